@@ -1,0 +1,26 @@
+package plain
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Nearest returns the known word that word most likely misspells, or "" when
+// none is close. Case is ignored, and the first of equally close words wins.
+func Nearest(word string, known []string) string {
+	word = strings.ToLower(word)
+	length := utf8.RuneCountInString(word)
+	// Two edits cover swapped letters, but would turn a very short word into any other.
+	best, bound := "", min(max(2, length/3), length/2)
+	for _, k := range known {
+		if gap := utf8.RuneCountInString(k) - length; max(gap, -gap) > bound {
+			continue
+		}
+		if d := levenshtein.ComputeDistance(word, strings.ToLower(k)); d <= bound {
+			best, bound = k, d-1
+		}
+	}
+	return best
+}
