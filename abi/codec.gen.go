@@ -1,0 +1,1578 @@
+// Code generated from hooks.proto. DO NOT EDIT.
+
+package abi
+
+// Append appends m's encoding to b.
+func (m *Manifest) Append(b []byte) []byte { return appendTo(b, m) }
+
+// Decode sets m from its encoding. m's strings share b's memory, so b must not change afterwards.
+func (m *Manifest) Decode(b []byte) error {
+	*m = Manifest{}
+	d := decoder{buf: b, end: len(b)}
+	m.decode(&d, len(b))
+	return d.err
+}
+
+func (m *Manifest) size() (n int) {
+	if m.Revision != 0 {
+		n += sizeUint(8, uint64(m.Revision))
+	}
+	if len(m.Name) > 0 {
+		n += sizeSpan(18, len(m.Name))
+	}
+	if len(m.Hooks) > 0 {
+		n += sizeSpan(26, sizePacked(m.Hooks))
+	}
+	for i := range m.Tools {
+		n += sizeSpan(34, m.Tools[i].size())
+	}
+	if len(m.Effects) > 0 {
+		n += sizeSpan(42, sizePacked(m.Effects))
+	}
+	return n
+}
+
+func (m *Manifest) encode(b []byte) []byte {
+	if m.Revision != 0 {
+		b = putUint(b, 8, uint64(m.Revision))
+	}
+	if len(m.Name) > 0 {
+		b = putBytes(b, 18, m.Name)
+	}
+	if len(m.Hooks) > 0 {
+		b = putPacked(b, 26, m.Hooks)
+	}
+	for i := range m.Tools {
+		b = putMessage(b, 34, &m.Tools[i])
+	}
+	if len(m.Effects) > 0 {
+		b = putPacked(b, 42, m.Effects)
+	}
+	return b
+}
+
+func (m *Manifest) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 8:
+			m.Revision = uint32(d.varint())
+		case 18:
+			m.Name = d.text()
+		case 26:
+			packed(d, &m.Hooks)
+		case 24:
+			one(d, &m.Hooks)
+		case 34:
+			item := grow(d, &m.Tools, tag)
+			item.decode(d, d.enter())
+		case 42:
+			packed(d, &m.Effects)
+		case 40:
+			one(d, &m.Effects)
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *Tool) size() (n int) {
+	if len(m.Name) > 0 {
+		n += sizeSpan(10, len(m.Name))
+	}
+	if len(m.Description) > 0 {
+		n += sizeSpan(18, len(m.Description))
+	}
+	if len(m.Schema) > 0 {
+		n += sizeSpan(26, len(m.Schema))
+	}
+	return n
+}
+
+func (m *Tool) encode(b []byte) []byte {
+	if len(m.Name) > 0 {
+		b = putBytes(b, 10, m.Name)
+	}
+	if len(m.Description) > 0 {
+		b = putBytes(b, 18, m.Description)
+	}
+	if len(m.Schema) > 0 {
+		b = putBytes(b, 26, m.Schema)
+	}
+	return b
+}
+
+func (m *Tool) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.Name = d.text()
+		case 18:
+			m.Description = d.text()
+		case 26:
+			m.Schema = d.text()
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *ToolCall) size() (n int) {
+	if len(m.ID) > 0 {
+		n += sizeSpan(10, len(m.ID))
+	}
+	if len(m.Name) > 0 {
+		n += sizeSpan(18, len(m.Name))
+	}
+	if len(m.Arguments) > 0 {
+		n += sizeSpan(26, len(m.Arguments))
+	}
+	if m.Kind != 0 {
+		n += sizeUint(32, uint64(m.Kind))
+	}
+	if len(m.Command) > 0 {
+		n += sizeSpan(42, len(m.Command))
+	}
+	return n
+}
+
+func (m *ToolCall) encode(b []byte) []byte {
+	if len(m.ID) > 0 {
+		b = putBytes(b, 10, m.ID)
+	}
+	if len(m.Name) > 0 {
+		b = putBytes(b, 18, m.Name)
+	}
+	if len(m.Arguments) > 0 {
+		b = putBytes(b, 26, m.Arguments)
+	}
+	if m.Kind != 0 {
+		b = putUint(b, 32, uint64(m.Kind))
+	}
+	if len(m.Command) > 0 {
+		b = putBytes(b, 42, m.Command)
+	}
+	return b
+}
+
+func (m *ToolCall) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.ID = d.text()
+		case 18:
+			m.Name = d.text()
+		case 26:
+			m.Arguments = d.text()
+		case 32:
+			m.Kind = ToolKind(d.varint())
+		case 42:
+			m.Command = d.text()
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *ToolResult) size() (n int) {
+	if len(m.CallID) > 0 {
+		n += sizeSpan(10, len(m.CallID))
+	}
+	if len(m.Output) > 0 {
+		n += sizeSpan(18, len(m.Output))
+	}
+	if m.IsError {
+		n += sizeUint(24, 1)
+	}
+	return n
+}
+
+func (m *ToolResult) encode(b []byte) []byte {
+	if len(m.CallID) > 0 {
+		b = putBytes(b, 10, m.CallID)
+	}
+	if len(m.Output) > 0 {
+		b = putBytes(b, 18, m.Output)
+	}
+	if m.IsError {
+		b = putUint(b, 24, 1)
+	}
+	return b
+}
+
+func (m *ToolResult) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.CallID = d.text()
+		case 18:
+			m.Output = d.text()
+		case 24:
+			m.IsError = d.varint() != 0
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *Image) size() (n int) {
+	if len(m.MediaType) > 0 {
+		n += sizeSpan(10, len(m.MediaType))
+	}
+	if len(m.Data) > 0 {
+		n += sizeSpan(18, len(m.Data))
+	}
+	return n
+}
+
+func (m *Image) encode(b []byte) []byte {
+	if len(m.MediaType) > 0 {
+		b = putBytes(b, 10, m.MediaType)
+	}
+	if len(m.Data) > 0 {
+		b = putBytes(b, 18, m.Data)
+	}
+	return b
+}
+
+func (m *Image) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.MediaType = d.text()
+		case 18:
+			m.Data = d.bytes()
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *Message) size() (n int) {
+	if m.Role != 0 {
+		n += sizeUint(8, uint64(m.Role))
+	}
+	if len(m.Text) > 0 {
+		n += sizeSpan(18, len(m.Text))
+	}
+	for i := range m.ToolCalls {
+		n += sizeSpan(26, m.ToolCalls[i].size())
+	}
+	for i := range m.ToolResults {
+		n += sizeSpan(34, m.ToolResults[i].size())
+	}
+	for i := range m.Images {
+		n += sizeSpan(42, m.Images[i].size())
+	}
+	return n
+}
+
+func (m *Message) encode(b []byte) []byte {
+	if m.Role != 0 {
+		b = putUint(b, 8, uint64(m.Role))
+	}
+	if len(m.Text) > 0 {
+		b = putBytes(b, 18, m.Text)
+	}
+	for i := range m.ToolCalls {
+		b = putMessage(b, 26, &m.ToolCalls[i])
+	}
+	for i := range m.ToolResults {
+		b = putMessage(b, 34, &m.ToolResults[i])
+	}
+	for i := range m.Images {
+		b = putMessage(b, 42, &m.Images[i])
+	}
+	return b
+}
+
+func (m *Message) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 8:
+			m.Role = Role(d.varint())
+		case 18:
+			m.Text = d.text()
+		case 26:
+			item := grow(d, &m.ToolCalls, tag)
+			item.decode(d, d.enter())
+		case 34:
+			item := grow(d, &m.ToolResults, tag)
+			item.decode(d, d.enter())
+		case 42:
+			item := grow(d, &m.Images, tag)
+			item.decode(d, d.enter())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *ModelParams) size() (n int) {
+	if len(m.Model) > 0 {
+		n += sizeSpan(10, len(m.Model))
+	}
+	if m.Effort != 0 {
+		n += sizeUint(16, uint64(m.Effort))
+	}
+	if m.Temperature != nil {
+		n += sizeVarint(25) + 8
+	}
+	if m.MaxOutputTokens != 0 {
+		n += sizeUint(32, uint64(m.MaxOutputTokens))
+	}
+	return n
+}
+
+func (m *ModelParams) encode(b []byte) []byte {
+	if len(m.Model) > 0 {
+		b = putBytes(b, 10, m.Model)
+	}
+	if m.Effort != 0 {
+		b = putUint(b, 16, uint64(m.Effort))
+	}
+	if m.Temperature != nil {
+		b = putDouble(b, 25, *m.Temperature)
+	}
+	if m.MaxOutputTokens != 0 {
+		b = putUint(b, 32, uint64(m.MaxOutputTokens))
+	}
+	return b
+}
+
+func (m *ModelParams) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.Model = d.text()
+		case 16:
+			m.Effort = Effort(d.varint())
+		case 25:
+			m.Temperature = new(d.double())
+		case 32:
+			m.MaxOutputTokens = uint32(d.varint())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *Error) size() (n int) {
+	if m.Kind != 0 {
+		n += sizeUint(8, uint64(m.Kind))
+	}
+	if len(m.Message) > 0 {
+		n += sizeSpan(18, len(m.Message))
+	}
+	return n
+}
+
+func (m *Error) encode(b []byte) []byte {
+	if m.Kind != 0 {
+		b = putUint(b, 8, uint64(m.Kind))
+	}
+	if len(m.Message) > 0 {
+		b = putBytes(b, 18, m.Message)
+	}
+	return b
+}
+
+func (m *Error) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 8:
+			m.Kind = ErrorKind(d.varint())
+		case 18:
+			m.Message = d.text()
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *Budget) size() (n int) {
+	if m.ModelCalls != 0 {
+		n += sizeUint(8, uint64(m.ModelCalls))
+	}
+	if m.Tokens != 0 {
+		n += sizeUint(16, m.Tokens)
+	}
+	if m.TimeMS != 0 {
+		n += sizeUint(24, m.TimeMS)
+	}
+	return n
+}
+
+func (m *Budget) encode(b []byte) []byte {
+	if m.ModelCalls != 0 {
+		b = putUint(b, 8, uint64(m.ModelCalls))
+	}
+	if m.Tokens != 0 {
+		b = putUint(b, 16, m.Tokens)
+	}
+	if m.TimeMS != 0 {
+		b = putUint(b, 24, m.TimeMS)
+	}
+	return b
+}
+
+func (m *Budget) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 8:
+			m.ModelCalls = uint32(d.varint())
+		case 16:
+			m.Tokens = d.varint()
+		case 24:
+			m.TimeMS = d.varint()
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+// Append appends m's encoding to b.
+func (m *Event) Append(b []byte) []byte { return appendTo(b, m) }
+
+// Decode sets m from its encoding. m's strings share b's memory, so b must not change afterwards.
+func (m *Event) Decode(b []byte) error {
+	*m = Event{}
+	d := decoder{buf: b, end: len(b)}
+	m.decode(&d, len(b))
+	return d.err
+}
+
+func (m *Event) size() (n int) {
+	if m.Hook != 0 {
+		n += sizeUint(8, uint64(m.Hook))
+	}
+	if m.Turn != 0 {
+		n += sizeUint(16, uint64(m.Turn))
+	}
+	if m.ElapsedMS != 0 {
+		n += sizeUint(24, m.ElapsedMS)
+	}
+	if m.Left != nil {
+		n += sizeSpan(34, m.Left.size())
+	}
+	if m.Seed != 0 {
+		n += sizeUint(40, m.Seed)
+	}
+	if len(m.Conversation) > 0 {
+		n += sizeSpan(50, len(m.Conversation))
+	}
+	if m.Start != nil {
+		n += sizeSpan(130, m.Start.size())
+	}
+	if m.BeforeModel != nil {
+		n += sizeSpan(138, m.BeforeModel.size())
+	}
+	if m.AfterModel != nil {
+		n += sizeSpan(146, m.AfterModel.size())
+	}
+	if m.BeforeTool != nil {
+		n += sizeSpan(154, m.BeforeTool.size())
+	}
+	if m.AfterTool != nil {
+		n += sizeSpan(162, m.AfterTool.size())
+	}
+	if m.Stop != nil {
+		n += sizeSpan(170, m.Stop.size())
+	}
+	return n
+}
+
+func (m *Event) encode(b []byte) []byte {
+	if m.Hook != 0 {
+		b = putUint(b, 8, uint64(m.Hook))
+	}
+	if m.Turn != 0 {
+		b = putUint(b, 16, uint64(m.Turn))
+	}
+	if m.ElapsedMS != 0 {
+		b = putUint(b, 24, m.ElapsedMS)
+	}
+	if m.Left != nil {
+		b = putMessage(b, 34, m.Left)
+	}
+	if m.Seed != 0 {
+		b = putUint(b, 40, m.Seed)
+	}
+	if len(m.Conversation) > 0 {
+		b = putBytes(b, 50, m.Conversation)
+	}
+	if m.Start != nil {
+		b = putMessage(b, 130, m.Start)
+	}
+	if m.BeforeModel != nil {
+		b = putMessage(b, 138, m.BeforeModel)
+	}
+	if m.AfterModel != nil {
+		b = putMessage(b, 146, m.AfterModel)
+	}
+	if m.BeforeTool != nil {
+		b = putMessage(b, 154, m.BeforeTool)
+	}
+	if m.AfterTool != nil {
+		b = putMessage(b, 162, m.AfterTool)
+	}
+	if m.Stop != nil {
+		b = putMessage(b, 170, m.Stop)
+	}
+	return b
+}
+
+func (m *Event) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 8:
+			m.Hook = Hook(d.varint())
+		case 16:
+			m.Turn = uint32(d.varint())
+		case 24:
+			m.ElapsedMS = d.varint()
+		case 34:
+			if m.Left == nil {
+				m.Left = new(Budget)
+			}
+			m.Left.decode(d, d.enter())
+		case 40:
+			m.Seed = d.varint()
+		case 50:
+			m.Conversation = d.text()
+		case 130:
+			if m.Start == nil {
+				m.Start = new(Start)
+			}
+			m.Start.decode(d, d.enter())
+		case 138:
+			if m.BeforeModel == nil {
+				m.BeforeModel = new(BeforeModel)
+			}
+			m.BeforeModel.decode(d, d.enter())
+		case 146:
+			if m.AfterModel == nil {
+				m.AfterModel = new(AfterModel)
+			}
+			m.AfterModel.decode(d, d.enter())
+		case 154:
+			if m.BeforeTool == nil {
+				m.BeforeTool = new(ToolCall)
+			}
+			m.BeforeTool.decode(d, d.enter())
+		case 162:
+			if m.AfterTool == nil {
+				m.AfterTool = new(AfterTool)
+			}
+			m.AfterTool.decode(d, d.enter())
+		case 170:
+			if m.Stop == nil {
+				m.Stop = new(Stop)
+			}
+			m.Stop.decode(d, d.enter())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *Start) size() (n int) {
+	if len(m.Instruction) > 0 {
+		n += sizeSpan(10, len(m.Instruction))
+	}
+	if len(m.Agent) > 0 {
+		n += sizeSpan(18, len(m.Agent))
+	}
+	if len(m.Hooks) > 0 {
+		n += sizeSpan(26, sizePacked(m.Hooks))
+	}
+	if len(m.Effects) > 0 {
+		n += sizeSpan(34, sizePacked(m.Effects))
+	}
+	for i := range m.Tools {
+		n += sizeSpan(42, len(m.Tools[i]))
+	}
+	if m.CanDefineTools {
+		n += sizeUint(48, 1)
+	}
+	for i := range m.Models {
+		n += sizeSpan(58, len(m.Models[i]))
+	}
+	return n
+}
+
+func (m *Start) encode(b []byte) []byte {
+	if len(m.Instruction) > 0 {
+		b = putBytes(b, 10, m.Instruction)
+	}
+	if len(m.Agent) > 0 {
+		b = putBytes(b, 18, m.Agent)
+	}
+	if len(m.Hooks) > 0 {
+		b = putPacked(b, 26, m.Hooks)
+	}
+	if len(m.Effects) > 0 {
+		b = putPacked(b, 34, m.Effects)
+	}
+	for i := range m.Tools {
+		b = putBytes(b, 42, m.Tools[i])
+	}
+	if m.CanDefineTools {
+		b = putUint(b, 48, 1)
+	}
+	for i := range m.Models {
+		b = putBytes(b, 58, m.Models[i])
+	}
+	return b
+}
+
+func (m *Start) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.Instruction = d.text()
+		case 18:
+			m.Agent = d.text()
+		case 26:
+			packed(d, &m.Hooks)
+		case 24:
+			one(d, &m.Hooks)
+		case 34:
+			packed(d, &m.Effects)
+		case 32:
+			one(d, &m.Effects)
+		case 42:
+			item := grow(d, &m.Tools, tag)
+			*item = d.text()
+		case 48:
+			m.CanDefineTools = d.varint() != 0
+		case 58:
+			item := grow(d, &m.Models, tag)
+			*item = d.text()
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *BeforeModel) size() (n int) {
+	for i := range m.Messages {
+		n += sizeSpan(10, m.Messages[i].size())
+	}
+	if m.TokensUsed != 0 {
+		n += sizeUint(16, m.TokensUsed)
+	}
+	if m.ContextTokens != 0 {
+		n += sizeUint(24, m.ContextTokens)
+	}
+	return n
+}
+
+func (m *BeforeModel) encode(b []byte) []byte {
+	for i := range m.Messages {
+		b = putMessage(b, 10, &m.Messages[i])
+	}
+	if m.TokensUsed != 0 {
+		b = putUint(b, 16, m.TokensUsed)
+	}
+	if m.ContextTokens != 0 {
+		b = putUint(b, 24, m.ContextTokens)
+	}
+	return b
+}
+
+func (m *BeforeModel) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			item := grow(d, &m.Messages, tag)
+			item.decode(d, d.enter())
+		case 16:
+			m.TokensUsed = d.varint()
+		case 24:
+			m.ContextTokens = d.varint()
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *AfterModel) size() (n int) {
+	if m.Reply != nil {
+		n += sizeSpan(10, m.Reply.size())
+	}
+	if m.Finish != 0 {
+		n += sizeUint(16, uint64(m.Finish))
+	}
+	if m.Error != nil {
+		n += sizeSpan(26, m.Error.size())
+	}
+	if m.InputTokens != 0 {
+		n += sizeUint(32, m.InputTokens)
+	}
+	if m.OutputTokens != 0 {
+		n += sizeUint(40, m.OutputTokens)
+	}
+	return n
+}
+
+func (m *AfterModel) encode(b []byte) []byte {
+	if m.Reply != nil {
+		b = putMessage(b, 10, m.Reply)
+	}
+	if m.Finish != 0 {
+		b = putUint(b, 16, uint64(m.Finish))
+	}
+	if m.Error != nil {
+		b = putMessage(b, 26, m.Error)
+	}
+	if m.InputTokens != 0 {
+		b = putUint(b, 32, m.InputTokens)
+	}
+	if m.OutputTokens != 0 {
+		b = putUint(b, 40, m.OutputTokens)
+	}
+	return b
+}
+
+func (m *AfterModel) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			if m.Reply == nil {
+				m.Reply = new(Message)
+			}
+			m.Reply.decode(d, d.enter())
+		case 16:
+			m.Finish = Finish(d.varint())
+		case 26:
+			if m.Error == nil {
+				m.Error = new(Error)
+			}
+			m.Error.decode(d, d.enter())
+		case 32:
+			m.InputTokens = d.varint()
+		case 40:
+			m.OutputTokens = d.varint()
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *AfterTool) size() (n int) {
+	if m.Call != nil {
+		n += sizeSpan(10, m.Call.size())
+	}
+	if len(m.Output) > 0 {
+		n += sizeSpan(18, len(m.Output))
+	}
+	if m.ExitCode != 0 {
+		n += sizeUint(24, uint64(m.ExitCode))
+	}
+	if m.DurationMS != 0 {
+		n += sizeUint(32, m.DurationMS)
+	}
+	return n
+}
+
+func (m *AfterTool) encode(b []byte) []byte {
+	if m.Call != nil {
+		b = putMessage(b, 10, m.Call)
+	}
+	if len(m.Output) > 0 {
+		b = putBytes(b, 18, m.Output)
+	}
+	if m.ExitCode != 0 {
+		b = putUint(b, 24, uint64(m.ExitCode))
+	}
+	if m.DurationMS != 0 {
+		b = putUint(b, 32, m.DurationMS)
+	}
+	return b
+}
+
+func (m *AfterTool) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			if m.Call == nil {
+				m.Call = new(ToolCall)
+			}
+			m.Call.decode(d, d.enter())
+		case 18:
+			m.Output = d.text()
+		case 24:
+			m.ExitCode = int32(d.varint())
+		case 32:
+			m.DurationMS = d.varint()
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *Stop) size() (n int) {
+	if len(m.FinalText) > 0 {
+		n += sizeSpan(10, len(m.FinalText))
+	}
+	if m.Refused != 0 {
+		n += sizeUint(16, uint64(m.Refused))
+	}
+	return n
+}
+
+func (m *Stop) encode(b []byte) []byte {
+	if len(m.FinalText) > 0 {
+		b = putBytes(b, 10, m.FinalText)
+	}
+	if m.Refused != 0 {
+		b = putUint(b, 16, uint64(m.Refused))
+	}
+	return b
+}
+
+func (m *Stop) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.FinalText = d.text()
+		case 16:
+			m.Refused = uint32(d.varint())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+// Append appends m's encoding to b.
+func (m *Decision) Append(b []byte) []byte { return appendTo(b, m) }
+
+// Decode sets m from its encoding. m's strings share b's memory, so b must not change afterwards.
+func (m *Decision) Decode(b []byte) error {
+	*m = Decision{}
+	d := decoder{buf: b, end: len(b)}
+	m.decode(&d, len(b))
+	return d.err
+}
+
+func (m *Decision) size() (n int) {
+	for i := range m.Notes {
+		n += sizeSpan(10, len(m.Notes[i]))
+	}
+	if m.End != nil {
+		n += sizeSpan(18, len(*m.End))
+	}
+	if m.Start != nil {
+		n += sizeSpan(130, m.Start.size())
+	}
+	if m.BeforeModel != nil {
+		n += sizeSpan(138, m.BeforeModel.size())
+	}
+	if m.AfterModel != nil {
+		n += sizeSpan(146, m.AfterModel.size())
+	}
+	if m.BeforeTool != nil {
+		n += sizeSpan(154, m.BeforeTool.size())
+	}
+	if m.AfterTool != nil {
+		n += sizeSpan(162, m.AfterTool.size())
+	}
+	if m.Stop != nil {
+		n += sizeSpan(170, m.Stop.size())
+	}
+	return n
+}
+
+func (m *Decision) encode(b []byte) []byte {
+	for i := range m.Notes {
+		b = putBytes(b, 10, m.Notes[i])
+	}
+	if m.End != nil {
+		b = putBytes(b, 18, *m.End)
+	}
+	if m.Start != nil {
+		b = putMessage(b, 130, m.Start)
+	}
+	if m.BeforeModel != nil {
+		b = putMessage(b, 138, m.BeforeModel)
+	}
+	if m.AfterModel != nil {
+		b = putMessage(b, 146, m.AfterModel)
+	}
+	if m.BeforeTool != nil {
+		b = putMessage(b, 154, m.BeforeTool)
+	}
+	if m.AfterTool != nil {
+		b = putMessage(b, 162, m.AfterTool)
+	}
+	if m.Stop != nil {
+		b = putMessage(b, 170, m.Stop)
+	}
+	return b
+}
+
+func (m *Decision) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			item := grow(d, &m.Notes, tag)
+			*item = d.text()
+		case 18:
+			m.End = new(d.text())
+		case 130:
+			if m.Start == nil {
+				m.Start = new(StartDecision)
+			}
+			m.Start.decode(d, d.enter())
+		case 138:
+			if m.BeforeModel == nil {
+				m.BeforeModel = new(BeforeModelDecision)
+			}
+			m.BeforeModel.decode(d, d.enter())
+		case 146:
+			if m.AfterModel == nil {
+				m.AfterModel = new(AfterModelDecision)
+			}
+			m.AfterModel.decode(d, d.enter())
+		case 154:
+			if m.BeforeTool == nil {
+				m.BeforeTool = new(BeforeToolDecision)
+			}
+			m.BeforeTool.decode(d, d.enter())
+		case 162:
+			if m.AfterTool == nil {
+				m.AfterTool = new(AfterToolDecision)
+			}
+			m.AfterTool.decode(d, d.enter())
+		case 170:
+			if m.Stop == nil {
+				m.Stop = new(StopDecision)
+			}
+			m.Stop.decode(d, d.enter())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *StartDecision) size() (n int) {
+	if m.System != nil {
+		n += sizeSpan(10, len(*m.System))
+	}
+	if len(m.AppendSystem) > 0 {
+		n += sizeSpan(18, len(m.AppendSystem))
+	}
+	if m.Task != nil {
+		n += sizeSpan(26, len(*m.Task))
+	}
+	if len(m.AppendTask) > 0 {
+		n += sizeSpan(34, len(m.AppendTask))
+	}
+	for i := range m.Tools {
+		n += sizeSpan(42, m.Tools[i].size())
+	}
+	for i := range m.HideTools {
+		n += sizeSpan(50, len(m.HideTools[i]))
+	}
+	if m.Params != nil {
+		n += sizeSpan(58, m.Params.size())
+	}
+	return n
+}
+
+func (m *StartDecision) encode(b []byte) []byte {
+	if m.System != nil {
+		b = putBytes(b, 10, *m.System)
+	}
+	if len(m.AppendSystem) > 0 {
+		b = putBytes(b, 18, m.AppendSystem)
+	}
+	if m.Task != nil {
+		b = putBytes(b, 26, *m.Task)
+	}
+	if len(m.AppendTask) > 0 {
+		b = putBytes(b, 34, m.AppendTask)
+	}
+	for i := range m.Tools {
+		b = putMessage(b, 42, &m.Tools[i])
+	}
+	for i := range m.HideTools {
+		b = putBytes(b, 50, m.HideTools[i])
+	}
+	if m.Params != nil {
+		b = putMessage(b, 58, m.Params)
+	}
+	return b
+}
+
+func (m *StartDecision) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.System = new(d.text())
+		case 18:
+			m.AppendSystem = d.text()
+		case 26:
+			m.Task = new(d.text())
+		case 34:
+			m.AppendTask = d.text()
+		case 42:
+			item := grow(d, &m.Tools, tag)
+			item.decode(d, d.enter())
+		case 50:
+			item := grow(d, &m.HideTools, tag)
+			*item = d.text()
+		case 58:
+			if m.Params == nil {
+				m.Params = new(ModelParams)
+			}
+			m.Params.decode(d, d.enter())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *HistoryEdit) size() (n int) {
+	if m.From != 0 {
+		n += sizeUint(8, uint64(m.From))
+	}
+	if m.To != 0 {
+		n += sizeUint(16, uint64(m.To))
+	}
+	for i := range m.Messages {
+		n += sizeSpan(26, m.Messages[i].size())
+	}
+	return n
+}
+
+func (m *HistoryEdit) encode(b []byte) []byte {
+	if m.From != 0 {
+		b = putUint(b, 8, uint64(m.From))
+	}
+	if m.To != 0 {
+		b = putUint(b, 16, uint64(m.To))
+	}
+	for i := range m.Messages {
+		b = putMessage(b, 26, &m.Messages[i])
+	}
+	return b
+}
+
+func (m *HistoryEdit) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 8:
+			m.From = uint32(d.varint())
+		case 16:
+			m.To = uint32(d.varint())
+		case 26:
+			item := grow(d, &m.Messages, tag)
+			item.decode(d, d.enter())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *BeforeModelDecision) size() (n int) {
+	for i := range m.Edits {
+		n += sizeSpan(10, m.Edits[i].size())
+	}
+	for i := range m.Append {
+		n += sizeSpan(18, m.Append[i].size())
+	}
+	if m.Params != nil {
+		n += sizeSpan(26, m.Params.size())
+	}
+	return n
+}
+
+func (m *BeforeModelDecision) encode(b []byte) []byte {
+	for i := range m.Edits {
+		b = putMessage(b, 10, &m.Edits[i])
+	}
+	for i := range m.Append {
+		b = putMessage(b, 18, &m.Append[i])
+	}
+	if m.Params != nil {
+		b = putMessage(b, 26, m.Params)
+	}
+	return b
+}
+
+func (m *BeforeModelDecision) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			item := grow(d, &m.Edits, tag)
+			item.decode(d, d.enter())
+		case 18:
+			item := grow(d, &m.Append, tag)
+			item.decode(d, d.enter())
+		case 26:
+			if m.Params == nil {
+				m.Params = new(ModelParams)
+			}
+			m.Params.decode(d, d.enter())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *AfterModelDecision) size() (n int) {
+	if m.Retry != nil {
+		n += sizeSpan(10, len(*m.Retry))
+	}
+	return n
+}
+
+func (m *AfterModelDecision) encode(b []byte) []byte {
+	if m.Retry != nil {
+		b = putBytes(b, 10, *m.Retry)
+	}
+	return b
+}
+
+func (m *AfterModelDecision) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.Retry = new(d.text())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *BeforeToolDecision) size() (n int) {
+	if m.Command != nil {
+		n += sizeSpan(10, len(*m.Command))
+	}
+	if m.Arguments != nil {
+		n += sizeSpan(18, len(*m.Arguments))
+	}
+	if m.Deny != nil {
+		n += sizeSpan(26, len(*m.Deny))
+	}
+	if m.Answer != nil {
+		n += sizeSpan(34, len(*m.Answer))
+	}
+	return n
+}
+
+func (m *BeforeToolDecision) encode(b []byte) []byte {
+	if m.Command != nil {
+		b = putBytes(b, 10, *m.Command)
+	}
+	if m.Arguments != nil {
+		b = putBytes(b, 18, *m.Arguments)
+	}
+	if m.Deny != nil {
+		b = putBytes(b, 26, *m.Deny)
+	}
+	if m.Answer != nil {
+		b = putBytes(b, 34, *m.Answer)
+	}
+	return b
+}
+
+func (m *BeforeToolDecision) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.Command = new(d.text())
+		case 18:
+			m.Arguments = new(d.text())
+		case 26:
+			m.Deny = new(d.text())
+		case 34:
+			m.Answer = new(d.text())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *AfterToolDecision) size() (n int) {
+	if m.Output != nil {
+		n += sizeSpan(10, len(*m.Output))
+	}
+	if len(m.Append) > 0 {
+		n += sizeSpan(18, len(m.Append))
+	}
+	return n
+}
+
+func (m *AfterToolDecision) encode(b []byte) []byte {
+	if m.Output != nil {
+		b = putBytes(b, 10, *m.Output)
+	}
+	if len(m.Append) > 0 {
+		b = putBytes(b, 18, m.Append)
+	}
+	return b
+}
+
+func (m *AfterToolDecision) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.Output = new(d.text())
+		case 18:
+			m.Append = d.text()
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *StopDecision) size() (n int) {
+	if m.ContinueWith != nil {
+		n += sizeSpan(10, len(*m.ContinueWith))
+	}
+	return n
+}
+
+func (m *StopDecision) encode(b []byte) []byte {
+	if m.ContinueWith != nil {
+		b = putBytes(b, 10, *m.ContinueWith)
+	}
+	return b
+}
+
+func (m *StopDecision) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.ContinueWith = new(d.text())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+// Append appends m's encoding to b.
+func (m *EffectCall) Append(b []byte) []byte { return appendTo(b, m) }
+
+// Decode sets m from its encoding. m's strings share b's memory, so b must not change afterwards.
+func (m *EffectCall) Decode(b []byte) error {
+	*m = EffectCall{}
+	d := decoder{buf: b, end: len(b)}
+	m.decode(&d, len(b))
+	return d.err
+}
+
+func (m *EffectCall) size() (n int) {
+	if m.Exec != nil {
+		n += sizeSpan(10, m.Exec.size())
+	}
+	if m.Model != nil {
+		n += sizeSpan(18, m.Model.size())
+	}
+	return n
+}
+
+func (m *EffectCall) encode(b []byte) []byte {
+	if m.Exec != nil {
+		b = putMessage(b, 10, m.Exec)
+	}
+	if m.Model != nil {
+		b = putMessage(b, 18, m.Model)
+	}
+	return b
+}
+
+func (m *EffectCall) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			if m.Exec == nil {
+				m.Exec = new(ExecCall)
+			}
+			m.Exec.decode(d, d.enter())
+		case 18:
+			if m.Model == nil {
+				m.Model = new(ModelCall)
+			}
+			m.Model.decode(d, d.enter())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+// Append appends m's encoding to b.
+func (m *EffectReply) Append(b []byte) []byte { return appendTo(b, m) }
+
+// Decode sets m from its encoding. m's strings share b's memory, so b must not change afterwards.
+func (m *EffectReply) Decode(b []byte) error {
+	*m = EffectReply{}
+	d := decoder{buf: b, end: len(b)}
+	m.decode(&d, len(b))
+	return d.err
+}
+
+func (m *EffectReply) size() (n int) {
+	if m.Exec != nil {
+		n += sizeSpan(10, m.Exec.size())
+	}
+	if m.Model != nil {
+		n += sizeSpan(18, m.Model.size())
+	}
+	if m.Error != nil {
+		n += sizeSpan(122, m.Error.size())
+	}
+	return n
+}
+
+func (m *EffectReply) encode(b []byte) []byte {
+	if m.Exec != nil {
+		b = putMessage(b, 10, m.Exec)
+	}
+	if m.Model != nil {
+		b = putMessage(b, 18, m.Model)
+	}
+	if m.Error != nil {
+		b = putMessage(b, 122, m.Error)
+	}
+	return b
+}
+
+func (m *EffectReply) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			if m.Exec == nil {
+				m.Exec = new(ExecReply)
+			}
+			m.Exec.decode(d, d.enter())
+		case 18:
+			if m.Model == nil {
+				m.Model = new(ModelReply)
+			}
+			m.Model.decode(d, d.enter())
+		case 122:
+			if m.Error == nil {
+				m.Error = new(Error)
+			}
+			m.Error.decode(d, d.enter())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *ExecCall) size() (n int) {
+	if len(m.Command) > 0 {
+		n += sizeSpan(10, len(m.Command))
+	}
+	if len(m.Stdin) > 0 {
+		n += sizeSpan(18, len(m.Stdin))
+	}
+	if m.TimeoutMS != 0 {
+		n += sizeUint(24, m.TimeoutMS)
+	}
+	return n
+}
+
+func (m *ExecCall) encode(b []byte) []byte {
+	if len(m.Command) > 0 {
+		b = putBytes(b, 10, m.Command)
+	}
+	if len(m.Stdin) > 0 {
+		b = putBytes(b, 18, m.Stdin)
+	}
+	if m.TimeoutMS != 0 {
+		b = putUint(b, 24, m.TimeoutMS)
+	}
+	return b
+}
+
+func (m *ExecCall) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.Command = d.text()
+		case 18:
+			m.Stdin = d.text()
+		case 24:
+			m.TimeoutMS = d.varint()
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *ExecReply) size() (n int) {
+	if len(m.Output) > 0 {
+		n += sizeSpan(10, len(m.Output))
+	}
+	if m.ExitCode != 0 {
+		n += sizeUint(16, uint64(m.ExitCode))
+	}
+	if m.TimedOut {
+		n += sizeUint(24, 1)
+	}
+	if m.Truncated {
+		n += sizeUint(32, 1)
+	}
+	return n
+}
+
+func (m *ExecReply) encode(b []byte) []byte {
+	if len(m.Output) > 0 {
+		b = putBytes(b, 10, m.Output)
+	}
+	if m.ExitCode != 0 {
+		b = putUint(b, 16, uint64(m.ExitCode))
+	}
+	if m.TimedOut {
+		b = putUint(b, 24, 1)
+	}
+	if m.Truncated {
+		b = putUint(b, 32, 1)
+	}
+	return b
+}
+
+func (m *ExecReply) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.Output = d.text()
+		case 16:
+			m.ExitCode = int32(d.varint())
+		case 24:
+			m.TimedOut = d.varint() != 0
+		case 32:
+			m.Truncated = d.varint() != 0
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *ModelCall) size() (n int) {
+	if len(m.System) > 0 {
+		n += sizeSpan(10, len(m.System))
+	}
+	for i := range m.Messages {
+		n += sizeSpan(18, m.Messages[i].size())
+	}
+	if m.Params != nil {
+		n += sizeSpan(26, m.Params.size())
+	}
+	return n
+}
+
+func (m *ModelCall) encode(b []byte) []byte {
+	if len(m.System) > 0 {
+		b = putBytes(b, 10, m.System)
+	}
+	for i := range m.Messages {
+		b = putMessage(b, 18, &m.Messages[i])
+	}
+	if m.Params != nil {
+		b = putMessage(b, 26, m.Params)
+	}
+	return b
+}
+
+func (m *ModelCall) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.System = d.text()
+		case 18:
+			item := grow(d, &m.Messages, tag)
+			item.decode(d, d.enter())
+		case 26:
+			if m.Params == nil {
+				m.Params = new(ModelParams)
+			}
+			m.Params.decode(d, d.enter())
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}
+
+func (m *ModelReply) size() (n int) {
+	if len(m.Text) > 0 {
+		n += sizeSpan(10, len(m.Text))
+	}
+	if m.Finish != 0 {
+		n += sizeUint(16, uint64(m.Finish))
+	}
+	if m.InputTokens != 0 {
+		n += sizeUint(24, m.InputTokens)
+	}
+	if m.OutputTokens != 0 {
+		n += sizeUint(32, m.OutputTokens)
+	}
+	return n
+}
+
+func (m *ModelReply) encode(b []byte) []byte {
+	if len(m.Text) > 0 {
+		b = putBytes(b, 10, m.Text)
+	}
+	if m.Finish != 0 {
+		b = putUint(b, 16, uint64(m.Finish))
+	}
+	if m.InputTokens != 0 {
+		b = putUint(b, 24, m.InputTokens)
+	}
+	if m.OutputTokens != 0 {
+		b = putUint(b, 32, m.OutputTokens)
+	}
+	return b
+}
+
+func (m *ModelReply) decode(d *decoder, outer int) {
+	for d.more() {
+		switch tag := d.varint(); tag {
+		case 10:
+			m.Text = d.text()
+		case 16:
+			m.Finish = Finish(d.varint())
+		case 24:
+			m.InputTokens = d.varint()
+		case 32:
+			m.OutputTokens = d.varint()
+		default:
+			d.skip(tag)
+		}
+	}
+	d.end = outer
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// roots are the messages that cross the boundary on their own.
+var roots = []protoreflect.Name{"Manifest", "Event", "Decision", "EffectCall", "EffectReply"}
+
+func goCodec(p *printer, file protoreflect.FileDescriptor) {
+	for _, m := range all(file.Messages()) {
+		if slices.Contains(roots, m.Name()) {
+			p.line(`
+// Append appends m's encoding to b.
+func (m *%[1]s) Append(b []byte) []byte { return appendTo(b, m) }
+
+// Decode sets m from its encoding. m's strings share b's memory, so b must not change afterwards.
+func (m *%[1]s) Decode(b []byte) error {
+	*m = %[1]s{}
+	d := decoder{buf: b, end: len(b)}
+	m.decode(&d, len(b))
+	return d.err
+}`, m.Name())
+		}
+		fields := all(m.Fields())
+		p.line("\nfunc (m *%s) size() (n int) {", m.Name())
+		for _, f := range fields {
+			head, size, _ := goWriter(f)
+			p.line("%s {\nn += %s\n}", head, size)
+		}
+		p.line("return n\n}\n\nfunc (m *%s) encode(b []byte) []byte {", m.Name())
+		for _, f := range fields {
+			head, _, put := goWriter(f)
+			p.line("%s {\nb = %s\n}", head, put)
+		}
+		p.line("return b\n}\n\nfunc (m *%s) decode(d *decoder, outer int) {", m.Name())
+		p.line("for d.more() {\nswitch tag := d.varint(); tag {")
+		for _, f := range fields {
+			p.line("case %d:\n%s", tag(f), goReader(f))
+		}
+		p.line("default:\nd.skip(tag)\n}\n}\nd.end = outer\n}")
+	}
+}
+
+// goWriter returns the statement that guards f, and the expressions that size it and write it.
+func goWriter(f protoreflect.FieldDescriptor) (head, size, put string) {
+	v, t := "m."+camel(f.Name()), tag(f)
+	switch {
+	case f.IsPacked():
+		return "if len(" + v + ") > 0", fmt.Sprintf("sizeSpan(%d, sizePacked(%s))", t, v), fmt.Sprintf("putPacked(b, %d, %s)", t, v)
+	case f.IsList():
+		head, v = "for i := range "+v, v+"[i]"
+	case f.HasOptionalKeyword():
+		head, v = "if "+v+" != nil", "*"+v
+	case f.HasPresence():
+		head = "if " + v + " != nil"
+	case f.Kind() == protoreflect.BytesKind:
+		head = "if len(" + v + ") > 0"
+	case f.Kind() == protoreflect.BoolKind:
+		head, v = "if "+v, "1"
+	default:
+		head = "if " + v + " != 0"
+	}
+	switch f.Kind() {
+	case protoreflect.MessageKind:
+		size = fmt.Sprintf("sizeSpan(%d, %s.size())", t, v)
+		if f.IsList() {
+			v = "&" + v
+		}
+		return head, size, fmt.Sprintf("putMessage(b, %d, %s)", t, v)
+	case protoreflect.BytesKind:
+		return head, fmt.Sprintf("sizeSpan(%d, len(%s))", t, v), fmt.Sprintf("putBytes(b, %d, %s)", t, v)
+	case protoreflect.DoubleKind:
+		return head, fmt.Sprintf("sizeVarint(%d) + 8", t), fmt.Sprintf("putDouble(b, %d, %s)", t, v)
+	}
+	if goElem(f) != "uint64" && v != "1" {
+		v = "uint64(" + v + ")"
+	}
+	return head, fmt.Sprintf("sizeUint(%d, %s)", t, v), fmt.Sprintf("putUint(b, %d, %s)", t, v)
+}
+
+func goReader(f protoreflect.FieldDescriptor) string {
+	v, t := "m."+camel(f.Name()), tag(f)
+	value, ok := map[string]string{
+		"string": "d.text()", "[]byte": "d.bytes()", "float64": "d.double()", "bool": "d.varint() != 0", "uint64": "d.varint()",
+	}[goElem(f)]
+	if !ok {
+		value = goElem(f) + "(d.varint())"
+	}
+	switch message := f.Kind() == protoreflect.MessageKind; {
+	case f.IsPacked():
+		return fmt.Sprintf("packed(d, &%s)\ncase %d:\none(d, &%[1]s)", v, t&^7)
+	case f.IsList() && message:
+		return fmt.Sprintf("item := grow(d, &%s, tag)\nitem.decode(d, d.enter())", v)
+	case f.IsList():
+		return fmt.Sprintf("item := grow(d, &%s, tag)\n*item = %s", v, value)
+	case message:
+		return fmt.Sprintf("if %[1]s == nil {\n%[1]s = new(%[2]s)\n}\n%[1]s.decode(d, d.enter())", v, goElem(f))
+	case f.HasPresence():
+		return fmt.Sprintf("%s = new(%s)", v, value)
+	}
+	return v + " = " + value
+}
