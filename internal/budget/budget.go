@@ -1,0 +1,138 @@
+// Package budget counts what one episode spends: model calls, tokens and time.
+package budget
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/abi"
+)
+
+// The ways in which a budget runs out.
+var (
+	ErrTime   = errors.New("the episode's time is up")
+	ErrCalls  = errors.New("the episode has used all its model calls")
+	ErrTokens = errors.New("the episode has used all its tokens")
+)
+
+// Limits is what an episode may spend. A field that is zero sets no limit.
+type Limits struct {
+	ModelCalls int
+	// Tokens counts input and output. A call's cost is known only afterwards, so calls under way may pass it.
+	Tokens int64
+	Time   time.Duration
+}
+
+// Usage is what was spent.
+type Usage struct {
+	ModelCalls int `json:"model_calls"`
+	// Retries counts failed tries that were made again. They are not model calls.
+	Retries int `json:"retries"`
+	// InputTokens includes those read from the provider's cache and those written to it.
+	InputTokens      int64 `json:"input_tokens"`
+	CachedTokens     int64 `json:"cached_tokens"`
+	CacheWriteTokens int64 `json:"cache_write_tokens"`
+	OutputTokens     int64 `json:"output_tokens"`
+}
+
+// Add adds v to u.
+func (u *Usage) Add(v Usage) {
+	u.ModelCalls += v.ModelCalls
+	u.Retries += v.Retries
+	u.InputTokens += v.InputTokens
+	u.CachedTokens += v.CachedTokens
+	u.CacheWriteTokens += v.CacheWriteTokens
+	u.OutputTokens += v.OutputTokens
+}
+
+// Tokens returns input and output tokens together.
+func (u Usage) Tokens() int64 { return u.InputTokens + u.OutputTokens }
+
+// Budget is one episode's account. It is safe for concurrent use.
+type Budget struct {
+	limits Limits
+	cancel context.CancelCauseFunc
+
+	mu    sync.Mutex
+	usage Usage
+	clock clock
+}
+
+// New starts the clock. The context is cancelled with the cause [ErrTime] when time is up. Call Stop when done.
+func New(ctx context.Context, limits Limits) (*Budget, context.Context) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	b := &Budget{limits: limits, cancel: cancel, clock: clock{start: time.Now()}}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.arm()
+	return b, ctx
+}
+
+// Limits returns the limits that b was made with.
+func (b *Budget) Limits() Limits { return b.limits }
+
+// Usage returns what has been spent so far, calls under way included.
+func (b *Budget) Usage() Usage {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.usage
+}
+
+// Reserve counts one model call, or returns [ErrCalls] or [ErrTokens] and counts nothing.
+func (b *Budget) Reserve() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	err := b.spent()
+	if err == nil {
+		b.usage.ModelCalls++
+	}
+	return err
+}
+
+// Spent returns the error that Reserve would.
+func (b *Budget) Spent() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.spent()
+}
+
+func (b *Budget) spent() error {
+	switch {
+	case b.limits.ModelCalls > 0 && b.usage.ModelCalls >= b.limits.ModelCalls:
+		return ErrCalls
+	case b.limits.Tokens > 0 && b.usage.Tokens() >= b.limits.Tokens:
+		return ErrTokens
+	}
+	return nil
+}
+
+// Release takes back a reserved call that no provider took on.
+func (b *Budget) Release() { b.Charge(Usage{ModelCalls: -1}) }
+
+// Charge records tokens and retries.
+func (b *Budget) Charge(u Usage) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.usage.Add(u)
+}
+
+// Left returns what may still be spent. Where there is no limit, it is a number that no episode reaches.
+func (b *Budget) Left() abi.Budget {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return abi.Budget{
+		ModelCalls: uint32(left(int64(b.limits.ModelCalls), int64(b.usage.ModelCalls), math.MaxInt32)),
+		Tokens:     uint64(left(b.limits.Tokens, b.usage.Tokens(), 1<<53-1)),
+		TimeMS:     uint64(left(int64(b.limits.Time), int64(b.clock.elapsed()), math.MaxInt64) / int64(time.Millisecond)),
+	}
+}
+
+func left(limit, used, most int64) int64 {
+	if limit <= 0 {
+		return most
+	}
+	return min(max(limit-used, 0), most)
+}

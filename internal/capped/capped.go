@@ -1,0 +1,67 @@
+// Package capped keeps both ends of output that may have no end.
+package capped
+
+import (
+	"fmt"
+	"sync"
+	"unicode/utf8"
+)
+
+// Buffer is a writer that keeps the first and the last bytes that it is given. It is safe for concurrent use.
+type Buffer struct {
+	mu    sync.Mutex
+	limit int
+	head  []byte
+	tail  []byte // ends with the newest byte; up to twice its share, so that sliding it stays linear
+	total int64
+}
+
+// New returns a buffer whose String is at most limit bytes long, the note about the cut included.
+// A limit too small for that note gives the note alone.
+func New(limit int) *Buffer { return &Buffer{limit: max(limit, 0)} }
+
+// Write never fails.
+func (b *Buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.total += int64(len(p))
+	n := min(len(p), b.limit/2-len(b.head))
+	b.head = append(b.head, p[:n]...)
+	rest, share := p[n:], b.limit-b.limit/2
+	switch {
+	case len(rest) >= share:
+		b.tail, rest = b.tail[:0], rest[len(rest)-share:]
+	case len(b.tail)+len(rest) > 2*share:
+		b.tail = b.tail[:copy(b.tail, b.tail[len(b.tail)-share:])]
+	}
+	b.tail = append(b.tail, rest...)
+	return len(p), nil
+}
+
+// Truncated reports whether more than the limit was written.
+func (b *Buffer) Truncated() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.total > int64(b.limit)
+}
+
+// String returns all that was written, or its two ends around a line that says how much is missing.
+func (b *Buffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.total <= int64(b.limit) {
+		return string(b.head) + string(b.tail)
+	}
+	each := max(b.limit-len(note(b.total)), 0) / 2
+	head, tail := b.head[:each], b.tail[len(b.tail)-each:]
+	// Cut between characters, so that valid text stays valid.
+	for len(head) > max(each-utf8.UTFMax+1, 0) && !utf8.RuneStart(b.head[len(head)]) {
+		head = head[:len(head)-1]
+	}
+	for len(tail) > max(each-utf8.UTFMax+1, 0) && !utf8.RuneStart(tail[0]) {
+		tail = tail[1:]
+	}
+	return string(head) + note(b.total-int64(len(head)+len(tail))) + string(tail)
+}
+
+func note(cut int64) string { return fmt.Sprintf("\n[... %d bytes cut ...]\n", cut) }
