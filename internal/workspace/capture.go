@@ -1,0 +1,120 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+)
+
+// Capture stores how dir differs from a Copy of base, as out/changes.json and
+// out/changes/. Every process that could write to dir must have ended. It makes
+// out if need be, and after a failure has left no change set there.
+//
+// Nothing that an agent leaves makes it fail, other than with ErrTooLarge.
+func Capture(dir string, base Manifest, finalText string, out string) (Changes, error) {
+	t, top, err := openAgentsTree(dir)
+	if err != nil {
+		return Changes{}, err
+	}
+	defer func() {
+		t.close()
+		if top.Mode&0o500 != 0o500 {
+			_ = os.Chmod(dir, top.info.Mode())
+		}
+	}()
+	if err := t.list("."); err != nil {
+		return Changes{}, err
+	}
+	c, err := t.diff(top, base)
+	if err != nil {
+		return Changes{}, err
+	}
+	c.Final = finalText
+	if err := c.check(); err != nil {
+		return Changes{}, err
+	}
+	if err := c.store(t, out); err != nil {
+		return Changes{}, err
+	}
+	return c, nil
+}
+
+func openAgentsTree(dir string) (*tree, *node, error) {
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !info.IsDir() {
+		return nil, nil, fmt.Errorf("the workspace %s is not a folder", dir)
+	}
+	top := &node{Change{Entry: Entry{Path: ".", Kind: Dir, Mode: modeOf(info)}, ModTime: nanos(info.ModTime())}, info}
+	if top.Mode&0o500 != 0o500 {
+		if err := os.Chmod(dir, info.Mode()|0o500); err != nil {
+			return nil, nil, err
+		}
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &tree{root: root, agents: true, inodes: map[inode]Text{}}, top, nil
+}
+
+func (c *Changes) store(t *tree, out string) (err error) {
+	if c.files, err = filepath.Abs(filepath.Join(out, filesName)); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(out, 0o755); err != nil {
+		return err
+	}
+	if err := os.Mkdir(c.files, 0o755); err != nil { // refuses to mix with an earlier change set
+		return err
+	}
+	if err = c.storeFiles(t); err == nil {
+		err = c.storeIndex(filepath.Join(out, indexName))
+	}
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(c.files))
+	}
+	return nil
+}
+
+func (c *Changes) storeFiles(t *tree) error {
+	files, err := os.OpenRoot(c.files)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = files.Close() }()
+	for _, e := range c.Entries {
+		if !e.hasBytes() {
+			continue
+		}
+		if err := files.MkdirAll(path.Dir(string(e.Path)), 0o755); err != nil {
+			return err
+		}
+		if err := copyFile(t.root, files, e.Entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// storeIndex comes last and is all or nothing, so that it marks a whole change set.
+func (c *Changes) storeIndex(name string) error {
+	data, err := c.marshal()
+	if err != nil {
+		return err
+	}
+	draft := name + ".part"
+	if err = os.WriteFile(draft, data, 0o644); err == nil {
+		err = os.Rename(draft, name)
+	}
+	if err != nil {
+		_ = os.Remove(draft)
+	}
+	return err
+}
+
+func (e Change) hasBytes() bool { return e.Kind == File && !e.Kept }

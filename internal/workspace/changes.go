@@ -1,0 +1,101 @@
+package workspace
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+const (
+	indexName     = "changes.json"
+	filesName     = "changes"
+	formatVersion = 1
+)
+
+// Changes is what an episode left. Its files' bytes stay in the folder that
+// Capture or Load was given: Load again after moving that. The zero value changes nothing.
+type Changes struct {
+	Final string // the agent's final text
+
+	// Entries starts with the root, ".". It holds what is new or changed, the
+	// folders that lead there, and the first name of each hard-linked file.
+	Entries []Change
+	Deleted []Text // a folder stands for all that it held
+	Skipped []Text // pipes, sockets and devices, which are left out
+
+	files string
+}
+
+// A Change is an entry as the agent left it.
+type Change struct {
+	Entry
+	ModTime int64 `json:"mtime_ns"`
+	Kept    bool  `json:"kept,omitempty"` // the file has the base's bytes, so none are stored
+}
+
+// index is the form of changes.json.
+type index struct {
+	Version int      `json:"version"`
+	Final   Text     `json:"final"`
+	Entries []Change `json:"entries"`
+	Deleted []Text   `json:"deleted,omitempty"`
+	Skipped []Text   `json:"skipped,omitempty"`
+}
+
+func (c Changes) marshal() ([]byte, error) {
+	data, err := encode(index{formatVersion, Text(c.Final), c.Entries, c.Deleted, c.Skipped})
+	if len(data) > maxIndex {
+		return nil, errIndexTooLarge
+	}
+	return data, err
+}
+
+var errIndexTooLarge = tooLarge("the list of changes takes more than %d MiB", maxIndex>>20)
+
+// Load reads the change set that Capture stored in out, and trusts none of it.
+// The files' bytes are checked when Apply reads them.
+func Load(out string) (Changes, error) {
+	c, err := load(out)
+	if err != nil {
+		return Changes{}, fmt.Errorf("cannot use the change set %s: %w", filepath.Join(out, indexName), err)
+	}
+	return c, nil
+}
+
+func load(out string) (Changes, error) {
+	data, err := readIndex(out)
+	if err != nil {
+		return Changes{}, err
+	}
+	var x index
+	if err := json.Unmarshal(data, &x); err != nil {
+		return Changes{}, err
+	}
+	if x.Version != formatVersion {
+		return Changes{}, fmt.Errorf("its format is version %d, not %d; use the cavesson that wrote it", x.Version, formatVersion)
+	}
+	c := Changes{Final: string(x.Final), Entries: x.Entries, Deleted: x.Deleted, Skipped: x.Skipped}
+	if c.files, err = filepath.Abs(filepath.Join(out, filesName)); err != nil {
+		return Changes{}, err
+	}
+	return c, c.check()
+}
+
+func readIndex(out string) ([]byte, error) {
+	root, err := os.OpenRoot(out)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }()
+	f, err := openRegular(root, indexName)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	if info, err := f.Stat(); err == nil && info.Size() > maxIndex {
+		return nil, errIndexTooLarge
+	}
+	return io.ReadAll(io.LimitReader(f, maxIndex))
+}
