@@ -1,0 +1,98 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/workspace"
+)
+
+const maxText = 1 << 20
+
+// A folder is a task's folder, spelled as the user gave it for the sake of messages.
+type folder string
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+func (f folder) has(name string) bool {
+	_, err := os.Lstat(f.path(name))
+	return err == nil
+}
+
+// part looks at one of the task's own files or folders. It refuses a link, by
+// which a downloaded task could show the model any file of the host.
+func (f folder) part(name string) (fs.FileInfo, error) {
+	info, err := os.Lstat(f.path(name))
+	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		return nil, fmt.Errorf("%s is a link; put a copy in its place", f.path(name))
+	}
+	return info, err
+}
+
+func (f folder) text(name, ifMissing string) (string, error) {
+	if _, err := f.part(name); errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%s is missing; %s", f.path(name), ifMissing)
+	} else if err != nil {
+		return "", err
+	}
+	data, err := plain.ReadFile(f.path(name), maxText)
+	if err != nil {
+		return "", err
+	}
+	return string(data), checkText(f.path(name), string(data))
+}
+
+// checkText refuses other encodings: to guess one would change the task silently.
+func checkText(file, text string) error {
+	n := 0
+	for line := range strings.Lines(text) {
+		if n++; !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return fmt.Errorf("%s:%d: this is not UTF-8 text; save the file as UTF-8", file, n)
+		}
+	}
+	return nil
+}
+
+// Benchmarks open their files with comments that mark them as not for
+// training. Harbor hides those from the agent, so scores compare only if we do.
+var canary = regexp.MustCompile(`(?i)\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\z))*(?:[ \t]*\n)*`)
+
+func (f folder) instruction() (string, error) {
+	const remedy = "write there what the agent should do"
+	text, err := f.text("instruction.md", remedy)
+	if err != nil {
+		return "", err
+	}
+	if text = text[len(canary.FindString(text)):]; strings.TrimSpace(text) == "" {
+		return "", fmt.Errorf("%s is empty; %s", f.path("instruction.md"), remedy)
+	}
+	return text, nil
+}
+
+// tree scans a subfolder, which may be missing.
+func (f folder) tree(name string) (workspace.Manifest, error) {
+	info, err := f.part(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case !info.IsDir():
+		return nil, fmt.Errorf("%s must be a folder", f.path(name))
+	}
+	m, err := workspace.Scan(f.path(name))
+	if err != nil {
+		return nil, err
+	}
+	if e, found := leavingLink(m); found {
+		return nil, fmt.Errorf("%s: the link %q leads out of this folder, to %q; put a copy in its place", f.path(name), e.Path, e.Target)
+	}
+	return m, nil
+}

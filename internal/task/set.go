@@ -1,0 +1,126 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/cavesson-dev/cavesson/internal/plain"
+)
+
+// LoadAll reads the task in dir, or else those directly under it, sorted by
+// name. One bad task fails them all: a score over the rest would mislead.
+func LoadAll(dir string) ([]*Task, error) {
+	if err := checkFolder(dir); err != nil {
+		return nil, err
+	}
+	dirs, err := find(dir)
+	if err != nil {
+		return nil, err
+	}
+	var tasks []*Task
+	var problems []error
+	for _, dir := range dirs {
+		if t, err := Load(dir); err != nil {
+			problems = append(problems, err)
+		} else {
+			tasks = append(tasks, t)
+		}
+	}
+	if len(problems) > 0 {
+		return nil, joinCapped(problems, "tasks that cannot be loaded")
+	}
+	return tasks, nil
+}
+
+func find(dir string) ([]string, error) {
+	if folder(dir).looksLikeTask() {
+		return []string{dir}, nil
+	}
+	subs, err := subfolders(dir)
+	if err != nil {
+		return nil, err
+	}
+	found := slices.DeleteFunc(slices.Clone(subs), func(sub string) bool { return !folder(sub).looksLikeTask() })
+	if len(found) > 0 {
+		return found, nil
+	}
+	for _, sub := range subs {
+		deeper, _ := subfolders(sub)
+		if slices.ContainsFunc(deeper, func(d string) bool { return folder(d).has("task.toml") }) {
+			return nil, fmt.Errorf("no tasks directly in %s; name the folder that holds them, such as %s", dir, sub)
+		}
+	}
+	return nil, fmt.Errorf("no tasks in %s; a task is a folder with task.toml, instruction.md and tests/test.sh, as in examples/tasks", dir)
+}
+
+// subfolders includes links to folders, and links that lead nowhere.
+func subfolders(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	var subs []string
+	for _, e := range entries {
+		sub := filepath.Join(dir, e.Name())
+		if info, err := os.Stat(sub); err != nil || info.IsDir() {
+			subs = append(subs, sub)
+		}
+	}
+	return subs, err
+}
+
+// looksLikeTask errs towards yes, as for a folder that cannot be read: Load says what is wrong.
+func (f folder) looksLikeTask() bool {
+	if _, err := os.Stat(string(f)); err != nil {
+		return true
+	}
+	if _, err := os.Lstat(f.path("task.toml")); !errors.Is(err, fs.ErrNotExist) {
+		return true
+	}
+	if f.has("environment") && !f.has("environment/task.toml") { // or else it is a task of that name
+		return true
+	}
+	return slices.ContainsFunc([]string{"instruction.md", "tests/test.sh", "solution/solve.sh", "task.yaml"}, f.has)
+}
+
+func joinCapped(problems []error, what string) error {
+	if more := len(problems) - maxProblems; more > 0 {
+		problems = append(problems[:maxProblems:maxProblems], fmt.Errorf("and %d more %s", more, what))
+	}
+	return errors.Join(problems...)
+}
+
+// Select keeps the tasks with the given names, once each and in the order of
+// tasks. No names at all means every task; an empty name is an error.
+func Select(tasks []*Task, names []string) ([]*Task, error) {
+	if len(names) == 0 {
+		return tasks, nil
+	}
+	var known []string
+	var chosen []*Task
+	for _, t := range tasks {
+		if known = append(known, t.Name); slices.Contains(names, t.Name) {
+			chosen = append(chosen, t)
+		}
+	}
+	var problems []error
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			problems = append(problems, errUnknown(name, known))
+		}
+	}
+	if len(problems) > 0 {
+		return nil, joinCapped(problems, "unknown names")
+	}
+	return chosen, nil
+}
+
+func errUnknown(name string, known []string) error {
+	for _, guess := range []string{name, filepath.Base(name)} {
+		if near := plain.Nearest(guess, known); near != "" {
+			return fmt.Errorf("no task is named %q; did you mean %q?", name, near)
+		}
+	}
+	return fmt.Errorf("no task is named %q; `cavesson tasks list DIR` shows the names", name)
+}
