@@ -1,0 +1,31 @@
+package fence
+
+import (
+	"slices"
+	"strings"
+)
+
+// Env returns the environment that every command starts from. Nothing in it
+// comes from the host.
+func Env() []string {
+	return []string{
+		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		"HOME=" + Home,
+		"USER=" + userName,
+		"LOGNAME=" + userName,
+		"LANG=C.UTF-8",
+		"TERM=dumb",
+		"TMPDIR=/tmp",
+	}
+}
+
+// environ returns Env with the command's additions, and each name once.
+func (c Command) environ() []string {
+	env := Env()
+	for _, entry := range c.Env {
+		name, _, _ := strings.Cut(entry, "=")
+		env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") })
+		env = append(env, entry)
+	}
+	return env
+}

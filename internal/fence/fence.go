@@ -1,0 +1,83 @@
+// Package fence runs untrusted process trees in an OS sandbox.
+//
+// Inside are the host's system folders and the named inputs, a synthetic /etc
+// and home, a user with no privileges, an environment built from nothing, and a
+// loopback interface of its own. No process outlives its fence, and no fence
+// outlives the process that started it.
+//
+// The fence needs Linux 5.12 or later on amd64 or arm64. Elsewhere the package
+// compiles and Start says so.
+package fence
+
+import (
+	"errors"
+	"io"
+)
+
+// Addresses and paths inside the fence.
+const (
+	// GatewayAddr is where Fence.Listener is reached.
+	GatewayAddr = "127.0.0.1:7411"
+	// Self is where Spec.Self puts the running binary, read-only.
+	Self = "/run/cavesson/cavesson"
+	// Home is the user's home: empty, writable and lost at Close.
+	Home = "/home/agent"
+)
+
+const (
+	gatewayPort = 7411
+	userName    = "agent"
+	userID      = 1000 // also the group's
+	hostname    = "fence"
+)
+
+// ErrClosed means that the fence was closed or has died.
+var ErrClosed = errors.New("the fence has ended")
+
+// Spec says what a fence holds besides the system folders.
+type Spec struct {
+	// Dir is the working folder inside. The default is Home.
+	Dir string
+	// Mounts may come in any order and may nest. A target that is missing from
+	// a writable mount is made there, and stays behind, empty, on the host.
+	Mounts []Mount
+	Files  []File
+	// Hide lists host paths to mask if they lie under a system folder. They
+	// need not exist yet. A Mount shows its source regardless.
+	Hide []string
+	// Gateway opens GatewayAddr.
+	Gateway bool
+	// Self puts the running binary at the path Self.
+	Self bool
+}
+
+// Mount shows the host's folder or file Source at the absolute path Target.
+// Links in Source are followed. A socket file can be connected to even in a
+// read-only mount.
+type Mount struct {
+	Source, Target string
+	Writable       bool
+}
+
+// File is made inside at an absolute path, read-only and executable.
+type File struct {
+	Path string
+	Data []byte
+}
+
+// Command is a program to run inside.
+type Command struct {
+	// Args[0] is looked up inside, in the command's own PATH.
+	Args []string
+	// Name is argv[0], if that is not Args[0].
+	Name string
+	// Env is added to Env(). The last value of a name wins.
+	Env []string
+	// Dir is absolute, or relative to Spec.Dir.
+	Dir string
+	// A nil stream is /dev/null and a terminal is passed as it is. Any other
+	// goes through a pipe. Run does not wait for a Read that is blocked.
+	Stdin io.Reader
+	// If these are equal they share a pipe, which keeps their order.
+	Stdout, Stderr io.Writer
+}

@@ -1,0 +1,176 @@
+package first
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// frameSize bounds each tmpfs that holds mount points and our own files. They
+// are read-only by the time a command runs.
+const frameSize = 1 << 30
+
+// builder makes the fence's file system.
+type builder struct {
+	frames   []int    // mounts to make read-only at the end
+	writable []string // where the host's writable folders are mounted
+}
+
+// build opens all that it needs from the host, leaves the host's tree, and only
+// then resolves paths, so no link can lead it outside.
+func build(layout []Node) error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return deniedError{during("make the mounts private", err)}
+	}
+	proc, err := newProc()
+	if err != nil {
+		return deniedError{during("mount /proc", err)}
+	}
+	if err := openSources(layout); err != nil {
+		return err
+	}
+	var b builder
+	if err := b.enterRoot(); err != nil {
+		return deniedError{during("enter a new root", err)}
+	}
+	for _, n := range layout {
+		if err := b.add(n); err != nil {
+			return fmt.Errorf("set up %s: %w", n.Path, err)
+		}
+	}
+	// Last, because its links lead to the descriptors that we hold.
+	if err := b.bind(proc, Node{Path: "/proc"}); err != nil {
+		return during("attach /proc", err)
+	}
+	return during("make the root read-only", b.seal())
+}
+
+func openSources(layout []Node) (err error) {
+	for i, n := range layout {
+		switch n.Kind {
+		case Bind, Device:
+			layout[i].Tree, err = openSource(n)
+		case Program:
+			layout[i].Tree, err = unix.Open("/proc/self/exe", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+			err = during("open the running binary", err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *builder) enterRoot() error {
+	const stage = "/proc" // any folder would do, and this one must exist
+	if err := b.frame(stage); err != nil {
+		return err
+	}
+	if err := unix.Chdir(stage); err != nil {
+		return err
+	}
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return err
+	}
+	return unix.Unmount(".", unix.MNT_DETACH) // the old root, now on top of the new
+}
+
+func (b *builder) add(n Node) error {
+	switch n.Kind {
+	case Bind, Device:
+		return b.bind(n.Tree, n)
+	case Link:
+		return os.Symlink(n.Source, n.Path)
+	case Text:
+		return os.WriteFile(n.Path, n.Data, 0o644)
+	case File:
+		return b.file(n.Path, bytes.NewReader(n.Data))
+	case Program:
+		binary := os.NewFile(uintptr(n.Tree), n.Path)
+		return errors.Join(b.file(n.Path, binary), binary.Close())
+	case Mask:
+		return b.mask(n.Path)
+	}
+	path, err := b.place(n.Path, true)
+	switch {
+	case err != nil:
+		return err
+	case n.Kind == Memory:
+		return mountMemory(path, n.Size, 0o755)
+	case n.Kind == Terminals:
+		return unix.Mount("devpts", path, "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256")
+	}
+	return nil
+}
+
+func (b *builder) bind(tree int, n Node) error {
+	path, err := b.place(n.Path, isFolder(tree))
+	if err != nil {
+		return err
+	}
+	if n.Writable {
+		b.writable = append(b.writable, path)
+	}
+	return attach(tree, path)
+}
+
+// file mounts the content at path: a mere mode would not protect it in a
+// writable folder.
+func (b *builder) file(path string, content io.Reader) error {
+	f, err := os.CreateTemp("/", "")
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	if err := errors.Join(err, f.Chmod(0o555), f.Close()); err != nil {
+		return err
+	}
+	n := Node{Path: path, Source: f.Name()}
+	tree, err := openSource(n)
+	if err != nil {
+		return err
+	}
+	// A mount whose source is unlinked can be neither copied nor covered, so
+	// the source stays, out of sight, in the folder that /proc will cover.
+	return errors.Join(b.bind(tree, n), os.MkdirAll("/proc", 0o755), os.Rename(f.Name(), "/proc"+f.Name()))
+}
+
+// mask covers path even if it does not exist yet, since the host may make it later.
+func (b *builder) mask(path string) error {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil // out of our reach, and commands have less
+	}
+	if err == nil && !info.IsDir() {
+		return b.file(path, bytes.NewReader(nil))
+	}
+	if path, err = b.place(path, true); err != nil {
+		return err
+	}
+	return b.frame(path)
+}
+
+// frame mounts an empty folder that is writable until seal.
+func (b *builder) frame(path string) error {
+	if err := mountMemory(path, frameSize, 0o755); err != nil {
+		return err
+	}
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	b.frames = append(b.frames, fd)
+	return err
+}
+
+func (b *builder) seal() error {
+	defer closeAll(b.frames...)
+	for _, fd := range b.frames {
+		if err := unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

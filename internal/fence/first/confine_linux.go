@@ -1,0 +1,79 @@
+package first
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// protect puts this process beyond the reach of the commands, and keeps from
+// them what it inherited.
+func protect() error {
+	if err := unix.CloseRange(ControlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return fmt.Errorf("close inherited descriptors: %w; the fence needs Linux 5.12 or later", err)
+	}
+	unix.Umask(0o022)
+	return errors.Join(
+		during("forbid tracing", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)),
+		during("turn core dumps off", unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})),
+		during("reset signals", resetSignals()),
+	)
+}
+
+// resetSignals removes Go's handlers, because the kernel lets no signal from
+// inside reach a first process that has no handler for it. Commands then also
+// start with nothing ignored or blocked, however cavesson was started.
+func resetSignals() error {
+	const lastSignal, maskSize = 64, 8
+	var byDefault [4]uint64 // a struct sigaction that says SIG_DFL
+	for sig := unix.Signal(1); sig <= lastSignal; sig++ {
+		// The runtime preempts with SIGURG, and a stray one does no harm.
+		if sig == unix.SIGKILL || sig == unix.SIGSTOP || sig == unix.SIGURG {
+			continue
+		}
+		_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&byDefault)), 0, maskSize, 0, 0)
+		if errno != 0 {
+			return errno
+		}
+	}
+	return unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil)
+}
+
+// confine restricts the calling thread, and so all that it forks, for good.
+func confine(filter []byte) error {
+	if err := dropCapabilities(); err != nil {
+		return during("drop capabilities", err)
+	}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return during("set no_new_privs", err)
+	}
+	return during("install the seccomp filter", installFilter(filter))
+}
+
+func dropCapabilities() error {
+	for c := uintptr(0); ; c++ {
+		err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0)
+		if err == unix.EINVAL && c > 0 { // past the last that this kernel knows
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	var none [2]unix.CapUserData // the ambient set empties with the others
+	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+}
+
+func installFilter(filter []byte) error {
+	program := unix.SockFprog{
+		Len:    uint16(len(filter) / unix.SizeofSockFilter),
+		Filter: (*unix.SockFilter)(unsafe.Pointer(unsafe.SliceData(filter))),
+	}
+	_, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return errno
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+// Package first is the first process of a fence, and the messages that it
+// exchanges with its launcher.
+//
+// Importing it makes a binary able to play that part: started with Name as its
+// argv[0], the binary never leaves this package's init. Imports are few so that
+// this happens before most other packages have been initialised.
+//
+// The process reads a Plan from standard input, builds the fence, and sends one
+// message on the control socket, with the gateway's listener if there is one.
+// Each message that it then receives is a command: a socket that carries one
+// Request and one Result, and the three standard streams. Shutting that socket
+// down kills the command. Closing the control socket ends the fence.
+//
+// Values are encoded with gob, which keeps strings that are not UTF-8.
+package first
+
+const (
+	// Name is the argv[0] of a first process.
+	Name = "cavesson-fence"
+	// IdleName is the argv[0] of a process that only waits for its standard
+	// input to end, so that its parent can open its user namespace.
+	IdleName = "cavesson-idle"
+
+	// ControlFD is the control socket's descriptor in the first process.
+	ControlFD = 3
+	// ExitDenied is the status of a first process that was given namespaces
+	// but may not use them. The reason for any failure is on standard error.
+	ExitDenied = 3
+)
+
+// Plan describes one fence.
+type Plan struct {
+	Layout   []Node // the file system, in the order in which it is built
+	Hostname string
+	Port     int    // the loopback port to listen on; 0 for none
+	Filter   []byte // the commands' seccomp program, as the kernel takes it
+}
+
+// Kind says what a Node is.
+type Kind int
+
+// The kinds of Node.
+const (
+	Bind      Kind = iota // the host's Source
+	Device                // the host's device Source
+	Folder                // a folder, made if it is missing
+	Link                  // a symbolic link to Source
+	Text                  // Data, on the root file system
+	File                  // Data, read-only wherever it lies
+	Program               // a copy of the running binary
+	Memory                // a writable tmpfs of Size bytes
+	Terminals             // a private devpts
+	Mask                  // an empty folder or file in place of what is there
+)
+
+// Node is one thing in the fence's file system.
+type Node struct {
+	Kind     Kind
+	Path     string
+	Source   string
+	Tree     int // if not 0, a descriptor on which the launcher has opened Source
+	Writable bool
+	Size     int64
+	Data     []byte
+}
+
+// Request asks for a command to be run.
+type Request struct {
+	Program string
+	Argv    []string
+	Env     []string
+	Dir     string
+}
+
+// Result says how a command ended.
+type Result struct {
+	Exit    int
+	Message string // why it could not start, if so
+}

@@ -1,0 +1,74 @@
+package first
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+// OpenTree returns a detached copy of the mounts at and below path.
+func OpenTree(path string) (int, error) {
+	return cloneTree(unix.AT_FDCWD, path)
+}
+
+func cloneTree(dir int, path string) (int, error) {
+	return unix.OpenTree(dir, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+}
+
+// openSource returns the restricted tree of a Bind or a Device.
+func openSource(n Node) (tree int, err error) {
+	if tree = n.Tree; tree == 0 {
+		if tree, err = OpenTree(n.Source); err != nil {
+			return 0, fmt.Errorf("open %s: %w", n.Source, err)
+		}
+	}
+	if err := restrict(tree, n); err != nil {
+		return 0, fmt.Errorf("restrict %s: %w", n.Source, err)
+	}
+	return tree, nil
+}
+
+// restrict also makes the tree private: a copy of a shared mount would pass
+// what we mount inside it back to the host.
+func restrict(tree int, n Node) error {
+	attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID, Propagation: unix.MS_PRIVATE}
+	if !n.Writable {
+		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
+	}
+	if n.Kind != Device {
+		attr.Attr_set |= unix.MOUNT_ATTR_NODEV
+	}
+	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr)
+}
+
+// attach mounts tree at path, and closes it.
+func attach(tree int, path string) error {
+	defer closeAll(tree)
+	return unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
+func isFolder(fd int) bool {
+	var st unix.Stat_t
+	return unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR
+}
+
+// newProc returns a detached /proc. The kernel grants one only while the
+// host's is still in sight.
+func newProc() (int, error) {
+	fs, err := unix.Fsopen("proc", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return 0, err
+	}
+	defer closeAll(fs)
+	if err := unix.FsconfigCreate(fs); err != nil {
+		return 0, err
+	}
+	return unix.Fsmount(fs, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOEXEC)
+}
+
+// mountMemory bounds the number of files too, since empty ones cost kernel
+// memory that the size does not count.
+func mountMemory(path string, size int64, mode uint32) error {
+	options := fmt.Sprintf("size=%d,nr_inodes=%d,mode=%o", size, size/4096, mode)
+	return unix.Mount("tmpfs", path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, options)
+}

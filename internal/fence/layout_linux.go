@@ -1,0 +1,131 @@
+package fence
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/cavesson-dev/cavesson/internal/fence/first"
+)
+
+// memoryFolders are writable and live in memory. Unsized, each could take half
+// of the machine's.
+var memoryFolders = []first.Node{
+	{Kind: first.Memory, Path: "/tmp", Size: 2 << 30},
+	{Kind: first.Memory, Path: "/var/tmp", Size: 256 << 20},
+	{Kind: first.Memory, Path: "/dev/shm", Size: 256 << 20},
+	{Kind: first.Memory, Path: Home, Size: 1 << 30},
+}
+
+// layout is a fence's file system, whichever back end builds it.
+type layout struct {
+	base  []first.Node // the system's part, and the masks over it
+	named []first.Node // what the Spec adds, outermost first
+}
+
+func (s Spec) workDir() string { return filepath.Clean(cmp.Or(s.Dir, Home)) }
+
+func (s Spec) layout() (layout, error) {
+	if !filepath.IsAbs(s.workDir()) {
+		return layout{}, fmt.Errorf("the working folder %q is not an absolute path; use one such as /app", s.Dir)
+	}
+	// Other fences' workspaces lie in the temporary folder.
+	hidden, err := masks(system(), append([]string{os.TempDir()}, s.Hide...))
+	if err != nil {
+		return layout{}, err
+	}
+	inputs, err := s.inputs()
+	if err != nil {
+		return layout{}, err
+	}
+	named := slices.Concat(memoryFolders, inputs)
+	slices.SortStableFunc(named, func(a, b first.Node) int {
+		return cmp.Or(cmp.Compare(strings.Count(a.Path, "/"), strings.Count(b.Path, "/")), cmp.Compare(layer(a), layer(b)))
+	})
+	return layout{
+		base:  slices.Concat(system(), hidden),
+		named: append(named, first.Node{Kind: first.Folder, Path: s.workDir()}),
+	}, nil
+}
+
+// layer orders the nodes at one path so that a read-only one ends up on top.
+func layer(n first.Node) int {
+	if n.Kind == first.Memory || n.Writable {
+		return 0
+	}
+	return 1
+}
+
+func (s Spec) inputs() (nodes []first.Node, err error) {
+	for _, m := range s.Mounts {
+		source, err := hostPath(m.Source)
+		if err != nil {
+			return nil, fmt.Errorf("cannot show %q at %s: %w", m.Source, m.Target, err)
+		}
+		nodes = append(nodes, first.Node{Kind: first.Bind, Path: m.Target, Source: source, Writable: m.Writable})
+	}
+	for _, f := range s.Files {
+		nodes = append(nodes, first.Node{Kind: first.File, Path: f.Path, Data: f.Data})
+	}
+	if s.Self {
+		nodes = append(nodes, selfNode())
+	}
+	for i, n := range nodes {
+		if err := checkPath(n.Path); err != nil {
+			return nil, err
+		}
+		nodes[i].Path = filepath.Clean(n.Path)
+	}
+	return nodes, nil
+}
+
+// masks covers every place where the shown nodes would reveal a hidden path.
+func masks(shown []first.Node, hide []string) (nodes []first.Node, err error) {
+	for _, path := range hide {
+		if path == "" {
+			continue
+		}
+		hidden, err := futurePath(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot hide %s: %w", path, err)
+		}
+		for _, n := range shown {
+			if n.Kind == first.Bind && within(hidden, n.Source) {
+				nodes = append(nodes, first.Node{Kind: first.Mask, Path: n.Path + hidden[len(n.Source):]})
+			}
+		}
+	}
+	return nodes, nil
+}
+
+// hostPath returns the absolute path, free of links, of something that exists.
+func hostPath(path string) (string, error) {
+	if path == "" {
+		return "", errors.New("the path is empty")
+	}
+	if !filepath.IsAbs(path) {
+		cwd, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = cwd + "/" + path // Join would cancel "link/.."
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+// futurePath is hostPath for a path whose end is missing or out of our reach.
+func futurePath(path string) (string, error) {
+	resolved, err := hostPath(path)
+	unseen := errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR)
+	if path = filepath.Clean(path); !unseen || filepath.Dir(path) == path {
+		return resolved, err
+	}
+	parent, err := futurePath(filepath.Dir(path))
+	return filepath.Join(parent, filepath.Base(path)), err
+}

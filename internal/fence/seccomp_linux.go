@@ -1,0 +1,115 @@
+package fence
+
+import (
+	"encoding/binary"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+
+	seccomp "github.com/elastic/go-seccomp-bpf"
+	"github.com/elastic/go-seccomp-bpf/arch"
+	"golang.org/x/net/bpf"
+	"golang.org/x/sys/unix"
+)
+
+// Offsets in struct seccomp_data, and the verdicts that we give.
+const (
+	numberOffset = 0
+	archOffset   = 4
+	argsOffset   = 16
+
+	allow   = unix.SECCOMP_RET_ALLOW
+	refuse  = unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)
+	missing = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
+)
+
+var (
+	usualFilter = sync.OnceValues(func() ([]byte, error) { return compile(usualRules) })
+	lentFilter  = sync.OnceValues(func() ([]byte, error) { return compile(slices.Concat(usualRules, setIDRules)) })
+)
+
+// filter returns the commands' seccomp program.
+func filter(lent bool) ([]byte, error) {
+	if lent {
+		return lentFilter()
+	}
+	return usualFilter()
+}
+
+// compile puts our own instructions before the library's deny list, for three
+// reasons. The library allows other architectures' calls. It compares all 64
+// bits of arguments of which the kernel reads 32. And after a condition that
+// does not match, it takes the argument for the call's number.
+func compile(rules []rule) ([]byte, error) {
+	info, err := arch.GetInfo("")
+	if err != nil || runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+		return nil, fmt.Errorf("the fence has no seccomp filter for %s; use amd64 or arm64", runtime.GOARCH)
+	}
+	program := []bpf.Instruction{
+		load(archOffset),
+		bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(info.ID), SkipTrue: 1},
+		verdict(unix.SECCOMP_RET_KILL_PROCESS),
+		load(numberOffset),
+	}
+	for _, r := range rules {
+		if number, ok := info.SyscallNames[r.call]; ok {
+			program = append(program, bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(number), SkipFalse: uint8(len(r.body))})
+			program = append(program, r.body...)
+		}
+	}
+	rest, err := denyList(info).Assemble()
+	if err != nil {
+		return nil, err
+	}
+	raw, err := bpf.Assemble(append(program, rest...))
+	if err != nil {
+		return nil, err
+	}
+	return binary.Append(nil, binary.NativeEndian, raw)
+}
+
+func denyList(info *arch.Info) *seccomp.Policy {
+	names := slices.DeleteFunc(slices.Clone(deniedCalls), func(name string) bool {
+		_, exists := info.SyscallNames[name]
+		return !exists
+	})
+	return &seccomp.Policy{
+		DefaultAction: seccomp.ActionAllow,
+		Syscalls:      []seccomp.SyscallGroup{{Names: names, Action: seccomp.ActionErrno}},
+	}
+}
+
+// rule decides one system call. Every path through body ends in a verdict.
+type rule struct {
+	call string
+	body []bpf.Instruction
+}
+
+func load(offset uint32) bpf.Instruction    { return bpf.LoadAbsolute{Off: offset, Size: 4} }
+func verdict(action uint32) bpf.Instruction { return bpf.RetConstant{Val: action} }
+
+// low and high load the halves of an argument, on a little-endian machine.
+func low(arg uint32) bpf.Instruction  { return load(argsOffset + 8*arg) }
+func high(arg uint32) bpf.Instruction { return load(argsOffset + 8*arg + 4) }
+
+// absent makes a call look unimplemented, so that programs use an older one.
+func absent(call string) rule { return rule{call, []bpf.Instruction{verdict(missing)}} }
+
+// refuseIf refuses a call whose argument passes test with any of the values.
+func refuseIf(call string, arg uint32, test bpf.JumpTest, values ...uint32) rule {
+	return rule{call, choose(arg, test, values, refuse, allow)}
+}
+
+// allowOnly refuses a call whose argument is none of the values.
+func allowOnly(call string, arg uint32, values ...uint32) rule {
+	return rule{call, choose(arg, bpf.JumpEqual, values, allow, refuse)}
+}
+
+func choose(arg uint32, test bpf.JumpTest, values []uint32, match, otherwise uint32) []bpf.Instruction {
+	body := []bpf.Instruction{low(arg)}
+	for i, value := range values {
+		body = append(body, bpf.JumpIf{Cond: test, Val: value, SkipTrue: uint8(len(values) - i)})
+	}
+	return append(body, verdict(otherwise), verdict(match))
+}

@@ -1,0 +1,87 @@
+package fence
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/cavesson-dev/cavesson/internal/fence/first"
+)
+
+// hostEtc is what system tools need from the host's /etc. Files that may hold
+// credentials, such as pip.conf, npmrc and gitconfig, must stay out.
+var hostEtc = []string{
+	"alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "ld-musl-*.path",
+	"ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates/extracted", "crypto-policies",
+	"pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf",
+	"os-release", "protocols", "services", "mime.types", "terminfo", "fonts", "java", "java-*",
+}
+
+// system returns the part of the layout that all fences share. Do not change it.
+var system = sync.OnceValue(func() []first.Node {
+	return slices.Concat(systemNodes("/"), etcNodes(), devNodes())
+})
+
+// systemNodes mirrors the system folders under root, merged into /usr or not.
+func systemNodes(root string) (nodes []first.Node) {
+	usr := filepath.Join(root, "usr")
+	for _, dir := range systemFolders {
+		source, err := filepath.EvalSymlinks(filepath.Join(root, dir))
+		if err != nil {
+			continue
+		}
+		n := first.Node{Kind: first.Bind, Path: dir, Source: source}
+		if dir != "/usr" && within(source, usr) {
+			n.Kind, n.Source = first.Link, "usr"+source[len(usr):]
+		}
+		nodes = append(nodes, n)
+	}
+	return nodes
+}
+
+func etcNodes() []first.Node {
+	nodes := []first.Node{
+		{Kind: first.Folder, Path: "/etc"},
+		{Kind: first.Link, Path: "/etc/mtab", Source: "/proc/self/mounts"},
+		text("/etc/passwd", "root:x:0:0::/root:/bin/sh\n%s:x:%d:%[2]d::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", userName, userID, Home),
+		text("/etc/group", "root:x:0:\n%s:x:%d:\nnogroup:x:65534:\n", userName, userID),
+		text("/etc/hosts", "127.0.0.1 localhost %s\n::1 localhost\n", hostname),
+		text("/etc/hostname", "%s\n", hostname),
+		text("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"),
+	}
+	for _, pattern := range hostEtc {
+		paths, _ := filepath.Glob("/etc/" + pattern)
+		for _, path := range paths {
+			if source, err := filepath.EvalSymlinks(path); err == nil && public(source) {
+				nodes = append(nodes, first.Node{Kind: first.Bind, Path: path, Source: source})
+			}
+		}
+	}
+	return nodes
+}
+
+// public reports whether every user may read path.
+func public(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode()&0o004 != 0 && (path == "/" || public(filepath.Dir(path)))
+}
+
+func text(path, format string, args ...any) first.Node {
+	return first.Node{Kind: first.Text, Path: path, Data: fmt.Appendf(nil, format, args...)}
+}
+
+func devNodes() (nodes []first.Node) {
+	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
+		nodes = append(nodes, first.Node{Kind: first.Device, Path: "/dev/" + name, Source: "/dev/" + name})
+	}
+	return append(nodes,
+		first.Node{Kind: first.Terminals, Path: "/dev/pts"},
+		first.Node{Kind: first.Link, Path: "/dev/ptmx", Source: "pts/ptmx"},
+		first.Node{Kind: first.Link, Path: "/dev/fd", Source: "/proc/self/fd"},
+		first.Node{Kind: first.Link, Path: "/dev/stdin", Source: "/proc/self/fd/0"},
+		first.Node{Kind: first.Link, Path: "/dev/stdout", Source: "/proc/self/fd/1"},
+		first.Node{Kind: first.Link, Path: "/dev/stderr", Source: "/proc/self/fd/2"},
+	)
+}
