@@ -1,0 +1,3 @@
+#!/bin/bash
+set -euo pipefail
+sed -i '/^\[database\]/,/^$/ s/^timeout = .*/timeout = 90/' server.ini

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -euo pipefail
+tar -czf site.tar.gz --exclude='*.tmp' site

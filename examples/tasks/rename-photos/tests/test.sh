@@ -1,0 +1,8 @@
+#!/bin/bash
+check() {
+  [ "$(grep -r '' . | LC_ALL=C sort)" = "$(cat /tests/expected.txt)" ]
+}
+
+reward=0
+check && reward=1
+echo $reward > /logs/verifier/reward.txt
