@@ -2,7 +2,6 @@ package fence
 
 import (
 	"bytes"
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,12 +51,7 @@ func inside(t testing.TB, f *Fence, script string, args ...string) outcome {
 // outside runs a control: the same script with no fence.
 func outside(t testing.TB, script string, args ...string) outcome {
 	t.Helper()
-	cmd := exec.Command("sh", shell(script, args...)[1:]...)
-	out, err := cmd.CombinedOutput()
-	if !errors.As(err, new(*exec.ExitError)) {
-		must(t, err)
-	}
-	return outcome{strings.TrimSpace(string(out)), cmd.ProcessState.ExitCode()}
+	return outcomeOf(t, exec.Command("sh", shell(script, args...)[1:]...))
 }
 
 func (o outcome) prints(t testing.TB, want string) {
@@ -93,4 +87,24 @@ func workspace(t testing.TB, pairs ...string) (Spec, string) {
 	dir := folder(t, pairs...)
 	must(t, Give(dir))
 	return Spec{Dir: "/app", Mounts: []Mount{{Source: dir, Target: "/app", Writable: true}}}, dir
+}
+
+// refused checks that Start fails, and why.
+func refused(t *testing.T, spec Spec, because string) {
+	t.Helper()
+	f, err := Start(t.Context(), spec)
+	if err == nil {
+		must(t, f.Close())
+	}
+	if err == nil || !strings.Contains(err.Error(), because) {
+		t.Errorf("Start returned %v, want an error with %q", err, because)
+	}
+}
+
+// onWrite is a writer that calls itself.
+type onWrite func()
+
+func (f onWrite) Write(p []byte) (int, error) {
+	f()
+	return len(p), nil
 }

@@ -107,8 +107,10 @@ func (n *launch) openInput(u user, node *first.Node) error {
 	case node.Writable && !given:
 		n.lent = true
 		return refuseSetID(node.Source)
-	case node.Path == Self && err != nil && !selfIsPublic():
+	case node.Path == Self && err != nil && (!selfIsPublic() || !reachable(node.Source)):
 		*node = first.Node{Kind: first.Program, Path: Self}
+	case node.Tree == 0 && !reachable(node.Source):
+		return fmt.Errorf("cannot open %s for the fence's user: %w; run as an ordinary user, or give root CAP_SYS_ADMIN (in Docker, --cap-add SYS_ADMIN)", node.Source, err)
 	}
 	return nil
 }

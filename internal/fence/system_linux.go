@@ -65,7 +65,14 @@ func etcNodes() []first.Node {
 // public reports whether every user may read path.
 func public(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && info.Mode()&0o004 != 0 && (path == "/" || public(filepath.Dir(path)))
+	return err == nil && info.Mode()&0o004 != 0 && reachable(path)
+}
+
+// reachable reports whether every user may pass through the folders above path.
+func reachable(path string) bool {
+	dir := filepath.Dir(path)
+	info, err := os.Stat(dir)
+	return err == nil && info.Mode()&0o001 != 0 && (dir == "/" || reachable(dir))
 }
 
 func text(path, format string, args ...any) first.Node {
