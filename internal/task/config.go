@@ -56,8 +56,11 @@ func (d *document) timeout(key string, fallback time.Duration) time.Duration {
 
 // reserved are the folders that a workspace would hide, or be hidden by.
 var reserved = []string{
-	"/bin", "/dev", "/etc", "/lib", "/lib32", "/lib64", "/libx32", "/logs", "/proc", "/sbin", "/solution", "/sys", "/tests", "/usr",
+	"/bin", "/dev", "/etc", "/lib", "/lib32", "/lib64", "/libx32", "/logs", "/proc", "/run", "/sbin", "/solution", "/sys", "/tests", "/usr",
 }
+
+// aboveScratch are or hold the fence's own writable folders. A workspace may lie beneath them.
+var aboveScratch = []string{"/", "/home", "/home/agent", "/tmp", "/var", "/var/tmp"}
 
 func (d *document) workdir(key string) string {
 	if d.get(key) == nil {
@@ -70,7 +73,7 @@ func (d *document) workdir(key string) string {
 	}
 	dir = path.Clean(dir)
 	inside := func(top string) bool { return strings.HasPrefix(dir+"/", top+"/") }
-	if dir == "/" || dir == "/tmp" || slices.ContainsFunc(reserved, inside) {
+	if slices.Contains(aboveScratch, dir) || slices.ContainsFunc(reserved, inside) {
 		d.fail(key, "cannot be %q, which the fence needs for itself; use a folder such as %q", dir, defaultWorkdir)
 	}
 	return dir

@@ -66,8 +66,11 @@ func parseProblem(line string) (p problem, err error) {
 		{"task_id", &p.id}, {"prompt", &p.prompt}, {"entry_point", &p.entryPoint},
 		{"canonical_solution", &p.solution}, {"test", &p.test},
 	} {
-		if *field.to, _ = row[field.key].(string); strings.TrimSpace(*field.to) == "" || strings.ContainsRune(*field.to, 0) {
+		if *field.to, _ = row[field.key].(string); strings.TrimSpace(*field.to) == "" {
 			return p, fmt.Errorf("%s is missing, empty or not text; a row needs task_id, prompt, entry_point, canonical_solution and test", field.key)
+		}
+		if strings.ContainsRune(*field.to, 0) {
+			return p, fmt.Errorf("%s holds a NUL, which Python cannot read; remove it", field.key)
 		}
 	}
 	if !identifier.MatchString(p.entryPoint) {

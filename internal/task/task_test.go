@@ -45,6 +45,7 @@ func TestBadSettingsNameTheirLine(t *testing.T) {
 	for settings, want := range map[string]string{
 		"\n[agent\n":                               ":2: not valid TOML",
 		"a = 1\n\na = 2":                           ":3: not valid TOML",
+		"a =\u00a01":                               `:1: not valid TOML`,
 		"\nagent = 5":                              ":2: agent must be a table",
 		"[agent]\n\ntimeout_sec = 0":               ":3: agent.timeout_sec must be",
 		"[agent]\ntimeout_sec = nan":               ":2: agent.timeout_sec must be",

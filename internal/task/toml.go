@@ -25,11 +25,16 @@ func parseTOML(file, text string) (*document, error) {
 	if err == nil {
 		return d, nil
 	}
-	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := located.Position()
-		file = fmt.Sprintf("%s:%d", file, line)
+	cause := plain.Line(strings.TrimPrefix(err.Error(), "toml: "))
+	located, ok := errors.AsType[*toml.DecodeError](err)
+	if !ok {
+		return nil, fmt.Errorf("%s: not valid TOML: %s", file, cause)
 	}
-	return nil, fmt.Errorf("%s: not valid TOML: %s", file, plain.Line(strings.TrimPrefix(err.Error(), "toml: ")))
+	lines := strings.Split(text, "\n")
+	n, _ := located.Position()
+	n = min(max(n, 1), len(lines))
+	// Quoted, the line shows what an editor hides, such as a no-break space.
+	return nil, fmt.Errorf("%s:%d: not valid TOML: %s, in %.80q", file, n, cause, lines[n-1])
 }
 
 // get returns the value of a dotted key, or nil.
