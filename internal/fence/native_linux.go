@@ -1,6 +1,7 @@
 package fence
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,10 +15,12 @@ import (
 
 // launch is what a back end provides: a way to start the first process.
 type launch struct {
-	cmd    *exec.Cmd    // its first extra file is the control socket
-	opened []*os.File   // to be closed once cmd has started
-	nodes  []first.Node // what is left for the first process to build
-	lent   bool         // files written inside belong to another host user
+	cmd    *exec.Cmd           // its first extra file is the control socket
+	opened []*os.File          // to be closed once cmd has started
+	nodes  []first.Node        // what is left for the first process to build
+	admit  func(pid int) error // readies the started process for its plan
+	become int                 // if not 0, the id that the first process must switch to
+	lent   bool                // files written inside belong to another host user
 }
 
 const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
@@ -26,7 +29,7 @@ const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | u
 // native is the back end that needs nothing installed: it runs this binary
 // again, in new namespaces.
 func native(u user, l layout, control *os.File) (*launch, error) {
-	n := &launch{cmd: &exec.Cmd{
+	n := &launch{admit: u.mapIDs, cmd: &exec.Cmd{
 		Path:        selfExe,
 		Args:        []string{first.Name},
 		Env:         []string{"GOMAXPROCS=2"},
@@ -35,6 +38,7 @@ func native(u user, l layout, control *os.File) (*launch, error) {
 		SysProcAttr: u.attributes(),
 	}}
 	if u.spare {
+		n.become = userID
 		if err := n.openAsRoot(u, l.named); err != nil {
 			release(n.opened...)
 			return nil, err
@@ -45,87 +49,37 @@ func native(u user, l layout, control *os.File) (*launch, error) {
 }
 
 func (u user) attributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{
-		Cloneflags:  namespaces,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: userID, HostID: u.uid, Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: userID, HostID: u.gid, Size: 1}},
-		// Only root may shed its supplementary groups.
-		GidMappingsEnableSetgroups: u.spare,
-		Credential:                 &syscall.Credential{Uid: userID, Gid: userID},
-		AmbientCaps:                []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE},
-		Setsid:                     true,
-		// The control socket covers our death at any moment. This covers a
-		// first process that is too stuck to read it.
-		Pdeathsig: unix.SIGKILL,
+	caps := []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE}
+	if u.spare {
+		caps = append(caps, unix.CAP_SETUID, unix.CAP_SETGID)
 	}
+	return &syscall.SysProcAttr{
+		// Go's own id mappings need a full fork, whose cost grows with our
+		// heap. So we vfork, and mapIDs writes them after the exec.
+		Cloneflags:  namespaces | unix.CLONE_VM | unix.CLONE_VFORK,
+		AmbientCaps: caps,
+		Setsid:      true,
+	}
+}
+
+// mapIDs makes u the only user in the namespace of the process pid.
+func (u user) mapIDs(pid int) error {
+	setgroups := "deny" // only root may shed its supplementary groups
+	if u.spare {
+		setgroups = "allow"
+	}
+	write := func(name, text string) error {
+		return os.WriteFile(fmt.Sprintf("/proc/%d/%s", pid, name), []byte(text), 0)
+	}
+	return cmp.Or(
+		write("setgroups", setgroups),
+		write("gid_map", fmt.Sprintln(userID, u.gid, 1)),
+		write("uid_map", fmt.Sprintln(userID, u.uid, 1)),
+	)
 }
 
 // pass hands f to the first process and returns its descriptor there.
 func (n *launch) pass(f *os.File) int {
 	n.cmd.ExtraFiles = append(n.cmd.ExtraFiles, f)
 	return first.ControlFD + len(n.cmd.ExtraFiles) - 1
-}
-
-// openAsRoot opens what the spare user could not: the binary and the inputs.
-func (n *launch) openAsRoot(u user, nodes []first.Node) error {
-	if !selfIsPublic() {
-		binary, err := publicSelf()
-		if err != nil {
-			return fmt.Errorf("cannot copy the binary for the fence's user: %w; chmod a+rx it", err)
-		}
-		n.cmd.Path = descriptorPath(n.pass(binary))
-	}
-	for i := range nodes {
-		if nodes[i].Kind == first.Bind {
-			if err := n.openInput(u, &nodes[i]); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (n *launch) openInput(u user, node *first.Node) error {
-	var st unix.Stat_t
-	if err := unix.Stat(node.Source, &st); err != nil {
-		return fmt.Errorf("cannot show %s: %w", node.Source, err)
-	}
-	given := int(st.Uid) == u.uid
-	// If this fails, as it does for root without CAP_SYS_ADMIN, the first
-	// process tries the path for itself.
-	tree, err := first.OpenTree(node.Source)
-	if err == nil {
-		f := os.NewFile(uintptr(tree), node.Source)
-		n.opened, node.Tree = append(n.opened, f), n.pass(f)
-		if !given {
-			err = u.lend(tree, owner{int(st.Uid), int(st.Gid)})
-		}
-	}
-	switch {
-	case node.Writable && !given && err != nil:
-		return fmt.Errorf("cannot lend %s to the fence's user through an idmapped mount: %w; run as its owner if that is not root, use a folder on ext4, xfs or btrfs, or chown -R %d:%d it", node.Source, err, u.uid, u.gid)
-	case node.Writable && !given:
-		n.lent = true
-		return refuseSetID(node.Source)
-	case node.Path == Self && err != nil && (!selfIsPublic() || !reachable(node.Source)):
-		*node = first.Node{Kind: first.Program, Path: Self}
-	case node.Tree == 0 && !reachable(node.Source):
-		return fmt.Errorf("cannot open %s for the fence's user: %w; run as an ordinary user, or give root CAP_SYS_ADMIN (in Docker, --cap-add SYS_ADMIN)", node.Source, err)
-	}
-	return nil
-}
-
-// refuseSetID guards a folder that is lent for writing. The filter stops new
-// setuid files, but a write through mmap would keep an old one's bits.
-func refuseSetID(path string) error {
-	err := walk(unix.AT_FDCWD, path, func(_ int, name string, st *unix.Stat_t) error {
-		if isSetID(st) {
-			return fmt.Errorf("it holds the setuid or setgid file %q; move that out or chmod ug-s it", name)
-		}
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("cannot make %s writable: %w", path, err)
-	}
-	return nil
 }

@@ -102,10 +102,27 @@ func (f *Fence) launch(spec Spec) error {
 		return err
 	}
 	f.first = how.cmd
-	f.first.Stdin, f.first.Stderr = plan, &f.log
+	f.first.Stderr = &f.log
+	return explainStart(f.spawn(how.admit, plan))
+}
+
+// spawn starts the first process, which does nothing until it has its plan.
+func (f *Fence) spawn(admit func(pid int) error, plan *bytes.Buffer) error {
+	stdin, err := f.first.StdinPipe()
+	if err != nil {
+		return err
+	}
 	started := make(chan error)
 	go f.parent(started)
-	return explainStart(<-started)
+	if err := <-started; err != nil {
+		return err
+	}
+	if err := admit(f.first.Process.Pid); err != nil {
+		f.kill()
+		return err
+	}
+	go func() { _, _ = plan.WriteTo(stdin) }() // awaitReady hears of a failure
+	return nil
 }
 
 func encodePlan(spec Spec, how *launch) (*bytes.Buffer, error) {
@@ -113,7 +130,7 @@ func encodePlan(spec Spec, how *launch) (*bytes.Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan := first.Plan{Layout: how.nodes, Hostname: hostname, Filter: program}
+	plan := first.Plan{Layout: how.nodes, Become: how.become, Hostname: hostname, Filter: program}
 	if spec.Gateway {
 		plan.Port = gatewayPort
 	}

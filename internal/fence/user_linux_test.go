@@ -47,6 +47,11 @@ func TestGiveFollowsNoLink(t *testing.T) {
 	outside(t, `find "$1" ! -user $(id -u)`, other).prints(t, "")
 }
 
+func TestNoThreadStaysRoot(t *testing.T) {
+	f := start(t, Spec{})
+	inside(t, f, `grep -hE '^[UG]id:' /proc/1/task/*/status | cut -f2- | tr '\t' '\n' | sort -u`).prints(t, "1000")
+}
+
 func TestSpareUser(t *testing.T) {
 	for idMap, want := range map[string]int{
 		"0 0 4294967295\n":           spareIDs[0],

@@ -1,13 +1,24 @@
 package first
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
+
+// become changes the ids of every thread, through libc if there is one. It
+// needs signal handlers that protect removes.
+func become(id int) error {
+	if id == 0 {
+		return nil
+	}
+	return cmp.Or(syscall.Setgroups(nil), syscall.Setresgid(id, id, id), syscall.Setresuid(id, id, id))
+}
 
 // protect puts this process beyond the reach of the commands, and keeps from
 // them what it inherited.
@@ -18,6 +29,9 @@ func protect() error {
 	unix.Umask(0o022)
 	return errors.Join(
 		during("forbid tracing", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)),
+		// The control socket reports the launcher's death at any moment. This
+		// is for when we are too stuck to read it.
+		during("follow the launcher", unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)),
 		during("turn core dumps off", unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})),
 		during("reset signals", resetSignals()),
 	)

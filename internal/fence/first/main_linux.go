@@ -66,6 +66,9 @@ func run() error {
 
 // prepare builds the fence and returns the listener, if the plan has one.
 func prepare(plan Plan) (listener []int, err error) {
+	if err := become(plan.Become); err != nil {
+		return nil, deniedError{during("give up root", err)}
+	}
 	if err := protect(); err != nil {
 		return nil, err
 	}

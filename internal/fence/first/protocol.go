@@ -31,6 +31,7 @@ const (
 // Plan describes one fence.
 type Plan struct {
 	Layout   []Node // the file system, in the order in which it is built
+	Become   int    // if not 0, the user and group id to take before anything else
 	Hostname string
 	Port     int    // the loopback port to listen on; 0 for none
 	Filter   []byte // the commands' seccomp program, as the kernel takes it
