@@ -1,0 +1,73 @@
+package model
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
+)
+
+// transport is shared by all episodes, so that they reuse connections. It is used without an http.Client, which
+// would follow a redirect and take the key along.
+var transport = &http.Transport{
+	Proxy:                  http.ProxyFromEnvironment,
+	DialContext:            (&net.Dialer{Timeout: 5 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
+	TLSHandshakeTimeout:    10 * time.Second,
+	ForceAttemptHTTP2:      true,
+	HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+	MaxIdleConnsPerHost:    256,
+	IdleConnTimeout:        50 * time.Second,
+	MaxResponseHeaderBytes: 256 << 10,
+}
+
+// Call is one request to a model.
+type Call struct {
+	// Format must be one that the model speaks.
+	Format wire.Format
+	Body   string
+	// From is the client's request, if there is one. Only the format's listed headers are taken from it.
+	From *http.Request
+}
+
+// Post sends c once, with the key.
+func (m *Model) Post(ctx context.Context, c Call) (*http.Response, error) {
+	if m.Scripted {
+		status, contentType, answer := m.script.Answer(c.Format, c.Body)
+		header := http.Header{"Content-Type": {contentType}}
+		return &http.Response{StatusCode: status, Header: header, Body: io.NopCloser(strings.NewReader(answer))}, nil
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, m.endpoint.String(), strings.NewReader(c.Body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("User-Agent", "cavesson")
+	if c.From != nil {
+		forward(req, c)
+	}
+	c.Format.Authorize(req.Header, *m.key)
+	return transport.RoundTrip(req)
+}
+
+func forward(req *http.Request, c Call) {
+	for _, name := range c.Format.API().Headers {
+		for _, value := range c.From.Header.Values(name) {
+			req.Header.Add(name, value)
+		}
+	}
+	if c.From.URL.RawQuery == "beta=true" { // the one query that an SDK adds
+		req.URL.RawQuery = strings.TrimPrefix(req.URL.RawQuery+"&beta=true", "&")
+	}
+}
+
+// Where names the provider's address for a message, without anything that could be a secret.
+func (m *Model) Where() string {
+	if m.Scripted {
+		return "the script"
+	}
+	return m.endpoint.Scheme + "://" + m.endpoint.Host
+}

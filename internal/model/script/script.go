@@ -1,0 +1,100 @@
+// Package script is a model that plays replies from a file, so that demos and tests need no key.
+package script
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
+)
+
+// Script answers from the request alone, so one serves any number of episodes at once.
+type Script struct {
+	// Digest is "sha256:" and the hash of the file's cleaned text.
+	Digest string
+	rules  []*rule
+}
+
+// ServeHTTP serves every format at its usual path, and checks no key.
+func (s *Script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	f := wire.At(r.URL.Path)
+	if f == nil || r.Method != http.MethodPost {
+		http.NotFound(w, r)
+		return
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 64<<20))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
+		return
+	}
+	status, contentType, answer := s.Answer(f, string(body))
+	w.Header().Set("Content-Type", contentType)
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, answer) // a client that left needs no answer
+}
+
+// Answer returns the HTTP response to a request's body.
+func (s *Script) Answer(f wire.Format, body string) (status int, contentType, answer string) {
+	r, err := f.Parse(body)
+	if err != nil {
+		return http.StatusBadRequest, "application/json", f.WriteError(http.StatusBadRequest, err.Error())
+	}
+	reply := &wire.Reply{Message: s.play(r)}
+	size := len(reply.Message.Text)
+	for _, c := range reply.Message.ToolCalls {
+		size += len(c.Name) + len(c.Arguments)
+	}
+	reply.Usage.InputTokens, reply.Usage.OutputTokens = wire.EstimateTokens(len(body)), 1+wire.EstimateTokens(size)
+	if contentType = "application/json"; r.Stream {
+		contentType = "text/event-stream"
+	}
+	return http.StatusOK, contentType, f.WriteReply(r, reply)
+}
+
+func (s *Script) play(r *wire.Request) abi.Message {
+	turn, said := 0, []string{} // said[0] is the task
+	for _, m := range r.Messages {
+		switch m.Role {
+		case abi.RoleAssistant:
+			turn++
+		case abi.RoleUser:
+			said = append(said, m.Text)
+			for _, result := range m.ToolResults {
+				said = append(said, result.Output)
+			}
+		}
+	}
+	said = append(said, "", "")
+	i := slices.IndexFunc(s.rules, func(rule *rule) bool { return rule.holds(r.System, said[0], said[1:]) })
+	if i < 0 || turn >= len(s.rules[i].Replies) {
+		return abi.Message{Role: abi.RoleAssistant, Text: "Done."}
+	}
+	return s.rules[i].Replies[turn].message(turn)
+}
+
+func (r *rule) holds(system, task string, later []string) bool {
+	return strings.Contains(task, r.Task) && strings.Contains(system, r.System) &&
+		slices.ContainsFunc(later, func(s string) bool { return strings.Contains(s, r.Seen) })
+}
+
+func (r *reply) message(turn int) abi.Message {
+	m := abi.Message{Role: abi.RoleAssistant}
+	add := func(name, arguments string) {
+		id := fmt.Sprintf("call_%d_%d", turn+1, len(m.ToolCalls)+1)
+		m.ToolCalls = append(m.ToolCalls, abi.ToolCall{ID: id, Name: name, Arguments: arguments})
+	}
+	if r.Text != nil {
+		m.Text = *r.Text
+	}
+	if r.Bash != nil {
+		add("bash", `{"command":`+wire.Quote(*r.Bash)+`}`)
+	}
+	for _, c := range r.Calls {
+		add(c.Name, c.encoded)
+	}
+	return m
+}

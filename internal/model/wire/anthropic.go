@@ -1,0 +1,163 @@
+package wire
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/cavesson-dev/cavesson/abi"
+)
+
+// Anthropic is the Messages API.
+var Anthropic Format = anthropic{}
+
+type anthropic struct{}
+
+var anthropicAPI = API{
+	Name: "anthropic", Origin: "https://api.anthropic.com", Endpoint: "/v1/messages",
+	BaseVar: "ANTHROPIC_BASE_URL", KeyVar: "ANTHROPIC_API_KEY",
+	Headers: []string{"Anthropic-Version", "Anthropic-Beta"},
+}
+
+// defaultMaxTokens fills a field that the API requires. It is enough for a long file, and a reply of this size
+// arrives well within the ten minutes that a request without streaming may take.
+const defaultMaxTokens = 16384
+
+func (anthropic) API() *API { return &anthropicAPI }
+
+func (anthropic) Authorize(h http.Header, key string) {
+	h.Set("X-Api-Key", key)
+	h.Set("Anthropic-Version", cmp.Or(h.Get("Anthropic-Version"), "2023-06-01"))
+}
+
+func (f anthropic) Parse(body string) (*Request, error) {
+	r, err := parse(body, f.decode, f.toolName)
+	if err != nil {
+		return nil, err
+	}
+	r.System = text(r.top["system"])
+	return r, nil
+}
+
+// clientTool matches the types of tool that the provider only describes, and the agent runs.
+var clientTool = regexp.MustCompile(`^(custom|(bash|text_editor|computer|memory)_\d{8})$`)
+
+func (anthropic) toolName(v gjson.Result) (string, error) {
+	tool, err := pick(v, "type", "name")
+	if err == nil && tool["type"].Type != gjson.Null && !clientTool.MatchString(tool["type"].Str) {
+		err = hosted(tool["type"])
+	}
+	return tool["name"].Str, err
+}
+
+var anthropicRoles = map[string]abi.Role{"assistant": abi.RoleAssistant, "system": abi.RoleSystem}
+
+func (anthropic) decode(v gjson.Result) abi.Message {
+	content := v.Get("content")
+	m := abi.Message{Role: cmp.Or(anthropicRoles[v.Get("role").Str], abi.RoleUser), Text: text(content)}
+	if !content.IsArray() {
+		return m
+	}
+	for _, b := range content.ForEach {
+		switch b.Get("type").Str {
+		case "tool_use":
+			m.ToolCalls = append(m.ToolCalls, abi.ToolCall{ID: b.Get("id").Str, Name: b.Get("name").Str, Arguments: b.Get("input").Raw})
+		case "tool_result":
+			m.ToolResults = append(m.ToolResults, abi.ToolResult{
+				CallID: b.Get("tool_use_id").Str, Output: text(b.Get("content")), IsError: b.Get("is_error").Bool(),
+			})
+		}
+	}
+	return m
+}
+
+func (f anthropic) Rewrite(r *Request, e Edit) string {
+	body := editTools(r.Body, r, &e, f.encodeTool)
+	if e.Params.Effort != abi.EffortUnspecified {
+		body = objectAt(body, r, "output_config")
+	}
+	body = setParams(body, e.Params, "output_config.effort", "max_tokens")
+	if e.changesSystem() {
+		if content := editSystem(r.top["system"], &e); content == "" {
+			body = remove(body, "system")
+		} else {
+			body = set(body, "system", content)
+		}
+	}
+	if e.Messages != nil {
+		body = set(body, "messages", array(e.Messages))
+	}
+	return body
+}
+
+func (f anthropic) Compose(d Draft) string {
+	const breakpoint = `{"type":"ephemeral"}`
+	d.Params.MaxOutputTokens = cmp.Or(d.Params.MaxOutputTokens, defaultMaxTokens)
+	body := setParams("{}", d.Params, "output_config.effort", "max_tokens")
+	if len(d.Tools) > 0 {
+		body = set(body, "tools", array(encodeTools(d.Tools, f.encodeTool)))
+	}
+	if !blank(d.System) {
+		if body = set(body, "system", "["+textPart(d.System)+"]"); d.Cache {
+			body = set(body, "system.0.cache_control", breakpoint)
+		}
+	}
+	if last := len(d.Messages) - 1; d.Cache && last >= 0 {
+		block := strconv.FormatInt(gjson.Get(d.Messages[last], "content.#").Int()-1, 10)
+		d.Messages = slices.Clone(d.Messages)
+		d.Messages[last] = set(d.Messages[last], "content."+block+".cache_control", breakpoint)
+	}
+	return set(body, "messages", array(d.Messages))
+}
+
+func (anthropic) encodeTool(t abi.Tool) string {
+	return fmt.Sprintf(`{"name":%s,"description":%s,"input_schema":%s}`, Quote(t.Name), Quote(t.Description), t.Schema)
+}
+
+// Encode sends a system message as the user's, since not every model takes one in mid-conversation.
+func (f anthropic) Encode(m abi.Message) []string {
+	role := "user"
+	if m.Role == abi.RoleAssistant {
+		role = "assistant"
+	}
+	return []string{anthropicMessage(role, f.blocks(m))}
+}
+
+func anthropicMessage(role string, blocks []string) string {
+	if len(blocks) == 0 {
+		blocks = []string{textPart(placeholder)}
+	}
+	return `{"role":"` + role + `","content":` + array(blocks) + `}`
+}
+
+// blocks puts tool results first, as the API requires.
+func (anthropic) blocks(m abi.Message) []string {
+	var blocks []string
+	for _, r := range m.ToolResults {
+		if blank(r.Output) {
+			r.Output = placeholder
+		}
+		blocks = append(blocks, fmt.Sprintf(`{"type":"tool_result","tool_use_id":%s,"content":%s,"is_error":%t}`,
+			Quote(r.CallID), Quote(r.Output), r.IsError))
+	}
+	for _, image := range m.Images {
+		blocks = append(blocks, fmt.Sprintf(`{"type":"image","source":{"type":"base64","media_type":%s,"data":"%s"}}`,
+			Quote(image.MediaType), base64.StdEncoding.EncodeToString(image.Data)))
+	}
+	if !blank(m.Text) {
+		blocks = append(blocks, textPart(m.Text))
+	}
+	for _, c := range m.ToolCalls {
+		if c.Arguments = repair(c.Arguments); !IsObject(c.Arguments) {
+			c.Arguments = "{}" // the format cannot hold anything else
+		}
+		blocks = append(blocks, fmt.Sprintf(`{"type":"tool_use","id":%s,"name":%s,"input":%s}`, Quote(c.ID), Quote(c.Name), c.Arguments))
+	}
+	return blocks
+}

@@ -1,0 +1,123 @@
+package wire
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/cavesson-dev/cavesson/abi"
+)
+
+func raws(messages []Message) []string {
+	out := make([]string, len(messages))
+	for i, m := range messages {
+		out[i] = m.Raw
+	}
+	return out
+}
+
+func paragraphs(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + "\n\n" + second
+}
+
+func (e *Edit) changesSystem() bool { return e.System != nil || e.AppendSystem != "" }
+
+// editSystem returns a system prompt's content after e, or "" if nothing is left of it. The new text goes into the
+// last part, whose cache breakpoint then covers it.
+func editSystem(content gjson.Result, e *Edit) string {
+	var parts []string
+	last := content
+	if content.IsArray() {
+		for _, part := range content.ForEach {
+			parts, last = append(parts, part.Raw), part
+		}
+	}
+	old := last.Str
+	if last.IsObject() {
+		old = last.Get("text").Str
+	}
+	if e.System != nil {
+		old, parts = *e.System, parts[max(len(parts)-1, 0):]
+	}
+	switch now := paragraphs(old, e.AppendSystem); {
+	case blank(now) && len(parts) <= 1:
+		return ""
+	case len(parts) == 0:
+		return Quote(now)
+	case last.IsObject():
+		parts[len(parts)-1] = set(last.Raw, "text", Quote(now))
+	default:
+		parts[len(parts)-1] = Quote(now)
+	}
+	return array(parts)
+}
+
+// editTools hides and adds tools, and drops the fields that providers reject without them.
+func editTools(body string, r *Request, e *Edit, encode func(abi.Tool) string) string {
+	var tools []string
+	for _, t := range r.Tools {
+		if !e.HideTools[t.Name] {
+			tools = append(tools, t.Raw)
+		}
+	}
+	if len(tools) == len(r.Tools) && len(e.AddTools) == 0 {
+		return body
+	}
+	if tools = append(tools, encodeTools(e.AddTools, encode)...); len(tools) == 0 {
+		return remove(body, "tools", "tool_choice", "parallel_tool_calls")
+	}
+	for _, path := range []string{"name", "function.name", "custom.name"} {
+		if name := r.top["tool_choice"].Get(path); name.Exists() && e.HideTools[name.Str] {
+			body = remove(body, "tool_choice")
+		}
+	}
+	return set(body, "tools", array(tools))
+}
+
+func encodeTools(tools []abi.Tool, encode func(abi.Tool) string) []string {
+	out := make([]string, len(tools))
+	for i, t := range tools {
+		if t.Schema = repair(t.Schema); !IsObject(t.Schema) {
+			t.Schema = `{"type":"object","properties":{}}`
+		}
+		out[i] = encode(t)
+	}
+	return out
+}
+
+// setParams sets the fields of p that are set. Formats differ in where effort and the output limit go.
+func setParams(body string, p abi.ModelParams, effort, limit string) string {
+	if p.Model != "" {
+		body = set(body, "model", Quote(p.Model))
+	}
+	if p.Effort != abi.EffortUnspecified {
+		body = set(body, effort, Quote(p.Effort.String()))
+	}
+	if p.Temperature != nil {
+		body = set(body, "temperature", strconv.FormatFloat(*p.Temperature, 'g', -1, 64))
+	}
+	if p.MaxOutputTokens != 0 {
+		body = set(body, limit, strconv.FormatUint(uint64(p.MaxOutputTokens), 10))
+	}
+	return body
+}
+
+// objectAt makes sure that a field is an object, so that a path can lead into it.
+func objectAt(body string, r *Request, name string) string {
+	if r.top[name].IsObject() {
+		return body
+	}
+	return set(body, name, "{}")
+}
+
+func joinTexts(messages []Message) string {
+	texts := make([]string, len(messages))
+	for i, m := range messages {
+		texts[i] = m.Text
+	}
+	return strings.Join(texts, "\n\n")
+}

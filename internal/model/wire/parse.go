@@ -1,0 +1,99 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/cavesson-dev/cavesson/abi"
+)
+
+// reaching names the fields that make a provider, or a server that imitates one, fetch something, recall something,
+// or use another model or account.
+var reaching = []string{
+	"web_search_options", "mcp_servers", "container", "thread", "previous_response_id", "conversation",
+	"fallbacks", "billing_policy", "models", "plugins", "search_parameters", "enable_search", "data_sources",
+}
+
+var topFields = slices.Concat(reaching, []string{
+	"model", "stream", "stream_options", "n", "system", "messages", "tools", "tool_choice",
+	"max_tokens", "max_completion_tokens", "temperature", "reasoning_effort", "output_config",
+})
+
+// parse reads what the formats with a list of messages have in common.
+func parse(body string, message func(gjson.Result) abi.Message, tool func(gjson.Result) (string, error)) (*Request, error) {
+	body = repair(body) // first, so that the checks see what the provider will
+	if err := checkJSON(body); err != nil {
+		return nil, err
+	}
+	top, err := pick(gjson.Parse(body), topFields...)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkTop(top); err != nil {
+		return nil, err
+	}
+	r := &Request{Body: body, Model: top["model"].Str, Stream: top["stream"].Bool(), top: top}
+	err = errors.Join(each(top, "messages", func(v gjson.Result) error {
+		if err := checkMessage(v); err != nil {
+			return err
+		}
+		r.Messages = append(r.Messages, Message{message(v), v.Raw})
+		return nil
+	}), each(top, "tools", func(v gjson.Result) error {
+		name, err := tool(v)
+		r.Tools = append(r.Tools, Tool{name, v.Raw})
+		return err
+	}))
+	return r, err
+}
+
+// maxItems bounds a request's messages and tools: each costs far more memory than its few bytes of JSON.
+const maxItems = 100_000
+
+// each calls f on the items of a field that must be a list if it is there.
+func each(o object, name string, f func(gjson.Result) error) (err error) {
+	v := o[name]
+	if v.Type == gjson.Null {
+		return nil
+	}
+	if !v.IsArray() {
+		return fmt.Errorf("%q must be a list", name)
+	}
+	i := 0
+	v.ForEach(func(_, item gjson.Result) bool {
+		if i == maxItems {
+			err = fmt.Errorf("%q has more than %d items", name, maxItems)
+		} else if err = f(item); err != nil {
+			err = fmt.Errorf("%s[%d]: %w", name, i, err)
+		}
+		i++
+		return err == nil
+	})
+	return err
+}
+
+func checkTop(top object) error {
+	for _, name := range reaching {
+		if given(top[name]) && top[name].Type != gjson.False {
+			return fmt.Errorf("%q would make the provider reach beyond this request; leave it out", name)
+		}
+	}
+	switch stream, n := top["stream"], top["n"]; {
+	case top["model"].Type != gjson.String:
+		return errors.New(`"model" must be a string`)
+	case given(stream) && !stream.IsBool():
+		return errors.New(`"stream" must be true or false`)
+	case given(n) && n.Num != 1:
+		return errors.New(`"n" must be 1: hooks and budgets count one reply to a call`)
+	case !given(top["messages"]):
+		return errors.New(`"messages" must hold at least one message`)
+	}
+	return checkContent(top, "system", 0)
+}
+
+func hosted(kind gjson.Result) error {
+	return fmt.Errorf("a tool of type %.80q would run at the provider; offer only tools that the agent runs", kind.String())
+}

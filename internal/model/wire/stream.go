@@ -1,0 +1,107 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/abi"
+)
+
+// Stream puts a reply together from its events.
+type Stream interface {
+	// Add takes one event's data. The error is a [*Fault] if the provider reported one.
+	Add(data string) (Step, error)
+	// Reply returns what has arrived, and whether that is the whole reply.
+	Reply() (reply *Reply, whole bool)
+}
+
+// Step says what an event is to the client.
+type Step int
+
+const (
+	// Part is an event of the reply.
+	Part Step = iota
+	// Idle is an event that only keeps the connection open.
+	Idle
+	// Unasked is an event that the client did not ask for and may not expect.
+	Unasked
+	// Last ends the stream.
+	Last
+)
+
+// NextEvent returns the bytes of the next server-sent event, with the empty line that ends it.
+func NextEvent(r *bufio.Reader) ([]byte, error) {
+	var event []byte
+	for {
+		line, err := r.ReadBytes('\n')
+		event = append(event, line...)
+		if err == io.EOF && len(event) > 0 {
+			return event, nil // if it was cut, its JSON shows that
+		}
+		if err != nil || len(bytes.TrimRight(line, "\r\n")) == 0 {
+			return event, err
+		}
+	}
+}
+
+// EventData returns the data of a server-sent event.
+func EventData(event string) string {
+	var data []string
+	for line := range strings.Lines(event) {
+		if rest, ok := strings.CutPrefix(line, "data:"); ok {
+			data = append(data, strings.TrimSpace(rest))
+		}
+	}
+	return strings.Join(data, "\n")
+}
+
+// partial is a reply under way.
+type partial struct {
+	reply Reply
+	text  strings.Builder
+	calls []*partialCall
+	at    map[int64]*partialCall // by the index that events give
+}
+
+type partialCall struct {
+	id, name  string
+	initial   string // the arguments, unless deltas follow
+	arguments strings.Builder
+}
+
+func (p *partial) startCall(index int64, c *partialCall) *partialCall {
+	if p.at == nil {
+		p.at = map[int64]*partialCall{}
+	}
+	p.calls, p.at[index] = append(p.calls, c), c
+	return c
+}
+
+func (p *partial) write(to *strings.Builder, s string) {
+	to.WriteString(s)
+	p.reply.Size += len(s)
+}
+
+func (p *partial) sofar() *Reply {
+	r := p.reply
+	r.Message = abi.Message{Role: abi.RoleAssistant, Text: p.text.String()}
+	for _, c := range p.calls {
+		call := abi.ToolCall{ID: c.id, Name: c.name, Arguments: c.initial}
+		if c.arguments.Len() > 0 {
+			call.Arguments = c.arguments.String()
+		}
+		r.Message.ToolCalls = append(r.Message.ToolCalls, call)
+	}
+	return &r
+}
+
+// halves cuts s between characters, so that a reply that we stream exercises the client's joining.
+func halves(s string) []string {
+	if s == "" {
+		return nil
+	}
+	runes := []rune(s)
+	return []string{string(runes[:len(runes)/2]), string(runes[len(runes)/2:])}
+}

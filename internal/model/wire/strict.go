@@ -1,0 +1,88 @@
+package wire
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// maxDepth is far beyond any real schema, and keeps recursive parsers within their stacks.
+const maxDepth = 200
+
+var errSyntax = errors.New("the request is not valid JSON")
+
+// checkJSON refuses JSON that two parsers could read differently: they disagree on which of two equal keys wins.
+func checkJSON(doc string) error {
+	if err := checkKeys(doc); err != nil {
+		return err
+	}
+	if !gjson.Valid(doc) {
+		return errSyntax
+	}
+	return nil
+}
+
+// checkKeys bounds the depth and finds repeated keys. It leaves the rest of the syntax to a later pass.
+func checkKeys(doc string) error {
+	var (
+		open []map[string]bool // the keys of each open object or list
+		last string            // the latest string, with its quotes
+	)
+	for i := 0; i < len(doc); i++ {
+		switch doc[i] {
+		case '"':
+			last = quoted(doc[i:])
+			i += len(last) - 1
+		case '{', '[':
+			if open = append(open, nil); len(open) > maxDepth {
+				return fmt.Errorf("the request's JSON is nested more than %d deep", maxDepth)
+			}
+		case '}', ']':
+			open = open[:max(len(open)-1, 0)]
+		case ':':
+			if len(open) == 0 || len(last) < 2 {
+				return errSyntax
+			}
+			if err := addKey(&open[len(open)-1], last); err != nil {
+				return err
+			}
+			last = ""
+		}
+	}
+	return nil
+}
+
+// quoted returns the JSON string that s starts with, or all of s if that string does not end.
+func quoted(s string) string {
+	for i := 1; i < len(s); i++ {
+		switch s[i] {
+		case '\\':
+			i++
+		case '"':
+			return s[:i+1]
+		}
+	}
+	return s
+}
+
+func addKey(seen *map[string]bool, literal string) error {
+	key := literal[1 : len(literal)-1]
+	if strings.Contains(key, `\`) {
+		var decoded string
+		if json.Unmarshal([]byte(literal), &decoded) != nil {
+			return errSyntax
+		}
+		key = decoded
+	}
+	if (*seen)[key] {
+		return fmt.Errorf("the key %.80q appears twice in one object; send it once", key)
+	}
+	if *seen == nil {
+		*seen = map[string]bool{}
+	}
+	(*seen)[key] = true
+	return nil
+}
