@@ -1,0 +1,62 @@
+package gateway
+
+import (
+	"errors"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
+)
+
+// Ask makes a side call for the harness. It fires no hook and ends nothing, and may be called from inside Fire.
+// What the harness can act on is an [*abi.Error]; the error is an [*Outage] or a [*BadDecision].
+func (g *Gateway) Ask(ask *abi.ModelCall) (*abi.ModelReply, *abi.Error, error) {
+	if !g.enter() {
+		return nil, &abi.Error{Kind: abi.ErrorKindBudget, Message: errOver.Error()}, nil
+	}
+	defer g.working.Done()
+	m, params, err := g.choose(abi.HookUnspecified, overlay(abi.ModelParams{}, ask.Params))
+	if err != nil {
+		return nil, nil, err
+	}
+	params.Model = m.Name
+	c, err := sideCall(m, params, ask)
+	if err != nil {
+		return nil, &abi.Error{Kind: abi.ErrorKindInvalid, Message: err.Error()}, nil
+	}
+	var down *Outage
+	switch r, err := g.send(c); {
+	case errors.As(err, &down):
+		return nil, nil, down
+	case spent(err):
+		return nil, &abi.Error{Kind: abi.ErrorKindBudget, Message: err.Error()}, nil
+	case err != nil:
+		return nil, &abi.Error{Kind: abi.ErrorKindBudget, Message: errOver.Error()}, nil
+	case r.rejected != nil:
+		return nil, r.rejected, nil
+	default:
+		u := r.reply.Usage
+		return &abi.ModelReply{
+			Text: r.reply.Message.Text, Finish: r.reply.Finish,
+			InputTokens: uint64(u.InputTokens), OutputTokens: uint64(u.OutputTokens),
+		}, nil, nil
+	}
+}
+
+func sideCall(m *model.Model, params abi.ModelParams, ask *abi.ModelCall) (*call, error) {
+	if len(ask.Messages) == 0 {
+		return nil, errors.New("a model call needs at least one message")
+	}
+	messages, err := checkMessages(ask.Messages)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkPairs(messages); err != nil {
+		return nil, err
+	}
+	format, draft := wire.Named(m.Format()), wire.Draft{System: ask.System, Params: params}
+	for _, message := range messages {
+		draft.Messages = append(draft.Messages, format.Encode(message)...)
+	}
+	return &call{model: m, Call: model.Call{Format: format, Body: format.Compose(draft)}, out: &outlet{}}, nil
+}

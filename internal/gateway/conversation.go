@@ -1,0 +1,88 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"strconv"
+	"sync"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
+)
+
+// chain identifies a list of messages by what agents do not change when they send it again.
+type chain [sha256.Size]byte
+
+// extend anchors m on its tool-call ids, or else on its text: agents alter the arguments that they echo, shorten
+// old results, and move cache breakpoints.
+func (c chain) extend(m *abi.Message) chain {
+	b := append(c[:], byte(m.Role))
+	add := func(kind byte, s string) { b = append(binary.AppendUvarint(append(b, kind), uint64(len(s))), s...) }
+	for _, call := range m.ToolCalls {
+		add('c', call.ID)
+	}
+	for _, result := range m.ToolResults {
+		add('r', result.CallID)
+	}
+	if len(m.ToolCalls)+len(m.ToolResults) == 0 {
+		add('t', m.Text)
+	}
+	return sha256.Sum256(b)
+}
+
+// conversation is a series of requests, each of which extends the one before.
+type conversation struct {
+	name string
+	// These two belong to the lock of conversations.
+	tip      chain
+	requests int
+
+	mu            sync.Mutex // held across before_model, so that the harness's copy of the history keeps in step
+	history       history
+	contextTokens uint64
+}
+
+type conversations struct {
+	mu    sync.Mutex
+	byTip map[chain]*conversation
+	count int
+}
+
+// join returns the longest conversation that messages extends, or a new one. Call leave when the request is done.
+func (cs *conversations) join(messages []wire.Message) *conversation {
+	chains := make([]chain, len(messages)+1)
+	for i := range messages {
+		chains[i+1] = chains[i].extend(&messages[i].Message)
+	}
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	var c *conversation
+	for i := len(messages); i > 0 && c == nil; i-- {
+		c = cs.byTip[chains[i]]
+	}
+	if c == nil {
+		c = cs.start()
+	}
+	delete(cs.byTip, c.tip)
+	c.tip = chains[len(messages)]
+	cs.byTip[c.tip] = c
+	c.requests++
+	return c
+}
+
+func (cs *conversations) start() *conversation {
+	if cs.count++; cs.count > 1 {
+		return &conversation{name: strconv.Itoa(cs.count)}
+	}
+	cs.byTip = map[chain]*conversation{}
+	return &conversation{name: abi.MainConversation}
+}
+
+// leave lets go of the agent's messages once no request needs them, so that idle conversations cost little memory.
+func (cs *conversations) leave(c *conversation) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if c.requests--; c.requests == 0 {
+		c.history.agent = nil
+	}
+}

@@ -1,0 +1,135 @@
+// Package gateway is the fence's only way out. It checks an agent's model calls, runs the model hooks on them,
+// counts them, and adds the key.
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/model"
+)
+
+// Episode is what a gateway serves. Its methods must be safe for concurrent use.
+type Episode interface {
+	// Wants reports whether the harness has this hook.
+	Wants(abi.Hook) bool
+	// Fire records an event, wanted or not, and returns a decision whose shape has been checked. The gateway fills
+	// Hook, Turn, Conversation and the payload. An error means that the episode is over.
+	Fire(*abi.Event) (*abi.Decision, error)
+	// End ends the episode for [budget.ErrCalls], [budget.ErrTokens], an [*Outage] or a [*BadDecision].
+	// It may be called more than once.
+	End(cause error)
+}
+
+// Config sets up the gateway of one episode.
+type Config struct {
+	Model *model.Model
+	// Aliases are the other models that a harness may choose. They must speak the agent's format.
+	Aliases map[string]*model.Model
+	// Token is what the agent holds in place of a key. If it is empty, every request is refused.
+	Token   string
+	Budget  *budget.Budget
+	Episode Episode
+	// ToolHooks says that the agent posts its tool and stop events, and so can call a harness's tools.
+	ToolHooks bool
+	// AgentTools are the agent's own tools, as far as they are known. A clash with any other shows at the first
+	// request that offers it.
+	AgentTools []string
+	Retry      RetryPolicy
+	// Scrub removes known secrets from all that a provider sends. It may be nil.
+	Scrub func([]byte) []byte
+}
+
+// Outage is a provider's failure. It is never the episode's fault.
+type Outage struct {
+	// Model is the model as the user named it.
+	Model string
+	// Status is the last HTTP status, or 0 if there was none.
+	Status int
+	// Reason is one printable line: the cause and the next step.
+	Reason string
+}
+
+func (o *Outage) Error() string { return o.Model + ": " + o.Reason }
+
+// BadDecision is a harness's decision that cannot be carried out.
+type BadDecision struct {
+	// Hook is unspecified for an effect: only the caller of Ask knows which hook is running.
+	Hook   abi.Hook
+	Reason string
+}
+
+func (b *BadDecision) Error() string {
+	if b.Hook == abi.HookUnspecified {
+		return "invalid decision: " + b.Reason
+	}
+	return fmt.Sprintf("%s made an invalid decision: %s", b.Hook, b.Reason)
+}
+
+// Gateway is the HTTP handler that one episode's agent talks to.
+type Gateway struct {
+	cfg    Config
+	ctx    context.Context
+	cancel context.CancelFunc
+	server *http.Server
+	bodies *semaphore.Weighted // the bytes of requests being served
+
+	steering      atomic.Pointer[steering]
+	turns         atomic.Uint32
+	refusedStops  atomic.Uint32
+	conversations conversations
+	origins       origins
+	silences      silences
+
+	mu      sync.Mutex
+	closed  bool
+	working sync.WaitGroup
+}
+
+// New returns a gateway that works until ctx, the episode's context, is done. Call Close when done.
+func New(ctx context.Context, cfg Config) *Gateway {
+	if cfg.Scrub == nil {
+		cfg.Scrub = func(b []byte) []byte { return b }
+	}
+	cfg.Retry = cfg.Retry.withDefaults()
+	g := &Gateway{cfg: cfg, bodies: semaphore.NewWeighted(2 * maxRequest)}
+	g.ctx, g.cancel = context.WithCancel(ctx)
+	g.server = newServer(g)
+	g.steering.Store(&steering{})
+	return g
+}
+
+// Close ends all requests and waits for them, so that the budget's usage is final. Do not call it from Fire or End.
+func (g *Gateway) Close() {
+	g.mu.Lock()
+	g.closed = true
+	g.mu.Unlock()
+	g.cancel()
+	_ = g.server.Close() // it can only fail to close a listener that is of no more use
+	g.working.Wait()
+}
+
+// enter counts work for Close to wait for. If it returns true, call g.working.Done.
+func (g *Gateway) enter() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.closed {
+		g.working.Add(1)
+	}
+	return !g.closed
+}
+
+// end ends the episode, and returns the cause for the agent to be told.
+func (g *Gateway) end(cause error) error {
+	if g.ctx.Err() == nil {
+		g.cfg.Episode.End(cause)
+	}
+	return cause
+}

@@ -1,0 +1,56 @@
+package gateway
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
+	"github.com/cavesson-dev/cavesson/internal/plain"
+)
+
+func outage(m *model.Model, status int, format string, args ...any) *Outage {
+	return &Outage{Model: m.Ref, Status: status, Reason: fmt.Sprintf(format, args...)}
+}
+
+// hopeless returns an [*Outage] for an answer that no retry will change.
+func hopeless(m *model.Model, f *wire.Fault) error {
+	api := wire.Named(m.Format()).API()
+	var step string
+	switch s := f.Status; {
+	case f.Unpaid():
+		step = "add credit or raise the account's limit"
+	case s == http.StatusUnauthorized || s == http.StatusForbidden:
+		step = "check that " + api.KeyVar + " holds a key that may use this model"
+	case f.UnknownModel():
+		step = "check the model's name, and that the base URL is one to which " + api.Endpoint + " can be added"
+	case s == http.StatusRequestTimeout || s == http.StatusConflict || s == http.StatusTooManyRequests || s >= 500:
+		return nil
+	case s >= 300 && s < 400:
+		step = "redirects are not followed, so give the final address as the base URL"
+	default:
+		step = "check the base URL"
+	}
+	return outage(m, f.Status, "%s answered %d (%s); %s", m.Where(), f.Status, excerpt(f.Message), step)
+}
+
+func (g *Gateway) gaveUp(m *model.Model, t *try, p *patience, limited bool) error {
+	status, last := 0, g.describe(t.err)
+	if f := t.fault(); f != nil {
+		status, last = f.Status, fmt.Sprintf("%d %s", f.Status, last)
+	}
+	if limited {
+		return outage(m, status, "the rate limit at %s outlasts the %v that a call may wait (%s); lower --jobs or try later",
+			m.Where(), p.policy.RateLimited, last)
+	}
+	return outage(m, status, "%s failed %d times in %v (last: %s); check that it is up and that the base URL is right",
+		m.Where(), p.tries, (p.down + p.limited).Round(100*time.Millisecond), last)
+}
+
+// describe scrubs an error too, since the transport's may quote what the provider sent.
+func (g *Gateway) describe(err error) string {
+	return excerpt(string(g.cfg.Scrub([]byte(err.Error()))))
+}
+
+func excerpt(s string) string { return plain.Line(fmt.Sprintf("%.300s", s)) }

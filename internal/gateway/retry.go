@@ -1,0 +1,67 @@
+package gateway
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// RetryPolicy says how long one model call waits for its provider. A field that is zero has its default.
+type RetryPolicy struct {
+	// First is the first wait, which doubles with each try. The default is 250 ms.
+	First time.Duration
+	// Down is how long a provider may fail before that is an outage. The default is 15 s.
+	Down time.Duration
+	// RateLimited is how long rate limits are waited out. The default is 10 minutes.
+	RateLimited time.Duration
+}
+
+func (p RetryPolicy) withDefaults() RetryPolicy {
+	return RetryPolicy{cmp.Or(p.First, 250*time.Millisecond), cmp.Or(p.Down, 15*time.Second), cmp.Or(p.RateLimited, 10*time.Minute)}
+}
+
+// minTries holds even when one slow failure has used up [RetryPolicy.Down].
+const minTries = 3
+
+// patience is what one model call has lost to its provider so far.
+type patience struct {
+	policy        RetryPolicy
+	tries         int
+	down, limited time.Duration
+}
+
+// next counts a failed try that took so long, and returns the wait before the next one if there is to be one.
+// It never waits less than the provider asked.
+func (p *patience) next(limited bool, took, asked time.Duration) (wait time.Duration, ok bool) {
+	p.tries++
+	lost, allowed, longest := &p.down, p.policy.Down, p.policy.Down/4
+	if limited {
+		lost, allowed, longest = &p.limited, p.policy.RateLimited, p.policy.RateLimited/20
+	}
+	*lost += took
+	if *lost >= allowed && p.tries >= minTries || asked > 0 && *lost+asked > p.policy.RateLimited {
+		return 0, false
+	}
+	step := min(p.policy.First<<min(p.tries-1, 16), longest)
+	wait = max(min(step/2+rand.N(step/2+1), allowed-*lost), 0)
+	wait = max(wait, asked+rand.N(min(asked/8, time.Second)+1)) // jitter, so that episodes do not all return at once
+	*lost += wait
+	return wait, true
+}
+
+// retryAfter returns how long the provider asks us to wait, or 0.
+func retryAfter(h http.Header, now time.Time) time.Duration {
+	const most = 24 * time.Hour
+	number := func(name string, unit time.Duration) time.Duration {
+		if n, err := strconv.ParseFloat(h.Get(name), 64); err == nil && n > 0 {
+			return time.Duration(min(n*float64(unit), float64(most)))
+		}
+		return 0
+	}
+	if date, err := http.ParseTime(h.Get("Retry-After")); err == nil && h.Get("Retry-After-Ms") == "" {
+		return min(max(date.Sub(now), 0), most)
+	}
+	return cmp.Or(number("Retry-After-Ms", time.Millisecond), number("Retry-After", time.Second))
+}

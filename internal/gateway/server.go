@@ -1,0 +1,152 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
+)
+
+// HookPath is where an agent posts a protobuf [abi.Event] and gets an [abi.Decision].
+const HookPath = "/cavesson/hook"
+
+const (
+	maxConnections = 64
+	maxHeader      = 64 << 10
+	maxRequest     = 32 << 20 // what Anthropic's API takes
+	maxHook        = 8 << 20
+	maxReply       = 128 << 20 // a stream spends some 300 bytes on each token
+)
+
+// newServer sets no idle timeout: closing a connection just as the agent reuses it would fail its request.
+func newServer(g *Gateway) *http.Server {
+	return &http.Server{
+		Handler:           g,
+		MaxHeaderBytes:    maxHeader,
+		ReadHeaderTimeout: time.Minute,
+		ErrorLog:          log.New(io.Discard, "", 0), // the agent must not write to the user's terminal
+	}
+}
+
+// Serve starts to serve l in the background, and returns. Close closes l.
+func (g *Gateway) Serve(l net.Listener) {
+	if !g.enter() {
+		_ = l.Close()
+		return
+	}
+	go func() {
+		defer g.working.Done()
+		_ = g.server.Serve(netutil.LimitListener(l, maxConnections)) // it ends when l is closed
+	}()
+}
+
+// refusal is an answer to one request that leaves the episode running.
+type refusal struct {
+	status int
+	reason string
+}
+
+func (r *refusal) Error() string { return r.reason }
+
+func refuse(status int, format string, args ...any) error {
+	return &refusal{status, fmt.Sprintf(format, args...)}
+}
+
+var errOver = errors.New("the episode is over")
+
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	format := wire.At(r.URL.Path)
+	err := errOver
+	if g.enter() {
+		defer g.working.Done()
+		err = g.route(w, r, format)
+	}
+	if errors.Is(err, errCut) {
+		panic(http.ErrAbortHandler) // the client must not take half a stream for a whole one
+	}
+	if err != nil {
+		if format == nil {
+			format = wire.Named(g.cfg.Model.Format())
+		}
+		writeError(w, format, err)
+	}
+}
+
+func (g *Gateway) route(w http.ResponseWriter, r *http.Request, format wire.Format) error {
+	hook := g.cfg.ToolHooks && r.URL.Path == HookPath
+	switch {
+	case !g.authorized(r):
+		return refuse(http.StatusUnauthorized, "the key is not this episode's token; use the one in the agent's environment")
+	case r.Method != http.MethodPost || !hook && (format == nil || !g.cfg.Model.Speaks(format.API().Name)):
+		return refuse(http.StatusNotFound, "%.20s %.200q is not served; use POST %s", r.Method, r.URL.Path, wire.Named(g.cfg.Model.Format()).API().Path())
+	case g.ctx.Err() != nil:
+		return errOver
+	case hook:
+		return g.withBody(r, maxHook, func(body []byte) error { return g.serveHook(w, body) })
+	}
+	return g.withBody(r, maxRequest, func(body []byte) error { return g.serveModel(w, r, format, string(body)) })
+}
+
+func (g *Gateway) authorized(r *http.Request) bool {
+	want := sha256.Sum256([]byte(g.cfg.Token)) // hashed, so that not even the length shows
+	matches := func(token string) bool {
+		got := sha256.Sum256([]byte(token))
+		return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && token != ""
+	}
+	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return matches(r.Header.Get("X-Api-Key")) || strings.EqualFold(scheme, "Bearer") && matches(bearer)
+}
+
+// withBody reads r's body and serves it, once the bodies already in memory leave room.
+func (g *Gateway) withBody(r *http.Request, limit int64, serve func([]byte) error) error {
+	tooLarge := refuse(http.StatusRequestEntityTooLarge, "the request is larger than %d MiB; send less", limit>>20)
+	room := r.ContentLength
+	if room > limit {
+		return tooLarge
+	} else if room < 0 {
+		room = limit
+	}
+	if g.bodies.Acquire(g.ctx, room) != nil {
+		return errOver
+	}
+	body, err := io.ReadAll(io.LimitReader(r.Body, room+1))
+	used := min(int64(len(body)), room)
+	g.bodies.Release(room - used)
+	defer g.bodies.Release(used)
+	switch {
+	case err != nil:
+		return refuse(http.StatusBadRequest, "the request's body is cut: %v", err)
+	case int64(len(body)) > room:
+		return tooLarge
+	}
+	return serve(body)
+}
+
+// writeError answers in the provider's shape. Of an ended episode, the agent learns nothing about the host.
+func writeError(w http.ResponseWriter, format wire.Format, err error) {
+	status, reason := http.StatusForbidden, errOver.Error()
+	var refused *refusal
+	var outage *Outage
+	switch {
+	case errors.As(err, &refused):
+		status, reason = refused.status, refused.reason
+	case errors.As(err, &outage):
+		status, reason = http.StatusBadGateway, "the model's provider failed, so "+reason
+	case spent(err):
+		reason = err.Error()
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Should-Retry", "false") // both providers' SDKs obey this
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, format.WriteError(status, "cavesson: "+reason))
+}

@@ -1,0 +1,99 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
+)
+
+// steering is what the start hook decided.
+type steering struct {
+	edit    wire.Edit
+	params  abi.ModelParams
+	defined map[string]bool // the harness's tools
+}
+
+// Steer applies the start hook's decision to every later request. Call it once, before the agent starts.
+// The task's text is not the gateway's to change. The error is a [*BadDecision].
+func (g *Gateway) Steer(d *abi.StartDecision) error {
+	if d == nil {
+		return nil
+	}
+	s := &steering{
+		edit:    wire.Edit{System: d.System, AppendSystem: d.AppendSystem, HideTools: map[string]bool{}},
+		params:  overlay(abi.ModelParams{}, d.Params),
+		defined: map[string]bool{},
+	}
+	for _, name := range d.HideTools {
+		s.edit.HideTools[name] = true
+	}
+	for _, t := range d.Tools {
+		if err := g.define(s, t); err != nil {
+			return err
+		}
+	}
+	if _, _, err := g.choose(abi.HookStart, s.params); err != nil {
+		return err
+	}
+	g.steering.Store(s)
+	return nil
+}
+
+func (g *Gateway) define(s *steering, t abi.Tool) error {
+	switch {
+	case !g.cfg.ToolHooks:
+		return bad(abi.HookStart, "this agent cannot call the tool %q; define tools only if can_define_tools is set", t.Name)
+	case s.defined[t.Name]:
+		return bad(abi.HookStart, "the tool %q is defined twice; define it once", t.Name)
+	case slices.Contains(g.cfg.AgentTools, t.Name):
+		return clash(t.Name)
+	}
+	s.defined[t.Name] = true
+	if !s.edit.HideTools[t.Name] {
+		s.edit.AddTools = append(s.edit.AddTools, t)
+	}
+	return nil
+}
+
+func clash(tool string) error {
+	return bad(abi.HookStart, "the agent already has a tool %q; choose another name, or answer its calls in before_tool", tool)
+}
+
+func bad(hook abi.Hook, format string, args ...any) error {
+	return &BadDecision{Hook: hook, Reason: fmt.Sprintf(format, args...)}
+}
+
+// overlay returns p with the fields that are set in over.
+func overlay(p abi.ModelParams, over *abi.ModelParams) abi.ModelParams {
+	if over == nil {
+		return p
+	}
+	return abi.ModelParams{
+		Model:           cmp.Or(over.Model, p.Model),
+		Effort:          cmp.Or(over.Effort, p.Effort),
+		Temperature:     cmp.Or(over.Temperature, p.Temperature),
+		MaxOutputTokens: cmp.Or(over.MaxOutputTokens, p.MaxOutputTokens),
+	}
+}
+
+// choose checks p. It returns the model that p chooses, and p with any alias turned into a name on the wire.
+func (g *Gateway) choose(hook abi.Hook, p abi.ModelParams) (*model.Model, abi.ModelParams, error) {
+	if t := p.Temperature; t != nil && (math.IsNaN(*t) || math.IsInf(*t, 0) || *t < 0) {
+		return nil, p, bad(hook, "the temperature is %v; use a finite number from 0", *t)
+	}
+	if p.Model == "" {
+		return g.cfg.Model, p, nil
+	}
+	m := g.cfg.Aliases[p.Model]
+	if m == nil {
+		return nil, p, bad(hook, "%.80q is not a model alias; this run has %q", p.Model, slices.Sorted(maps.Keys(g.cfg.Aliases)))
+	}
+	p.Model = m.Name
+	return m, p, nil
+}
