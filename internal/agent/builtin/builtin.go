@@ -1,0 +1,23 @@
+// Package builtin is the built-in agent: a model with a shell. It runs in the fence like any other agent, as a
+// second process of whichever binary links this package.
+package builtin
+
+// Name is the os.Args[0] that makes a binary run the agent and exit, before main.
+const Name = "cavesson-agent"
+
+// ToolName is the agent's one tool.
+const ToolName = "bash"
+
+// The variables that configure the agent. Its shell sees none of them.
+const (
+	EnvInstructionFile = "CAVESSON_INSTRUCTION_FILE"
+	// EnvModel is the model's name on the wire.
+	EnvModel = "CAVESSON_MODEL"
+	// EnvFormat is "openai" or "anthropic".
+	EnvFormat = "CAVESSON_FORMAT"
+	// EnvGateway is the gateway's URL, without a path.
+	EnvGateway = "CAVESSON_GATEWAY"
+	EnvToken   = "CAVESSON_TOKEN"
+	// EnvToolTimeout is how long one command may run, as a Go duration. The default is 2 minutes.
+	EnvToolTimeout = "CAVESSON_TOOL_TIMEOUT"
+)

@@ -1,0 +1,81 @@
+package builtin
+
+import (
+	"cmp"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
+)
+
+var (
+	required = []string{EnvInstructionFile, EnvModel, EnvFormat, EnvGateway, EnvToken}
+	logger   = log.New(os.Stderr, "", 0)
+)
+
+func init() {
+	if len(os.Args) == 0 || os.Args[0] != Name {
+		return
+	}
+	if err := run(); err != nil {
+		logger.Fatalf("%s: %v", Name, err)
+	}
+	os.Exit(0)
+}
+
+func run() error {
+	// Otherwise a command could read the token from this process's environment or memory.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("cannot hide the token from the shell: %w", err)
+	}
+	a, err := configure()
+	if err != nil {
+		return err
+	}
+	instruction, err := os.ReadFile(os.Getenv(EnvInstructionFile))
+	if err != nil {
+		return fmt.Errorf("%s: %w", EnvInstructionFile, err)
+	}
+	final, err := a.solve(string(instruction))
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Println(final)
+	return err
+}
+
+func configure() (*agent, error) {
+	for _, name := range required {
+		if os.Getenv(name) == "" {
+			return nil, fmt.Errorf("%s is not set; start this agent through cavesson run", name)
+		}
+	}
+	format := wire.Named(os.Getenv(EnvFormat))
+	if format == nil {
+		return nil, fmt.Errorf("%s is %q; set it to openai or anthropic", EnvFormat, os.Getenv(EnvFormat))
+	}
+	timeout, err := time.ParseDuration(cmp.Or(os.Getenv(EnvToolTimeout), "2m"))
+	if err != nil || timeout <= 0 {
+		return nil, fmt.Errorf("%s is %q; set it to a duration such as 90s", EnvToolTimeout, os.Getenv(EnvToolTimeout))
+	}
+	sh, err := newShell(shellEnv(), timeout)
+	if err != nil {
+		return nil, err
+	}
+	gateway := &client{url: os.Getenv(EnvGateway), token: os.Getenv(EnvToken), format: format}
+	return &agent{gateway: gateway, model: os.Getenv(EnvModel), shell: sh}, nil
+}
+
+// shellEnv also drops the token under any other name, such as a provider's key variable.
+func shellEnv() []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		return slices.Contains(required, name) || name == EnvToolTimeout || value == os.Getenv(EnvToken)
+	})
+}

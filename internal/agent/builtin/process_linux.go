@@ -1,0 +1,104 @@
+package builtin
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// grace lets a command that timed out clean up, and bash save its state.
+	grace = 2 * time.Second
+	// linger lets output through that trails the command, as from a process substitution.
+	linger = 50 * time.Millisecond
+)
+
+// supervise runs cmd, which must start a session, until it ends or the time is up.
+func supervise(cmd *exec.Cmd, out io.Writer, timeout time.Duration) (code int, timedOut bool, err error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return 0, false, err
+	}
+	defer collect(r, out)()
+	cmd.Stdout, cmd.Stderr = w, w
+	err = cmd.Start()
+	_ = w.Close()
+	if err != nil {
+		return 0, false, err
+	}
+	ended := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // its status is read below
+		close(ended)
+	}()
+	if timedOut = !within(ended, timeout); timedOut {
+		signalSession(cmd.Process.Pid, unix.SIGTERM)
+		within(ended, grace)
+		signalSession(cmd.Process.Pid, unix.SIGKILL)
+		<-ended
+	}
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal()), timedOut, nil
+	}
+	return cmd.ProcessState.ExitCode(), timedOut, nil
+}
+
+func within(done <-chan struct{}, d time.Duration) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(d):
+		return false
+	}
+}
+
+// signalSession also reaches the process groups that programs such as timeout make for themselves.
+// Errors are of processes that have just ended.
+func signalSession(leader int, signal unix.Signal) {
+	_ = unix.Kill(-leader, signal)
+	entries, _ := os.ReadDir("/proc")
+	for _, e := range entries {
+		pid, err := strconv.Atoi(e.Name())
+		if err != nil {
+			continue
+		}
+		session, _ := unix.Getsid(pid)
+		if group, _ := unix.Getpgid(pid); session == leader && group != leader {
+			_ = unix.Kill(pid, signal)
+		}
+	}
+}
+
+// collect copies r to out until finish is called. Background processes may hold the pipe open for ever, so finish
+// takes what is in it and discards the rest, which neither blocks them nor ends them with SIGPIPE.
+func collect(r *os.File, out io.Writer) (finish func()) {
+	copied := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(out, r)
+		close(copied)
+	}()
+	return func() {
+		_ = r.SetReadDeadline(time.Now().Add(linger))
+		<-copied
+		_ = r.SetReadDeadline(time.Time{})
+		_, _ = io.CopyN(out, r, pending(r))
+		go func() {
+			_, _ = io.Copy(io.Discard, r)
+			_ = r.Close()
+		}()
+	}
+}
+
+// pending returns how many bytes wait in a pipe.
+func pending(r *os.File) int64 {
+	var n int
+	if conn, err := r.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
+	}
+	return int64(n)
+}

@@ -1,0 +1,118 @@
+package builtin
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// shell runs each command in a new bash that takes over the last one's state. With one long-lived bash, every
+// exit, open quote, redirection and endless loop would be a way to lose the shell.
+type shell struct {
+	bash    string
+	timeout time.Duration
+	home    string   // the first folder
+	env     []string // for commands until one has left a state
+	dir     string
+	state   string // bash source that restores variables and functions
+}
+
+// ending is how a command ended.
+type ending struct {
+	code  int
+	notes []string // for the model
+}
+
+func newShell(env []string, timeout time.Duration) (*shell, error) {
+	bash, err := exec.LookPath("bash")
+	if err != nil {
+		return nil, errors.New("bash is not on the PATH; install it where the task runs")
+	}
+	home, err := os.Getwd()
+	return &shell{bash: bash, timeout: timeout, home: home, env: env, dir: home}, err
+}
+
+// run writes the command's output to out. A command that cannot start has failed like any other: the model may
+// be able to mend the cause.
+func (s *shell) run(command string, out io.Writer) ending {
+	end := ending{notes: s.checkDir()}
+	code, timedOut, err := s.start(command, out)
+	switch end.code = code; {
+	case err != nil:
+		end.code = 126
+		_, _ = fmt.Fprintf(out, "cannot run the command: %v\n", err)
+	case timedOut:
+		end.code = 124
+		end.notes = append(end.notes, fmt.Sprintf("timed out after %v and was stopped; run long commands in the background", s.timeout))
+	}
+	end.notes = append(end.notes, s.checkDir()...)
+	return end
+}
+
+// checkDir leaves a folder that is gone, and says so.
+func (s *shell) checkDir() []string {
+	gone := s.dir
+	for _, s.dir = range []string{gone, s.home, "/"} {
+		if unix.Access(s.dir+"/.", unix.X_OK) == nil {
+			break
+		}
+	}
+	if s.dir == gone {
+		return nil
+	}
+	return []string{fmt.Sprintf("the folder %s is gone; the shell is now in %s", gone, s.dir)}
+}
+
+func (s *shell) start(command string, out io.Writer) (code int, timedOut bool, err error) {
+	if strings.ContainsRune(command, 0) {
+		return 0, false, errors.New(`it holds a NUL byte, which bash cannot take; write one with printf '\0'`)
+	}
+	input, err := memoryFile(s.state + "\x00" + command + "\x00")
+	if err != nil {
+		return 0, false, err
+	}
+	defer func() { _ = input.Close() }()
+	saved, err := memoryFile("")
+	if err != nil {
+		return 0, false, err
+	}
+	defer func() { _ = saved.Close() }()
+	cmd := &exec.Cmd{
+		Path: s.bash, Args: []string{"bash", "--norc", "-c", wrapper()}, Dir: s.dir,
+		Env:         append([]string{"PWD=" + s.dir}, s.env...),
+		ExtraFiles:  []*os.File{inputFD - 3: input, savedFD - 3: saved},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // so that a timeout ends this command's processes and no others
+	}
+	if code, timedOut, err = supervise(cmd, out, s.timeout); err == nil {
+		s.adopt(saved)
+	}
+	return code, timedOut, err
+}
+
+// adopt takes over the state that a command left. If it left none, the one before still holds.
+func (s *shell) adopt(saved *os.File) {
+	data, err := io.ReadAll(io.NewSectionReader(saved, 0, maxState))
+	if parts := strings.SplitN(string(data), "\x00", 4); err == nil && len(parts) == 4 {
+		s.dir, s.state, s.env = strings.TrimSuffix(parts[1], "\n"), parts[2], nil
+	}
+}
+
+// memoryFile returns a file that no command can delete, and that a full disk does not stop.
+func memoryFile(content string) (*os.File, error) {
+	fd, err := unix.MemfdCreate("shell", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("memfd_create", err)
+	}
+	f := os.NewFile(uintptr(fd), "shell")
+	if _, err := f.WriteAt([]byte(content), 0); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}

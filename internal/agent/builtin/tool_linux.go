@@ -1,0 +1,131 @@
+package builtin
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/capped"
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
+)
+
+// How much of a command's output the harness and the model are told.
+const (
+	hookOutput  = 1 << 20
+	modelOutput = 30_000
+)
+
+func bashTool(timeout time.Duration) abi.Tool {
+	return abi.Tool{
+		Name: ToolName,
+		Description: fmt.Sprintf("Run a bash command and get its output. The working folder, variables and functions "+
+			"carry over to the next call. There is no terminal and no input, so nothing interactive works. A command is "+
+			"stopped after %g seconds: start longer work in the background with its output sent to a file, and keep "+
+			"track of it by process id, since job numbers do not carry over. The middle of a long output is cut.", timeout.Seconds()),
+		Schema: `{"type":"object","properties":{"command":{"type":"string","description":"The command, of one or more lines."}},"required":["command"]}`,
+	}
+}
+
+// use carries out one tool call as the harness decides.
+func (a *agent) use(call abi.ToolCall) (abi.ToolResult, error) {
+	failed := func(text string) (abi.ToolResult, error) {
+		return abi.ToolResult{CallID: call.ID, Output: clip(text).String(), IsError: true}, nil
+	}
+	mistake := readCommand(&call)
+	decision, err := a.gateway.fire(&abi.Event{Hook: abi.HookBeforeTool, BeforeTool: &call})
+	if err != nil {
+		return abi.ToolResult{}, err
+	}
+	switch d := cmp.Or(decision.BeforeTool, &abi.BeforeToolDecision{}); {
+	case d.Deny != nil:
+		return failed(cmp.Or(*d.Deny, "The call was denied."))
+	case d.Answer != nil:
+		return abi.ToolResult{CallID: call.ID, Output: orNothing(clip(*d.Answer).String())}, nil
+	case d.Command != nil:
+		call.Arguments, call.Command, mistake = `{"command":`+wire.Quote(*d.Command)+`}`, *d.Command, ""
+	case d.Arguments != nil:
+		call.Arguments = *d.Arguments
+		mistake = readCommand(&call)
+	}
+	if mistake != "" {
+		return failed(mistake)
+	}
+	output, err := a.execute(&call)
+	return abi.ToolResult{CallID: call.ID, Output: output}, err
+}
+
+// readCommand fills in the call's kind and command, or returns what to tell the model instead.
+func readCommand(call *abi.ToolCall) (mistake string) {
+	const shape = `Send {"command": "..."}, with the command as one JSON string.`
+	if call.Name != ToolName {
+		return fmt.Sprintf("There is no tool %q. Use one of the tools that you were offered.", call.Name)
+	}
+	call.Kind, call.Command = abi.ToolKindShell, ""
+	if !wire.IsObject(call.Arguments) {
+		return "The arguments are not a JSON object; they may have been cut short. " + shape
+	}
+	command := gjson.Get(call.Arguments, "command")
+	if command.Type != gjson.String {
+		return `The argument "command" is missing or is not a string. ` + shape
+	}
+	call.Command = command.Str
+	return ""
+}
+
+// execute runs the call, fires after_tool, and returns what to tell the model.
+func (a *agent) execute(call *abi.ToolCall) (string, error) {
+	// Two buffers, so that each one's note counts all that its reader misses.
+	whole, short := capped.New(hookOutput), capped.New(modelOutput)
+	began := time.Now()
+	end := a.shell.run(call.Command, io.MultiWriter(whole, short))
+	took := time.Since(began)
+	logger.Printf("%.200q: exit code %d after %v", call.Command, end.code, took.Round(time.Millisecond))
+	decision, err := a.gateway.fire(&abi.Event{Hook: abi.HookAfterTool, AfterTool: &abi.AfterTool{
+		Call: call, Output: whole.String(), ExitCode: int32(end.code), DurationMS: uint64(took.Milliseconds()),
+	}})
+	if err != nil {
+		return "", err
+	}
+	if d := decision.AfterTool; d != nil {
+		if d.Output != nil {
+			short = clip(*d.Output)
+		}
+		if d.Append != "" {
+			_, _ = io.WriteString(short, newline(short.String())+d.Append)
+		}
+	}
+	if end.code != 0 {
+		end.notes = append(end.notes, fmt.Sprintf("exit code %d", end.code))
+	}
+	text := short.String()
+	for _, note := range end.notes {
+		text += newline(text) + "[" + note + "]"
+	}
+	return orNothing(text), nil
+}
+
+func clip(s string) *capped.Buffer {
+	b := capped.New(modelOutput)
+	_, _ = io.WriteString(b, s)
+	return b
+}
+
+// newline returns what it takes to start a new line after s.
+func newline(s string) string {
+	if s == "" || strings.HasSuffix(s, "\n") {
+		return ""
+	}
+	return "\n"
+}
+
+func orNothing(s string) string {
+	if strings.TrimSpace(s) == "" {
+		return "(no output)"
+	}
+	return s
+}
