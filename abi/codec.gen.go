@@ -353,7 +353,7 @@ func (m *ModelParams) decode(d *decoder, outer int) {
 		case 16:
 			m.Effort = Effort(d.varint())
 		case 25:
-			m.Temperature = new(d.double())
+			m.Temperature = pointer(d.double())
 		case 32:
 			m.MaxOutputTokens = uint32(d.varint())
 		default:
@@ -933,7 +933,7 @@ func (m *Decision) decode(d *decoder, outer int) {
 			item := grow(d, &m.Notes, tag)
 			*item = d.text()
 		case 18:
-			m.End = new(d.text())
+			m.End = pointer(d.text())
 		case 130:
 			if m.Start == nil {
 				m.Start = new(StartDecision)
@@ -1025,11 +1025,11 @@ func (m *StartDecision) decode(d *decoder, outer int) {
 	for d.more() {
 		switch tag := d.varint(); tag {
 		case 10:
-			m.System = new(d.text())
+			m.System = pointer(d.text())
 		case 18:
 			m.AppendSystem = d.text()
 		case 26:
-			m.Task = new(d.text())
+			m.Task = pointer(d.text())
 		case 34:
 			m.AppendTask = d.text()
 		case 42:
@@ -1158,7 +1158,7 @@ func (m *AfterModelDecision) decode(d *decoder, outer int) {
 	for d.more() {
 		switch tag := d.varint(); tag {
 		case 10:
-			m.Retry = new(d.text())
+			m.Retry = pointer(d.text())
 		default:
 			d.skip(tag)
 		}
@@ -1202,13 +1202,13 @@ func (m *BeforeToolDecision) decode(d *decoder, outer int) {
 	for d.more() {
 		switch tag := d.varint(); tag {
 		case 10:
-			m.Command = new(d.text())
+			m.Command = pointer(d.text())
 		case 18:
-			m.Arguments = new(d.text())
+			m.Arguments = pointer(d.text())
 		case 26:
-			m.Deny = new(d.text())
+			m.Deny = pointer(d.text())
 		case 34:
-			m.Answer = new(d.text())
+			m.Answer = pointer(d.text())
 		default:
 			d.skip(tag)
 		}
@@ -1240,7 +1240,7 @@ func (m *AfterToolDecision) decode(d *decoder, outer int) {
 	for d.more() {
 		switch tag := d.varint(); tag {
 		case 10:
-			m.Output = new(d.text())
+			m.Output = pointer(d.text())
 		case 18:
 			m.Append = d.text()
 		default:
@@ -1268,7 +1268,7 @@ func (m *StopDecision) decode(d *decoder, outer int) {
 	for d.more() {
 		switch tag := d.varint(); tag {
 		case 10:
-			m.ContinueWith = new(d.text())
+			m.ContinueWith = pointer(d.text())
 		default:
 			d.skip(tag)
 		}

@@ -146,3 +146,6 @@ func packed[T ~int32](d *decoder, list *[]T) {
 	}
 	d.end = outer
 }
+
+// pointer is new(v) for the Go releases before 1.26 that can build a harness.
+func pointer[T any](v T) *T { return &v }

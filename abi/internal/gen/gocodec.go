@@ -100,7 +100,7 @@ func goReader(f protoreflect.FieldDescriptor) string {
 	case message:
 		return fmt.Sprintf("if %[1]s == nil {\n%[1]s = new(%[2]s)\n}\n%[1]s.decode(d, d.enter())", v, goElem(f))
 	case f.HasPresence():
-		return fmt.Sprintf("%s = new(%s)", v, value)
+		return fmt.Sprintf("%s = pointer(%s)", v, value)
 	}
 	return v + " = " + value
 }

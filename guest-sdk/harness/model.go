@@ -1,0 +1,149 @@
+package harness
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/cavesson-dev/cavesson/abi"
+)
+
+type (
+	// Message is one entry of a conversation: its Role, Text, ToolCalls and ToolResults.
+	Message = abi.Message
+	// Image is a picture in a message: its MediaType and Data.
+	Image = abi.Image
+	// Role is the author of a message.
+	Role = abi.Role
+	// Params changes how a model is called: its Model alias, Effort, Temperature and MaxOutputTokens. A field that is
+	// not set changes nothing.
+	Params = abi.ModelParams
+	// Effort is how hard a reasoning model should think.
+	Effort = abi.Effort
+	// Finish is why a reply ended.
+	Finish = abi.Finish
+	// Error is a failed model call or effect: its Kind and Message.
+	Error = abi.Error
+)
+
+// The values of [Role], [Effort], [Finish] and an [Error]'s Kind.
+const (
+	RoleUser      = abi.RoleUser // tool results have this role too
+	RoleAssistant = abi.RoleAssistant
+	RoleSystem    = abi.RoleSystem
+
+	EffortLow    = abi.EffortLow
+	EffortMedium = abi.EffortMedium
+	EffortHigh   = abi.EffortHigh
+
+	FinishOther     = abi.FinishOther
+	FinishDone      = abi.FinishDone
+	FinishToolCalls = abi.FinishToolCalls
+	FinishLength    = abi.FinishLength
+	FinishRefused   = abi.FinishRefused
+
+	ErrorOther   = abi.ErrorKindOther
+	ErrorInvalid = abi.ErrorKindInvalid
+	ErrorTooLong = abi.ErrorKindTooLong
+	ErrorBudget  = abi.ErrorKindBudget
+)
+
+// User returns a message from the user.
+func User(text string, images ...Image) Message {
+	return Message{Role: RoleUser, Text: text, Images: images}
+}
+
+// Assistant returns a message from the model.
+func Assistant(text string) Message { return Message{Role: RoleAssistant, Text: text} }
+
+func mergeParams(to *Params, p Params) {
+	*to = Params{
+		Model: cmp.Or(p.Model, to.Model), Effort: cmp.Or(p.Effort, to.Effort),
+		Temperature: cmp.Or(p.Temperature, to.Temperature), MaxOutputTokens: cmp.Or(p.MaxOutputTokens, to.MaxOutputTokens),
+	}
+}
+
+// ModelRequest is a model call that the agent is about to make.
+type ModelRequest struct {
+	Event
+	// Messages is the whole history, as the model will see it, without the system prompt. Change it only with Append
+	// and Replace.
+	Messages []Message
+	// New is the messages that have joined the history since the last call.
+	New []Message
+	// TokensUsed is the input and output tokens of the episode so far.
+	TokensUsed int
+	// ContextTokens is the input and output tokens of the last call: about the size of the context.
+	ContextTokens int
+}
+
+// histories holds each conversation, since the host sends only what is new.
+var histories = map[string][]Message{}
+
+func newModelRequest(base Event, b *abi.BeforeModel) *ModelRequest {
+	r := &ModelRequest{Event: base, New: b.Messages, TokensUsed: int(b.TokensUsed), ContextTokens: int(b.ContextTokens)}
+	if history := histories[base.Conversation]; len(history) > 0 {
+		r.keep(append(history, b.Messages...))
+	} else {
+		r.keep(slices.Clip(b.Messages))
+	}
+	return r
+}
+
+// keep clips what hooks see, so that a hook's own append cannot write into the history.
+func (r *ModelRequest) keep(history []Message) {
+	histories[r.Conversation], r.Messages = history, slices.Clip(history)
+}
+
+func (r *ModelRequest) decide() *abi.BeforeModelDecision { return part(&r.decision.BeforeModel) }
+
+// Append adds a message from the user. It stays in the history, and keeps the provider's prompt cache whole.
+func (r *ModelRequest) Append(text string) {
+	r.decide().Append = append(r.decide().Append, User(text))
+	r.keep(append(histories[r.Conversation], User(text)))
+}
+
+// Replace puts messages in place of Messages[from:to], for good. It may not part a tool call from its result, and it
+// costs the provider's prompt cache from there on.
+func (r *ModelRequest) Replace(from, to int, messages ...Message) {
+	history, d := histories[r.Conversation], r.decide()
+	if from < 0 || from > to || to > len(history) {
+		panic("Replace(" + strconv.Itoa(from) + ", " + strconv.Itoa(to) + ") is outside a history of " + strconv.Itoa(len(history)) + " messages")
+	}
+	// The host appends after it edits, so what was appended so far becomes an edit, to keep the order.
+	if len(d.Append) > 0 {
+		end := uint32(len(history) - len(d.Append))
+		d.Edits, d.Append = append(d.Edits, abi.HistoryEdit{From: end, To: end, Messages: d.Append}), nil
+	}
+	d.Edits = append(d.Edits, abi.HistoryEdit{From: uint32(from), To: uint32(to), Messages: slices.Clone(messages)})
+	r.keep(slices.Concat(history[:from], messages, history[to:]))
+}
+
+// SetParams changes how the model is called, for this call only.
+func (r *ModelRequest) SetParams(p Params) { mergeParams(part(&r.decide().Params), p) }
+
+// SetEffort is short for SetParams with only an effort.
+func (r *ModelRequest) SetEffort(e Effort) { r.SetParams(Params{Effort: e}) }
+
+// ModelReply is the outcome of a model call, which the agent has not seen yet.
+type ModelReply struct {
+	Event
+	Text      string
+	ToolCalls []Call
+	Finish    Finish
+	// Err is set if the provider rejected the request. Unless the hook retries, the agent gets that error.
+	Err                       *Error
+	InputTokens, OutputTokens int
+}
+
+func newModelReply(base Event, a *abi.AfterModel) *ModelReply {
+	reply := part(&a.Reply)
+	return &ModelReply{base, reply.Text, reply.ToolCalls, a.Finish, a.Error, int(a.InputTokens), int(a.OutputTokens)}
+}
+
+// Retry keeps the reply from the agent and calls the model again, which fires [BeforeModel] again too. Unless message
+// is empty, the reply's text and then the message join the history.
+func (r *ModelReply) Retry(message string) {
+	text := part(&part(&r.decision.AfterModel).Retry)
+	*text = join(*text, "\n\n", message)
+}

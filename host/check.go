@@ -1,0 +1,131 @@
+package host
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/abi"
+)
+
+// The checks here are those that need no knowledge of the agent. Whoever carries a decision out makes the rest.
+
+const maxTools = 128
+
+func checkManifest(m *abi.Manifest) error {
+	unknownHook := func(h abi.Hook) bool { return h < abi.HookStart || h > abi.HookStop }
+	unknownEffect := func(e abi.Effect) bool { return e < abi.EffectExec || e > abi.EffectModel }
+	switch {
+	case m.Revision > abi.Revision || slices.ContainsFunc(m.Hooks, unknownHook) || slices.ContainsFunc(m.Effects, unknownEffect):
+		return fmt.Errorf("it was built for a newer ABI than this host's %s revision %d; upgrade cavesson, or build it again with this one",
+			abi.Module, abi.Revision)
+	case len(m.Hooks) == 0:
+		return errors.New("it registers no hook; call a function such as harness.OnStart from init, not from main, which never runs")
+	case len(m.Tools) > 0 && !slices.Contains(m.Hooks, abi.HookBeforeTool):
+		return errors.New("it defines tools but not the before_tool hook, which answers their calls")
+	}
+	slices.Sort(m.Hooks)
+	slices.Sort(m.Effects)
+	m.Hooks, m.Effects = slices.Compact(m.Hooks), slices.Compact(m.Effects)
+	return checkTools(m.Tools)
+}
+
+func checkTools(tools []abi.Tool) error {
+	if len(tools) > maxTools {
+		return fmt.Errorf("it defines %d tools, and the limit is %d", len(tools), maxTools)
+	}
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+	for i, t := range tools {
+		var schema struct{ Type string }
+		switch {
+		case t.Name == "" || len(t.Name) > 64 || strings.Trim(t.Name, letters) != "":
+			return fmt.Errorf("a tool is named %q; use 1 to 64 letters, digits, _ and -", t.Name)
+		case slices.ContainsFunc(tools[:i], func(other abi.Tool) bool { return other.Name == t.Name }):
+			return fmt.Errorf("two tools are named %q; rename one", t.Name)
+		case t.Schema != "" && (json.Unmarshal([]byte(t.Schema), &schema) != nil || schema.Type != "object"):
+			return fmt.Errorf(`the schema of the tool %q must be JSON that has "type": "object"`, t.Name)
+		}
+	}
+	return nil
+}
+
+func checkDecision(e *abi.Event, d *abi.Decision) error {
+	for hook, set := range [...]bool{
+		abi.HookStart: d.Start != nil, abi.HookBeforeModel: d.BeforeModel != nil, abi.HookAfterModel: d.AfterModel != nil,
+		abi.HookBeforeTool: d.BeforeTool != nil, abi.HookAfterTool: d.AfterTool != nil, abi.HookStop: d.Stop != nil,
+	} {
+		if set && abi.Hook(hook) != e.Hook {
+			return fmt.Errorf("it belongs to %v", abi.Hook(hook))
+		}
+	}
+	switch {
+	case d.Start != nil:
+		return errors.Join(checkTools(d.Start.Tools), checkParams(d.Start.Params))
+	case d.BeforeModel != nil:
+		return checkHistory(d.BeforeModel)
+	case d.BeforeTool != nil:
+		return checkToolDecision(e.BeforeTool, d.BeforeTool)
+	case d.Stop != nil && d.Stop.ContinueWith != nil && strings.TrimSpace(*d.Stop.ContinueWith) == "":
+		return errors.New("continuing needs a message for the agent")
+	}
+	return nil
+}
+
+func checkHistory(d *abi.BeforeModelDecision) error {
+	for _, edit := range d.Edits {
+		if err := checkMessages(edit.Messages); err != nil {
+			return err
+		}
+	}
+	return errors.Join(checkMessages(d.Append), checkParams(d.Params))
+}
+
+func checkToolDecision(call *abi.ToolCall, d *abi.BeforeToolDecision) error {
+	set := 0
+	for _, field := range [...]*string{d.Command, d.Arguments, d.Deny, d.Answer} {
+		if field != nil {
+			set++
+		}
+	}
+	switch {
+	case set > 1:
+		return errors.New("it may rewrite, deny or answer a call, but only one of these")
+	case d.Command != nil && call.Kind != abi.ToolKindShell:
+		return fmt.Errorf("%q is not a shell tool, so it has no command; rewrite its arguments instead", call.Name)
+	case d.Arguments != nil && (!json.Valid([]byte(*d.Arguments)) || strings.TrimSpace(*d.Arguments)[0] != '{'):
+		return errors.New("a tool's arguments must be a JSON object")
+	}
+	return nil
+}
+
+func checkParams(p *abi.ModelParams) error {
+	switch {
+	case p == nil:
+	case p.Effort < abi.EffortUnspecified || p.Effort > abi.EffortHigh:
+		return fmt.Errorf("unknown effort %v", p.Effort)
+	case p.Temperature != nil && (!(*p.Temperature >= 0) || *p.Temperature > 2):
+		return fmt.Errorf("the temperature must be from 0 to 2, not %v", *p.Temperature)
+	}
+	return nil
+}
+
+func checkMessages(messages []abi.Message) error {
+	for _, m := range messages {
+		if m.Role < abi.RoleUser || m.Role > abi.RoleSystem {
+			return errors.New("a message needs a role: user or assistant")
+		}
+	}
+	return nil
+}
+
+func checkEffectCall(c *abi.EffectCall) error {
+	switch c.Effect() {
+	case abi.EffectExec:
+		return nil
+	case abi.EffectModel:
+		return errors.Join(checkMessages(c.Model.Messages), checkParams(c.Model.Params))
+	}
+	return errors.New("it must ask for exactly one effect")
+}

@@ -1,0 +1,76 @@
+// Package host runs untrusted harnesses in this process. A harness is a WebAssembly module with no files, network,
+// environment or real clock; all that it can do is answer hooks and ask for the effects that it was granted.
+//
+// [Load] checks, meters, compiles and initialises a module once. [Module.Start] makes a fresh copy of it for one
+// episode, and [Instance.Call] fires a hook. Whatever the harness does wrong comes back as a [*Fault].
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/host/internal/meter"
+	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+)
+
+// MeteringVersion changes whenever the same module would use a different amount of fuel. Compare fuel only within one.
+const MeteringVersion = meter.Version
+
+// MaxModuleBytes is the size of the largest module that [Load] accepts.
+const MaxModuleBytes = wasm.MaxModuleBytes
+
+// Config says how to load a module. The zero value is safe.
+type Config struct {
+	// Name is what faults call the harness. The default is "harness".
+	Name string
+	// Engine is "wazero", the default, or "wasmtime", which needs cgo and the build tag of that name.
+	Engine string
+	// CacheDir keeps compiled code between processes. It holds native code, so a folder that others can write is
+	// refused. By default nothing is kept, and a Go harness takes about a second to load.
+	CacheDir string
+	// OnCacheMiss, if set with CacheDir, runs before a module is compiled, and its error is Load's. A compiler cannot be
+	// interrupted or held to a memory limit in-process, so a caller may fill the cache from a child process here.
+	OnCacheMiss func(context.Context) error
+	Limits      Limits
+}
+
+// Limits bounds a harness. A zero field means its default: no limit can be turned off.
+type Limits struct {
+	// MemoryBytes bounds an instance's memory. The default is 256 MiB, and the most is 2 GiB.
+	MemoryBytes int `json:"memory_bytes"`
+	// Fuel bounds the work of one call, and of initialisation. One unit is about one instruction. The default is five
+	// thousand million: about a second.
+	Fuel int64 `json:"fuel"`
+	// StackBytes bounds the estimated size of the frames on the call stack. The default is 4 MiB.
+	StackBytes int `json:"stack_bytes"`
+	// MessageBytes bounds one decision or effect call. The default is 16 MiB.
+	MessageBytes int `json:"message_bytes"`
+	// TotalMessageBytes bounds all the decisions and effect calls of an instance. The default is 128 MiB.
+	TotalMessageBytes int `json:"total_message_bytes"`
+	// LogBytes bounds what an instance prints. The default is 1 MiB.
+	LogBytes int `json:"log_bytes"`
+	// Effects bounds the effects of an instance. The default is 1,000.
+	Effects int `json:"effects"`
+	// Timeout is the backstop to Fuel, and the only limit that depends on the machine. Time spent in effects does not
+	// count. The default is one minute.
+	Timeout time.Duration `json:"timeout_ns"`
+}
+
+func (l Limits) withDefaults() (Limits, error) {
+	if min(l.MemoryBytes, l.StackBytes, l.MessageBytes, l.TotalMessageBytes, l.LogBytes, l.Effects) < 0 ||
+		l.Fuel < 0 || l.Timeout < 0 || int64(l.MemoryBytes) > 2<<30 {
+		return l, errors.New("host: a limit is negative, or MemoryBytes is more than 2 GiB")
+	}
+	return Limits{
+		MemoryBytes:       cmp.Or(l.MemoryBytes, 256<<20),
+		Fuel:              cmp.Or(l.Fuel, 5e9),
+		StackBytes:        cmp.Or(l.StackBytes, 4<<20),
+		MessageBytes:      cmp.Or(l.MessageBytes, 16<<20),
+		TotalMessageBytes: cmp.Or(l.TotalMessageBytes, 128<<20),
+		LogBytes:          cmp.Or(l.LogBytes, 1<<20),
+		Effects:           cmp.Or(l.Effects, 1000),
+		Timeout:           cmp.Or(l.Timeout, time.Minute),
+	}, nil
+}

@@ -1,0 +1,125 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/host/internal/crash"
+	"github.com/cavesson-dev/cavesson/host/internal/machine"
+	"github.com/cavesson-dev/cavesson/host/internal/wasi"
+)
+
+// A Fault is something that a harness did wrong. Its text names the harness, the hook and the cause, on one line that
+// is safe to print.
+type Fault struct {
+	Harness string `json:"harness"`
+	// Hook is the hook that was running. It is [abi.HookUnspecified] during [Load].
+	Hook abi.Hook  `json:"hook,omitempty"`
+	Kind FaultKind `json:"kind"`
+	// Cause continues a sentence that starts with the hook: "panicked at main.go:31: ...".
+	Cause string `json:"cause"`
+}
+
+// FaultKind sorts faults.
+type FaultKind string
+
+// The kinds of fault.
+const (
+	FaultRefused  FaultKind = "refused"  // the module is not an acceptable harness
+	FaultPanic    FaultKind = "panic"    // its language's runtime gave up
+	FaultTrap     FaultKind = "trap"     // it broke a rule of WebAssembly or of the ABI
+	FaultExit     FaultKind = "exit"     // it exited
+	FaultFuel     FaultKind = "fuel"     // it passed Limits.Fuel
+	FaultMemory   FaultKind = "memory"   // it failed after reaching Limits.MemoryBytes
+	FaultStack    FaultKind = "stack"    // it passed Limits.StackBytes
+	FaultTimeout  FaultKind = "timeout"  // it passed Limits.Timeout
+	FaultLimit    FaultKind = "limit"    // it slept, or passed the limit on its log, messages or effects
+	FaultEffect   FaultKind = "effect"   // it asked for an effect that it may not use
+	FaultDecision FaultKind = "decision" // its decision cannot be carried out
+)
+
+func (f *Fault) Error() string {
+	switch {
+	case f.Kind == FaultRefused:
+		return f.Harness + ": " + f.Cause
+	case f.Hook == abi.HookUnspecified:
+		return f.Harness + ": init " + f.Cause
+	}
+	return f.Harness + ": " + f.Hook.String() + " " + f.Cause
+}
+
+func (s *session) fault(kind FaultKind, format string, args ...any) error {
+	return &Fault{Harness: s.module.name, Hook: s.hook, Kind: kind, Cause: printable(fmt.Sprintf(format, args...))}
+}
+
+// explain turns the error that ended a call into what the caller is told.
+func (s *session) explain(err error) error {
+	var outside hostError
+	var fault *Fault
+	switch limits := &s.module.limits; {
+	case errors.As(err, &outside):
+		return outside.error
+	case errors.As(err, &fault):
+		return err
+	case s.ctx.Err() != nil:
+		return context.Cause(s.ctx)
+	case errors.Is(err, machine.ErrFuel):
+		return s.fault(FaultFuel, "ran out of fuel (%d for each call); look for an endless loop, or do less work", limits.Fuel)
+	case errors.Is(err, machine.ErrStack):
+		return s.fault(FaultStack, "overflowed its stack of %s; look for endless recursion", size(limits.StackBytes))
+	case errors.Is(err, machine.ErrTimeout):
+		return s.fault(FaultTimeout, "ran for more than %v; do less work", limits.Timeout)
+	case errors.Is(err, wasi.ErrSleep):
+		return s.fault(FaultLimit, "tried to sleep for more than %v; no time passes inside a hook, so remove the wait", wasi.MaxSleep)
+	case errors.Is(err, wasi.ErrLog):
+		return s.fault(FaultLimit, "flooded its log, which holds %s for each episode; print less", size(limits.LogBytes))
+	}
+	return s.explainCrash(err)
+}
+
+func (s *session) explainCrash(err error) error {
+	report, panicked := crash.Find(string(s.world.Log))
+	if report.Position != "" {
+		report.Position = " at " + report.Position
+	}
+	var status wasi.Exit
+	switch {
+	case s.machine.MemoryDenied():
+		return s.fault(FaultMemory, "ran out of memory%s (the limit is %s); keep less", report.Position, size(s.module.limits.MemoryBytes))
+	case panicked:
+		return s.fault(FaultPanic, "panicked%s: %s", report.Position, report.Message)
+	case errors.As(err, &status):
+		return s.fault(FaultExit, "exited with status %d; return instead, and use End to finish the episode", uint32(status))
+	}
+	return s.fault(FaultTrap, "trapped: %v", err)
+}
+
+// printable makes text that a guest had a hand in short, and safe for a terminal.
+func printable(text string) string {
+	const most = 1000
+	if len(text) > most {
+		text = text[:most] + "..."
+	}
+	var b strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+func size(n int) string {
+	if n%(1<<20) == 0 {
+		return fmt.Sprintf("%d MiB", n>>20)
+	}
+	return fmt.Sprintf("%d bytes", n)
+}
+
+func title(word string) string { return strings.ToUpper(word[:1]) + word[1:] }

@@ -1,0 +1,82 @@
+// Package cache keeps compiled code on disk, one folder for each module. What it holds is run as native code, so an
+// entry is used only if it is whole, and only from a folder that nobody else can write.
+package cache
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const sumFile = "sha256"
+
+// An Entry is the place for one module's code.
+type Entry struct{ Dir string }
+
+// Open returns the entry for a module compiled by an engine.
+func Open(root, engine string, binary []byte) (Entry, error) {
+	if err := os.MkdirAll(root, 0o700); err != nil {
+		return Entry{}, fmt.Errorf("making the cache of compiled modules: %w", err)
+	}
+	info, err := os.Stat(root)
+	if err != nil {
+		return Entry{}, err
+	}
+	if !private(info) {
+		return Entry{}, fmt.Errorf("other users can write to the cache %s, which holds native code; use a folder that only you can write", root)
+	}
+	return Entry{filepath.Join(root, fmt.Sprintf("%s-%x", engine, sha256.Sum256(binary)))}, nil
+}
+
+// Whole reports whether the entry exists and is as it was written.
+func (e Entry) Whole() bool {
+	want, err := os.ReadFile(filepath.Join(e.Dir, sumFile))
+	if err != nil {
+		return false
+	}
+	got, err := sum(e.Dir)
+	return err == nil && bytes.Equal(got, want)
+}
+
+// Fill replaces the entry with what write puts in a folder. Only write's error counts: an entry that could not be put
+// in place, perhaps because another process was quicker, costs one more compilation at worst.
+func (e Entry) Fill(write func(dir string) error) error {
+	temp, err := os.MkdirTemp(filepath.Dir(e.Dir), "new-")
+	if err != nil {
+		return write("")
+	}
+	defer os.RemoveAll(temp)
+	if err := write(temp); err != nil {
+		return err
+	}
+	if digest, err := sum(temp); err == nil && os.WriteFile(filepath.Join(temp, sumFile), digest, 0o600) == nil && !e.Whole() {
+		_ = os.RemoveAll(e.Dir)
+		_ = os.Rename(temp, e.Dir)
+	}
+	return nil
+}
+
+func sum(dir string) ([]byte, error) {
+	h, files := sha256.New(), os.DirFS(dir)
+	err := fs.WalkDir(files, ".", func(path string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() || path == sumFile {
+			return err
+		}
+		if !d.Type().IsRegular() {
+			return fs.ErrInvalid
+		}
+		f, err := files.Open(path)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		n, err := io.Copy(h, f)
+		fmt.Fprintf(h, "\x00%s\x00%d\x00", path, n)
+		return err
+	})
+	return fmt.Appendf(nil, "%x\n", h.Sum(nil)), err
+}

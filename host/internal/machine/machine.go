@@ -1,0 +1,171 @@
+// Package machine runs a metered module under limits, on any engine, and saves and restores its state. It knows
+// nothing of the ABI.
+package machine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/host/internal/engine"
+	"github.com/cavesson-dev/cavesson/host/internal/meter"
+	"github.com/cavesson-dev/cavesson/host/internal/snapshot"
+)
+
+// The limits that end a call.
+var (
+	ErrFuel    = errors.New("out of fuel")
+	ErrStack   = errors.New("stack overflow")
+	ErrTimeout = errors.New("out of time")
+)
+
+// ErrUnsaved means that the module has changed something that a snapshot does not hold.
+var ErrUnsaved = errors.New("its initialisation changes a table, a segment, or a global of vector or reference type, " +
+	"which a snapshot cannot hold; do that in the start hook instead")
+
+// slice is the fuel that a guest burns between calls to the host: well under a millisecond.
+const slice = 1 << 20
+
+// A Program is a compiled module and the limits on each call into it.
+type Program struct {
+	Compiled engine.Module
+	Data     func(memory []byte) // writes the data segments; needed only without a snapshot
+	Globals  []string
+	Refuel   int // the index of the import that metering added
+	Memory   int
+	Fuel     int64
+	Stack    int64
+	Timeout  time.Duration
+}
+
+// NewProgram describes m, compiled. The caller sets the limits.
+func NewProgram(m *meter.Module, compiled engine.Module) *Program {
+	data := m.Data
+	return &Program{Compiled: compiled, Globals: m.Globals, Refuel: len(m.Imports) - 1, Data: func(memory []byte) {
+		for _, d := range data {
+			copy(memory[d.Offset:], d.Bytes)
+		}
+	}}
+}
+
+// A Snapshot is a machine's state between calls.
+type Snapshot struct {
+	Image   *snapshot.Image
+	globals []uint64
+}
+
+// Host answers a module's own imports, by index, as [engine.Imports] does. Its error ends the call.
+type Host func(index int, stack []uint64) error
+
+// A Machine is one instance of a program. It is not safe for concurrent use.
+type Machine struct {
+	engine.Instance
+	program     *Program
+	host        Host
+	fuel, stack engine.Global
+
+	// Of the running call:
+	ctx      context.Context
+	reserve  int64 // fuel not yet handed to the guest
+	deadline time.Time
+	stopped  error
+}
+
+// Start makes a machine in the state of from, or with nil in the state before any code has run.
+func (p *Program) Start(host Host, from *Snapshot) (*Machine, error) {
+	m, image := &Machine{program: p, host: host}, new(snapshot.Image)
+	if from != nil {
+		image = from.Image
+	}
+	var err error
+	if m.Instance, err = p.Compiled.Instantiate(m.answer, image, p.Memory); err != nil {
+		return nil, err
+	}
+	m.fuel, m.stack = m.Global(meter.Fuel), m.Global(meter.Stack)
+	m.stack.Set(uint64(p.Stack))
+	if from == nil {
+		p.Data(m.Memory())
+		return m, nil
+	}
+	for i, name := range p.Globals {
+		m.Global(name).Set(from.globals[i])
+	}
+	return m, nil
+}
+
+// Save returns the machine's state. The caller closes its image.
+func (m *Machine) Save() (*Snapshot, error) {
+	if m.Global(meter.Unsaved).Get() != 0 {
+		return nil, ErrUnsaved
+	}
+	image, err := snapshot.Save(m.Memory())
+	s := &Snapshot{Image: image}
+	for _, name := range m.program.Globals {
+		s.globals = append(s.globals, m.Global(name).Get())
+	}
+	return s, err
+}
+
+// Call runs f, and returns the fuel that it used. Its error is ctx's cause, the host's error, a limit, or a trap.
+func (m *Machine) Call(ctx context.Context, f engine.Func, stack []uint64) (fuel int64, err error) {
+	m.ctx, m.reserve, m.deadline, m.stopped = ctx, m.program.Fuel, time.Time{}, nil
+	m.hand(0)
+	err = f(stack)
+	m.ctx = nil
+	fuel = min(m.program.Fuel, m.program.Fuel-m.reserve-int64(m.fuel.Get()))
+	if err == nil {
+		return fuel, nil
+	}
+	if m.stopped != nil {
+		err = m.stopped
+	} else if int64(m.stack.Get()) < 0 || errors.Is(err, engine.ErrStackOverflow) {
+		err = ErrStack
+	}
+	m.stack.Set(uint64(m.program.Stack))
+	return fuel, err
+}
+
+// MemoryDenied reports whether the memory has ever failed to grow.
+func (m *Machine) MemoryDenied() bool { return m.Global(meter.Denied).Get() != 0 }
+
+// Charge takes fuel for work that the host does for the running call.
+func (m *Machine) Charge(fuel int64) error {
+	left := int64(m.fuel.Get()) - fuel
+	if m.fuel.Set(uint64(left)); left >= 0 {
+		return nil
+	}
+	if m.reserve+left < 0 {
+		return ErrFuel
+	}
+	m.hand(left)
+	// The clock starts at the first refill, so that short calls never read it.
+	if now := time.Now(); m.deadline.IsZero() {
+		m.deadline = now.Add(m.program.Timeout)
+	} else if now.After(m.deadline) {
+		return ErrTimeout
+	}
+	return context.Cause(m.ctx)
+}
+
+// Excuse keeps time that the running call spent waiting for the host from counting against its deadline.
+func (m *Machine) Excuse(d time.Duration) {
+	if !m.deadline.IsZero() {
+		m.deadline = m.deadline.Add(d)
+	}
+}
+
+// hand gives the guest, which holds left, its next slice.
+func (m *Machine) hand(left int64) {
+	next := min(slice, m.reserve+left)
+	m.reserve += left - next
+	m.fuel.Set(uint64(next))
+}
+
+func (m *Machine) answer(index int, stack []uint64) bool {
+	if index == m.program.Refuel {
+		m.stopped = m.Charge(0)
+	} else {
+		m.stopped = m.host(index, stack)
+	}
+	return m.stopped == nil
+}

@@ -1,0 +1,43 @@
+//go:build !linux
+
+package snapshot
+
+import "bytes"
+
+// An Image is a saved memory. Here each instance gets a plain copy.
+type Image struct {
+	memory []byte
+	spans  []span
+}
+
+// Save makes an image of memory.
+func Save(memory []byte) (*Image, error) { return &Image{bytes.Clone(memory), used(memory)}, nil }
+
+// Size is the saved memory's size in bytes.
+func (im *Image) Size() int { return len(im.memory) }
+
+// CopyTo restores the image into memory, which holds zeros and is large enough.
+func (im *Image) CopyTo(memory []byte) error {
+	for _, s := range im.spans {
+		copy(memory[s.from:], im.memory[s.from:s.to])
+	}
+	return nil
+}
+
+// Close frees the image. Memories made from it stay valid.
+func (im *Image) Close() {}
+
+// A Memory is an instance's linear memory.
+type Memory struct{ bytes []byte }
+
+// NewMemory returns a memory that starts as the image.
+func (im *Image) NewMemory(int) (*Memory, error) { return &Memory{bytes.Clone(im.memory)}, nil }
+
+// Reallocate returns the memory at a new size.
+func (m *Memory) Reallocate(size uint64) []byte {
+	m.bytes = append(m.bytes, make([]byte, max(0, int(size)-len(m.bytes)))...)
+	return m.bytes[:size:size]
+}
+
+// Free gives the memory back. It may be called again.
+func (m *Memory) Free() { m.bytes = nil }

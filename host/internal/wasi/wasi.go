@@ -1,0 +1,193 @@
+// Package wasi answers the WASI calls that language runtimes make, without giving access to anything. Its answers
+// depend only on the events that the instance was told, so that an episode replays exactly.
+package wasi
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+)
+
+// MaxSleep is how long a guest may sleep in one call. No time really passes. Runtimes nap by themselves, for example
+// while they print a panic, so it cannot be zero.
+const MaxSleep = 50 * time.Millisecond
+
+// What ends a call.
+var (
+	ErrSleep = errors.New("slept")
+	ErrLog   = errors.New("log is full")
+)
+
+// Exit is a guest's call to proc_exit.
+type Exit uint32
+
+func (e Exit) Error() string { return fmt.Sprintf("exit status %d", uint32(e)) }
+
+const (
+	epoch = 946684800 * time.Second // the clock starts on 2000-01-01
+	tick  = time.Microsecond        // each reading takes this long, so that a guest that waits for the clock ends
+
+	callFuel = 200
+	itemFuel = 10 // for each buffer, subscription and random word
+)
+
+type errno uint32
+
+const (
+	success      errno = 0
+	errBadFile   errno = 8
+	errAddress   errno = 21
+	errInvalid   errno = 28
+	errNoSupport errno = 52
+)
+
+// State is one instance's view of the world.
+type State struct {
+	LogRoom int    // bytes that may still be written
+	Log     []byte // what the running call has written
+
+	now, slept time.Duration
+	source     rand.PCG
+	seeded     bool
+}
+
+// Fork returns the state for a new instance: the same clock, with a log and random bytes of its own.
+func (s *State) Fork(logRoom int) State { return State{LogRoom: logRoom, now: s.now} }
+
+// Begin starts a call that is told this time and seed.
+func (s *State) Begin(elapsedMS, seed uint64) {
+	const century = 100 * 365 * 24 * 3600 * 1000
+	s.now, s.slept, s.Log = max(s.now, time.Duration(min(elapsedMS, century))*time.Millisecond), 0, nil
+	if !s.seeded {
+		s.source.Seed(seed, 0)
+		s.seeded = true
+	}
+}
+
+// A Guest is the instance that calls.
+type Guest interface {
+	Memory() []byte
+	Charge(fuel int64) error
+}
+
+type call struct {
+	Guest
+	args []uint64
+}
+
+// Call answers a call to f, whose parameters are on stack. The result replaces them.
+func (s *State) Call(f Func, g Guest, stack []uint64) error {
+	if err := g.Charge(callFuel); err != nil {
+		return err
+	}
+	e, err := f.answer(s, call{g, stack})
+	stack[0] = uint64(e)
+	return err
+}
+
+func (c call) arg(i int) uint64 { return uint64(uint32(c.args[i])) }
+
+func (c call) span(at, n uint64) ([]byte, bool) {
+	memory := c.Memory()
+	if at+n > uint64(len(memory)) {
+		return nil, false
+	}
+	return memory[at : at+n], true
+}
+
+// put stores the low n bytes of v where parameter i points.
+func (c call) put(i int, v, n uint64) errno {
+	to, ok := c.span(c.arg(i), n)
+	if !ok {
+		return errAddress
+	}
+	var b [8]byte
+	binary.LittleEndian.PutUint64(b[:], v)
+	copy(to, b[:])
+	return success
+}
+
+func (s *State) noStrings(c call) (errno, error) { return max(c.put(0, 0, 4), c.put(1, 0, 4)), nil }
+
+func (s *State) exit(c call) (errno, error) { return success, Exit(c.arg(0)) }
+
+func (s *State) clock(c call) (errno, error) {
+	s.now += tick
+	return c.put(2, uint64(epoch+s.now), 8), nil
+}
+
+func (s *State) random(c call) (errno, error) {
+	to, ok := c.span(c.arg(0), c.arg(1))
+	if !ok {
+		return errAddress, nil
+	}
+	if err := c.Charge(int64(len(to)) / 8 * itemFuel); err != nil {
+		return 0, err
+	}
+	for b := [8]byte{}; len(to) > 0; to = to[copy(to, b[:]):] {
+		binary.LittleEndian.PutUint64(b[:], s.source.Uint64())
+	}
+	return success, nil
+}
+
+func (s *State) write(c call) (errno, error) {
+	if fd := c.arg(0); fd != 1 && fd != 2 {
+		return errBadFile, nil
+	}
+	buffers, ok := c.span(c.arg(1), c.arg(2)*8)
+	if !ok {
+		return errAddress, nil
+	}
+	if err := c.Charge(int64(c.arg(2)) * itemFuel); err != nil {
+		return 0, err
+	}
+	before := len(s.Log)
+	for ; len(buffers) > 0; buffers = buffers[8:] {
+		text, ok := c.span(uint64(binary.LittleEndian.Uint32(buffers)), uint64(binary.LittleEndian.Uint32(buffers[4:])))
+		if !ok {
+			return errAddress, nil
+		}
+		n := min(len(text), s.LogRoom)
+		if s.Log, s.LogRoom = append(s.Log, text[:n]...), s.LogRoom-n; n < len(text) {
+			return 0, ErrLog
+		}
+	}
+	return c.put(3, uint64(len(s.Log)-before), 4), nil
+}
+
+// poll moves the clock on to the earliest timeout. No file is ever ready.
+func (s *State) poll(c call) (errno, error) {
+	const subscriptionSize, eventSize = 48, 32
+	subscriptions, ok := c.span(c.arg(0), c.arg(2)*subscriptionSize)
+	event, room := c.span(c.arg(1), eventSize)
+	if !ok || !room {
+		return errAddress, nil
+	}
+	if err := c.Charge(int64(c.arg(2)) * itemFuel); err != nil {
+		return 0, err
+	}
+	var first []byte
+	var shortest uint64
+	for sub := subscriptions; len(sub) > 0; sub = sub[subscriptionSize:] {
+		isClock, wait, absolute := sub[8] == 0, binary.LittleEndian.Uint64(sub[24:]), sub[40]&1 != 0
+		if absolute {
+			wait -= min(wait, uint64(epoch+s.now))
+		}
+		if isClock && (first == nil || wait < shortest) {
+			first, shortest = sub, wait
+		}
+	}
+	if first == nil {
+		return errInvalid, nil
+	}
+	if shortest > uint64(MaxSleep-s.slept) {
+		return 0, ErrSleep
+	}
+	s.now, s.slept = s.now+time.Duration(shortest), s.slept+time.Duration(shortest)
+	var fired [eventSize]byte
+	copy(fired[:8], first)
+	copy(event, fired[:])
+	return c.put(3, 1, 4), nil
+}

@@ -1,0 +1,100 @@
+package wasm
+
+import "iter"
+
+// Instr is one instruction.
+type Instr struct {
+	Op       Op
+	A, B     uint32   // indices, in the order of the binary format; for a memory access, A is the alignment
+	Value    int64    // of an integer constant; of a block, its type index, or a negative number if it has none
+	Type     Type     // of ref.null and a typed select; of a block, its one result
+	Labels   []uint32 // of br_table, the default last
+	From, To int      // where it lies in the body
+}
+
+// Instrs yields the instructions of a validated body. The Instr is reused.
+func (c *Code) Instrs() iter.Seq[*Instr] {
+	return func(yield func(*Instr) bool) {
+		var in Instr
+		for r := (reader{buf: c.Body}); r.more(); {
+			if r.instr(&in); !yield(&in) {
+				return
+			}
+		}
+	}
+}
+
+func (r *reader) instr(in *Instr) {
+	in.From, in.Op = r.pos, Op(r.byte())
+	if in.Op == prefixMisc || in.Op == prefixVector {
+		in.Op = in.Op<<8 | Op(r.inRange(r.u32(), 256, "instruction"))
+	}
+	s := shapeOf(in.Op)
+	switch s.imm {
+	case immNone:
+	case immBlock:
+		r.blockType(in)
+	case immIndex:
+		in.A = r.u32()
+	case immIndices:
+		in.A, in.B = r.u32(), r.u32()
+	case immIndexZero:
+		in.A = r.u32()
+		r.zeros(1)
+	case immZeros:
+		r.zeros(s.n)
+	case immLabels:
+		in.Labels = in.Labels[:0]
+		for range r.count(maxBodyBytes, "labels") + 1 {
+			in.Labels = append(in.Labels, r.u32())
+		}
+	case immSelect:
+		if r.u32() != 1 {
+			r.fail("select must name one type")
+		}
+		in.Type = r.valueType()
+	case immRefType:
+		in.Type = r.refType()
+	case immSigned:
+		in.Value = r.signed(int(s.n))
+	case immBytes:
+		r.take(uint32(s.n))
+	case immMemory, immMemoryLane:
+		if in.A, in.B = r.u32(), r.u32(); in.A > uint32(s.n) {
+			r.fail("alignment is larger than natural")
+		}
+		if s.imm == immMemoryLane {
+			r.inRange(uint32(r.byte()), 16>>s.n, "lane")
+		}
+	case immLane:
+		r.inRange(uint32(r.byte()), int(s.n), "lane")
+	case immShuffle:
+		for _, lane := range r.take(16) {
+			r.inRange(uint32(lane), 32, "lane")
+		}
+	default:
+		r.fail("unknown instruction 0x%02x%s", uint16(in.Op), laterFeature)
+	}
+	in.To = r.pos
+}
+
+func (r *reader) blockType(in *Instr) {
+	from := r.pos
+	if in.Type, in.Value = unknown, r.signed(33); in.Value >= 0 {
+		return
+	}
+	if r.pos = from; r.buf[from] == EmptyBlock {
+		r.pos++
+	} else {
+		in.Type = r.valueType()
+	}
+}
+
+// zeros reads the bytes that stand for memory 0.
+func (r *reader) zeros(n uint8) {
+	for range n {
+		if r.byte() != 0 {
+			r.fail("zero byte expected")
+		}
+	}
+}

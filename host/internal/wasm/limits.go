@@ -1,0 +1,27 @@
+package wasm
+
+// The static limits. docs/limits.md gives the reason for each, beside what an ordinary Go guest needs.
+const (
+	MaxModuleBytes = 32 << 20
+	MaxTableSize   = 200_000 // entries of one table, declared or grown
+
+	maxTypes      = 10_000
+	maxValues     = 128 // parameters, or results, of one type
+	maxImports    = 256
+	maxFuncs      = 100_000
+	maxTables     = 16
+	maxGlobals    = 1_000
+	maxExports    = 10_000
+	maxElems      = 10_000
+	maxElemItems  = 400_000 // in all segments
+	maxData       = 200_000
+	maxNameBytes  = 1024
+	maxLocals     = 5_000
+	maxBodyBytes  = 1 << 20
+	maxNesting    = 10_000
+	maxStackDepth = 5_000
+
+	// A compiler's work grows with the values that may be live times the places where control parts or joins.
+	maxFuncComplexity   = 1_000_000
+	maxModuleComplexity = 64_000_000
+)

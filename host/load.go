@@ -1,0 +1,137 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/host/internal/cache"
+	"github.com/cavesson-dev/cavesson/host/internal/engine"
+	"github.com/cavesson-dev/cavesson/host/internal/machine"
+	"github.com/cavesson-dev/cavesson/host/internal/meter"
+	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+)
+
+// Load checks a module, compiles it, initialises it under the limits and saves its state. If the module is to blame,
+// the error is a [*Fault]. The caller closes the module.
+func Load(ctx context.Context, binary []byte, c Config) (*Module, error) {
+	limits, err := c.Limits.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	compiler, err := engine.ByName(c.Engine)
+	if err != nil {
+		return nil, err
+	}
+	m := &Module{name: cmp.Or(c.Name, "harness"), limits: limits, instances: map[*Instance]struct{}{}}
+	metered, initialisers, err := m.prepare(binary)
+	if err != nil {
+		return nil, m.refuse(err)
+	}
+	m.digest = fmt.Sprintf("sha256:%x", sha256.Sum256(binary))
+	compiled, err := compile(ctx, c, func(dir string) (engine.Module, error) {
+		compiled, err := compiler(ctx, metered, dir)
+		if err != nil && dir != "" && ctx.Err() == nil {
+			compiled, err = compiler(ctx, metered, "") // a full disk is not the module's fault
+		}
+		if err != nil {
+			return nil, cmp.Or(context.Cause(ctx), m.refuse(fmt.Errorf("it does not compile: %w", err)))
+		}
+		return compiled, nil
+	}, metered.Binary)
+	if err != nil {
+		return nil, err
+	}
+	m.program = machine.NewProgram(metered, compiled)
+	m.program.Memory, m.program.Fuel = limits.MemoryBytes, limits.Fuel
+	m.program.Stack, m.program.Timeout = int64(limits.StackBytes), limits.Timeout
+	if err := m.initialise(ctx, initialisers); err != nil {
+		compiled.Close()
+		return nil, err
+	}
+	m.program.Data = nil // it holds the whole binary
+	return m, nil
+}
+
+// prepare validates and rewrites a module, and returns the exports that initialise it.
+func (m *Module) prepare(binary []byte) (metered *meter.Module, initialisers []string, err error) {
+	decoded, err := wasm.Decode(binary)
+	if err != nil {
+		return nil, nil, err
+	}
+	if m.imports, err = link(decoded); err != nil {
+		return nil, nil, err
+	}
+	if err := checkExports(decoded); err != nil {
+		return nil, nil, err
+	}
+	if decoded.Start != wasm.None {
+		initialisers = append(initialisers, meter.Start)
+	}
+	if findExport(decoded, abi.ExportInitialize) != nil {
+		initialisers = append(initialisers, abi.ExportInitialize)
+	}
+	metered, err = meter.Rewrite(decoded, uint32(m.limits.MemoryBytes/wasm.PageSize))
+	return metered, initialisers, err
+}
+
+// compile calls build with the cache folder that it should use.
+func compile(ctx context.Context, c Config, build func(dir string) (engine.Module, error), binary []byte) (engine.Module, error) {
+	if c.CacheDir == "" {
+		return build("")
+	}
+	entry, err := cache.Open(c.CacheDir, cmp.Or(c.Engine, engine.Default), binary)
+	if err != nil {
+		return nil, err
+	}
+	whole := entry.Whole()
+	if !whole && c.OnCacheMiss != nil {
+		if err := c.OnCacheMiss(ctx); err != nil {
+			return nil, err
+		}
+		whole = entry.Whole()
+	}
+	if whole {
+		return build(entry.Dir)
+	}
+	var compiled engine.Module
+	err = entry.Fill(func(dir string) (err error) {
+		compiled, err = build(dir)
+		return err
+	})
+	return compiled, err
+}
+
+// initialise runs the module's initialisers, reads its manifest and takes the snapshot that instances start from.
+func (m *Module) initialise(ctx context.Context, initialisers []string) error {
+	s, err := m.newSession(nil, nil)
+	if err != nil {
+		return err
+	}
+	defer s.machine.Close()
+	for _, name := range append(initialisers, abi.ExportDescribe) {
+		s.answer = nil
+		s.world.Begin(0, 0)
+		if _, err := s.run(ctx, s.machine.Func(name), abi.HookUnspecified); err != nil {
+			return err
+		}
+	}
+	if err := m.manifest.Decode(s.answer); err != nil {
+		return m.refuse(fmt.Errorf("its manifest cannot be read: %w", err))
+	}
+	if err := checkManifest(&m.manifest); err != nil {
+		return m.refuse(err)
+	}
+	m.described, m.world = s.answer, s.world.Fork(0)
+	if m.snapshot, err = s.machine.Save(); errors.Is(err, machine.ErrUnsaved) {
+		return m.refuse(err)
+	}
+	return err
+}
+
+func (m *Module) refuse(cause error) error {
+	return &Fault{Harness: m.name, Kind: FaultRefused, Cause: printable(cause.Error())}
+}

@@ -1,0 +1,116 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/host/internal/machine"
+	"github.com/cavesson-dev/cavesson/host/internal/wasi"
+)
+
+// ErrClosed is returned for a module or an instance that was closed, and for an instance after a failed call.
+var ErrClosed = errors.New("the harness is closed")
+
+// A Module is a loaded harness. It is safe for concurrent use.
+type Module struct {
+	name, digest string
+	limits       Limits
+	imports      []importFunc
+	program      *machine.Program
+	snapshot     *machine.Snapshot
+	world        wasi.State
+	manifest     abi.Manifest
+	described    []byte // the manifest's encoding
+
+	mu        sync.Mutex
+	instances map[*Instance]struct{}
+	closed    bool
+}
+
+// Effects are the effects that an instance is granted, each with the function that carries it out. The function's
+// error ends the hook's call and is returned from it; a failure that the harness should see goes in the reply.
+type Effects map[abi.Effect]func(context.Context, *abi.EffectCall) (*abi.EffectReply, error)
+
+// Name returns [Config.Name].
+func (m *Module) Name() string { return m.name }
+
+// Digest identifies the module's bytes: "sha256:" and their hash.
+func (m *Module) Digest() string { return m.digest }
+
+// Limits returns the limits in force, defaults included.
+func (m *Module) Limits() Limits { return m.limits }
+
+// Manifest returns a copy of what the module says about itself.
+func (m *Module) Manifest() *abi.Manifest {
+	manifest := new(abi.Manifest)
+	_ = manifest.Decode(bytes.Clone(m.described)) // Load has decoded it
+	return manifest
+}
+
+// Start returns a fresh instance, for one episode. Every effect that the module declares must be granted. The caller
+// closes the instance.
+func (m *Module) Start(granted Effects) (*Instance, error) {
+	for _, e := range m.manifest.Effects {
+		if granted[e] == nil {
+			return nil, m.refuse(fmt.Errorf("it needs the %v effect, which was not granted", e))
+		}
+	}
+	in := &Instance{module: m}
+	if !m.hold(in) {
+		return nil, ErrClosed
+	}
+	// The instance counts as busy while it is made, so that a Close meanwhile leaves the freeing to this call.
+	s, err := m.newSession(m.snapshot, granted)
+	if err == nil {
+		in.session, in.hook = s, s.machine.Func(abi.ExportHook)
+	}
+	if closed := in.leave(err != nil); closed {
+		return nil, errors.Join(err, ErrClosed)
+	}
+	return in, nil
+}
+
+// Close closes the module and its instances. It does not wait for calls that are running: see [Instance.Close].
+func (m *Module) Close() error {
+	m.mu.Lock()
+	instances := slices.Collect(maps.Keys(m.instances))
+	if !m.closed {
+		m.closed = true
+		m.freeIfIdle()
+	}
+	m.mu.Unlock()
+	for _, in := range instances {
+		in.shut()
+	}
+	return nil
+}
+
+func (m *Module) hold(in *Instance) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.closed {
+		in.busy, m.instances[in] = true, struct{}{}
+	}
+	return !m.closed
+}
+
+func (m *Module) release(in *Instance) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.instances, in)
+	m.freeIfIdle()
+}
+
+func (m *Module) freeIfIdle() {
+	if m.closed && len(m.instances) == 0 {
+		m.program.Compiled.Close()
+		m.snapshot.Image.Close()
+		m.program, m.snapshot = nil, nil
+	}
+}

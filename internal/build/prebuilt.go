@@ -1,0 +1,60 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/scratch"
+)
+
+// prebuilding keeps this process's builds from all filling the cache at once. Between processes, the first rename wins.
+var prebuilding sync.Mutex
+
+// mountPrebuilt gives r a read-only build cache. Only warm, which holds none of a harness's source, ever writes to it,
+// so one candidate's build cannot affect another's.
+func (b *Builder) mountPrebuilt(ctx context.Context, r, warm *recipe) error {
+	dir := filepath.Join(b.CacheDir, "prebuilt", r.key)
+	r.mounts = append(r.mounts, fence.Mount{Source: dir, Target: "/prebuilt"})
+	// Go trims its cache daily, and before 1.26 fails if it cannot.
+	r.extras = []fence.File{{Path: "/prebuilt/trim.txt", Data: fmt.Append(nil, time.Now().Unix())}}
+	prebuilding.Lock()
+	defer prebuilding.Unlock()
+	if _, err := os.Stat(dir); err == nil {
+		return nil
+	}
+	b.say("Compiling Go's libraries for WebAssembly, once...")
+	if err := b.prebuild(ctx, warm, dir); err != nil {
+		return fmt.Errorf("preparing the build cache %s (CAVESSON_CACHE_DIR moves it): %w", dir, err)
+	}
+	return nil
+}
+
+func (b *Builder) prebuild(ctx context.Context, warm *recipe, dir string) error {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return err
+	}
+	temp, err := os.MkdirTemp(filepath.Dir(dir), "new-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = scratch.Remove(temp) }()
+	if err := fence.Give(temp); err != nil {
+		return err
+	}
+	warm.mounts = append(warm.mounts, fence.Mount{Source: temp, Target: "/prebuilt", Writable: true})
+	if _, output, err := b.cook(ctx, warm); errors.Is(err, errFailed) {
+		return fmt.Errorf("%w:\n%s", err, output)
+	} else if err != nil {
+		return err
+	}
+	if err := os.Rename(temp, dir); err != nil && !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	return nil
+}
