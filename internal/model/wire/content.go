@@ -36,7 +36,7 @@ func checkContent(o object, name string, depth int) error {
 
 var (
 	linkFields = []string{"url", "image_url", "audio_url", "video_url", "file_url", "document_url", "file", "input_audio"}
-	partFields = slices.Concat(linkFields, []string{"type", "file_id", "source", "content", "tool"})
+	partFields = slices.Concat(linkFields, []string{"type", "file_id", "source", "content"})
 )
 
 func checkPart(v gjson.Result, depth int) error {

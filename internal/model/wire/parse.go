@@ -50,9 +50,6 @@ func parse(body string, message func(gjson.Result) abi.Message, tool func(gjson.
 	return r, err
 }
 
-// maxItems bounds a request's messages and tools: each costs far more memory than its few bytes of JSON.
-const maxItems = 100_000
-
 // each calls f on the items of a field that must be a list if it is there.
 func each(o object, name string, f func(gjson.Result) error) (err error) {
 	v := o[name]
@@ -64,9 +61,7 @@ func each(o object, name string, f func(gjson.Result) error) (err error) {
 	}
 	i := 0
 	v.ForEach(func(_, item gjson.Result) bool {
-		if i == maxItems {
-			err = fmt.Errorf("%q has more than %d items", name, maxItems)
-		} else if err = f(item); err != nil {
+		if err = f(item); err != nil {
 			err = fmt.Errorf("%s[%d]: %w", name, i, err)
 		}
 		i++

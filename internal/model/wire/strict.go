@@ -9,8 +9,12 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// maxDepth is far beyond any real schema, and keeps recursive parsers within their stacks.
-const maxDepth = 200
+// Both limits are far beyond any real request. One keeps recursive parsers within their stacks. The other bounds
+// memory, of which a value takes far more than its few bytes of JSON.
+const (
+	maxDepth  = 200
+	maxValues = 500_000
+)
 
 var errSyntax = errors.New("the request is not valid JSON")
 
@@ -25,11 +29,12 @@ func checkJSON(doc string) error {
 	return nil
 }
 
-// checkKeys bounds the depth and finds repeated keys. It leaves the rest of the syntax to a later pass.
+// checkKeys applies the limits and finds repeated keys. It leaves the rest of the syntax to a later pass.
 func checkKeys(doc string) error {
 	var (
-		open []map[string]bool // the keys of each open object or list
-		last string            // the latest string, with its quotes
+		open   []map[string]bool // the keys of each open object or list
+		last   string            // the latest string, with its quotes
+		values int
 	)
 	for i := 0; i < len(doc); i++ {
 		switch doc[i] {
@@ -39,6 +44,10 @@ func checkKeys(doc string) error {
 		case '{', '[':
 			if open = append(open, nil); len(open) > maxDepth {
 				return fmt.Errorf("the request's JSON is nested more than %d deep", maxDepth)
+			}
+		case ',':
+			if values++; values > maxValues {
+				return fmt.Errorf("the request's JSON holds more than %d values; send less", maxValues)
 			}
 		case '}', ']':
 			open = open[:max(len(open)-1, 0)]

@@ -1,0 +1,96 @@
+package budget
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/abi"
+)
+
+func TestParallelCallsCannotPassTheLimit(t *testing.T) {
+	b, _ := New(t.Context(), Limits{ModelCalls: 5})
+	defer b.Stop()
+	var granted atomic.Int32
+	var wg sync.WaitGroup
+	for range 50 {
+		wg.Go(func() {
+			if b.Reserve() == nil {
+				granted.Add(1)
+			}
+		})
+	}
+	wg.Wait()
+	if err := b.Reserve(); granted.Load() != 5 || err != ErrCalls {
+		t.Errorf("granted %d, then %v", granted.Load(), err)
+	}
+	b.Release()
+	if err := b.Reserve(); err != nil {
+		t.Errorf("after a release: %v", err)
+	}
+}
+
+func TestTokens(t *testing.T) {
+	b, _ := New(t.Context(), Limits{Tokens: 100})
+	defer b.Stop()
+	b.Charge(Usage{InputTokens: 90, CachedTokens: 80, OutputTokens: 9})
+	if err := b.Reserve(); err != nil || b.Left().Tokens != 1 {
+		t.Errorf("under the limit: %v, %+v", err, b.Left())
+	}
+	b.Charge(Usage{OutputTokens: 50})
+	if err := b.Reserve(); err != ErrTokens || b.Left().Tokens != 0 {
+		t.Errorf("over the limit: %v, %+v", err, b.Left())
+	}
+}
+
+// Time is simulated here, so it is exact.
+func TestClock(t *testing.T) {
+	for name, c := range map[string]struct {
+		lose func(*Budget)
+		want time.Duration
+	}{
+		"no pause": {func(*Budget) {}, 0},
+		"a failed try and its back-off": {func(b *Budget) {
+			began := time.Now()
+			time.Sleep(10 * time.Second)
+			defer b.Pause(began)()
+			time.Sleep(5 * time.Minute)
+		}, 310 * time.Second},
+		"overlapping pauses count once": {func(b *Budget) {
+			began := time.Now()
+			defer b.Pause(began)()
+			time.Sleep(10 * time.Second)
+			defer b.Pause(began)()
+			time.Sleep(10 * time.Second)
+		}, 20 * time.Second},
+		"an endless pause": {func(b *Budget) { b.Pause(time.Now()) }, MaxForgiven},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				start := time.Now()
+				b, ctx := New(t.Context(), Limits{Time: time.Minute})
+				defer b.Stop()
+				c.lose(b)
+				<-ctx.Done()
+				if got := time.Since(start) - time.Minute; got != c.want || context.Cause(ctx) != ErrTime || b.Elapsed() != time.Minute {
+					t.Errorf("got back %v, want %v; cause %v, elapsed %v", got, c.want, context.Cause(ctx), b.Elapsed())
+				}
+			})
+		})
+	}
+}
+
+func TestStopFreezesTheClock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, ctx := New(t.Context(), Limits{ModelCalls: 2, Tokens: 3, Time: time.Minute})
+		time.Sleep(time.Second)
+		b.Stop()
+		time.Sleep(time.Hour)
+		if b.Left() != (abi.Budget{ModelCalls: 2, Tokens: 3, TimeMS: 59_000}) || context.Cause(ctx) != context.Canceled {
+			t.Errorf("left %+v, cause %v", b.Left(), context.Cause(ctx))
+		}
+	})
+}

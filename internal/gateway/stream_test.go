@@ -1,0 +1,109 @@
+package gateway
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
+)
+
+// holdBack makes the provider send one event, and the rest once the channel is closed.
+func (r *rig) holdBack() chan struct{} {
+	release := make(chan struct{})
+	r.provider = func(_ int, w http.ResponseWriter, req *http.Request) {
+		first, rest, _ := strings.Cut(r.played(w, req), "\n\n")
+		send(w, first+"\n\n")
+		select {
+		case <-release:
+			send(w, ": ping\n\n"+rest)
+		case <-req.Context().Done():
+		}
+	}
+	return release
+}
+
+// open returns a stream whose first event has arrived.
+func (r *rig) open() (*bufio.Reader, func()) {
+	res := must(client.Do(r.request(r.format.API().Path(), r.body(user("go")))))
+	events := bufio.NewReader(res.Body)
+	must(wire.NextEvent(events))
+	return events, func() { _ = res.Body.Close() }
+}
+
+func TestStreamsAreNotBuffered(t *testing.T) {
+	ways(t, []bool{true}, func(t *testing.T, r *rig) {
+		release := r.holdBack()
+		r.start()
+		events, hangUp := r.open()
+		defer hangUp()
+		close(release)
+		var rest string
+		for !strings.Contains(rest, "[DONE]") && !strings.Contains(rest, "message_stop") {
+			rest += string(must(wire.NextEvent(events)))
+		}
+		r.same(1, len(r.fired(abi.HookAfterModel)))
+		if !strings.HasPrefix(rest, ": ping") || strings.Contains(rest, `"choices":[]`) {
+			t.Errorf("want the ping, and no usage that the agent did not ask for: %s", rest)
+		}
+		r.same("", string(must(io.ReadAll(events))))
+	})
+}
+
+func TestHangingUpIsCharged(t *testing.T) {
+	ways(t, []bool{true}, func(_ *testing.T, r *rig) {
+		release, finished := r.holdBack(), make(chan struct{})
+		r.decide = func(e *abi.Event) *abi.Decision {
+			if e.Hook == abi.HookAfterModel {
+				close(finished)
+			}
+			return nil
+		}
+		r.start()
+		_, hangUp := r.open()
+		hangUp()
+		close(release)
+		<-finished
+		r.same(int64(8), r.budget.Usage().OutputTokens)
+	})
+}
+
+func TestCloseChargesCallsUnderWay(t *testing.T) {
+	ways(t, []bool{true}, func(t *testing.T, r *rig) {
+		r.holdBack()
+		r.start()
+		_, hangUp := r.open()
+		defer hangUp()
+		r.Close()
+		if u := r.budget.Usage(); u.ModelCalls != 1 || u.InputTokens == 0 || r.cause() != nil {
+			t.Errorf("spent %+v, ended with %v", u, r.cause())
+		}
+	})
+}
+
+func TestCutStream(t *testing.T) {
+	for _, buffered := range []bool{true, false} {
+		ways(t, []bool{true}, func(_ *testing.T, r *rig) {
+			r.wants = buffered
+			r.provider = func(try int, w http.ResponseWriter, req *http.Request) {
+				answer := r.played(w, req)
+				if try == 1 {
+					answer = strings.SplitAfter(answer, "\n\n")[0]
+				}
+				send(w, answer)
+			}
+			r.start()
+			if buffered {
+				r.expect(200, user("go"))
+				r.spentCalls(1, 1)
+			} else {
+				r.expect(-1, user("go"))
+				r.spentCalls(1, 0)
+				endedWith[*Outage](r, "broke")
+			}
+		})
+	}
+}
