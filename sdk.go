@@ -10,7 +10,8 @@ import (
 
 // Only a package at the module's root can embed files from several of its folders.
 //
-//go:embed abi/*.go guest-sdk/harness/*.go
+//go:embed go.mod go.sum abi/*.go guest-sdk/harness/*.go guest-sdk/harnesstest/*.go
+//go:embed host/*.go host/internal/*/*.go internal/history/*.go
 var source embed.FS
 
 func init() { sdk.Source = source }

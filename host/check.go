@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,11 +37,10 @@ func checkTools(tools []abi.Tool) error {
 	if len(tools) > maxTools {
 		return fmt.Errorf("it defines %d tools, and the limit is %d", len(tools), maxTools)
 	}
-	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 	for i, t := range tools {
 		var schema struct{ Type string }
 		switch {
-		case t.Name == "" || len(t.Name) > 64 || strings.Trim(t.Name, letters) != "":
+		case !isName(t.Name, ""):
 			return fmt.Errorf("a tool is named %q; use 1 to 64 letters, digits, _ and -", t.Name)
 		case slices.ContainsFunc(tools[:i], func(other abi.Tool) bool { return other.Name == t.Name }):
 			return fmt.Errorf("two tools are named %q; rename one", t.Name)
@@ -62,7 +62,7 @@ func checkDecision(e *abi.Event, d *abi.Decision) error {
 	}
 	switch {
 	case d.Start != nil:
-		return errors.Join(checkTools(d.Start.Tools), checkParams(d.Start.Params))
+		return cmp.Or(checkTools(d.Start.Tools), checkParams(d.Start.Params))
 	case d.BeforeModel != nil:
 		return checkHistory(d.BeforeModel)
 	case d.BeforeTool != nil:
@@ -79,7 +79,7 @@ func checkHistory(d *abi.BeforeModelDecision) error {
 			return err
 		}
 	}
-	return errors.Join(checkMessages(d.Append), checkParams(d.Params))
+	return cmp.Or(checkMessages(d.Append), checkParams(d.Params))
 }
 
 func checkToolDecision(call *abi.ToolCall, d *abi.BeforeToolDecision) error {
@@ -112,12 +112,38 @@ func checkParams(p *abi.ModelParams) error {
 }
 
 func checkMessages(messages []abi.Message) error {
-	for _, m := range messages {
-		if m.Role < abi.RoleUser || m.Role > abi.RoleSystem {
-			return errors.New("a message needs a role: user or assistant")
+	for i := range messages {
+		if err := checkMessage(&messages[i]); err != nil {
+			return fmt.Errorf("message %d %w", i+1, err)
 		}
 	}
 	return nil
+}
+
+func checkMessage(m *abi.Message) error {
+	switch {
+	case m.Role < abi.RoleUser || m.Role > abi.RoleSystem:
+		return errors.New("needs a role: user or assistant")
+	case strings.TrimSpace(m.Text) == "" && len(m.ToolCalls)+len(m.ToolResults)+len(m.Images) == 0:
+		return errors.New("is empty; give it text or leave it out")
+	case len(m.ToolCalls) > 0 && m.Role != abi.RoleAssistant:
+		return errors.New("has tool calls, so its role must be assistant")
+	case len(m.ToolResults)+len(m.Images) > 0 && m.Role != abi.RoleUser:
+		return errors.New("has tool results or images, so its role must be user")
+	}
+	for _, image := range m.Images {
+		subtype, ok := strings.CutPrefix(image.MediaType, "image/")
+		if !ok || !isName(subtype, ".+") || len(image.Data) == 0 {
+			return errors.New(`has an image without data or without a media type such as "image/png"`)
+		}
+	}
+	return nil
+}
+
+// isName reports whether s is 1 to 64 letters, digits, underscores, hyphens and extra characters.
+func isName(s, extra string) bool {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+	return s != "" && len(s) <= 64 && strings.Trim(s, letters+extra) == ""
 }
 
 func checkEffectCall(c *abi.EffectCall) error {
@@ -125,7 +151,7 @@ func checkEffectCall(c *abi.EffectCall) error {
 	case abi.EffectExec:
 		return nil
 	case abi.EffectModel:
-		return errors.Join(checkMessages(c.Model.Messages), checkParams(c.Model.Params))
+		return cmp.Or(checkMessages(c.Model.Messages), checkParams(c.Model.Params))
 	}
 	return errors.New("it must ask for exactly one effect")
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/cavesson-dev/cavesson/host/internal/engine"
 	"github.com/cavesson-dev/cavesson/host/internal/meter"
 	"github.com/cavesson-dev/cavesson/host/internal/wasm"
 )
@@ -73,4 +74,10 @@ func (l Limits) withDefaults() (Limits, error) {
 		Effects:           cmp.Or(l.Effects, 1000),
 		Timeout:           cmp.Or(l.Timeout, time.Minute),
 	}, nil
+}
+
+// CheckEngine says why this program cannot use the engine with this name, or returns nil.
+func CheckEngine(name string) error {
+	_, err := engine.ByName(name)
+	return err
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/plain"
 	"github.com/cavesson-dev/cavesson/internal/scratch"
+	"github.com/cavesson-dev/cavesson/internal/tree"
 )
 
 const (
@@ -54,8 +55,8 @@ func DefaultCacheDir() (string, error) {
 
 // A recipe is one fenced build, which prints the module.
 type recipe struct {
-	key    string // covers the toolchain, the SDK and the flags
-	files  files  // appear under /src
+	key    string     // covers the toolchain, the SDK and the flags
+	files  tree.Files // appear under /src
 	dir    string
 	line   string
 	args   []string
@@ -78,7 +79,7 @@ func (b *Builder) Build(ctx context.Context, path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored := filepath.Join(b.CacheDir, "built", r.files.digest(r.key, strings.Join(r.args, "\x00")))
+	stored := filepath.Join(b.CacheDir, "built", r.files.Digest(r.key, strings.Join(r.args, "\x00")))
 	if module := readStored(stored); module != nil {
 		return module, nil
 	}
@@ -108,7 +109,7 @@ func (b *Builder) cook(ctx context.Context, r *recipe) (module []byte, output st
 	if err != nil {
 		return nil, "", err
 	}
-	if err := errors.Join(r.files.write(src), fence.Give(src)); err != nil {
+	if err := errors.Join(r.files.Write(src), fence.Give(src)); err != nil {
 		return nil, "", err
 	}
 	mounts := append(r.mounts, fence.Mount{Source: src, Target: "/src"})

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/sdk"
+	"github.com/cavesson-dev/cavesson/internal/tree"
 )
 
 // oldestGo is the first release that can export a function from WebAssembly.
@@ -40,21 +41,21 @@ func (b *Builder) goRecipe(ctx context.Context, src source) (*recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	sdkFiles, err := sdk.Files("abi", "guest-sdk/harness")
+	sdkFiles, err := tree.Read(sdk.Source, "abi", "guest-sdk/harness")
 	if err != nil {
 		return nil, err
 	}
 	language := strings.TrimPrefix(version.Lang(release), "go")
 	r := &recipe{
-		files: files{"sdk/go.mod": fmt.Appendf(nil, "module %s\n\ngo %s\n", sdk.Module, language)},
+		files: tree.Files{"sdk/go.mod": fmt.Appendf(nil, "module %s\n\ngo %s\n", sdk.Module, language)},
 		dir:   "/src/harness", line: goBuild + " && cat /tmp/harness.wasm", args: []string{"."}, env: goEnv,
 		mounts: []fence.Mount{{Source: root, Target: "/toolchain"}}, hint: goHint,
 	}
-	r.files.add("sdk", sdkFiles)
-	r.key = r.files.digest(release, root, goBuild, strings.Join(prebuiltPackages, " "))
+	r.files.Add("sdk", sdkFiles)
+	r.key = r.files.Digest(release, root, goBuild, strings.Join(prebuiltPackages, " "))
 	warm := *r
-	warm.files = files{"harness/go.mod": goMod("harness", language), "harness/main.go": importsAll()}
-	warm.files.add("", r.files)
+	warm.files = tree.Files{"harness/go.mod": goMod("harness", language), "harness/main.go": importsAll()}
+	warm.files.Add("", r.files)
 	r.prepare = func(ctx context.Context, r *recipe) error { return b.mountPrebuilt(ctx, r, &warm) }
 
 	if src.single != "" {

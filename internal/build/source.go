@@ -12,6 +12,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/tree"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 type source struct {
 	name   string
 	module []byte // if it is built already
-	files  files
+	files  tree.Files
 	single string // the file's name, if it is not a folder
 }
 
@@ -52,7 +53,7 @@ func readSource(path string) (src source, err error) {
 	case !info.Mode().IsRegular():
 		return src, fmt.Errorf("%s is neither a file nor a folder", path)
 	case isCode(path):
-		src.single, src.files = filepath.Base(path), files{}
+		src.single, src.files = filepath.Base(path), tree.Files{}
 		_, err := src.read(os.DirFS(filepath.Dir(path)), src.single, maxSourceBytes)
 		return src, err
 	}
@@ -77,7 +78,7 @@ func (s *source) readFolder(dir string) error {
 		return err
 	}
 	defer root.Close()
-	s.files = files{}
+	s.files = tree.Files{}
 	room, entries := maxSourceBytes, 0
 	return fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
 		switch entries++; {

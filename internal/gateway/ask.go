@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/history"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
@@ -47,15 +48,11 @@ func sideCall(m *model.Model, params abi.ModelParams, ask *abi.ModelCall) (*call
 	if len(ask.Messages) == 0 {
 		return nil, errors.New("a model call needs at least one message")
 	}
-	messages, err := checkMessages(ask.Messages)
-	if err != nil {
-		return nil, err
-	}
-	if err := checkPairs(messages); err != nil {
+	if err := history.CheckPairs(ask.Messages); err != nil {
 		return nil, err
 	}
 	format, draft := wire.Named(m.Format()), wire.Draft{System: ask.System, Params: params}
-	for _, message := range messages {
+	for _, message := range ask.Messages {
 		draft.Messages = append(draft.Messages, format.Encode(message)...)
 	}
 	return &call{model: m, Call: model.Call{Format: format, Body: format.Compose(draft)}, out: &outlet{}}, nil

@@ -38,8 +38,9 @@ type conversation struct {
 	requests int
 
 	mu            sync.Mutex // held across before_model, so that the harness's copy of the history keeps in step
-	history       history
+	history       transcript
 	contextTokens uint64
+	system        *string // as last reported
 }
 
 type conversations struct {

@@ -23,6 +23,8 @@ type Episode interface {
 	// Fire records an event, wanted or not, and returns a decision whose shape has been checked. The gateway fills
 	// Hook, Turn, Conversation and the payload. An error means that the episode is over.
 	Fire(*abi.Event) (*abi.Decision, error)
+	// Prompt records a conversation's system prompt, as the agent wrote it and as the model gets it, when it is new.
+	Prompt(conversation, system, edited string)
 	// End ends the episode for [budget.ErrCalls], [budget.ErrTokens], an [*Outage] or a [*BadDecision].
 	// It may be called more than once.
 	End(cause error)

@@ -47,7 +47,7 @@ func (g *Gateway) fireFor(call *abi.ToolCall, e *abi.Event) (*abi.Decision, erro
 }
 
 func (g *Gateway) beforeTool(call *abi.ToolCall) (*abi.BeforeToolDecision, error) {
-	name, kind := call.Name, call.Kind
+	name := call.Name
 	decision, err := g.fireFor(call, &abi.Event{Hook: abi.HookBeforeTool, BeforeTool: call})
 	if err != nil {
 		return nil, err
@@ -55,8 +55,6 @@ func (g *Gateway) beforeTool(call *abi.ToolCall) (*abi.BeforeToolDecision, error
 	d, s := cmp.Or(decision.BeforeTool, &abi.BeforeToolDecision{}), g.steering.Load()
 	switch {
 	case d.Deny != nil || d.Answer != nil:
-	case d.Command != nil && kind != abi.ToolKindShell:
-		return nil, g.end(bad(abi.HookBeforeTool, "%.80q is not a shell tool, so it has no command; rewrite its arguments instead", name))
 	case s.edit.HideTools[name]:
 		return &abi.BeforeToolDecision{Deny: new(fmt.Sprintf("The tool %q is not available.", name))}, nil
 	case s.defined[name]:

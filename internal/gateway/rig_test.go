@@ -241,3 +241,5 @@ func endedWith[E error](r *rig, text string) {
 		r.t.Errorf("ended with %v, want a %T with %q", r.cause(), e, text)
 	}
 }
+
+func (r *rig) Prompt(string, string, string) {}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/abi"
@@ -82,11 +81,8 @@ func overlay(p abi.ModelParams, over *abi.ModelParams) abi.ModelParams {
 	}
 }
 
-// choose checks p. It returns the model that p chooses, and p with any alias turned into a name on the wire.
+// choose returns the model that p chooses, and p with any alias turned into a name on the wire.
 func (g *Gateway) choose(hook abi.Hook, p abi.ModelParams) (*model.Model, abi.ModelParams, error) {
-	if t := p.Temperature; t != nil && (math.IsNaN(*t) || math.IsInf(*t, 0) || *t < 0) {
-		return nil, p, bad(hook, "the temperature is %v; use a finite number from 0", *t)
-	}
 	if p.Model == "" {
 		return g.cfg.Model, p, nil
 	}

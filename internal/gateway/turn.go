@@ -3,6 +3,7 @@ package gateway
 import (
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/budget"
@@ -89,6 +90,11 @@ func (t *turn) before() (*call, error) {
 	defer c.mu.Unlock()
 	c.history.take(t.request.Messages)
 	t.number = t.turns.Add(1)
+	s := t.steering.Load()
+	if system := t.request.System; c.system == nil || *c.system != system {
+		c.system = new(strings.Clone(system)) // a copy, which does not keep the whole request alive
+		t.cfg.Episode.Prompt(c.name, system, s.edit.SystemAfter(system))
+	}
 	d, err := t.fire(&abi.Event{Hook: abi.HookBeforeModel, BeforeModel: &abi.BeforeModel{
 		Messages:      c.history.news(),
 		TokensUsed:    uint64(t.cfg.Budget.Usage().Tokens()),
@@ -97,7 +103,6 @@ func (t *turn) before() (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := t.steering.Load()
 	params := s.params
 	if d := d.BeforeModel; d != nil {
 		if err := c.history.apply(d); err != nil {

@@ -35,7 +35,7 @@ func Copy(src, dst string, m Manifest) error {
 
 // Apply turns dir, a fresh Copy of the base, into what the agent left. dir
 // itself stays open to its owner, or an agent could keep the oracle from starting.
-// Use Remove to delete the result, which may hold locked folders.
+// Use scratch.Remove to delete the result, which may hold locked folders.
 func (c Changes) Apply(dir string) error {
 	if info, err := os.Lstat(c.files); err == nil && !info.IsDir() {
 		return fmt.Errorf("cannot use the change set: %s is not a folder", c.files)

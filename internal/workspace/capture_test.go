@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/cavesson-dev/cavesson/internal/scratch"
 	"time"
 )
 
@@ -145,6 +147,6 @@ func TestFarTimesAreClamped(t *testing.T) {
 func TestRemoveDeletesDeepLockedTrees(t *testing.T) {
 	outside := shell(t, tempDir(t), `echo kept > file; chmod 500 .`)
 	dir := shell(t, tempDir(t), fmt.Sprintf(`mkdir -p %[1]s; ln -s %[2]q %[1]s/out; chmod 000 %[1]s d/d/d .`, strings.Repeat("d/", 300), outside))
-	must(t, Remove(dir))
+	must(t, scratch.Remove(dir))
 	shell(t, outside, fmt.Sprintf(`[ ! -e %q ]; [ -f file ]; [ -n "$(find . -prune -perm 500)" ]`, dir))
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cavesson-dev/cavesson/internal/scratch"
+
 	"github.com/google/go-cmp/cmp"
 )
 
@@ -38,7 +40,7 @@ func wantError(t *testing.T, err error, text string) {
 func tempDir(t tester) string {
 	dir, err := os.MkdirTemp("", "workspace-test-")
 	must(t, err)
-	t.Cleanup(func() { must(t, Remove(dir)) })
+	t.Cleanup(func() { must(t, scratch.Remove(dir)) })
 	return dir
 }
 

@@ -25,7 +25,8 @@ func (c *Code) Instrs() iter.Seq[*Instr] {
 }
 
 func (r *reader) instr(in *Instr) {
-	in.From, in.Op = r.pos, Op(r.byte())
+	in.From = r.pos
+	in.Op = Op(r.byte())
 	if in.Op == prefixMisc || in.Op == prefixVector {
 		in.Op = in.Op<<8 | Op(r.inRange(r.u32(), 256, "instruction"))
 	}

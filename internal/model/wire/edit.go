@@ -26,6 +26,14 @@ func paragraphs(first, second string) string {
 
 func (e *Edit) changesSystem() bool { return e.System != nil || e.AppendSystem != "" }
 
+// SystemAfter returns a system prompt's text after e.
+func (e *Edit) SystemAfter(system string) string {
+	if e.System != nil {
+		system = *e.System
+	}
+	return paragraphs(system, e.AppendSystem)
+}
+
 // editSystem returns a system prompt's content after e, or "" if nothing is left of it. The new text goes into the
 // last part, whose cache breakpoint then covers it.
 func editSystem(content gjson.Result, e *Edit) string {

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/build"
+	"github.com/cavesson-dev/cavesson/internal/plain"
+)
+
+func engineFlag(cmd *cobra.Command, to *string) {
+	cmd.Flags().StringVar(to, "engine", "wazero", "the WebAssembly `engine`: wazero, or wasmtime if it was built in")
+}
+
+func newBuilder(engine string) (build.Builder, error) {
+	if err := host.CheckEngine(engine); err != nil {
+		return build.Builder{}, err
+	}
+	dir, err := build.DefaultCacheDir()
+	return build.Builder{CacheDir: dir, Engine: engine, Progress: os.Stderr}, err
+}
+
+func buildCommand() *cobra.Command {
+	var out string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "build HARNESS -o FILE.wasm",
+		Short:   "Compile a harness, offline and in a fence, and check that it loads",
+		Example: "  cavesson build guard -o guard.wasm",
+		Args:    arguments(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := require(cmd, "output"); err != nil {
+				return err
+			}
+			if filepath.Ext(out) == ".go" || filepath.Ext(out) == ".rs" {
+				return fmt.Errorf("-o %s names a source file; end the name in .wasm", out)
+			}
+			builder, err := newBuilder("")
+			if err != nil {
+				return err
+			}
+			h, err := builder.Load(cmd.Context(), args[0])
+			if err != nil {
+				return failed(err)
+			}
+			defer h.Close()
+			if err := os.WriteFile(out, h.Wasm, 0o644); err != nil {
+				return failed(err)
+			}
+			if asJSON {
+				return failed(printJSON(map[string]any{"harness": h.Name(), "harness_digest": h.Digest(), "file": out, "bytes": len(h.Wasm)}))
+			}
+			fmt.Printf("Wrote %s: %d bytes, %s\n", plain.Line(out), len(h.Wasm), h.Digest())
+			return nil
+		},
+	}
+	cmd.Flags().StringVarP(&out, "output", "o", "", "the `file` to write")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/build"
+	"github.com/cavesson-dev/cavesson/internal/check"
+	"github.com/cavesson-dev/cavesson/internal/plain"
+)
+
+type checkReport struct {
+	Harness  string        `json:"harness"`
+	Digest   string        `json:"harness_digest,omitempty"`
+	OK       bool          `json:"ok"`
+	Reason   string        `json:"reason,omitempty"`
+	Fault    *host.Fault   `json:"fault,omitempty"`
+	Manifest *abi.Manifest `json:"manifest,omitempty"`
+	Calls    []check.Call  `json:"calls,omitempty"`
+}
+
+func checkCommand() *cobra.Command {
+	var engine string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "check HARNESS",
+		Short:   "Build a harness and fire each of its hooks on sample events; spends nothing",
+		Example: "  cavesson check examples/harnesses/clip",
+		Args:    arguments(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			builder, err := newBuilder(engine)
+			if err != nil {
+				return err
+			}
+			r := checkReport{Harness: build.Name(args[0])}
+			if err = r.fill(cmd.Context(), &builder, args[0]); err != nil {
+				r.Reason = err.Error()
+				r.Fault, _ = errors.AsType[*host.Fault](err)
+			}
+			if r.OK = err == nil; asJSON {
+				return failed(cmp.Or(printJSON(r), err))
+			}
+			r.print()
+			return failed(err)
+		},
+	}
+	engineFlag(cmd, &engine)
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (r *checkReport) fill(ctx context.Context, builder *build.Builder, path string) error {
+	h, err := builder.Load(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer h.Close()
+	r.Digest, r.Manifest = h.Digest(), h.Manifest()
+	r.Calls, err = check.Run(ctx, h.Module)
+	return err
+}
+
+func (r *checkReport) print() {
+	for _, c := range r.Calls {
+		fmt.Printf("%v, on %s (%d fuel)\n", c.Hook, plain.Line(c.Sample), c.Fuel)
+		if len(c.Effects) > 0 {
+			fmt.Printf("  effects:  %s\n", brief(fmt.Sprint(c.Effects)))
+		}
+		if c.Decision != nil && c.Log != "" {
+			fmt.Printf("  printed:  %s\n", brief(strings.TrimSpace(c.Log)))
+		}
+		if c.Decision != nil {
+			fmt.Printf("  decision: %s\n", describe(c.Decision))
+		}
+	}
+	if !r.OK {
+		return
+	}
+	fmt.Printf("\n%s passes.", plain.Line(r.Harness))
+	if effects := r.Manifest.Effects; len(effects) > 0 {
+		fmt.Printf(" Run it with --grant %s.", strings.ReplaceAll(strings.Trim(fmt.Sprint(effects), "[]"), " ", ","))
+	}
+	fmt.Println()
+}
+
+func describe(d *abi.Decision) string {
+	var text strings.Builder
+	e := json.NewEncoder(&text)
+	if e.SetEscapeHTML(false); d == nil || e.Encode(d) != nil || text.String() == "{}\n" {
+		return "no change"
+	}
+	return brief(strings.TrimSpace(text.String()))
+}
+
+// brief makes a harness's text fit one line of a terminal.
+func brief(text string) string {
+	const most = 160
+	if len(text) > most {
+		return fmt.Sprintf("%s... (%d bytes)", plain.Line(strings.ToValidUTF8(text[:most], "")), len(text))
+	}
+	return plain.Line(text)
+}

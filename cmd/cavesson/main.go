@@ -1,0 +1,81 @@
+// Command cavesson runs untrusted agent harnesses and says which one is better.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cavesson-dev/cavesson/internal/plain"
+)
+
+// The exit statuses.
+const (
+	exitFailed      = 1 // something was refused, differed or is left in error
+	exitUsage       = 2 // wrong usage or a failed preflight, with nothing run
+	exitInterrupted = 130
+)
+
+// An exitError sets the exit status. Without a cause, nothing is printed.
+type exitError struct {
+	status int
+	cause  error
+}
+
+func (e *exitError) Error() string { return fmt.Sprint(e.cause) }
+
+// failed marks an error of a command that did start. Any other is wrong usage.
+func failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &exitError{exitFailed, err}
+}
+
+var errInterrupted = errors.New("interrupted")
+
+func main() { os.Exit(execute()) }
+
+func execute() int {
+	ctx, interrupt := context.WithCancelCause(context.Background())
+	defer interrupt(nil)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		signal.Stop(signals) // a second one ends the process at once, and its fences with it
+		interrupt(errInterrupted)
+	}()
+
+	err, status := rootCommand().ExecuteContext(ctx), exitUsage
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		err, status = exit.cause, exit.status
+	} else if err == nil {
+		status = 0
+	}
+	if status != 0 && ctx.Err() != nil {
+		err, status = errInterrupted, exitInterrupted
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "cavesson:", plain.Block(err.Error()))
+	}
+	return status
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "cavesson",
+		Short:         "Run untrusted agent harnesses and say which one is better",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(explainFlag)
+	root.AddCommand(newCommand(), buildCommand(), checkCommand(), runCommand(), tasksCommand(), fenceCommand())
+	refuseRepeats(root)
+	return root
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	"charm.land/lipgloss/v2"
+	"charm.land/lipgloss/v2/table"
+	"github.com/spf13/cobra"
+
+	"github.com/cavesson-dev/cavesson/internal/plain"
+)
+
+func jsonFlag(cmd *cobra.Command, to *bool) {
+	cmd.Flags().BoolVar(to, "json", false, "print JSON")
+}
+
+func printJSON(v any) error {
+	e := json.NewEncoder(os.Stdout)
+	e.SetIndent("", "  ")
+	e.SetEscapeHTML(false)
+	return e.Encode(v)
+}
+
+// printTable aligns the first `left` columns to the left, and the rest, which hold numbers, to the right.
+func printTable(to io.Writer, left int, header []string, rows [][]string) {
+	t := table.New().Headers(header...).Border(lipgloss.HiddenBorder()).
+		BorderTop(false).BorderBottom(false).BorderLeft(false).BorderRight(false).BorderHeader(false).BorderColumn(false)
+	for _, row := range rows {
+		for i := range row {
+			row[i] = plain.Line(row[i])
+		}
+		t.Row(row...)
+	}
+	t.StyleFunc(func(row, column int) lipgloss.Style {
+		style := lipgloss.NewStyle().Bold(row == table.HeaderRow).PaddingLeft(min(column, 1) * 2)
+		if column >= left {
+			return style.Align(lipgloss.Right)
+		}
+		return style
+	})
+	_, _ = lipgloss.Fprintln(to, t) // it drops the styles for a pipe
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/run"
+)
+
+func runCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run --harness H [--harness H]... --tasks DIR --out DIR",
+		Short: "Run an agent on tasks under each harness, and grade it",
+		Long: `Run an agent on tasks under each harness, and grade it.
+
+Each flag can also be set as CAVESSON_FLAG_NAME, or under its name in cavesson.yaml.
+Keys come from OPENAI_API_KEY or ANTHROPIC_API_KEY, and never enter the fence.`,
+		Example: `  cavesson run --harness none --harness examples/harnesses/second-look \
+      --tasks examples/tasks --model openai/gpt-5-mini --reps 3 --out first-run`,
+		Args: arguments(0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options, err := flags.resolve(cmd)
+			if err != nil {
+				return err
+			}
+			plan, err := run.NewPlan(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			defer plan.Close()
+			return executePlan(cmd.Context(), plan, flags.json)
+		},
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+func executePlan(ctx context.Context, plan *run.Plan, asJSON bool) error {
+	r, err := plan.Create()
+	if err != nil {
+		return err
+	}
+	progress := startProgress(os.Stderr, plan)
+	summary, err := r.Execute(ctx, progress.done)
+	progress.stop()
+	if err = errors.Join(err, r.Close()); asJSON {
+		err = cmp.Or(err, printJSON(summary))
+	} else {
+		printSummary(summary)
+	}
+	if n := summary.Errors(); n > 0 && err == nil {
+		err = fmt.Errorf("%s ended in error, with no reward; the first: %s", plural(n, "trial"), progress.firstError)
+	}
+	return failed(err)
+}
+
+func printSummary(s *run.Summary) {
+	var rows [][]string
+	for _, r := range s.Harnesses {
+		reward := "-"
+		if r.Reward != nil {
+			reward = strconv.FormatFloat(*r.Reward, 'f', 3, 64)
+		}
+		rows = append(rows, []string{
+			r.Harness, strconv.Itoa(r.Trials), reward, strconv.Itoa(r.Faults), strconv.Itoa(r.Errors),
+			humanize.Comma(int64(r.Usage.ModelCalls)), humanize.Comma(r.Usage.Tokens()),
+		})
+	}
+	printTable(os.Stdout, 1, []string{"harness", "trials", "reward", "faults", "errors", "model calls", "tokens"}, rows)
+	fmt.Println()
+	if s.Scripted {
+		fmt.Println(s.Notice)
+	}
+	fmt.Printf("Results and traces are in %s\n", plain.Line(s.Out))
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/run"
+)
+
+// runFlags holds the flags that are options as they are, and those that resolve turns into one.
+type runFlags struct {
+	options                         run.Options
+	agent, agentCmd, model, baseURL string
+	engine, config                  string
+	grant, aliases                  []string
+	json                            bool
+}
+
+func (f *runFlags) register(cmd *cobra.Command) {
+	flags, o := cmd.Flags(), &f.options
+	flags.StringArrayVar(&o.Harnesses, "harness", nil, "a harness's `path` (folder, source file or .wasm), or none for the bare agent; repeatable")
+	flags.StringVar(&o.Tasks, "tasks", "", "a task's `folder`, or a folder of them")
+	flags.StringArrayVar(&o.Only, "task", nil, "run only the task with this `name`; repeatable")
+	flags.StringVar(&o.Out, "out", "", "a new or empty `folder` for the run")
+	flags.StringVar(&f.agent, "agent", agent.Builtin.Name, "the `agent`")
+	flags.StringVar(&f.agentCmd, "agent-cmd", "", "a shell `line` that starts another agent")
+	flags.StringVar(&f.model, "model", "", "the `model`: openai/NAME, anthropic/NAME or scripted/FILE")
+	flags.StringVar(&f.baseURL, "base-url", "", "the provider's `URL`, as its own SDK takes it")
+	flags.StringArrayVar(&f.aliases, "alias", nil, "`NAME=MODEL`: another model of the same provider that harnesses may choose; repeatable")
+	flags.StringSliceVar(&f.grant, "grant", nil, "the `effects` that harnesses may use: exec, model")
+	flags.IntVar(&o.Reps, "reps", 1, "trials for each harness and task")
+	flags.IntVar(&o.Jobs, "jobs", 4, "trials at once")
+	flags.Uint64Var(&o.Seed, "seed", 1, "the run's seed, from which each episode's follows")
+	flags.IntVar(&o.MaxModelCalls, "max-model-calls", 200, "model calls for each episode, the harness's own included")
+	flags.Int64Var(&o.MaxTokens, "max-tokens", 20_000_000, "input and output tokens for each episode")
+	flags.DurationVar(&o.Timeout, "timeout", 0, "time for each episode, in place of the task's own")
+	flags.StringVar(&f.config, "config", "", "a `file` of settings, in place of "+defaultSettings)
+	engineFlag(cmd, &f.engine)
+	jsonFlag(cmd, &f.json)
+}
+
+func (f *runFlags) resolve(cmd *cobra.Command) (run.Options, error) {
+	o := &f.options
+	for _, step := range []func() error{
+		func() error { return applySettings(cmd.Flags(), f.config) },
+		func() error { return require(cmd, "harness", "tasks", "out", "model") },
+		f.checkNumbers,
+		func() error { return f.resolveAgent(cmd) },
+		f.resolveGrant,
+		f.resolveModels,
+		func() (err error) { o.Builder, err = newBuilder(f.engine); return err },
+	} {
+		if err := step(); err != nil {
+			return run.Options{}, err
+		}
+	}
+	return *o, nil
+}
+
+func (f *runFlags) checkNumbers() error {
+	o := &f.options
+	for _, n := range []struct {
+		flag  string
+		value int64
+	}{{"reps", int64(o.Reps)}, {"jobs", int64(o.Jobs)}, {"max-model-calls", int64(o.MaxModelCalls)}, {"max-tokens", o.MaxTokens}} {
+		if n.value < 1 {
+			return fmt.Errorf("--%s must be 1 or more, not %d", n.flag, n.value)
+		}
+	}
+	if o.Timeout < 0 {
+		return errors.New("--timeout must be positive, such as 10m")
+	}
+	return nil
+}
+
+func (f *runFlags) resolveAgent(cmd *cobra.Command) (err error) {
+	switch {
+	case !cmd.Flags().Changed("agent-cmd"):
+		f.options.Agent, err = agent.ByName(f.agent)
+		return err
+	case cmd.Flags().Changed("agent"):
+		return errors.New("give --agent or --agent-cmd, not both")
+	case strings.TrimSpace(f.agentCmd) == "":
+		return errors.New("--agent-cmd is empty; give it a shell line")
+	}
+	f.options.Agent = agent.Command(f.agentCmd)
+	return nil
+}
+
+func (f *runFlags) resolveGrant() error {
+	known := []abi.Effect{abi.EffectExec, abi.EffectModel}
+	for _, name := range f.grant {
+		i := slices.IndexFunc(known, func(e abi.Effect) bool { return e.String() == strings.TrimSpace(name) })
+		if i < 0 {
+			return fmt.Errorf("--grant: unknown effect %q; the effects are exec and model", name)
+		}
+		f.options.Grant = append(f.options.Grant, known[i])
+	}
+	slices.Sort(f.options.Grant)
+	f.options.Grant = slices.Compact(f.options.Grant)
+	return nil
+}
+
+func (f *runFlags) resolveModels() (err error) {
+	o := &f.options
+	if o.Model, err = model.Resolve(f.model, f.baseURL, os.Getenv); err != nil {
+		return err
+	}
+	provider, _, _ := strings.Cut(f.model, "/")
+	o.Aliases = map[string]*model.Model{}
+	for _, alias := range f.aliases {
+		name, ref, _ := strings.Cut(alias, "=")
+		if name == "" || o.Aliases[name] != nil || !strings.HasPrefix(ref, provider+"/") {
+			return fmt.Errorf("--alias %q: write NAME=%s/MODEL, with each name once", alias, provider)
+		}
+		if o.Aliases[name], err = model.Resolve(ref, f.baseURL, os.Getenv); err != nil {
+			return err
+		}
+	}
+	return nil
+}

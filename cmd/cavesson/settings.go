@@ -1,0 +1,139 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+
+	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/run"
+)
+
+const (
+	defaultSettings  = "cavesson.yaml"
+	maxSettingsBytes = 1 << 20
+)
+
+// sensitive settings could send a key somewhere, so a file that merely lies in the working folder may not hold them.
+var sensitive = []string{"base-url"}
+
+// exclusive settings stand for one choice, which the strongest source makes.
+var exclusive = map[string]string{"agent": "agent-cmd", "agent-cmd": "agent"}
+
+// applySettings fills the flags that were not given: from CAVESSON_*, and then from a file.
+func applySettings(flags *pflag.FlagSet, named string) error {
+	env := viper.New()
+	env.SetEnvPrefix("cavesson")
+	env.SetEnvKeyReplacer(strings.NewReplacer("-", "_"))
+	env.AutomaticEnv()
+	named = cmp.Or(named, env.GetString("config"))
+	if err := fill(flags, env, ".", func(name string) string {
+		return "CAVESSON_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+	}); err != nil {
+		return err
+	}
+	path := cmp.Or(named, defaultSettings)
+	file, err := readSettings(path, named != "", flags)
+	if err != nil {
+		return err
+	}
+	return fill(flags, file, filepath.Dir(path), func(name string) string { return path + ": " + name })
+}
+
+func readSettings(path string, named bool, flags *pflag.FlagSet) (*viper.Viper, error) {
+	file := viper.New()
+	data, err := plain.ReadFile(path, maxSettingsBytes)
+	if errors.Is(err, fs.ErrNotExist) && !named {
+		return file, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the settings: %w", err)
+	}
+	file.SetConfigType("yaml")
+	if err := file.ReadConfig(bytes.NewReader(data)); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+	}
+	known := slices.DeleteFunc(flagNames(flags), func(name string) bool { return name == "config" || name == "help" })
+	for _, key := range slices.Sorted(slices.Values(file.AllKeys())) {
+		key, _, _ = strings.Cut(key, ".")
+		if !slices.Contains(known, key) {
+			if near := plain.Nearest(key, known); near != "" {
+				return nil, fmt.Errorf("%s: unknown key %q; did you mean %q?", path, key, near)
+			}
+			return nil, fmt.Errorf("%s: unknown key %q; the keys are the names of the flags", path, key)
+		}
+		if slices.Contains(sensitive, key) && !named {
+			return nil, fmt.Errorf("%s sets %s, which decides where your key is sent; if you trust the file, pass --config %[1]s", path, key)
+		}
+	}
+	return file, nil
+}
+
+// fill sets the flags that from has and no stronger source gave. Paths are relative to dir.
+func fill(flags *pflag.FlagSet, from *viper.Viper, dir string, where func(name string) string) error {
+	open := slices.DeleteFunc(flagNames(flags), func(name string) bool {
+		return flags.Changed(name) || flags.Changed(exclusive[name]) || !from.IsSet(name)
+	})
+	for _, name := range open {
+		values, err := settingValues(from.Get(name), isList(flags.Lookup(name)))
+		for _, value := range values {
+			err = cmp.Or(err, flags.Set(name, relocate(name, value, dir)))
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", where(name), err)
+		}
+	}
+	return nil
+}
+
+func settingValues(setting any, list bool) (values []string, err error) {
+	switch v := setting.(type) {
+	case map[string]any, nil:
+		return nil, errors.New("give it a value, or a list of values")
+	case string:
+		if list {
+			return strings.Split(v, ","), nil
+		}
+	case []any:
+		if !list || len(v) == 0 {
+			return nil, errors.New("give it one value")
+		}
+		for _, item := range v {
+			one, err := settingValues(item, false)
+			if err != nil {
+				return nil, err
+			}
+			values = append(values, one...)
+		}
+		return values, nil
+	}
+	return []string{fmt.Sprint(setting)}, nil
+}
+
+// relocate makes a path in a settings file relative to that file.
+func relocate(name, value, dir string) string {
+	prefix, path := "", value
+	switch name {
+	case "harness", "tasks", "out":
+	case "model", "alias":
+		at := strings.Index(value, "scripted/")
+		if at < 0 || at > 0 && value[at-1] != '=' {
+			return value
+		}
+		prefix, path = value[:at+len("scripted/")], value[at+len("scripted/"):]
+	default:
+		return value
+	}
+	if dir == "." || path == "" || filepath.IsAbs(path) || name == "harness" && path == run.Bare {
+		return value
+	}
+	return prefix + dir + string(os.PathSeparator) + path
+}

@@ -1,0 +1,55 @@
+package harnesstest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/cavesson-dev/cavesson/host"
+)
+
+// modules holds a loader for each path. A module stays loaded until the test binary exits.
+var modules sync.Map
+
+func load(path string) (*host.Module, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	once, _ := modules.LoadOrStore(path, sync.OnceValues(func() (*host.Module, error) {
+		read := build
+		if filepath.Ext(path) == ".wasm" {
+			read = os.ReadFile
+		}
+		wasm, err := read(path)
+		if err != nil {
+			return nil, err
+		}
+		return host.Load(context.Background(), wasm, host.Config{Name: strings.TrimSuffix(filepath.Base(path), ".wasm")})
+	}))
+	return once.(func() (*host.Module, error))()
+}
+
+func build(dir string) ([]byte, error) {
+	temp, err := os.MkdirTemp("", "harnesstest")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(temp)
+	// go test caches a result until a file that the test itself looked at changes, and it does not see the build's.
+	sources, _ := filepath.Glob(filepath.Join(dir, "*.go"))
+	for _, source := range sources {
+		_, _ = os.Stat(source)
+	}
+	out := filepath.Join(temp, "harness.wasm")
+	cmd := exec.Command("go", "build", "-trimpath", "-buildmode=c-shared", "-buildvcs=false", "-o", out, ".")
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("building %s: %w\n%s", dir, err, output)
+	}
+	return os.ReadFile(out)
+}

@@ -1,0 +1,64 @@
+package check
+
+import (
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/agent"
+)
+
+type sample struct {
+	name  string
+	event *abi.Event
+}
+
+// samples is an episode of two turns, with a long output and a call to each of the harness's own tools.
+func samples(m *abi.Manifest) []sample {
+	const instruction, final = "Make the tests in this folder pass.", "The tests pass now."
+	call := abi.ToolCall{ID: "call_1", Name: "bash", Arguments: `{"command":"make test"}`}
+	asked := abi.Message{Role: abi.RoleAssistant, Text: "I will run the tests.", ToolCalls: []abi.ToolCall{call}}
+	call.Kind, call.Command = abi.ToolKindShell, "make test"
+	output := strings.Repeat("ok   a test passed\n", 1000) + "FAIL the last test\n"
+	told := abi.Message{Role: abi.RoleUser, ToolResults: []abi.ToolResult{{CallID: call.ID, Output: output}}}
+
+	var list []sample
+	var turn uint32
+	add := func(name string, e abi.Event) {
+		if e.Hook == abi.HookBeforeModel {
+			turn++
+		}
+		e.Turn, e.ElapsedMS, e.Seed, e.Conversation = turn, uint64(len(list))*1000, 1, abi.MainConversation
+		e.Left = &abi.Budget{ModelCalls: 100 - turn, Tokens: 1_000_000, TimeMS: 600_000 - e.ElapsedMS}
+		list = append(list, sample{name, &e})
+	}
+	add("a task", abi.Event{Hook: abi.HookStart, Start: &abi.Start{
+		Instruction: instruction, Agent: agent.Builtin.Name, Hooks: agent.Builtin.Hooks(), Effects: m.Effects,
+		Tools: agent.Builtin.Tools(), CanDefineTools: true,
+	}})
+	add("the first turn", abi.Event{Hook: abi.HookBeforeModel, BeforeModel: &abi.BeforeModel{
+		Messages: []abi.Message{{Role: abi.RoleUser, Text: instruction}},
+	}})
+	add("a tool call", abi.Event{Hook: abi.HookAfterModel, AfterModel: &abi.AfterModel{
+		Reply: &asked, Finish: abi.FinishToolCalls, InputTokens: 300, OutputTokens: 30,
+	}})
+	add(call.Command, abi.Event{Hook: abi.HookBeforeTool, BeforeTool: &call})
+	add("a long, failing output", abi.Event{Hook: abi.HookAfterTool, AfterTool: &abi.AfterTool{Call: &call, Output: output, ExitCode: 2, DurationMS: 800}})
+	for _, tool := range m.Tools {
+		add(tool.Name+" with no arguments", abi.Event{Hook: abi.HookBeforeTool, BeforeTool: &abi.ToolCall{ID: "call_2", Name: tool.Name, Arguments: "{}"}})
+	}
+	add("the second turn", abi.Event{Hook: abi.HookBeforeModel, BeforeModel: &abi.BeforeModel{
+		Messages: []abi.Message{asked, told}, TokensUsed: 330, ContextTokens: 330,
+	}})
+	add("a final answer", abi.Event{Hook: abi.HookAfterModel, AfterModel: &abi.AfterModel{
+		Reply: &abi.Message{Role: abi.RoleAssistant, Text: final}, Finish: abi.FinishDone, InputTokens: 5000, OutputTokens: 10,
+	}})
+	add("the first stop", abi.Event{Hook: abi.HookStop, Stop: &abi.Stop{FinalText: final}})
+	return list
+}
+
+func sampleReply(call *abi.EffectCall) *abi.EffectReply {
+	if call.Exec != nil {
+		return &abi.EffectReply{Exec: &abi.ExecReply{Output: "A sample output.\n"}}
+	}
+	return &abi.EffectReply{Model: &abi.ModelReply{Text: "A sample answer.", Finish: abi.FinishDone, InputTokens: 100, OutputTokens: 10}}
+}

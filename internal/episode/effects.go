@@ -1,0 +1,77 @@
+package episode
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/capped"
+	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/trace"
+)
+
+const (
+	defaultExecTimeout = time.Minute
+	// maxCommandBytes is under the kernel's limit on one argument.
+	maxCommandBytes = 128_000
+)
+
+type effectFunc = func(context.Context, *abi.EffectCall) (*abi.EffectReply, error)
+
+func (e *episode) effects() host.Effects {
+	granted := host.Effects{}
+	for effect, f := range (host.Effects{abi.EffectExec: e.exec, abi.EffectModel: e.ask}) {
+		if slices.Contains(e.Grant, effect) {
+			granted[effect] = e.traced(f)
+		}
+	}
+	return granted
+}
+
+// traced records an effect. It runs inside a hook, so e.mu is held.
+func (e *episode) traced(f effectFunc) effectFunc {
+	return func(ctx context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
+		if err := e.trace.Write(trace.Record{Type: trace.TypeEffectCall, EffectCall: call}); err != nil {
+			return nil, err
+		}
+		reply, err := f(ctx, call)
+		if err != nil {
+			return nil, err
+		}
+		e.secrets.Message(reply)
+		return reply, e.trace.Write(trace.Record{Type: trace.TypeEffectReply, EffectReply: reply})
+	}
+}
+
+func (e *episode) ask(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
+	reply, failure, err := e.gateway.Ask(call.Model)
+	return &abi.EffectReply{Model: reply, Error: failure}, err
+}
+
+var errExecTimeout = errors.New("the command timed out")
+
+func (e *episode) exec(ctx context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
+	c := call.Exec
+	if len(c.Command) > maxCommandBytes || strings.ContainsRune(c.Command, 0) {
+		const cause = "a command may not hold a NUL byte or more than 128,000 bytes; pass data as standard input"
+		return &abi.EffectReply{Error: &abi.Error{Kind: abi.ErrorKindInvalid, Message: cause}}, nil
+	}
+	const day = 24 * 3600 * 1000
+	timeout := cmp.Or(time.Duration(min(c.TimeoutMS, day))*time.Millisecond, defaultExecTimeout)
+	limited, cancel := context.WithTimeoutCause(ctx, timeout, errExecTimeout)
+	defer cancel()
+	output := capped.New(maxOutput)
+	exit, err := e.fence.Run(limited, fence.Command{
+		Args: []string{"/bin/bash", "-c", "--", c.Command}, Env: e.Task.Env, Stdin: strings.NewReader(c.Stdin), Stdout: output, Stderr: output,
+	})
+	timedOut := errors.Is(err, errExecTimeout)
+	if err != nil && !timedOut {
+		return nil, err
+	}
+	return &abi.EffectReply{Exec: &abi.ExecReply{Output: output.String(), ExitCode: int32(exit), TimedOut: timedOut, Truncated: output.Truncated()}}, nil
+}

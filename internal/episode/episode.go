@@ -1,0 +1,165 @@
+// Package episode runs one agent on one task under one instance of a harness, and turns the task's public files into a
+// change set. It never sees an oracle.
+package episode
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/capped"
+	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/gateway"
+	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/scratch"
+	"github.com/cavesson-dev/cavesson/internal/secret"
+	"github.com/cavesson-dev/cavesson/internal/task"
+	"github.com/cavesson-dev/cavesson/internal/trace"
+	"github.com/cavesson-dev/cavesson/internal/workspace"
+)
+
+// maxOutput bounds what is kept of each of a command's streams.
+const maxOutput = 1 << 20
+
+// Config describes an episode.
+type Config struct {
+	Task    task.Public
+	Harness *host.Module // nil for the bare agent
+	Agent   agent.Agent
+	Model   *model.Model
+	Aliases map[string]*model.Model
+	Grant   []abi.Effect
+	Limits  budget.Limits
+	Seed    uint64
+	Retry   gateway.RetryPolicy
+	Hide    []string // see [fence.Spec]
+	Scratch *scratch.Dir
+}
+
+type episode struct {
+	Config
+	ctx     context.Context
+	end     context.CancelCauseFunc // the first cause decides the outcome
+	budget  *budget.Budget
+	fence   *fence.Fence
+	gateway *gateway.Gateway
+	token   string
+	secrets secret.Set
+	hooks   []abi.Hook
+
+	stdout, stderr *capped.Buffer
+
+	mu       sync.Mutex // held while a hook runs, so that the trace has one order
+	trace    *trace.Writer
+	instance *host.Instance
+}
+
+// Run runs an episode and stores its trace, its agent's logs and its change set in out, an existing folder. An error
+// is our side's failure, never the harness's or the agent's; the outcome then still tells what was spent.
+func Run(ctx context.Context, c Config, out string) (o Outcome, err error) {
+	dir, err := c.Scratch.Make()
+	if err != nil {
+		return o, err
+	}
+	defer func() { _ = scratch.Remove(dir) }() // what stays is removed with the whole scratch folder
+	if err := errors.Join(workspace.Copy(c.Task.Files, dir, c.Task.Manifest), fence.Give(dir)); err != nil {
+		return o, fmt.Errorf("preparing the workspace: %w", err)
+	}
+	e := &episode{Config: c, token: "cavesson-" + rand.Text(), stdout: capped.New(maxOutput), stderr: capped.New(maxOutput)}
+	e.secrets = append(c.Model.Secrets(), e.token)
+	for _, m := range c.Aliases {
+		e.secrets = append(e.secrets, m.Secrets()...)
+	}
+	if e.trace, err = trace.Create(filepath.Join(out, trace.File)); err != nil {
+		return o, err
+	}
+	defer func() { err = errors.Join(err, e.trace.Close()) }()
+	_ = e.trace.Write(trace.Record{Type: trace.TypeHeader, Header: trace.NewHeader(c.Harness)}) // Close reports it
+
+	o, final, err := e.conclude(e.play(ctx, dir))
+	_ = e.trace.Write(trace.Record{Type: trace.TypeEnd, End: &trace.End{By: o.EndedBy, Reason: o.Reason, FinalText: final}})
+	if err = errors.Join(err, e.saveLogs(out)); err != nil {
+		return o, err
+	}
+	if _, err = workspace.Capture(dir, c.Task.Manifest, final, out); errors.Is(err, workspace.ErrTooLarge) {
+		o.TooLarge, err = err.Error(), nil
+	}
+	return o, err
+}
+
+// play returns why the episode ended, once every process in the fence has.
+func (e *episode) play(ctx context.Context, dir string) error {
+	inputs, err := e.Scratch.Make()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(inputs)
+	// The file is filled after the start hook, which needs the fence and may change the text.
+	instruction := filepath.Join(inputs, "instruction")
+	if err := errors.Join(os.WriteFile(instruction, nil, 0o644), fence.Give(inputs)); err != nil {
+		return err
+	}
+	e.fence, err = fence.Start(ctx, fence.Spec{Dir: e.Task.Workdir, Hide: e.Hide, Gateway: true, Self: true, Mounts: []fence.Mount{
+		{Source: dir, Target: e.Task.Workdir, Writable: true}, {Source: instruction, Target: agent.InstructionFile},
+	}})
+	if err != nil {
+		return err
+	}
+	defer e.fence.Close()
+	if e.Harness != nil {
+		if e.instance, err = e.Harness.Start(e.effects()); err != nil {
+			return fmt.Errorf("starting the harness: %v", err) // not a fault of this episode, so not wrapped
+		}
+		defer e.instance.Close()
+		e.hooks = e.Harness.Manifest().Hooks
+	}
+
+	e.budget, ctx = budget.New(ctx, e.Limits)
+	defer e.budget.Stop()
+	e.ctx, e.end = context.WithCancelCause(ctx)
+	e.gateway = gateway.New(e.ctx, gateway.Config{
+		Model: e.Model, Aliases: e.Aliases, Token: e.token, Budget: e.budget, Episode: e, Retry: e.Retry,
+		ToolHooks: e.Agent.ToolHooks(), AgentTools: e.Agent.Tools(), Scrub: e.secrets.Bytes,
+	})
+	defer e.gateway.Close()
+	e.end(e.work(instruction))
+	return context.Cause(e.ctx)
+}
+
+func (e *episode) work(instructionFile string) error {
+	instruction, err := e.start()
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(instructionFile, []byte(instruction), 0o644); err != nil {
+		return err
+	}
+	e.gateway.Serve(e.fence.Listener())
+	command := e.Agent.Launch(e.Model, e.token)
+	command.Env, command.Stdout, command.Stderr = slices.Concat(e.Task.Env, command.Env), e.stdout, e.stderr
+	exit, err := e.fence.Run(e.ctx, command)
+	if err != nil {
+		return err
+	}
+	return agentExit(exit)
+}
+
+func (e *episode) saveLogs(out string) error {
+	var errs []error
+	for name, log := range map[string]*capped.Buffer{"agent.stdout": e.stdout, "agent.stderr": e.stderr} {
+		errs = append(errs, os.WriteFile(filepath.Join(out, name), []byte(e.secrets.Text(log.String())), 0o644))
+	}
+	return errors.Join(errs...)
+}
+
+func (e *episode) finalText() string { return strings.TrimSpace(e.secrets.Text(e.stdout.String())) }

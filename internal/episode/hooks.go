@@ -1,0 +1,95 @@
+package episode
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/trace"
+)
+
+// Wants implements [gateway.Episode].
+func (e *episode) Wants(hook abi.Hook) bool { return slices.Contains(e.hooks, hook) }
+
+// End implements [gateway.Episode].
+func (e *episode) End(cause error) { e.end(cause) }
+
+// Prompt implements [gateway.Episode].
+func (e *episode) Prompt(conversation, system, edited string) {
+	p := &trace.Prompt{Conversation: conversation, System: system}
+	if edited != system {
+		p.Edited = &edited
+	}
+	e.secrets.Message(p)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err := e.trace.Write(trace.Record{Type: trace.TypePrompt, Prompt: p}); err != nil {
+		e.end(err)
+	}
+}
+
+// Fire implements [gateway.Episode].
+func (e *episode) Fire(event *abi.Event) (*abi.Decision, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	d, err := e.fire(event)
+	if err == nil && d.End != nil {
+		err = harnessEnd(*d.End)
+	}
+	if err != nil {
+		e.end(err)
+		return nil, context.Cause(e.ctx)
+	}
+	return d, nil
+}
+
+func (e *episode) fire(event *abi.Event) (*abi.Decision, error) {
+	if e.ctx.Err() != nil {
+		return nil, e.ctx.Err()
+	}
+	event.ElapsedMS, event.Left, event.Seed = uint64(e.budget.Elapsed().Milliseconds()), new(e.budget.Left()), e.Seed
+	e.secrets.Message(event)
+	if err := e.trace.Write(trace.Record{Type: trace.TypeEvent, Event: event}); err != nil || !e.Wants(event.Hook) {
+		return new(abi.Decision), err
+	}
+	result, err := e.instance.Call(e.ctx, event)
+	record := trace.Record{Type: trace.TypeDecision, Decision: result.Decision, Fuel: result.Fuel, Log: result.Log}
+	if err != nil {
+		if record.Type = trace.TypeFault; !errors.As(err, &record.Fault) {
+			return nil, blame(err, event.Hook)
+		}
+	}
+	if err := e.trace.Write(record); err != nil {
+		return nil, err
+	}
+	return result.Decision, err
+}
+
+// start fires the first hook, and returns the instruction as the harness left it.
+func (e *episode) start() (string, error) {
+	decision, err := e.Fire(&abi.Event{Hook: abi.HookStart, Conversation: abi.MainConversation, Start: &abi.Start{
+		Instruction: e.Task.Instruction, Agent: e.Agent.Name, Hooks: e.Agent.Hooks(), Effects: e.Grant,
+		Tools: e.Agent.Tools(), CanDefineTools: e.Agent.ToolHooks(), Models: slices.Sorted(maps.Keys(e.Aliases)),
+	}})
+	if err != nil {
+		return "", err
+	}
+	d := new(abi.StartDecision)
+	if decision.Start != nil {
+		d = decision.Start
+	}
+	if e.Harness != nil {
+		d.Tools = append(e.Harness.Manifest().Tools, d.Tools...)
+	}
+	instruction := e.Task.Instruction
+	if d.Task != nil {
+		instruction = *d.Task
+	}
+	if d.AppendTask != "" {
+		instruction = strings.TrimRight(instruction, "\n") + "\n\n" + d.AppendTask
+	}
+	return instruction, e.gateway.Steer(d)
+}

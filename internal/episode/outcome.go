@@ -1,0 +1,105 @@
+package episode
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/gateway"
+	"github.com/cavesson-dev/cavesson/internal/plain"
+)
+
+// What can end an episode.
+const (
+	ByAgent      = "agent" // it exited, with whatever status
+	ByHarness    = "harness"
+	ByTime       = "time"
+	ByModelCalls = "model_calls"
+	ByTokens     = "tokens"
+	ByFault      = "fault"
+	ByError      = "error"
+)
+
+// An Outcome is how an episode went. It is plain data.
+type Outcome struct {
+	EndedBy string
+	// Reason is empty if the agent simply finished.
+	Reason string
+	// AgentExit is nil unless the agent exited by itself.
+	AgentExit *int
+	Fault     *host.Fault
+	// TooLarge says why there is no change set, if the agent left more than one holds.
+	TooLarge  string
+	Usage     budget.Usage
+	ElapsedMS int64
+}
+
+// The ends that are no failure travel as a context's cause, like the others.
+type (
+	agentExit  int
+	harnessEnd string // the final text
+)
+
+func (e agentExit) Error() string { return fmt.Sprintf("the agent exited with status %d", int(e)) }
+func (harnessEnd) Error() string  { return "the harness ended the episode" }
+
+// blame names the hook in a decision that the gateway could not carry out.
+func blame(err error, hook abi.Hook) error {
+	if bad, ok := errors.AsType[*gateway.BadDecision](err); ok {
+		bad.Hook = hook
+	}
+	return err
+}
+
+// conclude sorts the cause of an episode's end. Only our side's failure stays an error.
+func (e *episode) conclude(cause error) (o Outcome, finalText string, err error) {
+	o.Reason, finalText = e.secrets.Text(cause.Error()), e.finalText()
+	if e.budget == nil {
+		o.EndedBy = ByError
+		return o, "", cause
+	}
+	o.Usage, o.ElapsedMS = e.budget.Usage(), e.budget.Elapsed().Milliseconds()
+	var exit agentExit
+	var end harnessEnd
+	var bad *gateway.BadDecision
+	switch {
+	case errors.As(cause, &exit):
+		o.EndedBy, o.AgentExit, o.Reason = ByAgent, new(int(exit)), e.explainExit(exit)
+	case errors.As(cause, &end):
+		o.EndedBy, finalText = ByHarness, string(end)
+	case errors.As(cause, &o.Fault):
+		o.EndedBy = ByFault
+	case errors.As(cause, &bad):
+		o.Fault = &host.Fault{Harness: e.Harness.Name(), Hook: bad.Hook, Kind: host.FaultDecision, Cause: "made an invalid decision: " + plain.Line(bad.Reason)}
+		o.EndedBy, o.Reason = ByFault, o.Fault.Error()
+	case errors.Is(cause, budget.ErrTime) && e.gateway.Stalled() != nil:
+		return e.conclude(e.gateway.Stalled())
+	case errors.Is(cause, budget.ErrTime):
+		o.EndedBy = ByTime
+	case errors.Is(cause, budget.ErrCalls):
+		o.EndedBy = ByModelCalls
+	case errors.Is(cause, budget.ErrTokens):
+		o.EndedBy = ByTokens
+	case errors.Is(cause, fence.ErrClosed):
+		// The fence had started, so what ran inside brought it down, and that must not dodge a zero.
+		o.EndedBy = ByAgent
+	default:
+		o.EndedBy, err = ByError, cause
+	}
+	return o, finalText, err
+}
+
+func (e *episode) explainExit(exit agentExit) string {
+	if exit == 0 {
+		return ""
+	}
+	log := strings.TrimSpace(e.secrets.Text(e.stderr.String()))
+	if last := log[strings.LastIndexByte(log, '\n')+1:]; last != "" {
+		return fmt.Sprintf("%v: %s", exit, plain.Line(last[:min(len(last), 300)]))
+	}
+	return exit.Error()
+}

@@ -1,0 +1,81 @@
+package gateway
+
+import (
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/history"
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
+)
+
+// transcript is a conversation as the model and the harness see it: the agent's messages with the harness's edits.
+type transcript struct {
+	entries []entry
+	agent   []wire.Message // from the latest request
+	known   int            // how many of the agent's messages have joined entries
+	told    int            // how many entries the harness has seen or written
+	edited  bool
+}
+
+// entry is a message that the harness wrote or, if that is nil, the place of one of the agent's.
+type entry struct {
+	written *abi.Message
+	index   int
+}
+
+// take adopts a request's messages, unless a parallel request has already gone further.
+func (h *transcript) take(messages []wire.Message) {
+	if len(messages) < h.known {
+		return
+	}
+	for h.agent = messages; h.known < len(messages); h.known++ {
+		h.entries = append(h.entries, entry{index: h.known})
+	}
+}
+
+func (h *transcript) message(e entry) abi.Message {
+	if e.written != nil {
+		return *e.written
+	}
+	return h.agent[e.index].Message
+}
+
+// news returns the messages that the harness has not been told of, and counts them as told.
+func (h *transcript) news() []abi.Message {
+	var out []abi.Message
+	for _, e := range h.entries[h.told:] {
+		out = append(out, h.message(e))
+	}
+	h.told = len(h.entries)
+	return out
+}
+
+// add appends a message that the harness is yet to be told of.
+func (h *transcript) add(role abi.Role, text string) {
+	if strings.TrimSpace(text) != "" {
+		h.entries, h.edited = append(h.entries, entry{written: &abi.Message{Role: role, Text: text}}), true
+	}
+}
+
+// apply carries out d. After an error the transcript is of no more use.
+func (h *transcript) apply(d *abi.BeforeModelDecision) (err error) {
+	h.entries, err = history.Apply(h.entries, d, func(m abi.Message) entry { return entry{written: &m} }, h.message)
+	h.told, h.edited = len(h.entries), h.edited || len(d.Edits)+len(d.Append) > 0
+	return err
+}
+
+// render returns the raw messages to send, or nil if the agent's own will do.
+func (h *transcript) render(f wire.Format) []string {
+	if !h.edited {
+		return nil
+	}
+	out := make([]string, 0, len(h.entries))
+	for _, e := range h.entries {
+		if e.written != nil {
+			out = append(out, f.Encode(*e.written)...)
+		} else {
+			out = append(out, h.agent[e.index].Raw)
+		}
+	}
+	return out
+}

@@ -1,0 +1,86 @@
+// Package history holds the rules for a harness's edits to a conversation, so that the gateway, `cavesson check` and
+// harnesstest refuse the same ones.
+package history
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cavesson-dev/cavesson/abi"
+)
+
+// maxEdits bounds one decision's edits, each of which may move the whole history.
+const maxEdits = 10_000
+
+// Apply returns a history after d, and leaves entries as they are. An entry is whatever the caller keeps for a message:
+// wrap makes one for a message that the harness wrote, and view gives any entry's message.
+func Apply[E any](entries []E, d *abi.BeforeModelDecision, wrap func(abi.Message) E, view func(E) abi.Message) ([]E, error) {
+	if d == nil || len(d.Edits)+len(d.Append) == 0 {
+		return entries, nil
+	}
+	if len(d.Edits) > maxEdits {
+		return nil, fmt.Errorf("it makes %d edits, and the limit is %d; replace longer spans", len(d.Edits), maxEdits)
+	}
+	edited := slices.Clone(entries)
+	for i, e := range d.Edits {
+		if e.From > e.To || uint64(e.To) > uint64(len(edited)) {
+			return nil, fmt.Errorf("edit %d replaces the messages from %d to %d, but the history has %d", i+1, e.From, e.To, len(edited))
+		}
+		edited = slices.Replace(edited, int(e.From), int(e.To), convert(e.Messages, wrap)...)
+	}
+	if edited = append(edited, convert(d.Append, wrap)...); len(edited) == 0 {
+		return nil, errors.New("the edits leave no message; keep at least one")
+	}
+	// The agent's own mistakes are not the harness's.
+	if err := CheckPairs(convert(edited, view)); err != nil && CheckPairs(convert(entries, view)) == nil {
+		return nil, err
+	}
+	return edited, nil
+}
+
+// Edit is Apply for plain messages.
+func Edit(messages []abi.Message, d *abi.BeforeModelDecision) ([]abi.Message, error) {
+	same := func(m abi.Message) abi.Message { return m }
+	return Apply(messages, d, same, same)
+}
+
+func convert[A, B any](from []A, f func(A) B) []B {
+	to := make([]B, len(from))
+	for i, a := range from {
+		to[i] = f(a)
+	}
+	return to
+}
+
+// CheckPairs reports a tool call whose result does not follow it directly, or a result without its call.
+func CheckPairs(messages []abi.Message) error {
+	var calls []abi.ToolCall
+	waiting := map[string]int{} // counted, since some servers give every call the same id
+	unanswered := func() error {
+		for _, c := range calls {
+			if waiting[c.ID] > 0 {
+				return fmt.Errorf("the tool call %.80q is not directly followed by its result; keep or remove them together", c.ID)
+			}
+		}
+		return nil
+	}
+	for _, m := range messages {
+		for _, r := range m.ToolResults {
+			if waiting[r.CallID]--; waiting[r.CallID] < 0 {
+				return fmt.Errorf("the tool result %.80q does not follow its call; keep or remove them together", r.CallID)
+			}
+		}
+		if len(m.ToolResults) > 0 && m.Text == "" && len(m.Images) == 0 {
+			continue // more results may follow
+		}
+		if err := unanswered(); err != nil {
+			return err
+		}
+		calls = m.ToolCalls
+		for _, c := range calls {
+			waiting[c.ID]++
+		}
+	}
+	return unanswered()
+}

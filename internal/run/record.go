@@ -1,0 +1,83 @@
+package run
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/model"
+)
+
+// Format is the version of the run folder.
+const Format = 1
+
+// A record is run.json: the plan, and the digests of all that went in. It holds no key and no host path but the ones
+// that the operator typed in a model's name or an agent's line.
+type record struct {
+	Format    int             `json:"format"`
+	CreatedAt time.Time       `json:"created_at"`
+	Harnesses []harnessRecord `json:"harnesses"`
+	Agents    []agent.Agent   `json:"agents"`
+	Models    []modelRecord   `json:"models"`
+	Aliases   []modelRecord   `json:"aliases,omitempty"`
+	Tasks     []taskRecord    `json:"tasks"`
+	Reps      int             `json:"reps"`
+	Seed      uint64          `json:"seed,string"`
+	Grant     []abi.Effect    `json:"grant"`
+	Engine    string          `json:"engine"`
+	Metering  int             `json:"metering"`
+
+	MaxModelCalls int   `json:"max_model_calls"`
+	MaxTokens     int64 `json:"max_tokens"`
+	TimeoutMS     int64 `json:"timeout_ms,omitempty"`
+}
+
+type harnessRecord struct {
+	Name    string       `json:"name"`
+	Digest  string       `json:"digest"`
+	Hooks   []abi.Hook   `json:"hooks,omitempty"`
+	Effects []abi.Effect `json:"effects,omitempty"`
+}
+
+type modelRecord struct {
+	Alias    string `json:"alias,omitempty"`
+	Name     string `json:"name"`
+	Scripted bool   `json:"scripted"`
+	Digest   string `json:"digest,omitempty"`
+}
+
+type taskRecord struct {
+	Name   string `json:"name"`
+	Digest string `json:"digest"`
+}
+
+func recordModel(alias string, m *model.Model) modelRecord {
+	return modelRecord{alias, m.Ref, m.Scripted, m.Digest}
+}
+
+func (p *Plan) record() record {
+	r := record{
+		Format: Format, CreatedAt: time.Now().UTC(), Agents: []agent.Agent{p.Agent}, Models: []modelRecord{recordModel("", p.Model)},
+		Reps: p.Reps, Seed: p.Seed, Grant: append([]abi.Effect{}, p.Grant...),
+		Engine: cmp.Or(p.Builder.Engine, "wazero"), Metering: host.MeteringVersion,
+		MaxModelCalls: p.MaxModelCalls, MaxTokens: p.MaxTokens, TimeoutMS: p.Timeout.Milliseconds(),
+	}
+	for _, h := range p.harnesses {
+		m := new(abi.Manifest)
+		if h.Harness != nil {
+			m = h.Manifest()
+		}
+		r.Harnesses = append(r.Harnesses, harnessRecord{h.name, h.digest, m.Hooks, m.Effects})
+	}
+	for _, alias := range slices.Sorted(maps.Keys(p.Aliases)) {
+		r.Aliases = append(r.Aliases, recordModel(alias, p.Aliases[alias]))
+	}
+	for _, t := range p.tasks {
+		r.Tasks = append(r.Tasks, taskRecord{t.Name, t.Digest})
+	}
+	return r
+}

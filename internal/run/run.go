@@ -1,0 +1,92 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/episode"
+	"github.com/cavesson-dev/cavesson/internal/oracle"
+	"github.com/cavesson-dev/cavesson/internal/scratch"
+	"github.com/cavesson-dev/cavesson/internal/trial"
+)
+
+// A Run is a plan with its folder.
+type Run struct {
+	plan    *Plan
+	folder  *folder
+	scratch *scratch.Dir
+	grader  *oracle.Grader
+}
+
+// Create makes the run's folder. The caller closes the run.
+func (p *Plan) Create() (*Run, error) {
+	dir, err := scratch.New()
+	if err != nil {
+		return nil, err
+	}
+	f, err := createFolder(p)
+	if err != nil {
+		return nil, errors.Join(err, dir.Close())
+	}
+	return &Run{p, f, dir, &oracle.Grader{Scratch: dir, Hide: p.hide}}, nil
+}
+
+// Close closes the ledger and removes what the trials left outside the run's folder.
+func (r *Run) Close() error { return errors.Join(r.folder.close(), r.scratch.Close()) }
+
+// Execute runs the trials, and tells done of each as it is recorded, one at a time. A trial that fails is a result; the
+// error is for a run that was interrupted or cannot be recorded, and the summary then covers what was.
+func (r *Run) Execute(ctx context.Context, done func(*trial.Result)) (*Summary, error) {
+	var mu sync.Mutex
+	summary := newSummary(r.plan)
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(r.plan.Jobs)
+	for c := range r.plan.cells() {
+		if running.Err() != nil {
+			break
+		}
+		group.Go(func() error {
+			if running.Err() != nil {
+				return nil
+			}
+			result, err := r.trial(running, c)
+			if err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				summary.add(result)
+				done(result)
+			}
+			return err
+		})
+	}
+	return summary, cmp.Or(group.Wait(), context.Cause(ctx))
+}
+
+func (r *Run) trial(ctx context.Context, c cell) (*trial.Result, error) {
+	p := r.plan
+	result := &trial.Result{
+		Harness: c.harness.name, HarnessDigest: c.harness.digest, Agent: p.Agent.Name, Model: p.Model.Ref,
+		Scripted: p.Model.Scripted, Task: c.task.Name, TaskDigest: c.task.Digest, Rep: c.rep, Seed: p.seed(c),
+	}
+	config := episode.Config{
+		Task: c.task.Public, Agent: p.Agent, Model: p.Model, Aliases: p.Aliases, Grant: p.Grant, Seed: result.Seed,
+		Limits: budget.Limits{ModelCalls: p.MaxModelCalls, Tokens: p.MaxTokens, Time: cmp.Or(p.Timeout, c.task.AgentTimeout)},
+		Retry:  p.Retry, Hide: p.hide, Scratch: r.scratch,
+	}
+	if c.harness.Harness != nil {
+		config.Harness = c.harness.Module
+	}
+	dir, err := r.folder.begin()
+	if err != nil {
+		return nil, err
+	}
+	if result.Play(ctx, config, dir); !result.Settled() {
+		result.Grade(ctx, r.grader, c.task, dir, r.folder.path(oracleDir, result))
+	}
+	return result, r.folder.commit(dir, result)
+}

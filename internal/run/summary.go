@@ -1,0 +1,71 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/trial"
+)
+
+// ScriptedNotice goes with every score that a scripted model earned.
+const ScriptedNotice = "These scores come from a scripted model. They rank nothing."
+
+// A Summary totals a run's results.
+type Summary struct {
+	Out       string `json:"out"`
+	Model     string `json:"model"`
+	Scripted  bool   `json:"scripted"`
+	Notice    string `json:"notice,omitempty"`
+	Planned   int    `json:"planned"`
+	Harnesses []Row  `json:"harnesses"`
+}
+
+// A Row totals one harness's results.
+type Row struct {
+	Harness string `json:"harness"`
+	Trials  int    `json:"trials"`
+	// Reward is the mean over trials that are not in error, faults included. It is nil if there are none.
+	Reward *float64     `json:"reward"`
+	Faults int          `json:"faults"`
+	Errors int          `json:"errors"`
+	Usage  budget.Usage `json:"usage"`
+
+	sum float64
+}
+
+func newSummary(p *Plan) *Summary {
+	s := &Summary{Out: p.Out, Model: p.Model.Ref, Scripted: p.Model.Scripted, Planned: p.Trials()}
+	if s.Scripted {
+		s.Notice = ScriptedNotice
+	}
+	for _, h := range p.harnesses {
+		s.Harnesses = append(s.Harnesses, Row{Harness: h.name})
+	}
+	return s
+}
+
+// Rewards are summed at this scale, which is exact, so that the largest finite ones cannot overflow.
+const scale = 0x1p-32
+
+func (s *Summary) add(r *trial.Result) {
+	row := &s.Harnesses[slices.IndexFunc(s.Harnesses, func(row Row) bool { return row.Harness == r.Harness })]
+	row.Trials++
+	row.Usage.Add(r.Usage)
+	if r.Status == trial.Error {
+		row.Errors++
+		return
+	}
+	if r.Status == trial.HarnessFault {
+		row.Faults++
+	}
+	row.sum += *r.Reward * scale
+	row.Reward = new(row.sum / float64(row.Trials-row.Errors) / scale)
+}
+
+// Errors counts the trials that are in error.
+func (s *Summary) Errors() (n int) {
+	for _, row := range s.Harnesses {
+		n += row.Errors
+	}
+	return n
+}

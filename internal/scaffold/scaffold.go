@@ -1,0 +1,43 @@
+// Package scaffold writes a new harness, with a copy of the SDK beside it so that editors and tests find it.
+package scaffold
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/internal/tree"
+)
+
+// Languages are those that Write knows.
+var Languages = []string{"go"}
+
+// sdkDir is hidden, so a build leaves it out and uses the SDK of the cavesson that builds.
+const sdkDir = ".cavesson/sdk"
+
+//go:embed go
+var templates embed.FS
+
+// Write makes a harness in dir, a new or empty folder, and returns the path of its main file.
+func Write(dir, language string) (main string, err error) {
+	entries, err := os.ReadDir(dir)
+	if dir == "" || len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%q is not a new or empty folder; choose another name", dir)
+	}
+	found, err := tree.Read(templates, language)
+	if err != nil {
+		return "", err
+	}
+	files := tree.Files{}
+	for name, data := range found {
+		files[strings.TrimSuffix(strings.TrimPrefix(name, language+"/"), ".txt")] = data
+	}
+	if err := addGoModule(files); err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, "main.go"), files.Write(dir)
+}

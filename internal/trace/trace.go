@@ -1,0 +1,104 @@
+// Package trace writes and reads trace.jsonl: all that a harness was told and all that it answered, in order. The host
+// writes it, so a harness cannot leave anything out.
+package trace
+
+import (
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/host"
+)
+
+// File is a trace's name in a trial's folder.
+const File = "trace.jsonl"
+
+// Format is the version of the encoding.
+const Format = 1
+
+// The types of record. A hook's call is an event, then each effect's call and reply, then a decision or a fault. An
+// event stands alone if the harness does not have its hook.
+const (
+	TypeHeader      = "header"
+	TypeEvent       = "event"
+	TypeEffectCall  = "effect_call"
+	TypeEffectReply = "effect_reply"
+	TypeDecision    = "decision"
+	TypeFault       = "fault"
+	TypePrompt      = "prompt"
+	TypeEnd         = "end"
+)
+
+// A Record is one line. The field named like its type is set.
+type Record struct {
+	Type        string           `json:"type"`
+	Header      *Header          `json:"header,omitempty"`
+	Event       *abi.Event       `json:"event,omitempty"`
+	EffectCall  *abi.EffectCall  `json:"effect_call,omitempty"`
+	EffectReply *abi.EffectReply `json:"effect_reply,omitempty"`
+	Decision    *abi.Decision    `json:"decision,omitempty"`
+	Fault       *host.Fault      `json:"fault,omitempty"`
+	Prompt      *Prompt          `json:"prompt,omitempty"`
+	End         *End             `json:"end,omitempty"`
+
+	// Fuel and Log go with a decision or a fault.
+	Fuel int64  `json:"fuel,omitempty"`
+	Log  string `json:"log,omitempty"`
+	// Exact is the ABI message's encoding. It is there only if JSON cannot hold the text, which is not UTF-8.
+	Exact []byte `json:"exact,omitempty"`
+}
+
+// Header is the first record.
+type Header struct {
+	Format   int    `json:"format"`
+	ABI      string `json:"abi"`
+	Revision int    `json:"revision"`
+	Metering int    `json:"metering"`
+	// The rest is empty for the bare agent.
+	Harness       string       `json:"harness,omitempty"`
+	HarnessDigest string       `json:"harness_digest,omitempty"`
+	Limits        *host.Limits `json:"limits,omitempty"`
+}
+
+// NewHeader describes an episode under m, which is nil for the bare agent.
+func NewHeader(m *host.Module) *Header {
+	h := &Header{Format: Format, ABI: abi.Module, Revision: abi.Revision, Metering: host.MeteringVersion}
+	if m != nil {
+		h.Harness, h.HarnessDigest, h.Limits = m.Name(), m.Digest(), new(m.Limits())
+	}
+	return h
+}
+
+// Prompt is a conversation's system prompt, which no event holds.
+type Prompt struct {
+	Conversation string `json:"conversation"`
+	// System is the agent's own.
+	System string `json:"system"`
+	// Edited is what the model was sent, if the harness changed it.
+	Edited *string `json:"edited,omitempty"`
+}
+
+// End is the last record.
+type End struct {
+	// By says what ended the episode.
+	By        string `json:"by"`
+	Reason    string `json:"reason,omitempty"`
+	FinalText string `json:"final_text,omitempty"`
+}
+
+type message interface {
+	Append([]byte) []byte
+	Decode([]byte) error
+}
+
+// message returns the ABI message that r holds, if any.
+func (r *Record) message() message {
+	switch {
+	case r.Event != nil:
+		return r.Event
+	case r.EffectCall != nil:
+		return r.EffectCall
+	case r.EffectReply != nil:
+		return r.EffectReply
+	case r.Decision != nil:
+		return r.Decision
+	}
+	return nil
+}
