@@ -125,7 +125,7 @@ func (m *Module) initialise(ctx context.Context, initialisers []string) error {
 	if err := checkManifest(&m.manifest); err != nil {
 		return m.refuse(err)
 	}
-	m.described, m.world = s.answer, s.world.Fork(0)
+	m.described, m.world = m.manifest.Append(nil), s.world.Fork(0)
 	if m.snapshot, err = s.machine.Save(); errors.Is(err, machine.ErrUnsaved) {
 		return m.refuse(err)
 	}

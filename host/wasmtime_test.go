@@ -1,0 +1,5 @@
+//go:build wasmtime
+
+package host
+
+func init() { engines = append(engines, "wasmtime") }
