@@ -1,0 +1,117 @@
+//go:build wasmtime
+
+package engine
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/bytecodealliance/wasmtime-go/v48"
+
+	"github.com/cavesson-dev/cavesson/host/internal/meter"
+	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+)
+
+// wasmtimeEngine is shared, because wasmtime-go leaves a reference to it to a finalizer on every call. It holds
+// settings and the types in use, and no code or memory.
+var wasmtimeEngine = sync.OnceValue(func() *wasmtime.Engine {
+	config := wasmtime.NewConfig()
+	config.SetMaxWasmStack(wasmtimeStack())
+	config.SetNativeUnwindInfo(false) // only outside debuggers read it, and it slows closing
+	return wasmtime.NewEngineWithConfig(config)
+})
+
+type wasmtimeModule struct {
+	compiled *wasmtime.Module
+	imports  []wasm.FuncType
+}
+
+func wasmtimeCompiler() (Compiler, error) { return compileWasmtime, nil }
+
+func compileWasmtime(ctx context.Context, m *meter.Module, cacheDir string) (Module, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	compiled, err := wasmtimeCode(m.Binary, cacheDir)
+	if err != nil {
+		return nil, wasmtimeError(err)
+	}
+	return &wasmtimeModule{compiled, m.Imports}, nil
+}
+
+func wasmtimeCode(binary []byte, cacheDir string) (*wasmtime.Module, error) {
+	if cacheDir == "" {
+		return wasmtime.NewModule(wasmtimeEngine(), binary)
+	}
+	path := filepath.Join(cacheDir, "wasmtime-v48")
+	if code, err := os.ReadFile(path); err == nil {
+		compiled, err := wasmtime.NewModuleDeserialize(wasmtimeEngine(), code)
+		if err == nil {
+			return compiled, nil
+		}
+		_ = wasmtimeError(err) // code for another processor or release is made again
+	}
+	compiled, err := wasmtime.NewModule(wasmtimeEngine(), binary)
+	if err != nil {
+		return nil, err
+	}
+	if err := saveWasmtimeCode(compiled, path); err != nil {
+		compiled.Close()
+		return nil, err
+	}
+	return compiled, nil
+}
+
+// saveWasmtimeCode renames the file into place, since another process may be reading the one that it replaces.
+func saveWasmtimeCode(compiled *wasmtime.Module, path string) error {
+	code, err := compiled.Serialize()
+	if err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(filepath.Dir(path), "new-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = f.Write(code)
+	if err = errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}
+
+func (w *wasmtimeModule) Close() { w.compiled.Close() }
+
+// wasmtimeTraps uses wazero's words, so that a fault reads the same on both engines.
+var wasmtimeTraps = map[wasmtime.TrapCode]error{
+	wasmtime.StackOverflow:          ErrStackOverflow,
+	wasmtime.MemoryOutOfBounds:      errors.New("out of bounds memory access"),
+	wasmtime.TableOutOfBounds:       errors.New("invalid table access"),
+	wasmtime.IndirectCallToNull:     errors.New("invalid table access"),
+	wasmtime.BadSignature:           errors.New("indirect call type mismatch"),
+	wasmtime.IntegerOverflow:        errors.New("integer overflow"),
+	wasmtime.IntegerDivisionByZero:  errors.New("integer divide by zero"),
+	wasmtime.BadConversionToInteger: errors.New("invalid conversion to integer"),
+	wasmtime.UnreachableCodeReached: errors.New("unreachable"),
+}
+
+// wasmtimeError frees what err holds outside Go's heap, and returns its cause on one line.
+func wasmtimeError(err error) error {
+	if trap, ok := errors.AsType[*wasmtime.Trap](err); ok {
+		defer trap.Close()
+		if code := trap.Code(); code != nil && wasmtimeTraps[*code] != nil {
+			return wasmtimeTraps[*code]
+		}
+	} else if failure, ok := errors.AsType[*wasmtime.Error](err); ok {
+		defer failure.Close()
+	} else {
+		return err
+	}
+	// A backtrace and a chain of contexts come before the cause.
+	text := strings.TrimSpace(err.Error())
+	return errors.New(strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:]))
+}
