@@ -1,4 +1,4 @@
-// Command gen writes the Go types and codec for hooks.proto. Run it with `go generate ./abi`.
+// Command gen writes the Go and Rust types and codecs for hooks.proto. Run it with `go generate ./abi`.
 package main
 
 import (
@@ -48,7 +48,7 @@ func generate(dir string) (map[string][]byte, error) {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return files, nil
+	return files, addRust(files, dir, compiled[0])
 }
 
 type printer struct{ strings.Builder }
