@@ -13,7 +13,7 @@ type function struct {
 
 // frameWeight estimates a native frame's bytes from above for ordinary code. The body's size counts because a compiler
 // may give every intermediate value a slot of its own.
-func frameWeight(c *wasm.Code) int64 { return int64(64 + 16*(c.Vars+c.MaxStack) + len(c.Body)/4) }
+func frameWeight(c *wasm.Code) int64 { return int64(128 + 16*(c.Vars+c.MaxStack) + len(c.Body)/4) }
 
 func (f *function) rewrite(c *wasm.Code, typeIndex uint32) {
 	f.out, f.scratch, f.depth = wasm.Writer{Bytes: make([]byte, 0, len(c.Body)*5/4+64)}, uint32(c.Vars), 0
