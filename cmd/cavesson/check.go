@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -89,22 +88,4 @@ func (r *checkReport) print() {
 		fmt.Printf(" Run it with --grant %s.", strings.ReplaceAll(strings.Trim(fmt.Sprint(effects), "[]"), " ", ","))
 	}
 	fmt.Println()
-}
-
-func describe(d *abi.Decision) string {
-	var text strings.Builder
-	e := json.NewEncoder(&text)
-	if e.SetEscapeHTML(false); d == nil || e.Encode(d) != nil || text.String() == "{}\n" {
-		return "no change"
-	}
-	return brief(strings.TrimSpace(text.String()))
-}
-
-// brief makes a harness's text fit one line of a terminal.
-func brief(text string) string {
-	const most = 160
-	if len(text) > most {
-		return fmt.Sprintf("%s... (%d bytes)", plain.Line(strings.ToValidUTF8(text[:most], "")), len(text))
-	}
-	return plain.Line(text)
 }

@@ -75,7 +75,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(explainFlag)
-	root.AddCommand(newCommand(), buildCommand(), checkCommand(), runCommand(), tasksCommand(), fenceCommand())
+	root.AddCommand(newCommand(), buildCommand(), checkCommand(), runCommand(), replayCommand(), tasksCommand(), fenceCommand())
 	refuseRepeats(root)
 	return root
 }

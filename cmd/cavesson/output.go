@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"charm.land/lipgloss/v2"
 	"charm.land/lipgloss/v2/table"
@@ -49,4 +50,23 @@ func plural(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// describe writes a decision, or a part of one, on one line.
+func describe(d any) string {
+	var text strings.Builder
+	e := json.NewEncoder(&text)
+	if e.SetEscapeHTML(false); e.Encode(d) != nil || text.String() == "{}\n" || text.String() == "null\n" {
+		return "nothing"
+	}
+	return brief(strings.TrimSpace(text.String()))
+}
+
+// brief makes a harness's text fit one line of a terminal.
+func brief(text string) string {
+	const most = 160
+	if len(text) > most {
+		return fmt.Sprintf("%s... (%d bytes)", plain.Line(strings.ToValidUTF8(text[:most], "")), len(text))
+	}
+	return plain.Line(text)
 }

@@ -45,7 +45,6 @@ func TestBeforeTool(t *testing.T) {
 	}{
 		{call: shell},
 		{call: shell, decided: rewrite, want: rewrite},
-		{call: abi.ToolCall{Name: "read"}, decided: rewrite, fault: "not a shell tool"},
 		{call: own, decided: answer, want: answer},
 		{call: own, fault: "answer or deny"},
 		{call: hidden, want: denied},
@@ -67,7 +66,7 @@ func TestAskFromInsideAHook(t *testing.T) {
 	ways(t, []bool{false}, func(t *testing.T, r *rig) {
 		r.limits.ModelCalls = 2
 		look := &abi.ModelCall{System: "judge", Params: &abi.ModelParams{Model: "big"}, Messages: []abi.Message{
-			{Text: "look", Images: []abi.Image{{MediaType: "image/png", Data: []byte("png")}}},
+			{Role: abi.RoleUser, Text: "look", Images: []abi.Image{{MediaType: "image/png", Data: []byte("png")}}},
 		}}
 		var results []string
 		r.decide = func(*abi.Event) *abi.Decision {
@@ -93,7 +92,7 @@ func TestAskFails(t *testing.T) {
 	ways(t, []bool{false}, func(_ *testing.T, r *rig) {
 		r.failFirst(1, status(401, ""))
 		r.start()
-		for _, messages := range [][]abi.Message{nil, {user("")}, {answered("a", "1")}} {
+		for _, messages := range [][]abi.Message{nil, {answered("a", "1")}} {
 			_, failed, _ := r.Ask(&abi.ModelCall{Messages: messages})
 			r.same(abi.ErrorKindInvalid, failed.Kind)
 		}

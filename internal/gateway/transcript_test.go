@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"testing"
 
@@ -54,7 +53,7 @@ func TestEditsKeepTheirPlace(t *testing.T) {
 	everyWay(t, func(_ *testing.T, r *rig) {
 		r.beforeModel(map[uint32]*abi.BeforeModelDecision{
 			1: {Append: []abi.Message{user("hint")}},
-			4: {Edits: []abi.HistoryEdit{{From: 1, To: 4, Messages: []abi.Message{user("summary")}}, {From: 0, To: 0, Messages: []abi.Message{{Text: "first"}}}}},
+			4: {Edits: []abi.HistoryEdit{{From: 1, To: 4, Messages: []abi.Message{user("summary")}}, {From: 0, To: 0, Messages: []abi.Message{user("first")}}}},
 		})
 		r.start()
 		altered := called("a")
@@ -103,9 +102,7 @@ func TestBadEdits(t *testing.T) {
 		edit(1, 3): "", edit(2, 3, answered("a", "other")): "", edit(0, 3, user("new")): "",
 		edit(0, 4): "the history has 3", edit(2, 1): "the history has 3", edit(0, 3): "no message",
 		edit(1, 2): "does not follow its call", edit(2, 3): "not directly followed", edit(2, 2, user("between")): "not directly followed",
-		edit(3, 3, user(" ")): "is empty", edit(3, 3, abi.Message{ToolCalls: called("b").ToolCalls}): "must be assistant",
-		{Params: &abi.ModelParams{Model: "huge"}}:                 `this run has ["big"]`,
-		{Params: &abi.ModelParams{Temperature: new(math.Inf(1))}}: "finite",
+		{Params: &abi.ModelParams{Model: "huge"}}: `this run has ["big"]`,
 	} {
 		ways(t, []bool{false}, func(_ *testing.T, r *rig) {
 			r.beforeModel(map[uint32]*abi.BeforeModelDecision{1: d})

@@ -52,16 +52,17 @@ type Header struct {
 	Revision int    `json:"revision"`
 	Metering int    `json:"metering"`
 	// The rest is empty for the bare agent.
-	Harness       string       `json:"harness,omitempty"`
-	HarnessDigest string       `json:"harness_digest,omitempty"`
-	Limits        *host.Limits `json:"limits,omitempty"`
+	Harness       string        `json:"harness,omitempty"`
+	HarnessDigest string        `json:"harness_digest,omitempty"`
+	Manifest      *abi.Manifest `json:"manifest,omitempty"`
+	Limits        *host.Limits  `json:"limits,omitempty"`
 }
 
 // NewHeader describes an episode under m, which is nil for the bare agent.
 func NewHeader(m *host.Module) *Header {
 	h := &Header{Format: Format, ABI: abi.Module, Revision: abi.Revision, Metering: host.MeteringVersion}
 	if m != nil {
-		h.Harness, h.HarnessDigest, h.Limits = m.Name(), m.Digest(), new(m.Limits())
+		h.Harness, h.HarnessDigest, h.Manifest, h.Limits = m.Name(), m.Digest(), m.Manifest(), new(m.Limits())
 	}
 	return h
 }

@@ -71,7 +71,7 @@ func init() {
 			_, file := os.ReadFile("/etc/passwd")
 			random := make([]byte, 8)
 			_, _ = rand.Read(random)
-			s.Note(fmt.Sprint(file != nil, os.Environ(), os.Args, time.Now().UTC().Format(time.DateTime)))
+			s.Note(fmt.Sprint(file != nil, os.Environ(), os.Args, " at ", time.Now().UTC().Format(time.DateTime)))
 			s.Note(fmt.Sprintf("%x", random))
 		case "churn":
 			done := make(chan map[int]string)

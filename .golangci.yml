@@ -1,0 +1,15 @@
+version: "2"
+run:
+  build-tags: [tools, data, wasmtime]
+linters:
+  default: standard
+  enable: [errorlint, misspell, unconvert]
+  settings:
+    errorlint:
+      errorf: false # %v hides a cause on purpose
+    misspell:
+      ignore-rules: [cancelled]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]

@@ -1,0 +1,57 @@
+TOOLS := .tools
+DEMO_OUT ?= demo-run
+
+# The files in mk/ add what the targets below install, and the folders that they put on PATH.
+TOOL_DEPS :=
+DATA_DEPS :=
+BENCH_DEPS :=
+TOOL_PATH :=
+
+.PHONY: build demo test test-all test-data lint bench clean
+
+build:
+	CGO_ENABLED=0 go build -o bin/cavesson ./cmd/cavesson
+
+include mk/*.mk
+
+WITH_TOOLS = PATH="$(TOOL_PATH)$$PATH"
+
+# Compares the examples with the bare agent. It replaces only a run that lies in the default folder.
+demo: build
+	if [ -f demo-run/run.json ] && [ "$(DEMO_OUT)" = demo-run ]; then rm -rf demo-run; fi
+	bin/cavesson run --harness none \
+		--harness examples/harnesses/briefing --harness examples/harnesses/second-look --harness examples/harnesses/clip \
+		--grant exec --tasks examples/tasks --model scripted/examples/demo-model.yaml --out "$(DEMO_OUT)"
+
+# Needs only Go, on Linux.
+test:
+	CGO_ENABLED=0 go test ./...
+
+# Adds Rust and wasmtime. Needs micromamba, a C compiler and the system's python3.
+test-all: $(TOOL_DEPS) test-rust
+	$(WITH_TOOLS) CGO_ENABLED=1 go test -tags "tools wasmtime" ./...
+	go -C bench test -run '^$$' -bench . -benchtime 1x
+
+# Reads HumanEval.jsonl.gz and wasm-spec-2.0.tar.gz from the folder DATA.
+test-data: $(DATA_DEPS)
+	@test -d "$(DATA)" || { echo "name the data's folder: make test-data DATA=FOLDER" >&2; exit 2; }
+	$(WITH_TOOLS) CAVESSON_DATA="$$(cd "$(DATA)" && pwd)" CGO_ENABLED=1 \
+		go test -tags "data wasmtime" -count 1 -v -run 'HumanEval$$|Spec' ./internal/run ./host/internal/spectest
+
+lint: $(GOLANGCI) lint-rust
+	go vet -tags "tools data wasmtime" ./...
+	GOOS=darwin go build ./...
+	GOOS=windows go build ./abi/... ./host/... ./guest-sdk/...
+	GOOS=wasip1 GOARCH=wasm go vet ./guest-sdk/harness
+	$(GOLANGCI) run ./... $(TEST_GUESTS)
+	GOOS=wasip1 GOARCH=wasm $(GOLANGCI) run ./guest-sdk/harness
+	cd bench && $(GOLANGCI) run . && GOOS=wasip1 GOARCH=wasm $(GOLANGCI) run ./testdata/*/
+
+# docs/performance.md gives the method and the figures.
+bench: $(BENCH_DEPS)
+	$(WITH_TOOLS) CGO_ENABLED=0 go test -p 1 -tags tools -run '^$$' -bench . -benchtime 3s ./internal/run ./internal/fence ./internal/gateway
+	CGO_ENABLED=0 go test -run '^$$' -bench . -benchtime 1x ./host
+	CGO_ENABLED=0 go -C bench test -run '^$$' -bench . -benchtime 10s
+
+clean:
+	rm -rf bin demo-run $(TOOLS)

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/replay"
+)
+
+func replayCommand() *cobra.Command {
+	var with, engine string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "replay TRIAL_DIR [--with HARNESS]",
+		Short: "Run a trial's hooks again from its trace, and compare; spends nothing",
+		Example: `  cavesson replay first-run/trials/second-look/fix-script/1
+  cavesson replay first-run/trials/none/noisy-build/1 --with examples/harnesses/clip`,
+		Args: arguments(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			builder, err := newBuilder(engine)
+			if err != nil {
+				return err
+			}
+			r, err := replay.Trial(cmd.Context(), &builder, args[0], with)
+			if errors.Is(err, replay.ErrNoTrial) {
+				return err
+			} else if err == nil && asJSON {
+				err = printJSON(r)
+			} else if err == nil {
+				printReplay(r)
+			}
+			if err == nil && r.Difference != nil {
+				return &exitError{status: exitFailed}
+			}
+			return failed(err)
+		},
+	}
+	cmd.Flags().StringVar(&with, "with", "", "find the first event at which this `harness` would have acted differently")
+	engineFlag(cmd, &engine)
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func printReplay(r replay.Report) {
+	name := plain.Line(r.Harness)
+	switch d := r.Difference; {
+	case d != nil:
+		fmt.Printf("%s differs in its %s at event %d: %v, turn %d, line %d of the trace.\n", name, d.What, r.Events, d.Hook, d.Turn, d.Line)
+		fmt.Printf("  recorded: %s\n  replayed: %s\n", describe(d.Recorded), describe(d.Replayed))
+	case r.FuelCompared:
+		fmt.Printf("%s replays exactly: the same decisions and fuel (%d) on %s.\n", name, r.Fuel, plural(r.Events, "event"))
+	default:
+		fmt.Printf("%s makes the same decisions on %s. Fuel was not compared.\n", name, plural(r.Events, "event"))
+	}
+}

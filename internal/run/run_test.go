@@ -1,0 +1,122 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/task"
+	"github.com/cavesson-dev/cavesson/internal/trial"
+)
+
+func TestTheRunFolder(t *testing.T) {
+	r := newRig(t, Bare, puppet)
+	r.Reps, r.Out = 2, filepath.Join(r.Out, "odd ?#% name")
+	r.task("é a", "one", wantsDone)
+	r.task("b:c", "two", wantsDone)
+	r.plays("one", "touch done")
+	run := r.create()
+	seeds := map[uint64][]string{}
+	must(run.Execute(t.Context(), func(result *trial.Result) { seeds[result.Seed] = append(seeds[result.Seed], result.Harness) }))
+	for seed, harnesses := range seeds {
+		if len(seeds) != 4 || len(harnesses) != 2 || harnesses[0] == harnesses[1] {
+			t.Errorf("of %d seeds, %d went to %q", len(seeds), seed, harnesses)
+		}
+	}
+	result := r.expect("puppet", "é a", trial.Graded, 1, "")
+	r.expect(Bare, "b%3Ac", trial.Graded, 0, "")
+
+	var stored record
+	must(0, json.Unmarshal(must(os.ReadFile(filepath.Join(r.Out, planFile))), &stored))
+	if stored.Format != Format || stored.Harnesses[1].Digest != result.HarnessDigest || !exists(ModuleFile(r.Out, result.HarnessDigest)) {
+		t.Errorf("run.json holds %+v", stored)
+	}
+	var rows, calls int
+	var reward float64
+	must(0, run.folder.ledger.db.QueryRow("SELECT count(*), sum(model_calls), sum(reward) FROM trials").Scan(&rows, &calls, &reward))
+	if rows != 8 || calls != len(r.requests) || reward != 4 || !exists(filepath.Join(r.Out, ledgerFile)) {
+		t.Errorf("the ledger has %d rows, %d of %d calls and a reward of %v", rows, calls, len(r.requests), reward)
+	}
+}
+
+func TestEscape(t *testing.T) {
+	long := strings.Repeat("é", 150)
+	for name, want := range map[string]string{"clip": "clip", "..": "%2E.", "a/b": "a%2Fb", "a%2Fb": "a%252Fb", "\x1b\xff": "%1B%FF", "v1.2 ü": "v1.2 ü"} {
+		if got := escape(name); got != want {
+			t.Errorf("%q gave %q, want %q", name, got, want)
+		}
+	}
+	if a, b := escape(long+"a"), escape(long+"b"); a == b || len(a) > 200 {
+		t.Errorf("long names gave %q and %q", a, b)
+	}
+}
+
+func TestThePreflightStopsARunAndWritesNothing(t *testing.T) {
+	for want, spoil := range map[string]func(*rig){
+		"":                                  func(*rig) {},
+		"puppet needs the exec effect":      func(r *rig) { r.Grant = nil },
+		"puppet needs the after_tool hook":  func(r *rig) { r.Agent = agent.Command("true") },
+		`are both named "puppet"`:           func(r *rig) { r.Harnesses = append(r.Harnesses, puppet+"/") },
+		"there is no harness at":            func(r *rig) { r.Harnesses = []string{"missing"} },
+		"helpers_test: it does not build":   func(r *rig) { r.Harnesses = []string{"helpers_test.go"} },
+		"task.toml:1":                       func(r *rig) { r.task("bad", "a", "true", "task.toml", "= 1") },
+		`did you mean "good"`:               func(r *rig) { r.Only = []string{"god"} },
+		"a run holds at most 10000000 tria": func(r *rig) { r.Reps = 1 << 62 },
+	} {
+		r := newRig(t, puppet)
+		r.task("good", "a", wantsDone)
+		spoil(r)
+		plan, err := r.plan()
+		if err == nil {
+			plan.Close()
+		}
+		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) || exists(r.Out) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAnInterruptedTrialIsAnError(t *testing.T) {
+	r := newRig(t, Bare)
+	r.Jobs, r.Reps = 1, 3
+	r.task("task", "a", wantsDone)
+	ctx, interrupt := context.WithCancelCause(t.Context())
+	cause := errors.New("interrupted")
+	r.serve = func(_ http.ResponseWriter, req *http.Request) bool {
+		interrupt(cause)
+		<-req.Context().Done()
+		return true
+	}
+	summary, err := r.create().Execute(ctx, func(*trial.Result) {})
+	if !errors.Is(err, cause) || summary.Harnesses[0].Trials != 1 {
+		t.Errorf("got %+v, %v", summary, err)
+	}
+	r.expect(Bare, "task", trial.Error, -1, "interrupted")
+}
+
+func TestTheExampleTasksNeedTheirSolutions(t *testing.T) {
+	for _, solve := range []bool{true, false} {
+		r := newRig(t, Bare)
+		r.Tasks = "../../examples/tasks"
+		tasks, line := must(task.LoadAll(r.Tasks)), "case $(cat $CAVESSON_INSTRUCTION_FILE) in\n"
+		quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+		for _, task := range tasks {
+			line += fmt.Sprintf("%s) bash -c %s;;\n", quote(strings.TrimRight(task.Instruction, "\n")), quote(string(must(os.ReadFile(task.Dir+"/solution/solve.sh")))))
+		}
+		want := 1.0
+		if r.Agent = agent.Command(line + "esac"); !solve {
+			r.Agent, want = agent.Command("true"), 0
+		}
+		r.run()
+		for _, task := range tasks {
+			r.expect(Bare, task.Name, trial.Graded, want, "")
+		}
+	}
+}

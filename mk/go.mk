@@ -1,0 +1,20 @@
+# The linter, and the peer of the trial benchmark.
+
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI := $(abspath $(TOOLS))/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+
+# ./... leaves testdata out.
+TEST_GUESTS = $(sort $(dir $(wildcard ./host/testdata/*/main.go ./internal/*/testdata/*/main.go ./guest-sdk/*/testdata/*/main.go)))
+
+$(GOLANGCI):
+	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+BWRAP_VERSION := 0.11.2
+BWRAP := $(abspath $(TOOLS))/bubblewrap-$(BWRAP_VERSION)
+
+BENCH_DEPS += $(BWRAP)/bin/bwrap
+TOOL_PATH := $(BWRAP)/bin:$(TOOL_PATH)
+
+$(BWRAP)/bin/bwrap:
+	rm -rf "$(BWRAP)"
+	micromamba create --quiet --yes --prefix "$(BWRAP)" --override-channels --channel conda-forge bubblewrap=$(BWRAP_VERSION)
