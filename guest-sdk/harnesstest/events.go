@@ -3,6 +3,7 @@ package harnesstest
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,8 +12,9 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/guest-sdk/harness"
-	"github.com/cavesson-dev/cavesson/internal/history"
 )
+
+const shellTool = "bash"
 
 // Started is an episode as the start hook set it up.
 type Started struct {
@@ -30,11 +32,17 @@ type Started struct {
 func (h *Harness) Start(instruction string) Started {
 	h.t.Helper()
 	manifest := h.module.Manifest()
+	hooks := []abi.Hook{abi.HookStart, abi.HookBeforeModel, abi.HookAfterModel, abi.HookBeforeTool, abi.HookAfterTool, abi.HookStop}
 	d := value(h.must(&abi.Event{Hook: abi.HookStart, Start: &abi.Start{
-		Instruction: instruction, Agent: "builtin", Hooks: manifest.Hooks, Effects: manifest.Effects, Tools: []string{"bash"}, CanDefineTools: true,
+		Instruction: instruction, Agent: "builtin", Hooks: hooks, Effects: manifest.Effects,
+		Tools: []string{shellTool}, CanDefineTools: true, Models: h.Models,
 	}}).Start)
+	task := *cmp.Or(d.Task, &instruction)
+	if d.AppendTask != "" {
+		task = strings.TrimRight(task, "\n") + "\n\n" + d.AppendTask
+	}
 	return Started{
-		System: join(value(d.System), "\n\n", d.AppendSystem), Task: join(*cmp.Or(d.Task, &instruction), "\n\n", d.AppendTask),
+		System: join(value(d.System), "\n\n", d.AppendSystem), Task: task,
 		Tools: append(manifest.Tools, d.Tools...), Hidden: d.HideTools, Params: value(d.Params),
 	}
 }
@@ -50,18 +58,14 @@ type Request struct {
 // that parts a tool call from its result, fails the test.
 func (h *Harness) BeforeModel(messages ...harness.Message) Request {
 	h.t.Helper()
-	messages, h.retried = append(h.retried, messages...), nil
 	d := h.must(&abi.Event{Hook: abi.HookBeforeModel, BeforeModel: &abi.BeforeModel{
 		Messages: messages, TokensUsed: uint64(h.TokensUsed), ContextTokens: uint64(h.ContextTokens),
 	}}).BeforeModel
-	var err error
-	if h.history, err = history.Edit(append(h.history, messages...), d); err != nil {
-		h.t.Fatalf("%s: before_model made an invalid decision: %v", h.module.Name(), err)
-	}
-	return Request{slices.Clone(h.history), value(value(d).Params)}
+	return Request{slices.Clone(h.conversations[h.Conversation].history), value(value(d).Params)}
 }
 
-// AfterModel fires after_model on a reply, and reports whether the harness retries, and with what message.
+// AfterModel fires after_model on a reply, and reports whether the harness retries, and with what message. A reply that
+// stands joins the history only if the test passes it to [Harness.BeforeModel].
 func (h *Harness) AfterModel(reply harness.Message) (message string, retried bool) {
 	h.t.Helper()
 	finish := abi.FinishDone
@@ -80,12 +84,6 @@ func (h *Harness) ModelError(err harness.Error) (message string, retried bool) {
 func (h *Harness) afterModel(told *abi.AfterModel) (string, bool) {
 	h.t.Helper()
 	retry := value(h.must(&abi.Event{Hook: abi.HookAfterModel, AfterModel: told}).AfterModel).Retry
-	if message := value(retry); message != "" {
-		if text := value(told.Reply).Text; text != "" {
-			h.retried = append(h.retried, harness.Assistant(text))
-		}
-		h.retried = append(h.retried, harness.User(message))
-	}
 	return value(retry), retry != nil
 }
 
@@ -104,11 +102,23 @@ func (h *Harness) Shell(command string) Verdict {
 	return h.BeforeTool(Bash(command))
 }
 
-// BeforeTool fires before_tool.
+// BeforeTool fires before_tool. A call to one of the harness's own tools that it leaves unanswered fails the test.
 func (h *Harness) BeforeTool(call harness.Call) Verdict {
 	h.t.Helper()
 	d := value(h.must(&abi.Event{Hook: abi.HookBeforeTool, BeforeTool: &call}).BeforeTool)
-	call.Command, call.Arguments = *cmp.Or(d.Command, &call.Command), *cmp.Or(d.Arguments, &call.Arguments)
+	switch {
+	case d.Deny != nil || d.Answer != nil:
+	case slices.Contains(h.hidden, call.Name):
+		d.Deny = new(fmt.Sprintf("The tool %q is not available.", call.Name))
+	case d.Command != nil:
+		call.Command, call.Arguments = *d.Command, Bash(*d.Command).Arguments
+	case d.Arguments != nil:
+		var shell struct{ Command string }
+		if call.Arguments = *d.Arguments; call.Kind == harness.KindShell {
+			_ = json.Unmarshal([]byte(call.Arguments), &shell) // without a command, nothing would run
+		}
+		call.Command = shell.Command
+	}
 	return Verdict{call, d.Deny != nil, d.Answer != nil, value(cmp.Or(d.Deny, d.Answer))}
 }
 
@@ -125,17 +135,17 @@ func (h *Harness) AfterTool(call harness.Call, r Result) string {
 	d := value(h.must(&abi.Event{Hook: abi.HookAfterTool, AfterTool: &abi.AfterTool{
 		Call: &call, Output: r.Output, ExitCode: int32(r.ExitCode), DurationMS: uint64(r.Duration.Milliseconds()),
 	}}).AfterTool)
-	return join(*cmp.Or(d.Output, &r.Output), "\n", d.Append)
+	output := *cmp.Or(d.Output, &r.Output)
+	if strings.HasSuffix(output, "\n") {
+		return output + d.Append
+	}
+	return join(output, "\n", d.Append)
 }
 
 // Stop fires stop. It returns the message with which the harness refuses, or "" if it accepts.
 func (h *Harness) Stop(finalText string) string {
 	h.t.Helper()
-	message := value(h.must(&abi.Event{Hook: abi.HookStop, Stop: &abi.Stop{FinalText: finalText, Refused: h.refused}}).Stop).ContinueWith
-	if message != nil {
-		h.refused++
-	}
-	return value(message)
+	return value(value(h.must(&abi.Event{Hook: abi.HookStop, Stop: &abi.Stop{FinalText: finalText, Refused: h.refused}}).Stop).ContinueWith)
 }
 
 var calls atomic.Int64
@@ -151,7 +161,7 @@ func Tool(name string, arguments map[string]any) harness.Call {
 
 // Bash returns a call to the shell.
 func Bash(command string) harness.Call {
-	call := Tool("bash", map[string]any{"command": command})
+	call := Tool(shellTool, map[string]any{"command": command})
 	call.Kind, call.Command = harness.KindShell, command
 	return call
 }
@@ -165,10 +175,9 @@ func Exchange(call harness.Call, output string) []harness.Message {
 	}
 }
 
-// join puts b after a, so that the separator stands between them once.
 func join(a, separator, b string) string {
 	if a == "" || b == "" {
 		return a + b
 	}
-	return strings.TrimSuffix(a, "\n") + separator + b
+	return a + separator + b
 }

@@ -14,7 +14,6 @@ package harnesstest
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -26,7 +25,7 @@ import (
 
 // A Harness is one instance of a module, in one episode. It is not safe for concurrent use.
 type Harness struct {
-	// Exec and Model answer the harness's effects. Using one that is nil fails the test.
+	// Exec and Model answer the harness's effects. Using one that is nil fails the test. See also [RunIn].
 	Exec  func(harness.Command) harness.ExecResult
 	Model func(harness.ModelCall) (harness.ModelResult, *harness.Error)
 
@@ -36,6 +35,9 @@ type Harness struct {
 	Seed          uint64
 	TokensUsed    int
 	ContextTokens int
+	Conversation  string
+	// Models are the aliases that the harness may choose, as with --alias.
+	Models []string
 
 	// Notes is all that the harness has noted.
 	Notes []string
@@ -43,13 +45,14 @@ type Harness struct {
 	Ended     bool
 	FinalText string
 
-	t        testing.TB
-	module   *host.Module
-	instance *host.Instance
-	history  []abi.Message
-	retried  []abi.Message
-	turn     uint32
-	refused  uint32
+	t             testing.TB
+	module        *host.Module
+	instance      *host.Instance
+	conversations map[string]*conversation
+	tools         []abi.Tool
+	hidden        []string
+	turn          uint32
+	refused       uint32
 }
 
 // New builds the package under test, once, and starts a fresh instance of it.
@@ -65,7 +68,10 @@ func Open(t testing.TB, path string) *Harness {
 	if err != nil {
 		t.Fatal(err)
 	}
-	h := &Harness{t: t, module: module, Seed: 1, Left: harness.Budget{ModelCalls: 200, Tokens: 20_000_000, Time: 30 * time.Minute}}
+	h := &Harness{
+		Seed: 1, Left: harness.Budget{ModelCalls: 200, Tokens: 20_000_000, Time: 30 * time.Minute}, Conversation: abi.MainConversation,
+		t: t, module: module, conversations: map[string]*conversation{}, tools: module.Manifest().Tools,
+	}
 	if h.instance, err = module.Start(host.Effects{abi.EffectExec: h.exec, abi.EffectModel: h.ask}); err != nil {
 		t.Fatal(err)
 	}
@@ -76,11 +82,18 @@ func Open(t testing.TB, path string) *Harness {
 // Fire sends any event, with the fields that all events have filled in. A fault is returned, as a [*host.Fault].
 func (h *Harness) Fire(e *abi.Event) (*abi.Decision, error) {
 	h.t.Helper()
-	if e.Hook == abi.HookBeforeModel {
+	if h.Ended {
+		return nil, fmt.Errorf("%s has ended the episode, so a run would not fire %v", h.module.Name(), e.Hook)
+	}
+	e.Conversation = cmp.Or(e.Conversation, h.Conversation)
+	if h.conversations[e.Conversation] == nil {
+		h.conversations[e.Conversation] = new(conversation)
+	}
+	if c := h.conversations[e.Conversation]; e.BeforeModel != nil {
 		h.turn++
+		e.BeforeModel.Messages, c.retried = append(c.retried, e.BeforeModel.Messages...), nil
 	}
 	e.Turn, e.ElapsedMS, e.Seed = h.turn, uint64(h.Elapsed.Milliseconds()), h.Seed
-	e.Conversation = cmp.Or(e.Conversation, abi.MainConversation)
 	e.Left = &abi.Budget{ModelCalls: uint32(h.Left.ModelCalls), Tokens: uint64(h.Left.Tokens), TimeMS: uint64(h.Left.Time.Milliseconds())}
 	result, err := h.instance.Call(h.t.Context(), e)
 	if result.Log != "" {
@@ -92,6 +105,9 @@ func (h *Harness) Fire(e *abi.Event) (*abi.Decision, error) {
 	d := result.Decision
 	if h.Notes = append(h.Notes, d.Notes...); d.End != nil {
 		h.Ended, h.FinalText = true, *d.End
+	} else if err := h.carryOut(e, d); err != nil {
+		_ = h.instance.Close() // as after any other fault
+		return nil, &host.Fault{Harness: h.module.Name(), Hook: e.Hook, Kind: host.FaultDecision, Cause: "made an invalid decision: " + err.Error()}
 	}
 	return d, nil
 }
@@ -103,29 +119,6 @@ func (h *Harness) must(e *abi.Event) *abi.Decision {
 		h.t.Fatal(err)
 	}
 	return d
-}
-
-func (h *Harness) exec(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
-	c := call.Exec
-	if h.Exec == nil {
-		return nil, fmt.Errorf("the harness ran %q; set Harness.Exec to answer it", c.Command)
-	}
-	r := h.Exec(harness.Command{Line: c.Command, Stdin: c.Stdin, Timeout: time.Duration(c.TimeoutMS) * time.Millisecond})
-	return &abi.EffectReply{Exec: &abi.ExecReply{Output: r.Output, ExitCode: int32(r.ExitCode), TimedOut: r.TimedOut, Truncated: r.Truncated}}, nil
-}
-
-func (h *Harness) ask(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
-	c := call.Model
-	if h.Model == nil {
-		return nil, fmt.Errorf("the harness made a side call of %d messages; set Harness.Model to answer it", len(c.Messages))
-	}
-	r, failure := h.Model(harness.ModelCall{System: c.System, Messages: c.Messages, Params: value(c.Params)})
-	if failure != nil {
-		return &abi.EffectReply{Error: failure}, nil
-	}
-	return &abi.EffectReply{Model: &abi.ModelReply{
-		Text: r.Text, Finish: cmp.Or(r.Finish, abi.FinishDone), InputTokens: uint64(r.InputTokens), OutputTokens: uint64(r.OutputTokens),
-	}}, nil
 }
 
 // value returns *p, or the zero value for nil.

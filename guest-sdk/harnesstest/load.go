@@ -3,6 +3,7 @@ package harnesstest
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -39,17 +40,25 @@ func build(dir string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(temp)
-	// go test caches a result until a file that the test itself looked at changes, and it does not see the build's.
-	sources, _ := filepath.Glob(filepath.Join(dir, "*.go"))
-	for _, source := range sources {
-		_, _ = os.Stat(source)
-	}
+	defer func() { _ = os.RemoveAll(temp) }()
+	touch(dir)
 	out := filepath.Join(temp, "harness.wasm")
-	cmd := exec.Command("go", "build", "-trimpath", "-buildmode=c-shared", "-buildvcs=false", "-o", out, ".")
+	cmd := exec.Command("go", "build", "-trimpath", "-buildmode=c-shared", "-buildvcs=false", "-ldflags=-s -w", "-o", out, ".")
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("building %s: %w\n%s", dir, err, output)
 	}
 	return os.ReadFile(out)
+}
+
+// touch lists the folders that a build may read. go test caches a result until something that the test itself looked at
+// changes, and it does not see what a child process reads.
+func touch(dir string) {
+	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() && path != dir && strings.HasPrefix(d.Name(), ".") {
+			return fs.SkipDir
+		}
+		_, _ = os.Stat(path)
+		return nil
+	})
 }

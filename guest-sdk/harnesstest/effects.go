@@ -1,0 +1,80 @@
+package harnesstest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/guest-sdk/harness"
+	"github.com/cavesson-dev/cavesson/internal/history"
+)
+
+// A run's limits on exec.
+const maxCommand, maxOutput = 128_000, 1 << 20
+
+// RunIn returns a [Harness.Exec] that really runs each command, with bash in dir. There is no fence: a command can do
+// all that the test can.
+func RunIn(t testing.TB, dir string) func(harness.Command) harness.ExecResult {
+	return func(c harness.Command) harness.ExecResult {
+		t.Helper()
+		ctx, cancel := context.WithTimeout(t.Context(), cmp.Or(c.Timeout, time.Minute))
+		defer cancel()
+		cmd := exec.CommandContext(ctx, "bash", "-c", "--", c.Line)
+		cmd.Dir, cmd.Stdin = dir, strings.NewReader(c.Stdin)
+		cmd.WaitDelay = 100 * time.Millisecond // a background process may hold the output open
+		output, err := cmd.CombinedOutput()
+		if cmd.ProcessState == nil && ctx.Err() == nil {
+			t.Errorf("running %q: %v", c.Line, err)
+		}
+		r := harness.ExecResult{Output: string(output), ExitCode: cmd.ProcessState.ExitCode(), TimedOut: err != nil && ctx.Err() != nil}
+		if r.Truncated = len(output) > maxOutput; r.Truncated {
+			r.Output = r.Output[:maxOutput/2] + r.Output[len(output)-maxOutput/2:]
+		}
+		return r
+	}
+}
+
+func invalid(err error) (*abi.EffectReply, error) {
+	return &abi.EffectReply{Error: &abi.Error{Kind: abi.ErrorKindInvalid, Message: err.Error()}}, nil
+}
+
+func (h *Harness) exec(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
+	c := call.Exec
+	if h.Exec == nil {
+		return nil, fmt.Errorf("%s ran %.200q; set Harness.Exec to answer it", h.module.Name(), c.Command)
+	}
+	if len(c.Command) > maxCommand || strings.ContainsRune(c.Command, 0) {
+		return invalid(errors.New("a command may not hold a NUL byte or more than 128,000 bytes; pass data as standard input"))
+	}
+	r := h.Exec(harness.Command{Line: c.Command, Stdin: c.Stdin, Timeout: time.Duration(c.TimeoutMS) * time.Millisecond})
+	return &abi.EffectReply{Exec: &abi.ExecReply{Output: r.Output, ExitCode: int32(r.ExitCode), TimedOut: r.TimedOut, Truncated: r.Truncated}}, nil
+}
+
+func (h *Harness) ask(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
+	c := call.Model
+	if h.Model == nil {
+		return nil, fmt.Errorf("%s made a side call; set Harness.Model to answer it", h.module.Name())
+	}
+	if err := h.checkAlias(c.Params); err != nil {
+		return nil, fmt.Errorf("%s made an invalid side call: %w", h.module.Name(), err)
+	}
+	if len(c.Messages) == 0 {
+		return invalid(errors.New("a model call needs at least one message"))
+	}
+	if err := history.CheckPairs(c.Messages); err != nil {
+		return invalid(err)
+	}
+	r, failure := h.Model(harness.ModelCall{System: c.System, Messages: c.Messages, Params: value(c.Params)})
+	if failure != nil {
+		return &abi.EffectReply{Error: failure}, nil
+	}
+	return &abi.EffectReply{Model: &abi.ModelReply{
+		Text: r.Text, Finish: cmp.Or(r.Finish, abi.FinishDone), InputTokens: uint64(r.InputTokens), OutputTokens: uint64(r.OutputTokens),
+	}}, nil
+}

@@ -1,0 +1,68 @@
+package harnesstest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/guest-sdk/harness"
+	"github.com/cavesson-dev/cavesson/internal/history"
+)
+
+type conversation struct {
+	history []abi.Message
+	retried []abi.Message // joins the history at the next before_model
+}
+
+// carryOut does what the gateway does with a decision, and refuses what it refuses.
+func (h *Harness) carryOut(e *abi.Event, d *abi.Decision) (err error) {
+	switch c := h.conversations[e.Conversation]; e.Hook {
+	case abi.HookStart:
+		return h.steer(value(d.Start))
+	case abi.HookBeforeModel:
+		if c.history, err = history.Edit(append(c.history, e.BeforeModel.Messages...), d.BeforeModel); err != nil {
+			return err
+		}
+		return h.checkAlias(value(d.BeforeModel).Params)
+	case abi.HookAfterModel:
+		if message := value(value(d.AfterModel).Retry); message != "" {
+			c.retried = slices.DeleteFunc(append(c.retried, harness.Assistant(value(e.AfterModel.Reply).Text), harness.User(message)),
+				func(m abi.Message) bool { return strings.TrimSpace(m.Text) == "" })
+		}
+	case abi.HookBeforeTool:
+		name, d := e.BeforeTool.Name, value(d.BeforeTool)
+		if d.Deny == nil && d.Answer == nil && h.defines(name) && !slices.Contains(h.hidden, name) {
+			return fmt.Errorf("%q is the harness's own tool; answer or deny each call to it", name)
+		}
+	case abi.HookStop:
+		if value(d.Stop).ContinueWith != nil {
+			h.refused++
+		}
+	}
+	return nil
+}
+
+func (h *Harness) steer(d abi.StartDecision) error {
+	for _, tool := range d.Tools {
+		if h.defines(tool.Name) {
+			return fmt.Errorf("the tool %q is defined twice; define it once", tool.Name)
+		}
+		h.tools = append(h.tools, tool)
+	}
+	if h.hidden = d.HideTools; h.defines(shellTool) {
+		return fmt.Errorf("the agent already has a tool %q; choose another name, or answer its calls in before_tool", shellTool)
+	}
+	return h.checkAlias(d.Params)
+}
+
+func (h *Harness) defines(name string) bool {
+	return slices.ContainsFunc(h.tools, func(t abi.Tool) bool { return t.Name == name })
+}
+
+func (h *Harness) checkAlias(p *abi.ModelParams) error {
+	if alias := value(p).Model; alias != "" && !slices.Contains(h.Models, alias) {
+		return fmt.Errorf("%q is not a model alias; add it to Harness.Models", alias)
+	}
+	return nil
+}
