@@ -33,9 +33,14 @@ thread_local! {
     static DISPATCH: RefCell<Option<Dispatch>> = const { RefCell::new(None) };
 }
 
+#[track_caller]
 pub fn describe<S: 'static>(make: fn() -> Harness<S>) {
     panic::set_hook(Box::new(report));
     let mut harness = make();
+    assert!(
+        !harness.manifest.hooks.is_empty(),
+        "the harness has no hook; add one, such as .on_start(|state, start| ...)"
+    );
     host::write(&harness.manifest.encode());
     DISPATCH.set(Some(Box::new(move |event| harness.dispatch(event))));
 }
