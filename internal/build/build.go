@@ -75,7 +75,7 @@ func (b *Builder) Build(ctx context.Context, path string) ([]byte, error) {
 	if err != nil || src.module != nil {
 		return src.module, err
 	}
-	r, err := b.goRecipe(ctx, src)
+	r, err := b.recipeFor(ctx, src)
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +96,18 @@ func (b *Builder) Build(ctx context.Context, path string) ([]byte, error) {
 	return module, nil
 }
 
+func (b *Builder) recipeFor(ctx context.Context, src source) (*recipe, error) {
+	switch hasGo := src.holds("*.go"); {
+	case src.crate && hasGo:
+		return nil, refuse(src.name, "its folder holds both Go source and %s; keep one of them", rustRoot)
+	case src.crate || filepath.Ext(src.single) == ".rs":
+		return b.rustRecipe(ctx, src)
+	case !hasGo && src.holds("Cargo.toml", "*.rs", "src/*.rs"):
+		return nil, refuse(src.name, "its folder has no %s; a Rust harness is a library, so move its source there, or name one .rs file", rustRoot)
+	}
+	return b.goRecipe(ctx, src)
+}
+
 var errFailed = errors.New("the compiler failed")
 
 // cook runs a recipe in a fence of its own. Its error is errFailed if the compiler ran and gave up.
@@ -104,7 +116,7 @@ func (b *Builder) cook(ctx context.Context, r *recipe) (module []byte, output st
 	if err != nil {
 		return nil, "", err
 	}
-	defer dir.Close()
+	defer func() { _ = dir.Close() }()
 	src, err := dir.Make()
 	if err != nil {
 		return nil, "", err
@@ -117,7 +129,7 @@ func (b *Builder) cook(ctx context.Context, r *recipe) (module []byte, output st
 	if err != nil {
 		return nil, "", err
 	}
-	defer f.Close()
+	defer func() { _ = f.Close() }()
 
 	limited, cancel := context.WithTimeout(ctx, buildTimeout)
 	defer cancel()
@@ -137,7 +149,7 @@ func (b *Builder) cook(ctx context.Context, r *recipe) (module []byte, output st
 
 func (b *Builder) say(format string, args ...any) {
 	if b.Progress != nil {
-		fmt.Fprintf(b.Progress, format+"\n", args...)
+		_, _ = fmt.Fprintf(b.Progress, format+"\n", args...)
 	}
 }
 

@@ -26,6 +26,7 @@ type source struct {
 	module []byte // if it is built already
 	files  tree.Files
 	single string // the file's name, if it is not a folder
+	crate  bool   // it is a folder of Rust
 }
 
 // Name returns what the harness at path is called: its folder's name, or its file's without the extension.
@@ -62,10 +63,25 @@ func readSource(path string) (src source, err error) {
 	return src, err
 }
 
-func isCode(name string) bool { return path.Ext(name) == ".go" }
+func isCode(name string) bool { return path.Ext(name) == ".go" || path.Ext(name) == ".rs" }
+
+// holds reports whether any file matches any of the patterns.
+func (s *source) holds(patterns ...string) bool {
+	for name := range s.files {
+		for _, pattern := range patterns {
+			if matched, _ := path.Match(pattern, name); matched {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 // skipped reports whether a file or folder is no part of a build: hidden files, tests, and the outcome of other builds.
-func skipped(name string, d fs.DirEntry) bool {
+func (s *source) skipped(name string, d fs.DirEntry) bool {
+	if s.crate && name == "target" {
+		return true
+	}
 	if d.IsDir() {
 		return name != "." && (d.Name()[0] == '.' || name == "vendor" || d.Name() == "testdata")
 	}
@@ -77,8 +93,9 @@ func (s *source) readFolder(dir string) error {
 	if err != nil {
 		return err
 	}
-	defer root.Close()
-	s.files = tree.Files{}
+	defer func() { _ = root.Close() }()
+	_, err = root.Lstat(rustRoot)
+	s.files, s.crate = tree.Files{}, err == nil
 	room, entries := maxSourceBytes, 0
 	return fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
 		switch entries++; {
@@ -86,9 +103,9 @@ func (s *source) readFolder(dir string) error {
 			return fmt.Errorf("reading %s: %w", dir, err)
 		case entries > maxSourceFiles:
 			return refuse(s.name, "its folder holds more than %d files; give the harness a folder of its own", maxSourceFiles)
-		case skipped(name, d) && d.IsDir():
+		case s.skipped(name, d) && d.IsDir():
 			return fs.SkipDir
-		case skipped(name, d) || d.IsDir():
+		case s.skipped(name, d) || d.IsDir():
 			return nil
 		case !d.Type().IsRegular():
 			// A link could have the compiler embed, or quote in an error, any file that we can read.
@@ -115,6 +132,6 @@ func readAtMost(from fs.FS, name string, n int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
+	defer func() { _ = f.Close() }()
 	return io.ReadAll(io.LimitReader(f, int64(n)))
 }
