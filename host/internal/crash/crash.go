@@ -19,9 +19,10 @@ type patterns struct{ goPanic, goFrame, rustPanic *regexp.Regexp }
 
 var compiled = sync.OnceValue(func() patterns {
 	return patterns{
-		goPanic:   regexp.MustCompile(`(?s)(?:panic|fatal error): (.*?)\n(?:\[signal .*?\n)?\n(?:runtime stack:|goroutine \d+)`),
-		goFrame:   regexp.MustCompile(`(?m)^(\S.*)\n\t(.+\.go):(\d+)`),
-		rustPanic: regexp.MustCompile(`(?s)panicked at ([^\n]+?:\d+):\d+:\n(.*)`),
+		goPanic: regexp.MustCompile(`(?s)(?:panic|fatal error): (.*?)\n(?:\[signal .*?\n)?\n(?:runtime stack:|goroutine \d+)`),
+		goFrame: regexp.MustCompile(`(?m)^(\S.*)\n\t(.+\.go):(\d+)`),
+		// The last one, since the harness may have logged a command's output that holds another.
+		rustPanic: regexp.MustCompile(`(?s).*panicked at ([^\n]+?:\d+):\d+:\n(.*)`),
 	}
 })
 
