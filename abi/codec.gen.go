@@ -8,8 +8,8 @@ func (m *Manifest) Append(b []byte) []byte { return appendTo(b, m) }
 // Decode sets m from its encoding. m's strings share b's memory, so b must not change afterwards.
 func (m *Manifest) Decode(b []byte) error {
 	*m = Manifest{}
-	d := decoder{buf: b, end: len(b)}
-	m.decode(&d, len(b))
+	d := decoder{buf: b}
+	m.decode(&d, 0, len(b))
 	return d.err
 }
 
@@ -51,29 +51,31 @@ func (m *Manifest) encode(b []byte) []byte {
 	return b
 }
 
-func (m *Manifest) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *Manifest) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 8:
-			m.Revision = uint32(d.varint())
+			m.Revision = uint32(v)
 		case 18:
-			m.Name = d.text()
+			m.Name = d.text(v, at)
 		case 26:
-			packed(d, &m.Hooks)
+			m.Hooks = packed(d, m.Hooks, int(v), at)
 		case 24:
-			one(d, &m.Hooks)
+			m.Hooks = one(d, m.Hooks, v)
 		case 34:
-			item := grow(d, &m.Tools, tag)
-			item.decode(d, d.enter())
+			n := len(m.Tools)
+			if n == cap(m.Tools) {
+				m.Tools = room(d, m.Tools, tag, at, end)
+			}
+			m.Tools = m.Tools[:n+1]
+			m.Tools[n].decode(d, int(v), at)
 		case 42:
-			packed(d, &m.Effects)
+			m.Effects = packed(d, m.Effects, int(v), at)
 		case 40:
-			one(d, &m.Effects)
-		default:
-			d.skip(tag)
+			m.Effects = one(d, m.Effects, v)
 		}
 	}
-	d.end = outer
 }
 
 func (m *Tool) size() (n int) {
@@ -102,20 +104,18 @@ func (m *Tool) encode(b []byte) []byte {
 	return b
 }
 
-func (m *Tool) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *Tool) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.Name = d.text()
+			m.Name = d.text(v, at)
 		case 18:
-			m.Description = d.text()
+			m.Description = d.text(v, at)
 		case 26:
-			m.Schema = d.text()
-		default:
-			d.skip(tag)
+			m.Schema = d.text(v, at)
 		}
 	}
-	d.end = outer
 }
 
 func (m *ToolCall) size() (n int) {
@@ -156,24 +156,22 @@ func (m *ToolCall) encode(b []byte) []byte {
 	return b
 }
 
-func (m *ToolCall) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *ToolCall) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.ID = d.text()
+			m.ID = d.text(v, at)
 		case 18:
-			m.Name = d.text()
+			m.Name = d.text(v, at)
 		case 26:
-			m.Arguments = d.text()
+			m.Arguments = d.text(v, at)
 		case 32:
-			m.Kind = ToolKind(d.varint())
+			m.Kind = ToolKind(v)
 		case 42:
-			m.Command = d.text()
-		default:
-			d.skip(tag)
+			m.Command = d.text(v, at)
 		}
 	}
-	d.end = outer
 }
 
 func (m *ToolResult) size() (n int) {
@@ -202,20 +200,18 @@ func (m *ToolResult) encode(b []byte) []byte {
 	return b
 }
 
-func (m *ToolResult) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *ToolResult) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.CallID = d.text()
+			m.CallID = d.text(v, at)
 		case 18:
-			m.Output = d.text()
+			m.Output = d.text(v, at)
 		case 24:
-			m.IsError = d.varint() != 0
-		default:
-			d.skip(tag)
+			m.IsError = v != 0
 		}
 	}
-	d.end = outer
 }
 
 func (m *Image) size() (n int) {
@@ -238,18 +234,16 @@ func (m *Image) encode(b []byte) []byte {
 	return b
 }
 
-func (m *Image) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *Image) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.MediaType = d.text()
+			m.MediaType = d.text(v, at)
 		case 18:
-			m.Data = d.bytes()
-		default:
-			d.skip(tag)
+			m.Data = d.bytes(v, at)
 		}
 	}
-	d.end = outer
 }
 
 func (m *Message) size() (n int) {
@@ -290,27 +284,37 @@ func (m *Message) encode(b []byte) []byte {
 	return b
 }
 
-func (m *Message) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *Message) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 8:
-			m.Role = Role(d.varint())
+			m.Role = Role(v)
 		case 18:
-			m.Text = d.text()
+			m.Text = d.text(v, at)
 		case 26:
-			item := grow(d, &m.ToolCalls, tag)
-			item.decode(d, d.enter())
+			n := len(m.ToolCalls)
+			if n == cap(m.ToolCalls) {
+				m.ToolCalls = room(d, m.ToolCalls, tag, at, end)
+			}
+			m.ToolCalls = m.ToolCalls[:n+1]
+			m.ToolCalls[n].decode(d, int(v), at)
 		case 34:
-			item := grow(d, &m.ToolResults, tag)
-			item.decode(d, d.enter())
+			n := len(m.ToolResults)
+			if n == cap(m.ToolResults) {
+				m.ToolResults = room(d, m.ToolResults, tag, at, end)
+			}
+			m.ToolResults = m.ToolResults[:n+1]
+			m.ToolResults[n].decode(d, int(v), at)
 		case 42:
-			item := grow(d, &m.Images, tag)
-			item.decode(d, d.enter())
-		default:
-			d.skip(tag)
+			n := len(m.Images)
+			if n == cap(m.Images) {
+				m.Images = room(d, m.Images, tag, at, end)
+			}
+			m.Images = m.Images[:n+1]
+			m.Images[n].decode(d, int(v), at)
 		}
 	}
-	d.end = outer
 }
 
 func (m *ModelParams) size() (n int) {
@@ -345,22 +349,20 @@ func (m *ModelParams) encode(b []byte) []byte {
 	return b
 }
 
-func (m *ModelParams) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *ModelParams) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.Model = d.text()
+			m.Model = d.text(v, at)
 		case 16:
-			m.Effort = Effort(d.varint())
+			m.Effort = Effort(v)
 		case 25:
-			m.Temperature = pointer(d.double())
+			m.Temperature = pointer(double(v))
 		case 32:
-			m.MaxOutputTokens = uint32(d.varint())
-		default:
-			d.skip(tag)
+			m.MaxOutputTokens = uint32(v)
 		}
 	}
-	d.end = outer
 }
 
 func (m *Error) size() (n int) {
@@ -383,18 +385,16 @@ func (m *Error) encode(b []byte) []byte {
 	return b
 }
 
-func (m *Error) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *Error) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 8:
-			m.Kind = ErrorKind(d.varint())
+			m.Kind = ErrorKind(v)
 		case 18:
-			m.Message = d.text()
-		default:
-			d.skip(tag)
+			m.Message = d.text(v, at)
 		}
 	}
-	d.end = outer
 }
 
 func (m *Budget) size() (n int) {
@@ -423,20 +423,18 @@ func (m *Budget) encode(b []byte) []byte {
 	return b
 }
 
-func (m *Budget) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *Budget) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 8:
-			m.ModelCalls = uint32(d.varint())
+			m.ModelCalls = uint32(v)
 		case 16:
-			m.Tokens = d.varint()
+			m.Tokens = v
 		case 24:
-			m.TimeMS = d.varint()
-		default:
-			d.skip(tag)
+			m.TimeMS = v
 		}
 	}
-	d.end = outer
 }
 
 // Append appends m's encoding to b.
@@ -445,8 +443,8 @@ func (m *Event) Append(b []byte) []byte { return appendTo(b, m) }
 // Decode sets m from its encoding. m's strings share b's memory, so b must not change afterwards.
 func (m *Event) Decode(b []byte) error {
 	*m = Event{}
-	d := decoder{buf: b, end: len(b)}
-	m.decode(&d, len(b))
+	d := decoder{buf: b}
+	m.decode(&d, 0, len(b))
 	return d.err
 }
 
@@ -530,59 +528,57 @@ func (m *Event) encode(b []byte) []byte {
 	return b
 }
 
-func (m *Event) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *Event) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 8:
-			m.Hook = Hook(d.varint())
+			m.Hook = Hook(v)
 		case 16:
-			m.Turn = uint32(d.varint())
+			m.Turn = uint32(v)
 		case 24:
-			m.ElapsedMS = d.varint()
+			m.ElapsedMS = v
 		case 34:
 			if m.Left == nil {
 				m.Left = new(Budget)
 			}
-			m.Left.decode(d, d.enter())
+			m.Left.decode(d, int(v), at)
 		case 40:
-			m.Seed = d.varint()
+			m.Seed = v
 		case 50:
-			m.Conversation = d.text()
+			m.Conversation = d.text(v, at)
 		case 130:
 			if m.Start == nil {
 				m.Start = new(Start)
 			}
-			m.Start.decode(d, d.enter())
+			m.Start.decode(d, int(v), at)
 		case 138:
 			if m.BeforeModel == nil {
 				m.BeforeModel = new(BeforeModel)
 			}
-			m.BeforeModel.decode(d, d.enter())
+			m.BeforeModel.decode(d, int(v), at)
 		case 146:
 			if m.AfterModel == nil {
 				m.AfterModel = new(AfterModel)
 			}
-			m.AfterModel.decode(d, d.enter())
+			m.AfterModel.decode(d, int(v), at)
 		case 154:
 			if m.BeforeTool == nil {
 				m.BeforeTool = new(ToolCall)
 			}
-			m.BeforeTool.decode(d, d.enter())
+			m.BeforeTool.decode(d, int(v), at)
 		case 162:
 			if m.AfterTool == nil {
 				m.AfterTool = new(AfterTool)
 			}
-			m.AfterTool.decode(d, d.enter())
+			m.AfterTool.decode(d, int(v), at)
 		case 170:
 			if m.Stop == nil {
 				m.Stop = new(Stop)
 			}
-			m.Stop.decode(d, d.enter())
-		default:
-			d.skip(tag)
+			m.Stop.decode(d, int(v), at)
 		}
 	}
-	d.end = outer
 }
 
 func (m *Start) size() (n int) {
@@ -635,34 +631,42 @@ func (m *Start) encode(b []byte) []byte {
 	return b
 }
 
-func (m *Start) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *Start) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.Instruction = d.text()
+			m.Instruction = d.text(v, at)
 		case 18:
-			m.Agent = d.text()
+			m.Agent = d.text(v, at)
 		case 26:
-			packed(d, &m.Hooks)
+			m.Hooks = packed(d, m.Hooks, int(v), at)
 		case 24:
-			one(d, &m.Hooks)
+			m.Hooks = one(d, m.Hooks, v)
 		case 34:
-			packed(d, &m.Effects)
+			m.Effects = packed(d, m.Effects, int(v), at)
 		case 32:
-			one(d, &m.Effects)
+			m.Effects = one(d, m.Effects, v)
 		case 42:
-			item := grow(d, &m.Tools, tag)
-			*item = d.text()
+			item := d.text(v, at)
+			n := len(m.Tools)
+			if n == cap(m.Tools) {
+				m.Tools = room(d, m.Tools, tag, at, end)
+			}
+			m.Tools = m.Tools[:n+1]
+			m.Tools[n] = item
 		case 48:
-			m.CanDefineTools = d.varint() != 0
+			m.CanDefineTools = v != 0
 		case 58:
-			item := grow(d, &m.Models, tag)
-			*item = d.text()
-		default:
-			d.skip(tag)
+			item := d.text(v, at)
+			n := len(m.Models)
+			if n == cap(m.Models) {
+				m.Models = room(d, m.Models, tag, at, end)
+			}
+			m.Models = m.Models[:n+1]
+			m.Models[n] = item
 		}
 	}
-	d.end = outer
 }
 
 func (m *BeforeModel) size() (n int) {
@@ -691,21 +695,23 @@ func (m *BeforeModel) encode(b []byte) []byte {
 	return b
 }
 
-func (m *BeforeModel) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *BeforeModel) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			item := grow(d, &m.Messages, tag)
-			item.decode(d, d.enter())
+			n := len(m.Messages)
+			if n == cap(m.Messages) {
+				m.Messages = room(d, m.Messages, tag, at, end)
+			}
+			m.Messages = m.Messages[:n+1]
+			m.Messages[n].decode(d, int(v), at)
 		case 16:
-			m.TokensUsed = d.varint()
+			m.TokensUsed = v
 		case 24:
-			m.ContextTokens = d.varint()
-		default:
-			d.skip(tag)
+			m.ContextTokens = v
 		}
 	}
-	d.end = outer
 }
 
 func (m *AfterModel) size() (n int) {
@@ -746,30 +752,28 @@ func (m *AfterModel) encode(b []byte) []byte {
 	return b
 }
 
-func (m *AfterModel) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *AfterModel) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
 			if m.Reply == nil {
 				m.Reply = new(Message)
 			}
-			m.Reply.decode(d, d.enter())
+			m.Reply.decode(d, int(v), at)
 		case 16:
-			m.Finish = Finish(d.varint())
+			m.Finish = Finish(v)
 		case 26:
 			if m.Error == nil {
 				m.Error = new(Error)
 			}
-			m.Error.decode(d, d.enter())
+			m.Error.decode(d, int(v), at)
 		case 32:
-			m.InputTokens = d.varint()
+			m.InputTokens = v
 		case 40:
-			m.OutputTokens = d.varint()
-		default:
-			d.skip(tag)
+			m.OutputTokens = v
 		}
 	}
-	d.end = outer
 }
 
 func (m *AfterTool) size() (n int) {
@@ -804,25 +808,23 @@ func (m *AfterTool) encode(b []byte) []byte {
 	return b
 }
 
-func (m *AfterTool) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *AfterTool) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
 			if m.Call == nil {
 				m.Call = new(ToolCall)
 			}
-			m.Call.decode(d, d.enter())
+			m.Call.decode(d, int(v), at)
 		case 18:
-			m.Output = d.text()
+			m.Output = d.text(v, at)
 		case 24:
-			m.ExitCode = int32(d.varint())
+			m.ExitCode = int32(v)
 		case 32:
-			m.DurationMS = d.varint()
-		default:
-			d.skip(tag)
+			m.DurationMS = v
 		}
 	}
-	d.end = outer
 }
 
 func (m *Stop) size() (n int) {
@@ -845,18 +847,16 @@ func (m *Stop) encode(b []byte) []byte {
 	return b
 }
 
-func (m *Stop) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *Stop) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.FinalText = d.text()
+			m.FinalText = d.text(v, at)
 		case 16:
-			m.Refused = uint32(d.varint())
-		default:
-			d.skip(tag)
+			m.Refused = uint32(v)
 		}
 	}
-	d.end = outer
 }
 
 // Append appends m's encoding to b.
@@ -865,8 +865,8 @@ func (m *Decision) Append(b []byte) []byte { return appendTo(b, m) }
 // Decode sets m from its encoding. m's strings share b's memory, so b must not change afterwards.
 func (m *Decision) Decode(b []byte) error {
 	*m = Decision{}
-	d := decoder{buf: b, end: len(b)}
-	m.decode(&d, len(b))
+	d := decoder{buf: b}
+	m.decode(&d, 0, len(b))
 	return d.err
 }
 
@@ -926,49 +926,52 @@ func (m *Decision) encode(b []byte) []byte {
 	return b
 }
 
-func (m *Decision) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *Decision) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			item := grow(d, &m.Notes, tag)
-			*item = d.text()
+			item := d.text(v, at)
+			n := len(m.Notes)
+			if n == cap(m.Notes) {
+				m.Notes = room(d, m.Notes, tag, at, end)
+			}
+			m.Notes = m.Notes[:n+1]
+			m.Notes[n] = item
 		case 18:
-			m.End = pointer(d.text())
+			m.End = pointer(d.text(v, at))
 		case 130:
 			if m.Start == nil {
 				m.Start = new(StartDecision)
 			}
-			m.Start.decode(d, d.enter())
+			m.Start.decode(d, int(v), at)
 		case 138:
 			if m.BeforeModel == nil {
 				m.BeforeModel = new(BeforeModelDecision)
 			}
-			m.BeforeModel.decode(d, d.enter())
+			m.BeforeModel.decode(d, int(v), at)
 		case 146:
 			if m.AfterModel == nil {
 				m.AfterModel = new(AfterModelDecision)
 			}
-			m.AfterModel.decode(d, d.enter())
+			m.AfterModel.decode(d, int(v), at)
 		case 154:
 			if m.BeforeTool == nil {
 				m.BeforeTool = new(BeforeToolDecision)
 			}
-			m.BeforeTool.decode(d, d.enter())
+			m.BeforeTool.decode(d, int(v), at)
 		case 162:
 			if m.AfterTool == nil {
 				m.AfterTool = new(AfterToolDecision)
 			}
-			m.AfterTool.decode(d, d.enter())
+			m.AfterTool.decode(d, int(v), at)
 		case 170:
 			if m.Stop == nil {
 				m.Stop = new(StopDecision)
 			}
-			m.Stop.decode(d, d.enter())
-		default:
-			d.skip(tag)
+			m.Stop.decode(d, int(v), at)
 		}
 	}
-	d.end = outer
 }
 
 func (m *StartDecision) size() (n int) {
@@ -1021,33 +1024,40 @@ func (m *StartDecision) encode(b []byte) []byte {
 	return b
 }
 
-func (m *StartDecision) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *StartDecision) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.System = pointer(d.text())
+			m.System = pointer(d.text(v, at))
 		case 18:
-			m.AppendSystem = d.text()
+			m.AppendSystem = d.text(v, at)
 		case 26:
-			m.Task = pointer(d.text())
+			m.Task = pointer(d.text(v, at))
 		case 34:
-			m.AppendTask = d.text()
+			m.AppendTask = d.text(v, at)
 		case 42:
-			item := grow(d, &m.Tools, tag)
-			item.decode(d, d.enter())
+			n := len(m.Tools)
+			if n == cap(m.Tools) {
+				m.Tools = room(d, m.Tools, tag, at, end)
+			}
+			m.Tools = m.Tools[:n+1]
+			m.Tools[n].decode(d, int(v), at)
 		case 50:
-			item := grow(d, &m.HideTools, tag)
-			*item = d.text()
+			item := d.text(v, at)
+			n := len(m.HideTools)
+			if n == cap(m.HideTools) {
+				m.HideTools = room(d, m.HideTools, tag, at, end)
+			}
+			m.HideTools = m.HideTools[:n+1]
+			m.HideTools[n] = item
 		case 58:
 			if m.Params == nil {
 				m.Params = new(ModelParams)
 			}
-			m.Params.decode(d, d.enter())
-		default:
-			d.skip(tag)
+			m.Params.decode(d, int(v), at)
 		}
 	}
-	d.end = outer
 }
 
 func (m *HistoryEdit) size() (n int) {
@@ -1076,21 +1086,23 @@ func (m *HistoryEdit) encode(b []byte) []byte {
 	return b
 }
 
-func (m *HistoryEdit) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *HistoryEdit) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 8:
-			m.From = uint32(d.varint())
+			m.From = uint32(v)
 		case 16:
-			m.To = uint32(d.varint())
+			m.To = uint32(v)
 		case 26:
-			item := grow(d, &m.Messages, tag)
-			item.decode(d, d.enter())
-		default:
-			d.skip(tag)
+			n := len(m.Messages)
+			if n == cap(m.Messages) {
+				m.Messages = room(d, m.Messages, tag, at, end)
+			}
+			m.Messages = m.Messages[:n+1]
+			m.Messages[n].decode(d, int(v), at)
 		}
 	}
-	d.end = outer
 }
 
 func (m *BeforeModelDecision) size() (n int) {
@@ -1119,25 +1131,31 @@ func (m *BeforeModelDecision) encode(b []byte) []byte {
 	return b
 }
 
-func (m *BeforeModelDecision) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *BeforeModelDecision) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			item := grow(d, &m.Edits, tag)
-			item.decode(d, d.enter())
+			n := len(m.Edits)
+			if n == cap(m.Edits) {
+				m.Edits = room(d, m.Edits, tag, at, end)
+			}
+			m.Edits = m.Edits[:n+1]
+			m.Edits[n].decode(d, int(v), at)
 		case 18:
-			item := grow(d, &m.Append, tag)
-			item.decode(d, d.enter())
+			n := len(m.Append)
+			if n == cap(m.Append) {
+				m.Append = room(d, m.Append, tag, at, end)
+			}
+			m.Append = m.Append[:n+1]
+			m.Append[n].decode(d, int(v), at)
 		case 26:
 			if m.Params == nil {
 				m.Params = new(ModelParams)
 			}
-			m.Params.decode(d, d.enter())
-		default:
-			d.skip(tag)
+			m.Params.decode(d, int(v), at)
 		}
 	}
-	d.end = outer
 }
 
 func (m *AfterModelDecision) size() (n int) {
@@ -1154,16 +1172,14 @@ func (m *AfterModelDecision) encode(b []byte) []byte {
 	return b
 }
 
-func (m *AfterModelDecision) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *AfterModelDecision) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.Retry = pointer(d.text())
-		default:
-			d.skip(tag)
+			m.Retry = pointer(d.text(v, at))
 		}
 	}
-	d.end = outer
 }
 
 func (m *BeforeToolDecision) size() (n int) {
@@ -1198,22 +1214,20 @@ func (m *BeforeToolDecision) encode(b []byte) []byte {
 	return b
 }
 
-func (m *BeforeToolDecision) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *BeforeToolDecision) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.Command = pointer(d.text())
+			m.Command = pointer(d.text(v, at))
 		case 18:
-			m.Arguments = pointer(d.text())
+			m.Arguments = pointer(d.text(v, at))
 		case 26:
-			m.Deny = pointer(d.text())
+			m.Deny = pointer(d.text(v, at))
 		case 34:
-			m.Answer = pointer(d.text())
-		default:
-			d.skip(tag)
+			m.Answer = pointer(d.text(v, at))
 		}
 	}
-	d.end = outer
 }
 
 func (m *AfterToolDecision) size() (n int) {
@@ -1236,18 +1250,16 @@ func (m *AfterToolDecision) encode(b []byte) []byte {
 	return b
 }
 
-func (m *AfterToolDecision) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *AfterToolDecision) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.Output = pointer(d.text())
+			m.Output = pointer(d.text(v, at))
 		case 18:
-			m.Append = d.text()
-		default:
-			d.skip(tag)
+			m.Append = d.text(v, at)
 		}
 	}
-	d.end = outer
 }
 
 func (m *StopDecision) size() (n int) {
@@ -1264,16 +1276,14 @@ func (m *StopDecision) encode(b []byte) []byte {
 	return b
 }
 
-func (m *StopDecision) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *StopDecision) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.ContinueWith = pointer(d.text())
-		default:
-			d.skip(tag)
+			m.ContinueWith = pointer(d.text(v, at))
 		}
 	}
-	d.end = outer
 }
 
 // Append appends m's encoding to b.
@@ -1282,8 +1292,8 @@ func (m *EffectCall) Append(b []byte) []byte { return appendTo(b, m) }
 // Decode sets m from its encoding. m's strings share b's memory, so b must not change afterwards.
 func (m *EffectCall) Decode(b []byte) error {
 	*m = EffectCall{}
-	d := decoder{buf: b, end: len(b)}
-	m.decode(&d, len(b))
+	d := decoder{buf: b}
+	m.decode(&d, 0, len(b))
 	return d.err
 }
 
@@ -1307,24 +1317,22 @@ func (m *EffectCall) encode(b []byte) []byte {
 	return b
 }
 
-func (m *EffectCall) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *EffectCall) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
 			if m.Exec == nil {
 				m.Exec = new(ExecCall)
 			}
-			m.Exec.decode(d, d.enter())
+			m.Exec.decode(d, int(v), at)
 		case 18:
 			if m.Model == nil {
 				m.Model = new(ModelCall)
 			}
-			m.Model.decode(d, d.enter())
-		default:
-			d.skip(tag)
+			m.Model.decode(d, int(v), at)
 		}
 	}
-	d.end = outer
 }
 
 // Append appends m's encoding to b.
@@ -1333,8 +1341,8 @@ func (m *EffectReply) Append(b []byte) []byte { return appendTo(b, m) }
 // Decode sets m from its encoding. m's strings share b's memory, so b must not change afterwards.
 func (m *EffectReply) Decode(b []byte) error {
 	*m = EffectReply{}
-	d := decoder{buf: b, end: len(b)}
-	m.decode(&d, len(b))
+	d := decoder{buf: b}
+	m.decode(&d, 0, len(b))
 	return d.err
 }
 
@@ -1364,29 +1372,27 @@ func (m *EffectReply) encode(b []byte) []byte {
 	return b
 }
 
-func (m *EffectReply) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *EffectReply) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
 			if m.Exec == nil {
 				m.Exec = new(ExecReply)
 			}
-			m.Exec.decode(d, d.enter())
+			m.Exec.decode(d, int(v), at)
 		case 18:
 			if m.Model == nil {
 				m.Model = new(ModelReply)
 			}
-			m.Model.decode(d, d.enter())
+			m.Model.decode(d, int(v), at)
 		case 122:
 			if m.Error == nil {
 				m.Error = new(Error)
 			}
-			m.Error.decode(d, d.enter())
-		default:
-			d.skip(tag)
+			m.Error.decode(d, int(v), at)
 		}
 	}
-	d.end = outer
 }
 
 func (m *ExecCall) size() (n int) {
@@ -1415,20 +1421,18 @@ func (m *ExecCall) encode(b []byte) []byte {
 	return b
 }
 
-func (m *ExecCall) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *ExecCall) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.Command = d.text()
+			m.Command = d.text(v, at)
 		case 18:
-			m.Stdin = d.text()
+			m.Stdin = d.text(v, at)
 		case 24:
-			m.TimeoutMS = d.varint()
-		default:
-			d.skip(tag)
+			m.TimeoutMS = v
 		}
 	}
-	d.end = outer
 }
 
 func (m *ExecReply) size() (n int) {
@@ -1463,22 +1467,20 @@ func (m *ExecReply) encode(b []byte) []byte {
 	return b
 }
 
-func (m *ExecReply) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *ExecReply) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.Output = d.text()
+			m.Output = d.text(v, at)
 		case 16:
-			m.ExitCode = int32(d.varint())
+			m.ExitCode = int32(v)
 		case 24:
-			m.TimedOut = d.varint() != 0
+			m.TimedOut = v != 0
 		case 32:
-			m.Truncated = d.varint() != 0
-		default:
-			d.skip(tag)
+			m.Truncated = v != 0
 		}
 	}
-	d.end = outer
 }
 
 func (m *ModelCall) size() (n int) {
@@ -1507,24 +1509,26 @@ func (m *ModelCall) encode(b []byte) []byte {
 	return b
 }
 
-func (m *ModelCall) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *ModelCall) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.System = d.text()
+			m.System = d.text(v, at)
 		case 18:
-			item := grow(d, &m.Messages, tag)
-			item.decode(d, d.enter())
+			n := len(m.Messages)
+			if n == cap(m.Messages) {
+				m.Messages = room(d, m.Messages, tag, at, end)
+			}
+			m.Messages = m.Messages[:n+1]
+			m.Messages[n].decode(d, int(v), at)
 		case 26:
 			if m.Params == nil {
 				m.Params = new(ModelParams)
 			}
-			m.Params.decode(d, d.enter())
-		default:
-			d.skip(tag)
+			m.Params.decode(d, int(v), at)
 		}
 	}
-	d.end = outer
 }
 
 func (m *ModelReply) size() (n int) {
@@ -1559,20 +1563,18 @@ func (m *ModelReply) encode(b []byte) []byte {
 	return b
 }
 
-func (m *ModelReply) decode(d *decoder, outer int) {
-	for d.more() {
-		switch tag := d.varint(); tag {
+func (m *ModelReply) decode(d *decoder, at, end int) {
+	var tag, v uint64
+	for at < end {
+		switch tag, v, at = d.field(at, end); tag {
 		case 10:
-			m.Text = d.text()
+			m.Text = d.text(v, at)
 		case 16:
-			m.Finish = Finish(d.varint())
+			m.Finish = Finish(v)
 		case 24:
-			m.InputTokens = d.varint()
+			m.InputTokens = v
 		case 32:
-			m.OutputTokens = d.varint()
-		default:
-			d.skip(tag)
+			m.OutputTokens = v
 		}
 	}
-	d.end = outer
 }

@@ -3,7 +3,6 @@ package abi
 import (
 	"errors"
 	"math"
-	"slices"
 	"unsafe"
 )
 
@@ -16,95 +15,98 @@ var (
 	errTooMany   = errors.New("a message holds more than 262144 list entries")
 )
 
-// A decoder reads buf[pos:end]. After an error it reads nothing more, so callers check once, at the end.
+// A decoder reads parts of buf. Calls are costly in a Go guest, so positions travel in variables, and a field takes one
+// call. After an error every position is past the end, so callers check once.
 type decoder struct {
-	buf      []byte
-	pos, end int
-	items    int
-	err      error
+	buf   []byte
+	items int
+	err   error
 }
+
+const past = math.MaxInt
 
 func (d *decoder) fail(err error) {
 	if d.err == nil {
 		d.err = err
 	}
-	d.pos = len(d.buf)
+	d.buf = nil
 }
 
-func (d *decoder) more() bool { return d.pos < d.end }
-
-func (d *decoder) varint() uint64 {
-	if p := d.pos; p < d.end && d.buf[p] < 0x80 {
-		d.pos++
-		return uint64(d.buf[p])
+// field reads the field that starts at `at`, and returns where the next one does. The value of a length-delimited field
+// is where its bytes start.
+func (d *decoder) field(at, end int) (tag, value uint64, next int) {
+	// Nearly every field has a tag of one byte, and a number or length of one or two.
+	if b := d.buf; at+2 < len(b) && b[at]-8 < 0x78 && b[at]&5 == 0 && b[at+1]&b[at+2] < 0x80 {
+		long := int(b[at+1] >> 7)
+		n, from := int(b[at+1]&0x7f)|int(b[at+2])<<7*long, at+2+long
+		if tag = uint64(b[at]); tag&wireBytes == 0 && from <= end {
+			return tag, uint64(n), from
+		} else if from+n <= end {
+			return tag, uint64(from), from + n
+		}
 	}
-	var v uint64
-	for shift := 0; d.pos < d.end; shift += 7 {
-		c := d.buf[d.pos]
-		d.pos++
+	return d.anyField(at, end)
+}
+
+func (d *decoder) anyField(at, end int) (tag, value uint64, next int) {
+	tag, at = d.varint(at, end)
+	switch wire := tag & 7; {
+	case tag>>3 == 0 || tag>>3 >= 1<<29:
+	case wire == wireVarint:
+		if value, at = d.varint(at, end); at != past {
+			return tag, value, at
+		}
+	case wire == wireBytes:
+		if value, at = d.varint(at, end); at != past && value <= uint64(end-at) {
+			return tag, uint64(at), at + int(value)
+		}
+	case wire == wireFixed32 && end-at >= 4:
+		return tag, 0, at + 4 // no field has this type
+	case wire == wireFixed64 && end-at >= 8:
+		for i, c := range d.buf[at : at+8] {
+			value |= uint64(c) << (8 * i)
+		}
+		return tag, value, at + 8
+	}
+	d.fail(errMalformed)
+	return 0, 0, past
+}
+
+func (d *decoder) varint(at, end int) (v uint64, next int) {
+	for shift := 0; at < min(end, len(d.buf)); shift, at = shift+7, at+1 {
+		c := d.buf[at]
 		if shift == 63 && c > 1 {
 			break
 		}
-		v |= uint64(c&0x7f) << shift
-		if c < 0x80 {
-			return v
+		if v |= uint64(c&0x7f) << shift; c < 0x80 {
+			return v, at + 1
 		}
 	}
 	d.fail(errMalformed)
-	return 0
+	return 0, past
 }
 
-func (d *decoder) take(n uint64) []byte {
-	if d.pos > d.end || n > uint64(d.end-d.pos) {
-		d.fail(errMalformed)
-		return nil
-	}
-	from := d.pos
-	d.pos += int(n)
-	return d.buf[from:d.pos:d.pos]
-}
+func (d *decoder) bytes(from uint64, to int) []byte { return d.buf[from:to:to] }
 
-func (d *decoder) bytes() []byte { return d.take(d.varint()) }
-
-func (d *decoder) text() string {
-	b := d.bytes()
+func (d *decoder) text(from uint64, to int) string {
+	b := d.buf[from:to]
 	return unsafe.String(unsafe.SliceData(b), len(b))
 }
 
-func (d *decoder) double() float64 {
-	var v uint64
-	for i, c := range d.take(8) {
-		v |= uint64(c) << (8 * i)
-	}
-	return math.Float64frombits(v)
-}
+func double(bits uint64) float64 { return math.Float64frombits(bits) }
 
-// enter narrows the decoder to the next length-delimited value, and returns the end to restore after it.
-func (d *decoder) enter() (outer int) {
-	outer = d.end
-	if n := len(d.bytes()); d.err == nil {
-		d.pos, d.end = d.pos-n, d.pos
+// room makes room in a full list for one entry, and for those with the same tag that directly follow from `at`.
+func room[T any](d *decoder, list []T, tag uint64, at, end int) []T {
+	n := 1
+	for next := tag; at < end && d.items+n <= maxItems; n++ {
+		if next, _, at = d.field(at, end); next != tag {
+			break
+		}
 	}
-	return outer
-}
-
-// skip passes over a field that this revision does not know.
-func (d *decoder) skip(tag uint64) {
-	if field := tag >> 3; field == 0 || field >= 1<<29 {
-		d.fail(errMalformed)
-	}
-	switch tag & 7 {
-	case wireVarint:
-		d.varint()
-	case wireFixed64:
-		d.take(8)
-	case wireBytes:
-		d.bytes()
-	case wireFixed32:
-		d.take(4)
-	default:
-		d.fail(errMalformed)
-	}
+	// Entries that do not follow one another get room in doubling steps, which counts against the limit at once.
+	n = max(n, len(list))
+	d.count(n)
+	return append(make([]T, 0, len(list)+n), list...)
 }
 
 func (d *decoder) count(n int) {
@@ -113,38 +115,16 @@ func (d *decoder) count(n int) {
 	}
 }
 
-// run counts the length-delimited values with this tag that follow one another, from the one at hand.
-func (d *decoder) run(tag uint64) int {
-	ahead, n := *d, 1
-	for ahead.bytes(); ahead.more() && n < maxItems-d.items && ahead.varint() == tag; ahead.bytes() {
-		n++
-	}
-	return n
-}
-
-// grow adds a zero entry to list. It makes room for a whole run at once, since growing is costly in a guest.
-func grow[T any](d *decoder, list *[]T, tag uint64) *T {
-	if d.count(1); d.err != nil {
-		return new(T)
-	}
-	if len(*list) == cap(*list) {
-		*list = slices.Grow(*list, d.run(tag))
-	}
-	*list = (*list)[:len(*list)+1]
-	return &(*list)[len(*list)-1]
-}
-
-func one[T ~int32](d *decoder, list *[]T) {
+func one[T ~int32](d *decoder, list []T, value uint64) []T {
 	d.count(1)
-	*list = append(*list, T(d.varint()))
+	return append(list, T(value))
 }
 
-func packed[T ~int32](d *decoder, list *[]T) {
-	outer := d.enter()
-	for d.more() {
-		one(d, list)
+func packed[T ~int32](d *decoder, list []T, at, end int) []T {
+	for value := uint64(0); at < end; list = one(d, list, value) {
+		value, at = d.varint(at, end)
 	}
-	d.end = outer
+	return list
 }
 
 // pointer is new(v) for the Go releases before 1.26 that can build a harness.

@@ -9,7 +9,7 @@ TEST_GUESTS = $(sort $(dir $(wildcard ./host/testdata/*/main.go ./internal/*/tes
 $(GOLANGCI):
 	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 
-BWRAP_VERSION := 0.11.2
+BWRAP_VERSION := 0.11.1
 BWRAP := $(abspath $(TOOLS))/bubblewrap-$(BWRAP_VERSION)
 
 BENCH_DEPS += $(BWRAP)/bin/bwrap

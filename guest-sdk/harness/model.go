@@ -75,15 +75,32 @@ type ModelRequest struct {
 	TokensUsed int
 	// ContextTokens is the input and output tokens of the last call: about the size of the context.
 	ContextTokens int
+
+	history *[]Message
 }
 
-// histories holds each conversation, since the host sends only what is new.
-var histories = map[string][]Message{}
+// The SDK keeps each conversation's history, since the host sends only what is new.
+var (
+	mainHistory    []Message
+	otherHistories = map[string]*[]Message{}
+)
+
+func historyOf(conversation string) *[]Message {
+	if conversation == abi.MainConversation {
+		return &mainHistory
+	}
+	if otherHistories[conversation] == nil {
+		otherHistories[conversation] = new([]Message)
+	}
+	return otherHistories[conversation]
+}
 
 func newModelRequest(base Event, b *abi.BeforeModel) *ModelRequest {
-	r := &ModelRequest{Event: base, New: b.Messages, TokensUsed: int(b.TokensUsed), ContextTokens: int(b.ContextTokens)}
-	if history := histories[base.Conversation]; len(history) > 0 {
-		r.keep(append(history, b.Messages...))
+	r := &ModelRequest{
+		Event: base, New: b.Messages, TokensUsed: int(b.TokensUsed), ContextTokens: int(b.ContextTokens), history: historyOf(base.Conversation),
+	}
+	if len(*r.history) > 0 {
+		r.keep(append(*r.history, b.Messages...))
 	} else {
 		r.keep(slices.Clip(b.Messages))
 	}
@@ -92,7 +109,7 @@ func newModelRequest(base Event, b *abi.BeforeModel) *ModelRequest {
 
 // keep clips what hooks see, so that a hook's own append cannot write into the history.
 func (r *ModelRequest) keep(history []Message) {
-	histories[r.Conversation], r.Messages = history, slices.Clip(history)
+	*r.history, r.Messages = history, slices.Clip(history)
 }
 
 func (r *ModelRequest) decide() *abi.BeforeModelDecision { return part(&r.decision.BeforeModel) }
@@ -100,13 +117,13 @@ func (r *ModelRequest) decide() *abi.BeforeModelDecision { return part(&r.decisi
 // Append adds a message from the user. It stays in the history, and keeps the provider's prompt cache whole.
 func (r *ModelRequest) Append(text string) {
 	r.decide().Append = append(r.decide().Append, User(text))
-	r.keep(append(histories[r.Conversation], User(text)))
+	r.keep(append(*r.history, User(text)))
 }
 
 // Replace puts messages in place of Messages[from:to], for good. It may not part a tool call from its result, and it
 // costs the provider's prompt cache from there on.
 func (r *ModelRequest) Replace(from, to int, messages ...Message) {
-	history, d := histories[r.Conversation], r.decide()
+	history, d := *r.history, r.decide()
 	if from < 0 || from > to || to > len(history) {
 		panic("Replace(" + strconv.Itoa(from) + ", " + strconv.Itoa(to) + ") is outside a history of " + strconv.Itoa(len(history)) + " messages")
 	}
@@ -116,7 +133,9 @@ func (r *ModelRequest) Replace(from, to int, messages ...Message) {
 		d.Edits, d.Append = append(d.Edits, abi.HistoryEdit{From: end, To: end, Messages: d.Append}), nil
 	}
 	d.Edits = append(d.Edits, abi.HistoryEdit{From: uint32(from), To: uint32(to), Messages: slices.Clone(messages)})
-	r.keep(slices.Concat(history[:from], messages, history[to:]))
+	// Into a new array, since a hook may have kept the old one.
+	edited := make([]Message, 0, len(history)-(to-from)+len(messages))
+	r.keep(append(append(append(edited, history[:from]...), messages...), history[to:]...))
 }
 
 // SetParams changes how the model is called, for this call only.

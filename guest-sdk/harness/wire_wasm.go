@@ -1,6 +1,9 @@
 package harness
 
-import "unsafe"
+import (
+	"strings"
+	"unsafe"
+)
 
 //go:wasmimport cavesson_v1 read
 func hostRead(ptr unsafe.Pointer, n uint32)
@@ -26,9 +29,13 @@ func exportHook(n uint32) {
 
 // receive reads the pending message into a new buffer, because hooks may keep the strings that point into it.
 func receive(n uint32) []byte {
-	b := make([]byte, n)
-	hostRead(unsafe.Pointer(unsafe.SliceData(b)), n)
-	return b
+	// Unlike make, a Builder does not clear the bytes that the host is about to overwrite.
+	var buffer strings.Builder
+	buffer.Grow(int(n) + 1)
+	buffer.WriteByte(0)
+	b := unsafe.StringData(buffer.String())
+	hostRead(unsafe.Pointer(b), n)
+	return unsafe.Slice(b, n)
 }
 
 func send(b []byte) { hostWrite(unsafe.Pointer(unsafe.SliceData(b)), uint32(len(b))) }

@@ -20,8 +20,8 @@ func (m *%[1]s) Append(b []byte) []byte { return appendTo(b, m) }
 // Decode sets m from its encoding. m's strings share b's memory, so b must not change afterwards.
 func (m *%[1]s) Decode(b []byte) error {
 	*m = %[1]s{}
-	d := decoder{buf: b, end: len(b)}
-	m.decode(&d, len(b))
+	d := decoder{buf: b}
+	m.decode(&d, 0, len(b))
 	return d.err
 }`, m.Name())
 		}
@@ -36,12 +36,12 @@ func (m *%[1]s) Decode(b []byte) error {
 			head, _, put := goWriter(f)
 			p.line("%s {\nb = %s\n}", head, put)
 		}
-		p.line("return b\n}\n\nfunc (m *%s) decode(d *decoder, outer int) {", m.Name())
-		p.line("for d.more() {\nswitch tag := d.varint(); tag {")
+		p.line("return b\n}\n\nfunc (m *%s) decode(d *decoder, at, end int) {", m.Name())
+		p.line("var tag, v uint64\nfor at < end {\nswitch tag, v, at = d.field(at, end); tag {")
 		for _, f := range fields {
 			p.line("case %d:\n%s", tag(f), goReader(f))
 		}
-		p.line("default:\nd.skip(tag)\n}\n}\nd.end = outer\n}")
+		p.line("}\n}\n}")
 	}
 }
 
@@ -85,20 +85,21 @@ func goWriter(f protoreflect.FieldDescriptor) (head, size, put string) {
 func goReader(f protoreflect.FieldDescriptor) string {
 	v, t := "m."+camel(f.Name()), tag(f)
 	value, ok := map[string]string{
-		"string": "d.text()", "[]byte": "d.bytes()", "float64": "d.double()", "bool": "d.varint() != 0", "uint64": "d.varint()",
+		"string": "d.text(v, at)", "[]byte": "d.bytes(v, at)", "float64": "double(v)", "bool": "v != 0", "uint64": "v",
 	}[goElem(f)]
 	if !ok {
-		value = goElem(f) + "(d.varint())"
+		value = goElem(f) + "(v)"
 	}
+	grow := fmt.Sprintf("n := len(%s)\nif n == cap(%[1]s) {\n%[1]s = room(d, %[1]s, tag, at, end)\n}\n%[1]s = %[1]s[:n+1]\n", v)
 	switch message := f.Kind() == protoreflect.MessageKind; {
 	case f.IsPacked():
-		return fmt.Sprintf("packed(d, &%s)\ncase %d:\none(d, &%[1]s)", v, t&^7)
+		return fmt.Sprintf("%s = packed(d, %[1]s, int(v), at)\ncase %d:\n%[1]s = one(d, %[1]s, v)", v, t&^7)
 	case f.IsList() && message:
-		return fmt.Sprintf("item := grow(d, &%s, tag)\nitem.decode(d, d.enter())", v)
+		return grow + v + "[n].decode(d, int(v), at)"
 	case f.IsList():
-		return fmt.Sprintf("item := grow(d, &%s, tag)\n*item = %s", v, value)
+		return "item := " + value + "\n" + grow + v + "[n] = item"
 	case message:
-		return fmt.Sprintf("if %[1]s == nil {\n%[1]s = new(%[2]s)\n}\n%[1]s.decode(d, d.enter())", v, goElem(f))
+		return fmt.Sprintf("if %[1]s == nil {\n%[1]s = new(%[2]s)\n}\n%[1]s.decode(d, int(v), at)", v, goElem(f))
 	case f.HasPresence():
 		return fmt.Sprintf("%s = pointer(%s)", v, value)
 	}
