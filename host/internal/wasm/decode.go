@@ -20,7 +20,7 @@ type decoder struct {
 	declared   map[uint32]bool // the functions that ref.func may name
 	dataCount  int             // -1 without a data count section
 	elemItems  int
-	complexity int
+	complexity int64
 }
 
 // Decode reads and validates a module. Its error is an [*Error].

@@ -18,10 +18,10 @@ const (
 	maxNameBytes  = 1024
 	maxLocals     = 5_000
 	maxBodyBytes  = 1 << 20
-	maxNesting    = 10_000
+	maxNesting    = 5_000
 	maxStackDepth = 5_000
 
-	// A compiler's work grows with the values that may be live times the places where control parts or joins.
-	maxFuncComplexity   = 1_000_000
-	maxModuleComplexity = 64_000_000
+	// In the units of a tally: one function compiles within about 5 s and 256 MiB.
+	maxFuncComplexity   = 400_000
+	maxModuleComplexity = 100_000_000
 )

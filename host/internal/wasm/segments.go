@@ -36,7 +36,7 @@ func (d *decoder) elem() Elem {
 	} else if typed && d.byte() != 0 {
 		d.fail("unknown kind of element")
 	}
-	e.Funcs = vector(d.reader, maxElemItems-d.elemItems, "more elements", func() uint32 {
+	e.Funcs = vector(d.reader, maxElemItems, "elements in one segment", func() uint32 {
 		if expressions {
 			return d.constant(e.Type).A
 		}
@@ -45,6 +45,7 @@ func (d *decoder) elem() Elem {
 		return fn
 	})
 	d.elemItems += len(e.Funcs)
+	limit(d.elemItems, maxElemItems, "elements in all segments")
 	if e.Mode == Active {
 		table := d.m.Tables[d.inRange(e.Table, len(d.m.Tables), "table")]
 		if table.Type != e.Type {

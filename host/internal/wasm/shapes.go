@@ -28,6 +28,7 @@ type shape struct {
 	imm     immediate
 	n       uint8
 	in, out []Type
+	weight  weight
 }
 
 // shapes holds the plain opcodes, then those of each prefix.
@@ -52,6 +53,7 @@ func define(imm immediate, n uint8, signature string, ops ...Op) {
 		}
 	}
 	for _, op := range ops {
+		s.weight = weigh(op, &s)
 		*shapeOf(op) = s
 	}
 }

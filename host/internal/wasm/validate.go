@@ -9,9 +9,8 @@ type validator struct {
 	m       *Module
 	fn      uint32
 	vars    []Type
-	globals int // the mutable ones, which compilers track like locals
-	edges   int // places where control parts or joins, and calls
-	calls   bool
+	globals int // the mutable ones
+	tally   tally
 }
 
 func newValidator(d *decoder) *validator {
@@ -29,7 +28,7 @@ func (v *validator) next() Code {
 	signature := v.m.TypeOf(v.d.inRange(v.fn, len(v.m.Funcs), "function"))
 	v.operands = operands{reader: v.d.part(v.d.u32()), stack: v.stack[:0], frames: v.frames[:0]}
 	limit(len(v.buf), maxBodyBytes, "bytes in one function")
-	v.vars, v.edges, v.calls = append(v.vars[:0], signature.Params...), 1, false
+	v.vars, v.tally = append(v.vars[:0], signature.Params...), tally{}
 	c := Code{Locals: vector(v.reader, maxLocals, "locals in one function", v.locals)}
 	c.Body = v.buf[v.pos:]
 
@@ -38,31 +37,31 @@ func (v *validator) next() Code {
 	for len(v.frames) > 0 {
 		v.instr(&in)
 		v.check(&in)
-		if v.complexity() > maxFuncComplexity {
-			refuse("function %d is too complex to compile: %d values across %d branches and calls pass the limit of %d; split it up",
-				v.fn, v.values(), v.edges, maxFuncComplexity)
+		// Checking on the way bounds our own work too: a branch or a call can name many values.
+		if v.tally.add(in.Op); in.Op <= OpCallIndirect && v.complexity() > maxFuncComplexity {
+			refuse("function %d is too complex to compile: %d bytes with %d locals pass the limit of %d units; split it up",
+				v.fn, len(c.Body), len(v.vars), maxFuncComplexity)
 		}
 	}
 	if v.more() {
 		v.fail("code after the function's end")
 	}
 	if v.d.complexity += v.complexity(); v.d.complexity > maxModuleComplexity {
-		refuse("the module is too complex to compile: its functions together pass the limit of %d", maxModuleComplexity)
+		refuse("the module is too complex to compile: its functions together pass the limit of %d units; use less code", maxModuleComplexity)
 	}
 	v.fn++
-	c.Vars, c.MaxStack, c.Calls = len(v.vars), v.highest, v.calls
+	c.Vars, c.MaxStack, c.Calls = len(v.vars), v.highest, v.tally.calls > 0
 	return c
 }
 
-func (v *validator) values() int { return len(v.vars) + v.globals + v.highest }
-
-func (v *validator) complexity() int { return v.values() * v.edges }
+func (v *validator) complexity() int64 { return v.tally.complexity(len(v.vars)+v.highest, v.globals) }
 
 func (v *validator) locals() Locals {
 	l := Locals{v.u32(), v.valueType()}
 	if n := uint64(len(v.vars)) + uint64(l.Count); n > maxLocals {
 		refuse("too many locals in one function: %d, and the limit is %d", n, maxLocals)
 	}
+	v.tally.code += 32 // even an empty run is kept
 	for range l.Count {
 		v.vars = append(v.vars, l.Type)
 	}
@@ -91,8 +90,6 @@ func (v *validator) check(in *Instr) {
 
 func (v *validator) control(in *Instr) {
 	switch in.Op {
-	case OpNop:
-		return
 	case OpUnreachable:
 		v.unreachable()
 	case OpBlock, OpLoop, OpIf:
@@ -100,6 +97,7 @@ func (v *validator) control(in *Instr) {
 			v.pop(I32)
 		}
 		t := v.blockType(in)
+		v.tally.code += len(t.Params) + len(t.Results)
 		v.pop(t.Params...)
 		v.open(in.Op, t)
 	case OpElse:
@@ -114,7 +112,6 @@ func (v *validator) control(in *Instr) {
 			v.fail("type mismatch: if without else")
 		}
 		v.push(f.Results...)
-		return
 	case OpBr:
 		v.pop(v.label(in.A)...)
 		v.unreachable()
@@ -136,7 +133,6 @@ func (v *validator) control(in *Instr) {
 		v.pop(I32)
 		v.call(v.m.Types[v.inRange(in.A, len(v.m.Types), "type")])
 	}
-	v.edges++
 }
 
 func (v *validator) blockType(in *Instr) FuncType {
@@ -158,14 +154,15 @@ func (v *validator) branchTable(labels []uint32) {
 		}
 		v.peek(v.label(l))
 	}
-	v.edges += len(labels)
+	v.tally.code, v.tally.edges = v.tally.code+6*len(labels), v.tally.edges+len(labels)
 	v.unreachable()
 }
 
 func (v *validator) call(t FuncType) {
 	v.pop(t.Params...)
 	v.push(t.Results...)
-	v.calls = true
+	v.tally.code += 2 + len(t.Params) + len(t.Results)
+	v.tally.calls++
 }
 
 func (v *validator) variable(in *Instr) {
