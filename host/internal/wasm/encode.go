@@ -1,6 +1,9 @@
 package wasm
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // Writer builds the binary format. Its methods chain.
 type Writer struct{ Bytes []byte }
@@ -56,15 +59,30 @@ func writeVector[T any](w *Writer, items []T, write func(*Writer, T)) {
 
 func writeSection[T any](w *Writer, id byte, items []T, write func(*Writer, T)) {
 	if len(items) > 0 {
-		var body Writer
-		writeVector(&body, items, write)
-		w.Raw(id).Sized(body.Bytes)
+		from := len(w.Raw(id).Bytes)
+		writeVector(w, items, write)
+		w.Bytes = slices.Insert(w.Bytes, from, new(Writer).U32(uint32(len(w.Bytes)-from)).Bytes...)
 	}
+}
+
+// roughSize is enough for most encodings, so that a large one is not copied again and again as it grows.
+func (m *Module) roughSize() int {
+	size := 1024 + 32*(len(m.Types)+len(m.Imports)+len(m.Globals)+len(m.Exports))
+	for _, e := range m.Elems {
+		size += 16 + 5*len(e.Funcs)
+	}
+	for _, c := range m.Code {
+		size += 8 + 3*len(c.Locals) + len(c.Body)
+	}
+	for _, d := range m.Data {
+		size += 12 + len(d.Bytes)
+	}
+	return size
 }
 
 // Encode returns m in the binary format. Custom sections were not kept.
 func (m *Module) Encode() []byte {
-	w := &Writer{[]byte(Header)}
+	w := &Writer{append(make([]byte, 0, m.roughSize()), Header...)}
 	writeSection(w, SectionType, m.Types, writeFuncType)
 	types := m.Funcs
 	writeSection(w, SectionImport, m.Imports, func(w *Writer, i Import) {
