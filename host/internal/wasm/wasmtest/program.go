@@ -1,0 +1,62 @@
+// Package wasmtest makes modules for the tests of the reader, the rewriter and the engines.
+package wasmtest
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+)
+
+// What a [Program] exports beside "memory". It imports one function, from i32 to i32.
+const (
+	Main  = "main"  // takes two i32 and returns two
+	State = "state" // a mutable i32 global
+)
+
+const (
+	most     = 3 // parameters, or results, all i32
+	funcs    = 5 // the import among them
+	locals   = 3
+	state    = 0 // the globals
+	turns    = 1
+	maxTurns = 200
+)
+
+// typeIndex numbers every signature of at most [most] parameters and results.
+func typeIndex(params, results int) uint32 { return uint32(params*(most+1) + results) }
+
+func ints(n int) []wasm.Type { return slices.Repeat([]wasm.Type{wasm.I32}, n) }
+
+// Program returns the encoding of a random, valid module. Every call into it ends, most of them without a trap.
+func Program(seed uint64) []byte {
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), m: skeleton()}
+	for len(g.m.Funcs) < funcs {
+		g.m.Funcs = append(g.m.Funcs, typeIndex(g.IntN(most+1), g.IntN(most+1)))
+	}
+	for fn := uint32(1); fn < funcs; fn++ {
+		g.m.Code = append(g.m.Code, g.function(fn))
+	}
+	return g.m.Encode()
+}
+
+func skeleton() *wasm.Module {
+	counter := wasm.Global{Type: wasm.I32, Mutable: true, Init: wasm.Const{Raw: new(wasm.Writer).I32(0).Bytes}}
+	m := &wasm.Module{
+		Imports: []wasm.Import{{Module: "test", Name: "mix"}},
+		Funcs:   []uint32{typeIndex(1, 1), typeIndex(2, 2)},
+		Tables:  []wasm.Table{{Type: wasm.FuncRef, Size: wasm.Size{Min: funcs, Max: wasm.None}}},
+		Memory:  &wasm.Size{Min: 1, Max: 2},
+		Globals: []wasm.Global{counter, counter},
+		Exports: []wasm.Export{{Name: Main, Index: 1}, {Name: State, Kind: wasm.KindGlobal}, {Name: "memory", Kind: wasm.KindMemory}},
+		Start:   wasm.None,
+		Elems:   []wasm.Elem{{Type: wasm.FuncRef, Funcs: []uint32{0, 1, 2, 3, 4}}},
+		Data:    []wasm.Data{{Offset: 3, Bytes: []byte("active")}, {Mode: wasm.Passive, Bytes: slices.Repeat([]byte("passive."), 16)}},
+	}
+	for params := range most + 1 {
+		for results := range most + 1 {
+			m.Types = append(m.Types, wasm.FuncType{Params: ints(params), Results: ints(results)})
+		}
+	}
+	return m
+}
