@@ -1,0 +1,5 @@
+//go:build wasmtime
+
+package machine_test
+
+func init() { engines = append(engines, "wasmtime") }
