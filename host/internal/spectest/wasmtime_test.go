@@ -1,0 +1,5 @@
+//go:build data && wasmtime
+
+package spectest
+
+func init() { engines = append(engines, "wasmtime") }
