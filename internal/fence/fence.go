@@ -36,6 +36,9 @@ var ErrClosed = errors.New("the fence has ended")
 
 // Spec says what a fence holds besides the system folders.
 type Spec struct {
+	// Backend is Native or Bwrap. The default is Native, and Bwrap for the rest
+	// of the process once the host has denied that and allowed this.
+	Backend string
 	// Dir is the working folder inside. The default is Home.
 	Dir string
 	// Mounts may come in any order and may nest. A target that is missing from

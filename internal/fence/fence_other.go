@@ -20,6 +20,12 @@ func Start(context.Context, Spec) (*Fence, error) {
 // Listener returns nil.
 func (*Fence) Listener() net.Listener { return nil }
 
+// Pid returns 0.
+func (*Fence) Pid() int { return 0 }
+
+// Policy returns nothing.
+func (*Fence) Policy() Policy { return Policy{} }
+
 // Run returns ErrClosed.
 func (*Fence) Run(context.Context, Command) (exit int, err error) { return -1, ErrClosed }
 

@@ -60,6 +60,12 @@ func Start(ctx context.Context, spec Spec) (*Fence, error) {
 // without Spec.Gateway, and Close closes it.
 func (f *Fence) Listener() net.Listener { return f.listener }
 
+// Pid is the host's id for the first process, from which all others inside descend.
+func (f *Fence) Pid() int { return f.first.Process.Pid }
+
+// Policy describes the protection in force.
+func (f *Fence) Policy() Policy { return Policy{Backend: Native} }
+
 // Close returns when every process inside has ended. It is idempotent.
 func (f *Fence) Close() error {
 	f.closing.Do(func() {
