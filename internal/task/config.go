@@ -2,12 +2,8 @@ package task
 
 import (
 	"errors"
-	"fmt"
-	"maps"
 	"path"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -33,10 +29,11 @@ func (t *Task) configure(file, text string) error {
 	t.Workdir = d.workdir("environment.workdir")
 	t.AgentTimeout = d.timeout("agent.timeout_sec", defaultAgentTimeout)
 	t.VerifierTimeout = d.timeout("verifier.timeout_sec", defaultVerifierTimeout)
-	shared := d.env("environment.env")
-	t.Env = environ(shared)
-	t.VerifierEnv = environ(shared, d.env("verifier.env"))
-	t.SolutionEnv = environ(shared, d.env("solution.env"))
+	t.CPUs = d.cpus("environment.cpus")
+	t.MemoryBytes, t.DiskBytes = d.size("environment.memory"), d.size("environment.storage")
+	t.allow = d.allowances()
+	t.env = envTables{d.env("environment.env"), d.env("verifier.env"), d.env("solution.env")}
+	_ = t.fill(nil, nil) // what has no default waits for Resolve
 	return errors.Join(d.problems...)
 }
 
@@ -45,9 +42,8 @@ func (d *document) timeout(key string, fallback time.Duration) time.Duration {
 	if value == nil {
 		return fallback
 	}
-	// Through text, because Harbor takes 60, 60.0 and "60" alike.
-	seconds, err := strconv.ParseFloat(strings.TrimSpace(fmt.Sprint(value)), 64)
-	if inRange := seconds >= 0.001 && seconds <= maxTimeout.Seconds(); err != nil || !inRange {
+	seconds := number(value)
+	if inRange := seconds >= 0.001 && seconds <= maxTimeout.Seconds(); !inRange {
 		d.fail(key, "must be a number of seconds above 0 and up to a year, such as 600")
 		return fallback
 	}
@@ -77,45 +73,4 @@ func (d *document) workdir(key string) string {
 		d.fail(key, "cannot be %q, which the fence needs for itself; use a folder such as %q", dir, defaultWorkdir)
 	}
 	return dir
-}
-
-// hostValue is Harbor's ${NAME} or ${NAME:-default}, which must be the whole value.
-var hostValue = regexp.MustCompile(`\A\$\{[^}:]+(:-(.*))?\}\z`)
-
-// env reads a table of variables. It never looks at the host's own.
-func (d *document) env(key string) map[string]string {
-	table, vars := d.table(key), map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(table)) {
-		if len(d.problems) >= maxProblems {
-			break
-		}
-		value, isText := table[name].(string)
-		fromHost := hostValue.FindStringSubmatch(value)
-		switch {
-		case name == "" || strings.ContainsAny(name, "=\x00"):
-			d.fail(key+"."+name, "is not a variable's name; rename it")
-		case !isText || strings.ContainsRune(value, 0):
-			d.fail(key+"."+name, "must be text in quotes, without NUL")
-		case fromHost == nil:
-			vars[name] = value
-		case fromHost[1] == "":
-			d.fail(key+"."+name, "asks for the host's %q, and tasks get no host variables; write a value, or a default as in ${NAME:-value}", value)
-		default:
-			vars[name] = fromHost[2]
-		}
-	}
-	return vars
-}
-
-// environ merges layers of variables, of which the last wins.
-func environ(layers ...map[string]string) []string {
-	merged := map[string]string{}
-	for _, layer := range layers {
-		maps.Copy(merged, layer)
-	}
-	var list []string
-	for _, name := range slices.Sorted(maps.Keys(merged)) {
-		list = append(list, name+"="+merged[name])
-	}
-	return list
 }

@@ -91,8 +91,9 @@ func (f folder) tree(name string) (workspace.Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e, found := leavingLink(m); found {
-		return nil, fmt.Errorf("%s: the link %q leads out of this folder, to %q; put a copy in its place", f.path(name), e.Path, e.Target)
+	var problems []error
+	for _, e := range leavingLinks(m) {
+		problems = append(problems, fmt.Errorf("%s: the link %q leads out of this folder, to %q; put a copy in its place", f.path(name), e.Path, e.Target))
 	}
-	return m, nil
+	return m, joinCapped(problems, "such links")
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/workspace"
 )
 
-// leavingLink finds a link that leads out of the tree m, by itself or through others.
-func leavingLink(m workspace.Manifest) (workspace.Entry, bool) {
+// leavingLinks finds the links that lead out of the tree m, by themselves or through others.
+func leavingLinks(m workspace.Manifest) (found []workspace.Entry) {
 	targets := map[string]string{}
 	for _, e := range m {
 		if e.Kind == workspace.Link {
@@ -17,10 +17,10 @@ func leavingLink(m workspace.Manifest) (workspace.Entry, bool) {
 	}
 	for _, e := range m {
 		if e.Kind == workspace.Link && leaves(string(e.Path), targets) {
-			return e, true
+			found = append(found, e)
 		}
 	}
-	return workspace.Entry{}, false
+	return found
 }
 
 // leaves resolves name as the kernel would. Cleaning the text is not enough:

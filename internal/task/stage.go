@@ -32,6 +32,9 @@ func (t *Task) StageSolution(dst string) error {
 	if !t.HasSolution() {
 		return fmt.Errorf("%s has no reference solution; add solution/solve.sh", t.Name)
 	}
+	if t.solutionLacks != nil {
+		return t.solutionLacks
+	}
 	return stage(filepath.Join(t.Dir, "solution"), dst, t.solution)
 }
 

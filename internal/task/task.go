@@ -20,7 +20,10 @@ type Public struct {
 	Instruction  string
 	Workdir      string // where the workspace appears in the fence
 	AgentTimeout time.Duration
-	Env          []string // NAME=value, sorted
+	CPUs         float64 // this and the two sizes are 0 if the task does not say
+	MemoryBytes  int64
+	DiskBytes    int64
+	Env          []string // NAME=value, sorted; a ${NAME} without a default is left out until Resolve
 	Files        string   // host folder of the initial workspace, or ""
 	Manifest     workspace.Manifest
 }
@@ -30,11 +33,14 @@ type Task struct {
 	Public
 	Dir             string // absolute
 	VerifierTimeout time.Duration
-	VerifierEnv     []string // Env with [verifier].env over it, as Harbor's tests see it
-	SolutionEnv     []string // Env with [solution].env over it
+	VerifierEnv     []string // [environment].env with [verifier].env over it, as Harbor's tests see it
+	SolutionEnv     []string // [environment].env with [solution].env over it
 	Digest          string   // covers all that is read of the task, and not its name or place
 
 	tests, solution workspace.Manifest
+	allow           allowances
+	env             envTables
+	solutionLacks   error // variables that SolutionEnv is without
 }
 
 // Load reads the task in dir. It fails if the task needs a feature that we lack.

@@ -59,7 +59,12 @@ func TestBadSettingsNameTheirLine(t *testing.T) {
 		"\n[[environment.mcp_servers]]\nname='x'":  ":2: environment.mcp_servers asks for MCP",
 		"\n[[steps]]\nname = 'one'":                ":2: steps asks for several steps",
 		"\n[verifier.environment]":                 ":2: verifier.environment asks for a separate",
-		"[verifier.env]\nA = ''\nKEY = '${KEY}'":   ":3: verifier.env.KEY asks for the host's",
+		"[environment]\ncpus = 0":                  ":2: environment.cpus must be",
+		"[environment]\nmemory = 2048":             ":2: environment.memory must be a size with a unit",
+		"[environment]\nstorage_mb = nan":          ":2: environment.storage_mb must be",
+		"[environment]\nmemory='1G'\nmemory_mb=5":  ":2: environment.memory disagrees",
+		"[metadata.cavesson]\nallow_names = 'a'":   ":2: metadata.cavesson.allow_names must be a list",
+		"[metadata.cavesson]\nallow = []":          ":2: metadata.cavesson.allow is unknown",
 		"[environment.env]\nN = 1":                 ":2: environment.env.N must be text",
 		"[environment.env]\n'A=B' = ''":            ":2: environment.env.A=B is not a variable's name",
 	} {

@@ -30,6 +30,8 @@ type Entry struct {
 	Size   int64  `json:"size,omitempty"`   // files
 	SHA256 string `json:"sha256,omitempty"` // files; hexadecimal
 	Target Text   `json:"target,omitempty"` // a link's text, or a hard link's first path
+	// Made marks a part of a .git folder that Copy makes anew from the source's HEAD.
+	Made bool `json:"made,omitempty"`
 }
 
 // A Manifest lists a tree without its root, each folder before its content.
@@ -95,5 +97,6 @@ func (e Entry) asCopied() Change {
 	case Dir:
 		e.Mode |= 0o700
 	}
+	e.Made = false
 	return Change{Entry: e, ModTime: copyTime}
 }
