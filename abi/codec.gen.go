@@ -603,6 +603,9 @@ func (m *Start) size() (n int) {
 	for i := range m.Models {
 		n += sizeSpan(58, len(m.Models[i]))
 	}
+	if len(m.Workdir) > 0 {
+		n += sizeSpan(66, len(m.Workdir))
+	}
 	return n
 }
 
@@ -627,6 +630,9 @@ func (m *Start) encode(b []byte) []byte {
 	}
 	for i := range m.Models {
 		b = putBytes(b, 58, m.Models[i])
+	}
+	if len(m.Workdir) > 0 {
+		b = putBytes(b, 66, m.Workdir)
 	}
 	return b
 }
@@ -665,6 +671,8 @@ func (m *Start) decode(d *decoder, at, end int) {
 			}
 			m.Models = m.Models[:n+1]
 			m.Models[n] = item
+		case 66:
+			m.Workdir = d.text(v, at)
 		}
 	}
 }

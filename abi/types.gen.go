@@ -100,7 +100,7 @@ func (v *ToolKind) UnmarshalText(text []byte) error {
 	return parseEnum(namesToolKind, text, (*int32)(v))
 }
 
-// Effort is how hard a reasoning model should think.
+// Effort is how hard a reasoning model should think. Levels may be added, so the numbers carry no order.
 type Effort int32
 
 // The values of [Effort].
@@ -202,10 +202,9 @@ type ToolCall struct {
 	ID   string `json:"id,omitempty"`
 	Name string `json:"name,omitempty"`
 	// JSON, as the model wrote it: it may not parse.
-	Arguments string `json:"arguments,omitempty"`
-	// Set in tool hooks, not in messages.
-	Kind ToolKind `json:"kind,omitempty"`
-	// The shell line of a shell tool. Set in tool hooks, not in messages.
+	Arguments string   `json:"arguments,omitempty"`
+	Kind      ToolKind `json:"kind,omitempty"`
+	// The shell line of a shell tool.
 	Command string `json:"command,omitempty"`
 }
 
@@ -290,6 +289,8 @@ type Start struct {
 	CanDefineTools bool `json:"can_define_tools,omitempty"`
 	// The model aliases that the operator set up.
 	Models []string `json:"models,omitempty"`
+	// Where the workspace is, inside the fence.
+	Workdir string `json:"workdir,omitempty"`
 }
 
 // BeforeModel tells what the model is about to be sent.
@@ -376,7 +377,7 @@ type BeforeModelDecision struct {
 
 // AfterModelDecision may keep a reply from the agent.
 type AfterModelDecision struct {
-	// Call the model again. Unless this is empty, the reply's text and then this, from the user, join the history.
+	// Call the model again. Unless this is blank, the reply's text and then this, from the user, join the history.
 	Retry *string `json:"retry,omitempty"`
 }
 
@@ -384,7 +385,7 @@ type AfterModelDecision struct {
 type BeforeToolDecision struct {
 	// Run this shell line instead.
 	Command *string `json:"command,omitempty"`
-	// Run the tool with this JSON object instead.
+	// Run the tool with this JSON object instead. Not for a shell tool, whose arguments differ between agents.
 	Arguments *string `json:"arguments,omitempty"`
 	// Do not run it, and tell the model this as an error.
 	Deny *string `json:"deny,omitempty"`

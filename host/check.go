@@ -94,6 +94,8 @@ func checkToolDecision(call *abi.ToolCall, d *abi.BeforeToolDecision) error {
 		return errors.New("it may rewrite, deny or answer a call, but only one of these")
 	case d.Command != nil && call.Kind != abi.ToolKindShell:
 		return fmt.Errorf("%q is not a shell tool, so it has no command; rewrite its arguments instead", call.Name)
+	case d.Arguments != nil && call.Kind == abi.ToolKindShell:
+		return fmt.Errorf("%q is a shell tool; rewrite its command, not its arguments", call.Name)
 	case d.Arguments != nil && (!json.Valid([]byte(*d.Arguments)) || strings.TrimSpace(*d.Arguments)[0] != '{'):
 		return errors.New("a tool's arguments must be a JSON object")
 	}

@@ -134,6 +134,9 @@ func TestEffectsNeedAGrant(t *testing.T) {
 }
 
 func TestInvalidDecisions(t *testing.T) {
+	if err := checkDecision(new(shell("ls")), &abi.Decision{BeforeTool: &abi.BeforeToolDecision{Arguments: new("{}")}}); err == nil {
+		t.Error("a shell's arguments were rewritten, behind the back of hooks that read its command")
+	}
 	tool := func(d abi.BeforeToolDecision) *abi.Decision { return &abi.Decision{BeforeTool: &d} }
 	starting := func(d abi.StartDecision) *abi.Decision { return &abi.Decision{Start: &d} }
 	appending := func(m abi.Message) *abi.Decision {

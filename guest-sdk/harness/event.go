@@ -7,6 +7,9 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
+// MainConversation names the agent's first, and usually only, conversation.
+const MainConversation = abi.MainConversation
+
 // Event is what every hook is told, and what every hook can decide.
 type Event struct {
 	// Turn is the agent's model call that this event belongs to, from 1. It is 0 at start.
@@ -17,7 +20,7 @@ type Event struct {
 	Left Budget
 	// Seed is the same for every harness on one task and repetition of a run.
 	Seed uint64
-	// Conversation is "main", unless the agent holds several.
+	// Conversation is [MainConversation], unless the agent holds several.
 	Conversation string
 
 	decision *abi.Decision

@@ -161,7 +161,7 @@ func newModelReply(base Event, a *abi.AfterModel) *ModelReply {
 }
 
 // Retry keeps the reply from the agent and calls the model again, which fires [BeforeModel] again too. Unless message
-// is empty, the reply's text and then the message join the history.
+// is blank, the reply's text and then the message join the history.
 func (r *ModelReply) Retry(message string) {
 	text := part(&part(&r.decision.AfterModel).Retry)
 	*text = join(*text, "\n\n", message)

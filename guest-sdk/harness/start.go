@@ -19,10 +19,12 @@ type Start struct {
 	CanDefineTools bool
 	// Models are the aliases that the operator set up for [Params].
 	Models []string
+	// Workdir is where the workspace is, inside the fence.
+	Workdir string
 }
 
 func newStart(base Event, s *abi.Start) *Start {
-	return &Start{base, s.Instruction, s.Agent, s.Tools, s.CanDefineTools, s.Models}
+	return &Start{base, s.Instruction, s.Agent, s.Tools, s.CanDefineTools, s.Models, s.Workdir}
 }
 
 func (s *Start) decide() *abi.StartDecision { return part(&s.decision.Start) }

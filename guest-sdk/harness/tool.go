@@ -12,6 +12,8 @@ type (
 	Tool = abi.Tool
 	// Call is the model's request to use a tool: its ID, Name, Arguments (JSON), Kind and, for a shell, Command.
 	Call = abi.ToolCall
+	// Result is what a [Message] tells the model of a call: its CallID, Output and IsError.
+	Result = abi.ToolResult
 	// Kind says what a tool does, whatever the agent calls it.
 	Kind = abi.ToolKind
 )
@@ -67,14 +69,16 @@ func (c *ToolCall) Answer(output string) {
 	c.decision.BeforeTool = &abi.BeforeToolDecision{Answer: &output}
 }
 
-// Rewrite runs another shell line in place of Command. It never undoes a denial or an answer.
+// Rewrite runs another shell line in place of Command. Arguments stays as the model wrote it. It never undoes a denial
+// or an answer.
 func (c *ToolCall) Rewrite(command string) {
 	if !c.settled() {
 		c.Command, c.decision.BeforeTool = command, &abi.BeforeToolDecision{Command: &command}
 	}
 }
 
-// RewriteArguments runs the tool with another JSON object in place of Arguments. It never undoes a denial or an answer.
+// RewriteArguments runs a tool that is not a shell with another JSON object in place of Arguments. It never undoes a
+// denial or an answer.
 func (c *ToolCall) RewriteArguments(arguments string) {
 	if !c.settled() {
 		c.Arguments, c.decision.BeforeTool = arguments, &abi.BeforeToolDecision{Arguments: &arguments}

@@ -35,7 +35,7 @@ func (h *Harness) Start(instruction string) Started {
 	hooks := []abi.Hook{abi.HookStart, abi.HookBeforeModel, abi.HookAfterModel, abi.HookBeforeTool, abi.HookAfterTool, abi.HookStop}
 	d := value(h.must(&abi.Event{Hook: abi.HookStart, Start: &abi.Start{
 		Instruction: instruction, Agent: "builtin", Hooks: hooks, Effects: manifest.Effects,
-		Tools: []string{shellTool}, CanDefineTools: true, Models: h.Models,
+		Tools: []string{shellTool}, CanDefineTools: true, Models: h.Models, Workdir: "/app",
 	}}).Start)
 	task := *cmp.Or(d.Task, &instruction)
 	if d.AppendTask != "" {
@@ -113,11 +113,7 @@ func (h *Harness) BeforeTool(call harness.Call) Verdict {
 	case d.Command != nil:
 		call.Command, call.Arguments = *d.Command, Bash(*d.Command).Arguments
 	case d.Arguments != nil:
-		var shell struct{ Command string }
-		if call.Arguments = *d.Arguments; call.Kind == harness.KindShell {
-			_ = json.Unmarshal([]byte(call.Arguments), &shell) // without a command, nothing would run
-		}
-		call.Command = shell.Command
+		call.Arguments = *d.Arguments
 	}
 	return Verdict{call, d.Deny != nil, d.Answer != nil, value(cmp.Or(d.Deny, d.Answer))}
 }
@@ -168,7 +164,6 @@ func Bash(command string) harness.Call {
 
 // Exchange returns the two messages that a tool call leaves in a history.
 func Exchange(call harness.Call, output string) []harness.Message {
-	call.Kind, call.Command = harness.KindOther, ""
 	return []harness.Message{
 		{Role: harness.RoleAssistant, ToolCalls: []harness.Call{call}},
 		{Role: harness.RoleUser, ToolResults: []abi.ToolResult{{CallID: call.ID, Output: output}}},

@@ -104,10 +104,11 @@ func TestEachConversationKeepsItsHistoryAndRetries(t *testing.T) {
 
 func TestDecisionsAreCarriedOut(t *testing.T) {
 	h := Open(t, puppet)
-	for _, command := range []string{"rewrite", "arguments"} {
-		if v := h.Shell(command); v.Command != "new" || v.Arguments != `{"command":"new"}` {
-			t.Errorf("%s gave %+v", command, v)
-		}
+	if v := h.Shell("rewrite"); v.Command != "new" || v.Arguments != `{"command":"new"}` {
+		t.Errorf("a new command gave %+v", v)
+	}
+	if v := h.BeforeTool(harness.Call{Name: "read", Command: "arguments"}); v.Arguments != `{"command":"new"}` {
+		t.Errorf("new arguments gave %+v", v)
 	}
 	if got := h.Stop("") + h.Stop(""); got != "01" {
 		t.Errorf("the stops refused so far were %s", got)

@@ -26,7 +26,7 @@ func (h *Harness) carryOut(e *abi.Event, d *abi.Decision) (err error) {
 		}
 		return h.checkAlias(value(d.BeforeModel).Params)
 	case abi.HookAfterModel:
-		if message := value(value(d.AfterModel).Retry); message != "" {
+		if message := value(value(d.AfterModel).Retry); strings.TrimSpace(message) != "" {
 			c.retried = slices.DeleteFunc(append(c.retried, harness.Assistant(value(e.AfterModel.Reply).Text), harness.User(message)),
 				func(m abi.Message) bool { return strings.TrimSpace(m.Text) == "" })
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/builtin"
 	"github.com/cavesson-dev/cavesson/internal/fence"
@@ -56,6 +58,14 @@ func (a Agent) Tools() []string {
 		return []string{builtin.ToolName}
 	}
 	return nil
+}
+
+// Describe fills in the kind and the command of a call as the model wrote it, so that a harness reads it as it does in
+// tool hooks.
+func Describe(call *abi.ToolCall) {
+	if call.Name == builtin.ToolName {
+		call.Kind, call.Command = abi.ToolKindShell, gjson.Get(call.Arguments, "command").Str
+	}
 }
 
 // Check says why the agent cannot work under a harness, or returns nil.

@@ -16,8 +16,8 @@ type sample struct {
 func samples(m *abi.Manifest) []sample {
 	const instruction, final = "Make the tests in this folder pass.", "The tests pass now."
 	call := abi.ToolCall{ID: "call_1", Name: "bash", Arguments: `{"command":"make test"}`}
+	agent.Describe(&call)
 	asked := abi.Message{Role: abi.RoleAssistant, Text: "I will run the tests.", ToolCalls: []abi.ToolCall{call}}
-	call.Kind, call.Command = abi.ToolKindShell, "make test"
 	output := strings.Repeat("ok   a test passed\n", 1000) + "FAIL the last test\n"
 	told := abi.Message{Role: abi.RoleUser, ToolResults: []abi.ToolResult{{CallID: call.ID, Output: output}}}
 
@@ -33,7 +33,7 @@ func samples(m *abi.Manifest) []sample {
 	}
 	add("a task", abi.Event{Hook: abi.HookStart, Start: &abi.Start{
 		Instruction: instruction, Agent: agent.Builtin.Name, Hooks: agent.Builtin.Hooks(), Effects: m.Effects,
-		Tools: agent.Builtin.Tools(), CanDefineTools: true,
+		Tools: agent.Builtin.Tools(), CanDefineTools: true, Workdir: "/app",
 	}})
 	add("the first turn", abi.Event{Hook: abi.HookBeforeModel, BeforeModel: &abi.BeforeModel{
 		Messages: []abi.Message{{Role: abi.RoleUser, Text: instruction}},

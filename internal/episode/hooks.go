@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 )
 
@@ -51,6 +52,7 @@ func (e *episode) fire(event *abi.Event) (*abi.Decision, error) {
 		return nil, e.ctx.Err()
 	}
 	event.ElapsedMS, event.Left, event.Seed = uint64(e.budget.Elapsed().Milliseconds()), new(e.budget.Left()), e.Seed
+	describeCalls(event)
 	e.secrets.Message(event)
 	if err := e.trace.Write(trace.Record{Type: trace.TypeEvent, Event: event}); err != nil || !e.Wants(event.Hook) {
 		return new(abi.Decision), err
@@ -68,10 +70,24 @@ func (e *episode) fire(event *abi.Event) (*abi.Decision, error) {
 	return result.Decision, err
 }
 
+func describeCalls(event *abi.Event) {
+	var messages []abi.Message
+	if event.BeforeModel != nil {
+		messages = event.BeforeModel.Messages
+	} else if event.AfterModel != nil && event.AfterModel.Reply != nil {
+		messages = []abi.Message{*event.AfterModel.Reply}
+	}
+	for _, m := range messages {
+		for i := range m.ToolCalls {
+			agent.Describe(&m.ToolCalls[i])
+		}
+	}
+}
+
 // start fires the first hook, and returns the instruction as the harness left it.
 func (e *episode) start() (string, error) {
 	decision, err := e.Fire(&abi.Event{Hook: abi.HookStart, Conversation: abi.MainConversation, Start: &abi.Start{
-		Instruction: e.Task.Instruction, Agent: e.Agent.Name, Hooks: e.Agent.Hooks(), Effects: e.Grant,
+		Instruction: e.Task.Instruction, Workdir: e.Task.Workdir, Agent: e.Agent.Name, Hooks: e.Agent.Hooks(), Effects: e.Grant,
 		Tools: e.Agent.Tools(), CanDefineTools: e.Agent.ToolHooks(), Models: slices.Sorted(maps.Keys(e.Aliases)),
 	}})
 	if err != nil {

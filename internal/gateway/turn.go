@@ -147,7 +147,7 @@ func (t *turn) after(r *result) (again bool, err error) {
 	if d.AfterModel == nil || d.AfterModel.Retry == nil || t.out.begun {
 		return false, nil
 	}
-	if message := *d.AfterModel.Retry; message != "" {
+	if message := *d.AfterModel.Retry; strings.TrimSpace(message) != "" {
 		if r.reply != nil {
 			c.history.add(abi.RoleAssistant, r.reply.Message.Text)
 		}

@@ -183,12 +183,14 @@ func TestTheTraceHoldsBothSidesOfEachChange(t *testing.T) {
 				texts = append(texts, strings.TrimPrefix(*record.Prompt.Edited, record.Prompt.System))
 			case record.Decision != nil:
 				texts = append(texts, record.Decision.Notes...)
+			case record.Event != nil && record.Event.Hook == abi.HookAfterModel && record.Event.Turn == 1:
+				texts = append(texts, record.Event.AfterModel.Reply.ToolCalls[0].Command)
 			case record.Event != nil && record.Event.Hook == abi.HookAfterTool:
 				texts = append(texts, record.Event.AfterTool.Output)
 			}
 		}
 		const want = "event decision prompt event decision event event event decision event decision event event end"
-		if got := strings.Join(types, " "); got != want || strings.Join(texts, "|") != "\n\nBe brief.|a\xffb|a\xffb" {
+		if got := strings.Join(types, " "); got != want || strings.Join(texts, "|") != "\n\nBe brief.|printf 'a\\377b'|a\xffb|a\xffb" {
 			t.Errorf("%s: got %s with %q", provider, got, texts)
 		}
 		if last := r.requests[len(r.requests)-1]; !strings.Contains(last, "Be brief.") || strings.Contains(last, "\xff") {

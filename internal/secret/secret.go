@@ -1,17 +1,37 @@
-// Package secret removes known secrets from what a harness is told and from what is stored.
+// Package secret removes secrets from what a harness is told, and from what is stored or printed.
 package secret
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
+	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 )
 
 // Mask stands where a secret was.
 const Mask = "[secret]"
 
-// Set is a list of secrets.
+// shortest keeps a stand-in such as "x" from garbling all other text.
+const shortest = 8
+
+// Set is a list of known secrets, the longest first.
 type Set []string
+
+// With returns s and these values, each also as JSON and a URL spell it. Short values are left out.
+func (s Set) With(values ...string) Set {
+	s = slices.Clone(s)
+	for _, value := range values {
+		if quoted, _ := json.Marshal(value); len(value) >= shortest {
+			s = append(s, value, string(quoted[1:len(quoted)-1]), url.QueryEscape(value))
+		}
+	}
+	// A secret that holds another must go first, or its other half would stay.
+	slices.SortFunc(s, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	return slices.Compact(s)
+}
 
 // Text returns text without the secrets.
 func (s Set) Text(text string) string {
@@ -31,24 +51,29 @@ func (s Set) Bytes(b []byte) []byte {
 	return b
 }
 
-// Message removes the secrets from every string of the ABI message that m points to, whatever fields it gains.
-func (s Set) Message(m any) { s.walk(reflect.ValueOf(m)) }
+// Message removes the secrets from every string of the struct that m points to, whatever fields it gains.
+func (s Set) Message(m any) { Clean(m, s.Text) }
 
-func (s Set) walk(v reflect.Value) {
+// Clean applies clean to every string of the struct that m points to.
+func Clean(m any, clean func(string) string) { walk(reflect.ValueOf(m), clean) }
+
+func walk(v reflect.Value, clean func(string) string) {
 	switch v.Kind() {
 	case reflect.String:
-		if clean := s.Text(v.String()); clean != v.String() {
-			v.SetString(clean)
+		if text := clean(v.String()); text != v.String() {
+			v.SetString(text)
 		}
 	case reflect.Pointer:
-		s.walk(v.Elem())
+		walk(v.Elem(), clean)
 	case reflect.Struct:
 		for i := range v.NumField() {
-			s.walk(v.Field(i))
+			if v.Type().Field(i).IsExported() {
+				walk(v.Field(i), clean)
+			}
 		}
 	case reflect.Slice:
 		for i := range v.Len() {
-			s.walk(v.Index(i))
+			walk(v.Index(i), clean)
 		}
 	}
 }

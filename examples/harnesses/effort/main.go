@@ -21,7 +21,7 @@ func init() {
 		}
 
 		// A warning in another conversation would not reach the one that has to finish.
-		if !warned && r.Left.Time <= total/10 && r.Conversation == "main" {
+		if !warned && r.Left.Time <= total/10 && r.Conversation == harness.MainConversation {
 			warned = true
 			r.Append(fmt.Sprintf("Time is nearly up: %v left. Start nothing new, and leave your best version in place.",
 				r.Left.Time.Truncate(time.Second)))

@@ -16,13 +16,16 @@ import (
 const (
 	checkMark = "# final check"
 	thawMark  = "# thaw"
-	workspace = "/app" // unless the task says otherwise
 )
 
-var frozen []string
+var (
+	workspace string
+	frozen    []string
+)
 
 func init() {
 	harness.OnStart(func(s *harness.Start) {
+		workspace = s.Workdir
 		s.AppendSystem("When the work is done, test it with one command that names the files you deliver and ends in `" +
 			checkMark + "`. If it passes, those files are frozen.")
 	})

@@ -11,6 +11,7 @@ const check = `cd /app && python3 test.py out/report.csv "my notes.txt" > check.
 
 func checked(t *testing.T, exitCode int) *harnesstest.Harness {
 	h := harnesstest.New(t)
+	h.Start("Write a report.")
 	h.AfterTool(harnesstest.Bash(check), harnesstest.Result{ExitCode: exitCode})
 	return h
 }

@@ -327,6 +327,7 @@ impl Fields for Start {
         w.each(42, &self.tools);
         w.plain(48, &self.can_define_tools);
         w.each(58, &self.models);
+        w.plain(66, &self.workdir);
     }
 
     fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
@@ -340,6 +341,7 @@ impl Fields for Start {
             42 => r.push(&mut self.tools),
             48 => self.can_define_tools.merge(r),
             58 => r.push(&mut self.models),
+            66 => self.workdir.merge(r),
             _ => r.skip(tag),
         }
     }

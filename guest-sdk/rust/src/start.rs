@@ -14,6 +14,8 @@ pub struct Start {
     pub can_define_tools: bool,
     /// The aliases that the operator set up for [`ModelParams`].
     pub models: Vec<Text>,
+    /// Where the workspace is, inside the fence.
+    pub workdir: Text,
 
     has_before_tool: bool,
 }
@@ -27,6 +29,7 @@ impl Start {
             tools: told.tools,
             can_define_tools: told.can_define_tools,
             models: told.models,
+            workdir: told.workdir,
             has_before_tool,
         }
     }

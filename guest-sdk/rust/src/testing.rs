@@ -63,6 +63,7 @@ impl<S> Episode<S> {
             agent: "builtin".into(),
             tools: vec!["bash".into()],
             can_define_tools: true,
+            workdir: "/app".into(),
             ..Default::default()
         });
         let event = abi::Event { start, ..blank() };

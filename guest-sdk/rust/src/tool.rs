@@ -53,7 +53,7 @@ impl ToolCall {
         }
     }
 
-    /// Runs the tool with another JSON object. It never undoes a denial or an answer.
+    /// Runs a tool that is not a shell with another JSON object. It never undoes a denial or an answer.
     pub fn rewrite_arguments(&mut self, arguments: impl Into<Text>) {
         if !self.settled() {
             self.call.arguments = arguments.into();

@@ -55,7 +55,7 @@ pub enum ToolKind {
     Edit = 3,
 }
 
-/// Effort is how hard a reasoning model should think.
+/// Effort is how hard a reasoning model should think. Levels may be added, so the numbers carry no order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Effort {
     /// Leave the setting as it is.
@@ -126,9 +126,8 @@ pub struct ToolCall {
     pub name: Text,
     /// JSON, as the model wrote it: it may not parse.
     pub arguments: Text,
-    /// Set in tool hooks, not in messages.
     pub kind: ToolKind,
-    /// The shell line of a shell tool. Set in tool hooks, not in messages.
+    /// The shell line of a shell tool.
     pub command: Text,
 }
 
@@ -221,6 +220,8 @@ pub struct Start {
     pub can_define_tools: bool,
     /// The model aliases that the operator set up.
     pub models: Vec<Text>,
+    /// Where the workspace is, inside the fence.
+    pub workdir: Text,
 }
 
 /// BeforeModel tells what the model is about to be sent.
@@ -316,7 +317,7 @@ pub struct BeforeModelDecision {
 /// AfterModelDecision may keep a reply from the agent.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AfterModelDecision {
-    /// Call the model again. Unless this is empty, the reply's text and then this, from the user, join the history.
+    /// Call the model again. Unless this is blank, the reply's text and then this, from the user, join the history.
     pub retry: Option<Text>,
 }
 
@@ -325,7 +326,7 @@ pub struct AfterModelDecision {
 pub struct BeforeToolDecision {
     /// Run this shell line instead.
     pub command: Option<Text>,
-    /// Run the tool with this JSON object instead.
+    /// Run the tool with this JSON object instead. Not for a shell tool, whose arguments differ between agents.
     pub arguments: Option<Text>,
     /// Do not run it, and tell the model this as an error.
     pub deny: Option<Text>,

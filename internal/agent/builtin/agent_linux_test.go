@@ -130,7 +130,7 @@ func TestToolHooks(t *testing.T) {
 			if call := event.BeforeTool; call != nil {
 				d.BeforeTool = map[string]*abi.BeforeToolDecision{
 					"touch denied": {Deny: new("No.")}, "answer": {Answer: new("42")},
-					"rewrite": {Command: new("touch a")}, "arguments": {Arguments: new(`{"command":"ls a"}`)},
+					"rewrite": {Command: new("touch a")}, "arguments": {Command: new("ls a")},
 				}[call.Command]
 			} else if after := event.AfterTool; after != nil {
 				ran = append(ran, after.Call.Command+" → "+after.Output)

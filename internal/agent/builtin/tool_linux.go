@@ -48,9 +48,6 @@ func (a *agent) use(call abi.ToolCall) (abi.ToolResult, error) {
 		return abi.ToolResult{CallID: call.ID, Output: orNothing(clip(*d.Answer).String())}, nil
 	case d.Command != nil:
 		call.Arguments, call.Command, mistake = `{"command":`+wire.Quote(*d.Command)+`}`, *d.Command, ""
-	case d.Arguments != nil:
-		call.Arguments = *d.Arguments
-		mistake = readCommand(&call)
 	}
 	if mistake != "" {
 		return failed(mistake)

@@ -1,0 +1,118 @@
+package egress
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"strings"
+	"testing"
+)
+
+// names is the fake resolver. No test leaves this machine: whatever is dialled reaches a server of the test's own.
+var names = map[string]string{
+	"site.test": "203.0.113.7", "a.wild.test": "203.0.113.8", "wild.test": "203.0.113.9", "notwild.test": "203.0.113.9",
+	"loop.test": "127.0.0.1", "private.test": "10.1.2.3", "link.test": "169.254.1.1", "shared.test": "100.64.0.1", "zero.test": "0.0.0.0",
+	"loop6.test": "::1", "mapped.test": "::ffff:127.0.0.1", "local6.test": "fd00::1", "wrapped.test": "64:ff9b::a01:203",
+	"mixed.test": "10.1.2.3 203.0.113.7",
+}
+
+// ask sends one request through a proxy with these rules, and returns the answer and the addresses that it dialled.
+func ask(t *testing.T, allowed, request string) (answer string, dialled []string, p *Proxy) {
+	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "hello from ", r.Host, r.URL) }))
+	defer origin.Close()
+	rules, err := Parse(strings.Fields(allowed))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p = New(t.Context(), rules)
+	p.resolve = func(_ context.Context, _, host string) (addresses []netip.Addr, err error) {
+		for text := range strings.FieldsSeq(names[host]) {
+			addresses = append(addresses, netip.MustParseAddr(text))
+		}
+		if addresses == nil {
+			return nil, errors.New("unknown")
+		}
+		return addresses, nil
+	}
+	dials := make(chan string, 10)
+	p.dial = func(_ context.Context, _, address string) (net.Conn, error) {
+		dials <- address
+		return net.Dial("tcp", origin.Listener.Addr().String())
+	}
+	server := httptest.NewServer(p)
+	defer server.Close()
+	conn, err := net.Dial("tcp", server.Listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	fmt.Fprint(conn, request)
+	all, _ := io.ReadAll(bufio.NewReader(conn))
+	for len(dials) > 0 {
+		dialled = append(dialled, <-dials)
+	}
+	return string(all), dialled, p
+}
+
+func TestOnlyNamedPublicHostsAreReached(t *testing.T) {
+	cases := []struct{ allowed, target, want string }{
+		{"site.test", "site.test:443", "203.0.113.7:443"},
+		{"SITE.test.", "Site.Test.:22", "203.0.113.7:22"},
+		{"site.test:443", "site.test:443", "203.0.113.7:443"},
+		{"site.test:443", "site.test:80", ""},
+		{"", "site.test:443", ""},
+		{"site.test", "203.0.113.7:443", ""},
+		{"*.wild.test", "a.wild.test:443", "203.0.113.8:443"},
+		{"*.wild.test", "wild.test:443", ""},
+		{"*.wild.test", "notwild.test:443", ""},
+		{"*.0.0.1", "127.0.0.1:80", ""},
+		{"mixed.test", "mixed.test:80", "203.0.113.7:80"},
+		{"private.test 10.1.2.3", "private.test:80", "10.1.2.3:80"},
+		{"private.test 10.1.2.3:81", "private.test:80", ""},
+		{"10.1.2.3", "private.test:80", ""},
+		{"127.0.0.1:8080", "127.0.0.1:8080", "127.0.0.1:8080"},
+		{"[::1]:8080", "[0::1]:8080", "[::1]:8080"},
+	}
+	for _, name := range strings.Fields("loop private link shared zero loop6 mapped local6 wrapped") {
+		cases = append(cases, struct{ allowed, target, want string }{name + ".test", name + ".test:80", ""})
+	}
+	for _, c := range cases {
+		for _, request := range []string{
+			"CONNECT %s HTTP/1.0\r\n\r\nGET /path HTTP/1.0\r\nHost: %[1]s\r\n\r\n",
+			"GET http://%s/path HTTP/1.0\r\nHost: elsewhere.test\r\n\r\n",
+		} {
+			answer, dialled, p := ask(t, c.allowed, fmt.Sprintf(request, c.target))
+			record, reached := p.Connections(), strings.HasSuffix(answer, "hello from "+c.target+"/path")
+			if strings.Join(dialled, " ") != c.want || reached != (c.want != "") || !reached && !strings.Contains(answer, " 403 ") {
+				t.Errorf("with %q, %s dialled %q and gave %q", c.allowed, c.target, dialled, answer)
+			}
+			if len(record) != 1 || record[0].Allowed != reached || record[0].Address != c.want {
+				t.Errorf("with %q, %s was recorded as %+v", c.allowed, c.target, record)
+			}
+		}
+	}
+}
+
+func TestNothingPassesUnrecorded(t *testing.T) {
+	_, _, p := ask(t, "site.test", "GET http://site.test/ HTTP/1.0\r\n\r\n")
+	for range maxConnections - 1 {
+		_, _, _ = p.connect("other.test")
+	}
+	if _, _, err := p.connect("site.test"); err == nil || !strings.Contains(err.Error(), "more than") || len(p.Connections()) != maxConnections {
+		t.Errorf("got %v with %d recorded", err, len(p.Connections()))
+	}
+}
+
+func TestParseRefusesWhatIsNoHost(t *testing.T) {
+	for _, text := range []string{"", "*", "*.", "https://site.test", "site.test/path", "site.test:0", "site.test:http", "a..b", "a*.test", "10.0.0.0/8"} {
+		if _, err := Parse([]string{text}); err == nil {
+			t.Errorf("%q was accepted", text)
+		}
+	}
+}

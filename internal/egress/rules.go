@@ -1,0 +1,105 @@
+package egress
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Rule names a host that may be reached.
+type Rule struct {
+	host string // a name, "*." and a name, or an address
+	port int    // 0 is any
+}
+
+// Rules are what the operator allowed. With none, nothing is.
+type Rules []Rule
+
+// Parse reads rules of the forms NAME, *.NAME and ADDRESS, each with an optional :PORT.
+func Parse(texts []string) (rules Rules, err error) {
+	for _, text := range texts {
+		host, port, ok := split(strings.TrimSpace(text), 0)
+		_, notAddress := netip.ParseAddr(host)
+		if !ok || notAddress != nil && !isName(strings.TrimPrefix(host, "*.")) {
+			return nil, fmt.Errorf("%q is not a host; write a name, *.NAME or an address, with an optional :PORT and no scheme or path", text)
+		}
+		rules = append(rules, Rule{host, port})
+	}
+	return rules, nil
+}
+
+func (r Rule) String() string {
+	if r.port == 0 {
+		return r.host
+	}
+	return net.JoinHostPort(r.host, strconv.Itoa(r.port))
+}
+
+// MarshalText implements [encoding.TextMarshaler].
+func (r Rule) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (r *Rule) UnmarshalText(text []byte) error {
+	rules, err := Parse([]string{string(text)})
+	if err == nil {
+		*r = rules[0]
+	}
+	return err
+}
+
+// split spells a host one way: a name in lower case with no final dot, and an address in its shortest form.
+func split(hostPort string, port int) (string, int, bool) {
+	host, digits, err := net.SplitHostPort(hostPort)
+	if err != nil {
+		host = strings.TrimSuffix(strings.TrimPrefix(hostPort, "["), "]")
+	} else if port, err = strconv.Atoi(digits); err != nil || port < 1 || port > 65535 {
+		return host, 0, false
+	}
+	if address, err := netip.ParseAddr(host); err == nil {
+		return address.Unmap().String(), port, true
+	}
+	return strings.ToLower(strings.TrimSuffix(host, ".")), port, true
+}
+
+func isName(host string) bool {
+	const letters = "abcdefghijklmnopqrstuvwxyz0123456789-_"
+	return len(host) <= 253 && !slices.ContainsFunc(strings.Split(host, "."), func(label string) bool {
+		return label == "" || strings.Trim(label, letters) != ""
+	})
+}
+
+func (rules Rules) allow(host string, port int) bool {
+	return slices.ContainsFunc(rules, func(r Rule) bool {
+		_, notAddress := netip.ParseAddr(host)
+		if notAddress != nil && !isName(host) || r.port != 0 && r.port != port {
+			return false
+		}
+		suffix, wild := strings.CutPrefix(r.host, "*")
+		return r.host == host || wild && notAddress != nil && strings.HasSuffix(host, suffix)
+	})
+}
+
+func (rules Rules) nameLoopback() bool {
+	return slices.ContainsFunc(rules, func(r Rule) bool {
+		address, err := netip.ParseAddr(r.host)
+		return err == nil && address.IsLoopback()
+	})
+}
+
+// notPublic holds the ranges that netip has no test for: reserved and shared ones, and those that wrap an IPv4 address.
+var notPublic = strings.Fields(`0.0.0.0/8 100.64.0.0/10 192.0.0.0/24 198.18.0.0/15 240.0.0.0/4
+	::/96 64:ff9b::/96 64:ff9b:1::/48 2001::/32 2002::/16 fec0::/10`)
+
+// public reports whether an address leads away from this machine and its private networks.
+func public(address netip.Addr) bool {
+	if !address.IsGlobalUnicast() || address.IsPrivate() || address.Zone() != "" {
+		return false
+	}
+	own, err := net.InterfaceAddrs()
+	return err == nil &&
+		!slices.ContainsFunc(own, func(a net.Addr) bool { return strings.HasPrefix(a.String(), address.String()+"/") }) &&
+		!slices.ContainsFunc(notPublic, func(prefix string) bool { return netip.MustParsePrefix(prefix).Contains(address) })
+}

@@ -1,0 +1,64 @@
+package secret
+
+import (
+	"bytes"
+	"io"
+)
+
+// A Writer removes secrets from a stream, wherever its writes part them. It is not safe for concurrent use.
+type Writer struct {
+	set  Set
+	to   io.Writer
+	mask func(secret string) []byte
+	held []byte // an end that may turn out to start a secret
+}
+
+// Writer returns a writer that puts [Mask] in place of each secret. Close it to write what it holds back.
+func (s Set) Writer(to io.Writer) *Writer {
+	return &Writer{set: s, to: to, mask: func(string) []byte { return []byte(Mask) }}
+}
+
+// FileWriter is like Writer, but keeps the length, so that offsets in a binary file stay right.
+func (s Set) FileWriter(to io.Writer) io.WriteCloser {
+	return &Writer{set: s, to: to, mask: func(secret string) []byte { return bytes.Repeat([]byte("*"), len(secret)) }}
+}
+
+func (w *Writer) Write(p []byte) (int, error) {
+	w.held = append(w.held, p...)
+	return len(p), w.release(w.settled())
+}
+
+// Close does not close the writer underneath.
+func (w *Writer) Close() error { return w.release(len(w.held)) }
+
+// settled returns how much of what is held no later write can change.
+func (w *Writer) settled() int {
+	n := len(w.held)
+	for _, secret := range w.set {
+		for at := max(0, len(w.held)-len(secret)+1); at < n; at++ {
+			if string(w.held[at:]) == secret[:len(w.held)-at] {
+				n = at
+			}
+		}
+	}
+	// That place may lie inside a whole secret, which must not be parted either.
+	for _, secret := range w.set {
+		from := max(0, n-len(secret)+1)
+		if at := bytes.Index(w.held[from:], []byte(secret)); at >= 0 && from+at < n {
+			n = from + at
+		}
+	}
+	return n
+}
+
+func (w *Writer) release(n int) error {
+	out := w.held[:n]
+	for _, secret := range w.set {
+		if bytes.Contains(out, []byte(secret)) {
+			out = bytes.ReplaceAll(out, []byte(secret), w.mask(secret))
+		}
+	}
+	_, err := w.to.Write(out)
+	w.held = w.held[:copy(w.held, w.held[n:])]
+	return err
+}
