@@ -4,10 +4,11 @@ package scratch
 
 import "os"
 
-func claim(base string) (path string, release func() error, err error) {
+// Claim makes a folder in base whose name starts with prefix.
+func Claim(base, prefix string) (path string, release func() error, err error) {
 	path, err = os.MkdirTemp(base, prefix)
 	return path, func() error { return nil }, err
 }
 
-// sweep does nothing: without flock, a stale folder looks like a live one.
-func sweep(string) {}
+// Sweep does nothing: without flock, a stale folder looks like a live one.
+func Sweep(_, _ string, _ func(string) error) {}

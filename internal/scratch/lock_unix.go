@@ -16,10 +16,10 @@ import (
 // errTaken means that another process holds a folder, or has removed it.
 var errTaken = errors.New("another process took the folder")
 
-// claim makes and locks a folder. A sweep can take it between those two steps,
-// hence the retries.
-func claim(base string) (path string, release func() error, err error) {
-	for range 100 {
+// Claim makes a folder in base whose name starts with prefix. Sweep spares it
+// until release is called or this process dies.
+func Claim(base, prefix string) (path string, release func() error, err error) {
+	for range 100 { // a sweep can take the folder before it is locked
 		if path, err = os.MkdirTemp(base, prefix); err != nil {
 			return "", nil, err
 		}
@@ -62,9 +62,10 @@ func stillAt(path string, f *os.File) bool {
 	return err == nil && os.SameFile(held, named)
 }
 
-// sweep removes this user's unlocked folders. What resists is left for the
-// next sweep: litter is no reason to refuse new work.
-func sweep(base string) {
+// Sweep calls remove on this user's folders in base that start with prefix and
+// that nobody holds. What resists is left for the next sweep: litter is no
+// reason to refuse new work.
+func Sweep(base, prefix string, remove func(path string) error) {
 	entries, _ := os.ReadDir(base)
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), prefix) || !ours(entry) {
@@ -72,7 +73,7 @@ func sweep(base string) {
 		}
 		path := filepath.Join(base, entry.Name())
 		if held, err := lock(path); err == nil {
-			_ = Remove(path)
+			_ = remove(path)
 			_ = held.Close()
 		}
 	}

@@ -22,15 +22,24 @@ type Dir struct {
 // New makes a folder under os.TempDir and holds it until Close. It also
 // removes this user's folders whose holders have died.
 func New() (*Dir, error) {
-	base, err := filepath.Abs(os.TempDir())
-	if err != nil {
-		return nil, err
-	}
-	path, release, err := claim(base)
+	d, err := NewIn(os.TempDir())
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a scratch folder: %w; set TMPDIR to a writable local folder", err)
 	}
-	sweep(base)
+	return d, nil
+}
+
+// NewIn is New under base, for work that will be renamed into place there.
+func NewIn(base string) (*Dir, error) {
+	base, err := filepath.Abs(base)
+	if err != nil {
+		return nil, err
+	}
+	path, release, err := Claim(base, prefix)
+	if err != nil {
+		return nil, err
+	}
+	Sweep(base, prefix, Remove)
 	return &Dir{path, sync.OnceValue(func() error {
 		return errors.Join(Remove(path), release())
 	})}, nil

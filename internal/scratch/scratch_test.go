@@ -50,7 +50,7 @@ func TestNewClearsOnlyStaleFolders(t *testing.T) {
 	t.Setenv("TMPDIR", base)
 	live, err := New()
 	must(t, err)
-	stale, unlock, err := claim(base)
+	stale, unlock, err := Claim(base, prefix)
 	must(t, err)
 	must(t, os.Mkdir(stale+"/locked", 0))
 	must(t, unlock()) // as its holder's death would

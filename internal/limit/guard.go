@@ -1,0 +1,65 @@
+package limit
+
+import (
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cavesson-dev/cavesson/internal/fence"
+)
+
+// Guard holds one fence to its limits. It is safe for concurrent use.
+type Guard struct {
+	fence  *fence.Fence
+	output atomic.Int64
+	stop   func() // ends the watch and undoes Hold; idempotent
+
+	mu     sync.Mutex
+	report Report
+}
+
+// Close closes the fence if it is still open, takes a last look, and removes what Hold made. It is idempotent.
+func (g *Guard) Close() Report {
+	_ = g.fence.Close() // it never fails
+	g.stop()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.report
+}
+
+// record closes the fence if s passes a limit.
+func (g *Guard) record(s sample) {
+	g.mu.Lock()
+	g.report.add(s)
+	exceeded := g.report.Exceeded != ""
+	g.mu.Unlock()
+	if exceeded {
+		_ = g.fence.Close()
+	}
+}
+
+// Writer counts what goes to w, and drops what lies past the limit. Equal writers stay equal, so that two streams can
+// still share a pipe, and nil stays nil.
+func (g *Guard) Writer(w io.Writer) io.Writer {
+	if w == nil {
+		return nil
+	}
+	return counter{g, w}
+}
+
+type counter struct {
+	guard *Guard
+	to    io.Writer
+}
+
+func (c counter) Write(p []byte) (int, error) {
+	total := c.guard.output.Add(int64(len(p)))
+	c.guard.record(sample{output: total})
+	fits := min(int64(len(p)), c.guard.report.Output.Limit-(total-int64(len(p))))
+	if fits > 0 {
+		if n, err := c.to.Write(p[:fits]); err != nil {
+			return n, err
+		}
+	}
+	return len(p), nil
+}

@@ -1,0 +1,138 @@
+package limit
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	largeProcess = 16 << 20
+	inodeBytes   = 1 << 10 // about what the kernel keeps for a file in memory
+)
+
+// tree is a fence's processes, seen through its own /proc, which lists them all and no others.
+type tree struct {
+	handle *os.File
+	first  string            // the first process's folder, by way of handle: its pid may be used again
+	tmpfs  map[uint64]string // the writable folders in memory, by device; nil until needed
+}
+
+func openTree(pid int) (*tree, error) {
+	handle, err := os.Open(fmt.Sprint("/proc/", pid))
+	if err != nil {
+		return nil, err
+	}
+	t := &tree{handle: handle, first: fmt.Sprint("/proc/self/fd/", handle.Fd())}
+	if _, err := os.Stat(t.first + "/root/proc/1"); err != nil {
+		t.close()
+		return nil, fmt.Errorf("its processes are out of sight: %w; run `cavesson doctor`", err)
+	}
+	return t, nil
+}
+
+func (t *tree) close() { _ = t.handle.Close() }
+
+// census is the sum over a fence's processes. Only ticks includes the first, which has reaped the ended ones.
+type census struct {
+	processes                []string // their folders
+	threads, ticks, resident int64
+}
+
+func (t *tree) census() (c census) {
+	proc := t.first + "/root/proc/"
+	entries, _ := names(proc, -1) // it goes when the fence does
+	for _, name := range entries {
+		if number(name) == 0 {
+			continue
+		}
+		c.ticks += cpuTicks(read(proc+name, "stat"))
+		if name == "1" {
+			continue
+		}
+		dir, status := livingThread(proc + name)
+		own := resident(status)
+		if own > largeProcess {
+			dieFirst(dir)
+		}
+		c.processes = append(c.processes, dir)
+		c.threads += sum(status, "Threads:")
+		c.resident += own
+	}
+	return c
+}
+
+// livingThread looks past a main thread that has exited, and so shows neither memory nor files.
+func livingThread(process string) (dir, status string) {
+	if status = read(process, "status"); strings.Contains(status, "\nRssAnon:") {
+		return process, status
+	}
+	if threads, _ := names(process+"/task", 2); len(threads) == 2 {
+		dir = process + "/task/" + threads[1]
+		return dir, read(dir, "status")
+	}
+	return process, status
+}
+
+// cpuTicks adds a process's user and system time, and those of the children that it has waited for.
+func cpuTicks(stat string) (ticks int64) {
+	if fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:]); len(fields) > 14 {
+		for _, field := range fields[11:15] {
+			ticks += number(field)
+		}
+	}
+	return ticks
+}
+
+// resident is cheap, but counts a shared page once for each process. Pages of files on disk can be dropped, so they are free.
+func resident(status string) int64 {
+	return sum(status, "RssAnon:", "RssShmem:", "VmSwap:", "VmPTE:") << 10
+}
+
+// proportional counts a shared page once, at the price of a walk over the page tables.
+func proportional(processes []string) (total int64) {
+	for _, dir := range processes {
+		if status, rollup := read(dir, "status"), read(dir, "smaps_rollup"); rollup == "" {
+			total += resident(status)
+		} else {
+			total += (sum(rollup, "Pss_Anon:", "Pss_Shmem:", "SwapPss:") + sum(status, "VmPTE:")) << 10
+		}
+	}
+	return total
+}
+
+// inMemory returns what the fence's own tmpfs mounts hold.
+func (t *tree) inMemory() (total int64) {
+	for _, path := range t.memoryFolders() {
+		var fs unix.Statfs_t
+		if unix.Statfs(path, &fs) == nil {
+			total += int64((fs.Blocks-fs.Bfree)*uint64(fs.Bsize) + (fs.Files-fs.Ffree)*inodeBytes)
+		}
+	}
+	return total
+}
+
+func (t *tree) memoryFolders() map[uint64]string {
+	if t.tmpfs != nil {
+		return t.tmpfs
+	}
+	t.tmpfs = map[uint64]string{}
+	for _, m := range parseMounts(read(t.first, "mountinfo")) {
+		var st unix.Stat_t
+		path := t.first + "/root" + m.point
+		// A part of a tmpfs is the host's: a workspace under its /tmp, say.
+		if m.kind == "tmpfs" && m.root == "/" && slices.Contains(m.options, "rw") && unix.Lstat(path, &st) == nil && isTmpfs(path) {
+			t.tmpfs[st.Dev] = path
+		}
+	}
+	return t.tmpfs
+}
+
+// isTmpfs is false for a tmpfs that another mount covers.
+func isTmpfs(path string) bool {
+	var fs unix.Statfs_t
+	return unix.Statfs(path, &fs) == nil && fs.Type == unix.TMPFS_MAGIC
+}
