@@ -52,9 +52,24 @@ func (m *Manifest) encode(b []byte) []byte {
 }
 
 func (m *Manifest) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 8:
 			m.Revision = uint32(v)
 		case 18:
@@ -105,9 +120,24 @@ func (m *Tool) encode(b []byte) []byte {
 }
 
 func (m *Tool) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.Name = d.text(v, at)
 		case 18:
@@ -157,9 +187,24 @@ func (m *ToolCall) encode(b []byte) []byte {
 }
 
 func (m *ToolCall) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.ID = d.text(v, at)
 		case 18:
@@ -201,9 +246,24 @@ func (m *ToolResult) encode(b []byte) []byte {
 }
 
 func (m *ToolResult) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.CallID = d.text(v, at)
 		case 18:
@@ -235,9 +295,24 @@ func (m *Image) encode(b []byte) []byte {
 }
 
 func (m *Image) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.MediaType = d.text(v, at)
 		case 18:
@@ -285,9 +360,24 @@ func (m *Message) encode(b []byte) []byte {
 }
 
 func (m *Message) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 8:
 			m.Role = Role(v)
 		case 18:
@@ -350,9 +440,24 @@ func (m *ModelParams) encode(b []byte) []byte {
 }
 
 func (m *ModelParams) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.Model = d.text(v, at)
 		case 16:
@@ -386,9 +491,24 @@ func (m *Error) encode(b []byte) []byte {
 }
 
 func (m *Error) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 8:
 			m.Kind = ErrorKind(v)
 		case 18:
@@ -424,9 +544,24 @@ func (m *Budget) encode(b []byte) []byte {
 }
 
 func (m *Budget) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 8:
 			m.ModelCalls = uint32(v)
 		case 16:
@@ -529,9 +664,24 @@ func (m *Event) encode(b []byte) []byte {
 }
 
 func (m *Event) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 8:
 			m.Hook = Hook(v)
 		case 16:
@@ -638,9 +788,24 @@ func (m *Start) encode(b []byte) []byte {
 }
 
 func (m *Start) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.Instruction = d.text(v, at)
 		case 18:
@@ -704,9 +869,24 @@ func (m *BeforeModel) encode(b []byte) []byte {
 }
 
 func (m *BeforeModel) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			n := len(m.Messages)
 			if n == cap(m.Messages) {
@@ -761,9 +941,24 @@ func (m *AfterModel) encode(b []byte) []byte {
 }
 
 func (m *AfterModel) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			if m.Reply == nil {
 				m.Reply = new(Message)
@@ -817,9 +1012,24 @@ func (m *AfterTool) encode(b []byte) []byte {
 }
 
 func (m *AfterTool) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			if m.Call == nil {
 				m.Call = new(ToolCall)
@@ -856,9 +1066,24 @@ func (m *Stop) encode(b []byte) []byte {
 }
 
 func (m *Stop) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.FinalText = d.text(v, at)
 		case 16:
@@ -935,9 +1160,24 @@ func (m *Decision) encode(b []byte) []byte {
 }
 
 func (m *Decision) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			item := d.text(v, at)
 			n := len(m.Notes)
@@ -1033,9 +1273,24 @@ func (m *StartDecision) encode(b []byte) []byte {
 }
 
 func (m *StartDecision) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.System = pointer(d.text(v, at))
 		case 18:
@@ -1095,9 +1350,24 @@ func (m *HistoryEdit) encode(b []byte) []byte {
 }
 
 func (m *HistoryEdit) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 8:
 			m.From = uint32(v)
 		case 16:
@@ -1140,9 +1410,24 @@ func (m *BeforeModelDecision) encode(b []byte) []byte {
 }
 
 func (m *BeforeModelDecision) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			n := len(m.Edits)
 			if n == cap(m.Edits) {
@@ -1181,9 +1466,24 @@ func (m *AfterModelDecision) encode(b []byte) []byte {
 }
 
 func (m *AfterModelDecision) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.Retry = pointer(d.text(v, at))
 		}
@@ -1223,9 +1523,24 @@ func (m *BeforeToolDecision) encode(b []byte) []byte {
 }
 
 func (m *BeforeToolDecision) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.Command = pointer(d.text(v, at))
 		case 18:
@@ -1259,9 +1574,24 @@ func (m *AfterToolDecision) encode(b []byte) []byte {
 }
 
 func (m *AfterToolDecision) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.Output = pointer(d.text(v, at))
 		case 18:
@@ -1285,9 +1615,24 @@ func (m *StopDecision) encode(b []byte) []byte {
 }
 
 func (m *StopDecision) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.ContinueWith = pointer(d.text(v, at))
 		}
@@ -1326,9 +1671,24 @@ func (m *EffectCall) encode(b []byte) []byte {
 }
 
 func (m *EffectCall) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			if m.Exec == nil {
 				m.Exec = new(ExecCall)
@@ -1381,9 +1741,24 @@ func (m *EffectReply) encode(b []byte) []byte {
 }
 
 func (m *EffectReply) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			if m.Exec == nil {
 				m.Exec = new(ExecReply)
@@ -1430,9 +1805,24 @@ func (m *ExecCall) encode(b []byte) []byte {
 }
 
 func (m *ExecCall) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.Command = d.text(v, at)
 		case 18:
@@ -1476,9 +1866,24 @@ func (m *ExecReply) encode(b []byte) []byte {
 }
 
 func (m *ExecReply) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.Output = d.text(v, at)
 		case 16:
@@ -1518,9 +1923,24 @@ func (m *ModelCall) encode(b []byte) []byte {
 }
 
 func (m *ModelCall) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.System = d.text(v, at)
 		case 18:
@@ -1572,9 +1992,24 @@ func (m *ModelReply) encode(b []byte) []byte {
 }
 
 func (m *ModelReply) decode(d *decoder, at, end int) {
-	var tag, v uint64
 	for at < end {
-		switch tag, v, at = d.field(at, end); tag {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
 		case 10:
 			m.Text = d.text(v, at)
 		case 16:

@@ -15,8 +15,8 @@ var (
 	errTooMany   = errors.New("a message holds more than 262144 list entries")
 )
 
-// A decoder reads parts of buf. Calls are costly in a Go guest, so positions travel in variables, and a field takes one
-// call. After an error every position is past the end, so callers check once.
+// A decoder reads parts of buf. Calls are costly in a Go guest, so positions travel in variables, and generated code
+// reads short fields by itself. After an error every position is past the end, so callers check once.
 type decoder struct {
 	buf   []byte
 	items int
@@ -35,20 +35,6 @@ func (d *decoder) fail(err error) {
 // field reads the field that starts at `at`, and returns where the next one does. The value of a length-delimited field
 // is where its bytes start.
 func (d *decoder) field(at, end int) (tag, value uint64, next int) {
-	// Nearly every field has a tag of one byte, and a number or length of one or two.
-	if b := d.buf; at+2 < len(b) && b[at]-8 < 0x78 && b[at]&5 == 0 && b[at+1]&b[at+2] < 0x80 {
-		long := int(b[at+1] >> 7)
-		n, from := int(b[at+1]&0x7f)|int(b[at+2])<<7*long, at+2+long
-		if tag = uint64(b[at]); tag&wireBytes == 0 && from <= end {
-			return tag, uint64(n), from
-		} else if from+n <= end {
-			return tag, uint64(from), from + n
-		}
-	}
-	return d.anyField(at, end)
-}
-
-func (d *decoder) anyField(at, end int) (tag, value uint64, next int) {
 	tag, at = d.varint(at, end)
 	switch wire := tag & 7; {
 	case tag>>3 == 0 || tag>>3 >= 1<<29:
@@ -99,7 +85,9 @@ func double(bits uint64) float64 { return math.Float64frombits(bits) }
 func room[T any](d *decoder, list []T, tag uint64, at, end int) []T {
 	n := 1
 	for next := tag; at < end && d.items+n <= maxItems; n++ {
-		if next, _, at = d.field(at, end); next != tag {
+		if b := d.buf; at+2 < len(b) && uint64(b[at]) == tag && tag < 0x80 && b[at+1] >= 0x80 && b[at+2] < 0x80 {
+			at += 3 + int(b[at+1]&0x7f) + int(b[at+2])<<7
+		} else if next, _, at = d.field(at, end); next != tag {
 			break
 		}
 	}

@@ -85,11 +85,19 @@ func BenchmarkHosts(b *testing.B) {
 		report(b, "µs", t[0], t[1])
 	})
 	b.Run("memory after one call", func(b *testing.B) {
-		report(b, "KB", memoryEach(b, ours, small, 1), memoryEach(b, theirs, small, 1))
+		memory(b, ours, theirs, small, 1)
 	})
 	b.Run("memory after twenty large calls", func(b *testing.B) {
-		report(b, "KB", memoryEach(b, ours, large, 20), memoryEach(b, theirs, large, 20))
+		memory(b, ours, theirs, large, 20)
 	})
+}
+
+func memory(b *testing.B, ours, theirs loaded, e *abi.Event, calls int) {
+	var a, z float64
+	for b.Loop() {
+		a, z = memoryEach(b, ours, e, calls), memoryEach(b, theirs, e, calls)
+	}
+	report(b, "KB", a, z)
 }
 
 func memoryEach(b *testing.B, start loaded, e *abi.Event, calls int) float64 {

@@ -95,7 +95,10 @@ func unmetered(b *testing.B) plugin {
 		imports.NewFunctionBuilder().WithGoModuleFunction(f, params, nil).Export(name)
 	}
 	must(imports.Instantiate(ctx))
-	module := must(runtime.InstantiateWithConfig(ctx, guest(b, "ours"), wazero.NewModuleConfig().WithStartFunctions(abi.ExportInitialize)))
+	// The guest's collector paces itself by the clock, so this one ticks as ours does.
+	var now int64
+	config := wazero.NewModuleConfig().WithStartFunctions(abi.ExportInitialize).WithNanotime(func() int64 { now += 1000; return now }, 1000)
+	module := must(runtime.InstantiateWithConfig(ctx, guest(b, "ours"), config))
 	hook, stack := module.ExportedFunction(abi.ExportHook), make([]uint64, 1)
 	return plugin{func(e *abi.Event) *abi.Decision {
 		event = e.Append(event[:0])

@@ -64,7 +64,7 @@ func TestFaultsNameTheirCause(t *testing.T) {
 				}
 			})
 		}
-		for _, harmless := range []string{"nap", "effect", "large decision"} {
+		for _, harmless := range []string{"nap", "litter", "effect", "large decision"} {
 			call(t, start(t, m, grantAll), task(harmless))
 		}
 	})

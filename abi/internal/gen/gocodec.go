@@ -10,6 +10,25 @@ import (
 // roots are the messages that cross the boundary on their own.
 var roots = []protoreflect.Name{"Manifest", "Event", "Decision", "EffectCall", "EffectReply"}
 
+// goField reads a field's tag and value, and moves on. Nearly every field has a tag of one byte, and a number or length
+// of one or two.
+const goField = `var tag, v uint64
+next := past
+if b := d.buf; at+2 < len(b) {
+	first, second := int(b[at+1]), int(b[at+2])
+	if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+		long := first >> 7
+		n, from := first&0x7f|second<<7*long, at+2+long
+		if v, next = uint64(n), from; tag&wireBytes != 0 {
+			v, next = uint64(from), from+n
+		}
+	}
+}
+if next > end {
+	tag, v, next = d.field(at, end)
+}
+at = next`
+
 func goCodec(p *printer, file protoreflect.FileDescriptor) {
 	for _, m := range all(file.Messages()) {
 		if slices.Contains(roots, m.Name()) {
@@ -37,7 +56,7 @@ func (m *%[1]s) Decode(b []byte) error {
 			p.line("%s {\nb = %s\n}", head, put)
 		}
 		p.line("return b\n}\n\nfunc (m *%s) decode(d *decoder, at, end int) {", m.Name())
-		p.line("var tag, v uint64\nfor at < end {\nswitch tag, v, at = d.field(at, end); tag {")
+		p.line("for at < end {\n%s\nswitch tag {", goField)
 		for _, f := range fields {
 			p.line("case %d:\n%s", tag(f), goReader(f))
 		}

@@ -37,6 +37,10 @@ func init() {
 			for {
 				kept = append(kept, make([]byte, 1<<20))
 			}
+		case "litter":
+			for range 500 {
+				kept = [][]byte{make([]byte, 1<<20)}
+			}
 		case "recurse":
 			recurse(0)
 		case "sleep":

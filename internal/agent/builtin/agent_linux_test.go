@@ -236,3 +236,5 @@ func TestModelErrorIsAFailure(t *testing.T) {
 		}
 	})
 }
+
+func (*episode) Prompt(string, string, string) {}
