@@ -11,6 +11,8 @@ import (
 var obstacles = []struct{ file, begins, remedy string }{
 	{"proc/sys/user/max_user_namespaces", "0",
 		"user namespaces are turned off: run `sudo sysctl user.max_user_namespaces=16384`"},
+	{"proc/sys/kernel/osrelease", "4.4.0-",
+		"this kernel is too old, or is WSL 1, which has no namespaces: in Windows, run `wsl --set-version DISTRIBUTION 2` and `wsl --update`"},
 	{".dockerenv", "",
 		"Docker denies namespaces and a fresh /proc by default: start the container with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`, and run as an ordinary user or add `--cap-add SYS_ADMIN`"},
 	{"run/.containerenv", "",
@@ -18,7 +20,7 @@ var obstacles = []struct{ file, begins, remedy string }{
 	{"proc/sys/kernel/unprivileged_userns_clone", "0",
 		"user namespaces are for root only: run `sudo sysctl kernel.unprivileged_userns_clone=1`"},
 	{"proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1",
-		"AppArmor restricts user namespaces, as on Ubuntu 24.04 and later: give this binary a profile with the rule `userns,`, or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"},
+		"AppArmor restricts user namespaces, as on Ubuntu 24.04 and later: give this binary the profile that `cavesson doctor` prints, or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"},
 }
 
 // denied adds to cause the remedy that fits the host whose root is given.
@@ -30,5 +32,5 @@ func denied(host fs.FS, cause error) error {
 			break
 		}
 	}
-	return fmt.Errorf("this host denies it namespaces (%w); %s", cause, remedy)
+	return fmt.Errorf("%w (%w); %s", ErrDenied, cause, remedy)
 }

@@ -31,8 +31,14 @@ const (
 	hostname    = "fence"
 )
 
-// ErrClosed means that the fence was closed or has died.
-var ErrClosed = errors.New("the fence has ended")
+var (
+	// ErrClosed means that the fence was closed or has died.
+	ErrClosed = errors.New("the fence has ended")
+	// ErrDenied means that the host's policy keeps the back end from working.
+	ErrDenied = errors.New("this host denies it namespaces")
+	// ErrNoBwrap means that the Bwrap back end is not installed.
+	ErrNoBwrap = errors.New("bwrap is not on PATH; install the bubblewrap package")
+)
 
 // Spec says what a fence holds besides the system folders.
 type Spec struct {
@@ -55,8 +61,9 @@ type Spec struct {
 }
 
 // Mount shows the host's folder or file Source at the absolute path Target.
-// Links in Source are followed. A socket file can be connected to even in a
-// read-only mount.
+// Links in Source are followed. The host's socket files in it can be connected
+// to, unless Policy.InputSocketsClosed. The folders above a read-only Target
+// cannot be renamed.
 type Mount struct {
 	Source, Target string
 	Writable       bool

@@ -2,12 +2,18 @@ package fence
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 )
+
+// backend is what the tests run on. It is in the environment for their roles' sake.
+var backend = cmp.Or(os.Getenv(backendVariable), Native)
+
+const backendVariable = "FENCE_TEST_BACKEND"
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -18,6 +24,7 @@ func must(t testing.TB, err error) {
 
 func start(t testing.TB, spec Spec) *Fence {
 	t.Helper()
+	spec.Backend = backend
 	f, err := Start(t.Context(), spec)
 	must(t, err)
 	t.Cleanup(func() { must(t, f.Close()) })
@@ -92,6 +99,7 @@ func workspace(t testing.TB, pairs ...string) (Spec, string) {
 // refused checks that Start fails, and why.
 func refused(t *testing.T, spec Spec, because string) {
 	t.Helper()
+	spec.Backend = backend
 	f, err := Start(t.Context(), spec)
 	if err == nil {
 		must(t, f.Close())

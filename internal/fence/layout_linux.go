@@ -45,6 +45,7 @@ func (s Spec) layout() (layout, error) {
 		return layout{}, err
 	}
 	named := slices.Concat(memoryFolders, inputs)
+	named = append(named, pins(named)...)
 	slices.SortStableFunc(named, func(a, b first.Node) int {
 		return cmp.Or(cmp.Compare(strings.Count(a.Path, "/"), strings.Count(b.Path, "/")), cmp.Compare(layer(a), layer(b)))
 	})
@@ -52,6 +53,16 @@ func (s Spec) layout() (layout, error) {
 		base:  slices.Concat(system(), hidden),
 		named: append(named, first.Node{Kind: first.Folder, Path: s.workDir()}),
 	}, nil
+}
+
+// writable lists the places that commands may change.
+func (l layout) writable() (paths []string) {
+	for _, n := range l.named {
+		if layer(n) == 0 {
+			paths = append(paths, n.Path)
+		}
+	}
+	return paths
 }
 
 // layer orders the nodes at one path so that a read-only one ends up on top.

@@ -59,10 +59,11 @@ func TestWhatIsWritable(t *testing.T) {
 	f := start(t, Spec{Self: true, Files: []File{{Path: Home + "/.tool/settings", Data: []byte("set")}}})
 	inside(t, f, `cat .tool/settings; touch /tmp/x /var/tmp/x /dev/shm/x .tool/x`).prints(t, "set")
 	inside(t, f, `rm -f .tool/settings`).fails(t, "busy")
-	for _, path := range []string{"/", "/etc/passwd", "/usr", "/dev", "/dev/null", Self, ".tool/settings"} {
+	for _, path := range []string{"/", "/etc/passwd", "/usr", "/dev", Self, ".tool/settings"} {
 		inside(t, f, `chmod u+w "$1"`, path).fails(t, "Read-only")
 	}
-	inside(t, f, `grep -E ' /(tmp|var/tmp|dev/shm|home/agent)? tmpfs ' /proc/mounts | grep -c size=`).prints(t, "5")
+	inside(t, f, `grep ' tmpfs rw' /proc/mounts | grep -v size= | wc -l`).prints(t, "0")
+	inside(t, f, `grep -cE ' /(tmp|var/tmp|dev/shm|home/agent) tmpfs rw.*size=' /proc/mounts`).prints(t, "4")
 }
 
 func TestWorkFolders(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"syscall"
 
@@ -13,39 +12,25 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/fence/first"
 )
 
-// launch is what a back end provides: a way to start the first process.
-type launch struct {
-	cmd    *exec.Cmd           // its first extra file is the control socket
-	opened []*os.File          // to be closed once cmd has started
-	nodes  []first.Node        // what is left for the first process to build
-	admit  func(pid int) error // readies the started process for its plan
-	become int                 // if not 0, the id that the first process must switch to
-	lent   bool                // files written inside belong to another host user
-}
-
 const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
 	unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 
 // native is the back end that needs nothing installed: it runs this binary
 // again, in new namespaces.
-func native(u user, l layout, control *os.File) (*launch, error) {
-	n := &launch{admit: u.mapIDs, cmd: &exec.Cmd{
-		Path:        selfExe,
-		Args:        []string{first.Name},
-		Env:         []string{"GOMAXPROCS=2"},
-		Dir:         "/",
-		ExtraFiles:  []*os.File{control},
-		SysProcAttr: u.attributes(),
-	}}
+func native(u user, l layout, control *os.File) (n *launch, err error) {
+	n = newLaunch(control, u.attributes())
+	n.cmd.Path, n.cmd.Args, n.admit = selfExe, []string{first.Name}, u.mapIDs
 	if u.spare {
-		n.become = userID
-		if err := n.openAsRoot(u, l.named); err != nil {
-			release(n.opened...)
-			return nil, err
+		n.plan.Become = userID
+		if !selfIsPublic() {
+			n.cmd.Path, err = n.passSelf()
 		}
+		err = cmp.Or(err, n.openInputs(u, l.named))
 	}
-	n.nodes = slices.Concat(l.base, l.named)
-	return n, nil
+	n.plan.Hostname = hostname
+	// /proc is last, because its links lead to the descriptors that the first process holds.
+	n.plan.Layout = slices.Concat(l.base, l.named, []first.Node{{Kind: first.Proc, Path: "/proc"}})
+	return n, err
 }
 
 func (u user) attributes() *syscall.SysProcAttr {
@@ -76,10 +61,4 @@ func (u user) mapIDs(pid int) error {
 		write("gid_map", fmt.Sprintln(userID, u.gid, 1)),
 		write("uid_map", fmt.Sprintln(userID, u.uid, 1)),
 	)
-}
-
-// pass hands f to the first process and returns its descriptor there.
-func (n *launch) pass(f *os.File) int {
-	n.cmd.ExtraFiles = append(n.cmd.ExtraFiles, f)
-	return first.ControlFD + len(n.cmd.ExtraFiles) - 1
 }

@@ -9,15 +9,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/fence/first"
 )
 
-// openAsRoot opens what the spare user could not: the binary and the inputs.
-func (n *launch) openAsRoot(u user, nodes []first.Node) error {
-	if !selfIsPublic() {
-		binary, err := publicSelf()
-		if err != nil {
-			return fmt.Errorf("cannot copy the binary for the fence's user: %w; chmod a+rx it", err)
-		}
-		n.cmd.Path = descriptorPath(n.pass(binary))
-	}
+// openInputs opens, as root, what the spare user could not.
+func (n *launch) openInputs(u user, nodes []first.Node) error {
 	for i := range nodes {
 		if nodes[i].Kind == first.Bind {
 			if err := n.openInput(u, &nodes[i]); err != nil {
@@ -38,8 +31,7 @@ func (n *launch) openInput(u user, node *first.Node) error {
 	// process tries the path for itself.
 	tree, err := first.OpenTree(node.Source)
 	if err == nil {
-		f := os.NewFile(uintptr(tree), node.Source)
-		n.opened, node.Tree = append(n.opened, f), n.pass(f)
+		node.Tree = n.give(os.NewFile(uintptr(tree), node.Source))
 		if !given {
 			err = u.lend(tree, owner{int(st.Uid), int(st.Gid)})
 		}

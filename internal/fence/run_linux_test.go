@@ -152,7 +152,7 @@ func TestConcurrentRuns(t *testing.T) {
 
 func BenchmarkStart(b *testing.B) {
 	spec, _ := workspace(b)
-	spec.Gateway, spec.Self = true, true
+	spec.Backend, spec.Gateway, spec.Self = backend, true, true
 	for b.Loop() {
 		f, err := Start(b.Context(), spec)
 		must(b, err)

@@ -2,6 +2,7 @@ package fence
 
 import (
 	"cmp"
+	"io"
 	"os"
 	"syscall"
 
@@ -43,6 +44,34 @@ func retry(f *os.File, when func(syscall.RawConn, func(uintptr) bool) error, do 
 		return err != unix.EAGAIN
 	})
 	return cmp.Or(waitErr, err)
+}
+
+// nameSenders has the kernel say, or stop saying, who sent each message to f.
+func nameSenders(f *os.File, on bool) error {
+	value := 0
+	if on {
+		value = 1
+	}
+	return offer(f, func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PASSCRED, value) })
+}
+
+// nextSender waits for a message, leaves it unread, and returns its sender's pid.
+func nextSender(f *os.File) (pid int, err error) {
+	oob := make([]byte, unix.CmsgSpace(unix.SizeofUcred)) // no room for descriptors
+	var n, size int
+	err = await(f, func(fd int) (err error) {
+		n, size, _, _, err = unix.Recvmsg(fd, make([]byte, 1), oob, unix.MSG_PEEK|unix.MSG_CMSG_CLOEXEC)
+		return err
+	})
+	messages, _ := unix.ParseSocketControlMessage(oob[:size])
+	if err != nil || n == 0 || len(messages) == 0 {
+		return 0, cmp.Or(err, io.EOF)
+	}
+	sender, err := unix.ParseUnixCredentials(&messages[0])
+	if err != nil || sender.Pid <= 0 {
+		return 0, cmp.Or(err, io.EOF)
+	}
+	return int(sender.Pid), nil
 }
 
 // release closes files that hold no unwritten data. Any may be nil or closed.

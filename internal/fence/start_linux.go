@@ -2,8 +2,8 @@ package fence
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"net"
@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -27,27 +28,28 @@ type Fence struct {
 	listener net.Listener
 	closing  sync.Once
 
-	first *exec.Cmd
-	ended chan struct{} // closed once first has been waited for
-	log   bytes.Buffer  // first's standard error; read it only after ended
+	policy Policy
+	pid    int
+
+	child *exec.Cmd                  // the first process, or the bubblewrap around it
+	first atomic.Pointer[os.Process] // set once it is known
+	ended chan struct{}              // closed once child has been waited for
+	log   bytes.Buffer               // child's standard error; read it only after ended
 }
 
-// Start builds a fence, which lasts until Close: ctx governs only the start.
-func Start(ctx context.Context, spec Spec) (*Fence, error) {
+func startOn(ctx context.Context, backend string, spec Spec) (*Fence, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
 	f := &Fence{dir: spec.workDir(), ended: make(chan struct{})}
-	if err := f.launch(spec); err != nil {
+	if err := f.launch(backend, spec); err != nil {
 		release(f.control)
-		return nil, fmt.Errorf("cannot start the fence: %w", err)
+		return nil, err
 	}
 	stop := context.AfterFunc(ctx, f.kill)
 	err := f.awaitReady()
 	if !stop() {
 		err = context.Cause(ctx)
-	} else if err != nil {
-		err = fmt.Errorf("cannot start the fence: %w", err)
 	}
 	if err != nil {
 		_ = f.Close()
@@ -61,16 +63,19 @@ func Start(ctx context.Context, spec Spec) (*Fence, error) {
 func (f *Fence) Listener() net.Listener { return f.listener }
 
 // Pid is the host's id for the first process, from which all others inside descend.
-func (f *Fence) Pid() int { return f.first.Process.Pid }
+func (f *Fence) Pid() int { return f.pid }
 
 // Policy describes the protection in force.
-func (f *Fence) Policy() Policy { return Policy{Backend: Native} }
+func (f *Fence) Policy() Policy { return f.policy }
 
 // Close returns when every process inside has ended. It is idempotent.
 func (f *Fence) Close() error {
 	f.closing.Do(func() {
 		f.kill()
 		release(f.control)
+		if p := f.first.Swap(nil); p != nil && p != f.child.Process {
+			_ = p.Release()
+		}
 		if f.listener != nil {
 			_ = f.listener.Close() // its server may have closed it already
 		}
@@ -78,16 +83,25 @@ func (f *Fence) Close() error {
 	return nil
 }
 
-// kill ends the first process. The kernel lets us reap it only when the rest
-// of its namespace has gone.
+// kill ends the first process. The kernel lets it be reaped only when the rest
+// of its namespace has gone, and bubblewrap waits for that.
 func (f *Fence) kill() {
-	_ = f.first.Process.Kill()
+	select {
+	case <-f.ended:
+		return
+	default:
+	}
+	if p := f.first.Load(); p != nil {
+		_ = p.Kill()
+	} else { // no command has run, so the group is all that there is
+		_ = unix.Kill(-f.child.Process.Pid, unix.SIGKILL)
+	}
 	<-f.ended
 }
 
-func (f *Fence) launch(spec Spec) error {
+func (f *Fence) launch(backend string, spec Spec) (err error) {
 	l, err := spec.layout()
-	if err != nil {
+	if err = cmp.Or(err, checkDevices("/dev")); err != nil {
 		return err
 	}
 	if f.user, err = hostUser(); err != nil {
@@ -98,23 +112,29 @@ func (f *Fence) launch(spec Spec) error {
 		return err
 	}
 	defer release(theirs)
-	how, err := native(f.user, l, theirs)
+	how, err := backends[backend](f.user, l, theirs)
+	if how != nil {
+		defer func() { release(how.opened...) }()
+	}
 	if err != nil {
 		return err
 	}
-	defer release(how.opened...)
-	plan, err := encodePlan(spec, how)
-	if err != nil {
+	if err := cmp.Or(how.complete(spec, l), nameSenders(f.control, true)); err != nil {
 		return err
 	}
-	f.first = how.cmd
-	f.first.Stderr = &f.log
-	return explainStart(f.spawn(how.admit, plan))
+	f.policy, f.child = how.policy(backend, f.user), how.cmd
+	f.child.Stderr = &f.log
+	tamper(how)
+	return explainStart(f.spawn(how))
 }
 
 // spawn starts the first process, which does nothing until it has its plan.
-func (f *Fence) spawn(admit func(pid int) error, plan *bytes.Buffer) error {
-	stdin, err := f.first.StdinPipe()
+func (f *Fence) spawn(how *launch) error {
+	plan, err := how.encodePlan()
+	if err != nil {
+		return err
+	}
+	stdin, err := f.child.StdinPipe()
 	if err != nil {
 		return err
 	}
@@ -123,25 +143,12 @@ func (f *Fence) spawn(admit func(pid int) error, plan *bytes.Buffer) error {
 	if err := <-started; err != nil {
 		return err
 	}
-	if err := admit(f.first.Process.Pid); err != nil {
+	if err := how.admit(f.child.Process.Pid); err != nil {
 		f.kill()
 		return err
 	}
 	go func() { _, _ = plan.WriteTo(stdin) }() // awaitReady hears of a failure
 	return nil
-}
-
-func encodePlan(spec Spec, how *launch) (*bytes.Buffer, error) {
-	program, err := filter(how.lent)
-	if err != nil {
-		return nil, err
-	}
-	plan := first.Plan{Layout: how.nodes, Become: how.become, Hostname: hostname, Filter: program}
-	if spec.Gateway {
-		plan.Port = gatewayPort
-	}
-	var encoded bytes.Buffer
-	return &encoded, gob.NewEncoder(&encoded).Encode(plan)
 }
 
 // parent keeps its thread for as long as the first process lives, because the
@@ -150,10 +157,10 @@ func (f *Fence) parent(started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	defer close(f.ended)
-	err := f.first.Start()
+	err := f.child.Start()
 	started <- err
 	if err == nil {
-		_ = f.first.Wait() // lastWords reads the outcome
+		_ = f.child.Wait() // lastWords reads the outcome
 	}
 }
 
@@ -165,7 +172,25 @@ func explainStart(err error) error {
 	return err
 }
 
+// findFirst learns the first process's id from its first message.
+func (f *Fence) findFirst() (err error) {
+	if f.pid, err = nextSender(f.control); err != nil {
+		return f.lastWords()
+	}
+	p := f.child.Process
+	if f.pid != p.Pid {
+		if p, err = os.FindProcess(f.pid); err != nil {
+			return err
+		}
+	}
+	f.first.Store(p)
+	return nameSenders(f.control, false)
+}
+
 func (f *Fence) awaitReady() error {
+	if err := f.findFirst(); err != nil {
+		return err
+	}
 	var fds []int
 	err := await(f.control, func(socket int) (err error) {
 		fds, err = first.Receive(socket)
@@ -188,8 +213,8 @@ func (f *Fence) lastWords() error {
 	words := strings.TrimSpace(f.log.String())
 	switch {
 	case words == "":
-		return fmt.Errorf("its first process is gone (%v)", f.first.ProcessState)
-	case f.first.ProcessState.ExitCode() == first.ExitDenied:
+		return fmt.Errorf("its first process is gone (%v)", f.child.ProcessState)
+	case f.child.ProcessState.ExitCode() == first.ExitDenied, bwrapDenied(words):
 		return denied(os.DirFS("/"), errors.New(words))
 	}
 	return errors.New(words)

@@ -80,8 +80,8 @@ func text(path, format string, args ...any) first.Node {
 }
 
 func devNodes() (nodes []first.Node) {
-	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
-		nodes = append(nodes, first.Node{Kind: first.Device, Path: "/dev/" + name, Source: "/dev/" + name})
+	for _, d := range devices {
+		nodes = append(nodes, first.Node{Kind: first.Device, Path: "/dev/" + d.name, Source: "/dev/" + d.name})
 	}
 	return append(nodes,
 		first.Node{Kind: first.Terminals, Path: "/dev/pts"},

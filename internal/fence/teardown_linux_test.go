@@ -49,7 +49,7 @@ func TestCloseLeavesNoSurvivor(t *testing.T) {
 func TestEndedFence(t *testing.T) {
 	for name, end := range map[string]func(*Fence){
 		"closed": func(f *Fence) { _ = f.Close() },
-		"killed": func(f *Fence) { _ = f.first.Process.Kill() },
+		"killed": func(f *Fence) { _ = f.first.Load().Kill() },
 	} {
 		f := start(t, Spec{})
 		for _, when := range []string{"during", "before"} {

@@ -38,14 +38,14 @@ var hostUser = sync.OnceValues(func() (user, error) {
 // host's files.
 func spareUser(uidMap, gidMap string) (user, error) {
 	for _, id := range spareIDs {
-		if maps(uidMap, id) && maps(gidMap, id) {
+		if covers(uidMap, id) && covers(gidMap, id) {
 			return user{uid: id, gid: id, spare: true}, nil
 		}
 	}
 	return user{}, errors.New("root has no spare user id here; run as an ordinary user, or give this container 65,536 ids")
 }
 
-func maps(idMap string, id int) bool {
+func covers(idMap string, id int) bool {
 	for line := range strings.Lines(idMap) {
 		var inside, outside, count int64
 		if _, err := fmt.Sscan(line, &inside, &outside, &count); err == nil && inside <= int64(id) && int64(id) < inside+count {

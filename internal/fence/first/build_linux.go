@@ -24,12 +24,11 @@ type builder struct {
 // build opens all that it needs from the host, leaves the host's tree, and only
 // then resolves paths, so no link can lead it outside.
 func build(layout []Node) error {
+	if layout == nil {
+		return nil
+	}
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return deniedError{during("make the mounts private", err)}
-	}
-	proc, err := newProc()
-	if err != nil {
-		return deniedError{during("mount /proc", err)}
 	}
 	if err := openSources(layout); err != nil {
 		return err
@@ -43,10 +42,6 @@ func build(layout []Node) error {
 			return fmt.Errorf("set up %s: %w", n.Path, err)
 		}
 	}
-	// Last, because its links lead to the descriptors that we hold.
-	if err := b.bind(proc, Node{Path: "/proc"}); err != nil {
-		return during("attach /proc", err)
-	}
 	return during("make the root read-only", b.seal())
 }
 
@@ -55,6 +50,10 @@ func openSources(layout []Node) (err error) {
 		switch n.Kind {
 		case Bind, Device:
 			layout[i].Tree, err = openSource(n)
+		case Proc: // refused unless we have a process namespace of our own
+			if layout[i].Tree, err = newProc(); err != nil {
+				err = deniedError{during("mount /proc", err)}
+			}
 		case Program:
 			layout[i].Tree, err = unix.Open("/proc/self/exe", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 			err = during("open the running binary", err)
@@ -82,7 +81,7 @@ func (b *builder) enterRoot() error {
 
 func (b *builder) add(n Node) error {
 	switch n.Kind {
-	case Bind, Device:
+	case Bind, Device, Proc:
 		return b.bind(n.Tree, n)
 	case Link:
 		return os.Symlink(n.Source, n.Path)
@@ -102,6 +101,8 @@ func (b *builder) add(n Node) error {
 		return err
 	case n.Kind == Memory:
 		return mountMemory(path, n.Size, 0o755)
+	case n.Kind == Pin:
+		return pin(path)
 	case n.Kind == Terminals:
 		return unix.Mount("devpts", path, "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256")
 	}

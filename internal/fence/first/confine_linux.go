@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"syscall"
 	"unsafe"
 
@@ -22,19 +23,28 @@ func become(id int) error {
 
 // protect puts this process beyond the reach of the commands, and keeps from
 // them what it inherited.
-func protect() error {
-	if err := unix.CloseRange(ControlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return fmt.Errorf("close inherited descriptors: %w; the fence needs Linux 5.12 or later", err)
-	}
+func protect(plan Plan) error {
 	unix.Umask(0o022)
+	var dumpable uintptr
+	if slices.Contains(plan.Skip, ForbidTracing) {
+		dumpable = 1 // giving up root has cleared it
+	}
 	return errors.Join(
-		during("forbid tracing", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)),
+		plan.do(CloseDescriptors, closeOnExec),
+		during(string(ForbidTracing), unix.Prctl(unix.PR_SET_DUMPABLE, dumpable, 0, 0, 0)),
 		// The control socket reports the launcher's death at any moment. This
 		// is for when we are too stuck to read it.
 		during("follow the launcher", unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)),
 		during("turn core dumps off", unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})),
 		during("reset signals", resetSignals()),
 	)
+}
+
+func closeOnExec() error {
+	if err := unix.CloseRange(ControlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return fmt.Errorf("%w; the fence needs Linux 5.12 or later", err)
+	}
+	return nil
 }
 
 // resetSignals removes Go's handlers, because the kernel lets no signal from
@@ -57,22 +67,25 @@ func resetSignals() error {
 }
 
 // confine restricts the calling thread, and so all that it forks, for good.
-func confine(filter []byte) error {
-	if err := dropCapabilities(); err != nil {
-		return during("drop capabilities", err)
-	}
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return during("set no_new_privs", err)
-	}
-	return during("install the seccomp filter", installFilter(filter))
+func confine(plan Plan) error {
+	return cmp.Or(
+		plan.do(DropCapabilities, dropCapabilities),
+		during("set no_new_privs", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)),
+		plan.do(EnforceLandlock, func() error { return landlock(plan.Landlock) }),
+		plan.do(InstallFilter, func() error { return installFilter(plan.Filter) }),
+	)
 }
 
 func dropCapabilities() error {
 	for c := uintptr(0); ; c++ {
-		err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0)
+		// Under bubblewrap they are gone, and with them the right to drop one.
+		held, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, c, 0, 0, 0)
 		if err == unix.EINVAL && c > 0 { // past the last that this kernel knows
 			break
-		} else if err != nil {
+		} else if held != 0 {
+			err = unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0)
+		}
+		if err != nil {
 			return err
 		}
 	}

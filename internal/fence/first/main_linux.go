@@ -7,21 +7,26 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
 
 func init() {
-	if len(os.Args) != 1 {
-		return
-	}
-	switch os.Args[0] {
-	case Name:
+	switch args := os.Args; {
+	case len(args) == 1 && args[0] == Name,
+		len(args) == 2 && args[1] == Name && os.Getpid() == 1: // older bubblewraps cannot set argv[0]
 		exit(run())
-	case IdleName:
+	case len(args) == 1 && args[0] == IdleName:
 		_, err := io.Copy(io.Discard, os.Stdin)
 		exit(err)
+	case len(args) == 2 && args[0] == StageName:
+		exit(stage(args[1]))
 	}
+}
+
+func internal(name string) error {
+	return errors.New(name + " is internal to cavesson; use `cavesson fence`")
 }
 
 // deniedError marks a failure that the host's policy on namespaces explains.
@@ -41,8 +46,8 @@ func exit(err error) {
 
 // run returns only if the fence could not be built.
 func run() error {
-	if os.Getpid() != 1 {
-		return errors.New(Name + " is internal to cavesson; use `cavesson fence`")
+	if kind, _ := unix.GetsockoptInt(ControlFD, unix.SOL_SOCKET, unix.SO_TYPE); kind != unix.SOCK_SEQPACKET {
+		return internal(Name)
 	}
 	// Capabilities and seccomp belong to a thread. This one gives up its
 	// privileges and then forks every command.
@@ -69,7 +74,7 @@ func prepare(plan Plan) (listener []int, err error) {
 	if err := become(plan.Become); err != nil {
 		return nil, deniedError{during("give up root", err)}
 	}
-	if err := protect(); err != nil {
+	if err := protect(plan); err != nil {
 		return nil, err
 	}
 	if err := build(plan.Layout); err != nil {
@@ -85,7 +90,14 @@ func prepare(plan Plan) (listener []int, err error) {
 		}
 		listener = []int{fd}
 	}
-	return listener, confine(plan.Filter)
+	return listener, confine(plan)
+}
+
+func (p Plan) do(step Step, f func() error) error {
+	if slices.Contains(p.Skip, step) {
+		return nil
+	}
+	return during(string(step), f())
 }
 
 // during names the step at which err, if any, happened.

@@ -8,6 +8,9 @@ import (
 
 // network names the host and brings up loopback, the only interface.
 func network(hostname string) error {
+	if hostname == "" {
+		return nil
+	}
 	if err := unix.Sethostname([]byte(hostname)); err != nil {
 		return during("set the host name", err)
 	}

@@ -31,19 +31,31 @@ func (b *builder) place(path string, folder bool) (string, error) {
 		return "", err
 	case info.Mode()&fs.ModeSymlink != 0:
 		return b.follow(path)
-	case folder && !info.IsDir():
-		return "", fmt.Errorf("%s is a file where a folder is needed; move it or choose another target", path)
-	case !folder && info.IsDir():
-		return "", fmt.Errorf("%s is a folder where a file is needed; move it or choose another target", path)
 	}
-	return path, nil
+	return path, CheckKind(path, info.IsDir(), folder)
+}
+
+// CheckKind says why what lies at path cannot be mounted on, or returns nil.
+func CheckKind(path string, isFolder, needFolder bool) error {
+	switch {
+	case needFolder && !isFolder:
+		return fmt.Errorf("%s is a file where a folder is needed; move it or choose another target", path)
+	case !needFolder && isFolder:
+		return fmt.Errorf("%s is a folder where a file is needed; move it or choose another target", path)
+	}
+	return nil
+}
+
+// WritableLink is the refusal to follow a link that untrusted code may have left.
+func WritableLink(link string) error {
+	return fmt.Errorf("%s is a link inside a writable folder; name the path that it leads to", link)
 }
 
 // follow resolves a link, unless untrusted code may have left it to send a
 // mount elsewhere.
 func (b *builder) follow(link string) (string, error) {
 	if slices.ContainsFunc(b.writable, func(dir string) bool { return strings.HasPrefix(link, dir+"/") }) {
-		return "", fmt.Errorf("%s is a link inside a writable folder; name the path that it leads to", link)
+		return "", WritableLink(link)
 	}
 	return filepath.EvalSymlinks(link)
 }

@@ -2,8 +2,9 @@
 // exchanges with its launcher.
 //
 // Importing it makes a binary able to play that part: started with Name as its
-// argv[0], the binary never leaves this package's init. Imports are few so that
-// this happens before most other packages have been initialised.
+// argv[0] (or, as process 1, its only argument), the binary never leaves this
+// package's init. Imports are few so that this happens before most other
+// packages have been initialised.
 //
 // The process reads a Plan from standard input, builds the fence, and sends one
 // message on the control socket, with the gateway's listener if there is one.
@@ -20,6 +21,8 @@ const (
 	// IdleName is the argv[0] of a process that only waits for its standard
 	// input to end, so that its parent can open its user namespace.
 	IdleName = "cavesson-idle"
+	// StageName is the argv[0] of a process that carries out a Stage.
+	StageName = "cavesson-stage"
 
 	// ControlFD is the control socket's descriptor in the first process.
 	ControlFD = 3
@@ -30,12 +33,35 @@ const (
 
 // Plan describes one fence.
 type Plan struct {
-	Layout   []Node // the file system, in the order in which it is built
+	Layout   []Node // the file system, in the order in which it is built; nil if that is done
 	Become   int    // if not 0, the user and group id to take before anything else
-	Hostname string
+	Hostname string // "" if the name is set and loopback is up
 	Port     int    // the loopback port to listen on; 0 for none
 	Filter   []byte // the commands' seccomp program, as the kernel takes it
+	Landlock Landlock
+	Skip     []Step // for the probe's tests
 }
+
+// Landlock describes the second layer.
+type Landlock struct {
+	ABI      int // 0 for none
+	Writable []string
+	// Terminals, if not 0, is a descriptor of the host's /dev/pts. A terminal
+	// that was passed in lies there, and /dev/stderr opens it again.
+	Terminals int
+}
+
+// Step names a protection that the first process sets up.
+type Step string
+
+// The steps that a Plan can skip.
+const (
+	CloseDescriptors Step = "close inherited descriptors"
+	ForbidTracing    Step = "forbid tracing"
+	DropCapabilities Step = "drop capabilities"
+	EnforceLandlock  Step = "enforce Landlock"
+	InstallFilter    Step = "install the seccomp filter"
+)
 
 // Kind says what a Node is.
 type Kind int
@@ -52,6 +78,8 @@ const (
 	Memory                // a writable tmpfs of Size bytes
 	Terminals             // a private devpts
 	Mask                  // an empty folder or file in place of what is there
+	Pin                   // a folder, made if it is missing, that cannot be renamed
+	Proc                  // the fence's own /proc
 )
 
 // Node is one thing in the fence's file system.

@@ -47,6 +47,15 @@ func attach(tree int, path string) error {
 	return unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
 }
 
+// pin mounts a folder on itself.
+func pin(path string) error {
+	tree, err := OpenTree(path)
+	if err != nil {
+		return err
+	}
+	return attach(tree, path)
+}
+
 func isFolder(fd int) bool {
 	var st unix.Stat_t
 	return unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR
