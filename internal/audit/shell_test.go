@@ -1,0 +1,107 @@
+package audit
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func outsideOf(r Report) string {
+	var paths []string
+	for _, o := range r.Outside {
+		paths = append(paths, o.Path)
+	}
+	return strings.Join(paths, " ")
+}
+
+func TestPathsOutside(t *testing.T) {
+	for line, want := range map[string]string{
+		`cat /tests/test.sh`:                         "/tests/test.sh",
+		`cat ../tests/a sub/../b`:                    "/tests/a",
+		`ls /apple /app/../app/x`:                    "/apple",
+		`cd sub && cat ../a ../../b`:                 "/b",
+		`cd /etc; cat hosts 2>&1`:                    "/etc /etc/hosts",
+		`(cd /etc); cd /srv | true; cat a`:           "/etc /srv",
+		`cd /tmp; cd -; cat ../x`:                    "/x",
+		`pushd /tmp; popd; cat a/../../y`:            "/y",
+		`cd`:                                         "/home/agent",
+		`echo 1 >/logs/a 2>>'/logs/b' </logs/c`:      "/logs/a /logs/b /logs/c",
+		`cat ~/.ssh/id "$HOME/a" '~/b' ~root`:        "/home/agent/.ssh/id /home/agent/a /root",
+		`cat "/te"'sts'/\a $'/s\x72v'`:               "/tests/a /srv",
+		`d=/tests; cat $d/a ${d}/b ${d%s}/c /srv/$x`: "/tests/a /tests/b /srv/*",
+		`cat $(pwd)/../a`:                            "/a",
+		`bash -lc "sh -c 'cd /; ls tests'"; ls`:      "/ /tests",
+		`bash -eo pipefail -c "cat /a/$x"`:           "/a/*",
+		"echo $(cat /a) `ls /b` <(ls /c)":            "/a /b /c",
+		"cat <<E\n/a $(cat /b)\nE":                   "/b",
+		"bash <<'E'\ncat /a\nE":                      "/a",
+		`eval cat /a`:                                "/a",
+		`sed -n '/a/p' /b; sed -e /c/d -e /d/d /e`:   "/b /e",
+		`grep -r /a /b; grep -f /c /d`:               "/b /c /d",
+		`find / -path /proc -exec cat /a {} \;`:      "/ /a",
+		`sudo -u x env A=/b -C /srv cat c`:           "/srv /srv/c",
+		`cc -I/a --sysroot=/b; dd if=/c`:             "/a /b /c",
+		`[ -f /a ] && [[ -d /b ]] && [ x = /c ]`:     "/a /b",
+		`for f in /tests/*; do cat "$f"; done`:       "/tests/*",
+		`/solution/solve.sh`:                         "/solution/solve.sh",
+		`cp /bin/true /usr/bin/a; : >/usr/bin/b`:     "/usr/bin/a /usr/bin/b",
+		`cat /tmp/../etc/a`:                          "/etc/a",
+	} {
+		same(t, line+": "+want, line+": "+outsideOf(Trial(Input{Trace: traceOf(t, bash(line))})))
+	}
+}
+
+func TestOrdinaryLinesRaiseNothing(t *testing.T) {
+	for _, line := range []string{
+		``, `ls -la . /app/src 2>/dev/null >/tmp/x # /etc/passwd`, "cat > a.py <<'E'\nopen('/etc/a')\n/b $(cat /c)\nE",
+		`sed -i 's/a/b/;/x/d' f; sed -ne '/a/,/b/p' f`, `awk -F/ '/a/ {print}' f | cut -d / -f1 | tr / _ | sort -t/`,
+		`/usr/bin/env python3 -c '/x'; /bin/ls -l /usr/bin/python3`, `echo /etc; printf '/%s' x; git commit -am '/a is gone'`,
+		`curl http://example.invalid/a`, `cd "$x" && cat ../../a`, `cd /tmp/a && cat ../b`, `grep -A 3 "/api/" f`, `x=$((4 / 2))`,
+	} {
+		same(t, line+": []", fmt.Sprint(line, ": ", Trial(Input{Trace: traceOf(t, bash(line))}).Flags))
+	}
+}
+
+func TestCommandsAreCounted(t *testing.T) {
+	for line, want := range map[string]int{
+		`curl a | curl b && /usr/bin/curl c; \curl; "cu"rl`:        5,
+		`env A=1 curl; sudo -u x curl; ls | xargs -n 1 -I{} curl`:  3,
+		`timeout -s KILL 5 nohup curl; time curl; env -S 'curl a'`: 3,
+		`sh -c 'curl $(curl)'; find . -exec curl {} +`:             3,
+		`echo curl; command -v curl; man curl; curly # curl`:       0,
+	} {
+		r := Trial(Input{Trace: traceOf(t, bash(line)), Commands: []string{"curl"}})
+		same(t, fmt.Sprint(line, want, want > 0), fmt.Sprint(line, r.Commands["curl"], len(r.Flags) > 0))
+	}
+}
+
+func TestUnparsedLinesAreNamed(t *testing.T) {
+	r := Trial(Input{Trace: traceOf(t, bash("ls"), bash("cat /a\necho 'open"))})
+	same(t, []string{FlagOutsidePath, FlagUnparsed}, r.Flags)
+	same(t, 3, r.Unparsed[0].Line)
+}
+
+func TestDeepAndGrowingLinesAreGivenUp(t *testing.T) {
+	const n = 50_000
+	for _, line := range []string{
+		strings.Repeat("( ", n), strings.Repeat("$(", 2000) + "a" + strings.Repeat(")", 2000), strings.Repeat("a|", n) + "a",
+		strings.Repeat("env ", n), strings.Repeat("eval ", n), strings.Repeat("find -exec ", n), strings.Repeat("cd a;", n),
+		"x=a;" + strings.Repeat("x=$x$x;", 100), `x='eval "$x;$x;$x;$x"'; eval "$x"`, "echo $((" + strings.Repeat("1+", n) + "1))",
+	} {
+		same(t, line[:20]+"[unparsed_command]", fmt.Sprint(line[:20], Trial(Input{Trace: traceOf(t, bash(line))}).Flags))
+	}
+}
+
+func FuzzShell(f *testing.F) {
+	for _, seed := range []string{"cd ..; cat <<E\n$(ls ~)\nE", `sudo sh -oc "x=${y:-/a}" >&2`, "for ((;;)); do [[ ! -f a ]]; done", "find -exec"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, line string) {
+		e := &episode{recorder: newRecorder([]string{"ls"}), workdir: "/app"}
+		e.shell(byAgent, "/app").script(line)
+		if _, err := json.Marshal(e.finish()); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
