@@ -27,7 +27,7 @@ func Copy(src, dst string, m Manifest) error {
 	for _, e := range m {
 		c.Entries = append(c.Entries, e.asCopied())
 	}
-	if err := c.build(src, dst); err != nil {
+	if err := c.build(src, dst, newMaker(m)); err != nil {
 		return fmt.Errorf("copying %s: %w", filepath.Clean(src), err)
 	}
 	return nil
@@ -40,18 +40,18 @@ func (c Changes) Apply(dir string) error {
 	if info, err := os.Lstat(c.files); err == nil && !info.IsDir() {
 		return fmt.Errorf("cannot use the change set: %s is not a folder", c.files)
 	}
-	if err := c.build(c.files, dir); err != nil {
+	if err := c.build(c.files, dir, nil); err != nil {
 		return fmt.Errorf("applying the change set %s: %w", c.files, err)
 	}
 	return nil
 }
 
 // build carries out c in dst, with the bytes of files from src.
-func (c Changes) build(src, dst string) (err error) {
+func (c Changes) build(src, dst string, made *maker) (err error) {
 	if err := c.check(); err != nil {
 		return err
 	}
-	var b builder
+	b := builder{made: made}
 	if b.dst, err = os.OpenRoot(dst); err != nil {
 		return err
 	}
@@ -65,7 +65,10 @@ func (c Changes) build(src, dst string) (err error) {
 	return b.run(c)
 }
 
-type builder struct{ src, dst *os.Root }
+type builder struct {
+	src, dst *os.Root
+	made     *maker // nil for a change set, so that an agent's repository is never parsed
+}
 
 func (b builder) run(c Changes) error {
 	for _, e := range c.Entries {
@@ -115,9 +118,11 @@ func (b builder) create(e Entry) error {
 		return b.dst.Symlink(string(e.Target), string(e.Path))
 	case HardLink:
 		return b.dst.Link(string(e.Target), string(e.Path))
-	default:
-		return copyFile(b.src, b.dst, e)
 	}
+	if b.made.makes(e) {
+		return b.made.write(b.src, b.dst, e)
+	}
+	return copyFile(b.src, b.dst, e)
 }
 
 func (b builder) stamp(e Change) error {

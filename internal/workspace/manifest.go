@@ -53,7 +53,13 @@ func (m Manifest) Digest() string {
 
 // Scan describes the tree that Copy makes of dir; "" is the empty tree.
 // Links inside are recorded and not followed. Pipes and devices are errors.
-func Scan(dir string) (Manifest, error) {
+func Scan(dir string) (Manifest, error) { return scan(dir, false) }
+
+// ScanPublic is Scan for what an agent will see. Each .git folder stands for a
+// repository of its HEAD commit alone, and a bare repository is an error.
+func ScanPublic(dir string) (Manifest, error) { return scan(dir, true) }
+
+func scan(dir string, public bool) (Manifest, error) {
 	if dir == "" {
 		return nil, nil
 	}
@@ -61,9 +67,14 @@ func Scan(dir string) (Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tree{root: root}
+	t := &tree{root: root, skipGit: public}
 	defer t.close()
 	m, err := t.manifest()
+	if err == nil && public {
+		if err = refuseBare(m); err == nil {
+			m, err = withHeads(root, m)
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Clean(dir), err)
 	}

@@ -16,7 +16,8 @@ import (
 type tree struct {
 	root *os.Root
 	// An agent's tree may have its modes lifted for reading, and its hard links are kept.
-	agents bool
+	agents  bool
+	skipGit bool // .git folders are listed as empty
 
 	nodes   []*node // each folder before its content
 	special []Text  // pipes, sockets and devices
@@ -88,7 +89,7 @@ func (t *tree) visit(name string) error {
 		return nil
 	}
 	t.nodes = append(t.nodes, n)
-	if n.Kind != Dir {
+	if n.Kind != Dir || t.skipGit && n.isRepository() {
 		return nil
 	}
 	if err := t.lift(n, 0o500); err != nil {

@@ -1,0 +1,139 @@
+// Package githead reads the HEAD commit of a Git repository, and makes a repository that holds nothing else.
+// It runs no program and reads none of the repository's settings, either of which would let a task run code.
+package githead
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+)
+
+const (
+	maxBytes   = 512 << 20 // of all that HEAD holds, which is kept in memory
+	maxEntries = 100_000
+	maxPath    = 2048
+)
+
+var errTooLarge = fmt.Errorf("HEAD holds more than %d MiB, %d files or a path of %d bytes", maxBytes>>20, maxEntries, maxPath)
+
+// Open opens a regular file, or a folder, of a .git folder. It must follow no link.
+type Open func(name string) (*os.File, error)
+
+// A Head is a commit with its trees and files.
+type Head struct {
+	Files []File
+
+	branch  string        // such as refs/heads/main; "" if HEAD is detached
+	commit  plumbing.Hash // zero before the first commit
+	shallow bool          // the commit has parents
+	objects map[plumbing.Hash]object
+
+	bytes, entries int
+}
+
+// A File is a file, link or submodule of the commit.
+type File struct {
+	Path string
+	Data []byte
+
+	mode filemode.FileMode
+	id   plumbing.Hash
+}
+
+type object struct {
+	kind plumbing.ObjectType
+	data []byte
+}
+
+// Read reads what HEAD names, and checks each object against its ID.
+func Read(open Open) (*Head, error) {
+	h := &Head{objects: map[plumbing.Hash]object{}}
+	var err error
+	if h.branch, h.commit, err = readHead(open); err != nil || h.commit.IsZero() {
+		return h, err
+	}
+	s := &store{open: open}
+	defer s.close()
+	if err := s.openPacks(); err != nil {
+		return nil, err
+	}
+	commit, err := h.add(s, h.commit, plumbing.CommitObject)
+	if err != nil {
+		return nil, err
+	}
+	first, rest, _ := strings.Cut(string(commit), "\n")
+	tree, err := parseID(strings.TrimPrefix(first, "tree "))
+	if err != nil {
+		return nil, err
+	}
+	h.shallow = strings.HasPrefix(rest, "parent ")
+	return h, h.addTree(s, tree, "")
+}
+
+func (h *Head) add(s *store, id plumbing.Hash, kind plumbing.ObjectType) ([]byte, error) {
+	o, known := h.objects[id]
+	if !known {
+		var err error
+		if o, err = s.find(id, 0); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("the object %s is missing, as in a partial or shared clone", id)
+		} else if err != nil {
+			return nil, fmt.Errorf("the object %s: %w", id, err)
+		}
+	}
+	if o.kind != kind || !known && plumbing.ComputeHash(kind, o.data) != id {
+		return nil, fmt.Errorf("the object %s is damaged", id)
+	}
+	// Each use counts, since a few small trees can name one another a billion times.
+	if h.bytes, h.entries = h.bytes+len(o.data), h.entries+1; h.bytes > maxBytes || h.entries > maxEntries {
+		return nil, errTooLarge
+	}
+	h.objects[id] = o
+	return o.data, nil
+}
+
+func (h *Head) addTree(s *store, id plumbing.Hash, prefix string) error {
+	data, err := h.add(s, id, plumbing.TreeObject)
+	for err == nil && len(data) > 0 {
+		var f File
+		if f, data, err = cutEntry(data); err == nil {
+			f.Path = prefix + f.Path
+			err = h.addEntry(s, f)
+		}
+	}
+	return err
+}
+
+func (h *Head) addEntry(s *store, f File) (err error) {
+	switch {
+	case len(f.Path) > maxPath || len(h.Files) >= maxEntries:
+		return errTooLarge
+	case f.mode == filemode.Dir:
+		return h.addTree(s, f.id, f.Path+"/")
+	case f.mode != filemode.Submodule: // whose commit lies in another repository
+		f.Data, err = h.add(s, f.id, plumbing.BlobObject)
+	}
+	h.Files = append(h.Files, f)
+	return err
+}
+
+// cutEntry takes "MODE NAME\x00ID" off the front of a tree.
+func cutEntry(tree []byte) (f File, rest []byte, err error) {
+	text, rest, _ := bytes.Cut(tree, []byte{0})
+	digits, name, _ := strings.Cut(string(text), " ")
+	mode, err := strconv.ParseUint(digits, 8, 32)
+	unsafe := name == "" || name == "." || name == ".." || strings.EqualFold(name, ".git") || strings.Contains(name, "/")
+	if err != nil || unsafe || len(rest) < len(f.id) {
+		return f, nil, fmt.Errorf("a tree has the bad entry %.60q", text)
+	}
+	if f.Path, f.mode = name, filemode.FileMode(mode); f.mode == filemode.Deprecated {
+		f.mode = filemode.Regular
+	}
+	return f, rest[copy(f.id[:], rest):], nil
+}

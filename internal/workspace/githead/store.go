@@ -1,0 +1,154 @@
+package githead
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
+	"github.com/go-git/go-git/v5/plumbing/format/objfile"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+)
+
+// maxChain is the longest chain of deltas that git makes. A longer one may be a circle.
+const maxChain = 4095
+
+// A store finds a repository's own objects, loose or packed. It follows no alternates.
+type store struct {
+	open  Open
+	packs []pack
+}
+
+type pack struct {
+	file    *os.File
+	scanner *packfile.Scanner
+	index   *idxfile.MemoryIndex
+}
+
+func (s *store) close() {
+	for _, p := range s.packs {
+		_ = p.file.Close()
+	}
+}
+
+func (s *store) openPacks() error {
+	dir, err := s.open("objects/pack")
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = dir.Close() }()
+	names, err := dir.Readdirnames(0)
+	slices.Sort(names)
+	for _, name := range names {
+		if stem, isIndex := strings.CutSuffix(name, ".idx"); isIndex && err == nil {
+			err = s.openPack("objects/pack/" + stem)
+		}
+	}
+	return err
+}
+
+func (s *store) openPack(stem string) error {
+	f, err := s.open(stem + ".idx")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	index := idxfile.NewMemoryIndex()
+	if err := idxfile.NewDecoder(f).Decode(index); err != nil {
+		return fmt.Errorf("%q: %w", stem+".idx", err)
+	}
+	file, err := s.open(stem + ".pack")
+	if err == nil {
+		s.packs = append(s.packs, pack{file, packfile.NewScanner(file), index})
+	}
+	return err
+}
+
+func (s *store) find(id plumbing.Hash, chain int) (object, error) {
+	for _, p := range s.packs {
+		if offset, err := p.index.FindOffset(id); err == nil {
+			return s.packed(p, offset, chain)
+		}
+	}
+	return s.loose(id.String())
+}
+
+func (s *store) loose(id string) (o object, err error) {
+	f, err := s.open("objects/" + id[:2] + "/" + id[2:])
+	if err != nil {
+		return o, err
+	}
+	defer func() { _ = f.Close() }()
+	r, err := objfile.NewReader(f)
+	if err != nil {
+		return o, err
+	}
+	defer func() { _ = r.Close() }()
+	var size int64
+	if o.kind, size, err = r.Header(); err != nil {
+		return o, err
+	} else if size > maxBytes {
+		return o, errTooLarge
+	}
+	o.data, err = io.ReadAll(io.LimitReader(r, size))
+	return o, err
+}
+
+// packed reads a delta's base before the delta, so that a chain holds one of them in memory at a time.
+func (s *store) packed(p pack, offset int64, chain int) (object, error) {
+	if chain > maxChain {
+		return object{}, errors.New("its chain of deltas has no end")
+	}
+	header, err := p.scanner.SeekObjectHeader(offset)
+	if err != nil {
+		return object{}, err
+	}
+	var base object
+	switch header.Type {
+	case plumbing.OFSDeltaObject:
+		base, err = s.packed(p, header.OffsetReference, chain+1)
+	case plumbing.REFDeltaObject:
+		base, err = s.find(header.Reference, chain+1)
+	default:
+		data, err := p.inflate(offset)
+		return object{header.Type, data}, err
+	}
+	if err != nil {
+		return object{}, err
+	}
+	return p.patch(base, offset)
+}
+
+func (p pack) patch(base object, offset int64) (object, error) {
+	delta, err := p.inflate(offset)
+	if err != nil {
+		return object{}, err
+	}
+	_, n := binary.Uvarint(delta) // the base's size, and then the outcome's
+	if size, m := binary.Uvarint(delta[max(n, 0):]); n <= 0 || m <= 0 || size > maxBytes {
+		return object{}, errTooLarge
+	}
+	base.data, err = packfile.PatchDelta(base.data, delta)
+	return base, err
+}
+
+func (p pack) inflate(offset int64) ([]byte, error) {
+	header, err := p.scanner.SeekObjectHeader(offset)
+	if err != nil {
+		return nil, err
+	} else if header.Length > maxBytes {
+		return nil, errTooLarge
+	}
+	var b bytes.Buffer
+	_, _, err = p.scanner.NextObject(&b) // stops at the declared length
+	return b.Bytes(), err
+}
