@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	maxScript = 4 << 20
+	maxScript = 1 << 20
 	maxDepth  = 1000 // of the syntax tree; a chain of && or | is as deep as it is long
 	maxLayers = 16   // of commands that run commands
 	// A call may expand and parse again this many times its own size, which keeps the cost linear.
@@ -54,7 +54,7 @@ func (s *shell) giveUp(reason string) {
 // parse reads the statements before an error too, since bash runs them.
 func (s *shell) parse(text string) {
 	if len(text) > maxScript {
-		s.giveUp("it is longer than 4 MiB")
+		s.giveUp("it is longer than 1 MiB")
 		return
 	}
 	if !s.spend(text) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -25,7 +24,7 @@ type variables map[string]variable
 type envTables struct{ shared, verifier, solution variables }
 
 // hostValue is Harbor's ${NAME} or ${NAME:-default}, which must be the whole value.
-var hostValue = regexp.MustCompile(`\A\$\{([^}:]+)(:-(.*))?\}\z`)
+var hostValue = pattern(`\A\$\{([^}:]+)(:-(.*))?\}\z`)
 
 // env reads a table of variables. It never looks at the host's own.
 func (d *document) env(key string) variables {
@@ -35,7 +34,7 @@ func (d *document) env(key string) variables {
 			break
 		}
 		value, isText := table[name].(string)
-		key, asked := key+"."+name, hostValue.FindStringSubmatch(value)
+		key, asked := key+"."+name, hostValue().FindStringSubmatch(value)
 		switch {
 		case name == "" || strings.ContainsAny(name, "=\x00"):
 			d.fail(key, "is not a variable's name; rename it")

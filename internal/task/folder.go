@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -62,7 +61,7 @@ func checkText(file, text string) error {
 
 // Benchmarks open their files with comments that mark them as not for
 // training. Harbor hides those from the agent, so scores compare only if we do.
-var canary = regexp.MustCompile(`(?i)\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\z))*(?:[ \t]*\n)*`)
+var canary = pattern(`(?i)\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\z))*(?:[ \t]*\n)*`)
 
 func (f folder) instruction() (string, error) {
 	const remedy = "write there what the agent should do"
@@ -70,14 +69,14 @@ func (f folder) instruction() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if text = text[len(canary.FindString(text)):]; strings.TrimSpace(text) == "" {
+	if text = text[len(canary().FindString(text)):]; strings.TrimSpace(text) == "" {
 		return "", fmt.Errorf("%s is empty; %s", f.path("instruction.md"), remedy)
 	}
 	return text, nil
 }
 
 // tree scans a subfolder, which may be missing.
-func (f folder) tree(name string) (workspace.Manifest, error) {
+func (f folder) tree(name string, scan func(string) (workspace.Manifest, error)) (workspace.Manifest, error) {
 	info, err := f.part(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -87,7 +86,7 @@ func (f folder) tree(name string) (workspace.Manifest, error) {
 	case !info.IsDir():
 		return nil, fmt.Errorf("%s must be a folder", f.path(name))
 	}
-	m, err := workspace.Scan(f.path(name))
+	m, err := scan(f.path(name))
 	if err != nil {
 		return nil, err
 	}

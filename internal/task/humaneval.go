@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/plain"
@@ -52,7 +51,7 @@ func ImportHumanEval(file, out string) (n int, err error) {
 
 type problem struct{ name, id, prompt, entryPoint, solution, test string }
 
-var identifier = regexp.MustCompile(`\A[\pL_][\pL\pN_]*\z`)
+var identifier = pattern(`\A[\pL_][\pL\pN_]*\z`)
 
 func parseProblem(line string) (p problem, err error) {
 	var row map[string]any
@@ -73,7 +72,7 @@ func parseProblem(line string) (p problem, err error) {
 			return p, fmt.Errorf("%s holds a NUL, which Python cannot read; remove it", field.key)
 		}
 	}
-	if !identifier.MatchString(p.entryPoint) {
+	if !identifier().MatchString(p.entryPoint) {
 		return p, fmt.Errorf("entry_point %.60q is not a Python name; name the function that the prompt defines", p.entryPoint)
 	}
 	if !strings.Contains(p.test, "def check") {

@@ -3,7 +3,6 @@ package task
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -54,10 +53,10 @@ func (d *document) bytes(key, form string, parse func(any) float64) int64 {
 	return 0
 }
 
-var sizeText = regexp.MustCompile(`\A\s*([0-9.]+)\s*([KMGT])I?B?\s*\z`)
+var sizeText = pattern(`\A\s*([0-9.]+)\s*([KMGT])I?B?\s*\z`)
 
 func withUnit(value any) float64 {
-	parts := sizeText.FindStringSubmatch(strings.ToUpper(fmt.Sprint(value)))
+	parts := sizeText().FindStringSubmatch(strings.ToUpper(fmt.Sprint(value)))
 	if parts == nil {
 		return math.NaN()
 	}

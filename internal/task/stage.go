@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -66,7 +65,7 @@ func readableByAll(m workspace.Manifest) workspace.Manifest {
 	return m
 }
 
-var shellShebang = regexp.MustCompile(`\A#![^\n]*[/ ](ba|da)?sh(\s|\z)`)
+var shellShebang = pattern(`\A#![^\n]*[/ ](ba|da)?sh(\s|\z)`)
 
 // mendScript undoes what Windows and archives do to a shell script. Other
 // files keep their bytes, since tests may compare against them.
@@ -97,5 +96,5 @@ func isShellScript(file string) (bool, error) {
 	}
 	defer func() { _ = f.Close() }()
 	head, err := io.ReadAll(io.LimitReader(f, 256))
-	return shellShebang.Match(plain.Clean(head)), err
+	return shellShebang().Match(plain.Clean(head)), err
 }

@@ -78,19 +78,19 @@ func (t *Task) read(f folder) error {
 }
 
 func (t *Task) scan(f folder) (err error) {
-	if t.Manifest, err = f.tree("environment"); err != nil {
+	if t.Manifest, err = f.tree("environment", workspace.ScanPublic); err != nil {
 		return err
 	}
 	if len(t.Manifest) > 0 {
 		t.Files = filepath.Join(t.Dir, "environment")
 	}
-	if t.tests, err = f.tree("tests"); err != nil {
+	if t.tests, err = f.tree("tests", workspace.Scan); err != nil {
 		return err
 	}
 	if info, err := os.Stat(f.path("tests/test.sh")); err != nil || !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is missing; add a script that writes a number to /logs/verifier/reward.txt", f.path("tests/test.sh"))
 	}
-	t.solution, err = f.tree("solution")
+	t.solution, err = f.tree("solution", workspace.Scan)
 	return err
 }
 

@@ -1,0 +1,85 @@
+package task
+
+import (
+	"bytes"
+	"compress/zlib"
+	"crypto/sha1"
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+)
+
+const (
+	solve   = "#!/bin/sh\nsort -u in >out\n"
+	checker = "import app\nassert app.f() == 3\n"
+)
+
+func checkBundle(t *testing.T, changes files) error {
+	all := files{
+		"solution/solve.sh": solve, "tests/helper.py": checker, "tests/__init__.py": "", "tests/noop.sh": "#!/bin/sh\nset -eu\nexit 0\n",
+		"tests/input.csv": "name,age\nAda,36\n", "tests/fixtures/app.py": "def f(): return 0\n", "tests/prompt.py": "def g(): ...\n",
+	}
+	maps.Copy(all, changes)
+	return loadTask(t, all).CheckBundle(DefaultForbidden)
+}
+
+func TestCleanBundlePasses(t *testing.T) {
+	must(t, checkBundle(t, files{
+		"environment/__init__.py": "", "environment/noop.sh": "#!/bin/sh\nset -eu\nexit 0\n", "environment/input.csv": "name,age\nAda,36\n",
+		"environment/app.py": "def f(): return 0\n", "environment/solution.py": "def g(): ...\n",
+		"environment/coracle.txt": "", "environment/oracle_client.py": "", "environment/.gitignore": "",
+	}))
+	tasks, err := LoadAll("../../examples/tasks")
+	must(t, err)
+	for _, task := range tasks {
+		must(t, task.CheckBundle(DefaultForbidden))
+	}
+}
+
+func TestEveryFindingIsReported(t *testing.T) {
+	wide := "\xff\xfe" + strings.Join(strings.Split(solve, ""), "\x00") + "\x00"
+	wantError(t, checkBundle(t, files{
+		"environment/notes.txt": "\ufeff" + strings.ReplaceAll(solve, "\n", "\r\n"), "environment/wide": wide, "environment/a/b": checker,
+		"environment/sub/.git": "gitdir: ../x", "environment/.git": "-> a", "environment/.hg/store": "",
+		"environment/ORACLE/x": "", "environment/Reference Solution.tar.gz": "", "environment/a/.answer_key": "",
+	}),
+		`notes.txt" is a copy of "solution/solve.sh"`, `wide" is a copy`, `a/b" is a copy of "tests/helper.py"`,
+		`sub/.git" points to`, `environment/.git" points to`, `.hg" has a forbidden name`,
+		`allow_names = ["ORACLE"]`, `Solution.tar.gz" has a forbidden`, `.answer_key" has a forbidden`)
+}
+
+func TestATaskMayAllowAFinding(t *testing.T) {
+	bundle := files{"environment/db/oracle.py": "", "environment/answer_key/a": "", "environment/test_app.py": checker}
+	wantError(t, checkBundle(t, bundle), "oracle.py", "answer_key", "test_app.py")
+	bundle["task.toml"] = "[metadata.cavesson]\nallow_names = ['db/oracle.py', 'Answer Key']\nallow_copies = ['./test_app.py']"
+	must(t, checkBundle(t, bundle))
+	bundle["environment/oracle.py"], bundle["environment/answer_key/a"] = "", solve
+	wantError(t, checkBundle(t, bundle), `"environment/oracle.py" has`, `answer_key/a" is a copy`)
+}
+
+func TestTheOperatorChoosesTheNames(t *testing.T) {
+	task := loadTask(t, files{"environment/oracle": "", "environment/Marks.csv": "", "environment/_": ""})
+	must(t, task.CheckBundle([]string{"", "marks.txt"}))
+	wantError(t, task.CheckBundle([]string{"marks"}), "Marks.csv")
+}
+
+func TestWhatHeadHoldsIsChecked(t *testing.T) {
+	repository := func(name, content string) files {
+		all := files{}
+		store := func(kind, content string) string {
+			raw := fmt.Appendf(nil, "%s %d\x00%s", kind, len(content), content)
+			var b bytes.Buffer
+			w, id := zlib.NewWriter(&b), sha1.Sum(raw)
+			_, _ = w.Write(raw)
+			must(t, w.Close())
+			all[fmt.Sprintf("environment/.git/objects/%x/%x", id[:1], id[1:])] = b.String()
+			return string(id[:])
+		}
+		tree := store("tree", "100644 "+name+"\x00"+store("blob", content))
+		all["environment/.git/HEAD"] = fmt.Sprintf("%x", store("commit", fmt.Sprintf("tree %x\n", tree)))
+		return all
+	}
+	must(t, checkBundle(t, repository("a", "nothing to see here")))
+	wantError(t, checkBundle(t, repository("oracle", solve)), "in Git's HEAD is a copy", "in Git's HEAD has a forbidden name")
+}
