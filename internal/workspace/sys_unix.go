@@ -23,7 +23,7 @@ func sharedInode(info fs.FileInfo) (inode, bool) {
 	if !ok {
 		return inode{}, false
 	}
-	return inode{uint64(st.Dev), st.Ino}, st.Nlink > 1
+	return inode{uint64(st.Dev), st.Ino}, st.Nlink > 1 //nolint:unconvert // Dev is an int32 on macOS
 }
 
 // setLinkTime dates the link itself, where Root.Chtimes would date its target.
