@@ -14,6 +14,7 @@ func TestDeniedNamesTheRemedy(t *testing.T) {
 		"AppArmor":                         {appArmor: {Data: []byte("1\n")}},
 		"Docker":                           {".dockerenv": {}, appArmor: {Data: []byte("1\n")}},
 		"sysctl user.max_user_namespaces=": {"proc/sys/user/max_user_namespaces": {Data: []byte("0\n")}},
+		"wsl --set-version":                {"proc/sys/kernel/osrelease": {Data: []byte("4.4.0-19041-Microsoft\n")}},
 		"Linux 5.12":                       {appArmor: {Data: []byte("0\n")}},
 	} {
 		if got := denied(host, unix.EPERM).Error(); !strings.Contains(got, remedy) || !strings.Contains(got, "not permitted") {

@@ -115,21 +115,6 @@ func masks(shown []first.Node, hide []string) (nodes []first.Node, err error) {
 	return nodes, nil
 }
 
-// hostPath returns the absolute path, free of links, of something that exists.
-func hostPath(path string) (string, error) {
-	if path == "" {
-		return "", errors.New("the path is empty")
-	}
-	if !filepath.IsAbs(path) {
-		cwd, err := os.Getwd()
-		if err != nil {
-			return "", err
-		}
-		path = cwd + "/" + path // Join would cancel "link/.."
-	}
-	return filepath.EvalSymlinks(path)
-}
-
 // futurePath is hostPath for a path whose end is missing or out of our reach.
 func futurePath(path string) (string, error) {
 	resolved, err := hostPath(path)

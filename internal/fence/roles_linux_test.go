@@ -15,6 +15,7 @@ import (
 var roles = map[string]func(args []string) error{
 	"role-dial":   dial,
 	"role-call":   callByName,
+	"role-serve":  serveAndDial,
 	"role-launch": launchScript,
 }
 

@@ -71,8 +71,12 @@ func TestControlSocketAloneEndsTheFence(t *testing.T) {
 func TestKilledLauncherLeavesNoSurvivor(t *testing.T) {
 	marker := rand.Text()
 	random := mathrand.New(mathrand.NewPCG(1, 2))
+	window := 20 * time.Millisecond // about twice what a start takes
+	if backend == Bwrap {
+		window *= 3
+	}
 	for range 60 {
-		killLauncher(t, marker, func(*bufio.Scanner) { time.Sleep(time.Duration(random.Int64N(int64(20 * time.Millisecond)))) })
+		killLauncher(t, marker, func(*bufio.Scanner) { time.Sleep(time.Duration(random.Int64N(int64(window)))) })
 	}
 	killLauncher(t, marker, func(lines *bufio.Scanner) {
 		if lines.Scan(); lines.Text() != "up" || marked(marker) < 2 {
