@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/limit"
+	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/probe"
+)
+
+// diagnosis is all that doctor reports.
+type diagnosis struct {
+	probe.Diagnosis
+	Limits []string `json:"limits"`
+}
+
+func doctorCommand() *cobra.Command {
+	var backend string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check that runs can work on this machine",
+		Long: `Probe the fence in full on each back end, and look for the toolchains. It needs no model and touches only
+canaries of its own. The exit status is 0 if runs can work, and 1 if not.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := fence.CheckBackend(backend); err != nil {
+				return err
+			}
+			d := diagnosis{probe.Diagnose(cmd.Context(), backend), limit.Describe()}
+			return failed(cmp.Or(cmd.Context().Err(), d.print(asJSON), d.verdict()))
+		},
+	}
+	cmd.Flags().StringVar(&backend, "backend", "", "probe only this back end: native or bwrap")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (d diagnosis) verdict() error {
+	if d.OK {
+		return nil
+	}
+	return errors.New("runs cannot work here until a fence passes; the report says what to do")
+}
+
+func (d diagnosis) print(asJSON bool) error {
+	if asJSON {
+		return printJSON(d)
+	}
+	for _, f := range d.Backends {
+		printFinding(f)
+	}
+	for _, t := range d.Toolchains {
+		fmt.Printf("%s: %s\n", t.Name, plain.Line(cmp.Or(t.Problem, t.Version)))
+	}
+	fmt.Println("Limits:")
+	for _, line := range d.Limits {
+		fmt.Println("  " + line)
+	}
+	if d.Remedy != "" {
+		fmt.Printf("\nTo let AppArmor admit the fence, run:\n\n%s\n", d.Remedy)
+	}
+	if d.OK {
+		fmt.Println("\nRuns can work here.")
+	}
+	return nil
+}
+
+func printFinding(f probe.Finding) {
+	fmt.Printf("Fence, %s: %s", f.Backend, f.Status)
+	if r := f.Report; r != nil {
+		landlock := "no Landlock"
+		if r.Policy.Landlock > 0 {
+			landlock = fmt.Sprint("Landlock ABI ", r.Policy.Landlock)
+		}
+		fmt.Printf(" (%s; seccomp, %s; digest %s)", plural(len(r.Checks), "check"), landlock, r.Digest)
+	}
+	fmt.Println()
+	if f.Problem != "" {
+		fmt.Println("  " + plain.Line(f.Problem))
+	}
+	if f.Report != nil && f.Status != probe.Passed {
+		printFailures(f.Report.Checks)
+	}
+}
+
+func printFailures(checks []probe.Check) {
+	var rows [][]string
+	for _, c := range checks {
+		if !c.Passed {
+			rows = append(rows, []string{c.Name, c.Shows, c.Detail})
+		}
+	}
+	printTable(os.Stdout, 3, []string{"check", "should show that", "but"}, rows)
+}
