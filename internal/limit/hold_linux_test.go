@@ -147,6 +147,9 @@ func TestHoldRefuses(t *testing.T) {
 	if _, err := Hold(f, Limits{}, t.TempDir()+"/missing"); err == nil {
 		t.Error("took a folder that is missing")
 	}
+	if _, err := openTree(os.Getpid()); err == nil {
+		t.Error("took a process that is in no fence")
+	}
 	must(t, f.Close())
 	if _, err := Hold(f, Limits{}); err == nil {
 		t.Error("took a fence that has ended")

@@ -1,6 +1,7 @@
 package limit
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -27,11 +28,24 @@ func openTree(pid int) (*tree, error) {
 		return nil, err
 	}
 	t := &tree{handle: handle, first: fmt.Sprint("/proc/self/fd/", handle.Fd())}
-	if _, err := os.Stat(t.first + "/root/proc/1"); err != nil {
+	if err := t.checkProc(); err != nil {
 		t.close()
 		return nil, fmt.Errorf("its processes are out of sight: %w; run `cavesson doctor`", err)
 	}
 	return t, nil
+}
+
+// checkProc makes sure that we would never count or alter the host's processes.
+func (t *tree) checkProc() error {
+	ours, errOurs := os.Stat("/proc/self/ns/pid")
+	theirs, errTheirs := os.Stat(t.first + "/root/proc/1/ns/pid")
+	if err := errors.Join(errOurs, errTheirs); err != nil {
+		return err
+	}
+	if os.SameFile(ours, theirs) {
+		return errors.New("its /proc is the host's")
+	}
+	return nil
 }
 
 func (t *tree) close() { _ = t.handle.Close() }

@@ -1,6 +1,7 @@
 package limit
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -77,4 +78,4 @@ func (w *walk) enter(parent *os.File, name string) {
 }
 
 // miss notes an entry that could not be read, unless it has merely gone.
-func (w *walk) miss(err error) { w.partial = w.partial || err != unix.ENOENT }
+func (w *walk) miss(err error) { w.partial = w.partial || !errors.Is(err, unix.ENOENT) }
