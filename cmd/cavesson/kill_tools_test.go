@@ -1,0 +1,7 @@
+//go:build linux && tools
+
+package main
+
+import "testing"
+
+func TestFiveHundredKillsLeaveNothing(t *testing.T) { killRepeatedly(t, 500) }
