@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/secret"
 )
 
 // The exit statuses.
@@ -36,6 +37,9 @@ func failed(err error) error {
 	}
 	return &exitError{exitFailed, err}
 }
+
+// secrets are kept out of what is printed. A command that learns of some sets them before it starts work.
+var secrets secret.Set
 
 var errInterrupted = errors.New("interrupted")
 
@@ -62,7 +66,7 @@ func execute() int {
 		err, status = errInterrupted, exitInterrupted
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "cavesson:", plain.Block(err.Error()))
+		fmt.Fprintln(os.Stderr, "cavesson:", plain.Block(secrets.Redact(err.Error())))
 	}
 	return status
 }
@@ -75,7 +79,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(explainFlag)
-	root.AddCommand(newCommand(), buildCommand(), checkCommand(), runCommand(), replayCommand(), tasksCommand(), fenceCommand())
+	root.AddCommand(newCommand(), buildCommand(), checkCommand(), runCommand(), replayCommand(), tasksCommand(), fenceCommand(), doctorCommand())
 	refuseRepeats(root)
 	return root
 }

@@ -31,7 +31,7 @@ type progress struct {
 
 func startProgress(to *os.File, plan *run.Plan) *progress {
 	p := &progress{to: to, live: term.IsTerminal(int(to.Fd())) && os.Getenv("TERM") != "dumb", total: plan.Trials(), started: time.Now()}
-	fmt.Fprintf(to, "Running %s with %s, %d at a time.\n", plural(p.total, "trial"), plain.Line(plan.Model.Ref), min(plan.Jobs, p.total))
+	fmt.Fprintf(to, "Running %s with %s, %d at a time.\n", plural(p.total, "trial"), plain.Line(secrets.Redact(plan.Model.Ref)), min(plan.Jobs, p.total))
 	if p.live {
 		p.tick()
 	}

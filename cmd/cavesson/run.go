@@ -32,6 +32,7 @@ Keys come from OPENAI_API_KEY or ANTHROPIC_API_KEY, and never enter the fence.`,
 			if err != nil {
 				return err
 			}
+			secrets = options.Secrets()
 			plan, err := run.NewPlan(cmd.Context(), options)
 			if err != nil {
 				return err
@@ -80,5 +81,5 @@ func printSummary(s *run.Summary) {
 	if s.Scripted {
 		fmt.Println(s.Notice)
 	}
-	fmt.Printf("Results and traces are in %s\n", plain.Line(s.Out))
+	fmt.Printf("Results and traces are in %s\n", plain.Line(secrets.Redact(s.Out)))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
 // runFlags holds the flags that are options as they are, and those that resolve turns into one.
@@ -21,6 +22,8 @@ type runFlags struct {
 	agent, agentCmd, model, baseURL string
 	engine, config                  string
 	grant, aliases                  []string
+	agentTerms, oracleTerms         termsFlags
+	limits                          limitFlags
 	json                            bool
 }
 
@@ -42,6 +45,13 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&o.MaxModelCalls, "max-model-calls", 200, "model calls for each episode, the harness's own included")
 	flags.Int64Var(&o.MaxTokens, "max-tokens", 20_000_000, "input and output tokens for each episode")
 	flags.DurationVar(&o.Timeout, "timeout", 0, "time for each episode, in place of the task's own")
+	f.agentTerms.register(flags, "allow-host", "agent-env", "the agent")
+	f.oracleTerms.register(flags, "oracle-allow-host", "oracle-env", "the tests")
+	f.limits.register(flags)
+	backendFlag(flags, &o.Backend)
+	flags.StringSliceVar(&o.Forbidden, "forbid", task.DefaultForbidden, "`names` that no task's public files may have, in place of the usual ones")
+	flags.Lookup("forbid").DefValue = "[]" // too long for the help
+	flags.StringSliceVar(&o.Audited, "audit-command", nil, "`programs` whose use each trial's audit counts")
 	flags.StringVar(&f.config, "config", "", "a `file` of settings, in place of "+defaultSettings)
 	engineFlag(cmd, &f.engine)
 	jsonFlag(cmd, &f.json)
@@ -56,6 +66,8 @@ func (f *runFlags) resolve(cmd *cobra.Command) (run.Options, error) {
 		func() error { return f.resolveAgent(cmd) },
 		f.resolveGrant,
 		f.resolveModels,
+		func() (err error) { o.AgentTerms, err = f.agentTerms.resolve(&f.limits); return err },
+		func() (err error) { o.OracleTerms, err = f.oracleTerms.resolve(&f.limits); return err },
 		func() (err error) { o.Builder, err = newBuilder(f.engine); return err },
 	} {
 		if err := step(); err != nil {

@@ -23,8 +23,8 @@ const (
 	maxSettingsBytes = 1 << 20
 )
 
-// sensitive settings could send a key somewhere, so a file that merely lies in the working folder may not hold them.
-var sensitive = []string{"base-url"}
+// sensitive settings could send a secret somewhere, so a file that merely lies in the working folder may not hold them.
+var sensitive = []string{"base-url", "allow-host", "oracle-allow-host", "agent-env", "oracle-env"}
 
 // exclusive settings stand for one choice, which the strongest source makes.
 var exclusive = map[string]string{"agent": "agent-cmd", "agent-cmd": "agent"}
@@ -71,7 +71,7 @@ func readSettings(path string, named bool, flags *pflag.FlagSet) (*viper.Viper, 
 			return nil, fmt.Errorf("%s: unknown key %q; the keys are the names of the flags", path, key)
 		}
 		if slices.Contains(sensitive, key) && !named {
-			return nil, fmt.Errorf("%s sets %s, which decides where your key is sent; if you trust the file, pass --config %[1]s", path, key)
+			return nil, fmt.Errorf("%s sets %s, which could send a secret somewhere; if you trust the file, pass --config %[1]s", path, key)
 		}
 	}
 	return file, nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/builtin"
+	"github.com/cavesson-dev/cavesson/internal/digest"
 	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/model"
 )
@@ -38,6 +39,14 @@ func ByName(name string) (Agent, error) {
 		return Agent{}, fmt.Errorf("unknown agent %q; use builtin, or start any other with --agent-cmd", name)
 	}
 	return Builtin, nil
+}
+
+// Digest identifies the agent: the binary that holds the built-in one, or a command's line.
+func (a Agent) Digest() (string, error) {
+	if a == Builtin {
+		return digest.Self()
+	}
+	return digest.Of(a.Line), nil
 }
 
 // ToolHooks reports whether the agent tells the gateway of its tool calls and stops, and can call a harness's tools.

@@ -20,12 +20,12 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/plain"
 	"github.com/cavesson-dev/cavesson/internal/scratch"
+	"github.com/cavesson-dev/cavesson/internal/terms"
 	"github.com/cavesson-dev/cavesson/internal/tree"
 )
 
 const (
 	buildTimeout   = 3 * time.Minute
-	buildMemoryKiB = 4 << 20 // for each process
 	maxOutputBytes = 8 << 10
 )
 
@@ -35,8 +35,9 @@ type Builder struct {
 	CacheDir string
 	// Engine is [host.Config.Engine].
 	Engine string
-	// Hide is [fence.Spec.Hide].
-	Hide []string
+	// Backend and Hide are those of [fence.Spec].
+	Backend string
+	Hide    []string
 	// Progress, if set, is told of slow steps.
 	Progress io.Writer
 }
@@ -71,28 +72,39 @@ type recipe struct {
 // Build returns a harness's module: path's own bytes if it is one. If the harness is to blame, the error is a
 // [*host.Fault].
 func (b *Builder) Build(ctx context.Context, path string) ([]byte, error) {
+	module, _, err := b.build(ctx, path)
+	return module, err
+}
+
+// build also returns the digest of the toolchain, unless path is a module.
+func (b *Builder) build(ctx context.Context, path string) (module []byte, toolchain string, err error) {
 	src, err := readSource(path)
 	if err != nil || src.module != nil {
-		return src.module, err
+		return src.module, "", err
 	}
 	r, err := b.recipeFor(ctx, src)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	stored := filepath.Join(b.CacheDir, "built", r.files.Digest(r.key, strings.Join(r.args, "\x00")))
-	if module := readStored(stored); module != nil {
-		return module, nil
+	if module = readStored(stored); module == nil {
+		if module, err = b.compile(ctx, src.name, r); err == nil {
+			store(stored, module)
+		}
 	}
+	return module, "sha256:" + r.key, err
+}
+
+func (b *Builder) compile(ctx context.Context, name string, r *recipe) ([]byte, error) {
 	if err := r.prepare(ctx, r); err != nil {
 		return nil, err
 	}
 	module, output, err := b.cook(ctx, r)
 	if errors.Is(err, errFailed) {
-		return nil, refuse(src.name, "it does not build:\n%s%s", plain.Block(output), r.hint(output))
+		return nil, refuse(name, "it does not build:\n%s%s", plain.Block(output), r.hint(output))
 	} else if err != nil {
-		return nil, fmt.Errorf("building %s: %w", src.name, err)
+		return nil, fmt.Errorf("building %s: %w", name, err)
 	}
-	store(stored, module)
 	return module, nil
 }
 
@@ -125,18 +137,20 @@ func (b *Builder) cook(ctx context.Context, r *recipe) (module []byte, output st
 		return nil, "", err
 	}
 	mounts := append(r.mounts, fence.Mount{Source: src, Target: "/src"})
-	f, err := fence.Start(ctx, fence.Spec{Dir: r.dir, Hide: b.Hide, Mounts: mounts, Files: r.extras})
+	// A build gets the default limits, whatever the run's are.
+	f, err := terms.Terms{Backend: b.Backend, Hide: b.Hide}.Start(ctx, fence.Spec{Dir: r.dir, Mounts: mounts, Files: r.extras})
 	if err != nil {
 		return nil, "", err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 
 	limited, cancel := context.WithTimeout(ctx, buildTimeout)
 	defer cancel()
 	stdout, stderr := capped.New(host.MaxModuleBytes+1), capped.New(maxOutputBytes)
-	line := fmt.Sprintf("ulimit -d %d 2>/dev/null; %s", buildMemoryKiB, r.line)
-	exit, err := f.Run(limited, fence.Command{Args: append([]string{"sh", "-c", line, "sh"}, r.args...), Env: r.env, Stdout: stdout, Stderr: stderr})
+	exit, err := f.Run(limited, fence.Command{Args: append([]string{"sh", "-c", r.line, "sh"}, r.args...), Env: r.env, Stdout: stdout, Stderr: stderr})
 	switch output = strings.TrimSpace(stderr.String()); {
+	case f.Close().Exceeded != "":
+		return nil, f.Close().Exceeded + "; make the source smaller", errFailed
 	case err != nil && ctx.Err() == nil && limited.Err() != nil:
 		return nil, fmt.Sprintf("the compiler was stopped after %v; make the source smaller", buildTimeout), errFailed
 	case err != nil:

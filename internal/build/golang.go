@@ -9,11 +9,14 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"time"
 
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 
+	"github.com/cavesson-dev/cavesson/internal/digest"
 	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/sdk"
 	"github.com/cavesson-dev/cavesson/internal/tree"
@@ -52,17 +55,37 @@ func (b *Builder) goRecipe(ctx context.Context, src source) (*recipe, error) {
 		mounts: []fence.Mount{{Source: root, Target: "/toolchain"}}, hint: goHint,
 	}
 	r.files.Add("sdk", sdkFiles)
-	r.key = r.files.Digest(release, root, goBuild, strings.Join(prebuiltPackages, " "))
+	programs, err := goPrograms(root)
+	if err != nil {
+		return nil, err
+	}
+	r.key = r.files.Digest(release, programs, goBuild, strings.Join(prebuiltPackages, " "))
 	warm := *r
 	warm.files = tree.Files{"harness/go.mod": goMod("harness", language), "harness/main.go": importsAll()}
 	warm.files.Add("", r.files)
-	r.prepare = func(ctx context.Context, r *recipe) error { return b.mountPrebuilt(ctx, r, &warm) }
+	r.prepare = func(ctx context.Context, r *recipe) error {
+		// Go trims its cache daily, and before 1.26 fails if it cannot.
+		r.extras = []fence.File{{Path: "/prebuilt/trim.txt", Data: fmt.Append(nil, time.Now().Unix())}}
+		return b.mountPrebuilt(ctx, r, &warm, "Go's libraries for WebAssembly")
+	}
 
 	if src.single != "" {
 		r.args = []string{"./" + src.single}
 	}
 	r.files["harness/go.mod"] = goMod(modulePath(src.files["go.mod"]), language)
 	return r, addGoSource(r, src)
+}
+
+// goPrograms identifies the compiler and the linker, since a patched toolchain has its release's name.
+func goPrograms(root string) (digests string, err error) {
+	for _, name := range []string{"compile", "link"} {
+		d, err := digest.File(filepath.Join(root, "pkg", "tool", runtime.GOOS+"_"+runtime.GOARCH, name))
+		if err != nil {
+			return "", fmt.Errorf("%w; check that your Go installation is whole", err)
+		}
+		digests += d
+	}
+	return digests, nil
 }
 
 func addGoSource(r *recipe, src source) error {

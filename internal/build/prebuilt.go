@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,23 +17,36 @@ import (
 // prebuilding keeps this process's builds from all filling the cache at once. Between processes, the first rename wins.
 var prebuilding sync.Mutex
 
-// mountPrebuilt gives r a read-only build cache. Only warm, which holds none of a harness's source, ever writes to it,
-// so one candidate's build cannot affect another's.
-func (b *Builder) mountPrebuilt(ctx context.Context, r, warm *recipe) error {
+// mountPrebuilt gives r a read-only folder of compiled libraries. Only warm, which holds none of a harness's source, ever
+// writes to it, so one candidate's build cannot affect another's.
+func (b *Builder) mountPrebuilt(ctx context.Context, r, warm *recipe, what string) error {
 	dir := filepath.Join(b.CacheDir, "prebuilt", r.key)
 	r.mounts = append(r.mounts, fence.Mount{Source: dir, Target: "/prebuilt"})
-	// Go trims its cache daily, and before 1.26 fails if it cannot.
-	r.extras = []fence.File{{Path: "/prebuilt/trim.txt", Data: fmt.Append(nil, time.Now().Unix())}}
 	prebuilding.Lock()
 	defer prebuilding.Unlock()
 	if _, err := os.Stat(dir); err == nil {
 		return nil
 	}
-	b.say("Compiling Go's libraries for WebAssembly, once...")
+	b.say("Compiling %s, once...", what)
 	if err := b.prebuild(ctx, warm, dir); err != nil {
-		return fmt.Errorf("preparing the build cache %s (CAVESSON_CACHE_DIR moves it): %w", dir, err)
+		return fmt.Errorf("compiling %s into %s (CAVESSON_CACHE_DIR moves it): %w", what, dir, err)
 	}
 	return nil
+}
+
+// sweep removes the cache entries that killed processes left half-made. No live one is so old.
+func (b *Builder) sweep() {
+	for _, kind := range []string{"prebuilt", "compiled"} {
+		entries, _ := os.ReadDir(filepath.Join(b.CacheDir, kind))
+		for _, e := range entries {
+			if !strings.HasPrefix(e.Name(), "new-") {
+				continue
+			}
+			if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > 2*buildTimeout {
+				_ = scratch.Remove(filepath.Join(b.CacheDir, kind, e.Name()))
+			}
+		}
+	}
 }
 
 func (b *Builder) prebuild(ctx context.Context, warm *recipe, dir string) error {

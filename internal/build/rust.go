@@ -3,14 +3,10 @@ package build
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/sdk"
 	"github.com/cavesson-dev/cavesson/internal/tree"
 )
@@ -63,7 +59,7 @@ func (b *Builder) rustRecipe(ctx context.Context, src source) (*recipe, error) {
 		key:   warm.files.Digest(toolchain.version, toolchain.sysroot, rustSDKBuild, rustBuild),
 		files: tree.Files{}, dir: "/src/harness", line: rustBuild, args: []string{cmp.Or(src.single, rustRoot)},
 		env: warm.env, mounts: slices.Clone(warm.mounts),
-		prepare: func(ctx context.Context, r *recipe) error { return b.mountRustSDK(ctx, r, warm) },
+		prepare: func(ctx context.Context, r *recipe) error { return b.mountPrebuilt(ctx, r, warm, "the Rust SDK") },
 		hint:    func(output string) string { return rustHint(src.files, output) },
 	}
 	r.files.Add("harness", src.files)
@@ -76,20 +72,4 @@ func rustSDK() (tree.Files, error) {
 		return nil, err
 	}
 	return tree.Read(crate, "src")
-}
-
-// mountRustSDK gives r the compiled SDK, read-only. Only warm, which holds none of a harness's source, writes it.
-func (b *Builder) mountRustSDK(ctx context.Context, r, warm *recipe) error {
-	dir := filepath.Join(b.CacheDir, "prebuilt", r.key)
-	r.mounts = append(r.mounts, fence.Mount{Source: dir, Target: "/prebuilt"})
-	prebuilding.Lock()
-	defer prebuilding.Unlock()
-	if _, err := os.Stat(dir); err == nil {
-		return nil
-	}
-	b.say("Compiling the Rust SDK, once...")
-	if err := b.prebuild(ctx, warm, dir); err != nil {
-		return fmt.Errorf("compiling the Rust SDK into %s (CAVESSON_CACHE_DIR moves it): %w", dir, err)
-	}
-	return nil
 }

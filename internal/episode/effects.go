@@ -10,7 +10,6 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/capped"
 	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 )
@@ -43,7 +42,7 @@ func (e *episode) traced(f effectFunc) effectFunc {
 		if err != nil {
 			return nil, err
 		}
-		e.secrets.Message(reply)
+		e.Secrets.Message(reply)
 		return reply, e.trace.Write(trace.Record{Type: trace.TypeEffectReply, EffectReply: reply})
 	}
 }
@@ -65,9 +64,10 @@ func (e *episode) exec(ctx context.Context, call *abi.EffectCall) (*abi.EffectRe
 	timeout := cmp.Or(time.Duration(min(c.TimeoutMS, day))*time.Millisecond, defaultExecTimeout)
 	limited, cancel := context.WithTimeoutCause(ctx, timeout, errExecTimeout)
 	defer cancel()
-	output := capped.New(maxOutput)
+	output := e.Secrets.Log(maxOutput)
 	exit, err := e.fence.Run(limited, fence.Command{
-		Args: []string{"/bin/bash", "-c", "--", c.Command}, Env: e.Task.Env, Stdin: strings.NewReader(c.Stdin), Stdout: output, Stderr: output,
+		Args: []string{"/bin/bash", "-c", "--", c.Command}, Env: e.Terms.Env.Under(e.Task.Env),
+		Stdin: strings.NewReader(c.Stdin), Stdout: output, Stderr: output,
 	})
 	timedOut := errors.Is(err, errExecTimeout)
 	if err != nil && !timedOut {

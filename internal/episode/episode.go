@@ -9,21 +9,19 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/capped"
 	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/gateway"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/scratch"
 	"github.com/cavesson-dev/cavesson/internal/secret"
 	"github.com/cavesson-dev/cavesson/internal/task"
+	"github.com/cavesson-dev/cavesson/internal/terms"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/workspace"
 )
@@ -42,7 +40,9 @@ type Config struct {
 	Limits  budget.Limits
 	Seed    uint64
 	Retry   gateway.RetryPolicy
-	Hide    []string // see [fence.Spec]
+	Terms   terms.Terms
+	// Secrets are those that the run knows of. The episode adds its token.
+	Secrets secret.Set
 	Scratch *scratch.Dir
 }
 
@@ -51,13 +51,13 @@ type episode struct {
 	ctx     context.Context
 	end     context.CancelCauseFunc // the first cause decides the outcome
 	budget  *budget.Budget
-	fence   *fence.Fence
+	fence   *terms.Fence
 	gateway *gateway.Gateway
 	token   string
-	secrets secret.Set
 	hooks   []abi.Hook
+	phase   string
 
-	stdout, stderr *capped.Buffer
+	stdout, stderr *secret.Log
 
 	mu       sync.Mutex // held while a hook runs, so that the trace has one order
 	trace    *trace.Writer
@@ -67,18 +67,17 @@ type episode struct {
 // Run runs an episode and stores its trace, its agent's logs and its change set in out, an existing folder. An error
 // is our side's failure, never the harness's or the agent's; the outcome then still tells what was spent.
 func Run(ctx context.Context, c Config, out string) (o Outcome, err error) {
+	e := &episode{Config: c, token: "cavesson-" + rand.Text(), phase: PhaseWorkspace}
+	e.Secrets = c.Secrets.With(e.token)
+	e.stdout, e.stderr = e.Secrets.Log(maxOutput), e.Secrets.Log(maxOutput)
+	defer func() { o.Phase = e.phase }()
 	dir, err := c.Scratch.Make()
 	if err != nil {
 		return o, err
 	}
 	defer func() { _ = scratch.Remove(dir) }() // what stays is removed with the whole scratch folder
-	if err := errors.Join(workspace.Copy(c.Task.Files, dir, c.Task.Manifest), fence.Give(dir)); err != nil {
+	if err := prepare(c.Task, dir); err != nil {
 		return o, fmt.Errorf("preparing the workspace: %w", err)
-	}
-	e := &episode{Config: c, token: "cavesson-" + rand.Text(), stdout: capped.New(maxOutput), stderr: capped.New(maxOutput)}
-	e.secrets = append(c.Model.Secrets(), e.token)
-	for _, m := range c.Aliases {
-		e.secrets = append(e.secrets, m.Secrets()...)
 	}
 	if e.trace, err = trace.Create(filepath.Join(out, trace.File)); err != nil {
 		return o, err
@@ -86,15 +85,29 @@ func Run(ctx context.Context, c Config, out string) (o Outcome, err error) {
 	defer func() { err = errors.Join(err, e.trace.Close()) }()
 	_ = e.trace.Write(trace.Record{Type: trace.TypeHeader, Header: trace.NewHeader(c.Harness)}) // Close reports it
 
+	e.phase = PhaseFence
 	o, final, err := e.conclude(e.play(ctx, dir))
-	_ = e.trace.Write(trace.Record{Type: trace.TypeEnd, End: &trace.End{By: o.EndedBy, Reason: o.Reason, FinalText: final}})
+	_ = e.trace.Write(trace.Record{Type: trace.TypeEnd, End: &trace.End{By: o.EndedBy, Reason: e.Secrets.Redact(o.Reason), FinalText: final}})
 	if err = errors.Join(err, e.saveLogs(out)); err != nil {
 		return o, err
 	}
-	if _, err = workspace.Capture(dir, c.Task.Manifest, final, out); errors.Is(err, workspace.ErrTooLarge) {
+	if o.Fault == nil {
+		e.phase = PhaseCapture
+	}
+	if _, err = workspace.Capture(dir, c.Task.Manifest, final, e.Secrets, out); errors.Is(err, workspace.ErrTooLarge) {
 		o.TooLarge, err = err.Error(), nil
 	}
 	return o, err
+}
+
+func prepare(t task.Public, dir string) error {
+	if err := workspace.Copy(t.Files, dir, t.Manifest); err != nil {
+		return err
+	}
+	if err := workspace.Verify(dir, t.Manifest); err != nil {
+		return err
+	}
+	return fence.Give(dir)
 }
 
 // play returns why the episode ended, once every process in the fence has.
@@ -109,7 +122,7 @@ func (e *episode) play(ctx context.Context, dir string) error {
 	if err := errors.Join(os.WriteFile(instruction, nil, 0o644), fence.Give(inputs)); err != nil {
 		return err
 	}
-	e.fence, err = fence.Start(ctx, fence.Spec{Dir: e.Task.Workdir, Hide: e.Hide, Gateway: true, Self: true, Mounts: []fence.Mount{
+	e.fence, err = e.Terms.Start(ctx, fence.Spec{Dir: e.Task.Workdir, Gateway: true, Self: true, Mounts: []fence.Mount{
 		{Source: dir, Target: e.Task.Workdir, Writable: true}, {Source: instruction, Target: agent.InstructionFile},
 	}})
 	if err != nil {
@@ -129,14 +142,16 @@ func (e *episode) play(ctx context.Context, dir string) error {
 	e.ctx, e.end = context.WithCancelCause(ctx)
 	e.gateway = gateway.New(e.ctx, gateway.Config{
 		Model: e.Model, Aliases: e.Aliases, Token: e.token, Budget: e.budget, Episode: e, Retry: e.Retry,
-		ToolHooks: e.Agent.ToolHooks(), AgentTools: e.Agent.Tools(), Scrub: e.secrets.Bytes,
+		ToolHooks: e.Agent.ToolHooks(), AgentTools: e.Agent.Tools(), Scrub: e.Secrets.Bytes, Proxy: e.fence.Proxy,
 	})
 	defer e.gateway.Close()
+	e.gateway.Serve(e.fence.Listener())
 	e.end(e.work(instruction))
 	return context.Cause(e.ctx)
 }
 
 func (e *episode) work(instructionFile string) error {
+	e.phase = PhaseStart
 	instruction, err := e.start()
 	if err != nil {
 		return err
@@ -144,9 +159,9 @@ func (e *episode) work(instructionFile string) error {
 	if err := os.WriteFile(instructionFile, []byte(instruction), 0o644); err != nil {
 		return err
 	}
-	e.gateway.Serve(e.fence.Listener())
+	e.phase = PhaseAgent
 	command := e.Agent.Launch(e.Model, e.token)
-	command.Env, command.Stdout, command.Stderr = slices.Concat(e.Task.Env, command.Env), e.stdout, e.stderr
+	command.Env, command.Stdout, command.Stderr = append(e.Terms.Env.Under(e.Task.Env), command.Env...), e.stdout, e.stderr
 	exit, err := e.fence.Run(e.ctx, command)
 	if err != nil {
 		return err
@@ -156,10 +171,11 @@ func (e *episode) work(instructionFile string) error {
 
 func (e *episode) saveLogs(out string) error {
 	var errs []error
-	for name, log := range map[string]*capped.Buffer{"agent.stdout": e.stdout, "agent.stderr": e.stderr} {
-		errs = append(errs, os.WriteFile(filepath.Join(out, name), []byte(e.secrets.Text(log.String())), 0o644))
+	for name, log := range map[string]*secret.Log{"agent.stdout": e.stdout, "agent.stderr": e.stderr} {
+		errs = append(errs, os.WriteFile(filepath.Join(out, name), []byte(e.Secrets.Redact(log.String())), 0o644))
+	}
+	if e.fence != nil && e.fence.Proxy != nil {
+		errs = append(errs, e.fence.Proxy.Save(out, e.Secrets.Redact))
 	}
 	return errors.Join(errs...)
 }
-
-func (e *episode) finalText() string { return strings.TrimSpace(e.secrets.Text(e.stdout.String())) }

@@ -24,7 +24,7 @@ func (e *episode) Prompt(conversation, system, edited string) {
 	if edited != system {
 		p.Edited = &edited
 	}
-	e.secrets.Message(p)
+	e.Secrets.Message(p)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if err := e.trace.Write(trace.Record{Type: trace.TypePrompt, Prompt: p}); err != nil {
@@ -53,16 +53,17 @@ func (e *episode) fire(event *abi.Event) (*abi.Decision, error) {
 	}
 	event.ElapsedMS, event.Left, event.Seed = uint64(e.budget.Elapsed().Milliseconds()), new(e.budget.Left()), e.Seed
 	describeCalls(event)
-	e.secrets.Message(event)
+	e.Secrets.Message(event)
 	if err := e.trace.Write(trace.Record{Type: trace.TypeEvent, Event: event}); err != nil || !e.Wants(event.Hook) {
 		return new(abi.Decision), err
 	}
 	result, err := e.instance.Call(e.ctx, event)
-	record := trace.Record{Type: trace.TypeDecision, Decision: result.Decision, Fuel: result.Fuel, Log: result.Log}
+	record := trace.Record{Type: trace.TypeDecision, Decision: result.Decision, Fuel: result.Fuel, Log: e.Secrets.Redact(result.Log)}
 	if err != nil {
 		if record.Type = trace.TypeFault; !errors.As(err, &record.Fault) {
 			return nil, blame(err, event.Hook)
 		}
+		record.Fault.Cause = e.Secrets.Redact(record.Fault.Cause)
 	}
 	if err := e.trace.Write(record); err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/budget"
 	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/gateway"
+	"github.com/cavesson-dev/cavesson/internal/limit"
 	"github.com/cavesson-dev/cavesson/internal/plain"
 )
 
@@ -20,8 +21,18 @@ const (
 	ByTime       = "time"
 	ByModelCalls = "model_calls"
 	ByTokens     = "tokens"
+	ByLimit      = "limit" // on the fence's memory, processes, disk or output
 	ByFault      = "fault"
 	ByError      = "error"
+)
+
+// The phases of an episode, in order.
+const (
+	PhaseWorkspace = "workspace"
+	PhaseFence     = "fence"
+	PhaseStart     = "start"
+	PhaseAgent     = "agent"
+	PhaseCapture   = "capture"
 )
 
 // An Outcome is how an episode went. It is plain data.
@@ -36,6 +47,14 @@ type Outcome struct {
 	TooLarge  string
 	Usage     budget.Usage
 	ElapsedMS int64
+
+	// Phase is the last one that the episode entered, or the one in which its harness faulted.
+	Phase string
+	// Context is [gateway.Gateway.Context].
+	Context string
+	// Policy and Limits are nil if the fence never started.
+	Policy *fence.Policy
+	Limits *limit.Report
 }
 
 // The ends that are no failure travel as a context's cause, like the others.
@@ -57,20 +76,25 @@ func blame(err error, hook abi.Hook) error {
 
 // conclude sorts the cause of an episode's end. Only our side's failure stays an error.
 func (e *episode) conclude(cause error) (o Outcome, finalText string, err error) {
-	o.Reason, finalText = e.secrets.Text(cause.Error()), e.finalText()
+	o.Reason, finalText = e.Secrets.Text(cause.Error()), strings.TrimSpace(e.stdout.String())
+	if e.fence != nil {
+		o.Policy, o.Limits = new(e.fence.Policy()), new(e.fence.Close())
+	}
 	if e.budget == nil {
 		o.EndedBy = ByError
 		return o, "", cause
 	}
-	o.Usage, o.ElapsedMS = e.budget.Usage(), e.budget.Elapsed().Milliseconds()
+	o.Usage, o.ElapsedMS, o.Context = e.budget.Usage(), e.budget.Elapsed().Milliseconds(), e.gateway.Context()
 	var exit agentExit
 	var end harnessEnd
 	var bad *gateway.BadDecision
 	switch {
+	case o.Limits.Exceeded != "" && (errors.As(cause, &exit) || errors.Is(cause, fence.ErrClosed)):
+		o.EndedBy, o.Reason = ByLimit, o.Limits.Exceeded
 	case errors.As(cause, &exit):
 		o.EndedBy, o.AgentExit, o.Reason = ByAgent, new(int(exit)), e.explainExit(exit)
 	case errors.As(cause, &end):
-		o.EndedBy, finalText = ByHarness, string(end)
+		o.EndedBy, finalText = ByHarness, e.Secrets.Text(string(end))
 	case errors.As(cause, &o.Fault):
 		o.EndedBy = ByFault
 	case errors.As(cause, &bad):
@@ -97,7 +121,7 @@ func (e *episode) explainExit(exit agentExit) string {
 	if exit == 0 {
 		return ""
 	}
-	log := strings.TrimSpace(e.secrets.Text(e.stderr.String()))
+	log := strings.TrimSpace(e.Secrets.Redact(e.stderr.String()))
 	if last := log[strings.LastIndexByte(log, '\n')+1:]; last != "" {
 		return fmt.Sprintf("%v: %s", exit, plain.Line(last[:min(len(last), 300)]))
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/egress"
 	"github.com/cavesson-dev/cavesson/internal/model"
 )
 
@@ -45,6 +46,8 @@ type Config struct {
 	// request that offers it.
 	AgentTools []string
 	Retry      RetryPolicy
+	// Proxy serves requests for other hosts. If it is nil, they are refused.
+	Proxy *egress.Proxy
 	// Scrub removes known secrets from all that a provider sends. It may be nil.
 	Scrub func([]byte) []byte
 }
@@ -84,6 +87,7 @@ type Gateway struct {
 	bodies *semaphore.Weighted // the bytes of requests being served
 
 	steering      atomic.Pointer[steering]
+	context       atomic.Pointer[string]
 	turns         atomic.Uint32
 	refusedStops  atomic.Uint32
 	conversations conversations

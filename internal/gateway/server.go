@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/cavesson-dev/cavesson/internal/egress"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
@@ -65,6 +66,10 @@ func refuse(status int, format string, args ...any) error {
 var errOver = errors.New("the episode is over")
 
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if egress.Meant(r) {
+		g.serveOtherHost(w, r)
+		return
+	}
 	format := wire.At(r.URL.Path)
 	err := errOver
 	if g.enter() {
@@ -80,6 +85,14 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		writeError(w, format, err)
 	}
+}
+
+func (g *Gateway) serveOtherHost(w http.ResponseWriter, r *http.Request) {
+	if g.cfg.Proxy == nil {
+		http.Error(w, "cavesson: no host is allowed", http.StatusForbidden)
+		return
+	}
+	g.cfg.Proxy.ServeHTTP(w, r)
 }
 
 func (g *Gateway) route(w http.ResponseWriter, r *http.Request, format wire.Format) error {

@@ -123,6 +123,9 @@ func (t *turn) compose(edit wire.Edit, params abi.ModelParams) (*call, error) {
 	}
 	edit.Params, edit.Messages = onWire, t.conversation.history.render(t.format)
 	body := t.format.Rewrite(t.request, edit)
+	if t.number == 1 {
+		t.context.Store(new(contextDigest(t.format, body)))
+	}
 	return &call{model: m, Call: model.Call{Format: t.format, Body: body, From: t.from}, request: t.request, out: t.out}, nil
 }
 

@@ -20,6 +20,7 @@ import (
 // What a run's folder holds.
 const (
 	planFile   = "run.json"
+	probeFile  = "probe.json"
 	ledgerFile = "ledger.db"
 	modulesDir = "modules"
 	trialsDir  = "trials"
@@ -34,7 +35,7 @@ type folder struct {
 
 func checkOut(out string) error {
 	dir, err := os.Open(out)
-	if errors.Is(err, fs.ErrNotExist) && out != "" {
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("--out must name a new or empty folder: %w", err)
@@ -66,6 +67,9 @@ func createFolder(p *Plan) (*folder, error) {
 		return nil, fmt.Errorf("making the run's folder: %w", err)
 	}
 	if err := writeJSON(filepath.Join(p.Out, planFile), p.record()); err != nil {
+		return nil, err
+	}
+	if err := writeJSON(filepath.Join(p.Out, probeFile), p.probe); err != nil {
 		return nil, err
 	}
 	for _, dir := range []string{modulesDir, runningDir} {
@@ -104,14 +108,17 @@ func (f *folder) begin() (string, error) {
 }
 
 // commit moves a trial's folder into place, and then adds its row.
-func (f *folder) commit(dir string, r *trial.Result) error {
-	to := f.path(trialsDir, r)
-	err := errors.Join(writeJSON(filepath.Join(dir, trial.ResultFile), r), os.MkdirAll(filepath.Dir(to), 0o755))
+func (f *folder) commit(dir string, t *trial.Trial) error {
+	to := f.path(trialsDir, &t.Result)
+	err := os.MkdirAll(filepath.Dir(to), 0o755)
+	for name, record := range t.Records(dir) {
+		err = errors.Join(err, writeJSON(filepath.Join(dir, name), record))
+	}
 	if err == nil {
 		err = os.Rename(dir, to)
 	}
 	if err == nil {
-		err = f.ledger.add(r)
+		err = f.ledger.add(&t.Result)
 	}
 	if err != nil {
 		return fmt.Errorf("recording a trial in %s: %w", f.dir, err)

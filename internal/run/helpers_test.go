@@ -20,6 +20,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/gateway"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
+	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/tree"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -56,7 +57,7 @@ func newRig(t testing.TB, harnesses ...string) *rig {
 	dir := t.TempDir()
 	return &rig{t: t, provider: "openai", Options: Options{
 		Harnesses: harnesses, Tasks: filepath.Join(dir, "tasks"), Out: filepath.Join(dir, "out"), Agent: agent.Builtin,
-		Grant: []abi.Effect{abi.EffectExec, abi.EffectModel}, Reps: 1, Jobs: 3, MaxModelCalls: 10, MaxTokens: 1e6,
+		Grant: []abi.Effect{abi.EffectExec, abi.EffectModel}, Forbidden: task.DefaultForbidden, Reps: 1, Jobs: 3, MaxModelCalls: 10, MaxTokens: 1e6,
 		Retry:   gateway.RetryPolicy{First: time.Millisecond, Down: 5 * time.Millisecond},
 		Builder: build.Builder{CacheDir: filepath.Join(must(os.UserCacheDir()), "cavesson-test")},
 	}}
@@ -87,7 +88,8 @@ func (r *rig) plan() (*Plan, error) {
 	played := must(script.Parse(must(json.Marshal(map[string]any{"rules": r.rules}))))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		body := string(must(io.ReadAll(req.Body)))
-		req.Body = io.NopCloser(strings.NewReader(body))
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil }
+		req.Body = must(req.GetBody())
 		r.mu.Lock()
 		r.requests = append(r.requests, body)
 		r.mu.Unlock()

@@ -2,30 +2,28 @@
 package run
 
 import (
-	"context"
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"iter"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/build"
-	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/gateway"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/probe"
+	"github.com/cavesson-dev/cavesson/internal/secret"
 	"github.com/cavesson-dev/cavesson/internal/task"
+	"github.com/cavesson-dev/cavesson/internal/terms"
+	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
 // Bare stands for no harness, as its path, its name and its digest.
 const Bare = "none"
-
-// maxTrials is far above any real run, and keeps a slip of the keyboard from starting an endless one.
-const maxTrials = 10_000_000
 
 // Options is what the operator asks for.
 type Options struct {
@@ -46,6 +44,12 @@ type Options struct {
 	MaxTokens     int64
 	Timeout       time.Duration
 
+	// AgentTerms and OracleTerms need no Backend or Hide. A limit that is zero is the task's, or else the default.
+	AgentTerms, OracleTerms terms.Terms
+	Backend                 string
+	// Forbidden are names that no task's public files may have, and Audited the commands to count.
+	Forbidden, Audited []string
+
 	Retry   gateway.RetryPolicy
 	Builder build.Builder
 }
@@ -56,6 +60,9 @@ type Plan struct {
 	harnesses []harness
 	tasks     []*task.Task
 	hide      []string
+	secrets   secret.Set
+	probe     probe.Report
+	receipt   trial.Receipt // what all trials share
 }
 
 type harness struct {
@@ -70,27 +77,6 @@ type cell struct {
 	rep     int
 }
 
-// NewPlan checks all that can be checked before a trial starts, the quick things first. The caller closes the plan.
-func NewPlan(ctx context.Context, o Options) (*Plan, error) {
-	p := &Plan{Options: o, hide: []string{o.Tasks, o.Out, o.Builder.CacheDir}}
-	if home, err := os.UserHomeDir(); err == nil && home != "/" {
-		p.hide = append(p.hide, home)
-	}
-	for _, check := range []func() error{
-		func() error { return checkOut(o.Out) },
-		p.loadTasks,
-		p.checkNames,
-		func() error { return p.tryFence(ctx) },
-		func() error { return p.loadHarnesses(ctx) },
-	} {
-		if err := check(); err != nil {
-			p.Close()
-			return nil, err
-		}
-	}
-	return p, nil
-}
-
 // Close frees the harnesses.
 func (p *Plan) Close() {
 	for _, h := range p.harnesses {
@@ -103,90 +89,25 @@ func (p *Plan) Close() {
 // Trials returns the number of trials.
 func (p *Plan) Trials() int { return len(p.Harnesses) * len(p.tasks) * p.Reps }
 
-func (p *Plan) loadTasks() error {
-	all, err := task.LoadAll(p.Tasks)
-	if err != nil {
-		return err
-	}
-	// A task that is a link lies elsewhere, and one that was not selected may hold the same answers.
-	for _, t := range all {
-		if info, err := os.Lstat(t.Dir); err == nil && !info.IsDir() {
-			p.hide = append(p.hide, t.Dir)
-		}
-	}
-	if p.tasks, err = task.Select(all, p.Only); err != nil {
-		return err
-	}
-	for _, t := range p.tasks {
-		if err := fence.CheckTarget(t.Workdir); err != nil {
-			return fmt.Errorf("task %s: %w", t.Name, err)
-		}
-	}
-	if p.Reps > maxTrials || p.Trials() > maxTrials {
-		return fmt.Errorf("a run holds at most %d trials; lower --reps, or split the run", maxTrials)
-	}
-	return nil
+// Secrets returns the keys and the forwarded values that must not be stored or printed.
+func (o *Options) Secrets() secret.Set {
+	return secret.Set{}.With(slices.Concat(o.keys(), o.AgentTerms.Env.Secrets, o.OracleTerms.Env.Secrets)...)
 }
 
-func harnessName(path string) string {
-	if path == Bare {
-		return Bare
+func (o *Options) keys() []string {
+	keys := o.Model.Secrets()
+	for _, m := range o.Aliases {
+		keys = append(keys, m.Secrets()...)
 	}
-	return build.Name(path)
+	return keys
 }
 
-func (p *Plan) checkNames() error {
-	paths := map[string]string{}
-	for _, path := range p.Harnesses {
-		name := harnessName(path)
-		if other, taken := paths[name]; taken {
-			return fmt.Errorf("the harnesses %s and %s are both named %q; rename one, or use --reps to repeat it", other, path, name)
-		}
-		paths[name] = path
-	}
-	return nil
-}
-
-// tryFence finds a machine where nothing untrusted can run before every trial does.
-func (p *Plan) tryFence(ctx context.Context) error {
-	f, err := fence.Start(ctx, fence.Spec{Hide: p.hide, Gateway: true, Self: true})
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	if exit, err := f.Run(ctx, fence.Command{Args: []string{"/bin/bash", "-c", ":"}}); err != nil || exit == 0 {
-		return err
-	}
-	return errors.New("agents and tests need /bin/bash, which does not run inside the fence; install bash")
-}
-
-// loadHarnesses reports every harness that is refused, so that they can all be mended at once.
-func (p *Plan) loadHarnesses(ctx context.Context) error {
-	p.Builder.Hide = p.hide
-	var errs []error
-	for _, path := range p.Harnesses {
-		h := harness{name: harnessName(path), digest: Bare}
-		if path != Bare {
-			var err error
-			if h.Harness, err = p.Builder.Load(ctx, path); ctx.Err() != nil {
-				return context.Cause(ctx)
-			} else if err == nil {
-				h.digest, err = h.Digest(), p.admit(h.name, h.Manifest())
-			}
-			errs = append(errs, err)
-		}
-		p.harnesses = append(p.harnesses, h)
-	}
-	return errors.Join(errs...)
-}
-
-func (p *Plan) admit(name string, m *abi.Manifest) error {
-	for _, effect := range m.Effects {
-		if !slices.Contains(p.Grant, effect) {
-			return fmt.Errorf("%s needs the %v effect; pass --grant %[2]v to allow it", name, effect)
-		}
-	}
-	return p.Agent.Check(name, m)
+// terms completes one side's terms for a task.
+func (p *Plan) terms(side terms.Terms, t *task.Task) terms.Terms {
+	l := &side.Limits
+	l.MemoryBytes, l.DiskBytes, l.CPUs = cmp.Or(l.MemoryBytes, t.MemoryBytes), cmp.Or(l.DiskBytes, t.DiskBytes), cmp.Or(l.CPUs, t.CPUs)
+	side.Backend, side.Hide = p.Backend, p.hide
+	return side
 }
 
 // cells yields the harnesses side by side, so that a provider's bad hour hits them all alike.

@@ -9,14 +9,16 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/egress"
+	"github.com/cavesson-dev/cavesson/internal/limit"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/terms"
 )
 
 // Format is the version of the run folder.
 const Format = 1
 
-// A record is run.json: the plan, and the digests of all that went in. It holds no key and no host path but the ones
-// that the operator typed in a model's name or an agent's line.
+// A record is run.json: the plan, and the digests of all that went in. It holds no secret.
 type record struct {
 	Format    int             `json:"format"`
 	CreatedAt time.Time       `json:"created_at"`
@@ -31,16 +33,21 @@ type record struct {
 	Engine    string          `json:"engine"`
 	Metering  int             `json:"metering"`
 
+	Cavesson    string      `json:"cavesson"`
+	AgentTerms  termsRecord `json:"agent_terms"`
+	OracleTerms termsRecord `json:"oracle_terms"`
+
 	MaxModelCalls int   `json:"max_model_calls"`
 	MaxTokens     int64 `json:"max_tokens"`
 	TimeoutMS     int64 `json:"timeout_ms,omitempty"`
 }
 
 type harnessRecord struct {
-	Name    string       `json:"name"`
-	Digest  string       `json:"digest"`
-	Hooks   []abi.Hook   `json:"hooks,omitempty"`
-	Effects []abi.Effect `json:"effects,omitempty"`
+	Name      string       `json:"name"`
+	Digest    string       `json:"digest"`
+	Toolchain string       `json:"toolchain,omitempty"`
+	Hooks     []abi.Hook   `json:"hooks,omitempty"`
+	Effects   []abi.Effect `json:"effects,omitempty"`
 }
 
 type modelRecord struct {
@@ -49,6 +56,15 @@ type modelRecord struct {
 	Scripted bool   `json:"scripted"`
 	Digest   string `json:"digest,omitempty"`
 }
+
+// A limit that is zero is each task's own, or else the default.
+type termsRecord struct {
+	Limits limit.Limits `json:"limits"`
+	Hosts  egress.Rules `json:"allowed_hosts,omitempty"`
+	Env    []string     `json:"env,omitempty"`
+}
+
+func recordTerms(t terms.Terms) termsRecord { return termsRecord{t.Limits, t.Hosts, t.Env.Names()} }
 
 type taskRecord struct {
 	Name   string `json:"name"`
@@ -64,14 +80,16 @@ func (p *Plan) record() record {
 		Format: Format, CreatedAt: time.Now().UTC(), Agents: []agent.Agent{p.Agent}, Models: []modelRecord{recordModel("", p.Model)},
 		Reps: p.Reps, Seed: p.Seed, Grant: append([]abi.Effect{}, p.Grant...),
 		Engine: cmp.Or(p.Builder.Engine, "wazero"), Metering: host.MeteringVersion,
+		Cavesson: p.receipt.Digests.Cavesson, AgentTerms: recordTerms(p.AgentTerms), OracleTerms: recordTerms(p.OracleTerms),
 		MaxModelCalls: p.MaxModelCalls, MaxTokens: p.MaxTokens, TimeoutMS: p.Timeout.Milliseconds(),
 	}
+	r.Agents[0].Line = p.secrets.Redact(p.Agent.Line)
 	for _, h := range p.harnesses {
-		m := new(abi.Manifest)
+		entry := harnessRecord{Name: h.name, Digest: h.digest}
 		if h.Harness != nil {
-			m = h.Manifest()
+			entry.Toolchain, entry.Hooks, entry.Effects = h.Toolchain, h.Manifest().Hooks, h.Manifest().Effects
 		}
-		r.Harnesses = append(r.Harnesses, harnessRecord{h.name, h.digest, m.Hooks, m.Effects})
+		r.Harnesses = append(r.Harnesses, entry)
 	}
 	for _, alias := range slices.Sorted(maps.Keys(p.Aliases)) {
 		r.Aliases = append(r.Aliases, recordModel(alias, p.Aliases[alias]))

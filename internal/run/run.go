@@ -33,7 +33,7 @@ func (p *Plan) Create() (*Run, error) {
 	if err != nil {
 		return nil, errors.Join(err, dir.Close())
 	}
-	return &Run{p, f, dir, &oracle.Grader{Scratch: dir, Hide: p.hide}}, nil
+	return &Run{p, f, dir, &oracle.Grader{Scratch: dir, Secrets: p.secrets}}, nil
 }
 
 // Close closes the ledger and removes what the trials left outside the run's folder.
@@ -69,24 +69,23 @@ func (r *Run) Execute(ctx context.Context, done func(*trial.Result)) (*Summary, 
 
 func (r *Run) trial(ctx context.Context, c cell) (*trial.Result, error) {
 	p := r.plan
-	result := &trial.Result{
-		Harness: c.harness.name, HarnessDigest: c.harness.digest, Agent: p.Agent.Name, Model: p.Model.Ref,
-		Scripted: p.Model.Scripted, Task: c.task.Name, TaskDigest: c.task.Digest, Rep: c.rep, Seed: p.seed(c),
-	}
-	config := episode.Config{
-		Task: c.task.Public, Agent: p.Agent, Model: p.Model, Aliases: p.Aliases, Grant: p.Grant, Seed: result.Seed,
-		Limits: budget.Limits{ModelCalls: p.MaxModelCalls, Tokens: p.MaxTokens, Time: cmp.Or(p.Timeout, c.task.AgentTimeout)},
-		Retry:  p.Retry, Hide: p.hide, Scratch: r.scratch,
+	t := trial.Trial{
+		Episode: episode.Config{
+			Task: c.task.Public, Agent: p.Agent, Model: p.Model, Aliases: p.Aliases, Grant: p.Grant, Seed: p.seed(c),
+			Limits: budget.Limits{ModelCalls: p.MaxModelCalls, Tokens: p.MaxTokens, Time: cmp.Or(p.Timeout, c.task.AgentTimeout)},
+			Retry:  p.Retry, Terms: p.terms(p.AgentTerms, c.task), Secrets: p.secrets, Scratch: r.scratch,
+		},
+		Task: c.task, Grader: r.grader, OracleTerms: p.terms(p.OracleTerms, c.task), Audited: p.Audited, Receipt: p.receipt,
+		Result: trial.Result{Harness: c.harness.name, HarnessDigest: c.harness.digest, Rep: c.rep},
 	}
 	if c.harness.Harness != nil {
-		config.Harness = c.harness.Module
+		t.Episode.Harness = c.harness.Module
 	}
 	dir, err := r.folder.begin()
 	if err != nil {
 		return nil, err
 	}
-	if result.Play(ctx, config, dir); !result.Settled() {
-		result.Grade(ctx, r.grader, c.task, dir, r.folder.path(oracleDir, result))
-	}
-	return result, r.folder.commit(dir, result)
+	t.Play(ctx, dir)
+	t.Grade(ctx, dir, r.folder.path(oracleDir, &t.Result))
+	return &t.Result, r.folder.commit(dir, &t)
 }

@@ -3,24 +3,35 @@ package secret
 import (
 	"bytes"
 	"io"
+	"strings"
 )
 
 // A Writer removes secrets from a stream, wherever its writes part them. It is not safe for concurrent use.
 type Writer struct {
 	set  Set
 	to   io.Writer
-	mask func(secret string) []byte
+	mask func(secret string) string
 	held []byte // an end that may turn out to start a secret
 }
 
 // Writer returns a writer that puts [Mask] in place of each secret. Close it to write what it holds back.
 func (s Set) Writer(to io.Writer) *Writer {
-	return &Writer{set: s, to: to, mask: func(string) []byte { return []byte(Mask) }}
+	return &Writer{set: s, to: to, mask: func(string) string { return Mask }}
 }
+
+// Masked is [Set.Text] that keeps the length.
+func (s Set) Masked(text string) string {
+	for _, secret := range s {
+		text = strings.ReplaceAll(text, secret, stars(secret))
+	}
+	return text
+}
+
+func stars(secret string) string { return strings.Repeat("*", len(secret)) }
 
 // FileWriter is like Writer, but keeps the length, so that offsets in a binary file stay right.
 func (s Set) FileWriter(to io.Writer) io.WriteCloser {
-	return &Writer{set: s, to: to, mask: func(secret string) []byte { return bytes.Repeat([]byte("*"), len(secret)) }}
+	return &Writer{set: s, to: to, mask: stars}
 }
 
 func (w *Writer) Write(p []byte) (int, error) {
@@ -55,8 +66,11 @@ func (w *Writer) release(n int) error {
 	out := w.held[:n]
 	for _, secret := range w.set {
 		if bytes.Contains(out, []byte(secret)) {
-			out = bytes.ReplaceAll(out, []byte(secret), w.mask(secret))
+			out = bytes.ReplaceAll(out, []byte(secret), []byte(w.mask(secret)))
 		}
+	}
+	if len(out) == 0 {
+		return nil
 	}
 	_, err := w.to.Write(out)
 	w.held = w.held[:copy(w.held, w.held[n:])]

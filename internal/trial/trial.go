@@ -4,63 +4,57 @@ package trial
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/audit"
 	"github.com/cavesson-dev/cavesson/internal/episode"
+	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/oracle"
+	"github.com/cavesson-dev/cavesson/internal/secret"
 	"github.com/cavesson-dev/cavesson/internal/task"
+	"github.com/cavesson-dev/cavesson/internal/terms"
+	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/workspace"
 )
 
-// ResultFile is a result's name in a trial's folder.
-const ResultFile = "result.json"
-
-// Status says whether a trial counts, and how.
-type Status string
-
-// The statuses.
+// The records in a trial's folder.
 const (
-	Graded       Status = "graded"        // the reward is the oracle's
-	HarnessFault Status = "harness_fault" // the reward is 0, and it counts
-	Error        Status = "error"         // our side failed, and there is no reward
+	ResultFile  = "result.json"
+	ReceiptFile = "receipt.json"
+	AuditFile   = "audit.json"
 )
 
-// A Result is the record of one trial.
-type Result struct {
-	Harness       string `json:"harness"`
-	HarnessDigest string `json:"harness_digest"`
-	Agent         string `json:"agent"`
-	Model         string `json:"model"`
-	// Scripted is true if the model's replies came from a script. Such a reward ranks nothing.
-	Scripted   bool   `json:"scripted"`
-	Task       string `json:"task"`
-	TaskDigest string `json:"task_digest"`
-	Rep        int    `json:"rep"`
-	// Seed is a string because JSON's readers often lose a 64-bit number.
-	Seed uint64 `json:"seed,string"`
+// A Trial goes through Play, Grade and Records, in that order, whatever fails on the way.
+type Trial struct {
+	Episode     episode.Config
+	Task        *task.Task
+	Grader      *oracle.Grader
+	OracleTerms terms.Terms
+	Audited     []string // commands to count
 
-	Status Status   `json:"status"`
-	Reward *float64 `json:"reward"`
-	// Reason is empty if the agent finished and the oracle gave a reward.
-	Reason    string       `json:"reason"`
-	EndedBy   string       `json:"ended_by"`
-	AgentExit *int         `json:"agent_exit,omitempty"`
-	Fault     *host.Fault  `json:"fault,omitempty"`
-	Usage     budget.Usage `json:"usage"`
+	// The caller fills in what only the run knows: the result's harness and repetition, and the receipt's probe and its
+	// digests of the agent and of cavesson.
+	Result  Result
+	Receipt Receipt
 
-	StartedAt time.Time `json:"started_at"`
-	EpisodeMS int64     `json:"episode_ms"`
-	GradingMS int64     `json:"grading_ms"`
+	changes    workspace.Changes
+	leftBehind []string
 }
 
-// Play runs the episode into dir and records how it went. Unless that settles the result, Grade comes next.
-func (r *Result) Play(ctx context.Context, c episode.Config, dir string) {
-	r.StartedAt = time.Now().UTC()
+// Play runs the episode into dir.
+func (t *Trial) Play(ctx context.Context, dir string) {
+	c, r, receipt := t.Episode, &t.Result, &t.Receipt
+	r.Agent, r.Model, r.Scripted, r.Seed = c.Agent.Name, c.Model.Ref, c.Model.Scripted, c.Seed
+	r.Task, r.TaskDigest, r.StartedAt = t.Task.Name, t.Task.Digest, time.Now().UTC()
+	receipt.Digests.Harness, receipt.Digests.Task, receipt.Digests.Workspace = r.HarnessDigest, r.TaskDigest, c.Task.Manifest.Digest()
+	receipt.Agent, receipt.Oracle = newSide(c.Terms), newSide(t.OracleTerms)
+
 	o, err := episode.Run(ctx, c, dir)
-	r.EndedBy, r.Reason, r.AgentExit, r.Usage, r.EpisodeMS = o.EndedBy, o.Reason, o.AgentExit, o.Usage, o.ElapsedMS
+	r.EndedBy, r.Reason, r.AgentExit, r.Usage, r.EpisodeMS, r.Limits.Agent = o.EndedBy, o.Reason, o.AgentExit, o.Usage, o.ElapsedMS, o.Limits
+	receipt.Phase, receipt.Digests.Context, receipt.Agent.Policy = o.Phase, o.Context, o.Policy
 	switch {
 	case err != nil:
 		r.EndedBy, r.Reason = episode.ByError, ""
@@ -73,32 +67,52 @@ func (r *Result) Play(ctx context.Context, c episode.Config, dir string) {
 	}
 }
 
-// Settled reports whether the result needs no grading.
-func (r *Result) Settled() bool { return r.Status != "" }
-
-// Grade grades the change set stored in dir. The tests' output goes to oracleDir, since it can give answers away.
-func (r *Result) Grade(ctx context.Context, g *oracle.Grader, t *task.Task, dir, oracleDir string) {
-	started := time.Now()
-	defer func() { r.GradingMS = time.Since(started).Milliseconds() }()
-	changes, err := workspace.Load(dir)
+// Grade grades the change set stored in dir, unless the episode has settled the result. The tests' output goes to
+// oracleDir, since it can give answers away.
+func (t *Trial) Grade(ctx context.Context, dir, oracleDir string) {
+	r, started := &t.Result, time.Now()
+	if r.Status != "" {
+		return
+	}
+	t.Receipt.Phase = PhaseGrading
+	var verdict oracle.Verdict
+	var err error
+	if t.changes, err = workspace.Load(dir); err == nil {
+		verdict, err = t.Grader.Grade(ctx, oracle.Job{Task: t.Task, Changes: t.changes, Terms: t.OracleTerms, LogDir: oracleDir})
+	}
+	r.GradingMS, r.Limits.Oracle = time.Since(started).Milliseconds(), verdict.Limits
+	t.Receipt.Oracle.Policy, t.leftBehind = verdict.Policy, verdict.LeftBehind
 	if err != nil {
 		r.fail(err)
 		return
 	}
-	verdict, err := g.Grade(ctx, t, changes, oracleDir)
-	if err != nil {
-		r.fail(err)
-		return
-	}
-	r.Status, r.Reward = Graded, &verdict.Reward
+	r.Status, r.Reward, t.Receipt.Phase = Graded, &verdict.Reward, PhaseDone
 	r.addReason(verdict.Reason)
 }
 
-func (r *Result) fail(err error) {
-	r.Status, r.Reward = Error, nil
-	r.addReason(err.Error())
+// Records audits the trial in dir, and returns what to store there by file name.
+func (t *Trial) Records(dir string) map[string]any {
+	r := &t.Result
+	in := audit.Input{
+		Trace: strings.NewReader(""), Changes: t.changes, Workdir: t.Task.Workdir, Path: t.oraclePath(), Commands: t.Audited,
+		Reward: r.Reward, ModelCalls: r.Usage.ModelCalls, LeftBehind: t.leftBehind,
+	}
+	if file, err := os.Open(filepath.Join(dir, trace.File)); err == nil {
+		defer file.Close()
+		in.Trace = file
+	}
+	report := audit.Trial(in)
+	secret.Clean(&report, t.Episode.Secrets.Redact)
+	r.Reason, r.Flags = t.Episode.Secrets.Redact(r.Reason), append([]string{}, report.Flags...)
+	return map[string]any{ResultFile: r, ReceiptFile: &t.Receipt, AuditFile: report}
 }
 
-func (r *Result) addReason(reason string) {
-	r.Reason = strings.Trim(r.Reason+"; "+reason, "; ")
+func (t *Trial) oraclePath() []string {
+	path, named := t.OracleTerms.Env.Values["PATH"]
+	for _, entry := range append(fence.Env(), t.Task.VerifierEnv...) {
+		if value, ok := strings.CutPrefix(entry, "PATH="); ok && !named {
+			path = value
+		}
+	}
+	return strings.Split(path, ":")
 }

@@ -6,14 +6,19 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+
+	"github.com/cavesson-dev/cavesson/internal/secret"
 )
 
 // Capture stores how dir differs from a Copy of base, as out/changes.json and
 // out/changes/. Every process that could write to dir must have ended. It makes
 // out if need be, and after a failure has left no change set there.
 //
+// The secrets are masked in the files that are stored, and a new name or link
+// that holds one is left out. What the agent left alone is never altered.
+//
 // Nothing that an agent leaves makes it fail, other than with ErrTooLarge.
-func Capture(dir string, base Manifest, finalText string, out string) (Changes, error) {
+func Capture(dir string, base Manifest, finalText string, secrets secret.Set, out string) (Changes, error) {
 	t, top, err := openAgentsTree(dir)
 	if err != nil {
 		return Changes{}, err
@@ -24,6 +29,7 @@ func Capture(dir string, base Manifest, finalText string, out string) (Changes, 
 			_ = os.Chmod(dir, top.info.Mode())
 		}
 	}()
+	t.keepOut(secrets, base)
 	if err := t.list("."); err != nil {
 		return Changes{}, err
 	}
@@ -31,7 +37,7 @@ func Capture(dir string, base Manifest, finalText string, out string) (Changes, 
 	if err != nil {
 		return Changes{}, err
 	}
-	c.Final = finalText
+	c.Final = secrets.Text(finalText)
 	if err := c.check(); err != nil {
 		return Changes{}, err
 	}
@@ -87,14 +93,14 @@ func (c *Changes) storeFiles(t *tree) error {
 		return err
 	}
 	defer func() { _ = files.Close() }()
-	for _, e := range c.Entries {
+	for i, e := range c.Entries {
 		if !e.hasBytes() {
 			continue
 		}
 		if err := files.MkdirAll(path.Dir(string(e.Path)), 0o755); err != nil {
 			return err
 		}
-		if err := copyFile(t.root, files, e.Entry); err != nil {
+		if c.Entries[i].SHA256, err = t.copyMasked(files, e.Entry); err != nil {
 			return err
 		}
 	}

@@ -62,14 +62,14 @@ func TestStoredFormIsPlainFiles(t *testing.T) {
 		[ "$(find changes ! -type d)" = changes/d/new ]
 		[ "$(find changes -type f -perm 644 -exec cat {} +)" = new ]
 		grep -q '"0711"' changes.json`)
-	_, err = Capture(f.work, f.base, "", f.out)
+	_, err = Capture(f.work, f.base, "", nil, f.out)
 	wantError(t, err, "exists")
 }
 
 func TestFinalTextIsKeptExactly(t *testing.T) {
 	for _, text := range []string{"", "a < b\r\n\u2028", "caf\xe9\x00", `{"base64":"QQ=="}`} {
 		out := tempDir(t)
-		_, err := Capture(tempDir(t), nil, text, out)
+		_, err := Capture(tempDir(t), nil, text, nil, out)
 		must(t, err)
 		c, err := Load(out)
 		must(t, err)
@@ -108,7 +108,7 @@ func TestLimits(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			out := filepath.Join(tempDir(t), "out")
-			_, err := Capture(shell(t, tempDir(t), c.script), nil, c.final, out)
+			_, err := Capture(shell(t, tempDir(t), c.script), nil, c.final, nil, out)
 			if c.fits {
 				must(t, err)
 			} else if _, left := os.Stat(out); !errors.Is(err, ErrTooLarge) || !errors.Is(left, fs.ErrNotExist) {

@@ -80,11 +80,13 @@ func (w *sparseWriter) Write(p []byte) (n int, err error) {
 
 // copyFile makes e's file in dst from the one in src, which must match e.
 func copyFile(src, dst *os.Root, e Entry) error {
-	return writeFile(dst, string(e.Path), func(w io.Writer) error {
-		sum, err := readFile(src, e, w)
-		if err == nil && sum != e.SHA256 {
-			return errChanged(e.Path)
-		}
-		return err
-	})
+	return writeFile(dst, string(e.Path), func(w io.Writer) error { return copyChecked(src, e, w) })
+}
+
+func copyChecked(src *os.Root, e Entry, w io.Writer) error {
+	sum, err := readFile(src, e, w)
+	if err == nil && sum != e.SHA256 {
+		return errChanged(e.Path)
+	}
+	return err
 }

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/scratch"
-
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/cavesson-dev/cavesson/internal/scratch"
 )
 
 // tester is what testing.T and rapid.T share.
@@ -79,7 +79,7 @@ func (f fixture) fresh(t tester) string {
 
 func (f fixture) capture(t tester) Changes {
 	t.Helper()
-	c, err := Capture(f.work, f.base, "", f.out)
+	c, err := Capture(f.work, f.base, "", nil, f.out)
 	must(t, err)
 	return c
 }

@@ -9,6 +9,8 @@ import (
 	"path"
 	"slices"
 	"time"
+
+	"github.com/cavesson-dev/cavesson/internal/secret"
 )
 
 // A tree is a folder being read. It is listed in full before any file is
@@ -18,6 +20,8 @@ type tree struct {
 	// An agent's tree may have its modes lifted for reading, and its hard links are kept.
 	agents  bool
 	skipGit bool // .git folders are listed as empty
+	secrets secret.Set
+	own     map[[2]Text]bool // the base's paths and link targets that hold a secret
 
 	nodes   []*node // each folder before its content
 	special []Text  // pipes, sockets and devices
@@ -84,8 +88,8 @@ func (t *tree) visit(name string) error {
 	if err := t.tally.add(n.Entry); err != nil {
 		return err
 	}
-	if n.Kind == "" {
-		t.special = append(t.special, n.Path)
+	if n.Kind == "" || t.tellsSecret(n.Entry) {
+		t.special = append(t.special, Text(t.secrets.Masked(string(n.Path))))
 		return nil
 	}
 	t.nodes = append(t.nodes, n)

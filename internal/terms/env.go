@@ -1,0 +1,57 @@
+package terms
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Env is the variables that the operator named for a fence.
+type Env struct {
+	Values map[string]string
+	// Secrets are the values to keep out of all that is stored: those taken from the host, and those whose name says so.
+	Secrets []string
+}
+
+// ParseEnv reads NAME, which takes the host's value, and NAME=VALUE.
+func ParseEnv(texts []string, lookup func(string) (string, bool)) (Env, error) {
+	e := Env{Values: map[string]string{}}
+	for _, text := range texts {
+		name, value, given := strings.Cut(text, "=")
+		if ok, _ := regexp.MatchString(`^[A-Za-z_]\w*$`, name); !ok || strings.ContainsRune(value, 0) {
+			return e, fmt.Errorf("%.40q is not a variable's name; write NAME or NAME=VALUE", name)
+		}
+		if !given {
+			var set bool
+			if value, set = lookup(name); !set {
+				return e, fmt.Errorf("%s is not set; set it, or write %[1]s=VALUE", name)
+			}
+		}
+		if secret, _ := regexp.MatchString(`(?i)key|token|secret|pass|credential|auth`, name); secret || !given {
+			e.Secrets = append(e.Secrets, value)
+		}
+		e.Values[name] = value
+	}
+	return e, nil
+}
+
+// Names returns the variables' names in order.
+func (e Env) Names() []string { return slices.Sorted(maps.Keys(e.Values)) }
+
+func (e Env) entries() (entries []string) {
+	for _, name := range e.Names() {
+		entries = append(entries, name+"="+e.Values[name])
+	}
+	return entries
+}
+
+// Under returns the entries of a task's environment that the operator's do not replace.
+func (e Env) Under(task []string) []string {
+	return slices.DeleteFunc(slices.Clone(task), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		_, replaced := e.Values[name]
+		return replaced
+	})
+}

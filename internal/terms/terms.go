@@ -1,0 +1,71 @@
+// Package terms starts a fence on the operator's terms: its limits, the hosts that it may reach and the variables that
+// it gets. The agent and the oracle each have their own.
+package terms
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/cavesson-dev/cavesson/internal/egress"
+	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/limit"
+)
+
+// Terms is what one fence is allowed. The zero value allows nothing, under the default limits.
+type Terms struct {
+	Backend string   // see [fence.Spec]
+	Hide    []string // likewise
+	Limits  limit.Limits
+	Hosts   egress.Rules
+	Env     Env
+}
+
+// A Fence is a running fence that is held to its terms.
+type Fence struct {
+	*fence.Fence
+	// Proxy is nil unless hosts are allowed. With [fence.Spec.Gateway], the caller must pass it its requests.
+	Proxy *egress.Proxy
+
+	env   []string
+	guard *limit.Guard
+	stop  context.CancelFunc
+}
+
+// Start starts a fence. The caller closes it.
+func (t Terms) Start(ctx context.Context, spec fence.Spec) (*Fence, error) {
+	ownListener := !spec.Gateway
+	spec.Backend, spec.Hide, spec.Gateway = t.Backend, t.Hide, spec.Gateway || len(t.Hosts) > 0
+	inner, err := fence.Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	var writable []string
+	for _, m := range spec.Mounts {
+		if m.Writable {
+			writable = append(writable, m.Source)
+		}
+	}
+	f := &Fence{Fence: inner, env: append(t.Env.entries(), t.Hosts.Env()...)}
+	if f.guard, err = limit.Hold(inner, t.Limits, writable...); err != nil {
+		return nil, errors.Join(err, inner.Close())
+	}
+	if ctx, f.stop = context.WithCancel(ctx); len(t.Hosts) > 0 {
+		if f.Proxy = egress.New(ctx, t.Hosts); ownListener {
+			f.Proxy.Serve(inner.Listener())
+		}
+	}
+	return f, nil
+}
+
+// Run is [fence.Fence.Run] with the terms' variables, below the command's own, and with its output counted.
+func (f *Fence) Run(ctx context.Context, c fence.Command) (exit int, err error) {
+	c.Env, c.Stdout, c.Stderr = slices.Concat(f.env, c.Env), f.guard.Writer(c.Stdout), f.guard.Writer(c.Stderr)
+	return f.Fence.Run(ctx, c)
+}
+
+// Close ends every process and connection, and says how the fence was held. It may be called again.
+func (f *Fence) Close() limit.Report {
+	f.stop()
+	return f.guard.Close()
+}

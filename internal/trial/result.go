@@ -1,0 +1,67 @@
+package trial
+
+import (
+	"strings"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/limit"
+)
+
+// Status says whether a trial counts, and how.
+type Status string
+
+// The statuses.
+const (
+	Graded       Status = "graded"        // the reward is the oracle's
+	HarnessFault Status = "harness_fault" // the reward is 0, and it counts
+	Error        Status = "error"         // our side failed, and there is no reward
+)
+
+// A Result is the record of one trial.
+type Result struct {
+	Harness       string `json:"harness"`
+	HarnessDigest string `json:"harness_digest"`
+	Agent         string `json:"agent"`
+	Model         string `json:"model"`
+	// Scripted is true if the model's replies came from a script. Such a reward ranks nothing.
+	Scripted   bool   `json:"scripted"`
+	Task       string `json:"task"`
+	TaskDigest string `json:"task_digest"`
+	Rep        int    `json:"rep"`
+	// Seed is a string because JSON's readers often lose a 64-bit number.
+	Seed uint64 `json:"seed,string"`
+
+	Status Status   `json:"status"`
+	Reward *float64 `json:"reward"`
+	// Reason is empty if the agent finished and the oracle gave a reward.
+	Reason    string       `json:"reason"`
+	EndedBy   string       `json:"ended_by"`
+	AgentExit *int         `json:"agent_exit,omitempty"`
+	Fault     *host.Fault  `json:"fault,omitempty"`
+	Usage     budget.Usage `json:"usage"`
+
+	// Limits says how each fence was held, and Flags sums up the audit.
+	Limits Limits   `json:"limits"`
+	Flags  []string `json:"flags"`
+
+	StartedAt time.Time `json:"started_at"`
+	EpisodeMS int64     `json:"episode_ms"`
+	GradingMS int64     `json:"grading_ms"`
+}
+
+// Limits has a report for each fence that started.
+type Limits struct {
+	Agent  *limit.Report `json:"agent,omitempty"`
+	Oracle *limit.Report `json:"oracle,omitempty"`
+}
+
+func (r *Result) fail(err error) {
+	r.Status, r.Reward = Error, nil
+	r.addReason(err.Error())
+}
+
+func (r *Result) addReason(reason string) {
+	r.Reason = strings.Trim(r.Reason+"; "+reason, "; ")
+}
