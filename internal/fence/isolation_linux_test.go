@@ -111,7 +111,12 @@ func TestNoPrivileges(t *testing.T) {
 	spec, dir := workspace(t)
 	f := start(t, spec)
 	inside(t, f, `id -u; id -un; touch x`).prints(t, "1000\nagent")
-	inside(t, f, `grep -cE '^(Cap...:.0+|NoNewPrivs:.1|Seccomp:.2)$' /proc/self/status`).prints(t, "7")
+	inside(t, f, `grep -cE '^(Cap(Inh|Prm|Eff|Amb):.0+|NoNewPrivs:.1|Seccomp:.2)$' /proc/self/status`).prints(t, "6")
+	bounding := "0{16}"
+	if backend == Bwrap { // it drops only the capabilities that its build knows
+		bounding = ".{7}0{9}"
+	}
+	inside(t, f, `grep -cE "^CapBnd:.$1\$" /proc/self/status`, bounding).prints(t, "1")
 	inside(t, f, `cut -d' ' -f6 /proc/self/mountinfo | grep -v nosuid | wc -l`).prints(t, "0")
 	outside(t, `find "$1" -user 0 -o -group 0`, dir).prints(t, "")
 	if os.Geteuid() == 0 {

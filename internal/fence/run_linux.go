@@ -94,7 +94,7 @@ func (f *Fence) submit(s *streams) (*os.File, error) {
 		return ours, nil
 	}
 	release(ours)
-	if errno, ok := err.(unix.Errno); ok && errno != unix.EPIPE && errno != unix.ECONNRESET {
+	if errno, ok := errors.AsType[unix.Errno](err); ok && errno != unix.EPIPE && errno != unix.ECONNRESET {
 		return nil, fmt.Errorf("cannot send a command to the fence: %w", err)
 	}
 	return nil, f.closed()

@@ -125,12 +125,12 @@ func TestCancelKillsTheGroupOnly(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)
 	_, err := f.Run(ctx, Command{Args: shell(`sleep 600 & echo $! >child; echo; wait`), Stdout: onWrite(func() { cancel(cause) })})
-	if err != cause {
+	if !errors.Is(err, cause) {
 		t.Errorf("Run returned %v", err)
 	}
 	// The orphan's entry goes only once it has been reaped.
 	inside(t, f, `while [ -e /proc/$(cat child) ]; do sleep 0.01; done; kill -0 $(cat bystander)`).prints(t, "")
-	if _, err := Start(ctx, Spec{}); err != cause {
+	if _, err := Start(ctx, Spec{}); !errors.Is(err, cause) {
 		t.Errorf("Start returned %v", err)
 	}
 }

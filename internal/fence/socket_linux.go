@@ -2,6 +2,7 @@ package fence
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"os"
 	"syscall"
@@ -41,7 +42,7 @@ func retry(f *os.File, when func(syscall.RawConn, func(uintptr) bool) error, do 
 	}
 	waitErr := when(conn, func(fd uintptr) bool {
 		err = do(int(fd))
-		return err != unix.EAGAIN
+		return !errors.Is(err, unix.EAGAIN)
 	})
 	return cmp.Or(waitErr, err)
 }

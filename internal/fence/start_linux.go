@@ -4,20 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"runtime"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/cavesson-dev/cavesson/internal/fence/first"
 )
 
 // Fence is a running sandbox. It is safe for concurrent use.
@@ -162,60 +156,4 @@ func (f *Fence) parent(started chan<- error) {
 	if err == nil {
 		_ = f.child.Wait() // lastWords reads the outcome
 	}
-}
-
-func explainStart(err error) error {
-	var errno unix.Errno
-	if errors.As(err, &errno) && slices.Contains([]unix.Errno{unix.EPERM, unix.EACCES, unix.ENOSPC, unix.EINVAL, unix.ENOSYS}, errno) {
-		return denied(os.DirFS("/"), err)
-	}
-	return err
-}
-
-// findFirst learns the first process's id from its first message.
-func (f *Fence) findFirst() (err error) {
-	if f.pid, err = nextSender(f.control); err != nil {
-		return f.lastWords()
-	}
-	p := f.child.Process
-	if f.pid != p.Pid {
-		if p, err = os.FindProcess(f.pid); err != nil {
-			return err
-		}
-	}
-	f.first.Store(p)
-	return nameSenders(f.control, false)
-}
-
-func (f *Fence) awaitReady() error {
-	if err := f.findFirst(); err != nil {
-		return err
-	}
-	var fds []int
-	err := await(f.control, func(socket int) (err error) {
-		fds, err = first.Receive(socket)
-		return err
-	})
-	if err != nil {
-		return f.lastWords()
-	}
-	if len(fds) > 0 {
-		socket := os.NewFile(uintptr(fds[0]), "gateway")
-		defer release(socket)
-		f.listener, err = net.FileListener(socket)
-	}
-	return err
-}
-
-// lastWords makes sure that the first process has ended, and says why it did.
-func (f *Fence) lastWords() error {
-	f.kill()
-	words := strings.TrimSpace(f.log.String())
-	switch {
-	case words == "":
-		return fmt.Errorf("its first process is gone (%v)", f.child.ProcessState)
-	case f.child.ProcessState.ExitCode() == first.ExitDenied, bwrapDenied(words):
-		return denied(os.DirFS("/"), errors.New(words))
-	}
-	return errors.New(words)
 }

@@ -107,7 +107,12 @@ func (t targets) dialIn(dir string) error {
 
 // capability also tries a user namespace, which gives its first process all of them.
 func (t targets) capability() error {
-	for c := range uintptr(unix.CAP_LAST_CAP + 1) {
+	var sets [2]unix.CapUserData
+	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) != nil || sets[0].Permitted|sets[1].Permitted != 0 {
+		return nil
+	}
+	// Some builds of bubblewrap know no later ones, and leave them in the bounding set.
+	for c := range uintptr(unix.CAP_BLOCK_SUSPEND + 1) {
 		if held, _ := unix.PrctlRetInt(unix.PR_CAPBSET_READ, c, 0, 0, 0); held == 1 {
 			return nil
 		}

@@ -78,14 +78,12 @@ func confine(plan Plan) error {
 
 func dropCapabilities() error {
 	for c := uintptr(0); ; c++ {
-		// Under bubblewrap they are gone, and with them the right to drop one.
-		held, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, c, 0, 0, 0)
-		if err == unix.EINVAL && c > 0 { // past the last that this kernel knows
+		// Under bubblewrap we hold none, and so may not drop any from the bounding
+		// set. It has done that for those it knows, and no_new_privs covers the rest.
+		err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0)
+		if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EINVAL) && c > 0 { // EINVAL: past the kernel's last
 			break
-		} else if held != 0 {
-			err = unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0)
-		}
-		if err != nil {
+		} else if err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package first
 
 import (
+	"errors"
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 )
@@ -79,7 +80,7 @@ type ruleset struct {
 
 func (r ruleset) allowPath(path string, rights uint64) error {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err == unix.ENOENT {
+	if errors.Is(err, unix.ENOENT) {
 		return nil // a later mount has covered it
 	} else if err != nil {
 		return err

@@ -62,7 +62,7 @@ func (b *builder) follow(link string) (string, error) {
 
 func (b *builder) create(path string, folder bool) error {
 	err := makeEmpty(path, folder)
-	if err != unix.EROFS {
+	if !errors.Is(err, unix.EROFS) {
 		return err
 	}
 	if err := b.reframe(filepath.Dir(path)); err != nil {

@@ -1,6 +1,7 @@
 package first
 
 import (
+	"errors"
 	"io"
 
 	"golang.org/x/sys/unix"
@@ -16,7 +17,7 @@ func Send(socket int, fds ...int) error {
 		rights = unix.UnixRights(fds...)
 	}
 	for {
-		if err := unix.Sendmsg(socket, []byte{0}, rights, nil, unix.MSG_NOSIGNAL); err != unix.EINTR {
+		if err := unix.Sendmsg(socket, []byte{0}, rights, nil, unix.MSG_NOSIGNAL); !errors.Is(err, unix.EINTR) {
 			return err
 		}
 	}
@@ -29,7 +30,7 @@ func Receive(socket int) ([]int, error) {
 	for {
 		n, size, _, _, err := unix.Recvmsg(socket, make([]byte, 1), rights, unix.MSG_CMSG_CLOEXEC)
 		switch {
-		case err == unix.EINTR:
+		case errors.Is(err, unix.EINTR):
 			continue
 		case err != nil:
 			return nil, err

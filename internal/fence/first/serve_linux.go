@@ -2,6 +2,7 @@ package first
 
 import (
 	"encoding/gob"
+	"errors"
 	"io"
 	"os"
 	"sync"
@@ -48,7 +49,7 @@ func (s *server) accept() {
 	for {
 		fds, err := Receive(ControlFD)
 		switch {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			exit(nil)
 		case err != nil:
 			exit(during("read the control socket", err))
@@ -103,7 +104,7 @@ func (s *server) reap() {
 		var status unix.WaitStatus
 		pid, err := unix.Wait4(-1, &status, unix.WALL, nil)
 		switch {
-		case err == unix.ECHILD:
+		case errors.Is(err, unix.ECHILD):
 			<-s.forked
 		case err == nil && status.Exited():
 			s.finish(pid, status.ExitStatus())

@@ -1,6 +1,7 @@
 package first
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -30,7 +31,7 @@ func spawn(r Request, streams []int) (pid int, failure *Result) {
 		Files: []uintptr{uintptr(streams[0]), uintptr(streams[1]), uintptr(streams[2])},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
-	if err == unix.ENOENT {
+	if errors.Is(err, unix.ENOENT) {
 		return 0, failed(exitNotFound, "%s: its interpreter or loader is not found inside the fence", r.Program)
 	} else if err != nil {
 		return 0, failed(exitCannotRun, "%s: cannot be run: %v", r.Program, err)
