@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [tools, data, wasmtime]
+  build-tags: [tools, data, wasmtime, peers]
 linters:
   default: standard
   enable: [errorlint, misspell, unconvert]

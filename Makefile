@@ -27,7 +27,7 @@ demo: build
 test:
 	CGO_ENABLED=0 go test ./...
 
-# Adds Rust and wasmtime. Needs micromamba, a C compiler and the system's python3.
+# Adds Rust, wasmtime and bubblewrap. Needs micromamba, git, a C compiler and the system's python3.
 test-all: $(TOOL_DEPS) test-rust
 	$(WITH_TOOLS) CGO_ENABLED=1 go test -tags "tools wasmtime" ./...
 	go -C bench test -run '^$$' -bench . -benchtime 1x
@@ -49,9 +49,10 @@ lint: $(GOLANGCI) lint-rust
 
 # docs/performance.md gives the method and the figures.
 bench: $(BENCH_DEPS)
-	$(WITH_TOOLS) CGO_ENABLED=0 go test -p 1 -tags tools -run '^$$' -bench . -benchtime 3s ./internal/run ./internal/fence ./internal/gateway
+	$(WITH_TOOLS) CGO_ENABLED=0 go test -p 1 -tags tools -run '^$$' -bench . -benchtime 3s ./internal/run ./internal/fence ./internal/limit ./internal/gateway
 	CGO_ENABLED=0 go test -run '^$$' -bench . -benchtime 1x ./host
-	CGO_ENABLED=0 go -C bench test -run '^$$' -bench . -benchtime 10s
+	CGO_ENABLED=0 go -C bench test -run '^$$' -bench Hosts -benchtime 10s
+	$(WITH_TOOLS) go -C bench test -tags peers -run '^$$' -bench FenceStart
 
 clean:
 	rm -rf bin demo-run $(TOOLS)

@@ -1,4 +1,4 @@
-# The linter, and the peer of the trial benchmark.
+# The linter, and bubblewrap.
 
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI := $(abspath $(TOOLS))/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
@@ -12,6 +12,7 @@ $(GOLANGCI):
 BWRAP_VERSION := 0.11.1
 BWRAP := $(abspath $(TOOLS))/bubblewrap-$(BWRAP_VERSION)
 
+TOOL_DEPS += $(BWRAP)/bin/bwrap
 BENCH_DEPS += $(BWRAP)/bin/bwrap
 TOOL_PATH := $(BWRAP)/bin:$(TOOL_PATH)
 

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/scratch"
 )
 
@@ -80,6 +82,20 @@ func (g *group) ownThreads() int {
 		return firstThreads
 	}
 	return 1
+}
+
+// join is the quick way to admit, which only v1 has. It reports whether every group took the first process.
+func (all groups) join(f *fence.Fence) bool {
+	var files []*os.File
+	for _, g := range all {
+		file, err := os.OpenFile(filepath.Join(g.path, "tasks"), os.O_WRONLY, 0)
+		if err != nil {
+			return false
+		}
+		defer file.Close()
+		files = append(files, file)
+	}
+	return f.Join(files...) == nil
 }
 
 // admit moves the first process in, and returns the groups that took it. Under v1 only the thread that forks commands

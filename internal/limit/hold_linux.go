@@ -30,7 +30,9 @@ func hold(f *fence.Fence, l Limits, parents []parent, dirs []string) (*Guard, er
 	if err != nil {
 		return nil, fmt.Errorf("cannot watch the fence: %w", err)
 	}
-	w.groups = makeGroups(parents, l).admit(f.Pid())
+	if w.groups = makeGroups(parents, l); !w.groups.join(f) {
+		w.groups = w.groups.admit(f.Pid())
+	}
 	g := &Guard{fence: f, report: newReport(l)}
 	g.report.Memory.Mode, g.report.CPU.Mode = w.groups.mode(memory), w.groups.mode(cpu)
 	if w.groups.has(pids) || capProcesses(f.Pid(), l.Processes) {

@@ -19,6 +19,8 @@ type Terms struct {
 	Limits  limit.Limits
 	Hosts   egress.Rules
 	Env     Env
+	// Personal says that the folders and streams are a person's own, so disk and output count only if Limits sets them.
+	Personal bool
 }
 
 // A Fence is a running fence that is held to its terms.
@@ -27,9 +29,10 @@ type Fence struct {
 	// Proxy is nil unless hosts are allowed. With [fence.Spec.Gateway], the caller must pass it its requests.
 	Proxy *egress.Proxy
 
-	env   []string
-	guard *limit.Guard
-	stop  context.CancelFunc
+	env     []string
+	counted bool // output is
+	guard   *limit.Guard
+	stop    context.CancelFunc
 }
 
 // Start starts a fence. The caller closes it.
@@ -42,11 +45,11 @@ func (t Terms) Start(ctx context.Context, spec fence.Spec) (*Fence, error) {
 	}
 	var writable []string
 	for _, m := range spec.Mounts {
-		if m.Writable {
+		if m.Writable && (!t.Personal || t.Limits.DiskBytes > 0) && !slices.Contains(writable, m.Source) {
 			writable = append(writable, m.Source)
 		}
 	}
-	f := &Fence{Fence: inner, env: append(t.Env.entries(), t.Hosts.Env()...)}
+	f := &Fence{Fence: inner, env: append(t.Env.entries(), t.Hosts.Env()...), counted: !t.Personal || t.Limits.OutputBytes > 0}
 	if f.guard, err = limit.Hold(inner, t.Limits, writable...); err != nil {
 		return nil, errors.Join(err, inner.Close())
 	}
@@ -60,7 +63,9 @@ func (t Terms) Start(ctx context.Context, spec fence.Spec) (*Fence, error) {
 
 // Run is [fence.Fence.Run] with the terms' variables, below the command's own, and with its output counted.
 func (f *Fence) Run(ctx context.Context, c fence.Command) (exit int, err error) {
-	c.Env, c.Stdout, c.Stderr = slices.Concat(f.env, c.Env), f.guard.Writer(c.Stdout), f.guard.Writer(c.Stderr)
+	if c.Env = slices.Concat(f.env, c.Env); f.counted {
+		c.Stdout, c.Stderr = f.guard.Writer(c.Stdout), f.guard.Writer(c.Stderr)
+	}
 	return f.Fence.Run(ctx, c)
 }
 

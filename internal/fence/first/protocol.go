@@ -99,6 +99,9 @@ type Request struct {
 	Argv    []string
 	Env     []string
 	Dir     string
+	// Join runs nothing. The streams are the `tasks` files of cgroups, which
+	// the thread that forks commands is to join.
+	Join bool
 }
 
 // Result says how a command ended.

@@ -75,6 +75,10 @@ func (s *server) handle(j *job) {
 // shortest command.
 func (s *server) start(j *job) {
 	defer closeAll(j.streams...)
+	if j.Join {
+		j.result <- join(j.streams)
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	pid, failure := spawn(j.Request, j.streams)
@@ -88,6 +92,15 @@ func (s *server) start(j *job) {
 	case s.forked <- struct{}{}:
 	default:
 	}
+}
+
+func join(tasks []int) Result {
+	for _, fd := range tasks {
+		if _, err := unix.Write(fd, []byte("0")); err != nil {
+			return *failed(exitCannotRun, "join a cgroup: %v", err)
+		}
+	}
+	return Result{}
 }
 
 func (s *server) killOnHangUp(pid int, j *job) {
