@@ -84,7 +84,7 @@ func double(bits uint64) float64 { return math.Float64frombits(bits) }
 // room makes room in a full list for one entry, and for those with the same tag that directly follow from `at`.
 func room[T any](d *decoder, list []T, tag uint64, at, end int) []T {
 	n := 1
-	for next := tag; at < end && d.items+n <= maxItems; n++ {
+	for next := uint64(0); at < end && d.items+n <= maxItems; n++ {
 		if b := d.buf; at+2 < len(b) && uint64(b[at]) == tag && tag < 0x80 && b[at+1] >= 0x80 && b[at+2] < 0x80 {
 			at += 3 + int(b[at+1]&0x7f) + int(b[at+2])<<7
 		} else if next, _, at = d.field(at, end); next != tag {

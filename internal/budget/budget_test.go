@@ -2,6 +2,7 @@ package budget
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -24,7 +25,7 @@ func TestParallelCallsCannotPassTheLimit(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	if err := b.Reserve(); granted.Load() != 5 || err != ErrCalls {
+	if err := b.Reserve(); granted.Load() != 5 || !errors.Is(err, ErrCalls) {
 		t.Errorf("granted %d, then %v", granted.Load(), err)
 	}
 	b.Release()
@@ -41,7 +42,7 @@ func TestTokens(t *testing.T) {
 		t.Errorf("under the limit: %v, %+v", err, b.Left())
 	}
 	b.Charge(Usage{OutputTokens: 50})
-	if err := b.Reserve(); err != ErrTokens || b.Left().Tokens != 0 {
+	if err := b.Reserve(); !errors.Is(err, ErrTokens) || b.Left().Tokens != 0 {
 		t.Errorf("over the limit: %v, %+v", err, b.Left())
 	}
 }
@@ -75,7 +76,7 @@ func TestClock(t *testing.T) {
 				defer b.Stop()
 				c.lose(b)
 				<-ctx.Done()
-				if got := time.Since(start) - time.Minute; got != c.want || context.Cause(ctx) != ErrTime || b.Elapsed() != time.Minute {
+				if got := time.Since(start) - time.Minute; got != c.want || !errors.Is(context.Cause(ctx), ErrTime) || b.Elapsed() != time.Minute {
 					t.Errorf("got back %v, want %v; cause %v, elapsed %v", got, c.want, context.Cause(ctx), b.Elapsed())
 				}
 			})

@@ -86,7 +86,7 @@ func (g *Gateway) readStream(c *call, body io.Reader) (*wire.Reply, error) {
 		}
 	}
 	reply, whole := stream.Reply()
-	if err == nil || err == io.EOF {
+	if err == nil || errors.Is(err, io.EOF) {
 		if err = nil; !whole {
 			err = wire.ErrMalformed
 		}

@@ -3,7 +3,6 @@ package terms
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -20,7 +19,7 @@ func ParseEnv(texts []string, lookup func(string) (string, bool)) (Env, error) {
 	e := Env{Values: map[string]string{}}
 	for _, text := range texts {
 		name, value, given := strings.Cut(text, "=")
-		if ok, _ := regexp.MatchString(`^[A-Za-z_]\w*$`, name); !ok || strings.ContainsRune(value, 0) {
+		if !isName(name) || strings.ContainsRune(value, 0) {
 			return e, fmt.Errorf("%.40q is not a variable's name; write NAME or NAME=VALUE", name)
 		}
 		if !given {
@@ -29,12 +28,22 @@ func ParseEnv(texts []string, lookup func(string) (string, bool)) (Env, error) {
 				return e, fmt.Errorf("%s is not set; set it, or write %[1]s=VALUE", name)
 			}
 		}
-		if secret, _ := regexp.MatchString(`(?i)key|token|secret|pass|credential|auth`, name); secret || !given {
+		if !given || soundsSecret(name) {
 			e.Secrets = append(e.Secrets, value)
 		}
 		e.Values[name] = value
 	}
 	return e, nil
+}
+
+func isName(name string) bool {
+	return name != "" && (name[0] < '0' || name[0] > '9') && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
+}
+
+func soundsSecret(name string) bool {
+	return slices.ContainsFunc([]string{"key", "token", "secret", "pass", "credential", "auth"}, func(word string) bool {
+		return strings.Contains(strings.ToLower(name), word)
+	})
 }
 
 // Names returns the variables' names in order.

@@ -18,7 +18,7 @@ var (
 	empty map[string]int
 )
 
-func recurse(n int) int { return recurse(n+1) + 1 }
+func recurse(n int) int { return recurse(n+1) + 1 } //nolint:staticcheck // on purpose
 
 func init() {
 	harness.Needs(harness.EffectModel)
@@ -31,7 +31,7 @@ func init() {
 		case "panic with escapes":
 			panic("\x1b[2Jgone\nsecond line")
 		case "loop":
-			for {
+			for { //nolint:staticcheck // on purpose
 			}
 		case "allocate":
 			for {
@@ -42,7 +42,7 @@ func init() {
 				kept = [][]byte{make([]byte, 1<<20)}
 			}
 		case "recurse":
-			recurse(0)
+			s.Note(fmt.Sprint(recurse(0)))
 		case "sleep":
 			time.Sleep(time.Hour)
 		case "nap":
