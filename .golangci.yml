@@ -13,3 +13,6 @@ linters:
     presets: [std-error-handling]
 formatters:
   enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -11,7 +11,7 @@ import (
 // Only a package at the module's root can embed files from several of its folders.
 //
 //go:embed go.mod go.sum abi/*.go guest-sdk/harness/*.go guest-sdk/harnesstest/*.go
-//go:embed host/*.go host/internal/*/*.go internal/history/*.go
+//go:embed host/*.go host/internal/*/*.go internal/digest/*.go internal/history/*.go
 //go:embed guest-sdk/rust/Cargo.toml guest-sdk/rust/src/*.rs
 var source embed.FS
 

@@ -852,6 +852,9 @@ func (m *BeforeModel) size() (n int) {
 	if m.ContextTokens != 0 {
 		n += sizeUint(24, m.ContextTokens)
 	}
+	if m.Dropped != 0 {
+		n += sizeUint(32, uint64(m.Dropped))
+	}
 	return n
 }
 
@@ -864,6 +867,9 @@ func (m *BeforeModel) encode(b []byte) []byte {
 	}
 	if m.ContextTokens != 0 {
 		b = putUint(b, 24, m.ContextTokens)
+	}
+	if m.Dropped != 0 {
+		b = putUint(b, 32, uint64(m.Dropped))
 	}
 	return b
 }
@@ -898,6 +904,8 @@ func (m *BeforeModel) decode(d *decoder, at, end int) {
 			m.TokensUsed = v
 		case 24:
 			m.ContextTokens = v
+		case 32:
+			m.Dropped = uint32(v)
 		}
 	}
 }

@@ -301,6 +301,9 @@ type BeforeModel struct {
 	TokensUsed uint64 `json:"tokens_used,omitempty"`
 	// Input and output tokens of this conversation's last call: about the size of the context.
 	ContextTokens uint64 `json:"context_tokens,omitempty"`
+	// How many messages leave the end of the history before these join it. Some agents end each request with a message
+	// that the next one no longer has.
+	Dropped uint32 `json:"dropped,omitempty"`
 }
 
 // AfterModel tells the model's reply, or why there is none.

@@ -44,6 +44,8 @@ func conformanceScript() []exchange {
 	look := &abi.EffectCall{Model: &abi.ModelCall{Params: &abi.ModelParams{}, Messages: []abi.Message{
 		{Role: abi.RoleUser, Text: "look", Images: []abi.Image{{MediaType: "image/png", Data: []byte{0x89, 0}}}},
 	}}}
+	dropping := turn("main", "c")
+	dropping.BeforeModel.Dropped = 2
 	return []exchange{
 		{counted: true, event: abi.Event{Hook: abi.HookStart, Start: &abi.Start{
 			Instruction: "do it", Agent: "builtin", Tools: []string{"bash"}, CanDefineTools: true, Models: []string{"big", "small"},
@@ -62,6 +64,7 @@ func conformanceScript() []exchange {
 			BeforeModel: &abi.BeforeModelDecision{Edits: []abi.HistoryEdit{{From: 0, To: 2, Messages: user("summary")}}},
 		}},
 		{counted: true, event: turn("main", "b"), want: abi.Decision{Notes: []string{"summary,appended,replace,b; 1 new; tokens 9 4"}}},
+		{counted: true, event: dropping, want: abi.Decision{Notes: []string{"summary,appended,c; 1 new; tokens 9 4"}}},
 
 		{counted: true, event: abi.Event{Hook: abi.HookAfterModel, AfterModel: &abi.AfterModel{Reply: &abi.Message{Text: "ok"}, Finish: abi.FinishDone}}},
 		{counted: true, event: abi.Event{Hook: abi.HookAfterModel, AfterModel: &abi.AfterModel{Error: &abi.Error{Kind: abi.ErrorKindTooLong}}},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cavesson-dev/cavesson/internal/build"
 	"github.com/cavesson-dev/cavesson/internal/plain"
 	"github.com/cavesson-dev/cavesson/internal/secret"
 )
@@ -32,8 +33,8 @@ func (e *exitError) Error() string { return fmt.Sprint(e.cause) }
 
 // failed marks an error of a command that did start. Any other is wrong usage.
 func failed(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, build.ErrMissing) {
+		return err
 	}
 	return &exitError{exitFailed, err}
 }

@@ -26,7 +26,6 @@ type progress struct {
 	mu                       sync.Mutex
 	stopped                  bool
 	finished, faults, errors int
-	firstError               string
 }
 
 func startProgress(to *os.File, plan *run.Plan) *progress {
@@ -55,9 +54,7 @@ func (p *progress) done(r *trial.Result) {
 	case trial.HarnessFault:
 		p.faults++
 	case trial.Error:
-		if p.errors++; p.errors == 1 {
-			p.firstError = r.Reason
-		}
+		p.errors++
 	}
 	if !p.live || r.Status != trial.Graded {
 		p.clear()

@@ -59,7 +59,7 @@ func executePlan(ctx context.Context, plan *run.Plan, asJSON bool) error {
 		printSummary(summary)
 	}
 	if n := summary.Errors(); n > 0 && err == nil {
-		err = fmt.Errorf("%s ended in error, with no reward; the first: %s", plural(n, "trial"), progress.firstError)
+		err = fmt.Errorf("%s ended in error, with no reward; the first: %s", plural(n, "trial"), summary.FirstError)
 	}
 	return failed(err)
 }
@@ -78,8 +78,11 @@ func printSummary(s *run.Summary) {
 	}
 	printTable(os.Stdout, 1, []string{"harness", "trials", "reward", "faults", "errors", "model calls", "tokens"}, rows)
 	fmt.Println()
+	if s.FailedAgents > 0 {
+		fmt.Printf("In %s the agent failed, and its work so far was graded. The first: %s\n", plural(s.FailedAgents, "trial"), plain.Line(s.FirstFailure))
+	}
 	if s.Scripted {
 		fmt.Println(s.Notice)
 	}
-	fmt.Printf("Results and traces are in %s\n", plain.Line(secrets.Redact(s.Out)))
+	fmt.Printf("Results and traces are in %s\n", plain.Line(s.Out))
 }

@@ -63,12 +63,16 @@ func readSettings(path string, named bool, flags *pflag.FlagSet) (*viper.Viper, 
 	}
 	known := slices.DeleteFunc(flagNames(flags), func(name string) bool { return name == "config" || name == "help" })
 	for _, key := range slices.Sorted(slices.Values(file.AllKeys())) {
+		empty := file.Get(key) == nil
 		key, _, _ = strings.Cut(key, ".")
 		if !slices.Contains(known, key) {
 			if near := plain.Nearest(key, known); near != "" {
 				return nil, fmt.Errorf("%s: unknown key %q; did you mean %q?", path, key, near)
 			}
 			return nil, fmt.Errorf("%s: unknown key %q; the keys are the names of the flags", path, key)
+		}
+		if empty {
+			return nil, fmt.Errorf("%s: %s has no value; give it one, or remove the line", path, key)
 		}
 		if slices.Contains(sensitive, key) && !named {
 			return nil, fmt.Errorf("%s sets %s, which could send a secret somewhere; if you trust the file, pass --config %[1]s", path, key)

@@ -99,6 +99,9 @@ func newModelRequest(base Event, b *abi.BeforeModel) *ModelRequest {
 	r := &ModelRequest{
 		Event: base, New: b.Messages, TokensUsed: int(b.TokensUsed), ContextTokens: int(b.ContextTokens), history: historyOf(base.Conversation),
 	}
+	if b.Dropped > 0 { // clipped, since a hook may have kept what leaves
+		*r.history = slices.Clip((*r.history)[:max(0, len(*r.history)-int(b.Dropped))])
+	}
 	if len(*r.history) > 0 {
 		r.keep(append(*r.history, b.Messages...))
 	} else {

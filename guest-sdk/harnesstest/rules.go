@@ -21,6 +21,7 @@ func (h *Harness) carryOut(e *abi.Event, d *abi.Decision) (err error) {
 	case abi.HookStart:
 		return h.steer(value(d.Start))
 	case abi.HookBeforeModel:
+		c.history = c.history[:max(0, len(c.history)-int(e.BeforeModel.Dropped))]
 		if c.history, err = history.Edit(append(c.history, e.BeforeModel.Messages...), d.BeforeModel); err != nil {
 			return err
 		}

@@ -80,7 +80,7 @@ func TestToolsOtherThanTheShell(t *testing.T) {
 }
 
 func TestTheFolderLastsOnlyInAShellThatDoes(t *testing.T) {
-	for agent, want := range map[string]string{"builtin": "/a", "claude": ""} {
+	for agent, want := range map[string]string{"command": "/a", "builtin": ""} {
 		same(t, want, outsideOf(Trial(Input{Trace: traceOf(t, start(abi.Start{Agent: agent}), bash("cd sub"), bash("cat ../a"))})))
 	}
 }

@@ -70,7 +70,7 @@ func (e *episode) onEvent(event *abi.Event) {
 	switch e.event = event; {
 	case event.Start != nil:
 		e.toolHooks = slices.Contains(event.Start.Hooks, abi.HookBeforeTool)
-		e.keepsFolder = event.Start.Agent == "claude"
+		e.keepsFolder = event.Start.Agent == "builtin"
 		for _, name := range event.Start.Tools {
 			e.agentTools[name] = true
 		}
@@ -101,9 +101,7 @@ func (e *episode) call(by string, call abi.ToolCall) {
 	s.toolCall(call)
 	e.pending = append(e.pending, s.programs...)
 	if e.keepsFolder && call.Kind == abi.ToolKindShell {
-		if e.folder = s.folder; !within(e.folder, e.workdir) {
-			e.folder = e.workdir
-		}
+		e.folder = s.folder
 	}
 }
 

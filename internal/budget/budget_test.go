@@ -90,7 +90,7 @@ func TestStopFreezesTheClock(t *testing.T) {
 		time.Sleep(time.Second)
 		b.Stop()
 		time.Sleep(time.Hour)
-		if b.Left() != (abi.Budget{ModelCalls: 2, Tokens: 3, TimeMS: 59_000}) || context.Cause(ctx) != context.Canceled {
+		if b.Left() != (abi.Budget{ModelCalls: 2, Tokens: 3, TimeMS: 59_000}) || !errors.Is(context.Cause(ctx), context.Canceled) {
 			t.Errorf("left %+v, cause %v", b.Left(), context.Cause(ctx))
 		}
 	})

@@ -100,6 +100,12 @@ func (b *Builder) compile(ctx context.Context, name string, r *recipe) ([]byte, 
 		return nil, err
 	}
 	module, output, err := b.cook(ctx, r)
+	if errors.Is(err, errFailed) && b.dropIfDamaged(r) {
+		if err := r.prepare(ctx, r); err != nil {
+			return nil, err
+		}
+		module, output, err = b.cook(ctx, r)
+	}
 	if errors.Is(err, errFailed) {
 		return nil, refuse(name, "it does not build:\n%s%s", plain.Block(output), r.hint(output))
 	} else if err != nil {

@@ -138,6 +138,30 @@ func TestABuildCannotChangeWhatOtherBuildsUse(t *testing.T) {
 	}
 }
 
+func TestADamagedPrebuiltFolderIsMadeAgain(t *testing.T) {
+	b, made := &Builder{CacheDir: t.TempDir()}, 0
+	build := func(line string) error {
+		r := &recipe{key: "key", files: tree.Files{"empty": nil}, dir: "/src", line: line, hint: func(string) string { return "" }}
+		r.prepare = func(ctx context.Context, r *recipe) error {
+			if _, err := os.Stat(b.prebuiltDir(r)); err != nil {
+				made++
+			}
+			return b.mountPrebuilt(ctx, r, &recipe{files: r.files, dir: "/src", line: "echo whole > /prebuilt/library"}, "a library")
+		}
+		_, err := b.compile(t.Context(), "mine", r)
+		return err
+	}
+	if wantRefusal(t, build("false"), "does not build"); made != 1 {
+		t.Errorf("a harness's own failure made the folder %d times", made)
+	}
+	if err := os.WriteFile(filepath.Join(b.CacheDir, "prebuilt/key/library"), []byte("damaged"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if err := build("grep -q whole /prebuilt/library"); err != nil || made != 2 {
+		t.Errorf("made %d times: %v", made, err)
+	}
+}
+
 func TestADamagedStoredModuleIsNotUsed(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "module")
 	if store(path, []byte("module")); string(readStored(path)) != "module" {

@@ -20,6 +20,9 @@ const (
 	maxSourceFiles = 2000
 )
 
+// ErrMissing means that a path names nothing.
+var ErrMissing = errors.New("there is no harness")
+
 // A source is a harness as its author handed it over.
 type source struct {
 	name   string
@@ -46,7 +49,7 @@ func readSource(path string) (src source, err error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return src, fmt.Errorf("there is no harness at %q; name a source folder, a source file or a .wasm file", path)
+		return src, fmt.Errorf("%w at %q; name a source folder, a source file or a .wasm file", ErrMissing, path)
 	case err != nil:
 		return src, err
 	case info.IsDir():

@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 )
 
@@ -28,6 +30,23 @@ func File(path string) (string, error) {
 	h := sha256.New()
 	_, err = io.Copy(h, f)
 	return fmt.Sprintf("sha256:%x", h.Sum(nil)), err
+}
+
+// Tree identifies the names and bytes of the files under dir, but for the one named except.
+func Tree(dir, except string) (string, error) {
+	var parts []string
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() || name == except {
+			return err
+		}
+		if !d.Type().IsRegular() {
+			return fs.ErrInvalid
+		}
+		sum, err := File(filepath.Join(dir, name))
+		parts = append(parts, name, sum)
+		return err
+	})
+	return Of(parts...), err
 }
 
 // Self identifies the running binary, even if its file has been replaced since.

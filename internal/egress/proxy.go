@@ -13,6 +13,7 @@ import (
 	"net/http/httputil"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -23,8 +24,11 @@ import (
 const (
 	// maxConnections bounds the record. Past it nothing is let through, since it could not be recorded.
 	maxConnections = 10_000
-	maxAtOnce      = 64
-	dialTimeout    = 30 * time.Second
+	// MaxAtOnce bounds open connections. A server that also has other work must take more than this.
+	MaxAtOnce   = 128
+	dialTimeout = 30 * time.Second
+	// lingerTime is how long an answer may go on after its client has stopped sending, or has gone.
+	lingerTime = time.Minute
 )
 
 // A Connection is one attempt to reach a host.
@@ -43,6 +47,8 @@ type Proxy struct {
 	rules   Rules
 	resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	dial    func(ctx context.Context, network, address string) (net.Conn, error)
+
+	open atomic.Int32
 
 	mu       sync.Mutex
 	attempts int
@@ -81,7 +87,7 @@ var discard = log.New(io.Discard, "", 0) // what is inside must not write to the
 func (p *Proxy) Serve(l net.Listener) {
 	server := &http.Server{Handler: p, ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: discard}
 	context.AfterFunc(p.ctx, func() { _ = server.Close() })
-	go func() { _ = server.Serve(netutil.LimitListener(l, maxAtOnce)) }()
+	go func() { _ = server.Serve(netutil.LimitListener(l, 2*MaxAtOnce)) }()
 }
 
 // Connections returns the record so far.
@@ -95,6 +101,12 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	tunnel := r.Method == http.MethodConnect
 	if !tunnel && r.URL.Scheme != "http" {
 		http.Error(w, "cavesson: this is a proxy; send it CONNECT, or a whole http:// URL", http.StatusBadRequest)
+		return
+	}
+	defer p.open.Add(-1)
+	if p.open.Add(1) > MaxAtOnce {
+		w.Header().Set("Connection", "close")
+		http.Error(w, "cavesson: too many connections at once", http.StatusServiceUnavailable)
 		return
 	}
 	upstream, status, err := p.connect(r.URL.Host)
@@ -112,7 +124,8 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		DialContext:       func(context.Context, string, string) (net.Conn, error) { return upstream, nil },
 		DisableKeepAlives: true, DisableCompression: true,
 	}
-	(&httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: transport, FlushInterval: -1, ErrorLog: discard}).ServeHTTP(w, r)
+	keepQuery := func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery } // it would drop what it cannot parse
+	(&httputil.ReverseProxy{Rewrite: keepQuery, Transport: transport, FlushInterval: -1, ErrorLog: discard}).ServeHTTP(w, r)
 }
 
 // connect checks, makes and records a connection. The status goes with an error.
@@ -129,7 +142,7 @@ func (p *Proxy) connect(hostPort string) (conn net.Conn, status int, err error) 
 	}
 
 	c := Connection{Host: host, Port: port}
-	if conn, err = p.open(&c); err != nil {
+	if conn, err = p.reach(&c); err != nil {
 		c.Error = err.Error()
 	}
 	p.mu.Lock()
@@ -140,8 +153,8 @@ func (p *Proxy) connect(hostPort string) (conn net.Conn, status int, err error) 
 	return conn, http.StatusBadGateway, err
 }
 
-// open resolves a name once and dials the address that it checked, so a second answer cannot lead elsewhere.
-func (p *Proxy) open(c *Connection) (net.Conn, error) {
+// reach resolves a name once and dials the address that it checked, so a second answer cannot lead elsewhere.
+func (p *Proxy) reach(c *Connection) (net.Conn, error) {
 	if c.Port == 0 || !p.rules.allow(c.Host, c.Port) {
 		return nil, errors.New("the host is not allowed")
 	}
@@ -182,6 +195,7 @@ func (p *Proxy) tunnel(w http.ResponseWriter, upstream net.Conn) {
 	}
 	go func() {
 		_, _ = io.Copy(upstream, buffered)
+		_ = upstream.SetReadDeadline(time.Now().Add(lingerTime))
 		if half, ok := upstream.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite() // the answer may still be on its way
 		}

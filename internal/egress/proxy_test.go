@@ -84,11 +84,11 @@ func TestOnlyNamedPublicHostsAreReached(t *testing.T) {
 	}
 	for _, c := range cases {
 		for _, request := range []string{
-			"CONNECT %s HTTP/1.0\r\n\r\nGET /path HTTP/1.0\r\nHost: %[1]s\r\n\r\n",
-			"GET http://%s/path HTTP/1.0\r\nHost: elsewhere.test\r\n\r\n",
+			"CONNECT %s HTTP/1.0\r\n\r\nGET /path?a;b=100%% HTTP/1.0\r\nHost: %[1]s\r\n\r\n",
+			"GET http://%s/path?a;b=100%% HTTP/1.0\r\nHost: elsewhere.test\r\n\r\n",
 		} {
 			answer, dialled, p := ask(t, c.allowed, fmt.Sprintf(request, c.target))
-			record, reached := p.Connections(), strings.HasSuffix(answer, "hello from "+c.target+"/path")
+			record, reached := p.Connections(), strings.HasSuffix(answer, "hello from "+c.target+"/path?a;b=100%")
 			if strings.Join(dialled, " ") != c.want || reached != (c.want != "") || !reached && !strings.Contains(answer, " 403 ") {
 				t.Errorf("with %q, %s dialled %q and gave %q", c.allowed, c.target, dialled, answer)
 			}
@@ -106,6 +106,17 @@ func TestNothingPassesUnrecorded(t *testing.T) {
 	}
 	if _, _, err := p.connect("site.test"); err == nil || !strings.Contains(err.Error(), "more than") || len(p.Connections()) != maxConnections {
 		t.Errorf("got %v with %d recorded", err, len(p.Connections()))
+	}
+}
+
+func TestOpenConnectionsAreBounded(t *testing.T) {
+	p := New(t.Context(), nil)
+	for open, want := range map[int32]int{MaxAtOnce - 1: http.StatusForbidden, MaxAtOnce: http.StatusServiceUnavailable} {
+		p.open.Store(open)
+		w := httptest.NewRecorder()
+		if p.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "http://site.test/", nil)); w.Code != want || p.open.Load() != open {
+			t.Errorf("with %d open: status %d, and then %d open", open, w.Code, p.open.Load())
+		}
 	}
 }
 

@@ -3,6 +3,7 @@
 package episode
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -41,7 +42,7 @@ type Config struct {
 	Seed    uint64
 	Retry   gateway.RetryPolicy
 	Terms   terms.Terms
-	// Secrets are those that the run knows of. The episode adds its token.
+	// Secrets are the keys and the agent's forwarded values, never the oracle's. The episode adds its token.
 	Secrets secret.Set
 	Scratch *scratch.Dir
 }
@@ -76,7 +77,8 @@ func Run(ctx context.Context, c Config, out string) (o Outcome, err error) {
 		return o, err
 	}
 	defer func() { _ = scratch.Remove(dir) }() // what stays is removed with the whole scratch folder
-	if err := prepare(c.Task, dir); err != nil {
+	masked, err := e.prepare(dir)
+	if err != nil {
 		return o, fmt.Errorf("preparing the workspace: %w", err)
 	}
 	if e.trace, err = trace.Create(filepath.Join(out, trace.File)); err != nil {
@@ -94,20 +96,22 @@ func Run(ctx context.Context, c Config, out string) (o Outcome, err error) {
 	if o.Fault == nil {
 		e.phase = PhaseCapture
 	}
-	if _, err = workspace.Capture(dir, c.Task.Manifest, final, e.Secrets, out); errors.Is(err, workspace.ErrTooLarge) {
+	if _, err = workspace.Capture(dir, c.Task.Manifest, final, masked, out); errors.Is(err, workspace.ErrTooLarge) {
 		o.TooLarge, err = err.Error(), nil
 	}
 	return o, err
 }
 
-func prepare(t task.Public, dir string) error {
-	if err := workspace.Copy(t.Files, dir, t.Manifest); err != nil {
-		return err
+// prepare fills the workspace, and returns the secrets to keep out of its change set.
+func (e *episode) prepare(dir string) (secret.Set, error) {
+	if err := workspace.Copy(e.Task.Files, dir, e.Task.Manifest); err != nil {
+		return nil, err
 	}
-	if err := workspace.Verify(dir, t.Manifest); err != nil {
-		return err
+	if err := workspace.Verify(dir, e.Task.Manifest); err != nil {
+		return nil, err
 	}
-	return fence.Give(dir)
+	masked, err := workspace.Unknown(dir, e.Task.Manifest, e.Secrets)
+	return masked, cmp.Or(err, fence.Give(dir))
 }
 
 // play returns why the episode ended, once every process in the fence has.
@@ -137,17 +141,24 @@ func (e *episode) play(ctx context.Context, dir string) error {
 		e.hooks = e.Harness.Manifest().Hooks
 	}
 
-	e.budget, ctx = budget.New(ctx, e.Limits)
-	defer e.budget.Stop()
-	e.ctx, e.end = context.WithCancelCause(ctx)
+	var timed context.Context
+	e.budget, timed = budget.New(ctx, e.Limits)
+	e.ctx, e.end = context.WithCancelCause(timed)
 	e.gateway = gateway.New(e.ctx, gateway.Config{
 		Model: e.Model, Aliases: e.Aliases, Token: e.token, Budget: e.budget, Episode: e, Retry: e.Retry,
 		ToolHooks: e.Agent.ToolHooks(), AgentTools: e.Agent.Tools(), Scrub: e.Secrets.Bytes, Proxy: e.fence.Proxy,
 	})
-	defer e.gateway.Close()
 	e.gateway.Serve(e.fence.Listener())
 	e.end(e.work(instruction))
-	return context.Cause(e.ctx)
+	e.fence.Close()
+	e.budget.Stop()
+	e.gateway.Close()
+	// Time may have run out, or the agent may have given up, only because the provider is down.
+	cause := context.Cause(e.ctx)
+	if errors.Is(cause, budget.ErrTime) || errors.As(cause, new(agentExit)) {
+		return cmp.Or(e.gateway.Stalled(ctx), cause)
+	}
+	return cause
 }
 
 func (e *episode) work(instructionFile string) error {

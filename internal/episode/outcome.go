@@ -100,16 +100,14 @@ func (e *episode) conclude(cause error) (o Outcome, finalText string, err error)
 	case errors.As(cause, &bad):
 		o.Fault = &host.Fault{Harness: e.Harness.Name(), Hook: bad.Hook, Kind: host.FaultDecision, Cause: "made an invalid decision: " + plain.Line(bad.Reason)}
 		o.EndedBy, o.Reason = ByFault, o.Fault.Error()
-	case errors.Is(cause, budget.ErrTime) && e.gateway.Stalled() != nil:
-		return e.conclude(e.gateway.Stalled())
 	case errors.Is(cause, budget.ErrTime):
 		o.EndedBy = ByTime
 	case errors.Is(cause, budget.ErrCalls):
 		o.EndedBy = ByModelCalls
 	case errors.Is(cause, budget.ErrTokens):
 		o.EndedBy = ByTokens
-	case errors.Is(cause, fence.ErrClosed):
-		// The fence had started, so what ran inside brought it down, and that must not dodge a zero.
+	case errors.Is(cause, fence.ErrClosed) && !errors.Is(cause, fence.ErrKilled):
+		// What ran inside starved the first process, and that must not dodge a zero.
 		o.EndedBy = ByAgent
 	default:
 		o.EndedBy, err = ByError, cause

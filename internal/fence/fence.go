@@ -34,6 +34,8 @@ const (
 var (
 	// ErrClosed means that the fence was closed or has died.
 	ErrClosed = errors.New("the fence has ended")
+	// ErrKilled goes with ErrClosed if the kernel or someone outside ended the fence. Nothing inside can.
+	ErrKilled = errors.New("its first process was killed from outside, perhaps because the machine ran out of memory")
 	// ErrDenied means that the host's policy keeps the back end from working.
 	ErrDenied = errors.New("this host denies it namespaces")
 	// ErrNoBwrap means that the Bwrap back end is not installed.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -58,9 +59,16 @@ func (f *Fence) awaitReady() error {
 
 // lastWords makes sure that the first process has ended, and says why it did.
 func (f *Fence) lastWords() error {
+	// A process that is going has closed its sockets a moment before it can be reaped.
+	select {
+	case <-f.ended:
+	case <-time.After(time.Second):
+	}
 	f.kill()
 	words := strings.TrimSpace(f.log.String())
 	switch {
+	case words == "" && !f.shut.Load():
+		return fmt.Errorf("%w (%v)", ErrKilled, f.child.ProcessState)
 	case words == "":
 		return fmt.Errorf("its first process is gone (%v)", f.child.ProcessState)
 	case f.child.ProcessState.ExitCode() == first.ExitDenied, bwrapDenied(words):

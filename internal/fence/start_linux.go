@@ -21,6 +21,7 @@ type Fence struct {
 	control  *os.File
 	listener net.Listener
 	closing  sync.Once
+	shut     atomic.Bool // by Close
 
 	policy Policy
 	pid    int
@@ -65,6 +66,7 @@ func (f *Fence) Policy() Policy { return f.policy }
 // Close returns when every process inside has ended. It is idempotent.
 func (f *Fence) Close() error {
 	f.closing.Do(func() {
+		f.shut.Store(true)
 		f.kill()
 		release(f.control)
 		if p := f.first.Swap(nil); p != nil && p != f.child.Process {

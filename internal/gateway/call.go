@@ -28,13 +28,18 @@ type result struct {
 
 // send spends one model call, and tries until the provider answers it. The error is the budget's, an [*Outage],
 // or the reason why the episode is over.
-func (g *Gateway) send(c *call) (*result, error) {
+func (g *Gateway) send(c *call) (_ *result, err error) {
 	if g.ctx.Err() != nil {
 		return nil, context.Cause(g.ctx)
 	}
 	if err := g.cfg.Budget.Reserve(); err != nil {
 		return nil, err
 	}
+	defer func() {
+		if err != nil && g.ctx.Err() != nil {
+			g.unanswered.Store(c.model)
+		}
+	}()
 	for patience := (patience{policy: g.cfg.Retry}); ; {
 		t := g.try(c)
 		if result, err := g.settle(c, t); result != nil || err != nil {
@@ -62,13 +67,13 @@ func (g *Gateway) settle(c *call, t *try) (*result, error) {
 		return nil, outage(c.model, 0, "the stream from %s broke after part of it had gone to the agent (%s); run the trial again", c.model.Where(), g.describe(t.err))
 	}
 	fault := t.fault()
-	if fault == nil || fault.Unpaid() || fault.UnknownModel() {
+	if fault == nil || fault.BadKey() || fault.Unpaid() || fault.UnknownModel() {
 		return nil, nil
 	}
 	rejected := &abi.Error{Kind: abi.ErrorKindInvalid, Message: fault.Message}
 	if fault.TooLong() {
 		rejected.Kind = abi.ErrorKindTooLong
-	} else if fault.Status != http.StatusBadRequest && fault.Status != http.StatusUnprocessableEntity {
+	} else if !fault.Flagged() && fault.Status != http.StatusBadRequest && fault.Status != http.StatusUnprocessableEntity {
 		return nil, nil
 	}
 	c.out.status, c.out.held = fault.Status, []byte(fault.Body)

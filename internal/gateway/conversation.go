@@ -33,9 +33,9 @@ func (c chain) extend(m *abi.Message) chain {
 // conversation is a series of requests, each of which extends the one before.
 type conversation struct {
 	name string
-	// These two belong to the lock of conversations.
-	tip      chain
-	requests int
+	// These three belong to the lock of conversations.
+	tip, stem chain // of the last request, with and without its last message
+	requests  int
 
 	mu            sync.Mutex // held across before_model, so that the harness's copy of the history keeps in step
 	history       transcript
@@ -44,38 +44,44 @@ type conversation struct {
 }
 
 type conversations struct {
-	mu    sync.Mutex
-	byTip map[chain]*conversation
-	count int
+	mu            sync.Mutex
+	byTip, byStem map[chain]*conversation
+	count         int
 }
 
-// join returns the longest conversation that messages extends, or a new one. Call leave when the request is done.
-func (cs *conversations) join(messages []wire.Message) *conversation {
+// join returns the longest conversation that messages extends, or a new one, and whether they take back its last
+// message. Call leave when the request is done.
+func (cs *conversations) join(messages []wire.Message) (c *conversation, takenBack bool) {
 	chains := make([]chain, len(messages)+1)
 	for i := range messages {
 		chains[i+1] = chains[i].extend(&messages[i].Message)
 	}
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	var c *conversation
 	for i := len(messages); i > 0 && c == nil; i-- {
-		c = cs.byTip[chains[i]]
+		// A reply may stand where the last request had a passing message, such as the number of steps left.
+		if c = cs.byTip[chains[i]]; c == nil && i < len(messages) && messages[i].Role == abi.RoleAssistant {
+			c, takenBack = cs.byStem[chains[i]]
+		}
 	}
 	if c == nil {
 		c = cs.start()
 	}
 	delete(cs.byTip, c.tip)
-	c.tip = chains[len(messages)]
-	cs.byTip[c.tip] = c
+	if cs.byStem[c.stem] == c {
+		delete(cs.byStem, c.stem)
+	}
+	c.tip, c.stem = chains[len(messages)], chains[max(len(messages)-1, 0)]
+	cs.byTip[c.tip], cs.byStem[c.stem] = c, c
 	c.requests++
-	return c
+	return c, takenBack
 }
 
 func (cs *conversations) start() *conversation {
 	if cs.count++; cs.count > 1 {
 		return &conversation{name: strconv.Itoa(cs.count)}
 	}
-	cs.byTip = map[chain]*conversation{}
+	cs.byTip, cs.byStem = map[chain]*conversation{}, map[chain]*conversation{}
 	return &conversation{name: abi.MainConversation}
 }
 

@@ -92,7 +92,7 @@ type Gateway struct {
 	refusedStops  atomic.Uint32
 	conversations conversations
 	origins       origins
-	silences      silences
+	unanswered    atomic.Pointer[model.Model] // whose call the episode's end cut off
 
 	mu      sync.Mutex
 	closed  bool

@@ -21,7 +21,7 @@ func hopeless(m *model.Model, f *wire.Fault) error {
 	switch s := f.Status; {
 	case f.Unpaid():
 		step = "add credit or raise the account's limit"
-	case s == http.StatusUnauthorized || s == http.StatusForbidden:
+	case f.BadKey() || s == http.StatusForbidden:
 		step = "check that " + api.KeyVar + " holds a key that may use this model"
 	case f.UnknownModel():
 		step = "check the model's name, and that the base URL is one to which " + api.Endpoint + " can be added"

@@ -16,10 +16,14 @@ type RetryPolicy struct {
 	Down time.Duration
 	// RateLimited is how long rate limits are waited out. The default is 10 minutes.
 	RateLimited time.Duration
+	// Silent is how long [Gateway.Stalled] waits for its tiny reply. The default is 30 s.
+	Silent time.Duration
 }
 
 func (p RetryPolicy) withDefaults() RetryPolicy {
-	return RetryPolicy{cmp.Or(p.First, 250*time.Millisecond), cmp.Or(p.Down, 15*time.Second), cmp.Or(p.RateLimited, 10*time.Minute)}
+	return RetryPolicy{
+		cmp.Or(p.First, 250*time.Millisecond), cmp.Or(p.Down, 15*time.Second), cmp.Or(p.RateLimited, 10*time.Minute), cmp.Or(p.Silent, 30*time.Second),
+	}
 }
 
 // minTries holds even when one slow failure has used up [RetryPolicy.Down].

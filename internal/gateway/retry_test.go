@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 	"testing"
@@ -163,20 +164,27 @@ func TestRetryAfter(t *testing.T) {
 }
 
 func TestStalled(t *testing.T) {
-	for _, hung := range []bool{true, false} {
-		ways(t, []bool{hung}, func(t *testing.T, r *rig) {
+	for name, c := range map[string]struct{ hangs, requests int }{"answered": {0, 1}, "one slow reply": {1, 2}, "down": {99, 2}} {
+		ways(t, []bool{c.hangs > 1}, func(t *testing.T, r *rig) {
 			t.Parallel()
-			if r.limits.Time = time.Second; hung {
-				r.provider = func(_ int, w http.ResponseWriter, req *http.Request) {
-					send(w, "") // headers are not an answer
-					<-req.Context().Done()
+			r.limits.Time, r.config.Retry = time.Second, RetryPolicy{Silent: 2 * time.Second}
+			r.provider = func(try int, w http.ResponseWriter, req *http.Request) {
+				if try > c.hangs {
+					r.play(w, req)
+					return
+				}
+				for req.Context().Err() == nil {
+					send(w, "\n") // keep-alives are not an answer
+					time.Sleep(50 * time.Millisecond)
 				}
 			}
 			r.start()
 			r.post(r.body(user("go")))
 			<-r.ctx.Done()
-			r.same(hung, r.Stalled() != nil)
-			r.same(nil, r.cause())
+			r.Close()
+			_, down := errors.AsType[*Outage](r.Stalled(t.Context()))
+			r.same([]any{name, name == "down", c.requests}, []any{name, down, len(r.requests())})
+			r.spentCalls(1, c.requests-1)
 		})
 	}
 }

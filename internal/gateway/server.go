@@ -22,7 +22,7 @@ import (
 const HookPath = "/cavesson/hook"
 
 const (
-	maxConnections = 64
+	maxConnections = 2 * egress.MaxAtOnce // so that downloads leave room for model calls and hooks
 	maxHeader      = 64 << 10
 	maxRequest     = 32 << 20 // what Anthropic's API takes
 	maxHook        = 8 << 20

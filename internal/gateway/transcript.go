@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
@@ -14,6 +15,7 @@ type transcript struct {
 	agent   []wire.Message // from the latest request
 	known   int            // how many of the agent's messages have joined entries
 	told    int            // how many entries the harness has seen or written
+	dropped int            // how many of those it must be told are gone
 	edited  bool
 }
 
@@ -24,12 +26,24 @@ type entry struct {
 }
 
 // take adopts a request's messages, unless a parallel request has already gone further.
-func (h *transcript) take(messages []wire.Message) {
+func (h *transcript) take(messages []wire.Message, takenBack bool) {
 	if len(messages) < h.known {
 		return
 	}
+	if takenBack {
+		h.dropLast()
+	}
 	for h.agent = messages; h.known < len(messages); h.known++ {
 		h.entries = append(h.entries, entry{index: h.known})
+	}
+}
+
+// dropLast forgets the agent's last message. What the harness wrote after it stays, and is told again.
+func (h *transcript) dropLast() {
+	h.known--
+	if at := slices.Index(h.entries, entry{index: h.known}); at >= 0 {
+		h.entries = slices.Delete(h.entries, at, at+1)
+		h.dropped, h.told = h.dropped+max(h.told-at, 0), min(h.told, at)
 	}
 }
 
@@ -40,13 +54,13 @@ func (h *transcript) message(e entry) abi.Message {
 	return h.agent[e.index].Message
 }
 
-// news returns the messages that the harness has not been told of, and counts them as told.
-func (h *transcript) news() []abi.Message {
-	var out []abi.Message
+// news returns what the harness has not been told of, and counts it as told.
+func (h *transcript) news() *abi.BeforeModel {
+	out := &abi.BeforeModel{Dropped: uint32(h.dropped)}
 	for _, e := range h.entries[h.told:] {
-		out = append(out, h.message(e))
+		out.Messages = append(out.Messages, h.message(e))
 	}
-	h.told = len(h.entries)
+	h.told, h.dropped = len(h.entries), 0
 	return out
 }
 

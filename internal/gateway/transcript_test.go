@@ -72,6 +72,23 @@ func TestEditsKeepTheirPlace(t *testing.T) {
 	})
 }
 
+func TestAPassingMessageDoesNotEndTheConversation(t *testing.T) {
+	everyWay(t, func(_ *testing.T, r *rig) {
+		r.beforeModel(map[uint32]*abi.BeforeModelDecision{1: {Append: []abi.Message{user("hint")}}})
+		r.start()
+		r.expect(200, user("go"), user("3-left"))
+		r.expect(200, user("go"), called("a"), answered("a", "1"), user("2-left"))
+		r.expect(200, user("go"), called("a"), answered("a", "1"), called("b"), answered("b", "2"), user("1-left"))
+		r.expect(200, user("go"), user("aside"))
+		sent, told := r.outlines()
+		r.same([]string{"go 3-left hint", "go hint call:a a:1 2-left", "go hint call:a a:1 call:b b:2 1-left", "go aside"}, sent)
+		r.same([]string{"1 main: go 3-left", "2 main: hint call:a a:1 2-left", "3 main: call:b b:2 1-left", "4 2: go aside"}, told)
+		for i, dropped := range []uint32{0, 2, 1, 0} {
+			r.same(dropped, r.fired(abi.HookBeforeModel)[i].BeforeModel.Dropped)
+		}
+	})
+}
+
 func TestAfterModelRetry(t *testing.T) {
 	everyWay(t, func(t *testing.T, r *rig) {
 		r.wants = true

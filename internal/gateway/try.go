@@ -28,8 +28,6 @@ func (t *try) fault() *wire.Fault {
 
 func (g *Gateway) try(c *call) *try {
 	t := &try{began: time.Now()}
-	silence := g.silences.watch(c.model)
-	defer func() { silence.done(t.err == nil || g.ctx.Err() != nil) }() // a failed try's time is given back
 	res, err := c.model.Post(g.ctx, c.Call)
 	if err != nil {
 		t.err = err
@@ -38,7 +36,7 @@ func (g *Gateway) try(c *call) *try {
 	defer func() { _ = res.Body.Close() }()
 	t.retryAfter = retryAfter(res.Header, time.Now())
 	c.out.open(res, g.cfg.Scrub)
-	body := io.LimitReader(silence.reader(res.Body), maxReply)
+	body := io.LimitReader(res.Body, maxReply)
 	isJSON := strings.HasPrefix(res.Header.Get("Content-Type"), "application/json")
 	switch {
 	case res.StatusCode != http.StatusOK:

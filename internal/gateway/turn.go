@@ -16,6 +16,7 @@ type turn struct {
 	*Gateway
 	number       uint32
 	conversation *conversation
+	takenBack    bool
 	format       wire.Format
 	request      *wire.Request
 	from         *http.Request
@@ -27,14 +28,14 @@ func (g *Gateway) serveModel(w http.ResponseWriter, r *http.Request, format wire
 	if err != nil {
 		return err
 	}
-	c := g.conversations.join(request.Messages)
+	c, takenBack := g.conversations.join(request.Messages)
 	defer g.conversations.leave(c)
-	for {
+	for ; ; takenBack = false {
 		if err := g.cfg.Budget.Spent(); err != nil {
 			return g.end(err)
 		}
 		out := &outlet{w: w, live: request.Stream && !g.cfg.Episode.Wants(abi.HookAfterModel)}
-		t := &turn{Gateway: g, conversation: c, format: format, request: request, from: r, out: out}
+		t := &turn{Gateway: g, conversation: c, takenBack: takenBack, format: format, request: request, from: r, out: out}
 		again, err := t.run()
 		switch {
 		case err != nil && out.begun:
@@ -88,18 +89,16 @@ func (t *turn) before() (*call, error) {
 	c := t.conversation
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.history.take(t.request.Messages)
+	c.history.take(t.request.Messages, t.takenBack)
 	t.number = t.turns.Add(1)
 	s := t.steering.Load()
 	if system := t.request.System; c.system == nil || *c.system != system {
 		c.system = new(strings.Clone(system)) // a copy, which does not keep the whole request alive
 		t.cfg.Episode.Prompt(c.name, system, s.edit.SystemAfter(system))
 	}
-	d, err := t.fire(&abi.Event{Hook: abi.HookBeforeModel, BeforeModel: &abi.BeforeModel{
-		Messages:      c.history.news(),
-		TokensUsed:    uint64(t.cfg.Budget.Usage().Tokens()),
-		ContextTokens: c.contextTokens,
-	}})
+	told := c.history.news()
+	told.TokensUsed, told.ContextTokens = uint64(t.cfg.Budget.Usage().Tokens()), c.contextTokens
+	d, err := t.fire(&abi.Event{Hook: abi.HookBeforeModel, BeforeModel: told})
 	if err != nil {
 		return nil, err
 	}

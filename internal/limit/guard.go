@@ -12,7 +12,7 @@ import (
 type Guard struct {
 	fence  *fence.Fence
 	output atomic.Int64
-	stop   func() // ends the watch and undoes Hold; idempotent
+	stop   func() // ends the watch, closes the fence and undoes Hold; idempotent
 
 	mu     sync.Mutex
 	report Report
@@ -20,7 +20,6 @@ type Guard struct {
 
 // Close closes the fence if it is still open, takes a last look, and removes what Hold made. It is idempotent.
 func (g *Guard) Close() Report {
-	_ = g.fence.Close() // it never fails
 	g.stop()
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -57,6 +57,10 @@ func (g *Guard) watch(w *watcher, quit <-chan struct{}) {
 	for pause := shortestPause; ; {
 		select {
 		case <-quit:
+			if !w.groups.has(pids) { // nothing else would remember a burst of processes
+				g.record(sample{processes: w.tree.census().threads})
+			}
+			_ = g.fence.Close() // it never fails
 			g.record(w.lastLook())
 			return
 		case <-time.After(pause):

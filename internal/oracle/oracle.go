@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"sync"
 
 	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/limit"
@@ -21,8 +20,6 @@ import (
 type Grader struct {
 	Scratch *scratch.Dir
 	Secrets secret.Set
-
-	sound sync.Map // the digests of tasks whose oracles give a reward for the untouched workspace
 }
 
 // A Job is a change set to grade.
@@ -55,14 +52,12 @@ func (g *Grader) Grade(ctx context.Context, job Job) (Verdict, error) {
 		return v, err
 	}
 	// Code that hangs or kills its tests must not turn its zero into an error, so ask whether the oracle works at all.
-	if _, known := g.sound.Load(job.Task.Digest); !known {
-		job.Changes, job.LogDir = workspace.Changes{}, filepath.Join(job.LogDir, "untouched")
-		if _, err := g.test(ctx, job); errors.As(err, new(noReward)) {
-			return v, fmt.Errorf("the oracle is broken: even on the untouched workspace, %w; mend tests/test.sh, whose output is under oracle/", err)
-		} else if err != nil {
-			return v, err
-		}
-		g.sound.Store(job.Task.Digest, true)
+	// It is asked each time, since what it needs may have gone down since the last.
+	job.Changes, job.LogDir = workspace.Changes{}, filepath.Join(job.LogDir, "untouched")
+	if _, err := g.test(ctx, job); errors.As(err, new(noReward)) {
+		return v, fmt.Errorf("the oracle is broken: even on the untouched workspace, %w; mend tests/test.sh, whose output is under oracle/", err)
+	} else if err != nil {
+		return v, err
 	}
 	v.Reason = string(missing) + ", though they grade the untouched workspace"
 	return v, nil

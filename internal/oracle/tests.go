@@ -64,7 +64,7 @@ func (g *Grader) test(ctx context.Context, job Job) (v Verdict, err error) {
 		err = saveErr
 	case v.Limits.Exceeded != "":
 		err = noReward("the tests were ended: " + v.Limits.Exceeded)
-	case errors.Is(err, fence.ErrClosed):
+	case errors.Is(err, fence.ErrClosed) && !errors.Is(err, fence.ErrKilled):
 		err = noReward("the tests brought their fence down")
 	case err == nil:
 		v.Reward, err = readReward(verifier)

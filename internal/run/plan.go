@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/abi"
@@ -91,7 +90,13 @@ func (p *Plan) Trials() int { return len(p.Harnesses) * len(p.tasks) * p.Reps }
 
 // Secrets returns the keys and the forwarded values that must not be stored or printed.
 func (o *Options) Secrets() secret.Set {
-	return secret.Set{}.With(slices.Concat(o.keys(), o.AgentTerms.Env.Secrets, o.OracleTerms.Env.Secrets)...)
+	return o.agentSecrets().With(o.OracleTerms.Env.Secrets...)
+}
+
+// agentSecrets leaves out the oracle's: an agent that writes one has found it by itself, and masking it would both spoil
+// its work and confirm the guess.
+func (o *Options) agentSecrets() secret.Set {
+	return secret.Set{}.With(o.keys()...).With(o.AgentTerms.Env.Secrets...)
 }
 
 func (o *Options) keys() []string {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/agent/builtin"
 	"github.com/cavesson-dev/cavesson/internal/build"
 	"github.com/cavesson-dev/cavesson/internal/digest"
 	"github.com/cavesson-dev/cavesson/internal/fence"
@@ -56,7 +57,8 @@ func (p *Plan) checkEnv() error {
 			}
 		}
 	}
-	return nil
+	_, err := builtin.ToolTimeout(p.AgentTerms.Env.Values[builtin.EnvToolTimeout])
+	return err
 }
 
 func (p *Plan) loadTasks() error {
@@ -88,6 +90,13 @@ func (p *Plan) loadTasks() error {
 func (p *Plan) admitTask(t *task.Task) (*task.Task, error) {
 	if err := errors.Join(fence.CheckTarget(t.Workdir), p.terms(p.AgentTerms, t).Limits.Check()); err != nil {
 		return nil, fmt.Errorf("task %s: %w", t.Name, err)
+	}
+	var size int64
+	for _, e := range t.Manifest {
+		size += e.Size
+	}
+	if most := p.terms(p.AgentTerms, t).Limits.WithDefaults().DiskBytes; size > most {
+		return nil, fmt.Errorf("task %s: its own files take %d bytes, and the limit on disk is %d; raise --max-disk", t.Name, size, most)
 	}
 	if err := t.CheckBundle(p.Forbidden); err != nil {
 		return nil, err

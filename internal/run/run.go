@@ -73,7 +73,7 @@ func (r *Run) trial(ctx context.Context, c cell) (*trial.Result, error) {
 		Episode: episode.Config{
 			Task: c.task.Public, Agent: p.Agent, Model: p.Model, Aliases: p.Aliases, Grant: p.Grant, Seed: p.seed(c),
 			Limits: budget.Limits{ModelCalls: p.MaxModelCalls, Tokens: p.MaxTokens, Time: cmp.Or(p.Timeout, c.task.AgentTimeout)},
-			Retry:  p.Retry, Terms: p.terms(p.AgentTerms, c.task), Secrets: p.secrets, Scratch: r.scratch,
+			Retry:  p.Retry, Terms: p.terms(p.AgentTerms, c.task), Secrets: p.agentSecrets(), Scratch: r.scratch,
 		},
 		Task: c.task, Grader: r.grader, OracleTerms: p.terms(p.OracleTerms, c.task), Audited: p.Audited, Receipt: p.receipt,
 		Result: trial.Result{Harness: c.harness.name, HarnessDigest: c.harness.digest, Rep: c.rep},

@@ -60,15 +60,20 @@ func TestEscape(t *testing.T) {
 
 func TestThePreflightStopsARunAndWritesNothing(t *testing.T) {
 	for want, spoil := range map[string]func(*rig){
-		"":                                  func(*rig) {},
-		"puppet needs the exec effect":      func(r *rig) { r.Grant = nil },
-		"puppet needs the after_tool hook":  func(r *rig) { r.Agent = agent.Command("true") },
-		`are both named "puppet"`:           func(r *rig) { r.Harnesses = append(r.Harnesses, puppet+"/") },
-		"there is no harness at":            func(r *rig) { r.Harnesses = []string{"missing"} },
-		"helpers_test: it does not build":   func(r *rig) { r.Harnesses = []string{"helpers_test.go"} },
-		"reference_solution.py":             func(r *rig) { r.task("leaky", "a", "true", "environment/reference_solution.py", "") },
-		"is inside the tasks":               func(r *rig) { r.Out = filepath.Join(r.Tasks, "out") },
-		"workdir cannot be":                 func(r *rig) { r.task("bad", "a", "true", "task.toml", "[environment]\nworkdir = '/tests'") },
+		"":                                 func(*rig) {},
+		"puppet needs the exec effect":     func(r *rig) { r.Grant = nil },
+		"puppet needs the after_tool hook": func(r *rig) { r.Agent = agent.Command("true") },
+		`are both named "puppet"`:          func(r *rig) { r.Harnesses = append(r.Harnesses, puppet+"/") },
+		"there is no harness at":           func(r *rig) { r.Harnesses = []string{"missing"} },
+		"helpers_test: it does not build":  func(r *rig) { r.Harnesses = []string{"helpers_test.go"} },
+		"reference_solution.py":            func(r *rig) { r.task("leaky", "a", "true", "environment/reference_solution.py", "") },
+		"is inside the tasks":              func(r *rig) { r.Out = filepath.Join(r.Tasks, "out") },
+		"workdir cannot be":                func(r *rig) { r.task("bad", "a", "true", "task.toml", "[environment]\nworkdir = '/tests'") },
+		"a duration such as":               func(r *rig) { r.AgentTerms.Env = named("CAVESSON_TOOL_TIMEOUT=30") },
+		"raise --max-disk": func(r *rig) {
+			r.AgentTerms.Limits.DiskBytes = 1 << 20
+			r.task("large", "a", "true", "environment/file", strings.Repeat("a", 2<<20))
+		},
 		"task.toml:1":                       func(r *rig) { r.task("bad", "a", "true", "task.toml", "= 1") },
 		`did you mean "good"`:               func(r *rig) { r.Only = []string{"god"} },
 		"a run holds at most 10000000 tria": func(r *rig) { r.Reps = 1 << 62 },

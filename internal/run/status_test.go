@@ -1,7 +1,12 @@
 package run
 
 import (
+	"fmt"
+	"io"
 	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -80,6 +85,25 @@ func TestAProviderThatStaysDownIsAnError(t *testing.T) {
 	}
 }
 
+func TestAnAgentThatGivesUpWaitingIsAnErrorOnlyIfTheProviderIsDown(t *testing.T) {
+	for _, down := range []bool{true, false} {
+		r := newRig(t, Bare)
+		r.Agent = agent.Command("timeout 1 " + post)
+		r.task("task", "Write an essay.", wantsDone)
+		r.serve = func(_ http.ResponseWriter, req *http.Request) bool {
+			if down || strings.Contains(string(must(io.ReadAll(must(req.GetBody())))), "essay") {
+				<-req.Context().Done()
+			}
+			return false
+		}
+		if r.run(); down {
+			r.expect(Bare, "task", trial.Error, -1, "unanswered")
+		} else {
+			r.expect(Bare, "task", trial.Graded, 0, "status 124")
+		}
+	}
+}
+
 func TestOnlyABrokenOracleIsAnError(t *testing.T) {
 	const runsSolution, write = ". ./solution.sh; " + wantsDone, " > /logs/verifier/reward."
 	r := newRig(t, Bare)
@@ -129,6 +153,22 @@ func TestNothingThatAnAgentLeavesIsAnError(t *testing.T) {
 	r.expect(Bare, "killed", trial.Graded, 1, "")
 	r.expect(Bare, "renamed", trial.Graded, 1, "")
 	r.expect(Bare, "sparse", trial.Graded, 0, "too large")
+}
+
+func TestAFenceKilledFromOutsideIsAnError(t *testing.T) {
+	r := newRig(t, Bare)
+	r.task("task", "a", wantsDone)
+	r.serve = func(http.ResponseWriter, *http.Request) bool {
+		// This test runs alone, so the fence is this process's only child.
+		for _, file := range must(filepath.Glob("/proc/[0-9]*/status")) {
+			if status, _ := os.ReadFile(file); strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", os.Getpid())) {
+				_ = must(os.FindProcess(must(strconv.Atoi(strings.Split(file, "/")[2])))).Kill()
+			}
+		}
+		return false
+	}
+	r.run()
+	r.expect(Bare, "task", trial.Error, -1, "killed from outside")
 }
 
 func TestExec(t *testing.T) {

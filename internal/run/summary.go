@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/budget"
@@ -18,6 +19,11 @@ type Summary struct {
 	Notice    string `json:"notice,omitempty"`
 	Planned   int    `json:"planned"`
 	Harnesses []Row  `json:"harnesses"`
+	// FailedAgents counts the graded trials whose agent exited with a failure, which often means a mistake in the set-up.
+	FailedAgents int `json:"failed_agents"`
+	// FirstFailure and FirstError are the reasons of the first such trial, and of the first in error.
+	FirstFailure string `json:"first_failure,omitempty"`
+	FirstError   string `json:"first_error,omitempty"`
 }
 
 // A Row totals one harness's results.
@@ -34,7 +40,7 @@ type Row struct {
 }
 
 func newSummary(p *Plan) *Summary {
-	s := &Summary{Out: p.Out, Model: p.Model.Ref, Scripted: p.Model.Scripted, Planned: p.Trials()}
+	s := &Summary{Out: p.secrets.Redact(p.Out), Model: p.Model.Ref, Scripted: p.Model.Scripted, Planned: p.Trials()}
 	if s.Scripted {
 		s.Notice = ScriptedNotice
 	}
@@ -52,8 +58,11 @@ func (s *Summary) add(r *trial.Result) {
 	row.Trials++
 	row.Usage.Add(r.Usage)
 	if r.Status == trial.Error {
-		row.Errors++
+		row.Errors, s.FirstError = row.Errors+1, cmp.Or(s.FirstError, r.Reason)
 		return
+	}
+	if r.AgentExit != nil && *r.AgentExit != 0 {
+		s.FailedAgents, s.FirstFailure = s.FailedAgents+1, cmp.Or(s.FirstFailure, r.Reason)
 	}
 	if r.Status == trial.HarnessFault {
 		row.Faults++

@@ -68,9 +68,19 @@ func TestEachSideGetsOnlyItsOwnVariables(t *testing.T) {
 	if got := r.oracleFile("puppet", "task", "output.txt"); got != "0 20 task [secret]\n0\n" {
 		t.Errorf("the oracle saw %q", got)
 	}
+	r.expect("puppet", "task", trial.Graded, 0, "a secret was masked")
 	if files := append(holding(r.Out, forAgent), holding(r.Out, forOracle)...); files != nil {
 		t.Errorf("a forwarded value is in %q", files)
 	}
+}
+
+func TestTheOraclesSecretsAreNotMaskedInTheAgentsWork(t *testing.T) {
+	r := newRig(t, Bare)
+	r.OracleTerms.Env = named("DB_PASSWORD=postgres")
+	r.task("task", "guess", `grep -qF "$DB_PASSWORD" answer && touch done; `+wantsDone)
+	r.plays("guess", "echo postgres > answer")
+	r.run()
+	r.expect(Bare, "task", trial.Graded, 1, "")
 }
 
 func TestTheModelsKeyCannotBeForwarded(t *testing.T) {

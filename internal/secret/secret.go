@@ -24,13 +24,21 @@ type Set []string
 func (s Set) With(values ...string) Set {
 	s = slices.Clone(s)
 	for _, value := range values {
-		if quoted, _ := json.Marshal(value); len(value) >= shortest {
-			s = append(s, value, string(quoted[1:len(quoted)-1]), url.QueryEscape(value))
+		if len(value) >= shortest {
+			s = append(s, spellings(value)...)
 		}
 	}
 	// A secret that holds another must go first, or its other half would stay.
 	slices.SortFunc(s, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	return slices.Compact(s)
+}
+
+func spellings(value string) []string {
+	quoted, _ := json.Marshal(value)
+	inJSON, inQuery := string(quoted[1:len(quoted)-1]), url.QueryEscape(value)
+	inPath := strings.ReplaceAll(inQuery, "+", "%20")
+	plainJSON := strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(inJSON)
+	return []string{value, inJSON, plainJSON, inQuery, inPath, strings.ReplaceAll(inPath, "%2F", "/")}
 }
 
 // Text returns text without the secrets.

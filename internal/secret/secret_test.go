@@ -12,6 +12,7 @@ func TestKnownSecrets(t *testing.T) {
 		"short inner-secret":             "short [secret]",
 		`an inner-secret/"too"`:          "[secret]",
 		`"an inner-secret/\"too\""`:      `"[secret]"`,
+		"/an%20inner-secret/%22too%22":   "/[secret]",
 		"?k=an+inner-secret%2F%22too%22": "?k=[secret]",
 	} {
 		if got := s.Text(text); got != want {

@@ -3,15 +3,17 @@ package secret
 import (
 	"bytes"
 	"io"
+	"slices"
 	"strings"
 )
 
 // A Writer removes secrets from a stream, wherever its writes part them. It is not safe for concurrent use.
 type Writer struct {
-	set  Set
-	to   io.Writer
-	mask func(secret string) string
-	held []byte // an end that may turn out to start a secret
+	set   Set
+	to    io.Writer
+	mask  func(secret string) string
+	found []string
+	held  []byte // an end that may turn out to start a secret
 }
 
 // Writer returns a writer that puts [Mask] in place of each secret. Close it to write what it holds back.
@@ -38,6 +40,9 @@ func (w *Writer) Write(p []byte) (int, error) {
 	w.held = append(w.held, p...)
 	return len(p), w.release(w.settled())
 }
+
+// Found reports whether this secret has been removed so far.
+func (w *Writer) Found(secret string) bool { return slices.Contains(w.found, secret) }
 
 // Close does not close the writer underneath.
 func (w *Writer) Close() error { return w.release(len(w.held)) }
@@ -66,6 +71,9 @@ func (w *Writer) release(n int) error {
 	out := w.held[:n]
 	for _, secret := range w.set {
 		if bytes.Contains(out, []byte(secret)) {
+			if !w.Found(secret) {
+				w.found = append(w.found, secret)
+			}
 			out = bytes.ReplaceAll(out, []byte(secret), []byte(w.mask(secret)))
 		}
 	}

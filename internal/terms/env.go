@@ -1,6 +1,7 @@
 package terms
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,7 +21,7 @@ func ParseEnv(texts []string, lookup func(string) (string, bool)) (Env, error) {
 	for _, text := range texts {
 		name, value, given := strings.Cut(text, "=")
 		if !isName(name) || strings.ContainsRune(value, 0) {
-			return e, fmt.Errorf("%.40q is not a variable's name; write NAME or NAME=VALUE", name)
+			return e, errors.New("write NAME or NAME=VALUE, with only letters, digits and _ in the name") // it may be a key, so it is not quoted
 		}
 		if !given {
 			var set bool
@@ -40,9 +41,10 @@ func isName(name string) bool {
 	return name != "" && (name[0] < '0' || name[0] > '9') && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
 }
 
+// soundsSecret looks at how each word of a name ends, so that APIKEY counts and GIT_AUTHOR_NAME does not.
 func soundsSecret(name string) bool {
-	return slices.ContainsFunc([]string{"key", "token", "secret", "pass", "credential", "auth"}, func(word string) bool {
-		return strings.Contains(strings.ToLower(name), word)
+	return slices.ContainsFunc(strings.Fields("key token secret pass password passwd credential credentials auth"), func(word string) bool {
+		return strings.Contains(strings.ToLower(name)+"_", word+"_")
 	})
 }
 

@@ -49,7 +49,7 @@ func (t Terms) Start(ctx context.Context, spec fence.Spec) (*Fence, error) {
 			writable = append(writable, m.Source)
 		}
 	}
-	f := &Fence{Fence: inner, env: append(t.Env.entries(), t.Hosts.Env()...), counted: !t.Personal || t.Limits.OutputBytes > 0}
+	f := &Fence{Fence: inner, env: append(t.Hosts.Env(), t.Env.entries()...), counted: !t.Personal || t.Limits.OutputBytes > 0}
 	if f.guard, err = limit.Hold(inner, t.Limits, writable...); err != nil {
 		return nil, errors.Join(err, inner.Close())
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -88,6 +89,9 @@ func (t *Trial) Grade(ctx context.Context, dir, oracleDir string) {
 	}
 	r.Status, r.Reward, t.Receipt.Phase = Graded, &verdict.Reward, PhaseDone
 	r.addReason(verdict.Reason)
+	if slices.ContainsFunc(t.changes.Entries, func(c workspace.Change) bool { return c.Masked }) {
+		r.addReason("a secret was masked in the agent's files before they were graded")
+	}
 }
 
 // Records audits the trial in dir, and returns what to store there by file name.

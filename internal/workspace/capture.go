@@ -15,7 +15,7 @@ import (
 // out if need be, and after a failure has left no change set there.
 //
 // The secrets are masked in the files that are stored, and a new name or link
-// that holds one is left out. What the agent left alone is never altered.
+// that holds one is left out. See Unknown.
 //
 // Nothing that an agent leaves makes it fail, other than with ErrTooLarge.
 func Capture(dir string, base Manifest, finalText string, secrets secret.Set, out string) (Changes, error) {
@@ -29,7 +29,7 @@ func Capture(dir string, base Manifest, finalText string, secrets secret.Set, ou
 			_ = os.Chmod(dir, top.info.Mode())
 		}
 	}()
-	t.keepOut(secrets, base)
+	t.secrets = secrets
 	if err := t.list("."); err != nil {
 		return Changes{}, err
 	}
@@ -103,6 +103,7 @@ func (c *Changes) storeFiles(t *tree) error {
 		if c.Entries[i].SHA256, err = t.copyMasked(files, e.Entry); err != nil {
 			return err
 		}
+		c.Entries[i].Masked = c.Entries[i].SHA256 != e.SHA256
 	}
 	return nil
 }

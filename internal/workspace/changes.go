@@ -32,7 +32,8 @@ type Changes struct {
 type Change struct {
 	Entry
 	ModTime int64 `json:"mtime_ns"`
-	Kept    bool  `json:"kept,omitempty"` // the file has the base's bytes, so none are stored
+	Kept    bool  `json:"kept,omitempty"`   // the file has the base's bytes, so none are stored
+	Masked  bool  `json:"masked,omitempty"` // a secret in the file was masked
 }
 
 // index is the form of changes.json.

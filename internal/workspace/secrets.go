@@ -6,24 +6,34 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/secret"
 )
 
-func (t *tree) keepOut(secrets secret.Set, base Manifest) {
-	t.secrets, t.own = secrets, map[[2]Text]bool{}
+// Unknown returns the secrets that appear nowhere in dir, a fresh Copy of base. The others are the task's own data.
+func Unknown(dir string, base Manifest, secrets secret.Set) (secret.Set, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	finder := secrets.Writer(io.Discard)
 	for _, e := range base {
-		if t.tellsSecret(e) {
-			t.own[[2]Text{e.Path, e.Target}] = true
+		_, _ = io.WriteString(finder, "\x00"+e.names()+"\x00") // Discard never fails
+		if e.Kind == File {
+			if _, err := readFile(root, e, finder); err != nil {
+				return nil, err
+			}
 		}
 	}
+	_ = finder.Close()
+	return slices.DeleteFunc(slices.Clone(secrets), finder.Found), nil
 }
 
-// tellsSecret reports whether the agent put a secret in e's path or target.
-func (t *tree) tellsSecret(e Entry) bool {
-	text := string(e.Path + "\x00" + e.Target)
-	return t.secrets.Text(text) != text && !t.own[[2]Text{e.Path, e.Target}]
-}
+func (e Entry) names() string { return string(e.Path + "\x00" + e.Target) }
+
+func (t *tree) tellsSecret(e Entry) bool { return t.secrets.Text(e.names()) != e.names() }
 
 // copyMasked makes e's file in dst without the secrets, at the same size, and returns its digest.
 func (t *tree) copyMasked(dst *os.Root, e Entry) (string, error) {

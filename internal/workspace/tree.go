@@ -21,7 +21,6 @@ type tree struct {
 	agents  bool
 	skipGit bool // .git folders are listed as empty
 	secrets secret.Set
-	own     map[[2]Text]bool // the base's paths and link targets that hold a secret
 
 	nodes   []*node // each folder before its content
 	special []Text  // pipes, sockets and devices

@@ -352,6 +352,7 @@ impl Fields for BeforeModel {
         w.each(10, &self.messages);
         w.plain(16, &self.tokens_used);
         w.plain(24, &self.context_tokens);
+        w.plain(32, &self.dropped);
     }
 
     fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
@@ -359,6 +360,7 @@ impl Fields for BeforeModel {
             10 => r.push(&mut self.messages),
             16 => self.tokens_used.merge(r),
             24 => self.context_tokens.merge(r),
+            32 => self.dropped.merge(r),
             _ => r.skip(tag),
         }
     }

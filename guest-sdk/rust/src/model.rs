@@ -52,6 +52,7 @@ pub struct ModelRequest {
 
 impl ModelRequest {
     pub(crate) fn new(event: Event, told: abi::BeforeModel, mut history: Vec<Message>) -> Self {
+        history.truncate(history.len().saturating_sub(told.dropped as usize));
         history.extend_from_slice(&told.messages);
         Self {
             event,

@@ -233,6 +233,9 @@ pub struct BeforeModel {
     pub tokens_used: u64,
     /// Input and output tokens of this conversation's last call: about the size of the context.
     pub context_tokens: u64,
+    /// How many messages leave the end of the history before these join it. Some agents end each request with a message
+    /// that the next one no longer has.
+    pub dropped: u32,
 }
 
 /// AfterModel tells the model's reply, or why there is none.

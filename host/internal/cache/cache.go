@@ -3,13 +3,12 @@
 package cache
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/cavesson-dev/cavesson/internal/digest"
 )
 
 const sumFile = "sha256"
@@ -38,8 +37,8 @@ func (e Entry) Whole() bool {
 	if err != nil {
 		return false
 	}
-	got, err := sum(e.Dir)
-	return err == nil && bytes.Equal(got, want)
+	got, err := digest.Tree(e.Dir, sumFile)
+	return err == nil && got == string(want)
 }
 
 // Fill replaces the entry with what write puts in a folder. Only write's error counts: an entry that could not be put
@@ -53,30 +52,9 @@ func (e Entry) Fill(write func(dir string) error) error {
 	if err := write(temp); err != nil {
 		return err
 	}
-	if digest, err := sum(temp); err == nil && os.WriteFile(filepath.Join(temp, sumFile), digest, 0o600) == nil && !e.Whole() {
+	if sum, err := digest.Tree(temp, sumFile); err == nil && os.WriteFile(filepath.Join(temp, sumFile), []byte(sum), 0o600) == nil && !e.Whole() {
 		_ = os.RemoveAll(e.Dir)
 		_ = os.Rename(temp, e.Dir)
 	}
 	return nil
-}
-
-func sum(dir string) ([]byte, error) {
-	h, files := sha256.New(), os.DirFS(dir)
-	err := fs.WalkDir(files, ".", func(path string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() || path == sumFile {
-			return err
-		}
-		if !d.Type().IsRegular() {
-			return fs.ErrInvalid
-		}
-		f, err := files.Open(path)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		n, err := io.Copy(h, f)
-		fmt.Fprintf(h, "\x00%s\x00%d\x00", path, n)
-		return err
-	})
-	return fmt.Appendf(nil, "%x\n", h.Sum(nil)), err
 }

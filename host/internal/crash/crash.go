@@ -29,7 +29,8 @@ var compiled = sync.OnceValue(func() patterns {
 // Find returns the panic that log ends with.
 func Find(log string) (Report, bool) {
 	p := compiled()
-	if m := p.goPanic.FindStringSubmatchIndex(log); m != nil {
+	if all := p.goPanic.FindAllStringSubmatchIndex(log, -1); all != nil {
+		m := all[len(all)-1] // the harness may have logged another
 		message := log[m[2]:m[3]]
 		// The harness may have printed the word itself, earlier on.
 		if i := strings.LastIndex(message, "\npanic: "); i >= 0 {
@@ -43,18 +44,23 @@ func Find(log string) (Report, bool) {
 	return Report{}, false
 }
 
-// goPosition picks the innermost frame of the harness's own source, which lies in or under package main's folder.
+// goPosition picks the innermost frame of the harness's own source. That lies in or under package main's folder, or
+// else it is what the SDK called.
 func goPosition(frames [][]string) string {
-	for _, main := range frames {
-		if !strings.HasPrefix(main[1], "main.") {
-			continue
+	root := ""
+	for i, f := range frames {
+		if strings.HasPrefix(f[1], "main.") {
+			root = path.Dir(f[2])
+			break
 		}
-		for _, f := range frames {
-			if file, own := strings.CutPrefix(f[2], path.Dir(main[2])+"/"); own {
-				return file + ":" + f[3]
-			}
+		if root == "" && i > 0 && strings.Contains(f[2], "/guest-sdk/harness/") && !strings.Contains(frames[i-1][2], "/guest-sdk/harness/") {
+			root = path.Dir(path.Dir(frames[i-1][2]))
 		}
-		return path.Base(main[2]) + ":" + main[3]
+	}
+	for _, f := range frames {
+		if file, own := strings.CutPrefix(f[2], root+"/"); own && root != "" {
+			return file + ":" + f[3]
+		}
 	}
 	return ""
 }

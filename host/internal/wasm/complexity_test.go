@@ -25,20 +25,20 @@ func TestFunctionComplexityLimit(t *testing.T) {
 		most  int
 		reach func(*wasm.Module, int)
 	}{
-		{"branches", 5308, repeating(1, 0, branch())},
-		{"locals across branches", 29, repeating(2000, 0, branch())},
-		{"loops", 2014, repeating(1, 0, code().Op(wasm.OpLoop).Raw(wasm.EmptyBlock).Op(wasm.OpEnd))},
-		{"blocks", 6611, repeating(1, 0, code().Op(wasm.OpBlock).Raw(wasm.EmptyBlock).Op(wasm.OpEnd))},
-		{"globals across calls", 782, repeating(1, 1000, code().Op(wasm.OpCall, 0))},
-		{"loads", 39_996, repeating(1, 0, get().Op(0x28, 2, 0).Op(wasm.OpDrop))},
-		{"growths", 1481, repeating(1, 0, get().Op(wasm.OpMemoryGrow, 0).Op(wasm.OpDrop))},
-		{"labels", 57_141, func(m *wasm.Module, n int) {
+		{"branches", 13218, repeating(1, 0, branch())},
+		{"locals across branches", 150, repeating(2000, 0, branch())},
+		{"loops", 4820, repeating(1, 0, code().Op(wasm.OpLoop).Raw(wasm.EmptyBlock).Op(wasm.OpEnd))},
+		{"blocks", 15464, repeating(1, 0, code().Op(wasm.OpBlock).Raw(wasm.EmptyBlock).Op(wasm.OpEnd))},
+		{"globals across calls", 3944, repeating(1, 1000, code().Op(wasm.OpCall, 0))},
+		{"loads", 99_998, repeating(1, 0, get().Op(0x28, 2, 0).Op(0x28, 2, 0).Op(wasm.OpDrop))},
+		{"growths", 3836, repeating(1, 0, get().Op(wasm.OpMemoryGrow, 0).Op(wasm.OpDrop))},
+		{"labels", 285713, func(m *wasm.Module, n int) {
 			body(m, code().I32(0).Op(wasm.OpBrTable, uint32(n-1)).Bytes, make([]byte, n))
 		}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			wantAccepted(t, changed(c.reach, c.most))
-			wantRefusal(t, changed(c.reach, c.most+1), true, "pass the limit of 400000 units; split it up")
+			wantRefusal(t, changed(c.reach, c.most+1), true, "pass the limit of 2000000 units; split it up")
 		})
 	}
 }

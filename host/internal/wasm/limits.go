@@ -18,10 +18,11 @@ const (
 	maxNameBytes  = 1024
 	maxLocals     = 5_000
 	maxBodyBytes  = 1 << 20
-	maxNesting    = 5_000
+	maxNesting    = 10_000
 	maxStackDepth = 5_000
 
-	// In the units of a tally: one function compiles within about 5 s and 256 MiB.
-	maxFuncComplexity   = 400_000
+	// In the units of a tally: the worst function compiles within about 10 s and 1 GiB, and one of Go's within 300 MiB.
+	// A lower limit refuses the code that Go makes of a map literal with a hundred entries.
+	maxFuncComplexity   = 2_000_000
 	maxModuleComplexity = 100_000_000
 )

@@ -75,7 +75,7 @@ var countedLimits = []struct {
 		m.Types[0].Params, m.Code[0].Locals = repeat(wasm.I32, 1), []wasm.Locals{{Count: 1, Type: wasm.F64}, {Count: uint32(n - 2), Type: wasm.I64}}
 	}},
 	{"bytes in one function", 1 << 20, func(m *wasm.Module, n int) { body(m, times(n-2, code().Op(wasm.OpNop))) }},
-	{"nested blocks", 5_000, func(m *wasm.Module, n int) {
+	{"nested blocks", 10_000, func(m *wasm.Module, n int) {
 		body(m, times(n-1, code().Op(wasm.OpBlock).Raw(wasm.EmptyBlock)), times(n-1, code().Op(wasm.OpEnd)))
 	}},
 	{"operands at once", 5_000, func(m *wasm.Module, n int) { body(m, times(n, code().I32(0)), times(n, code().Op(wasm.OpDrop))) }},

@@ -38,7 +38,7 @@ func init() {
 				kept = append(kept, make([]byte, 1<<20))
 			}
 		case "litter":
-			for range 500 {
+			for range 200 {
 				kept = [][]byte{make([]byte, 1<<20)}
 			}
 		case "recurse":

@@ -2,6 +2,12 @@
 // second process of whichever binary links this package.
 package builtin
 
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
 // Name is the os.Args[0] that makes a binary run the agent and exit, before main.
 const Name = "cavesson-agent"
 
@@ -21,3 +27,12 @@ const (
 	// EnvToolTimeout is how long one command may run, as a Go duration. The default is 2 minutes.
 	EnvToolTimeout = "CAVESSON_TOOL_TIMEOUT"
 )
+
+// ToolTimeout reads the value of [EnvToolTimeout].
+func ToolTimeout(value string) (time.Duration, error) {
+	timeout, err := time.ParseDuration(cmp.Or(value, "2m"))
+	if err != nil || timeout <= 0 {
+		return 0, fmt.Errorf("%s is %q; set it to a duration such as 90s", EnvToolTimeout, value)
+	}
+	return timeout, nil
+}

@@ -1,13 +1,11 @@
 package builtin
 
 import (
-	"cmp"
 	"fmt"
 	"log"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -60,9 +58,9 @@ func configure() (*agent, error) {
 	if format == nil {
 		return nil, fmt.Errorf("%s is %q; set it to openai or anthropic", EnvFormat, os.Getenv(EnvFormat))
 	}
-	timeout, err := time.ParseDuration(cmp.Or(os.Getenv(EnvToolTimeout), "2m"))
-	if err != nil || timeout <= 0 {
-		return nil, fmt.Errorf("%s is %q; set it to a duration such as 90s", EnvToolTimeout, os.Getenv(EnvToolTimeout))
+	timeout, err := ToolTimeout(os.Getenv(EnvToolTimeout))
+	if err != nil {
+		return nil, err
 	}
 	sh, err := newShell(shellEnv(), timeout)
 	if err != nil {

@@ -31,9 +31,9 @@ type ending struct {
 }
 
 func newShell(env []string, timeout time.Duration) (*shell, error) {
-	bash, err := exec.LookPath("bash")
+	bash, err := exec.LookPath("/bin/bash") // a task's PATH need not hold it
 	if err != nil {
-		return nil, errors.New("bash is not on the PATH; install it where the task runs")
+		return nil, errors.New("there is no /bin/bash; install it where the task runs")
 	}
 	home, err := os.Getwd()
 	return &shell{bash: bash, timeout: timeout, home: home, env: env, dir: home}, err

@@ -59,13 +59,13 @@ func Parse(data []byte) (*Script, error) {
 	var f file
 	dec := yaml.NewDecoder(bytes.NewReader(asYAML(data)))
 	dec.KnownFields(true)
-	if err := dec.Decode(&f); err != nil && err != io.EOF {
+	if err := dec.Decode(&f); err != nil && !errors.Is(err, io.EOF) {
 		return nil, explain(err)
 	}
 	if f.Rules == nil {
 		return nil, errors.New(`a script needs a list "rules"; write "rules: []" for a model that does nothing`)
 	}
-	if dec.Decode(new(yaml.Node)) != io.EOF {
+	if !errors.Is(dec.Decode(new(yaml.Node)), io.EOF) {
 		return nil, errors.New("there is text after the first document; put all rules in one list")
 	}
 	for i, r := range f.Rules {

@@ -59,6 +59,9 @@ func document(body string) (gjson.Result, error) {
 	if given(doc.Get("error")) {
 		return doc, ReadFault(http.StatusOK, body)
 	}
+	if choice := doc.Get("choices.0"); choice.Get("finish_reason").Str == "error" { // a router whose upstream failed
+		return doc, ReadFault(http.StatusOK, choice.Raw)
+	}
 	return doc, nil
 }
 
@@ -80,7 +83,19 @@ func (f *Fault) Unpaid() bool {
 
 // UnknownModel reports whether the provider has no such model or path.
 func (f *Fault) UnknownModel() bool {
-	return f.Status == http.StatusNotFound || f.named("model_not_found")
+	return f.Status == http.StatusNotFound || f.named("model_not_found") ||
+		strings.HasSuffix(f.Message, " is not a valid model ID")
+}
+
+// BadKey reports whether the key was refused, which some providers send as 400.
+func (f *Fault) BadKey() bool {
+	return f.Status == http.StatusUnauthorized || f.named("invalid_api_key") ||
+		strings.HasPrefix(f.Message, "API key not valid") || strings.HasPrefix(f.Message, "Incorrect API key")
+}
+
+// Flagged reports whether moderation refused what the request said, which some providers send as 403.
+func (f *Fault) Flagged() bool {
+	return f.Status == http.StatusForbidden && strings.Contains(f.Message, "flagged")
 }
 
 // TooLong reports whether the request is too large ever to be served.
@@ -91,7 +106,7 @@ func (f *Fault) TooLong() bool {
 		return true
 	case http.StatusTooManyRequests: // larger than a whole minute's allowance, so waiting cannot help
 		return strings.HasPrefix(message, "request too large")
-	case http.StatusBadRequest, http.StatusUnprocessableEntity:
+	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError: // the last from local servers
 		return f.named("context_length_exceeded", "exceed_context_size_error", "string_above_max_length") ||
 			slices.ContainsFunc(tooLong, func(phrase string) bool { return strings.Contains(message, phrase) })
 	}

@@ -34,7 +34,7 @@ func (f openAI) ReadReply(body string) (*Reply, error) {
 		return nil, err
 	}
 	message := doc.Get("choices.0.message")
-	if !message.IsObject() {
+	if !message.IsObject() && doc.Get("choices.0.finish_reason").Str != "content_filter" {
 		return nil, ErrMalformed
 	}
 	return f.settle(&Reply{
@@ -56,7 +56,11 @@ func openAIUsage(u gjson.Result) budget.Usage {
 
 func (openAI) Echo(body string) string {
 	message := gjson.Get(body, "choices.0.message")
-	raw := set(message.Raw, "role", `"assistant"`)
+	var object string
+	if message.IsObject() {
+		object = message.Raw
+	}
+	raw := set(cmp.Or(object, "{}"), "role", `"assistant"`)
 	if given(message.Get("tool_calls")) {
 		return raw
 	}
