@@ -64,6 +64,7 @@ func TestFaultsNameTheirCause(t *testing.T) {
 				}
 			})
 		}
+		m = load(t, goGuest(t, "faulty"), Config{Engine: engine, Limits: Limits{MemoryBytes: 96 << 20}})
 		for _, harmless := range []string{"nap", "litter", "effect", "large decision"} {
 			call(t, start(t, m, grantAll), task(harmless))
 		}

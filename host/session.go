@@ -13,7 +13,7 @@ import (
 )
 
 // importFuel is the price of a call to the host, before the bytes that it moves.
-const importFuel = 200
+const importFuel = 500
 
 // A session is the host's side of the ABI for one instance.
 type session struct {

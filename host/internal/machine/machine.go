@@ -3,6 +3,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -112,7 +113,10 @@ func (m *Machine) Call(ctx context.Context, f engine.Func, stack []uint64) (fuel
 	m.hand(0)
 	err = f(stack)
 	m.ctx = nil
-	fuel = min(m.program.Fuel, m.program.Fuel-m.reserve-int64(m.fuel.Get()))
+	// Not every charge looks at what is left, so a call can end in debt.
+	if fuel = m.program.Fuel - m.reserve - int64(m.fuel.Get()); fuel > m.program.Fuel {
+		fuel, err = m.program.Fuel, cmp.Or(err, ErrFuel)
+	}
 	if err == nil {
 		return fuel, nil
 	}

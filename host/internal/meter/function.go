@@ -29,8 +29,10 @@ func (f *function) rewrite(c *wasm.Code, typeIndex uint32) {
 		if f.instr(in, c.Body[in.From:in.To]); !isStep(in.Op) {
 			continue
 		}
-		if steps[0].charge > 0 {
+		if in.Op == wasm.OpLoop {
 			f.charge(steps[0].charge)
+		} else if steps[0].charge > 0 {
+			f.debit(steps[0].charge)
 		}
 		steps = steps[1:]
 	}
@@ -115,6 +117,12 @@ func (f *function) enter(weight int64) {
 func (f *function) charge(fuel int64) {
 	f.out.Op(wasm.OpGlobalGet, f.fuel).I64(fuel)
 	f.subtract(f.fuel).Op(wasm.OpCall, f.refuel).Op(wasm.OpEnd)
+}
+
+// debit is a charge that does not look at what is left. Without a loop or a call, control only moves on through the
+// frames on the stack, whose code the stack limit bounds.
+func (f *function) debit(fuel int64) {
+	f.out.Op(wasm.OpGlobalGet, f.fuel).I64(fuel).Op(wasm.OpI64Sub).Op(wasm.OpGlobalSet, f.fuel)
 }
 
 // chargeLength charges for the length on top of the operand stack, scaled by a shift.

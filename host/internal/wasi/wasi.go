@@ -29,7 +29,7 @@ const (
 	epoch = 946684800 * time.Second // the clock starts on 2000-01-01
 	tick  = time.Microsecond        // each reading takes this long, so that a guest that waits for the clock ends
 
-	callFuel = 200
+	callFuel = 500
 	itemFuel = 10 // for each buffer, subscription and random word
 )
 
