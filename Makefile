@@ -44,8 +44,8 @@ lint: $(GOLANGCI) lint-rust
 	GOOS=windows go build ./abi/... ./host/... ./guest-sdk/...
 	GOOS=wasip1 GOARCH=wasm go vet ./guest-sdk/harness
 	$(GOLANGCI) run ./... $(TEST_GUESTS)
-	GOOS=wasip1 GOARCH=wasm $(GOLANGCI) run ./guest-sdk/harness
-	cd bench && $(GOLANGCI) run . && GOOS=wasip1 GOARCH=wasm $(GOLANGCI) run ./testdata/*/
+	$(LINT_WASM) ./guest-sdk/harness
+	cd bench && $(GOLANGCI) run . && $(LINT_WASM) ./testdata/*/
 
 # docs/performance.md gives the method and the figures.
 bench: $(BENCH_DEPS)

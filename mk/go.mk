@@ -6,6 +6,9 @@ GOLANGCI := $(abspath $(TOOLS))/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 # ./... leaves testdata out.
 TEST_GUESTS = $(sort $(dir $(wildcard ./host/testdata/*/main.go ./internal/*/testdata/*/main.go ./guest-sdk/*/testdata/*/main.go)))
 
+# The unused check does not know that go:wasmexport uses a function.
+LINT_WASM = GOOS=wasip1 GOARCH=wasm $(GOLANGCI) run --disable unused
+
 $(GOLANGCI):
 	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 
