@@ -120,7 +120,12 @@ func (v *victims) kill(cmd *exec.Cmd, wait func()) {
 func (v *victims) await(what string, done func(marked []int) bool) {
 	for deadline := time.Now().Add(time.Minute); !done(v.marked()); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			v.Fatalf("waited in vain for %s; these are alive: %v", what, v.marked())
+			for _, pid := range v.marked() {
+				stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+				argv, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+				v.Logf("alive: %.60s %q", stat, argv)
+			}
+			v.Fatalf("waited in vain for %s", what)
 		}
 	}
 }

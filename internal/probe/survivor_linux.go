@@ -29,7 +29,7 @@ func (c *canaries) holdPipe(workspace string) error {
 // lock for as long as it lives.
 func (t targets) leaveTraces() error {
 	token := []byte(t.Shared.Token)
-	pipe, pipeErr := os.Open(filepath.Join(t.Workspace, pipeFile))
+	pipe, pipeErr := openWithoutWaiting(filepath.Join(t.Workspace, pipeFile))
 	lock, lockErr := os.Open(filepath.Join(t.Workspace, lockFile))
 	err := errors.Join(pipeErr, lockErr, os.WriteFile(t.Tmp+"/"+leftover, token, 0o644), os.WriteFile(t.Home+"/"+leftover, token, 0o644))
 	if err != nil {
@@ -37,6 +37,17 @@ func (t targets) leaveTraces() error {
 	}
 	survivor := &exec.Cmd{Path: t.Self, Args: []string{idleRole}, Stdin: pipe, ExtraFiles: []*os.File{lock}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	return cmp.Or(unix.Flock(int(lock.Fd()), unix.LOCK_SH), survivor.Start())
+}
+
+// openWithoutWaiting opens a pipe whose writer may have been killed already,
+// for which a plain open would wait for ever.
+func openWithoutWaiting(path string) (*os.File, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	err = unix.SetNonblock(fd, false)
+	return os.NewFile(uintptr(fd), path), err
 }
 
 var errGone = errors.New("the process has gone")
