@@ -7,7 +7,7 @@ DATA_DEPS :=
 BENCH_DEPS :=
 TOOL_PATH :=
 
-.PHONY: build demo test test-all test-data lint bench clean
+.PHONY: build demo test test-all test-fence test-data lint bench clean
 
 build:
 	CGO_ENABLED=0 go build -o bin/cavesson ./cmd/cavesson
@@ -31,6 +31,10 @@ test:
 test-all: $(TOOL_DEPS) test-rust
 	$(WITH_TOOLS) CGO_ENABLED=1 go test -tags "tools wasmtime" ./...
 	go -C bench test -run '^$$' -bench . -benchtime 1x
+
+# The part of test-all that differs between root and an ordinary user.
+test-fence: $(BWRAP)/bin/bwrap
+	$(WITH_TOOLS) CGO_ENABLED=0 go test -tags tools ./internal/fence/... ./internal/probe
 
 # Reads HumanEval.jsonl.gz and wasm-spec-2.0.tar.gz from the folder DATA.
 test-data: $(DATA_DEPS)
