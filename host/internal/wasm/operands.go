@@ -58,7 +58,9 @@ func (o *operands) same(want, got Type) {
 
 func (o *operands) open(op Op, t FuncType) {
 	o.frames = append(o.frames, frame{FuncType: t, op: op, floor: len(o.stack)})
-	limit(len(o.frames), maxNesting, "nested blocks")
+	if len(o.frames) > maxNesting {
+		refuse("too many nested blocks: %d, and the limit is %d; %s", len(o.frames), maxNesting, splitIt)
+	}
 	o.push(t.Params...)
 }
 

@@ -2,6 +2,8 @@ package wasm
 
 import "slices"
 
+const splitIt = "split it up (in Go it is usually a large map or slice literal: embed that data as a file, and parse it)"
+
 // A validator checks the types of function bodies, one after another, and measures how hard they are to compile.
 type validator struct {
 	operands
@@ -39,9 +41,8 @@ func (v *validator) next() Code {
 		v.check(&in)
 		// Checking on the way bounds our own work too: a branch or a call can name many values.
 		if v.tally.add(in.Op); in.Op <= OpCallIndirect && v.complexity() > maxFuncComplexity {
-			refuse("function %d is too complex to compile: %d bytes with %d locals pass the limit of %d units; split it up "+
-				"(in Go it is usually a large map or slice literal: embed that data as a file, and parse it)",
-				v.fn, len(c.Body), len(v.vars), maxFuncComplexity)
+			refuse("function %d is too complex to compile: %d bytes with %d locals pass the limit of %d units; %s",
+				v.fn, len(c.Body), len(v.vars), maxFuncComplexity, splitIt)
 		}
 	}
 	if v.more() {
