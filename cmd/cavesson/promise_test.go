@@ -38,7 +38,30 @@ import (
 // promisedFile has a line for each name that has been released. At a release, -update adds the new ones, and removes none.
 const promisedFile = "../../testdata/promised.txt"
 
-// An api is a set of such lines.
+// promisedDocuments are the JSON documents that users read, by their labels in promisedFile. A label never changes, even
+// if its type is renamed or moved.
+var promisedDocuments = map[string]any{
+	"run.Preview":      run.Preview{},
+	"run.Summary":      run.Summary{},
+	"trial.Result":     trial.Result{},
+	"trial.Receipt":    trial.Receipt{},
+	"trace.Record":     trace.Record{},
+	"audit.Report":     audit.Report{},
+	"eval.Result":      eval.Result{},
+	"evolve.Summary":   evolve.Summary{},
+	"compare.Analysis": compare.Analysis{},
+	"replay.Report":    replay.Report{},
+	"report.Summary":   report.Summary{},
+	"vet.Finding":      vet.Finding{},
+	"conform.Report":   conform.Report{},
+	"cache.Entry":      cache.Entry{},
+	"cache.Pruned":     cache.Pruned{},
+	"main.checkReport": checkReport{},
+	"main.diagnosis":   diagnosis{},
+	"main.listedTask":  listedTask{},
+}
+
+// An api is a set of promisedFile's lines.
 type api map[string]bool
 
 func (a api) add(format string, args ...any) { a[fmt.Sprintf(format, args...)] = true }
@@ -49,11 +72,8 @@ func TestAllThatWasReleasedIsStillThere(t *testing.T) {
 	now.addRust(t)
 	now.addWire(t)
 	now.addFlags()
-	for _, v := range []any{
-		run.Preview{}, run.Summary{}, trial.Result{}, trial.Receipt{}, trace.Record{}, audit.Report{}, eval.Result{}, evolve.Summary{}, compare.Analysis{},
-		replay.Report{}, report.Summary{}, vet.Finding{}, conform.Report{}, cache.Entry{}, cache.Pruned{}, checkReport{}, diagnosis{}, listedTask{},
-	} {
-		now.addJSON(reflect.TypeOf(v).String(), reflect.TypeOf(v), map[reflect.Type]bool{})
+	for label, document := range promisedDocuments {
+		now.addJSON(label, reflect.TypeOf(document), map[reflect.Type]bool{})
 	}
 	promised, err := os.ReadFile(promisedFile)
 	if err != nil || len(promised) == 0 && !*update {
