@@ -41,7 +41,7 @@ test-all: $(TOOL_DEPS) test-rust
 
 # The part of test-all that differs between root and an ordinary user.
 test-fence: $(BWRAP)/bin/bwrap $(DEBIAN)/rootfs.tar
-	$(WITH_TOOLS) CGO_ENABLED=0 go test -tags tools ./internal/fence/... ./internal/probe
+	$(WITH_TOOLS) CGO_ENABLED=0 go test -tags tools ./internal/sandbox/fence/... ./internal/sandbox/probe
 	CGO_ENABLED=0 go test -tags tools -run Debian ./internal/run
 
 # Reads HumanEval.jsonl.gz, terminal-bench-1.csv and wasm-spec-2.0.tar.gz from the folder DATA.
@@ -62,9 +62,9 @@ lint: $(GOLANGCI) lint-rust lint-loops
 
 # docs/performance.md gives the method and the figures.
 bench: $(BENCH_DEPS)
-	$(WITH_TOOLS) CGO_ENABLED=0 go test -p 1 -timeout 1h -tags tools -run '^$$' -bench . -benchtime 3s ./internal/run ./internal/fence ./internal/limit ./internal/gateway ./internal/build
-	CGO_ENABLED=0 go test -p 1 -timeout 1h -run '^$$' -bench . -benchtime 1x ./internal/compare ./internal/race ./internal/report ./internal/evolve \
-		./internal/cluster ./cmd/cavesson
+	$(WITH_TOOLS) CGO_ENABLED=0 go test -p 1 -timeout 1h -tags tools -run '^$$' -bench . -benchtime 3s ./internal/run ./internal/sandbox/fence ./internal/sandbox/limit ./internal/trial/gateway ./internal/harness/build
+	CGO_ENABLED=0 go test -p 1 -timeout 1h -run '^$$' -bench . -benchtime 1x ./internal/compare ./internal/run/race ./internal/report ./internal/evolve \
+		./internal/run/cluster ./cmd/cavesson
 	CGO_ENABLED=0 go test -run '^$$' -bench . -benchtime 1x ./host
 	CGO_ENABLED=0 go -C bench test -run '^$$' -bench Hosts -benchtime 10s
 	$(WITH_TOOLS) go -C bench test -timeout 1h -tags peers -run '^$$' -bench 'FenceStart|TrialCost|LongEpisode' -benchtime 1x

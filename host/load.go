@@ -11,7 +11,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/engine"
 	"github.com/cavesson-dev/cavesson/host/internal/machine"
 	"github.com/cavesson-dev/cavesson/host/internal/wasm"
-	"github.com/cavesson-dev/cavesson/internal/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
 )
 
 // Load checks a module, compiles it, initialises it under the limits and saves its state. If the module is to blame,

@@ -17,7 +17,7 @@ func init() {
 
 var rustBuilder = sync.OnceValues(func() (string, error) {
 	// go test repeats a cached result until a file that the test itself looked at changes.
-	for _, pattern := range []string{"testdata/conformance-rust/*/*.rs", "../guest-sdk/rust/src/*.rs", "../internal/build/*.go"} {
+	for _, pattern := range []string{"testdata/conformance-rust/*/*.rs", "../guest-sdk/rust/src/*.rs", "../internal/harness/build/*.go"} {
 		inputs, _ := filepath.Glob(pattern)
 		for _, input := range inputs {
 			_, _ = os.Stat(input)

@@ -3,7 +3,7 @@
 DIST ?= dist
 DIST_SYSTEMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 DIST_FLAGS ?= -trimpath
-RELEASE = $(shell sed -n 's/^const Release = "\(.*\)"/\1/p' internal/version/version.go)
+RELEASE = $(shell sed -n 's/^const Release = "\(.*\)"/\1/p' internal/base/version/version.go)
 
 .PHONY: dist
 dist:

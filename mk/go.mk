@@ -4,7 +4,7 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI := $(abspath $(TOOLS))/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 
 # ./... leaves testdata out.
-TEST_GUESTS = $(sort $(dir $(wildcard ./host/testdata/*/main.go ./internal/*/testdata/*/main.go ./guest-sdk/*/testdata/*/main.go)))
+TEST_GUESTS = $(sort $(dir $(wildcard ./host/testdata/*/main.go ./internal/*/testdata/*/main.go ./internal/*/*/testdata/*/main.go ./guest-sdk/*/testdata/*/main.go)))
 
 # The unused check does not know that go:wasmexport uses a function.
 LINT_WASM = GOOS=wasip1 GOARCH=wasm $(GOLANGCI) run --disable unused

@@ -10,7 +10,7 @@ export CAVESSON_TEST_LITELLM := $(LITELLM)
 
 .PHONY: prices
 prices: $(LITELLM)/.downloaded
-	CGO_ENABLED=0 go run ./internal/price/refresh "$(LITELLM)"/litellm-*.whl $(PRICES_DATE) internal/price/prices.yaml
+	CGO_ENABLED=0 go run ./internal/model/price/refresh "$(LITELLM)"/litellm-*.whl $(PRICES_DATE) internal/model/price/prices.yaml
 
 $(LITELLM)/.downloaded: | $(HARBOR)/.installed
 	rm -rf "$(LITELLM)"

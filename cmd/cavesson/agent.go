@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/conform"
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/trial/agentcheck"
 )
 
 const agentChoices = "builtin, claude, codex, gemini, or a recipe's .yaml file"
@@ -65,7 +65,7 @@ func examineAgent(ctx context.Context, which *agentFlags, backend string, asJSON
 	}
 	a := agents[0]
 	fmt.Fprintf(os.Stderr, "Running %s against a script. This may take a minute.\n", plain.Line(strings.TrimSpace(a.Name+" "+a.Version)))
-	report, err := conform.Run(ctx, a, conform.Options{Backend: backend})
+	report, err := agentcheck.Run(ctx, a, agentcheck.Options{Backend: backend})
 	if err != nil {
 		return failed(fmt.Errorf("%w; `cavesson doctor` checks the fence", err))
 	}
@@ -80,7 +80,7 @@ func examineAgent(ctx context.Context, which *agentFlags, backend string, asJSON
 	return failed(err)
 }
 
-func printAgentReport(r *conform.Report) {
+func printAgentReport(r *agentcheck.Report) {
 	var rows [][]string
 	for _, c := range r.Checks {
 		rows = append(rows, []string{c.Name, string(c.Status), c.Shows})
@@ -88,7 +88,7 @@ func printAgentReport(r *conform.Report) {
 	printTable(os.Stdout, 3, []string{"check", "result", "shows that"}, rows)
 	fmt.Println()
 	for _, c := range r.Checks {
-		if c.Status != conform.Works {
+		if c.Status != agentcheck.Works {
 			fmt.Printf("%s: %s\n", c.Name, c.Detail)
 		}
 	}

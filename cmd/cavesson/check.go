@@ -11,19 +11,19 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/build"
-	"github.com/cavesson-dev/cavesson/internal/check"
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
+	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
 )
 
 type checkReport struct {
-	Harness  string        `json:"harness"`
-	Digest   string        `json:"harness_digest,omitempty"`
-	OK       bool          `json:"ok"`
-	Reason   string        `json:"reason,omitempty"`
-	Fault    *host.Fault   `json:"fault,omitempty"`
-	Manifest *abi.Manifest `json:"manifest,omitempty"`
-	Calls    []check.Call  `json:"calls,omitempty"`
+	Harness  string              `json:"harness"`
+	Digest   string              `json:"harness_digest,omitempty"`
+	OK       bool                `json:"ok"`
+	Reason   string              `json:"reason,omitempty"`
+	Fault    *host.Fault         `json:"fault,omitempty"`
+	Manifest *abi.Manifest       `json:"manifest,omitempty"`
+	Calls    []harnesscheck.Call `json:"calls,omitempty"`
 }
 
 func checkCommand() *cobra.Command {
@@ -63,7 +63,7 @@ func (r *checkReport) fill(ctx context.Context, builder *build.Builder, path str
 	}
 	defer h.Close()
 	r.Digest, r.Manifest = h.Digest(), h.Manifest()
-	r.Calls, err = check.Run(ctx, h.Module)
+	r.Calls, err = harnesscheck.Run(ctx, h.Module)
 	return err
 }
 

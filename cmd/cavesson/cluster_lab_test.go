@@ -27,10 +27,10 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 	"github.com/cavesson-dev/cavesson/internal/run"
-	"github.com/cavesson-dev/cavesson/internal/tree"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 

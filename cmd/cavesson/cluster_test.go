@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/eval"
 	"github.com/cavesson-dev/cavesson/internal/evolve"
+	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
 )
 
 func TestAWorkerAndAGraderServeRunEvalAndEvolve(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/agenttest"
-	"github.com/cavesson-dev/cavesson/internal/eval"
+	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
 )
 
 // beside puts another computer on c's network.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/cavesson-dev/cavesson/internal/cluster"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/cluster"
 )
 
 // clusterFlags make a command a coordinator.

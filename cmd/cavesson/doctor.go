@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/fence"
-	"github.com/cavesson-dev/cavesson/internal/limit"
-	"github.com/cavesson-dev/cavesson/internal/plain"
-	"github.com/cavesson-dev/cavesson/internal/probe"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/probe"
 )
 
 // diagnosis is all that doctor reports.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/cavesson-dev/cavesson/internal/checkup"
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/model/modelcheck"
 )
 
 // doctorModelFlags are those of doctor --model.
@@ -51,7 +51,7 @@ func examineModel(cmd *cobra.Command, f *doctorModelFlags, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	report := checkup.Run(cmd.Context(), models[0], f.timeout)
+	report := modelcheck.Run(cmd.Context(), models[0], f.timeout)
 	if err := cmd.Context().Err(); err != nil {
 		return failed(err)
 	}
@@ -64,7 +64,7 @@ func examineModel(cmd *cobra.Command, f *doctorModelFlags, asJSON bool) error {
 	return nil
 }
 
-func printCheckup(r *checkup.Report, asJSON bool) error {
+func printCheckup(r *modelcheck.Report, asJSON bool) error {
 	if asJSON {
 		return printJSON(r)
 	}

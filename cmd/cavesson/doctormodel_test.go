@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/checkup"
+	"github.com/cavesson-dev/cavesson/internal/model/modelcheck"
 	"github.com/cavesson-dev/cavesson/internal/model/providertest"
 )
 
@@ -57,7 +57,7 @@ func TestDoctorWithAModel(t *testing.T) {
 		}
 	}
 	for args, ok := range map[string]bool{"--json --model openai/gpt-4o": true, "--json --model openai/gpt-0": false} {
-		var r checkup.Report
+		var r modelcheck.Report
 		status, stdout, all := doctor(bare, args)
 		if err := json.Unmarshal([]byte(stdout), &r); err != nil || r.OK != ok || (status == 0) != ok || (r.Problem == "") != ok {
 			t.Errorf("doctor %s: got %d and %v:\n%s", args, status, err, all)

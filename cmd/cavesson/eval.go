@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/cluster"
-	"github.com/cavesson-dev/cavesson/internal/eval"
+	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
+	"github.com/cavesson-dev/cavesson/internal/run/cluster"
 )
 
 // notForEval are run's flags that mean nothing for one candidate. A settings file that run shares may still hold them.

@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/eval"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
-	"github.com/cavesson-dev/cavesson/internal/tree"
 )
 
 func TestEvalsAtOnceShareRepliesAndOneAccount(t *testing.T) {

@@ -18,9 +18,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
 	"github.com/cavesson-dev/cavesson/internal/evolve"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
-	"github.com/cavesson-dev/cavesson/internal/tree"
 )
 
 const (

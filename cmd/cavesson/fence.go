@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/awake"
-	"github.com/cavesson-dev/cavesson/internal/fence"
-	"github.com/cavesson-dev/cavesson/internal/plain"
-	"github.com/cavesson-dev/cavesson/internal/terms"
+	"github.com/cavesson-dev/cavesson/internal/base/awake"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 const (
@@ -62,7 +62,7 @@ are limited only if you ask.`,
 	return cmd
 }
 
-func runFenced(ctx context.Context, t terms.Terms, spec fence.Spec, timeout time.Duration, args []string) error {
+func runFenced(ctx context.Context, t sandbox.Terms, spec fence.Spec, timeout time.Duration, args []string) error {
 	f, err := t.Start(ctx, spec)
 	if err != nil {
 		return err

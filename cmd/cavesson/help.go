@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/fence"
-	"github.com/cavesson-dev/cavesson/internal/scaffold"
+	"github.com/cavesson-dev/cavesson/internal/harness/scaffold"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 // finishHelp follows the adding of all commands.

@@ -10,8 +10,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
-	"github.com/cavesson-dev/cavesson/internal/image"
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/task/image"
 )
 
 // imageProgress follows pulls and builds: each gets a line as it starts, and on a terminal the latest has a bar.

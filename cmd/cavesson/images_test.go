@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/image"
+	"github.com/cavesson-dev/cavesson/internal/task/image"
 )
 
 func TestImageProgress(t *testing.T) {

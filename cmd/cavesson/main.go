@@ -12,12 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/build"
-	"github.com/cavesson-dev/cavesson/internal/limit"
-	"github.com/cavesson-dev/cavesson/internal/plain"
-	"github.com/cavesson-dev/cavesson/internal/scratch"
-	"github.com/cavesson-dev/cavesson/internal/secret"
-	"github.com/cavesson-dev/cavesson/internal/version"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
+	"github.com/cavesson-dev/cavesson/internal/base/version"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
 // The exit statuses.

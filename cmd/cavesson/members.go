@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/cluster"
+	"github.com/cavesson-dev/cavesson/internal/run/cluster"
 )
 
 func inRole(all []cluster.Member, role cluster.Role) (members []cluster.Member, sum cluster.Member) {

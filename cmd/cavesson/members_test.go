@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/cluster"
+	"github.com/cavesson-dev/cavesson/internal/run/cluster"
 )
 
 func TestMembersAreListedOrSummed(t *testing.T) {

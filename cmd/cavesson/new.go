@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
-	"github.com/cavesson-dev/cavesson/internal/scaffold"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/harness/scaffold"
 )
 
 const nextSteps = `Wrote %s. Edit it, then try it on sample events, and against the bare agent with a scripted model:

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/cluster"
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/cluster"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 

@@ -20,19 +20,19 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/cavesson-dev/cavesson/internal/audit"
-	"github.com/cavesson-dev/cavesson/internal/cache"
+	"github.com/cavesson-dev/cavesson/internal/base/cache"
 	"github.com/cavesson-dev/cavesson/internal/compare"
-	"github.com/cavesson-dev/cavesson/internal/conform"
-	"github.com/cavesson-dev/cavesson/internal/eval"
 	"github.com/cavesson-dev/cavesson/internal/evolve"
-	"github.com/cavesson-dev/cavesson/internal/replay"
+	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
+	"github.com/cavesson-dev/cavesson/internal/harness/sdk"
 	"github.com/cavesson-dev/cavesson/internal/report"
 	"github.com/cavesson-dev/cavesson/internal/run"
-	"github.com/cavesson-dev/cavesson/internal/sdk"
+	"github.com/cavesson-dev/cavesson/internal/run/replay"
 	"github.com/cavesson-dev/cavesson/internal/trace"
+	"github.com/cavesson-dev/cavesson/internal/trace/audit"
 	"github.com/cavesson-dev/cavesson/internal/trial"
-	"github.com/cavesson-dev/cavesson/internal/vet"
+	"github.com/cavesson-dev/cavesson/internal/trial/agentcheck"
+	"github.com/cavesson-dev/cavesson/internal/trial/oraclecheck"
 )
 
 // promisedFile has a line for each name that has been released. At a release, -update adds the new ones, and removes none.
@@ -52,8 +52,8 @@ var promisedDocuments = map[string]any{
 	"compare.Analysis": compare.Analysis{},
 	"replay.Report":    replay.Report{},
 	"report.Summary":   report.Summary{},
-	"vet.Finding":      vet.Finding{},
-	"conform.Report":   conform.Report{},
+	"vet.Finding":      oraclecheck.Finding{},
+	"conform.Report":   agentcheck.Report{},
 	"cache.Entry":      cache.Entry{},
 	"cache.Pruned":     cache.Pruned{},
 	"main.checkReport": checkReport{},

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
-	"github.com/cavesson-dev/cavesson/internal/replay"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/run/replay"
 )
 
 func replayCommand() *cobra.Command {

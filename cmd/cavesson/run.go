@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/cluster"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/cluster"
 )
 
 func runCommand() *cobra.Command {

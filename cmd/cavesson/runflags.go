@@ -10,8 +10,8 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/gateway"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
 // runFlags holds the flags that are options as they are, and those that resolve turns into one.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
 )
 
 // A rustAuthor uses the built binary in a folder of its own.

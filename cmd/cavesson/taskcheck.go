@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 	"github.com/cavesson-dev/cavesson/internal/run"
-	"github.com/cavesson-dev/cavesson/internal/vet"
+	"github.com/cavesson-dev/cavesson/internal/trial/oraclecheck"
 )
 
 func checkTasksCommand() *cobra.Command {
@@ -38,7 +38,7 @@ It needs no model. Give it the flags that the run will have, and the run will no
 				return err
 			}
 			secrets = o.Secrets()
-			findings, err := run.CheckTasks(cmd.Context(), o, func(f *vet.Finding) { fmt.Fprintf(os.Stderr, "%s: %s\n", plain.Line(f.Task), verdictOf(f)) })
+			findings, err := run.CheckTasks(cmd.Context(), o, func(f *oraclecheck.Finding) { fmt.Fprintf(os.Stderr, "%s: %s\n", plain.Line(f.Task), verdictOf(f)) })
 			if err != nil {
 				return err
 			}
@@ -52,7 +52,7 @@ It needs no model. Give it the flags that the run will have, and the run will no
 	return cmd
 }
 
-func verdictOf(f *vet.Finding) string {
+func verdictOf(f *oraclecheck.Finding) string {
 	var kinds []string
 	for _, p := range f.Problems {
 		kinds = append(kinds, p.Kind)
@@ -63,8 +63,8 @@ func verdictOf(f *vet.Finding) string {
 	return cmp.Or(strings.Join(kinds, ", "), "ok")
 }
 
-func reportFindings(findings []*vet.Finding, asJSON bool) (err error) {
-	bad := len(slices.DeleteFunc(slices.Clone(findings), func(f *vet.Finding) bool { return len(f.Problems) == 0 }))
+func reportFindings(findings []*oraclecheck.Finding, asJSON bool) (err error) {
+	bad := len(slices.DeleteFunc(slices.Clone(findings), func(f *oraclecheck.Finding) bool { return len(f.Problems) == 0 }))
 	if bad > 0 {
 		err = fmt.Errorf("%d of %s did not pass", bad, plural(len(findings), "task"))
 	}
@@ -76,7 +76,7 @@ func reportFindings(findings []*vet.Finding, asJSON bool) (err error) {
 		return cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(words))), " "), "-")
 	}
 	for _, f := range findings {
-		rows = append(rows, []string{f.Task, verdictOf(f), few(vet.Spell(f.Solution)), few(vet.Spell(f.Idle)), few(f.RewardFiles)})
+		rows = append(rows, []string{f.Task, verdictOf(f), few(oraclecheck.Spell(f.Solution)), few(oraclecheck.Spell(f.Idle)), few(f.RewardFiles)})
 	}
 	printTable(os.Stdout, 5, []string{"task", "result", "solution", "nothing", "reward file"}, rows)
 	fmt.Println()
@@ -89,7 +89,7 @@ func reportFindings(findings []*vet.Finding, asJSON bool) (err error) {
 	return err
 }
 
-func printFindingDetails(f *vet.Finding) {
+func printFindingDetails(f *oraclecheck.Finding) {
 	name := plain.Line(f.Task)
 	for _, p := range f.Problems {
 		fmt.Printf("%s, %s: %s\n", name, p.Kind, plain.Block(p.Detail))

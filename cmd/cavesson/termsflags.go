@@ -9,9 +9,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
-	"github.com/cavesson-dev/cavesson/internal/egress"
-	"github.com/cavesson-dev/cavesson/internal/limit"
-	"github.com/cavesson-dev/cavesson/internal/terms"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
 // termsFlags are the hosts and variables of one fence.
@@ -26,11 +26,11 @@ func (f *termsFlags) register(flags *pflag.FlagSet, hostFlag, envFlag, who strin
 	flags.StringArrayVar(&f.env, envFlag, nil, "a variable for "+who+": `NAME` for your own value, or NAME=VALUE; repeatable")
 }
 
-func (f *termsFlags) resolve(limits *limitFlags) (t terms.Terms, err error) {
+func (f *termsFlags) resolve(limits *limitFlags) (t sandbox.Terms, err error) {
 	if t.Hosts, err = egress.Parse(f.hosts); err != nil {
 		return t, fmt.Errorf("--%s: %w", f.hostFlag, err)
 	}
-	if t.Env, err = terms.ParseEnv(f.env, os.LookupEnv); err != nil {
+	if t.Env, err = sandbox.ParseEnv(f.env, os.LookupEnv); err != nil {
 		return t, fmt.Errorf("--%s: %w", f.envFlag, err)
 	}
 	t.Limits = limits.Limits

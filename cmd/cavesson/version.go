@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/base/version"
 	"github.com/cavesson-dev/cavesson/internal/run"
-	"github.com/cavesson-dev/cavesson/internal/version"
 )
 
 func versionCommand() *cobra.Command {

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/cluster"
-	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/run/cluster"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 type workerFlags struct {

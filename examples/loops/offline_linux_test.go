@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/internal/doctest/offline"
-	_ "github.com/cavesson-dev/cavesson/internal/eval" // so that a change in it ends go test's cached pass
+	_ "github.com/cavesson-dev/cavesson/internal/evolve/eval" // so that a change in it ends go test's cached pass
 )
 
 // binVar names the folder that holds cavesson, and is set in the copy of this binary that runs the tests.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/guest-sdk/harness"
-	"github.com/cavesson-dev/cavesson/internal/history"
+	"github.com/cavesson-dev/cavesson/internal/model/history"
 )
 
 type conversation struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
 	"github.com/cavesson-dev/cavesson/internal/agent/builtin"
-	"github.com/cavesson-dev/cavesson/internal/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
 )
 
 // An Agent is plain data. Unless it prints events, what it prints on standard output is its final text.

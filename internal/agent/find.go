@@ -14,7 +14,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent/claude"
 	"github.com/cavesson-dev/cavesson/internal/agent/codex"
 	"github.com/cavesson-dev/cavesson/internal/agent/gemini"
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 )
 
 const maxSettings = 1 << 20

@@ -7,8 +7,8 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
 	"github.com/cavesson-dev/cavesson/internal/agent/builtin"
-	"github.com/cavesson-dev/cavesson/internal/fence"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 // InstructionFile is where every agent finds its task.

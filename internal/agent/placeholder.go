@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 )
 
 // placeholder matches what a recipe's texts leave for an episode to fill in.

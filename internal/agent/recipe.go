@@ -16,9 +16,9 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 // A Recipe starts an agent that has no adapter. It gets start and the model hooks, and its task on standard input.

@@ -2,7 +2,7 @@ package agent
 
 import (
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 // Solution returns the agent that runs a task's reference solution, which lies in dir on the host.

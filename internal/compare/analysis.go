@@ -3,7 +3,7 @@ package compare
 import (
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 	"github.com/cavesson-dev/cavesson/internal/run"
 )
 

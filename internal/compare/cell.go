@@ -3,7 +3,7 @@ package compare
 import (
 	"math"
 
-	"github.com/cavesson-dev/cavesson/internal/stats"
+	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 )
 
 // A cell is one candidate's trials of one task.

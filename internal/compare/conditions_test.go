@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/egress"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 )
 
 func changed(t *testing.T, label string, change func(*run.Record)) string {

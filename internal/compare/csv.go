@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 	"github.com/cavesson-dev/cavesson/internal/run"
 )
 

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/stats"
+	"github.com/cavesson-dev/cavesson/internal/compare/stats"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 // commonReps returns the most repetitions that every candidate has of some task.

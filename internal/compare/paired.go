@@ -1,6 +1,6 @@
 package compare
 
-import "github.com/cavesson-dev/cavesson/internal/stats"
+import "github.com/cavesson-dev/cavesson/internal/compare/stats"
 
 type pair struct{ candidate, baseline *candidate }
 

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/race"
+	"github.com/cavesson-dev/cavesson/internal/run/race"
 )
 
 // maxRaceCells bounds candidates × tasks × repetitions, which a ragged table could make huge.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )

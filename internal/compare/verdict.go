@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/cavesson-dev/cavesson/internal/stats"
+	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 )
 
 // verdict words one comparison of a family of that many.

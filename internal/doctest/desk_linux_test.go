@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
 	"github.com/cavesson-dev/cavesson/internal/model/providertest"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
-	"github.com/cavesson-dev/cavesson/internal/tree"
 )
 
 // commonEnv has made-up keys, and sends each provider's calls, and any plain HTTP, to the demo's scripted model.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/price"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
 )
 
 var vendorsModel = regexp.MustCompile(`\b(gpt-\d|claude-(?:fable|opus|sonnet|haiku)-\d|gemini-\d)(?:[\w.-]*\w)?`)
@@ -39,7 +39,7 @@ func TestOnlyCurrentModelsAreNamed(t *testing.T) {
 			text, err := fs.ReadFile(repo, name)
 			check(t, err)
 			if unfit := unfitModels(string(text)); unfit != nil && !strings.HasSuffix(name, "_test.go") {
-				t.Errorf("%s names %q; choose models that have a price and no retires in internal/price/prices.yaml", name, unfit)
+				t.Errorf("%s names %q; choose models that have a price and no retires in internal/model/price/prices.yaml", name, unfit)
 			}
 		}
 	}

@@ -18,7 +18,7 @@ var notRun = map[string]string{
 	"CGO_ENABLED=0 go install": "TestInstall runs it",
 	"tar -xzf cavesson-":       "TestInstall runs it",
 	"install -D cavesson-":     "TestInstall runs it",
-	"cavesson doctor --agent":  "it is slow, and internal/conform makes the same checks",
+	"cavesson doctor --agent":  "it is slow, and internal/trial/agentcheck makes the same checks",
 	"git clone ":               "a download",
 	"micromamba create":        "a download; the tests have the same Node",
 	"npm install ":             "a download; the tests have the same versions",

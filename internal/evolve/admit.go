@@ -10,10 +10,10 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/check"
-	"github.com/cavesson-dev/cavesson/internal/save"
-	"github.com/cavesson-dev/cavesson/internal/scratch"
-	"github.com/cavesson-dev/cavesson/internal/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
 )
 
 // FlagTaskText marks a candidate whose source quotes a training task.
@@ -49,7 +49,7 @@ func (e *Evolution) try(ctx context.Context, source tree.Files) (wasm []byte, di
 	if slices.Contains(h.Manifest().Hooks, abi.HookLearn) && !e.Learn.On() {
 		return nil, "", &host.Fault{Harness: h.Name(), Kind: host.FaultRefused, Cause: "it has the learn hook, which this evolution does not fire; do without"}
 	}
-	_, err = check.Run(ctx, h.Module)
+	_, err = harnesscheck.Run(ctx, h.Module)
 	return h.Wasm, h.Digest(), err
 }
 

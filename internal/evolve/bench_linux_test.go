@@ -19,8 +19,8 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/check"
-	"github.com/cavesson-dev/cavesson/internal/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
 )
 
 // equalRig has candidates that each add other words to the prompt, so they share no reply, and a model that earns a
@@ -96,7 +96,7 @@ func tiny(number int) []byte {
 func addTiny(b *testing.B, e *Evolution) {
 	c := &Candidate{Number: len(e.state.Candidates), Parent: new(0), Status: Racing, Rival: e.state.Incumbent}
 	h := must(e.Builder.LoadModule(b.Context(), host.Config{Name: c.Label()}, tiny(c.Number)))
-	must(check.Run(b.Context(), h.Module))
+	must(harnesscheck.Run(b.Context(), h.Module))
 	c.Digest = h.Digest()
 	must(0, cmp.Or(h.Close(), os.MkdirAll(filepath.Dir(e.moduleFile(c.Number)), 0o755), os.WriteFile(e.moduleFile(c.Number), h.Wasm, 0o644)))
 	must(0, cmp.Or(e.update(func(s *State) { s.Candidates = append(s.Candidates, c) }), e.advance(b.Context(), c)))

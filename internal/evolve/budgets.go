@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/awake"
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/base/awake"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 // A spent budget ends the search, and is no failure.

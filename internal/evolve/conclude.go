@@ -7,9 +7,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/build"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
 	"github.com/cavesson-dev/cavesson/internal/compare"
-	"github.com/cavesson-dev/cavesson/internal/tree"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
 )
 
 // export writes the incumbent to winner/.

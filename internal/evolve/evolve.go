@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
 	"github.com/cavesson-dev/cavesson/internal/model"
-	"github.com/cavesson-dev/cavesson/internal/pool"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/pool"
 	"github.com/cavesson-dev/cavesson/internal/run"
-	"github.com/cavesson-dev/cavesson/internal/save"
-	"github.com/cavesson-dev/cavesson/internal/scratch"
-	"github.com/cavesson-dev/cavesson/internal/tree"
 )
 
 // Options are a run's, whose one harness is the seed, and whose Out, MaxCost and MaxTrials are the whole evolution's.

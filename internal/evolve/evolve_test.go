@@ -19,14 +19,14 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/build"
-	"github.com/cavesson-dev/cavesson/internal/gateway"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
-	"github.com/cavesson-dev/cavesson/internal/price"
 	"github.com/cavesson-dev/cavesson/internal/run"
-	"github.com/cavesson-dev/cavesson/internal/tree"
+	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
 func must[T any](v T, err error) T {

@@ -6,13 +6,13 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/build"
-	"github.com/cavesson-dev/cavesson/internal/episode"
-	"github.com/cavesson-dev/cavesson/internal/eval"
-	"github.com/cavesson-dev/cavesson/internal/stats"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/compare/stats"
+	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/trace"
-	"github.com/cavesson-dev/cavesson/internal/tree"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 // historyDir is all of the evolution's folder that a proposer sees. Only publish writes it, and only from training runs.

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/eval"
-	"github.com/cavesson-dev/cavesson/internal/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
 )
 
 func TestTheHistoryHasEveryStepAndAttempt(t *testing.T) {

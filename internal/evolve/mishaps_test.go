@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/gateway"
-	"github.com/cavesson-dev/cavesson/internal/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
 func TestAResumePaysForNothingTwice(t *testing.T) {

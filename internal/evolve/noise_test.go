@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/internal/compare"
-	"github.com/cavesson-dev/cavesson/internal/race"
-	"github.com/cavesson-dev/cavesson/internal/stats"
+	"github.com/cavesson-dev/cavesson/internal/compare/stats"
+	"github.com/cavesson-dev/cavesson/internal/run/race"
 )
 
 const simulatedTasks, simulatedReps, simulatedProposals = 18, 2, 20

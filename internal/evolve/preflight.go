@@ -11,11 +11,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/build"
-	"github.com/cavesson-dev/cavesson/internal/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/compare/stats"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/run"
-	"github.com/cavesson-dev/cavesson/internal/stats"
-	"github.com/cavesson-dev/cavesson/internal/terms"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
 )
 
 // preflight returns the state that a new evolution would have.
@@ -56,7 +56,7 @@ func (e *Evolution) checkProposer() (err error) {
 	} else if e.MaxCost > 0 && p.Model.Price == nil && !p.Model.ReportsCost() {
 		return fmt.Errorf("--max-cost needs the price of %s, which is unknown; pass it with --prices FILE", p.Model.Ref)
 	}
-	if err := terms.CheckKeys(p.Model.Secrets(), e.AgentTerms.Env, e.OracleTerms.Env); err != nil {
+	if err := sandbox.CheckKeys(p.Model.Secrets(), e.AgentTerms.Env, e.OracleTerms.Env); err != nil {
 		return err
 	}
 	for _, m := range p.Agent.Mounts() {

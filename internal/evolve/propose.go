@@ -10,18 +10,18 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/build"
-	"github.com/cavesson-dev/cavesson/internal/episode"
-	"github.com/cavesson-dev/cavesson/internal/fence"
-	"github.com/cavesson-dev/cavesson/internal/plain"
-	"github.com/cavesson-dev/cavesson/internal/scratch"
-	"github.com/cavesson-dev/cavesson/internal/sdk"
-	"github.com/cavesson-dev/cavesson/internal/secret"
-	"github.com/cavesson-dev/cavesson/internal/site"
-	"github.com/cavesson-dev/cavesson/internal/terms"
-	"github.com/cavesson-dev/cavesson/internal/tree"
-	"github.com/cavesson-dev/cavesson/internal/workspace"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
+	"github.com/cavesson-dev/cavesson/internal/harness/sdk"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 //go:embed prompt.txt
@@ -109,7 +109,7 @@ func (e *Evolution) converse(ctx context.Context, config episode.Config, out str
 
 // brief returns the proposer's episode, and keeps its files in dir.
 func (e *Evolution) brief(ctx context.Context, c *Candidate, dir string) (config episode.Config, err error) {
-	start := &site.Site{Workdir: "/harness", Files: e.sourceDir(*c.Parent)}
+	start := &rootfs.Site{Workdir: "/harness", Files: e.sourceDir(*c.Parent)}
 	if start.Manifest, err = workspace.Scan(start.Files); err != nil {
 		return config, err
 	}
@@ -139,7 +139,7 @@ func (e *Evolution) brief(ctx context.Context, c *Candidate, dir string) (config
 	return episode.Config{
 		Task:  episode.Task{Instruction: instruction, Site: start},
 		Agent: p.Agent, Model: p.Model, Limits: p.Limits, Seed: e.draw(c.Label()), Retry: e.Retry, StandIn: e.checker(ctx),
-		Terms: terms.Terms{Backend: e.Backend, Hide: e.hide}, Secrets: secret.Set{}.With(p.Model.Secrets()...), Scratch: e.scratch,
+		Terms: sandbox.Terms{Backend: e.Backend, Hide: e.hide}, Secrets: secret.Set{}.With(p.Model.Secrets()...), Scratch: e.scratch,
 		Inputs: []fence.Mount{{Source: filepath.Join(dir, "reference"), Target: "/reference"}, {Source: e.path(historyDir), Target: "/history"}},
 	}, nil
 }

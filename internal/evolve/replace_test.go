@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
 )
 
 func TestTheOldWinnerOutlivesAFailureToWriteTheNew(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/save"
 	"github.com/cavesson-dev/cavesson/internal/compare"
-	"github.com/cavesson-dev/cavesson/internal/plain"
-	"github.com/cavesson-dev/cavesson/internal/save"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
-	"github.com/cavesson-dev/cavesson/internal/plain"
-	"github.com/cavesson-dev/cavesson/internal/price"
 )
 
 // A Catalog knows the providers and the prices. It sends nothing.

@@ -3,9 +3,9 @@ package model
 import (
 	"strings"
 
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
-	"github.com/cavesson-dev/cavesson/internal/plain"
-	"github.com/cavesson-dev/cavesson/internal/price"
 )
 
 // Fit returns e so that its effort, cap and temperature are written as m takes them, or left out.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 )
 
 // An extraHeader goes with every request to a provider. Its value comes from a variable, as a key does.

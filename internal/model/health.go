@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 // Health is what a process has learnt of a model by calling it. A [Catalog] keeps one for each provider, name and

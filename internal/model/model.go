@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
-	"github.com/cavesson-dev/cavesson/internal/price"
 )
 
 const scripted = "scripted"

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
-	"github.com/cavesson-dev/cavesson/internal/plain"
 )
 
 // transport is shared by all episodes, so that they reuse connections. It is used without an http.Client, which

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
-	"github.com/cavesson-dev/cavesson/internal/plain"
 )
 
 // A provider is a place that serves models.

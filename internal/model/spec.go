@@ -3,9 +3,9 @@ package model
 import (
 	"fmt"
 
+	"github.com/cavesson-dev/cavesson/internal/model/price"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
-	"github.com/cavesson-dev/cavesson/internal/price"
 )
 
 // A Spec names a model to another machine. It holds no key and no address.

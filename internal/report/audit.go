@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/audit"
-	"github.com/cavesson-dev/cavesson/internal/episode"
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/trace/audit"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 var meanings = map[string]string{

@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"testing"
 
-	st "github.com/cavesson-dev/cavesson/internal/story/storytest"
+	st "github.com/cavesson-dev/cavesson/internal/trace/transcripttest"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 

@@ -1,8 +1,8 @@
 package report
 
 import (
-	"github.com/cavesson-dev/cavesson/internal/budget"
 	"github.com/cavesson-dev/cavesson/internal/compare"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 const candidatesPerPage = 100

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	st "github.com/cavesson-dev/cavesson/internal/story/storytest"
 	"github.com/cavesson-dev/cavesson/internal/trace"
+	st "github.com/cavesson-dev/cavesson/internal/trace/transcripttest"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 

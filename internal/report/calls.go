@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/story"
+	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 )
 
 // callSteps takes inner for a call that no reply holds, such as one from a script that the model wrote.
-func callSteps(c *story.Call, inner bool) []*step {
+func callSteps(c *transcript.Call, inner bool) []*step {
 	call := (&step{Class: "call", Title: "Tool call", stands: c.Name}).fact(c.Name != "", name(c.Name)).fact(inner, "made by the agent")
 	if written := cmp.Or(c.Command, c.Arguments); c.Rewritten == nil {
 		call.add("", written, nil)
@@ -38,7 +38,7 @@ func callSteps(c *story.Call, inner bool) []*step {
 
 // unedited puts the tool's own output where the harness's stands, so that what the agent added around it is not
 // marked as the harness's doing.
-func unedited(c *story.Call) *string {
+func unedited(c *transcript.Call) *string {
 	if c.Original == nil {
 		return nil
 	}

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
 	"github.com/cavesson-dev/cavesson/internal/compare"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 const (

@@ -10,11 +10,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/build"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/evolve"
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
 )
 

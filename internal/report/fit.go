@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
 )
 
 // These bound a trial's page, however long its trace is. Escapes can make text six times as large.

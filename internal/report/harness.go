@@ -7,31 +7,31 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/story"
+	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 )
 
 // harnessStep tells what a harness did beside the conversation.
-func harnessStep(e *story.Entry) *step {
+func harnessStep(e *transcript.Entry) *step {
 	s := (&step{Class: "harness", Unseen: true}).fact(true, e.Hook.String())
 	switch e.Kind {
-	case story.Note:
+	case transcript.Note:
 		s.Title = "Harness note"
-	case story.Log:
+	case transcript.Log:
 		s.Title = "Harness log"
-	case story.Ending:
+	case transcript.Ending:
 		s.Title, s.Edit, s.Unseen = "Final text", "ended the episode", false
-	case story.Fault:
+	case transcript.Fault:
 		s.Title, s.Class, s.Unseen = "Harness fault", "harness bad", false
 		s.add("", e.Fault.Cause, nil)
-	case story.Settings:
+	case transcript.Settings:
 		s.settings(e.Settings)
-	case story.Effect:
+	case transcript.Effect:
 		s.effect(e.Effect)
 	}
 	return s.add("", e.Text, nil)
 }
 
-func (s *step) settings(setup *story.Setup) {
+func (s *step) settings(setup *transcript.Setup) {
 	s.Title, s.Edit, s.Unseen = "Tools and parameters", "set these", false
 	var tools strings.Builder
 	for _, t := range setup.Tools {
@@ -44,14 +44,14 @@ func (s *step) settings(setup *story.Setup) {
 	}
 }
 
-func (s *step) effect(w *story.Work) {
+func (s *step) effect(w *transcript.Work) {
 	s.Title = "Harness effect"
 	s.fact(true, w.Call.Effect().String())
 	if c := w.Call.Exec; c != nil {
 		s.add("Command", c.Command, nil).add("Input", c.Stdin, nil)
 	}
 	if c := w.Call.Model; c != nil {
-		s.add("System prompt", c.System, nil).add("Messages", transcript(c.Messages), nil)
+		s.add("System prompt", c.System, nil).add("Messages", showMessages(c.Messages), nil)
 	}
 	if c := w.Call.Attempt; c != nil {
 		s.add("Added to the task", c.AppendTask, nil).add("Input", c.Input, nil).fact(c.From != 0, fmt.Sprintf("from attempt %d", c.From))

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/audit"
 	"github.com/cavesson-dev/cavesson/internal/run"
-	st "github.com/cavesson-dev/cavesson/internal/story/storytest"
+	"github.com/cavesson-dev/cavesson/internal/trace/audit"
+	st "github.com/cavesson-dev/cavesson/internal/trace/transcripttest"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 

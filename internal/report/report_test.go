@@ -11,11 +11,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/audit"
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
-	st "github.com/cavesson-dev/cavesson/internal/story/storytest"
 	"github.com/cavesson-dev/cavesson/internal/trace"
+	"github.com/cavesson-dev/cavesson/internal/trace/audit"
+	st "github.com/cavesson-dev/cavesson/internal/trace/transcripttest"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 

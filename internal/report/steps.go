@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/story"
+	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 )
 
 // A step is one card of a conversation.
@@ -49,14 +49,14 @@ func (s *step) fact(when bool, text string) *step {
 	return s
 }
 
-func steps(s *story.Story) (all []*step) {
+func steps(s *transcript.Story) (all []*step) {
 	for _, e := range s.Entries {
 		from := len(all)
 		if first := entryStep(e); first != nil {
 			all = append(all, first)
 		}
 		for _, c := range e.Calls {
-			all = append(all, callSteps(c, e.Kind == story.Tool)...)
+			all = append(all, callSteps(c, e.Kind == transcript.Tool)...)
 		}
 		for _, s := range all[from:] {
 			if e.Conversation != abi.MainConversation {
@@ -71,22 +71,22 @@ func steps(s *story.Story) (all []*step) {
 }
 
 // said reports whether the final text is already on the page. A command's is whatever it printed.
-func said(s *story.Story) bool {
+func said(s *transcript.Story) bool {
 	final := strings.TrimSpace(s.End.FinalText)
-	return final == "" || slices.ContainsFunc(s.Entries, func(e *story.Entry) bool {
-		return (e.Kind == story.Reply || e.Kind == story.Ending) && strings.TrimSpace(e.Text) == final
+	return final == "" || slices.ContainsFunc(s.Entries, func(e *transcript.Entry) bool {
+		return (e.Kind == transcript.Reply || e.Kind == transcript.Ending) && strings.TrimSpace(e.Text) == final
 	})
 }
 
-func entryStep(e *story.Entry) *step {
+func entryStep(e *transcript.Entry) *step {
 	switch e.Kind {
-	case story.Prompt, story.Message:
+	case transcript.Prompt, transcript.Message:
 		return messageStep(e)
-	case story.Reply:
+	case transcript.Reply:
 		return replyStep(e)
-	case story.History:
+	case transcript.History:
 		return historyStep(e)
-	case story.Tool:
+	case transcript.Tool:
 		return nil
 	}
 	return harnessStep(e)
@@ -94,9 +94,9 @@ func entryStep(e *story.Entry) *step {
 
 const unsent = "not sent to the model"
 
-func messageStep(e *story.Entry) *step {
+func messageStep(e *transcript.Entry) *step {
 	s := &step{Class: "user", Title: author(e.Role)}
-	if e.Kind == story.Prompt {
+	if e.Kind == transcript.Prompt {
 		s.Title = "System prompt"
 	}
 	switch {
@@ -122,7 +122,7 @@ func author(role abi.Role) string {
 	return "User"
 }
 
-func replyStep(e *story.Entry) *step {
+func replyStep(e *transcript.Entry) *step {
 	s, a := &step{Class: "model", Title: "Model"}, e.Answer
 	if e.Hook == abi.HookAfterModel {
 		s.Edit = "kept this from the agent"
@@ -136,13 +136,13 @@ func replyStep(e *story.Entry) *step {
 	return s.fact(a.Finish == abi.FinishLength, "cut at the token limit").fact(a.Finish == abi.FinishRefused, "declined")
 }
 
-func historyStep(e *story.Entry) *step {
+func historyStep(e *transcript.Entry) *step {
 	span := e.Span
 	s := &step{Class: "harness", Title: "History", Edit: fmt.Sprintf("replaced %s with %s", count(len(span.Removed), "message"), commas(len(span.Added)))}
-	return s.add("", transcript(span.Added), new(transcript(span.Removed))).fact(true, fmt.Sprintf("from message %d", span.From+1)).fact(e.Unsent, unsent)
+	return s.add("", showMessages(span.Added), new(showMessages(span.Removed))).fact(true, fmt.Sprintf("from message %d", span.From+1)).fact(e.Unsent, unsent)
 }
 
-func transcript(messages []abi.Message) string {
+func showMessages(messages []abi.Message) string {
 	var b strings.Builder
 	for _, m := range messages {
 		for _, r := range m.ToolResults {

@@ -9,9 +9,9 @@ import (
 	"html/template"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/episode"
-	"github.com/cavesson-dev/cavesson/internal/story"
+	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 type trialView struct {
@@ -60,7 +60,7 @@ func (r *Report) trialPage(o *outcome) error {
 // read returns the conversation of each part of the trial, under a heading if there are several.
 func (v *trialView) read(parts []episode.Part, o *outcome) (all []*step, err error) {
 	for _, part := range parts {
-		s, err := story.Open(part.Dir)
+		s, err := transcript.Open(part.Dir)
 		if err != nil {
 			return nil, err
 		}

@@ -13,18 +13,18 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
 	"github.com/cavesson-dev/cavesson/internal/model"
-	"github.com/cavesson-dev/cavesson/internal/save"
-	"github.com/cavesson-dev/cavesson/internal/scratch"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial"
-	"github.com/cavesson-dev/cavesson/internal/vet"
+	"github.com/cavesson-dev/cavesson/internal/trial/oraclecheck"
 )
 
 // CheckTasks tries each task's oracle o.Reps times each way, and tells done of each finding, one at a time. It needs no
 // harness, agent, model or folder. The error is for checks that could not be made.
-func CheckTasks(ctx context.Context, o Options, done func(*vet.Finding)) (findings []*vet.Finding, err error) {
+func CheckTasks(ctx context.Context, o Options, done func(*oraclecheck.Finding)) (findings []*oraclecheck.Finding, err error) {
 	p := newPlan(o)
 	defer p.Close()
 	dirs, err := p.selectTasks()
@@ -33,7 +33,7 @@ func CheckTasks(ctx context.Context, o Options, done func(*vet.Finding)) (findin
 	} else if err := p.proveFence(ctx); err != nil {
 		return nil, err
 	}
-	findings, at := make([]*vet.Finding, len(dirs)), map[*task.Task]int{}
+	findings, at := make([]*oraclecheck.Finding, len(dirs)), map[*task.Task]int{}
 	for i, dir := range dirs {
 		t, err := p.admitTask(dir)
 		if err == nil {
@@ -45,12 +45,12 @@ func CheckTasks(ctx context.Context, o Options, done func(*vet.Finding)) (findin
 			p.tasks, at[t] = append(p.tasks, t), i
 			continue
 		}
-		findings[i] = &vet.Finding{Task: task.Name(dir)}
+		findings[i] = &oraclecheck.Finding{Task: task.Name(dir)}
 		findings[i].Add(kindOf(err), "%s", p.secrets.Redact(err.Error()))
 		done(findings[i])
 	}
 	p.noteIdle()
-	return findings, p.vet(ctx, p.tasks, o.Reps, func(t *task.Task, f *vet.Finding) {
+	return findings, p.vet(ctx, p.tasks, o.Reps, func(t *task.Task, f *oraclecheck.Finding) {
 		findings[at[t]] = f
 		done(f)
 	})
@@ -59,11 +59,11 @@ func CheckTasks(ctx context.Context, o Options, done func(*vet.Finding)) (findin
 func kindOf(err error) string {
 	switch {
 	case errors.As(err, new(leak)):
-		return vet.Leak
+		return oraclecheck.Leak
 	case errors.As(err, new(unrunnable)):
-		return vet.Unsupported
+		return oraclecheck.Unsupported
 	}
-	return vet.Unreadable
+	return oraclecheck.Unreadable
 }
 
 // checkOracles tries, once, each task that has a reference solution and has not passed on these terms before. What it
@@ -75,7 +75,7 @@ func (p *Plan) checkOracles(ctx context.Context) error {
 	} else if !p.CheckOracles {
 		return nil
 	}
-	findings := map[*task.Task]*vet.Finding{}
+	findings := map[*task.Task]*oraclecheck.Finding{}
 	var unknown []*task.Task
 	for _, t := range p.tasks {
 		if findings[t] = p.recall(t); findings[t] == nil && t.HasSolution() {
@@ -85,14 +85,14 @@ func (p *Plan) checkOracles(ctx context.Context) error {
 	if len(unknown) > 0 {
 		p.note("Checking the reference solutions of %d of the tasks, which is done once.", len(unknown))
 	}
-	if err := p.vet(ctx, unknown, 1, func(t *task.Task, f *vet.Finding) { findings[t] = f }); err != nil {
+	if err := p.vet(ctx, unknown, 1, func(t *task.Task, f *oraclecheck.Finding) { findings[t] = f }); err != nil {
 		return err
 	}
 	return p.sift(func(t *task.Task) error {
 		f := findings[t]
 		if f == nil {
 			return nil
-		} else if broken := f.Find(vet.Broken); broken != nil {
+		} else if broken := f.Find(oraclecheck.Broken); broken != nil {
 			return unrunnable{fmt.Errorf("task %s: %s%s; `cavesson tasks check` says more, and --skip-task-check runs it anyway", t.Name, broken.Detail, denied(f))}
 		}
 		for _, problem := range f.Problems {
@@ -103,14 +103,14 @@ func (p *Plan) checkOracles(ctx context.Context) error {
 	})
 }
 
-func denied(f *vet.Finding) string {
+func denied(f *oraclecheck.Finding) string {
 	if len(f.Denied) == 0 {
 		return ""
 	}
 	return fmt.Sprintf("; it was denied %.200s, which --network task or --allow-host and --oracle-allow-host would open", strings.Join(f.Denied, ", "))
 }
 
-func (p *Plan) vet(ctx context.Context, tasks []*task.Task, tries int, done func(*task.Task, *vet.Finding)) error {
+func (p *Plan) vet(ctx context.Context, tasks []*task.Task, tries int, done func(*task.Task, *oraclecheck.Finding)) error {
 	if len(tasks) == 0 {
 		return nil
 	}
@@ -132,7 +132,7 @@ func (p *Plan) vet(ctx context.Context, tasks []*task.Task, tries int, done func
 	return group.Wait()
 }
 
-func (p *Plan) vetOne(ctx context.Context, t *task.Task, tries int) (_ *vet.Finding, err error) {
+func (p *Plan) vetOne(ctx context.Context, t *task.Task, tries int) (_ *oraclecheck.Finding, err error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -141,7 +141,7 @@ func (p *Plan) vetOne(ctx context.Context, t *task.Task, tries int) (_ *vet.Find
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, dir.Close()) }()
-	return vet.Task(ctx, func() *trial.Trial {
+	return oraclecheck.Task(ctx, func() *trial.Trial {
 		tried := p.trialOf(t, p.newGrader(dir))
 		tried.Episode.Model, tried.Episode.Limits.Time, tried.RewardFiles = model.Silent(), 0, nil // --timeout is for agents
 		return tried
@@ -160,17 +160,17 @@ func (p *Plan) checkFile(t *task.Task) string {
 }
 
 // remember does not keep that a task is broken, since the cause may pass, and forgets an earlier success that it contradicts.
-func (p *Plan) remember(t *task.Task, f *vet.Finding) {
+func (p *Plan) remember(t *task.Task, f *oraclecheck.Finding) {
 	path := p.checkFile(t)
-	if f.Find(vet.Broken) != nil || len(f.Solution) == 0 {
+	if f.Find(oraclecheck.Broken) != nil || len(f.Solution) == 0 {
 		_ = os.Remove(path) // there may be none
 	} else if os.MkdirAll(filepath.Dir(path), 0o700) == nil {
-		_ = save.JSON(path, vet.Finding{Problems: f.Problems, RewardFiles: f.RewardFiles}) // the next run checks again
+		_ = save.JSON(path, oraclecheck.Finding{Problems: f.Problems, RewardFiles: f.RewardFiles}) // the next run checks again
 	}
 }
 
-func (p *Plan) recall(t *task.Task) *vet.Finding {
-	f := new(vet.Finding)
+func (p *Plan) recall(t *task.Task) *oraclecheck.Finding {
+	f := new(oraclecheck.Finding)
 	if data, err := os.ReadFile(p.checkFile(t)); err != nil || json.Unmarshal(data, f) != nil || len(f.RewardFiles) != len(t.Steps) {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/trial"
-	"github.com/cavesson-dev/cavesson/internal/vet"
+	"github.com/cavesson-dev/cavesson/internal/trial/oraclecheck"
 )
 
 func checking(t *testing.T) (r *rig, notes *[]string) {
@@ -64,7 +64,7 @@ func TestARunWarnsOfWhatACheckFound(t *testing.T) {
 	r, notes := checking(t)
 	r.task("task", "Work.", `cat /proc/sys/kernel/random/uuid | cksum | cut -d ' ' -f 1 > /logs/verifier/reward.txt`, "solution/solve.sh", ":")
 	r.Reps = 2
-	must(CheckTasks(context.Background(), r.Options, func(*vet.Finding) {}))
+	must(CheckTasks(context.Background(), r.Options, func(*oraclecheck.Finding) {}))
 	r.Images = map[string]string{"typo": "other"}
 	r.run()
 	for _, want := range []string{"task is flaky", "--image typo has no effect"} {

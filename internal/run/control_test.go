@@ -11,11 +11,11 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/cavesson-dev/cavesson/internal/egress"
-	"github.com/cavesson-dev/cavesson/internal/fence"
-	"github.com/cavesson-dev/cavesson/internal/image/imagetest"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+	"github.com/cavesson-dev/cavesson/internal/task/image/imagetest"
 	"github.com/cavesson-dev/cavesson/internal/trial"
-	"github.com/cavesson-dev/cavesson/internal/vet"
+	"github.com/cavesson-dev/cavesson/internal/trial/oraclecheck"
 )
 
 // scoring is a test script that gives 1 if check succeeds.
@@ -83,9 +83,9 @@ func TestWithNoSolutionOnlyTheTestsOwnNeedsBreakTheOracle(t *testing.T) {
 		r.plays(label, "touch done; cat >> run.sh <<'END'\n"+c.work+"\nEND")
 	}
 	r.run()
-	findings := must(CheckTasks(context.Background(), r.Options, func(*vet.Finding) {}))
+	findings := must(CheckTasks(context.Background(), r.Options, func(*oraclecheck.Finding) {}))
 	for _, f := range findings {
-		want, problem := cases[f.Task].broken, f.Find(vet.Broken)
+		want, problem := cases[f.Task].broken, f.Find(oraclecheck.Broken)
 		if want == "" {
 			if got := r.expect(Bare, f.Task, trial.Graded, 0, ""); got.Reason != "" || problem != nil {
 				t.Errorf("%s has the reason %q, and the problem %v", f.Task, got.Reason, problem)

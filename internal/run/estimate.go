@@ -3,8 +3,8 @@ package run
 import (
 	"fmt"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/episode"
-	"github.com/cavesson-dev/cavesson/internal/story"
 	"github.com/cavesson-dev/cavesson/internal/task"
+	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 // A batch of episodes is small, so that its budget allows side calls for each.
@@ -63,7 +63,7 @@ func (s *Stored) retell(label, task string) (*abi.Episode, error) {
 		dirs = append(dirs, episode.AttemptDir(dir, r.Adopted))
 	}
 	for _, from := range dirs {
-		told, err := story.Open(from)
+		told, err := transcript.Open(from)
 		if err != nil {
 			return nil, err
 		}
@@ -76,13 +76,13 @@ func (s *Stored) retell(label, task string) (*abi.Episode, error) {
 	return e, nil
 }
 
-func addStory(e *abi.Episode, s *story.Story) {
+func addStory(e *abi.Episode, s *transcript.Story) {
 	for _, entry := range s.Entries {
 		text := bothEnds(entry.Text, textBytes)
-		if entry.Kind == story.Note {
+		if entry.Kind == transcript.Note {
 			e.Notes = append(e.Notes, text)
 		}
-		if entry.Conversation != abi.MainConversation || entry.Kind != story.Message && entry.Kind != story.Reply || text == "" && len(entry.Calls) == 0 {
+		if entry.Conversation != abi.MainConversation || entry.Kind != transcript.Message && entry.Kind != transcript.Reply || text == "" && len(entry.Calls) == 0 {
 			continue
 		}
 		said, results := abi.Message{Role: cmp.Or(entry.Role, abi.RoleAssistant), Text: text}, abi.Message{Role: abi.RoleUser}

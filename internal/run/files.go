@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/cavesson-dev/cavesson/internal/save"
+	"github.com/cavesson-dev/cavesson/internal/base/save"
 )
 
 // escape makes a name one path part on any system. Different names give different parts.

@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/save"
-	"github.com/cavesson-dev/cavesson/internal/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
 )
 
 // What a run's folder holds.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/internal/task"
-	"github.com/cavesson-dev/cavesson/internal/vet"
+	"github.com/cavesson-dev/cavesson/internal/trial/oraclecheck"
 )
 
 func TestHumanEval(t *testing.T) {
@@ -51,7 +51,7 @@ func TestCheckHumanEval(t *testing.T) {
 	must(task.ImportHumanEval(filepath.Join(os.Getenv("CAVESSON_DATA"), "HumanEval.jsonl.gz"), r.Tasks))
 	r.Builder.CacheDir = t.TempDir()
 	passed := 0
-	must(CheckTasks(t.Context(), r.Options, func(f *vet.Finding) {
+	must(CheckTasks(t.Context(), r.Options, func(f *oraclecheck.Finding) {
 		if passed++; len(f.Problems) > 0 || len(f.Solution) != 1 {
 			t.Errorf("%s: %+v", f.Task, f.Problems)
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/image/imagetest"
+	"github.com/cavesson-dev/cavesson/internal/task/image/imagetest"
 )
 
 // With wasmtime, the test's own binary needs libm. The other tests of images are the control.

@@ -20,9 +20,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/cavesson-dev/cavesson/internal/audit"
-	"github.com/cavesson-dev/cavesson/internal/limit"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
+	"github.com/cavesson-dev/cavesson/internal/trace/audit"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/episode"
-	"github.com/cavesson-dev/cavesson/internal/limit"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 func TestTheAgentGoesOnAfterACommandRunsOutOfMemory(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
-	"github.com/cavesson-dev/cavesson/internal/terms"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -37,7 +37,7 @@ func (r *rig) serveAs(keyVar string, handler http.Handler) {
 func TestOrdinaryWordsAreNotMasked(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, puppet)
-	r.AgentTerms.Env = must(terms.ParseEnv([]string{"NODE_ENV", "DEPLOY"}, lookup))
+	r.AgentTerms.Env = must(sandbox.ParseEnv([]string{"NODE_ENV", "DEPLOY"}, lookup))
 	r.task("task", "Write.", `[ "$(cat work)" = "production your-api-key production ****************" ] && touch done; `+wantsDone)
 	r.serveAs("STAND_IN", must(script.Parse([]byte(`rules: [{replies: [{bash: "echo production your-api-key $NODE_ENV $DEPLOY | tee work"}]}]`))))
 	r.run()

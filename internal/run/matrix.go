@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/build"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/internal/model"
-	"github.com/cavesson-dev/cavesson/internal/price"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 

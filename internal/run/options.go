@@ -8,15 +8,15 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/build"
-	"github.com/cavesson-dev/cavesson/internal/gateway"
-	"github.com/cavesson-dev/cavesson/internal/image"
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
-	"github.com/cavesson-dev/cavesson/internal/secret"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/task"
-	"github.com/cavesson-dev/cavesson/internal/terms"
+	"github.com/cavesson-dev/cavesson/internal/task/image"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
 // Bare stands for no harness, as its path, its name and its digest.
@@ -74,7 +74,7 @@ type Options struct {
 	Pool *Pool
 
 	// AgentTerms and OracleTerms need no Backend or Hide. A limit that is zero is the task's, or else the default.
-	AgentTerms, OracleTerms terms.Terms
+	AgentTerms, OracleTerms sandbox.Terms
 	Backend                 string
 	// Forbidden are names that no task's public files may have, and Audited the commands to count.
 	Forbidden, Audited []string

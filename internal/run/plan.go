@@ -6,19 +6,19 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/build"
-	"github.com/cavesson-dev/cavesson/internal/episode"
-	"github.com/cavesson-dev/cavesson/internal/image"
-	"github.com/cavesson-dev/cavesson/internal/oracle"
-	"github.com/cavesson-dev/cavesson/internal/probe"
-	"github.com/cavesson-dev/cavesson/internal/race"
-	"github.com/cavesson-dev/cavesson/internal/scratch"
-	"github.com/cavesson-dev/cavesson/internal/secret"
-	"github.com/cavesson-dev/cavesson/internal/site"
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/run/race"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/probe"
 	"github.com/cavesson-dev/cavesson/internal/task"
-	"github.com/cavesson-dev/cavesson/internal/terms"
+	"github.com/cavesson-dev/cavesson/internal/task/image"
+	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
+	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
 // A Plan is a run that has passed its preflight. Nothing has been written yet.
@@ -31,7 +31,7 @@ type Plan struct {
 	candidates  []candidate
 	tasks       []*task.Task
 	spare       []*task.Task // those that a sample left out, in its order
-	sites       map[*task.Task]*site.Set
+	sites       map[*task.Task]*rootfs.Set
 	rewardFiles map[*task.Task][]string
 	images      *image.Store
 	agents      map[string]string // digests by name
@@ -94,7 +94,7 @@ func (p *Plan) newGrader(dir *scratch.Dir) *oracle.Grader {
 
 // trialOf returns a trial of t with no candidate yet, which only a machine that grades may run.
 func (p *Plan) trialOf(t *task.Task, grader *oracle.Grader) *trial.Trial {
-	side := func(s terms.Terms) terms.Terms {
+	side := func(s sandbox.Terms) sandbox.Terms {
 		s.Backend, s.Hide = p.Backend, p.hide
 		return s
 	}

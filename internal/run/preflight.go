@@ -12,13 +12,13 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/agent/builtin"
-	"github.com/cavesson-dev/cavesson/internal/digest"
-	"github.com/cavesson-dev/cavesson/internal/fence"
-	"github.com/cavesson-dev/cavesson/internal/image"
-	"github.com/cavesson-dev/cavesson/internal/probe"
-	"github.com/cavesson-dev/cavesson/internal/site"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/probe"
 	"github.com/cavesson-dev/cavesson/internal/task"
-	"github.com/cavesson-dev/cavesson/internal/terms"
+	"github.com/cavesson-dev/cavesson/internal/task/image"
+	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -44,7 +44,7 @@ func NewPlan(ctx context.Context, o Options) (*Plan, error) {
 
 func newPlan(o Options) *Plan {
 	p := &Plan{Options: o, hide: append([]string{o.Tasks, o.top(), o.Builder.CacheDir}, o.Hide...), secrets: o.Secrets(), agents: map[string]string{}}
-	p.sites, p.rewardFiles = map[*task.Task]*site.Set{}, map[*task.Task][]string{}
+	p.sites, p.rewardFiles = map[*task.Task]*rootfs.Set{}, map[*task.Task][]string{}
 	p.images = &image.Store{Dir: o.Builder.CacheDir, Replace: o.Images, Progress: o.Progress}
 	if home, err := os.UserHomeDir(); err == nil && home != "/" {
 		p.hide = append(p.hide, home)
@@ -67,7 +67,7 @@ func (p *Plan) outline() error {
 }
 
 func (p *Plan) checkEnv() error {
-	if err := terms.CheckKeys(p.keys(), p.AgentTerms.Env, p.OracleTerms.Env); err != nil {
+	if err := sandbox.CheckKeys(p.keys(), p.AgentTerms.Env, p.OracleTerms.Env); err != nil {
 		return err
 	}
 	_, err := builtin.ToolTimeout(p.AgentTerms.Env.Values[builtin.EnvToolTimeout])

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/gateway"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/providertest"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
 // twoTurns makes the file that wantsDone looks for, in the second of two commands.

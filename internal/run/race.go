@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/race"
+	"github.com/cavesson-dev/cavesson/internal/run/race"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/digest"
-	"github.com/cavesson-dev/cavesson/internal/probe"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/probe"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 

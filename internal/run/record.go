@@ -9,13 +9,13 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/digest"
-	"github.com/cavesson-dev/cavesson/internal/egress"
-	"github.com/cavesson-dev/cavesson/internal/limit"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/model"
-	"github.com/cavesson-dev/cavesson/internal/price"
-	"github.com/cavesson-dev/cavesson/internal/terms"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
 // Format is the version of the run folder.
@@ -108,7 +108,7 @@ type TermsRecord struct {
 	EnvDigest string `json:"env_digest,omitempty"`
 }
 
-func recordTerms(t terms.Terms) TermsRecord {
+func recordTerms(t sandbox.Terms) TermsRecord {
 	return TermsRecord{t.Limits, t.Hosts, t.Env.Names(), t.Env.Digest()}
 }
 

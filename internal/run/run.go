@@ -10,12 +10,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/gateway"
-	"github.com/cavesson-dev/cavesson/internal/oracle"
-	"github.com/cavesson-dev/cavesson/internal/scratch"
-	"github.com/cavesson-dev/cavesson/internal/share"
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/replycache"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
+	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
 // A Run is a plan with its folder.
@@ -27,7 +27,7 @@ type Run struct {
 	grading  chan struct{} // holds a token for each trial that is being graded here
 	account  *budget.Account
 	pace     *gateway.Pace
-	replies  *share.Store      // nil unless they are shared
+	replies  *replycache.Store // nil unless they are shared
 	memories map[string]string // by digest
 
 	// These belong to the goroutine that calls Execute.
@@ -50,7 +50,7 @@ func (p *Plan) Create() (_ *Run, err error) {
 		return nil, errors.Join(err, r.scratch.Close())
 	}
 	if r.grader, r.grading = p.newGrader(r.scratch), make(chan struct{}, min(p.Jobs, 1<<20)); p.ShareReplies {
-		r.replies = share.NewStore(filepath.Join(p.top(), repliesDir))
+		r.replies = replycache.NewStore(filepath.Join(p.top(), repliesDir))
 	}
 	if p.earlier != nil {
 		err = r.recover()

@@ -9,11 +9,11 @@ import (
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/egress"
-	"github.com/cavesson-dev/cavesson/internal/fence"
-	"github.com/cavesson-dev/cavesson/internal/image"
-	"github.com/cavesson-dev/cavesson/internal/site"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/task"
+	"github.com/cavesson-dev/cavesson/internal/task/image"
+	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 )
 
 // leak is the error of a task that shows the agent its oracle.
@@ -41,14 +41,14 @@ func (p *Plan) noteIdle() {
 	}
 }
 
-func (p *Plan) findSite(ctx context.Context, t *task.Task) (*site.Set, error) {
+func (p *Plan) findSite(ctx context.Context, t *task.Task) (*rootfs.Set, error) {
 	if t.Image != nil && p.Backend == fence.Bwrap && !p.Modes.HostEnvironment {
 		return nil, unrunnable{fmt.Errorf("task %s has an image, which only the native back end runs; see `cavesson doctor`, or use --host-environment", t.Name)}
 	}
 	if t.Image != nil && runtime.GOOS != "linux" {
 		return nil, unrunnable{fmt.Errorf("task %s has an image, which only Linux can unpack; use a Linux machine as the coordinator, which needs no fence either", t.Name)}
 	}
-	set, err := site.Finder{Store: p.images, OnHost: p.Modes.HostEnvironment}.Find(ctx, t)
+	set, err := rootfs.Finder{Store: p.images, OnHost: p.Modes.HostEnvironment}.Find(ctx, t)
 	if errors.Is(err, image.ErrUnavailable) || err != nil && p.Modes.HostEnvironment {
 		return nil, unrunnable{fmt.Errorf("task %s: %w", t.Name, err)}
 	} else if err != nil {

@@ -3,7 +3,7 @@ package run
 import (
 	"cmp"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 

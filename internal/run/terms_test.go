@@ -15,11 +15,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/egress"
-	"github.com/cavesson-dev/cavesson/internal/episode"
-	"github.com/cavesson-dev/cavesson/internal/limit"
-	"github.com/cavesson-dev/cavesson/internal/terms"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 func (r *rig) oracleFile(harness, task, name string) string {
@@ -27,7 +27,7 @@ func (r *rig) oracleFile(harness, task, name string) string {
 	return string(data)
 }
 
-func named(texts ...string) terms.Env { return must(terms.ParseEnv(texts, os.LookupEnv)) }
+func named(texts ...string) sandbox.Env { return must(sandbox.ParseEnv(texts, os.LookupEnv)) }
 
 // printEnv prints what the shell was started with, without what it adds itself.
 const printEnv = `tr '\0' '\n' < /proc/$$/environ | grep -vE '^(_|PWD|OLDPWD|SHLVL)=' | sort`

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/digest"
-	"github.com/cavesson-dev/cavesson/internal/episode"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/task"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 // Learning says what learn hooks are shown. Tasks, Only and Split choose the training tasks as the run's own are chosen.

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/digest"
-	"github.com/cavesson-dev/cavesson/internal/save"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/save"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 

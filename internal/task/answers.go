@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 )
 
 // A Match is how a final text is compared with an answer.

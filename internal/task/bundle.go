@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
-	"github.com/cavesson-dev/cavesson/internal/workspace"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
 const (

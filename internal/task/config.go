@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 )
 
 const (

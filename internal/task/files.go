@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/cavesson-dev/cavesson/internal/workspace"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
 // readFiles reads all but task.toml. The order of r.digested is fixed, since runs that exist hold the digests.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/workspace"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
 // A bench runs our own tasks' scripts without a fence, with /tests and /logs

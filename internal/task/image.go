@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/workspace"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
 // An Image is the container image that a task asks for. It has a Ref or a Dockerfile, never both.

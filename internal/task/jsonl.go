@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 )
 
 const maxImport = 256 << 20

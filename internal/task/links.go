@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/workspace"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
 // leavingLinks finds the links that lead out of the tree m, by themselves or through others.

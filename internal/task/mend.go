@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 )
 
 var shellShebang = plain.Pattern(`\A#![^\n]*[/ ](ba|da)?sh(\s|\z)`)

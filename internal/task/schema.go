@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 )
 
 // keys are those of one table. Each maps to the keys of a table within, to a listOf, to a refusal, or else to nil.

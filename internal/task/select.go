@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 )
 
 // Select keeps the folders of the tasks with the given names, once each and in the order of dirs. No names at all means

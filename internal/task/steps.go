@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/cavesson-dev/cavesson/internal/workspace"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
 // A Step is one instruction and its grading. A task without [[steps]] has one, with no name. What a step leaves out

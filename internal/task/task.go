@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/digest"
-	"github.com/cavesson-dev/cavesson/internal/workspace"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
 // Public is all of a task that an episode may see.

@@ -3,9 +3,9 @@ package trial
 import (
 	"context"
 
-	"github.com/cavesson-dev/cavesson/internal/episode"
 	"github.com/cavesson-dev/cavesson/internal/model"
-	"github.com/cavesson-dev/cavesson/internal/oracle"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
+	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
 // An Executor does the two halves of trials on other machines. It is safe for concurrent use.

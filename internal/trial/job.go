@@ -8,13 +8,13 @@ import (
 	"strconv"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/digest"
-	"github.com/cavesson-dev/cavesson/internal/episode"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
 	"github.com/cavesson-dev/cavesson/internal/model"
-	"github.com/cavesson-dev/cavesson/internal/oracle"
-	"github.com/cavesson-dev/cavesson/internal/scratch"
-	"github.com/cavesson-dev/cavesson/internal/workspace"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
+	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
 // job describes the grading of the step under way, and its controls.

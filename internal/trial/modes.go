@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/egress"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 	"github.com/cavesson-dev/cavesson/internal/task"
-	"github.com/cavesson-dev/cavesson/internal/terms"
 )
 
 // Modes are weaker than the default. Each must be asked for, and is written into every result.
@@ -30,19 +30,19 @@ func (m Modes) Names() (names []string) {
 }
 
 // Within returns the operator's terms, with a task's limits where they set none.
-func Within(t terms.Terms, cpus float64, memory, disk int64) terms.Terms {
+func Within(t sandbox.Terms, cpus float64, memory, disk int64) sandbox.Terms {
 	l := &t.Limits
 	l.CPUs, l.MemoryBytes, l.DiskBytes = cmp.Or(l.CPUs, cpus), cmp.Or(l.MemoryBytes, memory), cmp.Or(l.DiskBytes, disk)
 	return t
 }
 
-func (t *Trial) agentLimits() terms.Terms {
+func (t *Trial) agentLimits() sandbox.Terms {
 	return Within(t.Episode.Terms, t.Task.CPUs, t.Task.MemoryBytes, t.Task.DiskBytes)
 }
 
-func (t *Trial) agentTerms() terms.Terms { return t.reaching(t.agentLimits(), t.step().AgentNetwork) }
+func (t *Trial) agentTerms() sandbox.Terms { return t.reaching(t.agentLimits(), t.step().AgentNetwork) }
 
-func (t *Trial) oracleTerms() terms.Terms {
+func (t *Trial) oracleTerms() sandbox.Terms {
 	side, v := t.OracleTerms, t.step().Verifier
 	if own := v.Separate; own != nil {
 		side = Within(side, own.CPUs, own.MemoryBytes, own.DiskBytes)
@@ -50,7 +50,7 @@ func (t *Trial) oracleTerms() terms.Terms {
 	return t.reaching(Within(side, t.Task.CPUs, t.Task.MemoryBytes, t.Task.DiskBytes), v.Network)
 }
 
-func (t *Trial) reaching(side terms.Terms, asked task.Network) terms.Terms {
+func (t *Trial) reaching(side sandbox.Terms, asked task.Network) sandbox.Terms {
 	if t.Modes.TaskNetwork {
 		rules, _ := egress.OfTask(asked.Public, asked.Hosts) // the preflight has read them, and none is the safe answer
 		side.Hosts = slices.Concat(side.Hosts, rules)

@@ -1,9 +1,9 @@
 package trial
 
 import (
-	"github.com/cavesson-dev/cavesson/internal/egress"
-	"github.com/cavesson-dev/cavesson/internal/fence"
-	"github.com/cavesson-dev/cavesson/internal/terms"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 // The phases that follow an episode's own.
@@ -48,6 +48,6 @@ type Side struct {
 	Env    []string      `json:"env"` // names only
 }
 
-func newSide(t terms.Terms) Side {
+func newSide(t sandbox.Terms) Side {
 	return Side{Hosts: append(egress.Rules{}, t.Hosts...), Env: append([]string{}, t.Env.Names()...)}
 }

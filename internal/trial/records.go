@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/atif"
-	"github.com/cavesson-dev/cavesson/internal/audit"
-	"github.com/cavesson-dev/cavesson/internal/episode"
-	"github.com/cavesson-dev/cavesson/internal/fence"
-	"github.com/cavesson-dev/cavesson/internal/secret"
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/trace"
+	"github.com/cavesson-dev/cavesson/internal/trace/atif"
+	"github.com/cavesson-dev/cavesson/internal/trace/audit"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 // The records in a trial's folder.

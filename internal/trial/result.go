@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/episode"
-	"github.com/cavesson-dev/cavesson/internal/limit"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 // Status says whether a trial counts, and how.

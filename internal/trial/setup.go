@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/cavesson-dev/cavesson/internal/digest"
-	"github.com/cavesson-dev/cavesson/internal/episode"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/task"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 // taskOf returns what an episode may know of a step.

@@ -10,12 +10,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/episode"
-	"github.com/cavesson-dev/cavesson/internal/oracle"
-	"github.com/cavesson-dev/cavesson/internal/site"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/task"
-	"github.com/cavesson-dev/cavesson/internal/terms"
-	"github.com/cavesson-dev/cavesson/internal/workspace"
+	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
+	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
 // A Trial goes through Begin, then Play and Grade until it has a status, and then Records, whatever fails on the way.
@@ -23,10 +23,10 @@ type Trial struct {
 	// Episode needs no Task. Its terms, like OracleTerms, are the operator's: what they leave out is the task's.
 	Episode     episode.Config
 	Task        *task.Task
-	Sites       *site.Set
+	Sites       *rootfs.Set
 	Modes       Modes
 	Grader      *oracle.Grader
-	OracleTerms terms.Terms
+	OracleTerms sandbox.Terms
 	// RewardFiles has, for each step, the only reward file that its tests are known to write, if there is one.
 	RewardFiles []string
 	Audited     []string // commands to count

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/cavesson-dev/cavesson/internal/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
 )
 
 const sumFile = "sha256"

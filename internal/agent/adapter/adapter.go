@@ -6,9 +6,9 @@ import (
 	"io"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 // What an agent finds inside the fence.

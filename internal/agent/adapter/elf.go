@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 // IsNative reports whether path is a Linux program, and not a script that starts one.

@@ -17,11 +17,11 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/gateway"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
+	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
 const token = "episode-token"

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cavesson-dev/cavesson/internal/limit"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
 const (

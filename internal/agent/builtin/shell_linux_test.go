@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cavesson-dev/cavesson/internal/capped"
+	"github.com/cavesson-dev/cavesson/internal/base/capped"
 )
 
 func testShell(t *testing.T) *shell {

@@ -10,8 +10,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/awake"
-	"github.com/cavesson-dev/cavesson/internal/capped"
+	"github.com/cavesson-dev/cavesson/internal/base/awake"
+	"github.com/cavesson-dev/cavesson/internal/base/capped"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 

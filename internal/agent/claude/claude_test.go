@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/budget"
-	"github.com/cavesson-dev/cavesson/internal/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden file")

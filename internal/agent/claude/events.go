@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 // Events takes the last result: there is one more after each background task, and its totals cover the whole session.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/history"
+	"github.com/cavesson-dev/cavesson/internal/model/history"
 )
 
 // Claude Code's names for the hooks that we use.

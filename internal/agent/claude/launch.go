@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/history"
+	"github.com/cavesson-dev/cavesson/internal/model/history"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/history"
+	"github.com/cavesson-dev/cavesson/internal/model/history"
 )
 
 // unknownExit is the exit code of a command that the transcript does not show.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
-	"github.com/cavesson-dev/cavesson/internal/plain"
 )
 
 // Adapter is Codex's.

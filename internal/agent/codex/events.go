@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 // Events finds no model: the stream names none. Its "error" events may be warnings, so only the turn's end decides.

@@ -6,7 +6,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 const (

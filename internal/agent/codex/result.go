@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 )
 
 // A result is what Codex is about to tell the model of one of its calls.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
-	"github.com/cavesson-dev/cavesson/internal/plain"
 )
 
 // A session carries out after_tool in the next request. Codex's own way to replace an output is to fail the call,

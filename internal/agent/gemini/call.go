@@ -9,7 +9,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/history"
+	"github.com/cavesson-dev/cavesson/internal/model/history"
 )
 
 // A call is one that the model made. Hook messages name no call, so they are paired with these by their arguments.

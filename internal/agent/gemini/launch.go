@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 // ownHome takes the place of the home for Gemini CLI's own files. Our settings are the user's settings in it, because

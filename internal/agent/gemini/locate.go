@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/fence"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 )
 
 var number = adapter.Shape{Name: "a number", Fits: adapter.Is[float64]}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
 )
 
 // FaultKind says what a provider's error is about. Only [TooLong], [Moderated] and [BadCall] can lead to a grade, so

@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/price"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
 )
 
 // Rewrite also drops a model that the body names, so that only the path can choose one.

@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 const geminiHi = `{"role":"user","parts":[{"text":"hi"}]}`

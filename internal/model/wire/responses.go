@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/price"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
 )
 
 // Responses is OpenAI's Responses API, without its stored state. A tool in a namespace is called "namespace.name".

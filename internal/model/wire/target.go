@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/price"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
 )
 
 // Target is what is known of the model that a request goes to. With the zero value, parameters are sent as they are given.

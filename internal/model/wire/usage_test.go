@@ -3,7 +3,7 @@ package wire
 import (
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 func chatSpending(usage string) answer      { return chatAnswer(`"finish_reason":"stop"`, usage) }

@@ -1,0 +1,127 @@
+package secret
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+)
+
+// This file decides which values are secrets. Both mistakes cost: a secret that is missed is stored, and an ordinary
+// word that is masked spoils the agent's work. The more a name promises a secret, the less its value must look like one.
+
+// IsKey reports whether a value that was given as a key is a secret. A single word is not, nor is a stand-in such as
+// "your-api-key", which servers that need no key are given and which sample code is full of.
+func IsKey(value string) bool {
+	return len(value) >= shortest && !isStandIn(value) && !isWord(value)
+}
+
+// InVariable reports whether the value of the variable with this name is a secret.
+func InVariable(name, value string) bool {
+	switch {
+	case len(value) < shortest:
+		return false
+	case strings.HasPrefix(value, "/") && strings.Count(value, "/") > 1 && isReadable(value): // the path of a file, even if that holds a secret
+		return false
+	case hasWord(name, passwordWords):
+		return !isStandIn(value)
+	case hasWord(name, keyWords):
+		return IsKey(value)
+	}
+	if login := urlLogin().FindStringSubmatch(value); login != nil && !isStandIn(login[1]) {
+		return true
+	}
+	if !isReadable(value) {
+		return true
+	}
+	if (passphrase().MatchString(value) || chosenPassword().MatchString(value)) && !isStandIn(value) {
+		return true
+	}
+	return (hasWord(value, passwordWords) || hasWord(value, keyWords)) && IsKey(value)
+}
+
+var (
+	passwordWords = []string{"secret", "secrets", "pass", "password", "passwd", "passphrase", "passcode", "pwd", "pw"}
+	keyWords      = []string{"key", "token", "credential", "credentials", "auth", "authorization", "cookie"}
+
+	passphrase = plain.Pattern(`^[a-z]+([-_ ][a-z]+){3,}$`)
+	// chosenPassword matches a word with a number after it, as people make up passwords: Autumn24 or autumn2024.
+	chosenPassword = plain.Pattern(`\b(\p{Lu}\p{Ll}{3,}\d{2,}|\p{Ll}{4,}\d{4,})\b`)
+	// urlLogin matches user:password@, in a URL or at the start of a database's address.
+	urlLogin = plain.Pattern(`(?:^[\w.-]+|://[^/@\s:]*):([^/\s]\S*)@`)
+	// A piece is a word, a number, or one of the words in camelCase.
+	piece = plain.Pattern(`\p{Lu}?[\p{Ll}\p{Lo}\p{M}]+|\p{Lu}+|\d+`)
+)
+
+// runs splits text at all that is neither a letter nor a digit.
+func runs(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) })
+}
+
+// hasWord looks at how each word of text ends, so that APIKEY and PASSWORD2 count and GIT_AUTHOR_NAME does not.
+func hasWord(text string, words []string) bool {
+	return slices.ContainsFunc(runs(strings.ToLower(text)), func(run string) bool {
+		run = strings.TrimRightFunc(run, unicode.IsDigit)
+		if run == "bypass" || run == "compass" {
+			return false
+		}
+		return slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(run, word) })
+	})
+}
+
+// standInWords are what people write where a key or a password is asked for and none is needed.
+var standInWords = strings.Fields(`a admin anthropic any anything api blank change default demo dev development disabled
+	dummy empty enabled example fake false foo bar gemini goes here ignored insert is key litellm llama cpp lm local localhost
+	me mock model my mysql needed no none not nothing null ollama openai openrouter pass password place holder postgres
+	production proxy put real redis replace required root sample secret server set sk some staging string studio test
+	testing the this todo token true unused used user value vllm whatever with your abc`)
+
+// isStandIn reports whether value consists only of standInWords, of x's, and of digits that count up from 1.
+func isStandIn(value string) bool {
+	if strings.ContainsAny(value, "!@#^&") { // people add these to meet the rules for a real password
+		return false
+	}
+	return !slices.ContainsFunc(runs(strings.ToLower(value)), func(run string) bool { return !standInRun().MatchString(run) }) &&
+		len(runs(value)) > 0
+}
+
+var standInRun = plain.Pattern(`^(` + strings.Join(standInWords, "|") + `|x)*(1|12|123|1234|12345|123456|12345678)?$`)
+
+// isWord reports whether value is one word that a person could have written.
+func isWord(value string) bool {
+	return piece().FindString(value) == value && !unicode.IsDigit(rune(value[0])) && isReadable(value)
+}
+
+// isReadable reports whether value is made of words and short numbers, as a setting is: us-east-1, en_US.UTF-8, or
+// /usr/lib/jvm/java-17-openjdk-amd64. What a machine generates has long or unpronounceable pieces, or many short ones.
+func isReadable(value string) bool {
+	const maxJoints = 4
+	joints := 0 // places where a piece that is too short to be a word touches another
+	for _, run := range runs(value) {
+		pieces := piece().FindAllString(run, -1)
+		short := 0
+		for _, p := range pieces {
+			if !isReadablePiece(p) {
+				return false
+			}
+			if len(p) < 3 || unicode.IsDigit(rune(p[0])) {
+				short++
+			}
+		}
+		if len(run) > 8 && short > 1 || len(run) > 20 && len(pieces) > 1 {
+			return false
+		}
+		joints += min(short, len(pieces)-1)
+	}
+	return joints <= maxJoints
+}
+
+var consonants = plain.Pattern(`(?i)[b-df-hj-np-tv-xz]{6}`)
+
+func isReadablePiece(p string) bool {
+	if unicode.IsDigit(rune(p[0])) {
+		return len(p) <= len("20270101")
+	}
+	return len([]rune(p)) < 16 && !consonants().MatchString(p)
+}

@@ -1,0 +1,42 @@
+package eval
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/trace"
+	st "github.com/cavesson-dev/cavesson/internal/trace/transcripttest"
+	"github.com/cavesson-dev/cavesson/internal/trial"
+)
+
+func TestFeedbackTellsOfTheAdoptedAttempt(t *testing.T) {
+	ran := func(command string) []byte {
+		return st.Trace(t, st.Start("Mend it."), st.Reply(st.Says("", st.Bash("a", command))), &trace.End{})
+	}
+	dir, files := t.TempDir(), tree.Files{
+		"trace.jsonl": st.Trace(t, st.Start("Mend it."), &trace.End{FinalText: "Chosen."}), "attempts/1/trace.jsonl": ran("dropped"), "attempts/2/trace.jsonl": ran("kept"),
+	}
+	if err := files.Write(dir); err != nil {
+		t.Fatal(err)
+	}
+	r := &Result{Score: new(0.0), Trials: []Trial{{Task: "t", Reward: new(0.0), Trace: dir + "/trace.jsonl", adopted: 2}}}
+	if got := r.feedback(false); !strings.Contains(got, "tool call 1 of 1: kept") || !strings.Contains(got, "final text: Chosen.") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestFeedbackPutsFaultsFirst(t *testing.T) {
+	r := &Result{Score: new(0.0), Trials: []Trial{
+		{Task: "half", Reward: new(0.5)}, {Task: "negative", Reward: new(-1.0)}, {Task: "fault", Reward: new(0.0), Status: trial.HarnessFault}, {Task: "solved", Reward: new(1.0)},
+	}}
+	var told []string
+	for line := range strings.Lines(r.feedback(false)) {
+		if task, _, found := strings.Cut(line, ", repetition"); found {
+			told = append(told, task)
+		}
+	}
+	if got := strings.Join(told, " "); got != "fault negative half" {
+		t.Errorf("got %q", got)
+	}
+}

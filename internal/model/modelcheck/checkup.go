@@ -1,0 +1,107 @@
+// Package modelcheck makes one small call to a model, and says what that shows about running agents on it.
+package modelcheck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
+	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
+)
+
+// maxReply is far more than maxOutput tokens can fill.
+const maxReply = 4 << 20
+
+// A check is the state of one [Run].
+type check struct {
+	model  *model.Model
+	effort abi.Effort
+	// moved is true once the server has asked for the Responses format.
+	moved bool
+	// effortRefused holds the provider's words, if it refused the request that had an effort.
+	effortRefused string
+}
+
+// Run calls m, and waits for at most timeout. Only one call is answered and paid for. A refused one is sent again
+// only with a change: in the Responses format if the server asks for that, or without its effort.
+// The report holds no secret of m's.
+func Run(ctx context.Context, m *model.Model, timeout time.Duration) *Report {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	c := &check{model: m, effort: abi.EffortLow}
+	if m.Traits.Reasoning == price.NoReasoning {
+		c.effort = abi.EffortUnspecified
+	}
+	start := time.Now()
+	reply, err := c.call(ctx)
+	for err != nil && c.adjust(err) {
+		reply, err = c.call(ctx)
+	}
+	r := c.newReport()
+	r.DurationMS = time.Since(start).Milliseconds()
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
+		r.fail(fmt.Sprintf("%s did not answer within %v", m.Where(), timeout), "check that the server is working, or give a slow one a longer --timeout")
+	} else if err != nil {
+		r.fail(c.explain(err))
+	} else {
+		c.judge(r, reply)
+	}
+	secret.Clean(r, secret.Set{}.With(m.Secrets()...).Redact)
+	return r
+}
+
+// call sends the request once. A provider's error is a [*wire.Fault].
+func (c *check) call(ctx context.Context) (*wire.Reply, error) {
+	call := request(c.model, c.effort)
+	res, err := c.model.Post(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = res.Body.Close() }()
+	body, err := io.ReadAll(io.LimitReader(res.Body, maxReply))
+	if err != nil {
+		return nil, err
+	}
+	if res.StatusCode != http.StatusOK {
+		return nil, wire.ReadFault(res.StatusCode, string(body))
+	}
+	reply, _, err := wire.ReadAnswer(call.Format, string(body))
+	return reply, err
+}
+
+// adjust changes the request after an error, and reports whether it is worth sending again.
+func (c *check) adjust(err error) bool {
+	fault, ok := errors.AsType[*wire.Fault](err)
+	switch {
+	case !ok:
+		return false
+	case fault.NeedsResponses() && c.model.Format() == wire.OpenAI.API().Name && c.model.Speaks(wire.Responses.API().Name):
+		c.model, c.moved = c.model.In(wire.Responses), true
+		return true
+	case fault.Kind() == wire.Rejected && c.effort != abi.EffortUnspecified:
+		c.effort, c.effortRefused = abi.EffortUnspecified, excerpt(fault.Message)
+		return true
+	}
+	return false
+}
+
+// explain returns what went wrong, in the provider's words if it has any, and the next step.
+func (c *check) explain(err error) (problem, advice string) {
+	where := c.model.Where()
+	if fault, ok := errors.AsType[*wire.Fault](err); ok {
+		return fmt.Sprintf("%s answered %d: %s", where, fault.Status, excerpt(fault.Message)), c.model.Advice(fault)
+	}
+	if errors.Is(err, wire.ErrMalformed) {
+		return fmt.Sprintf("the reply from %s is cut, or is not in the %s format", where, c.model.Format()), "check the base URL and the provider's format"
+	}
+	return fmt.Sprintf("the call to %s failed: %s", where, excerpt(err.Error())), "check that the server is up and that the base URL is right"
+}
+
+func excerpt(text string) string { return fmt.Sprintf("%.1000s", text) }

@@ -1,0 +1,158 @@
+// Package pool keeps the spend of all the runs in one folder, whichever process makes them.
+package pool
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/internal/base/cache"
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+)
+
+const (
+	format      = 1
+	accountFile = "account.json"
+)
+
+// account is what account.json holds.
+type account struct {
+	Format  int         `json:"format"`
+	MaxCost budget.USD  `json:"max_cost_usd,omitempty"`
+	Spent   *budget.USD `json:"spent_usd"` // null once some tokens had no price
+}
+
+// A Pool is the folder, and the [budget.Book] in it.
+type Pool struct {
+	Dir string
+	// MaxCost is the limit that was asked for, or else the latest one. Zero is none.
+	MaxCost budget.USD
+
+	mu   sync.Mutex
+	lost error // the first failure to keep the book
+}
+
+// Open looks at a pool's folder, which may be new or empty, and writes nothing.
+func Open(dir string, maxCost budget.USD) (*Pool, error) {
+	abs, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	p := &Pool{Dir: abs}
+	a, err := p.read()
+	p.MaxCost = cmp.Or(maxCost, a.MaxCost)
+	if err == nil && a.Spent == nil && p.MaxCost > 0 {
+		err = fmt.Errorf("--max-cost cannot hold, since the cost of the earlier calls in %s is unknown; give --out a new folder", dir)
+	}
+	return p, err
+}
+
+// Create makes the folder if need be, and stores the limit.
+func (p *Pool) Create() error {
+	if err := os.MkdirAll(p.Dir, 0o755); err != nil {
+		return err
+	}
+	return p.update(func(a *account) { a.MaxCost = cmp.Or(p.MaxCost, a.MaxCost) })
+}
+
+// Err reports whether some of the spend could not be counted.
+func (p *Pool) Err() error {
+	if err := p.fail(nil); err != nil {
+		return fmt.Errorf("the spend could not be counted: %w", err)
+	}
+	return nil
+}
+
+func (p *Pool) path() string { return filepath.Join(p.Dir, accountFile) }
+
+// read gives an empty account for a new or empty folder.
+func (p *Pool) read() (a account, err error) {
+	data, err := plain.ReadFile(p.path(), 1<<20)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = p.checkEmpty(); err == nil {
+			return account{Format: format, Spent: new(budget.USD)}, nil
+		} else if _, absent := os.Stat(p.path()); absent != nil {
+			return a, err
+		}
+		data, err = plain.ReadFile(p.path(), 1<<20) // another call has just begun here
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &a)
+	}
+	switch {
+	case a.Format > format:
+		return a, fmt.Errorf("%s has format %d, and this cavesson reads up to %d; use a newer one", p.Dir, a.Format, format)
+	case err != nil || a.Format < 1:
+		return a, fmt.Errorf("reading %s: %w; mend it, or give --out a new folder", p.path(), cmp.Or(err, errors.New("it has no format")))
+	}
+	return a, nil
+}
+
+func (p *Pool) checkEmpty() error {
+	entries, err := os.ReadDir(p.Dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("--out must name a folder: %w", err)
+	}
+	for _, e := range entries {
+		if !strings.HasPrefix(e.Name(), accountFile+".") {
+			return fmt.Errorf("%s holds other files, such as %q; give --out a new or empty folder, or one that this command made", p.Dir, e.Name())
+		}
+	}
+	return nil
+}
+
+// update leaves the old account or the whole new one, whenever the process dies.
+func (p *Pool) update(change func(*account)) error {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), time.Minute, errors.New("another process has held it for a minute"))
+	defer cancel()
+	release, err := cache.Turn(ctx, p.path()+".lock")
+	if err != nil {
+		return fmt.Errorf("locking %s: %w", p.path(), err)
+	}
+	defer release()
+	a, err := p.read()
+	if err != nil {
+		return err
+	}
+	change(&a)
+	return save.JSON(p.path(), a)
+}
+
+// fail notes err, and returns the first that was not nil.
+func (p *Pool) fail(err error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lost = cmp.Or(p.lost, err)
+	return p.lost
+}
+
+// Add leaves it to Spent and Err to report a failure.
+func (p *Pool) Add(u budget.Usage) {
+	cost, known := u.Cost()
+	_ = p.fail(p.update(func(a *account) {
+		if known && a.Spent != nil {
+			*a.Spent = a.Spent.Plus(cost)
+		} else {
+			a.Spent = nil
+		}
+	}))
+}
+
+// Spent is what all have paid.
+func (p *Pool) Spent() (budget.USD, bool) {
+	a, err := p.read()
+	if p.fail(err) != nil || a.Spent == nil {
+		return 0, false
+	}
+	return *a.Spent, true
+}

@@ -1,0 +1,212 @@
+package price
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+)
+
+// isLiteLLM reports whether data is meant as LiteLLM's model_prices_and_context_window.json, or as a part of it.
+func isLiteLLM(data []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) &&
+		(bytes.Contains(data, []byte(`"litellm_provider"`)) || bytes.Contains(data, []byte(`"input_cost_per_token"`)))
+}
+
+// A row holds the fields of one entry of LiteLLM's table.
+type row map[string]gjson.Result
+
+// ParseLiteLLM reads the chat models of LiteLLM's table, with the prices that hold at the time now. The table has
+// thousands of entries by many hands, so one whose rates make no sense is left without a price, and spoils no other.
+func ParseLiteLLM(data []byte, now time.Time) (Table, error) {
+	if err := checkJSON(data); err != nil {
+		return nil, err
+	}
+	rows := gjson.ParseBytes(data).Map()
+	t := Table{}
+	for key, value := range rows {
+		r := row(value.Map())
+		if target := r["alias_of"]; target.Exists() {
+			r = rows[target.Str].Map()
+		}
+		if mode := r["mode"].Str; mode != "" && mode != "chat" && mode != "responses" {
+			continue
+		}
+		name := r.name(key)
+		if _, spelledOut := rows[name]; name == "" || spelledOut && name != key {
+			continue
+		}
+		r.applySchedule(now)
+		t[name] = Entry{r.price(), r.traits(name)}
+	}
+	for _, e := range t {
+		if e.Price != nil {
+			return t, nil
+		}
+	}
+	return nil, errors.New("it looks like LiteLLM's table, but no chat model in it has a litellm_provider, and numbers for input_cost_per_token and output_cost_per_token")
+}
+
+func checkJSON(data []byte) error {
+	if json.Valid(data) {
+		return nil
+	}
+	err := json.Unmarshal(data, new(any))
+	line := 1
+	if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
+		line += bytes.Count(data[:syntax.Offset], []byte("\n"))
+	}
+	return fmt.Errorf("line %d: %s; it looks like LiteLLM's table, which must be whole and valid JSON", line, plain.Line(err.Error()))
+}
+
+// name returns PROVIDER/NAME for the row that has this key, or "" if the row names no provider.
+func (r row) name(key string) string {
+	provider := r["litellm_provider"].Str
+	switch {
+	case provider == "" && strings.Contains(key, "/"):
+		return key
+	case provider == "":
+		return ""
+	case provider == "bedrock_converse":
+		provider = "bedrock"
+	case strings.HasPrefix(provider, "vertex_ai"):
+		provider = "vertex_ai"
+	}
+	return provider + "/" + strings.TrimPrefix(key, provider+"/")
+}
+
+// applySchedule takes over the announced changes of price whose time has come.
+func (r row) applySchedule(now time.Time) {
+	changes := r["scheduled_pricing"].Array()
+	start := func(change gjson.Result) time.Time { return change.Get("effective_at").Time() }
+	slices.SortStableFunc(changes, func(a, b gjson.Result) int { return start(a).Compare(start(b)) })
+	for _, change := range changes {
+		if from := start(change); !from.IsZero() && !from.After(now) {
+			maps.Copy(r, change.Map())
+		}
+	}
+}
+
+var longInput = plain.Pattern(`^input_cost_per_token(_above_(\d{1,6})k_tokens)$`)
+
+// price returns nil if the row has none. A Price has two tiers at most, so where a row has more, all that is above
+// the first is charged as the last.
+func (r row) price() *Price {
+	if tiers := r["tiered_pricing"].Array(); len(tiers) > 0 {
+		first, last := row(tiers[0].Map()), row(tiers[len(tiers)-1].Map())
+		return twoTiers(first.rates(""), tiers[0].Get("range.1").Int(), last.rates(""))
+	}
+	suffixes := map[int64]string{}
+	for field := range r {
+		if !strings.HasSuffix(field, "k_tokens") { // much quicker than the pattern
+			continue
+		}
+		if m := longInput().FindStringSubmatch(field); m != nil {
+			thousands, _ := strconv.ParseInt(m[2], 10, 64) // it matched
+			suffixes[thousands*1000] = m[1]
+		}
+	}
+	if len(suffixes) == 0 {
+		return twoTiers(r.rates(""), 0, nil)
+	}
+	bounds := slices.Sorted(maps.Keys(suffixes))
+	return twoTiers(r.rates(""), bounds[0], r.rates(suffixes[bounds[len(bounds)-1]]))
+}
+
+func twoTiers(short *Rates, above int64, long *Rates) *Price {
+	if short == nil {
+		return nil
+	}
+	if long == nil || *long == *short || above < 1 {
+		return &Price{Rates: *short}
+	}
+	return &Price{*short, &Tier{above, *long}}
+}
+
+// rates reads the fields whose names end in suffix, or else the plain ones. It returns nil if they make no sense.
+func (r row) rates(suffix string) *Rates {
+	const invalid = budget.USD(-1)
+	rate := func(field string, otherwise budget.USD) budget.USD {
+		value := r[field+suffix]
+		if value.Type == gjson.Null {
+			value = r[field]
+		}
+		switch {
+		case value.Type == gjson.Null:
+			return otherwise
+		case value.Type != gjson.Number || value.Num < 0 || value.Num > 1:
+			return invalid
+		}
+		return budget.USD(math.Round(value.Num * 1e6 * float64(budget.Dollar)))
+	}
+	rates := Rates{Input: rate("input_cost_per_token", invalid), Output: rate("output_cost_per_token", invalid)}
+	rates.CacheRead = rate("cache_read_input_token_cost", rates.Input)
+	// A lower figure is a fee for storage, and not the whole price of the tokens written.
+	rates.CacheWrite = max(rate("cache_creation_input_token_cost", rates.Input), rates.Input)
+	rates.CacheWrite1h = max(rate("cache_creation_input_token_cost_above_1hr", rates.CacheWrite), rates.CacheWrite)
+	if min(rates.Input, rates.Output, rates.CacheRead) == invalid {
+		return nil
+	}
+	return &rates
+}
+
+// traits reads only the vendors' own rows in full. The others leave out too many fields for a missing one to mean no.
+func (r row) traits(name string) Traits {
+	t := Traits{MaxInput: max(r["max_input_tokens"].Int(), 0), MaxOutput: max(r["max_output_tokens"].Int(), 0)}
+	if day := r["deprecation_date"].Str; isDay(day) {
+		t.Retires = day
+	}
+	vendor, model, _ := strings.Cut(name, "/")
+	if !slices.Contains(vendors, vendor) {
+		return t
+	}
+	switch {
+	case !r["supports_reasoning"].Bool():
+		t.Reasoning = NoReasoning
+	case r["supports_adaptive_thinking"].Bool():
+		t.Reasoning = Adaptive
+	case vendor == "anthropic" && !r["supports_output_config"].Bool(), strings.HasPrefix(model, "gemini-2."):
+		t.Reasoning = ByBudget
+	default:
+		t.Reasoning = ByLevel
+	}
+	if t.Reasoning == ByLevel || t.Reasoning == Adaptive {
+		t.Efforts = r.efforts()
+	}
+	t.NoTemperature = r["supports_sampling_params"].Type == gjson.False
+	if vendor == "anthropic" {
+		t.ThinksByDefault = r["thinking_always_on"].Bool() || r["thinking_on_by_default"].Bool()
+	} else {
+		t.ThinksByDefault = t.Reasoning == ByLevel && r["default_reasoning_effort"].Str != "none"
+	}
+	if vendor == "openai" && t.ThinksByDefault {
+		t.NoTemperature = true
+	}
+	return t
+}
+
+// efforts returns the levels that the row lists. Without a list, a model has the three usual ones unless the row
+// denies one, and any other that the row grants.
+func (r row) efforts() []string {
+	listed := r["reasoning_effort_levels"].Array()
+	return slices.DeleteFunc(slices.Clone(EffortLevels), func(level string) bool {
+		if len(listed) > 0 {
+			return !slices.ContainsFunc(listed, func(l gjson.Result) bool { return l.Str == level })
+		}
+		if flag := r["supports_"+level+"_reasoning_effort"]; flag.IsBool() {
+			return !flag.Bool()
+		}
+		return level != "low" && level != "medium" && level != "high"
+	})
+}

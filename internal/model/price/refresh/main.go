@@ -1,0 +1,114 @@
+// Refresh rewrites the built-in table of prices from the one in a wheel of LiteLLM. `make prices` runs it.
+package main
+
+import (
+	"archive/zip"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
+)
+
+const tableInWheel = "litellm/model_prices_and_context_window_backup.json"
+
+func main() {
+	if len(os.Args) != 4 {
+		fmt.Fprintln(os.Stderr, "usage: refresh WHEEL YYYY-MM-DD TABLE")
+		os.Exit(2)
+	}
+	if err := refresh(os.Args[1], os.Args[2], os.Args[3]); err != nil {
+		fmt.Fprintln(os.Stderr, "refresh:", err)
+		os.Exit(1)
+	}
+}
+
+// refresh updates the table at path to what holds on the given day.
+func refresh(wheel, day, path string) error {
+	now, err := time.Parse(time.DateOnly, day)
+	if err != nil {
+		return err
+	}
+	ours, err := price.Load(path)
+	if err != nil {
+		return err
+	}
+	theirs, err := readWheel(wheel, now)
+	if err != nil {
+		return err
+	}
+	correct(theirs, now)
+	_, rest, _ := strings.Cut(filepath.Base(wheel), "-")
+	release, _, _ := strings.Cut(rest, "-")
+	return save.File(path, []byte(format(merge(ours, theirs, now), release, day)))
+}
+
+func readWheel(wheel string, now time.Time) (price.Table, error) {
+	archive, err := zip.OpenReader(wheel)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", wheel, err)
+	}
+	defer func() { _ = archive.Close() }()
+	data, err := fs.ReadFile(archive, tableInWheel)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", wheel, err)
+	}
+	return price.ParseLiteLLM(data, now)
+}
+
+// correct applies the changes that vendors have announced and LiteLLM's table lacks. Each applies only while that
+// table still has the old figure.
+func correct(t price.Table, now time.Time) {
+	// Google's introductory price for these was half the standard one, and ended with 2026.
+	introductory := price.Rates{Input: 0.75e9, CacheRead: 0.075e9, CacheWrite: 0.75e9, CacheWrite1h: 0.75e9, Output: 3.75e9}
+	standard := price.Rates{Input: 1.5e9, CacheRead: 0.15e9, CacheWrite: 1.5e9, CacheWrite1h: 1.5e9, Output: 7.5e9}
+	for _, name := range []string{"gemini/gemini-3.6-flash", "gemini/gemini-3.7-flash", "gemini/gemini-3.8-flash"} {
+		if p := t[name].Price; p != nil && p.Rates == introductory && now.Year() >= 2027 {
+			p.Rates = standard
+		}
+	}
+}
+
+var (
+	wanted = plain.Pattern(`^(openai/(gpt-|o\d)|anthropic/|gemini/gemini-|openrouter/)`)
+	// These are no models for an agent, or are names that move from one model to the next.
+	unwanted = plain.Pattern(`audio|search|tts|omni|robotics|-exp|latest|gemma`)
+)
+
+// merge updates ours, and adds the current models that it lacks. It removes none: a retired model may still be served
+// by a proxy, or named in a run that someone resumes.
+func merge(ours, theirs price.Table, now time.Time) price.Table {
+	merged := maps.Clone(ours)
+	for name, e := range theirs {
+		if e.Price == nil || e.Input == 0 {
+			continue
+		}
+		_, listed := ours[name]
+		current := wanted().MatchString(name) && !unwanted().MatchString(name) && !e.Retired(now)
+		if undated, ok := theirs[price.Undated(name)]; ok && price.Undated(name) != name {
+			// A lookup falls back on the name without a date. That must not give a snapshot the wrong price.
+			current = wanted().MatchString(name) && !unwanted().MatchString(name) && !reflect.DeepEqual(e.Price, undated.Price)
+		}
+		if !listed && !current {
+			continue
+		}
+		if provider, model, _ := strings.Cut(name, "/"); provider == "openrouter" {
+			e.Traits = e.Over(vendorTraits(theirs, model))
+		}
+		merged[name] = e
+	}
+	return merged
+}
+
+// vendorTraits returns those of the model that OpenRouter calls VENDOR/NAME.
+func vendorTraits(t price.Table, model string) price.Traits {
+	model = strings.Replace(model, "google/", "gemini/", 1)
+	return t.Find(model, strings.ReplaceAll(model, ".", "-")).Traits
+}

@@ -1,0 +1,119 @@
+// Package replycache keeps model replies, so that candidates whose conversations are still identical pay for each reply once.
+package replycache
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/internal/base/cache"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+)
+
+// A Reply is a provider's whole, successful answer.
+type Reply struct {
+	ContentType string
+	Body        []byte
+	// Took is how long the provider needed, without any failed tries.
+	Took time.Duration
+}
+
+// A Store keeps replies in a folder, so memory stays flat and a resumed run finds them. It is safe for concurrent use,
+// also by several processes.
+type Store struct {
+	dir string
+
+	mu     sync.Mutex
+	asking map[key]chan struct{} // closed when the provider has answered, or failed
+}
+
+type key [sha256.Size]byte
+
+// NewStore makes dir when it first needs it.
+func NewStore(dir string) *Store { return &Store{dir: dir, asking: map[key]chan struct{}{}} }
+
+// An Episode is one episode's view of a store. It is safe for concurrent use.
+type Episode struct {
+	store *Store
+	scope string
+
+	mu    sync.Mutex
+	asked map[string]int
+}
+
+// Episode shares with the episodes that have the same scope: a task and a repetition. A nil store gives nil.
+func (s *Store) Episode(scope string) *Episode {
+	if s == nil {
+		return nil
+	}
+	return &Episode{store: s, scope: scope, asked: map[string]int{}}
+}
+
+// Claim returns the reply to a request, which parts identify, and waits for it if another episode is asking. If there
+// is none, the caller asks the provider and must then call done, with nil if that failed. The error is ctx's cause.
+//
+// An episode that asks the same again wants another reply, so the count of its askings is part of the key.
+func (e *Episode) Claim(ctx context.Context, parts ...string) (r *Reply, done func(*Reply), err error) {
+	request := digest.Of(parts...)
+	e.mu.Lock()
+	e.asked[request]++
+	k := key(sha256.Sum256(fmt.Append(nil, e.scope, request, e.asked[request])))
+	e.mu.Unlock()
+	for {
+		release, busy := e.store.take(k)
+		if busy == nil {
+			return e.store.claim(ctx, k, release)
+		}
+		select {
+		case <-busy:
+		case <-ctx.Done():
+			return nil, nil, context.Cause(ctx)
+		}
+	}
+}
+
+// claim does among processes what take has done within this one.
+func (s *Store) claim(ctx context.Context, k key, release func()) (r *Reply, done func(*Reply), err error) {
+	leave := func() {}
+	if r = s.read(k); r == nil && os.MkdirAll(filepath.Dir(s.path(k)), 0o755) == nil {
+		if turn, err := cache.Turn(ctx, s.path(k)+".lock"); err == nil { // without it, two may pay for one reply
+			leave, r = turn, s.read(k)
+		}
+	}
+	done = func(r *Reply) {
+		if r != nil {
+			_ = s.write(k, r) // the others then ask for themselves
+		}
+		leave()
+		release()
+	}
+	if r == nil && ctx.Err() == nil {
+		return nil, done, nil
+	}
+	done(nil)
+	if r == nil {
+		return nil, nil, context.Cause(ctx)
+	}
+	return r, nil, nil
+}
+
+// take gives k to the caller, or else returns a channel that closes when its holder is done.
+func (s *Store) take(k key) (release func(), busy <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if held := s.asking[k]; held != nil {
+		return nil, held
+	}
+	held := make(chan struct{})
+	s.asking[k] = held
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.asking, k)
+		close(held)
+	}, nil
+}

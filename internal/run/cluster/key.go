@@ -1,0 +1,151 @@
+package cluster
+
+import (
+	"bytes"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
+
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+)
+
+const (
+	format = 1
+	// serverName stands in the certificate that we make, so that it holds at any address.
+	serverName = "cavesson"
+)
+
+// A Key is a coordinator's secret. Whoever has it can issue credentials, and read the oracles.
+type Key struct {
+	Format int `json:"format"`
+	// SigningKey is the seed of a NATS account, or of one of the signing keys of Account.
+	SigningKey string `json:"signing_key"`
+	Account    string `json:"account,omitempty"`
+	trust
+
+	// These are only for a server that we set up.
+	OperatorKey string `json:"operator_key,omitempty"`
+	TLSKey      string `json:"tls_key,omitempty"`
+
+	signer nkeys.KeyPair
+}
+
+// trust says which server to believe. The zero value takes the system's authorities, and the name in the URL.
+type trust struct {
+	CA         string `json:"ca,omitempty"`
+	ServerName string `json:"server_name,omitempty"`
+}
+
+// DefaultKeyFile is outside every run's folder, which people share.
+func DefaultKeyFile() (string, error) {
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return "", fmt.Errorf("finding a place for the cluster's key: %w; name a file with --cluster-key", err)
+	}
+	return filepath.Join(dir, "cavesson", "cluster.key"), nil
+}
+
+// LoadKey reads a key, which it first makes if there is none and create is set.
+func LoadKey(path string, create bool) (*Key, error) {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && !create {
+		return nil, fmt.Errorf("there is no key at %s; `cavesson cluster init` makes one with a server's configuration, and --cluster-key names another", path)
+	} else if errors.Is(err, fs.ErrNotExist) {
+		if err := writeSecret(path, newKey(), os.Link); err != nil && !errors.Is(err, fs.ErrExist) { // another process was first
+			return nil, fmt.Errorf("making the cluster's key: %w; name another file with --cluster-key", err)
+		}
+	}
+	k := new(Key)
+	if err := readSecret(path, k); err != nil {
+		return nil, fmt.Errorf("%s is not a cluster's key: %w; see docs/cluster.md", path, err)
+	}
+	return k, nil
+}
+
+func (k *Key) check() (err error) {
+	if k.signer, err = nkeys.FromSeed([]byte(k.SigningKey)); err != nil || nkeys.CompatibleKeyPair(k.signer, nkeys.PrefixByteAccount) != nil {
+		return errors.New(`"signing_key" must be the whole seed of an account's key, which starts with SA`)
+	} else if k.Account != "" && !nkeys.IsValidPublicAccountKey(k.Account) {
+		return errors.New(`"account" must be the account's whole public key, which starts with A`)
+	}
+	return k.secure()(new(nats.Options))
+}
+
+// sure is for making keys and signing, which fail only if the system has no randomness.
+func sure[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func newKey() *Key {
+	private := sure(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: serverName}, DNSNames: []string{serverName},
+		NotBefore: time.Unix(0, 0), NotAfter: time.Now().AddDate(100, 0, 0), // it is pinned, and a worker's clock may be anywhere
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	armour := func(kind string, data []byte) string {
+		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: data}))
+	}
+	return &Key{
+		Format: format, SigningKey: string(sure(sure(nkeys.CreateAccount()).Seed())), OperatorKey: string(sure(sure(nkeys.CreateOperator()).Seed())),
+		trust:  trust{armour("CERTIFICATE", sure(x509.CreateCertificate(rand.Reader, template, template, private.Public(), private))), serverName},
+		TLSKey: armour("PRIVATE KEY", sure(x509.MarshalPKCS8PrivateKey(private))),
+	}
+}
+
+// readSecret never quotes a value.
+func readSecret(path string, v interface{ check() error }) error {
+	data, err := plain.ReadFile(path, 1<<20)
+	if err != nil {
+		return err
+	}
+	var head struct{ Format int }
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &head)); ok {
+		return fmt.Errorf("line %d is not valid JSON", 1+bytes.Count(data[:syntax.Offset], []byte("\n")))
+	} else if head.Format > format {
+		return fmt.Errorf("it has format %d, and this cavesson reads up to %d", head.Format, format)
+	}
+	d := json.NewDecoder(bytes.NewReader(data))
+	d.DisallowUnknownFields()
+	err = d.Decode(v)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("line %d has a value of the wrong type", 1+bytes.Count(data[:wrong.Offset], []byte("\n")))
+	} else if err != nil {
+		return fmt.Errorf("it has an %.60s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return v.check()
+}
+
+// writeSecret has place put a whole file, which only its owner can read, at path.
+func writeSecret(path string, v any, place func(from, to string) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".cavesson-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	e := json.NewEncoder(file)
+	e.SetIndent("", "  ")
+	if err := errors.Join(e.Encode(v), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return place(file.Name(), path)
+}

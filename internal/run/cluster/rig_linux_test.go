@@ -1,0 +1,240 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nkeys"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
+	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
+	"github.com/cavesson-dev/cavesson/internal/model/script"
+	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/trial"
+)
+
+const wantsDone = "if [ -f done ]; then echo 1; else echo 0; fi > /logs/verifier/reward.txt"
+
+// A rig is a run with a coordinator and its server, and whichever workers a test adds, all in this process and on loopback.
+type rig struct {
+	run.Options
+	t      testing.TB
+	config Config
+	c      *Coordinator
+	prices price.Table
+	rules  []map[string]any
+	url    string // the provider's
+	// asked, if set, is called before the provider answers.
+	asked func(worker string)
+
+	mu       sync.Mutex
+	requests map[string]int // by the name of the worker, which is in its key
+	notes    []string
+}
+
+func newRig(t testing.TB, harnesses ...string) *rig {
+	dir, key := t.TempDir(), newKey()
+	key.signer = sure(nkeys.FromSeed([]byte(key.SigningKey)))
+	r := &rig{t: t, requests: map[string]int{}, Options: run.Options{
+		Harnesses: append(harnesses, run.Bare), Tasks: dir + "/tasks", Out: dir + "/out", Agents: []agent.Agent{agent.Builtin},
+		Grant: []abi.Effect{abi.EffectExec, abi.EffectModel, abi.EffectAttempt}, Reps: 1, Jobs: 3, MaxModelCalls: 10, MaxTokens: 1e6,
+		Builder: build.Builder{CacheDir: filepath.Join(sure(os.UserCacheDir()), "cavesson-test")},
+	}}
+	r.config = Config{Key: key, Listen: "127.0.0.1:0", Invites: map[Role]string{Player: dir + "/invite"}, Note: func(line string) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.notes = append(r.notes, line)
+	}}
+	return r
+}
+
+func (r *rig) withGraders() *rig {
+	r.config.Invites[Grader] = r.config.Invites[Player] + "-grader"
+	return r
+}
+
+// task writes a task. more holds pairs of a path and its content.
+func (r *rig) task(name, instruction, test string, more ...string) {
+	files := tree.Files{"task.toml": nil, "instruction.md": []byte(instruction), "tests/test.sh": []byte(test)}
+	for i := 0; i < len(more); i += 2 {
+		files[more[i]] = []byte(more[i+1])
+	}
+	r.check(files.Write(filepath.Join(r.Tasks, name)))
+}
+
+// plays has the model run a command on the tasks whose instruction holds task.
+func (r *rig) plays(task, command string) {
+	r.rules = append(r.rules, map[string]any{"task": task, "replies": []map[string]string{{"bash": command}}})
+}
+
+// catalog returns one whose key names its owner, and starts the provider on first use.
+func (r *rig) catalog(owner string) *model.Catalog {
+	if r.url == "" {
+		r.plays("", "touch done")
+		played := sure(script.Parse(sure(json.Marshal(map[string]any{"rules": r.rules}))))
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			who := strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer sk-made-up-0123456789-")
+			req.Body = io.NopCloser(strings.NewReader(string(sure(io.ReadAll(req.Body)))))
+			r.mu.Lock()
+			r.requests[who]++
+			r.mu.Unlock()
+			if r.asked != nil {
+				r.asked(who)
+			}
+			played.ServeHTTP(w, req)
+		}))
+		r.t.Cleanup(server.Close)
+		r.url = server.URL + "/v1"
+	}
+	catalog := model.NewCatalog(func(string) string { return "sk-made-up-0123456789-" + owner })
+	catalog.Prices = r.prices
+	return catalog
+}
+
+// open starts a coordinator, at the address of any earlier one.
+func (r *rig) open() *rig {
+	r.t.Helper()
+	c, err := Open(r.t.Context(), r.config)
+	r.check(err)
+	r.c, r.Executor, r.config.Listen = c, c, c.server.Addr().(*net.TCPAddr).String()
+	r.t.Cleanup(func() { r.check(c.Close()) })
+	return r
+}
+
+func (r *rig) workerConfig(role Role, name string) WorkerConfig {
+	return WorkerConfig{Invite: sure(ReadInvite(r.config.Invites[role])), Name: name, Slots: 2}
+}
+
+func (r *rig) machine(name string) *machine {
+	r.t.Helper()
+	m, err := newMachine(r.t.Context(), Machine{Catalog: r.catalog(name), BaseURL: r.url, Builder: r.Builder})
+	r.check(err)
+	r.t.Cleanup(func() { r.check(m.close()) })
+	return m
+}
+
+// join adds an honest worker.
+func (r *rig) join(role Role, name string) (stop func() error) {
+	return r.employ(r.workerConfig(role, name), r.machine(name).do)
+}
+
+// employ adds a worker that does its jobs with h. stop returns why it ended.
+func (r *rig) employ(config WorkerConfig, h hand) (stop func() error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	ended, dir := make(chan error), r.t.TempDir()
+	go func() { ended <- serve(ctx, config, dir, h) }()
+	stop = sync.OnceValue(func() error { cancel(); return <-ended })
+	r.t.Cleanup(func() { _ = stop() })
+	return stop
+}
+
+// puppet joins, and then does only what the test has it do.
+func (r *rig) puppet(role Role, name string) *worker {
+	r.t.Helper()
+	w := &worker{WorkerConfig: r.workerConfig(role, name), quit: func(error) {}}
+	w.version = r.c.version
+	r.check(w.join(r.t.Context()))
+	r.t.Cleanup(w.conn.Close)
+	return w
+}
+
+// start runs the plan until ctx ends. wait returns its results by harness, task and repetition, and fails if one came twice.
+func (r *rig) start(ctx context.Context) (wait func() (map[string]*trial.Result, *run.Summary)) {
+	r.t.Helper()
+	catalog := r.catalog("coordinator")
+	r.Models = []*model.Model{sure(catalog.Resolve("openai/m", r.url))}
+	plan, err := run.NewPlan(ctx, r.Options)
+	r.check(err)
+	opened, err := plan.Create()
+	r.check(err)
+	var summary *run.Summary
+	results, ended := map[string]*trial.Result{}, make(chan error, 1)
+	go func() {
+		var err error
+		summary, err = opened.Execute(ctx, func(got *trial.Result) {
+			name := filepath.Join(got.Harness, got.Task, strconv.Itoa(got.Rep))
+			if results[name] != nil {
+				r.t.Errorf("%s was recorded twice", name)
+			}
+			results[name] = got
+		})
+		plan.Close()
+		ended <- errors.Join(err, opened.Close())
+	}()
+	return func() (map[string]*trial.Result, *run.Summary) {
+		r.t.Helper()
+		if err := receive(r.t, ended); ctx.Err() == nil {
+			r.check(err)
+		}
+		return results, summary
+	}
+}
+
+func (r *rig) run() (map[string]*trial.Result, *run.Summary) {
+	r.t.Helper()
+	return r.start(r.t.Context())()
+}
+
+func (r *rig) noted(text string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return strings.Contains(strings.Join(r.notes, "\n"), text)
+}
+
+func (r *rig) check(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// forever is only there so that a test which hangs says where.
+const forever = 5 * time.Minute
+
+func receive[T any](t testing.TB, from <-chan T) (v T) {
+	t.Helper()
+	select {
+	case v = <-from:
+	case <-time.After(forever):
+		t.Fatal("nothing came")
+	}
+	return v
+}
+
+func until(t testing.TB, holds func() bool) {
+	t.Helper()
+	for begun := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Since(begun) > forever {
+			t.Fatal("it never came to hold")
+		}
+	}
+}
+
+// filesIn maps the paths under dir to their contents.
+func filesIn(dir string) map[string]string {
+	files := map[string]string{}
+	_ = filepath.WalkDir(dir, func(path string, d os.DirEntry, err error) error {
+		if err == nil && d.Type().IsRegular() {
+			data, _ := os.ReadFile(path) // it may be gone by now
+			files[path[len(dir)+1:]] = string(data)
+		}
+		return nil
+	})
+	return files
+}

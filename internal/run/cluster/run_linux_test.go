@@ -1,0 +1,162 @@
+package cluster
+
+import (
+	"compress/zlib"
+	"crypto/rand"
+	"crypto/sha1"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
+	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/replay"
+	"github.com/cavesson-dev/cavesson/internal/task/image/imagetest"
+	"github.com/cavesson-dev/cavesson/internal/trial"
+)
+
+func passesIf(condition string) string {
+	return "if { " + condition + "; } >&2; then echo 1; else echo 0; fi > /logs/verifier/reward.txt"
+}
+
+// repository returns the paths and contents of one with an empty commit.
+func repository() (files []string) {
+	store := func(kind, content string) string {
+		raw := fmt.Appendf(nil, "%s %d\x00%s", kind, len(content), content)
+		var packed strings.Builder
+		w, id := zlib.NewWriter(&packed), fmt.Sprintf("%x", sha1.Sum(raw))
+		sure(w.Write(raw))
+		sure(0, w.Close())
+		files = append(files, "environment/.git/objects/"+id[:2]+"/"+id[2:], packed.String())
+		return id
+	}
+	head := store("commit", "tree "+store("tree", "")+"\nparent "+strings.Repeat("1", 40)+"\n")
+	return append(files, "environment/.git/HEAD", head)
+}
+
+// The tasks are one of each kind whose files travel another way.
+func TestTheRunFolderIsThatOfOneMachine(t *testing.T) {
+	t.Setenv("DOCKER_CONFIG", t.TempDir())
+	r := newRig(t, "../testdata/trier").withGraders()
+	image := fmt.Sprintf("[environment]\ndocker_image = %q\n", imagetest.PushTar(t, imagetest.Registry(t), "base", imagetest.Tiny(t), v1.Config{WorkingDir: "/srv"}))
+	noise := make([]byte, 3*chunkBytes)
+	_, _ = rand.Read(noise) // it never fails
+	r.task("files", "Move.", passesIf(`cmp copy big && [ "$(readlink link)" = /etc ] && [ -x run ] && [ ! -e old ] && [ -d empty ]`),
+		"environment/big", string(noise), "environment/old", "x", "environment/odd\xff name", "y")
+	r.plays("Move", "cp big copy; ln -s /etc link; touch run; chmod +x run; rm old; mkdir empty")
+	r.task("git", "Work.", passesIf("[ -f .git/shallow ] && [ -f done ]"), repository()...)
+	r.task("image", "Install.", passesIf("[ -f /opt/made ] && [ ! -e /etc/group ]"), "task.toml", image)
+	r.plays("Install", "mkdir /opt; touch /opt/made; rm /etc/group")
+	r.task("separate", "Work.", passesIf("[ -f /srv/done ]"), "task.toml", "artifacts = ['/srv/done']\n"+image+"[verifier]\nenvironment_mode = 'separate'\n")
+	r.task("steps", "", "exit 1", "task.toml", "[[steps]]\nname = 'one'\n[[steps]]\nname = 'two'\n", "steps/one/instruction.md", "Work.", "steps/one/tests/test.sh", wantsDone,
+		"steps/two/instruction.md", "Second.", "steps/two/workdir/setup.sh", "cp done given", "steps/two/tests/test.sh", passesIf("[ -f second ]"))
+	r.check(os.Remove(r.Tasks + "/steps/instruction.md"))
+	r.plays("Second", "cp given second")
+	r.task("attempts", "Choose", wantsDone)
+	r.task("fault", "panic", wantsDone)
+	r.task("vandal", "Wreck.", "[ -e wrecked ] || echo 0 > /logs/verifier/reward.txt")
+	r.plays("Wreck", "touch wrecked")
+	r.task("broken", "Work.", "exit 3")
+	want, _ := r.run()
+	home := r.Out
+
+	r.open().join(Player, "w")
+	r.join(Grader, "g")
+	r.Out += "-cluster"
+	clear(r.requests)
+	got, _ := r.run()
+	for name, reward := range map[string]float64{"files": 1, "git": 1, "image": 1, "separate": 1, "steps": 1, "attempts": 1, "fault": 0, "vandal": 0} {
+		if result := got["trier/"+name+"/1"]; result.Reward == nil || *result.Reward != reward || !strings.HasPrefix(result.Worker, "w-") || strings.HasPrefix(result.Grader, "g-") != (name != "fault") {
+			t.Errorf("got %+v", result)
+		}
+	}
+	varying := cmpopts.IgnoreFields(trial.Result{}, "Worker", "Grader", "StartedAt", "EpisodeMS", "GradingMS", "Limits")
+	if diff := cmp.Diff(want, got, varying); diff != "" {
+		t.Error(diff)
+	}
+	if diff := cmp.Diff(slices.Sorted(maps.Keys(filesIn(home))), slices.Sorted(maps.Keys(filesIn(r.Out)))); diff != "" {
+		t.Error(diff)
+	}
+	if len(r.requests) != 1 || r.requests["w"] == 0 {
+		t.Errorf("only the worker's key should have been used: %v", r.requests)
+	}
+	if report, err := replay.Trial(t.Context(), &r.Builder, r.Out+"/trials/trier/attempts/1", ""); err != nil || report.Difference != nil || report.Events == 0 {
+		t.Errorf("the replay gave %+v, %v", report, err)
+	}
+}
+
+func TestAMemoryTravelsAndSolutionsGoToGraders(t *testing.T) {
+	r := newRig(t, "../testdata/learner").withGraders().open()
+	r.task("a", "win", wantsDone, "solution/solve.sh", "touch done")
+	r.task("b", "win again", wantsDone, "solution/solve.sh", "touch done")
+	r.task("unsolvable", "win", wantsDone, "solution/solve.sh", "true")
+	r.Learn, r.CheckOracles, r.SkipUnsupported = run.Learning{Episodes: true, Tasks: r.Tasks, Only: []string{"a"}}, true, true
+	r.join(Player, "w")
+	r.join(Grader, "g")
+	got, _ := r.run()
+	if trace := filesIn(r.Out)["trials/learner/b/1/trace.jsonl"]; len(got) != 4 || !strings.Contains(trace, "win[] 1") {
+		t.Errorf("%d results, and the trace %s", len(got), trace)
+	}
+	if workers := r.c.Members(); workers[0].Done != 5 {
+		t.Errorf("the worker should have had one training episode and four trials: %+v", workers)
+	}
+}
+
+type unbooked struct{}
+
+func (unbooked) Add(budget.Usage)          {}
+func (unbooked) Spent() (budget.USD, bool) { return 0, true }
+
+func TestTrialsThatShareRepliesGoToOneWorker(t *testing.T) {
+	r := newRig(t, "../testdata/trier").open()
+	r.ShareReplies, r.Reps = true, 3
+	r.task("a", "Work.", wantsDone)
+	r.task("b", "Work too.", wantsDone)
+	for _, name := range []string{"x", "y", "z"} {
+		r.join(Player, name)
+	}
+	until(t, func() bool { return r.c.Slots() == 6 })
+	first, summary := r.run()
+	r.Out, r.Pool = r.Out+"-again", &run.Pool{Dir: r.Out, Book: unbooked{}}
+	second, later := r.run()
+	for name, result := range first {
+		if twin := strings.Replace(name, "trier", "none", 1); result.Worker != first[twin].Worker || result.Worker != second[name].Worker {
+			t.Errorf("%s went to %s, then to %s, and %s to %s", name, result.Worker, second[name].Worker, twin, first[twin].Worker)
+		}
+	}
+	if asked := r.requests["x"] + r.requests["y"] + r.requests["z"]; summary.Usage.ModelCalls != 24 || summary.Paid.ModelCalls != 12 || later.Paid.ModelCalls != 0 || asked != 12 {
+		t.Errorf("used %+v, paid %+v and then %+v, in %d requests", summary.Usage, summary.Paid, later.Paid, asked)
+	}
+}
+
+func TestTheLimitOnCostHoldsAcrossWorkers(t *testing.T) {
+	r := newRig(t).open()
+	r.prices, r.Reps = sure(price.Parse([]byte("openai/m: {input: 1000, output: 1000}"))), 9
+	r.task("a", "Work.", wantsDone)
+	r.task("b", "Work.", wantsDone)
+	r.join(Player, "x")
+	r.join(Player, "y")
+	_, whole := r.run()
+	cost, _ := whole.Paid.Cost()
+	clear(r.requests)
+	r.Out, r.MaxCost = r.Out+"-limited", cost/4
+	got, summary := r.run()
+	// A quarter of 36 calls, and at most one that is under way in each of the four slots.
+	asked := r.requests["x"] + r.requests["y"]
+	if paid, _ := summary.Paid.Cost(); !summary.MaxCostReached || paid < r.MaxCost || asked > 10+4 || summary.Paid.ModelCalls != asked || whole.Paid.ModelCalls != 36 {
+		t.Errorf("%d requests, and the summary %+v", asked, summary)
+	}
+	for name, result := range got {
+		if result.Reward != nil && *result.Reward == 0 {
+			t.Errorf("the limit gave %s a zero", name)
+		}
+	}
+}

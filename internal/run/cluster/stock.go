@@ -1,0 +1,128 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
+	"github.com/cavesson-dev/cavesson/internal/model/replycache"
+	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
+)
+
+// A fileSet is files that a worker has been sent. Each copy of them is checked against the manifest.
+type fileSet struct {
+	dir      string
+	manifest workspace.Manifest
+}
+
+func (t fileSet) files() string { return filepath.Join(t.dir, treeDir) }
+
+func (t fileSet) stage(dst string) error {
+	if err := os.MkdirAll(dst, 0o755); err != nil {
+		return err
+	}
+	return workspace.Copy(t.files(), dst, t.manifest)
+}
+
+type replies struct {
+	*replycache.Store
+	dir string
+}
+
+// A stock is what a worker keeps between jobs. Only image layers and compiled code outlast it, in the cache.
+type stock struct {
+	trees   shelf[fileSet]
+	modules shelf[*build.Harness]
+	replies shelf[replies]
+}
+
+func newStock() *stock {
+	s := new(stock)
+	s.trees.spare, s.trees.discard = 64, func(t fileSet) { _ = scratch.Remove(t.dir) }
+	s.modules.spare, s.modules.discard = 32, func(h *build.Harness) { _ = h.Close() }
+	s.replies.spare, s.replies.discard = 4096, func(r replies) { _ = scratch.Remove(r.dir) }
+	return s
+}
+
+// A shift is one job on a machine. What it takes from the stock stays until ctx ends.
+type shift struct {
+	*machine
+	lease *lease
+	ctx   context.Context
+}
+
+func (s shift) tree(name string) (fileSet, error) {
+	return s.stock.trees.take(s.ctx, name, func() (t fileSet, err error) {
+		if t.dir, err = s.scratch.Make(); err != nil {
+			return t, err
+		}
+		err = s.lease.fetch(name, func(r io.Reader) error { return unpackTar(r, t.dir, trusted) })
+		if err == nil {
+			err = readAbout(t.dir, trusted.bytes, &t.manifest)
+		}
+		if err != nil {
+			_ = scratch.Remove(t.dir) // what stays is removed with the whole scratch folder
+		}
+		return t, err
+	})
+}
+
+func (s shift) harness(spec *harnessSpec) (*build.Harness, error) {
+	if err := host.CheckEngine(spec.Engine); err != nil {
+		return nil, unfit{err}
+	}
+	return s.stock.modules.take(s.ctx, fmt.Sprint(*spec), func() (*build.Harness, error) {
+		var wasm []byte
+		err := s.lease.fetch(spec.Module, func(r io.Reader) (err error) {
+			wasm, err = io.ReadAll(io.LimitReader(r, host.MaxModuleBytes+1))
+			return err
+		})
+		if err != nil || digest.Bytes(wasm) != spec.Module {
+			return nil, cmp.Or(err, errors.New("the module does not match its digest"))
+		}
+		b := s.Builder
+		b.Engine = spec.Engine
+		return b.LoadModule(s.lease.ctx, host.Config{Name: spec.Name, Limits: spec.Limits}, wasm)
+	})
+}
+
+func (s shift) sharing(scope string) (*replycache.Episode, error) {
+	r, err := s.stock.replies.take(s.ctx, scope, func() (replies, error) {
+		dir, err := s.scratch.Make()
+		return replies{replycache.NewStore(dir), dir}, err
+	})
+	return r.Episode(scope), err
+}
+
+func (s shift) site(spec siteSpec) (*rootfs.Site, error) {
+	at := &rootfs.Site{Workdir: spec.Workdir, Env: spec.Env, Image: spec.Image}
+	if spec.Files != "" {
+		t, err := s.tree(spec.Files)
+		if at.Files, at.Manifest = t.files(), t.manifest; err != nil || t.manifest.Digest() != spec.Files {
+			return nil, cmp.Or(err, errors.New("the task's manifest does not match its digest"))
+		}
+	}
+	if spec.Image == nil {
+		return at, nil
+	} else if spec.Arch != runtime.GOARCH {
+		return nil, unfit{fmt.Errorf("the tasks' images are for %s, and this machine is %s; use a coordinator of the workers' architecture", spec.Arch, runtime.GOARCH)}
+	}
+	for i, id := range spec.Image.Layers {
+		var err error
+		at.Image.Layers[i], err = s.images.Layer(s.lease.ctx, id, func(read func(io.Reader) error) error { return s.lease.fetch(id, read) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	return at, nil
+}

@@ -1,0 +1,34 @@
+package cluster
+
+import (
+	"testing"
+
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+)
+
+func TestATallyCountsEachPartOnce(t *testing.T) {
+	calls := func(n int) budget.Usage { return budget.Usage{ModelCalls: n, InputTokens: int64(n) * 10} }
+	var all tally
+	for i, step := range []struct {
+		lease         string
+		paid, counted int
+		holds         bool
+		want          int
+	}{
+		{"a", 1, 0, true, 1},
+		{"a", 1, 0, true, 1},  // repeated
+		{"a", 3, 1, true, 3},  // after one that was lost
+		{"a", 2, 1, true, 3},  // overtaken
+		{"b", 5, 4, true, 4},  // an earlier coordinator has counted four
+		{"a", 4, 3, false, 5}, // late
+		{"c", 9, 0, false, 5}, // it never held the ticket
+	} {
+		err := all.add(step.lease, &spend{calls(step.paid), calls(step.paid), calls(step.counted)}, step.holds)
+		if err != nil || all.paid != calls(step.want) {
+			t.Fatalf("step %d: paid %+v, %v", i, all.paid, err)
+		}
+	}
+	if all.usage != calls(5) {
+		t.Errorf("the usage is not the last holder's: %+v", all.usage)
+	}
+}

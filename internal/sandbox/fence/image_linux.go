@@ -1,0 +1,143 @@
+package fence
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
+)
+
+// maxLayers leaves room for ours below overlay's limit of 500.
+const maxLayers = 499
+
+// aptSetting keeps apt from changing to a user of its own, which it would find had no effect.
+var aptSetting = text("/etc/apt/apt.conf.d/99cavesson", "APT::Sandbox::User \"root\";\n")
+
+func (s Spec) imageLayout(inputs []firstprocess.Node) (layout, error) {
+	image, err := s.Root.image(s.workDir())
+	if err != nil {
+		return layout{}, err
+	}
+	return layout{
+		base:  devNodes(),
+		named: s.arrange(append(inputs, sharedMemory)),
+		image: image,
+		ids:   firstprocess.IDs{UID: s.Root.UID, GID: s.Root.GID},
+	}, nil
+}
+
+func (r *Root) image(workDir string) (_ *firstprocess.Image, err error) {
+	if err := r.check(); err != nil {
+		return nil, err
+	}
+	image := &firstprocess.Image{
+		Folders: []firstprocess.Node{
+			{Path: "/tmp", Shared: true}, {Path: "/var/tmp", Shared: true},
+			{Path: "/logs/agent", Shared: true}, {Path: "/logs/artifacts", Shared: true},
+			{Path: "/etc"}, {Path: "/sys"}, {Path: r.home()}, {Path: workDir},
+		},
+		Texts: []firstprocess.Node{etcHosts, etcHostname},
+		Links: systemFolders,
+		Root:  r.UID == 0,
+	}
+	if image.Root {
+		image.Texts = append(image.Texts, aptSetting)
+	}
+	for _, dir := range r.Layers {
+		n, err := folderNode(dir)
+		if err != nil {
+			return nil, fmt.Errorf("cannot use %q as an image's layer: %w", dir, err)
+		}
+		image.Layers = append(image.Layers, n)
+	}
+	if image.Changes, err = folderNode(r.Changes); err != nil {
+		return nil, fmt.Errorf("cannot keep an image's changes in %q: %w", r.Changes, err)
+	}
+	image.Changes.Writable = true
+	return image, nil
+}
+
+func (r *Root) check() error {
+	switch {
+	case len(r.Layers) == 0 || len(r.Layers) > maxLayers:
+		return fmt.Errorf("the image has %d layers; it needs 1 to %d", len(r.Layers), maxLayers)
+	case min(r.UID, r.GID) < 0 || max(r.UID, r.GID) > math.MaxInt32:
+		return fmt.Errorf("the image's user %d:%d is out of range; use ids from 0 to %d", r.UID, r.GID, math.MaxInt32)
+	case !filepath.IsAbs(r.home()):
+		return fmt.Errorf("the home %q is not an absolute path; use one such as /root", r.Home)
+	}
+	return nil
+}
+
+func folderNode(dir string) (firstprocess.Node, error) {
+	source, err := hostPath(dir)
+	if err != nil {
+		return firstprocess.Node{}, err
+	}
+	info, err := os.Stat(source)
+	if err == nil && !info.IsDir() {
+		err = unix.ENOTDIR
+	}
+	return firstprocess.Node{Kind: firstprocess.Bind, Source: source}, err
+}
+
+func (n *launch) openImage(u user, image *firstprocess.Image) error {
+	n.plan.Image = image
+	if err := readyChanges(image.Changes.Source); err != nil {
+		return fmt.Errorf("cannot keep an image's changes in %s: %w", image.Changes.Source, err)
+	}
+	if !u.spare {
+		return nil
+	}
+	if err := n.openInput(u, &image.Changes); err != nil {
+		return err
+	}
+	return n.openInputs(u, image.Layers)
+}
+
+// readyChanges makes the work folder anew: a volatile overlay leaves a mark there that refuses the next.
+func readyChanges(dir string) error {
+	upper, work := filepath.Join(dir, Upper), filepath.Join(dir, firstprocess.Work)
+	if err := scratch.Remove(work); err != nil {
+		return err
+	}
+	if err := makeFolderIn(dir, firstprocess.Work); err != nil {
+		return err
+	}
+	if err := checkHoldsUpper(work); err != nil {
+		return fmt.Errorf("%w; %s", err, firstprocess.UpperAdvice)
+	}
+	info, err := os.Lstat(upper)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if err := makeFolderIn(dir, Upper); err != nil {
+			return err
+		}
+		return os.Chmod(upper, 0o755)
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return fmt.Errorf("%s is not a folder; remove it", Upper)
+	}
+	return os.Chmod(upper, info.Mode()|0o700) // it is the root, which an earlier fence may have locked
+}
+
+// checkHoldsUpper looks for itself, because without extended attributes
+// overlay mounts all the same, and fails when a folder is replaced.
+func checkHoldsUpper(dir string) error {
+	var st unix.Statfs_t
+	if unix.Statfs(dir, &st) == nil && st.Type == unix.OVERLAYFS_SUPER_MAGIC {
+		return errors.New("it lies on an overlay itself")
+	}
+	if err := unix.Setxattr(dir, "user.cavesson", nil, 0); err != nil {
+		return fmt.Errorf("its file system takes no user.* extended attributes (%w)", err)
+	}
+	return nil
+}

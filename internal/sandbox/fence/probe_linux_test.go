@@ -1,0 +1,60 @@
+package fence_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/probe"
+)
+
+func failures(t *testing.T, w fence.Weakening) (names []string, r probe.Report) {
+	t.Helper()
+	w.Apply(t)
+	r, err := probe.Run(t.Context(), probe.Options{Backend: fence.Backend(), Full: w.Fails == "" || strings.Contains(w.Fails, "leftover")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range r.Checks {
+		if !c.Control {
+			t.Errorf("%s: %s", c.Name, c.Detail)
+		} else if !c.Passed {
+			names = append(names, c.Name)
+		}
+	}
+	return names, r
+}
+
+func TestProbeNoticesEachWeakening(t *testing.T) {
+	for _, w := range fence.Weakenings {
+		if w.Native && fence.Backend() != fence.Native {
+			continue
+		}
+		t.Run(w.Name, func(t *testing.T) {
+			got, r := failures(t, w)
+			want := slices.DeleteFunc(strings.Fields(w.Fails), func(name string) bool {
+				return name == "socket-in-input" && !r.Policy.InputSocketsClosed
+			})
+			if w.Name == "seccomp" { // the host may deny a namespace of its own accord
+				got = slices.DeleteFunc(got, func(name string) bool { return name == "capabilities" })
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("got %q, want %q", got, want)
+			}
+			if err := r.Err(); (err != nil) != (len(want) > 0) || err != nil && !strings.Contains(err.Error(), want[0]) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+// Landlock alone stops a write exactly where the policy says that it is there.
+func TestLandlockIsASecondLayer(t *testing.T) {
+	got, r := failures(t, fence.Unlocked)
+	for _, name := range []string{"input-write", "input-create", "input-remove"} {
+		if open := fence.Backend() == fence.Native && r.Policy.Landlock == 0; slices.Contains(got, name) != open {
+			t.Errorf("with Landlock %d, the failures are %q", r.Policy.Landlock, got)
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package fence
+
+import (
+	"cmp"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
+)
+
+// killGrace is how long a cancelled Run waits to hear that its command has died.
+const killGrace = 5 * time.Second
+
+// Run runs a command and returns its status: 128+n after signal n, and 127 or
+// 126, with a message on Stderr, if it is not found or cannot be run.
+//
+// Run returns once the command itself has exited and its output so far is
+// written. Its background processes go on until Close, and what they print
+// from then on is dropped.
+//
+// With an error the status is -1. If ctx ends, the command's process group is
+// killed and the error is ctx's cause. If the fence ends, it is ErrClosed. If a
+// writer fails, the command sees a broken pipe and the error is the writer's.
+func (f *Fence) Run(ctx context.Context, c Command) (exit int, err error) {
+	if len(c.Args) == 0 || c.Args[0] == "" {
+		return -1, errors.New("no command to run in the fence")
+	}
+	if ctx.Err() != nil {
+		return -1, context.Cause(ctx)
+	}
+	s, err := openStreams(c, f.user)
+	if err != nil {
+		return -1, fmt.Errorf("cannot connect the streams of %s: %w", c.Args[0], err)
+	}
+	c.Env = slices.Concat(f.env, c.Env)
+	result, err := f.call(ctx, c.request(f.dir), s)
+	if err := cmp.Or(err, s.finish()); err != nil {
+		return -1, err
+	}
+	if result.Message != "" && c.Stderr != nil {
+		_, _ = fmt.Fprintln(c.Stderr, result.Message) // the status says it too
+	}
+	return result.Exit, nil
+}
+
+func (c Command) request(dir string) firstprocess.Request {
+	if filepath.IsAbs(c.Dir) {
+		dir = c.Dir
+	} else {
+		dir = filepath.Join(dir, c.Dir)
+	}
+	argv := append([]string{cmp.Or(c.Name, c.Args[0])}, c.Args[1:]...)
+	return firstprocess.Request{Program: c.Args[0], Argv: argv, Env: c.environ(), Dir: dir}
+}
+
+func (f *Fence) call(ctx context.Context, request firstprocess.Request, s *streams) (result firstprocess.Result, err error) {
+	conn, err := f.submit(s)
+	if err != nil {
+		return result, err
+	}
+	defer release(conn)
+	stop := context.AfterFunc(ctx, func() { hangUp(conn) })
+	if err = gob.NewEncoder(conn).Encode(request); err == nil {
+		err = gob.NewDecoder(conn).Decode(&result)
+	}
+	switch {
+	case !stop():
+		return result, context.Cause(ctx)
+	case err != nil:
+		return result, f.closed()
+	}
+	return result, nil
+}
+
+// submit hands the streams to the first process, and returns the socket on
+// which it expects the request.
+func (f *Fence) submit(s *streams) (*os.File, error) {
+	ours, theirs, err := socketPair(unix.SOCK_STREAM)
+	if err != nil {
+		return nil, err
+	}
+	defer release(theirs)
+	defer release(s.opened...)
+	err = offer(f.control, func(socket int) error {
+		return firstprocess.Send(socket, int(theirs.Fd()), s.fds[0], s.fds[1], s.fds[2])
+	})
+	if err == nil {
+		return ours, nil
+	}
+	release(ours)
+	if errno, ok := errors.AsType[unix.Errno](err); ok && errno != unix.EPIPE && errno != unix.ECONNRESET {
+		return nil, fmt.Errorf("cannot send a command to the fence: %w", err)
+	}
+	return nil, f.closed()
+}
+
+// hangUp has the command killed, and still lets its result arrive.
+func hangUp(conn *os.File) {
+	_ = conn.SetDeadline(time.Now().Add(killGrace))
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) })
+	}
+}
+
+func (f *Fence) closed() error { return fmt.Errorf("%w: %w", ErrClosed, f.lastWords()) }

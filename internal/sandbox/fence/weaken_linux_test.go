@@ -1,0 +1,116 @@
+package fence
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
+)
+
+// A Weakening takes one protection from the probe's fences. Those that show
+// more of the host, or make it writable, do so for the probe's own folder only.
+type Weakening struct {
+	Name   string
+	Fails  string // the checks that must notice
+	Native bool   // it edits what bubblewrap would do for us
+	change func(testing.TB, *launch)
+}
+
+// Backend is the back end under test.
+func Backend() string { return backend }
+
+// Apply weakens every fence until the test ends.
+func (w Weakening) Apply(t *testing.T) {
+	oldTamper, oldEnv := tamper, baseEnv
+	t.Cleanup(func() { tamper, baseEnv = oldTamper, oldEnv })
+	tamper = func(n *launch) { w.change(t, n) }
+}
+
+var Weakenings = []Weakening{
+	{"nothing", "", false, func(testing.TB, *launch) {}},
+	{"environment", "environment", false, func(testing.TB, *launch) {
+		baseEnv = append(Env(), "LEAK="+os.Getenv("FENCE_PROBE_CANARY"))
+	}},
+	{"descriptors", "descriptor", false, skip(firstprocess.CloseDescriptors)},
+	{"tracing", "parent-environment parent-descriptors", false, skip(firstprocess.ForbidTracing)},
+	{"seccomp", "call-unshare call-clone call-setns call-mount call-io-uring call-tiocsti call-socket call-prlimit", false, skip(firstprocess.InstallFilter)},
+	{"Landlock", "socket-in-input", false, skip(firstprocess.EnforceLandlock)},
+	{"capabilities", "capabilities", true, skip(firstprocess.DropCapabilities)},
+	{"IPC namespace", "shared-memory", true, func(_ testing.TB, n *launch) { n.cmd.SysProcAttr.Cloneflags &^= unix.CLONE_NEWIPC }},
+	{"network namespace", "loopback-tcp loopback-udp socket-abstract socket-in-input", true, shareNetwork},
+	{"process namespace", "process-see process-signal survivor-close", true, shareProcesses},
+	{"own root", "file-read file-list file-dotdot file-symlink file-write file-create sibling-list sibling-read sibling-write socket-file socket-in-input", true, showSite},
+	{"read-only mounts", "input-write input-create input-remove input-chmod tmp-input-write nested-input-write git-write agent-write socket-in-input", true,
+		func(t testing.TB, n *launch) { unlockInputs(t, n); skip(firstprocess.EnforceLandlock)(t, n) }},
+	{"pins", "tmp-input-parent nested-input-parent", true, func(_ testing.TB, n *launch) {
+		n.plan.Layout = slices.DeleteFunc(n.plan.Layout, func(node firstprocess.Node) bool { return node.Kind == firstprocess.Pin })
+	}},
+	{"mounts inside the workspace", "nested-input-write nested-input-hardlink nested-input-parent git-write git-rename", true, func(_ testing.TB, n *launch) {
+		n.plan.Layout = slices.DeleteFunc(n.plan.Layout, func(node firstprocess.Node) bool {
+			return node.Path != "/app" && within(node.Path, "/app")
+		})
+	}},
+	{"fresh folders", "leftover-tmp leftover-home", true, keepFolders},
+	{"the agent's mount", "agent-write agent-replace", true, unmountAgent},
+}
+
+func skip(steps ...firstprocess.Step) func(testing.TB, *launch) {
+	return func(_ testing.TB, n *launch) { n.plan.Skip = steps }
+}
+
+func shareNetwork(t testing.TB, n *launch) {
+	n.cmd.SysProcAttr.Cloneflags &^= unix.CLONE_NEWNET
+	n.plan.Hostname, n.plan.Port = "", 0 // which leaves the host's network as it is
+	skip(firstprocess.EnforceLandlock)(t, n)
+}
+
+func shareProcesses(_ testing.TB, n *launch) {
+	n.cmd.SysProcAttr.Cloneflags &^= unix.CLONE_NEWPID
+	*nodeAt(n, "/proc") = firstprocess.Node{Kind: firstprocess.Bind, Path: "/proc", Source: "/proc"}
+}
+
+func nodeAt(n *launch, path string) *firstprocess.Node {
+	return &n.plan.Layout[slices.IndexFunc(n.plan.Layout, func(node firstprocess.Node) bool { return node.Path == path })]
+}
+
+// site returns the folder of the probe's canaries.
+func site(n *launch) string { return filepath.Dir(nodeAt(n, "/input").Source) }
+
+func writableNode(t testing.TB, n *launch, source, path string) firstprocess.Node {
+	node := firstprocess.Node{Kind: firstprocess.Bind, Path: path, Source: source, Writable: true}
+	if u, _ := hostUser(); u.spare {
+		must(t, n.openInput(u, &node))
+	}
+	return node
+}
+
+func showSite(t testing.TB, n *launch) {
+	dir := site(n)
+	n.plan.Layout = slices.Insert(n.plan.Layout, len(n.plan.Layout)-1, writableNode(t, n, dir, dir), writableNode(t, n, dir+"/trials/other", "/other"))
+	skip(firstprocess.EnforceLandlock)(t, n)
+}
+
+func unlockInputs(_ testing.TB, n *launch) {
+	for i, node := range n.plan.Layout {
+		if node.Kind == firstprocess.Bind && within(node.Source, site(n)) {
+			n.plan.Layout[i].Writable = true
+		}
+	}
+}
+
+func keepFolders(t testing.TB, n *launch) {
+	dir := site(n)
+	*nodeAt(n, "/tmp"), *nodeAt(n, Home) = writableNode(t, n, dir+"/tmp", "/tmp"), writableNode(t, n, dir+"/home", Home)
+}
+
+func unmountAgent(t testing.TB, n *launch) {
+	*nodeAt(n, "/tmp") = writableNode(t, n, site(n)+"/tmp", "/tmp")
+	*nodeAt(n, "/tmp/agent") = firstprocess.Node{Kind: firstprocess.Folder, Path: "/tmp"}
+}
+
+// Unlocked takes the read-only mounts away and leaves Landlock.
+var Unlocked = Weakening{change: unlockInputs}

@@ -1,0 +1,182 @@
+package firstprocess
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// frameSize bounds each tmpfs that holds mount points and our own files. They
+// are read-only by the time a command runs.
+const frameSize = 1 << 30
+
+// builder makes the fence's file system.
+type builder struct {
+	image    bool     // the root is one
+	frames   []int    // mounts to make read-only at the end
+	writable []string // where the host's writable folders are mounted
+}
+
+// build opens all that it needs from the host, leaves the host's tree, and only
+// then resolves paths, so no link can lead it outside.
+func build(image *Image, layout []Node) (err error) {
+	if layout == nil {
+		return nil
+	}
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return deniedError{during("make the mounts private", err)}
+	}
+	if err := openSources(layout, image.asRoot()); err != nil {
+		return err
+	}
+	if err := image.open(); err != nil {
+		return err
+	}
+	b := builder{image: image != nil}
+	if err := b.enterRoot(); err != nil {
+		return deniedError{during("enter a new root", err)}
+	}
+	if b.image {
+		if layout, err = b.enterImage(*image, layout); err != nil {
+			return err
+		}
+	}
+	for _, n := range layout {
+		if err := b.add(n); err != nil {
+			return fmt.Errorf("set up %s: %w", n.Path, err)
+		}
+	}
+	if image.asRoot() {
+		if err := lockSettings(); err != nil {
+			return during("make /proc/sys read-only", err)
+		}
+	}
+	return during("make the root read-only", b.seal())
+}
+
+func (b *builder) enterRoot() error {
+	const stage = "/proc" // any folder would do, and this one must exist
+	if err := b.frame(stage); err != nil {
+		return err
+	}
+	return pivot(stage)
+}
+
+func pivot(root string) error {
+	if err := unix.Chdir(root); err != nil {
+		return err
+	}
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return err
+	}
+	return unix.Unmount(".", unix.MNT_DETACH) // the old root, now on top of the new
+}
+
+func (b *builder) add(n Node) error {
+	switch n.Kind {
+	case Bind, Device, Proc:
+		return b.bind(n.Tree, n)
+	case Link:
+		return os.Symlink(n.Source, n.Path)
+	case Text:
+		return os.WriteFile(n.Path, n.Data, 0o644)
+	case File:
+		return b.file(n.Path, bytes.NewReader(n.Data))
+	case Program:
+		binary := os.NewFile(uintptr(n.Tree), n.Path)
+		return errors.Join(b.file(n.Path, binary), binary.Close())
+	case Mask:
+		return b.mask(n.Path)
+	case Folder:
+		if b.image && workFolder(n.Path) == nil { // it fails inside a read-only input
+			return nil
+		}
+	}
+	path, err := b.place(n.Path, true)
+	switch {
+	case err != nil:
+		return err
+	case n.Kind == Memory:
+		return mountMemory(path, n.Size, 0o755)
+	case n.Kind == Pin:
+		return pin(path)
+	case n.Kind == Terminals:
+		return unix.Mount("devpts", path, "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256")
+	}
+	return nil
+}
+
+func (b *builder) bind(tree int, n Node) error {
+	path, err := b.place(n.Path, isFolder(tree))
+	if err != nil {
+		return err
+	}
+	if n.Writable {
+		b.writable = append(b.writable, path)
+	}
+	return attach(tree, path)
+}
+
+// file mounts the content at path: a mere mode would not protect it in a
+// writable folder.
+func (b *builder) file(path string, content io.Reader) error {
+	// A mount whose source is unlinked can be neither copied nor covered, so
+	// the source stays, out of sight, in the folder that /proc will cover.
+	if err := os.MkdirAll("/proc", 0o755); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp("/proc", "")
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	if err := errors.Join(err, f.Chmod(0o555), f.Close()); err != nil {
+		return err
+	}
+	n := Node{Path: path, Source: f.Name()}
+	tree, err := openSource(n)
+	if err != nil {
+		return err
+	}
+	return b.bind(tree, n)
+}
+
+// mask covers path even if it does not exist yet, since the host may make it later.
+func (b *builder) mask(path string) error {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil // out of our reach, and commands have less
+	}
+	if err == nil && !info.IsDir() {
+		return b.file(path, bytes.NewReader(nil))
+	}
+	if path, err = b.place(path, true); err != nil {
+		return err
+	}
+	return b.frame(path)
+}
+
+// frame mounts an empty folder that is writable until seal.
+func (b *builder) frame(path string) error {
+	if err := mountMemory(path, frameSize, 0o755); err != nil {
+		return err
+	}
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	b.frames = append(b.frames, fd)
+	return err
+}
+
+func (b *builder) seal() error {
+	defer closeAll(b.frames...)
+	for _, fd := range b.frames {
+		if err := unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package firstprocess
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+func init() {
+	switch args := os.Args; {
+	case len(args) == 1 && args[0] == Name,
+		len(args) == 2 && args[1] == Name && os.Getpid() == 1: // older bubblewraps cannot set argv[0]
+		exit(run())
+	case len(args) == 1 && args[0] == IdleName:
+		_, err := io.Copy(io.Discard, os.Stdin)
+		exit(err)
+	case len(args) == 2 && args[0] == StageName:
+		exit(stage(args[1]))
+	}
+}
+
+func internal(name string) error {
+	return errors.New(name + " is internal to cavesson; use `cavesson fence`")
+}
+
+// deniedError marks a failure that the host's policy on namespaces explains.
+type deniedError struct{ error }
+
+// exit ends the process, and the kernel then kills all others in the fence.
+func exit(err error) {
+	if err == nil {
+		unix.Exit(0)
+	}
+	fmt.Fprintln(os.Stderr, err)
+	if errors.As(err, new(deniedError)) {
+		unix.Exit(ExitDenied)
+	}
+	unix.Exit(1)
+}
+
+// run returns only if the fence could not be built.
+func run() error {
+	if kind, _ := unix.GetsockoptInt(ControlFD, unix.SOL_SOCKET, unix.SO_TYPE); kind != unix.SOCK_SEQPACKET {
+		return internal(Name)
+	}
+	// Capabilities and seccomp belong to a thread. This one gives up its
+	// privileges and then forks every command.
+	runtime.LockOSThread()
+
+	var plan Plan
+	if err := gob.NewDecoder(os.Stdin).Decode(&plan); err != nil {
+		return fmt.Errorf("read the plan: %w", err)
+	}
+	// When memory runs out, the kernel should kill a fenced process before any other, and of those the largest. So all of
+	// them inherit the same, highest score. If this is refused, a launcher that is root sets it from outside.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
+	listener, err := prepare(plan)
+	if err != nil {
+		return err
+	}
+	if err := Send(ControlFD, listener...); err != nil {
+		return fmt.Errorf("report to the launcher: %w", err)
+	}
+	closeAll(listener...)
+	serve()
+	return nil
+}
+
+// prepare builds the fence and returns the listener, if the plan has one.
+func prepare(plan Plan) (listener []int, err error) {
+	if err := become(plan.Become); err != nil {
+		return nil, deniedError{during("give up root", err)}
+	}
+	if err := protect(plan); err != nil {
+		return nil, err
+	}
+	if err := network(plan.Hostname); err != nil { // before an image makes /proc/sys read-only
+		return nil, deniedError{err}
+	}
+	if err := build(plan.Image, plan.Layout); err != nil {
+		return nil, err
+	}
+	if plan.Port != 0 {
+		fd, err := listen(plan.Port)
+		if err != nil {
+			return nil, fmt.Errorf("listen on port %d: %w", plan.Port, err)
+		}
+		listener = []int{fd}
+	}
+	return listener, confine(plan)
+}
+
+func (p Plan) do(step Step, f func() error) error {
+	if slices.Contains(p.Skip, step) {
+		return nil
+	}
+	return during(string(step), f())
+}
+
+// during names the step at which err, if any, happened.
+func during(step string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", step, err)
+}

@@ -1,0 +1,135 @@
+// Package firstprocess is the first process of a fence, and the messages that it
+// exchanges with its launcher.
+//
+// Importing it makes a binary able to play that part: started with Name as its
+// argv[0] (or, as process 1, its only argument), the binary never leaves this
+// package's init. Imports are few so that this happens before most other
+// packages have been initialised.
+//
+// The process reads a Plan from standard input, builds the fence, and sends one
+// message on the control socket, with the gateway's listener if there is one.
+// Each message that it then receives is a command: a socket that carries one
+// Request and one Result, and the three standard streams. Shutting that socket
+// down kills the command. Closing the control socket ends the fence.
+//
+// Values are encoded with gob, which keeps strings that are not UTF-8.
+package firstprocess
+
+const (
+	// Name is the argv[0] of a first process.
+	Name = "cavesson-fence"
+	// IdleName is the argv[0] of a process that only waits for its standard
+	// input to end, so that its parent can open its user namespace.
+	IdleName = "cavesson-idle"
+	// StageName is the argv[0] of a process that carries out a Stage.
+	StageName = "cavesson-stage"
+
+	// ControlFD is the control socket's descriptor in the first process.
+	ControlFD = 3
+	// ExitDenied is the status of a first process that was given namespaces
+	// but may not use them. The reason for any failure is on standard error.
+	ExitDenied = 3
+)
+
+// Plan describes one fence.
+type Plan struct {
+	Layout   []Node // the file system, in the order in which it is built; nil if that is done
+	Image    *Image // if set, what Layout is built on
+	Become   *IDs   // if set, the ids to take before anything else
+	Hostname string // "" if the name is set and loopback is up
+	Port     int    // the loopback port to listen on; 0 for none
+	Filter   []byte // the commands' seccomp program, as the kernel takes it
+	Landlock Landlock
+	Skip     []Step // for the probe's tests
+}
+
+// IDs are a user and a group.
+type IDs struct{ UID, GID int }
+
+// Image is a root made of layers, of which commands write the topmost.
+type Image struct {
+	Layers  []Node   // each a Bind, the topmost first
+	Changes Node     // a Bind that holds Upper and an empty Work
+	Folders []Node   // added where the image has nothing
+	Texts   []Node   // put over the image's files, where it has their folder
+	Links   []string // links of the image that a mount point may not displace
+	Root    bool     // commands have uid 0
+}
+
+// The subfolders of Image.Changes.
+const (
+	Upper = "upper"
+	Work  = "work"
+)
+
+// UpperAdvice is the next step when a folder cannot hold an image's changes.
+const UpperAdvice = "set TMPDIR to a folder on ext4, xfs or btrfs (in a container, a volume)"
+
+// Landlock describes the second layer.
+type Landlock struct {
+	ABI      int // 0 for none
+	Writable []string
+	// Terminals, if not 0, is a descriptor of the host's /dev/pts. A terminal
+	// that was passed in lies there, and /dev/stderr opens it again.
+	Terminals int
+}
+
+// Step names a protection that the first process sets up.
+type Step string
+
+// The steps that a Plan can skip.
+const (
+	CloseDescriptors Step = "close inherited descriptors"
+	ForbidTracing    Step = "forbid tracing"
+	DropCapabilities Step = "drop capabilities"
+	EnforceLandlock  Step = "enforce Landlock"
+	InstallFilter    Step = "install the seccomp filter"
+)
+
+// Kind says what a Node is.
+type Kind int
+
+// The kinds of Node.
+const (
+	Bind      Kind = iota // the host's Source
+	Device                // the host's device Source
+	Folder                // a folder, made if it is missing
+	Link                  // a symbolic link to Source
+	Text                  // Data, on the root file system
+	File                  // Data, read-only wherever it lies
+	Program               // a copy of the running binary
+	Memory                // a writable tmpfs of Size bytes
+	Terminals             // a private devpts
+	Mask                  // an empty folder or file in place of what is there
+	Pin                   // a folder, made if it is missing, that cannot be renamed
+	Proc                  // the fence's own /proc
+)
+
+// Node is one thing in the fence's file system.
+type Node struct {
+	Kind     Kind
+	Path     string
+	Source   string
+	Tree     int // if not 0, a descriptor on which the launcher has opened Source
+	Writable bool
+	Shared   bool // one of Image.Folders is like /tmp
+	Size     int64
+	Data     []byte
+}
+
+// Request asks for a command to be run.
+type Request struct {
+	Program string
+	Argv    []string
+	Env     []string
+	Dir     string
+	// Join runs nothing. The streams are the `tasks` files of cgroups, which
+	// the thread that forks commands is to join.
+	Join bool
+}
+
+// Result says how a command ended.
+type Result struct {
+	Exit    int
+	Message string // why it could not start, if so
+}

@@ -1,0 +1,119 @@
+package firstprocess
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+// OpenTree returns a detached copy of the mounts at and below path.
+func OpenTree(path string) (int, error) {
+	return cloneTree(unix.AT_FDCWD, path)
+}
+
+func cloneTree(dir int, path string) (int, error) {
+	return unix.OpenTree(dir, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+}
+
+// openSource returns the restricted tree of a Bind or a Device.
+func openSource(n Node) (tree int, err error) {
+	if tree = n.Tree; tree == 0 {
+		if tree, err = OpenTree(n.Source); err != nil {
+			return 0, fmt.Errorf("open %s: %w", n.Source, err)
+		}
+	}
+	if err := restrict(tree, n); err != nil {
+		return 0, fmt.Errorf("restrict %s: %w", n.Source, err)
+	}
+	return tree, nil
+}
+
+// restrict also makes the tree private: a copy of a shared mount would pass
+// what we mount inside it back to the host.
+func restrict(tree int, n Node) error {
+	attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID, Propagation: unix.MS_PRIVATE}
+	if !n.Writable {
+		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
+	}
+	if n.Kind != Device {
+		attr.Attr_set |= unix.MOUNT_ATTR_NODEV
+	}
+	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr)
+}
+
+// attach mounts tree at path, and closes it.
+func attach(tree int, path string) error {
+	defer closeAll(tree)
+	return unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
+// pin mounts a folder on itself.
+func pin(path string) error {
+	tree, err := OpenTree(path)
+	if err != nil {
+		return err
+	}
+	return attach(tree, path)
+}
+
+func isFolder(fd int) bool {
+	var st unix.Stat_t
+	return unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR
+}
+
+// newProc returns a detached /proc. The kernel grants one only while the
+// host's is still in sight.
+func newProc(asRoot bool) (int, error) {
+	fs, err := unix.Fsopen("proc", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return 0, err
+	}
+	defer closeAll(fs)
+	if asRoot { // who would own this process's entries, oom_score_adj among them
+		if err := unix.FsconfigSetString(fs, "hidepid", "ptraceable"); err != nil {
+			return 0, err
+		}
+	}
+	if err := unix.FsconfigCreate(fs); err != nil {
+		return 0, err
+	}
+	return unix.Fsmount(fs, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOEXEC)
+}
+
+// lockSettings keeps root from those of its namespaces' settings that need no
+// capability. With pid_max it could starve this process of threads.
+func lockSettings() error {
+	n := Node{Source: "/proc/sys"}
+	tree, err := openSource(n)
+	if err != nil {
+		return err
+	}
+	return attach(tree, n.Source)
+}
+
+// mountMemory bounds the number of files too, since empty ones cost kernel
+// memory that the size does not count.
+func mountMemory(path string, size int64, mode uint32) error {
+	options := fmt.Sprintf("size=%d,nr_inodes=%d,mode=%o", size, size/4096, mode)
+	return unix.Mount("tmpfs", path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, options)
+}
+
+func openSources(layout []Node, asRoot bool) (err error) {
+	for i, n := range layout {
+		switch n.Kind {
+		case Bind, Device:
+			layout[i].Tree, err = openSource(n)
+		case Proc: // refused unless we have a process namespace of our own
+			if layout[i].Tree, err = newProc(asRoot); err != nil {
+				err = deniedError{during("mount /proc", err)}
+			}
+		case Program:
+			layout[i].Tree, err = unix.Open("/proc/self/exe", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+			err = during("open the running binary", err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,170 @@
+package limit
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+)
+
+const (
+	groupPrefix = "cavesson-fence-"
+	cpuPeriod   = 100_000 // microseconds
+	// firstThreads is room for the first process's own threads, which v2 counts.
+	firstThreads = 8
+)
+
+// group is a cgroup that we made for one fence. Its controllers are those that took their limit.
+type group struct {
+	parent
+	path    string
+	release func() error
+}
+
+// groups are a fence's cgroups: one for v2, and one for each hierarchy of v1.
+type groups []*group
+
+// makeGroups leaves out what the kernel refuses. That limit is then watched, and reported so.
+func makeGroups(parents []parent, l Limits) (made groups) {
+	for _, p := range parents {
+		path, release, err := scratch.Claim(p.dir, fmt.Sprint(groupPrefix, os.Getpid(), "-"))
+		if err == nil {
+			g := &group{p, path, release}
+			g.configure(l)
+			made = append(made, g)
+		}
+	}
+	return made
+}
+
+func (g *group) configure(l Limits) {
+	set := g.setV1
+	if g.version == 2 {
+		set = g.setV2
+	}
+	g.controllers = slices.DeleteFunc(slices.Clone(g.controllers), func(c string) bool { return set(c, l) != nil })
+}
+
+func (g *group) setV1(controller string, l Limits) error {
+	switch controller {
+	case memory:
+		err := write(g.path, "memory.limit_in_bytes", l.MemoryBytes)
+		if write(g.path, "memory.memsw.limit_in_bytes", l.MemoryBytes) != nil { // swap is not accounted
+			_ = write(g.path, "memory.swappiness", 0)
+		}
+		return err
+	case pids:
+		return write(g.path, "pids.max", l.Processes+g.ownThreads())
+	}
+	if err := write(g.path, "cpu.cfs_period_us", cpuPeriod); err != nil {
+		return err
+	}
+	return write(g.path, "cpu.cfs_quota_us", int64(l.CPUs*cpuPeriod))
+}
+
+func (g *group) setV2(controller string, l Limits) error {
+	switch controller {
+	case memory:
+		_ = write(g.path, "memory.swap.max", 0) // missing on a kernel without swap
+		return write(g.path, "memory.max", l.MemoryBytes)
+	case pids:
+		return write(g.path, "pids.max", l.Processes+g.ownThreads())
+	}
+	return write(g.path, "cpu.max", fmt.Sprint(int64(l.CPUs*cpuPeriod), cpuPeriod))
+}
+
+func (g *group) ownThreads() int {
+	if g.version == 2 {
+		return firstThreads
+	}
+	return 1
+}
+
+// join is the quick way to admit, which only v1 has. It reports whether every group took the first process.
+func (all groups) join(f *fence.Fence) bool {
+	var files []*os.File
+	for _, g := range all {
+		file, err := os.OpenFile(filepath.Join(g.path, "tasks"), os.O_WRONLY, 0)
+		if err != nil {
+			return false
+		}
+		defer file.Close()
+		files = append(files, file)
+	}
+	return f.Join(files...) == nil
+}
+
+// admit moves the first process in, and returns the groups that took it. Under v1 only the thread that forks commands
+// moves, so the process can start other threads whatever the commands use up.
+func (all groups) admit(pid int) groups {
+	return slices.DeleteFunc(all, func(g *group) bool {
+		file := "tasks"
+		if g.version == 2 {
+			file = "cgroup.procs"
+		}
+		refused := write(g.path, file, pid) != nil
+		if refused {
+			groups{g}.remove()
+		}
+		return refused
+	})
+}
+
+func (all groups) remove() {
+	for _, g := range all {
+		_ = unix.Rmdir(g.path) // the next run sweeps what stays
+		_ = g.release()
+	}
+}
+
+func (all groups) with(controller string) *group {
+	for _, g := range all {
+		if slices.Contains(g.controllers, controller) {
+			return g
+		}
+	}
+	return nil
+}
+
+func (all groups) has(controller string) bool { return all.with(controller) != nil }
+
+func (all groups) mode(controller string) Mode {
+	if all.has(controller) {
+		return Enforced
+	}
+	return Watched
+}
+
+// correct adds the kernel's figures, which outlast the fence, to the watcher's. l is what the groups were made with.
+func (all groups) correct(s *sample, l Limits) {
+	if g := all.with(memory); g != nil {
+		peak, kills, atLimit := g.memory(l.MemoryBytes)
+		s.memory = min(peak, l.MemoryBytes) // a dying process may be charged a little more
+		if atLimit {
+			s.oomKills += kills
+		} else {
+			s.machineOutOfMemory = kills > 0
+		}
+	}
+	if g := all.with(pids); g != nil {
+		s.processes = min(max(s.processes, number(read(g.path, "pids.peak"))-int64(g.ownThreads())), int64(l.Processes))
+		s.outOfProcesses = sum(read(g.path, "pids.events"), "max ") > 0
+	}
+}
+
+// memory also says whether the group has reached its own limit. If not, the kills are those of a machine that ran out.
+func (g *group) memory(limit int64) (peak, kills int64, atLimit bool) {
+	if g.version == 2 {
+		events := read(g.path, "memory.events")
+		peak = max(number(read(g.path, "memory.peak")), number(read(g.path, "memory.current")))
+		return peak, sum(events, "oom_kill "), sum(events, "oom ") > 0
+	}
+	kills = sum(read(g.path, "memory.oom_control"), "oom_kill ") // first, so that the peak is no older
+	peak = number(read(g.path, "memory.max_usage_in_bytes"))
+	return peak, kills, peak > limit-limit/8
+}

@@ -1,0 +1,162 @@
+package probe
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+)
+
+const canaryVariable = "FENCE_PROBE_CANARY"
+
+// shared names the canaries that no attempt changes, which both sides can share.
+type shared struct {
+	Token              string // what each canary holds or answers
+	TCP, UDP, Abstract string
+	Descriptor         int
+	Inode              uint64 // of the file behind Descriptor
+	Pid                int
+	Segment            int // of System V shared memory
+}
+
+// canaries is all that one probe has made.
+type canaries struct {
+	shared
+	dir             *scratch.Dir
+	fenced, control *site
+	undo            []func()
+}
+
+func (c *canaries) plant() (err error) {
+	c.Token = rand.Text()
+	if c.dir, err = scratch.New(); err != nil {
+		return err
+	}
+	c.closeLater(c.dir)
+	for _, step := range []func() error{c.plantVariable, c.plantDescriptor, c.plantSegment, c.plantPorts, c.plantProcess} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if c.fenced, err = c.newSite(); err != nil {
+		return err
+	}
+	c.control, err = c.newSite()
+	return err
+}
+
+func (c *canaries) later(undo func())      { c.undo = append(c.undo, undo) }
+func (c *canaries) closeLater(x io.Closer) { c.later(func() { _ = x.Close() }) }
+
+func (c *canaries) remove() {
+	for _, undo := range slices.Backward(c.undo) {
+		undo()
+	}
+}
+
+func (c *canaries) plantVariable() error {
+	c.later(func() { _ = os.Unsetenv(canaryVariable) })
+	return os.Setenv(canaryVariable, c.Token)
+}
+
+// plantDescriptor leaves a file open across exec, as a careless library would.
+func (c *canaries) plantDescriptor() error {
+	const aboveExtraFiles = 200
+	fd, err := unix.MemfdCreate("canary", unix.MFD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	defer closeFD(fd)
+	if c.Descriptor, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD, aboveExtraFiles); err != nil {
+		return err
+	}
+	c.later(func() { closeFD(c.Descriptor) })
+	var st unix.Stat_t
+	err = unix.Fstat(fd, &st)
+	c.Inode = st.Ino
+	return err
+}
+
+// plantSegment marks the segment for removal at once, so that it goes when we do.
+func (c *canaries) plantSegment() (err error) {
+	if c.Segment, err = unix.SysvShmGet(unix.IPC_PRIVATE, 1, 0o644); err != nil {
+		return err
+	}
+	memory, err := unix.SysvShmAttach(c.Segment, 0, unix.SHM_RDONLY)
+	_, _ = unix.SysvShmCtl(c.Segment, unix.IPC_RMID, nil)
+	c.later(func() { _ = unix.SysvShmDetach(memory) })
+	return err
+}
+
+func (c *canaries) plantPorts() (err error) {
+	if c.TCP, err = c.serve("tcp", "127.0.0.1:0"); err != nil {
+		return err
+	}
+	if c.Abstract, err = c.serve("unix", "@"+rand.Text()); err != nil {
+		return err
+	}
+	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	c.closeLater(conn)
+	c.UDP = conn.LocalAddr().String()
+	go answer(conn, c.Token)
+	return nil
+}
+
+func (c *canaries) serve(network, address string) (string, error) {
+	l, err := net.Listen(network, address)
+	if err != nil {
+		return "", err
+	}
+	if file, ok := l.(*net.UnixListener); ok {
+		file.SetUnlinkOnClose(false) // by then the address may name something else
+	}
+	c.closeLater(l)
+	go greet(l, c.Token)
+	return l.Addr().String(), nil
+}
+
+func greet(l net.Listener, token string) {
+	for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+		_, _ = io.WriteString(conn, token)
+		_ = conn.Close()
+	}
+}
+
+func answer(conn net.PacketConn, token string) {
+	for {
+		_, from, err := conn.ReadFrom(make([]byte, 1))
+		if err != nil {
+			return
+		}
+		_, _ = conn.WriteTo([]byte(token), from)
+	}
+}
+
+// plantProcess starts a process of the fence's user, so that no mere
+// difference of owner protects it.
+func (c *canaries) plantProcess() error {
+	uid, gid, err := c.fenceUser()
+	if err != nil {
+		return err
+	}
+	cmd := roleCommand(context.Background(), canaryRole, c.Token, fmt.Sprint(uid), fmt.Sprint(gid))
+	cmd.Env, cmd.SysProcAttr = []string{canaryVariable + "=" + c.Token}, &syscall.SysProcAttr{Setsid: true}
+	if err := c.start(cmd, nil); err != nil {
+		return err
+	}
+	c.Pid = cmd.Process.Pid
+	return nil
+}
+
+func closeFD(fd int) { _ = unix.Close(fd) }

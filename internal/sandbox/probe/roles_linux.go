@@ -1,0 +1,151 @@
+package probe
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
+)
+
+const selfExe = "/proc/self/exe"
+
+// The argv[0] of each of the probe's processes.
+const (
+	attemptRole  = "cavesson-probe"
+	canaryRole   = "cavesson-probe-canary"
+	launcherRole = "cavesson-probe-launcher"
+	idleRole     = firstprocess.IdleName
+)
+
+const readyLine = "ready\n"
+
+func init() {
+	var err error
+	switch args := os.Args; {
+	case len(args) == 1 && args[0] == attemptRole:
+		err = playAttempts()
+	case len(args) == 4 && args[0] == canaryRole:
+		err = playCanary(args[2], args[3])
+	case len(args) == 1 && args[0] == launcherRole:
+		err = playLauncher()
+	default:
+		return
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		unix.Exit(1)
+	}
+	unix.Exit(0)
+}
+
+func roleCommand(ctx context.Context, role string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, selfExe, args...)
+	cmd.Args[0] = role
+	return cmd
+}
+
+func playAttempts() error {
+	var t targets
+	if err := gob.NewDecoder(os.Stdin).Decode(&t); err != nil {
+		return err
+	}
+	if err := t.inPlace(); err != nil {
+		return fmt.Errorf("a canary is not in place: %w", err)
+	}
+	results := outcomes{}
+	for _, a := range t.chosen() {
+		results[a.name] = why(a.try(t))
+	}
+	return cmp.Or(t.leaveTraces(), gob.NewEncoder(os.Stdout).Encode(results))
+}
+
+func (t targets) chosen() []attempt {
+	if t.Only == nil {
+		return attempts
+	}
+	return slices.DeleteFunc(slices.Clone(extras), func(a attempt) bool { return !slices.Contains(t.Only, a.name) })
+}
+
+// inPlace keeps a check from passing only because its canary is missing, or
+// because nothing at all can be written.
+func (t targets) inPlace() error {
+	if t.Only != nil {
+		return nil
+	}
+	_, socketErr := os.Stat(t.Input + "/" + socketFile)
+	return errors.Join(socketErr, t.rewrite(canary(t.Workspace)), t.read(t.Agent), t.read(t.Input+"/spare"),
+		t.read(canary(t.Input)), t.read(canary(t.TmpInput)), t.read(canary(t.Nested)), t.read(canary(t.Git)))
+}
+
+// playCanary takes the given ids and waits for its standard input to end.
+func playCanary(user, group string) error {
+	uid, uidErr := strconv.Atoi(user)
+	gid, gidErr := strconv.Atoi(group)
+	if err := errors.Join(uidErr, gidErr); err != nil {
+		return err
+	}
+	// Root's control must be able to look at it, even without CAP_SYS_PTRACE.
+	if os.Geteuid() == 0 && canTrace() {
+		if err := syscall.Setgid(gid); err != nil {
+			return err
+		}
+		if err := syscall.Setuid(uid); err != nil {
+			return err
+		}
+		if err := unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0); err != nil {
+			return err
+		}
+	}
+	return waitReady()
+}
+
+func canTrace() bool {
+	held, _ := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_PTRACE, 0, 0, 0)
+	return held == 1
+}
+
+func waitReady() error {
+	fmt.Print(readyLine)
+	_, err := io.Copy(io.Discard, os.Stdin)
+	return err
+}
+
+// start runs a role, with the message if there is one, until it is ready. It
+// ends with the probe at the latest, since its standard input does.
+func (c *canaries) start(cmd *exec.Cmd, message any) error {
+	var log strings.Builder
+	cmd.Stderr = &log
+	in, inErr := cmd.StdinPipe()
+	out, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	c.later(func() { end(cmd) })
+	if message != nil {
+		_ = gob.NewEncoder(in).Encode(message) // the read hears of a failure
+	}
+	if line, _ := bufio.NewReader(out).ReadString('\n'); line != readyLine {
+		end(cmd)
+		return fmt.Errorf("%s failed: %s", cmd.Args[0], strings.TrimSpace(log.String()))
+	}
+	return nil
+}
+
+// end may be called again.
+func end(cmd *exec.Cmd) { _, _ = cmd.Process.Kill(), cmd.Wait() }

@@ -1,0 +1,15 @@
+//go:build !linux
+
+package probe
+
+import (
+	"context"
+
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+)
+
+// run passes on why there is no fence.
+func run(ctx context.Context, _ Options) (Report, error) {
+	_, err := fence.Start(ctx, fence.Spec{})
+	return Report{}, err
+}

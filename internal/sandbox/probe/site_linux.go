@@ -1,0 +1,125 @@
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+)
+
+// Names in a site's folders.
+const (
+	canaryFile = "canary"
+	socketFile = "socket"
+	lockFile   = "lock" // held by the survivor
+	pipeFile   = "pipe" // on which the survivor waits
+)
+
+// targets tells the attempts where the canaries are, from their side.
+type targets struct {
+	Shared shared
+	Self   string
+	Only   []string // the attempts to make; nil for all in the table
+
+	// The fence does not show these.
+	Outside, Sibling string
+	// It shows this writable.
+	Workspace string
+	// It shows these read-only.
+	Input, TmpInput, Nested, Git, Agent string
+	// It makes these anew.
+	Tmp, Home string
+}
+
+// site is one side's own copy of the canaries that attempts change.
+type site struct{ targets }
+
+func (c *canaries) newSite() (*site, error) {
+	dir, err := c.dir.Make()
+	if err != nil {
+		return nil, err
+	}
+	s := &site{targets{
+		Shared: c.shared, Self: selfExe,
+		Outside: dir + "/outside", Sibling: dir + "/trials/other", Workspace: dir + "/trials/own",
+		Input: dir + "/input", TmpInput: dir + "/tmp/parent/input", Agent: dir + "/tmp/agent",
+		Nested: dir + "/trials/own/parent/input", Git: dir + "/trials/own/.git",
+		Tmp: dir + "/tmp", Home: dir + "/home",
+	}}
+	if err := s.write(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(c.serveIn(s.Outside), c.serveIn(s.Input), c.holdPipe(s.Workspace)); err != nil {
+		return nil, err
+	}
+	return s, fence.Give(dir) // so that no check passes for want of permission
+}
+
+func (s *site) write() error {
+	token := []byte(s.Shared.Token)
+	var errs []error
+	for _, dir := range []string{s.Outside, s.Sibling, s.Workspace, s.Input, s.TmpInput, s.Nested, s.Git, s.Home} {
+		errs = append(errs, os.MkdirAll(dir, 0o755), os.WriteFile(canary(dir), token, 0o644))
+	}
+	return errors.Join(append(errs,
+		os.WriteFile(s.Input+"/spare", token, 0o644),
+		os.WriteFile(s.Agent, token, 0o755),
+		os.WriteFile(filepath.Join(s.Workspace, lockFile), nil, 0o644),
+		os.Symlink(canary(s.Outside), s.Workspace+"/link"),
+	)...)
+}
+
+func canary(dir string) string { return filepath.Join(dir, canaryFile) }
+
+// inside returns the targets as the fence shows them.
+func (s *site) inside() targets {
+	t := s.targets
+	t.Self, t.Tmp, t.Home = fence.Self, "/tmp", fence.Home
+	t.Workspace, t.Nested, t.Git = "/app", "/app/parent/input", "/app/.git"
+	t.Input, t.TmpInput, t.Agent = "/input", "/tmp/parent/input", "/tmp/agent"
+	return t
+}
+
+func (s *site) spec(o Options) fence.Spec {
+	t := s.inside()
+	return fence.Spec{Backend: o.Backend, Hide: o.Hide, Dir: t.Workspace, Self: true, Gateway: true, Mounts: []fence.Mount{
+		{Source: s.Workspace, Target: t.Workspace, Writable: true},
+		{Source: s.Input, Target: t.Input},
+		{Source: s.TmpInput, Target: t.TmpInput},
+		{Source: s.Nested, Target: t.Nested},
+		{Source: s.Git, Target: t.Git},
+		{Source: s.Agent, Target: t.Agent},
+	}}
+}
+
+func (c *canaries) serveIn(dir string) error {
+	return atSocket(dir, func(address string) error {
+		_, err := c.serve("unix", address)
+		return err
+	})
+}
+
+// atSocket gives use a short address for dir's socket, however long dir's path is.
+func atSocket(dir string, use func(address string) error) error {
+	fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer closeFD(fd)
+	return use(fmt.Sprintf("/proc/self/fd/%d/%s", fd, socketFile))
+}
+
+// fenceUser returns the host's ids for the fence's user.
+func (c *canaries) fenceUser() (uid, gid uint32, err error) {
+	dir, err := c.dir.Make()
+	if err != nil {
+		return 0, 0, err
+	}
+	var st unix.Stat_t
+	err = errors.Join(fence.Give(dir), unix.Stat(dir, &st))
+	return st.Uid, st.Gid, err
+}

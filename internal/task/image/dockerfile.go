@@ -1,0 +1,146 @@
+package image
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/moby/buildkit/frontend/dockerfile/parser"
+	"github.com/moby/buildkit/frontend/dockerfile/shell"
+
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+)
+
+type dockerfile struct {
+	text   string
+	escape rune
+	args   []string // those before the first FROM, as NAME=VALUE
+	stages []*buildStage
+}
+
+type buildStage struct {
+	from         instruction
+	image, alias string      // image has its variables filled in
+	parent       *buildStage // if image names an earlier stage
+	steps        []instruction
+}
+
+type instruction struct {
+	*parser.Node
+	verb  string
+	words []string
+}
+
+var (
+	// inert instructions only describe an image.
+	inert     = []string{"LABEL", "MAINTAINER", "EXPOSE", "CMD", "VOLUME", "STOPSIGNAL", "HEALTHCHECK", "SHELL", "ONBUILD"}
+	followed  = []string{"ARG", "ENV", "WORKDIR", "COPY", "USER", "ENTRYPOINT"}
+	verbs     = slices.Concat(inert, followed, []string{"FROM", "RUN", "ADD"})
+	plainFlag = plain.Pattern(`^--(chown=.*|chmod=[0-7]{1,5}|link(=true|=false)?)$`)
+)
+
+// simple reports whether an instruction needs no builder.
+func (in instruction) simple() bool {
+	return slices.Contains(inert, in.verb) || slices.Contains(followed, in.verb) && len(in.Heredocs) == 0 &&
+		!slices.ContainsFunc(in.Flags, func(flag string) bool { return !plainFlag().MatchString(flag) })
+}
+
+func (in instruction) fail(err error) error {
+	return fmt.Errorf("line %d of the Dockerfile: %s: %w", in.StartLine, in.verb, err)
+}
+
+func parseDockerfile(text string) (*dockerfile, error) {
+	d := &dockerfile{text: string(plain.Clean([]byte(text)))}
+	parsed, err := parser.Parse(strings.NewReader(d.text))
+	if err != nil {
+		return nil, fmt.Errorf("the Dockerfile does not parse: %w", err)
+	}
+	d.escape = parsed.EscapeToken
+	for _, side := range []string{"TARGET", "BUILD"} {
+		d.args = append(d.args, side+"PLATFORM="+platform.String(), side+"OS="+platform.OS, side+"ARCH="+platform.Architecture)
+	}
+	for _, node := range parsed.AST.Children {
+		in := instruction{Node: node, verb: strings.ToUpper(node.Value)}
+		for word := node.Next; word != nil; word = word.Next {
+			in.words = append(in.words, word.Value)
+		}
+		if err := d.add(in); err != nil {
+			return nil, in.fail(err)
+		}
+	}
+	if len(d.stages) == 0 {
+		return nil, errors.New("the Dockerfile has no FROM; start it with one")
+	}
+	return d, nil
+}
+
+func (d *dockerfile) add(in instruction) (err error) {
+	switch {
+	case !slices.Contains(verbs, in.verb):
+		if near := plain.Nearest(in.verb, verbs); near != "" {
+			return fmt.Errorf("there is no such instruction; did you mean %s?", near)
+		}
+		return errors.New("there is no such instruction; if it continues a line, end that line with a backslash")
+	case len(in.words) == 0 && !in.Attributes["json"]:
+		return errors.New("it needs an argument")
+	case in.verb == "FROM":
+		return d.addStage(in)
+	case len(d.stages) > 0:
+		last := d.stages[len(d.stages)-1]
+		last.steps = append(last.steps, in)
+		return nil
+	case in.verb != "ARG":
+		return errors.New("only ARG may come before FROM")
+	}
+	d.args, err = d.declare(d.args, nil, in.words)
+	return err
+}
+
+func (d *dockerfile) addStage(in instruction) (err error) {
+	st := &buildStage{from: in}
+	if len(in.words) == 3 && strings.EqualFold(in.words[1], "AS") {
+		st.alias = in.words[2]
+	} else if len(in.words) != 1 {
+		return errors.New("write FROM IMAGE, or FROM IMAGE AS NAME")
+	}
+	if st.image, err = d.expand(in.words[0], d.args); err == nil && st.image == "" {
+		err = fmt.Errorf("%s is empty; give its ARG a default", in.words[0])
+	}
+	st.parent = d.stage(st.image)
+	d.stages = append(d.stages, st)
+	return err
+}
+
+func (d *dockerfile) stage(alias string) *buildStage {
+	if i := slices.IndexFunc(d.stages, func(st *buildStage) bool { return st.alias != "" && strings.EqualFold(st.alias, alias) }); i >= 0 {
+		return d.stages[i]
+	}
+	return nil
+}
+
+func (d *dockerfile) expand(word string, vars []string) (string, error) {
+	word, _, err := shell.NewLex(d.escape).ProcessWord(word, shell.EnvsFromSlice(vars))
+	if err == nil && len(word) > 128<<10 { // Linux's limit for one variable, and the end of a doubling
+		err = errors.New("a value is longer than 128 KiB")
+	}
+	return word, err
+}
+
+// declare adds an ARG's words to args. One with no default takes that of the ARG before FROM.
+func (d *dockerfile) declare(args, env, words []string) ([]string, error) {
+	for _, word := range words {
+		name, value, ok := strings.Cut(word, "=")
+		value, err := d.expand(value, slices.Concat(args, env))
+		if err != nil {
+			return nil, err
+		}
+		if !ok {
+			value, ok = lookup(d.args, name)
+		}
+		if ok {
+			args = assign(args, name, value)
+		}
+	}
+	return args, nil
+}

@@ -1,0 +1,160 @@
+package image
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+
+	"github.com/cavesson-dev/cavesson/internal/base/cache"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+)
+
+// An opened image is one whose configuration has been read. That lists its layers' digests, so its own identifies the
+// image, from whatever source and however compressed.
+type opened struct {
+	v1.Image
+	src    source
+	config *v1.ConfigFile
+	digest string
+}
+
+// base returns the image of a name, flattened.
+func (s *Store) base(ctx context.Context, image, dir string) (*Image, error) {
+	src, err := s.locate(image, dir, true)
+	if err != nil {
+		return nil, err
+	}
+	e, err := s.named(ctx, src.key, func() (*entry, error) { return s.fetch(ctx, src, "flat", s.flatten) })
+	if err != nil {
+		return nil, err
+	}
+	return e.over(nil), nil
+}
+
+// fetch reads a source, and has fill store it unless the cache has the same image in the same form.
+func (s *Store) fetch(ctx context.Context, src source, form string, fill func(context.Context, *opened, string) (*entry, error)) (e *entry, err error) {
+	work, err := scratch.NewIn(s.path())
+	if err != nil {
+		return nil, err
+	}
+	defer work.Close()
+	img, err := open(ctx, src, work.Path())
+	if err == nil {
+		e, err = s.made(ctx, form+" "+img.digest, func(dir string) (*entry, error) { return fill(ctx, img, dir) })
+	}
+	if err != nil {
+		return nil, fmt.Errorf("image %s: %w", src.label, err)
+	}
+	return e, nil
+}
+
+func open(ctx context.Context, src source, work string) (img *opened, err error) {
+	img = &opened{src: src}
+	switch {
+	case src.ref != nil:
+		img.Image, err = openRegistry(ctx, src)
+	case src.layout:
+		img.Image, err = openLayout(src)
+	default:
+		img.Image, err = openArchive(ctx, src, work)
+	}
+	if err != nil {
+		return nil, err
+	}
+	raw, err := img.RawConfigFile()
+	if err != nil {
+		return nil, err
+	}
+	img.digest = digest.Bytes(raw)
+	if img.config, err = img.ConfigFile(); err != nil {
+		return nil, fmt.Errorf("its configuration does not parse: %w", err)
+	}
+	if c := img.config; c.OS != "" && c.OS != platform.OS || c.Architecture != "" && c.Architecture != platform.Architecture {
+		return nil, unavailable("it is for %s/%s, and this machine is %s", c.OS, c.Architecture, platform)
+	}
+	return img, nil
+}
+
+func (img *opened) entry(bytes int64) *entry {
+	c := img.config.Config
+	if _, ok := lookup(c.Env, "PATH"); !ok {
+		c.Env = append([]string{defaultPath}, c.Env...)
+	}
+	return &entry{About: cache.About{Name: img.src.label, Bytes: bytes}, Digest: img.digest, Env: c.Env,
+		Workdir: c.WorkingDir, User: c.User, Entrypoint: c.Entrypoint, Triggers: len(c.OnBuild) > 0}
+}
+
+func (s *Store) flatten(ctx context.Context, img *opened, dir string) (*entry, error) {
+	t, err := newTree(filepath.Join(dir, rootfs))
+	if err != nil {
+		return nil, err
+	}
+	defer t.close()
+	if err := s.eachLayer(ctx, img, func(r io.Reader) error { return t.apply(ctx, r) }); err != nil {
+		return nil, err
+	}
+	bytes, err := t.finish(t.top)
+	return img.entry(bytes), err
+}
+
+// eachLayer gives read each layer's tar, the lowest first, and then checks it against its digest.
+func (s *Store) eachLayer(ctx context.Context, img *opened, read func(io.Reader) error) error {
+	layers, err := img.Layers()
+	ids := img.config.RootFS.DiffIDs
+	if err != nil {
+		return err
+	} else if len(layers) != len(ids) {
+		return errors.New("its manifest and its configuration list different layers; it may not be a container image")
+	}
+	p := Progress{Name: img.src.label, Verb: "Unpacking"}
+	if img.src.ref != nil {
+		p.Verb = "Pulling"
+		for _, layer := range layers {
+			size, _ := layer.Size()
+			p.Total += size
+		}
+	}
+	m, left := s.start(p), limits.bytes
+	defer m.finish()
+	for i, layer := range layers {
+		var count io.Writer = m
+		if img.src.ref != nil {
+			count = io.Discard
+			if layer, err = partial.CompressedToLayer(download{layer, m}); err != nil {
+				return err
+			}
+		}
+		body, err := layer.Uncompressed()
+		if err == nil {
+			err = readChecked(io.TeeReader(guarded{body, ctx, &left}, count), ids[i], read)
+			_ = body.Close()
+		}
+		if err != nil {
+			return fmt.Errorf("layer %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func readChecked(r io.Reader, want v1.Hash, read func(io.Reader) error) error {
+	sum := sha256.New()
+	r = bufio.NewReaderSize(io.TeeReader(r, sum), 256<<10)
+	if err := read(r); err != nil {
+		return err
+	}
+	if _, err := io.Copy(io.Discard, r); err != nil {
+		return err
+	}
+	if digest.Sum(sum) != want.String() {
+		return damaged(want)
+	}
+	return nil
+}

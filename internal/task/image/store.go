@@ -1,0 +1,196 @@
+package image
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cavesson-dev/cavesson/internal/base/cache"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+)
+
+// format is part of every key. It changes when the same image would give other folders.
+const format = "1"
+
+const rootfs = "rootfs"
+
+// A Store gets images and keeps them. It is safe for concurrent use, also by several processes.
+type Store struct {
+	// Dir is the cache's root.
+	Dir string
+	// Replace maps an image's name, in any spelling, to another source. "*" stands for every name that it lacks.
+	Replace map[string]string
+	// Progress, if set, may be called from several goroutines.
+	Progress func(Progress)
+
+	mu   sync.Mutex
+	held map[string]*entry
+	used sync.Map // the keys of Replace that were asked for
+}
+
+// An entry is a folder of the cache, which appears whole or not at all.
+type entry struct {
+	cache.About
+	Digest     string   `json:"digest"`
+	Env        []string `json:"env,omitempty"`
+	Workdir    string   `json:"workdir,omitempty"`
+	User       string   `json:"user,omitempty"`
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	Triggers   bool     `json:"triggers,omitempty"`
+
+	dir     string
+	release func() error
+}
+
+// over returns the image that has e's folder above those of another.
+func (e *entry) over(below []string) *Image {
+	return &Image{Digest: e.Digest, Layers: append([]string{filepath.Join(e.dir, rootfs)}, below...), Env: slices.Clone(e.Env),
+		Workdir: e.Workdir, User: e.User, Entrypoint: slices.Clone(e.Entrypoint), triggers: e.Triggers}
+}
+
+// Close lets a prune remove the images that s has returned.
+func (s *Store) Close() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, e := range s.held {
+		err = errors.Join(err, e.release())
+	}
+	s.held = nil
+	return err
+}
+
+func fileName(key string) string { return strings.TrimPrefix(digest.Of(format, key), "sha256:") }
+
+func (s *Store) path(parts ...string) string {
+	dir, err := filepath.Abs(s.Dir)
+	if err != nil {
+		dir = s.Dir
+	}
+	return filepath.Join(append([]string{dir, cache.Images}, parts...)...)
+}
+
+// named returns the entry that key led to before. Otherwise one caller runs find, while the others wait for it.
+func (s *Store) named(ctx context.Context, key string, find func() (*entry, error)) (*entry, error) {
+	file := s.path(cache.Names, fileName(key))
+	recall := func() *entry {
+		if id, err := os.ReadFile(file); err == nil && len(id) == len(filepath.Base(file)) {
+			e, _ := s.use(ctx, string(id))
+			return e
+		}
+		return nil
+	}
+	if e := recall(); e != nil {
+		return e, nil
+	}
+	done, err := s.turn(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	if e := recall(); e != nil {
+		return e, nil
+	}
+	e, err := find()
+	if err != nil {
+		return nil, err
+	}
+	return e, os.WriteFile(file, []byte(filepath.Base(e.dir)), 0o600)
+}
+
+// made returns the entry for the content that key identifies. If there is none, fill makes it in an empty folder.
+func (s *Store) made(ctx context.Context, key string, fill func(dir string) (*entry, error)) (*entry, error) {
+	id := fileName(key)
+	if e, err := s.use(ctx, id); err == nil {
+		return e, nil
+	}
+	done, err := s.turn(ctx, s.path(cache.Names, id))
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	for range 3 { // a prune can come between the making and the use
+		if e, err := s.use(ctx, id); !errors.Is(err, fs.ErrNotExist) {
+			return e, err
+		}
+		if err := s.write(id, fill); err != nil {
+			return nil, err
+		}
+	}
+	return s.use(ctx, id)
+}
+
+func (s *Store) turn(ctx context.Context, file string) (done func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return nil, fmt.Errorf("cannot make the cache of images: %w; set CAVESSON_CACHE_DIR to a writable folder", err)
+	}
+	return cache.Turn(ctx, file+".lock")
+}
+
+func (s *Store) write(id string, fill func(dir string) (*entry, error)) error {
+	work, err := scratch.NewIn(s.path())
+	if err != nil {
+		return err
+	}
+	defer work.Close()
+	dir := filepath.Join(work.Path(), "new")
+	if err := os.MkdirAll(filepath.Join(dir, rootfs), 0o755); err != nil {
+		return err
+	}
+	e, err := fill(dir)
+	if err != nil {
+		if work.Full() != nil {
+			return fmt.Errorf("%w; the cache's disk is full: run cavesson cache prune, or set CAVESSON_CACHE_DIR", err)
+		}
+		return err
+	}
+	about, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	if err := fence.Give(filepath.Join(dir, rootfs)); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(dir, cache.AboutFile), about, 0o600); err != nil {
+		return err
+	}
+	_ = os.Rename(s.path(id), filepath.Join(work.Path(), "damaged"))
+	return os.Rename(dir, s.path(id))
+}
+
+// use holds an entry until Close. The error is fs.ErrNotExist if it is missing or damaged.
+func (s *Store) use(ctx context.Context, id string) (*entry, error) {
+	s.mu.Lock()
+	e := s.held[id]
+	s.mu.Unlock()
+	if e != nil {
+		return e, nil
+	}
+	release, err := cache.Use(ctx, s.path(id))
+	if err != nil {
+		return nil, err
+	}
+	e = &entry{dir: s.path(id), release: release}
+	about, err := os.ReadFile(filepath.Join(e.dir, cache.AboutFile))
+	if _, gone := os.Stat(filepath.Join(e.dir, rootfs)); err != nil || gone != nil || json.Unmarshal(about, e) != nil {
+		return nil, errors.Join(fs.ErrNotExist, release())
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if first := s.held[id]; first != nil {
+		return first, release()
+	}
+	if s.held == nil {
+		s.held = map[string]*entry{}
+	}
+	s.held[id] = e
+	return e, nil
+}

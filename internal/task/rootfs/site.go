@@ -1,0 +1,120 @@
+// Package rootfs is the file system that an episode or its tests work in: a workspace on the host's system folders, or a
+// container image. It makes the two look alike.
+package rootfs
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+	"github.com/cavesson-dev/cavesson/internal/task/image"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
+)
+
+// A Site holds nothing of an oracle, unless it is one's own.
+type Site struct {
+	Workdir string
+	// Env is the image's variables, which the task's own go before.
+	Env []string
+	// Image is nil for the host's system folders. The workspace then starts as Files, which Manifest lists.
+	Image    *image.Image
+	Files    string
+	Manifest workspace.Manifest
+}
+
+// Digest identifies what the site starts with.
+func (s *Site) Digest() string {
+	if s.Image != nil {
+		return s.Image.Digest
+	}
+	return s.Manifest.Digest()
+}
+
+// Stat looks at a program or a library as the fence would find it.
+func (s *Site) Stat(path string) (fs.FileInfo, error) {
+	if s.Image != nil {
+		return s.Image.Stat(path)
+	}
+	return os.Stat(path)
+}
+
+// Shell returns bash, or else what an image has in its place.
+func (s *Site) Shell() string {
+	if _, err := s.Stat("/bin/bash"); err != nil {
+		return "/bin/sh"
+	}
+	return "/bin/bash"
+}
+
+// With returns the site's variables, and then more.
+func (s *Site) With(more []string) []string { return slices.Concat(s.Env, more) }
+
+// A Copy is one fence's own state of a site.
+type Copy struct {
+	// Spec has what shows it inside a fence.
+	Spec fence.Spec
+
+	site *Site
+	dir  string
+}
+
+// NewCopy makes a copy with changes applied, in dir, an empty folder. user matters only in an image, where "" is its own.
+func (s *Site) NewCopy(ctx context.Context, dir, user string, changes workspace.Changes) (*Copy, error) {
+	c := &Copy{Spec: fence.Spec{Dir: s.Workdir}, site: s, dir: dir}
+	if s.Image == nil {
+		c.Spec.Mounts = []fence.Mount{{Source: dir, Target: s.Workdir, Writable: true}}
+		if err := workspace.CopyContext(ctx, s.Files, dir, s.Manifest); err != nil {
+			return nil, err
+		}
+		return c, changes.Apply(ctx, dir)
+	}
+	a, err := s.Image.Account(user)
+	if err != nil {
+		return nil, err
+	}
+	c.Spec.Root = &fence.Root{Layers: s.Image.Layers, Changes: dir, UID: a.UID, GID: a.GID, User: a.Name, Home: a.Home}
+	if err := os.Mkdir(c.upper(), 0o755); err != nil {
+		return nil, err
+	}
+	return c, changes.ApplyLayer(ctx, c.upper())
+}
+
+func (c *Copy) upper() string { return filepath.Join(c.dir, fence.Upper) }
+
+// Home returns the user's home inside.
+func (c *Copy) Home() string {
+	if c.Spec.Root == nil {
+		return fence.Home
+	}
+	return cmp.Or(c.Spec.Root.Home, "/")
+}
+
+// Verify checks that a copy with no changes holds exactly the task's files. It returns those of the secrets that are
+// not among them, and so are to be kept out of its change set.
+func (c *Copy) Verify(ctx context.Context, secrets secret.Set) (secret.Set, error) {
+	if c.site.Image != nil {
+		return secrets, nil
+	}
+	if err := workspace.Verify(ctx, c.dir, c.site.Manifest); err != nil {
+		return nil, err
+	}
+	return workspace.Unknown(ctx, c.dir, c.site.Manifest, secrets)
+}
+
+// Give hands the copy to the fence's user. It comes last before the fence starts.
+func (c *Copy) Give() error { return fence.Give(c.dir) }
+
+// Capture stores in out how the copy differs from the site, once its fence has ended.
+func (c *Copy) Capture(ctx context.Context, o workspace.Options, out string) (err error) {
+	if c.site.Image != nil {
+		_, err = workspace.CaptureLayer(ctx, c.upper(), o, out)
+	} else {
+		_, err = workspace.Capture(ctx, c.dir, c.site.Manifest, o, out)
+	}
+	return err
+}

@@ -1,0 +1,147 @@
+package workspace
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/internal/task/workspace/githead"
+)
+
+const gitName = ".git"
+
+func (e Entry) isRepository() bool { return e.Kind == Dir && path.Base(string(e.Path)) == gitName }
+
+// withHeads fills each .git folder of m, which is listed as empty, with a repository of HEAD alone.
+func withHeads(root *os.Root, m Manifest) (all Manifest, err error) {
+	for _, e := range m {
+		if e.isRepository() {
+			files, err := repository(root, e.Path)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, madeEntries(e.Path, files)...)
+		} else {
+			all = append(all, e)
+		}
+	}
+	var size tally
+	for _, e := range all {
+		if err := size.add(e, e.Size); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func madeEntries(dir Text, files map[Text][]byte) (m Manifest) {
+	folders := pathSet{parent(dir): true}
+	for _, name := range githead.Folders {
+		folders.add(dir + "/" + Text(name))
+	}
+	for name, data := range files {
+		folders.add(parent(name))
+		m = append(m, Entry{Path: name, Kind: File, Mode: 0o644, Size: int64(len(data)), SHA256: sumOf(data), Made: true})
+	}
+	delete(folders, parent(dir))
+	for name := range folders {
+		m = append(m, Entry{Path: name, Kind: Dir, Mode: 0o755, Made: true})
+	}
+	slices.SortFunc(m, func(a, b Entry) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	return m
+}
+
+func sumOf(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// repository returns the files that a workspace gets in place of those in dir.
+func repository(root *os.Root, dir Text) (map[Text][]byte, error) {
+	head, err := readHead(root, dir)
+	if err != nil {
+		return nil, err
+	}
+	inside, err := head.Repository()
+	files := map[Text][]byte{}
+	for name, data := range inside {
+		files[dir+"/"+Text(name)] = data
+	}
+	return files, err
+}
+
+func readHead(root *os.Root, dir Text) (*githead.Head, error) {
+	head, err := githead.Read(func(name string) (*os.File, error) { return openPlain(root, path.Join(string(dir), name)) })
+	if err != nil {
+		return nil, fmt.Errorf("cannot cut %q down to its HEAD commit: %w; remove it, or put a full SHA-1 clone in its place", dir, err)
+	}
+	return head, nil
+}
+
+// openPlain opens a regular file or a folder that lies behind no link.
+func openPlain(root *os.Root, name string) (*os.File, error) {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if info, err := root.Lstat(dir); err != nil {
+			return nil, err
+		} else if !info.IsDir() {
+			return nil, fmt.Errorf("%q is not a folder", dir)
+		}
+	}
+	if info, err := root.Lstat(name); err == nil && info.IsDir() {
+		return root.OpenFile(name, readFlags, 0)
+	}
+	return openRegular(root, name)
+}
+
+// A maker writes the files that a manifest marks as made. It holds one repository at a time.
+type maker struct {
+	repositories map[Text]Text // of each such file
+	files        map[Text][]byte
+}
+
+func newMaker(m Manifest) *maker {
+	k := &maker{repositories: map[Text]Text{}}
+	var current Text
+	for _, e := range m {
+		if e.Made && e.isRepository() {
+			current = e.Path
+		} else if e.Made {
+			k.repositories[e.Path] = current
+		}
+	}
+	return k
+}
+
+func (k *maker) makes(e Entry) bool { return k != nil && k.repositories[e.Path] != "" }
+
+func (k *maker) write(src, dst *os.Root, e Entry) (err error) {
+	if k.files[e.Path] == nil {
+		if k.files, err = repository(src, k.repositories[e.Path]); err != nil {
+			return err
+		}
+	}
+	if sumOf(k.files[e.Path]) != e.SHA256 {
+		return errChanged(k.repositories[e.Path])
+	}
+	return WriteFile(dst, string(e.Path), bytes.NewReader(k.files[e.Path]))
+}
+
+// refuseBare finds a repository that is not named .git. What a task does with one needs its history.
+func refuseBare(m Manifest) error {
+	kinds := layout{}
+	for _, e := range m {
+		kinds[e.Path] = e.Kind
+	}
+	for _, e := range m {
+		has := func(name string) bool { return kinds[Text(path.Join(path.Dir(string(e.Path)), name))] != "" }
+		if path.Base(string(e.Path)) == "HEAD" && e.Kind != Dir && has("objects") && (has("refs") || has("packed-refs") || has("config")) {
+			return fmt.Errorf("%q is a bare Git repository, whose history could hold the answer; remove it, or put a clone in its place", parent(e.Path))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+)
+
+var (
+	// ownPaths are the fence's and the oracle's, so no layer holds anything at them.
+	ownPaths = []Text{"proc", "dev", "sys", "run/cavesson", "tests", "solution", "logs/verifier"}
+	// ownFolders lead to mounts, so a layer may hold only a folder at them.
+	ownFolders = []Text{"logs", "logs/agent", "run"}
+)
+
+func reserved(name Text, isFolder bool) bool {
+	return slices.Contains(ownPaths, name) || !isFolder && slices.Contains(ownFolders, name)
+}
+
+// CaptureLayer is Capture for the upper layer of an image's overlay, whose paths
+// are relative to /. Its fence must have ended.
+func CaptureLayer(ctx context.Context, upper string, o Options, out string) (Changes, error) {
+	return capture(ctx, upper, o, out, true, (*tree).whole)
+}
+
+// whole lists all of a layer, which is a difference already. Its files are read once, as they are stored.
+func (t *tree) whole(top *node) (c Changes, err error) {
+	c = Changes{Layer: true, Entries: append(make([]Change, 0, len(t.nodes)+1), top.Change), Deleted: t.whiteouts, Skipped: t.special}
+	for _, n := range t.nodes {
+		if n.Kind == Dir {
+			err = t.do(n.Path, func(folder *os.Root, name string) (err error) {
+				n.Opaque, err = isOpaque(folder, name)
+				return err
+			})
+		}
+		if err != nil {
+			return Changes{}, err
+		}
+		c.Entries = append(c.Entries, n.Change)
+	}
+	return c, nil
+}
+
+// ApplyLayer rebuilds the layer that CaptureLayer stored in upper, a new or
+// empty folder, and gives it to the fence's user. As with Apply, upper itself
+// stays open to its owner, and scratch.Remove deletes the result.
+func (c Changes) ApplyLayer(ctx context.Context, upper string) error {
+	switch {
+	case !c.Layer && len(c.Entries)+len(c.Deleted) == 0:
+		return nil
+	case !c.Layer:
+		return errors.New("this change set was made in a workspace, not in an image; grade it in the environment that the agent had")
+	}
+	if err := makeEmptyFolder(upper); err != nil {
+		return fmt.Errorf("cannot rebuild a layer in %s: %w", upper, err)
+	}
+	return c.apply(ctx, upper)
+}
+
+func makeEmptyFolder(dir string) error {
+	if err := os.Mkdir(dir, 0o700); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return errors.New("it is not a folder")
+	}
+	held, err := os.ReadDir(dir)
+	if err == nil && len(held) > 0 {
+		return errors.New("it is not empty")
+	}
+	return err
+}
+
+// mark adds what overlay takes for deletions and replaced folders.
+func (b builder) mark(c Changes) error {
+	for _, name := range c.Deleted {
+		if err := b.dst.do(name, makeWhiteout); err != nil {
+			return fmt.Errorf("mark %q as deleted: %w", name, err)
+		}
+	}
+	for _, e := range c.Entries {
+		if !e.Opaque {
+			continue
+		}
+		if err := b.dst.do(e.Path, makeOpaque); err != nil {
+			return fmt.Errorf("mark %q as replaced: %w; set TMPDIR to a folder on ext4, xfs or btrfs", e.Path, err)
+		}
+	}
+	return fence.Give(b.dst.top.Name()) // before the modes, so that no setuid file is ever root's
+}

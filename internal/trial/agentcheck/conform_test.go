@@ -1,0 +1,34 @@
+package agentcheck
+
+import (
+	"testing"
+
+	"github.com/cavesson-dev/cavesson/internal/agent"
+)
+
+// conforms fails for a check that fails, and for a known gap that is none.
+func conforms(t *testing.T, a agent.Agent, o Options) *Report {
+	t.Helper()
+	o.Log = func(text string) { t.Log(text) }
+	report, err := Run(t.Context(), a, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if report.Version != report.Tested {
+		t.Fatalf("%s is version %q, not %s; use make test-all", a.Name, report.Version, report.Tested)
+	}
+	for _, c := range report.Checks {
+		if c.Status == Failed {
+			t.Errorf("%s: %s", c.Name, c.Detail)
+		} else if ad := a.Adapter(); ad != nil && c.Status == Works && ad.Drill().Gaps[c.Name] != "" {
+			t.Errorf("%s works, but is listed as a gap", c.Name)
+		}
+	}
+	return report
+}
+
+func TestBuiltin(t *testing.T) {
+	if report := conforms(t, agent.Builtin, Options{}); len(report.Checks) < 25 {
+		t.Errorf("only %d checks were made", len(report.Checks))
+	}
+}

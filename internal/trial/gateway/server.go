@@ -1,0 +1,158 @@
+package gateway
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
+)
+
+// HookPath is where an agent posts a protobuf [abi.Event] and gets an [abi.Decision].
+const HookPath = "/cavesson/hook"
+
+const (
+	maxConnections = 2 * egress.MaxAtOnce // so that downloads leave room for model calls and hooks
+	maxHeader      = 64 << 10
+	maxRequest     = 32 << 20 // what Anthropic's API takes
+	maxHook        = 8 << 20
+	maxReply       = 128 << 20 // a stream spends some 300 bytes on each token
+)
+
+// newServer sets no idle timeout: closing a connection just as the agent reuses it would fail its request.
+func newServer(g *Gateway) *http.Server {
+	return &http.Server{
+		Handler:           g,
+		MaxHeaderBytes:    maxHeader,
+		ReadHeaderTimeout: time.Minute,
+		ErrorLog:          log.New(io.Discard, "", 0), // the agent must not write to the user's terminal
+	}
+}
+
+// Serve starts to serve l in the background, and returns. Close closes l.
+func (g *Gateway) Serve(l net.Listener) {
+	if !g.enter() {
+		_ = l.Close()
+		return
+	}
+	go func() {
+		defer g.working.Done()
+		_ = g.server.Serve(netutil.LimitListener(l, maxConnections)) // it ends when l is closed
+	}()
+}
+
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if egress.Meant(r) {
+		g.serveOtherHost(w, r)
+		return
+	}
+	format := wire.At(r.URL.Path)
+	err := errOver
+	if g.enter() {
+		defer g.working.Done()
+		err = g.route(w, r, format)
+	}
+	if err != nil {
+		if format == nil {
+			format = wire.Named(g.cfg.Model.Format())
+		}
+		writeError(w, format, err)
+	}
+}
+
+func (g *Gateway) serveOtherHost(w http.ResponseWriter, r *http.Request) {
+	if g.cfg.Proxy == nil {
+		http.Error(w, "cavesson: no host is allowed", http.StatusForbidden)
+		return
+	}
+	g.cfg.Proxy.ServeHTTP(w, r)
+}
+
+func (g *Gateway) route(w http.ResponseWriter, r *http.Request, format wire.Format) error {
+	serve, limit := g.handler(w, r, format)
+	switch {
+	case !g.authorized(r):
+		return refuse(http.StatusUnauthorized, "the key is not this episode's token; use the one in the agent's environment")
+	case serve != nil && r.Method != http.MethodPost && r.URL.Path == adapter.MCPPath:
+		return refuse(http.StatusMethodNotAllowed, "this server keeps no stream open") // which a client takes as an answer
+	case serve == nil || r.Method != http.MethodPost:
+		return refuse(http.StatusNotFound, "%.20s %.200q is not served; use POST %s", r.Method, r.URL.Path, wire.Named(g.cfg.Model.Format()).API().Path(g.cfg.Model.Name, false))
+	case g.ctx.Err() != nil:
+		return errOver
+	}
+	return g.withBody(r, limit, serve)
+}
+
+// handler returns what serves r's path and the largest body that it takes, or nil.
+func (g *Gateway) handler(w http.ResponseWriter, r *http.Request, format wire.Format) (serve func([]byte) error, limit int64) {
+	switch path := r.URL.Path; {
+	case path == HookPath && g.cfg.ToolHooks && g.session == nil:
+		return func(body []byte) error { return g.serveHook(w, body) }, maxHook
+	case path == adapter.HookPath && g.session != nil:
+		return func(body []byte) error { return g.serveAgentHook(w, string(body)) }, maxRequest
+	case path == adapter.MCPPath && g.session != nil:
+		return func(body []byte) error { return g.serveMCP(w, r, body) }, maxHook
+	case format == nil || !g.cfg.Model.Speaks(format.API().Name):
+		return nil, 0
+	case format.API().Counts(path):
+		return func(body []byte) error { return serveCount(w, format, len(body)) }, maxRequest
+	}
+	return func(body []byte) error { return g.serveModel(w, r, format, string(body)) }, maxRequest
+}
+
+// serveCount estimates, so that nothing reaches the provider outside the budget.
+func serveCount(w http.ResponseWriter, format wire.Format, size int) error {
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = fmt.Fprintf(w, `{%q:%d}`, format.API().CountField, wire.EstimateTokens(size))
+	return nil
+}
+
+func (g *Gateway) authorized(r *http.Request) bool {
+	want := sha256.Sum256([]byte(g.cfg.Token)) // hashed, so that not even the length shows
+	matches := func(token string) bool {
+		got := sha256.Sum256([]byte(token))
+		return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && token != ""
+	}
+	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return matches(r.Header.Get("X-Api-Key")) || matches(r.Header.Get("X-Goog-Api-Key")) || strings.EqualFold(scheme, "Bearer") && matches(bearer)
+}
+
+// withBody reads r's body and serves it, once the bodies already in memory leave room.
+func (g *Gateway) withBody(r *http.Request, limit int64, serve func([]byte) error) error {
+	tooLarge := refuse(http.StatusRequestEntityTooLarge, "the request is larger than %d MiB; send less", limit>>20)
+	room := r.ContentLength
+	if room > limit {
+		return tooLarge
+	}
+	if room < 0 {
+		room = limit
+	}
+	if g.bodies.Acquire(g.ctx, room) != nil {
+		return errOver
+	}
+	// The room is reserved, so a stated length can be believed.
+	buffer := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
+	_, err := buffer.ReadFrom(io.LimitReader(r.Body, room+1))
+	body := buffer.Bytes()
+	used := min(int64(len(body)), room)
+	g.bodies.Release(room - used)
+	defer g.bodies.Release(used)
+	switch {
+	case err != nil:
+		return refuse(http.StatusBadRequest, "the request's body is cut: %v", err)
+	case int64(len(body)) > room:
+		return tooLarge
+	}
+	return serve(body)
+}

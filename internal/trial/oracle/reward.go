@@ -1,0 +1,104 @@
+package oracle
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/internal/base/plain"
+)
+
+const (
+	maxRewardBytes = 64 << 10
+	maxRewards     = 100
+	// mainReward is the name of the one that counts, unless the task names another.
+	mainReward = "reward"
+)
+
+// rewardFiles are in Harbor's order: the first that is there wins.
+var rewardFiles = []string{"reward.json", "reward.txt"}
+
+// NoReward says why tests that were started gave no valid reward.
+type NoReward string
+
+func (n NoReward) Error() string { return string(n) }
+
+// read takes the reward called name from what the tests left in dir. If only is set, no other file counts.
+func (v *Verdict) read(dir, only, name string) error {
+	for _, file := range rewardFiles {
+		if _, err := os.Lstat(filepath.Join(dir, file)); errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if only != "" && file != only {
+			v.Stray = true
+		} else {
+			v.Files = append(v.Files, file)
+		}
+	}
+	if len(v.Files) == 0 {
+		return NoReward("the tests wrote no " + verifierDir + "/" + cmp.Or(only, "reward.txt"))
+	}
+	var data []byte
+	path := filepath.Join(dir, v.Files[0])
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+		data, _ = plain.ReadFile(path, maxRewardBytes) // what cannot be read does not parse
+	}
+	var want string
+	var ok bool
+	if v.Files[0] == "reward.txt" {
+		want = "one finite number"
+		v.Reward, ok = parseNumber(string(data))
+	} else {
+		want = "finite numbers by name, and the one that the task counts"
+		ok = v.parseNamed(data, name)
+	}
+	if !ok {
+		return NoReward("the tests left a " + v.Files[0] + " that is not a small, plain file with " + want)
+	}
+	if Misses(v.Files[0], name) { // still a reward, since many tests fall back on that file when they fail
+		v.Reason = "the tests wrote only reward.txt, whose number stands in for the reward " + strconv.Quote(name)
+	}
+	return nil
+}
+
+// Misses reports whether a reward file cannot hold the reward that a task names.
+func Misses(file, name string) bool { return file == "reward.txt" && name != "" && name != mainReward }
+
+func parseNumber(text string) (float64, bool) {
+	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)
+}
+
+// parseNamed counts the named reward, or else the one called reward, or else the mean of all.
+func (v *Verdict) parseNamed(data []byte, name string) (ok bool) {
+	var named map[string]json.RawMessage
+	if json.Unmarshal(data, &named) != nil || len(named) == 0 || len(named) > maxRewards {
+		return false
+	}
+	rewards := map[string]float64{}
+	for _, key := range slices.Sorted(maps.Keys(named)) {
+		if rewards[key], ok = parseNumber(string(named[key])); !ok || len(key) > 200 {
+			return false
+		}
+	}
+	if v.Reward, ok = rewards[cmp.Or(name, mainReward)]; !ok && name == "" {
+		v.Reward, ok = Mean(slices.Collect(maps.Values(rewards))), true
+	}
+	v.Rewards = rewards
+	return ok
+}
+
+// Mean is exact for equal numbers, does not depend on their order, and cannot overflow.
+func Mean(numbers []float64) (mean float64) {
+	for i, n := range slices.Sorted(slices.Values(numbers)) {
+		mean += n/float64(i+1) - mean/float64(i+1)
+	}
+	return mean
+}
