@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/trial/agentcheck"
 )
 
@@ -49,7 +49,7 @@ func (f *agentFlags) resolve() (agents []agent.Agent, err error) {
 			return nil, err
 		}
 		if agents = append(agents, a); len(dropped) > 0 {
-			fmt.Fprintf(os.Stderr, "Left out of %s: %s\n", plain.Line(f.Settings), brief(strings.Join(dropped, ", ")))
+			fmt.Fprintf(os.Stderr, "Left out of %s: %s\n", text.EscapeLine(f.Settings), brief(strings.Join(dropped, ", ")))
 		}
 	}
 	if adapted == 0 && f.Options != (agent.Options{}) {
@@ -64,7 +64,7 @@ func examineAgent(ctx context.Context, which *agentFlags, backend string, asJSON
 		return err
 	}
 	a := agents[0]
-	fmt.Fprintf(os.Stderr, "Running %s against a script. This may take a minute.\n", plain.Line(strings.TrimSpace(a.Name+" "+a.Version)))
+	fmt.Fprintf(os.Stderr, "Running %s against a script. This may take a minute.\n", text.EscapeLine(strings.TrimSpace(a.Name+" "+a.Version)))
 	report, err := agentcheck.Run(ctx, a, agentcheck.Options{Backend: backend})
 	if err != nil {
 		return failed(fmt.Errorf("%w; `cavesson doctor` checks the fence", err))
@@ -93,9 +93,9 @@ func printAgentReport(r *agentcheck.Report) {
 		}
 	}
 	if r.Version != r.Tested {
-		fmt.Printf("This is %s; the tests run version %s.\n", plain.Line(cmp.Or(r.Version, "an unknown version")), r.Tested)
+		fmt.Printf("This is %s; the tests run version %s.\n", text.EscapeLine(cmp.Or(r.Version, "an unknown version")), r.Tested)
 	}
 	if r.OK {
-		fmt.Printf("Harnesses can steer %s.\n", plain.Line(r.Agent))
+		fmt.Printf("Harnesses can steer %s.\n", text.EscapeLine(r.Agent))
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/cache"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 )
 
@@ -59,7 +59,7 @@ func buildCommand() *cobra.Command {
 			if asJSON {
 				return failed(printJSON(map[string]any{"harness": h.Name(), "harness_digest": h.Digest(), "file": out, "bytes": len(h.Wasm)}))
 			}
-			fmt.Printf("Wrote %s: %d bytes, %s\n", plain.Line(out), len(h.Wasm), h.Digest())
+			fmt.Printf("Wrote %s: %d bytes, %s\n", text.EscapeLine(out), len(h.Wasm), h.Digest())
 			return nil
 		},
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/base/cache"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 )
 
@@ -40,7 +40,7 @@ func cacheCommand() *cobra.Command {
 			if len(entries) > 0 {
 				printCache(entries)
 			}
-			fmt.Printf("%s in %s\n", humanize.Bytes(totalBytes(entries)), plain.Line(dir))
+			fmt.Printf("%s in %s\n", humanize.Bytes(totalBytes(entries)), text.EscapeLine(dir))
 			return nil
 		},
 	}

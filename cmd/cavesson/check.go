@@ -11,7 +11,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
 )
@@ -69,7 +69,7 @@ func (r *checkReport) fill(ctx context.Context, builder *build.Builder, path str
 
 func (r *checkReport) print() {
 	for _, c := range r.Calls {
-		fmt.Printf("%v, on %s (%d fuel)\n", c.Hook, plain.Line(c.Sample), c.Fuel)
+		fmt.Printf("%v, on %s (%d fuel)\n", c.Hook, text.EscapeLine(c.Sample), c.Fuel)
 		if len(c.Effects) > 0 {
 			fmt.Printf("  effects:  %s\n", brief(fmt.Sprint(c.Effects)))
 		}
@@ -83,7 +83,7 @@ func (r *checkReport) print() {
 	if !r.OK {
 		return
 	}
-	fmt.Printf("\n%s passes.", plain.Line(r.Harness))
+	fmt.Printf("\n%s passes.", text.EscapeLine(r.Harness))
 	if effects := r.Manifest.Effects; len(effects) > 0 {
 		fmt.Printf(" Run it with --grant %s.", strings.ReplaceAll(strings.Trim(fmt.Sprint(effects), "[]"), " ", ","))
 	}

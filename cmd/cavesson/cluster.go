@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 func clusterCommand() *cobra.Command {
@@ -27,7 +27,7 @@ func clusterCommand() *cobra.Command {
 			}
 			file, err := key.WriteServerConfig(out)
 			if err == nil {
-				fmt.Println(plain.Line(fmt.Sprintf("Wrote %s. Its server admits the coordinators that have %s, and their workers.", file, from)))
+				fmt.Println(text.EscapeLine(fmt.Sprintf("Wrote %s. Its server admits the coordinators that have %s, and their workers.", file, from)))
 			}
 			return err
 		},

@@ -27,7 +27,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 	"github.com/cavesson-dev/cavesson/internal/run"
@@ -70,7 +70,7 @@ func (l *lab) must(err error) {
 func (l *lab) path(name string) string { return filepath.Join(l.dir, name) }
 
 func (l *lab) write(dir string, texts map[string]string) {
-	files := tree.Files{}
+	files := files.Tree{}
 	for name, text := range texts {
 		files[name] = []byte(text)
 	}

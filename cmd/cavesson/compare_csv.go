@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
@@ -34,7 +34,7 @@ func printComparisonCSV(a *compare.Analysis) error {
 	}
 	err := csv.NewWriter(os.Stdout).WriteAll(rows)
 	for _, sentence := range append(compareSentences(a), compareConclusion(a)) {
-		fmt.Fprintln(os.Stderr, plain.Line(sentence))
+		fmt.Fprintln(os.Stderr, text.EscapeLine(sentence))
 	}
 	return err
 }
@@ -65,8 +65,8 @@ func pairFields(c compare.Comparison) []string {
 
 // csvText puts an apostrophe before whatever a spreadsheet could take for a formula. That includes the part after a
 // semicolon, where some locales split a row.
-func csvText(text string) string {
-	parts := strings.Split(plain.Line(text), ";")
+func csvText(content string) string {
+	parts := strings.Split(text.EscapeLine(content), ";")
 	for i, part := range parts {
 		if strings.IndexAny(strings.TrimLeft(part, ` "`), "=+-@＝＋－＠") == 0 {
 			parts[i] = "'" + part

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
@@ -25,9 +25,9 @@ func printComparison(a *compare.Analysis) error {
 		fmt.Println()
 	}
 	for _, sentence := range compareSentences(a) {
-		fmt.Println(plain.Line(sentence))
+		fmt.Println(text.EscapeLine(sentence))
 	}
-	_, err := fmt.Println(plain.Line(compareConclusion(a)))
+	_, err := fmt.Println(text.EscapeLine(compareConclusion(a)))
 	return err
 }
 
@@ -53,13 +53,13 @@ func printComparisonMarkdown(a *compare.Analysis) error {
 }
 
 // markdownText escapes all that could start markup, a block or a bare link.
-func markdownText(text string) string {
+func markdownText(content string) string {
 	var b strings.Builder
-	text = strings.TrimSpace(plain.Line(text))
-	opening := len(text) - len(strings.TrimLeft(text, "0123456789")) // where a list's marker would end
-	for i, r := range text {
+	content = strings.TrimSpace(text.EscapeLine(content))
+	opening := len(content) - len(strings.TrimLeft(content, "0123456789")) // where a list's marker would end
+	for i, r := range content {
 		if strings.ContainsRune("\\`*_[]<>|~&#$@!", r) || i == opening && strings.ContainsRune("-+=.)", r) ||
-			r == ':' && !strings.HasPrefix(text[i:], ": ") || r == '.' && strings.EqualFold(text[max(0, i-3):i], "www") {
+			r == ':' && !strings.HasPrefix(content[i:], ": ") || r == '.' && strings.EqualFold(content[max(0, i-3):i], "www") {
 			b.WriteByte('\\')
 		}
 		b.WriteRune(r)

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/probe"
@@ -119,10 +119,10 @@ func (d diagnosis) print(asJSON bool) error {
 		printFinding(f)
 	}
 	if f := d.Images; f.Status != "" {
-		fmt.Println(strings.TrimSuffix("Images: "+f.Status+": "+plain.Line(f.Problem), ": "))
+		fmt.Println(strings.TrimSuffix("Images: "+f.Status+": "+text.EscapeLine(f.Problem), ": "))
 	}
 	for _, t := range d.Toolchains {
-		fmt.Printf("%s: %s\n", t.Name, plain.Line(cmp.Or(t.Problem, t.Version)))
+		fmt.Printf("%s: %s\n", t.Name, text.EscapeLine(cmp.Or(t.Problem, t.Version)))
 	}
 	fmt.Println("Limits:")
 	for _, line := range d.Limits {
@@ -148,7 +148,7 @@ func printFinding(f probe.Finding) {
 	}
 	fmt.Println()
 	if f.Problem != "" {
-		fmt.Println("  " + plain.Line(f.Problem))
+		fmt.Println("  " + text.EscapeLine(f.Problem))
 	}
 	if f.Report != nil && f.Status != probe.Passed {
 		printFailures(f.Report.Checks)

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/modelcheck"
 )
 
@@ -59,7 +59,7 @@ func examineModel(cmd *cobra.Command, f *doctorModelFlags, asJSON bool) error {
 		return failed(err)
 	}
 	if !report.OK {
-		return failed(fmt.Errorf("%s: %s; %s", report.Model, plain.Line(report.Problem), report.Advice))
+		return failed(fmt.Errorf("%s: %s; %s", report.Model, text.EscapeLine(report.Problem), report.Advice))
 	}
 	return nil
 }
@@ -71,9 +71,9 @@ func printCheckup(r *modelcheck.Report, asJSON bool) error {
 	if len(r.Findings) == 0 {
 		return nil
 	}
-	fmt.Printf("%s at %s answered in %.1f s.\n", plain.Line(r.Model), plain.Line(r.Address), float64(r.DurationMS)/1000)
+	fmt.Printf("%s at %s answered in %.1f s.\n", text.EscapeLine(r.Model), text.EscapeLine(r.Address), float64(r.DurationMS)/1000)
 	for _, f := range r.Findings {
-		fmt.Printf("  %-11s %s%s\n", f.Topic+":", either(f.Warning, "warning: ", ""), plain.Line(f.Text))
+		fmt.Printf("  %-11s %s%s\n", f.Topic+":", either(f.Warning, "warning: ", ""), text.EscapeLine(f.Text))
 	}
 	if r.OK {
 		fmt.Println("\nAgents can work on this model.")

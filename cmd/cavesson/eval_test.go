@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
@@ -33,7 +33,7 @@ func TestEvalsAtOnceShareRepliesAndOneAccount(t *testing.T) {
 	defer server.Close()
 	for share, want := range map[string]int64{"--share-replies": 2, "--share-replies=false": 2 * calls} {
 		dir := t.TempDir()
-		if err := (tree.Files{
+		if err := (files.Tree{
 			"task/task.toml": nil, "task/instruction.md": []byte("Work."), "prices.yaml": []byte("openai/m: {input: 1, output: 10}"),
 			"task/tests/test.sh": []byte("ls done | wc -l > /logs/verifier/reward.txt"),
 		}).Write(dir); err != nil {

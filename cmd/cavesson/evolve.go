@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/evolve"
 	"github.com/cavesson-dev/cavesson/internal/run"
@@ -138,7 +138,7 @@ func (f *evolveFlags) resolveProposer(p *evolve.Proposer) error {
 	if f.guidance == "" {
 		return nil
 	}
-	text, err := plain.ReadFile(f.guidance, 1<<20)
+	text, err := text.ReadFile(f.guidance, 1<<20)
 	if p.Guidance = string(text); err != nil {
 		return fmt.Errorf("--guidance: %w", err)
 	}
@@ -161,11 +161,11 @@ func printEvolution(s *evolve.Summary) {
 		rows = append(rows, row)
 	}
 	printTable(os.Stdout, 4, []string{"candidate", "parent", "status", "flags", "training", "validation"}, rows)
-	fmt.Printf("\nThe search stopped at its limit on %s.\n%s\n", s.StoppedBy, plain.Line(s.Verdict))
+	fmt.Printf("\nThe search stopped at its limit on %s.\n%s\n", s.StoppedBy, text.EscapeLine(s.Verdict))
 	if s.Scripted {
 		fmt.Println(run.ScriptedNotice)
 	} else if s.Spent != nil {
 		fmt.Printf("It cost %v.\n", *s.Spent)
 	}
-	fmt.Printf("The winner, %s, is in %s\n", s.Candidates[s.Incumbent].Label(), plain.Line(secrets.Redact(s.Out+"/winner")))
+	fmt.Printf("The winner, %s, is in %s\n", s.Candidates[s.Incumbent].Label(), text.EscapeLine(secrets.Redact(s.Out+"/winner")))
 }

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/evolve"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 )
@@ -45,12 +45,12 @@ type evolver struct {
 
 func newEvolver(t *testing.T) *evolver {
 	e := &evolver{T: t, dir: t.TempDir()}
-	files := tree.Files{"seed.go": []byte(evolvedSeed), "tasks/splits.yaml": []byte("train: [a, b]\nvalidation: [c]\ntest: [d, e, f, g, h, i]")}
+	tree := files.Tree{"seed.go": []byte(evolvedSeed), "tasks/splits.yaml": []byte("train: [a, b]\nvalidation: [c]\ntest: [d, e, f, g, h, i]")}
 	for _, name := range strings.Split("abcdefghi", "") {
-		files.Add("tasks/"+name, tree.Files{"task.toml": nil, "instruction.md": []byte("Do " + name), "tests/test.sh": []byte("ls done | wc -l >/logs/verifier/reward.txt")})
+		tree.Add("tasks/"+name, files.Tree{"task.toml": nil, "instruction.md": []byte("Do " + name), "tests/test.sh": []byte("ls done | wc -l >/logs/verifier/reward.txt")})
 	}
 	played, err := script.Parse([]byte(evolvedScript))
-	e.must(cmp.Or(err, files.Write(e.dir), os.Mkdir(e.dir+"/temp", 0o755)))
+	e.must(cmp.Or(err, tree.Write(e.dir), os.Mkdir(e.dir+"/temp", 0o755)))
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		e.mu.Lock()
 		if e.answered < e.upTo {

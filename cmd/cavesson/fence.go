@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
@@ -62,7 +62,7 @@ are limited only if you ask.`,
 	return cmd
 }
 
-func runFenced(ctx context.Context, t sandbox.Terms, spec fence.Spec, timeout time.Duration, args []string) error {
+func runFenced(ctx context.Context, t sandbox.Config, spec fence.Spec, timeout time.Duration, args []string) error {
 	f, err := t.Start(ctx, spec)
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func runFenced(ctx context.Context, t sandbox.Terms, spec fence.Spec, timeout ti
 	}
 	if f.Proxy != nil {
 		for _, c := range f.Proxy.Connections() {
-			fmt.Fprintf(os.Stderr, "cavesson: connection to %s port %d: %s\n", plain.Line(c.Host), c.Port, cmp.Or(c.Error, "made to "+c.Address))
+			fmt.Fprintf(os.Stderr, "cavesson: connection to %s port %d: %s\n", text.EscapeLine(c.Host), c.Port, cmp.Or(c.Error, "made to "+c.Address))
 		}
 	}
 	switch {

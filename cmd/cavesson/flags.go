@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // once is a flag's value that can be set only once. Letting the last one win would hide a mistake.
@@ -49,7 +49,7 @@ func flagNames(flags *pflag.FlagSet) (names []string) {
 
 func explainFlag(cmd *cobra.Command, err error) error {
 	if name, ok := strings.CutPrefix(err.Error(), "unknown flag: --"); ok {
-		if near := plain.Nearest(name, flagNames(cmd.Flags())); near != "" {
+		if near := text.Nearest(name, flagNames(cmd.Flags())); near != "" {
 			return fmt.Errorf("%w; did you mean --%s?", err, near)
 		}
 	}

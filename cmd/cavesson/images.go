@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/task/image"
 )
 
@@ -26,7 +26,7 @@ func showImages(to *os.File, live bool) func(image.Progress) {
 	return func(p image.Progress) {
 		mu.Lock()
 		defer mu.Unlock()
-		title := plain.Line(secrets.Redact(p.Verb + " " + p.Name))
+		title := text.EscapeLine(secrets.Redact(p.Verb + " " + p.Name))
 		if started[title] && !p.Finished && !p.Steps && time.Since(drawn) < 100*time.Millisecond {
 			return
 		}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/base/version"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
@@ -58,7 +58,7 @@ func execute() int {
 	go func() {
 		<-signals
 		signal.Stop(signals) // a second one ends the process at once, and its fences with it
-		scratch.Hurry()
+		files.CutRemovalsShort()
 		interrupt(errInterrupted)
 		exitIfStillWorking()
 	}()
@@ -73,7 +73,7 @@ func execute() int {
 		err, status = errInterrupted, exitInterrupted
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "cavesson:", plain.Block(secrets.Redact(err.Error())))
+		fmt.Fprintln(os.Stderr, "cavesson:", text.EscapeBlock(secrets.Redact(err.Error())))
 	}
 	return status
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/scaffold"
 )
 
@@ -40,7 +40,7 @@ func newCommand() *cobra.Command {
 			if err != nil {
 				return failed(err)
 			}
-			fmt.Printf(nextSteps, plain.Line(main), plain.Line(shellWord(args[0])))
+			fmt.Printf(nextSteps, text.EscapeLine(main), text.EscapeLine(shellWord(args[0])))
 			return nil
 		},
 	}
@@ -60,7 +60,7 @@ func examplesCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			err := scaffold.WriteExamples(dir)
 			if err == nil {
-				fmt.Printf("Wrote %s.\n", plain.Line(dir))
+				fmt.Printf("Wrote %s.\n", text.EscapeLine(dir))
 			}
 			return failed(err)
 		},

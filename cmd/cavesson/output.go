@@ -11,7 +11,7 @@ import (
 	"charm.land/lipgloss/v2/table"
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 func jsonFlag(cmd *cobra.Command, to *bool) {
@@ -31,7 +31,7 @@ func printTable(to io.Writer, left int, header []string, rows [][]string) {
 		BorderTop(false).BorderBottom(false).BorderLeft(false).BorderRight(false).BorderHeader(false).BorderColumn(false)
 	for _, row := range rows {
 		for i := range row {
-			row[i] = plain.Line(row[i])
+			row[i] = text.EscapeLine(row[i])
 		}
 		t.Row(row...)
 	}
@@ -63,12 +63,12 @@ func describe(d any) string {
 }
 
 // brief makes a harness's text fit one line of a terminal.
-func brief(text string) string {
+func brief(content string) string {
 	const most = 160
-	if len(text) > most {
-		return fmt.Sprintf("%s... (%d bytes)", plain.Line(strings.ToValidUTF8(text[:most], "")), len(text))
+	if len(content) > most {
+		return fmt.Sprintf("%s... (%d bytes)", text.EscapeLine(strings.ToValidUTF8(content[:most], "")), len(content))
 	}
-	return plain.Line(text)
+	return text.EscapeLine(content)
 }
 
 // either chooses between two wordings.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run"
 )
 
@@ -26,10 +26,10 @@ func preview(o run.Options, earlier string, asJSON bool) error {
 	printTable(os.Stdout, 4, []string{"candidate", "harness", "agent", "model"}, rows)
 	fmt.Println("\nTasks:")
 	for _, t := range v.Tasks {
-		fmt.Println("  " + plain.Line(t.Name))
+		fmt.Println("  " + text.EscapeLine(t.Name))
 	}
 	for _, s := range v.Skipped {
-		fmt.Printf("Left out: %s: %s\n", plain.Line(s.Name), brief(s.Reason))
+		fmt.Printf("Left out: %s: %s\n", text.EscapeLine(s.Name), brief(s.Reason))
 	}
 	fmt.Printf("\n%s × %s × %s = %s, with seed %d.\n", plural(len(v.Candidates), "candidate"), plural(len(v.Tasks), "task"),
 		plural(v.Reps, "repetition"), plural(v.Planned, "trial"), v.Seed)
@@ -68,7 +68,7 @@ func printTerms(r *run.Record) {
 		{r.Race, "It is a race, which may need fewer trials."},
 	} {
 		if line.applies {
-			fmt.Println(plain.Line(line.text))
+			fmt.Println(text.EscapeLine(line.text))
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/run/cluster"
@@ -46,13 +46,13 @@ func note(line string) {
 		p.clear()
 		defer p.draw()
 	}
-	fmt.Fprintln(os.Stderr, plain.Line(secrets.Redact(line)))
+	fmt.Fprintln(os.Stderr, text.EscapeLine(secrets.Redact(line)))
 }
 
 func startProgress(to *os.File, plan *run.Plan, done int, members func() []cluster.Member) *progress {
 	p := &progress{members: members, to: to, live: term.IsTerminal(int(to.Fd())) && os.Getenv("TERM") != "dumb", total: plan.Trials() - done, started: time.Now()}
 	for _, s := range plan.Skipped {
-		fmt.Fprintf(to, "Leaving out %s: %s\n", plain.Line(s.Name), brief(s.Reason))
+		fmt.Fprintf(to, "Leaving out %s: %s\n", text.EscapeLine(s.Name), brief(s.Reason))
 	}
 	if done > 0 {
 		fmt.Fprintf(to, "Resuming, with %d of %s done.\n", done, plural(plan.Trials(), "trial"))
@@ -73,7 +73,7 @@ func startProgress(to *os.File, plan *run.Plan, done int, members func() []clust
 		p.roles = append(p.roles, cluster.Grader)
 	}
 	if p.live = p.live && p.total > 0; p.total > 0 {
-		fmt.Fprintf(to, "%s %s with %s, %s.\n", verb, plural(p.total, "trial"), plain.Line(secrets.Redact(strings.Join(models, ", "))), where)
+		fmt.Fprintf(to, "%s %s with %s, %s.\n", verb, plural(p.total, "trial"), text.EscapeLine(secrets.Redact(strings.Join(models, ", "))), where)
 	}
 	if p.live {
 		showing.Store(p)
@@ -104,7 +104,7 @@ func (p *progress) done(r *trial.Result) {
 	}
 	if !p.live || r.Status != trial.Graded {
 		p.clear()
-		fmt.Fprintf(p.to, "[%d/%d] %s\n", p.finished, p.total, plain.Line(describeTrial(r)))
+		fmt.Fprintf(p.to, "[%d/%d] %s\n", p.finished, p.total, text.EscapeLine(describeTrial(r)))
 	}
 	p.draw()
 }

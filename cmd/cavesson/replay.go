@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run/replay"
 )
 
@@ -45,7 +45,7 @@ func replayCommand() *cobra.Command {
 }
 
 func printReplay(r replay.Report) {
-	name := plain.Line(r.Harness)
+	name := text.EscapeLine(r.Harness)
 	if r.Attempt > 0 {
 		name = fmt.Sprintf("%s, in attempt %d,", name, r.Attempt)
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/report"
 )
 
@@ -45,13 +45,13 @@ func reportCommand() *cobra.Command {
 }
 
 func printReport(s report.Summary) {
-	fmt.Println(plain.Line(s.Verdict))
+	fmt.Println(text.EscapeLine(s.Verdict))
 	if s.Notice != "" {
 		fmt.Println(s.Notice)
 	}
 	if s.Trials == 0 {
-		fmt.Printf("The report is in %s\n", plain.Line(s.Index))
+		fmt.Printf("The report is in %s\n", text.EscapeLine(s.Index))
 		return
 	}
-	fmt.Printf("The report on %s is in %s\n", plural(s.Trials, "trial"), plain.Line(s.Index))
+	fmt.Printf("The report on %s is in %s\n", plural(s.Trials, "trial"), text.EscapeLine(s.Index))
 }

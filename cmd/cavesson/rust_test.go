@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // A rustAuthor uses the built binary in a folder of its own.
@@ -65,7 +65,7 @@ func (a rustAuthor) cavesson(succeeds bool, args string, says ...string) string 
 
 func (a rustAuthor) write(name, text string) {
 	a.Helper()
-	if err := (tree.Files{name: []byte(text)}).Write(a.dir); err != nil {
+	if err := (files.Tree{name: []byte(text)}).Write(a.dir); err != nil {
 		a.Fatal(err)
 	}
 }

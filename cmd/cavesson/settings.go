@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/viper"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run"
 )
 
@@ -92,7 +92,7 @@ func errUntrusted(path, key string) error {
 
 func parseSettings(path string, named bool) (*viper.Viper, error) {
 	file := viper.New()
-	data, err := plain.ReadFile(path, maxSettingsBytes)
+	data, err := text.ReadFile(path, maxSettingsBytes)
 	if errors.Is(err, fs.ErrNotExist) && !named {
 		return file, nil
 	} else if err != nil {
@@ -115,7 +115,7 @@ func readSettings(path string, named bool, flags *pflag.FlagSet) (*viper.Viper, 
 		empty := file.Get(key) == nil
 		key, _, _ = strings.Cut(key, ".")
 		if !slices.Contains(known, key) {
-			if near := plain.Nearest(key, known); near != "" {
+			if near := text.Nearest(key, known); near != "" {
 				return nil, fmt.Errorf("%s: unknown key %q; did you mean %q?", path, key, near)
 			}
 			return nil, fmt.Errorf("%s: unknown key %q; the keys are the names of the flags", path, key)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
 )
@@ -48,12 +48,12 @@ func printSummary(s *run.Summary) {
 		fmt.Println("A mean with ~ is partial: it covers only the trials that the race ran, so do not compare it with the others.")
 	}
 	if s.FailedAgents > 0 {
-		fmt.Printf("In %s the agent failed, and its work so far was graded. The first: %s\n", plural(s.FailedAgents, "trial"), plain.Line(s.FirstFailure))
+		fmt.Printf("In %s the agent failed, and its work so far was graded. The first: %s\n", plural(s.FailedAgents, "trial"), text.EscapeLine(s.FirstFailure))
 	}
 	if s.Scripted {
 		fmt.Println(s.Notice)
 	}
-	fmt.Printf("Results and traces are in %s\n", plain.Line(s.Out))
+	fmt.Printf("Results and traces are in %s\n", text.EscapeLine(s.Out))
 }
 
 func printSpend(s *run.Summary) {

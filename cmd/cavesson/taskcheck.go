@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/trial/oraclecheck"
 )
@@ -38,7 +38,9 @@ It needs no model. Give it the flags that the run will have, and the run will no
 				return err
 			}
 			secrets = o.Secrets()
-			findings, err := run.CheckTasks(cmd.Context(), o, func(f *oraclecheck.Finding) { fmt.Fprintf(os.Stderr, "%s: %s\n", plain.Line(f.Task), verdictOf(f)) })
+			findings, err := run.CheckTasks(cmd.Context(), o, func(f *oraclecheck.Finding) {
+				fmt.Fprintf(os.Stderr, "%s: %s\n", text.EscapeLine(f.Task), verdictOf(f))
+			})
 			if err != nil {
 				return err
 			}
@@ -90,15 +92,15 @@ func reportFindings(findings []*oraclecheck.Finding, asJSON bool) (err error) {
 }
 
 func printFindingDetails(f *oraclecheck.Finding) {
-	name := plain.Line(f.Task)
+	name := text.EscapeLine(f.Task)
 	for _, p := range f.Problems {
-		fmt.Printf("%s, %s: %s\n", name, p.Kind, plain.Block(p.Detail))
+		fmt.Printf("%s, %s: %s\n", name, p.Kind, text.EscapeBlock(p.Detail))
 	}
 	if len(f.Reached) > 0 {
-		fmt.Printf("%s asked for %s\n", name, plain.Line(strings.Join(f.Reached, ", ")))
+		fmt.Printf("%s asked for %s\n", name, text.EscapeLine(strings.Join(f.Reached, ", ")))
 	}
 	if len(f.Denied) > 0 {
-		fmt.Printf("%s was denied %s; see --network task and --oracle-allow-host\n", name, plain.Line(strings.Join(f.Denied, ", ")))
+		fmt.Printf("%s was denied %s; see --network task and --oracle-allow-host\n", name, text.EscapeLine(strings.Join(f.Denied, ", ")))
 	}
 	lines := strings.Split(f.Output, "\n")
 	for _, line := range lines[max(len(lines)-8, 0):] {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
@@ -55,7 +55,7 @@ func importer(write func(file, out string) (int, error), cmd *cobra.Command) *co
 		if asJSON {
 			return failed(printJSON(map[string]any{"tasks": n, "out": out}))
 		}
-		fmt.Printf("Wrote %s to %s\n", plural(n, "task"), plain.Line(out))
+		fmt.Printf("Wrote %s to %s\n", plural(n, "task"), text.EscapeLine(out))
 		return nil
 	}
 	cmd.Flags().StringVarP(&out, "out", "o", "", "a new or empty `folder`")

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
@@ -142,6 +142,6 @@ func printRemarks(list []listedTask) {
 		if more := len(of[remark]) - 1; more > 0 {
 			who += " and " + plural(more, "other")
 		}
-		fmt.Println(plain.Line(who + ": " + remark))
+		fmt.Println(text.EscapeLine(who + ": " + remark))
 	}
 }

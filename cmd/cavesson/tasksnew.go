@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
@@ -19,7 +19,7 @@ func newTaskCommand() *cobra.Command {
 			if err := task.New(args[0]); err != nil {
 				return failed(err)
 			}
-			fmt.Printf("Wrote %s. Edit its instruction, files, tests and solution, then try it with:\n\n  cavesson tasks check %[1]s\n", plain.Line(args[0]))
+			fmt.Printf("Wrote %s. Edit its instruction, files, tests and solution, then try it with:\n\n  cavesson tasks check %[1]s\n", text.EscapeLine(args[0]))
 			return nil
 		},
 	}

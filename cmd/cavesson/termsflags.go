@@ -26,7 +26,7 @@ func (f *termsFlags) register(flags *pflag.FlagSet, hostFlag, envFlag, who strin
 	flags.StringArrayVar(&f.env, envFlag, nil, "a variable for "+who+": `NAME` for your own value, or NAME=VALUE; repeatable")
 }
 
-func (f *termsFlags) resolve(limits *limitFlags) (t sandbox.Terms, err error) {
+func (f *termsFlags) resolve(limits *limitFlags) (t sandbox.Config, err error) {
 	if t.Hosts, err = egress.Parse(f.hosts); err != nil {
 		return t, fmt.Errorf("--%s: %w", f.hostFlag, err)
 	}

@@ -88,8 +88,8 @@ func (a Agent) Session() func(adapter.Hooks) adapter.Session {
 	return nil
 }
 
-// Steady returns a request without what differs between any two of this agent's episodes.
-func (a Agent) Steady(body string) string {
+// WithoutVolatile returns a request without what differs between any two of this agent's episodes.
+func (a Agent) WithoutVolatile(body string) string {
 	if ad := a.Adapter(); ad != nil {
 		return ad.Facts().Volatile.Remove(body)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent/claude"
 	"github.com/cavesson-dev/cavesson/internal/agent/codex"
 	"github.com/cavesson-dev/cavesson/internal/agent/gemini"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 const maxSettings = 1 << 20
@@ -70,7 +70,7 @@ func Find(name string, o Options) (a Agent, dropped []string, err error) {
 		a, err = loadRecipe(name)
 		return a, nil, err
 	}
-	if near := plain.Nearest(name, Names()); near != "" {
+	if near := text.Nearest(name, Names()); near != "" {
 		return a, nil, fmt.Errorf("unknown agent %q; did you mean %q?", name, near)
 	}
 	return a, nil, fmt.Errorf("unknown agent %q; use %s, describe it in a .yaml file, or start it with --agent-cmd", name, choices())
@@ -109,7 +109,7 @@ func readSettings(ad adapter.Adapter, path string) (kept string, dropped []strin
 	if path == "" {
 		return "", nil, nil
 	}
-	text, err := plain.ReadFile(path, maxSettings)
+	text, err := text.ReadFile(path, maxSettings)
 	if err != nil {
 		return "", nil, fmt.Errorf("the agent's settings: %w", err)
 	}

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // placeholder matches what a recipe's texts leave for an episode to fill in.
-var placeholder = plain.Pattern(`{{\w+}}`)
+var placeholder = text.LazyRegexp(`{{\w+}}`)
 
 func fill(text string, s adapter.Setup) string {
 	known := values(s)

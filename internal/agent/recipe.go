@@ -16,7 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
@@ -39,7 +39,7 @@ func IsRecipe(name string) bool {
 }
 
 func loadRecipe(file string) (Agent, error) {
-	text, err := plain.ReadFile(file, maxSettings)
+	text, err := text.ReadFile(file, maxSettings)
 	if err != nil {
 		return Agent{}, fmt.Errorf("the agent's recipe: %w", err)
 	}
@@ -59,16 +59,16 @@ func loadRecipe(file string) (Agent, error) {
 const recipeKeys = "a recipe has the list argv, and may have format and the mappings env, files and mounts"
 
 var (
-	plainName = plain.Pattern(`^\w[\w.-]*$`)
-	atLine    = plain.Pattern(`line \d+(: field \S+ not found)?`)
+	plainName = text.LazyRegexp(`^\w[\w.-]*$`)
+	atLine    = text.LazyRegexp(`line \d+(: field \S+ not found)?`)
 )
 
-func (r *Recipe) read(text []byte) error {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
+func (r *Recipe) read(content []byte) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(r); err != nil && !errors.Is(err, io.EOF) { // its message may quote a value
 		return fmt.Errorf("%s: it cannot be read as YAML, or is not as expected; %s, and a value that starts with {{ needs quotes",
-			plain.Line(cmp.Or(atLine().FindString(err.Error()), "line 1")), recipeKeys)
+			text.EscapeLine(cmp.Or(atLine().FindString(err.Error()), "line 1")), recipeKeys)
 	}
 	switch {
 	case len(r.Argv) == 0 || r.Argv[0] == "":

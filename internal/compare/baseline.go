@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run"
 )
 
@@ -66,7 +66,7 @@ func (t *Table) unknownBaseline(name string) error {
 	for _, c := range t.candidates {
 		harnesses = append(harnesses, c.Harness)
 	}
-	if near := plain.Nearest(name, append(harnesses, t.labels()...)); near != "" {
+	if near := text.Nearest(name, append(harnesses, t.labels()...)); near != "" {
 		return fmt.Errorf("the baseline %q is not among the results; did you mean %q?", name, near)
 	}
 	return fmt.Errorf("the baseline %q is not among the results; choose from %s", name, list(t.labels()))

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run"
 )
 
@@ -43,7 +43,7 @@ type sheet struct {
 }
 
 func (l *loader) readCSV(path string) error {
-	data, err := plain.ReadFile(path, maxCSVBytes)
+	data, err := text.ReadFile(path, maxCSVBytes)
 	if err != nil {
 		return err
 	}

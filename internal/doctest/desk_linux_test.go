@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/providertest"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 )
@@ -64,7 +64,7 @@ func newDesk(t *testing.T, env []string, prelude string) desk {
 	d := desk{dir: t.TempDir(), prelude: prelude}
 	d.env = slices.Concat(env, []string{"HOME=" + d.dir + "/home", "BLOCK=" + d.dir + "/block"})
 	// Go's telemetry would start a process that outlives the test.
-	check(t, tree.Files{"home/.config/go/telemetry/mode": []byte("off")}.Write(d.dir))
+	check(t, files.Tree{"home/.config/go/telemetry/mode": []byte("off")}.Write(d.dir))
 	check(t, os.Mkdir(d.dir+"/work", 0o755))
 	if output, err := d.run(t, "cavesson examples", ""); err != nil {
 		t.Fatalf("%v\n%s", err, output)

@@ -10,9 +10,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/base/save"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
 )
 
@@ -20,7 +18,7 @@ import (
 const FlagTaskText = "task_text"
 
 // try builds a source, and fires its hooks on sample events. If the source is to blame, the error is a [*host.Fault].
-func (e *Evolution) try(ctx context.Context, source tree.Files) (wasm []byte, digest string, err error) {
+func (e *Evolution) try(ctx context.Context, source files.Tree) (wasm []byte, digest string, err error) {
 	if _, rust := source["src/lib.rs"]; rust != (e.seed["src/lib.rs"] != nil) { // only the seed's toolchain is known to be here
 		return nil, "", &host.Fault{Harness: "harness", Kind: host.FaultRefused, Cause: "it is in another language than the seed; keep to that one"}
 	}
@@ -28,7 +26,7 @@ func (e *Evolution) try(ctx context.Context, source tree.Files) (wasm []byte, di
 	if err != nil {
 		return nil, "", err
 	}
-	defer func() { _ = scratch.Remove(dir) }() // what stays is removed with the whole scratch folder
+	defer func() { _ = files.RemoveAll(dir) }() // what stays is removed with the whole scratch folder
 	path := filepath.Join(dir, "harness")
 	if err := os.Mkdir(path, 0o755); err != nil {
 		return nil, "", err
@@ -54,7 +52,7 @@ func (e *Evolution) try(ctx context.Context, source tree.Files) (wasm []byte, di
 }
 
 // admit stores a candidate's source and module, and either settles it or sends it to its race.
-func (e *Evolution) admit(ctx context.Context, c *Candidate, source tree.Files) error {
+func (e *Evolution) admit(ctx context.Context, c *Candidate, source files.Tree) error {
 	if err := replaceDir(e.sourceDir(c.Number), e.sourceDir(c.Number)+".part", source.Write); err != nil {
 		return err
 	}
@@ -63,7 +61,7 @@ func (e *Evolution) admit(ctx context.Context, c *Candidate, source tree.Files) 
 		return e.settle(c, Refused, err.Error())
 	} else if err != nil {
 		return fmt.Errorf("%s: %w; --resume tries again, and proposes anew if you remove %s", c.Label(), err, e.path("candidates", c.Label()))
-	} else if err := save.File(e.moduleFile(c.Number), wasm); err != nil {
+	} else if err := files.Save(e.moduleFile(c.Number), wasm); err != nil {
 		return err
 	}
 	twin := -1

@@ -19,7 +19,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
 )
 
@@ -31,7 +31,7 @@ func equalRig(b *testing.B, proposals int, seed uint64) *rig {
 		bodies = append(bodies, fmt.Sprintf(`s.AppendSystem("Idea %d.")`, i))
 	}
 	r, noise := newRig(b, bodies...), rand.New(rand.NewPCG(seed, 0))
-	files := tree.Files{"splits.yaml": []byte("train: [a]\nvalidation: [b]\ntest: [c, d, e, f, g, h, i]")}
+	files := files.Tree{"splits.yaml": []byte("train: [a]\nvalidation: [b]\ntest: [c, d, e, f, g, h, i]")}
 	for _, name := range strings.Split("abcdefghi", "") {
 		files[name+"/tests/test.sh"] = []byte("cp score /logs/verifier/reward.txt")
 	}

@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 )
@@ -19,7 +19,7 @@ func (e *Evolution) export() error {
 	if err = cmp.Or(err, unread); err != nil {
 		return err
 	}
-	files := tree.Files{"winner.wasm": wasm}
+	files := files.Tree{"winner.wasm": wasm}
 	files.Add("source", source)
 	if e.state.Candidates[e.state.Incumbent].MemoryDigest != "" {
 		if files["memory"], err = os.ReadFile(e.path(historyDir, label(e.state.Incumbent), "memory")); err != nil {

@@ -13,12 +13,9 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/base/save"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/model/pool"
 	"github.com/cavesson-dev/cavesson/internal/run"
 )
 
@@ -48,10 +45,10 @@ type Proposer struct {
 // An Evolution has passed its preflight, and holds its folder.
 type Evolution struct {
 	Options
-	pool    *pool.Pool
-	scratch *scratch.Dir
+	pool    *budget.Pool
+	scratch *files.Scratch
 	release func() error
-	seed    tree.Files
+	seed    files.Tree
 	sizes   map[stage]int // in tasks
 	hide    []string      // what any stage hides, and so all do
 	phrases phrases
@@ -69,7 +66,7 @@ func Open(ctx context.Context, o Options) (_ *Evolution, err error) {
 	if err := cmp.Or(run.GuardOut(o.Out, o.Tasks), run.GuardOut(o.Out, cmp.Or(o.TestTasks, o.Tasks))); err != nil {
 		return nil, err
 	}
-	if e.pool, err = pool.Open(o.Out, o.MaxCost); err != nil {
+	if e.pool, err = budget.OpenPool(o.Out, o.MaxCost); err != nil {
 		return nil, err
 	}
 	e.Out, e.MaxCost = e.pool.Dir, e.pool.MaxCost
@@ -80,7 +77,7 @@ func Open(ctx context.Context, o Options) (_ *Evolution, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.release, err = scratch.Hold(e.path("evolution.lock")); errors.Is(err, scratch.ErrHeld) {
+	if e.release, err = files.Lock(e.path("evolution.lock")); errors.Is(err, files.ErrLocked) {
 		return nil, fmt.Errorf("another process is writing the evolution in %s; wait for it, or end it", o.Out)
 	} else if err != nil {
 		return nil, err
@@ -90,7 +87,7 @@ func Open(ctx context.Context, o Options) (_ *Evolution, err error) {
 		err = os.WriteFile(e.path("go.mod"), []byte("module evolution\n"), 0o644)
 	}
 	if err == nil {
-		e.scratch, err = scratch.New()
+		e.scratch, err = files.NewScratch()
 	}
 	if err != nil {
 		return nil, errors.Join(err, e.release())
@@ -189,13 +186,13 @@ func replaceDir(dir, aside string, fill func(string) error) error {
 	if err := fill(aside); err != nil {
 		return err
 	}
-	if err := save.Sync(aside); err != nil {
+	if err := files.Sync(aside); err != nil {
 		return err
 	}
 	if err := os.Rename(dir, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := save.Move(aside, dir); err != nil {
+	if err := files.Move(aside, dir); err != nil {
 		_ = os.Rename(old, dir) // there may be none
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
@@ -85,18 +85,18 @@ type rig struct {
 // newRig has two tasks to train on, one to select on and six to test on. Its proposer writes these bodies in turn.
 func newRig(t testing.TB, bodies ...string) *rig {
 	dir, r := t.TempDir(), &rig{t: t}
-	files := tree.Files{"seed.go": []byte(harness("")), "tasks/splits.yaml": []byte("train: [a, b]\nvalidation: [c]\ntest: [d, e, f, g, h, i]")}
+	tree := files.Tree{"seed.go": []byte(harness("")), "tasks/splits.yaml": []byte("train: [a, b]\nvalidation: [c]\ntest: [d, e, f, g, h, i]")}
 	for _, name := range strings.Split("abcdefghi", "") {
 		canary := "HELD-OUT "
 		if name < "c" {
 			canary = "Seen "
 		}
-		files.Add("tasks/"+name, tree.Files{
+		tree.Add("tasks/"+name, files.Tree{
 			"task.toml": nil, "instruction.md": []byte(instruction + canary + name),
 			"tests/test.sh": []byte("echo ORACLE-CANARY; ls done | wc -l > /logs/verifier/reward.txt"),
 		})
 	}
-	must(0, files.Write(dir))
+	must(0, tree.Write(dir))
 	r.worker.rules = func(string) []any {
 		return []any{map[string]any{"system": "Take care.", "replies": []any{map[string]any{"bash": "touch done"}}}, map[string]any{"replies": []any{map[string]any{"text": "No."}}}}
 	}
@@ -222,7 +222,7 @@ func TestTheArchive(t *testing.T) {
 func TestEveryRunHidesTheTestTasks(t *testing.T) {
 	r := newRig(t, careful)
 	r.TestTasks = t.TempDir()
-	must(0, tree.Files{"task.toml": nil, "instruction.md": []byte("Another."), "tests/test.sh": []byte("true")}.Write(r.TestTasks))
+	must(0, files.Tree{"task.toml": nil, "instruction.md": []byte("Another."), "tests/test.sh": []byte("true")}.Write(r.TestTasks))
 	e := must(Open(t.Context(), r.Options))
 	defer e.Close()
 	if hidden := e.options(training, "any").Hide; !slices.Contains(hidden, r.TestTasks) {

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
@@ -33,7 +33,7 @@ func (e *Evolution) publish(c *Candidate) (err error) {
 		c.Training, c.MemoryDigest = e.trainingOf(result), result.MemoryDigest
 		fmt.Fprintf(&about, "\nOn the training tasks:\n%s", result.Feedback)
 	}
-	files := tree.Files{"about.txt": []byte(about.String())}
+	files := files.Tree{"about.txt": []byte(about.String())}
 	if source, err := build.Source(e.sourceDir(c.Number)); err == nil { // one that was refused unread has none
 		files.Add("source", source)
 	}

@@ -5,12 +5,12 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
 )
 
 func TestTheHistoryHasEveryStepAndAttempt(t *testing.T) {
-	dir, traces := t.TempDir(), tree.Files{}
+	dir, traces := t.TempDir(), files.Tree{}
 	shown := map[string]string{"steps/1": "step-1", "steps/1/attempts/1": "step-1-attempt-1", ".": "step-2", "attempts/1": "step-2-attempt-1"}
 	for part := range shown {
 		traces[filepath.Join("task/3", part, "trace.jsonl")] = []byte(part)

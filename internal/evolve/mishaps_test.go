@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
@@ -44,7 +44,7 @@ func TestAResumePaysForNothingTwice(t *testing.T) {
 	}
 
 	twin := t.TempDir()
-	must(0, tree.Files{"task.toml": nil, "instruction.md": []byte(instruction + "Seen a\n"), "tests/test.sh": []byte("other")}.Write(twin))
+	must(0, files.Tree{"task.toml": nil, "instruction.md": []byte(instruction + "Seen a\n"), "tests/test.sh": []byte("other")}.Write(twin))
 	for want, change := range map[string]func(*Options){
 		"go on with it by --resume":  func(o *Options) { o.Resume = false },
 		"--max-model-calls was 10":   func(o *Options) { o.MaxModelCalls++ },

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // phraseWords in a row seldom match by chance.
@@ -20,7 +20,7 @@ func (p phrases) add(text string) {
 	}
 }
 
-func (p phrases) in(source tree.Files) bool {
+func (p phrases) in(source files.Tree) bool {
 	for _, data := range source {
 		for phrase := range phrasesOf(strings.NewReplacer(`\n`, " ", `\t`, " ").Replace(string(data))) {
 			if p[phrase] {

@@ -10,10 +10,9 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/harness/sdk"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
@@ -49,7 +48,7 @@ func (e *Evolution) propose(ctx context.Context, c *Candidate) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = scratch.Remove(dir) }() // what stays is removed with the whole scratch folder
+	defer func() { _ = files.RemoveAll(dir) }() // what stays is removed with the whole scratch folder
 	config, err := e.brief(ctx, c, dir)
 	if err != nil {
 		return err
@@ -73,7 +72,7 @@ func (e *Evolution) propose(ctx context.Context, c *Candidate) error {
 		e.note("%s: the proposer did not finish: %s", c.Label(), o.Reason)
 	}
 	if err := e.update(func(s *State) {
-		c.Hypothesis = plain.Block(fmt.Sprintf("%.*s", maxHypothesis, changes.Final))
+		c.Hypothesis = text.EscapeBlock(fmt.Sprintf("%.*s", maxHypothesis, changes.Final))
 		delete(s.Trials, trainingRun(c))
 	}); err != nil {
 		return err
@@ -109,11 +108,11 @@ func (e *Evolution) converse(ctx context.Context, config episode.Config, out str
 
 // brief returns the proposer's episode, and keeps its files in dir.
 func (e *Evolution) brief(ctx context.Context, c *Candidate, dir string) (config episode.Config, err error) {
-	start := &rootfs.Site{Workdir: "/harness", Files: e.sourceDir(*c.Parent)}
+	start := &rootfs.RootFS{Workdir: "/harness", Files: e.sourceDir(*c.Parent)}
 	if start.Manifest, err = workspace.Scan(start.Files); err != nil {
 		return config, err
 	}
-	reference, err := tree.Read(sdk.Source, "docs", "guest-sdk/harness", "guest-sdk/rust/src", "abi/types.gen.go")
+	reference, err := files.ReadTree(sdk.Source, "docs", "guest-sdk/harness", "guest-sdk/rust/src", "abi/types.gen.go")
 	if err != nil {
 		return config, err
 	}
@@ -139,7 +138,7 @@ func (e *Evolution) brief(ctx context.Context, c *Candidate, dir string) (config
 	return episode.Config{
 		Task:  episode.Task{Instruction: instruction, Site: start},
 		Agent: p.Agent, Model: p.Model, Limits: p.Limits, Seed: e.draw(c.Label()), Retry: e.Retry, StandIn: e.checker(ctx),
-		Terms: sandbox.Terms{Backend: e.Backend, Hide: e.hide}, Secrets: secret.Set{}.With(p.Model.Secrets()...), Scratch: e.scratch,
+		Terms: sandbox.Config{Backend: e.Backend, Hide: e.hide}, Secrets: secret.Set{}.With(p.Model.Secrets()...), Scratch: e.scratch,
 		Inputs: []fence.Mount{{Source: filepath.Join(dir, "reference"), Target: "/reference"}, {Source: e.path(historyDir), Target: "/history"}},
 	}, nil
 }

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 func TestTheOldWinnerOutlivesAFailureToWriteTheNew(t *testing.T) {
@@ -19,7 +19,7 @@ func TestTheOldWinnerOutlivesAFailureToWriteTheNew(t *testing.T) {
 		want string
 	}{{"first", nil, "first"}, {"second", errFull, "first"}, {"third", nil, "third"}} {
 		err := replaceDir(winner, winner+".part", func(dir string) error {
-			return errors.Join(tree.Files{step.text: nil}.Write(dir), step.err)
+			return errors.Join(files.Tree{step.text: nil}.Write(dir), step.err)
 		})
 		held, _ := os.ReadDir(winner)
 		if !errors.Is(err, step.err) || len(held) != 1 || held[0].Name() != step.want {

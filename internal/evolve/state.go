@@ -10,8 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
-	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/base/version"
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
@@ -127,14 +128,14 @@ type Opening struct {
 // Read returns the state of the evolution in dir, or nil twice if it holds none.
 func Read(dir string) (*State, error) {
 	s, path := new(State), filepath.Join(dir, stateFile)
-	data, err := plain.ReadFile(path, 1<<30)
+	data, err := text.ReadFile(path, 1<<30)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err == nil {
 		err = json.Unmarshal(data, s)
 	}
 	if s.Format > format {
-		return nil, fmt.Errorf("%s has format %d, and this cavesson reads up to %d; use a newer one", dir, s.Format, format)
+		return nil, version.NewerFormat(dir, s.Format, format)
 	}
 	if err == nil {
 		err = s.check()
@@ -164,4 +165,4 @@ func (s *State) check() error {
 	return nil
 }
 
-func (s *State) write(dir string) error { return save.JSON(filepath.Join(dir, stateFile), s) }
+func (s *State) write(dir string) error { return files.SaveJSON(filepath.Join(dir, stateFile), s) }

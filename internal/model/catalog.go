@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
@@ -145,7 +145,7 @@ func (c *Catalog) unknownProvider(ref, prefix string) error {
 	for _, p := range c.providers {
 		known = append(known, p.name)
 	}
-	if near := plain.Nearest(prefix, append(known, scripted)); near != "" {
+	if near := text.Nearest(prefix, append(known, scripted)); near != "" {
 		return fmt.Errorf("model %q names no known provider; did you mean %q?", ref, near+ref[len(prefix):])
 	}
 	return fmt.Errorf("model %q names no known provider; write openai/NAME, scripted/FILE or another PROVIDER/NAME (%s), or define one with --provider",

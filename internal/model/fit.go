@@ -3,7 +3,7 @@ package model
 import (
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
@@ -21,7 +21,7 @@ func (m *Model) FitDraft(d wire.Draft) wire.Draft {
 }
 
 // oldCapModels matches the models whose makers' own servers reject or ignore max_completion_tokens.
-var oldCapModels = plain.Pattern(`deepseek|[a-z]stral|mixtral|\bglm-`)
+var oldCapModels = text.LazyRegexp(`deepseek|[a-z]stral|mixtral|\bglm-`)
 
 // Target returns what the formats need to know of m.
 func (m *Model) Target() wire.Target {

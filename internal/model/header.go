@@ -8,14 +8,14 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // An extraHeader goes with every request to a provider. Its value comes from a variable, as a key does.
 type extraHeader struct{ name, variable string }
 
 var (
-	headerName = plain.Pattern(`^[A-Za-z][\w-]{0,99}$`)
+	headerName = text.LazyRegexp(`^[A-Za-z][\w-]{0,99}$`)
 	// reservedHeaders describe the request's body or its connection.
 	reservedHeaders = []string{"Accept-Encoding", "Connection", "Content-Encoding", "Content-Length", "Content-Type", "Host", "Transfer-Encoding", "Upgrade"}
 )

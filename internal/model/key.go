@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // noKey goes to a server that needs none, as its own docs have SDKs do.
@@ -55,8 +55,8 @@ func (p *provider) key(ref string, getenv func(string) string) (string, error) {
 }
 
 var (
-	claudeToken = plain.Pattern(`^sk-ant-(oat|ort|sid)\d`)
-	webToken    = plain.Pattern(`^eyJ[\w-]+\.([\w-]+)\.`)
+	claudeToken = text.LazyRegexp(`^sk-ant-(oat|ort|sid)\d`)
+	webToken    = text.LazyRegexp(`^eyJ[\w-]+\.([\w-]+)\.`)
 )
 
 // signIn returns where to get an API key, if key is plainly a subscription's token. Clouds take other OAuth tokens
@@ -129,7 +129,7 @@ func (c *credentials) all() secret.Set {
 	return secret.Set{}.With(values...)
 }
 
-var authScheme = plain.Pattern(`(?i)^(bearer|basic|token|api-key) +`)
+var authScheme = text.LazyRegexp(`(?i)^(bearer|basic|token|api-key) +`)
 
 // withoutScheme returns the part of a header's value that a server would quote.
 func withoutScheme(value string) string { return authScheme().ReplaceAllString(value, "") }

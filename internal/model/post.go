@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
@@ -79,7 +79,7 @@ func (m *Model) scrubError(res *http.Response) {
 }
 
 // vertexBase matches a base URL at Vertex AI, which has its own version and a publisher before /models.
-var vertexBase = plain.Pattern(`/publishers/[^/]+/?$`)
+var vertexBase = text.LazyRegexp(`/publishers/[^/]+/?$`)
 
 // endpoint keeps any query that the base URL has. That URL is the first format's, and another's may differ in its
 // end: Anthropic's SDK adds the /v1 that OpenAI's expects to be given.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
@@ -78,8 +78,8 @@ const providerForm = "write 'NAME format=FORMAT url=URL key=VARIABLE header=NAME
 	"and key= and header= only where the server needs them"
 
 var (
-	providerName = plain.Pattern(`^[A-Za-z0-9][\w.-]{0,39}$`)
-	variableName = plain.Pattern(`^[A-Z_][A-Z0-9_]*$`)
+	providerName = text.LazyRegexp(`^[A-Za-z0-9][\w.-]{0,39}$`)
+	variableName = text.LazyRegexp(`^[A-Z_][A-Z0-9_]*$`)
 )
 
 // parseProvider quotes nothing but the name, since a key may have been typed anywhere. It leaves formats nil for a

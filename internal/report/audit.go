@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/trace/audit"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
@@ -42,7 +42,7 @@ func findings(parts []episode.Part) (all []finding) {
 func findingsOf(part episode.Part) (all []finding) {
 	add := func(flag, text string) { all = append(all, finding{name(flag), within(part, line(text, 400))}) }
 	var r audit.Report
-	if data, err := plain.ReadFile(filepath.Join(part.Dir, audit.File), 16<<20); err != nil || json.Unmarshal(data, &r) != nil {
+	if data, err := text.ReadFile(filepath.Join(part.Dir, audit.File), 16<<20); err != nil || json.Unmarshal(data, &r) != nil {
 		add(audit.File, "cannot be read")
 		return all
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/evolve"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
@@ -81,13 +81,13 @@ func (r *Report) candidatePage(c *evolve.Candidate) error {
 	names := slices.Concat(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(now)))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		for text := range strings.Lines(string(diff.Diff(name, was[name], name, now[name]))) {
-			if unread == nil && len(lines) < maxDiffLines && !strings.HasPrefix(text, "diff ") {
-				lines = append(lines, diffLine{text[:1], plain.Block(fmt.Sprintf("%.500s", strings.TrimSuffix(text, "\n")))})
+		for content := range strings.Lines(string(diff.Diff(name, was[name], name, now[name]))) {
+			if unread == nil && len(lines) < maxDiffLines && !strings.HasPrefix(content, "diff ") {
+				lines = append(lines, diffLine{content[:1], text.EscapeBlock(fmt.Sprintf("%.500s", strings.TrimSuffix(content, "\n")))})
 			}
 		}
 	}
 	return r.page(fmt.Sprintf("candidates/%d.html", c.Number), "candidate", c.Label(), map[string]any{
-		"Candidate": c, "Reason": plain.Block(c.Reason), "Diff": lines, "Cut": len(lines) == maxDiffLines, "Unread": unread != nil,
+		"Candidate": c, "Reason": text.EscapeBlock(c.Reason), "Diff": lines, "Cut": len(lines) == maxDiffLines, "Unread": unread != nil,
 	})
 }

@@ -49,7 +49,7 @@ func (s *step) fact(when bool, text string) *step {
 	return s
 }
 
-func steps(s *transcript.Story) (all []*step) {
+func steps(s *transcript.Transcript) (all []*step) {
 	for _, e := range s.Entries {
 		from := len(all)
 		if first := entryStep(e); first != nil {
@@ -71,7 +71,7 @@ func steps(s *transcript.Story) (all []*step) {
 }
 
 // said reports whether the final text is already on the page. A command's is whatever it printed.
-func said(s *transcript.Story) bool {
+func said(s *transcript.Transcript) bool {
 	final := strings.TrimSpace(s.End.FinalText)
 	return final == "" || slices.ContainsFunc(s.Entries, func(e *transcript.Entry) bool {
 		return (e.Kind == transcript.Reply || e.Kind == transcript.Ending) && strings.TrimSpace(e.Text) == final

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // A piece is a stretch of text, with its control characters made visible.
@@ -46,17 +46,17 @@ func marked(text, other string, limit int) []piece {
 	return append(out, pieces(text[stop:], false, limit/3)...)
 }
 
-func pieces(text string, changed bool, limit int) []piece {
-	show := func(s, fold string) piece { return piece{Text: plain.Block(s), Changed: changed, Fold: fold} }
-	head := text[:afterLines(text, headLines, min(headBytes, limit/2))]
-	rest := text[len(head):]
+func pieces(content string, changed bool, limit int) []piece {
+	show := func(s, fold string) piece { return piece{Text: text.EscapeBlock(s), Changed: changed, Fold: fold} }
+	head := content[:afterLines(content, headLines, min(headBytes, limit/2))]
+	rest := content[len(head):]
 	middle := rest[:beforeLines(rest, tailLines, min(tailBytes, limit/4))]
-	tail, room := rest[len(middle):], limit-len(text)+len(middle)
+	tail, room := rest[len(middle):], limit-len(content)+len(middle)
 	switch {
-	case text == "":
+	case content == "":
 		return nil
 	case len(middle) < leastFolded && len(middle) <= room:
-		return []piece{show(text, "")}
+		return []piece{show(content, "")}
 	case len(middle) <= room:
 		return []piece{show(head, ""), show(middle, more(middle)), show(tail, "")}
 	}

@@ -6,16 +6,16 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 // line makes others' text fit one line of at most about limit bytes. It keeps both ends.
-func line(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:runeStart(text, limit/2)] + "…" + text[runeStart(text, len(text)-limit/2):]
+func line(content string, limit int) string {
+	if len(content) > limit {
+		content = content[:runeStart(content, limit/2)] + "…" + content[runeStart(content, len(content)-limit/2):]
 	}
-	return plain.Line(text)
+	return text.EscapeLine(content)
 }
 
 func name(text string) string { return line(text, 160) }

@@ -14,8 +14,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/save"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -136,12 +135,12 @@ func (p *Plan) vetOne(ctx context.Context, t *task.Task, tries int) (_ *oraclech
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	dir, err := scratch.New()
+	dir, err := files.NewScratch()
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, dir.Close()) }()
-	return oraclecheck.Task(ctx, func() *trial.Trial {
+	return oraclecheck.Run(ctx, func() *trial.Trial {
 		tried := p.trialOf(t, p.newGrader(dir))
 		tried.Episode.Model, tried.Episode.Limits.Time, tried.RewardFiles = model.Silent(), 0, nil // --timeout is for agents
 		return tried
@@ -165,7 +164,7 @@ func (p *Plan) remember(t *task.Task, f *oraclecheck.Finding) {
 	if f.Find(oraclecheck.Broken) != nil || len(f.Solution) == 0 {
 		_ = os.Remove(path) // there may be none
 	} else if os.MkdirAll(filepath.Dir(path), 0o700) == nil {
-		_ = save.JSON(path, oraclecheck.Finding{Problems: f.Problems, RewardFiles: f.RewardFiles}) // the next run checks again
+		_ = files.SaveJSON(path, oraclecheck.Finding{Problems: f.Problems, RewardFiles: f.RewardFiles}) // the next run checks again
 	}
 }
 

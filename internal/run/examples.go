@@ -76,7 +76,7 @@ func (s *Stored) retell(label, task string) (*abi.Episode, error) {
 	return e, nil
 }
 
-func addStory(e *abi.Episode, s *transcript.Story) {
+func addStory(e *abi.Episode, s *transcript.Transcript) {
 	for _, entry := range s.Entries {
 		text := bothEnds(entry.Text, textBytes)
 		if entry.Kind == transcript.Note {

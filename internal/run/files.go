@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // escape makes a name one path part on any system. Different names give different parts.
@@ -34,7 +34,7 @@ func escape(name string) string {
 
 // writeJSON leaves it to the caller to sync the file.
 func writeJSON(path string, v any) error {
-	data, err := save.Encode(v)
+	data, err := files.EncodeJSON(v)
 	if err != nil {
 		return err
 	}

@@ -11,8 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/save"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // What a run's folder holds.
@@ -61,7 +60,7 @@ func (p *Plan) checkOut() error {
 		return fmt.Errorf("--out must name a new or empty folder: %w", err)
 	}
 	// A run that was killed at its very start leaves these.
-	if names = slices.DeleteFunc(names, func(name string) bool { return name == lockFile || name == planFile+save.Unfinished }); len(names) > 0 {
+	if names = slices.DeleteFunc(names, func(name string) bool { return name == lockFile || name == planFile+files.Unfinished }); len(names) > 0 {
 		return fmt.Errorf("%s holds other files, such as %q; give --out a new or empty folder", p.Out, names[0])
 	}
 	return nil
@@ -78,7 +77,7 @@ func holdFolder(p *Plan) (f *folder, err error) {
 		return nil, fmt.Errorf("making the run's folder: %w", err)
 	}
 	f = &folder{Stored: Stored{Dir: p.Out}}
-	if f.release, err = scratch.Hold(filepath.Join(p.Out, lockFile)); errors.Is(err, scratch.ErrHeld) {
+	if f.release, err = files.Lock(filepath.Join(p.Out, lockFile)); errors.Is(err, files.ErrLocked) {
 		return nil, fmt.Errorf("another process is writing the run in %s; wait for it, or end it", p.Out)
 	} else if err != nil {
 		return nil, fmt.Errorf("locking the run's folder: %w", err)
@@ -95,16 +94,16 @@ func (f *folder) fill(p *Plan) (err error) {
 		f.CreatedAt, f.Memories = p.earlier.CreatedAt, p.earlier.Memories
 	}
 	err = steps(
-		func() error { return save.JSON(filepath.Join(f.Dir, planFile), f.Record) },
+		func() error { return files.SaveJSON(filepath.Join(f.Dir, planFile), f.Record) },
 		func() error { return os.MkdirAll(filepath.Join(f.Dir, modulesDir), 0o755) },
 		func() error { return os.MkdirAll(filepath.Join(f.Dir, runningDir), 0o755) },
 	)
 	if err == nil && p.needsFence() {
-		err = save.JSON(filepath.Join(f.Dir, probeFile), p.probe)
+		err = files.SaveJSON(filepath.Join(f.Dir, probeFile), p.probe)
 	}
 	for _, h := range p.harnesses {
 		if path := ModuleFile(f.Dir, h.digest); err == nil && h.Harness != nil && !exists(path) {
-			err = save.File(path, h.Wasm)
+			err = files.Save(path, h.Wasm)
 		}
 	}
 	if err == nil {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
@@ -69,7 +69,7 @@ func newRig(t testing.TB, harnesses ...string) *rig {
 
 // task writes a task. more holds pairs of a path and its content.
 func (r *rig) task(name, instruction, test string, more ...string) {
-	files := tree.Files{"task.toml": nil, "instruction.md": []byte(instruction), "tests/test.sh": []byte(test)}
+	files := files.Tree{"task.toml": nil, "instruction.md": []byte(instruction), "tests/test.sh": []byte(test)}
 	for i := 0; i < len(more); i += 2 {
 		files[more[i]] = []byte(more[i+1])
 	}

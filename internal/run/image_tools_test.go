@@ -16,7 +16,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/agent/agenttest"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 	"github.com/cavesson-dev/cavesson/internal/task/image/imagetest"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -26,7 +26,7 @@ import (
 func repository(t *testing.T) (host string) {
 	const control = "Package: greet\nVersion: 1\nArchitecture: all\nMaintainer: Cavesson\nDescription: greets\n"
 	dir := t.TempDir()
-	must(0, tree.Files{
+	must(0, files.Tree{
 		"greet/DEBIAN/control": []byte(control), "greet/usr/bin/greet": []byte("#!/bin/sh\necho hello\n"),
 		"greet/DEBIAN/postinst": []byte("#!/bin/sh -e\nuseradd --system greeter\ninstall -d -o greeter /var/lib/greet\n"),
 	}.Write(dir))

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
@@ -43,7 +43,7 @@ func (j *journal) begin(t *trial.Trial) error {
 	if len(t.Result.Steps) == 0 {
 		t.Result.StartedAt = time.Now().UTC() // it may have waited for a worker
 	}
-	j.write(save.File, entry{Result: &t.Result, Receipt: &t.Receipt})
+	j.write(files.Save, entry{Result: &t.Result, Receipt: &t.Receipt})
 	return j.err
 }
 
@@ -61,7 +61,7 @@ func (j *journal) write(store func(path string, data []byte) error, e entry) {
 }
 
 func (j *journal) spend(usage, paid budget.Usage) {
-	j.write(save.Append, entry{Usage: &usage, Paid: &paid})
+	j.write(files.Append, entry{Usage: &usage, Paid: &paid})
 }
 
 // end notes an episode that need never run again, once its files are on the disk.
@@ -73,10 +73,10 @@ func (j *journal) end(t *trial.Trial) error {
 	if err := writeJSON(j.dir+spareSuffix, entry{Result: &t.Result, Receipt: &t.Receipt}); err != nil {
 		return err
 	}
-	if err := save.Sync(j.dir, j.dir+spareSuffix); err != nil {
+	if err := files.Sync(j.dir, j.dir+spareSuffix); err != nil {
 		return err
 	}
-	j.write(save.Append, entry{Result: &t.Result, Receipt: &t.Receipt, Played: true})
+	j.write(files.Append, entry{Result: &t.Result, Receipt: &t.Receipt, Played: true})
 	return j.err
 }
 

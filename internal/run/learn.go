@@ -14,9 +14,8 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/cache"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -44,13 +43,13 @@ func (r *Run) learn(ctx context.Context, c candidate) (memories []string, err er
 	if err := os.MkdirAll(filepath.Join(l.dir, modulesDir), 0o755); err != nil {
 		return nil, err
 	}
-	release, err := cache.Turn(ctx, l.dir+".lock")
+	release, err := files.WaitForLock(ctx, l.dir+".lock")
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 	p.note("%s is learning from %d training tasks.", c.Label, len(l.plan.tasks))
-	if err = save.File(ModuleFile(l.dir, c.harness.digest), c.harness.Wasm); err == nil && p.Learn.Episodes {
+	if err = files.Save(ModuleFile(l.dir, c.harness.digest), c.harness.Wasm); err == nil && p.Learn.Episodes {
 		err = l.play(ctx)
 	}
 	if err != nil {
@@ -152,7 +151,7 @@ func (l *lesson) teach(ctx context.Context, p pass) (memory string, err error) {
 		if memory, err = episode.Learn(ctx, config, batch, dir); err != nil {
 			return "", err
 		}
-		if err := save.File(filepath.Join(dir, "memory"), []byte(memory)); err != nil {
+		if err := files.Save(filepath.Join(dir, "memory"), []byte(memory)); err != nil {
 			return "", err
 		}
 	}

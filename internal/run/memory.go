@@ -11,7 +11,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -61,7 +61,7 @@ func (r *Run) freezeMemories(ctx context.Context) error {
 			return err
 		}
 		f.Memories = append(f.Memories, m)
-		if err := save.JSON(filepath.Join(f.Dir, planFile), f.Record); err != nil {
+		if err := files.SaveJSON(filepath.Join(f.Dir, planFile), f.Record); err != nil {
 			return err
 		}
 	}
@@ -93,7 +93,7 @@ func (r *Run) memoryFor(ctx context.Context, c candidate) (m MemoryRecord, err e
 	var digests []string
 	for i, memory := range memories {
 		digests = append(digests, digest.Bytes([]byte(memory)))
-		if err := save.File(r.folder.MemoryFile(digests[i]), []byte(memory)); err != nil {
+		if err := files.Save(r.folder.MemoryFile(digests[i]), []byte(memory)); err != nil {
 			return m, err
 		}
 	}

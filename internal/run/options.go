@@ -74,7 +74,7 @@ type Options struct {
 	Pool *Pool
 
 	// AgentTerms and OracleTerms need no Backend or Hide. A limit that is zero is the task's, or else the default.
-	AgentTerms, OracleTerms sandbox.Terms
+	AgentTerms, OracleTerms sandbox.Config
 	Backend                 string
 	// Forbidden are names that no task's public files may have, and Audited the commands to count.
 	Forbidden, Audited []string

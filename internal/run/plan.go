@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
@@ -84,7 +84,7 @@ func (p *Plan) note(format string, args ...any) {
 	}
 }
 
-func (p *Plan) newGrader(dir *scratch.Dir) *oracle.Grader {
+func (p *Plan) newGrader(dir *files.Scratch) *oracle.Grader {
 	g := &oracle.Grader{Scratch: dir, Secrets: p.secrets, Scope: p.gradingScope()}
 	if p.Executor != nil && p.Executor.Grades() {
 		g.Elsewhere = p.Executor.Test
@@ -94,7 +94,7 @@ func (p *Plan) newGrader(dir *scratch.Dir) *oracle.Grader {
 
 // trialOf returns a trial of t with no candidate yet, which only a machine that grades may run.
 func (p *Plan) trialOf(t *task.Task, grader *oracle.Grader) *trial.Trial {
-	side := func(s sandbox.Terms) sandbox.Terms {
+	side := func(s sandbox.Config) sandbox.Config {
 		s.Backend, s.Hide = p.Backend, p.hide
 		return s
 	}

@@ -108,7 +108,7 @@ type TermsRecord struct {
 	EnvDigest string `json:"env_digest,omitempty"`
 }
 
-func recordTerms(t sandbox.Terms) TermsRecord {
+func recordTerms(t sandbox.Config) TermsRecord {
 	return TermsRecord{t.Limits, t.Hosts, t.Env.Names(), t.Env.Digest()}
 }
 

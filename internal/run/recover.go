@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -53,11 +53,11 @@ func (r *Run) recover() error {
 func (r *Run) salvage(dir string, locate func(*trial.Result) (cell, bool)) error {
 	state := readJournal(dir)
 	if state == nil {
-		return scratch.Remove(dir)
+		return files.RemoveAll(dir)
 	}
 	c, planned := locate(state.Result)
 	if !planned || exists(r.folder.path(trialsDir, state.Result)) {
-		return scratch.Remove(dir)
+		return files.RemoveAll(dir)
 	}
 	t := r.newTrial(c)
 	t.Result, t.Receipt = *state.Result, *state.Receipt

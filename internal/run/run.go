@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/replycache"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -22,12 +22,12 @@ import (
 type Run struct {
 	plan     *Plan
 	folder   *folder
-	scratch  *scratch.Dir
+	scratch  *files.Scratch
 	grader   *oracle.Grader
 	grading  chan struct{} // holds a token for each trial that is being graded here
 	account  *budget.Account
 	pace     *gateway.Pace
-	replies  *replycache.Store // nil unless they are shared
+	replies  *replycache.Cache // nil unless they are shared
 	memories map[string]string // by digest
 
 	// These belong to the goroutine that calls Execute.
@@ -43,14 +43,14 @@ type Run struct {
 func (p *Plan) Create() (_ *Run, err error) {
 	r := &Run{plan: p, pace: new(gateway.Pace), memories: map[string]string{}, rewards: map[cell]float64{}, failed: map[cell]*trial.Result{},
 		tried: map[cell]int{}, down: map[string]string{}, summary: newSummary(p), throttle: throttle{most: p.Jobs, now: p.Jobs}}
-	if r.scratch, err = scratch.New(); err != nil {
+	if r.scratch, err = files.NewScratch(); err != nil {
 		return nil, err
 	}
 	if r.folder, err = holdFolder(p); err != nil {
 		return nil, errors.Join(err, r.scratch.Close())
 	}
 	if r.grader, r.grading = p.newGrader(r.scratch), make(chan struct{}, min(p.Jobs, 1<<20)); p.ShareReplies {
-		r.replies = replycache.NewStore(filepath.Join(p.top(), repliesDir))
+		r.replies = replycache.New(filepath.Join(p.top(), repliesDir))
 	}
 	if p.earlier != nil {
 		err = r.recover()

@@ -9,7 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/base/version"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -27,7 +28,7 @@ type Stored struct {
 // Open reads a run's plan, and changes nothing.
 func Open(dir string) (*Stored, error) {
 	s, path := &Stored{Dir: dir}, filepath.Join(dir, planFile)
-	data, err := plain.ReadFile(path, maxRecordBytes)
+	data, err := text.ReadFile(path, maxRecordBytes)
 	if runs := filepath.Join(dir, "runs"); errors.Is(err, fs.ErrNotExist) && exists(runs) {
 		return nil, fmt.Errorf("%s holds several runs; name one of those in %s", dir, runs)
 	} else if errors.Is(err, fs.ErrNotExist) {
@@ -35,9 +36,9 @@ func Open(dir string) (*Stored, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	var version struct{ Format int }
-	if json.Unmarshal(data, &version) == nil && version.Format > Format {
-		return nil, fmt.Errorf("%s has format %d, and this cavesson reads up to %d; use a newer one", dir, version.Format, Format)
+	var header struct{ Format int }
+	if json.Unmarshal(data, &header) == nil && header.Format > Format {
+		return nil, version.NewerFormat(dir, header.Format, Format)
 	}
 	if err := json.Unmarshal(data, &s.Record); err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", path, err)
@@ -83,7 +84,7 @@ func (s *Stored) result(label, task string, rep int) (*trial.Result, error) {
 		return nil, nil
 	}
 	r := new(trial.Result)
-	data, err := plain.ReadFile(filepath.Join(dir, trial.ResultFile), maxResultBytes)
+	data, err := text.ReadFile(filepath.Join(dir, trial.ResultFile), maxResultBytes)
 	if err == nil {
 		err = json.Unmarshal(data, r)
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/task"
-	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 // Learning says what learn hooks are shown. Tasks, Only and Split choose the training tasks as the run's own are chosen.
@@ -152,9 +152,9 @@ func readMemory(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, episode.MaxMemoryBytes+1))
-	if len(data) > episode.MaxMemoryBytes {
-		return "", fmt.Errorf("%s has more than the %d bytes that a memory may have", path, episode.MaxMemoryBytes)
+	data, err := io.ReadAll(io.LimitReader(file, budget.MaxMemoryBytes+1))
+	if len(data) > budget.MaxMemoryBytes {
+		return "", fmt.Errorf("%s has more than the %d bytes that a memory may have", path, budget.MaxMemoryBytes)
 	}
 	return string(data), err
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -114,12 +114,12 @@ func (r *Run) again(t *trial.Trial, dir string) (played bool, err error) {
 			func() error {
 				return copyFile(filepath.Join(old, trial.ResultFile), filepath.Join(kept, trial.ResultFile))
 			},
-			func() error { return save.Move(old, dir) },
+			func() error { return files.Move(old, dir) },
 		)
 	} else if exists(old) {
 		err = steps(
 			func() error { return os.RemoveAll(kept) }, // it has at most a copy of the result, from a resume that was killed
-			func() error { return save.Move(old, kept) },
+			func() error { return files.Move(old, kept) },
 		)
 	}
 	t.Result.Try, t.Result.Paid = last+1, paid
@@ -138,7 +138,7 @@ func copyFile(from, to string) error {
 	if err != nil {
 		return err
 	}
-	return save.File(to, data)
+	return files.Save(to, data)
 }
 
 // commit syncs a trial's files, moves its folder into place, and then adds its row.
@@ -150,10 +150,10 @@ func (f *folder) commit(dir string, t *trial.Trial) error {
 	if logs := f.path(oracleDir, &t.Result); exists(logs) {
 		written = append(written, logs)
 	}
-	if err := save.Sync(written...); err != nil {
+	if err := files.Sync(written...); err != nil {
 		return err
 	}
-	if err := save.Move(dir, f.path(trialsDir, &t.Result)); err != nil {
+	if err := files.Move(dir, f.path(trialsDir, &t.Result)); err != nil {
 		return err
 	}
 	_ = os.Remove(dir + spareSuffix) // there may be none

@@ -13,8 +13,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
-// Terms is what one fence is allowed. The zero value allows nothing, under the default limits.
-type Terms struct {
+// Config is what one fence is allowed. The zero value allows nothing, under the default limits.
+type Config struct {
 	Backend string   // see [fence.Spec]
 	Hide    []string // likewise
 	Limits  limit.Limits
@@ -37,7 +37,7 @@ type Fence struct {
 }
 
 // Start starts a fence. The caller closes it.
-func (t Terms) Start(ctx context.Context, spec fence.Spec) (*Fence, error) {
+func (t Config) Start(ctx context.Context, spec fence.Spec) (*Fence, error) {
 	ownListener := !spec.Gateway
 	spec.Backend, spec.Hide, spec.Gateway = t.Backend, t.Hide, spec.Gateway || len(t.Hosts) > 0
 	inner, err := fence.Start(ctx, spec)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // A Match is how a final text is compared with an answer.
@@ -125,9 +125,9 @@ func (im *answersImport) add(line int, r record) (err error) {
 }
 
 // name goes by the question where there is no ID, and not by the line, so that new rows move no task to another split.
-func (im *answersImport) name(r record, text string) (string, error) {
+func (im *answersImport) name(r record, content string) (string, error) {
 	if im.ID == "" {
-		stem := fmt.Sprintf("q-%.5x", sha256.Sum256([]byte(text)))
+		stem := fmt.Sprintf("q-%.5x", sha256.Sum256([]byte(content)))
 		name := stem
 		for n := 2; im.lines[name] != 0; n++ {
 			name = fmt.Sprintf("%s-%d", stem, n)
@@ -140,10 +140,10 @@ func (im *answersImport) name(r record, text string) (string, error) {
 	}
 	name, err := folderName(id)
 	if first := im.lines[strings.ToLower(name)]; first != 0 {
-		return "", fmt.Errorf("this %s and that of line %d both give the folder %s; change one", plain.Line(im.ID), first, name)
+		return "", fmt.Errorf("this %s and that of line %d both give the folder %s; change one", text.EscapeLine(im.ID), first, name)
 	}
 	if slices.Contains([]string{splitsFile, "splits.yml", "task.toml", "instruction.md", "task.yaml"}, name) {
-		return "", fmt.Errorf("a task cannot be named %s; change this %s", name, plain.Line(im.ID))
+		return "", fmt.Errorf("a task cannot be named %s; change this %s", name, text.EscapeLine(im.ID))
 	}
 	return name, err
 }

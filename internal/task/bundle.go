@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
@@ -20,7 +20,7 @@ const (
 func (t *Task) CheckBundle(forbidden []string) error {
 	b := &bundle{task: t, forbidden: squashAll(forbidden), allowed: squashAll(t.allow.names), seen: map[string]bool{}}
 	if err := b.checkAll(); err != nil {
-		return fmt.Errorf("task %s: %w", plain.Line(t.Name), err)
+		return fmt.Errorf("task %s: %w", text.EscapeLine(t.Name), err)
 	}
 	return b.err()
 }
@@ -80,7 +80,7 @@ func (b *bundle) err() error {
 	if more := len(b.findings) - maxFindings; more > 0 {
 		b.findings = append(b.findings[:maxFindings], fmt.Sprintf("and %d more", more))
 	}
-	return fmt.Errorf("task %s could show the agent what it must not see:\n  %s", plain.Line(b.task.Name), strings.Join(b.findings, "\n  "))
+	return fmt.Errorf("task %s could show the agent what it must not see:\n  %s", text.EscapeLine(b.task.Name), strings.Join(b.findings, "\n  "))
 }
 
 func (b *bundle) checkEntry(e workspace.Entry) {

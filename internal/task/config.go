@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 const (
@@ -53,7 +53,7 @@ func (d *document) user(key string) string {
 	return name
 }
 
-var userName = plain.Pattern(`\A([^\s:\pC-][^\s:\pC]*(:[^\s:\pC]+)?)?\z`)
+var userName = text.LazyRegexp(`\A([^\s:\pC-][^\s:\pC]*(:[^\s:\pC]+)?)?\z`)
 
 func (d *document) timeout(key string, fallback time.Duration) time.Duration {
 	value := d.get(key)

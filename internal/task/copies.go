@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
@@ -66,7 +66,7 @@ func (o *oracleFiles) find(data []byte) string { return o.names[sha256.Sum256(no
 
 // normal undoes what editors and other systems do to a file.
 func normal(data []byte) []byte {
-	return bytes.TrimSpace(bytes.ReplaceAll(plain.Clean(data), []byte("\r"), []byte("\n")))
+	return bytes.TrimSpace(bytes.ReplaceAll(text.Decode(data), []byte("\r"), []byte("\n")))
 }
 
 var (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // A variable is one line of an env table.
@@ -21,7 +21,7 @@ type variable struct {
 type variables map[string]variable
 
 // hostValue is Harbor's ${NAME} or ${NAME:-default}, which must be the whole value.
-var hostValue = plain.Pattern(`\A\$\{([^}:]+)(:-(.*))?\}\z`)
+var hostValue = text.LazyRegexp(`\A\$\{([^}:]+)(:-(.*))?\}\z`)
 
 // env reads a table of variables. It never looks at the host's own.
 func (d *document) env(key string) variables {
@@ -85,7 +85,7 @@ func (t *Task) environ(given map[string]string, flag string, tables ...variables
 			v.value = value
 		} else if v.required {
 			problems = append(problems, fmt.Errorf("task %s: %s asks for ${%s}; set it and pass %s %[3]s, or write a default, as in ${%[3]s:-value}",
-				plain.Line(t.Name), shown(v.key), plain.Line(v.from), flag))
+				text.EscapeLine(t.Name), shown(v.key), text.EscapeLine(v.from), flag))
 			continue
 		}
 		list = append(list, name+"="+v.value)

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 const (
@@ -75,7 +75,7 @@ func (a *Answers) answer(text string) (string, error) {
 	return norm.NFC.String(strings.Join(strings.Fields(text), " ")), nil
 }
 
-var numberText = plain.Pattern(`\A[-+]?([0-9]*|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?\z`)
+var numberText = text.LazyRegexp(`\A[-+]?([0-9]*|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?\z`)
 
 // decimal writes a number out in full, as test.sh reads one.
 func decimal(text string) (string, error) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 const maxText = 1 << 20
@@ -40,7 +40,7 @@ func (f folder) text(name, ifMissing string) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	data, err := plain.ReadFile(f.path(name), maxText)
+	data, err := text.ReadFile(f.path(name), maxText)
 	if err != nil {
 		return "", err
 	}
@@ -60,7 +60,7 @@ func checkText(file, text string) error {
 
 // Benchmarks open their files with comments that mark them as not for
 // training. Harbor hides those from the agent, so scores compare only if we do.
-var canary = plain.Pattern(`(?i)\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\z))*(?:[ \t]*\n)*`)
+var canary = text.LazyRegexp(`(?i)\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\z))*(?:[ \t]*\n)*`)
 
 func (f folder) instruction(name string) (string, error) {
 	const remedy = "write there what the agent should do"

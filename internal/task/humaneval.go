@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 var (
@@ -52,12 +52,12 @@ func ImportHumanEval(file, out string) (n int, err error) {
 
 type problem struct{ name, id, prompt, entryPoint, solution, test string }
 
-var identifier = plain.Pattern(`\A[\pL_][\pL\pN_]*\z`)
+var identifier = text.LazyRegexp(`\A[\pL_][\pL\pN_]*\z`)
 
 func parseProblem(line string) (p problem, err error) {
 	var row map[string]any
 	if err := json.Unmarshal([]byte(line), &row); err != nil {
-		return p, fmt.Errorf("not one JSON object (%s); write each problem on a line of its own", plain.Line(err.Error()))
+		return p, fmt.Errorf("not one JSON object (%s); write each problem on a line of its own", text.EscapeLine(err.Error()))
 	}
 	for _, field := range []struct {
 		key string

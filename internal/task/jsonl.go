@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 const maxImport = 256 << 20
@@ -50,7 +50,7 @@ func eachLine(file string, visit func(n int, line string) error) error {
 // readMaybeGzip goes by content, since browsers unpack a download and keep its name.
 func readMaybeGzip(file string) ([]byte, error) {
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-		return plain.ReadFile(file, maxImport) // for its message
+		return text.ReadFile(file, maxImport) // for its message
 	}
 	f, err := os.Open(file)
 	if err != nil {
@@ -59,7 +59,7 @@ func readMaybeGzip(file string) ([]byte, error) {
 	defer func() { _ = f.Close() }()
 	magic := make([]byte, 2)
 	if _, err := f.ReadAt(magic, 0); err != nil || !bytes.Equal(magic, []byte{0x1f, 0x8b}) {
-		return plain.ReadFile(file, maxImport)
+		return text.ReadFile(file, maxImport)
 	}
 	data, err := gunzip(f)
 	if err != nil {
@@ -68,7 +68,7 @@ func readMaybeGzip(file string) ([]byte, error) {
 	if len(data) > maxImport {
 		return nil, fmt.Errorf("%s unpacks to more than %d MiB; split it", file, maxImport>>20)
 	}
-	return plain.Clean(data), nil
+	return text.Decode(data), nil
 }
 
 func gunzip(r io.Reader) ([]byte, error) {

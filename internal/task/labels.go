@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
@@ -23,7 +23,7 @@ func (t *Task) Labels() (labels []string, err error) {
 			return fmt.Errorf("task %s: tests/%s has more than %d bytes; shorten it", t.Name, labelsFile, maxLabelsBytes)
 		}
 		data, err := read()
-		for line := range strings.Lines(string(plain.Clean(data))) {
+		for line := range strings.Lines(string(text.Decode(data))) {
 			if line = strings.TrimSpace(line); line != "" {
 				labels = append(labels, line)
 			}

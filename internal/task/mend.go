@@ -6,10 +6,10 @@ import (
 	"os"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-var shellShebang = plain.Pattern(`\A#![^\n]*[/ ](ba|da)?sh(\s|\z)`)
+var shellShebang = text.LazyRegexp(`\A#![^\n]*[/ ](ba|da)?sh(\s|\z)`)
 
 // mendScript undoes what Windows and archives do to a shell script. Other
 // files keep their bytes, since tests may compare against them.
@@ -22,7 +22,7 @@ func mendScript(file string) error {
 		return err
 	}
 	// A NUL marks a script that carries an archive, which cleaning would break.
-	if clean := plain.Clean(data); !bytes.Equal(clean, data) && bytes.IndexByte(clean, 0) < 0 {
+	if clean := text.Decode(data); !bytes.Equal(clean, data) && bytes.IndexByte(clean, 0) < 0 {
 		if err := os.WriteFile(file, clean, 0o755); err != nil {
 			return err
 		}
@@ -40,5 +40,5 @@ func isShellScript(file string) (bool, error) {
 	}
 	defer func() { _ = f.Close() }()
 	head, err := io.ReadAll(io.LimitReader(f, 256))
-	return shellShebang().Match(plain.Clean(head)), err
+	return shellShebang().Match(text.Decode(head)), err
 }

@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // A Network is what a task asks to reach. Only `--network task` grants it.
@@ -40,7 +40,7 @@ func (d *document) network(table string, inherited Network) Network {
 	return Network{Public: mode == "public", Hosts: hosts}
 }
 
-var hostName = plain.Pattern(`\A(\*\.)?([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.|\z))+\z`)
+var hostName = text.LazyRegexp(`\A(\*\.)?([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.|\z))+\z`)
 
 func (d *document) hosts(key string) (hosts []string) {
 	for _, host := range d.texts(key, `["pypi.org", "*.debian.org"]`) {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 func (d *document) fail(key, format string, args ...any) {
@@ -40,7 +40,7 @@ func (d *document) noteKey(key, remark string) {
 
 func (d *document) noteFile(name, remark string) {
 	const maxNotes = 100
-	note := plain.Line(name + " " + remark)
+	note := text.EscapeLine(name + " " + remark)
 	if len(d.notes) == maxNotes {
 		note = "there are more notes than these"
 	}
@@ -49,10 +49,10 @@ func (d *document) noteFile(name, remark string) {
 	}
 }
 
-var index = plain.Pattern(`\.[0-9]+(\.|\z)`)
+var index = text.LazyRegexp(`\.[0-9]+(\.|\z)`)
 
 // shown spells a key as task.toml does, without indices.
-func shown(key string) string { return plain.Line(index().ReplaceAllString(key, "$1")) }
+func shown(key string) string { return text.EscapeLine(index().ReplaceAllString(key, "$1")) }
 
 func join(table, key string) string {
 	if table == "" {

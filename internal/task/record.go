@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // A record is one object of a JSON Lines file.
@@ -19,7 +19,7 @@ type record map[string]gjson.Result
 
 func parseRecord(line string) (r record, err error) {
 	if err := json.Unmarshal([]byte(line), new(json.RawMessage)); err != nil {
-		return nil, fmt.Errorf("not one JSON object (%s); write each row on a line of its own", plain.Line(err.Error()))
+		return nil, fmt.Errorf("not one JSON object (%s); write each row on a line of its own", text.EscapeLine(err.Error()))
 	} else if !strings.HasPrefix(line, "{") {
 		return nil, errors.New(`not a JSON object; write each row as in {"question": "2 + 2?", "answer": "4"}`)
 	}
@@ -57,7 +57,7 @@ func (r record) find(names ...string) string {
 }
 
 func (r record) fields() string {
-	return fmt.Sprintf("%.300s", plain.Line(strings.Join(slices.Sorted(maps.Keys(r)), ", ")))
+	return fmt.Sprintf("%.300s", text.EscapeLine(strings.Join(slices.Sorted(maps.Keys(r)), ", ")))
 }
 
 // texts reads a field that holds text, a number, true or false, or a list of those. None may be blank.
@@ -67,19 +67,19 @@ func (r record) texts(field string) (texts []string, err error) {
 		return nil, fmt.Errorf("the field %q is missing; this row has %s", field, r.fields())
 	}
 	for _, item := range value.Array() {
-		text := item.Raw
+		content := item.Raw
 		if item.Type == gjson.String {
-			text = string(plain.Clean([]byte(item.Str)))
+			content = string(text.Decode([]byte(item.Str)))
 		}
 		switch {
 		case item.Type == gjson.JSON:
 			return nil, fmt.Errorf("%q holds an object or nested lists; name text within it, as in %q", field, field+".text")
-		case item.Type == gjson.Null || strings.TrimSpace(text) == "":
+		case item.Type == gjson.Null || strings.TrimSpace(content) == "":
 			return nil, fmt.Errorf("%q is empty; fill it, or remove the row", field)
-		case strings.ContainsRune(text, 0):
+		case strings.ContainsRune(content, 0):
 			return nil, fmt.Errorf("%q holds a NUL; remove it", field)
 		}
-		texts = append(texts, text)
+		texts = append(texts, content)
 	}
 	if len(texts) == 0 {
 		return nil, fmt.Errorf("%q is empty; fill it, or remove the row", field)
@@ -93,7 +93,7 @@ func (r record) text(field string) (string, error) {
 	return strings.Join(texts, "\n"), err
 }
 
-var placeholder = plain.Pattern(`\{\{([^{}]+)\}\}`)
+var placeholder = text.LazyRegexp(`\{\{([^{}]+)\}\}`)
 
 func fieldOf(mark string) string { return strings.TrimSpace(mark[2 : len(mark)-2]) }
 

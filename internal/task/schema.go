@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // keys are those of one table. Each maps to the keys of a table within, to a listOf, to a refusal, or else to nil.
@@ -78,7 +78,7 @@ func (d *document) checkKeys(at string, known keys) {
 // nearKey knows of misspellings, and of keys that belong under another heading.
 func nearKey(name string, known keys) string {
 	names := slices.Sorted(maps.Keys(known))
-	near := plain.Nearest(name, names)
+	near := text.Nearest(name, names)
 	if i := slices.IndexFunc(names, func(k string) bool { return strings.HasPrefix(k, name+"_") }); near == "" && i >= 0 {
 		near = names[i]
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // Select keeps the folders of the tasks with the given names, once each and in the order of dirs. No names at all means
@@ -43,7 +43,7 @@ func Select(dirs, names []string) (chosen []string, err error) {
 
 func errUnknown(name string, known []string) error {
 	for _, guess := range []string{name, filepath.Base(name)} {
-		if near := plain.Nearest(guess, known); near != "" {
+		if near := text.Nearest(guess, known); near != "" {
 			return fmt.Errorf("no task is named %q; did you mean %q?", name, near)
 		}
 	}

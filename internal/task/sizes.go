@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 const (
@@ -55,7 +55,7 @@ func (d *document) bytes(key, form string, parse func(any) float64) int64 {
 	return 0
 }
 
-var sizeText = plain.Pattern(`\A\s*([0-9.]+)\s*([KMGT])I?B?\s*\z`)
+var sizeText = text.LazyRegexp(`\A\s*([0-9.]+)\s*([KMGT])I?B?\s*\z`)
 
 func withUnit(value any) float64 {
 	parts := sizeText().FindStringSubmatch(strings.ToUpper(fmt.Sprint(value)))

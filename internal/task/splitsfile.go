@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 const splitsForm = "write the lists train, validation and test, as in `test: [one, two]`"
@@ -54,7 +54,7 @@ func ownSplits(f folder, names []string) (map[string]Split, error) {
 
 // readYAML returns nodes, which keep their lines, and the spelling of a name such as 007.
 func readYAML(file string) (*yaml.Node, error) {
-	data, err := plain.ReadFile(file, 64*maxText)
+	data, err := text.ReadFile(file, 64*maxText)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func readYAML(file string) (*yaml.Node, error) {
 	}
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
-		return nil, fmt.Errorf("%s: not valid YAML: %s", file, plain.Line(strings.TrimPrefix(err.Error(), "yaml: ")))
+		return nil, fmt.Errorf("%s: not valid YAML: %s", file, text.EscapeLine(strings.TrimPrefix(err.Error(), "yaml: ")))
 	case len(second.Content) > 0 && second.Content[0].Tag != "!!null":
 		return nil, fmt.Errorf("%s:%d: a second document starts here; remove the line ---", file, second.Line)
 	case len(first.Content) == 0 || first.Content[0].Kind != yaml.MappingNode:

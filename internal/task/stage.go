@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
@@ -37,7 +37,7 @@ func (t *Task) CanSolve() bool {
 func (t *Task) StageSolution(step int, dst string) error {
 	h := t.hidden[step]
 	if !h.solution.hasFile("solve.sh") {
-		return fmt.Errorf("%s has no reference solution; add %s/solve.sh", plain.Line(t.Name), plain.Line(h.solution.name))
+		return fmt.Errorf("%s has no reference solution; add %s/solve.sh", text.EscapeLine(t.Name), text.EscapeLine(h.solution.name))
 	}
 	if h.solutionLacks != nil {
 		return h.solutionLacks

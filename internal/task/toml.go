@@ -10,7 +10,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // A document is a parsed task.toml that collects what is wrong with it. It is
@@ -23,18 +23,18 @@ type document struct {
 	lines        map[string]int // made on first use
 }
 
-func parseTOML(file, text string) (*document, error) {
-	d := &document{file: file, source: text}
-	err := toml.Unmarshal([]byte(text), &d.root)
+func parseTOML(file, content string) (*document, error) {
+	d := &document{file: file, source: content}
+	err := toml.Unmarshal([]byte(content), &d.root)
 	if err == nil {
 		return d, nil
 	}
-	cause := plain.Line(strings.TrimPrefix(err.Error(), "toml: "))
+	cause := text.EscapeLine(strings.TrimPrefix(err.Error(), "toml: "))
 	located, ok := errors.AsType[*toml.DecodeError](err)
 	if !ok {
 		return nil, fmt.Errorf("%s: not valid TOML: %s", file, cause)
 	}
-	lines := strings.Split(text, "\n")
+	lines := strings.Split(content, "\n")
 	n, _ := located.Position()
 	n = min(max(n, 1), len(lines))
 	// Quoted, the line shows what an editor hides, such as a no-break space.

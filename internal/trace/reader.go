@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/cavesson-dev/cavesson/internal/base/version"
 )
 
 // maxLine holds the largest message with every byte escaped, and its exact form.
@@ -30,7 +32,7 @@ func NewReader(from io.Reader) (*Reader, error) {
 	case err != nil || first.Header == nil:
 		return nil, errors.New("this is not a trace: it does not start with a header")
 	case first.Header.Format > Format:
-		return nil, fmt.Errorf("the trace has format %d, and this cavesson reads up to %d; upgrade it", first.Header.Format, Format)
+		return nil, version.NewerFormat("the trace", first.Header.Format, Format)
 	}
 	r.Header = first.Header
 	return r, nil

@@ -9,7 +9,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
@@ -89,7 +89,7 @@ func (t *Trial) player(solving bool) oracle.Player {
 
 func (t *Trial) playControl(ctx context.Context, c episode.Config, out string) (workspace.Changes, error) {
 	if solution := c.Agent.SolutionDir(); solution != "" {
-		defer func() { _ = scratch.Remove(solution) }() // what stays is removed with the whole scratch folder
+		defer func() { _ = files.RemoveAll(solution) }() // what stays is removed with the whole scratch folder
 	}
 	if err := os.Mkdir(out, 0o755); err != nil {
 		return workspace.Changes{}, err

@@ -30,19 +30,21 @@ func (m Modes) Names() (names []string) {
 }
 
 // Within returns the operator's terms, with a task's limits where they set none.
-func Within(t sandbox.Terms, cpus float64, memory, disk int64) sandbox.Terms {
+func Within(t sandbox.Config, cpus float64, memory, disk int64) sandbox.Config {
 	l := &t.Limits
 	l.CPUs, l.MemoryBytes, l.DiskBytes = cmp.Or(l.CPUs, cpus), cmp.Or(l.MemoryBytes, memory), cmp.Or(l.DiskBytes, disk)
 	return t
 }
 
-func (t *Trial) agentLimits() sandbox.Terms {
+func (t *Trial) agentLimits() sandbox.Config {
 	return Within(t.Episode.Terms, t.Task.CPUs, t.Task.MemoryBytes, t.Task.DiskBytes)
 }
 
-func (t *Trial) agentTerms() sandbox.Terms { return t.reaching(t.agentLimits(), t.step().AgentNetwork) }
+func (t *Trial) agentTerms() sandbox.Config {
+	return t.reaching(t.agentLimits(), t.step().AgentNetwork)
+}
 
-func (t *Trial) oracleTerms() sandbox.Terms {
+func (t *Trial) oracleTerms() sandbox.Config {
 	side, v := t.OracleTerms, t.step().Verifier
 	if own := v.Separate; own != nil {
 		side = Within(side, own.CPUs, own.MemoryBytes, own.DiskBytes)
@@ -50,7 +52,7 @@ func (t *Trial) oracleTerms() sandbox.Terms {
 	return t.reaching(Within(side, t.Task.CPUs, t.Task.MemoryBytes, t.Task.DiskBytes), v.Network)
 }
 
-func (t *Trial) reaching(side sandbox.Terms, asked task.Network) sandbox.Terms {
+func (t *Trial) reaching(side sandbox.Config, asked task.Network) sandbox.Config {
 	if t.Modes.TaskNetwork {
 		rules, _ := egress.OfTask(asked.Public, asked.Hosts) // the preflight has read them, and none is the safe answer
 		side.Hosts = slices.Concat(side.Hosts, rules)

@@ -48,6 +48,6 @@ type Side struct {
 	Env    []string      `json:"env"` // names only
 }
 
-func newSide(t sandbox.Terms) Side {
+func newSide(t sandbox.Config) Side {
 	return Side{Hosts: append(egress.Rules{}, t.Hosts...), Env: append([]string{}, t.Env.Names()...)}
 }

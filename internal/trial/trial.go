@@ -26,7 +26,7 @@ type Trial struct {
 	Sites       *rootfs.Set
 	Modes       Modes
 	Grader      *oracle.Grader
-	OracleTerms sandbox.Terms
+	OracleTerms sandbox.Config
 	// RewardFiles has, for each step, the only reward file that its tests are known to write, if there is one.
 	RewardFiles []string
 	Audited     []string // commands to count

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
@@ -81,11 +81,11 @@ func behindShim(shim string) (program string) {
 	return program
 }
 
-var majorInHeader = plain.Pattern(`#define NODE_MAJOR_VERSION (\d+)`)
+var majorInHeader = text.LazyRegexp(`#define NODE_MAJOR_VERSION (\d+)`)
 
 // nodeMajor reads the version from the headers that are installed with a program. It is 0 if there are none.
 func nodeMajor(program string) (major int) {
-	header, _ := plain.ReadFile(filepath.Join(program, "../../include/node/node_version.h"), 1<<20)
+	header, _ := text.ReadFile(filepath.Join(program, "../../include/node/node_version.h"), 1<<20)
 	if m := majorInHeader().FindSubmatch(header); m != nil {
 		major, _ = strconv.Atoi(string(m[1]))
 	}

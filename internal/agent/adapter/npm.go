@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // NodeArch is npm's word for this machine's processor.
@@ -36,7 +36,7 @@ func (p *Package) Dependency(name string) *Package {
 }
 
 func packageAt(dir string) *Package {
-	data, _ := plain.ReadFile(filepath.Join(dir, "package.json"), 1<<20)
+	data, _ := text.ReadFile(filepath.Join(dir, "package.json"), 1<<20)
 	if name := gjson.GetBytes(data, "name").Str; name != "" {
 		return &Package{dir, name, gjson.GetBytes(data, "version").Str}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cavesson-dev/cavesson/internal/base/capped"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 func testShell(t *testing.T) *shell {
@@ -22,7 +22,7 @@ func testShell(t *testing.T) *shell {
 }
 
 func (s *shell) output(command string) (string, ending) {
-	out := capped.New(1 << 20)
+	out := text.NewCappedBuffer(1 << 20)
 	end := s.run(command, out)
 	return out.String(), end
 }

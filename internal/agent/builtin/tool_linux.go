@@ -11,7 +11,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
-	"github.com/cavesson-dev/cavesson/internal/base/capped"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
@@ -78,7 +78,7 @@ func readCommand(call *abi.ToolCall) (mistake string) {
 // execute runs the call, fires after_tool, and returns what to tell the model.
 func (a *agent) execute(call *abi.ToolCall) (string, error) {
 	// Two buffers, so that each one's note counts all that its reader misses.
-	whole, short := capped.New(hookOutput), capped.New(modelOutput)
+	whole, short := text.NewCappedBuffer(hookOutput), text.NewCappedBuffer(modelOutput)
 	began := awake.Now()
 	end := a.shell.run(call.Command, io.MultiWriter(whole, short))
 	took := awake.Since(began)
@@ -107,8 +107,8 @@ func (a *agent) execute(call *abi.ToolCall) (string, error) {
 	return orNothing(text), nil
 }
 
-func clip(s string) *capped.Buffer {
-	b := capped.New(modelOutput)
+func clip(s string) *text.CappedBuffer {
+	b := text.NewCappedBuffer(modelOutput)
 	_, _ = io.WriteString(b, s)
 	return b
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
@@ -51,7 +51,7 @@ func (claude) Describe(call *abi.ToolCall) {
 }
 
 // The native installer names each build after its version.
-var versionName = plain.Pattern(`^\d+\.\d+\.\d+$`)
+var versionName = text.LazyRegexp(`^\d+\.\d+\.\d+$`)
 
 // Locate mounts one file: every way of installing Claude Code leads to a single program.
 func (claude) Locate(path string) (*adapter.Install, error) {

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
@@ -39,7 +39,7 @@ func TestLaunch(t *testing.T) {
 func TestLocate(t *testing.T) {
 	const elf, scope = "\x7fELF", "node_modules/@anthropic-ai/"
 	dir, native := t.TempDir(), scope+"claude-code-linux-"+adapter.NodeArch
-	files := tree.Files{"versions/2.0.1": []byte(elf), "claude": []byte(elf), "wrapper": []byte("#!/bin/sh")}
+	files := files.Tree{"versions/2.0.1": []byte(elf), "claude": []byte(elf), "wrapper": []byte("#!/bin/sh")}
 	for _, root := range []string{"npm/", "bare/"} {
 		files[root+scope+"claude-code/package.json"] = []byte(`{"name":"@anthropic-ai/claude-code","version":"2.0.2"}`)
 		files[root+scope+"claude-code/bin/claude.exe"] = []byte("echo not installed")

@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // output is what a tool gave.
@@ -21,7 +21,7 @@ type output struct {
 	failed, picture  bool
 }
 
-var exitHeading = plain.Pattern(`^Exit code (\d{1,9})(\n|$)`)
+var exitHeading = text.LazyRegexp(`^Exit code (\d{1,9})(\n|$)`)
 
 func readOutput(m gjson.Result) output {
 	r := m.Get("tool_response")

@@ -11,7 +11,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
@@ -48,7 +48,7 @@ var facts = adapter.Facts{
 	Volatile: adapter.Volatile{
 		Fields: []string{"prompt_cache_key", "client_metadata"},
 		// An item's id, and the numbers with which it wraps a command's output.
-		Text: plain.Pattern(`"id":"[a-z]{2,8}_[0-9a-f-]{36}"|(Chunk ID: |chunk_id\\":\\")[0-9a-f]{6}|(Wall time:? |wall_time_seconds\\":)\d{1,5}(\.\d{1,12})?(e-\d)?`),
+		Text: text.LazyRegexp(`"id":"[a-z]{2,8}_[0-9a-f-]{36}"|(Chunk ID: |chunk_id\\":\\")[0-9a-f]{6}|(Wall time:? |wall_time_seconds\\":)\d{1,5}(\.\d{1,12})?(e-\d)?`),
 	},
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
@@ -41,7 +41,7 @@ func (codex) Locate(file string) (*adapter.Install, error) {
 		return nil, fmt.Errorf("%s has no %s beside it, which current models' tools need; %s", file, scriptHost, reinstall())
 	}
 	install.Code = []string{file, host}
-	if data, err := plain.ReadFile(filepath.Join(bin, "..", manifest), 1<<20); err == nil {
+	if data, err := text.ReadFile(filepath.Join(bin, "..", manifest), 1<<20); err == nil {
 		install.Version = gjson.GetBytes(data, "version").Str
 		show(filepath.Join(bin, "..", manifest), manifest)
 		show(filepath.Join(bin, "..", "codex-path"), "codex-path") // ripgrep, which the prompt recommends

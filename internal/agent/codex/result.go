@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // A result is what Codex is about to tell the model of one of its calls.
@@ -24,10 +24,10 @@ type span struct {
 }
 
 var (
-	wrapping = plain.Pattern(`^(?:Chunk ID:|Wall time:|Exit code:|Script (?:completed|failed|running|terminated)).*\n(?:.+\n){0,4}?Output:\n`)
+	wrapping = text.LazyRegexp(`^(?:Chunk ID:|Wall time:|Exit code:|Script (?:completed|failed|running|terminated)).*\n(?:.+\n){0,4}?Output:\n`)
 	// cutWarning starts an output whose middle Codex has left out, which is marked there too.
-	cutWarning = plain.Pattern(`^Warning: truncated output .*\nTotal output lines: \d+\n\n`)
-	exitCode   = plain.Pattern(`(?:Exit code:|exited with code) (-?\d{1,9})`)
+	cutWarning = text.LazyRegexp(`^Warning: truncated output .*\nTotal output lines: \d+\n\n`)
+	exitCode   = text.LazyRegexp(`(?:Exit code:|exited with code) (-?\d{1,9})`)
 )
 
 func unwrap(text string) (head, body string) {

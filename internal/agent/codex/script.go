@@ -6,13 +6,13 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 var (
-	nestedCall = plain.Pattern(`\btools\.(\w+)\(`)
+	nestedCall = text.LazyRegexp(`\btools\.(\w+)\(`)
 	// literalLine matches a string that JavaScript and JSON read alike.
-	literalLine = plain.Pattern(`^\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\["\\nrt]|\\u[0-9a-fA-F]{4})*")\s*[,}]`)
+	literalLine = text.LazyRegexp(`^\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\["\\nrt]|\\u[0-9a-fA-F]{4})*")\s*[,}]`)
 )
 
 // describeScript gives a script that names one tool, once, the kind of that tool.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
@@ -110,7 +110,7 @@ func (t *thread) take(r *wire.Request) (fresh []*result) {
 }
 
 // sureCall matches a script that cannot complete unless a hooked tool has run.
-var sureCall = plain.Pattern(`^\s*(//.*\n\s*)*((const|let|var) \w+ *= *|text\()?await tools\.(exec_command|apply_patch)\(`)
+var sureCall = text.LazyRegexp(`^\s*(//.*\n\s*)*((const|let|var) \w+ *= *|text\()?await tools\.(exec_command|apply_patch)\(`)
 
 // checkHeard goes by what only a tool that ran would print, since a call that Codex cannot read fires no hook.
 func (t *thread) checkHeard(fresh []*result) error {

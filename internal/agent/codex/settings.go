@@ -7,7 +7,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 var number = adapter.Shape{Name: "a whole number from 0", Fits: func(v any) bool {
@@ -37,9 +37,9 @@ var allowed = adapter.Allowed{
 }
 
 // Settings takes a config.toml.
-func (codex) Settings(text string) (kept string, dropped []string, err error) {
+func (codex) Settings(content string) (kept string, dropped []string, err error) {
 	var all table
-	if err := toml.Unmarshal(plain.Clean([]byte(text)), &all); err != nil {
+	if err := toml.Unmarshal(text.Decode([]byte(content)), &all); err != nil {
 		where := ""
 		if e, ok := errors.AsType[*toml.DecodeError](err); ok { // whose own text may quote a value
 			line, _ := e.Position()

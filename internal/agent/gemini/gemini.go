@@ -8,7 +8,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
@@ -34,7 +34,7 @@ var facts = adapter.Facts{
 	},
 	NeedsBash: true,
 	StandIn:   "gemini-3.1-pro-preview",
-	Volatile:  adapter.Volatile{Text: plain.Pattern(`Process Group PGID: \d{1,7}`)},
+	Volatile:  adapter.Volatile{Text: text.LazyRegexp(`Process Group PGID: \d{1,7}`)},
 }
 
 func (gemini) Facts() *adapter.Facts { return &facts }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // output is what a tool gave, apart from what Gemini CLI puts around it.
@@ -24,8 +24,8 @@ const (
 )
 
 var (
-	shellHead = plain.Pattern(`^<untrusted_context[^>\n]*>\n(Output: )?`)
-	shellTail = plain.Pattern(`(?:\nExit Code: (\d+))?(?:\nSignal: (\w+))?(?:\nBackground PIDs: [^\n]*)?(?:\nProcess Group PGID: \d+)?\n` + untrustedClose + `$`)
+	shellHead = text.LazyRegexp(`^<untrusted_context[^>\n]*>\n(Output: )?`)
+	shellTail = text.LazyRegexp(`(?:\nExit Code: (\d+))?(?:\nSignal: (\w+))?(?:\nBackground PIDs: [^\n]*)?(?:\nProcess Group PGID: \d+)?\n` + untrustedClose + `$`)
 	signals   = map[string]int{"SIGHUP": 1, "SIGINT": 2, "SIGQUIT": 3, "SIGILL": 4, "SIGABRT": 6, "SIGFPE": 8, "SIGKILL": 9, "SIGSEGV": 11, "SIGPIPE": 13, "SIGTERM": 15}
 )
 

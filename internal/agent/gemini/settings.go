@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 var number = adapter.Shape{Name: "a number", Fits: adapter.Is[float64]}
@@ -29,10 +29,10 @@ var allowed = adapter.Allowed{
 }
 
 // stringOrComment matches strings too, so that a "//" inside one is left alone.
-var stringOrComment = plain.Pattern(`(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/`)
+var stringOrComment = text.LazyRegexp(`(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/`)
 
-func (gemini) Settings(text string) (kept string, dropped []string, err error) {
-	return allowed.SiftJSON(withoutComments(string(plain.Clean([]byte(text)))), facts.Title)
+func (gemini) Settings(content string) (kept string, dropped []string, err error) {
+	return allowed.SiftJSON(withoutComments(string(text.Decode([]byte(content)))), facts.Title)
 }
 
 // withoutComments keeps the numbers of the lines.

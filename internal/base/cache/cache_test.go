@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 var id = strings.Repeat("a", 64)
@@ -65,13 +67,13 @@ func TestTurnWaitsUntilCancelled(t *testing.T) {
 	path := t.TempDir() + "/turn"
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	release, err := Turn(ended, path)
+	release, err := files.WaitForLock(ended, path)
 	must(t, err)
-	if _, err := Turn(ended, path); !errors.Is(err, context.Canceled) {
+	if _, err := files.WaitForLock(ended, path); !errors.Is(err, context.Canceled) {
 		t.Fatalf("a second turn gave %v", err)
 	}
 	release()
-	release, err = Turn(ended, path)
+	release, err = files.WaitForLock(ended, path)
 	must(t, err)
 	release()
 }

@@ -3,14 +3,12 @@ package cache
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"sync"
 	"time"
-)
 
-var errHeld = errors.New("another process holds it")
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+)
 
 // held keeps Hold's files from being collected, which would close them.
 var held sync.Map
@@ -23,7 +21,7 @@ func Hold(ctx context.Context, root string) error {
 	if err := os.MkdirAll(root, 0o700); err != nil {
 		return err
 	}
-	f, err := wait(ctx, func() (*os.File, error) { return open(root, false) })
+	f, err := files.WaitForSharedLock(ctx, root)
 	if err != nil {
 		return err
 	}
@@ -36,47 +34,10 @@ func Hold(ctx context.Context, root string) error {
 // Use keeps a prune away from one image's folder until release, and counts as its last use. The error is
 // fs.ErrNotExist if there is no such folder.
 func Use(ctx context.Context, dir string) (release func() error, err error) {
-	f, err := wait(ctx, func() (*os.File, error) { return open(dir, false) })
+	f, err := files.WaitForSharedLock(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
 	_ = os.Chtimes(dir, time.Time{}, time.Now()) // a read-only cache still serves
 	return f.Close, nil
-}
-
-// Turn waits until nobody else, in any process, has the turn that the file at path stands for.
-func Turn(ctx context.Context, path string) (release func(), err error) {
-	f, err := wait(ctx, func() (*os.File, error) {
-		f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-		if err != nil {
-			return nil, err
-		}
-		if err = lock(f, true); errors.Is(err, fs.ErrNotExist) {
-			err = errHeld // its last holder has just removed it
-		}
-		return f, err
-	})
-	return func() { _, _ = os.Remove(path), f.Close() }, err
-}
-
-func open(path string, exclusive bool) (*os.File, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	return f, lock(f, exclusive)
-}
-
-// wait polls, because a blocked flock cannot be cancelled.
-func wait(ctx context.Context, try func() (*os.File, error)) (*os.File, error) {
-	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		if f, err := try(); !errors.Is(err, errHeld) {
-			return f, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(pause):
-		}
-	}
 }

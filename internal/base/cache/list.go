@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // The parts of the image cache. Package image fills them.
@@ -29,7 +29,7 @@ type About struct {
 var kinds = []string{Images, "built", "compiled", "prebuilt", "checks"}
 
 // entryName matches a digest with a prefix or an extension, and work that was broken off.
-var entryName = plain.Pattern(`^([\w-]+[:-])?[0-9a-f]{64}(\.\w+)?$|^(new|cavesson-scratch)-\d+$`)
+var entryName = text.LazyRegexp(`^([\w-]+[:-])?[0-9a-f]{64}(\.\w+)?$|^(new|cavesson-scratch)-\d+$`)
 
 // An Entry is one thing in the cache.
 type Entry struct {

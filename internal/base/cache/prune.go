@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // Pruned is what a prune did with the entries that were old enough.
@@ -34,7 +34,7 @@ func Prune(ctx context.Context, root string, before time.Time) (Pruned, error) {
 		switch err := remove(root, e); {
 		case err == nil:
 			p.Removed = append(p.Removed, e)
-		case errors.Is(err, errHeld):
+		case errors.Is(err, files.ErrLocked):
 			p.InUse = append(p.InUse, e)
 		case !errors.Is(err, fs.ErrNotExist):
 			return p, err
@@ -50,14 +50,14 @@ func remove(root string, e Entry) error {
 	if e.Kind == Images {
 		guard = e.Path
 	}
-	f, err := open(guard, true)
+	f, err := files.TryLock(guard)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	bin, err := scratch.NewIn(filepath.Dir(e.Path))
+	bin, err := files.NewScratchIn(filepath.Dir(e.Path))
 	if err != nil { // a full disk has no room for a folder
-		return errors.Join(os.RemoveAll(filepath.Join(e.Path, AboutFile)), scratch.Remove(e.Path))
+		return errors.Join(os.RemoveAll(filepath.Join(e.Path, AboutFile)), files.RemoveAll(e.Path))
 	}
 	err = os.Rename(e.Path, filepath.Join(bin.Path(), "old"))
 	return errors.Join(err, bin.Close())

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // This file decides which values are secrets. Both mistakes cost: a secret that is missed is stored, and an ordinary
@@ -45,13 +45,13 @@ var (
 	passwordWords = []string{"secret", "secrets", "pass", "password", "passwd", "passphrase", "passcode", "pwd", "pw"}
 	keyWords      = []string{"key", "token", "credential", "credentials", "auth", "authorization", "cookie"}
 
-	passphrase = plain.Pattern(`^[a-z]+([-_ ][a-z]+){3,}$`)
+	passphrase = text.LazyRegexp(`^[a-z]+([-_ ][a-z]+){3,}$`)
 	// chosenPassword matches a word with a number after it, as people make up passwords: Autumn24 or autumn2024.
-	chosenPassword = plain.Pattern(`\b(\p{Lu}\p{Ll}{3,}\d{2,}|\p{Ll}{4,}\d{4,})\b`)
+	chosenPassword = text.LazyRegexp(`\b(\p{Lu}\p{Ll}{3,}\d{2,}|\p{Ll}{4,}\d{4,})\b`)
 	// urlLogin matches user:password@, in a URL or at the start of a database's address.
-	urlLogin = plain.Pattern(`(?:^[\w.-]+|://[^/@\s:]*):([^/\s]\S*)@`)
+	urlLogin = text.LazyRegexp(`(?:^[\w.-]+|://[^/@\s:]*):([^/\s]\S*)@`)
 	// A piece is a word, a number, or one of the words in camelCase.
-	piece = plain.Pattern(`\p{Lu}?[\p{Ll}\p{Lo}\p{M}]+|\p{Lu}+|\d+`)
+	piece = text.LazyRegexp(`\p{Lu}?[\p{Ll}\p{Lo}\p{M}]+|\p{Lu}+|\d+`)
 )
 
 // runs splits text at all that is neither a letter nor a digit.
@@ -86,7 +86,7 @@ func isStandIn(value string) bool {
 		len(runs(value)) > 0
 }
 
-var standInRun = plain.Pattern(`^(` + strings.Join(standInWords, "|") + `|x)*(1|12|123|1234|12345|123456|12345678)?$`)
+var standInRun = text.LazyRegexp(`^(` + strings.Join(standInWords, "|") + `|x)*(1|12|123|1234|12345|123456|12345678)?$`)
 
 // isWord reports whether value is one word that a person could have written.
 func isWord(value string) bool {
@@ -117,7 +117,7 @@ func isReadable(value string) bool {
 	return joints <= maxJoints
 }
 
-var consonants = plain.Pattern(`(?i)[b-df-hj-np-tv-xz]{6}`)
+var consonants = text.LazyRegexp(`(?i)[b-df-hj-np-tv-xz]{6}`)
 
 func isReadablePiece(p string) bool {
 	if unicode.IsDigit(rune(p[0])) {

@@ -1,17 +1,17 @@
 package secret
 
-import "github.com/cavesson-dev/cavesson/internal/base/capped"
+import "github.com/cavesson-dev/cavesson/internal/base/text"
 
 // A Log keeps both ends of a stream. Secrets leave it before the middle does, so the cut cannot leave half of one. It is
 // not safe for concurrent use.
 type Log struct {
 	*Writer
-	kept *capped.Buffer
+	kept *text.CappedBuffer
 }
 
 // Log returns a log of at most limit bytes.
 func (s Set) Log(limit int) *Log {
-	kept := capped.New(limit)
+	kept := text.NewCappedBuffer(limit)
 	return &Log{s.Writer(kept), kept}
 }
 

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // Each shape's first group is what stays. Its hints are a quick test, since most text holds none.
@@ -13,12 +13,12 @@ var shapes = []struct {
 	hints   []string
 	pattern func() *regexp.Regexp
 }{
-	{[]string{"sk-"}, plain.Pattern(`(^|[^\w-])sk-[\w-]{16,}`)},
-	{[]string{"gh", "github_pat_"}, plain.Pattern(`(^|\W)(?:gh[pousr]_|github_pat_)\w{20,}`)},
-	{[]string{"earer", "EARER"}, plain.Pattern(`(?i)(\bbearer\s+)[\w.~+/=-]{16,}`)},
-	{[]string{"efresh", "EFRESH", "ccess", "CCESS"}, plain.Pattern(`(?i)((?:refresh|access)[_-]?token\\?["']?\s*[:=]\s*\\?["']?)[\w.~+/=-]{12,}`)},
-	{[]string{"eyJ"}, plain.Pattern(`(^|\W)eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*`)},
-	{[]string{"AIza", "ya29.", "1//"}, plain.Pattern(`(^|[^\w/])(?:AIza|ya29\.|1//)[\w-]{30,}`)},
+	{[]string{"sk-"}, text.LazyRegexp(`(^|[^\w-])sk-[\w-]{16,}`)},
+	{[]string{"gh", "github_pat_"}, text.LazyRegexp(`(^|\W)(?:gh[pousr]_|github_pat_)\w{20,}`)},
+	{[]string{"earer", "EARER"}, text.LazyRegexp(`(?i)(\bbearer\s+)[\w.~+/=-]{16,}`)},
+	{[]string{"efresh", "EFRESH", "ccess", "CCESS"}, text.LazyRegexp(`(?i)((?:refresh|access)[_-]?token\\?["']?\s*[:=]\s*\\?["']?)[\w.~+/=-]{12,}`)},
+	{[]string{"eyJ"}, text.LazyRegexp(`(^|\W)eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*`)},
+	{[]string{"AIza", "ya29.", "1//"}, text.LazyRegexp(`(^|[^\w/])(?:AIza|ya29\.|1//)[\w-]{30,}`)},
 }
 
 // Redact is for logs, messages and reports. Beside the known secrets it removes what looks like a token, and writes the

@@ -2,6 +2,7 @@
 package version
 
 import (
+	"fmt"
 	"runtime/debug"
 	"sync"
 )
@@ -23,3 +24,8 @@ var String = sync.OnceValue(func() string {
 	}
 	return Release + commit + changed
 })
+
+// NewerFormat is the error for stored data that a later release wrote. what is its path, or other words for it.
+func NewerFormat(what string, found, known int) error {
+	return fmt.Errorf("%s has format %d, and this cavesson reads up to %d; use a newer one", what, found, known)
+}

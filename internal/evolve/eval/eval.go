@@ -12,10 +12,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/model/pool"
 	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -87,7 +86,7 @@ func Candidate(ctx context.Context, o Options) (*Result, error) {
 	}
 	plan, err := run.NewPlan(ctx, o.Options)
 	if errors.As(err, new(run.Refusal)) {
-		r.Score, r.Status, r.Feedback = new(0.0), Refused, plain.Block(o.Secrets().Redact(err.Error()))
+		r.Score, r.Status, r.Feedback = new(0.0), Refused, text.EscapeBlock(o.Secrets().Redact(err.Error()))
 		return r, nil
 	} else if err != nil {
 		return nil, err
@@ -103,7 +102,7 @@ func Candidate(ctx context.Context, o Options) (*Result, error) {
 		r.MaxCostReached, err = false, p.Err()
 	}
 	if err != nil {
-		r.Score, r.Status, r.Feedback = nil, trial.Error, plain.Block(o.Secrets().Redact(err.Error()))
+		r.Score, r.Status, r.Feedback = nil, trial.Error, text.EscapeBlock(o.Secrets().Redact(err.Error()))
 	} else {
 		r.Feedback = r.feedback(o.ReleaseOracleOutput)
 	}
@@ -111,11 +110,11 @@ func Candidate(ctx context.Context, o Options) (*Result, error) {
 }
 
 // join turns o into the options of a new run in the shared folder. It writes nothing.
-func (o *Options) join() (*pool.Pool, error) {
+func (o *Options) join() (*budget.Pool, error) {
 	if err := run.GuardOut(o.Out, o.Tasks); err != nil {
 		return nil, err
 	}
-	p, err := pool.Open(o.Out, o.MaxCost)
+	p, err := budget.OpenPool(o.Out, o.MaxCost)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -59,18 +59,18 @@ func (t Trial) rank() float64 {
 // A teller writes one fact to a line, so that nothing that an agent wrote can pass for another.
 type teller struct{ *strings.Builder }
 
-func (w teller) say(label, text string, most int) {
-	if text = strings.Join(strings.Fields(text), " "); len(text) > most {
-		text = strings.ToValidUTF8(text[:most/2]+" [...] "+text[len(text)-most/2:], "")
+func (w teller) say(label, content string, most int) {
+	if content = strings.Join(strings.Fields(content), " "); len(content) > most {
+		content = strings.ToValidUTF8(content[:most/2]+" [...] "+content[len(content)-most/2:], "")
 	}
-	if text != "" {
-		fmt.Fprintf(w, "  %s: %s\n", label, plain.Line(text))
+	if content != "" {
+		fmt.Fprintf(w, "  %s: %s\n", label, text.EscapeLine(content))
 	}
 }
 
 func (t Trial) tell(b *strings.Builder, withOracle bool) {
 	w := teller{b}
-	fmt.Fprintf(w, "\n%s, repetition %d: reward %g; model calls: %d\n", plain.Line(t.Task), t.Rep, *t.Reward, t.Usage.ModelCalls)
+	fmt.Fprintf(w, "\n%s, repetition %d: reward %g; model calls: %d\n", text.EscapeLine(t.Task), t.Rep, *t.Reward, t.Usage.ModelCalls)
 	if t.EndedBy != episode.ByAgent {
 		w.say("ended by", t.EndedBy, lineBytes)
 	}
@@ -85,7 +85,7 @@ func (t Trial) tell(b *strings.Builder, withOracle bool) {
 }
 
 // story is the last step's, and goes on with the attempt that was adopted, since that did the work. It may be nil.
-func (t Trial) story() *transcript.Story {
+func (t Trial) story() *transcript.Transcript {
 	if t.Trace == "" {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (t Trial) oracleOutput() string {
 	return string(output)
 }
 
-func (w teller) retell(s *transcript.Story) {
+func (w teller) retell(s *transcript.Transcript) {
 	var task, log string
 	var calls []*transcript.Call
 	var acted []string

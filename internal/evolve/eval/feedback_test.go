@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	st "github.com/cavesson-dev/cavesson/internal/trace/transcripttest"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -14,7 +14,7 @@ func TestFeedbackTellsOfTheAdoptedAttempt(t *testing.T) {
 	ran := func(command string) []byte {
 		return st.Trace(t, st.Start("Mend it."), st.Reply(st.Says("", st.Bash("a", command))), &trace.End{})
 	}
-	dir, files := t.TempDir(), tree.Files{
+	dir, files := t.TempDir(), files.Tree{
 		"trace.jsonl": st.Trace(t, st.Start("Mend it."), &trace.End{FinalText: "Chosen."}), "attempts/1/trace.jsonl": ran("dropped"), "attempts/2/trace.jsonl": ran("kept"),
 	}
 	if err := files.Write(dir); err != nil {

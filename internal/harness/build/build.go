@@ -16,10 +16,8 @@ import (
 
 	_ "github.com/cavesson-dev/cavesson" // fills sdk.Source
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/base/capped"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
@@ -59,7 +57,7 @@ func DefaultCacheDir() (string, error) {
 // A recipe is one fenced build, which prints the module.
 type recipe struct {
 	key    string     // covers the toolchain, the SDK and the flags
-	files  tree.Files // appear under /src
+	files  files.Tree // appear under /src
 	dir    string
 	line   string
 	args   []string
@@ -109,7 +107,7 @@ func (b *Builder) compile(ctx context.Context, name string, r *recipe) ([]byte, 
 		module, output, err = b.cook(ctx, r)
 	}
 	if errors.Is(err, errFailed) {
-		return nil, refuse(name, "it does not build:\n%s%s", plain.Block(output), r.hint(output))
+		return nil, refuse(name, "it does not build:\n%s%s", text.EscapeBlock(output), r.hint(output))
 	} else if err != nil {
 		return nil, fmt.Errorf("building %s: %w", name, err)
 	}
@@ -135,7 +133,7 @@ var (
 
 // cook runs a recipe in a fence of its own. Its error is errFailed if the compiler ran and gave up.
 func (b *Builder) cook(ctx context.Context, r *recipe) (module []byte, output string, err error) {
-	dir, err := scratch.New()
+	dir, err := files.NewScratch()
 	if err != nil {
 		return nil, "", err
 	}
@@ -152,7 +150,7 @@ func (b *Builder) cook(ctx context.Context, r *recipe) (module []byte, output st
 	}
 	mounts := append(r.mounts, fence.Mount{Source: src, Target: "/src"})
 	// A build gets the default limits, whatever the run's are.
-	f, err := sandbox.Terms{Backend: b.Backend, Hide: b.Hide}.Start(ctx, fence.Spec{Dir: r.dir, Mounts: mounts, Files: r.extras})
+	f, err := sandbox.Config{Backend: b.Backend, Hide: b.Hide}.Start(ctx, fence.Spec{Dir: r.dir, Mounts: mounts, Files: r.extras})
 	if err != nil {
 		return nil, "", err
 	}
@@ -160,7 +158,7 @@ func (b *Builder) cook(ctx context.Context, r *recipe) (module []byte, output st
 
 	limited, cancel := f.WithTimeoutCause(ctx, buildTimeout, errTooSlow)
 	defer cancel()
-	stdout, stderr := capped.New(host.MaxModuleBytes+1), capped.New(maxOutputBytes)
+	stdout, stderr := text.NewCappedBuffer(host.MaxModuleBytes+1), text.NewCappedBuffer(maxOutputBytes)
 	exit, err := f.Run(limited, fence.Command{Args: append([]string{"sh", "-c", r.line, "sh"}, r.args...), Env: r.env, Stdout: stdout, Stderr: stderr})
 	output = strings.TrimSpace(stderr.String())
 	held := f.Close()

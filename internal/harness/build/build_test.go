@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 func testBuilder(t testing.TB) *Builder {
@@ -27,7 +27,7 @@ func testBuilder(t testing.TB) *Builder {
 // folder writes a harness from pairs of a path and its content. A file of its own keeps it out of the cache.
 func folder(t *testing.T, pairs ...string) string {
 	dir := filepath.Join(t.TempDir(), "mine")
-	files := tree.Files{"unique.txt": []byte(dir)}
+	files := files.Tree{"unique.txt": []byte(dir)}
 	for i := 0; i < len(pairs); i += 2 {
 		files[pairs[i]] = []byte(pairs[i+1])
 	}
@@ -141,7 +141,7 @@ func TestABuildCannotChangeWhatOtherBuildsUse(t *testing.T) {
 func TestADamagedPrebuiltFolderIsMadeAgain(t *testing.T) {
 	b, made := &Builder{CacheDir: t.TempDir()}, 0
 	build := func(line string) error {
-		r := &recipe{key: "key", files: tree.Files{"empty": nil}, dir: "/src", line: line, hint: func(string) string { return "" }}
+		r := &recipe{key: "key", files: files.Tree{"empty": nil}, dir: "/src", line: line, hint: func(string) string { return "" }}
 		r.prepare = func(ctx context.Context, r *recipe) error {
 			if _, err := os.Stat(b.prebuiltDir(r)); err != nil {
 				made++

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/sdk"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
@@ -43,13 +43,13 @@ func (b *Builder) goRecipe(ctx context.Context, src source) (*recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	sdkFiles, err := tree.Read(sdk.Source, "abi", "guest-sdk/harness")
+	sdkFiles, err := files.ReadTree(sdk.Source, "abi", "guest-sdk/harness")
 	if err != nil {
 		return nil, err
 	}
 	language := strings.TrimPrefix(version.Lang(release), "go")
 	r := &recipe{
-		files: tree.Files{"sdk/go.mod": fmt.Appendf(nil, "module %s\n\ngo %s\n", sdk.Module, language)},
+		files: files.Tree{"sdk/go.mod": fmt.Appendf(nil, "module %s\n\ngo %s\n", sdk.Module, language)},
 		dir:   "/src/harness", line: goBuild + " && cat /tmp/harness.wasm", args: []string{"."}, env: goEnv,
 		mounts: []fence.Mount{{Source: root, Target: "/toolchain"}}, hint: goHint,
 	}
@@ -60,7 +60,7 @@ func (b *Builder) goRecipe(ctx context.Context, src source) (*recipe, error) {
 	}
 	r.key = r.files.Digest(release, programs, goBuild, strings.Join(prebuiltPackages, " "))
 	warm := *r
-	warm.files = tree.Files{"harness/go.mod": goMod("harness", language), "harness/main.go": importsAll()}
+	warm.files = files.Tree{"harness/go.mod": goMod("harness", language), "harness/main.go": importsAll()}
 	warm.files.Add("", r.files)
 	r.prepare = func(ctx context.Context, r *recipe) error {
 		// Go trims its cache daily, and before 1.26 fails if it cannot.

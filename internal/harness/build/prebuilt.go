@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
@@ -53,7 +53,7 @@ func (b *Builder) dropIfDamaged(r *recipe) (dropped bool) {
 	if got, err := digest.Tree(dir, sumFile); err == nil && got == string(want) {
 		return false
 	}
-	return scratch.Remove(dir) == nil
+	return files.RemoveAll(dir) == nil
 }
 
 // sweep removes the cache entries that killed processes left half-made. No live one is so old.
@@ -65,7 +65,7 @@ func (b *Builder) sweep() {
 				continue
 			}
 			if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > (limit.MostStretch+1)*buildTimeout {
-				_ = scratch.Remove(filepath.Join(b.CacheDir, kind, e.Name()))
+				_ = files.RemoveAll(filepath.Join(b.CacheDir, kind, e.Name()))
 			}
 		}
 	}
@@ -79,7 +79,7 @@ func (b *Builder) prebuild(ctx context.Context, warm *recipe, dir string) error 
 	if err != nil {
 		return err
 	}
-	defer func() { _ = scratch.Remove(temp) }()
+	defer func() { _ = files.RemoveAll(temp) }()
 	if err := fence.Give(temp); err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/sdk"
 )
 
@@ -52,12 +52,12 @@ func (b *Builder) rustRecipe(ctx context.Context, src source) (*recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	warm := &recipe{files: tree.Files{}, dir: "/src/sdk", line: rustSDKBuild}
+	warm := &recipe{files: files.Tree{}, dir: "/src/sdk", line: rustSDKBuild}
 	warm.files.Add("sdk", sdkFiles)
 	warm.mounts, warm.env = toolchain.inFence()
 	r := &recipe{
 		key:   warm.files.Digest(toolchain.version, toolchain.sysroot, rustSDKBuild, rustBuild),
-		files: tree.Files{}, dir: "/src/harness", line: rustBuild, args: []string{cmp.Or(src.single, rustRoot)},
+		files: files.Tree{}, dir: "/src/harness", line: rustBuild, args: []string{cmp.Or(src.single, rustRoot)},
 		env: warm.env, mounts: slices.Clone(warm.mounts),
 		prepare: func(ctx context.Context, r *recipe) error { return b.mountPrebuilt(ctx, r, warm, "the Rust SDK") },
 		hint:    func(output string) string { return rustHint(src.files, output) },
@@ -66,10 +66,10 @@ func (b *Builder) rustRecipe(ctx context.Context, src source) (*recipe, error) {
 	return r, nil
 }
 
-func rustSDK() (tree.Files, error) {
+func rustSDK() (files.Tree, error) {
 	crate, err := fs.Sub(sdk.Source, "guest-sdk/rust")
 	if err != nil {
 		return nil, err
 	}
-	return tree.Read(crate, "src")
+	return files.ReadTree(crate, "src")
 }

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
@@ -46,7 +46,7 @@ func askRustc(ctx context.Context, program, question string) (string, error) {
 	if errors.Is(err, exec.ErrNotFound) {
 		return "", fmt.Errorf("building a Rust harness needs rustc on PATH; install Rust from rustup.rs and run `rustup target add %s`, or pass a .wasm file", rustTarget)
 	} else if err != nil {
-		return "", fmt.Errorf("`%s %s` failed: %w; check that your Rust installation works\n%s", program, question, err, plain.Block(stderr.String()))
+		return "", fmt.Errorf("`%s %s` failed: %w; check that your Rust installation works\n%s", program, question, err, text.EscapeBlock(stderr.String()))
 	}
 	return strings.TrimSpace(string(out)), nil
 }

@@ -8,11 +8,11 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // rustHint explains a failed build of source that cargo might have built.
-func rustHint(files tree.Files, output string) (hint string) {
+func rustHint(files files.Tree, output string) (hint string) {
 	const rule = "a harness may use only the standard library, the cavesson crate and its own modules"
 	if others := otherCrates(files["Cargo.toml"]); len(others) > 0 {
 		hint = fmt.Sprintf("\nCargo.toml names %.40q, but cavesson builds without cargo: %s.", others[:min(len(others), 10)], rule)

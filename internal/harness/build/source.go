@@ -12,8 +12,8 @@ import (
 	"syscall"
 
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 const (
@@ -28,7 +28,7 @@ var ErrMissing = errors.New("there is no harness")
 type source struct {
 	name   string
 	module []byte // if it is built already
-	files  tree.Files
+	files  files.Tree
 	single string // the file's name, if it is not a folder
 	crate  bool   // it is a folder of Rust
 }
@@ -47,15 +47,15 @@ func Name(path string) string {
 
 // Source returns the files of the harness at path as a folder holds them, or nil if it is a module. Its error is like
 // [Builder.Build]'s. The folder may be changing.
-func Source(path string) (tree.Files, error) {
+func Source(path string) (files.Tree, error) {
 	src, err := readSource(path)
 	switch code, single := src.files[src.single]; {
 	case !single:
 		return src.files, err
 	case filepath.Ext(path) == ".rs":
-		return tree.Files{rustRoot: code}, err
+		return files.Tree{rustRoot: code}, err
 	default:
-		return tree.Files{"main.go": code}, err
+		return files.Tree{"main.go": code}, err
 	}
 }
 
@@ -86,7 +86,7 @@ func readSource(path string) (src source, err error) {
 	case !info.Mode().IsRegular():
 		return src, fmt.Errorf("%s is neither a file nor a folder", path)
 	case isCode(path):
-		src.single, src.files = filepath.Base(path), tree.Files{}
+		src.single, src.files = filepath.Base(path), files.Tree{}
 		_, err := src.read(os.DirFS(filepath.Dir(path)), src.single, maxSourceBytes)
 		return src, err
 	}
@@ -127,7 +127,7 @@ func (s *source) readFolder(dir string) error {
 	}
 	defer func() { _ = root.Close() }()
 	_, err = root.Lstat(rustRoot)
-	s.files, s.crate = tree.Files{}, err == nil
+	s.files, s.crate = files.Tree{}, err == nil
 	room, entries := maxSourceBytes, 0
 	return fs.WalkDir(plainFS{root}, ".", func(name string, d fs.DirEntry, err error) error {
 		switch entries++; {
@@ -155,7 +155,7 @@ func (s *source) read(from fs.FS, name string, room int) (left int, err error) {
 	}
 	s.files[name] = data
 	if isCode(name) {
-		s.files[name] = plain.Clean(data)
+		s.files[name] = text.Decode(data)
 	}
 	return room - len(data), err
 }

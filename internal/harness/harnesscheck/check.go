@@ -9,8 +9,8 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/history"
-	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 // A Call is one hook's answer to a sample.
@@ -86,7 +86,7 @@ func (p *player) play(ctx context.Context, list []sample) error {
 
 func (p *player) answer(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
 	p.used = append(p.used, call.Effect())
-	if p.learns && call.Model == nil || call.Attempt != nil && (p.attempt || len(p.attempts) == episode.MaxAttempts) {
+	if p.learns && call.Model == nil || call.Attempt != nil && (p.attempt || len(p.attempts) == budget.MaxAttempts) {
 		return &abi.EffectReply{Error: &abi.Error{Kind: abi.ErrorKindInvalid, Message: "this effect does not work here"}}, nil
 	} else if call.Attempt != nil {
 		p.attempts = append(p.attempts, call.Attempt)

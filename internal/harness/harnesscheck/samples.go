@@ -5,7 +5,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/trial/episode"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 const instruction, final = "Make the tests in this folder pass.", "The tests pass now."
@@ -64,12 +64,12 @@ func learning() []sample {
 	example := func(instruction, label string, reward float64) abi.Example {
 		return abi.Example{Instruction: instruction, Labels: []string{label}, Episode: &abi.Episode{
 			Messages:  []abi.Message{{Role: abi.RoleUser, Text: instruction}, {Role: abi.RoleAssistant, Text: final}},
-			FinalText: final, Reward: reward, EndedBy: episode.ByAgent,
+			FinalText: final, Reward: reward, EndedBy: "agent",
 		}}
 	}
 	return []sample{{"two training tasks", &abi.Event{
 		Hook: abi.HookLearn, Seed: 1, Left: &abi.Budget{ModelCalls: 100, Tokens: 1_000_000, TimeMS: 600_000},
-		Learn: &abi.Learn{MaxMemoryBytes: episode.MaxMemoryBytes, Examples: []abi.Example{
+		Learn: &abi.Learn{MaxMemoryBytes: budget.MaxMemoryBytes, Examples: []abi.Example{
 			example("Make the tests of the parser pass.", "parser", 0), example("Rename the build script.", "build", 1),
 		}},
 	}}}
@@ -86,7 +86,7 @@ func sampleReply(call *abi.EffectCall, attempts int) *abi.EffectReply {
 		output = nil
 	}
 	return &abi.EffectReply{Attempt: &abi.AttemptReply{
-		Number: uint32(attempts), FinalText: final, EndedBy: episode.ByAgent, Check: output, ModelCalls: 2,
+		Number: uint32(attempts), FinalText: final, EndedBy: "agent", Check: output, ModelCalls: 2,
 		Files: []abi.File{{Path: "notes.txt", Size: 10, Content: "A sample.\n"}},
 	}}
 }

@@ -7,7 +7,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/sdk"
 )
 
@@ -17,7 +17,7 @@ func WriteExamples(dir string) error {
 	if err = cmp.Or(err, checkNew(dir)); err != nil {
 		return err
 	}
-	files, err := tree.Read(examples, ".")
+	files, err := files.ReadTree(examples, ".")
 	if err == nil {
 		err = files.Write(dir)
 	}

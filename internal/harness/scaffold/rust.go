@@ -3,16 +3,16 @@ package scaffold
 import (
 	"io/fs"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/sdk"
 )
 
-func addRustCrate(files tree.Files) error {
+func addRustCrate(tree files.Tree) error {
 	crate, err := fs.Sub(sdk.Source, "guest-sdk/rust")
 	if err != nil {
 		return err
 	}
-	source, err := tree.Read(crate, "Cargo.toml", "src")
-	files.Add(sdkDir, source)
+	source, err := files.ReadTree(crate, "Cargo.toml", "src")
+	tree.Add(sdkDir, source)
 	return err
 }

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // Languages are those that Write knows.
@@ -20,7 +20,7 @@ var Languages = slices.Sorted(maps.Keys(languages))
 
 var languages = map[string]struct {
 	main   string
-	addSDK func(tree.Files) error
+	addSDK func(files.Tree) error
 }{
 	"go":   {"main.go", addGoModule},
 	"rust": {"src/lib.rs", addRustCrate},
@@ -41,11 +41,11 @@ func Write(dir, language string) (main string, err error) {
 	if err := checkNew(dir); err != nil {
 		return "", err
 	}
-	found, err := tree.Read(templates, language)
+	found, err := files.ReadTree(templates, language)
 	if err != nil {
 		return "", err
 	}
-	files := tree.Files{}
+	files := files.Tree{}
 	for name, data := range found {
 		files[strings.TrimSuffix(strings.TrimPrefix(name, language+"/"), ".txt")] = data
 	}

@@ -21,6 +21,14 @@ var (
 	ErrRunCost = errors.New("the run has reached its limit on cost (--max-cost)")
 )
 
+// These limits are the same for every episode.
+const (
+	// MaxAttempts bounds an episode's attempts, each of which keeps a change set on the disk.
+	MaxAttempts = 16
+	// MaxMemoryBytes bounds what a harness has learnt. Every trace holds that, so that the episode can be replayed.
+	MaxMemoryBytes = 1 << 20
+)
+
 // Limits is what an episode may spend. A field that is zero sets no limit.
 type Limits struct {
 	ModelCalls int

@@ -7,7 +7,7 @@ import (
 	"math/big"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // USD is an amount in billionths of a US dollar, so that sums are exact in any order. It is never negative.
@@ -16,7 +16,7 @@ type USD int64
 // Dollar is one US dollar.
 const Dollar USD = 1e9
 
-var amount = plain.Pattern(`^(\d{1,30}(\.\d{0,30})?|\.\d{1,30})([eE][-+]?\d\d?)?$`)
+var amount = text.LazyRegexp(`^(\d{1,30}(\.\d{0,30})?|\.\d{1,30})([eE][-+]?\d\d?)?$`)
 
 // ParseUSD reads a decimal number of dollars, such as 2.50, $2.50 or 2.5e-3. It rounds up, so that only 0 is free.
 func ParseUSD(text string) (USD, error) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // builtin has one line for each model, so a lookup parses only the line that it needs.
@@ -55,8 +55,8 @@ func builtinEntry(matches func(key string) bool) (Entry, bool) {
 }
 
 var (
-	hostPrefix = plain.Pattern(`^(.*/)?(([a-z-]+\.)?(anthropic|openai)\.|databricks-)?`)
-	hostSuffix = plain.Pattern(`(-v\d+)?([:@].*)?$`)
+	hostPrefix = text.LazyRegexp(`^(.*/)?(([a-z-]+\.)?(anthropic|openai)\.|databricks-)?`)
+	hostSuffix = text.LazyRegexp(`(-v\d+)?([:@].*)?$`)
 )
 
 // bareName undoes what clouds and proxies do to a vendor's name for a model. Both anthropic/claude-haiku-4.5:nitro

@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
@@ -67,7 +67,7 @@ func checkJSON(data []byte) error {
 	if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
 		line += bytes.Count(data[:syntax.Offset], []byte("\n"))
 	}
-	return fmt.Errorf("line %d: %s; it looks like LiteLLM's table, which must be whole and valid JSON", line, plain.Line(err.Error()))
+	return fmt.Errorf("line %d: %s; it looks like LiteLLM's table, which must be whole and valid JSON", line, text.EscapeLine(err.Error()))
 }
 
 // name returns PROVIDER/NAME for the row that has this key, or "" if the row names no provider.
@@ -98,7 +98,7 @@ func (r row) applySchedule(now time.Time) {
 	}
 }
 
-var longInput = plain.Pattern(`^input_cost_per_token(_above_(\d{1,6})k_tokens)$`)
+var longInput = text.LazyRegexp(`^input_cost_per_token(_above_(\d{1,6})k_tokens)$`)
 
 // price returns nil if the row has none. A Price has two tiers at most, so where a row has more, all that is above
 // the first is charged as the last.

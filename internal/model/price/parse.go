@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
@@ -30,7 +30,7 @@ var (
 
 // Load reads a table from a file.
 func Load(path string) (Table, error) {
-	data, err := plain.ReadFile(path, maxFile)
+	data, err := text.ReadFile(path, maxFile)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func parseYAML(data []byte) (Table, error) {
 		return nil, errors.New("it holds no prices; " + example)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s; %s", plain.Line(strings.TrimPrefix(err.Error(), "yaml: ")), example)
+		return nil, fmt.Errorf("%s; %s", text.EscapeLine(strings.TrimPrefix(err.Error(), "yaml: ")), example)
 	}
 	if !errors.Is(dec.Decode(new(yaml.Node)), io.EOF) {
 		return nil, errors.New("there is text after the first document; put all prices in one")

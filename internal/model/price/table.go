@@ -1,6 +1,6 @@
 package price
 
-import "github.com/cavesson-dev/cavesson/internal/base/plain"
+import "github.com/cavesson-dev/cavesson/internal/base/text"
 
 // An Entry is what a table holds for one model.
 type Entry struct {
@@ -12,7 +12,7 @@ type Entry struct {
 // A Table holds entries by PROVIDER/NAME. Nobody changes one once it is read.
 type Table map[string]Entry
 
-var dateSuffix = plain.Pattern(`-20\d\d(-[01]\d-[0-3]\d|[01]\d[0-3]\d)$`)
+var dateSuffix = text.LazyRegexp(`-20\d\d(-[01]\d-[0-3]\d|[01]\d[0-3]\d)$`)
 
 // Undated returns a model's name without the date at its end, if it has one.
 func Undated(name string) string { return dateSuffix().ReplaceAllString(name, "") }

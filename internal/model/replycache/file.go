@@ -10,15 +10,15 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
-func (s *Store) path(k key) string {
+func (s *Cache) path(k key) string {
 	return filepath.Join(s.dir, fmt.Sprintf("%x", k[:1]), fmt.Sprintf("%x", k[1:]))
 }
 
 // read takes a file that is cut or damaged for none.
-func (s *Store) read(k key) *Reply {
+func (s *Cache) read(k key) *Reply {
 	file, err := os.Open(s.path(k))
 	if err != nil {
 		return nil
@@ -37,11 +37,11 @@ func ends(packed *gzip.Reader) bool {
 	return n == 0 && err == nil
 }
 
-func (s *Store) write(k key, r *Reply) error {
+func (s *Cache) write(k key, r *Reply) error {
 	var data bytes.Buffer
 	packed, _ := gzip.NewWriterLevel(&data, gzip.BestSpeed) // the level is valid
 	if err := errors.Join(gob.NewEncoder(packed).Encode(r), packed.Close()); err != nil {
 		return err
 	}
-	return save.File(s.path(k), data.Bytes())
+	return files.Save(s.path(k), data.Bytes())
 }

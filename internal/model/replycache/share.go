@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/cache"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // A Reply is a provider's whole, successful answer.
@@ -22,9 +22,9 @@ type Reply struct {
 	Took time.Duration
 }
 
-// A Store keeps replies in a folder, so memory stays flat and a resumed run finds them. It is safe for concurrent use,
+// A Cache keeps replies in a folder, so memory stays flat and a resumed run finds them. It is safe for concurrent use,
 // also by several processes.
-type Store struct {
+type Cache struct {
 	dir string
 
 	mu     sync.Mutex
@@ -33,12 +33,12 @@ type Store struct {
 
 type key [sha256.Size]byte
 
-// NewStore makes dir when it first needs it.
-func NewStore(dir string) *Store { return &Store{dir: dir, asking: map[key]chan struct{}{}} }
+// New makes dir when it first needs it.
+func New(dir string) *Cache { return &Cache{dir: dir, asking: map[key]chan struct{}{}} }
 
 // An Episode is one episode's view of a store. It is safe for concurrent use.
 type Episode struct {
-	store *Store
+	store *Cache
 	scope string
 
 	mu    sync.Mutex
@@ -46,7 +46,7 @@ type Episode struct {
 }
 
 // Episode shares with the episodes that have the same scope: a task and a repetition. A nil store gives nil.
-func (s *Store) Episode(scope string) *Episode {
+func (s *Cache) Episode(scope string) *Episode {
 	if s == nil {
 		return nil
 	}
@@ -77,10 +77,10 @@ func (e *Episode) Claim(ctx context.Context, parts ...string) (r *Reply, done fu
 }
 
 // claim does among processes what take has done within this one.
-func (s *Store) claim(ctx context.Context, k key, release func()) (r *Reply, done func(*Reply), err error) {
+func (s *Cache) claim(ctx context.Context, k key, release func()) (r *Reply, done func(*Reply), err error) {
 	leave := func() {}
 	if r = s.read(k); r == nil && os.MkdirAll(filepath.Dir(s.path(k)), 0o755) == nil {
-		if turn, err := cache.Turn(ctx, s.path(k)+".lock"); err == nil { // without it, two may pay for one reply
+		if turn, err := files.WaitForLock(ctx, s.path(k)+".lock"); err == nil { // without it, two may pay for one reply
 			leave, r = turn, s.read(k)
 		}
 	}
@@ -102,7 +102,7 @@ func (s *Store) claim(ctx context.Context, k key, release func()) (r *Reply, don
 }
 
 // take gives k to the caller, or else returns a channel that closes when its holder is done.
-func (s *Store) take(k key) (release func(), busy <-chan struct{}) {
+func (s *Cache) take(k key) (release func(), busy <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if held := s.asking[k]; held != nil {

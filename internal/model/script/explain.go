@@ -7,12 +7,12 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 var (
-	unknownKey = plain.Pattern(`(?s)^(line \d+): field (.*) not found in type script\.(\w+)$`)
-	wrongType  = plain.Pattern(`(?s)^(line \d+): cannot unmarshal .* into (\[\])?\*?(?:script\.)?(\w+)$`)
+	unknownKey = text.LazyRegexp(`(?s)^(line \d+): field (.*) not found in type script\.(\w+)$`)
+	wrongType  = text.LazyRegexp(`(?s)^(line \d+): cannot unmarshal .* into (\[\])?\*?(?:script\.)?(\w+)$`)
 	keys       = map[string][]string{
 		"file": {"rules"}, "rule": {"task", "system", "seen", "replies"},
 		"reply": {"text", "bash", "calls"}, "call": {"name", "arguments"},
@@ -23,18 +23,18 @@ var (
 func explain(err error) error {
 	var mismatch *yaml.TypeError
 	if !errors.As(err, &mismatch) {
-		return errors.New(plain.Line(strings.TrimPrefix(err.Error(), "yaml: ")))
+		return errors.New(text.EscapeLine(strings.TrimPrefix(err.Error(), "yaml: ")))
 	}
 	first := mismatch.Errors[0]
 	if m := unknownKey().FindStringSubmatch(first); m != nil {
-		if near := plain.Nearest(m[2], keys[m[3]]); near != "" {
+		if near := text.Nearest(m[2], keys[m[3]]); near != "" {
 			return fmt.Errorf("%s: unknown key %q; did you mean %q?", m[1], m[2], near)
 		}
 		return fmt.Errorf("%s: unknown key %q; the keys here are %s", m[1], m[2], strings.Join(keys[m[3]], ", "))
 	}
 	switch m := wrongType().FindStringSubmatch(first); {
 	case m == nil:
-		return errors.New(plain.Line(first))
+		return errors.New(text.EscapeLine(first))
 	case m[2] != "":
 		return fmt.Errorf("%s: expected a list", m[1])
 	case m[3] == "string":

@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 const maxFile = 16 << 20
@@ -41,7 +41,7 @@ type (
 
 // Load reads a script in YAML or JSON.
 func Load(path string) (*Script, error) {
-	data, err := plain.ReadFile(path, maxFile)
+	data, err := text.ReadFile(path, maxFile)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (c *call) prepare() error {
 	return nil
 }
 
-var jsonString = plain.Pattern(`"(?:[^"\\]|\\.)*"`)
+var jsonString = text.LazyRegexp(`"(?:[^"\\]|\\.)*"`)
 
 // asYAML respells what JSON allows and the YAML parser does not, such as surrogate pairs. Lines keep their numbers.
 func asYAML(data []byte) []byte {

@@ -8,7 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // Anthropic is the Messages API.
@@ -35,12 +35,12 @@ func (f anthropic) Parse(body string) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.System = text(r.top["system"])
+	r.System = contentText(r.top["system"])
 	return r, nil
 }
 
 // clientTool matches the types of tool that the provider only describes, and the agent runs.
-var clientTool = plain.Pattern(`^(custom|(bash|text_editor|computer|memory)_\d{8})$`)
+var clientTool = text.LazyRegexp(`^(custom|(bash|text_editor|computer|memory)_\d{8})$`)
 
 func (anthropic) toolName(v gjson.Result) (string, error) {
 	tool, err := pick(v, "type", "name")
@@ -65,7 +65,7 @@ func (anthropic) decode(v object) abi.Message {
 		case "tool_use":
 			m.ToolCalls = append(m.ToolCalls, abi.ToolCall{ID: b["id"].Str, Name: b["name"].Str, Arguments: b["input"].Raw})
 		case "tool_result":
-			m.ToolResults = append(m.ToolResults, abi.ToolResult{CallID: b["tool_use_id"].Str, Output: text(b["content"]), IsError: b["is_error"].Bool()})
+			m.ToolResults = append(m.ToolResults, abi.ToolResult{CallID: b["tool_use_id"].Str, Output: contentText(b["content"]), IsError: b["is_error"].Bool()})
 		}
 		if t := b["text"].Str; t != "" {
 			texts = append(texts, t)

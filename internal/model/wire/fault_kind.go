@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // FaultKind says what a provider's error is about. Only [TooLong], [Moderated] and [BadCall] can lead to a grade, so
@@ -81,15 +81,15 @@ func (f *Fault) Kind() FaultKind {
 }
 
 var (
-	unpaidCode     = plain.Pattern(`^(insufficient_quota|billing_\w+|budget_exceeded|credit_balance_exhausted|\w*(spend|usage)_limit_(reached|exceeded))$|PerDay`)
-	unpaidWords    = plain.Pattern(`^(your credit balance is too low|you have reached your specified)`)
-	overTierWords  = plain.Pattern(`^request (body )?too large for`)
-	tooLargeWords  = plain.Pattern(`(request|prompt|input|payload|body)[\w ]{0,12} (too (large|long)|exceeds)|context (length|window|size|limit)`)
-	keyCode        = plain.Pattern(`^(invalid_api_key|API_KEY_\w+)$`)
-	moderatedCode  = plain.Pattern(`^(content_filter|(bio|cyber)_policy|\w*(content|misalignment)_policy_violation|ResponsibleAIPolicyViolation|data_inspection_failed)$`)
-	moderatedWords = plain.Pattern(`(input|prompt|content) was flagged|blocked by content filtering|rejected as a result of our safety system`)
-	tooLongCode    = plain.Pattern(`^(context_length_exceeded|exceed_context_size_error|string_above_max_length|request_too_large)$`)
-	tooLongWords   = plain.Pattern(`(prompt|input) is too long|maximum (context|prompt|input) length|exceeds the maximum number of tokens|` +
+	unpaidCode     = text.LazyRegexp(`^(insufficient_quota|billing_\w+|budget_exceeded|credit_balance_exhausted|\w*(spend|usage)_limit_(reached|exceeded))$|PerDay`)
+	unpaidWords    = text.LazyRegexp(`^(your credit balance is too low|you have reached your specified)`)
+	overTierWords  = text.LazyRegexp(`^request (body )?too large for`)
+	tooLargeWords  = text.LazyRegexp(`(request|prompt|input|payload|body)[\w ]{0,12} (too (large|long)|exceeds)|context (length|window|size|limit)`)
+	keyCode        = text.LazyRegexp(`^(invalid_api_key|API_KEY_\w+)$`)
+	moderatedCode  = text.LazyRegexp(`^(content_filter|(bio|cyber)_policy|\w*(content|misalignment)_policy_violation|ResponsibleAIPolicyViolation|data_inspection_failed)$`)
+	moderatedWords = text.LazyRegexp(`(input|prompt|content) was flagged|blocked by content filtering|rejected as a result of our safety system`)
+	tooLongCode    = text.LazyRegexp(`^(context_length_exceeded|exceed_context_size_error|string_above_max_length|request_too_large)$`)
+	tooLongWords   = text.LazyRegexp(`(prompt|input) is too long|maximum (context|prompt|input) length|exceeds the maximum number of tokens|` +
 		`(exceed\w*|longer than) [\w' ]{0,30}context (length|window|size|limit)|context (length|window|size|limit)[\w ]{0,10} exceeded|reduce the length of the messages`)
 )
 
@@ -119,7 +119,7 @@ func (f *Fault) NeedsResponses() bool {
 	return (f.Status == http.StatusBadRequest || f.Status == http.StatusNotFound) && needsResponsesWords().MatchString(strings.ToLower(f.Message))
 }
 
-var needsResponsesWords = plain.Pattern(`(use|using|only supported in) (the )?(/?v1/responses|responses api)`)
+var needsResponsesWords = text.LazyRegexp(`(use|using|only supported in) (the )?(/?v1/responses|responses api)`)
 
 // RefusesStreams reports whether the provider may have rejected the request for asking for a stream, as OpenAI does for
 // some models until an organisation is verified.
@@ -127,4 +127,4 @@ func (f *Fault) RefusesStreams() bool {
 	return f.Kind() == Rejected && streamWords().MatchString(strings.ToLower(f.Message))
 }
 
-var streamWords = plain.Pattern(`\bstream(ing|_options)?\b`)
+var streamWords = text.LazyRegexp(`\bstream(ing|_options)?\b`)

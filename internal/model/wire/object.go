@@ -55,8 +55,8 @@ func given(v gjson.Result) bool {
 	return v.Type != gjson.Null && (!v.IsArray() || !blank(v.Raw[1:len(v.Raw)-1]))
 }
 
-// text returns the text of content that is a string or a list of parts.
-func text(content gjson.Result) string {
+// contentText returns the text of content that is a string or a list of parts.
+func contentText(content gjson.Result) string {
 	if !content.IsArray() {
 		return content.Str
 	}

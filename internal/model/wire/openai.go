@@ -59,7 +59,7 @@ func (openAI) toolName(v gjson.Result) (string, error) {
 }
 
 func (openAI) decode(v object) abi.Message {
-	content := text(v["content"])
+	content := contentText(v["content"])
 	switch v["role"].Str {
 	case "system", "developer":
 		return abi.Message{Role: abi.RoleSystem, Text: content}

@@ -108,7 +108,7 @@ func (a *openAIAssembly) addParts(list gjson.Result) {
 			a.parts = append(a.parts, new(pieces))
 			a.parts[0].set("type", `"text"`)
 		}
-		a.parts[0].append("text", text(part.Get("thinking")))
+		a.parts[0].append("text", contentText(part.Get("thinking")))
 	}
 }
 

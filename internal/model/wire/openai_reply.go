@@ -38,7 +38,7 @@ func (openAI) ReadReply(body string) (*Reply, error) {
 	refusal := message.Get("refusal").Str
 	r := &Reply{
 		Model:        doc.Get("model").Str,
-		Message:      openAIAssistant(cmp.Or(text(message.Get("content")), refusal), message.Get("tool_calls")),
+		Message:      openAIAssistant(cmp.Or(contentText(message.Get("content")), refusal), message.Get("tool_calls")),
 		FinishReason: openAIReason(doc.Get("choices.0")),
 		Usage:        openAIUsage(doc.Get("usage")),
 		Size:         len(message.Raw),
@@ -65,7 +65,7 @@ func (openAI) Echo(body string) string {
 		return raw
 	}
 	raw = remove(raw, "tool_calls") // some servers send an empty list, and others reject one
-	if blank(text(message.Get("content"))) {
+	if blank(contentText(message.Get("content"))) {
 		raw = set(raw, "content", Quote(placeholder))
 	}
 	return raw
@@ -136,7 +136,7 @@ func (s *openAIStream) addChoice(choice gjson.Result) {
 	delta := choice.Get("delta")
 	refusal := delta.Get("refusal").Str
 	s.refused = s.refused || refusal != ""
-	s.write(&s.text, text(delta.Get("content"))+refusal)
+	s.write(&s.text, contentText(delta.Get("content"))+refusal)
 	s.reply.Size += len(cmp.Or(delta.Get("reasoning_content").Str, delta.Get("reasoning").Str))
 	for _, v := range delta.Get("tool_calls").ForEach {
 		if !v.IsObject() {

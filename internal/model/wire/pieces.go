@@ -33,7 +33,7 @@ func (p *pieces) add(piece gjson.Result, joined ...string) {
 
 func (p *pieces) has(name string) bool { return p.values[name] != nil }
 
-// text returns what has been joined in a field.
+// contentText returns what has been joined in a field.
 func (p *pieces) text(name string) string {
 	if !p.joined[name] {
 		return ""

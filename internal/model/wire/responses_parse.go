@@ -131,13 +131,13 @@ func (f responses) decode(item object) abi.Message {
 	case strings.HasSuffix(kind, "_call"):
 		return abi.Message{Role: abi.RoleAssistant, ToolCalls: []abi.ToolCall{f.call(item)}}
 	case strings.HasSuffix(kind, "_output") && id != "":
-		return abi.Message{Role: abi.RoleUser, ToolResults: []abi.ToolResult{{CallID: id, Output: cmp.Or(text(item["output"]), item["tools"].Raw)}}}
+		return abi.Message{Role: abi.RoleUser, ToolResults: []abi.ToolResult{{CallID: id, Output: cmp.Or(contentText(item["output"]), item["tools"].Raw)}}}
 	case role == "assistant":
-		return abi.Message{Role: abi.RoleAssistant, Text: cmp.Or(text(item["content"]), f.refusal(item))}
+		return abi.Message{Role: abi.RoleAssistant, Text: cmp.Or(contentText(item["content"]), f.refusal(item))}
 	case role == "system", role == "developer", kind == "additional_tools", kind == "configuration_update":
-		return abi.Message{Role: abi.RoleSystem, Text: text(item["content"])}
+		return abi.Message{Role: abi.RoleSystem, Text: contentText(item["content"])}
 	}
-	return abi.Message{Role: abi.RoleUser, Text: cmp.Or(text(item["content"]), text(item["output"]))}
+	return abi.Message{Role: abi.RoleUser, Text: cmp.Or(contentText(item["content"]), contentText(item["output"]))}
 }
 
 func (responses) refusal(item object) string { return item["content"].Get("0.refusal").Str }

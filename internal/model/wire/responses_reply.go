@@ -149,7 +149,7 @@ func (f responses) Echo(body string) string {
 	dropped, said := false, 0
 	for _, v := range gjson.Get(body, "output").Array() {
 		raw, kind := v.Raw, v.Get("type").Str
-		content := cmp.Or(text(v.Get("content")), v.Get("content.0.refusal").Str)
+		content := cmp.Or(contentText(v.Get("content")), v.Get("content.0.refusal").Str)
 		if !v.IsObject() || kind == "message" && blank(content) {
 			continue
 		}

@@ -11,8 +11,9 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trace"
@@ -38,7 +39,7 @@ func episodeBounds(c episode.Config) bounds {
 	bytes, entries := workspace.Largest(c.Terms.Limits.WithDefaults().DiskBytes)
 	episodes := 1
 	if c.Harness != nil && slices.Contains(c.Harness.Manifest().Effects, abi.EffectAttempt) {
-		episodes += episode.MaxAttempts
+		episodes += budget.MaxAttempts
 	}
 	return bounds{int64(episodes)*bytes + logBytes, episodes * (entries + len(episodeFiles) + 2), func(name string) bool {
 		inner := name
@@ -64,7 +65,7 @@ func (o *outcome) acceptEpisode(c episode.Config, dir, out, worker string) error
 	} else if err := o.checkEpisode(c, dir); err != nil {
 		return breach{fmt.Errorf("%.500w", err)}
 	}
-	secret.Clean(&o.Machine, plain.Line)
+	secret.Clean(&o.Machine, text.EscapeLine)
 	o.Machine.Name = worker
 	return moveAll(dir, out)
 }

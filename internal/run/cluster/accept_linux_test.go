@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
@@ -16,7 +16,7 @@ import (
 // Each worker does an honest episode, and then spoils what it returns in one way.
 func TestABadOutcomeBarsItsWorkerAndTheTrialGoesToAnother(t *testing.T) {
 	write := func(name, text string) func(*lease, *outcome, string) error {
-		return func(_ *lease, _ *outcome, out string) error { return tree.Files{name: []byte(text)}.Write(out) }
+		return func(_ *lease, _ *outcome, out string) error { return files.Tree{name: []byte(text)}.Write(out) }
 	}
 	edit := func(change func(*outcome)) func(*lease, *outcome, string) error {
 		return func(_ *lease, o *outcome, _ string) error { change(o); return nil }

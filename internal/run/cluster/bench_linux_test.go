@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
@@ -72,7 +72,7 @@ func simulate(b *testing.B, workers int, invite string) {
 	r.task("a", "Work.", wantsDone)
 	var mu sync.Mutex
 	var played, tested outcome
-	var files map[string]string
+	var tree map[string]string
 	m := r.machine("w")
 	for _, role := range roles {
 		r.employ(r.workerConfig(role, "w"), func(l *lease, j *job, in, out string) (*outcome, error) {
@@ -82,14 +82,14 @@ func simulate(b *testing.B, workers int, invite string) {
 			if j.Test != nil {
 				tested = *o
 			} else {
-				played, files = *o, filesIn(out)
+				played, tree = *o, filesIn(out)
 			}
 			return o, err
 		})
 	}
 	r.run()
-	copied := tree.Files{}
-	for name, text := range files {
+	copied := files.Tree{}
+	for name, text := range tree {
 		copied[name] = []byte(text)
 	}
 	for len(copied[episode.StdoutFile])+len(copied[trace.File]) < crowdTraces {
@@ -102,7 +102,7 @@ func simulate(b *testing.B, workers int, invite string) {
 		}
 		r.employ(WorkerConfig{Invite: sure(ReadInvite(file)), Name: "simulated", Slots: crowdSlots}, func(l *lease, j *job, _, out string) (*outcome, error) {
 			if j.Test != nil {
-				return &tested, tree.Files{oracle.LogFile: nil}.Write(out)
+				return &tested, files.Tree{oracle.LogFile: nil}.Write(out)
 			}
 			for calls := 1; calls <= 10; calls++ {
 				spent := budget.Usage{ModelCalls: calls, InputTokens: int64(calls)}

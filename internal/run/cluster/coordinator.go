@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/version"
 )
 
@@ -44,7 +44,7 @@ type Config struct {
 // A Coordinator hands work to whichever workers there are. It is a [trial.Executor].
 type Coordinator struct {
 	Config
-	scratch *scratch.Dir
+	scratch *files.Scratch
 	server  *server.Server // nil unless it is ours
 	conn    *nats.Conn
 	js      jetstream.JetStream
@@ -78,7 +78,7 @@ func Open(ctx context.Context, config Config) (*Coordinator, error) {
 func (c *Coordinator) open(ctx context.Context) (err error) {
 	if err := checkURLs(c.URLs); err != nil {
 		return fmt.Errorf("--nats: %w", err)
-	} else if c.scratch, err = scratch.New(); err != nil {
+	} else if c.scratch, err = files.NewScratch(); err != nil {
 		return err
 	}
 	urls, how := c.URLs, c.Key.secure()

@@ -23,7 +23,7 @@ import (
 // are one version, so its form is no promise. Its strings that name files are supplies.
 type job struct {
 	Site    siteSpec
-	Terms   sandbox.Terms
+	Terms   sandbox.Config
 	Changed bool // a change set comes with it
 
 	Episode *episodeJob

@@ -20,7 +20,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/base/version"
 )
 
 const (
@@ -111,7 +112,7 @@ func newKey() *Key {
 
 // readSecret never quotes a value.
 func readSecret(path string, v interface{ check() error }) error {
-	data, err := plain.ReadFile(path, 1<<20)
+	data, err := text.ReadFile(path, 1<<20)
 	if err != nil {
 		return err
 	}
@@ -119,7 +120,7 @@ func readSecret(path string, v interface{ check() error }) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &head)); ok {
 		return fmt.Errorf("line %d is not valid JSON", 1+bytes.Count(data[:syntax.Offset], []byte("\n")))
 	} else if head.Format > format {
-		return fmt.Errorf("it has format %d, and this cavesson reads up to %d", head.Format, format)
+		return version.NewerFormat("it", head.Format, format)
 	}
 	d := json.NewDecoder(bytes.NewReader(data))
 	d.DisallowUnknownFields()

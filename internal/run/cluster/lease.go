@@ -16,7 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
@@ -62,7 +62,7 @@ func (w *worker) work(ctx context.Context, m jetstream.Msg, free func()) {
 	go l.keep()
 	dir, err := os.MkdirTemp(w.dir, "")
 	if err == nil {
-		defer func() { _ = scratch.Remove(dir) }() // what stays is removed with the whole scratch folder
+		defer func() { _ = files.RemoveAll(dir) }() // what stays is removed with the whole scratch folder
 		err = l.carryOut(dir, &download{lease: l, size: a.Size, chunk: first}, free)
 	}
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
@@ -40,7 +40,7 @@ type Machine struct {
 type machine struct {
 	Machine
 	about   trial.Machine
-	scratch *scratch.Dir
+	scratch *files.Scratch
 	images  *image.Store
 	stock   *stock
 	pace    gateway.Pace
@@ -62,7 +62,7 @@ func Work(ctx context.Context, config WorkerConfig, own Machine) error {
 func newMachine(ctx context.Context, own Machine) (m *machine, err error) {
 	m = &machine{Machine: own, images: &image.Store{Dir: own.Builder.CacheDir}, stock: newStock()}
 	if err = m.proveFence(ctx); err == nil {
-		m.scratch, err = scratch.New()
+		m.scratch, err = files.NewScratch()
 	}
 	return m, err
 }
@@ -191,7 +191,7 @@ func (s shift) agent(spec agentSpec) (a agent.Agent, err error) {
 }
 
 func (s shift) solution(name string) (agent.Agent, error) {
-	files, err := s.tree(name)
+	named, err := s.tree(name)
 	if err != nil {
 		return agent.Agent{}, err
 	}
@@ -199,8 +199,8 @@ func (s shift) solution(name string) (agent.Agent, error) {
 	if err != nil {
 		return agent.Agent{}, err
 	}
-	context.AfterFunc(s.ctx, func() { _ = scratch.Remove(dir) }) // what stays is removed with the whole scratch folder
-	if err := files.stage(dir); err != nil {
+	context.AfterFunc(s.ctx, func() { _ = files.RemoveAll(dir) }) // what stays is removed with the whole scratch folder
+	if err := named.stage(dir); err != nil {
 		return agent.Agent{}, err
 	}
 	return agent.Solution(dir), os.Chmod(dir, 0o755)

@@ -27,7 +27,7 @@ import (
 // grace is long enough for a worker to connect again, and report.
 const grace = 3 * time.Second
 
-func (c *Coordinator) newTicket(r Role, at *rootfs.Site, side sandbox.Terms, changes workspace.Changes) (t *ticket, err error) {
+func (c *Coordinator) newTicket(r Role, at *rootfs.RootFS, side sandbox.Config, changes workspace.Changes) (t *ticket, err error) {
 	side.Backend, side.Hide = "", nil // those are each machine's own
 	t = &ticket{c: c, id: rand.Text(), role: r, changes: changes.Dir(), supplies: map[string]supply{}, started: func() error { return nil }}
 	t.job = &job{Terms: side, Changed: t.changes != ""}
@@ -120,7 +120,7 @@ func (t *ticket) describeAgent(a agent.Agent) (agentSpec, error) {
 	return spec, err
 }
 
-func (t *ticket) describeSite(s *rootfs.Site) (siteSpec, error) {
+func (t *ticket) describeSite(s *rootfs.RootFS) (siteSpec, error) {
 	spec := siteSpec{Workdir: s.Workdir, Env: s.Env}
 	if s.Image == nil {
 		spec.Files = t.offerFiles(s.Files, s.Manifest)

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // A breach is something that no honest worker sends.
@@ -124,7 +124,7 @@ func (t *ticket) write(r *request, chunk []byte) (received int64, err error) {
 		return h.received, err
 	}
 	dir := filepath.Join(t.dir, "unpacked")
-	if err := scratch.Remove(dir); err != nil {
+	if err := files.RemoveAll(dir); err != nil {
 		return 0, err
 	}
 	if err := os.Mkdir(dir, 0o755); err != nil {

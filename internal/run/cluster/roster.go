@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 const (
@@ -49,7 +49,7 @@ func label(name, worker string) string {
 // note takes text that a worker may have written.
 func (c *Coordinator) note(format string, args ...any) {
 	if c.Note != nil {
-		c.Note(plain.Line(fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...))))
+		c.Note(text.EscapeLine(fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...))))
 	}
 }
 

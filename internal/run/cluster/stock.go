@@ -12,7 +12,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model/replycache"
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
@@ -35,7 +35,7 @@ func (t fileSet) stage(dst string) error {
 }
 
 type replies struct {
-	*replycache.Store
+	*replycache.Cache
 	dir string
 }
 
@@ -48,9 +48,9 @@ type stock struct {
 
 func newStock() *stock {
 	s := new(stock)
-	s.trees.spare, s.trees.discard = 64, func(t fileSet) { _ = scratch.Remove(t.dir) }
+	s.trees.spare, s.trees.discard = 64, func(t fileSet) { _ = files.RemoveAll(t.dir) }
 	s.modules.spare, s.modules.discard = 32, func(h *build.Harness) { _ = h.Close() }
-	s.replies.spare, s.replies.discard = 4096, func(r replies) { _ = scratch.Remove(r.dir) }
+	s.replies.spare, s.replies.discard = 4096, func(r replies) { _ = files.RemoveAll(r.dir) }
 	return s
 }
 
@@ -71,7 +71,7 @@ func (s shift) tree(name string) (fileSet, error) {
 			err = readAbout(t.dir, trusted.bytes, &t.manifest)
 		}
 		if err != nil {
-			_ = scratch.Remove(t.dir) // what stays is removed with the whole scratch folder
+			_ = files.RemoveAll(t.dir) // what stays is removed with the whole scratch folder
 		}
 		return t, err
 	})
@@ -99,13 +99,13 @@ func (s shift) harness(spec *harnessSpec) (*build.Harness, error) {
 func (s shift) sharing(scope string) (*replycache.Episode, error) {
 	r, err := s.stock.replies.take(s.ctx, scope, func() (replies, error) {
 		dir, err := s.scratch.Make()
-		return replies{replycache.NewStore(dir), dir}, err
+		return replies{replycache.New(dir), dir}, err
 	})
 	return r.Episode(scope), err
 }
 
-func (s shift) site(spec siteSpec) (*rootfs.Site, error) {
-	at := &rootfs.Site{Workdir: spec.Workdir, Env: spec.Env, Image: spec.Image}
+func (s shift) site(spec siteSpec) (*rootfs.RootFS, error) {
+	at := &rootfs.RootFS{Workdir: spec.Workdir, Env: spec.Env, Image: spec.Image}
 	if spec.Files != "" {
 		t, err := s.tree(spec.Files)
 		if at.Files, at.Manifest = t.files(), t.manifest; err != nil || t.manifest.Digest() != spec.Files {

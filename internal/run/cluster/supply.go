@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/task/image"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
@@ -31,18 +31,18 @@ func (t *ticket) offerFiles(dir string, files workspace.Manifest) string {
 }
 
 // treeSupply packs what stage puts into an empty folder. files lists that, if it is known.
-func (c *Coordinator) treeSupply(stage func(dst string) error, files workspace.Manifest) supply {
+func (c *Coordinator) treeSupply(stage func(dst string) error, tree workspace.Manifest) supply {
 	return func(w io.Writer) error {
 		dir, err := c.scratch.Make()
 		if err != nil {
 			return err
 		}
-		defer func() { _ = scratch.Remove(dir) }() // what stays is removed with the whole scratch folder
-		staged, listed := filepath.Join(dir, treeDir), slices.Clone(files)
+		defer func() { _ = files.RemoveAll(dir) }() // what stays is removed with the whole scratch folder
+		staged, listed := filepath.Join(dir, treeDir), slices.Clone(tree)
 		if err = os.Mkdir(staged, 0o755); err == nil {
 			err = stage(staged)
 		}
-		if err == nil && files == nil {
+		if err == nil && tree == nil {
 			listed, err = workspace.Scan(staged)
 		}
 		if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
@@ -169,6 +169,6 @@ func (t *ticket) close(sub *nats.Subscription) {
 		_ = t.input.Close()
 	}
 	if t.dir != "" {
-		_ = scratch.Remove(t.dir) // what stays is removed with the whole scratch folder
+		_ = files.RemoveAll(t.dir) // what stays is removed with the whole scratch folder
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/base/version"
 )
 
@@ -57,7 +57,7 @@ type worker struct {
 
 func (w *worker) note(format string, args ...any) {
 	if w.Note != nil {
-		w.Note(plain.Line(fmt.Sprintf(format, args...)))
+		w.Note(text.EscapeLine(fmt.Sprintf(format, args...)))
 	}
 }
 
@@ -192,7 +192,7 @@ func (w *worker) ask(ctx context.Context, conn *nats.Conn, subject string, r req
 	if err != nil {
 		return a, nil, err
 	} else if err = decode(m, &a); a.Refused != "" {
-		err = unfit{errors.New(plain.Line(a.Refused))}
+		err = unfit{errors.New(text.EscapeLine(a.Refused))}
 	}
 	return a, m.Data, err
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/run"
@@ -32,9 +32,9 @@ const passes = "echo 1 > /logs/verifier/reward.txt"
 var builder = build.Builder{CacheDir: filepath.Join(must(os.UserCacheDir()), "cavesson-test")}
 
 // record runs a real trial of each task under one of run's test harnesses, and returns the folder that holds them.
-func record(t *testing.T, harness string, tasks tree.Files) string {
+func record(t *testing.T, harness string, tasks files.Tree) string {
 	dir := t.TempDir()
-	files := tree.Files{"model.yaml": []byte(`rules: [{replies: [{text: Hm, bash: "head -c 300 /dev/urandom; date +%N"}]}]`)}
+	files := files.Tree{"model.yaml": []byte(`rules: [{replies: [{text: Hm, bash: "head -c 300 /dev/urandom; date +%N"}]}]`)}
 	files.Add("tasks", tasks)
 	must(0, files.Write(dir))
 	plan := must(run.NewPlan(t.Context(), run.Options{
@@ -51,9 +51,9 @@ func record(t *testing.T, harness string, tasks tree.Files) string {
 
 func TestReplay(t *testing.T) {
 	t.Parallel()
-	b, tasks := builder, tree.Files{}
+	b, tasks := builder, files.Tree{}
 	for name, instruction := range map[string]string{"binary": "steer", "effects": "ask", "exec": "exec head -c 99 /dev/urandom", "fault": "panic", "cut-off": "exec sleep 600"} {
-		tasks.Add(name, tree.Files{"task.toml": []byte("[agent]\ntimeout_sec = 5"), "instruction.md": []byte(instruction), "tests/test.sh": []byte(passes)})
+		tasks.Add(name, files.Tree{"task.toml": []byte("[agent]\ntimeout_sec = 5"), "instruction.md": []byte(instruction), "tests/test.sh": []byte(passes)})
 	}
 	trials := record(t, "puppet", tasks)
 	for name, events := range map[string]int{"binary": 8, "effects": 1, "exec": 1, "fault": 5, "cut-off": 0} {
@@ -110,7 +110,7 @@ func TestReplay(t *testing.T) {
 
 func TestEveryStepAndAttemptIsReplayed(t *testing.T) {
 	t.Parallel()
-	dir := record(t, "trier", tree.Files{
+	dir := record(t, "trier", files.Tree{
 		"t/task.toml": []byte("[[steps]]\nname = 'one'\n[[steps]]\nname = 'two'"), "t/tests/test.sh": []byte(passes),
 		"t/steps/one/instruction.md": []byte("nest"), "t/steps/two/instruction.md": []byte("nest"),
 	}) + "/t/1"
@@ -130,7 +130,7 @@ func TestEveryStepAndAttemptIsReplayed(t *testing.T) {
 
 func TestATrialThatNeverBeganSaysSo(t *testing.T) {
 	dir := t.TempDir()
-	must(0, tree.Files{trial.ResultFile: nil}.Write(dir))
+	must(0, files.Tree{trial.ResultFile: nil}.Write(dir))
 	if _, err := Trial(t.Context(), &builder, dir, ""); !strings.Contains(fmt.Sprint(err), "never began") {
 		t.Errorf("got %v", err)
 	}

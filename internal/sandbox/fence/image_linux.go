@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
 )
 
@@ -105,7 +105,7 @@ func (n *launch) openImage(u user, image *firstprocess.Image) error {
 // readyChanges makes the work folder anew: a volatile overlay leaves a mark there that refuses the next.
 func readyChanges(dir string) error {
 	upper, work := filepath.Join(dir, Upper), filepath.Join(dir, firstprocess.Work)
-	if err := scratch.Remove(work); err != nil {
+	if err := files.RemoveAll(work); err != nil {
 		return err
 	}
 	if err := makeFolderIn(dir, firstprocess.Work); err != nil {

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // tinyFiles lists a few of the host's tools and their libraries, and this binary's.
@@ -50,7 +50,7 @@ func lockable(t testing.TB) string {
 	dir := filepath.Join(folder(t), "dir")
 	must(t, os.Chmod(filepath.Dir(dir), 0o700))
 	must(t, os.Mkdir(dir, 0o755))
-	t.Cleanup(func() { must(t, scratch.Remove(dir)) })
+	t.Cleanup(func() { must(t, files.RemoveAll(dir)) })
 	return dir
 }
 

@@ -24,7 +24,7 @@ func check(t *testing.T, err error) {
 // session runs a script in a fence of its own.
 func session(t *testing.T, root *fence.Root, most limit.Limits, script string) (string, limit.Report) {
 	t.Helper()
-	f, err := sandbox.Terms{Backend: fence.Native, Limits: most}.Start(t.Context(), fence.Spec{Root: root, Self: true})
+	f, err := sandbox.Config{Backend: fence.Native, Limits: most}.Start(t.Context(), fence.Spec{Root: root, Self: true})
 	check(t, err)
 	var out bytes.Buffer
 	exit, err := f.Run(t.Context(), fence.Command{Args: []string{"sh", "-ec", script}, Stdout: &out, Stderr: &out})

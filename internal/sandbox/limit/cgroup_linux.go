@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
@@ -32,7 +32,7 @@ type groups []*group
 // makeGroups leaves out what the kernel refuses. That limit is then watched, and reported so.
 func makeGroups(parents []parent, l Limits) (made groups) {
 	for _, p := range parents {
-		path, release, err := scratch.Claim(p.dir, fmt.Sprint(groupPrefix, os.Getpid(), "-"))
+		path, release, err := files.ClaimDir(p.dir, fmt.Sprint(groupPrefix, os.Getpid(), "-"))
 		if err == nil {
 			g := &group{p, path, release}
 			g.configure(l)

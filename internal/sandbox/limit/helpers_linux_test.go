@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
@@ -78,7 +78,7 @@ func start(t testing.TB, parents []parent, l Limits) *held {
 
 func startIn(t testing.TB, dir string, parents []parent, l Limits) *held {
 	t.Helper()
-	t.Cleanup(func() { _ = scratch.Remove(dir) }) // it may hold locked folders
+	t.Cleanup(func() { _ = files.RemoveAll(dir) }) // it may hold locked folders
 	must(t, fence.Give(dir))
 	f, err := fence.Start(t.Context(), fence.Spec{Dir: "/app", Self: true, Mounts: []fence.Mount{{Source: dir, Target: "/app", Writable: true}}})
 	must(t, err)

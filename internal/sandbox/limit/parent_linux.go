@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // The cgroup controllers that we use.
@@ -43,7 +43,7 @@ func findParents(membership, mountinfo string) (parents []parent) {
 			p.version, p.controllers = 2, enable(p.dir, path == "/")
 		}
 		if len(p.controllers) > 0 {
-			scratch.Sweep(p.dir, groupPrefix, unix.Rmdir) // fails for one that holds a process
+			files.SweepDirs(p.dir, groupPrefix, unix.Rmdir) // fails for one that holds a process
 			parents = append(parents, p)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 const canaryVariable = "FENCE_PROBE_CANARY"
@@ -30,14 +30,14 @@ type shared struct {
 // canaries is all that one probe has made.
 type canaries struct {
 	shared
-	dir             *scratch.Dir
+	dir             *files.Scratch
 	fenced, control *site
 	undo            []func()
 }
 
 func (c *canaries) plant() (err error) {
 	c.Token = rand.Text()
-	if c.dir, err = scratch.New(); err != nil {
+	if c.dir, err = files.NewScratch(); err != nil {
 		return err
 	}
 	c.closeLater(c.dir)

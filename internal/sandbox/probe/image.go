@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
@@ -21,7 +21,7 @@ func examineImages(ctx context.Context, backend string) Finding {
 }
 
 func startOnImage(ctx context.Context, backend string) error {
-	dir, err := scratch.New()
+	dir, err := files.NewScratch()
 	if err != nil {
 		return err
 	}

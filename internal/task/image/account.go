@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // An Account is a user of an image.
@@ -46,7 +46,7 @@ func (i *Image) row(file, name string, fields int) (row []string, id int, err er
 	var data []byte
 	found, err := existing(i.Layers, file)
 	if err == nil {
-		data, err = plain.ReadFile(found.host(), 16<<20)
+		data, err = text.ReadFile(found.host(), 16<<20)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, 0, fmt.Errorf("cannot read the image's %s: %w", file, err)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
@@ -32,7 +32,7 @@ func (s *Store) build(ctx context.Context, d *dockerfile, want *task.Image) (*Im
 		return nil, err
 	}
 	e, err := s.named(ctx, digest.Of("built", j.text, want.Manifest.Digest()), func() (*entry, error) {
-		work, err := scratch.NewIn(s.path())
+		work, err := files.NewScratchIn(s.path())
 		if err != nil {
 			return nil, err
 		}

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/capped"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // A buildRun is one builder's try. buildah and podman keep all that they store in the folder own.
@@ -27,12 +27,12 @@ func (r *buildRun) attempt(ctx context.Context, s *Store, j *job) error {
 	if err := os.MkdirAll(filepath.Join(r.own, "empty"), 0o700); err != nil {
 		return err
 	}
-	scratch.Sweep("/tmp", statePrefix, scratch.Remove)
-	state, release, err := scratch.Claim("/tmp", statePrefix)
+	files.SweepDirs("/tmp", statePrefix, files.RemoveAll)
+	state, release, err := files.ClaimDir("/tmp", statePrefix)
 	if err != nil {
 		return err
 	}
-	defer func() { _, _ = scratch.Remove(state), release() }()
+	defer func() { _, _ = files.RemoveAll(state), release() }()
 	r.state = state
 	defer r.tidy(ctx)
 	if err := r.prepare(ctx, j); err != nil {
@@ -97,7 +97,7 @@ func (r *buildRun) run(ctx context.Context, watch io.Writer, args ...string) err
 	if r.program != "docker" {
 		args = append([]string{"--root", filepath.Join(r.own, "storage"), "--runroot", r.state, "--storage-driver", "vfs"}, args...)
 	}
-	log := capped.New(maxLog)
+	log := text.NewCappedBuffer(maxLog)
 	cmd := exec.CommandContext(ctx, r.program, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout = r.work, r.env(), io.MultiWriter(log, watch)
 	cmd.Stderr, cmd.WaitDelay = cmd.Stdout, 5*time.Second

@@ -10,7 +10,7 @@ import (
 	"github.com/moby/patternmatcher"
 	"github.com/moby/patternmatcher/ignorefile"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
@@ -51,7 +51,7 @@ func readIgnore(dir string) (*patternmatcher.PatternMatcher, error) {
 		if err != nil {
 			continue
 		}
-		text, err := plain.ReadFile(found.host(), 1<<20)
+		text, err := text.ReadFile(found.host(), 1<<20)
 		if err != nil {
 			return nil, err
 		}

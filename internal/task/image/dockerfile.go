@@ -9,7 +9,7 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 	"github.com/moby/buildkit/frontend/dockerfile/shell"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 type dockerfile struct {
@@ -37,7 +37,7 @@ var (
 	inert     = []string{"LABEL", "MAINTAINER", "EXPOSE", "CMD", "VOLUME", "STOPSIGNAL", "HEALTHCHECK", "SHELL", "ONBUILD"}
 	followed  = []string{"ARG", "ENV", "WORKDIR", "COPY", "USER", "ENTRYPOINT"}
 	verbs     = slices.Concat(inert, followed, []string{"FROM", "RUN", "ADD"})
-	plainFlag = plain.Pattern(`^--(chown=.*|chmod=[0-7]{1,5}|link(=true|=false)?)$`)
+	plainFlag = text.LazyRegexp(`^--(chown=.*|chmod=[0-7]{1,5}|link(=true|=false)?)$`)
 )
 
 // simple reports whether an instruction needs no builder.
@@ -50,8 +50,8 @@ func (in instruction) fail(err error) error {
 	return fmt.Errorf("line %d of the Dockerfile: %s: %w", in.StartLine, in.verb, err)
 }
 
-func parseDockerfile(text string) (*dockerfile, error) {
-	d := &dockerfile{text: string(plain.Clean([]byte(text)))}
+func parseDockerfile(content string) (*dockerfile, error) {
+	d := &dockerfile{text: string(text.Decode([]byte(content)))}
 	parsed, err := parser.Parse(strings.NewReader(d.text))
 	if err != nil {
 		return nil, fmt.Errorf("the Dockerfile does not parse: %w", err)
@@ -78,7 +78,7 @@ func parseDockerfile(text string) (*dockerfile, error) {
 func (d *dockerfile) add(in instruction) (err error) {
 	switch {
 	case !slices.Contains(verbs, in.verb):
-		if near := plain.Nearest(in.verb, verbs); near != "" {
+		if near := text.Nearest(in.verb, verbs); near != "" {
 			return fmt.Errorf("there is no such instruction; did you mean %s?", near)
 		}
 		return errors.New("there is no such instruction; if it continues a line, end that line with a backslash")

@@ -14,7 +14,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/cache"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // An opened image is one whose configuration has been read. That lists its layers' digests, so its own identifies the
@@ -41,7 +41,7 @@ func (s *Store) base(ctx context.Context, image, dir string) (*Image, error) {
 
 // fetch reads a source, and has fill store it unless the cache has the same image in the same form.
 func (s *Store) fetch(ctx context.Context, src source, form string, fill func(context.Context, *opened, string) (*entry, error)) (e *entry, err error) {
-	work, err := scratch.NewIn(s.path())
+	work, err := files.NewScratchIn(s.path())
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/task/image/imagetest"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
@@ -47,7 +47,7 @@ func newStore(t testing.TB) *Store {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("PATH", t.TempDir())
 	s := &Store{Dir: filepath.Join(t.TempDir(), "cache")}
-	t.Cleanup(func() { must(t, s.Close()); must(t, scratch.Remove(s.Dir)) })
+	t.Cleanup(func() { must(t, s.Close()); must(t, files.RemoveAll(s.Dir)) })
 	return s
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/cache"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
@@ -32,7 +32,7 @@ func (s *Store) extend(ctx context.Context, base *Image, name, key string, fill 
 		img.Layers = append([]string{filepath.Join(dir, rootfs)}, base.Layers...)
 		l := &layer{Image: &img, ctx: ctx, work: filepath.Join(dir, "work"), modes: map[string]fs.FileMode{img.Layers[0]: 0o755}}
 		err := fill(l)
-		if err = errors.Join(err, scratch.Remove(l.work)); err != nil {
+		if err = errors.Join(err, files.RemoveAll(l.work)); err != nil {
 			return nil, err
 		}
 		for folder, mode := range l.modes {

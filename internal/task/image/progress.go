@@ -1,6 +1,6 @@
 package image
 
-import "github.com/cavesson-dev/cavesson/internal/base/plain"
+import "github.com/cavesson-dev/cavesson/internal/base/text"
 
 // A meter reports one slow step.
 type meter struct {
@@ -36,7 +36,7 @@ func (m *meter) Write(p []byte) (int, error) {
 }
 
 // stepLine starts an instruction in the log of buildah, podman, Docker and BuildKit.
-var stepLine = plain.Pattern(`(?m)^(\[\d+/\d+\] )?(STEP|Step) \d+/|^#\d+ \[[^\]]*\d+/\d+\]`)
+var stepLine = text.LazyRegexp(`(?m)^(\[\d+/\d+\] )?(STEP|Step) \d+/|^#\d+ \[[^\]]*\d+/\d+\]`)
 
 type stepCounter struct{ *meter }
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/cache"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
@@ -132,11 +132,11 @@ func (s *Store) turn(ctx context.Context, file string) (done func(), err error) 
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the cache of images: %w; set CAVESSON_CACHE_DIR to a writable folder", err)
 	}
-	return cache.Turn(ctx, file+".lock")
+	return files.WaitForLock(ctx, file+".lock")
 }
 
 func (s *Store) write(id string, fill func(dir string) (*entry, error)) error {
-	work, err := scratch.NewIn(s.path())
+	work, err := files.NewScratchIn(s.path())
 	if err != nil {
 		return err
 	}

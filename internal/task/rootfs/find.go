@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/task/image"
@@ -19,16 +19,16 @@ import (
 
 // A Set is all the sites of a task.
 type Set struct {
-	Agent *Site
+	Agent *RootFS
 	// Tests has a site for each step. It is Agent, unless the tests have an environment of their own.
-	Tests []*Site
+	Tests []*RootFS
 	// Ignored lists what the host's system folders stand in for.
 	Ignored []string
 }
 
 // Images returns the digests of the set's images.
 func (s *Set) Images() (digests []string) {
-	for _, site := range append([]*Site{s.Agent}, s.Tests...) {
+	for _, site := range append([]*RootFS{s.Agent}, s.Tests...) {
 		if site.Image != nil && !slices.Contains(digests, site.Image.Digest) {
 			digests = append(digests, site.Image.Digest)
 		}
@@ -51,7 +51,7 @@ type Finder struct {
 
 // Find may pull and build. Its error wraps [image.ErrUnavailable] if this machine cannot have an image.
 func (f Finder) Find(ctx context.Context, t *task.Task) (set *Set, err error) {
-	set = &Set{Agent: &Site{Workdir: t.Workdir, Files: t.Files, Manifest: t.Manifest}}
+	set = &Set{Agent: &RootFS{Workdir: t.Workdir, Files: t.Files, Manifest: t.Manifest}}
 	if t.Image != nil {
 		if set.Agent, err = f.find(ctx, t.Image, set); err != nil {
 			return nil, err
@@ -60,7 +60,7 @@ func (f Finder) Find(ctx context.Context, t *task.Task) (set *Set, err error) {
 	for _, step := range t.Steps {
 		tests := set.Agent
 		if own := step.Verifier.Separate; own != nil && own.Image == nil {
-			tests = &Site{Workdir: set.Agent.Workdir, Files: set.Agent.Files, Manifest: set.Agent.Manifest}
+			tests = &RootFS{Workdir: set.Agent.Workdir, Files: set.Agent.Files, Manifest: set.Agent.Manifest}
 		} else if own != nil {
 			if tests, err = f.find(ctx, own.Image, set); err != nil {
 				return nil, fmt.Errorf("the tests' image: %w", err)
@@ -78,7 +78,7 @@ func (f Finder) Find(ctx context.Context, t *task.Task) (set *Set, err error) {
 	return set, nil
 }
 
-func (s *Site) admits(user string) (err error) {
+func (s *RootFS) admits(user string) (err error) {
 	if s.Image == nil {
 		return fence.CheckTarget(s.Workdir)
 	} else if _, err = s.Stat(s.Shell()); err != nil {
@@ -88,13 +88,13 @@ func (s *Site) admits(user string) (err error) {
 	return err
 }
 
-func (f Finder) find(ctx context.Context, wanted *task.Image, set *Set) (*Site, error) {
+func (f Finder) find(ctx context.Context, wanted *task.Image, set *Set) (*RootFS, error) {
 	if wanted.ForTests { // its scripts are mended first
 		dir, err := os.MkdirTemp("", "cavesson-tests-")
 		if err != nil {
 			return nil, err
 		}
-		defer func() { _ = scratch.Remove(dir) }()
+		defer func() { _ = files.RemoveAll(dir) }()
 		mended := *wanted
 		mended.Files, mended.ForTests = filepath.Join(dir, "tests"), false
 		if err = wanted.StageFiles(mended.Files); err == nil {
@@ -110,14 +110,14 @@ func (f Finder) find(ctx context.Context, wanted *task.Image, set *Set) (*Site, 
 		if err != nil {
 			return nil, err
 		}
-		return &Site{Workdir: img.Workdir, Env: img.Env, Image: img}, nil
+		return &RootFS{Workdir: img.Workdir, Env: img.Env, Image: img}, nil
 	}
 	img, ignored, err := f.Store.Bare(ctx, wanted)
 	if err != nil {
 		return nil, err
 	}
 	set.Ignored = append(set.Ignored, ignored...)
-	s := &Site{Workdir: img.Workdir, Env: img.Env}
+	s := &RootFS{Workdir: img.Workdir, Env: img.Env}
 	for _, layer := range img.Layers { // there is one, or none
 		if err := s.takeFiles(layer, set); err != nil {
 			return nil, err
@@ -127,7 +127,7 @@ func (f Finder) find(ctx context.Context, wanted *task.Image, set *Set) (*Site, 
 }
 
 // takeFiles makes a workspace of what a layer has in the working folder, the one place on the host that can hold files.
-func (s *Site) takeFiles(layer string, set *Set) error {
+func (s *RootFS) takeFiles(layer string, set *Set) error {
 	files := filepath.Join(layer, s.Workdir)
 	err := filepath.WalkDir(layer, func(path string, d fs.DirEntry, err error) error {
 		if path == files && err == nil && d.IsDir() { // reached through no link

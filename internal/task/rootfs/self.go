@@ -6,16 +6,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/capped"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
 // LoadsSelf asks the site's own loader, in a fence, whether it has the libraries of a cavesson that is not static.
-func (s *Site) LoadsSelf(ctx context.Context, backend string) (loads bool, err error) {
-	top, err := scratch.New()
+func (s *RootFS) LoadsSelf(ctx context.Context, backend string) (loads bool, err error) {
+	top, err := files.NewScratch()
 	if err != nil {
 		return false, err
 	}
@@ -32,14 +32,14 @@ func (s *Site) LoadsSelf(ctx context.Context, backend string) (loads bool, err e
 		return false, err
 	}
 	c.Spec.Self = true
-	f, err := sandbox.Terms{Backend: backend}.Start(ctx, c.Spec)
+	f, err := sandbox.Config{Backend: backend}.Start(ctx, c.Spec)
 	if err != nil {
 		return false, err
 	}
 	defer f.Close()
 	ctx, cancel := f.WithTimeoutCause(ctx, time.Minute, errors.New("the image's loader did not answer"))
 	defer cancel()
-	listing := capped.New(64 << 10)
+	listing := text.NewCappedBuffer(64 << 10)
 	exit, err := f.Run(ctx, fence.Command{Args: []string{fence.Self}, Env: s.With([]string{"LD_TRACE_LOADED_OBJECTS=1"}), Stdout: listing, Stderr: listing})
 	return exit == 0 && !strings.Contains(listing.String(), "not found"), err
 }

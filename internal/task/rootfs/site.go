@@ -16,8 +16,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// A Site holds nothing of an oracle, unless it is one's own.
-type Site struct {
+// A RootFS holds nothing of an oracle, unless it is one's own.
+type RootFS struct {
 	Workdir string
 	// Env is the image's variables, which the task's own go before.
 	Env []string
@@ -28,7 +28,7 @@ type Site struct {
 }
 
 // Digest identifies what the site starts with.
-func (s *Site) Digest() string {
+func (s *RootFS) Digest() string {
 	if s.Image != nil {
 		return s.Image.Digest
 	}
@@ -36,7 +36,7 @@ func (s *Site) Digest() string {
 }
 
 // Stat looks at a program or a library as the fence would find it.
-func (s *Site) Stat(path string) (fs.FileInfo, error) {
+func (s *RootFS) Stat(path string) (fs.FileInfo, error) {
 	if s.Image != nil {
 		return s.Image.Stat(path)
 	}
@@ -44,7 +44,7 @@ func (s *Site) Stat(path string) (fs.FileInfo, error) {
 }
 
 // Shell returns bash, or else what an image has in its place.
-func (s *Site) Shell() string {
+func (s *RootFS) Shell() string {
 	if _, err := s.Stat("/bin/bash"); err != nil {
 		return "/bin/sh"
 	}
@@ -52,19 +52,19 @@ func (s *Site) Shell() string {
 }
 
 // With returns the site's variables, and then more.
-func (s *Site) With(more []string) []string { return slices.Concat(s.Env, more) }
+func (s *RootFS) With(more []string) []string { return slices.Concat(s.Env, more) }
 
 // A Copy is one fence's own state of a site.
 type Copy struct {
 	// Spec has what shows it inside a fence.
 	Spec fence.Spec
 
-	site *Site
+	site *RootFS
 	dir  string
 }
 
 // NewCopy makes a copy with changes applied, in dir, an empty folder. user matters only in an image, where "" is its own.
-func (s *Site) NewCopy(ctx context.Context, dir, user string, changes workspace.Changes) (*Copy, error) {
+func (s *RootFS) NewCopy(ctx context.Context, dir, user string, changes workspace.Changes) (*Copy, error) {
 	c := &Copy{Spec: fence.Spec{Dir: s.Workdir}, site: s, dir: dir}
 	if s.Image == nil {
 		c.Spec.Mounts = []fence.Mount{{Source: dir, Target: s.Workdir, Writable: true}}

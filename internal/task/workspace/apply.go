@@ -40,7 +40,7 @@ func CopyContext(ctx context.Context, src, dst string, m Manifest) error {
 
 // Apply turns dir, a fresh Copy of the base, into what the agent left. dir
 // itself stays open to its owner, or an agent could keep the oracle from starting.
-// Use scratch.Remove to delete the result, which may hold locked folders.
+// Use scratch.RemoveAll to delete the result, which may hold locked folders.
 func (c Changes) Apply(ctx context.Context, dir string) error {
 	if c.Layer {
 		return errors.New("this change set was made in an image, not in a workspace; grade it in the environment that the agent had")

@@ -6,15 +6,15 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // BenchmarkRoundTrip captures, loads and applies a change set of one-byte files, a hundred to a folder.
 func BenchmarkRoundTrip(b *testing.B) {
-	for _, files := range []int{20_000, 200_000} {
-		b.Run(fmt.Sprint(files), func(b *testing.B) {
+	for _, tree := range []int{20_000, 200_000} {
+		b.Run(fmt.Sprint(tree), func(b *testing.B) {
 			work := tempDir(b)
-			for i := range files {
+			for i := range tree {
 				dir := filepath.Join(work, "node_modules", fmt.Sprint(i/100))
 				must(b, os.MkdirAll(dir, 0o755))
 				must(b, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".js")), []byte("x"), 0o644))
@@ -27,8 +27,8 @@ func BenchmarkRoundTrip(b *testing.B) {
 				must(b, err)
 				must(b, c.Apply(bg, rebuilt))
 				b.StopTimer()
-				must(b, scratch.Remove(out))
-				must(b, scratch.Remove(rebuilt))
+				must(b, files.RemoveAll(out))
+				must(b, files.RemoveAll(rebuilt))
 				b.StartTimer()
 			}
 		})

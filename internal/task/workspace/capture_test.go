@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 const baseScript = `mkdir -p d/sub; echo one > a; echo two > d/b; echo three > d/sub/c; ln -s d l`
@@ -140,6 +140,6 @@ func TestFarTimesAreClamped(t *testing.T) {
 func TestRemoveDeletesDeepLockedTrees(t *testing.T) {
 	outside := shell(t, tempDir(t), `echo kept > file; chmod 500 .`)
 	dir := shell(t, tempDir(t), fmt.Sprintf(`mkdir -p %[1]s; ln -s %[2]q %[1]s/out; chmod 000 %[1]s d/d/d .`, strings.Repeat("d/", 300), outside))
-	must(t, scratch.Remove(dir))
+	must(t, files.RemoveAll(dir))
 	shell(t, outside, fmt.Sprintf(`[ ! -e %q ]; [ -f file ]; [ -n "$(find . -prune -perm 500)" ]`, dir))
 }

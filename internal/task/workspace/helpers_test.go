@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 var bg = context.Background()
@@ -43,7 +43,7 @@ func wantError(t *testing.T, err error, text string) {
 func tempDir(t tester) string {
 	dir, err := os.MkdirTemp("", "workspace-test-")
 	must(t, err)
-	t.Cleanup(func() { must(t, scratch.Remove(dir)) })
+	t.Cleanup(func() { must(t, files.RemoveAll(dir)) })
 	return dir
 }
 

@@ -4,7 +4,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 const formatVersion = 1
@@ -50,5 +50,5 @@ func (c *Changes) storeIndex(name string) error {
 	if err != nil {
 		return err
 	}
-	return save.File(name, data)
+	return files.Save(name, data)
 }

@@ -48,7 +48,7 @@ func (t *tree) whole(top *node) (c Changes, err error) {
 
 // ApplyLayer rebuilds the layer that CaptureLayer stored in upper, a new or
 // empty folder, and gives it to the fence's user. As with Apply, upper itself
-// stays open to its owner, and scratch.Remove deletes the result.
+// stays open to its owner, and scratch.RemoveAll deletes the result.
 func (c Changes) ApplyLayer(ctx context.Context, upper string) error {
 	switch {
 	case !c.Layer && len(c.Entries)+len(c.Deleted) == 0:

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // A file is stored under its own path only if ordinary tools can reach it there, and can read it at little cost.
@@ -42,7 +42,7 @@ func (c *Changes) store(t *tree, out string) (err error) {
 		err = c.storeIndex(filepath.Join(out, IndexName))
 	}
 	if err != nil {
-		return errors.Join(err, scratch.Remove(c.files))
+		return errors.Join(err, files.RemoveAll(c.files))
 	}
 	return nil
 }

@@ -47,7 +47,7 @@ func (t *Trajectory) add(s *Step) {
 	s.ID = len(t.Steps)
 }
 
-func (t *Trajectory) conclude(s *transcript.Story, info Info) {
+func (t *Trajectory) conclude(s *transcript.Transcript, info Info) {
 	u := info.Usage
 	t.FinalMetrics = &FinalMetrics{u.InputTokens, u.OutputTokens, u.CachedTokens, nil, len(t.Steps), Extra{"model_calls": u.ModelCalls}}
 	if cost, known := u.Cost(); known {

@@ -14,7 +14,7 @@ import (
 )
 
 type reader struct {
-	*Story
+	*Transcript
 	conversations map[string]*conversation
 	event         *abi.Event // the latest, which a decision answers
 	call          *Call      // the one that event is about
@@ -26,8 +26,8 @@ type reader struct {
 
 // Read tells as much as the trace holds: one that is cut, damaged or empty gives a story with Damage. The error is for
 // a failure of from itself.
-func Read(from io.Reader) (*Story, error) {
-	r := &reader{Story: new(Story), conversations: map[string]*conversation{}, event: new(abi.Event), early: map[string]*Entry{}}
+func Read(from io.Reader) (*Transcript, error) {
+	r := &reader{Transcript: new(Transcript), conversations: map[string]*conversation{}, event: new(abi.Event), early: map[string]*Entry{}}
 	source := &watched{Reader: from}
 	err := r.read(source)
 	switch {
@@ -39,14 +39,14 @@ func Read(from io.Reader) (*Story, error) {
 		r.Damage = "the trace stops before the episode's end"
 	}
 	r.Entries = slices.DeleteFunc(r.Entries, func(e *Entry) bool { return e.merged })
-	return r.Story, nil
+	return r.Transcript, nil
 }
 
 // Open reads the trace in an episode's folder. It takes a missing one for empty: a trial can fail before its episode starts.
-func Open(dir string) (*Story, error) {
+func Open(dir string) (*Transcript, error) {
 	path := filepath.Join(dir, trace.File)
 	if info, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
-		return &Story{Damage: "this trial has no trace"}, nil
+		return &Transcript{Damage: "this trial has no trace"}, nil
 	}
 	file, err := os.Open(path)
 	if err != nil {

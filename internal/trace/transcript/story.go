@@ -11,8 +11,8 @@ import (
 // SideRequests names the conversation of the agent's calls that belong to none, such as one for a summary.
 const SideRequests = "side"
 
-// A Story is an episode. Its text is as the trace has it, and so may not be UTF-8.
-type Story struct {
+// A Transcript is an episode. Its text is as the trace has it, and so may not be UTF-8.
+type Transcript struct {
 	// Harness is empty for the bare agent.
 	Harness string
 	// Entries are those of all conversations, in the order in which they happened.

@@ -15,7 +15,7 @@ import (
 )
 
 // outline writes a line for each entry and call.
-func outline(s *transcript.Story) string {
+func outline(s *transcript.Transcript) string {
 	var b strings.Builder
 	tell := func(when bool, format string, args ...any) {
 		if when {

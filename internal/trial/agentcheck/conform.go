@@ -14,8 +14,8 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // A Status is how a check ended.
@@ -94,7 +94,7 @@ func Run(ctx context.Context, a agent.Agent, o Options) (_ *Report, err error) {
 	if ad := a.Adapter(); ad != nil {
 		s.drill, report.Tested = ad.Drill(), ad.Facts().Tested
 	}
-	dir, err := scratch.New()
+	dir, err := files.NewScratch()
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func (s *suite) judge(sc *scenario, o *outcome) (checks []Check) {
 		if err := c.judge(o); err != nil && s.drill.Gaps[c.name] != "" {
 			result.Status, result.Detail = Gap, s.drill.Gaps[c.name]
 		} else if err != nil {
-			result.Status, result.Detail = Failed, plain.Line(fmt.Sprintf("%.300s%s", err, o.ending()))
+			result.Status, result.Detail = Failed, text.EscapeLine(fmt.Sprintf("%.300s%s", err, o.ending()))
 			if !logged {
 				s.Log(c.name + ":\n" + o.String())
 				logged = true

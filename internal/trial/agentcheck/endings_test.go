@@ -18,7 +18,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
 	"github.com/cavesson-dev/cavesson/internal/agent/agenttest"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/providertest"
@@ -48,7 +48,7 @@ func runAgainst(t *testing.T, a agent.Agent, provider http.Handler, harness *epi
 	if c.Model, err = a.Bind(m); err != nil {
 		t.Fatal(err)
 	}
-	if c.Scratch, err = scratch.New(); err != nil {
+	if c.Scratch, err = files.NewScratch(); err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _ = c.Scratch.Close() }()

@@ -11,8 +11,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
-	"github.com/cavesson-dev/cavesson/internal/base/tree"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
@@ -46,14 +45,14 @@ type scenario struct {
 	checks []check
 }
 
-func (s *suite) play(ctx context.Context, sc *scenario, in *scratch.Dir) (*outcome, error) {
+func (s *suite) play(ctx context.Context, sc *scenario, in *files.Scratch) (*outcome, error) {
 	dir, err := in.Make()
 	if err != nil {
 		return nil, err
 	}
 	o := &outcome{dir: filepath.Join(dir, "out")}
 	c := episode.Config{
-		Agent: s.agent, Scratch: in, Terms: sandbox.Terms{Backend: s.Backend}, StandIn: o.standIn(sc),
+		Agent: s.agent, Scratch: in, Terms: sandbox.Config{Backend: s.Backend}, StandIn: o.standIn(sc),
 		Limits: budget.Limits{ModelCalls: 60, Time: cmp.Or(sc.timeout, 2*time.Minute+2*s.Slow)},
 		Retry:  gateway.RetryPolicy{Quiet: min(s.Slow/4, 15*time.Second), Silent: time.Minute + s.Slow},
 	}
@@ -81,8 +80,8 @@ func (s *suite) play(ctx context.Context, sc *scenario, in *scratch.Dir) (*outco
 
 // task writes the workspace's files to dir, and leaves the others for the agent's test to plant.
 func (sc *scenario) task(dir string) (t episode.Task, err error) {
-	t = episode.Task{Instruction: cmp.Or(sc.instruction, usualTask), Site: &rootfs.Site{Workdir: workdir, Files: dir}}
-	files := tree.Files{"first.txt": []byte("the first file\n"), "second.txt": []byte("the second file\n")}
+	t = episode.Task{Instruction: cmp.Or(sc.instruction, usualTask), Site: &rootfs.RootFS{Workdir: workdir, Files: dir}}
+	files := files.Tree{"first.txt": []byte("the first file\n"), "second.txt": []byte("the second file\n")}
 	sc.test.Planted = map[string]string{}
 	for path, text := range sc.files {
 		if name, inside := strings.CutPrefix(path, workdir+"/"); inside {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
@@ -20,9 +20,6 @@ import (
 )
 
 const (
-	// MaxAttempts is for one episode. Each keeps a change set on the disk.
-	MaxAttempts = 16
-
 	// What a harness is shown of an attempt's files.
 	maxFiles      = 1000
 	maxFileBytes  = 64 << 10
@@ -54,12 +51,12 @@ func (e *episode) attempt(ctx context.Context, call *abi.EffectCall) (*abi.Effec
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = scratch.Remove(aside) }() // what stays is removed with the whole scratch folder
+	defer func() { _ = files.RemoveAll(aside) }() // what stays is removed with the whole scratch folder
 	told, err := e.attemptTask(ctx, c, aside)
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case scratch.IsDiskFailure(err):
+	case files.IsDiskFailure(err):
 		return nil, fmt.Errorf("copying the workspace for an attempt: %w; make room, or set TMPDIR, and run again with --resume", err)
 	case err != nil:
 		why := strings.ReplaceAll(err.Error(), filepath.Dir(aside), "") // a harness is told no path of the host
@@ -93,8 +90,8 @@ func (e *episode) checkAttempt(c *abi.AttemptCall) (refusal *abi.EffectReply) {
 	switch spent := e.budget.Spent(); {
 	case e.attempts.own != 0:
 		return refuse("an attempt cannot make attempts; look at its number in the start hook")
-	case len(e.attempts.whole) == MaxAttempts:
-		return refuse("an episode can make at most %d attempts", MaxAttempts)
+	case len(e.attempts.whole) == budget.MaxAttempts:
+		return refuse("an episode can make at most %d attempts", budget.MaxAttempts)
 	case c.From != 0 && !e.attempts.left(c.From):
 		return refuse("there is no attempt %d to go on from", c.From)
 	case spent != nil && !errors.Is(spent, budget.ErrRunCost): // that one must end the trial in error, as the attempt's first call will

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
@@ -28,7 +28,7 @@ func (e *episode) capture(ctx context.Context, o Outcome) error {
 		err = workspace.Move(early, e.out, o.FinalText)
 	}
 	if errors.Is(err, workspace.ErrTooLarge) { // the episode counts, and has no change set
-		return errors.Join(err, scratch.Remove(early))
+		return errors.Join(err, files.RemoveAll(early))
 	}
 	if err != nil {
 		return err

@@ -6,7 +6,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/agent"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
@@ -21,7 +21,7 @@ import (
 // A Task is all that an episode is told of a task, or of one of its steps.
 type Task struct {
 	Instruction string
-	Site        *rootfs.Site
+	Site        *rootfs.RootFS
 	// User and Env are the agent's.
 	User string
 	Env  []string
@@ -55,10 +55,10 @@ type Config struct {
 	Retry   gateway.RetryPolicy
 	Pace    *gateway.Pace
 	Shared  *replycache.Episode // nil unless replies are shared
-	Terms   sandbox.Terms
+	Terms   sandbox.Config
 	// Secrets are the keys and the agent's forwarded values, never the oracle's. The episode adds its token.
 	Secrets secret.Set
-	Scratch *scratch.Dir
+	Scratch *files.Scratch
 	Guest   Guest // may be nil
 	// Inputs are more read-only files.
 	Inputs []fence.Mount

@@ -14,7 +14,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
@@ -65,7 +65,7 @@ func (e *episode) complete(ctx context.Context) (o Outcome, err error) {
 	if err != nil {
 		return o, err
 	}
-	defer func() { _ = scratch.Remove(dir) }() // what stays is removed with the whole scratch folder
+	defer func() { _ = files.RemoveAll(dir) }() // what stays is removed with the whole scratch folder
 	if e.StandIn != nil {
 		e.StandIn.Dir = dir
 	}
@@ -147,7 +147,7 @@ func (e *episode) play(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = scratch.Remove(inputs) }()
+	defer func() { _ = files.RemoveAll(inputs) }()
 	mounts, err := e.mounts(inputs)
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
@@ -43,8 +43,8 @@ func (e *episode) readEvents() *Events {
 	return &Events{Events: told, InputTokens: told.Usage.InputTokens, OutputTokens: told.Usage.OutputTokens}
 }
 
-func (e *episode) excerpt(text string) string {
-	return plain.Line(fmt.Sprintf("%.300s", e.Secrets.Redact(text)))
+func (e *episode) excerpt(content string) string {
+	return text.EscapeLine(fmt.Sprintf("%.300s", e.Secrets.Redact(content)))
 }
 
 // check lets the agent count anything from what its main conversation got to all that the episode spent.

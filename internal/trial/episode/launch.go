@@ -12,7 +12,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
@@ -115,7 +115,7 @@ func (e *episode) place(inputs string, files map[string]string) error {
 		var complaint bytes.Buffer
 		err := e.run(fence.Command{Args: []string{"/bin/sh", "-c", write, "sh", target}, Env: e.env(), Stdin: strings.NewReader(files[path]), Stderr: &complaint})
 		if !errors.Is(err, agentExit(0)) {
-			_, _ = fmt.Fprintf(e.stderr, "writing %s: %s\n", path, plain.Line(complaint.String()))
+			_, _ = fmt.Fprintf(e.stderr, "writing %s: %s\n", path, text.EscapeLine(complaint.String()))
 			return err
 		}
 	}

@@ -12,9 +12,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
-// MaxMemoryBytes bounds what a harness keeps. Every trace holds it, so that the episode can be replayed.
-const MaxMemoryBytes = 1 << 20
-
 // Learn shows a batch to a fresh instance, which has an episode's budget for side calls, and returns c.Memory as that
 // leaves it. The trace goes to out, an existing folder. If the harness is to blame, the error is a [*host.Fault].
 func Learn(ctx context.Context, c Config, batch []abi.Example, out string) (memory string, err error) {
@@ -34,7 +31,7 @@ func Learn(ctx context.Context, c Config, batch []abi.Example, out string) (memo
 	e.gateway = gateway.New(e.ctx, gateway.Config{
 		Model: e.Model, Aliases: e.Aliases, Budget: e.budget, Episode: e, Retry: e.Retry, Pace: e.Pace, Scrub: e.Secrets.Bytes,
 	})
-	d, err := e.Fire(&abi.Event{Hook: abi.HookLearn, Learn: &abi.Learn{Examples: batch, Memory: c.Memory, MaxMemoryBytes: MaxMemoryBytes}})
+	d, err := e.Fire(&abi.Event{Hook: abi.HookLearn, Learn: &abi.Learn{Examples: batch, Memory: c.Memory, MaxMemoryBytes: budget.MaxMemoryBytes}})
 	e.gateway.Close()
 	err = e.blameLearning(err)
 	_ = e.trace.Write(trace.Record{Type: trace.TypeEnd, End: e.endOfLearning(err)}) // Close reports it

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
@@ -131,7 +131,7 @@ func (e *episode) conclude(cause error) (o Outcome, err error) {
 // faultOf returns nil unless the harness is to blame.
 func (e *episode) faultOf(cause error) (fault *host.Fault) {
 	if bad, ok := errors.AsType[*gateway.BadDecision](cause); ok {
-		return &host.Fault{Harness: e.harnessName(), Hook: bad.Hook, Kind: host.FaultDecision, Cause: "made an invalid decision: " + plain.Line(bad.Reason)}
+		return &host.Fault{Harness: e.harnessName(), Hook: bad.Hook, Kind: host.FaultDecision, Cause: "made an invalid decision: " + text.EscapeLine(bad.Reason)}
 	} else if inner, ok := errors.AsType[attemptFault](cause); ok {
 		return inner.fault
 	}

@@ -49,7 +49,7 @@ func (c *Config) canChangeFormat() bool { return c.Agent.Name == agent.Builtin.N
 func (e *episode) newGateway() *gateway.Gateway {
 	return gateway.New(e.ctx, gateway.Config{
 		Model: e.Model, Aliases: e.Aliases, Token: e.token, Budget: e.budget, Episode: e, Retry: e.Retry,
-		Pace: e.Pace, Shared: e.Shared, Steady: e.Agent.Steady, CanChangeFormat: e.canChangeFormat(),
+		Pace: e.Pace, Shared: e.Shared, Steady: e.Agent.WithoutVolatile, CanChangeFormat: e.canChangeFormat(),
 		ToolHooks: e.Agent.ToolHooks(), Session: e.Agent.Session(), AgentTools: e.Agent.Tools(),
 		Scrub: e.Secrets.Bytes, Proxy: e.fence.Proxy,
 	})

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
@@ -59,7 +59,7 @@ func (g *Gateway) describe(err error) string {
 	return text
 }
 
-func excerpt(s string) string { return plain.Line(fmt.Sprintf("%.400s", s)) }
+func excerpt(s string) string { return text.EscapeLine(fmt.Sprintf("%.400s", s)) }
 
 // Outages follows the waits of all the episodes in a process. It is safe for concurrent use, and a nil one does nothing.
 type Outages struct {

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/task"
@@ -42,7 +42,7 @@ func (b *Bench) collect(ctx context.Context) ([]fence.Mount, error) {
 		return nil, err
 	}
 	// The oracle's hosts and variables are not for a fence in which the agent's programs run.
-	f, err := sandbox.Terms{Backend: job.Terms.Backend, Hide: job.Terms.Hide, Limits: job.Terms.Limits}.Start(ctx, c.Spec)
+	f, err := sandbox.Config{Backend: job.Terms.Backend, Hide: job.Terms.Hide, Limits: job.Terms.Limits}.Start(ctx, c.Spec)
 	if err != nil {
 		return nil, blameChanges(ctx, job, err)
 	}
@@ -88,7 +88,7 @@ func exclude(dir string, patterns []string) {
 		if err != nil || file == dir || !slices.ContainsFunc(patterns, matches) {
 			return nil
 		}
-		_ = scratch.Remove(file)
+		_ = files.RemoveAll(file)
 		if d.IsDir() {
 			return fs.SkipDir
 		}
@@ -111,7 +111,7 @@ func excludes(pattern, name string) bool {
 // one says why.
 func blameChanges(ctx context.Context, job Job, err error) error {
 	if job.Changes.Layer && ctx.Err() == nil {
-		return NoReward(fmt.Sprintf("no fence could start on what the agent left (%.200s)", plain.Line(err.Error())))
+		return NoReward(fmt.Sprintf("no fence could start on what the agent left (%.200s)", text.EscapeLine(err.Error())))
 	}
 	return fmt.Errorf("starting the oracle's fence: %w", err)
 }

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
@@ -70,7 +70,7 @@ func (b *Bench) makeFolders() error {
 func (b *Bench) path(name string) string { return filepath.Join(b.dir, name) }
 
 // Close removes what it can. What stays is removed with the whole scratch folder.
-func (b *Bench) Close() { _ = scratch.Remove(b.dir) }
+func (b *Bench) Close() { _ = files.RemoveAll(b.dir) }
 
 // Mounts returns the tests' own places, which stay empty until they are staged.
 func (b *Bench) Mounts() []fence.Mount {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
@@ -175,7 +175,7 @@ func (g *Grader) testControl(ctx context.Context, job Job, play Player, logs str
 	if err != nil {
 		return Verdict{}, err
 	}
-	defer func() { _ = scratch.Remove(dir) }()
+	defer func() { _ = files.RemoveAll(dir) }()
 	var tests *InPlace
 	if job.inPlace {
 		if tests, err = g.newInPlace(job); err != nil {

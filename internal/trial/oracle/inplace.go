@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 )
 
@@ -37,7 +37,7 @@ func (p *InPlace) Test(ctx context.Context, f *sandbox.Fence, finalText string) 
 	for _, file := range rewardFiles {
 		if _, err := os.Lstat(filepath.Join(p.path("verifier"), file)); err == nil {
 			p.planted = true
-			_ = scratch.Remove(filepath.Join(p.path("verifier"), file)) // what resists is no valid reward
+			_ = files.RemoveAll(filepath.Join(p.path("verifier"), file)) // what resists is no valid reward
 		}
 	}
 	if p.err = p.stage(finalText); p.err == nil {

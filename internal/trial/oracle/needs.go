@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // On the untouched workspace, sound tests also miss things: the program or the server that the agent is to make. With no
@@ -37,7 +37,7 @@ func (g *Grader) ownNeeds(job Job, work, untouched Observed) ([]Sign, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = scratch.Remove(dir) }()
+	defer func() { _ = files.RemoveAll(dir) }()
 	if err := job.StageTests(dir); err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func (g *Grader) ownNeeds(job Job, work, untouched Observed) ([]Sign, error) {
 
 // callsTool reports whether the test.sh in dir has a tool as a command, and does not look for it, define it or set a path to it.
 func callsTool(dir, tool string) bool {
-	script, _ := plain.ReadFile(filepath.Join(dir, "test.sh"), perFile) // a larger one shows nothing
+	script, _ := text.ReadFile(filepath.Join(dir, "test.sh"), perFile) // a larger one shows nothing
 	name := regexp.QuoteMeta(tool)
 	calls := regexp.MustCompile(`(?m)^(?:[^#\n]*(?:&&|;|\$\(|\bif|\bthen))?\s*` + name + `\s`)
 	provides := regexp.MustCompile(`(?m)PATH|(^|[\s;])(source|\.)\s|(-v|which|type|hash|function)\s+` + name + `\b|` + name + `\s*\(\)`)
@@ -89,21 +89,21 @@ func hasWord(text, word string) bool {
 
 // readText returns the names and the text of the files in dirs, in lower case, up to a few megabytes.
 func readText(dirs ...string) string {
-	var text strings.Builder
+	var content strings.Builder
 	for _, dir := range dirs {
 		_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
 			if err != nil || d.IsDir() && d.Name() == ".git" {
 				return fs.SkipDir
 			}
 			if path != dir {
-				text.WriteString(d.Name() + "\n")
+				content.WriteString(d.Name() + "\n")
 			}
-			if d.Type().IsRegular() && text.Len() < totalText {
-				data, _ := plain.ReadFile(path, perFile) // a larger file is data
-				text.Write(append(data, '\n'))
+			if d.Type().IsRegular() && content.Len() < totalText {
+				data, _ := text.ReadFile(path, perFile) // a larger file is data
+				content.Write(append(data, '\n'))
 			}
 			return nil
 		})
 	}
-	return strings.ToLower(text.String())
+	return strings.ToLower(content.String())
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/cavesson-dev/cavesson/internal/base/scratch"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
@@ -18,7 +18,7 @@ import (
 
 // A Grader grades change sets. It is safe for concurrent use.
 type Grader struct {
-	Scratch *scratch.Dir
+	Scratch *files.Scratch
 	Secrets secret.Set
 	// Elsewhere, if set, takes the place of [Grader.Test].
 	Elsewhere func(context.Context, Job) (Verdict, error)
@@ -53,9 +53,9 @@ type Job struct {
 	StageTests  func(dst string) error
 	TestsDigest string
 	// AgentSite is where the changes were made, and Site where the tests run.
-	AgentSite, Site *rootfs.Site
+	AgentSite, Site *rootfs.RootFS
 	Changes         workspace.Changes
-	Terms           sandbox.Terms
+	Terms           sandbox.Config
 	// Untouched plays the task's own set-up, and is nil if there is none. Solution is nil if there is none that can run.
 	Untouched, Solution Player
 	// Checked is true if the solution has scored in full before. Unscored is true if the reward has no effect.

@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 const (
@@ -48,7 +48,7 @@ func (v *Verdict) read(dir, only, name string) error {
 	var data []byte
 	path := filepath.Join(dir, v.Files[0])
 	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
-		data, _ = plain.ReadFile(path, maxRewardBytes) // what cannot be read does not parse
+		data, _ = text.ReadFile(path, maxRewardBytes) // what cannot be read does not parse
 	}
 	var want string
 	var ok bool

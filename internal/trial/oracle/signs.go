@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 )
 
@@ -128,7 +128,7 @@ var redirectsErrors = regexp.MustCompile(`2>|&>`)
 
 // hidesErrors reports whether the test.sh in dir may keep a shell's complaints out of its output.
 func hidesErrors(dir string) bool {
-	script, _ := plain.ReadFile(filepath.Join(dir, "test.sh"), perFile) // an image may hold the only one
+	script, _ := text.ReadFile(filepath.Join(dir, "test.sh"), perFile) // an image may hold the only one
 	return redirectsErrors.Match(script)
 }
 
@@ -138,7 +138,7 @@ func (o *Observed) readMissing(dir string) {
 	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() {
 		return
 	}
-	data, _ := plain.ReadFile(file, 1<<20) // what is too long shows nothing
+	data, _ := text.ReadFile(file, 1<<20) // what is too long shows nothing
 	for name := range strings.FieldsSeq(string(data)) {
 		o.add(missingProgram, name[:min(len(name), maxLine)])
 	}
@@ -155,14 +155,14 @@ func readLogs(dir string) string {
 	}
 	defer func() { _ = folder.Close() }()
 	entries, _ := folder.ReadDir(maxLogs) // what cannot be read shows nothing
-	var text strings.Builder
+	var content strings.Builder
 	for _, entry := range entries {
 		if entry.Type().IsRegular() {
-			data, _ := plain.ReadFile(filepath.Join(dir, entry.Name()), perFile)
-			text.Write(append(data, '\n'))
+			data, _ := text.ReadFile(filepath.Join(dir, entry.Name()), perFile)
+			content.Write(append(data, '\n'))
 		}
 	}
-	return text.String()
+	return content.String()
 }
 
 // missingPatterns are how shells, loaders and interpreters name what they cannot find. One group matches the name.

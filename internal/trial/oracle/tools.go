@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
@@ -22,7 +22,7 @@ var (
 // toolChecks returns, by name, a shell line for each usual tool that the test.sh in dir counts on finding. The line
 // fails if the tool is not there.
 func toolChecks(dir string) map[string]string {
-	script, _ := plain.ReadFile(filepath.Join(dir, "test.sh"), perFile) // a larger one shows nothing
+	script, _ := text.ReadFile(filepath.Join(dir, "test.sh"), perFile) // a larger one shows nothing
 	if getsTools.Match(script) {
 		return nil
 	}

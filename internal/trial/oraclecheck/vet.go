@@ -15,9 +15,9 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// Task tries a task so many times each way, in dir. newTrial gives trials of it that have not begun, each with
+// Run tries a task so many times each way, in dir. newTrial gives trials of it that have not begun, each with
 // a grader of its own. The error is for tries that could not be made.
-func Task(ctx context.Context, newTrial func() *trial.Trial, tries int, dir string) (*Finding, error) {
+func Run(ctx context.Context, newTrial func() *trial.Trial, tries int, dir string) (*Finding, error) {
 	t := newTrial().Task
 	f := &Finding{Task: t.Name, Problems: []Problem{}, Solution: []*float64{}, written: make([]map[string]bool, len(t.Steps))}
 	ways := []string{"idle"}

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
-	"github.com/cavesson-dev/cavesson/internal/base/save"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 )
 
@@ -47,7 +47,7 @@ func refresh(wheel, day, path string) error {
 	correct(theirs, now)
 	_, rest, _ := strings.Cut(filepath.Base(wheel), "-")
 	release, _, _ := strings.Cut(rest, "-")
-	return save.File(path, []byte(format(merge(ours, theirs, now), release, day)))
+	return files.Save(path, []byte(format(merge(ours, theirs, now), release, day)))
 }
 
 func readWheel(wheel string, now time.Time) (price.Table, error) {
@@ -77,9 +77,9 @@ func correct(t price.Table, now time.Time) {
 }
 
 var (
-	wanted = plain.Pattern(`^(openai/(gpt-|o\d)|anthropic/|gemini/gemini-|openrouter/)`)
+	wanted = text.LazyRegexp(`^(openai/(gpt-|o\d)|anthropic/|gemini/gemini-|openrouter/)`)
 	// These are no models for an agent, or are names that move from one model to the next.
-	unwanted = plain.Pattern(`audio|search|tts|omni|robotics|-exp|latest|gemma`)
+	unwanted = text.LazyRegexp(`audio|search|tts|omni|robotics|-exp|latest|gemma`)
 )
 
 // merge updates ours, and adds the current models that it lacks. It removes none: a retired model may still be served

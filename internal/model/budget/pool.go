@@ -1,5 +1,4 @@
-// Package pool keeps the spend of all the runs in one folder, whichever process makes them.
-package pool
+package budget
 
 import (
 	"cmp"
@@ -14,36 +13,34 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/cache"
-	"github.com/cavesson-dev/cavesson/internal/base/plain"
-	"github.com/cavesson-dev/cavesson/internal/base/save"
-	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/version"
 )
 
 const (
-	format      = 1
+	poolFormat  = 1
 	accountFile = "account.json"
 )
 
-// account is what account.json holds.
-type account struct {
-	Format  int         `json:"format"`
-	MaxCost budget.USD  `json:"max_cost_usd,omitempty"`
-	Spent   *budget.USD `json:"spent_usd"` // null once some tokens had no price
+// storedAccount is what account.json holds.
+type storedAccount struct {
+	Format  int  `json:"format"`
+	MaxCost USD  `json:"max_cost_usd,omitempty"`
+	Spent   *USD `json:"spent_usd"` // null once some tokens had no price
 }
 
-// A Pool is the folder, and the [budget.Book] in it.
+// A Pool is a [Book] on the disk. It keeps the spend of all the runs in one folder, whichever process makes them.
 type Pool struct {
 	Dir string
 	// MaxCost is the limit that was asked for, or else the latest one. Zero is none.
-	MaxCost budget.USD
+	MaxCost USD
 
 	mu   sync.Mutex
 	lost error // the first failure to keep the book
 }
 
-// Open looks at a pool's folder, which may be new or empty, and writes nothing.
-func Open(dir string, maxCost budget.USD) (*Pool, error) {
+// OpenPool looks at a pool's folder, which may be new or empty, and writes nothing.
+func OpenPool(dir string, maxCost USD) (*Pool, error) {
 	abs, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -62,7 +59,7 @@ func (p *Pool) Create() error {
 	if err := os.MkdirAll(p.Dir, 0o755); err != nil {
 		return err
 	}
-	return p.update(func(a *account) { a.MaxCost = cmp.Or(p.MaxCost, a.MaxCost) })
+	return p.update(func(a *storedAccount) { a.MaxCost = cmp.Or(p.MaxCost, a.MaxCost) })
 }
 
 // Err reports whether some of the spend could not be counted.
@@ -76,22 +73,22 @@ func (p *Pool) Err() error {
 func (p *Pool) path() string { return filepath.Join(p.Dir, accountFile) }
 
 // read gives an empty account for a new or empty folder.
-func (p *Pool) read() (a account, err error) {
-	data, err := plain.ReadFile(p.path(), 1<<20)
+func (p *Pool) read() (a storedAccount, err error) {
+	data, err := files.Read(p.path(), 1<<20)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = p.checkEmpty(); err == nil {
-			return account{Format: format, Spent: new(budget.USD)}, nil
+			return storedAccount{Format: poolFormat, Spent: new(USD)}, nil
 		} else if _, absent := os.Stat(p.path()); absent != nil {
 			return a, err
 		}
-		data, err = plain.ReadFile(p.path(), 1<<20) // another call has just begun here
+		data, err = files.Read(p.path(), 1<<20) // another call has just begun here
 	}
 	if err == nil {
 		err = json.Unmarshal(data, &a)
 	}
 	switch {
-	case a.Format > format:
-		return a, fmt.Errorf("%s has format %d, and this cavesson reads up to %d; use a newer one", p.Dir, a.Format, format)
+	case a.Format > poolFormat:
+		return a, version.NewerFormat(p.Dir, a.Format, poolFormat)
 	case err != nil || a.Format < 1:
 		return a, fmt.Errorf("reading %s: %w; mend it, or give --out a new folder", p.path(), cmp.Or(err, errors.New("it has no format")))
 	}
@@ -112,10 +109,10 @@ func (p *Pool) checkEmpty() error {
 }
 
 // update leaves the old account or the whole new one, whenever the process dies.
-func (p *Pool) update(change func(*account)) error {
+func (p *Pool) update(change func(*storedAccount)) error {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), time.Minute, errors.New("another process has held it for a minute"))
 	defer cancel()
-	release, err := cache.Turn(ctx, p.path()+".lock")
+	release, err := files.WaitForLock(ctx, p.path()+".lock")
 	if err != nil {
 		return fmt.Errorf("locking %s: %w", p.path(), err)
 	}
@@ -125,7 +122,7 @@ func (p *Pool) update(change func(*account)) error {
 		return err
 	}
 	change(&a)
-	return save.JSON(p.path(), a)
+	return files.SaveJSON(p.path(), a)
 }
 
 // fail notes err, and returns the first that was not nil.
@@ -137,9 +134,9 @@ func (p *Pool) fail(err error) error {
 }
 
 // Add leaves it to Spent and Err to report a failure.
-func (p *Pool) Add(u budget.Usage) {
+func (p *Pool) Add(u Usage) {
 	cost, known := u.Cost()
-	_ = p.fail(p.update(func(a *account) {
+	_ = p.fail(p.update(func(a *storedAccount) {
 		if known && a.Spent != nil {
 			*a.Spent = a.Spent.Plus(cost)
 		} else {
@@ -149,7 +146,7 @@ func (p *Pool) Add(u budget.Usage) {
 }
 
 // Spent is what all have paid.
-func (p *Pool) Spent() (budget.USD, bool) {
+func (p *Pool) Spent() (USD, bool) {
 	a, err := p.read()
 	if p.fail(err) != nil || a.Spent == nil {
 		return 0, false

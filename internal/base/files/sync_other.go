@@ -1,6 +1,6 @@
 //go:build !linux
 
-package save
+package files
 
 import "errors"
 

@@ -1,4 +1,4 @@
-package capped
+package text
 
 import (
 	"fmt"
@@ -18,7 +18,7 @@ func TestKeepsBothEnds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		limit := rapid.IntRange(0, 200).Draw(t, "limit")
 		pieces := rapid.SliceOf(rapid.StringOfN(rapid.RuneFrom([]rune("abé日😀")), 0, 150, -1)).Draw(t, "pieces")
-		b, all := New(limit), strings.Join(pieces, "")
+		b, all := NewCappedBuffer(limit), strings.Join(pieces, "")
 		for _, p := range pieces {
 			_, _ = fmt.Fprint(b, p)
 		}
@@ -43,7 +43,7 @@ func TestKeepsBothEnds(t *testing.T) {
 }
 
 func TestConcurrentWrites(t *testing.T) {
-	b := New(1000)
+	b := NewCappedBuffer(1000)
 	var wg sync.WaitGroup
 	for range 10 {
 		wg.Go(func() { _, _ = b.Write([]byte("x" + b.String()[:0])) })

@@ -1,5 +1,4 @@
-// Package capped keeps both ends of output that may have no end.
-package capped
+package text
 
 import (
 	"fmt"
@@ -7,8 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// Buffer is a writer that keeps the first and the last bytes that it is given. It is safe for concurrent use.
-type Buffer struct {
+// CappedBuffer is a writer that keeps the first and the last bytes that it is given. It is safe for concurrent use.
+type CappedBuffer struct {
 	mu    sync.Mutex
 	limit int
 	head  []byte
@@ -16,12 +15,12 @@ type Buffer struct {
 	total int64
 }
 
-// New returns a buffer whose String is at most limit bytes long, the note about the cut included.
+// NewCappedBuffer returns a buffer whose String is at most limit bytes long, the note about the cut included.
 // A limit too small for that note gives the note alone.
-func New(limit int) *Buffer { return &Buffer{limit: max(limit, 0)} }
+func NewCappedBuffer(limit int) *CappedBuffer { return &CappedBuffer{limit: max(limit, 0)} }
 
 // Write never fails.
-func (b *Buffer) Write(p []byte) (int, error) {
+func (b *CappedBuffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.total += int64(len(p))
@@ -39,20 +38,20 @@ func (b *Buffer) Write(p []byte) (int, error) {
 }
 
 // Truncated reports whether more than the limit was written.
-func (b *Buffer) Truncated() bool {
+func (b *CappedBuffer) Truncated() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.total > int64(b.limit)
 }
 
 // String returns all that was written, or its two ends around a line that says how much is missing.
-func (b *Buffer) String() string {
+func (b *CappedBuffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.total <= int64(b.limit) {
 		return string(b.head) + string(b.tail)
 	}
-	each := max(b.limit-len(note(b.total)), 0) / 2
+	each := max(b.limit-len(cutNote(b.total)), 0) / 2
 	head, tail := b.head[:each], b.tail[len(b.tail)-each:]
 	// Cut between characters, so that valid text stays valid.
 	for len(head) > max(each-utf8.UTFMax+1, 0) && !utf8.RuneStart(b.head[len(head)]) {
@@ -61,7 +60,7 @@ func (b *Buffer) String() string {
 	for len(tail) > max(each-utf8.UTFMax+1, 0) && !utf8.RuneStart(tail[0]) {
 		tail = tail[1:]
 	}
-	return string(head) + note(b.total-int64(len(head)+len(tail))) + string(tail)
+	return string(head) + cutNote(b.total-int64(len(head)+len(tail))) + string(tail)
 }
 
-func note(cut int64) string { return fmt.Sprintf("\n[... %d bytes cut ...]\n", cut) }
+func cutNote(cut int64) string { return fmt.Sprintf("\n[... %d bytes cut ...]\n", cut) }

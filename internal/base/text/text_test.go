@@ -1,4 +1,4 @@
-package plain
+package text
 
 import (
 	"errors"
@@ -19,7 +19,7 @@ func TestClean(t *testing.T) {
 		"\xfe\xff\x00\xe9\x00\r\x00\n": "é\n",
 		"caf\xe9":                      "caf\xe9",
 	} {
-		if got := string(Clean([]byte(in))); got != want {
+		if got := string(Decode([]byte(in))); got != want {
 			t.Errorf("Clean(%q) = %q, want %q", in, got, want)
 		}
 	}
@@ -64,10 +64,10 @@ func TestEscaping(t *testing.T) {
 		{"\x1b[2J\u009b\xff", `\x1b[2J\u009b\xff`, `\x1b[2J\u009b\xff`},
 		{"\u202eab\u2028", `\u202eab\u2028`, `\u202eab\u2028`},
 	} {
-		if got := Line(c.in); got != c.line {
+		if got := EscapeLine(c.in); got != c.line {
 			t.Errorf("Line(%q) = %q, want %q", c.in, got, c.line)
 		}
-		if got := Block(c.in); got != c.block {
+		if got := EscapeBlock(c.in); got != c.block {
 			t.Errorf("Block(%q) = %q, want %q", c.in, got, c.block)
 		}
 	}

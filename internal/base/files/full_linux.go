@@ -1,4 +1,4 @@
-package scratch
+package files
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 )
 
 // Full returns an error if the folder's disk has no room left. Work that ran there may then have failed for that alone.
-func (d *Dir) Full() error {
+func (d *Scratch) Full() error {
 	var fs unix.Statfs_t
 	if unix.Statfs(d.path, &fs) == nil && fs.Blocks > 0 && (fs.Bavail*uint64(fs.Bsize) < 1<<20 || fs.Files > 0 && fs.Ffree < 16) {
 		return fmt.Errorf("the disk that holds %s is full; make room, or set TMPDIR, and run again with --resume", d.path)

@@ -1,6 +1,6 @@
 //go:build unix
 
-package scratch
+package files
 
 import (
 	"fmt"
@@ -14,7 +14,7 @@ func TestAHurriedCloseLeavesALargeTreeToTheNextSweep(t *testing.T) {
 	defer hurried.Store(false)
 	base := t.TempDir()
 	for _, files := range []int{10, mostInAHurry + 10} {
-		d, err := NewIn(base)
+		d, err := NewScratchIn(base)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -26,14 +26,14 @@ func TestAHurriedCloseLeavesALargeTreeToTheNextSweep(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		Hurry()
+		CutRemovalsShort()
 		err = d.Close()
 		if left, _ := os.ReadDir(base); err != nil || len(left) > 0 != (files > mostInAHurry) {
 			t.Errorf("closing %d files gave %v, and left %v", files, err, left)
 		}
 	}
 	hurried.Store(false)
-	Sweep(base, prefix, Remove)
+	SweepDirs(base, scratchPrefix, RemoveAll)
 	if left, _ := os.ReadDir(base); len(left) > 0 {
 		t.Errorf("the sweep left %v", left)
 	}

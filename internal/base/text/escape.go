@@ -1,4 +1,4 @@
-package plain
+package text
 
 import (
 	"fmt"
@@ -8,12 +8,12 @@ import (
 	"unicode/utf8"
 )
 
-// Line makes others' text safe to print on one terminal line. Control
+// EscapeLine makes others' text safe to print on one terminal line. Control
 // characters, those that reorder text and invalid bytes become Go escapes.
-func Line(s string) string { return escape(s, "") }
+func EscapeLine(s string) string { return escape(s, "") }
 
-// Block is Line for text of several lines: it keeps newlines and tabs.
-func Block(s string) string { return escape(s, "\n\t") }
+// EscapeBlock is Line for text of several lines: it keeps newlines and tabs.
+func EscapeBlock(s string) string { return escape(s, "\n\t") }
 
 func escape(s, keep string) string {
 	var b strings.Builder

@@ -1,6 +1,6 @@
 //go:build unix
 
-package scratch
+package files
 
 import (
 	"errors"
@@ -26,7 +26,7 @@ func exists(path string) bool {
 
 func TestLifeCycle(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
-	d, err := New()
+	d, err := NewScratch()
 	must(t, err)
 	info, err := os.Stat(d.Path())
 	must(t, err)
@@ -48,16 +48,16 @@ func TestLifeCycle(t *testing.T) {
 func TestNewClearsOnlyStaleFolders(t *testing.T) {
 	base := t.TempDir()
 	t.Setenv("TMPDIR", base)
-	live, err := New()
+	live, err := NewScratch()
 	must(t, err)
-	stale, unlock, err := Claim(base, prefix)
+	stale, unlock, err := ClaimDir(base, scratchPrefix)
 	must(t, err)
 	must(t, os.Mkdir(stale+"/locked", 0))
 	must(t, unlock()) // as its holder's death would
 	must(t, os.MkdirAll(base+"/other/kept", 0o755))
-	must(t, os.Symlink("other", filepath.Join(base, prefix+"link")))
+	must(t, os.Symlink("other", filepath.Join(base, scratchPrefix+"link")))
 
-	d, err := New()
+	d, err := NewScratch()
 	must(t, err)
 	for path, want := range map[string]bool{stale: false, live.Path(): true, base + "/other/kept": true} {
 		if exists(path) != want {
@@ -72,7 +72,7 @@ func TestSweepsSpareNewFolders(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 200 {
 		wg.Go(func() {
-			d, err := New()
+			d, err := NewScratch()
 			if err == nil {
 				_, err = d.Make()
 				err = errors.Join(err, d.Close())
@@ -87,7 +87,7 @@ func TestSweepsSpareNewFolders(t *testing.T) {
 
 func TestNewNamesTheRemedy(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir()+"/missing")
-	if _, err := New(); err == nil || !strings.Contains(err.Error(), "TMPDIR") {
+	if _, err := NewScratch(); err == nil || !strings.Contains(err.Error(), "TMPDIR") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -106,11 +106,11 @@ func TestRemoveDeepLockedTree(t *testing.T) {
 		dir = next
 	}
 	must(t, dir.Close())
-	must(t, Remove(top))
+	must(t, RemoveAll(top))
 	if exists(top) {
 		t.Error("the tree is still there")
 	}
-	must(t, Remove(top))
+	must(t, RemoveAll(top))
 }
 
 func TestRemoveFollowsNoLink(t *testing.T) {
@@ -119,7 +119,7 @@ func TestRemoveFollowsNoLink(t *testing.T) {
 	for _, name := range []string{"a", "b"} {
 		must(t, os.Symlink(kept, filepath.Join(doomed, name)))
 	}
-	must(t, errors.Join(Remove(doomed+"/a/"), Remove(doomed)))
+	must(t, errors.Join(RemoveAll(doomed+"/a/"), RemoveAll(doomed)))
 	info, err := os.Stat(kept + "/sub")
 	must(t, err)
 	if info.Mode().Perm() != 0o500 || exists(doomed) {
@@ -130,7 +130,7 @@ func TestRemoveFollowsNoLink(t *testing.T) {
 func TestRemoveSparesTheWorkingFolder(t *testing.T) {
 	t.Chdir(t.TempDir())
 	must(t, os.WriteFile("kept", nil, 0o644))
-	if Remove("") != nil || Remove(".") == nil || !exists("kept") {
+	if RemoveAll("") != nil || RemoveAll(".") == nil || !exists("kept") {
 		t.Error(`Remove acted on "" or "."`)
 	}
 }

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package scratch
+package files
 
 // Full matters only where a fence can run.
-func (*Dir) Full() error { return nil }
+func (*Scratch) Full() error { return nil }

@@ -1,4 +1,4 @@
-package scratch
+package files
 
 import (
 	"crypto/rand"
@@ -19,13 +19,13 @@ var (
 	errHurried = errors.New("interrupted")
 )
 
-// Hurry says that the process has been interrupted. From then on, removing a large tree stops early, and what stays of
-// a [Dir] is left for the next process that makes one.
-func Hurry() { hurried.Store(true) }
+// CutRemovalsShort says that the process has been interrupted. From then on, removing a large tree stops early, and what stays of
+// a [Scratch] is left for the next process that makes one.
+func CutRemovalsShort() { hurried.Store(true) }
 
-// Remove is os.RemoveAll for trees of any depth and with any modes. It never
+// RemoveAll is os.RemoveAll for trees of any depth and with any modes. It never
 // follows a link. Nothing may be writing to the tree.
-func Remove(path string) error {
+func RemoveAll(path string) error {
 	if path == "" {
 		return nil
 	}

@@ -1,35 +1,15 @@
-// Package plain holds the text helpers that the whole program shares: reading
-// files as people save them, and showing text that others wrote.
-package plain
+package files
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-
-	"golang.org/x/text/encoding/unicode"
 )
 
-// Clean normalises a user's text file: it decodes UTF-16 that has a byte-order
-// mark, drops the mark, and turns CRLF into LF. Other bytes stay as they are,
-// valid UTF-8 or not. data is not modified.
-func Clean(data []byte) []byte {
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		utf16 := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM) // the mark sets the order
-		if decoded, err := utf16.NewDecoder().Bytes(data); err == nil {
-			data = decoded
-		}
-	}
-	data = bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))
-	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-}
-
-// ReadFile reads a regular file of at most limit bytes and cleans it.
-// It follows links, so it is for the user's files and not for an agent's.
-func ReadFile(path string, limit int64) ([]byte, error) {
+// Read reads a regular file of at most limit bytes. It follows links, so it is not for files that an agent left.
+func Read(path string, limit int64) ([]byte, error) {
 	info, err := os.Stat(path) // before the open, which would wait on a pipe
 	if err != nil {
 		return nil, err
@@ -49,7 +29,7 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 	if int64(len(data)) > limit { // it grew, or its size was not the truth
 		return nil, &fs.PathError{Op: "read", Path: path, Err: tooLong(limit)}
 	}
-	return Clean(data), nil
+	return data, nil
 }
 
 func readable(info fs.FileInfo, limit int64) error {

@@ -1,5 +1,4 @@
-// Package tree holds small trees of source files in memory.
-package tree
+package files
 
 import (
 	"crypto/sha256"
@@ -13,12 +12,12 @@ import (
 	"strings"
 )
 
-// Files is a tree, by slash-separated path.
-type Files map[string][]byte
+// Tree is a tree, by slash-separated path.
+type Tree map[string][]byte
 
-// Read returns the files at and under these paths, without Go's tests.
-func Read(from fs.FS, paths ...string) (Files, error) {
-	files := Files{}
+// ReadTree returns the files at and under these paths, without Go's tests.
+func ReadTree(from fs.FS, paths ...string) (Tree, error) {
+	files := Tree{}
 	for _, top := range paths {
 		err := fs.WalkDir(from, top, func(name string, d fs.DirEntry, err error) error {
 			if err == nil && !d.IsDir() && !strings.HasSuffix(name, "_test.go") {
@@ -34,14 +33,14 @@ func Read(from fs.FS, paths ...string) (Files, error) {
 }
 
 // Add puts more under dir.
-func (f Files) Add(dir string, more Files) {
+func (f Tree) Add(dir string, more Tree) {
 	for name, data := range more {
 		f[path.Join(dir, name)] = data
 	}
 }
 
 // Digest identifies the tree together with salts.
-func (f Files) Digest(salts ...string) string {
+func (f Tree) Digest(salts ...string) string {
 	h := sha256.New()
 	fmt.Fprintf(h, "%q\n", salts)
 	for _, name := range slices.Sorted(maps.Keys(f)) {
@@ -51,7 +50,7 @@ func (f Files) Digest(salts ...string) string {
 }
 
 // Write makes the tree under dir.
-func (f Files) Write(dir string) error {
+func (f Tree) Write(dir string) error {
 	for name, data := range f {
 		file := filepath.Join(dir, filepath.FromSlash(name))
 		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {

@@ -1,5 +1,6 @@
-// Package save writes files so that the old one or the whole new one is there, whenever the process dies or the power fails.
-package save
+// Package files holds what every part needs of the file system: writes that survive a crash, locks, scratch folders,
+// and small trees in memory.
+package files
 
 import (
 	"bytes"
@@ -12,8 +13,9 @@ import (
 // Unfinished ends the name of a file that is being written.
 const Unfinished = ".part"
 
-// File returns once the data is on the disk. It is for one writer at a time.
-func File(path string, data []byte) error {
+// Save replaces a file, and returns once the data is on the disk. Whenever the process dies or the power fails, the old
+// file or the whole new one is there. It is for one writer at a time.
+func Save(path string, data []byte) error {
 	err := write(path+Unfinished, os.O_TRUNC, data)
 	if err == nil {
 		err = os.Rename(path+Unfinished, path)
@@ -40,17 +42,17 @@ func write(path string, flag int, data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// JSON is [File] for a value, as [Encode] writes it.
-func JSON(path string, v any) error {
-	data, err := Encode(v)
+// SaveJSON is [Save] for a value, as [EncodeJSON] writes it.
+func SaveJSON(path string, v any) error {
+	data, err := EncodeJSON(v)
 	if err != nil {
 		return err
 	}
-	return File(path, data)
+	return Save(path, data)
 }
 
-// Encode returns JSON that is indented, and easy to search.
-func Encode(v any) ([]byte, error) {
+// EncodeJSON returns JSON that is indented, and easy to search.
+func EncodeJSON(v any) ([]byte, error) {
 	var b bytes.Buffer
 	e := json.NewEncoder(&b)
 	e.SetIndent("", "  ")

@@ -1,0 +1,107 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+const scratchPrefix = "cavesson-scratch-"
+
+// Scratch is a temporary folder that only this user can enter. It is safe for
+// concurrent use.
+type Scratch struct {
+	path  string
+	close func() error
+}
+
+// NewScratch makes a folder under os.TempDir and holds it until Close. It also
+// removes this user's folders whose holders have died.
+func NewScratch() (*Scratch, error) {
+	d, err := NewScratchIn(os.TempDir())
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a scratch folder: %w; set TMPDIR to a writable local folder", err)
+	}
+	return d, nil
+}
+
+// NewScratchIn is New under base, for work that will be renamed into place there.
+func NewScratchIn(base string) (*Scratch, error) {
+	base, err := filepath.Abs(base)
+	if err != nil {
+		return nil, err
+	}
+	path, release, err := ClaimDir(base, scratchPrefix)
+	if err != nil {
+		return nil, err
+	}
+	SweepDirs(base, scratchPrefix, RemoveAll)
+	return &Scratch{path, sync.OnceValue(func() error {
+		err := RemoveAll(path)
+		if errors.Is(err, errHurried) {
+			err = nil
+		}
+		return errors.Join(err, release())
+	})}, nil
+}
+
+// IsDiskFailure reports whether err says that a disk is full or broken.
+func IsDiskFailure(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EIO)
+}
+
+// Path returns the folder's absolute path.
+func (d *Scratch) Path() string { return d.path }
+
+// Make returns a new, empty subfolder. Its name is random because a fence can
+// read the host paths of its mounts.
+func (d *Scratch) Make() (string, error) {
+	path, err := os.MkdirTemp(d.path, "")
+	if err != nil {
+		return "", err
+	}
+	// The parent keeps others out; a fence's user may differ from ours.
+	return path, os.Chmod(path, 0o755)
+}
+
+// Close removes the folder and all that it holds. It is idempotent.
+func (d *Scratch) Close() error { return d.close() }
+
+// ClaimDir makes a folder in base whose name starts with prefix. [SweepDirs] spares it until release is called or this
+// process dies.
+func ClaimDir(base, prefix string) (path string, release func() error, err error) {
+	for range 100 { // a sweep can take the folder before it is locked
+		if path, err = os.MkdirTemp(base, prefix); err != nil {
+			return "", nil, err
+		}
+		var held *os.File
+		if held, err = openAndLock(path, openFolder, true); err == nil {
+			return path, held.Close, nil
+		}
+		if !errors.Is(err, ErrLocked) && !errors.Is(err, fs.ErrNotExist) {
+			return "", nil, errors.Join(err, os.Remove(path))
+		}
+	}
+	return "", nil, err
+}
+
+// SweepDirs calls remove on this user's folders in base that start with prefix and that nobody has claimed. A folder
+// that cannot be removed is left for the next sweep, since it is no reason to refuse new work.
+func SweepDirs(base, prefix string, remove func(path string) error) {
+	entries, _ := os.ReadDir(base)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), prefix) || !ownedByUs(entry) {
+			continue
+		}
+		path := filepath.Join(base, entry.Name())
+		if held, err := openAndLock(path, openFolder, true); err == nil {
+			_ = remove(path)
+			_ = held.Close()
+		}
+	}
+}
