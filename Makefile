@@ -53,6 +53,9 @@ test-data: $(DATA_DEPS)
 
 lint: $(GOLANGCI) lint-rust lint-loops
 	CGO_ENABLED=1 go vet -tags "tools data wasmtime" ./...
+	go build -o $(PLAINGO) ./mk/plaingo
+	CGO_ENABLED=1 go vet -vettool $(PLAINGO) -tags "tools data wasmtime" ./... $(TEST_GUESTS)
+	go -C bench vet -vettool $(PLAINGO) -tags peers .
 	GOOS=darwin go build ./...
 	GOOS=windows go build ./abi/... ./host/... ./guest-sdk/...
 	GOOS=wasip1 GOARCH=wasm go vet ./guest-sdk/harness

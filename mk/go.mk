@@ -1,7 +1,9 @@
-# The linter, and bubblewrap.
+# The linters, and bubblewrap.
 
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI := $(abspath $(TOOLS))/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+
+PLAINGO := $(abspath $(TOOLS))/plaingo
 
 # ./... leaves testdata out.
 TEST_GUESTS = $(sort $(dir $(wildcard ./host/testdata/*/main.go ./internal/*/testdata/*/main.go ./internal/*/*/testdata/*/main.go ./guest-sdk/*/testdata/*/main.go)))
