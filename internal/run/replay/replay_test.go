@@ -70,7 +70,7 @@ func TestReplay(t *testing.T) {
 		{"binary", `(?m)^{"type":"decision".*\n`, "", "decision"},
 		{"binary", `(?m)^{"type":"end".*\n`, "", "cut short"},
 		{"binary", `"type":"prompt"`, `type`, "line 4 of the trace is damaged"},
-		{"binary", `"format":1`, `"format":99`, "upgrade"},
+		{"binary", `"format":1`, `"format":99`, "use a newer one"},
 		{"binary", `"harness_digest":"sha256:`, `"harness_digest":"../`, "module is not at"},
 		{"binary", `\n`, "\r\n\r\n", "none"},
 		{"effects", `"text":"a side call"`, `"text":"another"`, "effect"},
