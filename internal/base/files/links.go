@@ -1,0 +1,61 @@
+package files
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// maxLinks is how many symbolic links one path may lead through, as in Linux.
+const maxLinks = 40
+
+// Resolve returns the absolute path, free of symbolic links, that name will lead to once its missing folders are made.
+// Unlike [filepath.EvalSymlinks], it accepts a path that does not exist or cannot be read, and follows a dangling link.
+func Resolve(name string) (string, error) {
+	rest, err := Abs(name)
+	if err != nil {
+		return "", err
+	}
+	var resolved, part string
+	for links := 0; rest != ""; {
+		if filepath.IsAbs(rest) {
+			volume := filepath.VolumeName(rest)
+			resolved = volume + string(filepath.Separator)
+			rest = rest[len(volume):]
+		}
+		part, rest, _ = strings.Cut(filepath.ToSlash(rest), "/")
+		rest = strings.TrimLeft(rest, "/")
+		next := filepath.Join(resolved, part)
+		target, err := os.Readlink(next)
+		if err != nil { // It is missing, or is not a link.
+			resolved = next
+			continue
+		}
+		links++
+		if links > maxLinks {
+			return "", errors.New("its links go round in a circle")
+		}
+		rest = target + "/" + rest
+	}
+	return resolved, nil
+}
+
+// Abs is [filepath.Abs] without the cleaning, which would cancel "link/.." although the system follows the link first.
+func Abs(name string) (string, error) {
+	if filepath.IsAbs(name) {
+		return name, nil
+	}
+	cwd, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	return cwd + string(filepath.Separator) + name, nil
+}
+
+// Same reports whether both paths exist and lead to the same file or folder.
+func Same(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
