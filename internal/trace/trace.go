@@ -3,8 +3,17 @@
 package trace
 
 import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/base/version"
 )
 
 // File is a trace's name in a trial's folder.
@@ -113,4 +122,101 @@ func (r *Record) message() message {
 		return r.Decision
 	}
 	return nil
+}
+
+// A Writer appends records to a file, each with one write. It is not safe for concurrent use.
+type Writer struct {
+	file *os.File
+	line bytes.Buffer
+	err  error
+}
+
+// Create starts a new trace.
+func Create(path string) (*Writer, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	return &Writer{file: file}, err
+}
+
+// Write adds a record. After a failure it writes no more, so a trace never has a gap.
+func (w *Writer) Write(r Record) error {
+	if w.err != nil {
+		return w.err
+	}
+	err := w.encode(&r)
+	// encoding/json writes this escape in place of a byte that is not UTF-8.
+	if m := r.message(); err == nil && m != nil && bytes.Contains(w.line.Bytes(), []byte(`\ufffd`)) {
+		r.Exact = m.Append(nil)
+		err = w.encode(&r)
+	}
+	if err == nil {
+		_, err = w.file.Write(w.line.Bytes())
+	}
+	if err != nil {
+		w.err = fmt.Errorf("writing the trace: %w", err)
+	}
+	return w.err
+}
+
+func (w *Writer) encode(r *Record) error {
+	w.line.Reset()
+	e := json.NewEncoder(&w.line)
+	e.SetEscapeHTML(false) // people grep for `>` and `&&`
+	return e.Encode(r)
+}
+
+// Close returns the first error of any write.
+func (w *Writer) Close() error { return errors.Join(w.err, w.file.Close()) }
+
+// maxLine holds the largest message with every byte escaped, and its exact form.
+const maxLine = 512 << 20
+
+// A Reader reads a trace one record at a time.
+type Reader struct {
+	Header *Header
+	lines  *bufio.Scanner
+	line   int
+}
+
+// NewReader reads a trace's header.
+func NewReader(from io.Reader) (*Reader, error) {
+	r := &Reader{lines: bufio.NewScanner(from)}
+	r.lines.Buffer(nil, maxLine)
+	first, err := r.Next()
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case err != nil || first.Header == nil:
+		return nil, errors.New("this is not a trace: it does not start with a header")
+	case first.Header.Format > Format:
+		return nil, version.NewerFormat("the trace", first.Header.Format, Format)
+	}
+	r.Header = first.Header
+	return r, nil
+}
+
+// Line returns the line of the last record.
+func (r *Reader) Line() int { return r.line }
+
+// Next returns the next record, with its text exact, or io.EOF.
+func (r *Reader) Next() (*Record, error) {
+	for r.lines.Scan() {
+		r.line++
+		line := bytes.TrimSpace(bytes.TrimPrefix(r.lines.Bytes(), []byte("\ufeff")))
+		if len(line) == 0 {
+			continue
+		}
+		record := new(Record)
+		err := json.Unmarshal(line, record)
+		if m := record.message(); err == nil && m != nil && record.Exact != nil {
+			err = m.Decode(record.Exact)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("line %d of the trace is damaged: %w", r.line, err)
+		}
+		return record, nil
+	}
+	if err := r.lines.Err(); err != nil {
+		return nil, fmt.Errorf("after line %d of the trace: %w", r.line, err)
+	}
+	return nil, io.EOF
 }

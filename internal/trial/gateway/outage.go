@@ -1,11 +1,13 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model"
@@ -134,4 +136,82 @@ func (o *Outages) over(m *model.Model) {
 		delete(o.ongoing, m.Ref)
 		o.Note(m.Ref + " is answering again.")
 	}
+}
+
+// tinyCall returns the smallest request that shows whether c's model works.
+func tinyCall(c *call) *call {
+	draft := wire.Draft{
+		Messages: c.Format.Encode(abi.Message{Role: abi.RoleUser, Text: "Reply with OK."}),
+		Params:   abi.ModelParams{Model: c.model.Name, MaxOutputTokens: 16},
+		Stream:   c.Stream,
+	}
+	return &call{model: c.model, Call: model.Call{Format: c.Format, Body: c.Format.Compose(c.model.FitDraft(draft)), Stream: c.Stream}}
+}
+
+// probe reports whether c's model answers a tiny request. That tells a provider's failure on one request from an outage.
+func (g *Gateway) probe(c *call) bool { return g.probeIn(g.ctx, c) }
+
+func (g *Gateway) probeIn(ctx context.Context, c *call) bool {
+	defer g.cfg.Budget.Pause(awake.Now())()
+	tiny := tinyCall(c)
+	t := g.try(ctx, tiny, silence{first: g.cfg.Retry.Silent, later: g.cfg.Retry.Silent})
+	g.chargeOverhead(tiny, t)
+	if t.err == nil {
+		c.model.Health.NoteSmallAnswer()
+	}
+	return t.err == nil
+}
+
+// errHungUp ends a call that the provider has failed on, and that the agent no longer waits for. The episode goes on.
+var errHungUp = errors.New("the agent has hung up")
+
+// abandoned follows the agent's calls that never got an answer, since the agent hung up or the episode ended. Calls are
+// numbered as they begin. One is forgotten once a later one has been answered, which shows that the agent asked again.
+type abandoned struct {
+	mu       sync.Mutex
+	begun    int
+	answered int   // the highest number that was answered
+	troubled int   // the highest on which the provider had failed, or had long been silent
+	last     *call // the one with the highest number of all
+}
+
+func (a *abandoned) begin() (number int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.begun++
+	return a.begun
+}
+
+func (a *abandoned) answer(c *call) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.answered = max(a.answered, c.number)
+}
+
+func (a *abandoned) add(c *call, troubled bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if troubled {
+		a.troubled = max(a.troubled, c.number)
+	}
+	if a.last == nil || c.number > a.last.number {
+		a.last = c
+	}
+}
+
+// Stalled says whether an episode that ended with a call unanswered was lost to the provider. Call it after Close. The
+// error is an [*Outage] if so, or ctx's cause.
+func (g *Gateway) Stalled(ctx context.Context) error {
+	a := &g.abandoned
+	if a.last == nil || a.last.number <= a.answered || a.last.model.Scripted {
+		return nil
+	}
+	if a.troubled <= a.answered && g.probeIn(ctx, a.last) {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	m := a.last.model
+	return outage(m, "the agent gave up on a call that %s had left unanswered; check the provider, or raise the agent's own timeout", m.Where())
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
@@ -196,4 +197,27 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 		return min(max(date.Sub(now), 0), most)
 	}
 	return cmp.Or(number("Retry-After-Ms", time.Millisecond), number("Retry-After", time.Second))
+}
+
+// A Pace is what the gateways of a run tell each other, and the run, of rate limits. A nil one counts nothing.
+type Pace struct{ limited, answered atomic.Int64 }
+
+// Limited counts the tries that met a rate limit.
+func (p *Pace) Limited() int64 { return p.limited.Load() }
+
+func (p *Pace) answers() int64 {
+	if p == nil {
+		return 0
+	}
+	return p.answered.Load()
+}
+
+func (p *Pace) note(t *try) {
+	switch {
+	case p == nil:
+	case t.err == nil:
+		p.answered.Add(1)
+	case t.limited():
+		p.limited.Add(1)
+	}
 }

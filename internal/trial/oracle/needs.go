@@ -1,8 +1,12 @@
 package oracle
 
 import (
+	"context"
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
 	"net"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -10,6 +14,8 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 // On the untouched workspace, sound tests also miss things: the program or the server that the agent is to make. With no
@@ -106,4 +112,86 @@ func readText(dirs ...string) string {
 		})
 	}
 	return strings.ToLower(content.String())
+}
+
+var (
+	runsModule = regexp.MustCompile(`(?m)^[^#\n]*\b(python[\d.]*)\s+(?:-[A-Za-z]\s+)*-m\s+(\w+)`)
+	otherShell = regexp.MustCompile(`^#![^\n]*\b(da|a)?sh\b`)
+	// getsTools matches a script that may install its tools, or take them from a place of its own.
+	getsTools = regexp.MustCompile(`(?m)PATH|\b(install|venv|activate|uvx?|conda|poetry)\b|(^|[\s;])(source|\.)\s`)
+)
+
+// toolChecks returns, by name, a shell line for each usual tool that the test.sh in dir counts on finding. The line
+// fails if the tool is not there.
+func toolChecks(dir string) map[string]string {
+	script, _ := text.ReadFile(filepath.Join(dir, "test.sh"), perFile) // a larger one shows nothing
+	if getsTools.Match(script) {
+		return nil
+	}
+	checks := map[string]string{}
+	for _, m := range runsModule.FindAllStringSubmatch(string(script), -1) {
+		if python, module := m[1], m[2]; slices.Contains(hostTools, module) {
+			checks[module] = python + ` -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("` + module + `"))'`
+		}
+	}
+	if !otherShell.Match(script) { // bash notes a missing command itself, and only if the script gets that far
+		return checks
+	}
+	for _, tool := range hostTools {
+		if checks[tool] == "" && strings.Contains(string(script), tool) && callsTool(dir, tool) {
+			checks[tool] = "command -v " + tool
+		}
+	}
+	return checks
+}
+
+// lookForTools notes the usual tools that are missing, for tests that would hide it. It runs before the tests and outside
+// the workspace, so that it starts no code of the agent's that could then change the reward.
+func (b *Bench) lookForTools(ctx context.Context, f *sandbox.Fence, env []string) {
+	for name, check := range toolChecks(b.path("tests")) {
+		exit, err := f.Run(ctx, fence.Command{Args: []string{b.job.Site.Shell(), "-c", "cd / && " + check}, Env: env})
+		if err == nil && exit != 0 { // an error will meet the tests too
+			b.observed.add(missingProgram, name)
+		}
+	}
+}
+
+var programDirs = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
+
+// hostPatterns match the host's programs, and the folders that change when a library is installed or removed.
+var hostPatterns = []string{
+	"/usr/bin/*", "/usr/sbin/*", "/usr/local/bin/*", "/usr/local/sbin/*", "/usr/lib/*", "/usr/local/lib/*",
+	"/usr/lib/python*/*-packages", "/usr/local/lib/python*/*-packages", "/etc/ld.so.cache", "/bin/", "/lib/",
+}
+
+// hostTools are the usual programs and modules that tests use. No agent can install one in the host's system folders.
+var hostTools = strings.Fields(`awk bash cargo cc clang cmake curl g++ gcc git go java javac jq make node npm npx numpy pandas perl php
+	pip pip3 pytest python python3 ruby rustc scipy sqlite3 uv uvx wget`)
+
+// absentTools checks what the tests report missing against the host's folders.
+func absentTools(signs []Sign) (absent []string) {
+	for _, sign := range signs {
+		found := func(dir string) bool {
+			_, err := os.Stat(filepath.Join(dir, sign.Name))
+			return err == nil
+		}
+		if sign.Kind == missingProgram && slices.Contains(hostTools, sign.Name) && !slices.ContainsFunc(programDirs, found) {
+			absent = append(absent, sign.Name)
+		}
+	}
+	return absent
+}
+
+// hostState returns a digest that changes when a file that matches does. Machines made from one image give the same.
+func hostState(patterns []string) string {
+	sum := sha256.New()
+	for _, pattern := range patterns {
+		names, _ := filepath.Glob(pattern) // the pattern is valid
+		for _, name := range names {
+			if info, err := os.Stat(name); err == nil {
+				fmt.Fprintln(sum, name, info.Size(), uint32(info.Mode()), info.ModTime().UnixNano())
+			}
+		}
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
 }

@@ -3,8 +3,12 @@ package gateway
 import (
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"net/http"
+	"strconv"
+	"strings"
+	"sync"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
@@ -100,3 +104,108 @@ func (h hooks) Stop(finalText string) (*abi.StopDecision, error) {
 }
 
 func (h hooks) Cannot(hook abi.Hook, reason string) error { return h.end(bad(hook, "%s", reason)) }
+
+// origin is the model call that a reply came from. A sub-agent's has the main agent's latest turn.
+type origin struct {
+	turn         uint32
+	conversation string
+	sub          bool
+}
+
+type origins struct {
+	mu        sync.Mutex
+	latest    origin // of the main agent
+	byCall    map[string]origin
+	subAgents map[string]string // our names, which are the same in every episode, by the agent's ids
+}
+
+func (s *origins) record(o origin, calls []abi.ToolCall) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !o.sub {
+		s.latest = o
+	}
+	if s.byCall == nil {
+		s.byCall = map[string]origin{}
+	}
+	for _, c := range calls {
+		if c.ID != "" {
+			s.byCall[strings.Clone(c.ID)] = o // a copy, which does not keep the whole reply alive
+		}
+	}
+}
+
+func (s *origins) subAgent(id string) origin {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.subAgents == nil {
+		s.subAgents = map[string]string{}
+	}
+	id = id[:min(len(id), 200)]
+	if s.subAgents[id] == "" {
+		s.subAgents[strings.Clone(id)] = "sub-" + strconv.Itoa(len(s.subAgents)+1)
+	}
+	return origin{s.latest.turn, s.subAgents[id], true}
+}
+
+// of returns the turn that made a call, or else the latest.
+func (s *origins) of(subAgent, callID string) origin {
+	if subAgent != "" {
+		return s.subAgent(subAgent)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(s.byCall[callID], s.latest, origin{conversation: abi.MainConversation})
+}
+
+// patches remembers the tool results that a session has replaced, so that history never changes. A call's id is not
+// enough to go by: some servers give the same one in every turn.
+type patches struct {
+	mu   sync.Mutex
+	made map[patchKey]abi.ToolResult
+}
+
+type patchKey struct {
+	callID     string
+	occurrence int    // of the id in the request, by turn
+	original   uint64 // a hash, since a summary shifts the occurrences
+}
+
+var patchSeed = maphash.MakeSeed()
+
+// apply takes the session's results for the latest call with each id. It reports whether it changed the request.
+func (p *patches) apply(q *question) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.made)+len(q.reading.Results) == 0 {
+		return false
+	}
+	if p.made == nil {
+		p.made = map[patchKey]abi.ToolResult{}
+	}
+	var turns []int // of each result, in order
+	calls := map[string]int{}
+	for _, m := range q.request.Messages {
+		for _, c := range m.ToolCalls {
+			calls[c.ID]++
+		}
+		for _, r := range m.ToolResults {
+			turns = append(turns, calls[r.CallID])
+		}
+	}
+	return q.request.SetResults(q.format, func(old abi.ToolResult) (abi.ToolResult, bool) {
+		key := patchKey{old.CallID, turns[0], maphash.String(patchSeed, old.Output)}
+		turns = turns[1:]
+		result, ok := p.made[key]
+		if !ok && key.occurrence == calls[old.CallID] {
+			if result, ok = q.reading.Results[old.CallID]; ok && len(p.made) < maxPatches {
+				key.callID, result.CallID, result.Output = strings.Clone(key.callID), strings.Clone(result.CallID), strings.Clone(result.Output)
+				p.made[key] = result
+			}
+		}
+		return result, ok
+	})
+}
+
+// maxPatches is far more tool calls than an episode makes.
+const maxPatches = 100_000
