@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
@@ -99,4 +100,83 @@ func (m *Model) AgentEnv(gatewayURL, token string) []string {
 // Silent returns a script that has nothing to say, for an episode that needs no model.
 func Silent() *Model {
 	return &Model{Ref: scripted, Name: scripted, Scripted: true, Health: new(Health), format: wire.OpenAI, script: new(script.Script)}
+}
+
+// Fit returns e so that its effort, cap and temperature are written as m takes them, or left out.
+func (m *Model) Fit(e wire.Edit) wire.Edit {
+	e.Target = m.Target()
+	return e
+}
+
+// FitDraft is [Model.Fit] for a request that we write ourselves and send straight to m.
+func (m *Model) FitDraft(d wire.Draft) wire.Draft {
+	d.Target, d.AskUsage = m.Target(), true
+	return d
+}
+
+// oldCapModels matches the models whose makers' own servers reject or ignore max_completion_tokens.
+var oldCapModels = text.LazyRegexp(`deepseek|[a-z]stral|mixtral|\bglm-`)
+
+// Target returns what the formats need to know of m.
+func (m *Model) Target() wire.Target {
+	if m.Scripted {
+		return wire.Target{}
+	}
+	name := strings.ToLower(m.Name)
+	t := wire.Target{
+		Traits:     m.Traits,
+		Claude:     strings.Contains(name, "claude") || m.Traits.Reasoning == price.Adaptive,
+		Gemini:     strings.Contains(name, "gemini"),
+		OldCapName: m.provider.name == "ollama" || oldCapModels().MatchString(name),
+	}
+	t.AskToCache = t.Claude && (m.provider.name == "openrouter" || m.base.Hostname() == "openrouter.ai")
+	return t
+}
+
+// Advice is the user's next step after the provider's error.
+func (m *Model) Advice(f *wire.Fault) string {
+	switch f.Kind() {
+	case wire.Unpaid:
+		return "add credit or raise the account's limit"
+	case wire.OverTier:
+		return "the request is larger than the account's tier allows in a minute, so raise the tier or use another account"
+	case wire.RateLimited:
+		return "lower --jobs or try later"
+	case wire.BadKey:
+		return m.KeyAdvice()
+	case wire.NotFound:
+		return "check the model's name, and that the base URL is one to which " + m.format.API().Endpoint + " can be added"
+	case wire.Redirected:
+		return "redirects are not followed, so give the final address as the base URL"
+	case wire.WrongFormat:
+		return "this model takes tools only in the Responses format, so use a provider and an agent that speak it"
+	case wire.StaleThinking:
+		return "the agent or cavesson has sent thinking that no longer fits the history, so report this with the trial's trace"
+	case wire.TooLong:
+		return "give the server a larger context, or choose a model that has one"
+	case wire.Unavailable, wire.ServerError:
+		return "check that the provider is up and that the base URL is right"
+	}
+	return "check the account, the server's settings and the model's name"
+}
+
+// KeyAdvice is the next step for when the provider refuses the key.
+func (m *Model) KeyAdvice() string {
+	if m.Scripted {
+		return "check the script"
+	}
+	var variables []string
+	for _, h := range m.provider.headers {
+		variables = append(variables, h.variable)
+	}
+	headers := strings.Join(variables, " and ")
+	switch {
+	case m.provider.keyVar == "" && headers == "":
+		return "it may want a key, so add key=VARIABLE to --provider " + m.provider.name
+	case m.provider.keyVar == "":
+		return "check the headers from " + headers
+	case headers == "":
+		return "check that " + m.provider.keyVar + " holds a key that may use this model"
+	}
+	return "check that " + m.provider.keyVar + " holds a key that may use this model, and the headers from " + headers
 }

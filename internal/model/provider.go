@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -141,4 +142,30 @@ func (p *provider) parseBase(base, from string) (*url.URL, error) {
 	}
 	u.Path = cmp.Or(u.Path, "/")
 	return u, nil
+}
+
+// An extraHeader goes with every request to a provider. Its value comes from a variable, as a key does.
+type extraHeader struct{ name, variable string }
+
+var (
+	headerName = text.LazyRegexp(`^[A-Za-z][\w-]{0,99}$`)
+	// reservedHeaders describe the request's body or its connection.
+	reservedHeaders = []string{"Accept-Encoding", "Connection", "Content-Encoding", "Content-Length", "Content-Type", "Host", "Transfer-Encoding", "Upgrade"}
+)
+
+// addHeader reads NAME:VARIABLE. It quotes nothing that could be a value.
+func (p *provider) addHeader(text string) error {
+	name, variable, _ := strings.Cut(text, ":")
+	if !headerName().MatchString(name) || !variableName().MatchString(variable) {
+		return errors.New("header= takes NAME:VARIABLE, with no space; the variable, in capitals, holds the value")
+	}
+	name = http.CanonicalHeaderKey(name)
+	if slices.Contains(reservedHeaders, name) {
+		return fmt.Errorf("the header %s is one that cavesson sets itself; leave it out", name)
+	}
+	if slices.ContainsFunc(p.headers, func(h extraHeader) bool { return h.name == name }) {
+		return fmt.Errorf("the header %s is there twice; keep one", name)
+	}
+	p.headers = append(p.headers, extraHeader{name, variable})
+	return nil
 }

@@ -1,6 +1,12 @@
 package price
 
-import "github.com/cavesson-dev/cavesson/internal/base/text"
+import (
+	_ "embed" // the built-in table
+	"slices"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/internal/base/text"
+)
 
 // An Entry is what a table holds for one model.
 type Entry struct {
@@ -31,4 +37,63 @@ func (t Table) Find(names ...string) Entry {
 		}
 	}
 	return Entry{}
+}
+
+// builtin has one line for each model, so a lookup parses only the line that it needs.
+//
+//go:embed prices.yaml
+var builtin string
+
+// vendors are the providers whose models nobody else can host with other traits.
+var vendors = []string{"openai", "anthropic", "gemini"}
+
+// Builtin returns what the program itself knows of a provider's model. A vendor's model behind another provider or
+// a proxy has the vendor's traits, but not its price or its last day. The exception is OpenRouter, which charges the
+// vendors' own prices.
+func Builtin(provider, name string) Entry {
+	for _, ref := range []string{provider + "/" + name, provider + "/" + Undated(name)} {
+		if e, ok := builtinEntry(func(key string) bool { return key == ref }); ok {
+			return e
+		}
+	}
+	bare := bareName(name)
+	e, _ := builtinEntry(func(key string) bool {
+		vendor, model, _ := strings.Cut(key, "/")
+		return slices.Contains(vendors, vendor) && strings.ReplaceAll(model, ".", "-") == bare
+	})
+	e.Retires = ""
+	// A variant such as :free or :nitro has a price of its own.
+	if provider != "openrouter" || strings.Contains(name, ":") {
+		e.Price = nil
+	}
+	return e
+}
+
+// builtinEntry returns the first entry whose PROVIDER/NAME matches.
+func builtinEntry(matches func(key string) bool) (Entry, bool) {
+	for line := range strings.Lines(builtin) {
+		key, _, ok := strings.Cut(line, ": {")
+		if !ok || !matches(key) {
+			continue
+		}
+		t, err := parseYAML([]byte(line))
+		if err != nil {
+			panic(err) // a test parses every line
+		}
+		return t[key], true
+	}
+	return Entry{}, false
+}
+
+var (
+	hostPrefix = text.LazyRegexp(`^(.*/)?(([a-z-]+\.)?(anthropic|openai)\.|databricks-)?`)
+	hostSuffix = text.LazyRegexp(`(-v\d+)?([:@].*)?$`)
+)
+
+// bareName undoes what clouds and proxies do to a vendor's name for a model. Both anthropic/claude-haiku-4.5:nitro
+// and us.anthropic.claude-haiku-4-5-20251001-v1:0 become claude-haiku-4-5.
+func bareName(name string) string {
+	name = hostPrefix().ReplaceAllString(strings.ToLower(name), "")
+	name = hostSuffix().ReplaceAllString(name, "")
+	return strings.ReplaceAll(Undated(name), ".", "-")
 }

@@ -78,24 +78,6 @@ const (
 	Declined
 )
 
-// A service is one vendor's API.
-type service interface {
-	// admit checks the headers, and that the model exists.
-	admit(r *Request) *refusal
-	// check applies the rules for a request's body.
-	check(r *Request) *refusal
-	tooLong(tokens, limit int) *refusal
-	errorBody(*refusal) object
-	// prompt returns the request in the order in which it is cached.
-	prompt(r *Request) []segment
-	// reply adds to the script's reply what the real service would: reasoning, the ending and the usage.
-	reply(r *Request, scripted gjson.Result, u usage) object
-	// stream returns a whole reply as server-sent events.
-	stream(r *Request, reply gjson.Result) []string
-}
-
-var services = map[string]service{"openai": chat{}, "openai-responses": responses{}, "anthropic": messages{}, "gemini": gemini{}}
-
 // Start serves a script's text on loopback until the test ends.
 func Start(t testing.TB, rules string) *Server {
 	t.Helper()

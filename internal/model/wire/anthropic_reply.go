@@ -2,10 +2,12 @@ package wire
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 func (f anthropic) ReadReply(body string) (*Reply, error) {
@@ -112,4 +114,78 @@ func (s *anthropicStream) addDelta(index int64, delta gjson.Result) {
 func (s *anthropicStream) Reply() (*Reply, bool) {
 	s.reply.Usage = s.usage.total()
 	return s.sofar().settle(false), s.ended
+}
+
+func (anthropic) assemble(events []gjson.Result) string {
+	var blocks []*pieces
+	at := map[int64]*pieces{}
+	inputs := map[*pieces][]string{}
+	for _, event := range events {
+		index, delta := event.Get("index").Int(), event.Get("delta")
+		switch kind, block := event.Get("type").Str, at[index]; {
+		case kind == "content_block_start":
+			block = new(pieces)
+			block.add(event.Get("content_block"), "text", "thinking", "signature")
+			blocks, at[index] = append(blocks, block), block
+		case kind != "content_block_delta" || block == nil:
+		case delta.Get("partial_json").Exists():
+			inputs[block] = append(inputs[block], delta.Get("partial_json").Str)
+		case delta.Get("type").Str != "citations_delta": // a client need not send those back
+			block.add(gjson.Parse(remove(delta.Raw, "type")), "text", "thinking", "signature", "content")
+		}
+	}
+	for block, input := range inputs {
+		if joined := strings.Join(input, ""); joined != "" {
+			block.set("input", objectOrEmpty(joined))
+		}
+	}
+	return `{"content":` + piecesArray(blocks) + "}"
+}
+
+// anthropicCounts counts as the API does: cached tokens apart from the rest of the input.
+type anthropicCounts struct{ fresh, read, written, forAnHour, output int64 }
+
+// update takes running totals, of which an event may leave out any.
+func (c *anthropicCounts) update(v gjson.Result) {
+	c.fresh = cmp.Or(count(v.Get("input_tokens")), c.fresh)
+	c.read = cmp.Or(count(v.Get("cache_read_input_tokens")), c.read)
+	c.written = cmp.Or(count(v.Get("cache_creation_input_tokens")), c.written)
+	c.forAnHour = cmp.Or(count(v.Get("cache_creation.ephemeral_1h_input_tokens")), c.forAnHour)
+	c.output = cmp.Or(count(v.Get("output_tokens")), c.output)
+}
+
+func (c *anthropicCounts) usage() budget.Usage {
+	return budget.Usage{
+		InputTokens: c.fresh + c.read + c.written, CachedTokens: c.read, CacheWriteTokens: c.written,
+		CacheWrite1hTokens: min(c.forAnHour, c.written), OutputTokens: c.output,
+	}
+}
+
+// anthropicUsage follows the usage of one reply.
+type anthropicUsage struct {
+	top anthropicCounts
+	// besides is what the top-level counts leave out: the iterations that compacted the context or asked an advisor.
+	besides budget.Usage
+}
+
+func (u *anthropicUsage) update(v gjson.Result) {
+	u.top.update(v)
+	iterations := v.Get("iterations")
+	if !given(iterations) {
+		return
+	}
+	u.besides = budget.Usage{}
+	for _, iteration := range iterations.Array() {
+		if kind := iteration.Get("type").Str; kind != "message" && kind != "fallback_message" {
+			var c anthropicCounts
+			c.update(iteration)
+			u.besides.Add(c.usage())
+		}
+	}
+}
+
+func (u *anthropicUsage) total() budget.Usage {
+	total := u.top.usage()
+	total.Add(u.besides)
+	return total
 }

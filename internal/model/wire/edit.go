@@ -6,6 +6,40 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
+// Edit is a change to a request. The zero value changes nothing.
+type Edit struct {
+	System       *string
+	AppendSystem string
+	// Messages, unless nil, are the raw messages to send in place of [Request.Messages].
+	Messages  []string
+	AddTools  []abi.Tool
+	HideTools map[string]bool
+	// Params.Model is the name on the wire, not an alias.
+	Params abi.ModelParams
+	// Target is the model that Params are fitted to.
+	Target Target
+}
+
+// Draft is a request that we write ourselves.
+type Draft struct {
+	System   string
+	Messages []string // raw
+	Tools    []abi.Tool
+	// Params.Model is the name on the wire, not an alias.
+	Params abi.ModelParams
+	// Target is the model that Params are fitted to.
+	Target Target
+	// Cache asks the provider to keep the prompt for a request that extends this one.
+	Cache bool
+	// Stream asks for a streamed reply, where the body says that.
+	Stream bool
+	// AskUsage asks for the usage in a stream, which Chat Completions leaves out otherwise.
+	AskUsage bool
+}
+
+// Unstreamed returns a request's body so that it asks for a whole reply, in any format.
+func Unstreamed(body string) string { return remove(remove(body, "stream"), "stream_options") }
+
 func paragraphs(first, second string) string {
 	if first == "" || second == "" {
 		return first + second

@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // ErrMalformed is a reply that is neither an answer nor an error in the format.
@@ -81,21 +85,6 @@ func (f *Fault) RetryDelay() time.Duration {
 	return max(delay, 0)
 }
 
-// document returns a reply or an event, or the error that it holds.
-func document(body string) (gjson.Result, error) {
-	if !IsObject(body) {
-		return gjson.Result{}, ErrMalformed
-	}
-	doc := gjson.Parse(body)
-	if given(doc.Get("error")) {
-		return doc, ReadFault(http.StatusOK, body)
-	}
-	if choice := doc.Get("choices.0"); choice.Get("finish_reason").Str == "error" { // a router whose upstream failed
-		return doc, ReadFault(http.StatusOK, choice.Raw)
-	}
-	return doc, nil
-}
-
 // line returns the error's body as one line of JSON in a format.
 func (f *Fault) line(format Format) string {
 	if IsObject(f.Body) && gjson.Get(f.Body, "error").IsObject() {
@@ -116,3 +105,123 @@ func errorType(status int) string {
 	}
 	return "invalid_request_error"
 }
+
+// FaultKind says what a provider's error is about. Only [TooLong], [Moderated] and [BadCall] can lead to a grade, so
+// an error that is not recognised costs a precise message, and never a wrong reward.
+type FaultKind int
+
+const (
+	// Rejected is any refusal that is not understood.
+	Rejected FaultKind = iota
+	// TooLong is a request that does not fit the model's context.
+	TooLong
+	// Moderated is a request or a reply that the provider's content policy has blocked.
+	Moderated
+	// BadCall is a tool call of the model's that the provider could not read.
+	BadCall
+	// RateLimited passes once fewer calls are made.
+	RateLimited
+	// Unavailable is an overload or a timeout at the provider, which passes.
+	Unavailable
+	// ServerError may be an outage, or a failure on this one request.
+	ServerError
+	// Unpaid is an account that is out of credit, or at a limit on its spend or its daily quota.
+	Unpaid
+	// OverTier is a request that is larger than the account may send in a minute.
+	OverTier
+	// BadKey is a key that the provider does not know, or that may not use the model.
+	BadKey
+	// NotFound is an unknown model or path.
+	NotFound
+	// Redirected is an answer that points to another address.
+	Redirected
+	// WrongFormat is a Chat Completions request with tools, for a model that takes tools only through Responses.
+	WrongFormat
+	// StaleThinking is a thinking block that follows another history than it was written for. The gateway is to prevent that.
+	StaleThinking
+)
+
+// Kind sorts the error: by its codes where providers have any, by their words where they have not, and else by its status.
+func (f *Fault) Kind() FaultKind {
+	status, words := f.Status, strings.ToLower(f.Message)
+	switch {
+	case status == http.StatusPaymentRequired && strings.Contains(f.Body, "in_flight_budget"): // OpenRouter, until calls under way end
+		return RateLimited
+	case status == http.StatusPaymentRequired || f.hasCode(unpaidCode) || unpaidWords().MatchString(words):
+		return Unpaid
+	case (status == http.StatusTooManyRequests || status == http.StatusRequestEntityTooLarge) && overTierWords().MatchString(words):
+		return OverTier
+	case status == http.StatusTooManyRequests:
+		return RateLimited
+	case f.MalformedCall():
+		return BadCall
+	case f.TooLong():
+		return TooLong
+	case status < 500 && (f.hasCode(moderatedCode) || moderatedWords().MatchString(words)):
+		return Moderated
+	case f.NeedsResponses():
+		return WrongFormat
+	case strings.Contains(words, "bound to a different conversation"):
+		return StaleThinking
+	case status == http.StatusUnauthorized || status == http.StatusForbidden || f.hasCode(keyCode):
+		return BadKey
+	case status == http.StatusNotFound || slices.Contains(f.codes, "model_not_found"):
+		return NotFound
+	case status == http.StatusInternalServerError:
+		return ServerError
+	case status == http.StatusRequestTimeout || status == http.StatusConflict || status > http.StatusNotImplemented:
+		return Unavailable
+	case status >= 300 && status < 400:
+		return Redirected
+	}
+	return Rejected
+}
+
+var (
+	unpaidCode     = text.LazyRegexp(`^(insufficient_quota|billing_\w+|budget_exceeded|credit_balance_exhausted|\w*(spend|usage)_limit_(reached|exceeded))$|PerDay`)
+	unpaidWords    = text.LazyRegexp(`^(your credit balance is too low|you have reached your specified)`)
+	overTierWords  = text.LazyRegexp(`^request (body )?too large for`)
+	tooLargeWords  = text.LazyRegexp(`(request|prompt|input|payload|body)[\w ]{0,12} (too (large|long)|exceeds)|context (length|window|size|limit)`)
+	keyCode        = text.LazyRegexp(`^(invalid_api_key|API_KEY_\w+)$`)
+	moderatedCode  = text.LazyRegexp(`^(content_filter|(bio|cyber)_policy|\w*(content|misalignment)_policy_violation|ResponsibleAIPolicyViolation|data_inspection_failed)$`)
+	moderatedWords = text.LazyRegexp(`(input|prompt|content) was flagged|blocked by content filtering|rejected as a result of our safety system`)
+	tooLongCode    = text.LazyRegexp(`^(context_length_exceeded|exceed_context_size_error|string_above_max_length|request_too_large)$`)
+	tooLongWords   = text.LazyRegexp(`(prompt|input) is too long|maximum (context|prompt|input) length|exceeds the maximum number of tokens|` +
+		`(exceed\w*|longer than) [\w' ]{0,30}context (length|window|size|limit)|context (length|window|size|limit)[\w ]{0,10} exceeded|reduce the length of the messages`)
+)
+
+func (f *Fault) hasCode(pattern func() *regexp.Regexp) bool {
+	return slices.ContainsFunc(f.codes, pattern().MatchString)
+}
+
+// TooLong reports whether the request is too large for the model.
+func (f *Fault) TooLong() bool {
+	switch f.Status {
+	case http.StatusRequestEntityTooLarge: // what is not JSON comes from a proxy, whose limit is not the model's
+		return f.hasCode(tooLongCode) || IsObject(f.Body) && tooLargeWords().MatchString(strings.ToLower(f.Message))
+	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError: // the last from local servers
+		return f.hasCode(tooLongCode) || tooLongWords().MatchString(strings.ToLower(f.Message))
+	}
+	return false
+}
+
+// MalformedCall reports whether the provider could not read a tool call that the model wrote.
+func (f *Fault) MalformedCall() bool {
+	return slices.Contains(f.codes, "tool_use_failed") || // Groq
+		strings.HasPrefix(f.Message, "Failed to parse tool call arguments") // llama.cpp
+}
+
+// NeedsResponses reports whether the provider asks for the request to be sent in the Responses format.
+func (f *Fault) NeedsResponses() bool {
+	return (f.Status == http.StatusBadRequest || f.Status == http.StatusNotFound) && needsResponsesWords().MatchString(strings.ToLower(f.Message))
+}
+
+var needsResponsesWords = text.LazyRegexp(`(use|using|only supported in) (the )?(/?v1/responses|responses api)`)
+
+// RefusesStreams reports whether the provider may have rejected the request for asking for a stream, as OpenAI does for
+// some models until an organisation is verified.
+func (f *Fault) RefusesStreams() bool {
+	return f.Kind() == Rejected && streamWords().MatchString(strings.ToLower(f.Message))
+}
+
+var streamWords = text.LazyRegexp(`\bstream(ing|_options)?\b`)

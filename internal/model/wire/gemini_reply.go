@@ -3,11 +3,13 @@ package wire
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 // ReadReply reads a whole reply as what it is, a stream of one chunk.
@@ -81,4 +83,50 @@ func (s *geminiStream) Reply() (*Reply, bool) {
 	r.Message.Role, r.Message.Text = abi.RoleAssistant, strings.Join(s.content.texts, "")
 	r.Usage = s.usage.total()
 	return r.settle(s.blocked), r.FinishReason != ""
+}
+
+// assemble joins only parts that are plain text, since a signature must stay on the part that it came on.
+func (gemini) assemble(events []gjson.Result) string {
+	var parts []*pieces
+	lastKind := ""
+	for _, event := range events {
+		for _, part := range event.Get("candidates.0.content.parts").Array() {
+			kind := ""
+			if len(gjson.Parse(remove(part.Raw, "text", "thought")).Map()) == 0 {
+				kind = "thought: " + strconv.FormatBool(part.Get("thought").Bool())
+			}
+			if kind == "" || kind != lastKind {
+				parts = append(parts, new(pieces))
+			}
+			parts[len(parts)-1].add(part, "text")
+			lastKind = kind
+		}
+	}
+	return `{"candidates":[{"content":{"parts":` + piecesArray(parts) + "}}]}"
+}
+
+// geminiUsage follows the usage of one reply. The prompt's count includes the cached tokens.
+type geminiUsage struct{ prompt, toolPrompt, cached, candidates, thoughts, all int64 }
+
+// update takes a chunk's counts, of which it may leave out any. The last count is the true one: the first chunks of a
+// stream hold an estimate, which may be higher.
+func (u *geminiUsage) update(v gjson.Result) {
+	before := *u
+	u.prompt = cmp.Or(count(v.Get("promptTokenCount")), u.prompt)
+	u.toolPrompt = cmp.Or(count(v.Get("toolUsePromptTokenCount")), u.toolPrompt)
+	u.cached = cmp.Or(count(v.Get("cachedContentTokenCount")), u.cached)
+	u.candidates = cmp.Or(count(v.Get("candidatesTokenCount")), u.candidates)
+	u.thoughts = cmp.Or(count(v.Get("thoughtsTokenCount")), u.thoughts)
+	if all := count(v.Get("totalTokenCount")); all > 0 || *u != before { // an earlier total says nothing of later counts
+		u.all = all
+	}
+}
+
+func (u *geminiUsage) total() budget.Usage {
+	input, output := u.prompt+u.toolPrompt, u.candidates+u.thoughts
+	// The total settles whether the candidates' count includes the thoughts, which differs between servers.
+	if rest := u.all - input; input > 0 && rest > 0 && rest >= max(u.candidates, u.thoughts) {
+		output = rest
+	}
+	return budget.Usage{InputTokens: input, CachedTokens: min(u.cached, input), OutputTokens: output}
 }

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -72,3 +73,53 @@ func editable(v gjson.Result) string {
 	}
 	return "{}"
 }
+
+// each calls f on the items of a field that must be a list if it is there.
+func each(o object, name string, f func(gjson.Result) error) (err error) {
+	v := o[name]
+	if v.Type == gjson.Null {
+		return nil
+	}
+	if !v.IsArray() {
+		return fmt.Errorf("%q must be a list", name)
+	}
+	i := 0
+	v.ForEach(func(_, item gjson.Result) bool {
+		if err = f(item); err != nil {
+			err = fmt.Errorf("%s[%d]: %w", name, i, err)
+		}
+		i++
+		return err == nil
+	})
+	return err
+}
+
+// given reports whether v is more than the null or empty list that SDKs write for an unused field.
+func given(v gjson.Result) bool {
+	return v.Type != gjson.Null && (!v.IsArray() || !blank(v.Raw[1:len(v.Raw)-1]))
+}
+
+// contentText returns the text of content that is a string or a list of parts.
+func contentText(content gjson.Result) string {
+	if !content.IsArray() {
+		return content.Str
+	}
+	var parts []string
+	for _, part := range content.ForEach {
+		if t := part.Get("text").Str; t != "" {
+			parts = append(parts, t)
+		}
+	}
+	return strings.Join(parts, "\n")
+}
+
+// rawItems returns the items of a list, or a lone value, as they are written.
+func rawItems(list gjson.Result) (items []string) {
+	for _, item := range list.Array() {
+		items = append(items, item.Raw)
+	}
+	return items
+}
+
+// oneLine returns JSON as an event's data must be.
+func oneLine(raw string) string { return gjson.Get(raw, "@ugly").Raw }

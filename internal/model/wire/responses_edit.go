@@ -1,10 +1,16 @@
 package wire
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/model/price"
 )
 
 // Rewrite also says "store":false if r does not, since the provider's default is to keep every reply.
@@ -118,6 +124,38 @@ func (x *responsesEdit) list(item *string, added []string) bool {
 	return true
 }
 
+// shown returns a list's tools without the hidden ones and the namespaces that those leave empty, and whether it had any.
+func (f responses) shown(list gjson.Result, space string, hide map[string]bool) (tools []string, changed bool) {
+	for _, v := range list.Array() {
+		kind, name := v.Get("type").Str, v.Get("name").Str
+		if kind == "namespace" {
+			if inner, less := f.shown(v.Get("tools"), name, hide); less {
+				changed = true
+				if len(inner) > 0 {
+					tools = append(tools, set(v.Raw, "tools", array(inner)))
+				}
+				continue
+			}
+		} else if hide[f.qualify(space, cmp.Or(name, kind))] {
+			changed = true
+			continue
+		}
+		tools = append(tools, v.Raw)
+	}
+	return tools, changed
+}
+
+// offer adds tools to a list, inside the default namespace if the list spells that out.
+func (responses) offer(tools, added []string) []string {
+	for i, raw := range tools {
+		if v := gjson.Parse(raw); v.Get("type").Str == "namespace" && v.Get("name").Str == responsesDefault {
+			tools[i] = set(raw, "tools", array(append(rawItems(v.Get("tools")), added...)))
+			return tools
+		}
+	}
+	return append(tools, added...)
+}
+
 // retype gives the calls and results that Encode wrote the types that their tools need.
 func (f responses) retype(r *Request, messages []string) []string {
 	names := map[string]string{} // by call id
@@ -145,4 +183,51 @@ func (f responses) retype(r *Request, messages []string) []string {
 		}
 	}
 	return out
+}
+
+// kind returns the type of r's tool with this name.
+func (responses) kind(r *Request, name string) string {
+	if i := slices.IndexFunc(r.Tools, func(t Tool) bool { return t.Name == name }); i >= 0 {
+		return gjson.Get(r.Tools[i].Raw, "type").Str
+	}
+	return "function"
+}
+
+// encryptedReasoning is what a request includes to get reasoning that it can send back without the provider's store.
+// OpenAI now includes it unasked, but other servers may not, and a model that does not reason refuses it.
+const encryptedReasoning = "reasoning.encrypted_content"
+
+func (f responses) Compose(d Draft) string {
+	body := set(d.startOpenAI(), "store", "false")
+	if d.Target.reasons() || d.Target.Reasoning == "" && d.Params.Effort != abi.EffortUnspecified {
+		body = set(body, "include", array([]string{Quote(encryptedReasoning)}))
+	}
+	if !blank(d.System) {
+		body = set(body, "instructions", Quote(d.System))
+	}
+	if len(d.Tools) > 0 {
+		body = set(body, "tools", array(encodeTools(d.Tools, f.encodeTool)))
+	}
+	return f.tune(set(body, "input", array(d.Messages)), d.Params, d.Target)
+}
+
+func (responses) tune(body string, p abi.ModelParams, target Target) string {
+	if p == (abi.ModelParams{}) {
+		return body
+	}
+	t := &tuning{target, p, body}
+	t.tuneOpenAI("reasoning.effort")
+	t.setCap("max_output_tokens", 16) // the least that the API takes
+	if t.Reasoning == price.NoReasoning {
+		if at := slices.Index(rawItems(t.get("include")), Quote(encryptedReasoning)); at >= 0 {
+			t.remove("include." + strconv.Itoa(at))
+		}
+	}
+	return t.body
+}
+
+// encodeTool turns off strict mode, which is this API's default and makes every argument required.
+func (responses) encodeTool(t abi.Tool) string {
+	return fmt.Sprintf(`{"type":"function","name":%s,"description":%s,"parameters":%s,"strict":false}`,
+		Quote(t.Name), Quote(t.Description), t.Schema)
 }

@@ -180,3 +180,28 @@ func (f responses) Echo(body string) string {
 func (f responses) emptyTurn() string {
 	return f.encodeText(abi.Message{Role: abi.RoleAssistant, Text: placeholder})
 }
+
+// assemble puts the items in the order of their indexes, since some servers finish the reasoning after the message.
+func (responses) assemble(events []gjson.Result) string {
+	var done []gjson.Result
+	output := "[]"
+	for _, event := range events {
+		switch event.Get("type").Str {
+		case "response.output_item.done":
+			done = append(done, event)
+		case "response.completed", "response.incomplete":
+			output = array(rawItems(event.Get("response.output")))
+		}
+	}
+	if len(done) > 0 {
+		slices.SortStableFunc(done, func(a, b gjson.Result) int {
+			return cmp.Compare(a.Get("output_index").Int(), b.Get("output_index").Int())
+		})
+		items := make([]string, len(done))
+		for i, event := range done {
+			items[i] = editable(event.Get("item"))
+		}
+		output = array(items)
+	}
+	return `{"output":` + output + "}"
+}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -101,4 +102,26 @@ func addKey(seen *map[string]bool, literal string) error {
 	}
 	(*seen)[key] = true
 	return nil
+}
+
+// object holds some of a JSON object's fields.
+type object map[string]gjson.Result
+
+// pick returns the named fields of v. It refuses other spellings of those names, since some servers ignore case
+// and would act on a field that was never checked.
+func pick(v gjson.Result, names ...string) (object, error) {
+	if !v.IsObject() {
+		return nil, fmt.Errorf("expected a JSON object, not %.40q", v.Raw)
+	}
+	var err error
+	fields := object{}
+	v.ForEach(func(key, value gjson.Result) bool {
+		if slices.Contains(names, key.Str) {
+			fields[key.Str] = value
+		} else if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(key.Str, name) }); i >= 0 {
+			err = fmt.Errorf("the key %q must be spelled %q", key.Str, names[i])
+		}
+		return err == nil
+	})
+	return fields, err
 }

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/tidwall/gjson"
@@ -79,80 +78,6 @@ func openAIUsage(v gjson.Result) budget.Usage {
 	return u
 }
 
-// anthropicCounts counts as the API does: cached tokens apart from the rest of the input.
-type anthropicCounts struct{ fresh, read, written, forAnHour, output int64 }
-
-// update takes running totals, of which an event may leave out any.
-func (c *anthropicCounts) update(v gjson.Result) {
-	c.fresh = cmp.Or(count(v.Get("input_tokens")), c.fresh)
-	c.read = cmp.Or(count(v.Get("cache_read_input_tokens")), c.read)
-	c.written = cmp.Or(count(v.Get("cache_creation_input_tokens")), c.written)
-	c.forAnHour = cmp.Or(count(v.Get("cache_creation.ephemeral_1h_input_tokens")), c.forAnHour)
-	c.output = cmp.Or(count(v.Get("output_tokens")), c.output)
-}
-
-func (c *anthropicCounts) usage() budget.Usage {
-	return budget.Usage{
-		InputTokens: c.fresh + c.read + c.written, CachedTokens: c.read, CacheWriteTokens: c.written,
-		CacheWrite1hTokens: min(c.forAnHour, c.written), OutputTokens: c.output,
-	}
-}
-
-// anthropicUsage follows the usage of one reply.
-type anthropicUsage struct {
-	top anthropicCounts
-	// besides is what the top-level counts leave out: the iterations that compacted the context or asked an advisor.
-	besides budget.Usage
-}
-
-func (u *anthropicUsage) update(v gjson.Result) {
-	u.top.update(v)
-	iterations := v.Get("iterations")
-	if !given(iterations) {
-		return
-	}
-	u.besides = budget.Usage{}
-	for _, iteration := range iterations.Array() {
-		if kind := iteration.Get("type").Str; kind != "message" && kind != "fallback_message" {
-			var c anthropicCounts
-			c.update(iteration)
-			u.besides.Add(c.usage())
-		}
-	}
-}
-
-func (u *anthropicUsage) total() budget.Usage {
-	total := u.top.usage()
-	total.Add(u.besides)
-	return total
-}
-
-// geminiUsage follows the usage of one reply. The prompt's count includes the cached tokens.
-type geminiUsage struct{ prompt, toolPrompt, cached, candidates, thoughts, all int64 }
-
-// update takes a chunk's counts, of which it may leave out any. The last count is the true one: the first chunks of a
-// stream hold an estimate, which may be higher.
-func (u *geminiUsage) update(v gjson.Result) {
-	before := *u
-	u.prompt = cmp.Or(count(v.Get("promptTokenCount")), u.prompt)
-	u.toolPrompt = cmp.Or(count(v.Get("toolUsePromptTokenCount")), u.toolPrompt)
-	u.cached = cmp.Or(count(v.Get("cachedContentTokenCount")), u.cached)
-	u.candidates = cmp.Or(count(v.Get("candidatesTokenCount")), u.candidates)
-	u.thoughts = cmp.Or(count(v.Get("thoughtsTokenCount")), u.thoughts)
-	if all := count(v.Get("totalTokenCount")); all > 0 || *u != before { // an earlier total says nothing of later counts
-		u.all = all
-	}
-}
-
-func (u *geminiUsage) total() budget.Usage {
-	input, output := u.prompt+u.toolPrompt, u.candidates+u.thoughts
-	// The total settles whether the candidates' count includes the thoughts, which differs between servers.
-	if rest := u.all - input; input > 0 && rest > 0 && rest >= max(u.candidates, u.thoughts) {
-		output = rest
-	}
-	return budget.Usage{InputTokens: input, CachedTokens: min(u.cached, input), OutputTokens: output}
-}
-
 // noteCost takes what the call cost from a usage object, if that says so in a known unit. A bare "cost" does not:
 // servers count it in credits and in other currencies, and LiteLLM writes 0 for a model that it has no price for.
 func (r *Reply) noteCost(usage gjson.Result) {
@@ -182,3 +107,6 @@ func reportedDollars(usage gjson.Result) (float64, bool) {
 	}
 	return cost, ok && (ownKey.Exists() || usage.Get("cost_details.upstream_inference_cost").Exists())
 }
+
+// EstimateTokens guesses the tokens in so many bytes, for providers that report none.
+func EstimateTokens(bytes int) int64 { return int64(bytes+3) / 4 }

@@ -3,13 +3,18 @@
 package wire
 
 import (
+	"cmp"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
+
+// Formats lists every format.
+var Formats = []Format{OpenAI, Responses, Anthropic, Gemini}
 
 // Format is one provider's API. A raw string is JSON in that format.
 type Format interface {
@@ -50,6 +55,94 @@ type Format interface {
 	WriteStreamError(f *Fault) string
 }
 
+// Named returns the format with this [API.Name], or nil.
+func Named(name string) Format {
+	for _, f := range Formats {
+		if f.API().Name == name {
+			return f
+		}
+	}
+	return nil
+}
+
+// Names lists the formats by [API.Name].
+func Names() (names []string) {
+	for _, f := range Formats {
+		names = append(names, f.API().Name)
+	}
+	return names
+}
+
+// At returns the format that is served at this path, or nil.
+func At(path string) Format {
+	for _, f := range Formats {
+		if _, _, ok := f.API().match(path); ok || f.API().Counts(path) {
+			return f
+		}
+	}
+	return nil
+}
+
+// API is where a provider's own SDK finds it.
+type API struct {
+	Name string
+	// Origin + Base is the SDK's default base URL, and Endpoint is what the SDK adds to a base URL.
+	// In an endpoint, {model} stands for the model's name.
+	Origin, Base, Endpoint string
+	// StreamEndpoint is set where a streamed call goes elsewhere. It may have a query.
+	StreamEndpoint string
+	// CountEndpoint is where a client asks how many tokens a request has, and CountField holds the answer.
+	CountEndpoint, CountField string
+	// BaseVar and KeyVar are the environment variables that the SDK reads.
+	BaseVar, KeyVar string
+	// Headers are the ones that a client may send through to the provider.
+	Headers []string
+
+	keepAlive string
+}
+
+// KeepAlive returns bytes that the clients' stream readers skip. The usual comment has no empty line after it, so it
+// becomes part of the next event: an event with no data trips some readers.
+func (a *API) KeepAlive() string { return cmp.Or(a.keepAlive, ":\n") }
+
+// Target returns what the SDK adds to a base URL for a call.
+func (a *API) Target(model string, stream bool) string {
+	endpoint := a.Endpoint
+	if stream {
+		endpoint = cmp.Or(a.StreamEndpoint, endpoint)
+	}
+	return strings.Replace(endpoint, "{model}", url.PathEscape(model), 1)
+}
+
+// Path returns where a server that has no base path of its own takes a call.
+func (a *API) Path(model string, stream bool) string { return a.Base + a.Target(model, stream) }
+
+// Counts reports whether path asks for a count of tokens.
+func (a *API) Counts(path string) bool {
+	_, ok := a.fits(a.CountEndpoint, path)
+	return ok
+}
+
+// match reports whether path is a model call's, and what it says of that call.
+func (a *API) match(path string) (model string, stream, ok bool) {
+	if model, ok := a.fits(a.StreamEndpoint, path); ok {
+		return model, true, true
+	}
+	model, ok = a.fits(a.Endpoint, path)
+	return model, false, ok
+}
+
+func (a *API) fits(endpoint, path string) (model string, ok bool) {
+	pattern, _, _ := strings.Cut(a.Base+endpoint, "?")
+	before, after, named := strings.Cut(pattern, "{model}")
+	if !named {
+		return "", endpoint != "" && path == pattern
+	}
+	model, starts := strings.CutPrefix(path, before)
+	model, ends := strings.CutSuffix(model, after)
+	return model, starts && ends && model != ""
+}
+
 // Request is a model call that passed every check.
 type Request struct {
 	// Body is what the client sent, with invalid UTF-8 repaired.
@@ -75,58 +168,30 @@ type Message struct {
 // Tool is one of a request's tools.
 type Tool struct{ Name, Raw string }
 
-// Edit is a change to a request. The zero value changes nothing.
-type Edit struct {
-	System       *string
-	AppendSystem string
-	// Messages, unless nil, are the raw messages to send in place of [Request.Messages].
-	Messages  []string
-	AddTools  []abi.Tool
-	HideTools map[string]bool
-	// Params.Model is the name on the wire, not an alias.
-	Params abi.ModelParams
-	// Target is the model that Params are fitted to.
-	Target Target
+// Raws returns r's raw messages.
+func (r *Request) Raws() []string { return raws(r.Messages) }
+
+func raws(messages []Message) []string {
+	out := make([]string, len(messages))
+	for i, m := range messages {
+		out[i] = m.Raw
+	}
+	return out
 }
 
-// Draft is a request that we write ourselves.
-type Draft struct {
-	System   string
-	Messages []string // raw
-	Tools    []abi.Tool
-	// Params.Model is the name on the wire, not an alias.
-	Params abi.ModelParams
-	// Target is the model that Params are fitted to.
-	Target Target
-	// Cache asks the provider to keep the prompt for a request that extends this one.
-	Cache bool
-	// Stream asks for a streamed reply, where the body says that.
-	Stream bool
-	// AskUsage asks for the usage in a stream, which Chat Completions leaves out otherwise.
-	AskUsage bool
+// SetResults puts other results in place of those that r's messages hold, in order, wherever replace gives one. It
+// reports whether it did. r.Body stays as it is: [Edit.Messages] carries the change.
+func (r *Request) SetResults(f Format, replace func(abi.ToolResult) (abi.ToolResult, bool)) (changed bool) {
+	for i := range r.Messages {
+		m := &r.Messages[i]
+		for j, old := range m.ToolResults {
+			if result, ok := replace(old); ok {
+				m.ToolResults[j], m.Raw, changed = result, f.WithResult(m.Raw, result), true
+			}
+		}
+	}
+	return changed
 }
-
-// Reply is what a model answered.
-type Reply struct {
-	// Model is the one that the provider says has answered.
-	Model   string
-	Message abi.Message
-	// Finish is [abi.FinishOther] for a malformed call, and for a reason that does not show that the model finished.
-	Finish abi.Finish
-	// FinishReason is the provider's own word for how the reply ended.
-	FinishReason string
-	// MalformedCall says that the model tried to call a tool, and the provider could not read the call.
-	MalformedCall bool
-	// Usage holds the tokens that the provider reported.
-	Usage budget.Usage
-	// Cost is nil unless the provider reported what the call cost.
-	Cost *budget.USD
-	// Size is about how many bytes the model wrote, its reasoning included.
-	Size int
-}
-
-// EstimateTokens guesses the tokens in so many bytes, for providers that report none.
-func EstimateTokens(bytes int) int64 { return int64(bytes+3) / 4 }
 
 // placeholder stands in for an empty message, which providers reject.
 const placeholder = "(empty)"

@@ -1,11 +1,82 @@
 package wire
 
 import (
+	"bufio"
+	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
+
+// Reply is what a model answered.
+type Reply struct {
+	// Model is the one that the provider says has answered.
+	Model   string
+	Message abi.Message
+	// Finish is [abi.FinishOther] for a malformed call, and for a reason that does not show that the model finished.
+	Finish abi.Finish
+	// FinishReason is the provider's own word for how the reply ended.
+	FinishReason string
+	// MalformedCall says that the model tried to call a tool, and the provider could not read the call.
+	MalformedCall bool
+	// Usage holds the tokens that the provider reported.
+	Usage budget.Usage
+	// Cost is nil unless the provider reported what the call cost.
+	Cost *budget.USD
+	// Size is about how many bytes the model wrote, its reasoning included.
+	Size int
+}
+
+// ReadAnswer reads the whole body of an answer with the status 200, which may be a stream or plain JSON whatever was
+// asked for. echo is the raw message with which a client continues: the reply with its reasoning and signatures.
+// The error is a [*Fault] if the provider reported one.
+func ReadAnswer(f Format, body string) (reply *Reply, echo string, err error) {
+	if IsObject(body) {
+		reply, err := f.ReadReply(body)
+		if err != nil {
+			return nil, "", err
+		}
+		return reply, f.Echo(body), nil
+	}
+	var events []gjson.Result
+	stream, lines := f.ReadStream(new(Request)), bufio.NewReader(strings.NewReader(body))
+	for step := Part; step != Last; {
+		event, err := NextEvent(lines)
+		if err != nil { // a string fails only by ending
+			break
+		}
+		data := EventData(string(event))
+		step, err = stream.Add(data)
+		if err != nil {
+			return nil, "", err
+		}
+		events = append(events, gjson.Parse(data))
+	}
+	reply, whole := stream.Reply()
+	if !whole {
+		return nil, "", ErrMalformed
+	}
+	return reply, f.Echo(f.assemble(events)), nil
+}
+
+// document returns a reply or an event, or the error that it holds.
+func document(body string) (gjson.Result, error) {
+	if !IsObject(body) {
+		return gjson.Result{}, ErrMalformed
+	}
+	doc := gjson.Parse(body)
+	if given(doc.Get("error")) {
+		return doc, ReadFault(http.StatusOK, body)
+	}
+	if choice := doc.Get("choices.0"); choice.Get("finish_reason").Str == "error" { // a router whose upstream failed
+		return doc, ReadFault(http.StatusOK, choice.Raw)
+	}
+	return doc, nil
+}
 
 // finishes holds every known reason that shows how a model finished, in lower case. One table serves all formats,
 // because proxies pass on the word of whichever provider they called.

@@ -3,6 +3,7 @@ package model
 import (
 	"encoding/base64"
 	"fmt"
+	"net/http"
 	"strings"
 	"unicode"
 
@@ -54,6 +55,20 @@ func (p *provider) key(ref string, getenv func(string) string) (string, error) {
 	}
 }
 
+// value reads the header's variable. It may be empty only if the header is optional.
+func (h extraHeader) value(getenv func(string) string, optional bool) (string, error) {
+	value := strings.TrimSpace(getenv(h.variable))
+	switch {
+	case value == "" && !optional:
+		return "", fmt.Errorf("the header %s needs a value: set %s", h.name, h.variable)
+	case strings.ContainsFunc(value, unicode.IsControl):
+		return "", fmt.Errorf("%s holds a line break or another control character; set it to the header's value alone", h.variable)
+	case signIn(withoutScheme(value)) != "":
+		return "", fmt.Errorf("%s holds the token of a sign-in, which cavesson does not use (see docs/reference/gateway.md); set it to an API key", h.variable)
+	}
+	return value, nil
+}
+
 var (
 	claudeToken = text.LazyRegexp(`^sk-ant-(oat|ort|sid)\d`)
 	webToken    = text.LazyRegexp(`^eyJ[\w-]+\.([\w-]+)\.`)
@@ -80,27 +95,6 @@ func (p *provider) signIn(key string) string {
 		return "Google AI Studio"
 	}
 	return signIn(key)
-}
-
-// KeyAdvice is the next step for when the provider refuses the key.
-func (m *Model) KeyAdvice() string {
-	if m.Scripted {
-		return "check the script"
-	}
-	var variables []string
-	for _, h := range m.provider.headers {
-		variables = append(variables, h.variable)
-	}
-	headers := strings.Join(variables, " and ")
-	switch {
-	case m.provider.keyVar == "" && headers == "":
-		return "it may want a key, so add key=VARIABLE to --provider " + m.provider.name
-	case m.provider.keyVar == "":
-		return "check the headers from " + headers
-	case headers == "":
-		return "check that " + m.provider.keyVar + " holds a key that may use this model"
-	}
-	return "check that " + m.provider.keyVar + " holds a key that may use this model, and the headers from " + headers
 }
 
 // Secrets returns what must never reach an agent, a harness or a trace. A stand-in key such as "your-api-key" and a
@@ -133,3 +127,30 @@ var authScheme = text.LazyRegexp(`(?i)^(bearer|basic|token|api-key) +`)
 
 // withoutScheme returns the part of a header's value that a server would quote.
 func withoutScheme(value string) string { return authScheme().ReplaceAllString(value, "") }
+
+// authorize adds the key and the extra headers.
+func (m *Model) authorize(h http.Header, c Call) {
+	p, key := m.provider, m.credentials.key
+	// A server that has added a second format may still look for the key where its first one has it.
+	p.first().Authorize(h, key)
+	c.Format.Authorize(h, key)
+	// Where the key goes elsewhere, a second one in the usual place could be refused.
+	if p.bearer || p.keyVar == "" && len(p.headers) > 0 {
+		for _, name := range keyHeaders {
+			h.Del(name)
+		}
+	}
+	if p.bearer {
+		h.Set("Authorization", "Bearer "+key)
+	}
+	for i, extra := range p.headers {
+		if extra.name == "Anthropic-Beta" { // a list, in which the agent has its own entries
+			h.Add(extra.name, m.credentials.headers[i])
+		} else {
+			h.Set(extra.name, m.credentials.headers[i])
+		}
+	}
+}
+
+// keyHeaders are where the formats put a key.
+var keyHeaders = []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key"}

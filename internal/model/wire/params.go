@@ -149,3 +149,13 @@ func (t *tuning) tuneOpenAI(effortPath string) {
 
 // cacheMarker asks Claude to keep the prompt up to the block that has it or, at the top level, all of it.
 const cacheMarker = `{"type":"ephemeral"}`
+
+// BindsThinking reports whether the model is expected to reject a thinking block once anything before that block has
+// changed. Claude models do that since about the time that they think unasked. With a budget for thinking, as older ones
+// take it, the blocks are needed.
+func (t *Target) BindsThinking(r *Request) bool {
+	if t.Reasoning != "" {
+		return t.Claude && t.ThinksByDefault
+	}
+	return t.Claude && r.top["thinking"].Get("type").Str != "enabled"
+}

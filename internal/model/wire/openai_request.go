@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -87,4 +88,12 @@ func openAICall(c gjson.Result) abi.ToolCall {
 		Name:      cmp.Or(c.Get("function.name").Str, c.Get("custom.name").Str),
 		Arguments: cmp.Or(c.Get("function.arguments").String(), c.Get("custom.input").Str),
 	}
+}
+
+func joinTexts(messages []Message) string {
+	texts := make([]string, len(messages))
+	for i, m := range messages {
+		texts[i] = m.Text
+	}
+	return strings.Join(texts, "\n\n")
 }

@@ -3,6 +3,8 @@ package wire
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -10,6 +12,23 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 )
+
+// Responses is OpenAI's Responses API, without its stored state. A tool in a namespace is called "namespace.name".
+var Responses Format = responses{}
+
+type responses struct{}
+
+var responsesAPI = API{
+	Name: "openai-responses", Origin: "https://api.openai.com", Base: "/v1", Endpoint: "/responses",
+	CountEndpoint: "/responses/input_tokens", CountField: "input_tokens",
+	BaseVar: "OPENAI_BASE_URL", KeyVar: "OPENAI_API_KEY",
+	// Codex sends it with the requests that list their tools in the input.
+	Headers: []string{"X-Openai-Internal-Codex-Responses-Lite"},
+}
+
+func (responses) API() *API { return &responsesAPI }
+
+func (responses) Authorize(h http.Header, key string) { OpenAI.Authorize(h, key) }
 
 var (
 	responsesReaching = slices.Concat(reaching, []string{"store", "background", "prompt", "multi_agent"})
@@ -149,4 +168,71 @@ func (f responses) call(item object) abi.ToolCall {
 		Name:      f.qualify(item["namespace"].Str, cmp.Or(item["name"].Str, strings.TrimSuffix(item["type"].Str, "_call"))),
 		Arguments: cmp.Or(item["arguments"].String(), item["input"].Str, item["action"].Raw, item["operation"].Raw),
 	}
+}
+
+// responsesDefault is the namespace of the tools that have none.
+const responsesDefault = "functions"
+
+// responsesLocal are the types of tool that the agent runs, whatever else the tool says.
+var responsesLocal = []string{"function", "custom", "local_shell", "apply_patch", "computer", "computer_use_preview"}
+
+func (responses) qualify(space, name string) string {
+	if space == "" || space == responsesDefault {
+		return name
+	}
+	return space + "." + name
+}
+
+// readTools adds the tools that a request, an item or a namespace lists to r.
+func (f responses) readTools(r *Request, holder object, space string) error {
+	return each(holder, "tools", func(v gjson.Result) error {
+		tool, err := pick(v, "type", "name", "tools", "execution", "environment")
+		if err != nil {
+			return err
+		}
+		kind, name := tool["type"].Str, tool["name"].Str
+		switch {
+		case kind == "namespace" && space != "":
+			return errors.New("a namespace may not hold another")
+		case kind == "namespace":
+			return f.readTools(r, tool, cmp.Or(name, responsesDefault))
+		case !f.local(tool):
+			return hosted(tool["type"])
+		}
+		r.Tools = append(r.Tools, Tool{f.qualify(space, cmp.Or(name, kind)), v.Raw})
+		return nil
+	})
+}
+
+func (responses) local(tool object) bool {
+	switch tool["type"].Str {
+	case "tool_search":
+		return tool["execution"].Str == "client"
+	case "shell":
+		place, err := pick(tool["environment"], "type")
+		return err == nil && place["type"].Str == "local"
+	}
+	return slices.Contains(responsesLocal, tool["type"].Str)
+}
+
+// checkChoice refuses a choice of a hosted tool, which a server might take as an offer of it.
+func (responses) checkChoice(v gjson.Result) error {
+	if !v.IsObject() {
+		return nil
+	}
+	check := func(v gjson.Result, more ...string) (object, error) {
+		choice, err := pick(v, "type", "tools")
+		if kind := choice["type"]; err == nil && !slices.Contains(append(more, responsesLocal...), kind.Str) {
+			err = hosted(kind)
+		}
+		return choice, err
+	}
+	choice, err := check(v, "shell", "allowed_tools")
+	if err == nil {
+		err = each(choice, "tools", func(v gjson.Result) error { _, err := check(v, "shell"); return err })
+	}
+	if err != nil {
+		return fmt.Errorf("tool_choice: %w", err)
+	}
+	return nil
 }
