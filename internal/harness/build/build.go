@@ -1,23 +1,21 @@
 // Package build turns a harness's source into a loaded module. The source is not trusted: it is compiled offline in a
-// fence, with a module file that we write, and with nothing writable that outlives the build.
+// fence, with nothing writable that outlives the build. The package language says which commands compile it.
 package build
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
-	_ "github.com/cavesson-dev/cavesson" // fills sdk.Source
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/harness/language"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
@@ -25,7 +23,8 @@ import (
 
 const (
 	// buildTimeout is the time that a build may spend on a processor or idle. Waiting for a processor does not count.
-	buildTimeout   = 3 * time.Minute
+	buildTimeout = 3 * time.Minute
+	// maxOutputBytes is how much of a compiler's messages is kept.
 	maxOutputBytes = 8 << 10
 )
 
@@ -33,97 +32,109 @@ const (
 type Builder struct {
 	// CacheDir holds built and compiled modules, and the toolchains' prebuilt libraries.
 	CacheDir string
-	// Engine is [host.Config.Engine].
+	// Engine names the WebAssembly engine, as [host.Config.Engine] does.
 	Engine string
-	// Backend and Hide are those of [fence.Spec].
+	// Backend and Hide configure the fence in which the compiler runs, as they do in [fence.Spec].
 	Backend string
 	Hide    []string
-	// Progress, if set, is told of slow steps.
+	// Progress, if set, receives a line before each slow step.
 	Progress io.Writer
 }
 
-// DefaultCacheDir is $CAVESSON_CACHE_DIR, or else a folder in the user's cache.
-func DefaultCacheDir() (string, error) {
-	if dir := os.Getenv("CAVESSON_CACHE_DIR"); dir != "" {
-		return filepath.Abs(dir)
-	}
-	dir, err := os.UserCacheDir()
+// A Harness is a loaded module with its bytes.
+type Harness struct {
+	*host.Module
+	Wasm []byte
+	// Toolchain identifies the compiler, the SDK and the flags. It is empty for a module that was not built here.
+	Toolchain string
+}
+
+// Load builds the harness at path and loads it. If the harness is to blame, the error is a [*host.Fault].
+func (b *Builder) Load(ctx context.Context, path string) (*Harness, error) {
+	wasm, toolchain, err := b.build(ctx, path)
 	if err != nil {
-		return "", fmt.Errorf("%w; set CAVESSON_CACHE_DIR to a folder for cached builds", err)
+		return nil, err
 	}
-	return filepath.Join(dir, "cavesson"), nil
+	h, err := b.LoadModule(ctx, host.Config{Name: Name(path)}, wasm)
+	if err != nil {
+		return nil, err
+	}
+	h.Toolchain = toolchain
+	return h, nil
 }
 
-// A recipe is one fenced build, which prints the module.
-type recipe struct {
-	key    string     // covers the toolchain, the SDK and the flags
-	files  files.Tree // appear under /src
-	dir    string
-	line   string
-	args   []string
-	env    []string
-	mounts []fence.Mount
-	extras []fence.File
-	// prepare runs only if the module is not cached.
-	prepare func(context.Context, *recipe) error
-	hint    func(output string) string
+// LoadModule loads a built harness, with the builder's engine and cache.
+func (b *Builder) LoadModule(ctx context.Context, c host.Config, wasm []byte) (*Harness, error) {
+	c.Engine = b.Engine
+	c.CacheDir = filepath.Join(b.CacheDir, "compiled")
+	c.OnCacheMiss = func(ctx context.Context) error {
+		b.removeAbandonedEntries()
+		return compileInChild(ctx, c, wasm, compileLimits)
+	}
+	m, err := host.Load(ctx, wasm, c)
+	if err != nil {
+		return nil, err
+	}
+	return &Harness{Module: m, Wasm: wasm}, nil
 }
 
-// Build returns a harness's module: path's own bytes if it is one. If the harness is to blame, the error is a
-// [*host.Fault].
+// Build returns the module of the harness at path, or the file's own bytes if it is not source code. If the harness is
+// to blame, the error is a [*host.Fault].
 func (b *Builder) Build(ctx context.Context, path string) ([]byte, error) {
 	module, _, err := b.build(ctx, path)
 	return module, err
 }
 
-// build also returns the digest of the toolchain, unless path is a module.
+// build is [Builder.Build], and also returns the value for [Harness.Toolchain].
 func (b *Builder) build(ctx context.Context, path string) (module []byte, toolchain string, err error) {
-	src, err := readSource(path)
-	if err != nil || src.module != nil {
-		return src.module, "", err
+	src, module, err := readHarness(path)
+	if err != nil || module != nil {
+		return module, "", err
 	}
 	r, err := b.recipeFor(ctx, src)
 	if err != nil {
 		return nil, "", err
 	}
-	stored := filepath.Join(b.CacheDir, "built", r.files.Digest(r.key, strings.Join(r.args, "\x00")))
-	if module = readStored(stored); module == nil {
-		if module, err = b.compile(ctx, src.name, r); err == nil {
-			store(stored, module)
+	entry := filepath.Join(b.CacheDir, "built", r.Compile.Files.Digest(r.Key, strings.Join(r.Compile.Args, "\x00")))
+	module = readEntry(entry)
+	if module == nil {
+		if module, err = b.compile(ctx, src.Name, r); err != nil {
+			return nil, "", err
 		}
+		writeEntry(entry, module)
 	}
-	return module, "sha256:" + r.key, err
+	return module, "sha256:" + r.Key, nil
 }
 
-func (b *Builder) compile(ctx context.Context, name string, r *recipe) ([]byte, error) {
-	if err := r.prepare(ctx, r); err != nil {
+func (b *Builder) recipeFor(ctx context.Context, src language.Source) (*language.Recipe, error) {
+	lang, err := language.Detect(src)
+	if err != nil {
 		return nil, err
 	}
-	module, output, err := b.cook(ctx, r)
-	if errors.Is(err, errFailed) && b.dropIfDamaged(r) {
-		if err := r.prepare(ctx, r); err != nil {
+	return lang.Recipe(ctx, src, func(program string) (string, error) { return b.programDigest(program, time.Now()) })
+}
+
+// compile follows a recipe. If the compiler fails and the prebuilt libraries turn out to be damaged, it makes them again
+// and tries once more.
+func (b *Builder) compile(ctx context.Context, name string, r *language.Recipe) ([]byte, error) {
+	if err := b.ensurePrebuilt(ctx, r); err != nil {
+		return nil, err
+	}
+	prebuilt := fence.Mount{Source: b.prebuiltDir(r), Target: language.PrebuiltDir}
+	module, output, err := b.runScript(ctx, r.Compile, prebuilt)
+	if errors.Is(err, errFailed) && b.removePrebuiltIfDamaged(r) {
+		if err := b.ensurePrebuilt(ctx, r); err != nil {
 			return nil, err
 		}
-		module, output, err = b.cook(ctx, r)
+		module, output, err = b.runScript(ctx, r.Compile, prebuilt)
 	}
 	if errors.Is(err, errFailed) {
-		return nil, refuse(name, "it does not build:\n%s%s", text.EscapeBlock(output), r.hint(output))
-	} else if err != nil {
+		return nil, refuse(name, "it does not build:\n%s%s", text.EscapeBlock(output), r.Hint(output))
+	}
+	if err != nil {
 		return nil, fmt.Errorf("building %s: %w", name, err)
 	}
 	return module, nil
-}
-
-func (b *Builder) recipeFor(ctx context.Context, src source) (*recipe, error) {
-	switch hasGo := src.holds("*.go"); {
-	case src.crate && hasGo:
-		return nil, refuse(src.name, "its folder holds both Go source and %s; keep one of them", rustRoot)
-	case src.crate || filepath.Ext(src.single) == ".rs":
-		return b.rustRecipe(ctx, src)
-	case !hasGo && src.holds("Cargo.toml", "*.rs", "src/*.rs"):
-		return nil, refuse(src.name, "its folder has no %s; a Rust harness is a library, so move its source there, or name one .rs file", rustRoot)
-	}
-	return b.goRecipe(ctx, src)
 }
 
 var (
@@ -131,26 +142,27 @@ var (
 	errTooSlow = errors.New("the compiler ran out of time")
 )
 
-// cook runs a recipe in a fence of its own. Its error is errFailed if the compiler ran and gave up.
-func (b *Builder) cook(ctx context.Context, r *recipe) (module []byte, output string, err error) {
-	dir, err := files.NewScratch()
+// runScript runs a script in a fence of its own, and returns its standard output and its messages. The error is errFailed
+// if the compiler ran and gave up, or passed a limit. The messages then say why.
+func (b *Builder) runScript(ctx context.Context, s language.Script, prebuilt fence.Mount) (stdout []byte, messages string, err error) {
+	scratch, err := files.NewScratch()
 	if err != nil {
 		return nil, "", err
 	}
-	defer func() { _ = dir.Close() }()
-	src, err := dir.Make()
+	defer func() { _ = scratch.Close() }()
+	src, err := scratch.Make()
 	if err != nil {
 		return nil, "", err
 	}
-	if err := r.files.Write(src); err != nil {
+	if err := s.Files.Write(src); err != nil {
 		return nil, "", err
 	}
 	if err := fence.Give(src); err != nil {
 		return nil, "", err
 	}
-	mounts := append(r.mounts, fence.Mount{Source: src, Target: "/src"})
+	mounts := slices.Concat(s.Mounts, []fence.Mount{prebuilt, {Source: src, Target: "/src"}})
 	// A build gets the default limits, whatever the run's are.
-	f, err := sandbox.Config{Backend: b.Backend, Hide: b.Hide}.Start(ctx, fence.Spec{Dir: r.dir, Mounts: mounts, Files: r.extras})
+	f, err := sandbox.Config{Backend: b.Backend, Hide: b.Hide}.Start(ctx, fence.Spec{Dir: s.Dir, Mounts: mounts})
 	if err != nil {
 		return nil, "", err
 	}
@@ -158,19 +170,19 @@ func (b *Builder) cook(ctx context.Context, r *recipe) (module []byte, output st
 
 	limited, cancel := f.WithTimeoutCause(ctx, buildTimeout, errTooSlow)
 	defer cancel()
-	stdout, stderr := text.NewCappedBuffer(host.MaxModuleBytes+1), text.NewCappedBuffer(maxOutputBytes)
-	exit, err := f.Run(limited, fence.Command{Args: append([]string{"sh", "-c", r.line, "sh"}, r.args...), Env: r.env, Stdout: stdout, Stderr: stderr})
-	output = strings.TrimSpace(stderr.String())
-	held := f.Close()
-	if err := held.Err(strings.NewReader(output)); err != nil {
+	printed, stderr := text.NewCappedBuffer(host.MaxModuleBytes+1), text.NewCappedBuffer(maxOutputBytes)
+	args := append([]string{"sh", "-c", s.Text, "sh"}, s.Args...)
+	exit, err := f.Run(limited, fence.Command{Args: args, Env: s.Env, Stdout: printed, Stderr: stderr})
+	messages = strings.TrimSpace(stderr.String())
+	usage := f.Close()
+	if err := usage.Err(strings.NewReader(messages)); err != nil {
 		return nil, "", err
 	}
-	if exit != 0 && held.OOMKills > 0 {
-		return nil, "the compiler ran out of memory; make the source smaller", errFailed
-	}
 	switch {
-	case held.Exceeded != "":
-		return nil, held.Exceeded + "; make the source smaller", errFailed
+	case exit != 0 && usage.OOMKills > 0:
+		return nil, "the compiler ran out of memory; make the source smaller", errFailed
+	case usage.Exceeded != "":
+		return nil, usage.Exceeded + "; make the source smaller", errFailed
 	case errors.Is(err, errTooSlow) && f.Starved() > (limit.MostStretch-1)*buildTimeout:
 		return nil, "", errors.New("the compiler hardly got a processor; try again when this machine is less busy")
 	case errors.Is(err, errTooSlow):
@@ -178,36 +190,12 @@ func (b *Builder) cook(ctx context.Context, r *recipe) (module []byte, output st
 	case err != nil:
 		return nil, "", err
 	case exit != 0:
-		return nil, output, errFailed
+		return nil, messages, errFailed
 	}
-	return []byte(stdout.String()), output, nil
+	return []byte(printed.String()), messages, nil
 }
 
-func (b *Builder) say(format string, args ...any) {
-	if b.Progress != nil {
-		_, _ = fmt.Fprintf(b.Progress, format+"\n", args...)
-	}
-}
-
+// refuse returns an error that blames the named harness.
 func refuse(name, format string, args ...any) error {
-	return &host.Fault{Harness: name, Kind: host.FaultRefused, Cause: fmt.Sprintf(format, args...)}
-}
-
-// A stored module follows its own hash, so that a damaged one is built again.
-func readStored(path string) []byte {
-	data, err := os.ReadFile(path)
-	if err != nil || len(data) < sha256.Size {
-		return nil
-	}
-	if sum := sha256.Sum256(data[sha256.Size:]); !bytes.Equal(sum[:], data[:sha256.Size]) {
-		return nil
-	}
-	return data[sha256.Size:]
-}
-
-// store is best effort: without it the next build only takes longer.
-func store(path string, module []byte) {
-	sum := sha256.Sum256(module)
-	_ = os.MkdirAll(filepath.Dir(path), 0o700)
-	_ = os.WriteFile(path, append(sum[:], module...), 0o600)
+	return language.Source{Name: name}.Refuse(format, args...)
 }

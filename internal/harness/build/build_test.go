@@ -14,6 +14,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/harness/language"
 )
 
 func testBuilder(t testing.TB) *Builder {
@@ -59,6 +60,7 @@ func wantRefusal(t *testing.T, err error, text string) {
 }
 
 func TestTheSameSourceGivesTheSameModule(t *testing.T) {
+	t.Parallel()
 	source := mainGo("", `const text = "hello"`)
 	dir := folder(t, "main.go", source)
 	first := built(t, dir)
@@ -72,6 +74,7 @@ func TestTheSameSourceGivesTheSameModule(t *testing.T) {
 }
 
 func TestAHarnessMayHaveFoldersAndEmbeddedFiles(t *testing.T) {
+	t.Parallel()
 	module := built(t, folder(t,
 		"go.mod", "module example.com/mine\ngo 1.99\ntoolchain go1.99.0\nreplace github.com/cavesson-dev/cavesson => /etc\n",
 		"main.go", mainGo(`"example.com/mine/words"`, "var text = words.Prompt"),
@@ -83,6 +86,7 @@ func TestAHarnessMayHaveFoldersAndEmbeddedFiles(t *testing.T) {
 }
 
 func TestSourceThatDoesNotBuild(t *testing.T) {
+	t.Parallel()
 	for want, pairs := range map[string][]string{
 		"mine: it does not build:\n":     {"main.go", "package main\nfunc main() {"},
 		"main.go:6:12: undefined: nope":  {"main.go", mainGo("", "var text = nope")},
@@ -96,6 +100,7 @@ func TestSourceThatDoesNotBuild(t *testing.T) {
 }
 
 func TestABuildCannotReadTheHostsFiles(t *testing.T) {
+	t.Parallel()
 	secret := filepath.Join(t.TempDir(), "secret.h")
 	if err := os.WriteFile(secret, []byte("the_answer_is_42\n"), 0o644); err != nil {
 		t.Fatal(err)
@@ -107,7 +112,8 @@ func TestABuildCannotReadTheHostsFiles(t *testing.T) {
 		t.Fatalf("the control read nothing: %s", out)
 	}
 	_, err := testBuilder(t).Build(t.Context(), dir)
-	if wantRefusal(t, err, "secret.h: no such file"); strings.Contains(fmt.Sprint(err), "the_answer_is_42") {
+	wantRefusal(t, err, "secret.h: no such file")
+	if strings.Contains(fmt.Sprint(err), "the_answer_is_42") {
 		t.Errorf("the build read it: %v", err)
 	}
 
@@ -120,59 +126,64 @@ func TestABuildCannotReadTheHostsFiles(t *testing.T) {
 }
 
 func TestABuildCannotChangeWhatOtherBuildsUse(t *testing.T) {
+	t.Parallel()
 	b := testBuilder(t)
-	src, err := readSource(folder(t, "main.go", mainGo("", "var text string")))
+	src, _, err := readHarness(folder(t, "main.go", mainGo("", "var text string")))
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := b.goRecipe(t.Context(), src)
-	if err == nil {
-		err = r.prepare(t.Context(), r)
-	}
+	r, err := b.recipeFor(t.Context(), src)
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.line = `for dir in /prebuilt /toolchain /src/sdk /tmp; do test -d $dir && touch $dir/planted && echo $dir; done; true`
-	if writable, output, err := b.cook(t.Context(), r); string(writable) != "/tmp\n" { // the build's own, and the control
-		t.Errorf("a build can write to %q (%v, %s)", writable, err, output)
+	r.Compile.Text = `for dir in /prebuilt /toolchain /src/sdk /tmp; do test -d $dir && touch $dir/planted && echo $dir; done; true`
+	// /tmp is the build's own folder, and serves as the control.
+	if writable, err := b.compile(t.Context(), "mine", r); string(writable) != "/tmp\n" {
+		t.Errorf("a build can write to %q (%v)", writable, err)
 	}
 }
 
 func TestADamagedPrebuiltFolderIsMadeAgain(t *testing.T) {
-	b, made := &Builder{CacheDir: t.TempDir()}, 0
-	build := func(line string) error {
-		r := &recipe{key: "key", files: files.Tree{"empty": nil}, dir: "/src", line: line, hint: func(string) string { return "" }}
-		r.prepare = func(ctx context.Context, r *recipe) error {
-			if _, err := os.Stat(b.prebuiltDir(r)); err != nil {
-				made++
-			}
-			return b.mountPrebuilt(ctx, r, &recipe{files: r.files, dir: "/src", line: "echo whole > /prebuilt/library"}, "a library")
-		}
-		_, err := b.compile(t.Context(), "mine", r)
+	t.Parallel()
+	var progress strings.Builder
+	b := &Builder{CacheDir: t.TempDir(), Progress: &progress}
+	made := func() int { return strings.Count(progress.String(), "Compiling a library") }
+	script := func(text string) language.Script {
+		return language.Script{Text: text, Dir: "/src", Files: files.Tree{"empty": nil}}
+	}
+	build := func(text string) error {
+		_, err := b.compile(t.Context(), "mine", &language.Recipe{
+			Key: "key", Prebuild: script("echo whole > /prebuilt/library"), Libraries: "a library",
+			Compile: script(text), Hint: func(string) string { return "" },
+		})
 		return err
 	}
-	if wantRefusal(t, build("false"), "does not build"); made != 1 {
-		t.Errorf("a harness's own failure made the folder %d times", made)
+	wantRefusal(t, build("false"), "does not build")
+	if made() != 1 {
+		t.Errorf("a harness's own failure made the folder %d times", made())
 	}
 	if err := os.WriteFile(filepath.Join(b.CacheDir, "prebuilt/key/library"), []byte("damaged"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	if err := build("grep -q whole /prebuilt/library"); err != nil || made != 2 {
-		t.Errorf("made %d times: %v", made, err)
+	if err := build("grep -q whole /prebuilt/library"); err != nil || made() != 2 {
+		t.Errorf("made %d times: %v", made(), err)
 	}
 }
 
 func TestADamagedStoredModuleIsNotUsed(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "module")
-	if store(path, []byte("module")); string(readStored(path)) != "module" {
+	writeEntry(path, []byte("module"))
+	if string(readEntry(path)) != "module" {
 		t.Fatal("the control was not stored")
 	}
-	if err := os.Truncate(path, 35); err != nil || readStored(path) != nil {
+	if err := os.Truncate(path, 35); err != nil || readEntry(path) != nil {
 		t.Errorf("a truncated entry was used (%v)", err)
 	}
 }
 
 func TestTheCompilerIsHeldToItsLimits(t *testing.T) {
+	t.Parallel()
 	module := built(t, folder(t, "main.go", mainGo("", "var text string")))
 	compile := func(limits childLimits) (cached int, err error) {
 		c := host.Config{Name: "mine", CacheDir: filepath.Join(t.TempDir(), "cache")}

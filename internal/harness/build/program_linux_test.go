@@ -11,12 +11,18 @@ import (
 )
 
 func TestAPatchedProgramIsHashedAgain(t *testing.T) {
-	b, path, later := &Builder{CacheDir: t.TempDir()}, filepath.Join(t.TempDir(), "compile"), time.Now().Add(time.Hour)
+	t.Parallel()
+	b := &Builder{CacheDir: t.TempDir()}
+	path := filepath.Join(t.TempDir(), "compile")
+	later := time.Now().Add(time.Hour)
 	// Each version has the same inode, size and modification time.
 	install := func(text string) {
-		for was, deadline := stamp(path, later), time.Now().Add(time.Minute); stamp(path, later) == was; { // until the clock ticks
-			if err := errors.Join(os.WriteFile(path, []byte(text), 0o755), os.Chtimes(path, time.Unix(1, 0), time.Unix(1, 0))); err != nil || time.Now().After(deadline) {
-				t.Fatalf("the stamp stays %q: %v", was, err)
+		was := fingerprint(path, later)
+		deadline := time.Now().Add(time.Minute)
+		for fingerprint(path, later) == was { // until the file system's clock ticks
+			err := errors.Join(os.WriteFile(path, []byte(text), 0o755), os.Chtimes(path, time.Unix(1, 0), time.Unix(1, 0)))
+			if err != nil || time.Now().After(deadline) {
+				t.Fatalf("the fingerprint stays %q: %v", was, err)
 			}
 		}
 	}
@@ -36,7 +42,7 @@ func TestAPatchedProgramIsHashedAgain(t *testing.T) {
 	entry := expect(later, 1)[0]
 
 	// The control: an entry does stand in for the file, unless it is damaged.
-	store(entry, []byte("remembered"))
+	writeEntry(entry, []byte("remembered"))
 	if got, err := b.programDigest(path, later); got != "remembered" {
 		t.Errorf("got %q, %v", got, err)
 	}

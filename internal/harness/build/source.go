@@ -8,12 +8,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/harness/language"
 )
 
 const (
@@ -21,17 +23,8 @@ const (
 	maxSourceFiles = 2000
 )
 
-// ErrMissing means that a path names nothing.
+// ErrMissing is wrapped by the error for a harness's path that does not exist.
 var ErrMissing = errors.New("there is no harness")
-
-// A source is a harness as its author handed it over.
-type source struct {
-	name   string
-	module []byte // if it is built already
-	files  files.Tree
-	single string // the file's name, if it is not a folder
-	crate  bool   // it is a folder of Rust
-}
 
 // Name returns what the harness at path is called: its folder's name, or its file's without the extension.
 func Name(path string) string {
@@ -45,119 +38,106 @@ func Name(path string) string {
 	return name
 }
 
-// Source returns the files of the harness at path as a folder holds them, or nil if it is a module. Its error is like
-// [Builder.Build]'s. The folder may be changing.
+// Source returns the files of the harness at path, or nil if it is a built module. A single source file is returned as
+// the main file of a folder. It is safe to call while untrusted code changes the folder. If the harness is to blame, the
+// error is a [*host.Fault].
 func Source(path string) (files.Tree, error) {
-	src, err := readSource(path)
-	switch code, single := src.files[src.single]; {
-	case !single:
-		return src.files, err
-	case filepath.Ext(path) == ".rs":
-		return files.Tree{rustRoot: code}, err
-	default:
-		return files.Tree{"main.go": code}, err
-	}
-}
-
-// plainFS opens only files and folders, since a pipe would block whoever reads it.
-type plainFS struct{ *os.Root }
-
-func (p plainFS) Open(name string) (fs.File, error) {
-	f, err := p.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	src, _, err := readHarness(path)
 	if err != nil {
 		return nil, err
 	}
-	if info, err := f.Stat(); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
-		return nil, errors.Join(fmt.Errorf("%q is a special file", name), f.Close())
+	if src.SingleFile != "" {
+		return files.Tree{language.OfFile(src.SingleFile).Facts().MainFile: src.Files[src.SingleFile]}, nil
 	}
-	return f, nil
+	return src.Files, nil
 }
 
-func readSource(path string) (src source, err error) {
-	src.name = Name(path)
+// readHarness reads a folder or a source file into src. Any other file is taken for a built module.
+func readHarness(path string) (src language.Source, module []byte, err error) {
+	src.Name = Name(path)
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return src, fmt.Errorf("%w at %q; name a source folder, a source file or a .wasm file", ErrMissing, path)
+		return src, nil, fmt.Errorf("%w at %q; name a source folder, a source file or a .wasm file", ErrMissing, path)
 	case err != nil:
-		return src, err
-	case info.IsDir():
-		return src, src.readFolder(path)
-	case !info.Mode().IsRegular():
-		return src, fmt.Errorf("%s is neither a file nor a folder", path)
-	case isCode(path):
-		src.single, src.files = filepath.Base(path), files.Tree{}
-		_, err := src.read(os.DirFS(filepath.Dir(path)), src.single, maxSourceBytes)
-		return src, err
+		return src, nil, err
+	case !info.IsDir() && !info.Mode().IsRegular():
+		return src, nil, fmt.Errorf("%s is neither a file nor a folder", path)
 	}
-	// The host says what is wrong with a file that is no module, or too large a one.
-	src.module, err = readAtMost(os.DirFS(filepath.Dir(path)), filepath.Base(path), host.MaxModuleBytes+1)
-	return src, err
+	parent, name := os.DirFS(filepath.Dir(path)), filepath.Base(path)
+	if !info.IsDir() && language.OfFile(name) == nil {
+		// The host says what is wrong with a file that is no module, or is too large.
+		module, err = readAtMost(parent, name, host.MaxModuleBytes+1)
+		return src, module, err
+	}
+	src.Files = files.Tree{}
+	r := sourceReader{Source: src, bytesLeft: maxSourceBytes}
+	if info.IsDir() {
+		err = r.readFolder(path)
+	} else {
+		r.SingleFile = name
+		err = r.readFile(parent, name)
+	}
+	return r.Source, nil, err
 }
 
-func isCode(name string) bool { return path.Ext(name) == ".go" || path.Ext(name) == ".rs" }
-
-// holds reports whether any file matches any of the patterns.
-func (s *source) holds(patterns ...string) bool {
-	for name := range s.files {
-		for _, pattern := range patterns {
-			if matched, _ := path.Match(pattern, name); matched {
-				return true
-			}
-		}
-	}
-	return false
+// A sourceReader fills a source's Files, within the limits on their size and number.
+type sourceReader struct {
+	language.Source
+	bytesLeft int
 }
 
-// skipped reports whether a file or folder is no part of a build: hidden files, tests, and the outcome of other builds.
-func (s *source) skipped(name string, d fs.DirEntry) bool {
-	if s.crate && name == "target" {
-		return true
-	}
-	if d.IsDir() {
-		return name != "." && (d.Name()[0] == '.' || name == "vendor" || d.Name() == "testdata")
-	}
-	return d.Name()[0] == '.' || strings.HasSuffix(name, "_test.go") || path.Ext(name) == ".wasm"
-}
-
-func (s *source) readFolder(dir string) error {
+func (r *sourceReader) readFolder(dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	_, err = root.Lstat(rustRoot)
-	s.files, s.crate = files.Tree{}, err == nil
-	room, entries := maxSourceBytes, 0
-	return fs.WalkDir(plainFS{root}, ".", func(name string, d fs.DirEntry, err error) error {
-		switch entries++; {
-		case err != nil:
+	entries := 0
+	return fs.WalkDir(regularFS{root}, ".", func(name string, d fs.DirEntry, err error) error {
+		if err != nil {
 			return fmt.Errorf("reading %s: %w", dir, err)
+		}
+		entries++
+		skip := ignored(root, name, d)
+		switch {
 		case entries > maxSourceFiles:
-			return refuse(s.name, "its folder holds more than %d files; give the harness a folder of its own", maxSourceFiles)
-		case s.skipped(name, d) && d.IsDir():
+			return r.Refuse("its folder holds more than %d files; give the harness a folder of its own", maxSourceFiles)
+		case skip && d.IsDir():
 			return fs.SkipDir
-		case s.skipped(name, d) || d.IsDir():
+		case skip || d.IsDir():
 			return nil
 		case !d.Type().IsRegular():
 			// A link could have the compiler embed, or quote in an error, any file that we can read.
-			return refuse(s.name, "%q is a link or a special file; put a copy in its place", name)
+			return r.Refuse("%q is a link or a special file; put a copy in its place", name)
 		}
-		room, err = s.read(plainFS{root}, name, room)
-		return err
+		return r.readFile(regularFS{root}, name)
 	})
 }
 
-func (s *source) read(from fs.FS, name string, room int) (left int, err error) {
-	data, err := readAtMost(from, name, room+1)
-	if len(data) > room {
-		return 0, refuse(s.name, "its source is larger than the limit of %d MiB; give the harness a folder of its own", maxSourceBytes>>20)
+// ignored reports whether a file or folder is no part of a build, because it is hidden, a test or another build's output.
+func ignored(root *os.Root, name string, d fs.DirEntry) bool {
+	switch {
+	case name == ".":
+		return false
+	case d.Name()[0] == '.', d.IsDir() && d.Name() == "testdata", !d.IsDir() && path.Ext(name) == ".wasm":
+		return true
 	}
-	s.files[name] = data
-	if isCode(name) {
-		s.files[name] = text.Decode(data)
+	return slices.ContainsFunc(language.All, func(l language.Language) bool { return l.Ignores(root, name, d.IsDir()) })
+}
+
+// readFile adds one file. Source code is decoded, so that its encoding and line ends do not change the module.
+func (r *sourceReader) readFile(from fs.FS, name string) error {
+	data, err := readAtMost(from, name, r.bytesLeft+1)
+	if len(data) > r.bytesLeft {
+		return r.Refuse("its source is larger than the limit of %d MiB; give the harness a folder of its own", maxSourceBytes>>20)
 	}
-	return room - len(data), err
+	r.bytesLeft -= len(data)
+	if language.OfFile(name) != nil {
+		data = text.Decode(data)
+	}
+	r.Files[name] = data
+	return err
 }
 
 func readAtMost(from fs.FS, name string, n int) ([]byte, error) {
@@ -167,4 +147,18 @@ func readAtMost(from fs.FS, name string, n int) ([]byte, error) {
 	}
 	defer func() { _ = f.Close() }()
 	return io.ReadAll(io.LimitReader(f, int64(n)))
+}
+
+// regularFS opens only regular files and folders, since a pipe would block whoever reads it.
+type regularFS struct{ *os.Root }
+
+func (r regularFS) Open(name string) (fs.File, error) {
+	f, err := r.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := f.Stat(); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return nil, errors.Join(fmt.Errorf("%q is a special file", name), f.Close())
+	}
+	return f, nil
 }

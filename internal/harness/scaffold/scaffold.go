@@ -1,61 +1,66 @@
-// Package scaffold writes a new harness, with a copy of the SDK beside it so that editors and tests find it.
+// Package scaffold writes the files that a user starts from: a new harness, or the examples.
 package scaffold
 
 import (
-	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
+	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/harness/language"
+	"github.com/cavesson-dev/cavesson/internal/harness/sdk"
 )
 
-// Languages are those that Write knows.
-var Languages = slices.Sorted(maps.Keys(languages))
+// Languages lists the names that [Write] accepts.
+var Languages = language.Names()
 
-var languages = map[string]struct {
-	main   string
-	addSDK func(files.Tree) error
-}{
-	"go":   {"main.go", addGoModule},
-	"rust": {"src/lib.rs", addRustCrate},
-}
-
-// sdkDir is hidden, so a build leaves it out and uses the SDK of the cavesson that builds.
-const sdkDir = ".cavesson/sdk"
-
-//go:embed go all:rust
-var templates embed.FS
-
-// Write makes a harness in dir, a new or empty folder, and returns the path of its main file.
-func Write(dir, language string) (main string, err error) {
-	lang, ok := languages[language]
-	if !ok {
-		return "", fmt.Errorf("unknown language %q; use %s", language, strings.Join(Languages, " or "))
-	}
-	if err := checkNew(dir); err != nil {
-		return "", err
-	}
-	found, err := files.ReadTree(templates, language)
+// Write makes a harness in the named language in dir, a new or empty folder, and returns the path of its main file.
+func Write(dir, languageName string) (main string, err error) {
+	lang, err := language.Named(languageName)
 	if err != nil {
 		return "", err
 	}
-	files := files.Tree{}
-	for name, data := range found {
-		files[strings.TrimSuffix(strings.TrimPrefix(name, language+"/"), ".txt")] = data
-	}
-	if err := lang.addSDK(files); err != nil {
+	if err := checkNewOrEmpty(dir); err != nil {
 		return "", err
 	}
-	return filepath.Join(dir, filepath.FromSlash(lang.main)), files.Write(dir)
+	tree, err := lang.Scaffold()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, filepath.FromSlash(lang.Facts().MainFile)), tree.Write(dir)
 }
 
-func checkNew(dir string) error {
+// WriteExamples puts the example harnesses, tasks and scripted models into dir, a new or empty folder.
+func WriteExamples(dir string) error {
+	if err := checkNewOrEmpty(dir); err != nil {
+		return err
+	}
+	examples, err := fs.Sub(sdk.Source, "examples")
+	if err != nil {
+		return err
+	}
+	tree, err := files.ReadTree(examples, ".")
+	if err != nil {
+		return err
+	}
+	if err := tree.Write(dir); err != nil {
+		return err
+	}
+	// Embedding loses a file's mode, so the tasks' scripts are made executable again.
+	for name := range tree {
+		if isScript, _ := path.Match("tasks/*/*/*.sh", name); isScript {
+			if err := os.Chmod(filepath.Join(dir, name), 0o755); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func checkNewOrEmpty(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if dir == "" || len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%q is not a new or empty folder; choose another name", dir)

@@ -3,8 +3,9 @@ package sdk
 
 import "io/fs"
 
-// Module is the Go module that the source belongs to.
+// Module is the path of the Go module that [Source] belongs to.
 const Module = "github.com/cavesson-dev/cavesson"
 
-// Source is set by the module's root package, which users of this one import.
+// Source holds the embedded files, by their paths in the repository. Only the module's root package can embed them, so
+// it sets this variable, and a program that reads Source must import that package.
 var Source fs.FS
