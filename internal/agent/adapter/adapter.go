@@ -3,7 +3,15 @@
 package adapter
 
 import (
+	"bufio"
+	"encoding/json"
 	"io"
+	"iter"
+	"regexp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
@@ -125,4 +133,49 @@ type Events struct {
 	// Usage holds the tokens, counted as the gateway does. It may leave out sub-agents and side requests.
 	Usage     budget.Usage `json:"-"`
 	FinalText string       `json:"-"`
+}
+
+// Volatile is what differs between any two episodes' requests, and gives the model nothing to go by.
+type Volatile struct {
+	// Fields are paths in the request, such as "metadata.user_id".
+	Fields []string
+	// Text matches in the request's JSON. It must match no free text, which would let one episode put words into a
+	// request whose reply another then gets.
+	Text func() *regexp.Regexp
+}
+
+// Remove returns body without it. The outcome is for comparing, and may not be JSON.
+func (v Volatile) Remove(body string) string {
+	for _, path := range v.Fields {
+		body, _ = sjson.Delete(body, path) // a plain path does not fail
+	}
+	if v.Text != nil {
+		body = v.Text().ReplaceAllLiteralString(body, "")
+	}
+	return body
+}
+
+// Lines yields the JSON objects of an event stream, and skips any other line.
+func Lines(r io.Reader) iter.Seq[gjson.Result] {
+	return func(yield func(gjson.Result) bool) {
+		lines := bufio.NewReader(r)
+		for {
+			line, err := lines.ReadString('\n')
+			if wire.IsObject(line) && !yield(gjson.Parse(line)) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Object is a JSON object that an adapter writes.
+type Object = map[string]any
+
+// JSON encodes a value that is made of maps, lists, text, numbers and valid raw messages.
+func JSON(v any) string {
+	var b strings.Builder
+	e := json.NewEncoder(&b)
+	e.SetEscapeHTML(false)
+	_ = e.Encode(v) // such a value always encodes
+	return b.String()
 }

@@ -1,9 +1,12 @@
 package builtin
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
@@ -118,4 +121,101 @@ func (a *agent) ask(m abi.Message) (*wire.Reply, error) {
 	reply.Message = abi.Message{Role: abi.RoleAssistant, Text: cmp.Or(strings.TrimSpace(reply.Message.Text), "(empty)")}
 	a.history = append(a.history, format.Encode(reply.Message)...)
 	return reply, nil
+}
+
+// maxSetbacks is how many replies in a row may be cut or malformed before the next such one ends the work.
+const maxSetbacks = 3
+
+// What the model is told after a setback.
+const (
+	afterCut       = "Your reply was cut off at the limit on its length. Go on from there, in smaller steps."
+	afterCutCall   = "This call was not run, because your reply was cut off at the limit on its length. Do the work in smaller calls."
+	afterMalformed = "Your tool call could not be read, so nothing was run. Send it again: name one of the tools that you were " +
+		"offered, and give its arguments as one valid JSON object."
+)
+
+// unfinished reports whether the model meant to say or do more than the reply holds.
+func unfinished(r *wire.Reply) bool { return r.MalformedCall || r.Finish == abi.FinishLength }
+
+// callsUsable reports whether the reply's calls can stay in the history and be answered. A malformed call cannot, and
+// nor can one that was cut before it had a name.
+func callsUsable(r *wire.Reply) bool {
+	calls := r.Message.ToolCalls
+	if r.Finish == abi.FinishLength && len(calls) > 0 {
+		return calls[len(calls)-1].Name != ""
+	}
+	return !r.MalformedCall
+}
+
+// gaveUp explains the end of the work after too many setbacks, of which r is the last.
+func gaveUp(r *wire.Reply) error {
+	what := "was cut off"
+	if r.MalformedCall {
+		what = "had a malformed tool call"
+	}
+	return fmt.Errorf("gave up after %d unfinished replies in a row; the last %s (%s)", maxSetbacks+1, what, excerpt(r.FinishReason))
+}
+
+func refusal(r *wire.Reply) error {
+	if said := excerpt(r.Message.Text); said != "" {
+		return fmt.Errorf("the model refused (%s): %s", excerpt(r.FinishReason), said)
+	}
+	return fmt.Errorf("the model refused (%s)", excerpt(r.FinishReason))
+}
+
+// excerpt returns the start of a text on one line, since only the last line of the log becomes the trial's reason.
+func excerpt(text string) string {
+	return fmt.Sprintf("%.200s", strings.Join(strings.Fields(text), " "))
+}
+
+// hookPath is the gateway's. An agent knows the gateway only by its HTTP interface.
+const hookPath = "/cavesson/hook"
+
+// client has no timeout, proxy or retry: the gateway owns the clock and the retries.
+type client struct {
+	url, token string
+	format     wire.Format
+	transport  http.Transport
+}
+
+// complete returns the model's reply, and the raw message with which to go on from it. It reads a stream to its end
+// first, since nothing can be done with a part of it.
+func (c *client) complete(model string, stream bool, request string) (reply *wire.Reply, echo string, err error) {
+	body, err := c.post(c.format.API().Path(model, stream), "application/json", []byte(request))
+	if err != nil {
+		return nil, "", err
+	}
+	return wire.ReadAnswer(c.format, string(body))
+}
+
+// fire fails if the hook cannot be reached, so that nothing runs without the harness's word.
+func (c *client) fire(e *abi.Event) (*abi.Decision, error) {
+	var d abi.Decision
+	body, err := c.post(hookPath, "application/x-protobuf", e.Append(nil))
+	if err == nil {
+		err = d.Decode(body)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the %s hook failed: %w", e.Hook, err)
+	}
+	return &d, nil
+}
+
+func (c *client) post(path, contentType string, body []byte) ([]byte, error) {
+	req, err := http.NewRequest(http.MethodPost, c.url+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", contentType)
+	c.format.Authorize(req.Header, c.token)
+	res, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = res.Body.Close() }()
+	answer, err := io.ReadAll(res.Body)
+	if err == nil && res.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%d: %w", res.StatusCode, wire.ReadFault(res.StatusCode, string(answer)))
+	}
+	return answer, err
 }
