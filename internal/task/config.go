@@ -2,7 +2,9 @@ package task
 
 import (
 	"cmp"
+	"fmt"
 	"math"
+	"net/netip"
 	"path"
 	"slices"
 	"strconv"
@@ -95,4 +97,148 @@ func (d *document) hostWorkdir(key string) string {
 		d.fail(key, "cannot be %q, which the fence needs for itself; use a folder such as %q", dir, defaultWorkdir)
 	}
 	return dir
+}
+
+const (
+	maxCPUs  = 1 << 16
+	maxBytes = 1 << 50
+)
+
+// number goes through text, because Harbor takes 60, 60.0 and "60" alike. Anything else is NaN, which is in no range.
+func number(value any) float64 {
+	n, err := strconv.ParseFloat(strings.TrimSpace(fmt.Sprint(value)), 64)
+	if err != nil {
+		return math.NaN()
+	}
+	return n
+}
+
+func (d *document) cpus(key string) float64 {
+	if d.get(key) == nil {
+		return 0
+	}
+	if n := number(d.get(key)); n >= 0.01 && n <= maxCPUs {
+		return n
+	}
+	d.fail(key, "must be a number of processors above 0, such as 2; leave it out for the run's own limit")
+	return 0
+}
+
+// size reads KEY_mb, or the older KEY with a unit.
+func (d *document) size(key string) int64 {
+	current := d.bytes(key+"_mb", "a number of MiB, such as 2048", func(v any) float64 { return number(v) * (1 << 20) })
+	older := d.bytes(key, `a size with a unit, such as "2G"`, withUnit)
+	if current != 0 && older != 0 && current != older {
+		d.fail(key, "disagrees with %s_mb; remove one of them", key)
+	}
+	return max(current, older)
+}
+
+func (d *document) bytes(key, form string, parse func(any) float64) int64 {
+	if d.get(key) == nil {
+		return 0
+	}
+	if n := parse(d.get(key)); n >= 1<<20 && n <= maxBytes {
+		return int64(n)
+	}
+	d.fail(key, "must be %s, from 1 MiB to 1 PiB; leave it out for the run's own limit", form)
+	return 0
+}
+
+var sizeText = text.LazyRegexp(`\A\s*([0-9.]+)\s*([KMGT])I?B?\s*\z`)
+
+func withUnit(value any) float64 {
+	parts := sizeText().FindStringSubmatch(strings.ToUpper(fmt.Sprint(value)))
+	if parts == nil {
+		return math.NaN()
+	}
+	return math.Ldexp(number(parts[1]), 10*(1+strings.Index("KMGT", parts[2])))
+}
+
+// A HealthCheck is a shell command that must pass before the agent starts. It is tried as Docker's HEALTHCHECK is.
+type HealthCheck struct {
+	Command           string
+	Interval, Timeout time.Duration
+	Retries           int
+	// Failures do not count during StartPeriod, and are StartInterval apart.
+	StartPeriod, StartInterval time.Duration
+}
+
+func (d *document) healthCheck(table string) *HealthCheck {
+	key := table + ".healthcheck"
+	if d.get(key) == nil {
+		return nil
+	}
+	wait := func(name string, fallback time.Duration) time.Duration {
+		if number(d.get(key+name)) == 0 {
+			return 0
+		}
+		return d.timeout(key+name, fallback)
+	}
+	h := &HealthCheck{
+		Interval: wait(".interval_sec", 5*time.Second), Timeout: d.timeout(key+".timeout_sec", 30*time.Second), Retries: 3,
+		StartPeriod: wait(".start_period_sec", 0), StartInterval: wait(".start_interval_sec", 5*time.Second),
+	}
+	if h.Command, _ = d.get(key + ".command").(string); h.Command == "" {
+		d.fail(key, `needs a command, as in command = "test -e ready"`)
+	}
+	if value := d.get(key + ".retries"); value != nil {
+		if n := number(value); n >= 0 && n <= 1e6 && n == math.Trunc(n) {
+			h.Retries = int(n)
+		} else {
+			d.fail(key+".retries", "must be a whole number, such as 3")
+		}
+	}
+	return h
+}
+
+// A Network is what a task asks to reach. Only `--network task` grants it.
+type Network struct {
+	// Public is any public address. Without it, there are only Hosts, as names, *.NAME or addresses.
+	Public bool
+	Hosts  []string
+}
+
+// baseline is the network of an environment, which is public unless it says otherwise.
+func (d *document) baseline(environment string) Network {
+	older := environment + ".allow_internet"
+	allowed, isBool := d.get(older).(bool)
+	if d.get(older) != nil && !isBool {
+		d.fail(older, "must be true or false, without quotes")
+	}
+	if d.get(environment+".network_mode") != nil {
+		d.note(older, "has no effect beside network_mode")
+	}
+	return d.network(environment, Network{Public: allowed || !isBool})
+}
+
+// network is what a table sets in place of the inherited one. Lists of hosts are never merged.
+func (d *document) network(table string, inherited Network) Network {
+	mode := d.choice(table+".network_mode", "public", "no-network", "allowlist")
+	hosts := d.hosts(table + ".allowed_hosts")
+	if mode != "allowlist" && len(hosts) > 0 {
+		d.fail(table+".allowed_hosts", `needs network_mode = "allowlist" beside it`)
+	}
+	if mode == "" {
+		return inherited
+	}
+	return Network{Public: mode == "public", Hosts: hosts}
+}
+
+var hostName = text.LazyRegexp(`\A(\*\.)?([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.|\z))+\z`)
+
+func (d *document) hosts(key string) (hosts []string) {
+	for _, host := range d.texts(key, `["pypi.org", "*.debian.org"]`) {
+		host = strings.TrimRight(strings.ToLower(strings.TrimSpace(host)), ".")
+		if addr, err := netip.ParseAddr(host); err == nil && addr.Zone() == "" {
+			hosts = append(hosts, addr.String())
+		} else if _, err := netip.ParsePrefix(host); err == nil {
+			d.fail(key, lacking, "a range of addresses", ErrUnsupported)
+		} else if hostName().MatchString(host) {
+			hosts = append(hosts, host)
+		} else {
+			d.fail(key, "holds %.80q; write a name, *.NAME or an address, with no scheme, port or path", host)
+		}
+	}
+	return hosts
 }

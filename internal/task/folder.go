@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
 const maxText = 1 << 20
@@ -86,4 +89,76 @@ func (f folder) hasFolder(name string) (bool, error) {
 		return false, fmt.Errorf("%s must be a folder", f.path(name))
 	}
 	return true, nil
+}
+
+// A tree is a subfolder of a task, as it was when the task was loaded.
+type tree struct {
+	name     string
+	manifest workspace.Manifest
+}
+
+// dir is "" for a tree that holds nothing.
+func (t tree) dir(taskDir string) string {
+	if len(t.manifest) == 0 {
+		return ""
+	}
+	return filepath.Join(taskDir, t.name)
+}
+
+func (t tree) hasFile(name string) bool {
+	return slices.ContainsFunc(t.manifest, func(e workspace.Entry) bool { return string(e.Path) == name && e.Kind != workspace.Dir })
+}
+
+// tree scans a subfolder, which may be missing.
+func (f folder) tree(name string, scan func(string) (workspace.Manifest, error)) (tree, error) {
+	if there, err := f.hasFolder(name); !there {
+		return tree{name: name}, err
+	}
+	m, err := scan(f.path(name))
+	if err != nil {
+		return tree{}, err
+	}
+	var problems []error
+	for _, e := range leavingLinks(m) {
+		problems = append(problems, fmt.Errorf("%s: the link %q leads out of this folder, to %q; put a copy in its place", f.path(name), e.Path, e.Target))
+	}
+	return tree{name, m}, JoinCapped(problems, "such links")
+}
+
+// leavingLinks finds the links that lead out of the tree m, by themselves or through others.
+func leavingLinks(m workspace.Manifest) (found []workspace.Entry) {
+	targets := map[string]string{}
+	for _, e := range m {
+		if e.Kind == workspace.Link {
+			targets[string(e.Path)] = string(e.Target)
+		}
+	}
+	for _, e := range m {
+		if e.Kind == workspace.Link && leaves(string(e.Path), targets) {
+			found = append(found, e)
+		}
+	}
+	return found
+}
+
+// leaves resolves name as the kernel would. Cleaning the text is not enough:
+// "here/.." is outside if "here" links to ".".
+func leaves(name string, targets map[string]string) bool {
+	const maxHops = 40 // Linux gives up here, so a longer chain leads nowhere
+	at, hops := ".", 0
+	for name != "" && hops <= maxHops {
+		var part string
+		part, name, _ = strings.Cut(name, "/")
+		next := path.Join(at, part)
+		target, isLink := targets[next]
+		switch {
+		case next == ".." || path.IsAbs(target):
+			return true
+		case isLink:
+			name, hops = target+"/"+name, hops+1
+		default:
+			at = next
+		}
+	}
+	return false
 }

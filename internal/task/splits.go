@@ -1,13 +1,19 @@
 package task
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // A Split is the use to which a task is put.
@@ -49,4 +55,120 @@ func Splits(dir string, names []string, seed uint64) (map[string]Split, error) {
 		splits[name] = [...]Split{Train, Train, Validation, Test}[sum[0]%4]
 	}
 	return splits, nil
+}
+
+const splitsForm = "write the lists train, validation and test, as in `test: [one, two]`"
+
+// A listing is a splits.yaml being read. Names are compared in one Unicode form, since file systems differ in it.
+type listing struct {
+	file     string
+	known    []string
+	isKnown  map[string]bool
+	splits   map[string]Split
+	lines    map[string]int
+	problems []error
+}
+
+func ownSplits(f folder, names []string) (map[string]Split, error) {
+	l := &listing{file: f.path(splitsFile), isKnown: map[string]bool{}, splits: map[string]Split{}, lines: map[string]int{}}
+	root, err := readYAML(l.file)
+	if err != nil {
+		return nil, err
+	}
+	dirs, _ := Find(string(f)) // names may be only some of the tasks
+	for _, dir := range append(dirs, names...) {
+		l.known = append(l.known, Name(dir))
+		l.isKnown[norm.NFC.String(Name(dir))] = true
+	}
+	l.read(root)
+	if len(l.problems) > 0 {
+		return nil, JoinCapped(l.problems, "problems")
+	}
+	splits := map[string]Split{}
+	for _, name := range names {
+		if splits[name] = l.splits[norm.NFC.String(name)]; splits[name] == "" {
+			l.problems = append(l.problems, fmt.Errorf("%s: the task %q is in no split; add it to one", l.file, name))
+		}
+	}
+	if len(l.problems) > 0 {
+		return nil, JoinCapped(l.problems, "tasks in no split")
+	}
+	return splits, nil
+}
+
+// readYAML returns nodes, which keep their lines, and the spelling of a name such as 007.
+func readYAML(file string) (*yaml.Node, error) {
+	data, err := text.ReadFile(file, 64*maxText)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkText(file, string(data)); err != nil {
+		return nil, err
+	}
+	var first, second yaml.Node
+	d := yaml.NewDecoder(bytes.NewReader(data))
+	if err = d.Decode(&first); err == nil {
+		err = d.Decode(&second)
+	}
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, fmt.Errorf("%s: not valid YAML: %s", file, text.EscapeLine(strings.TrimPrefix(err.Error(), "yaml: ")))
+	case len(second.Content) > 0 && second.Content[0].Tag != "!!null":
+		return nil, fmt.Errorf("%s:%d: a second document starts here; remove the line ---", file, second.Line)
+	case len(first.Content) == 0 || first.Content[0].Kind != yaml.MappingNode:
+		return nil, fmt.Errorf("%s holds no splits; %s", file, splitsForm)
+	}
+	return first.Content[0], nil
+}
+
+func (l *listing) fail(at *yaml.Node, format string, args ...any) {
+	l.problems = append(l.problems, fmt.Errorf("%s:%d: %w", l.file, at.Line, fmt.Errorf(format, args...)))
+}
+
+func (l *listing) read(root *yaml.Node) {
+	seen := map[Split]bool{}
+	for i := 0; i < len(root.Content); i += 2 {
+		key, list := root.Content[i], root.Content[i+1]
+		split, err := ParseSplit(key.Value)
+		switch {
+		case err != nil:
+			l.fail(key, "%w", err)
+		case seen[split]:
+			l.fail(key, "%s is given twice; join the lists", split)
+		case list.Kind != yaml.SequenceNode && list.Tag != "!!null":
+			l.fail(key, "%s is not a list; %s", split, splitsForm)
+		default:
+			for _, item := range list.Content {
+				l.add(item, split)
+			}
+		}
+		seen[split] = true
+	}
+}
+
+func (l *listing) add(item *yaml.Node, split Split) {
+	switch name := norm.NFC.String(item.Value); {
+	case item.Kind != yaml.ScalarNode:
+		l.fail(item, "this is not a task's name; put the name in quotes")
+	case l.lines[name] != 0:
+		l.fail(item, "%q is already in %s, on line %d; remove one of them", name, l.splits[name], l.lines[name])
+	case l.isKnown[name]:
+		l.splits[name], l.lines[name] = split, item.Line
+	case len(l.problems) > maxProblems:
+		l.problems = append(l.problems, nil) // only counted, so spared the search
+	default:
+		l.fail(item, "%w", errUnknown(name, l.known))
+	}
+}
+
+// splitsDraft is the splits.yaml of imported tasks.
+func splitsDraft(names map[Split][]string) draft {
+	var text strings.Builder
+	for _, split := range allSplits {
+		text.WriteString(string(split) + ":\n")
+		for _, name := range names[split] {
+			text.WriteString(`  - "` + name + "\"\n") // folderName has left nothing to escape
+		}
+	}
+	return draft{splitsFile, map[string]string{"": text.String()}}
 }

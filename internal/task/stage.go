@@ -1,10 +1,13 @@
 package task
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
@@ -126,4 +129,66 @@ func readableByAll(m workspace.Manifest) workspace.Manifest {
 		}
 	}
 	return m
+}
+
+var shellShebang = text.LazyRegexp(`\A#![^\n]*[/ ](ba|da)?sh(\s|\z)`)
+
+// mendScript undoes what Windows and archives do to a shell script. Other
+// files keep their bytes, since tests may compare against them.
+func mendScript(file string) error {
+	if isScript, err := isShellScript(file); err != nil || !isScript {
+		return err
+	}
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	// A NUL marks a script that carries an archive, which cleaning would break.
+	if clean := text.Decode(data); !bytes.Equal(clean, data) && bytes.IndexByte(clean, 0) < 0 {
+		if err := os.WriteFile(file, clean, 0o755); err != nil {
+			return err
+		}
+	}
+	return os.Chmod(file, 0o755)
+}
+
+func isShellScript(file string) (bool, error) {
+	if strings.HasSuffix(file, ".sh") || strings.HasSuffix(file, ".bash") {
+		return true, nil
+	}
+	f, err := os.Open(file)
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = f.Close() }()
+	head, err := io.ReadAll(io.LimitReader(f, 256))
+	return shellShebang().Match(text.Decode(head)), err
+}
+
+const (
+	labelsFile     = "answers.txt"
+	maxLabelsBytes = 64 << 10
+)
+
+// Labels returns the answers that the tests accept: the lines of tests/answers.txt, which imported tasks have.
+func (t *Task) Labels() (labels []string, err error) {
+	tests := t.hidden[0].tests[0]
+	err = workspace.EachFile(tests.dir(t.Dir), tests.manifest, func(name string, size int64, read func() ([]byte, error)) error {
+		if name != labelsFile {
+			return nil
+		} else if size > maxLabelsBytes {
+			return fmt.Errorf("task %s: tests/%s has more than %d bytes; shorten it", t.Name, labelsFile, maxLabelsBytes)
+		}
+		data, err := read()
+		for line := range strings.Lines(string(text.Decode(data))) {
+			if line = strings.TrimSpace(line); line != "" {
+				labels = append(labels, line)
+			}
+		}
+		return err
+	})
+	if err == nil && labels == nil {
+		err = fmt.Errorf("task %s has no label; put the answers that it accepts in tests/%s, one on each line, or learn from episodes", t.Name, labelsFile)
+	}
+	return labels, err
 }

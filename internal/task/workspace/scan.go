@@ -1,10 +1,18 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"os"
+	"path"
 	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
 )
 
 // Scan describes the tree that Copy makes of dir; "" is the empty tree.
@@ -55,3 +63,161 @@ func (t *tree) manifest() (Manifest, error) {
 	}
 	return m, nil
 }
+
+// maxNamed is how many paths of each sort an error names.
+const maxNamed = 10
+
+// Verify checks that dir holds the tree m and nothing else: the same names,
+// kinds, modes, link targets and SHA-256 sums. It reads each file once.
+func Verify(ctx context.Context, dir string, m Manifest) error {
+	at, err := openCursor(ctx, dir)
+	if err != nil {
+		return fmt.Errorf("checking the workspace: %w", err)
+	}
+	t := &tree{cursor: at}
+	defer t.close()
+	var found differences
+	if err = t.list("."); err == nil {
+		found, err = t.compare(m)
+	}
+	if err != nil {
+		return fmt.Errorf("checking the workspace: %w", err)
+	}
+	return found.err()
+}
+
+type differences struct{ extra, missing, changed []Text }
+
+func (t *tree) compare(m Manifest) (d differences, err error) {
+	wanted := make(map[Text]Entry, len(m))
+	for _, e := range m {
+		wanted[e.Path] = e.asCopied().Entry
+	}
+	for _, name := range t.special {
+		t.nodes = append(t.nodes, &node{Change: Change{Entry: Entry{Path: name}}})
+	}
+	for _, n := range t.nodes {
+		want, listed := wanted[n.Path]
+		delete(wanted, n.Path)
+		if n.Kind == File && want.Kind == File && n.Size == want.Size {
+			if err := t.read(n, io.Discard); err != nil {
+				return d, err
+			}
+		}
+		if !listed {
+			d.extra = append(d.extra, n.Path)
+		} else if n.Entry != want {
+			d.changed = append(d.changed, n.Path)
+		}
+	}
+	d.missing = slices.Collect(maps.Keys(wanted))
+	return d, nil
+}
+
+func (d differences) err() error {
+	parts := slices.Concat(named("extra", d.extra), named("missing", d.missing), named("changed", d.changed))
+	if len(parts) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the workspace differs from the task's files (%s); stop whatever else writes to it, and run again", strings.Join(parts, "; "))
+}
+
+func named(sort string, paths []Text) []string {
+	if len(paths) == 0 {
+		return nil
+	}
+	slices.Sort(paths)
+	var quoted []string
+	for _, p := range paths[:min(len(paths), maxNamed)] {
+		quoted = append(quoted, fmt.Sprintf("%.200q", p))
+	}
+	text := sort + ": " + strings.Join(quoted, ", ")
+	if more := len(paths) - maxNamed; more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return []string{text}
+}
+
+// Visit is given a file's path, and a way to read it.
+type Visit func(name string, size int64, read func() ([]byte, error)) error
+
+// EachFile visits the files of the tree m in src. Reading fails if one no longer matches m.
+func EachFile(src string, m Manifest, visit Visit) error {
+	if len(m) == 0 {
+		return nil
+	}
+	files, err := openCursor(context.Background(), src)
+	if err != nil {
+		return err
+	}
+	defer files.close()
+	for _, e := range m {
+		if e.Kind != File || e.Made {
+			continue
+		}
+		if err := visit(string(e.Path), e.Size, func() ([]byte, error) { return readAll(files, e) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readAll(files *cursor, e Entry) ([]byte, error) {
+	var b bytes.Buffer
+	err := copyChecked(files, e, &b)
+	return b.Bytes(), err
+}
+
+// EachCommitted visits the files that HEAD holds in each repository of the tree m.
+func EachCommitted(src string, m Manifest, visit Visit) error {
+	for _, e := range m {
+		if e.Made && e.isRepository() {
+			if err := visitHead(src, e.Path, visit); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func visitHead(src string, dir Text, visit Visit) error {
+	root, err := os.OpenRoot(src)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	head, err := readHead(root, dir)
+	if err != nil {
+		return err
+	}
+	for _, f := range head.Files {
+		if err := visit(path.Join(string(parent(dir)), f.Path), int64(len(f.Data)), func() ([]byte, error) { return f.Data, nil }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Unknown returns the secrets that appear nowhere in dir, a fresh Copy of base. The others are the task's own data.
+func Unknown(ctx context.Context, dir string, base Manifest, secrets secret.Set) (secret.Set, error) {
+	files, err := openCursor(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	defer files.close()
+	finder := secrets.Writer(io.Discard)
+	for _, e := range base {
+		_, _ = io.WriteString(finder, "\x00"+e.names()+"\x00") // Discard never fails
+		if e.Kind == File {
+			if _, err := readFile(files, e, finder); err != nil {
+				return nil, err
+			}
+		}
+	}
+	_ = finder.Close()
+	return slices.DeleteFunc(slices.Clone(secrets), finder.Found), nil
+}
+
+func (e Entry) names() string { return string(e.Path + "\x00" + e.Target) }
+
+func (t *tree) tellsSecret(e Entry) bool { return t.secrets.Text(e.names()) != e.names() }

@@ -11,11 +11,11 @@ import (
 )
 
 var (
-	//go:embed humaneval/task.toml
+	//go:embed templates/humaneval/task.toml
 	humanEvalSettings string
-	//go:embed humaneval/test.sh
+	//go:embed templates/humaneval/test.sh
 	humanEvalScript string
-	//go:embed humaneval/check.py
+	//go:embed templates/humaneval/check.py
 	humanEvalChecker string
 )
 
