@@ -25,7 +25,7 @@ const (
 // configure sets what task.toml says of the task as a whole, and of each step.
 func (r *reader) configure() {
 	t := r.task
-	r.checkKeys("", rootKeys())
+	r.checkKeys("", rootSchema())
 	r.refuseFiles()
 	if t.Image = r.image("environment", "environment"); t.Image != nil {
 		t.Workdir = t.Image.Workdir
@@ -34,7 +34,7 @@ func (r *reader) configure() {
 	}
 	t.CPUs, t.MemoryBytes, t.DiskBytes = r.limits("environment")
 	t.FinalStepOnly = r.choice("multi_step_reward_strategy", "mean", "final") == "final"
-	t.Reward, t.allow = r.word(ourTable+".reward"), r.allowances()
+	t.Reward, t.allow = r.oneLine(cavessonTable+".reward"), r.allowlist()
 	t.env = r.env("environment.env")
 	r.configureSteps()
 }
@@ -70,13 +70,13 @@ func (d *document) timeout(key string, fallback time.Duration) time.Duration {
 	return time.Duration(seconds * float64(time.Second))
 }
 
-// reserved are the folders that a workspace would hide, or be hidden by.
-var reserved = []string{
+// systemFolders are the folders that a workspace would hide, or be hidden by.
+var systemFolders = []string{
 	"/bin", "/dev", "/etc", "/lib", "/lib32", "/lib64", "/libx32", "/logs", "/proc", "/run", "/sbin", "/solution", "/sys", "/tests", "/usr",
 }
 
-// aboveScratch are or hold the fence's own writable folders. A workspace may lie beneath them.
-var aboveScratch = []string{"/", "/home", "/home/agent", "/tmp", "/var", "/var/tmp"}
+// fenceWritable are or hold the fence's own writable folders. A workspace may lie beneath them.
+var fenceWritable = []string{"/", "/home", "/home/agent", "/tmp", "/var", "/var/tmp"}
 
 func (d *document) workdir(key string) string {
 	if d.get(key) == nil {
@@ -93,7 +93,7 @@ func (d *document) workdir(key string) string {
 func (d *document) hostWorkdir(key string) string {
 	dir := cmp.Or(d.workdir(key), defaultWorkdir)
 	inside := func(top string) bool { return strings.HasPrefix(dir+"/", top+"/") }
-	if slices.Contains(aboveScratch, dir) || slices.ContainsFunc(reserved, inside) {
+	if slices.Contains(fenceWritable, dir) || slices.ContainsFunc(systemFolders, inside) {
 		d.fail(key, "cannot be %q, which the fence needs for itself; use a folder such as %q", dir, defaultWorkdir)
 	}
 	return dir
@@ -126,15 +126,15 @@ func (d *document) cpus(key string) float64 {
 
 // size reads KEY_mb, or the older KEY with a unit.
 func (d *document) size(key string) int64 {
-	current := d.bytes(key+"_mb", "a number of MiB, such as 2048", func(v any) float64 { return number(v) * (1 << 20) })
-	older := d.bytes(key, `a size with a unit, such as "2G"`, withUnit)
+	current := d.byteCount(key+"_mb", "a number of MiB, such as 2048", func(v any) float64 { return number(v) * (1 << 20) })
+	older := d.byteCount(key, `a size with a unit, such as "2G"`, withUnit)
 	if current != 0 && older != 0 && current != older {
 		d.fail(key, "disagrees with %s_mb; remove one of them", key)
 	}
 	return max(current, older)
 }
 
-func (d *document) bytes(key, form string, parse func(any) float64) int64 {
+func (d *document) byteCount(key, form string, parse func(any) float64) int64 {
 	if d.get(key) == nil {
 		return 0
 	}
@@ -199,8 +199,8 @@ type Network struct {
 	Hosts  []string
 }
 
-// baseline is the network of an environment, which is public unless it says otherwise.
-func (d *document) baseline(environment string) Network {
+// environmentNetwork is the network of an environment, which is public unless it says otherwise.
+func (d *document) environmentNetwork(environment string) Network {
 	older := environment + ".allow_internet"
 	allowed, isBool := d.get(older).(bool)
 	if d.get(older) != nil && !isBool {
@@ -233,7 +233,7 @@ func (d *document) hosts(key string) (hosts []string) {
 		if addr, err := netip.ParseAddr(host); err == nil && addr.Zone() == "" {
 			hosts = append(hosts, addr.String())
 		} else if _, err := netip.ParsePrefix(host); err == nil {
-			d.fail(key, lacking, "a range of addresses", ErrUnsupported)
+			d.fail(key, unsupportedFormat, "a range of addresses", ErrUnsupported)
 		} else if hostName().MatchString(host) {
 			hosts = append(hosts, host)
 		} else {

@@ -20,8 +20,8 @@ type variable struct {
 
 type variables map[string]variable
 
-// hostValue is Harbor's ${NAME} or ${NAME:-default}, which must be the whole value.
-var hostValue = text.LazyRegexp(`\A\$\{([^}:]+)(:-(.*))?\}\z`)
+// variableReference is Harbor's ${NAME} or ${NAME:-default}, which must be the whole value.
+var variableReference = text.LazyRegexp(`\A\$\{([^}:]+)(:-(.*))?\}\z`)
 
 // env reads a table of variables. It never looks at the host's own.
 func (d *document) env(key string) variables {
@@ -31,7 +31,7 @@ func (d *document) env(key string) variables {
 			break
 		}
 		value, isText := table[name].(string)
-		key, asked := key+"."+name, hostValue().FindStringSubmatch(value)
+		key, asked := key+"."+name, variableReference().FindStringSubmatch(value)
 		switch {
 		case name == "" || strings.ContainsAny(name, "=\x00"):
 			d.fail(key, "is not a variable's name; rename it")
@@ -52,22 +52,22 @@ func (d *document) env(key string) variables {
 // solution lacks is reported by StageSolution, since a run does not need it.
 func (t *Task) Resolve(agent, oracle map[string]string) (*Task, error) {
 	filled := *t
-	if err := filled.fill(agent, oracle); err != nil {
+	if err := filled.fillEnv(agent, oracle); err != nil {
 		return nil, err
 	}
 	return &filled, nil
 }
 
-func (t *Task) fill(agent, oracle map[string]string) error {
-	t.Steps, t.hidden = slices.Clone(t.Steps), slices.Clone(t.hidden)
+func (t *Task) fillEnv(agent, oracle map[string]string) error {
+	t.Steps, t.oracles = slices.Clone(t.Steps), slices.Clone(t.oracles)
 	var err error
 	t.Env, err = t.environ(agent, "--agent-env", t.env)
 	problems := []error{err}
 	for i := range t.Steps {
-		s, h := &t.Steps[i], &t.hidden[i]
+		s, h := &t.Steps[i], &t.oracles[i]
 		s.Verifier.Env, err = t.environ(oracle, "--oracle-env", h.verifierEnv...)
 		problems = append(problems, err)
-		s.SolutionEnv, h.solutionLacks = t.environ(oracle, "--oracle-env", h.solutionEnv...)
+		s.SolutionEnv, h.solutionEnvErr = t.environ(oracle, "--oracle-env", h.solutionEnv...)
 	}
 	return errors.Join(distinct(problems)...)
 }
@@ -85,7 +85,7 @@ func (t *Task) environ(given map[string]string, flag string, tables ...variables
 			v.value = value
 		} else if v.required {
 			problems = append(problems, fmt.Errorf("task %s: %s asks for ${%s}; set it and pass %s %[3]s, or write a default, as in ${%[3]s:-value}",
-				text.EscapeLine(t.Name), shown(v.key), text.EscapeLine(v.from), flag))
+				text.EscapeLine(t.Name), displayKey(v.key), text.EscapeLine(v.from), flag))
 			continue
 		}
 		list = append(list, name+"="+v.value)

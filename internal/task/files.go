@@ -30,9 +30,9 @@ func (r *reader) readFiles() (err error) {
 	if r.tests, r.solution, err = r.oracleTrees(""); err != nil {
 		return err
 	}
-	r.cover(t.Steps[0].Instruction, environment, r.tests, r.solution)
+	r.addToDigest(t.Steps[0].Instruction, environment, r.tests, r.solution)
 	for i, key := range steps {
-		if err := r.readStep(key, &t.Steps[i], &t.hidden[i]); err != nil {
+		if err := r.readStep(key, &t.Steps[i], &t.oracles[i]); err != nil {
 			return err
 		}
 	}
@@ -40,16 +40,16 @@ func (r *reader) readFiles() (err error) {
 	return nil
 }
 
-func (r *reader) cover(instruction string, trees ...tree) {
-	r.digested = append(r.digested, instruction)
+func (r *reader) addToDigest(instruction string, trees ...tree) {
+	r.digestParts = append(r.digestParts, instruction)
 	for _, t := range trees {
-		r.digested = append(r.digested, t.manifest.Digest())
+		r.digestParts = append(r.digestParts, t.manifest.Digest())
 	}
 }
 
 func (r *reader) oracleTrees(dir string) (tests, solution tree, err error) {
-	if tests, err = r.tree(path.Join(dir, "tests"), workspace.Scan); err == nil {
-		solution, err = r.tree(path.Join(dir, "solution"), workspace.Scan)
+	if tests, err = r.scanTree(path.Join(dir, "tests"), workspace.Scan); err == nil {
+		solution, err = r.scanTree(path.Join(dir, "solution"), workspace.Scan)
 	}
 	for _, t := range []tree{tests, solution} {
 		for _, e := range t.manifest {
@@ -61,7 +61,7 @@ func (r *reader) oracleTrees(dir string) (tests, solution tree, err error) {
 	return tests, solution, err
 }
 
-func (r *reader) readStep(key string, s *Step, h *hidden) error {
+func (r *reader) readStep(key string, s *Step, h *stepOracle) error {
 	h.tests, h.solution = []tree{r.tests}, r.solution
 	if key != "" {
 		s.Name = r.stepFolder(s.Name)
@@ -77,7 +77,7 @@ func (r *reader) readStep(key string, s *Step, h *hidden) error {
 		image = separate.Image
 	}
 	if image == nil {
-		r.note(r.first(join(key, "verifier.user"), "verifier.user"), noUsers)
+		r.note(r.firstSet(joinKey(key, "verifier.user"), "verifier.user"), noteNoUsers)
 	}
 	return r.needTestScript(h.tests)
 }
@@ -92,7 +92,7 @@ func (r *reader) stepFolder(name string) string {
 	return name
 }
 
-func (r *reader) readStepFolder(dir string, s *Step, h *hidden) (err error) {
+func (r *reader) readStepFolder(dir string, s *Step, h *stepOracle) (err error) {
 	for _, name := range []string{"steps", dir} {
 		if _, err := r.hasFolder(name); err != nil {
 			return err
@@ -102,14 +102,14 @@ func (r *reader) readStepFolder(dir string, s *Step, h *hidden) (err error) {
 	if s.Instruction, err = r.instruction(dir + "/instruction.md"); err != nil {
 		return err
 	}
-	files, err := r.tree(dir+"/workdir", workspace.ScanPublic)
+	files, err := r.scanTree(dir+"/workdir", workspace.ScanPublic)
 	if err != nil {
 		return err
 	}
 	r.noteRepositories(files)
 	s.Files, s.Manifest, s.Setup = files.dir(r.task.Dir), files.manifest, files.hasFile("setup.sh")
 	if s.Setup {
-		if _, err := r.part(files.name + "/setup.sh"); err != nil {
+		if _, err := r.lstatNoLink(files.name + "/setup.sh"); err != nil {
 			return err
 		}
 	}
@@ -118,7 +118,7 @@ func (r *reader) readStepFolder(dir string, s *Step, h *hidden) (err error) {
 	if len(solution.manifest) > 0 || len(r.solution.manifest) == 0 {
 		h.solution = solution
 	}
-	r.cover(s.Instruction, files, tests, solution)
+	r.addToDigest(s.Instruction, files, tests, solution)
 	return err
 }
 
@@ -164,15 +164,15 @@ type Image struct {
 
 // image returns what an environment's table and its folder ask for, as yet without files, or nil.
 func (r *reader) image(table, dir string) *Image {
-	ref := strings.TrimSpace(r.word(table + ".docker_image"))
+	ref := strings.TrimSpace(r.oneLine(table + ".docker_image"))
 	if ref == "" && !r.has(dir+"/Dockerfile") {
 		return nil
 	}
-	return r.placed(Image{Ref: ref, Base: r.task.Dir}, table)
+	return r.withSettings(Image{Ref: ref, Base: r.task.Dir}, table)
 }
 
-// placed returns a copy of image with the settings of an environment's table.
-func (r *reader) placed(image Image, table string) *Image {
+// withSettings returns a copy of image with the settings of an environment's table.
+func (r *reader) withSettings(image Image, table string) *Image {
 	image.Workdir = r.workdir(table + ".workdir")
 	image.BuildTimeout = r.timeout(table+".build_timeout_sec", 0)
 	return &image
@@ -185,7 +185,7 @@ func (r *reader) readEnvironment() (files tree, err error) {
 		r.noteFile("environment/", "is not used: docker_image goes before its Dockerfile, as in Harbor")
 		return tree{}, nil
 	}
-	if files, err = r.tree("environment", workspace.ScanPublic); err != nil {
+	if files, err = r.scanTree("environment", workspace.ScanPublic); err != nil {
 		return files, err
 	}
 	if t.Image == nil {
@@ -193,17 +193,17 @@ func (r *reader) readEnvironment() (files tree, err error) {
 		return files, nil
 	}
 	r.noteRepositories(files)
-	return files, r.giveFiles(t.Image, files)
+	return files, r.setImageFiles(t.Image, files)
 }
 
-func (r *reader) giveFiles(image *Image, files tree) (err error) {
+func (r *reader) setImageFiles(image *Image, files tree) (err error) {
 	image.Files, image.Manifest = files.dir(r.task.Dir), files.manifest
 	if image.Ref != "" {
 		return nil
 	}
 	name := files.name + "/Dockerfile"
 	const remedy = "start it with a line such as FROM debian:13, or remove it"
-	if image.Dockerfile, err = r.text(name, remedy); err == nil && strings.TrimSpace(image.Dockerfile) == "" {
+	if image.Dockerfile, err = r.readText(name, remedy); err == nil && strings.TrimSpace(image.Dockerfile) == "" {
 		return fmt.Errorf("%s is empty; %s", r.path(name), remedy)
 	}
 	return err

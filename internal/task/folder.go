@@ -27,9 +27,9 @@ func (f folder) has(name string) bool {
 	return err == nil
 }
 
-// part looks at one of the task's own files or folders. It refuses a link, by
+// lstatNoLink looks at one of the task's own files or folders. It refuses a link, by
 // which a downloaded task could show the model any file of the host.
-func (f folder) part(name string) (fs.FileInfo, error) {
+func (f folder) lstatNoLink(name string) (fs.FileInfo, error) {
 	info, err := os.Lstat(f.path(name))
 	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
 		return nil, fmt.Errorf("%s is a link; put a copy in its place", f.path(name))
@@ -37,8 +37,8 @@ func (f folder) part(name string) (fs.FileInfo, error) {
 	return info, err
 }
 
-func (f folder) text(name, ifMissing string) (string, error) {
-	if _, err := f.part(name); errors.Is(err, fs.ErrNotExist) {
+func (f folder) readText(name, ifMissing string) (string, error) {
+	if _, err := f.lstatNoLink(name); errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("%s is missing; %s", f.path(name), ifMissing)
 	} else if err != nil {
 		return "", err
@@ -67,7 +67,7 @@ var canary = text.LazyRegexp(`(?i)\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ 
 
 func (f folder) instruction(name string) (string, error) {
 	const remedy = "write there what the agent should do"
-	text, err := f.text(name, remedy)
+	text, err := f.readText(name, remedy)
 	if err != nil {
 		return "", err
 	}
@@ -79,7 +79,7 @@ func (f folder) instruction(name string) (string, error) {
 
 // hasFolder refuses anything else of that name.
 func (f folder) hasFolder(name string) (bool, error) {
-	info, err := f.part(name)
+	info, err := f.lstatNoLink(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
@@ -109,8 +109,8 @@ func (t tree) hasFile(name string) bool {
 	return slices.ContainsFunc(t.manifest, func(e workspace.Entry) bool { return string(e.Path) == name && e.Kind != workspace.Dir })
 }
 
-// tree scans a subfolder, which may be missing.
-func (f folder) tree(name string, scan func(string) (workspace.Manifest, error)) (tree, error) {
+// scanTree scans a subfolder, which may be missing.
+func (f folder) scanTree(name string, scan func(string) (workspace.Manifest, error)) (tree, error) {
 	if there, err := f.hasFolder(name); !there {
 		return tree{name: name}, err
 	}
@@ -119,14 +119,14 @@ func (f folder) tree(name string, scan func(string) (workspace.Manifest, error))
 		return tree{}, err
 	}
 	var problems []error
-	for _, e := range leavingLinks(m) {
+	for _, e := range escapingLinks(m) {
 		problems = append(problems, fmt.Errorf("%s: the link %q leads out of this folder, to %q; put a copy in its place", f.path(name), e.Path, e.Target))
 	}
 	return tree{name, m}, JoinCapped(problems, "such links")
 }
 
-// leavingLinks finds the links that lead out of the tree m, by themselves or through others.
-func leavingLinks(m workspace.Manifest) (found []workspace.Entry) {
+// escapingLinks finds the links that lead out of the tree m, by themselves or through others.
+func escapingLinks(m workspace.Manifest) (found []workspace.Entry) {
 	targets := map[string]string{}
 	for _, e := range m {
 		if e.Kind == workspace.Link {
@@ -134,16 +134,16 @@ func leavingLinks(m workspace.Manifest) (found []workspace.Entry) {
 		}
 	}
 	for _, e := range m {
-		if e.Kind == workspace.Link && leaves(string(e.Path), targets) {
+		if e.Kind == workspace.Link && escapes(string(e.Path), targets) {
 			found = append(found, e)
 		}
 	}
 	return found
 }
 
-// leaves resolves name as the kernel would. Cleaning the text is not enough:
+// escapes resolves name as the kernel would. Cleaning the text is not enough:
 // "here/.." is outside if "here" links to ".".
-func leaves(name string, targets map[string]string) bool {
+func escapes(name string, targets map[string]string) bool {
 	const maxHops = 40 // Linux gives up here, so a longer chain leads nowhere
 	at, hops := ".", 0
 	for name != "" && hops <= maxHops {

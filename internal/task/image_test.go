@@ -108,10 +108,10 @@ func TestNotes(t *testing.T) {
 		"task.toml:5: agent.artifacts is unknown and has no effect; it belongs above the first [table]",
 		"task.toml:4: agent.cpus is unknown and has no effect; it belongs under [environment]",
 		"task.toml:6: verifer is unknown and has no effect; did you mean verifier?",
-		"task.toml:3: agent.user " + noUsers,
+		"task.toml:3: agent.user " + noteNoUsers,
 		"tests/.harborignore has no effect: the whole folder is copied",
 		"steps/old/ is not used: no [[steps]] table names it",
-		"task.toml:1: artifacts " + onlySeparate,
+		"task.toml:1: artifacts " + noteOnlySeparate,
 	}, loadTask(t, files{
 		"task.toml":           "artifacts = ['/a']\n[agent]\nuser = 'root'\ncpus = 1\nartifacts = []\n[verifer]",
 		"tests/.harborignore": "", "steps/old/instruction.md": "",

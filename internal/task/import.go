@@ -37,9 +37,9 @@ func folderName(id string) (string, error) {
 	return name, nil
 }
 
-// writeAll puts the drafts in out, a new or empty folder. They are written
+// writeDrafts puts the drafts in out, a new or empty folder. They are written
 // aside and then moved, so that a failure leaves no part of a task set.
-func writeAll(drafts []draft, out string) error {
+func writeDrafts(drafts []draft, out string) error {
 	if out == "" {
 		return errors.New("no folder to write the tasks to; name one with -o")
 	}
@@ -200,5 +200,5 @@ func New(dir string) error {
 	if err != nil {
 		return err
 	}
-	return writeAll(drafts, dir)
+	return writeDrafts(drafts, dir)
 }

@@ -82,7 +82,7 @@ func ImportAnswers(file, out string, a Answers) (n int, err error) {
 	} else if im.Labelled && len(im.labels.texts) < 2 {
 		return 0, fmt.Errorf("%s has only one label, which the instruction would give away; add rows with others", file)
 	}
-	if err := writeAll(im.drafts(), out); err != nil {
+	if err := writeDrafts(im.drafts(), out); err != nil {
 		return 0, err
 	}
 	return len(im.questions), nil
@@ -92,7 +92,7 @@ func (im *answersImport) readAll(file string) error {
 	var chosen bool
 	var unfit error
 	return eachLine(file, func(n int, line string) error {
-		r, err := parseRecord(line)
+		r, err := parseRow(line)
 		if err != nil || unfit != nil {
 			return err // what is wrong with the choice of fields is said once
 		}
@@ -106,7 +106,7 @@ func (im *answersImport) readAll(file string) error {
 	})
 }
 
-func (im *answersImport) add(line int, r record) (err error) {
+func (im *answersImport) add(line int, r jsonRow) (err error) {
 	var q question
 	if q.text, err = r.fill(im.Template); err != nil {
 		return err
@@ -129,7 +129,7 @@ func (im *answersImport) add(line int, r record) (err error) {
 }
 
 // name goes by the question where there is no ID, and not by the line, so that new rows move no task to another split.
-func (im *answersImport) name(r record, content string) (string, error) {
+func (im *answersImport) name(r jsonRow, content string) (string, error) {
 	if im.ID == "" {
 		stem := fmt.Sprintf("q-%.5x", sha256.Sum256([]byte(content)))
 		name := stem
@@ -163,18 +163,18 @@ var (
 
 func (im *answersImport) drafts() (drafts []draft) {
 	labels, splits := im.labels.sorted(), map[Split][]string{}
-	script, request := strings.Replace(answersScript, "MATCH", string(im.Match), 1), im.request(labels)
+	script, request := strings.Replace(answersScript, "MATCH", string(im.Match), 1), im.gradingNote(labels)
 	for _, q := range im.questions {
 		splits[q.split] = append(splits[q.split], q.name)
 		// An answer is only ever in files of data, which no shell reads as code.
 		drafts = append(drafts, draft{q.name, map[string]string{
 			"task.toml":            answersSettings,
-			"instruction.md":       keepOpening(q.text) + "\n\n" + request,
+			"instruction.md":       protectFirstLine(q.text) + "\n\n" + request,
 			"environment/.gitkeep": "", // Harbor wants the folder
 			"tests/test.sh":        script,
 			"tests/answers.txt":    asLines("", q.answers),
 			"tests/labels.txt":     asLines("", labels),
-			"tests/folds.txt":      folds(slices.Concat(q.answers, labels)),
+			"tests/folds.txt":      foldTable(slices.Concat(q.answers, labels)),
 			"solution/solve.sh":    answersSolution,
 			"solution/answer.txt":  q.answers[0] + "\n",
 		}})
@@ -185,8 +185,8 @@ func (im *answersImport) drafts() (drafts []draft) {
 	return drafts
 }
 
-// request tells the agent how it will be graded.
-func (im *answersImport) request(labels []string) (text string) {
+// gradingNote tells the agent how it will be graded.
+func (im *answersImport) gradingNote(labels []string) (text string) {
 	what := "the answer"
 	if im.Match == Number {
 		what = "the number, in digits,"
@@ -199,8 +199,8 @@ func (im *answersImport) request(labels []string) (text string) {
 	return text + "End your final message with a line that holds " + what + " and nothing else.\n"
 }
 
-// keepOpening saves a first line that would pass for a canary comment.
-func keepOpening(text string) string {
+// protectFirstLine saves a first line that would pass for a canary comment.
+func protectFirstLine(text string) string {
 	if canary().FindString(text) != "" {
 		return "\n" + text
 	}
@@ -215,10 +215,10 @@ func asLines(prefix string, texts []string) string {
 	return b.String()
 }
 
-// folds lists what test.sh replaces outside ASCII, so that a grade does not depend on the machine's locales: other
+// foldTable lists what test.sh replaces outside ASCII, so that a grade does not depend on the machine's locales: other
 // cases and decomposed forms of the letters in texts, the typographer's spaces, minus and quotes, and the
 // byte-order mark that an editor may put into answers.txt.
-func folds(texts []string) string {
+func foldTable(texts []string) string {
 	pairs := []string{"\ufeff\t ", "\u00a0\t ", "\u202f\t ", "\u2212\t-", "\u2018\t'", "\u2019\t'", "\u201c\t\"", "\u201d\t\""}
 	letters := slices.DeleteFunc([]rune(strings.Join(texts, "")), func(r rune) bool { return r <= unicode.MaxASCII })
 	slices.Sort(letters)

@@ -44,17 +44,17 @@ func ImportHumanEval(file, out string) (n int, err error) {
 	if len(drafts) == 0 {
 		return 0, fmt.Errorf("%s holds no problems; name a file such as HumanEval.jsonl.gz", file)
 	}
-	if err := writeAll(drafts, out); err != nil {
+	if err := writeDrafts(drafts, out); err != nil {
 		return 0, err
 	}
 	return len(drafts), nil
 }
 
-type problem struct{ name, id, prompt, entryPoint, solution, test string }
+type humanEvalProblem struct{ name, id, prompt, entryPoint, solution, test string }
 
 var identifier = text.LazyRegexp(`\A[\pL_][\pL\pN_]*\z`)
 
-func parseProblem(line string) (p problem, err error) {
+func parseProblem(line string) (p humanEvalProblem, err error) {
 	var row map[string]any
 	if err := json.Unmarshal([]byte(line), &row); err != nil {
 		return p, fmt.Errorf("not one JSON object (%s); write each problem on a line of its own", text.EscapeLine(err.Error()))
@@ -83,7 +83,7 @@ func parseProblem(line string) (p problem, err error) {
 	return p, err
 }
 
-func (p problem) draft() draft {
+func (p humanEvalProblem) draft() draft {
 	return draft{p.name, map[string]string{
 		"task.toml":               humanEvalSettings,
 		"instruction.md":          p.instruction(),
@@ -96,7 +96,7 @@ func (p problem) draft() draft {
 	}}
 }
 
-func (p problem) instruction() string {
+func (p humanEvalProblem) instruction() string {
 	fence := "```"
 	for strings.Contains(p.prompt, fence) {
 		fence += "`"

@@ -16,16 +16,16 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// A record is one object of a JSON Lines file.
-type record map[string]gjson.Result
+// A jsonRow is one object of a JSON Lines file.
+type jsonRow map[string]gjson.Result
 
-func parseRecord(line string) (r record, err error) {
+func parseRow(line string) (r jsonRow, err error) {
 	if err := json.Unmarshal([]byte(line), new(json.RawMessage)); err != nil {
 		return nil, fmt.Errorf("not one JSON object (%s); write each row on a line of its own", text.EscapeLine(err.Error()))
 	} else if !strings.HasPrefix(line, "{") {
 		return nil, errors.New(`not a JSON object; write each row as in {"question": "2 + 2?", "answer": "4"}`)
 	}
-	r = record{}
+	r = jsonRow{}
 	gjson.Parse(line).ForEach(func(key, value gjson.Result) bool {
 		if _, twice := r[key.Str]; twice {
 			err = fmt.Errorf("the field %.60q is given twice; remove one", key.Str)
@@ -37,16 +37,16 @@ func parseRecord(line string) (r record, err error) {
 }
 
 // get takes a field's name, or names with dots between them for objects within.
-func (r record) get(field string) gjson.Result {
+func (r jsonRow) get(field string) gjson.Result {
 	outer, inner, nested := strings.Cut(field, ".")
 	if value, ok := r[field]; ok || !nested {
 		return value
 	}
-	return record(r[outer].Map()).get(inner)
+	return jsonRow(r[outer].Map()).get(inner)
 }
 
 // find returns the row's spelling of the first of these names that it has, or "".
-func (r record) find(names ...string) string {
+func (r jsonRow) find(names ...string) string {
 	fields := slices.Sorted(maps.Keys(r))
 	for _, name := range names {
 		if _, ok := r[name]; ok {
@@ -58,12 +58,12 @@ func (r record) find(names ...string) string {
 	return ""
 }
 
-func (r record) fields() string {
+func (r jsonRow) fields() string {
 	return fmt.Sprintf("%.300s", text.EscapeLine(strings.Join(slices.Sorted(maps.Keys(r)), ", ")))
 }
 
 // texts reads a field that holds text, a number, true or false, or a list of those. None may be blank.
-func (r record) texts(field string) (texts []string, err error) {
+func (r jsonRow) texts(field string) (texts []string, err error) {
 	value := r.get(field)
 	if !value.Exists() {
 		return nil, fmt.Errorf("the field %q is missing; this row has %s", field, r.fields())
@@ -90,7 +90,7 @@ func (r record) texts(field string) (texts []string, err error) {
 }
 
 // text puts each item of a list on a line of its own.
-func (r record) text(field string) (string, error) {
+func (r jsonRow) text(field string) (string, error) {
 	texts, err := r.texts(field)
 	return strings.Join(texts, "\n"), err
 }
@@ -100,7 +100,7 @@ var placeholder = text.LazyRegexp(`\{\{([^{}]+)\}\}`)
 func fieldOf(mark string) string { return strings.TrimSpace(mark[2 : len(mark)-2]) }
 
 // fill goes over the template once, so a row's own {{answer}} stays text.
-func (r record) fill(template string) (string, error) {
+func (r jsonRow) fill(template string) (string, error) {
 	var problem error
 	filled := placeholder().ReplaceAllStringFunc(template, func(mark string) string {
 		text, err := r.text(fieldOf(mark))
@@ -113,7 +113,7 @@ func (r record) fill(template string) (string, error) {
 	return strings.TrimRight(filled, " \t\n"), problem
 }
 
-func (r record) split(field string) (Split, error) {
+func (r jsonRow) split(field string) (Split, error) {
 	if field == "" {
 		return "", nil
 	}
@@ -139,7 +139,7 @@ var (
 )
 
 // chooseFields settles, from the first row, all that the user left open.
-func (a *Answers) chooseFields(r record) error {
+func (a *Answers) chooseFields(r jsonRow) error {
 	if a.Template == "" {
 		if a.Question = cmp.Or(a.Question, r.find(questionFields...)); a.Question == "" {
 			return fmt.Errorf("cannot tell which field is the question; name one of %s with --question", r.fields())
@@ -160,7 +160,7 @@ func (a *Answers) chooseFields(r record) error {
 }
 
 // answers returns a row's accepted answers, each on one line.
-func (a *Answers) answers(r record) ([]string, error) {
+func (a *Answers) answers(r jsonRow) ([]string, error) {
 	answers, err := r.texts(a.Answer)
 	for i := 0; i < len(answers) && err == nil; i++ {
 		answers[i], err = a.answer(answers[i])
@@ -215,7 +215,7 @@ func (s *labelSet) add(line int, labels []string) error {
 		s.texts, s.lines = map[string]string{}, map[string]int{}
 	}
 	for _, label := range labels {
-		key := bare(label)
+		key := foldLabel(label)
 		if first, ok := s.texts[key]; ok && first != label {
 			return fmt.Errorf("the label %.60q cannot be told from %.60q on line %d; spell them alike", label, first, s.lines[key])
 		} else if ok {
@@ -232,8 +232,8 @@ func (s *labelSet) add(line int, labels []string) error {
 // sorted hides the order of the rows, which could tell an answer.
 func (s *labelSet) sorted() []string { return slices.Sorted(maps.Values(s.texts)) }
 
-// bare drops the case, the full stop and the marks around a label, as test.sh does.
-func bare(label string) string {
+// foldLabel drops the case, the full stop and the marks around a label, as test.sh does.
+func foldLabel(label string) string {
 	for before := ""; label != before; {
 		before = label
 		label = cmp.Or(strings.TrimSpace(strings.TrimSuffix(label, ".")), label)

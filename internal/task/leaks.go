@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	ourTable    = "metadata.cavesson"
-	maxFindings = 100
+	cavessonTable = "metadata.cavesson"
+	maxFindings   = 100
 )
 
 // CheckBundle refuses public files that could give the oracle away, with every
 // finding. What a repository's HEAD holds counts too, since `git show` prints it.
 func (t *Task) CheckBundle(forbidden []string) error {
-	b := &bundle{task: t, forbidden: squashAll(forbidden), allowed: squashAll(t.allow.names), seen: map[string]bool{}}
+	b := &leakCheck{task: t, forbidden: foldNames(forbidden), allowed: foldNames(t.allow.names), seen: map[string]bool{}}
 	if err := b.checkAll(); err != nil {
 		return fmt.Errorf("task %s: %w", text.EscapeLine(t.Name), err)
 	}
@@ -30,10 +30,10 @@ func (t *Task) CheckBundle(forbidden []string) error {
 }
 
 // checkAll goes backwards, because a step may hand out the oracle of one that is over.
-func (b *bundle) checkAll() error {
+func (b *leakCheck) checkAll() error {
 	t := b.task
 	for i, s := range slices.Backward(t.Steps) {
-		if err := b.hidden.learn(t.Dir, t.hidden[i]); err != nil {
+		if err := b.oracle.addStep(t.Dir, t.oracles[i]); err != nil {
 			return err
 		}
 		if err := b.checkTree(path.Join("steps", s.Name, "workdir"), s.Files, s.Manifest); err != nil {
@@ -46,9 +46,9 @@ func (b *bundle) checkAll() error {
 	return b.checkTree("environment", t.Files, t.Manifest)
 }
 
-func (b *bundle) checkTree(name, dir string, m workspace.Manifest) error {
+func (b *leakCheck) checkTree(name, dir string, m workspace.Manifest) error {
 	b.tree, b.where = name, ""
-	for _, e := range leavingLinks(m) {
+	for _, e := range escapingLinks(m) {
 		b.report(string(e.Path), "is a link that leads out of the workspace; put a copy in its place")
 	}
 	for _, e := range m {
@@ -61,23 +61,23 @@ func (b *bundle) checkTree(name, dir string, m workspace.Manifest) error {
 	return workspace.EachCommitted(dir, m, b.checkCommitted)
 }
 
-type bundle struct {
+type leakCheck struct {
 	task               *Task
-	hidden             oracleFiles
+	oracle             oracleFiles
 	forbidden, allowed map[string]bool
 	tree, where        string
 	findings           []string
 	seen               map[string]bool
 }
 
-func (b *bundle) report(name, problem string) {
+func (b *leakCheck) report(name, problem string) {
 	if key := b.tree + "/" + name + "\x00" + problem; !b.seen[key] {
 		b.seen[key] = true
 		b.findings = append(b.findings, fmt.Sprintf("%q%s %s", b.tree+"/"+name, b.where, problem))
 	}
 }
 
-func (b *bundle) err() error {
+func (b *leakCheck) err() error {
 	if len(b.findings) == 0 {
 		return nil
 	}
@@ -87,7 +87,7 @@ func (b *bundle) err() error {
 	return fmt.Errorf("task %s could show the agent what it must not see:\n  %s", text.EscapeLine(b.task.Name), strings.Join(b.findings, "\n  "))
 }
 
-func (b *bundle) checkEntry(e workspace.Entry) {
+func (b *leakCheck) checkEntry(e workspace.Entry) {
 	name := string(e.Path)
 	switch {
 	case e.Made:
@@ -98,43 +98,43 @@ func (b *bundle) checkEntry(e workspace.Entry) {
 	}
 }
 
-func (b *bundle) checkName(name string) {
+func (b *leakCheck) checkName(name string) {
 	base := path.Base(name)
-	suspect := matches(base, b.forbidden) || slices.Contains(otherHistories, base)
-	if suspect && !matches(base, b.allowed) && !slices.Contains(b.task.allow.names, name) {
+	suspect := matchesName(base, b.forbidden) || slices.Contains(otherVCSFolders, base)
+	if suspect && !matchesName(base, b.allowed) && !slices.Contains(b.task.allow.names, name) {
 		b.report(name, "has a forbidden name; rename or remove it, "+howToAllow("allow_names", name))
 	}
 }
 
-func (b *bundle) checkCommitted(name string, size int64, read func() ([]byte, error)) error {
+func (b *leakCheck) checkCommitted(name string, size int64, read func() ([]byte, error)) error {
 	for at := name; at != "."; at = path.Dir(at) {
 		b.checkName(at)
 	}
 	return b.checkContent(name, size, read)
 }
 
-func (b *bundle) checkContent(name string, size int64, read func() ([]byte, error)) error {
-	if !b.hidden.couldHold(size) || slices.Contains(b.task.allow.copies, name) {
+func (b *leakCheck) checkContent(name string, size int64, read func() ([]byte, error)) error {
+	if !b.oracle.couldMatch(size) || slices.Contains(b.task.allow.copies, name) {
 		return nil
 	}
 	data, err := read()
-	if original := b.hidden.find(data); err == nil && original != "" {
+	if original := b.oracle.find(data); err == nil && original != "" {
 		b.report(name, fmt.Sprintf("is a copy of %q; remove it, %s", original, howToAllow("allow_copies", name)))
 	}
 	return err
 }
 
-// allowances are what a task's author says the agent is meant to see.
-type allowances struct{ names, copies []string }
+// allowlist are what a task's author says the agent is meant to see.
+type allowlist struct{ names, copies []string }
 
-func (d *document) allowances() allowances {
+func (d *document) allowlist() allowlist {
 	known := []string{"allow_names", "allow_copies", "reward"}
-	for _, key := range slices.Sorted(maps.Keys(d.table(ourTable))) {
+	for _, key := range slices.Sorted(maps.Keys(d.table(cavessonTable))) {
 		if !slices.Contains(known, key) {
-			d.fail(ourTable+"."+key, "is unknown; this table takes %s", strings.Join(known, ", "))
+			d.fail(cavessonTable+"."+key, "is unknown; this table takes %s", strings.Join(known, ", "))
 		}
 	}
-	return allowances{d.paths(ourTable + ".allow_names"), d.paths(ourTable + ".allow_copies")}
+	return allowlist{d.paths(cavessonTable + ".allow_names"), d.paths(cavessonTable + ".allow_copies")}
 }
 
 func (d *document) paths(key string) []string {
@@ -146,7 +146,7 @@ func (d *document) paths(key string) []string {
 }
 
 func howToAllow(key, name string) string {
-	return fmt.Sprintf("or if the agent is meant to see it, add %s = [%q] under [%s] in task.toml", key, name, ourTable)
+	return fmt.Sprintf("or if the agent is meant to see it, add %s = [%q] under [%s] in task.toml", key, name, cavessonTable)
 }
 
 // DefaultForbidden are names that give an oracle away. "solution" is not one: many tasks call the file to fill in so.
@@ -155,12 +155,12 @@ var DefaultForbidden = []string{
 	"gold-solution", "golden-solution", "gold-patch", "golden-patch", "answer-key", "hidden-test", "hidden-tests",
 }
 
-// otherHistories are kept by systems that we cannot cut down to one commit.
-var otherHistories = []string{".hg", ".jj", ".svn", ".bzr", ".sl"}
+// otherVCSFolders are kept by systems that we cannot cut down to one commit.
+var otherVCSFolders = []string{".hg", ".jj", ".svn", ".bzr", ".sl"}
 
-// matches tries the whole name, and then drops one extension after another.
-func matches(name string, list map[string]bool) bool {
-	for !list[squash(name)] {
+// matchesName tries the whole name, and then drops one extension after another.
+func matchesName(name string, list map[string]bool) bool {
+	for !list[foldName(name)] {
 		if path.Ext(name) == "" {
 			return false
 		}
@@ -169,8 +169,8 @@ func matches(name string, list map[string]bool) bool {
 	return true
 }
 
-// squash keeps letters and digits, so that Answer_Key, answer-key and "answer key" are one name.
-func squash(name string) string {
+// foldName keeps letters and digits, so that Answer_Key, answer-key and "answer key" are one name.
+func foldName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)
@@ -179,10 +179,10 @@ func squash(name string) string {
 	}, name)
 }
 
-func squashAll(names []string) map[string]bool {
+func foldNames(names []string) map[string]bool {
 	set := map[string]bool{}
 	for _, name := range names {
-		if s := squash(name); s != "" && !strings.Contains(name, "/") {
+		if s := foldName(name); s != "" && !strings.Contains(name, "/") {
 			set[s] = true
 		}
 	}
@@ -193,19 +193,19 @@ func squashAll(names []string) map[string]bool {
 type oracleFiles struct {
 	names   map[[sha256.Size]byte]string
 	largest int64
-	learnt  map[string]bool // trees, which steps may share
+	added   map[string]bool // trees, which steps may share
 }
 
-// learn adds a step's solution and test scripts.
-func (o *oracleFiles) learn(taskDir string, h hidden) error {
+// addStep adds a step's solution and test scripts.
+func (o *oracleFiles) addStep(taskDir string, h stepOracle) error {
 	if o.names == nil {
-		o.names, o.learnt = map[[sha256.Size]byte]string{}, map[string]bool{}
+		o.names, o.added = map[[sha256.Size]byte]string{}, map[string]bool{}
 	}
 	for _, t := range append([]tree{h.solution}, h.tests...) {
-		if o.learnt[t.name] {
+		if o.added[t.name] {
 			continue
 		}
-		o.learnt[t.name] = true
+		o.added[t.name] = true
 		if err := workspace.EachFile(t.dir(taskDir), t.manifest, o.adder(t.name)); err != nil {
 			return err
 		}
@@ -221,7 +221,7 @@ func (o *oracleFiles) adder(tree string) workspace.Visit {
 			return nil
 		}
 		data, err := read()
-		if !isTests || slices.Contains(codeExtensions, strings.ToLower(path.Ext(name))) || bytes.HasPrefix(normal(data), []byte("#!")) {
+		if !isTests || slices.Contains(codeExtensions, strings.ToLower(path.Ext(name))) || bytes.HasPrefix(normalize(data), []byte("#!")) {
 			o.add(tree+"/"+name, data)
 		}
 		return err
@@ -229,21 +229,21 @@ func (o *oracleFiles) adder(tree string) workspace.Visit {
 }
 
 func (o *oracleFiles) add(name string, data []byte) {
-	if text := normal(data); !isTrivial(text) {
+	if text := normalize(data); !isTrivial(text) {
 		o.names[sha256.Sum256(text)] = name
 		o.largest = max(o.largest, int64(len(text)))
 	}
 }
 
-// couldHold spares reading most large files. UTF-16 and Windows line ends each double a file at most.
-func (o *oracleFiles) couldHold(size int64) bool {
-	return len(o.names) > 0 && size >= minSubstance && size <= 4*o.largest+1024
+// couldMatch spares reading most large files. UTF-16 and Windows line ends each double a file at most.
+func (o *oracleFiles) couldMatch(size int64) bool {
+	return len(o.names) > 0 && size >= minCodeBytes && size <= 4*o.largest+1024
 }
 
-func (o *oracleFiles) find(data []byte) string { return o.names[sha256.Sum256(normal(data))] }
+func (o *oracleFiles) find(data []byte) string { return o.names[sha256.Sum256(normalize(data))] }
 
-// normal undoes what editors and other systems do to a file.
-func normal(data []byte) []byte {
+// normalize undoes what editors and other systems do to a file.
+func normalize(data []byte) []byte {
 	return bytes.TrimSpace(bytes.ReplaceAll(text.Decode(data), []byte("\r"), []byte("\n")))
 }
 
@@ -262,7 +262,7 @@ func isFixture(name string) bool {
 		slices.ContainsFunc(parts[:len(parts)-1], func(dir string) bool { return slices.Contains(fixtureFolders, dir) })
 }
 
-const minSubstance = 8
+const minCodeBytes = 8
 
 // isTrivial reports a file that two authors would write alike, such as a licence comment or `exit 0`.
 func isTrivial(text []byte) bool {
@@ -272,7 +272,7 @@ func isTrivial(text []byte) bool {
 		idle := bytes.HasPrefix(line, []byte("#")) || bytes.HasPrefix(line, []byte("//")) ||
 			bytes.HasPrefix(line, []byte("set -")) && !bytes.ContainsAny(line, ";&|")
 		if !idle {
-			if substance += len(line); substance >= minSubstance {
+			if substance += len(line); substance >= minCodeBytes {
 				return false
 			}
 		}

@@ -12,13 +12,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// keys are those of one table. Each maps to the keys of a table within, to a listOf, to a refusal, or else to nil.
-type keys map[string]any
+// schemaTable are those of one table. Each maps to the keys of a table within, to a listOf, to a refusal, or else to nil.
+type schemaTable map[string]any
 
 // listOf is a list whose tables have these keys.
-type listOf keys
+type listOf schemaTable
 
-func (k keys) and(names string) keys {
+func (k schemaTable) with(names string) schemaTable {
 	for name := range strings.FieldsSeq(names) {
 		k[name] = nil
 	}
@@ -26,59 +26,59 @@ func (k keys) and(names string) keys {
 }
 
 // schema is Harbor's, at its version 1.4.
-func schema() keys {
-	environment := keys{
-		"os":          refusal{"a system other than Linux", "linux"},
-		"gpus":        refusal{"GPUs", "0"},
-		"tpu":         refusal{feature: "a TPU"},
-		"mcp_servers": refusal{feature: "MCP servers"},
-		"skills_dir":  refusal{feature: "agent skills"},
-		"healthcheck": keys{}.and("command interval_sec timeout_sec start_period_sec start_interval_sec retries"),
-	}.and(`docker_image build_timeout_sec workdir env cpus memory_mb storage_mb memory storage gpu_types
+func schema() schemaTable {
+	environment := schemaTable{
+		"os":          unsupported{"a system other than Linux", "linux"},
+		"gpus":        unsupported{"GPUs", "0"},
+		"tpu":         unsupported{feature: "a TPU"},
+		"mcp_servers": unsupported{feature: "MCP servers"},
+		"skills_dir":  unsupported{feature: "agent skills"},
+		"healthcheck": schemaTable{}.with("command interval_sec timeout_sec start_period_sec start_interval_sec retries"),
+	}.with(`docker_image build_timeout_sec workdir env cpus memory_mb storage_mb memory storage gpu_types
 		network_mode allowed_hosts allow_internet`)
-	agent := keys{}.and("timeout_sec user network_mode allowed_hosts")
+	agent := schemaTable{}.with("timeout_sec user network_mode allowed_hosts")
 	tests := maps.Clone(environment)
-	tests["healthcheck"] = refusal{feature: "a health check of the tests' own environment"}
-	verifier := keys{"environment": tests, "collect": refusal{feature: "commands that collect artifacts"}}.
-		and("timeout_sec user network_mode allowed_hosts env environment_mode")
-	artifacts := listOf(keys{"service": refusal{severalContainers, "main"}}.and("source destination exclude"))
-	step := keys{"agent": agent, "verifier": verifier, "artifacts": artifacts, "healthcheck": environment["healthcheck"]}.
-		and("name min_reward")
-	return keys{
-		"agent": agent, "verifier": verifier, "environment": environment, "solution": keys{}.and("env"),
-		"artifacts": artifacts, "steps": listOf(step), "task": keys{}.and("name version description authors keywords"),
-	}.and("schema_version version source metadata multi_step_reward_strategy")
+	tests["healthcheck"] = unsupported{feature: "a health check of the tests' own environment"}
+	verifier := schemaTable{"environment": tests, "collect": unsupported{feature: "commands that collect artifacts"}}.
+		with("timeout_sec user network_mode allowed_hosts env environment_mode")
+	artifacts := listOf(schemaTable{"service": unsupported{severalContainers, "main"}}.with("source destination exclude"))
+	step := schemaTable{"agent": agent, "verifier": verifier, "artifacts": artifacts, "healthcheck": environment["healthcheck"]}.
+		with("name min_reward")
+	return schemaTable{
+		"agent": agent, "verifier": verifier, "environment": environment, "solution": schemaTable{}.with("env"),
+		"artifacts": artifacts, "steps": listOf(step), "task": schemaTable{}.with("name version description authors keywords"),
+	}.with("schema_version version source metadata multi_step_reward_strategy")
 }
 
 // checkKeys refuses the features that we lack. Harbor passes over an unknown key, so that is only noted.
-func (d *document) checkKeys(at string, known keys) {
+func (d *document) checkKeys(at string, known schemaTable) {
 	table := d.root
 	if at != "" {
 		table = d.table(at)
 	}
 	for _, name := range slices.Sorted(maps.Keys(table)) {
-		key := join(at, name)
+		key := joinKey(at, name)
 		within, isKnown := known[name]
 		if !isKnown {
-			d.noteKey(key, "is unknown and has no effect"+nearKey(name, known))
+			d.noteKey(key, "is unknown and has no effect"+suggestKey(name, known))
 		}
 		switch within := within.(type) {
-		case refusal:
+		case unsupported:
 			d.refuse(key, within)
-		case keys:
+		case schemaTable:
 			d.checkKeys(key, within)
 		case listOf:
-			for _, item := range d.items(key, "one with a line [["+shown(key)+"]] before each item") {
+			for _, item := range d.items(key, "one with a line [["+displayKey(key)+"]] before each item") {
 				if _, isTable := d.get(item).(map[string]any); isTable {
-					d.checkKeys(item, keys(within))
+					d.checkKeys(item, schemaTable(within))
 				}
 			}
 		}
 	}
 }
 
-// nearKey knows of misspellings, and of keys that belong under another heading.
-func nearKey(name string, known keys) string {
+// suggestKey knows of misspellings, and of keys that belong under another heading.
+func suggestKey(name string, known schemaTable) string {
 	names := slices.Sorted(maps.Keys(known))
 	near := text.Nearest(name, names)
 	if i := slices.IndexFunc(names, func(k string) bool { return strings.HasPrefix(k, name+"_") }); near == "" && i >= 0 {
@@ -87,12 +87,12 @@ func nearKey(name string, known keys) string {
 	if near != "" {
 		return fmt.Sprintf("; did you mean %s?", near)
 	}
-	if _, ok := rootKeys()[name]; ok {
+	if _, ok := rootSchema()[name]; ok {
 		return "; it belongs above the first [table]"
 	}
 	var tables []string
 	for _, table := range []string{"agent", "verifier", "environment"} {
-		within, _ := rootKeys()[table].(keys)
+		within, _ := rootSchema()[table].(schemaTable)
 		if _, ok := within[name]; ok {
 			tables = append(tables, "["+table+"]")
 		}
@@ -103,10 +103,10 @@ func nearKey(name string, known keys) string {
 	return "; it belongs under " + strings.Join(tables, " or ")
 }
 
-var rootKeys = sync.OnceValue(schema)
+var rootSchema = sync.OnceValue(schema)
 
-// noteIdleKeys remarks on keys that are known, and that this task gives nothing to do.
-func (r *reader) noteIdleKeys() {
+// noteUnusedKeys remarks on keys that are known, and that this task gives nothing to do.
+func (r *reader) noteUnusedKeys() {
 	r.note("environment.gpu_types", "has no effect without gpus")
 	if r.task.Image == nil {
 		r.note("environment.build_timeout_sec", "has no effect without an image")
@@ -115,32 +115,32 @@ func (r *reader) noteIdleKeys() {
 		r.note("multi_step_reward_strategy", "has no effect without [[steps]]")
 	}
 	if !slices.ContainsFunc(r.task.Steps, func(s Step) bool { return s.Verifier.Separate != nil }) {
-		r.note("artifacts", onlySeparate)
+		r.note("artifacts", noteOnlySeparate)
 	}
 }
 
 // A task that ran without something it asks for would give scores that mean
 // nothing, so each feature that we lack is refused by name.
 
-const lacking = "asks for %s, which %w; remove it if the task works without, or leave the task out"
+const unsupportedFormat = "asks for %s, which %w; remove it if the task works without, or leave the task out"
 
 // ErrUnsupported is wrapped by the error of a task that may be sound, but cannot run here.
 var ErrUnsupported = errors.New("cavesson does not support yet")
 
-// A refusal is a key's place in the schema. The harmless value, if there is one, asks for nothing.
-type refusal struct{ feature, harmless string }
+// A unsupported is a key's place in the schema. The harmless value, if there is one, asks for nothing.
+type unsupported struct{ feature, harmless string }
 
 const severalContainers = "several containers"
 
-func (d *document) refuse(key string, r refusal) {
+func (d *document) refuse(key string, r unsupported) {
 	if !slices.Contains([]string{"", "[]", r.harmless}, strings.ToLower(fmt.Sprint(d.get(key)))) {
-		d.fail(key, lacking, r.feature, ErrUnsupported)
+		d.fail(key, unsupportedFormat, r.feature, ErrUnsupported)
 	}
 }
 
 func (r *reader) refuseFile(name, feature string) {
 	if r.has(name) {
-		r.problems = append(r.problems, fmt.Errorf("%s "+lacking, r.path(name), feature, ErrUnsupported))
+		r.problems = append(r.problems, fmt.Errorf("%s "+unsupportedFormat, r.path(name), feature, ErrUnsupported))
 	}
 }
 

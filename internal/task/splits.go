@@ -45,7 +45,7 @@ func Splits(dir string, names []string, seed uint64) (map[string]Split, error) {
 		dir = filepath.Join(dir, "..")
 	}
 	if f := folder(dir); f.has(splitsFile) {
-		return ownSplits(f, names)
+		return readSplitsFile(f, names)
 	} else if f.has("splits.yml") {
 		return nil, errors.New(f.path("splits.yml") + " would not be read; rename it to " + splitsFile)
 	}
@@ -59,8 +59,8 @@ func Splits(dir string, names []string, seed uint64) (map[string]Split, error) {
 
 const splitsForm = "write the lists train, validation and test, as in `test: [one, two]`"
 
-// A listing is a splits.yaml being read. Names are compared in one Unicode form, since file systems differ in it.
-type listing struct {
+// A splitsReader is a splits.yaml being read. Names are compared in one Unicode form, since file systems differ in it.
+type splitsReader struct {
 	file     string
 	known    []string
 	isKnown  map[string]bool
@@ -69,8 +69,8 @@ type listing struct {
 	problems []error
 }
 
-func ownSplits(f folder, names []string) (map[string]Split, error) {
-	l := &listing{file: f.path(splitsFile), isKnown: map[string]bool{}, splits: map[string]Split{}, lines: map[string]int{}}
+func readSplitsFile(f folder, names []string) (map[string]Split, error) {
+	l := &splitsReader{file: f.path(splitsFile), isKnown: map[string]bool{}, splits: map[string]Split{}, lines: map[string]int{}}
 	root, err := readYAML(l.file)
 	if err != nil {
 		return nil, err
@@ -121,11 +121,11 @@ func readYAML(file string) (*yaml.Node, error) {
 	return first.Content[0], nil
 }
 
-func (l *listing) fail(at *yaml.Node, format string, args ...any) {
+func (l *splitsReader) fail(at *yaml.Node, format string, args ...any) {
 	l.problems = append(l.problems, fmt.Errorf("%s:%d: %w", l.file, at.Line, fmt.Errorf(format, args...)))
 }
 
-func (l *listing) read(root *yaml.Node) {
+func (l *splitsReader) read(root *yaml.Node) {
 	seen := map[Split]bool{}
 	for i := 0; i < len(root.Content); i += 2 {
 		key, list := root.Content[i], root.Content[i+1]
@@ -146,7 +146,7 @@ func (l *listing) read(root *yaml.Node) {
 	}
 }
 
-func (l *listing) add(item *yaml.Node, split Split) {
+func (l *splitsReader) add(item *yaml.Node, split Split) {
 	switch name := norm.NFC.String(item.Value); {
 	case item.Kind != yaml.ScalarNode:
 		l.fail(item, "this is not a task's name; put the name in quotes")

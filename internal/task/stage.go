@@ -16,8 +16,8 @@ import (
 // StageTests copies a step's tests into dst, a new or empty folder: the task's tests/, and over them the step's own.
 // Shell scripts are made fit to run. It fails if the files have changed since Load.
 func (t *Task) StageTests(step int, dst string) error {
-	trees := t.hidden[step].tests
-	if err := stage(trees[0].dir(t.Dir), dst, trees[0].manifest); err != nil {
+	trees := t.oracles[step].tests
+	if err := stageScripts(trees[0].dir(t.Dir), dst, trees[0].manifest); err != nil {
 		return err
 	}
 	if len(trees) == 1 {
@@ -28,24 +28,24 @@ func (t *Task) StageTests(step int, dst string) error {
 
 // HasSolution reports whether every step has a solve.sh.
 func (t *Task) HasSolution() bool {
-	return !slices.ContainsFunc(t.hidden, func(h hidden) bool { return !h.solution.hasFile("solve.sh") })
+	return !slices.ContainsFunc(t.oracles, func(h stepOracle) bool { return !h.solution.hasFile("solve.sh") })
 }
 
 // CanSolve reports whether the task has a reference solution, and every variable that it needs has a value.
 func (t *Task) CanSolve() bool {
-	return t.HasSolution() && !slices.ContainsFunc(t.hidden, func(h hidden) bool { return h.solutionLacks != nil })
+	return t.HasSolution() && !slices.ContainsFunc(t.oracles, func(h stepOracle) bool { return h.solutionEnvErr != nil })
 }
 
 // StageSolution is StageTests for the step's solution/, or if it has none, the task's. The two are never merged.
 func (t *Task) StageSolution(step int, dst string) error {
-	h := t.hidden[step]
+	h := t.oracles[step]
 	if !h.solution.hasFile("solve.sh") {
 		return fmt.Errorf("%s has no reference solution; add %s/solve.sh", text.EscapeLine(t.Name), text.EscapeLine(h.solution.name))
 	}
-	if h.solutionLacks != nil {
-		return h.solutionLacks
+	if h.solutionEnvErr != nil {
+		return h.solutionEnvErr
 	}
-	return stage(h.solution.dir(t.Dir), dst, h.solution.manifest)
+	return stageScripts(h.solution.dir(t.Dir), dst, h.solution.manifest)
 }
 
 // StageFiles copies the step's Files into dst, a new or empty folder. Only setup.sh is mended.
@@ -53,13 +53,13 @@ func (s Step) StageFiles(dst string) error {
 	if err := copyTree(s.Files, dst, s.Manifest); err != nil || !s.Setup {
 		return err
 	}
-	return mendScript(filepath.Join(dst, "setup.sh"))
+	return repairScript(filepath.Join(dst, "setup.sh"))
 }
 
 // StageFiles copies the image's Files into dst, a new or empty folder.
 func (i *Image) StageFiles(dst string) error {
 	if i.ForTests {
-		return stage(i.Files, dst, i.Manifest)
+		return stageScripts(i.Files, dst, i.Manifest)
 	}
 	return copyTree(i.Files, dst, i.Manifest)
 }
@@ -78,18 +78,18 @@ func stageOver(src, dst string, m workspace.Manifest) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(aside) }()
-	if err := stage(src, aside, m); err != nil {
+	if err := stageScripts(src, aside, m); err != nil {
 		return err
 	}
 	for _, e := range m {
-		if err := replace(filepath.Join(aside, string(e.Path)), filepath.Join(dst, string(e.Path)), e.Kind); err != nil {
+		if err := replaceEntry(filepath.Join(aside, string(e.Path)), filepath.Join(dst, string(e.Path)), e.Kind); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func replace(from, to string, kind workspace.Kind) error {
+func replaceEntry(from, to string, kind workspace.Kind) error {
 	if info, err := os.Lstat(to); err == nil && info.IsDir() && kind == workspace.Dir {
 		return nil
 	}
@@ -105,13 +105,13 @@ func replace(from, to string, kind workspace.Kind) error {
 	return os.Chmod(to, 0o755)
 }
 
-func stage(src, dst string, m workspace.Manifest) error {
+func stageScripts(src, dst string, m workspace.Manifest) error {
 	if err := copyTree(src, dst, readableByAll(m)); err != nil {
 		return err
 	}
 	for _, e := range m {
 		if e.Kind == workspace.File {
-			if err := mendScript(filepath.Join(dst, string(e.Path))); err != nil {
+			if err := repairScript(filepath.Join(dst, string(e.Path))); err != nil {
 				return err
 			}
 		}
@@ -133,9 +133,9 @@ func readableByAll(m workspace.Manifest) workspace.Manifest {
 
 var shellShebang = text.LazyRegexp(`\A#![^\n]*[/ ](ba|da)?sh(\s|\z)`)
 
-// mendScript undoes what Windows and archives do to a shell script. Other
+// repairScript undoes what Windows and archives do to a shell script. Other
 // files keep their bytes, since tests may compare against them.
-func mendScript(file string) error {
+func repairScript(file string) error {
 	if isScript, err := isShellScript(file); err != nil || !isScript {
 		return err
 	}
@@ -172,7 +172,7 @@ const (
 
 // Labels returns the answers that the tests accept: the lines of tests/answers.txt, which imported tasks have.
 func (t *Task) Labels() (labels []string, err error) {
-	tests := t.hidden[0].tests[0]
+	tests := t.oracles[0].tests[0]
 	err = workspace.EachFile(tests.dir(t.Dir), tests.manifest, func(name string, size int64, read func() ([]byte, error)) error {
 		if name != labelsFile {
 			return nil

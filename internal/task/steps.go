@@ -65,44 +65,46 @@ func (d *document) stepKeys() []string {
 func (r *reader) configureSteps() {
 	t, taken, solution := r.task, map[string]bool{}, r.env("solution.env")
 	for _, key := range r.stepKeys() {
-		s := r.agentSide(key)
+		s := r.agentSettings(key)
 		if key != "" {
 			s.Name, s.MinReward = r.stepName(key, taken), r.minReward(key+".min_reward")
 			s.Health = r.healthCheck(key)
 		}
-		h := hidden{solutionEnv: []variables{t.env, solution}}
+		h := stepOracle{solutionEnv: []variables{t.env, solution}}
 		s.Verifier, h.verifierEnv = r.verifier(key)
-		t.Steps, t.hidden = append(t.Steps, s), append(t.hidden, h)
+		t.Steps, t.oracles = append(t.Steps, s), append(t.oracles, h)
 	}
 }
 
-// layers names the task's table and then the step's, whose values win.
-func layers(step, table string) []string { return slices.Compact([]string{table, join(step, table)}) }
+// inheritedTables names the task's table and then the step's, whose values win.
+func inheritedTables(step, table string) []string {
+	return slices.Compact([]string{table, joinKey(step, table)})
+}
 
-func (r *reader) agentSide(step string) Step {
-	baseline := r.baseline("environment")
+func (r *reader) agentSettings(step string) Step {
+	baseline := r.environmentNetwork("environment")
 	s := Step{AgentTimeout: defaultAgentTimeout, AgentNetwork: baseline, EnvironmentHealth: r.healthCheck("environment")}
-	for _, table := range layers(step, "agent") {
+	for _, table := range inheritedTables(step, "agent") {
 		s.AgentTimeout = r.timeout(table+".timeout_sec", s.AgentTimeout)
 		s.AgentUser = cmp.Or(r.user(table+".user"), s.AgentUser)
 		s.AgentNetwork = r.network(table, s.AgentNetwork)
 		if r.task.Image == nil {
-			r.note(table+".user", noUsers)
+			r.note(table+".user", noteNoUsers)
 		}
 	}
 	return s
 }
 
-const noUsers = "has no effect without an image: the fence has one user, who is not root"
+const noteNoUsers = "has no effect without an image: the fence has one user, who is not root"
 
 func (r *reader) verifier(step string) (v Verifier, env []variables) {
-	environment, tables := "environment", layers(step, "verifier")
+	environment, tables := "environment", inheritedTables(step, "verifier")
 	if r.isSeparate(tables) {
 		environment, v.Separate = r.testsEnvironment(step), r.separate(step)
 	} else if step != "" {
-		r.note(step+".artifacts", onlySeparate)
+		r.note(step+".artifacts", noteOnlySeparate)
 	}
-	v.Network, env = r.baseline(environment), []variables{r.env(environment + ".env")}
+	v.Network, env = r.environmentNetwork(environment), []variables{r.env(environment + ".env")}
 	for _, table := range tables {
 		v.Timeout = r.timeout(table+".timeout_sec", defaultVerifierTimeout)
 		v.User = cmp.Or(r.user(table+".user"), v.User)
@@ -118,7 +120,7 @@ func (r *reader) verifier(step string) (v Verifier, env []variables) {
 // stepName takes what is one folder's name on every system, as Harbor does.
 func (d *document) stepName(step string, taken map[string]bool) string {
 	key := step + ".name"
-	name := d.word(key)
+	name := d.oneLine(key)
 	folded := strings.ToLower(norm.NFC.String(name))
 	switch {
 	case name == "" || len(name) > 255 || strings.TrimRight(name, ". ") != name || strings.ContainsAny(name, `<>:"/\|?*`):
@@ -168,8 +170,8 @@ type Artifact struct {
 }
 
 const (
-	sharedArtifacts = "/logs/artifacts"
-	onlySeparate    = "has no effect without a separate verifier environment: the whole change set is kept"
+	sharedArtifacts  = "/logs/artifacts"
+	noteOnlySeparate = "has no effect without a separate verifier environment: the whole change set is kept"
 )
 
 // isSeparate goes by the last of the [verifier] tables that says anything of it.
@@ -177,7 +179,7 @@ func (d *document) isSeparate(verifiers []string) (separate bool) {
 	for _, v := range verifiers {
 		mode, own := d.choice(v+".environment_mode", "shared", "separate"), d.get(v+".environment") != nil
 		if mode == "shared" && own {
-			d.fail(v+".environment_mode", `is "shared", but [%s.environment] asks for a separate one; remove one of them`, shown(v))
+			d.fail(v+".environment_mode", `is "shared", but [%s.environment] asks for a separate one; remove one of them`, displayKey(v))
 		}
 		if mode != "" || own {
 			separate = mode != "shared"
@@ -188,14 +190,14 @@ func (d *document) isSeparate(verifiers []string) (separate bool) {
 
 // testsEnvironment names the table whose settings a separate verifier takes. Tables are never merged.
 func (d *document) testsEnvironment(step string) string {
-	return d.first(join(step, "verifier.environment"), "verifier.environment", "environment")
+	return d.firstSet(joinKey(step, "verifier.environment"), "verifier.environment", "environment")
 }
 
 func (d *document) separate(step string) *Separate {
 	s, table := &Separate{}, d.testsEnvironment(step)
 	s.CPUs, s.MemoryBytes, s.DiskBytes = d.limits(table)
 	d.note(table+".gpu_types", "has no effect without gpus")
-	for _, list := range slices.Compact([]string{"artifacts", join(step, "artifacts")}) {
+	for _, list := range slices.Compact([]string{"artifacts", joinKey(step, "artifacts")}) {
 		for _, item := range d.items(list, `["/app/out.txt"]`) {
 			s.Artifacts = append(s.Artifacts, d.artifact(item))
 		}
@@ -207,7 +209,7 @@ func (d *document) separate(step string) *Separate {
 }
 
 func (d *document) artifact(key string) Artifact {
-	source, _ := d.get(d.first(key+".source", key)).(string)
+	source, _ := d.get(d.firstSet(key+".source", key)).(string)
 	switch {
 	case source == "" || strings.ContainsRune(source, 0) || slices.Contains(strings.Split(source, "/"), ".."):
 		d.fail(key, `must hold paths without "..", each as "/app/out" or { source = "/app/out" }`)
@@ -225,7 +227,7 @@ func (r *reader) findTestsImage(s *Separate, step string, tests []tree) error {
 	for i, files := range slices.Backward(tests) {
 		own := "verifier.environment"
 		if i > 0 {
-			own = join(step, own)
+			own = joinKey(step, own)
 		}
 		image := r.image(own, files.name)
 		if image == nil || image.Ref == "" {
@@ -234,16 +236,16 @@ func (r *reader) findTestsImage(s *Separate, step string, tests []tree) error {
 		if image == nil {
 			continue
 		}
-		s.Image, s.HoldsTests = r.placed(*image, table), true
+		s.Image, s.HoldsTests = r.withSettings(*image, table), true
 		if image.Ref != "" {
 			r.noteUnused(tests, "is not used by a verifier whose docker_image holds the tests, as in Harbor")
 			return nil
 		}
 		s.Image.ForTests = true
-		return r.giveFiles(s.Image, files)
+		return r.setImageFiles(s.Image, files)
 	}
 	if r.task.Image != nil {
-		s.Image = r.placed(*r.task.Image, table)
+		s.Image = r.withSettings(*r.task.Image, table)
 	} else if table != "environment" {
 		r.note(table+".workdir", "has no effect without an image")
 		r.note(table+".build_timeout_sec", "has no effect without an image")

@@ -42,17 +42,17 @@ type Task struct {
 	Reward        string   // the named reward that counts, or "" if the task does not say
 	Notes         []string // a line for each key or file that is unknown or has no effect
 
-	allow  allowances
-	env    variables
-	hidden []hidden // for each step
+	allow   allowlist
+	env     variables
+	oracles []stepOracle // for each step
 }
 
-// hidden is the side of a step that no episode sees.
-type hidden struct {
+// stepOracle is the side of a step that no episode sees.
+type stepOracle struct {
 	tests                    []tree // the task's, and over them the step's
 	solution                 tree
 	verifierEnv, solutionEnv []variables // unfilled, so that each side is filled from its own values
-	solutionLacks            error       // variables that SolutionEnv is without
+	solutionEnvErr           error       // variables that SolutionEnv is without
 }
 
 // Load reads the task in dir. It fails if the task needs a feature that we lack.
@@ -89,11 +89,11 @@ type reader struct {
 	folder
 	task            *Task
 	tests, solution tree // the task's own, which steps share
-	digested        []string
+	digestParts     []string
 }
 
 func (t *Task) read(f folder) error {
-	settings, err := f.text("task.toml", "add one, which may be empty")
+	settings, err := f.readText("task.toml", "add one, which may be empty")
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (t *Task) read(f folder) error {
 	if err != nil {
 		return err
 	}
-	r := &reader{document: d, folder: f, task: t, digested: []string{settings}}
+	r := &reader{document: d, folder: f, task: t, digestParts: []string{settings}}
 	r.configure()
 	if err := r.err(); err != nil {
 		return err
@@ -109,10 +109,10 @@ func (t *Task) read(f folder) error {
 	if err := errors.Join(r.readFiles(), r.err()); err != nil {
 		return err
 	}
-	r.noteIdleKeys()
+	r.noteUnusedKeys()
 	t.Notes, t.Digest = r.notes, r.digest()
 	t.Instruction, t.AgentTimeout = t.Steps[0].Instruction, t.Steps[0].AgentTimeout
-	_ = t.fill(nil, nil) // what has no default waits for Resolve
+	_ = t.fillEnv(nil, nil) // what has no default waits for Resolve
 	return nil
 }
 
@@ -132,7 +132,7 @@ func checkFolder(dir string) error {
 // digest has an encoding of its own, which run folders pin.
 func (r *reader) digest() string {
 	h := sha256.New()
-	for _, part := range r.digested {
+	for _, part := range r.digestParts {
 		_, _ = fmt.Fprintf(h, "%d:%s", len(part), part)
 	}
 	return digest.Sum(h)

@@ -61,7 +61,7 @@ func (d *document) get(key string) any {
 func (d *document) table(key string) map[string]any {
 	table, ok := d.get(key).(map[string]any)
 	if !ok && d.get(key) != nil {
-		d.fail(key, "must be a table; start it with the line [%s]", shown(key))
+		d.fail(key, "must be a table; start it with the line [%s]", displayKey(key))
 	}
 	return table
 }
@@ -78,8 +78,8 @@ func (d *document) items(key, example string) (keys []string) {
 	return keys
 }
 
-// word reads one line of text, which may be empty.
-func (d *document) word(key string) string {
+// oneLine reads one line of text, which may be empty.
+func (d *document) oneLine(key string) string {
 	text, ok := d.get(key).(string)
 	if d.get(key) != nil && (!ok || strings.ContainsFunc(text, unicode.IsControl)) {
 		d.fail(key, "must be one line of text in quotes")
@@ -108,8 +108,8 @@ func (d *document) choice(key string, choices ...string) string {
 	return text
 }
 
-// first returns the first of the keys that is set, or else the last.
-func (d *document) first(keys ...string) string {
+// firstSet returns the first of the keys that is set, or else the last.
+func (d *document) firstSet(keys ...string) string {
 	for _, key := range keys {
 		if d.get(key) != nil {
 			return key
@@ -119,7 +119,7 @@ func (d *document) first(keys ...string) string {
 }
 
 func (d *document) fail(key, format string, args ...any) {
-	problem := fmt.Errorf("%s:%d: %s %w", d.file, d.line(key), shown(key), fmt.Errorf(format, args...))
+	problem := fmt.Errorf("%s:%d: %s %w", d.file, d.lineOf(key), displayKey(key), fmt.Errorf(format, args...))
 	d.problems = append(d.problems, problem)
 }
 
@@ -145,7 +145,7 @@ func (d *document) note(key, remark string) {
 }
 
 func (d *document) noteKey(key, remark string) {
-	d.noteFile(fmt.Sprintf("task.toml:%d: %s", d.line(key), shown(key)), remark)
+	d.noteFile(fmt.Sprintf("task.toml:%d: %s", d.lineOf(key), displayKey(key)), remark)
 }
 
 func (d *document) noteFile(name, remark string) {
@@ -159,12 +159,12 @@ func (d *document) noteFile(name, remark string) {
 	}
 }
 
-var index = text.LazyRegexp(`\.[0-9]+(\.|\z)`)
+var listIndex = text.LazyRegexp(`\.[0-9]+(\.|\z)`)
 
-// shown spells a key as task.toml does, without indices.
-func shown(key string) string { return text.EscapeLine(index().ReplaceAllString(key, "$1")) }
+// displayKey spells a key as task.toml does, without indices.
+func displayKey(key string) string { return text.EscapeLine(listIndex().ReplaceAllString(key, "$1")) }
 
-func join(table, key string) string {
+func joinKey(table, key string) string {
 	if table == "" {
 		return key
 	}
@@ -179,8 +179,8 @@ func JoinCapped(problems []error, what string) error {
 	return errors.Join(problems...)
 }
 
-// line finds where key is set, or else the nearest table or list that holds it.
-func (d *document) line(key string) int {
+// lineOf finds where key is set, or else the nearest table or list that holds it.
+func (d *document) lineOf(key string) int {
 	if d.lines == nil {
 		d.lines = keyLines(d.source)
 	}
@@ -207,7 +207,7 @@ func keyLines(source string) map[string]int {
 			key = table
 		}
 		enter := func(part string) {
-			if key = join(key, part); lines[key] == 0 {
+			if key = joinKey(key, part); lines[key] == 0 {
 				lines[key] = line
 			}
 		}

@@ -23,8 +23,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// A job is a Dockerfile for a builder. It names only images that we hand over, so that the builder pulls nothing.
-type job struct {
+// A buildJob is a Dockerfile for a builder. It names only images that we hand over, so that the builder pulls nothing.
+type buildJob struct {
 	label   string
 	text    string
 	bases   []*entry
@@ -40,7 +40,7 @@ func (s *Store) build(ctx context.Context, d *dockerfile, want *task.Image) (*Im
 	if err != nil {
 		return nil, err
 	}
-	e, err := s.named(ctx, digest.Of("built", j.text, want.Manifest.Digest()), func() (*entry, error) {
+	e, err := s.byName(ctx, digest.Of("built", j.text, want.Manifest.Digest()), func() (*entry, error) {
 		work, err := files.NewScratchIn(s.path())
 		if err != nil {
 			return nil, err
@@ -57,19 +57,19 @@ func (s *Store) build(ctx context.Context, d *dockerfile, want *task.Image) (*Im
 	if err != nil {
 		return nil, err
 	}
-	return e.over(nil), nil
+	return e.imageOver(nil), nil
 }
 
 // plan gets the images that d names, and renames them after their digests. Lines keep their numbers.
-func (s *Store) plan(ctx context.Context, d *dockerfile, want *task.Image) (*job, error) {
-	j := &job{label: d.label(want), timeout: cmp.Or(want.BuildTimeout, buildTimeout), probe: "FROM scratch\nLABEL probe=1\n"}
+func (s *Store) plan(ctx context.Context, d *dockerfile, want *task.Image) (*buildJob, error) {
+	j := &buildJob{label: d.label(want), timeout: cmp.Or(want.BuildTimeout, buildTimeout), probe: "FROM scratch\nLABEL probe=1\n"}
 	lines := strings.Split(d.text, "\n")
 	rename := func(image string, wildcard bool) (string, error) {
 		src, err := s.locate(image, want.Base, wildcard)
 		if err != nil {
 			return "", err
 		}
-		e, err := s.named(ctx, "archive "+src.key, func() (*entry, error) { return s.fetch(ctx, src, "archive", s.archive) })
+		e, err := s.byName(ctx, "archive "+src.key, func() (*entry, error) { return s.fetch(ctx, src, "archive", s.archive) })
 		if err != nil {
 			return "", err
 		}
@@ -126,7 +126,7 @@ const archiveFile = "image.tar"
 func baseTag(id string) string { return "localhost/cavesson-base:" + strings.TrimPrefix(id, "sha256:") }
 
 // archive stores an image as docker save would. A flattened one would not do for a build: it has lost its owners.
-func (s *Store) archive(ctx context.Context, img *opened, dir string) (*entry, error) {
+func (s *Store) archive(ctx context.Context, img *openImage, dir string) (*entry, error) {
 	img.src.label += " as a base for builds" // the same image may be fetched flattened too
 	out, err := os.Create(filepath.Join(dir, archiveFile))
 	if err != nil {

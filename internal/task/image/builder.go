@@ -40,7 +40,7 @@ var builders = []builder{
 var errBuilder = errors.New("does not work here")
 
 // runBuilders builds work/context into work/image.tar with the first builder that works.
-func (s *Store) runBuilders(ctx context.Context, j *job, work string) error {
+func (s *Store) runBuilders(ctx context.Context, j *buildJob, work string) error {
 	late := fmt.Errorf("building %s took more than %v; raise build_timeout_sec", j.label, j.timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, j.timeout, late)
 	defer cancel()
@@ -49,7 +49,7 @@ func (s *Store) runBuilders(ctx context.Context, j *job, work string) error {
 		if _, err := exec.LookPath(b.program); err != nil {
 			continue
 		}
-		r := &buildRun{builder: b, work: work, own: filepath.Join(work, fmt.Sprint(i)), tag: "localhost/cavesson-build:" + strings.ToLower(rand.Text())}
+		r := &buildRun{builder: b, work: work, private: filepath.Join(work, fmt.Sprint(i)), tag: "localhost/cavesson-build:" + strings.ToLower(rand.Text())}
 		err := r.attempt(ctx, s, j)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -67,12 +67,12 @@ func (s *Store) runBuilders(ctx context.Context, j *job, work string) error {
 // A buildRun is one builder's try. buildah and podman keep all that they store in the folder own.
 type buildRun struct {
 	builder
-	work, own, tag string
-	state          string // theirs too; podman refuses a path of over 50 bytes
+	work, private, tag string
+	state              string // theirs too; podman refuses a path of over 50 bytes
 }
 
-func (r *buildRun) attempt(ctx context.Context, s *Store, j *job) error {
-	if err := os.MkdirAll(filepath.Join(r.own, "empty"), 0o700); err != nil {
+func (r *buildRun) attempt(ctx context.Context, s *Store, j *buildJob) error {
+	if err := os.MkdirAll(filepath.Join(r.private, "empty"), 0o700); err != nil {
 		return err
 	}
 	files.SweepDirs("/tmp", statePrefix, files.RemoveAll)
@@ -82,14 +82,14 @@ func (r *buildRun) attempt(ctx context.Context, s *Store, j *job) error {
 	}
 	defer func() { _, _ = files.RemoveAll(state), release() }()
 	r.state = state
-	defer r.tidy(ctx)
+	defer r.cleanUp(ctx)
 	if err := r.prepare(ctx, j); err != nil {
 		return fmt.Errorf("%s %w: %v", r.name, errBuilder, err)
 	}
-	m := s.start(Progress{Name: j.label + " with " + r.name, Verb: "Building", Total: j.steps, Steps: true})
+	m := s.startMeter(Progress{Name: j.label + " with " + r.name, Verb: "Building", Total: j.steps, Steps: true})
 	defer m.finish()
 	if err := r.build(ctx, j.text, filepath.Join(r.work, "context"), stepCounter{m}); err != nil {
-		return fmt.Errorf("%s does not build with %s: %w\nmend it, or if this machine lacks the network that it needs, %s", j.label, r.name, err, nextStep)
+		return fmt.Errorf("%s does not build with %s: %w\nmend it, or if this machine lacks the network that it needs, %s", j.label, r.name, err, unavailableAdvice)
 	}
 	m.Done = m.Total
 	if r.program == "buildah" {
@@ -99,9 +99,9 @@ func (r *buildRun) attempt(ctx context.Context, s *Store, j *job) error {
 }
 
 // prepare hands over the base images, and tries the builder on a Dockerfile that cannot be to blame.
-func (r *buildRun) prepare(ctx context.Context, j *job) error {
+func (r *buildRun) prepare(ctx context.Context, j *buildJob) error {
 	for i, base := range j.bases {
-		name := fmt.Sprintf("%s-%d.tar", filepath.Base(r.own), i) // buildah would split a path at a colon
+		name := fmt.Sprintf("%s-%d.tar", filepath.Base(r.private), i) // buildah would split a path at a colon
 		if err := os.Link(filepath.Join(base.dir, archiveFile), filepath.Join(r.work, name)); err != nil {
 			return err
 		}
@@ -113,11 +113,11 @@ func (r *buildRun) prepare(ctx context.Context, j *job) error {
 			return err
 		}
 	}
-	return r.build(ctx, j.probe, filepath.Join(r.own, "empty"), io.Discard)
+	return r.build(ctx, j.probe, filepath.Join(r.private, "empty"), io.Discard)
 }
 
 func (r *buildRun) build(ctx context.Context, text, dir string, watch io.Writer) error {
-	file := filepath.Join(r.own, "Dockerfile")
+	file := filepath.Join(r.private, "Dockerfile")
 	// The context has been filtered, and an ignore file beside the Dockerfile goes before those in it.
 	if err := errors.Join(os.WriteFile(file, []byte(text), 0o600), os.WriteFile(file+".dockerignore", []byte("# nothing\n"), 0o600)); err != nil {
 		return err
@@ -129,21 +129,21 @@ func (r *buildRun) build(ctx context.Context, text, dir string, watch io.Writer)
 	return r.run(ctx, watch, append(args, dir)...)
 }
 
-// tidy lets the builder remove its own files: those of a rootless one belong to other ids.
-func (r *buildRun) tidy(ctx context.Context) {
+// cleanUp lets the builder remove its own files: those of a rootless one belong to other ids.
+func (r *buildRun) cleanUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
 	if r.program == "docker" {
 		_ = r.run(ctx, io.Discard, "rmi", r.tag)
 	} else if os.Geteuid() != 0 {
-		_ = r.run(ctx, io.Discard, "unshare", "rm", "-rf", filepath.Join(r.own, "storage"))
+		_ = r.run(ctx, io.Discard, "unshare", "rm", "-rf", filepath.Join(r.private, "storage"))
 	}
 }
 
 // run's error holds both ends of the output.
 func (r *buildRun) run(ctx context.Context, watch io.Writer, args ...string) error {
 	if r.program != "docker" {
-		args = append([]string{"--root", filepath.Join(r.own, "storage"), "--runroot", r.state, "--storage-driver", "vfs"}, args...)
+		args = append([]string{"--root", filepath.Join(r.private, "storage"), "--runroot", r.state, "--storage-driver", "vfs"}, args...)
 	}
 	log := text.NewCappedBuffer(maxLog)
 	cmd := exec.CommandContext(ctx, r.program, args...)
@@ -157,7 +157,7 @@ func (r *buildRun) run(ctx context.Context, watch io.Writer, args ...string) err
 
 func (r *buildRun) env() []string {
 	names := strings.Fields("PATH XDG_RUNTIME_DIR DBUS_SESSION_BUS_ADDRESS BUILDAH_ISOLATION http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY")
-	env := []string{"HOME=" + r.own, "TMPDIR=" + r.own}
+	env := []string{"HOME=" + r.private, "TMPDIR=" + r.private}
 	if r.program == "docker" {
 		names = strings.Fields("PATH HOME XDG_RUNTIME_DIR DOCKER_HOST DOCKER_CONTEXT DOCKER_CONFIG DOCKER_CERT_PATH DOCKER_TLS_VERIFY")
 		env = []string{"BUILDKIT_PROGRESS=plain"}

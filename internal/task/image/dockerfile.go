@@ -33,16 +33,16 @@ type instruction struct {
 }
 
 var (
-	// inert instructions only describe an image.
-	inert     = []string{"LABEL", "MAINTAINER", "EXPOSE", "CMD", "VOLUME", "STOPSIGNAL", "HEALTHCHECK", "SHELL", "ONBUILD"}
-	followed  = []string{"ARG", "ENV", "WORKDIR", "COPY", "USER", "ENTRYPOINT"}
-	verbs     = slices.Concat(inert, followed, []string{"FROM", "RUN", "ADD"})
-	plainFlag = text.LazyRegexp(`^--(chown=.*|chmod=[0-7]{1,5}|link(=true|=false)?)$`)
+	// metadataOnly instructions only describe an image.
+	metadataOnly = []string{"LABEL", "MAINTAINER", "EXPOSE", "CMD", "VOLUME", "STOPSIGNAL", "HEALTHCHECK", "SHELL", "ONBUILD"}
+	interpreted  = []string{"ARG", "ENV", "WORKDIR", "COPY", "USER", "ENTRYPOINT"}
+	verbs        = slices.Concat(metadataOnly, interpreted, []string{"FROM", "RUN", "ADD"})
+	plainFlag    = text.LazyRegexp(`^--(chown=.*|chmod=[0-7]{1,5}|link(=true|=false)?)$`)
 )
 
 // simple reports whether an instruction needs no builder.
 func (in instruction) simple() bool {
-	return slices.Contains(inert, in.verb) || slices.Contains(followed, in.verb) && len(in.Heredocs) == 0 &&
+	return slices.Contains(metadataOnly, in.verb) || slices.Contains(interpreted, in.verb) && len(in.Heredocs) == 0 &&
 		!slices.ContainsFunc(in.Flags, func(flag string) bool { return !plainFlag().MatchString(flag) })
 }
 
@@ -93,7 +93,7 @@ func (d *dockerfile) add(in instruction) (err error) {
 	case in.verb != "ARG":
 		return errors.New("only ARG may come before FROM")
 	}
-	d.args, err = d.declare(d.args, nil, in.words)
+	d.args, err = d.declareArgs(d.args, nil, in.words)
 	return err
 }
 
@@ -127,8 +127,8 @@ func (d *dockerfile) expand(word string, vars []string) (string, error) {
 	return word, err
 }
 
-// declare adds an ARG's words to args. One with no default takes that of the ARG before FROM.
-func (d *dockerfile) declare(args, env, words []string) ([]string, error) {
+// declareArgs adds an ARG's words to args. One with no default takes that of the ARG before FROM.
+func (d *dockerfile) declareArgs(args, env, words []string) ([]string, error) {
 	for _, word := range words {
 		name, value, ok := strings.Cut(word, "=")
 		value, err := d.expand(value, slices.Concat(args, env))
@@ -136,16 +136,16 @@ func (d *dockerfile) declare(args, env, words []string) ([]string, error) {
 			return nil, err
 		}
 		if !ok {
-			value, ok = lookup(d.args, name)
+			value, ok = lookupEnv(d.args, name)
 		}
 		if ok {
-			args = assign(args, name, value)
+			args = setEnv(args, name, value)
 		}
 	}
 	return args, nil
 }
 
-func lookup(env []string, name string) (value string, ok bool) {
+func lookupEnv(env []string, name string) (value string, ok bool) {
 	for _, pair := range slices.Backward(env) {
 		if value, ok = strings.CutPrefix(pair, name+"="); ok {
 			return value, true
@@ -154,7 +154,7 @@ func lookup(env []string, name string) (value string, ok bool) {
 	return "", false
 }
 
-func assign(env []string, name, value string) []string {
+func setEnv(env []string, name, value string) []string {
 	others := slices.DeleteFunc(slices.Clone(env), func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
 	return append(others, name+"="+value)
 }

@@ -18,30 +18,30 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// An opened image is one whose configuration has been read. That lists its layers' digests, so its own identifies the
+// An openImage image is one whose configuration has been read. That lists its layers' digests, so its own identifies the
 // image, from whatever source and however compressed.
-type opened struct {
+type openImage struct {
 	v1.Image
 	src    source
 	config *v1.ConfigFile
 	digest string
 }
 
-// base returns the image of a name, flattened.
-func (s *Store) base(ctx context.Context, image, dir string) (*Image, error) {
+// flattened returns the image of a name, flattened.
+func (s *Store) flattened(ctx context.Context, image, dir string) (*Image, error) {
 	src, err := s.locate(image, dir, true)
 	if err != nil {
 		return nil, err
 	}
-	e, err := s.named(ctx, src.key, func() (*entry, error) { return s.fetch(ctx, src, "flat", s.flatten) })
+	e, err := s.byName(ctx, src.key, func() (*entry, error) { return s.fetch(ctx, src, "flat", s.flatten) })
 	if err != nil {
 		return nil, err
 	}
-	return e.over(nil), nil
+	return e.imageOver(nil), nil
 }
 
 // fetch reads a source, and has fill store it unless the cache has the same image in the same form.
-func (s *Store) fetch(ctx context.Context, src source, form string, fill func(context.Context, *opened, string) (*entry, error)) (e *entry, err error) {
+func (s *Store) fetch(ctx context.Context, src source, form string, fill func(context.Context, *openImage, string) (*entry, error)) (e *entry, err error) {
 	work, err := files.NewScratchIn(s.path())
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func (s *Store) fetch(ctx context.Context, src source, form string, fill func(co
 	defer work.Close()
 	img, err := open(ctx, src, work.Path())
 	if err == nil {
-		e, err = s.made(ctx, form+" "+img.digest, func(dir string) (*entry, error) { return fill(ctx, img, dir) })
+		e, err = s.byContent(ctx, form+" "+img.digest, func(dir string) (*entry, error) { return fill(ctx, img, dir) })
 	}
 	if err != nil {
 		return nil, fmt.Errorf("image %s: %w", src.label, err)
@@ -57,8 +57,8 @@ func (s *Store) fetch(ctx context.Context, src source, form string, fill func(co
 	return e, nil
 }
 
-func open(ctx context.Context, src source, work string) (img *opened, err error) {
-	img = &opened{src: src}
+func open(ctx context.Context, src source, work string) (img *openImage, err error) {
+	img = &openImage{src: src}
 	switch {
 	case src.ref != nil:
 		img.Image, err = openRegistry(ctx, src)
@@ -84,16 +84,16 @@ func open(ctx context.Context, src source, work string) (img *opened, err error)
 	return img, nil
 }
 
-func (img *opened) entry(bytes int64) *entry {
+func (img *openImage) entry(bytes int64) *entry {
 	c := img.config.Config
-	if _, ok := lookup(c.Env, "PATH"); !ok {
+	if _, ok := lookupEnv(c.Env, "PATH"); !ok {
 		c.Env = append([]string{defaultPath}, c.Env...)
 	}
 	return &entry{About: cache.About{Name: img.src.label, Bytes: bytes}, Digest: img.digest, Env: c.Env,
 		Workdir: c.WorkingDir, User: c.User, Entrypoint: c.Entrypoint, Triggers: len(c.OnBuild) > 0}
 }
 
-func (s *Store) flatten(ctx context.Context, img *opened, dir string) (*entry, error) {
+func (s *Store) flatten(ctx context.Context, img *openImage, dir string) (*entry, error) {
 	t, err := newTree(filepath.Join(dir, rootfs))
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (s *Store) flatten(ctx context.Context, img *opened, dir string) (*entry, e
 }
 
 // eachLayer gives read each layer's tar, the lowest first, and then checks it against its digest.
-func (s *Store) eachLayer(ctx context.Context, img *opened, read func(io.Reader) error) error {
+func (s *Store) eachLayer(ctx context.Context, img *openImage, read func(io.Reader) error) error {
 	layers, err := img.Layers()
 	ids := img.config.RootFS.DiffIDs
 	if err != nil {
@@ -123,19 +123,19 @@ func (s *Store) eachLayer(ctx context.Context, img *opened, read func(io.Reader)
 			p.Total += size
 		}
 	}
-	m, left := s.start(p), limits.bytes
+	m, left := s.startMeter(p), limits.bytes
 	defer m.finish()
 	for i, layer := range layers {
 		var count io.Writer = m
 		if img.src.ref != nil {
 			count = io.Discard
-			if layer, err = partial.CompressedToLayer(download{layer, m}); err != nil {
+			if layer, err = partial.CompressedToLayer(countedLayer{layer, m}); err != nil {
 				return err
 			}
 		}
 		body, err := layer.Uncompressed()
 		if err == nil {
-			err = readChecked(io.TeeReader(guarded{body, ctx, &left}, count), ids[i], read)
+			err = readChecked(io.TeeReader(limitedReader{body, ctx, &left}, count), ids[i], read)
 			_ = body.Close()
 		}
 		if err != nil {
@@ -155,7 +155,7 @@ func readChecked(r io.Reader, want v1.Hash, read func(io.Reader) error) error {
 		return err
 	}
 	if digest.Sum(sum) != want.String() {
-		return damaged(want)
+		return errDamaged(want)
 	}
 	return nil
 }
@@ -168,14 +168,14 @@ var limits = struct {
 
 var errTooLarge = errors.New("it passes the limit of 64 GiB or 2,000,000 entries; use a smaller image")
 
-// A guarded reader fails once its context has ended, or it has given more than a limit.
-type guarded struct {
+// A limitedReader reader fails once its context has ended, or it has given more than a limit.
+type limitedReader struct {
 	io.Reader
 	ctx  context.Context
 	left *int64
 }
 
-func (g guarded) Read(p []byte) (int, error) {
+func (g limitedReader) Read(p []byte) (int, error) {
 	if g.ctx.Err() != nil {
 		return 0, context.Cause(g.ctx)
 	}
@@ -189,18 +189,18 @@ func (g guarded) Read(p []byte) (int, error) {
 // A meter reports one slow step.
 type meter struct {
 	Progress
-	report func(Progress)
-	told   int64
+	report  func(Progress)
+	emitted int64
 }
 
-func (s *Store) start(p Progress) *meter {
+func (s *Store) startMeter(p Progress) *meter {
 	m := &meter{Progress: p, report: s.Progress}
-	m.tell()
+	m.emit()
 	return m
 }
 
-func (m *meter) tell() {
-	m.told = m.Done
+func (m *meter) emit() {
+	m.emitted = m.Done
 	if m.report != nil {
 		m.report(m.Progress)
 	}
@@ -208,13 +208,13 @@ func (m *meter) tell() {
 
 func (m *meter) finish() {
 	m.Finished = true
-	m.tell()
+	m.emit()
 }
 
 // Write counts bytes.
 func (m *meter) Write(p []byte) (int, error) {
-	if m.Done += int64(len(p)); m.Done-m.told >= 1<<20 {
-		m.tell()
+	if m.Done += int64(len(p)); m.Done-m.emitted >= 1<<20 {
+		m.emit()
 	}
 	return len(p), nil
 }
@@ -227,7 +227,7 @@ type stepCounter struct{ *meter }
 func (c stepCounter) Write(p []byte) (int, error) {
 	if n := len(stepLine().FindAllIndex(p, -1)); n > 0 {
 		c.Done = min(c.Done+int64(n), c.Total)
-		c.tell()
+		c.emit()
 	}
 	return len(p), nil
 }

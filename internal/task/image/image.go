@@ -17,8 +17,8 @@ import (
 var ErrUnavailable = errors.New("the image is not available here")
 
 const (
-	defaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-	nextStep    = "pass --image NAME=SOURCE to take the image from elsewhere, or --host-environment to run on this machine's system folders"
+	defaultPath       = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	unavailableAdvice = "pass --image NAME=SOURCE to take the image from elsewhere, or --host-environment to run on this machine's system folders"
 )
 
 type unavailableError struct{ error }
@@ -26,7 +26,7 @@ type unavailableError struct{ error }
 func (e unavailableError) Unwrap() []error { return []error{e.error, ErrUnavailable} }
 
 func unavailable(format string, args ...any) error {
-	return unavailableError{fmt.Errorf("%w; %s", fmt.Errorf(format, args...), nextStep)}
+	return unavailableError{fmt.Errorf("%w; %s", fmt.Errorf(format, args...), unavailableAdvice)}
 }
 
 // An Image is ready to be mounted. Its folders stay until its Store is closed, and must not be written.
@@ -41,7 +41,7 @@ type Image struct {
 	// Entrypoint is what Docker would start the container's command with.
 	Entrypoint []string
 
-	triggers bool // it has ONBUILD instructions, which only a builder can follow
+	hasOnBuild bool // it has ONBUILD instructions, which only a builder can follow
 }
 
 // Get returns a task's image, which it fetches or builds unless it is cached.
@@ -49,10 +49,10 @@ func (s *Store) Get(ctx context.Context, want *task.Image) (img *Image, err erro
 	if want.Dockerfile != "" {
 		img, err = s.fromDockerfile(ctx, want)
 	} else {
-		img, err = s.base(ctx, want.Ref, want.Base)
+		img, err = s.flattened(ctx, want.Ref, want.Base)
 	}
 	if err == nil {
-		img, err = s.furnish(ctx, img, want)
+		img, err = s.addWorkdir(ctx, img, want)
 	}
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -60,8 +60,8 @@ func (s *Store) Get(ctx context.Context, want *task.Image) (img *Image, err erro
 	return img, err
 }
 
-// furnish settles the working folder, and puts there the files of a task that has no Dockerfile.
-func (s *Store) furnish(ctx context.Context, img *Image, want *task.Image) (*Image, error) {
+// addWorkdir settles the working folder, and puts there the files of a task that has no Dockerfile.
+func (s *Store) addWorkdir(ctx context.Context, img *Image, want *task.Image) (*Image, error) {
 	img.Workdir = path.Join("/", cmp.Or(want.Workdir, img.Workdir))
 	img.Digest = digest.Of(img.Digest, img.Workdir)
 	files := want.Dockerfile == "" && len(want.Manifest) > 0
@@ -72,6 +72,6 @@ func (s *Store) furnish(ctx context.Context, img *Image, want *task.Image) (*Ima
 		want = &task.Image{}
 	}
 	return s.extend(ctx, img, "files in "+img.Workdir, digest.Of("files", want.Manifest.Digest()), func(l *layer) error {
-		return l.place(want, img.Workdir)
+		return l.copyTaskFiles(want, img.Workdir)
 	})
 }

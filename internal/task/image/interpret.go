@@ -34,15 +34,15 @@ func (s *Store) fromDockerfile(ctx context.Context, want *task.Image) (*Image, e
 	}
 	base := &Image{Env: []string{defaultPath}}
 	if st.image != "scratch" {
-		if base, err = s.base(ctx, st.image, want.Base); err != nil {
+		if base, err = s.flattened(ctx, st.image, want.Base); err != nil {
 			return nil, err
 		}
 	}
-	if base.triggers {
+	if base.hasOnBuild {
 		return s.build(ctx, d, want)
 	}
 	return s.extend(ctx, base, d.label(want), digest.Of("simple", d.text, want.Manifest.Digest()), func(l *layer) error {
-		return d.follow(l, want, st.steps)
+		return d.interpret(l, want, st.steps)
 	})
 }
 
@@ -53,8 +53,8 @@ func (d *dockerfile) label(want *task.Image) string {
 	return "the Dockerfile of " + filepath.Base(want.Base)
 }
 
-// follow carries out simple instructions.
-func (d *dockerfile) follow(l *layer, want *task.Image, steps []instruction) (err error) {
+// interpret carries out simple instructions.
+func (d *dockerfile) interpret(l *layer, want *task.Image, steps []instruction) (err error) {
 	if err := stageContext(want, l.work); err != nil {
 		return err
 	}
@@ -62,13 +62,13 @@ func (d *dockerfile) follow(l *layer, want *task.Image, steps []instruction) (er
 	for _, in := range steps {
 		switch {
 		case in.verb == "ARG":
-			args, err = d.declare(args, l.Env, in.words)
+			args, err = d.declareArgs(args, l.Env, in.words)
 		case in.verb == "ENTRYPOINT" && in.Attributes["json"]:
 			l.Entrypoint = in.words
 		case in.verb == "ENTRYPOINT":
 			l.Entrypoint = []string{"/bin/sh", "-c", strings.Join(in.words, " ")}
-		case !slices.Contains(inert, in.verb):
-			err = d.step(l, in, slices.Concat(args, l.Env))
+		case !slices.Contains(metadataOnly, in.verb):
+			err = d.interpretStep(l, in, slices.Concat(args, l.Env))
 		}
 		if err != nil {
 			return in.fail(err)
@@ -77,7 +77,7 @@ func (d *dockerfile) follow(l *layer, want *task.Image, steps []instruction) (er
 	return nil
 }
 
-func (d *dockerfile) step(l *layer, in instruction, vars []string) (err error) {
+func (d *dockerfile) interpretStep(l *layer, in instruction, vars []string) (err error) {
 	words := make([]string, len(in.words))
 	for i, word := range in.words {
 		if words[i], err = d.expand(word, vars); err != nil {
@@ -87,7 +87,7 @@ func (d *dockerfile) step(l *layer, in instruction, vars []string) (err error) {
 	switch in.verb {
 	case "ENV":
 		for pair := range slices.Chunk(words, 3) { // the third is the separator
-			l.Env = assign(l.Env, pair[0], pair[1])
+			l.Env = setEnv(l.Env, pair[0], pair[1])
 		}
 	case "USER":
 		l.User = words[0]
@@ -148,11 +148,11 @@ func stageContext(want *task.Image, dir string) error {
 
 func readIgnore(dir string) (*patternmatcher.PatternMatcher, error) {
 	for _, name := range []string{"Dockerfile.dockerignore", ".dockerignore"} {
-		found, err := existing([]string{dir}, name)
+		found, err := findExisting([]string{dir}, name)
 		if err != nil {
 			continue
 		}
-		text, err := text.ReadFile(found.host(), 1<<20)
+		text, err := text.ReadFile(found.hostPath(), 1<<20)
 		if err != nil {
 			return nil, err
 		}
@@ -186,14 +186,14 @@ func (s *Store) Bare(ctx context.Context, want *task.Image) (img *Image, ignored
 			l.Workdir = bareWorkdir
 		}
 		if d != nil {
-			if err := d.follow(l, want, steps); err != nil {
+			if err := d.interpret(l, want, steps); err != nil {
 				return err
 			}
 		}
 		l.Env = slices.DeleteFunc(slices.Clone(l.Env), func(pair string) bool { return pair == defaultPath })
 		l.Workdir = path.Join("/", cmp.Or(want.Workdir, l.Workdir))
 		if d == nil {
-			return l.place(want, l.Workdir)
+			return l.copyTaskFiles(want, l.Workdir)
 		}
 		_, err := l.mkdirAll(l.Workdir, 0o755)
 		return err
@@ -211,7 +211,7 @@ func (d *dockerfile) bareSteps() (steps []instruction, ignored []string) {
 		for _, in := range st.steps {
 			if counts[st] && in.simple() && in.verb != "USER" && in.verb != "ENTRYPOINT" {
 				steps = append(steps, in)
-			} else if !slices.Contains(inert, in.verb) {
+			} else if !slices.Contains(metadataOnly, in.verb) {
 				ignored = append(ignored, in.Original)
 			}
 		}

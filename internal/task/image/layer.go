@@ -29,7 +29,7 @@ type layer struct {
 // extend returns base with one more layer, whose content is settled by base and key.
 func (s *Store) extend(ctx context.Context, base *Image, name, key string, fill func(*layer) error) (*Image, error) {
 	key = digest.Of(base.Digest, key)
-	e, err := s.made(ctx, key, func(dir string) (*entry, error) {
+	e, err := s.byContent(ctx, key, func(dir string) (*entry, error) {
 		img := *base
 		img.Layers = append([]string{filepath.Join(dir, rootfs)}, base.Layers...)
 		l := &layer{Image: &img, ctx: ctx, work: filepath.Join(dir, "work"), modes: map[string]fs.FileMode{img.Layers[0]: 0o755}}
@@ -47,11 +47,11 @@ func (s *Store) extend(ctx context.Context, base *Image, name, key string, fill 
 	if err != nil {
 		return nil, err
 	}
-	return e.over(base.Layers), nil
+	return e.imageOver(base.Layers), nil
 }
 
-// place puts all of a task's files into a folder.
-func (l *layer) place(want *task.Image, dest string) error {
+// copyTaskFiles puts all of a task's files into a folder.
+func (l *layer) copyTaskFiles(want *task.Image, dest string) error {
 	if err := stage(want, l.work); err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (l *layer) place(want *task.Image, dest string) error {
 
 // mkdirAll makes a folder where the image's links lead. In an overlay the topmost folder's mode shows, so those that
 // exist below keep theirs.
-func (l *layer) mkdirAll(name string, mode fs.FileMode) (place, error) {
+func (l *layer) mkdirAll(name string, mode fs.FileMode) (location, error) {
 	p, err := find(l.Layers, name)
 	switch {
 	case err != nil:
@@ -118,7 +118,7 @@ func modeOf(info fs.FileInfo, chmod *fs.FileMode) fs.FileMode {
 }
 
 // copyFile copies a file or a link into dir, which mkdirAll returned. It replaces a link that is there.
-func (l *layer) copyFile(from string, info fs.FileInfo, dir place, name string, chmod *fs.FileMode) error {
+func (l *layer) copyFile(from string, info fs.FileInfo, dir location, name string, chmod *fs.FileMode) error {
 	to, err := dir.child(name)
 	if err = errors.Join(err, l.ctx.Err()); err != nil {
 		return err
@@ -140,7 +140,7 @@ func (l *layer) copyFile(from string, info fs.FileInfo, dir place, name string, 
 		return err
 	}
 	defer f.Close()
-	if err := save(host, f); err != nil {
+	if err := writeFrom(host, f); err != nil {
 		return err
 	}
 	if err := os.Chmod(host, keptMode(modeOf(info, chmod))); err != nil {
@@ -173,12 +173,12 @@ func (l *layer) copy(patterns []string, dest string, chmod *fs.FileMode) error {
 	}
 	into = into || to.isDir() || len(l.Layers) == 1 && slices.Contains(systemFolders, to.path)
 	for _, name := range names {
-		from, err := existing([]string{l.work}, name)
+		from, err := findExisting([]string{l.work}, name)
 		switch {
 		case err != nil:
 			return fmt.Errorf("%q is not among the task's files; add it, or take it out of .dockerignore", name)
 		case from.isDir():
-			err = l.copyFolder(from.host(), to.path, 0o755, chmod)
+			err = l.copyFolder(from.hostPath(), to.path, 0o755, chmod)
 		case into:
 			err = l.copyTo(from, path.Join(to.path, path.Base(name)), chmod)
 		case len(names) > 1:
@@ -193,12 +193,12 @@ func (l *layer) copy(patterns []string, dest string, chmod *fs.FileMode) error {
 	return nil
 }
 
-func (l *layer) copyTo(from place, dest string, chmod *fs.FileMode) error {
+func (l *layer) copyTo(from location, dest string, chmod *fs.FileMode) error {
 	dir, err := l.mkdirAll(path.Dir(dest), 0o755)
 	if err != nil {
 		return err
 	}
-	return l.copyFile(from.host(), from.info, dir, path.Base(dest), chmod)
+	return l.copyFile(from.hostPath(), from.info, dir, path.Base(dest), chmod)
 }
 
 // glob returns a name with no wildcard as it is. As in BuildKit, a pattern may match nothing.
@@ -211,11 +211,11 @@ func glob(context, pattern string) ([]string, error) {
 				next = append(next, path.Join(name, part))
 				continue
 			}
-			dir, err := existing([]string{context}, name)
+			dir, err := findExisting([]string{context}, name)
 			if err != nil || !dir.isDir() {
 				continue
 			}
-			children, err := os.ReadDir(dir.host())
+			children, err := os.ReadDir(dir.hostPath())
 			if err != nil {
 				return nil, err
 			}
@@ -230,7 +230,7 @@ func glob(context, pattern string) ([]string, error) {
 		names = next
 	}
 	if strings.ContainsAny(pattern, "*?[") {
-		names = slices.DeleteFunc(names, func(name string) bool { _, err := existing([]string{context}, name); return err != nil })
+		names = slices.DeleteFunc(names, func(name string) bool { _, err := findExisting([]string{context}, name); return err != nil })
 	}
 	return names, nil
 }

@@ -49,20 +49,20 @@ func resolve[N any](top N, name string, step func(dir N, name string) (child N, 
 	return stack[len(stack)-1], nil
 }
 
-// A place is a path in the merged view of some layers. No link leads to it.
-type place struct {
+// A location is a path in the merged view of some layers. No link leads to it.
+type location struct {
 	path string
 	// layers have something there that shows: the first of them, and those below whose folders merge with its folder.
 	layers []string
 	info   fs.FileInfo // nil if nothing is there
 }
 
-func (p place) isDir() bool  { return p.info != nil && p.info.IsDir() }
-func (p place) host() string { return filepath.Join(p.layers[0], p.path) }
+func (p location) isDir() bool      { return p.info != nil && p.info.IsDir() }
+func (p location) hostPath() string { return filepath.Join(p.layers[0], p.path) }
 
 // child does not follow a link.
-func (p place) child(name string) (place, error) {
-	c := place{path: path.Join(p.path, name)}
+func (p location) child(name string) (location, error) {
+	c := location{path: path.Join(p.path, name)}
 	if p.info != nil && !p.isDir() {
 		return c, syscall.ENOTDIR
 	}
@@ -87,17 +87,17 @@ func (p place) child(name string) (place, error) {
 }
 
 // find follows every link. It also finds where something that is missing would be.
-func find(layers []string, name string) (place, error) {
-	top := place{path: "/", layers: layers}
+func find(layers []string, name string) (location, error) {
+	top := location{path: "/", layers: layers}
 	if len(layers) > 0 {
 		top.info, _ = os.Lstat(layers[0])
 	}
-	found, err := resolve(top, name, func(dir place, name string) (place, string, error) {
+	found, err := resolve(top, name, func(dir location, name string) (location, string, error) {
 		c, err := dir.child(name)
 		if err != nil || c.info == nil || c.info.Mode()&fs.ModeSymlink == 0 {
 			return c, "", err
 		}
-		link, err := os.Readlink(c.host())
+		link, err := os.Readlink(c.hostPath())
 		return c, link, err
 	})
 	if err != nil {
@@ -106,7 +106,7 @@ func find(layers []string, name string) (place, error) {
 	return found, nil
 }
 
-func existing(layers []string, name string) (place, error) {
+func findExisting(layers []string, name string) (location, error) {
 	found, err := find(layers, name)
 	if err == nil && found.info == nil {
 		err = &fs.PathError{Op: "stat", Path: name, Err: syscall.ENOENT}
@@ -116,7 +116,7 @@ func existing(layers []string, name string) (place, error) {
 
 // Stat describes a path as a command in the image would see it. Links are followed, and never out of the image.
 func (i *Image) Stat(path string) (fs.FileInfo, error) {
-	found, err := existing(i.Layers, path)
+	found, err := findExisting(i.Layers, path)
 	if err != nil {
 		return nil, err
 	}
@@ -135,39 +135,39 @@ type Account struct {
 func (i *Image) Account(user string) (Account, error) {
 	user, group, _ := strings.Cut(cmp.Or(user, i.User), ":")
 	user = cmp.Or(user, "0")
-	row, uid, err := i.row("/etc/passwd", user, 6)
+	row, uid, err := i.lookupID("/etc/passwd", user, 6)
 	if err != nil {
 		return Account{}, err
 	}
 	a := Account{Name: user, UID: uid, Home: "/"}
 	if row != nil {
 		a.Name, a.Home = row[0], path.Join("/", row[5])
-		a.GID, _ = number(row[3])
+		a.GID, _ = parseID(row[3])
 	} else if uid == 0 {
 		a.Name, a.Home = "root", "/root"
 	}
 	if group != "" {
-		_, a.GID, err = i.row("/etc/group", group, 3)
+		_, a.GID, err = i.lookupID("/etc/group", group, 3)
 	}
 	return a, err
 }
 
-// row returns the line of a passwd or group file for a name or a number, and its id. A number and root need no line.
-func (i *Image) row(file, name string, fields int) (row []string, id int, err error) {
+// lookupID returns the line of a passwd or group file for a name or a number, and its id. A number and root need no line.
+func (i *Image) lookupID(file, name string, fields int) (row []string, id int, err error) {
 	var data []byte
-	found, err := existing(i.Layers, file)
+	found, err := findExisting(i.Layers, file)
 	if err == nil {
-		data, err = text.ReadFile(found.host(), 16<<20)
+		data, err = text.ReadFile(found.hostPath(), 16<<20)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, 0, fmt.Errorf("cannot read the image's %s: %w", file, err)
 	}
-	want, numeric := number(name)
+	want, numeric := parseID(name)
 	for line := range strings.Lines(string(data)) {
 		if row = strings.Split(strings.TrimSpace(line), ":"); len(row) < fields {
 			continue
 		}
-		if id, ok := number(row[2]); ok && (numeric && id == want || !numeric && row[0] == name) {
+		if id, ok := parseID(row[2]); ok && (numeric && id == want || !numeric && row[0] == name) {
 			return row, id, nil
 		}
 	}
@@ -177,7 +177,7 @@ func (i *Image) row(file, name string, fields int) (row []string, id int, err er
 	return nil, want, nil
 }
 
-func number(text string) (int, bool) {
+func parseID(text string) (int, bool) {
 	n, err := strconv.ParseUint(text, 10, 31)
 	if err != nil {
 		return 0, false

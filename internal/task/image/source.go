@@ -138,26 +138,26 @@ func openRegistry(ctx context.Context, src source) (v1.Image, error) {
 	return img, nil
 }
 
-// A download is a registry's layer whose bytes are counted as they arrive.
-type download struct {
+// A countedLayer is a registry's layer whose bytes are counted as they arrive.
+type countedLayer struct {
 	partial.CompressedLayer
 	count io.Writer
 }
 
-func (d download) Compressed() (io.ReadCloser, error) {
+func (d countedLayer) Compressed() (io.ReadCloser, error) {
 	body, err := d.CompressedLayer.Compressed()
 	if err != nil {
 		return nil, unavailable("cannot pull it: %w", err)
 	}
-	return downloading{body, d.count}, nil
+	return downloadBody{body, d.count}, nil
 }
 
-type downloading struct {
+type downloadBody struct {
 	io.ReadCloser
 	count io.Writer
 }
 
-func (d downloading) Read(p []byte) (int, error) {
+func (d downloadBody) Read(p []byte) (int, error) {
 	n, err := d.ReadCloser.Read(p)
 	_, _ = d.count.Write(p[:n])
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -172,7 +172,7 @@ func openLayout(src source) (v1.Image, error) {
 	index, err := layout.ImageIndexFromPath(src.path)
 	for tag, depth := src.tag, 0; err == nil && depth < maxNesting; tag, depth = "", depth+1 {
 		var found v1.Descriptor
-		if found, err = choose(index, tag); err != nil {
+		if found, err = chooseManifest(index, tag); err != nil {
 			break
 		}
 		if !found.MediaType.IsIndex() {
@@ -188,8 +188,8 @@ func openLayout(src source) (v1.Image, error) {
 	return nil, err
 }
 
-// choose returns an index's one entry for a tag and this machine.
-func choose(index v1.ImageIndex, tag string) (v1.Descriptor, error) {
+// chooseManifest returns an index's one entry for a tag and this machine.
+func chooseManifest(index v1.ImageIndex, tag string) (v1.Descriptor, error) {
 	list, err := index.IndexManifest()
 	if err != nil {
 		return v1.Descriptor{}, err
@@ -235,12 +235,12 @@ func checkedImage(index v1.ImageIndex, id v1.Hash) (v1.Image, error) {
 func verify(read func() ([]byte, error), want v1.Hash) error {
 	data, err := read()
 	if err == nil && digest.Bytes(data) != want.String() {
-		return damaged(want)
+		return errDamaged(want)
 	}
 	return err
 }
 
-func damaged(part v1.Hash) error {
+func errDamaged(part v1.Hash) error {
 	return fmt.Errorf("its part %s does not match that digest; copy or push the image again", part)
 }
 
@@ -262,7 +262,7 @@ func openArchive(ctx context.Context, src source, work string) (v1.Image, error)
 	path, left := src.path, limits.bytes
 	if unzipped, err := gzip.NewReader(f); err == nil {
 		path = filepath.Join(work, "archive.tar")
-		if err := save(path, guarded{unzipped, ctx, &left}); err != nil {
+		if err := writeFrom(path, limitedReader{unzipped, ctx, &left}); err != nil {
 			return nil, err
 		}
 	}
@@ -273,7 +273,7 @@ func openArchive(ctx context.Context, src source, work string) (v1.Image, error)
 	return img, nil
 }
 
-func save(path string, r io.Reader) error {
+func writeFrom(path string, r io.Reader) error {
 	f, err := os.Create(path)
 	if err != nil {
 		return err

@@ -18,8 +18,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// format is part of every key. It changes when the same image would give other folders.
-const format = "1"
+// cacheFormat is part of every key. It changes when the same image would give other folders.
+const cacheFormat = "1"
 
 const rootfs = "rootfs"
 
@@ -51,10 +51,10 @@ type entry struct {
 	release func() error
 }
 
-// over returns the image that has e's folder above those of another.
-func (e *entry) over(below []string) *Image {
+// imageOver returns the image that has e's folder above those of another.
+func (e *entry) imageOver(below []string) *Image {
 	return &Image{Digest: e.Digest, Layers: append([]string{filepath.Join(e.dir, rootfs)}, below...), Env: slices.Clone(e.Env),
-		Workdir: e.Workdir, User: e.User, Entrypoint: slices.Clone(e.Entrypoint), triggers: e.Triggers}
+		Workdir: e.Workdir, User: e.User, Entrypoint: slices.Clone(e.Entrypoint), hasOnBuild: e.Triggers}
 }
 
 // Close lets a prune remove the images that s has returned.
@@ -68,7 +68,7 @@ func (s *Store) Close() (err error) {
 	return err
 }
 
-func fileName(key string) string { return strings.TrimPrefix(digest.Of(format, key), "sha256:") }
+func fileName(key string) string { return strings.TrimPrefix(digest.Of(cacheFormat, key), "sha256:") }
 
 func (s *Store) path(parts ...string) string {
 	dir, err := filepath.Abs(s.Dir)
@@ -78,12 +78,12 @@ func (s *Store) path(parts ...string) string {
 	return filepath.Join(append([]string{dir, cache.Images}, parts...)...)
 }
 
-// named returns the entry that key led to before. Otherwise one caller runs find, while the others wait for it.
-func (s *Store) named(ctx context.Context, key string, find func() (*entry, error)) (*entry, error) {
+// byName returns the entry that key led to before. Otherwise one caller runs find, while the others wait for it.
+func (s *Store) byName(ctx context.Context, key string, find func() (*entry, error)) (*entry, error) {
 	file := s.path(cache.Names, fileName(key))
 	recall := func() *entry {
 		if id, err := os.ReadFile(file); err == nil && len(id) == len(filepath.Base(file)) {
-			e, _ := s.use(ctx, string(id))
+			e, _ := s.acquire(ctx, string(id))
 			return e
 		}
 		return nil
@@ -91,7 +91,7 @@ func (s *Store) named(ctx context.Context, key string, find func() (*entry, erro
 	if e := recall(); e != nil {
 		return e, nil
 	}
-	done, err := s.turn(ctx, file)
+	done, err := s.lock(ctx, file)
 	if err != nil {
 		return nil, err
 	}
@@ -106,36 +106,36 @@ func (s *Store) named(ctx context.Context, key string, find func() (*entry, erro
 	return e, os.WriteFile(file, []byte(filepath.Base(e.dir)), 0o600)
 }
 
-// made returns the entry for the content that key identifies. If there is none, fill makes it in an empty folder.
-func (s *Store) made(ctx context.Context, key string, fill func(dir string) (*entry, error)) (*entry, error) {
+// byContent returns the entry for the content that key identifies. If there is none, fill makes it in an empty folder.
+func (s *Store) byContent(ctx context.Context, key string, fill func(dir string) (*entry, error)) (*entry, error) {
 	id := fileName(key)
-	if e, err := s.use(ctx, id); err == nil {
+	if e, err := s.acquire(ctx, id); err == nil {
 		return e, nil
 	}
-	done, err := s.turn(ctx, s.path(cache.Names, id))
+	done, err := s.lock(ctx, s.path(cache.Names, id))
 	if err != nil {
 		return nil, err
 	}
 	defer done()
 	for range 3 { // a prune can come between the making and the use
-		if e, err := s.use(ctx, id); !errors.Is(err, fs.ErrNotExist) {
+		if e, err := s.acquire(ctx, id); !errors.Is(err, fs.ErrNotExist) {
 			return e, err
 		}
-		if err := s.write(id, fill); err != nil {
+		if err := s.create(id, fill); err != nil {
 			return nil, err
 		}
 	}
-	return s.use(ctx, id)
+	return s.acquire(ctx, id)
 }
 
-func (s *Store) turn(ctx context.Context, file string) (done func(), err error) {
+func (s *Store) lock(ctx context.Context, file string) (done func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the cache of images: %w; set CAVESSON_CACHE_DIR to a writable folder", err)
 	}
 	return files.WaitForLock(ctx, file+".lock")
 }
 
-func (s *Store) write(id string, fill func(dir string) (*entry, error)) error {
+func (s *Store) create(id string, fill func(dir string) (*entry, error)) error {
 	work, err := files.NewScratchIn(s.path())
 	if err != nil {
 		return err
@@ -166,8 +166,8 @@ func (s *Store) write(id string, fill func(dir string) (*entry, error)) error {
 	return os.Rename(dir, s.path(id))
 }
 
-// use holds an entry until Close. The error is fs.ErrNotExist if it is missing or damaged.
-func (s *Store) use(ctx context.Context, id string) (*entry, error) {
+// acquire holds an entry until Close. The error is fs.ErrNotExist if it is missing or damaged.
+func (s *Store) acquire(ctx context.Context, id string) (*entry, error) {
 	s.mu.Lock()
 	e := s.held[id]
 	s.mu.Unlock()

@@ -62,7 +62,7 @@ func WriteLayer(w io.Writer, layer string) error {
 
 // Layer returns the folder of another machine's layer. Unless that is cached, fetch must pass its tar to read.
 func (s *Store) Layer(ctx context.Context, id string, fetch func(read func(io.Reader) error) error) (string, error) {
-	e, err := s.made(ctx, "copy "+id, func(dir string) (*entry, error) {
+	e, err := s.byContent(ctx, "copy "+id, func(dir string) (*entry, error) {
 		t, err := newTree(filepath.Join(dir, rootfs))
 		if err != nil {
 			return nil, err

@@ -151,7 +151,7 @@ const (
 func (t *tree) apply(ctx context.Context, r io.Reader) error {
 	t.layer++
 	archive, left := tar.NewReader(r), limits.bytes
-	content := guarded{archive, ctx, &left} // a sparse file's holes read nothing from r
+	content := limitedReader{archive, ctx, &left} // a sparse file's holes read nothing from r
 	for {
 		h, err := archive.Next()
 		if err == io.EOF { //nolint:errorlint // a wrapped one is a broken connection
@@ -159,14 +159,14 @@ func (t *tree) apply(ctx context.Context, r io.Reader) error {
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return err
 		}
-		if err := t.entry(h, content); err != nil {
+		if err := t.applyEntry(h, content); err != nil {
 			return fmt.Errorf("%.200q: %w", h.Name, err)
 		}
 	}
 }
 
-// split returns the folder and the name of a path in a tar. The root's name is ".".
-func split(name string) (dir, base string, err error) {
+// splitTarPath returns the folder and the name of a path in a tar. The root's name is ".".
+func splitTarPath(name string) (dir, base string, err error) {
 	name = path.Clean(strings.TrimLeft(name, "/"))
 	if name == ".." || strings.HasPrefix(name, "../") {
 		return "", "", errors.New("it leads out of the image")
@@ -175,8 +175,8 @@ func split(name string) (dir, base string, err error) {
 	return dir, base, nil
 }
 
-func (t *tree) entry(h *tar.Header, content io.Reader) error {
-	parent, name, err := split(h.Name)
+func (t *tree) applyEntry(h *tar.Header, content io.Reader) error {
+	parent, name, err := splitTarPath(h.Name)
 	if err != nil || name == "." || h.Typeflag == tar.TypeXGlobalHeader || strings.Contains("/"+parent, "/"+whiteout) {
 		return err
 	}
@@ -203,7 +203,7 @@ func (t *tree) entry(h *tar.Header, content io.Reader) error {
 		n.mode, n.time, n.layer = keptMode(h.FileInfo().Mode()), h.ModTime, t.layer
 		return nil
 	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
-		return t.file(dir, name, h, content)
+		return t.writeFile(dir, name, h, content)
 	case tar.TypeSymlink:
 		return t.symlink(dir, name, h.Linkname)
 	case tar.TypeLink:
@@ -220,7 +220,7 @@ func keptMode(mode fs.FileMode) fs.FileMode {
 	return mode.Perm() | 0o400
 }
 
-func (t *tree) file(dir *node, name string, h *tar.Header, content io.Reader) error {
+func (t *tree) writeFile(dir *node, name string, h *tar.Header, content io.Reader) error {
 	if h.Size > limits.bytes-t.bytes {
 		return errTooLarge
 	}
@@ -253,7 +253,7 @@ func (t *tree) symlink(dir *node, name, target string) error {
 }
 
 func (t *tree) hardLink(dir *node, name, target string) error {
-	parent, base, err := split(target)
+	parent, base, err := splitTarPath(target)
 	if err != nil {
 		return err
 	}

@@ -71,14 +71,14 @@ func (f Finder) Find(ctx context.Context, t *task.Task) (set *Set, err error) {
 			set.ignore(step.Verifier.Separate != nil, "/logs/artifacts, and any artifact outside the working folder")
 			set.ignore(t.Image != nil && step.AgentUser+step.Verifier.User != "", "the task's users")
 		}
-		if err := cmp.Or(set.Agent.admits(step.AgentUser), tests.admits(step.Verifier.User)); err != nil {
+		if err := cmp.Or(set.Agent.checkUsable(step.AgentUser), tests.checkUsable(step.Verifier.User)); err != nil {
 			return nil, err
 		}
 	}
 	return set, nil
 }
 
-func (s *RootFS) admits(user string) (err error) {
+func (s *RootFS) checkUsable(user string) (err error) {
 	if s.Image == nil {
 		return fence.CheckTarget(s.Workdir)
 	} else if _, err = s.Stat(s.Shell()); err != nil {
@@ -119,15 +119,15 @@ func (f Finder) find(ctx context.Context, wanted *task.Image, set *Set) (*RootFS
 	set.Ignored = append(set.Ignored, ignored...)
 	s := &RootFS{Workdir: img.Workdir, Env: img.Env}
 	for _, layer := range img.Layers { // there is one, or none
-		if err := s.takeFiles(layer, set); err != nil {
+		if err := s.workspaceFromLayer(layer, set); err != nil {
 			return nil, err
 		}
 	}
 	return s, nil
 }
 
-// takeFiles makes a workspace of what a layer has in the working folder, the one place on the host that can hold files.
-func (s *RootFS) takeFiles(layer string, set *Set) error {
+// workspaceFromLayer makes a workspace of what a layer has in the working folder, the one place on the host that can hold files.
+func (s *RootFS) workspaceFromLayer(layer string, set *Set) error {
 	files := filepath.Join(layer, s.Workdir)
 	err := filepath.WalkDir(layer, func(path string, d fs.DirEntry, err error) error {
 		if path == files && err == nil && d.IsDir() { // reached through no link

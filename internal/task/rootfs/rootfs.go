@@ -65,13 +65,13 @@ type Copy struct {
 	// Spec has what shows it inside a fence.
 	Spec fence.Spec
 
-	site *RootFS
-	dir  string
+	rootFS *RootFS
+	dir    string
 }
 
 // NewCopy makes a copy with changes applied, in dir, an empty folder. user matters only in an image, where "" is its own.
 func (s *RootFS) NewCopy(ctx context.Context, dir, user string, changes workspace.Changes) (*Copy, error) {
-	c := &Copy{Spec: fence.Spec{Dir: s.Workdir}, site: s, dir: dir}
+	c := &Copy{Spec: fence.Spec{Dir: s.Workdir}, rootFS: s, dir: dir}
 	if s.Image == nil {
 		c.Spec.Mounts = []fence.Mount{{Source: dir, Target: s.Workdir, Writable: true}}
 		if err := workspace.CopyContext(ctx, s.Files, dir, s.Manifest); err != nil {
@@ -103,13 +103,13 @@ func (c *Copy) Home() string {
 // Verify checks that a copy with no changes holds exactly the task's files. It returns those of the secrets that are
 // not among them, and so are to be kept out of its change set.
 func (c *Copy) Verify(ctx context.Context, secrets secret.Set) (secret.Set, error) {
-	if c.site.Image != nil {
+	if c.rootFS.Image != nil {
 		return secrets, nil
 	}
-	if err := workspace.Verify(ctx, c.dir, c.site.Manifest); err != nil {
+	if err := workspace.Verify(ctx, c.dir, c.rootFS.Manifest); err != nil {
 		return nil, err
 	}
-	return workspace.Unknown(ctx, c.dir, c.site.Manifest, secrets)
+	return workspace.Unknown(ctx, c.dir, c.rootFS.Manifest, secrets)
 }
 
 // Give hands the copy to the fence's user. It comes last before the fence starts.
@@ -117,10 +117,10 @@ func (c *Copy) Give() error { return fence.Give(c.dir) }
 
 // Capture stores in out how the copy differs from the site, once its fence has ended.
 func (c *Copy) Capture(ctx context.Context, o workspace.Options, out string) (err error) {
-	if c.site.Image != nil {
+	if c.rootFS.Image != nil {
 		_, err = workspace.CaptureLayer(ctx, c.upper(), o, out)
 	} else {
-		_, err = workspace.Capture(ctx, c.dir, c.site.Manifest, o, out)
+		_, err = workspace.Capture(ctx, c.dir, c.rootFS.Manifest, o, out)
 	}
 	return err
 }

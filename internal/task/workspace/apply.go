@@ -32,7 +32,7 @@ func CopyContext(ctx context.Context, src, dst string, m Manifest) error {
 	for _, e := range m {
 		c.Entries = append(c.Entries, e.asCopied())
 	}
-	if err := c.build(ctx, src, dst, newMaker(m)); err != nil {
+	if err := c.build(ctx, src, dst, newGitWriter(m)); err != nil {
 		return fmt.Errorf("copying %s: %w", filepath.Clean(src), err)
 	}
 	return nil
@@ -59,11 +59,11 @@ func (c Changes) apply(ctx context.Context, dir string) error {
 }
 
 // build carries out c in dst, with the bytes of files from src.
-func (c Changes) build(ctx context.Context, src, dst string, made *maker) (err error) {
+func (c Changes) build(ctx context.Context, src, dst string, made *gitWriter) (err error) {
 	if err := c.check(); err != nil {
 		return err
 	}
-	b := builder{made: made}
+	b := builder{git: made}
 	if b.dst, err = openCursor(ctx, dst); err != nil {
 		return err
 	}
@@ -79,12 +79,12 @@ func (c Changes) build(ctx context.Context, src, dst string, made *maker) (err e
 
 type builder struct {
 	src, dst *cursor
-	made     *maker // nil for a change set, so that an agent's repository is never parsed
+	git      *gitWriter // nil for a change set, so that an agent's repository is never parsed
 }
 
 func (b builder) run(c Changes) error {
 	for _, e := range c.Entries {
-		err := b.dst.do(e.Path, func(folder *os.Root, name string) error { return b.place(folder, name, e) })
+		err := b.dst.do(e.Path, func(folder *os.Root, name string) error { return b.put(folder, name, e) })
 		if err != nil {
 			return err
 		}
@@ -95,7 +95,7 @@ func (b builder) run(c Changes) error {
 	}
 	// Content first: a folder's mode may lock it, and a change inside moves its time.
 	for _, e := range slices.Backward(c.Entries) {
-		err := b.dst.do(e.Path, func(folder *os.Root, name string) error { return stamp(folder, name, e) })
+		err := b.dst.do(e.Path, func(folder *os.Root, name string) error { return setTimeAndMode(folder, name, e) })
 		if err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (b builder) run(c Changes) error {
 
 func (b builder) delete(c Changes) error {
 	if c.Layer {
-		return b.mark(c)
+		return b.markLayer(c)
 	}
 	for _, name := range c.Deleted {
 		if err := b.dst.do(name, (*os.Root).RemoveAll); err != nil {
@@ -115,7 +115,7 @@ func (b builder) delete(c Changes) error {
 	return nil
 }
 
-func (b builder) place(folder *os.Root, name string, e Change) error {
+func (b builder) put(folder *os.Root, name string, e Change) error {
 	old, err := folder.Lstat(name)
 	exists := err == nil
 	switch {
@@ -141,15 +141,15 @@ func (b builder) create(folder *os.Root, name string, e Change) error {
 		return folder.Symlink(string(e.Target), name)
 	case e.Kind == HardLink:
 		return b.dst.top.Link(string(e.Target), string(e.Path))
-	case b.made.makes(e.Entry):
-		return b.made.write(b.src.top, b.dst.top, e.Entry)
+	case b.git.writes(e.Entry):
+		return b.git.write(b.src.top, b.dst.top, e.Entry)
 	case e.Sparse:
 		return rebuildSparse(b.src, folder, name, e)
 	}
 	return writeFile(folder, name, func(w io.Writer) error { return copyChecked(b.src, e.asStored(), w) })
 }
 
-func stamp(folder *os.Root, name string, e Change) error {
+func setTimeAndMode(folder *os.Root, name string, e Change) error {
 	switch {
 	case e.Kind == HardLink: // it shares its mode and time with its first name
 		return nil

@@ -51,7 +51,7 @@ func capture(ctx context.Context, dir string, o Options, out string, layer bool,
 			_ = os.Chmod(dir, top.fileMode)
 		}
 	}()
-	t.secrets, t.layer, t.tally.room = o.Secrets, layer, roomFor(o.DiskBytes)
+	t.secrets, t.layer, t.tally.limit = o.Secrets, layer, captureLimit(o.DiskBytes)
 	if err := t.list("."); err != nil {
 		return Changes{}, err
 	}
@@ -84,7 +84,7 @@ func openAgentsTree(ctx context.Context, dir string) (*tree, *node, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return &tree{cursor: at, agents: true, inodes: map[inode]Text{}}, top, nil
+	return &tree{cursor: at, fromAgent: true, inodes: map[Inode]Text{}}, top, nil
 }
 
 // diff compares the listed tree with a copy of base. Every file that has its old size is read: an
@@ -94,8 +94,8 @@ func (t *tree) diff(top *node, base Manifest) (Changes, error) {
 	for _, e := range base {
 		before[e.Path] = e.asCopied()
 	}
-	c := Changes{Entries: []Change{top.Change}, Skipped: t.special}
-	now, wanted := layout{".": Dir}, pathSet{}
+	c := Changes{Entries: []Change{top.Change}, Skipped: t.skipped}
+	now, wanted := pathKinds{".": Dir}, pathSet{}
 	for _, n := range t.nodes {
 		old := before[n.Path]
 		if n.Kind == File && old.Kind == File && n.Size == old.Size {
@@ -172,9 +172,9 @@ func (c *Changes) storeFiles(t *tree) error {
 		return err
 	}
 	defer dst.close()
-	s := storer{from: t, to: dst, aside: ".numbered", folders: pathSet{".": true}}
-	for slices.ContainsFunc(c.Entries, func(e Change) bool { return e.Path == s.aside }) {
-		s.aside = Text("." + rand.Text())
+	s := storer{from: t, to: dst, numbered: ".numbered", folders: pathSet{".": true}}
+	for slices.ContainsFunc(c.Entries, func(e Change) bool { return e.Path == s.numbered }) {
+		s.numbered = Text("." + rand.Text())
 	}
 	for i := range c.Entries {
 		if !c.Entries[i].hasBytes() {
@@ -189,11 +189,11 @@ func (c *Changes) storeFiles(t *tree) error {
 
 // A storer copies an agent's files into a change set.
 type storer struct {
-	from    *tree
-	to      *cursor
-	aside   Text    // the folder for the files that are not stored under their own paths
-	folders pathSet // those that have been made
-	holes   int64   // in the files that are stored as they are
+	from     *tree
+	to       *cursor
+	numbered Text    // the folder for the files that are not stored under their own paths
+	folders  pathSet // those that have been made
+	holes    int64   // in the files that are stored as they are
 }
 
 // store fills in how the entry with this number is stored, and its digest.
@@ -221,7 +221,7 @@ func (s *storer) store(e *Change, number int) error {
 		content = readExtents(f, e.Extents)
 	}
 	if e.Sparse || len(e.Path) > maxPlainPath || strings.Count(string(e.Path), "/") >= maxPlainDepth {
-		e.Stored = Text(fmt.Sprint(s.aside, "/", number))
+		e.Stored = Text(fmt.Sprint(s.numbered, "/", number))
 	}
 	stored := e.asStored()
 	if err := s.makeFolder(parent(stored.Path)); err != nil {

@@ -119,7 +119,7 @@ func TestTallyAtItsLimits(t *testing.T) {
 		{tally{entries: maxEntries - 1}, Entry{Path: "a"}},
 		{tally{names: maxNames - 3}, Entry{Path: "a", Target: "bc"}},
 		{tally{bytes: maxBytes - 5000}, Entry{Path: "a", Size: 5000}},
-		{tally{room: 2*leastBytes - 1}, Entry{Path: "empty"}},
+		{tally{limit: 2*blockSize - 1}, Entry{Path: "empty"}},
 	} {
 		must(t, c.before.add(c.last, c.last.Size))
 		if err := c.before.add(c.last, c.last.Size); !errors.Is(err, ErrTooLarge) {

@@ -156,7 +156,7 @@ type index struct {
 }
 
 func (c Changes) marshal() ([]byte, error) {
-	data, err := encode(index{formatVersion, c.Layer, Text(c.Final), c.Entries, c.Deleted, c.Skipped})
+	data, err := encodeJSON(index{formatVersion, c.Layer, Text(c.Final), c.Entries, c.Deleted, c.Skipped})
 	if len(data) > maxIndex {
 		return nil, errIndexTooLarge
 	}

@@ -15,7 +15,7 @@ func (c Changes) check() error {
 	if max(len(c.Deleted), len(c.Skipped)) > maxEntries {
 		return errTooManyEntries
 	}
-	seen := make(layout, len(c.Entries))
+	seen := make(pathKinds, len(c.Entries))
 	var size tally
 	for _, e := range c.Entries {
 		if err := c.checkEntry(e, seen); err != nil {
@@ -29,9 +29,9 @@ func (c Changes) check() error {
 		}
 	}
 	for _, name := range c.Deleted {
-		err := c.suits(Change{Entry: Entry{Path: name}})
+		err := c.checkLayerRules(Change{Entry: Entry{Path: name}})
 		if err == nil {
-			err = seen.admits(name)
+			err = seen.checkPath(name)
 		}
 		if err != nil {
 			return fmt.Errorf("deleted %.200q: %w", name, err)
@@ -40,8 +40,8 @@ func (c Changes) check() error {
 	return nil
 }
 
-func (c Changes) checkEntry(e Change, seen layout) error {
-	if err := c.suits(e); err != nil {
+func (c Changes) checkEntry(e Change, seen pathKinds) error {
+	if err := c.checkLayerRules(e); err != nil {
 		return err
 	}
 	if err := seen.add(e); err != nil {
@@ -50,8 +50,8 @@ func (c Changes) checkEntry(e Change, seen layout) error {
 	return e.checkStorage()
 }
 
-// suits holds e to the rules in which layers and workspaces differ.
-func (c Changes) suits(e Change) error {
+// checkLayerRules holds e to the rules in which layers and workspaces differ.
+func (c Changes) checkLayerRules(e Change) error {
 	allowed := modeBits
 	if c.Layer {
 		allowed |= setUID | setGID
@@ -69,12 +69,12 @@ func (c Changes) suits(e Change) error {
 	return nil
 }
 
-// A layout is the entries seen so far.
-type layout map[Text]Kind
+// A pathKinds is the entries seen so far.
+type pathKinds map[Text]Kind
 
-func (l layout) add(e Change) error {
+func (l pathKinds) add(e Change) error {
 	if isRoot := e.Path == "." && e.Kind == Dir && len(l) == 0; !isRoot {
-		if err := l.admits(e.Path); err != nil {
+		if err := l.checkPath(e.Path); err != nil {
 			return err
 		}
 	}
@@ -92,7 +92,7 @@ func (l layout) add(e Change) error {
 	return nil
 }
 
-func (l layout) admits(name Text) error {
+func (l pathKinds) checkPath(name Text) error {
 	switch {
 	case !cleanPath(string(name)):
 		return errors.New("not a plain path inside the workspace")
@@ -141,18 +141,18 @@ const (
 	// spells out each path, so a runaway nest of folders would fill it with the square of its depth.
 	maxPath = 16 << 10
 
-	// leastBytes is what a fence's limit on disk charges for even an empty file.
-	leastBytes = 4096
+	// blockSize is what a fence's limit on disk charges for even an empty file.
+	blockSize = 4096
 )
 
-// roomFor returns how much disk a tree may take and still be captured. A fence can overshoot its limit before it is
+// captureLimit returns how much disk a tree may take and still be captured. A fence can overshoot its limit before it is
 // closed, and the work so far is then graded.
-func roomFor(diskBytes int64) int64 { return 2 * min(max(diskBytes, 1<<30), maxBytes/2) }
+func captureLimit(diskBytes int64) int64 { return 2 * min(max(diskBytes, 1<<30), maxBytes/2) }
 
 // Largest returns the bytes and the entries of the largest change set that is stored under this limit on disk.
 func Largest(diskBytes int64) (bytes int64, entries int) {
-	room := roomFor(diskBytes)
-	return room + maxPlainHoles + maxIndex, int(min(room/leastBytes, maxEntries)) + 3
+	room := captureLimit(diskBytes)
+	return room + maxPlainHoles + maxIndex, int(min(room/blockSize, maxEntries)) + 3
 }
 
 var (
@@ -167,18 +167,18 @@ func tooLarge(format string, args ...any) error {
 
 // A tally holds a tree to the limits, one entry at a time.
 type tally struct {
-	room           int64 // 0 for maxBytes
+	limit          int64 // 0 for maxBytes
 	entries, names int
 	bytes          int64
 }
 
 // add counts an entry whose content takes this many bytes.
 func (t *tally) add(e Entry, bytes int64) error {
-	room := t.room
+	room := t.limit
 	if room == 0 {
 		room = maxBytes
 	}
-	bytes = max(bytes, leastBytes)
+	bytes = max(bytes, blockSize)
 	t.entries++
 	t.names += len(e.Path) + len(e.Target)
 	switch {

@@ -21,9 +21,9 @@ const openLevels = 32
 //
 // A cursor serves one operation, and fails once that operation's context has ended.
 type cursor struct {
-	ctx  context.Context
-	top  *os.Root
-	down []openFolder // from just below the top to the last path's folder
+	ctx   context.Context
+	top   *os.Root
+	stack []openFolder // from just below the top to the last path's folder
 }
 
 type openFolder struct {
@@ -53,9 +53,9 @@ func (c *cursor) at(name Text) (folder *os.Root, base string, err error) {
 		if folder, err = folder.OpenRoot(dir[done:next] + "."); err != nil {
 			return nil, "", fmt.Errorf("reaching %.200q: %w", name, err)
 		}
-		c.down, done = append(c.down, openFolder{dir[:next], folder}), next
-		if far := len(c.down) - 1 - openLevels; far > 0 && far%openLevels != 0 {
-			c.down[far].close()
+		c.stack, done = append(c.stack, openFolder{dir[:next], folder}), next
+		if far := len(c.stack) - 1 - openLevels; far > 0 && far%openLevels != 0 {
+			c.stack[far].close()
 		}
 	}
 	return folder, base, nil
@@ -63,13 +63,13 @@ func (c *cursor) at(name Text) (folder *os.Root, base string, err error) {
 
 // climb goes up to the deepest open folder on the way to dir, and returns it and the length of its path.
 func (c *cursor) climb(dir string) (*os.Root, int) {
-	for len(c.down) > 0 {
-		last := &c.down[len(c.down)-1]
+	for len(c.stack) > 0 {
+		last := &c.stack[len(c.stack)-1]
 		if last.root != nil && strings.HasPrefix(dir, last.path) {
 			return last.root, len(last.path)
 		}
 		last.close()
-		c.down = c.down[:len(c.down)-1]
+		c.stack = c.stack[:len(c.stack)-1]
 	}
 	return c.top, 0
 }
@@ -195,7 +195,7 @@ type sparseWriter struct {
 	endsInHole bool
 }
 
-var zeroBlock [leastBytes]byte
+var zeroBlock [blockSize]byte
 
 func (w *sparseWriter) Write(p []byte) (int, error) {
 	data := 0 // where the bytes start that are still to be written
@@ -204,7 +204,7 @@ func (w *sparseWriter) Write(p []byte) (int, error) {
 		return err
 	}
 	for at := 0; at < len(p); {
-		next := min(at+len(zeroBlock)-int((w.size+int64(at))%leastBytes), len(p))
+		next := min(at+len(zeroBlock)-int((w.size+int64(at))%blockSize), len(p))
 		w.endsInHole = bytes.Equal(p[at:next], zeroBlock[:next-at])
 		if w.endsInHole {
 			if err := flush(at); err != nil {

@@ -21,11 +21,11 @@ func (e Entry) isRepository() bool { return e.Kind == Dir && path.Base(string(e.
 func withHeads(root *os.Root, m Manifest) (all Manifest, err error) {
 	for _, e := range m {
 		if e.isRepository() {
-			files, err := repository(root, e.Path)
+			files, err := repositoryFiles(root, e.Path)
 			if err != nil {
 				return nil, err
 			}
-			all = append(all, madeEntries(e.Path, files)...)
+			all = append(all, repositoryEntries(e.Path, files)...)
 		} else {
 			all = append(all, e)
 		}
@@ -39,7 +39,7 @@ func withHeads(root *os.Root, m Manifest) (all Manifest, err error) {
 	return all, nil
 }
 
-func madeEntries(dir Text, files map[Text][]byte) (m Manifest) {
+func repositoryEntries(dir Text, files map[Text][]byte) (m Manifest) {
 	folders := pathSet{parent(dir): true}
 	for _, name := range githead.Folders {
 		folders.add(dir + "/" + Text(name))
@@ -61,8 +61,8 @@ func sumOf(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// repository returns the files that a workspace gets in place of those in dir.
-func repository(root *os.Root, dir Text) (map[Text][]byte, error) {
+// repositoryFiles returns the files that a workspace gets in place of those in dir.
+func repositoryFiles(root *os.Root, dir Text) (map[Text][]byte, error) {
 	head, err := readHead(root, dir)
 	if err != nil {
 		return nil, err
@@ -98,14 +98,14 @@ func openPlain(root *os.Root, name string) (*os.File, error) {
 	return openRegular(root, name)
 }
 
-// A maker writes the files that a manifest marks as made. It holds one repository at a time.
-type maker struct {
+// A gitWriter writes the files that a manifest marks as made. It holds one repository at a time.
+type gitWriter struct {
 	repositories map[Text]Text // of each such file
 	files        map[Text][]byte
 }
 
-func newMaker(m Manifest) *maker {
-	k := &maker{repositories: map[Text]Text{}}
+func newGitWriter(m Manifest) *gitWriter {
+	k := &gitWriter{repositories: map[Text]Text{}}
 	var current Text
 	for _, e := range m {
 		if e.Made && e.isRepository() {
@@ -117,11 +117,11 @@ func newMaker(m Manifest) *maker {
 	return k
 }
 
-func (k *maker) makes(e Entry) bool { return k != nil && k.repositories[e.Path] != "" }
+func (k *gitWriter) writes(e Entry) bool { return k != nil && k.repositories[e.Path] != "" }
 
-func (k *maker) write(src, dst *os.Root, e Entry) (err error) {
+func (k *gitWriter) write(src, dst *os.Root, e Entry) (err error) {
 	if k.files[e.Path] == nil {
-		if k.files, err = repository(src, k.repositories[e.Path]); err != nil {
+		if k.files, err = repositoryFiles(src, k.repositories[e.Path]); err != nil {
 			return err
 		}
 	}
@@ -133,7 +133,7 @@ func (k *maker) write(src, dst *os.Root, e Entry) (err error) {
 
 // refuseBare finds a repository that is not named .git. What a task does with one needs its history.
 func refuseBare(m Manifest) error {
-	kinds := layout{}
+	kinds := pathKinds{}
 	for _, e := range m {
 		kinds[e.Path] = e.Kind
 	}

@@ -12,25 +12,25 @@ import (
 )
 
 var (
-	// ownPaths are the fence's and the oracle's, so no layer holds anything at them.
-	ownPaths = []Text{"proc", "dev", "sys", "run/cavesson", "tests", "solution", "logs/verifier"}
-	// ownFolders lead to mounts, so a layer may hold only a folder at them.
-	ownFolders = []Text{"logs", "logs/agent", "run"}
+	// reservedPaths are the fence's and the oracle's, so no layer holds anything at them.
+	reservedPaths = []Text{"proc", "dev", "sys", "run/cavesson", "tests", "solution", "logs/verifier"}
+	// mountParents lead to mounts, so a layer may hold only a folder at them.
+	mountParents = []Text{"logs", "logs/agent", "run"}
 )
 
 func reserved(name Text, isFolder bool) bool {
-	return slices.Contains(ownPaths, name) || !isFolder && slices.Contains(ownFolders, name)
+	return slices.Contains(reservedPaths, name) || !isFolder && slices.Contains(mountParents, name)
 }
 
 // CaptureLayer is Capture for the upper layer of an image's overlay, whose paths
 // are relative to /. Its fence must have ended.
 func CaptureLayer(ctx context.Context, upper string, o Options, out string) (Changes, error) {
-	return capture(ctx, upper, o, out, true, (*tree).whole)
+	return capture(ctx, upper, o, out, true, (*tree).layerChanges)
 }
 
-// whole lists all of a layer, which is a difference already. Its files are read once, as they are stored.
-func (t *tree) whole(top *node) (c Changes, err error) {
-	c = Changes{Layer: true, Entries: append(make([]Change, 0, len(t.nodes)+1), top.Change), Deleted: t.whiteouts, Skipped: t.special}
+// layerChanges lists all of a layer, which is a difference already. Its files are read once, as they are stored.
+func (t *tree) layerChanges(top *node) (c Changes, err error) {
+	c = Changes{Layer: true, Entries: append(make([]Change, 0, len(t.nodes)+1), top.Change), Deleted: t.whiteouts, Skipped: t.skipped}
 	for _, n := range t.nodes {
 		if n.Kind == Dir {
 			err = t.do(n.Path, func(folder *os.Root, name string) (err error) {
@@ -76,8 +76,8 @@ func makeEmptyFolder(dir string) error {
 	return err
 }
 
-// mark adds what overlay takes for deletions and replaced folders.
-func (b builder) mark(c Changes) error {
+// markLayer adds what overlay takes for deletions and replaced folders.
+func (b builder) markLayer(c Changes) error {
 	for _, name := range c.Deleted {
 		if err := b.dst.do(name, makeWhiteout); err != nil {
 			return fmt.Errorf("mark %q as deleted: %w", name, err)

@@ -137,7 +137,7 @@ func (t Text) MarshalJSON() ([]byte, error) {
 	if !strings.ContainsFunc(string(t), needsEscape) { // the usual case, many times faster
 		return []byte(`"` + t + `"`), nil
 	}
-	return encode(string(t))
+	return encodeJSON(string(t))
 }
 
 func needsEscape(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }
@@ -153,8 +153,8 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// encode writes JSON for people who grep it: on many lines, with < > & as they are.
-func encode(v any) ([]byte, error) {
+// encodeJSON writes JSON for people who grep it: on many lines, with < > & as they are.
+func encodeJSON(v any) ([]byte, error) {
 	var b bytes.Buffer
 	e := json.NewEncoder(&b)
 	e.SetEscapeHTML(false)

@@ -49,8 +49,8 @@ func (t *tree) manifest() (Manifest, error) {
 	if err := t.list("."); err != nil {
 		return nil, err
 	}
-	if len(t.special) > 0 {
-		return nil, fmt.Errorf("%q is a pipe, socket or device; remove it", t.special[0])
+	if len(t.skipped) > 0 {
+		return nil, fmt.Errorf("%q is a pipe, socket or device; remove it", t.skipped[0])
 	}
 	var m Manifest
 	for _, n := range t.nodes {
@@ -93,7 +93,7 @@ func (t *tree) compare(m Manifest) (d differences, err error) {
 	for _, e := range m {
 		wanted[e.Path] = e.asCopied().Entry
 	}
-	for _, name := range t.special {
+	for _, name := range t.skipped {
 		t.nodes = append(t.nodes, &node{Change: Change{Entry: Entry{Path: name}}})
 	}
 	for _, n := range t.nodes {
@@ -115,14 +115,14 @@ func (t *tree) compare(m Manifest) (d differences, err error) {
 }
 
 func (d differences) err() error {
-	parts := slices.Concat(named("extra", d.extra), named("missing", d.missing), named("changed", d.changed))
+	parts := slices.Concat(listPaths("extra", d.extra), listPaths("missing", d.missing), listPaths("changed", d.changed))
 	if len(parts) == 0 {
 		return nil
 	}
 	return fmt.Errorf("the workspace differs from the task's files (%s); stop whatever else writes to it, and run again", strings.Join(parts, "; "))
 }
 
-func named(sort string, paths []Text) []string {
+func listPaths(sort string, paths []Text) []string {
 	if len(paths) == 0 {
 		return nil
 	}
@@ -220,4 +220,4 @@ func Unknown(ctx context.Context, dir string, base Manifest, secrets secret.Set)
 
 func (e Entry) names() string { return string(e.Path + "\x00" + e.Target) }
 
-func (t *tree) tellsSecret(e Entry) bool { return t.secrets.Text(e.names()) != e.names() }
+func (t *tree) namesSecret(e Entry) bool { return t.secrets.Text(e.names()) != e.names() }

@@ -15,15 +15,15 @@ import (
 // readFlags cannot wait on a pipe, should one take a file's place.
 const readFlags = os.O_RDONLY | syscall.O_NONBLOCK
 
-type inode struct{ device, number uint64 }
+type Inode struct{ device, number uint64 }
 
-// sharedInode reports whether a file has several names.
-func sharedInode(info fs.FileInfo) (inode, bool) {
+// SharedInode reports whether a file has several names.
+func SharedInode(info fs.FileInfo) (Inode, bool) {
 	st, ok := info.Sys().(*syscall.Stat_t)
 	if !ok {
-		return inode{}, false
+		return Inode{}, false
 	}
-	return inode{uint64(st.Dev), st.Ino}, st.Nlink > 1 //nolint:unconvert // Dev is an int32 on macOS
+	return Inode{uint64(st.Dev), st.Ino}, st.Nlink > 1 //nolint:unconvert // Dev is an int32 on macOS
 }
 
 // dataBytes returns about how much of a file is not holes.

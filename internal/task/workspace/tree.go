@@ -18,18 +18,18 @@ import (
 type tree struct {
 	*cursor
 	// An agent's tree may have its modes lifted for reading, and its hard links are kept.
-	agents  bool
-	skipGit bool // .git folders are listed as empty
-	layer   bool
-	secrets secret.Set
+	fromAgent bool
+	skipGit   bool // .git folders are listed as empty
+	layer     bool
+	secrets   secret.Set
 
 	nodes     []*node // each folder before its content
-	special   []Text  // pipes, sockets and devices, and what else is left out
+	skipped   []Text  // pipes, sockets and devices, and what else is left out
 	whiteouts []Text  // a layer's deletions
 	tally     tally
 	names     int // read from folders so far, which is ahead of the tally
-	inodes    map[inode]Text
-	lifted    []*node
+	inodes    map[Inode]Text
+	unlocked  []*node
 }
 
 type node struct {
@@ -40,7 +40,7 @@ type node struct {
 // close puts back the modes that were lifted, even after an interrupt.
 func (t *tree) close() {
 	t.ctx = context.Background()
-	for _, n := range slices.Backward(t.lifted) {
+	for _, n := range slices.Backward(t.unlocked) {
 		_ = t.chmod(n.Path, n.fileMode)
 	}
 	t.cursor.close()
@@ -108,7 +108,7 @@ func (t *tree) visit(name Text) error {
 		return err
 	}
 	bytes := n.Size
-	if t.agents { // the holes in an agent's files are never read
+	if t.fromAgent { // the holes in an agent's files are never read
 		bytes = min(bytes, dataBytes(info))
 	} else if len(name) > maxPath {
 		return tooLarge("the path %.60q... is longer than %d bytes", name, maxPath)
@@ -116,23 +116,23 @@ func (t *tree) visit(name Text) error {
 	if err := t.tally.add(n.Entry, bytes); err != nil {
 		return err
 	}
-	leftOut := t.leavesOut(n) || t.tellsSecret(n.Entry)
+	leftOut := t.leavesOut(n) || t.namesSecret(n.Entry)
 	if !leftOut && t.layer && isWhiteout(info) {
 		t.whiteouts = append(t.whiteouts, n.Path)
 		return nil
 	}
 	if leftOut || n.Kind == "" {
-		t.special = append(t.special, Text(t.secrets.Masked(string(n.Path))))
+		t.skipped = append(t.skipped, Text(t.secrets.Masked(string(n.Path))))
 		return nil
 	}
 	t.nodes = append(t.nodes, n)
 	if n.Kind == File {
-		return t.lift(n, 0o400)
+		return t.unlock(n, 0o400)
 	}
 	if n.Kind != Dir || t.skipGit && n.isRepository() {
 		return nil
 	}
-	if err := t.lift(n, 0o500); err != nil {
+	if err := t.unlock(n, 0o500); err != nil {
 		return err
 	}
 	return t.list(name)
@@ -173,8 +173,8 @@ func (t *tree) describe(name Text, info fs.FileInfo, folder *os.Root) (*node, er
 
 // firstName returns the path at which n's file was first seen.
 func (t *tree) firstName(n *node, info fs.FileInfo) Text {
-	id, shared := sharedInode(info)
-	if !t.agents || !shared || t.tellsSecret(n.Entry) { // a name that is left out is no first name
+	id, shared := SharedInode(info)
+	if !t.fromAgent || !shared || t.namesSecret(n.Entry) { // a name that is left out is no first name
 		return n.Path
 	}
 	if t.inodes[id] == "" {
@@ -183,12 +183,12 @@ func (t *tree) firstName(n *node, info fs.FileInfo) Text {
 	return t.inodes[id]
 }
 
-// lift gives the owner the rights that reading n takes, until close.
-func (t *tree) lift(n *node, rights Mode) error {
-	if !t.agents || n.Mode&rights == rights {
+// unlock gives the owner the rights that reading n takes, until close.
+func (t *tree) unlock(n *node, rights Mode) error {
+	if !t.fromAgent || n.Mode&rights == rights {
 		return nil
 	}
-	t.lifted = append(t.lifted, n)
+	t.unlocked = append(t.unlocked, n)
 	return t.chmod(n.Path, (n.Mode | rights).fileMode())
 }
 
