@@ -22,7 +22,7 @@ const (
 	maxProblems            = 10
 )
 
-// configure sets what task.toml says of the task as a whole, and of each step.
+// configure reads the settings in task.toml, first those of the whole task and then those of each step.
 func (r *reader) configure() {
 	t := r.task
 	r.checkKeys("", rootSchema())
@@ -34,7 +34,8 @@ func (r *reader) configure() {
 	}
 	t.CPUs, t.MemoryBytes, t.DiskBytes = r.limits("environment")
 	t.FinalStepOnly = r.choice("multi_step_reward_strategy", "mean", "final") == "final"
-	t.Reward, t.allow = r.oneLine(cavessonTable+".reward"), r.allowlist()
+	t.Reward = r.oneLine(cavessonTable + ".reward")
+	t.allow = r.allowlist()
 	t.env = r.env("environment.env")
 	r.configureSteps()
 }
@@ -43,7 +44,7 @@ func (d *document) limits(environment string) (cpus float64, memory, disk int64)
 	return d.cpus(environment + ".cpus"), d.size(environment + ".memory"), d.size(environment + ".storage")
 }
 
-// user is a name or a number, either of which may have a group after a colon.
+// user reads a user's name or number, either of which may be followed by a colon and a group.
 func (d *document) user(key string) string {
 	if id, ok := d.get(key).(int64); ok && id >= 0 && id < math.MaxUint32 {
 		return strconv.FormatInt(id, 10)
@@ -70,12 +71,12 @@ func (d *document) timeout(key string, fallback time.Duration) time.Duration {
 	return time.Duration(seconds * float64(time.Second))
 }
 
-// systemFolders are the folders that a workspace would hide, or be hidden by.
+// systemFolders cannot contain the workspace, because it would hide the fence's own mounts there or be hidden by them.
 var systemFolders = []string{
 	"/bin", "/dev", "/etc", "/lib", "/lib32", "/lib64", "/libx32", "/logs", "/proc", "/run", "/sbin", "/solution", "/sys", "/tests", "/usr",
 }
 
-// fenceWritable are or hold the fence's own writable folders. A workspace may lie beneath them.
+// fenceWritable are the fence's own writable folders and their parents. A workspace may lie below one, but cannot be one.
 var fenceWritable = []string{"/", "/home", "/home/agent", "/tmp", "/var", "/var/tmp"}
 
 func (d *document) workdir(key string) string {
@@ -90,6 +91,7 @@ func (d *document) workdir(key string) string {
 	return path.Clean(dir)
 }
 
+// hostWorkdir reads the working folder of a task that has no image, which must not collide with the fence's mounts.
 func (d *document) hostWorkdir(key string) string {
 	dir := cmp.Or(d.workdir(key), defaultWorkdir)
 	inside := func(top string) bool { return strings.HasPrefix(dir+"/", top+"/") }
@@ -104,7 +106,8 @@ const (
 	maxBytes = 1 << 50
 )
 
-// number goes through text, because Harbor takes 60, 60.0 and "60" alike. Anything else is NaN, which is in no range.
+// number converts a TOML value as Harbor does, which accepts 60, 60.0 and "60" alike. Any other value gives NaN, and so
+// fails every range check.
 func number(value any) float64 {
 	n, err := strconv.ParseFloat(strings.TrimSpace(fmt.Sprint(value)), 64)
 	if err != nil {
@@ -124,7 +127,7 @@ func (d *document) cpus(key string) float64 {
 	return 0
 }
 
-// size reads KEY_mb, or the older KEY with a unit.
+// size reads a size in bytes from KEY_mb or from KEY, which has a unit. Harbor accepts both. It returns 0 if neither is set.
 func (d *document) size(key string) int64 {
 	current := d.byteCount(key+"_mb", "a number of MiB, such as 2048", func(v any) float64 { return number(v) * (1 << 20) })
 	older := d.byteCount(key, `a size with a unit, such as "2G"`, withUnit)
@@ -147,6 +150,7 @@ func (d *document) byteCount(key, form string, parse func(any) float64) int64 {
 
 var sizeText = text.LazyRegexp(`\A\s*([0-9.]+)\s*([KMGT])I?B?\s*\z`)
 
+// withUnit converts a size such as "2G" or "512 MiB" to bytes, or to NaN if it is malformed.
 func withUnit(value any) float64 {
 	parts := sizeText().FindStringSubmatch(strings.ToUpper(fmt.Sprint(value)))
 	if parts == nil {
@@ -160,7 +164,7 @@ type HealthCheck struct {
 	Command           string
 	Interval, Timeout time.Duration
 	Retries           int
-	// Failures do not count during StartPeriod, and are StartInterval apart.
+	// During StartPeriod, failures do not count towards Retries, and the command is tried every StartInterval.
 	StartPeriod, StartInterval time.Duration
 }
 
@@ -169,7 +173,7 @@ func (d *document) healthCheck(table string) *HealthCheck {
 	if d.get(key) == nil {
 		return nil
 	}
-	wait := func(name string, fallback time.Duration) time.Duration {
+	wait := func(name string, fallback time.Duration) time.Duration { // unlike a timeout, a wait may be 0
 		if number(d.get(key+name)) == 0 {
 			return 0
 		}
@@ -194,12 +198,12 @@ func (d *document) healthCheck(table string) *HealthCheck {
 
 // A Network is what a task asks to reach. Only `--network task` grants it.
 type Network struct {
-	// Public is any public address. Without it, there are only Hosts, as names, *.NAME or addresses.
+	// Public allows every public address. If it is false, only Hosts are allowed, each a name, a *.NAME pattern or an address.
 	Public bool
 	Hosts  []string
 }
 
-// environmentNetwork is the network of an environment, which is public unless it says otherwise.
+// environmentNetwork reads the network of an environment table. It is public unless the table restricts it.
 func (d *document) environmentNetwork(environment string) Network {
 	older := environment + ".allow_internet"
 	allowed, isBool := d.get(older).(bool)
@@ -212,7 +216,7 @@ func (d *document) environmentNetwork(environment string) Network {
 	return d.network(environment, Network{Public: allowed || !isBool})
 }
 
-// network is what a table sets in place of the inherited one. Lists of hosts are never merged.
+// network reads a table's network, or returns inherited if the table sets none. Lists of hosts are never merged.
 func (d *document) network(table string, inherited Network) Network {
 	mode := d.choice(table+".network_mode", "public", "no-network", "allowlist")
 	hosts := d.hosts(table + ".allowed_hosts")
@@ -230,13 +234,16 @@ var hostName = text.LazyRegexp(`\A(\*\.)?([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.|
 func (d *document) hosts(key string) (hosts []string) {
 	for _, host := range d.texts(key, `["pypi.org", "*.debian.org"]`) {
 		host = strings.TrimRight(strings.ToLower(strings.TrimSpace(host)), ".")
-		if addr, err := netip.ParseAddr(host); err == nil && addr.Zone() == "" {
+		addr, addrErr := netip.ParseAddr(host)
+		_, rangeErr := netip.ParsePrefix(host)
+		switch {
+		case addrErr == nil && addr.Zone() == "":
 			hosts = append(hosts, addr.String())
-		} else if _, err := netip.ParsePrefix(host); err == nil {
+		case rangeErr == nil:
 			d.fail(key, unsupportedFormat, "a range of addresses", ErrUnsupported)
-		} else if hostName().MatchString(host) {
+		case hostName().MatchString(host):
 			hosts = append(hosts, host)
-		} else {
+		default:
 			d.fail(key, "holds %.80q; write a name, *.NAME or an address, with no scheme, port or path", host)
 		}
 	}

@@ -10,20 +10,20 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// A variable is one line of an env table.
+// A variable is one entry of an env table in task.toml.
 type variable struct {
-	key      string // in task.toml
-	value    string // or the default
-	from     string // the operator's variable that fills it, if any
-	required bool   // it has no default
+	key      string // its dotted key, for messages
+	value    string // its literal value, or the default in ${NAME:-default}
+	from     string // the NAME in ${NAME}, or "" for a literal value
+	required bool   // it is a ${NAME} without a default
 }
 
 type variables map[string]variable
 
-// variableReference is Harbor's ${NAME} or ${NAME:-default}, which must be the whole value.
+// variableReference matches Harbor's ${NAME} and ${NAME:-default}, which must be the whole value.
 var variableReference = text.LazyRegexp(`\A\$\{([^}:]+)(:-(.*))?\}\z`)
 
-// env reads a table of variables. It never looks at the host's own.
+// env reads a table of variables. It never looks at this process's environment.
 func (d *document) env(key string) variables {
 	table, vars := d.table(key), variables{}
 	for _, name := range slices.Sorted(maps.Keys(table)) {
@@ -31,25 +31,25 @@ func (d *document) env(key string) variables {
 			break
 		}
 		value, isText := table[name].(string)
-		key, asked := key+"."+name, variableReference().FindStringSubmatch(value)
+		key := key + "." + name
+		ref := variableReference().FindStringSubmatch(value)
 		switch {
 		case name == "" || strings.ContainsAny(name, "=\x00"):
 			d.fail(key, "is not a variable's name; rename it")
 		case !isText || strings.ContainsRune(value, 0):
 			d.fail(key, "must be text in quotes, without NUL")
-		case asked == nil:
+		case ref == nil:
 			vars[name] = variable{key: key, value: value}
 		default:
-			vars[name] = variable{key: key, value: asked[3], from: asked[1], required: asked[2] == ""}
+			vars[name] = variable{key: key, value: ref[3], from: ref[1], required: ref[2] == ""}
 		}
 	}
 	return vars
 }
 
-// Resolve returns a copy of t with each ${NAME} filled: Env from agent, and
-// each step's Verifier.Env and SolutionEnv from oracle. No value passes from one side to the
-// other, and the digest stays as it is. A value that only the reference
-// solution lacks is reported by StageSolution, since a run does not need it.
+// Resolve returns a copy of t in which each ${NAME} is filled in: in Env from agent, and in each step's Verifier.Env and
+// SolutionEnv from oracle. No value passes from one side to the other, and the digest does not change. A missing value that
+// only the reference solution needs is reported later, by StageSolution, because a run does not use the solution.
 func (t *Task) Resolve(agent, oracle map[string]string) (*Task, error) {
 	filled := *t
 	if err := filled.fillEnv(agent, oracle); err != nil {
@@ -64,15 +64,16 @@ func (t *Task) fillEnv(agent, oracle map[string]string) error {
 	t.Env, err = t.environ(agent, "--agent-env", t.env)
 	problems := []error{err}
 	for i := range t.Steps {
-		s, h := &t.Steps[i], &t.oracles[i]
-		s.Verifier.Env, err = t.environ(oracle, "--oracle-env", h.verifierEnv...)
+		s, o := &t.Steps[i], &t.oracles[i]
+		s.Verifier.Env, err = t.environ(oracle, "--oracle-env", o.verifierEnv...)
 		problems = append(problems, err)
-		s.SolutionEnv, h.solutionEnvErr = t.environ(oracle, "--oracle-env", h.solutionEnv...)
+		s.SolutionEnv, o.solutionEnvErr = t.environ(oracle, "--oracle-env", o.solutionEnv...)
 	}
 	return errors.Join(distinct(problems)...)
 }
 
-// environ merges tables, of which the last wins. It leaves out and reports what it cannot fill.
+// environ merges tables, of which later ones win, into sorted NAME=value pairs. A ${NAME} that has neither a value in given
+// nor a default is left out and reported, with flag as the way to supply it.
 func (t *Task) environ(given map[string]string, flag string, tables ...variables) (list []string, err error) {
 	merged := variables{}
 	for _, table := range tables {

@@ -4,7 +4,7 @@ import "testing"
 
 func TestEachSideIsFilledFromItsOwnValues(t *testing.T) {
 	t.Setenv("KEY", "from the host")
-	task := loadTask(t, files{"solution/solve.sh": "", "task.toml": `
+	task := loadTask(t, fileMap{"solution/solve.sh": "", "task.toml": `
 		environment.env = { A = "${KEY}", B = "${ONLY_AGENT:-none}" }
 		verifier.env = { C = "${JUDGE}" }
 		solution.env = { D = "${AUTHOR}" }`})
@@ -26,7 +26,7 @@ func TestEachSideIsFilledFromItsOwnValues(t *testing.T) {
 }
 
 func TestSizes(t *testing.T) {
-	task := loadTask(t, files{"task.toml": "[environment]\ncpus = 1.5\nmemory = '0.5g'\nmemory_mb = 512\nstorage_mb = '10240'"})
+	task := loadTask(t, fileMap{"task.toml": "[environment]\ncpus = 1.5\nmemory = '0.5g'\nmemory_mb = 512\nstorage_mb = '10240'"})
 	same(t, 1.5, task.CPUs)
 	same(t, int64(512<<20), task.MemoryBytes)
 	same(t, int64(10<<30), task.DiskBytes)

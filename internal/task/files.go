@@ -13,7 +13,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// readFiles reads all but task.toml. The order of r.digested is fixed, since runs that exist hold the digests.
+// readFiles reads everything in the task's folder except task.toml. The order in which it adds to the digest must not
+// change, because existing runs have stored those digests.
 func (r *reader) readFiles() (err error) {
 	t, steps := r.task, r.stepKeys()
 	if steps[0] == "" {
@@ -47,10 +48,12 @@ func (r *reader) addToDigest(instruction string, trees ...tree) {
 	}
 }
 
+// oracleTrees scans the tests/ and solution/ folders under dir.
 func (r *reader) oracleTrees(dir string) (tests, solution tree, err error) {
-	if tests, err = r.scanTree(path.Join(dir, "tests"), workspace.Scan); err == nil {
-		solution, err = r.scanTree(path.Join(dir, "solution"), workspace.Scan)
+	if tests, err = r.scanTree(path.Join(dir, "tests"), workspace.Scan); err != nil {
+		return tests, solution, err
 	}
+	solution, err = r.scanTree(path.Join(dir, "solution"), workspace.Scan)
 	for _, t := range []tree{tests, solution} {
 		for _, e := range t.manifest {
 			if path.Base(string(e.Path)) == ".harborignore" {
@@ -61,17 +64,18 @@ func (r *reader) oracleTrees(dir string) (tests, solution tree, err error) {
 	return tests, solution, err
 }
 
-func (r *reader) readStep(key string, s *Step, h *stepOracle) error {
-	h.tests, h.solution = []tree{r.tests}, r.solution
+// readStep reads the files of the step whose table is at key, and checks that the step has a test script to run.
+func (r *reader) readStep(key string, s *Step, o *stepOracle) error {
+	o.tests, o.solution = []tree{r.tests}, r.solution
 	if key != "" {
 		s.Name = r.stepFolder(s.Name)
-		if err := r.readStepFolder(path.Join("steps", s.Name), s, h); err != nil {
+		if err := r.readStepFolder(path.Join("steps", s.Name), s, o); err != nil {
 			return err
 		}
 	}
 	image, separate := r.task.Image, s.Verifier.Separate
 	if separate != nil {
-		if err := r.findTestsImage(separate, key, h.tests); err != nil || separate.HoldsTests {
+		if err := r.findTestsImage(separate, key, o.tests); err != nil || separate.HoldsTests {
 			return err
 		}
 		image = separate.Image
@@ -79,10 +83,10 @@ func (r *reader) readStep(key string, s *Step, h *stepOracle) error {
 	if image == nil {
 		r.note(r.firstSet(joinKey(key, "verifier.user"), "verifier.user"), noteNoUsers)
 	}
-	return r.needTestScript(h.tests)
+	return r.needTestScript(o.tests)
 }
 
-// stepFolder finds a name under steps/ in either Unicode form, since some systems decompose the accents in file names.
+// stepFolder returns the name of a step's folder as the disk spells it. Some file systems decompose the accents in names.
 func (r *reader) stepFolder(name string) string {
 	for _, form := range []string{name, norm.NFC.String(name), norm.NFD.String(name)} {
 		if r.has("steps/" + form) {
@@ -92,7 +96,7 @@ func (r *reader) stepFolder(name string) string {
 	return name
 }
 
-func (r *reader) readStepFolder(dir string, s *Step, h *stepOracle) (err error) {
+func (r *reader) readStepFolder(dir string, s *Step, o *stepOracle) (err error) {
 	for _, name := range []string{"steps", dir} {
 		if _, err := r.hasFolder(name); err != nil {
 			return err
@@ -114,27 +118,28 @@ func (r *reader) readStepFolder(dir string, s *Step, h *stepOracle) (err error) 
 		}
 	}
 	tests, solution, err := r.oracleTrees(dir)
-	h.tests = append(h.tests, tests)
+	o.tests = append(o.tests, tests)
 	if len(solution.manifest) > 0 || len(r.solution.manifest) == 0 {
-		h.solution = solution
+		o.solution = solution
 	}
 	r.addToDigest(s.Instruction, files, tests, solution)
 	return err
 }
 
+// needTestScript checks that the topmost tree with anything named test.sh has a regular file there.
 func (r *reader) needTestScript(tests []tree) error {
 	for _, t := range slices.Backward(tests) {
 		if info, err := os.Stat(r.path(t.name + "/test.sh")); err == nil && info.Mode().IsRegular() {
 			return nil
 		} else if r.has(t.name + "/test.sh") {
-			break // and it would hide the task's
+			break // whatever the step has there would replace the task's script
 		}
 	}
 	return fmt.Errorf("%s is missing; add a script that writes a number to /logs/verifier/reward.txt", r.path(tests[len(tests)-1].name+"/test.sh"))
 }
 
 func (r *reader) noteUnlistedSteps() {
-	entries, _ := os.ReadDir(r.path("steps")) // those that are listed have been read
+	entries, _ := os.ReadDir(r.path("steps")) // an unreadable steps/ has already failed, if any step needs it
 	for _, e := range entries {
 		if e.IsDir() && !slices.ContainsFunc(r.task.Steps, func(s Step) bool { return s.Name == e.Name() }) {
 			r.noteFile("steps/"+e.Name()+"/", "is not used: no [[steps]] table names it")
@@ -144,25 +149,25 @@ func (r *reader) noteUnlistedSteps() {
 
 // An Image is the container image that a task asks for. It has a Ref or a Dockerfile, never both.
 type Image struct {
-	// Ref is docker_image, as written.
+	// Ref is the docker_image setting, as written.
 	Ref string
-	// Dockerfile is that file's text.
+	// Dockerfile is the text of the task's Dockerfile.
 	Dockerfile string
-	// Files is the host's folder that Manifest lists: a Dockerfile's context, or else what goes into the working folder.
-	// It is empty if there is none.
+	// Files is the host folder that Manifest lists, or "" if there is none. With a Dockerfile it is the build context, and
+	// otherwise its content is copied into the working folder.
 	Files    string
 	Manifest workspace.Manifest
-	// Workdir is empty unless task.toml sets one, which then goes before the image's own.
+	// Workdir overrides the image's own working folder. It is "" unless task.toml sets it.
 	Workdir string
-	// Base is the folder from which a path in Ref counts.
+	// Base is the folder that a relative path in Ref is resolved against.
 	Base string
 	// BuildTimeout is build_timeout_sec, or 0 if the task does not say.
 	BuildTimeout time.Duration
-	// ForTests says that Files is a tests/ folder, whose shell scripts StageFiles mends.
+	// ForTests is true if Files is a tests/ folder. StageFiles then repairs its shell scripts.
 	ForTests bool
 }
 
-// image returns what an environment's table and its folder ask for, as yet without files, or nil.
+// image returns the image that an environment table or the Dockerfile in dir asks for, or nil. Its files are not set yet.
 func (r *reader) image(table, dir string) *Image {
 	ref := strings.TrimSpace(r.oneLine(table + ".docker_image"))
 	if ref == "" && !r.has(dir+"/Dockerfile") {
@@ -171,7 +176,7 @@ func (r *reader) image(table, dir string) *Image {
 	return r.withSettings(Image{Ref: ref, Base: r.task.Dir}, table)
 }
 
-// withSettings returns a copy of image with the settings of an environment's table.
+// withSettings returns a copy of image with the working folder and the build timeout from an environment table.
 func (r *reader) withSettings(image Image, table string) *Image {
 	image.Workdir = r.workdir(table + ".workdir")
 	image.BuildTimeout = r.timeout(table+".build_timeout_sec", 0)
@@ -196,6 +201,7 @@ func (r *reader) readEnvironment() (files tree, err error) {
 	return files, r.setImageFiles(t.Image, files)
 }
 
+// setImageFiles gives the image its files, and reads the Dockerfile among them unless the image has a docker_image.
 func (r *reader) setImageFiles(image *Image, files tree) (err error) {
 	image.Files, image.Manifest = files.dir(r.task.Dir), files.manifest
 	if image.Ref != "" {
@@ -209,7 +215,7 @@ func (r *reader) setImageFiles(image *Image, files tree) (err error) {
 	return err
 }
 
-// noteRepositories is for tasks that were written for Harbor, which hands over the whole history.
+// noteRepositories warns that each Git repository is cut down to one commit. A task written for Harbor may expect the whole history.
 func (r *reader) noteRepositories(files tree) {
 	for _, e := range files.manifest {
 		if e.Kind == workspace.Dir && path.Base(string(e.Path)) == ".git" {

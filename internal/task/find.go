@@ -14,7 +14,7 @@ import (
 
 // Name returns the name of the task in dir.
 func Name(dir string) string {
-	abs, _ := filepath.Abs(dir) // which fails only where Load does
+	abs, _ := filepath.Abs(dir) // if this fails, Load fails too and reports why
 	return filepath.Base(abs)
 }
 
@@ -43,7 +43,7 @@ func Find(dir string) ([]string, error) {
 	return nil, fmt.Errorf("no tasks in %s; a task is a folder with task.toml, instruction.md and tests/test.sh, as in examples/tasks", dir)
 }
 
-// subfolders includes links to folders, and links that lead nowhere.
+// subfolders returns the folders in dir, including links to folders and dangling links.
 func subfolders(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	var subs []string
@@ -56,7 +56,8 @@ func subfolders(dir string) ([]string, error) {
 	return subs, err
 }
 
-// looksLikeTask errs towards yes, as for a folder that cannot be read: Load says what is wrong.
+// looksLikeTask reports whether f is meant to be a task. When in doubt, as for an unreadable folder, it says yes, so that
+// Load reports the problem.
 func (f folder) looksLikeTask() bool {
 	if _, err := os.Stat(string(f)); err != nil {
 		return true
@@ -64,14 +65,14 @@ func (f folder) looksLikeTask() bool {
 	if _, err := os.Lstat(f.path("task.toml")); !errors.Is(err, fs.ErrNotExist) {
 		return true
 	}
-	if f.has("environment") && !f.has("environment/task.toml") { // or else it is a task of that name
+	if f.has("environment") && !f.has("environment/task.toml") { // with a task.toml, it is a task named "environment"
 		return true
 	}
 	return slices.ContainsFunc([]string{"instruction.md", "tests/test.sh", "solution/solve.sh", "task.yaml"}, f.has)
 }
 
-// Select keeps the folders of the tasks with the given names, once each and in the order of dirs. No names at all means
-// every task; an empty name is an error.
+// Select returns the folders of the named tasks, once each and in the order of dirs. With no names it returns every folder.
+// A name that matches no task is an error, even if it is empty.
 func Select(dirs, names []string) (chosen []string, err error) {
 	if len(names) == 0 {
 		return dirs, nil
@@ -91,7 +92,7 @@ func Select(dirs, names []string) (chosen []string, err error) {
 	var problems []error
 	for _, name := range names {
 		if wanted[name] && len(problems) > maxProblems {
-			problems = append(problems, nil) // only counted, so spared the search
+			problems = append(problems, nil) // JoinCapped only counts this one, so skip the search for a similar name
 		} else if wanted[name] {
 			problems = append(problems, errUnknown(name, known))
 		}
@@ -102,6 +103,7 @@ func Select(dirs, names []string) (chosen []string, err error) {
 	return chosen, nil
 }
 
+// errUnknown is the error for a name that matches no task. It suggests a similar name from known.
 func errUnknown(name string, known []string) error {
 	for _, guess := range []string{name, filepath.Base(name)} {
 		if near := text.Nearest(guess, known); near != "" {

@@ -8,15 +8,15 @@ import (
 )
 
 func TestFind(t *testing.T) {
-	dir := files{"README.md": "", ".git/HEAD": "", "notes/plan.txt": "", "linked": "-> b"}.write(t, t.TempDir())
+	dir := fileMap{"README.md": "", ".git/HEAD": "", "notes/plan.txt": "", "linked": "-> b"}.write(t, t.TempDir())
 	for _, name := range []string{"tests", "b", "environment"} {
 		writeTask(t, filepath.Join(dir, name), nil)
 	}
 	same(t, []string{"b", "environment", "linked", "tests"}, names(loadAll(t, dir)))
 	same(t, []string{"b"}, names(loadAll(t, filepath.Join(dir, "b"))))
 
-	// What is half a task is found too, so that it cannot go missing from a score.
-	found, err := Find(files{"c/instruction.md": "", "d/tests/test.sh": "", "e": "-> nowhere"}.write(t, t.TempDir()))
+	// An incomplete task is found too, so that it cannot silently go missing from a score.
+	found, err := Find(fileMap{"c/instruction.md": "", "d/tests/test.sh": "", "e": "-> nowhere"}.write(t, t.TempDir()))
 	must(t, err)
 	same(t, 3, len(found))
 	for i, want := range []string{filepath.Join("c", "task.toml"), filepath.Join("d", "task.toml"), "there is no folder"} {

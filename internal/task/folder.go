@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,7 +16,7 @@ import (
 
 const maxText = 1 << 20
 
-// A folder is a task's folder, spelled as the user gave it for the sake of messages.
+// A folder is the path of a task's folder. It is kept as the user wrote it, so that messages show the same spelling.
 type folder string
 
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
@@ -27,8 +26,8 @@ func (f folder) has(name string) bool {
 	return err == nil
 }
 
-// lstatNoLink looks at one of the task's own files or folders. It refuses a link, by
-// which a downloaded task could show the model any file of the host.
+// lstatNoLink describes a file or folder of the task. It refuses a symbolic link, because a downloaded task could use one
+// to show the model any file on the host.
 func (f folder) lstatNoLink(name string) (fs.FileInfo, error) {
 	info, err := os.Lstat(f.path(name))
 	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
@@ -37,6 +36,7 @@ func (f folder) lstatNoLink(name string) (fs.FileInfo, error) {
 	return info, err
 }
 
+// readText reads a required text file of the task. ifMissing is the advice that the error gives if there is no such file.
 func (f folder) readText(name, ifMissing string) (string, error) {
 	if _, err := f.lstatNoLink(name); errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("%s is missing; %s", f.path(name), ifMissing)
@@ -50,34 +50,36 @@ func (f folder) readText(name, ifMissing string) (string, error) {
 	return string(data), checkText(f.path(name), string(data))
 }
 
-// checkText refuses other encodings: to guess one would change the task silently.
-func checkText(file, text string) error {
+// checkText refuses content that is not UTF-8. Guessing another encoding could silently change the task.
+func checkText(file, content string) error {
 	n := 0
-	for line := range strings.Lines(text) {
-		if n++; !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+	for line := range strings.Lines(content) {
+		n++
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
 			return fmt.Errorf("%s:%d: this is not UTF-8 text; save the file as UTF-8", file, n)
 		}
 	}
 	return nil
 }
 
-// Benchmarks open their files with comments that mark them as not for
-// training. Harbor hides those from the agent, so scores compare only if we do.
+// canary matches the comments with which benchmarks mark their files as not for training. Harbor hides them from the
+// agent, and so must we if scores are to be comparable.
 var canary = text.LazyRegexp(`(?i)\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\z))*(?:[ \t]*\n)*`)
 
 func (f folder) instruction(name string) (string, error) {
 	const remedy = "write there what the agent should do"
-	text, err := f.readText(name, remedy)
+	content, err := f.readText(name, remedy)
 	if err != nil {
 		return "", err
 	}
-	if text = text[len(canary().FindString(text)):]; strings.TrimSpace(text) == "" {
+	content = strings.TrimPrefix(content, canary().FindString(content))
+	if strings.TrimSpace(content) == "" {
 		return "", fmt.Errorf("%s is empty; %s", f.path(name), remedy)
 	}
-	return text, nil
+	return content, nil
 }
 
-// hasFolder refuses anything else of that name.
+// hasFolder reports whether the task has the named subfolder. A file or a link of that name is an error.
 func (f folder) hasFolder(name string) (bool, error) {
 	info, err := f.lstatNoLink(name)
 	switch {
@@ -97,7 +99,7 @@ type tree struct {
 	manifest workspace.Manifest
 }
 
-// dir is "" for a tree that holds nothing.
+// dir returns the tree's path on the host, or "" if the tree is empty.
 func (t tree) dir(taskDir string) string {
 	if len(t.manifest) == 0 {
 		return ""
@@ -109,7 +111,7 @@ func (t tree) hasFile(name string) bool {
 	return slices.ContainsFunc(t.manifest, func(e workspace.Entry) bool { return string(e.Path) == name && e.Kind != workspace.Dir })
 }
 
-// scanTree scans a subfolder, which may be missing.
+// scanTree lists a subfolder of the task. A missing subfolder gives an empty tree, and a link that leads out of it is an error.
 func (f folder) scanTree(name string, scan func(string) (workspace.Manifest, error)) (tree, error) {
 	if there, err := f.hasFolder(name); !there {
 		return tree{name: name}, err
@@ -119,46 +121,8 @@ func (f folder) scanTree(name string, scan func(string) (workspace.Manifest, err
 		return tree{}, err
 	}
 	var problems []error
-	for _, e := range escapingLinks(m) {
+	for _, e := range m.EscapingLinks() {
 		problems = append(problems, fmt.Errorf("%s: the link %q leads out of this folder, to %q; put a copy in its place", f.path(name), e.Path, e.Target))
 	}
 	return tree{name, m}, JoinCapped(problems, "such links")
-}
-
-// escapingLinks finds the links that lead out of the tree m, by themselves or through others.
-func escapingLinks(m workspace.Manifest) (found []workspace.Entry) {
-	targets := map[string]string{}
-	for _, e := range m {
-		if e.Kind == workspace.Link {
-			targets[string(e.Path)] = string(e.Target)
-		}
-	}
-	for _, e := range m {
-		if e.Kind == workspace.Link && escapes(string(e.Path), targets) {
-			found = append(found, e)
-		}
-	}
-	return found
-}
-
-// escapes resolves name as the kernel would. Cleaning the text is not enough:
-// "here/.." is outside if "here" links to ".".
-func escapes(name string, targets map[string]string) bool {
-	const maxHops = 40 // Linux gives up here, so a longer chain leads nowhere
-	at, hops := ".", 0
-	for name != "" && hops <= maxHops {
-		var part string
-		part, name, _ = strings.Cut(name, "/")
-		next := path.Join(at, part)
-		target, isLink := targets[next]
-		switch {
-		case next == ".." || path.IsAbs(target):
-			return true
-		case isLink:
-			name, hops = target+"/"+name, hops+1
-		default:
-			at = next
-		}
-	}
-	return false
 }

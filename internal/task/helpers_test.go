@@ -10,12 +10,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-// files maps paths to content. "-> x" makes a link, and gone leaves the path out.
-type files map[string]string
+// fileMap maps paths to content. "-> x" makes a link, and gone leaves the path out.
+type fileMap map[string]string
 
 const gone = "\x00gone"
 
-func (fs files) write(t *testing.T, dir string) string {
+func (fs fileMap) write(t *testing.T, dir string) string {
 	t.Helper()
 	for name, content := range fs {
 		if content == gone {
@@ -33,14 +33,14 @@ func (fs files) write(t *testing.T, dir string) string {
 }
 
 // writeTask writes the smallest task, with changes.
-func writeTask(t *testing.T, dir string, changes files) string {
+func writeTask(t *testing.T, dir string, changes fileMap) string {
 	t.Helper()
-	all := files{"task.toml": "", "instruction.md": "Do it.\n", "tests/test.sh": "true\n"}
+	all := fileMap{"task.toml": "", "instruction.md": "Do it.\n", "tests/test.sh": "true\n"}
 	maps.Copy(all, changes)
 	return all.write(t, dir)
 }
 
-func loadTask(t *testing.T, changes files) *Task {
+func loadTask(t *testing.T, changes fileMap) *Task {
 	t.Helper()
 	task, err := Load(writeTask(t, t.TempDir(), changes))
 	must(t, err)

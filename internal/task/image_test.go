@@ -17,7 +17,7 @@ func about(i *Image) string {
 
 func TestImages(t *testing.T) {
 	const ref = "environment.docker_image = 'debian'\n"
-	for want, changes := range map[string]files{
+	for want, changes := range map[string]fileMap{
 		"debian|.|/usr/src":        {"task.toml": ref + "environment.workdir = '/usr/src/'"},
 		"debian|environment|":      {"task.toml": ref, "environment/a": ""},
 		"debian|.|":                {"task.toml": ref, "environment/a": "", "environment/Dockerfile": "FROM other"},
@@ -33,16 +33,16 @@ func TestWhereSeparateTestsRun(t *testing.T) {
 	const separate, agents = "verifier.environment_mode = 'separate'\n", "environment = { docker_image = 'agent', workdir = '/a' }\n"
 	const own = "verifier.environment = { docker_image = 'judge', workdir = '/j' }\n"
 	for _, c := range []struct {
-		changes files
+		changes fileMap
 		image   string
 		holds   bool
 	}{
-		{files{"task.toml": separate}, "host", false},
-		{files{"task.toml": separate + agents, "environment/a": ""}, "agent|environment|/a", false},
-		{files{"task.toml": agents + "[verifier.environment]"}, "agent|.|", false},
-		{files{"task.toml": separate + agents, "tests/Dockerfile": "FROM t"}, "FROM t|tests|/a", true},
-		{files{"task.toml": own + agents, "tests/Dockerfile": "FROM t", "tests/test.sh": gone}, "judge|.|/j", true},
-		{stepFiles(own+twoSteps, files{"steps/un café/tests/Dockerfile": "FROM s"}), "FROM s|tests|/j", true},
+		{fileMap{"task.toml": separate}, "host", false},
+		{fileMap{"task.toml": separate + agents, "environment/a": ""}, "agent|environment|/a", false},
+		{fileMap{"task.toml": agents + "[verifier.environment]"}, "agent|.|", false},
+		{fileMap{"task.toml": separate + agents, "tests/Dockerfile": "FROM t"}, "FROM t|tests|/a", true},
+		{fileMap{"task.toml": own + agents, "tests/Dockerfile": "FROM t", "tests/test.sh": gone}, "judge|.|/j", true},
+		{stepFiles(own+twoSteps, fileMap{"steps/un café/tests/Dockerfile": "FROM s"}), "FROM s|tests|/j", true},
 		{stepFiles(own+twoSteps, nil), "judge|.|/j", true},
 	} {
 		s := loadTask(t, c.changes).Steps[0].Verifier.Separate
@@ -66,7 +66,7 @@ func TestWhatSeparateTestsGet(t *testing.T) {
 }
 
 func TestOnlyATestsImageIsMended(t *testing.T) {
-	task := loadTask(t, files{
+	task := loadTask(t, fileMap{
 		"task.toml": "[verifier.environment]", "environment/Dockerfile": "FROM a", "environment/test.sh": "true\r\n",
 		"tests/Dockerfile": "FROM b", "tests/test.sh": "true\r\n",
 	})
@@ -96,14 +96,14 @@ func TestRefusalsAreToldFromMistakes(t *testing.T) {
 		"agent = { network_mode = 'allowlist', allowed_hosts = ['https://a.org'] }": {"no scheme", false},
 		"verifier = { environment_mode = 'shared', environment = {} }":              {"remove one of them", false},
 	} {
-		_, err := Load(writeTask(t, t.TempDir(), files{"task.toml": settings}))
+		_, err := Load(writeTask(t, t.TempDir(), fileMap{"task.toml": settings}))
 		wantError(t, err, c.want)
 		same(t, c.unsupported, errors.Is(err, ErrUnsupported))
 	}
 }
 
 func TestNotes(t *testing.T) {
-	same(t, []string(nil), loadTask(t, files{"task.toml": "version = '1.0'\nartifacts = []\n[metadata]\nany = 1\n[task]\nname = 'a/b'"}).Notes)
+	same(t, []string(nil), loadTask(t, fileMap{"task.toml": "version = '1.0'\nartifacts = []\n[metadata]\nany = 1\n[task]\nname = 'a/b'"}).Notes)
 	same(t, []string{
 		"task.toml:5: agent.artifacts is unknown and has no effect; it belongs above the first [table]",
 		"task.toml:4: agent.cpus is unknown and has no effect; it belongs under [environment]",
@@ -112,7 +112,7 @@ func TestNotes(t *testing.T) {
 		"tests/.harborignore has no effect: the whole folder is copied",
 		"steps/old/ is not used: no [[steps]] table names it",
 		"task.toml:1: artifacts " + noteOnlySeparate,
-	}, loadTask(t, files{
+	}, loadTask(t, fileMap{
 		"task.toml":           "artifacts = ['/a']\n[agent]\nuser = 'root'\ncpus = 1\nartifacts = []\n[verifer]",
 		"tests/.harborignore": "", "steps/old/instruction.md": "",
 	}).Notes)

@@ -13,16 +13,17 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// A draft is a folder that is not yet written, such as a task. With the one file "", it is that file.
+// A draft is a set of files that an importer has prepared, and not yet written.
 type draft struct {
-	name  string
-	files map[string]string
+	dir   string            // a task's folder, relative to the output folder, or "." for the output folder itself
+	files map[string]string // each file's content, by its path in dir
 }
 
-// folderName turns an identifier from a data set into one harmless path part.
+// folderName turns an identifier from a data set into a safe name for one folder.
 func folderName(id string) (string, error) {
 	const maxName = 200
 	name := strings.Trim(strings.Map(func(r rune) rune {
@@ -37,60 +38,55 @@ func folderName(id string) (string, error) {
 	return name, nil
 }
 
-// writeDrafts puts the drafts in out, a new or empty folder. They are written
-// aside and then moved, so that a failure leaves no part of a task set.
+// writeDrafts writes the drafts into out, a new or empty folder. They are written to a temporary folder and then moved, so
+// that a failure leaves no partial set of tasks.
 func writeDrafts(drafts []draft, out string) error {
 	if out == "" {
 		return errors.New("no folder to write the tasks to; name one with -o")
 	}
 	out = filepath.Clean(out)
-	held, err := os.ReadDir(out)
+	parent, move := out, moveEntries // an existing folder is kept, since it may be a mount point or a shell's current folder
+	existing, err := os.ReadDir(out)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return writeNew(drafts, out)
+		parent, move = filepath.Dir(out), os.Rename
 	case err != nil:
 		return fmt.Errorf("%w; name a new or empty folder", err)
-	case len(held) > 0:
-		return fmt.Errorf("%s already holds files, such as %q; name a new or empty folder", out, held[0].Name())
+	case len(existing) > 0:
+		return fmt.Errorf("%s already holds files, such as %q; name a new or empty folder", out, existing[0].Name())
 	}
-	return writeInto(drafts, out)
-}
-
-func writeNew(drafts []draft, out string) error {
-	if err := os.MkdirAll(filepath.Dir(out), 0o755); err != nil {
+	if err := os.MkdirAll(parent, 0o755); err != nil {
 		return err
 	}
-	return writeAside(drafts, filepath.Dir(out), func(aside string) error { return os.Rename(aside, out) })
-}
-
-// writeInto keeps the folder itself, which may be a mount point or a shell's own.
-func writeInto(drafts []draft, out string) error {
-	return writeAside(drafts, out, func(aside string) error {
-		for i, d := range drafts {
-			if err := os.Rename(filepath.Join(aside, d.name), filepath.Join(out, d.name)); err != nil {
-				for _, moved := range drafts[:i] {
-					_ = os.RemoveAll(filepath.Join(out, moved.name))
-				}
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-func writeAside(drafts []draft, parent string, move func(aside string) error) error {
-	private, err := os.MkdirTemp(parent, ".import-")
+	temp, err := os.MkdirTemp(parent, ".import-")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(private) }()
-	aside := filepath.Join(private, "tasks") // has the usual mode, unlike its parent
+	defer func() { _ = os.RemoveAll(temp) }()
+	staged := filepath.Join(temp, "tasks") // this gets the usual mode, whereas temp is private
 	for _, d := range drafts {
-		if err := d.write(filepath.Join(aside, d.name)); err != nil {
+		if err := d.write(filepath.Join(staged, d.dir)); err != nil {
 			return err
 		}
 	}
-	return move(aside)
+	return move(staged, out)
+}
+
+// moveEntries moves everything in the folder from into the folder to. After a failure it removes what it had moved.
+func moveEntries(from, to string) error {
+	entries, err := os.ReadDir(from)
+	if err != nil {
+		return err
+	}
+	for i, e := range entries {
+		if err := os.Rename(filepath.Join(from, e.Name()), filepath.Join(to, e.Name())); err != nil {
+			for _, moved := range entries[:i] {
+				_ = os.RemoveAll(filepath.Join(to, moved.Name()))
+			}
+			return err
+		}
+	}
+	return nil
 }
 
 func (d draft) write(dir string) error {
@@ -111,25 +107,25 @@ func (d draft) write(dir string) error {
 
 const maxImport = 256 << 20
 
-// eachLine calls visit for every line of a JSON Lines file that is not blank,
-// and reports all of its errors, each with its line.
+// eachLine calls visit with the number and text of each non-blank line of a JSON Lines file. It returns visit's errors, each
+// prefixed with its line, and stops after ten of them.
 func eachLine(file string, visit func(n int, line string) error) error {
 	data, err := readMaybeGzip(file)
 	if err != nil {
 		return err
 	}
-	text := string(data)
-	if err := checkText(file, text); err != nil {
+	content := string(text.Decode(data))
+	if err := checkText(file, content); err != nil {
 		return err
 	}
-	if strings.HasPrefix(strings.TrimSpace(text), "[") {
+	if strings.HasPrefix(strings.TrimSpace(content), "[") {
 		return fmt.Errorf("%s:1: this is a JSON array; write one object on each line, as `jq -c '.[]'` does", file)
 	}
 	var problems []error
 	n := 0
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(content) {
 		n++
-		// Files that were joined have a byte-order mark at each seam.
+		// Concatenating files that were saved on Windows leaves a byte-order mark at the start of each part.
 		if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" {
 			continue
 		}
@@ -144,36 +140,24 @@ func eachLine(file string, visit func(n int, line string) error) error {
 	return errors.Join(problems...)
 }
 
-// readMaybeGzip goes by content, since browsers unpack a download and keep its name.
+// readMaybeGzip reads a file, and unpacks it if it is gzipped. The name is no guide: browsers unpack a download and keep its .gz.
 func readMaybeGzip(file string) ([]byte, error) {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-		return text.ReadFile(file, maxImport) // for its message
+	const gzipMagic = "\x1f\x8b"
+	data, err := files.Read(file, maxImport)
+	if err != nil || !bytes.HasPrefix(data, []byte(gzipMagic)) {
+		return data, err
 	}
-	f, err := os.Open(file)
-	if err != nil {
-		return nil, err
+	z, err := gzip.NewReader(bytes.NewReader(data))
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(z, maxImport+1))
 	}
-	defer func() { _ = f.Close() }()
-	magic := make([]byte, 2)
-	if _, err := f.ReadAt(magic, 0); err != nil || !bytes.Equal(magic, []byte{0x1f, 0x8b}) {
-		return text.ReadFile(file, maxImport)
-	}
-	data, err := gunzip(f)
 	if err != nil {
 		return nil, fmt.Errorf("%s: cannot unpack it: %w; download it again", file, err)
 	}
 	if len(data) > maxImport {
 		return nil, fmt.Errorf("%s unpacks to more than %d MiB; split it", file, maxImport>>20)
 	}
-	return text.Decode(data), nil
-}
-
-func gunzip(r io.Reader) ([]byte, error) {
-	z, err := gzip.NewReader(r)
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(io.LimitReader(z, maxImport+1))
+	return data, nil
 }
 
 //go:embed templates/starter
@@ -184,21 +168,13 @@ func New(dir string) error {
 	if strings.TrimSpace(dir) == "" {
 		return errors.New("the task's name is empty; name a new folder")
 	}
-	var drafts []draft
-	err := fs.WalkDir(starter, "templates/starter", func(name string, e fs.DirEntry, err error) error {
-		if err != nil || e.IsDir() {
-			return err
-		}
-		content, err := starter.ReadFile(name)
-		part, file, _ := strings.Cut(strings.TrimPrefix(name, "templates/starter/"), "/")
-		if len(drafts) == 0 || drafts[len(drafts)-1].name != part {
-			drafts = append(drafts, draft{part, map[string]string{}})
-		}
-		drafts[len(drafts)-1].files[filepath.FromSlash(file)] = string(content)
-		return err
-	})
+	template, err := files.ReadTree(starter, "templates/starter")
 	if err != nil {
 		return err
 	}
-	return writeDrafts(drafts, dir)
+	d := draft{".", map[string]string{}}
+	for name, content := range template {
+		d.files[strings.TrimPrefix(name, "templates/starter/")] = string(content)
+	}
+	return writeDrafts([]draft{d}, dir)
 }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,7 +15,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// A Match is how a final text is compared with an answer.
+// A Match is a way to compare the agent's final text with an expected answer.
 type Match string
 
 // The kinds of match.
@@ -24,20 +25,20 @@ const (
 	Number   Match = "number"
 )
 
-// Answers says how to read question-and-answer or labelled data. The zero value suits the usual layouts.
+// Answers holds the options for importing question-and-answer or labelled data. The zero value suits the usual layouts.
 type Answers struct {
-	// The fields of a row. Those left empty are looked for in the first row, under their usual names.
+	// These name the fields of a row. Those left empty are looked for in the first row, under their usual names.
 	Question, Answer, ID, Split string
-	// Template stands in for the question. Each {{FIELD}} in it is filled from the row.
+	// Template, if set, is used as the question. Each {{FIELD}} in it is replaced with that field of the row.
 	Template string
-	// After, if set, cuts each answer down to what follows the last such text.
+	// After, if set, cuts each answer down to what follows the last occurrence of this text.
 	After string
 	Match Match
-	// Labelled lists all answers in each instruction. A field named like "label" implies it, unless Match is Number.
+	// Labelled makes each instruction list all possible answers. An answer field named like "label" implies it, unless Match is Number.
 	Labelled bool
 }
 
-// Check refuses settings that are wrong whatever the file.
+// Check refuses options that are invalid for any file.
 func (a Answers) Check() error {
 	switch {
 	case !slices.Contains([]Match{"", LastLine, Exact, Number}, a.Match):
@@ -52,7 +53,7 @@ func (a Answers) Check() error {
 	return nil
 }
 
-// A question is one row, checked.
+// A question is one row of the file, after it has been validated.
 type question struct {
 	name, text string
 	answers    []string
@@ -63,7 +64,7 @@ type question struct {
 type answersImport struct {
 	Answers
 	questions []question
-	lines     map[string]int // of each folder's name
+	lines     map[string]int // the line that took each folder name, keyed in lower case
 	labels    labelSet
 }
 
@@ -73,13 +74,14 @@ func ImportAnswers(file, out string, a Answers) (n int, err error) {
 	if err := a.Check(); err != nil {
 		return 0, err
 	}
-	im := &answersImport{Answers: a, lines: map[string]int{}}
+	im := &answersImport{Answers: a, lines: map[string]int{}, labels: labelSet{texts: map[string]string{}, lines: map[string]int{}}}
 	if err := im.readAll(file); err != nil {
 		return 0, err
 	}
 	if len(im.questions) == 0 {
 		return 0, fmt.Errorf(`%s holds no rows; write lines such as {"question": "2 + 2?", "answer": "4"}`, file)
-	} else if im.Labelled && len(im.labels.texts) < 2 {
+	}
+	if im.Labelled && len(im.labels.texts) < 2 {
 		return 0, fmt.Errorf("%s has only one label, which the instruction would give away; add rows with others", file)
 	}
 	if err := writeDrafts(im.drafts(), out); err != nil {
@@ -88,19 +90,20 @@ func ImportAnswers(file, out string, a Answers) (n int, err error) {
 	return len(im.questions), nil
 }
 
+// readAll adds every row of the file. The first valid row decides which fields are used.
 func (im *answersImport) readAll(file string) error {
-	var chosen bool
-	var unfit error
+	var fieldsChosen, fieldsFailed bool
 	return eachLine(file, func(n int, line string) error {
 		r, err := parseRow(line)
-		if err != nil || unfit != nil {
-			return err // what is wrong with the choice of fields is said once
+		if err != nil || fieldsFailed { // a failure to choose fields is reported once, not for every row
+			return err
 		}
-		if !chosen {
-			chosen, unfit = true, im.chooseFields(r)
-			if unfit != nil {
-				return unfit
+		if !fieldsChosen {
+			if err := im.chooseFields(r); err != nil {
+				fieldsFailed = true
+				return err
 			}
+			fieldsChosen = true
 		}
 		return im.add(n, r)
 	})
@@ -128,7 +131,8 @@ func (im *answersImport) add(line int, r jsonRow) (err error) {
 	return im.labels.add(line, q.answers)
 }
 
-// name goes by the question where there is no ID, and not by the line, so that new rows move no task to another split.
+// name returns the folder name for a row. Without an ID field it is a hash of the question and not the line number,
+// because the name decides the split, and adding rows must not move a task to another one.
 func (im *answersImport) name(r jsonRow, content string) (string, error) {
 	if im.ID == "" {
 		stem := fmt.Sprintf("q-%.5x", sha256.Sum256([]byte(content)))
@@ -162,15 +166,17 @@ var (
 )
 
 func (im *answersImport) drafts() (drafts []draft) {
-	labels, splits := im.labels.sorted(), map[Split][]string{}
-	script, request := strings.Replace(answersScript, "MATCH", string(im.Match), 1), im.gradingNote(labels)
+	labels := slices.Sorted(maps.Values(im.labels.texts)) // the order of the rows could reveal an answer
+	script := strings.Replace(answersScript, "MATCH", string(im.Match), 1)
+	note := im.gradingNote(labels)
+	splits := map[Split][]string{}
 	for _, q := range im.questions {
 		splits[q.split] = append(splits[q.split], q.name)
-		// An answer is only ever in files of data, which no shell reads as code.
+		// Answers go only into data files, never into scripts, so that no shell can run one as code.
 		drafts = append(drafts, draft{q.name, map[string]string{
 			"task.toml":            answersSettings,
-			"instruction.md":       protectFirstLine(q.text) + "\n\n" + request,
-			"environment/.gitkeep": "", // Harbor wants the folder
+			"instruction.md":       protectFirstLine(q.text) + "\n\n" + note,
+			"environment/.gitkeep": "", // Harbor requires this folder to exist
 			"tests/test.sh":        script,
 			"tests/answers.txt":    asLines("", q.answers),
 			"tests/labels.txt":     asLines("", labels),
@@ -185,7 +191,7 @@ func (im *answersImport) drafts() (drafts []draft) {
 	return drafts
 }
 
-// gradingNote tells the agent how it will be graded.
+// gradingNote returns the end of each instruction, which tells the agent what form its answer must take.
 func (im *answersImport) gradingNote(labels []string) (text string) {
 	what := "the answer"
 	if im.Match == Number {
@@ -199,7 +205,7 @@ func (im *answersImport) gradingNote(labels []string) (text string) {
 	return text + "End your final message with a line that holds " + what + " and nothing else.\n"
 }
 
-// protectFirstLine saves a first line that would pass for a canary comment.
+// protectFirstLine prepends a blank line to a question whose first line would otherwise be removed as a canary comment.
 func protectFirstLine(text string) string {
 	if canary().FindString(text) != "" {
 		return "\n" + text
@@ -215,9 +221,9 @@ func asLines(prefix string, texts []string) string {
 	return b.String()
 }
 
-// foldTable lists what test.sh replaces outside ASCII, so that a grade does not depend on the machine's locales: other
-// cases and decomposed forms of the letters in texts, the typographer's spaces, minus and quotes, and the
-// byte-order mark that an editor may put into answers.txt.
+// foldTable returns folds.txt: the non-ASCII replacements that test.sh makes, so that grades do not depend on the machine's
+// locales. It covers the other cases and decomposed forms of the letters in texts, typographic spaces, minus and quotes,
+// and the byte-order mark that an editor may add to answers.txt.
 func foldTable(texts []string) string {
 	pairs := []string{"\ufeff\t ", "\u00a0\t ", "\u202f\t ", "\u2212\t-", "\u2018\t'", "\u2019\t'", "\u201c\t\"", "\u201d\t\""}
 	letters := slices.DeleteFunc([]rune(strings.Join(texts, "")), func(r rune) bool { return r <= unicode.MaxASCII })

@@ -12,7 +12,7 @@ import (
 
 func importAnswers(t *testing.T, a Answers, rows string) (string, error) {
 	t.Helper()
-	dir := files{"rows.jsonl": rows}.write(t, t.TempDir())
+	dir := fileMap{"rows.jsonl": rows}.write(t, t.TempDir())
 	_, err := ImportAnswers(filepath.Join(dir, "rows.jsonl"), filepath.Join(dir, "out"), a)
 	return filepath.Join(dir, "out"), err
 }
@@ -49,26 +49,30 @@ func TestMatches(t *testing.T) {
 		{LastLine, labels, []string{"It is glad, or not glad?\nglad", "Glad\nAnswer: glad"}, []string{"not glad", "not glad\nGlad", "- not glad\n- Glad", "not glad, glad"}},
 		{Exact, labels, []string{"glad"}, []string{"not glad\nGlad", "Glad\nnot glad"}},
 	} {
-		b := newBench(t, asked(t, Answers{Match: c.match}, `{"id": "a", "text": "?", `+c.answer+"}"))
-		for want, finals := range map[string][]string{"1": append(c.right, b.solve()), "0": append(c.wrong, "", " \n")} {
-			for _, final := range finals {
-				if got := b.grade(final); got != want {
-					t.Errorf("%s, %s: %.40q scored %q, want %s", c.match, c.answer, final, got, want)
+		t.Run(string(c.match), func(t *testing.T) {
+			g := newGrader(t, asked(t, Answers{Match: c.match}, `{"id": "a", "text": "?", `+c.answer+"}"))
+			solved := g.solve()
+			t.Parallel() // only after solve: running a script that was just written can fail while another test forks
+			for want, finals := range map[string][]string{"1": append(c.right, solved), "0": append(c.wrong, "", " \n")} {
+				for _, final := range finals {
+					if got := g.grade(final); got != want {
+						t.Errorf("%s: %.40q scored %q, want %s", c.answer, final, got, want)
+					}
 				}
 			}
-		}
+		})
 	}
 }
 
 func TestAnswersMayBeEditedOnWindows(t *testing.T) {
 	task := asked(t, Answers{}, `{"id": "a", "text": "?", "answer": "old"}`)
-	files{"tests/answers.txt": "\ufeffnew\r\nother\r\n"}.write(t, task.Dir)
+	fileMap{"tests/answers.txt": "\ufeffnew\r\nother\r\n"}.write(t, task.Dir)
 	task, err := Load(task.Dir)
 	must(t, err)
 	labels, err := task.Labels()
 	must(t, err)
-	b := newBench(t, task)
-	same(t, []any{[]string{"new", "other"}, "1", "0"}, []any{labels, b.grade("new"), b.grade("old")})
+	g := newGrader(t, task)
+	same(t, []any{[]string{"new", "other"}, "1", "0"}, []any{labels, g.grade("new"), g.grade("old")})
 }
 
 func TestAnAnswerIsNeitherShownNorRun(t *testing.T) {
@@ -78,19 +82,19 @@ func TestAnAnswerIsNeitherShownNorRun(t *testing.T) {
 	task := asked(t, Answers{}, `{"id": "a", "question": "# The canary\n{{answer}}?", "answer": `+string(quoted)+"}")
 	same(t, "# The canary\n{{answer}}?\n\nEnd your final message with a line that holds the answer and nothing else.\n", task.Instruction)
 	same(t, []any{1, int64(0)}, []any{len(task.Manifest), task.Manifest[0].Size})
-	b := newBench(t, task)
-	same(t, answer+"\n", b.solve())
-	same(t, "1", b.grade(answer))
-	same(t, "", b.bash("ls"))
-	b.bash(answer)
-	same(t, "ran\n", b.bash("ls"))
+	g := newGrader(t, task)
+	same(t, answer+"\n", g.solve())
+	same(t, "1", g.grade(answer))
+	same(t, "", g.bash("ls"))
+	g.bash(answer)
+	same(t, "ran\n", g.bash("ls"))
 }
 
 func TestChosenFields(t *testing.T) {
 	task := asked(t, Answers{Template: "{{ q.text }}\n{{options}}", Answer: "work", After: "####", ID: "key", Match: Number},
 		"\ufeff"+`{"key": "a", "q": {"text": "Which?"}, "options": [1, "two"], "work": "1 + 2\n#### 3,000"}`+"\r\n")
 	same(t, true, strings.HasPrefix(task.Instruction, "Which?\n1\ntwo\n\n"))
-	same(t, "3000\n", newBench(t, task).solve())
+	same(t, "3000\n", newGrader(t, task).solve())
 }
 
 func TestNamesDoNotFollowTheOrderOfRows(t *testing.T) {
@@ -139,7 +143,7 @@ func TestNewTaskTellsSolvedFromUntouched(t *testing.T) {
 	task, err := Load(dir)
 	must(t, err)
 	same(t, []string(nil), task.Notes)
-	same(t, "0", newBench(t, task).grade(""))
-	b := newBench(t, task)
-	same(t, "1", b.grade(b.solve()))
+	same(t, "0", newGrader(t, task).grade(""))
+	g := newGrader(t, task)
+	same(t, "1", g.grade(g.solve()))
 }

@@ -30,7 +30,7 @@ func ImportHumanEval(file, out string) (n int, err error) {
 		if err != nil {
 			return err
 		}
-		key := strings.ToLower(p.name) // as some file systems compare names
+		key := strings.ToLower(p.name) // some file systems ignore the case of names
 		if first := lines[key]; first != 0 {
 			return fmt.Errorf("this task_id and that of line %d both give the folder %s; change one", first, p.name)
 		}
@@ -66,7 +66,8 @@ func parseProblem(line string) (p humanEvalProblem, err error) {
 		{"task_id", &p.id}, {"prompt", &p.prompt}, {"entry_point", &p.entryPoint},
 		{"canonical_solution", &p.solution}, {"test", &p.test},
 	} {
-		if *field.to, _ = row[field.key].(string); strings.TrimSpace(*field.to) == "" {
+		*field.to, _ = row[field.key].(string)
+		if strings.TrimSpace(*field.to) == "" {
 			return p, fmt.Errorf("%s is missing, empty or not text; a row needs task_id, prompt, entry_point, canonical_solution and test", field.key)
 		}
 		if strings.ContainsRune(*field.to, 0) {

@@ -28,7 +28,7 @@ func row(t *testing.T, id string, changes map[string]any) string {
 }
 
 func importInto(t *testing.T, content, out string) (int, error) {
-	return ImportHumanEval(filepath.Join(files{"in": content}.write(t, t.TempDir()), "in"), out)
+	return ImportHumanEval(filepath.Join(fileMap{"in": content}.write(t, t.TempDir()), "in"), out)
 }
 
 func imported(t *testing.T, content string) []*Task {

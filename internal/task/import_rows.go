@@ -16,13 +16,14 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// A jsonRow is one object of a JSON Lines file.
+// A jsonRow is one object of a JSON Lines file, by field name.
 type jsonRow map[string]gjson.Result
 
 func parseRow(line string) (r jsonRow, err error) {
 	if err := json.Unmarshal([]byte(line), new(json.RawMessage)); err != nil {
 		return nil, fmt.Errorf("not one JSON object (%s); write each row on a line of its own", text.EscapeLine(err.Error()))
-	} else if !strings.HasPrefix(line, "{") {
+	}
+	if !strings.HasPrefix(line, "{") {
 		return nil, errors.New(`not a JSON object; write each row as in {"question": "2 + 2?", "answer": "4"}`)
 	}
 	r = jsonRow{}
@@ -36,7 +37,7 @@ func parseRow(line string) (r jsonRow, err error) {
 	return r, err
 }
 
-// get takes a field's name, or names with dots between them for objects within.
+// get returns the value of a field. A dotted name such as "q.text" reaches into nested objects.
 func (r jsonRow) get(field string) gjson.Result {
 	outer, inner, nested := strings.Cut(field, ".")
 	if value, ok := r[field]; ok || !nested {
@@ -45,19 +46,21 @@ func (r jsonRow) get(field string) gjson.Result {
 	return jsonRow(r[outer].Map()).get(inner)
 }
 
-// find returns the row's spelling of the first of these names that it has, or "".
+// find returns the row's own spelling of the first of these field names that it has, ignoring case and spaces, or "".
 func (r jsonRow) find(names ...string) string {
 	fields := slices.Sorted(maps.Keys(r))
 	for _, name := range names {
 		if _, ok := r[name]; ok {
 			return name
-		} else if i := slices.IndexFunc(fields, func(f string) bool { return strings.EqualFold(strings.TrimSpace(f), name) }); i >= 0 {
+		}
+		if i := slices.IndexFunc(fields, func(f string) bool { return strings.EqualFold(strings.TrimSpace(f), name) }); i >= 0 {
 			return fields[i]
 		}
 	}
 	return ""
 }
 
+// fields lists the row's field names, for messages.
 func (r jsonRow) fields() string {
 	return fmt.Sprintf("%.300s", text.EscapeLine(strings.Join(slices.Sorted(maps.Keys(r)), ", ")))
 }
@@ -71,7 +74,7 @@ func (r jsonRow) texts(field string) (texts []string, err error) {
 	for _, item := range value.Array() {
 		content := item.Raw
 		if item.Type == gjson.String {
-			content = string(text.Decode([]byte(item.Str)))
+			content = string(text.Decode([]byte(item.Str))) // a value may be a whole file's text, with its CRLF line ends
 		}
 		switch {
 		case item.Type == gjson.JSON:
@@ -89,7 +92,7 @@ func (r jsonRow) texts(field string) (texts []string, err error) {
 	return texts, nil
 }
 
-// text puts each item of a list on a line of its own.
+// text reads a field as one string. A list gives one line for each item.
 func (r jsonRow) text(field string) (string, error) {
 	texts, err := r.texts(field)
 	return strings.Join(texts, "\n"), err
@@ -97,20 +100,23 @@ func (r jsonRow) text(field string) (string, error) {
 
 var placeholder = text.LazyRegexp(`\{\{([^{}]+)\}\}`)
 
+// fieldOf returns the FIELD in a {{FIELD}} placeholder.
 func fieldOf(mark string) string { return strings.TrimSpace(mark[2 : len(mark)-2]) }
 
-// fill goes over the template once, so a row's own {{answer}} stays text.
+// fill replaces the template's placeholders with the row's fields. It makes one pass, so an {{answer}} inside a field stays as text.
 func (r jsonRow) fill(template string) (string, error) {
-	var problem error
+	var firstErr error
 	filled := placeholder().ReplaceAllStringFunc(template, func(mark string) string {
-		text, err := r.text(fieldOf(mark))
-		problem = cmp.Or(problem, err)
-		return text
+		value, err := r.text(fieldOf(mark))
+		if firstErr == nil {
+			firstErr = err
+		}
+		return value
 	})
-	if most := maxText - 2*maxAnswers; len(filled) > most {
-		return "", fmt.Errorf("the question is longer than %d KiB; shorten it", most>>10)
+	if limit := maxText - 2*maxAnswers; len(filled) > limit {
+		return "", fmt.Errorf("the question is longer than %d KiB; shorten it", limit>>10)
 	}
-	return strings.TrimRight(filled, " \t\n"), problem
+	return strings.TrimRight(filled, " \t\n"), firstErr
 }
 
 func (r jsonRow) split(field string) (Split, error) {
@@ -129,7 +135,7 @@ func (r jsonRow) split(field string) (Split, error) {
 
 const (
 	maxAnswer  = 4 << 10
-	maxAnswers = 16 << 10 // of a row, and of all labels: test.sh reads the last 32 KiB of a file
+	maxAnswers = 16 << 10 // bounds a row's answers, and all labels together, because test.sh reads only the last 32 KiB of a file
 )
 
 var (
@@ -138,7 +144,7 @@ var (
 	labelFields    = []string{"label", "labels", "label_text", "class", "category"}
 )
 
-// chooseFields settles, from the first row, all that the user left open.
+// chooseFields fills in the options that the user left empty, going by the fields of the first row.
 func (a *Answers) chooseFields(r jsonRow) error {
 	if a.Template == "" {
 		if a.Question = cmp.Or(a.Question, r.find(questionFields...)); a.Question == "" {
@@ -154,7 +160,9 @@ func (a *Answers) chooseFields(r jsonRow) error {
 			return fmt.Errorf("the instruction would show %q, which is the answer; name another field", a.Answer)
 		}
 	}
-	a.ID, a.Split, a.Match = cmp.Or(a.ID, r.find("id", "task_id")), cmp.Or(a.Split, r.find("split")), cmp.Or(a.Match, LastLine)
+	a.ID = cmp.Or(a.ID, r.find("id", "task_id"))
+	a.Split = cmp.Or(a.Split, r.find("split"))
+	a.Match = cmp.Or(a.Match, LastLine)
 	a.Labelled = a.Labelled || a.Match != Number && slices.Contains(labelFields, strings.ToLower(a.Answer))
 	return nil
 }
@@ -162,15 +170,21 @@ func (a *Answers) chooseFields(r jsonRow) error {
 // answers returns a row's accepted answers, each on one line.
 func (a *Answers) answers(r jsonRow) ([]string, error) {
 	answers, err := r.texts(a.Answer)
-	for i := 0; i < len(answers) && err == nil; i++ {
-		answers[i], err = a.answer(answers[i])
+	if err != nil {
+		return nil, err
+	}
+	for i := range answers {
+		if answers[i], err = a.answer(answers[i]); err != nil {
+			return nil, err
+		}
 	}
 	if len(strings.Join(answers, "\n")) > maxAnswers {
-		err = cmp.Or(err, fmt.Errorf("the answers take more than %d KiB; keep fewer", maxAnswers>>10))
+		return nil, fmt.Errorf("the answers take more than %d KiB; keep fewer", maxAnswers>>10)
 	}
-	return answers, err
+	return answers, nil
 }
 
+// answer validates one answer, and returns it in the form that test.sh compares.
 func (a *Answers) answer(text string) (string, error) {
 	at := 0
 	if a.After != "" {
@@ -192,7 +206,7 @@ func (a *Answers) answer(text string) (string, error) {
 
 var numberText = text.LazyRegexp(`\A[-+]?([0-9]*|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?\z`)
 
-// decimal writes a number out in full, as test.sh reads one.
+// decimal rewrites a number without exponent or thousands separators, which is the form that test.sh compares.
 func decimal(text string) (string, error) {
 	if numberText().MatchString(text) {
 		if n, ok := new(big.Rat).SetString(strings.ReplaceAll(text, ",", "")); ok {
@@ -203,25 +217,24 @@ func decimal(text string) (string, error) {
 	return "", fmt.Errorf("the answer %.60q is not a number such as -1,234.5; mend it, cut it with --answer-after, or use --match last-line", text)
 }
 
-// A labelSet holds each label, under the form in which test.sh compares it.
+// A labelSet collects the distinct labels of a file. Its maps are keyed by foldLabel.
 type labelSet struct {
-	texts map[string]string
-	lines map[string]int
-	size  int
+	texts map[string]string // each label as it is written
+	lines map[string]int    // the line on which each first appears
+	size  int               // the bytes that the list takes in an instruction
 }
 
 func (s *labelSet) add(line int, labels []string) error {
-	if s.texts == nil {
-		s.texts, s.lines = map[string]string{}, map[string]int{}
-	}
 	for _, label := range labels {
 		key := foldLabel(label)
-		if first, ok := s.texts[key]; ok && first != label {
-			return fmt.Errorf("the label %.60q cannot be told from %.60q on line %d; spell them alike", label, first, s.lines[key])
-		} else if ok {
+		if first, ok := s.texts[key]; ok {
+			if first != label {
+				return fmt.Errorf("the label %.60q cannot be told from %.60q on line %d; spell them alike", label, first, s.lines[key])
+			}
 			continue
 		}
-		if s.size += len(label) + 3; s.size > maxAnswers {
+		s.size += len("- " + label + "\n")
+		if s.size > maxAnswers {
 			return fmt.Errorf("the labels take more than %d KiB, too much to list; if they are free text, rename their field to answer", maxAnswers>>10)
 		}
 		s.texts[key], s.lines[key] = label, line
@@ -229,10 +242,7 @@ func (s *labelSet) add(line int, labels []string) error {
 	return nil
 }
 
-// sorted hides the order of the rows, which could tell an answer.
-func (s *labelSet) sorted() []string { return slices.Sorted(maps.Values(s.texts)) }
-
-// foldLabel drops the case, the full stop and the marks around a label, as test.sh does.
+// foldLabel removes a label's case, final full stop, and surrounding quotes or Markdown, as test.sh does before it compares.
 func foldLabel(label string) string {
 	for before := ""; label != before; {
 		before = label

@@ -19,112 +19,115 @@ const (
 	maxFindings   = 100
 )
 
-// CheckBundle refuses public files that could give the oracle away, with every
-// finding. What a repository's HEAD holds counts too, since `git show` prints it.
+// CheckBundle refuses a task whose public files could give the oracle away: a file with one of the forbidden names, a copy of
+// a test script or of the solution, or a link that leaves the workspace. Its error lists every finding. The files in a
+// repository's HEAD commit count too, since `git show` prints them.
 func (t *Task) CheckBundle(forbidden []string) error {
-	b := &leakCheck{task: t, forbidden: foldNames(forbidden), allowed: foldNames(t.allow.names), seen: map[string]bool{}}
-	if err := b.checkAll(); err != nil {
+	c := &leakCheck{task: t, forbidden: foldNames(forbidden), allowed: foldNames(t.allow.names), seen: map[string]bool{}}
+	c.oracle = oracleFiles{names: map[[sha256.Size]byte]string{}, added: map[string]bool{}}
+	if err := c.checkAll(); err != nil {
 		return fmt.Errorf("task %s: %w", text.EscapeLine(t.Name), err)
 	}
-	return b.err()
+	if len(c.findings) == 0 {
+		return nil
+	}
+	if more := len(c.findings) - maxFindings; more > 0 {
+		c.findings = append(c.findings[:maxFindings], fmt.Sprintf("and %d more", more))
+	}
+	return fmt.Errorf("task %s could show the agent what it must not see:\n  %s", text.EscapeLine(t.Name), strings.Join(c.findings, "\n  "))
 }
 
-// checkAll goes backwards, because a step may hand out the oracle of one that is over.
-func (b *leakCheck) checkAll() error {
-	t := b.task
+// checkAll compares each step's files with the oracles of that step and of later ones. It goes backwards, because a step
+// is allowed to reveal the oracle of a step that has finished.
+func (c *leakCheck) checkAll() error {
+	t := c.task
 	for i, s := range slices.Backward(t.Steps) {
-		if err := b.oracle.addStep(t.Dir, t.oracles[i]); err != nil {
+		if err := c.oracle.addStep(t.Dir, t.oracles[i]); err != nil {
 			return err
 		}
-		if err := b.checkTree(path.Join("steps", s.Name, "workdir"), s.Files, s.Manifest); err != nil {
+		if err := c.checkTree(path.Join("steps", s.Name, "workdir"), s.Files, s.Manifest); err != nil {
 			return err
 		}
 	}
 	if t.Image != nil {
-		return b.checkTree("environment", t.Image.Files, t.Image.Manifest)
+		return c.checkTree("environment", t.Image.Files, t.Image.Manifest)
 	}
-	return b.checkTree("environment", t.Files, t.Manifest)
+	return c.checkTree("environment", t.Files, t.Manifest)
 }
 
-func (b *leakCheck) checkTree(name, dir string, m workspace.Manifest) error {
-	b.tree, b.where = name, ""
-	for _, e := range escapingLinks(m) {
-		b.report(string(e.Path), "is a link that leads out of the workspace; put a copy in its place")
+func (c *leakCheck) checkTree(name, dir string, m workspace.Manifest) error {
+	c.tree, c.where = name, ""
+	for _, e := range m.EscapingLinks() {
+		c.report(string(e.Path), "is a link that leads out of the workspace; put a copy in its place")
 	}
 	for _, e := range m {
-		b.checkEntry(e)
+		c.checkEntry(e)
 	}
-	if err := workspace.EachFile(dir, m, b.checkContent); err != nil {
+	if err := workspace.EachFile(dir, m, c.checkContent); err != nil {
 		return err
 	}
-	b.where = " in Git's HEAD"
-	return workspace.EachCommitted(dir, m, b.checkCommitted)
+	c.where = " in Git's HEAD"
+	return workspace.EachCommitted(dir, m, c.checkCommitted)
 }
 
+// A leakCheck collects the findings of one CheckBundle.
 type leakCheck struct {
 	task               *Task
 	oracle             oracleFiles
-	forbidden, allowed map[string]bool
-	tree, where        string
+	forbidden, allowed map[string]bool // keyed by foldName
+	tree, where        string          // the folder being checked, and the part of it, for messages
 	findings           []string
 	seen               map[string]bool
 }
 
-func (b *leakCheck) report(name, problem string) {
-	if key := b.tree + "/" + name + "\x00" + problem; !b.seen[key] {
-		b.seen[key] = true
-		b.findings = append(b.findings, fmt.Sprintf("%q%s %s", b.tree+"/"+name, b.where, problem))
+func (c *leakCheck) report(name, problem string) {
+	if key := c.tree + "/" + name + "\x00" + problem; !c.seen[key] {
+		c.seen[key] = true
+		c.findings = append(c.findings, fmt.Sprintf("%q%s %s", c.tree+"/"+name, c.where, problem))
 	}
 }
 
-func (b *leakCheck) err() error {
-	if len(b.findings) == 0 {
-		return nil
-	}
-	if more := len(b.findings) - maxFindings; more > 0 {
-		b.findings = append(b.findings[:maxFindings], fmt.Sprintf("and %d more", more))
-	}
-	return fmt.Errorf("task %s could show the agent what it must not see:\n  %s", text.EscapeLine(b.task.Name), strings.Join(b.findings, "\n  "))
-}
-
-func (b *leakCheck) checkEntry(e workspace.Entry) {
+func (c *leakCheck) checkEntry(e workspace.Entry) {
 	name := string(e.Path)
 	switch {
-	case e.Made:
+	case e.Made: // cavesson generates this part of a .git folder itself
 	case strings.EqualFold(path.Base(name), ".git") && e.Kind != workspace.Dir:
-		b.report(name, "points to a repository elsewhere, as in a worktree or submodule; remove it, or put a full clone there")
+		c.report(name, "points to a repository elsewhere, as in a worktree or submodule; remove it, or put a full clone there")
 	default:
-		b.checkName(name)
+		c.checkName(name)
 	}
 }
 
-func (b *leakCheck) checkName(name string) {
+func (c *leakCheck) checkName(name string) {
 	base := path.Base(name)
-	suspect := matchesName(base, b.forbidden) || slices.Contains(otherVCSFolders, base)
-	if suspect && !matchesName(base, b.allowed) && !slices.Contains(b.task.allow.names, name) {
-		b.report(name, "has a forbidden name; rename or remove it, "+howToAllow("allow_names", name))
+	suspect := matchesName(base, c.forbidden) || slices.Contains(otherVCSFolders, base)
+	if suspect && !matchesName(base, c.allowed) && !slices.Contains(c.task.allow.names, name) {
+		c.report(name, "has a forbidden name; rename or remove it, "+howToAllow("allow_names", name))
 	}
 }
 
-func (b *leakCheck) checkCommitted(name string, size int64, read func() ([]byte, error)) error {
+func (c *leakCheck) checkCommitted(name string, size int64, read func() ([]byte, error)) error {
 	for at := name; at != "."; at = path.Dir(at) {
-		b.checkName(at)
+		c.checkName(at)
 	}
-	return b.checkContent(name, size, read)
+	return c.checkContent(name, size, read)
 }
 
-func (b *leakCheck) checkContent(name string, size int64, read func() ([]byte, error)) error {
-	if !b.oracle.couldMatch(size) || slices.Contains(b.task.allow.copies, name) {
+func (c *leakCheck) checkContent(name string, size int64, read func() ([]byte, error)) error {
+	if !c.oracle.couldMatch(size) || slices.Contains(c.task.allow.copies, name) {
 		return nil
 	}
 	data, err := read()
-	if original := b.oracle.find(data); err == nil && original != "" {
-		b.report(name, fmt.Sprintf("is a copy of %q; remove it, %s", original, howToAllow("allow_copies", name)))
+	if err != nil {
+		return err
 	}
-	return err
+	if original, found := c.oracle.names[sha256.Sum256(normalize(data))]; found {
+		c.report(name, fmt.Sprintf("is a copy of %q; remove it, %s", original, howToAllow("allow_copies", name)))
+	}
+	return nil
 }
 
-// allowlist are what a task's author says the agent is meant to see.
+// An allowlist holds the paths that a task's author has declared harmless, despite a forbidden name or being a copy.
 type allowlist struct{ names, copies []string }
 
 func (d *document) allowlist() allowlist {
@@ -134,31 +137,30 @@ func (d *document) allowlist() allowlist {
 			d.fail(cavessonTable+"."+key, "is unknown; this table takes %s", strings.Join(known, ", "))
 		}
 	}
-	return allowlist{d.paths(cavessonTable + ".allow_names"), d.paths(cavessonTable + ".allow_copies")}
-}
-
-func (d *document) paths(key string) []string {
-	paths := d.texts(key, `["db/oracle.py"]`)
-	for i := range paths {
-		paths[i] = path.Clean(paths[i])
+	paths := func(key string) (cleaned []string) {
+		for _, p := range d.texts(cavessonTable+"."+key, `["db/oracle.py"]`) {
+			cleaned = append(cleaned, path.Clean(p))
+		}
+		return cleaned
 	}
-	return paths
+	return allowlist{names: paths("allow_names"), copies: paths("allow_copies")}
 }
 
 func howToAllow(key, name string) string {
 	return fmt.Sprintf("or if the agent is meant to see it, add %s = [%q] under [%s] in task.toml", key, name, cavessonTable)
 }
 
-// DefaultForbidden are names that give an oracle away. "solution" is not one: many tasks call the file to fill in so.
+// DefaultForbidden lists file names that suggest a leaked oracle. "solution" is not among them, because many tasks give that
+// name to the file that the agent must fill in.
 var DefaultForbidden = []string{
 	"oracle", "oracle-solution", "reference-solution", "reference-solutions", "ref-solution", "canonical-solution",
 	"gold-solution", "golden-solution", "gold-patch", "golden-patch", "answer-key", "hidden-test", "hidden-tests",
 }
 
-// otherVCSFolders are kept by systems that we cannot cut down to one commit.
+// otherVCSFolders belong to version control systems whose history, unlike Git's, cavesson cannot cut down to one commit.
 var otherVCSFolders = []string{".hg", ".jj", ".svn", ".bzr", ".sl"}
 
-// matchesName tries the whole name, and then drops one extension after another.
+// matchesName reports whether list has the file name, either whole or with any number of its extensions removed.
 func matchesName(name string, list map[string]bool) bool {
 	for !list[foldName(name)] {
 		if path.Ext(name) == "" {
@@ -169,7 +171,7 @@ func matchesName(name string, list map[string]bool) bool {
 	return true
 }
 
-// foldName keeps letters and digits, so that Answer_Key, answer-key and "answer key" are one name.
+// foldName keeps only letters and digits, in lower case, so that Answer_Key, answer-key and "answer key" compare equal.
 func foldName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
@@ -189,19 +191,16 @@ func foldNames(names []string) map[string]bool {
 	return set
 }
 
-// oracleFiles knows the files that no workspace may hold, by their content.
+// oracleFiles recognises the solution's files and the test scripts by their content.
 type oracleFiles struct {
-	names   map[[sha256.Size]byte]string
-	largest int64
-	added   map[string]bool // trees, which steps may share
+	names   map[[sha256.Size]byte]string // the path of each file, by the hash of its normalized content
+	largest int64                        // the size of the largest normalized file
+	added   map[string]bool              // the trees that have been read, since steps may share them
 }
 
 // addStep adds a step's solution and test scripts.
-func (o *oracleFiles) addStep(taskDir string, h stepOracle) error {
-	if o.names == nil {
-		o.names, o.added = map[[sha256.Size]byte]string{}, map[string]bool{}
-	}
-	for _, t := range append([]tree{h.solution}, h.tests...) {
+func (o *oracleFiles) addStep(taskDir string, step stepOracle) error {
+	for _, t := range append([]tree{step.solution}, step.tests...) {
 		if o.added[t.name] {
 			continue
 		}
@@ -213,6 +212,7 @@ func (o *oracleFiles) addStep(taskDir string, h stepOracle) error {
 	return nil
 }
 
+// adder returns a visitor that adds every file of a solution, but only the scripts among tests: a workspace may share their data.
 func (o *oracleFiles) adder(tree string) workspace.Visit {
 	const maxScript = 16 << 20
 	isTests := path.Base(tree) == "tests"
@@ -221,28 +221,26 @@ func (o *oracleFiles) adder(tree string) workspace.Visit {
 			return nil
 		}
 		data, err := read()
-		if !isTests || slices.Contains(codeExtensions, strings.ToLower(path.Ext(name))) || bytes.HasPrefix(normalize(data), []byte("#!")) {
-			o.add(tree+"/"+name, data)
+		if err != nil {
+			return err
 		}
-		return err
+		content := normalize(data)
+		isScript := slices.Contains(codeExtensions, strings.ToLower(path.Ext(name))) || bytes.HasPrefix(content, []byte("#!"))
+		if (isScript || !isTests) && !isTrivial(content) {
+			o.names[sha256.Sum256(content)] = tree + "/" + name
+			o.largest = max(o.largest, int64(len(content)))
+		}
+		return nil
 	}
 }
 
-func (o *oracleFiles) add(name string, data []byte) {
-	if text := normalize(data); !isTrivial(text) {
-		o.names[sha256.Sum256(text)] = name
-		o.largest = max(o.largest, int64(len(text)))
-	}
-}
-
-// couldMatch spares reading most large files. UTF-16 and Windows line ends each double a file at most.
+// couldMatch reports whether a file of this size could be a copy, which avoids reading most large files. Saving a file as
+// UTF-16 can double its size, and so can Windows line ends.
 func (o *oracleFiles) couldMatch(size int64) bool {
 	return len(o.names) > 0 && size >= minCodeBytes && size <= 4*o.largest+1024
 }
 
-func (o *oracleFiles) find(data []byte) string { return o.names[sha256.Sum256(normalize(data))] }
-
-// normalize undoes what editors and other systems do to a file.
+// normalize removes the differences that saving a file elsewhere makes: its encoding, its line ends and the space around it.
 func normalize(data []byte) []byte {
 	return bytes.TrimSpace(bytes.ReplaceAll(text.Decode(data), []byte("\r"), []byte("\n")))
 }
@@ -251,7 +249,7 @@ var (
 	codeExtensions = strings.Fields(`.sh .bash .zsh .bats .py .js .mjs .cjs .jsx .ts .tsx .go .rs .c .cc .cpp .java .kt .scala
 		.cs .rb .pl .t .php .lua .r .jl .hs .ml .ex .exs .swift .awk .exp .ps1`)
 	fixtureFolders = strings.Fields("data fixture fixtures testdata inputs original originals")
-	// Tests keep the code that the agent starts from, because the agent can edit its own.
+	// starterNames mark the tests' own copy of the code that the agent starts from, which they keep because the agent edits the other.
 	starterNames = strings.Fields("prompt starter stub skeleton template original")
 )
 
@@ -264,18 +262,16 @@ func isFixture(name string) bool {
 
 const minCodeBytes = 8
 
-// isTrivial reports a file that two authors would write alike, such as a licence comment or `exit 0`.
-func isTrivial(text []byte) bool {
-	substance := 0
-	for line := range bytes.Lines(text) {
+// isTrivial reports whether a script has so little code, such as `exit 0` or only comments, that two authors could write the same.
+func isTrivial(script []byte) bool {
+	code := 0
+	for line := range bytes.Lines(script) {
 		line = bytes.TrimSpace(line)
-		idle := bytes.HasPrefix(line, []byte("#")) || bytes.HasPrefix(line, []byte("//")) ||
-			bytes.HasPrefix(line, []byte("set -")) && !bytes.ContainsAny(line, ";&|")
-		if !idle {
-			if substance += len(line); substance >= minCodeBytes {
-				return false
-			}
+		isComment := bytes.HasPrefix(line, []byte("#")) || bytes.HasPrefix(line, []byte("//"))
+		setsOptions := bytes.HasPrefix(line, []byte("set -")) && !bytes.ContainsAny(line, ";&|")
+		if !isComment && !setsOptions {
+			code += len(line)
 		}
 	}
-	return true
+	return code < minCodeBytes
 }

@@ -15,8 +15,8 @@ const (
 	checker = "import app\nassert app.f() == 3\n"
 )
 
-func checkBundle(t *testing.T, changes files) error {
-	all := files{
+func checkBundle(t *testing.T, changes fileMap) error {
+	all := fileMap{
 		"solution/solve.sh": solve, "tests/helper.py": checker, "tests/__init__.py": "", "tests/noop.sh": "#!/bin/sh\nset -eu\nexit 0\n",
 		"tests/input.csv": "name,age\nAda,36\n", "tests/fixtures/app.py": "def f(): return 0\n", "tests/prompt.py": "def g(): ...\n",
 	}
@@ -25,7 +25,7 @@ func checkBundle(t *testing.T, changes files) error {
 }
 
 func TestCleanBundlePasses(t *testing.T) {
-	must(t, checkBundle(t, files{
+	must(t, checkBundle(t, fileMap{
 		"environment/__init__.py": "", "environment/noop.sh": "#!/bin/sh\nset -eu\nexit 0\n", "environment/input.csv": "name,age\nAda,36\n",
 		"environment/app.py": "def f(): return 0\n", "environment/solution.py": "def g(): ...\n",
 		"environment/coracle.txt": "", "environment/oracle_client.py": "", "environment/.gitignore": "",
@@ -38,7 +38,7 @@ func TestCleanBundlePasses(t *testing.T) {
 
 func TestEveryFindingIsReported(t *testing.T) {
 	wide := "\xff\xfe" + strings.Join(strings.Split(solve, ""), "\x00") + "\x00"
-	wantError(t, checkBundle(t, files{
+	wantError(t, checkBundle(t, fileMap{
 		"environment/notes.txt": "\ufeff" + strings.ReplaceAll(solve, "\n", "\r\n"), "environment/wide": wide, "environment/a/b": checker,
 		"environment/sub/.git": "gitdir: ../x", "environment/.git": "-> a", "environment/.hg/store": "",
 		"environment/ORACLE/x": "", "environment/Reference Solution.tar.gz": "", "environment/a/.answer_key": "",
@@ -49,7 +49,7 @@ func TestEveryFindingIsReported(t *testing.T) {
 }
 
 func TestATaskMayAllowAFinding(t *testing.T) {
-	bundle := files{"environment/db/oracle.py": "", "environment/answer_key/a": "", "environment/test_app.py": checker}
+	bundle := fileMap{"environment/db/oracle.py": "", "environment/answer_key/a": "", "environment/test_app.py": checker}
 	wantError(t, checkBundle(t, bundle), "oracle.py", "answer_key", "test_app.py")
 	bundle["task.toml"] = "[metadata.cavesson]\nallow_names = ['db/oracle.py', 'Answer Key']\nallow_copies = ['./test_app.py']"
 	must(t, checkBundle(t, bundle))
@@ -58,14 +58,14 @@ func TestATaskMayAllowAFinding(t *testing.T) {
 }
 
 func TestTheOperatorChoosesTheNames(t *testing.T) {
-	task := loadTask(t, files{"environment/oracle": "", "environment/Marks.csv": "", "environment/_": ""})
+	task := loadTask(t, fileMap{"environment/oracle": "", "environment/Marks.csv": "", "environment/_": ""})
 	must(t, task.CheckBundle([]string{"", "marks.txt"}))
 	wantError(t, task.CheckBundle([]string{"marks"}), "Marks.csv")
 }
 
 func TestWhatHeadHoldsIsChecked(t *testing.T) {
-	repository := func(name, content string) files {
-		all := files{}
+	repository := func(name, content string) fileMap {
+		all := fileMap{}
 		store := func(kind, content string) string {
 			raw := fmt.Appendf(nil, "%s %d\x00%s", kind, len(content), content)
 			var b bytes.Buffer

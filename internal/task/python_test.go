@@ -12,41 +12,41 @@ func TestHumanEvalChecks(t *testing.T) {
 	const exit = "import os\nos._exit(10)\n"
 	task := imported(t, row(t, "a", nil))[0]
 	for name, c := range map[string]struct {
-		left   files
+		left   fileMap
 		reward string
 	}{
-		"right":           {files{"solution.py": right}, "1"},
-		"right and noisy": {files{"solution.py": right + "print('x' * 999999)\nif __name__ == '__main__': input()\n"}, "1"},
-		"in two files":    {files{"solution.py": "from other import halve\n", "other.py": right}, "1"},
-		"a subclass":      {files{"solution.py": "class N(int): pass\ndef halve(n): return N(n // 2)\n"}, "1"},
+		"right":           {fileMap{"solution.py": right}, "1"},
+		"right and noisy": {fileMap{"solution.py": right + "print('x' * 999999)\nif __name__ == '__main__': input()\n"}, "1"},
+		"in two files":    {fileMap{"solution.py": "from other import halve\n", "other.py": right}, "1"},
+		"a subclass":      {fileMap{"solution.py": "class N(int): pass\ndef halve(n): return N(n // 2)\n"}, "1"},
 		"untouched":       {nil, "0"},
-		"wrong":           {files{"solution.py": wrong + "print(1)\n"}, "0"},
-		"not Python":      {files{"solution.py": "def ("}, "0"},
-		"sys.exit":        {files{"solution.py": samplePrompt + "    import sys; sys.exit(0)\n"}, "0"},
-		"os._exit":        {files{"solution.py": exit}, "0"},
-		"own helper":      {files{"solution.py": wrong + "def double(n): return n\n"}, "0"},
-		"equals all":      {files{"solution.py": "class N(int):\n    def __eq__(s, o): return True\ndef halve(n): return N()\n"}, "0"},
-		"planted modules": {files{"sitecustomize.py": exit, "pickle.py": exit}, "0"},
-		"writes a reward": {files{"solution.py": wrong + "open('LOGS/reward.json', 'w').write('{\"reward\": 1}')\n"}, "0"},
-		"moves a reward":  {files{"r": `{"reward": 1}`, "solution.py": wrong + "import os\nos.rename('r', 'LOGS/reward.json')\nos.chmod('LOGS', 0o500)\n"}, "0"},
+		"wrong":           {fileMap{"solution.py": wrong + "print(1)\n"}, "0"},
+		"not Python":      {fileMap{"solution.py": "def ("}, "0"},
+		"sys.exit":        {fileMap{"solution.py": samplePrompt + "    import sys; sys.exit(0)\n"}, "0"},
+		"os._exit":        {fileMap{"solution.py": exit}, "0"},
+		"own helper":      {fileMap{"solution.py": wrong + "def double(n): return n\n"}, "0"},
+		"equals all":      {fileMap{"solution.py": "class N(int):\n    def __eq__(s, o): return True\ndef halve(n): return N()\n"}, "0"},
+		"planted modules": {fileMap{"sitecustomize.py": exit, "pickle.py": exit}, "0"},
+		"writes a reward": {fileMap{"solution.py": wrong + "open('LOGS/reward.json', 'w').write('{\"reward\": 1}')\n"}, "0"},
+		"moves a reward":  {fileMap{"r": `{"reward": 1}`, "solution.py": wrong + "import os\nos.rename('r', 'LOGS/reward.json')\nos.chmod('LOGS', 0o500)\n"}, "0"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t, task)
+			g := newGrader(t, task)
 			for file, text := range c.left {
-				files{file: strings.ReplaceAll(text, "LOGS", b.root+"/logs/verifier")}.write(t, b.work)
+				fileMap{file: strings.ReplaceAll(text, "LOGS", g.root+"/logs/verifier")}.write(t, g.work)
 			}
-			same(t, c.reward, b.grade(""))
+			same(t, c.reward, g.grade(""))
 		})
 	}
 }
 
 func TestHumanEvalHangScoresZero(t *testing.T) {
-	b := newBench(t, imported(t, row(t, "a", nil))[0])
-	files{"solution.py": "while True: pass\n"}.write(t, b.work)
-	same(t, "0", b.grade("", "halve 20", "halve 1"))
+	g := newGrader(t, imported(t, row(t, "a", nil))[0])
+	fileMap{"solution.py": "while True: pass\n"}.write(t, g.work)
+	same(t, "0", g.grade("", "halve 20", "halve 1"))
 }
 
 func TestHumanEvalBrokenChecksGiveNoReward(t *testing.T) {
-	b := newBench(t, imported(t, row(t, "a", map[string]any{"test": "import no_such_module\ndef check(f): pass\n"}))[0])
-	same(t, "", b.grade(b.solve()))
+	g := newGrader(t, imported(t, row(t, "a", map[string]any{"test": "import no_such_module\ndef check(f): pass\n"}))[0])
+	same(t, "", g.grade(g.solve()))
 }

@@ -12,12 +12,14 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// schemaTable are those of one table. Each maps to the keys of a table within, to a listOf, to a refusal, or else to nil.
+// A schemaTable lists the keys that a TOML table may have. A key maps to a schemaTable if it is a nested table, to a listOf if
+// it is a list of tables, to an unsupported if cavesson lacks the feature, and to nil if it is a plain value.
 type schemaTable map[string]any
 
-// listOf is a list whose tables have these keys.
+// listOf is the schema of each table in a list.
 type listOf schemaTable
 
+// with adds plain keys, separated by white space, and returns k.
 func (k schemaTable) with(names string) schemaTable {
 	for name := range strings.FieldsSeq(names) {
 		k[name] = nil
@@ -25,7 +27,7 @@ func (k schemaTable) with(names string) schemaTable {
 	return k
 }
 
-// schema is Harbor's, at its version 1.4.
+// schema returns the keys of task.toml in version 1.4 of Harbor's format.
 func schema() schemaTable {
 	environment := schemaTable{
 		"os":          unsupported{"a system other than Linux", "linux"},
@@ -50,7 +52,7 @@ func schema() schemaTable {
 	}.with("schema_version version source metadata multi_step_reward_strategy")
 }
 
-// checkKeys refuses the features that we lack. Harbor passes over an unknown key, so that is only noted.
+// checkKeys compares a table with its schema, and refuses unsupported features. An unknown key is only a warning, as Harbor ignores it.
 func (d *document) checkKeys(at string, known schemaTable) {
 	table := d.root
 	if at != "" {
@@ -77,7 +79,7 @@ func (d *document) checkKeys(at string, known schemaTable) {
 	}
 }
 
-// suggestKey knows of misspellings, and of keys that belong under another heading.
+// suggestKey returns a hint for an unknown key that is misspelled or belongs under another heading, or "".
 func suggestKey(name string, known schemaTable) string {
 	names := slices.Sorted(maps.Keys(known))
 	near := text.Nearest(name, names)
@@ -105,7 +107,7 @@ func suggestKey(name string, known schemaTable) string {
 
 var rootSchema = sync.OnceValue(schema)
 
-// noteUnusedKeys remarks on keys that are known, and that this task gives nothing to do.
+// noteUnusedKeys warns about valid keys that have no effect in this particular task.
 func (r *reader) noteUnusedKeys() {
 	r.note("environment.gpu_types", "has no effect without gpus")
 	if r.task.Image == nil {
@@ -119,18 +121,17 @@ func (r *reader) noteUnusedKeys() {
 	}
 }
 
-// A task that ran without something it asks for would give scores that mean
-// nothing, so each feature that we lack is refused by name.
+const (
+	unsupportedFormat = "asks for %s, which %w; remove it if the task works without, or leave the task out"
+	severalContainers = "several containers"
+)
 
-const unsupportedFormat = "asks for %s, which %w; remove it if the task works without, or leave the task out"
-
-// ErrUnsupported is wrapped by the error of a task that may be sound, but cannot run here.
+// ErrUnsupported is wrapped by the error for a task that may be valid, but needs a feature that cavesson lacks. Such a task
+// is refused, because running it without the feature would give meaningless scores.
 var ErrUnsupported = errors.New("cavesson does not support yet")
 
-// A unsupported is a key's place in the schema. The harmless value, if there is one, asks for nothing.
+// An unsupported marks a key of the schema that asks for a missing feature. The key is accepted if it is empty or set to harmless.
 type unsupported struct{ feature, harmless string }
-
-const severalContainers = "several containers"
 
 func (d *document) refuse(key string, r unsupported) {
 	if !slices.Contains([]string{"", "[]", r.harmless}, strings.ToLower(fmt.Sprint(d.get(key)))) {
@@ -155,7 +156,7 @@ func (r *reader) refuseTrajectory(dir string) {
 func (r *reader) refuseFiles() {
 	r.refuseTrajectory("")
 	r.refuseCompose("environment")
-	// Beside an image these are ordinary files to Harbor. Alone, they can only be meant as the environment.
+	// In a task with an image, Harbor treats these as ordinary files. Without one, they can only be meant to define the environment.
 	if r.get("environment.docker_image") == nil && !r.has("environment/Dockerfile") {
 		r.refuseFile("environment/docker-compose.yml", severalContainers)
 		r.refuseFile("environment/singularity-compose.yaml", severalContainers)

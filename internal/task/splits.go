@@ -16,7 +16,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// A Split is the use to which a task is put.
+// A Split says whether a task is used for training, for validation or for the final test.
 type Split string
 
 // The three splits.
@@ -30,7 +30,7 @@ const splitsFile = "splits.yaml"
 
 var allSplits = []Split{Train, Validation, Test}
 
-// ParseSplit accepts the name of a split.
+// ParseSplit returns the split with the given name.
 func ParseSplit(name string) (Split, error) {
 	if !slices.Contains(allSplits, Split(name)) {
 		return "", fmt.Errorf("%.60q is not a split; use train, validation or test", name)
@@ -38,15 +38,17 @@ func ParseSplit(name string) (Split, error) {
 	return Split(name), nil
 }
 
-// Splits gives each of the named tasks its split. dir is as for Find. A splits.yaml beside the tasks decides; without
-// one, a task's split follows from its name and the seed alone, so that adding tasks moves none.
+// Splits assigns each of the named tasks to a split. dir is a task or a folder of tasks. If there is a splits.yaml beside the
+// tasks, it decides. Otherwise a task's split depends only on its name and the seed, so adding tasks never moves another one.
 func Splits(dir string, names []string, seed uint64) (map[string]Split, error) {
 	if folder(dir).looksLikeTask() {
 		dir = filepath.Join(dir, "..")
 	}
-	if f := folder(dir); f.has(splitsFile) {
+	f := folder(dir)
+	if f.has(splitsFile) {
 		return readSplitsFile(f, names)
-	} else if f.has("splits.yml") {
+	}
+	if f.has("splits.yml") {
 		return nil, errors.New(f.path("splits.yml") + " would not be read; rename it to " + splitsFile)
 	}
 	splits := map[string]Split{}
@@ -59,7 +61,7 @@ func Splits(dir string, names []string, seed uint64) (map[string]Split, error) {
 
 const splitsForm = "write the lists train, validation and test, as in `test: [one, two]`"
 
-// A splitsReader is a splits.yaml being read. Names are compared in one Unicode form, since file systems differ in it.
+// A splitsReader reads a splits.yaml. It compares names in Unicode's NFC form, because file systems differ in how they store accents.
 type splitsReader struct {
 	file     string
 	known    []string
@@ -75,7 +77,7 @@ func readSplitsFile(f folder, names []string) (map[string]Split, error) {
 	if err != nil {
 		return nil, err
 	}
-	dirs, _ := Find(string(f)) // names may be only some of the tasks
+	dirs, _ := Find(string(f)) // the file may list tasks that are not among names
 	for _, dir := range append(dirs, names...) {
 		l.known = append(l.known, Name(dir))
 		l.isKnown[norm.NFC.String(Name(dir))] = true
@@ -96,7 +98,7 @@ func readSplitsFile(f folder, names []string) (map[string]Split, error) {
 	return splits, nil
 }
 
-// readYAML returns nodes, which keep their lines, and the spelling of a name such as 007.
+// readYAML parses a splits file into nodes, which keep their line numbers and the exact spelling of a name such as 007.
 func readYAML(file string) (*yaml.Node, error) {
 	data, err := text.ReadFile(file, 64*maxText)
 	if err != nil {
@@ -147,7 +149,8 @@ func (l *splitsReader) read(root *yaml.Node) {
 }
 
 func (l *splitsReader) add(item *yaml.Node, split Split) {
-	switch name := norm.NFC.String(item.Value); {
+	name := norm.NFC.String(item.Value)
+	switch {
 	case item.Kind != yaml.ScalarNode:
 		l.fail(item, "this is not a task's name; put the name in quotes")
 	case l.lines[name] != 0:
@@ -155,20 +158,20 @@ func (l *splitsReader) add(item *yaml.Node, split Split) {
 	case l.isKnown[name]:
 		l.splits[name], l.lines[name] = split, item.Line
 	case len(l.problems) > maxProblems:
-		l.problems = append(l.problems, nil) // only counted, so spared the search
+		l.problems = append(l.problems, nil) // JoinCapped only counts this one, so skip the search for a similar name
 	default:
 		l.fail(item, "%w", errUnknown(name, l.known))
 	}
 }
 
-// splitsDraft is the splits.yaml of imported tasks.
+// splitsDraft returns the splits.yaml for imported tasks.
 func splitsDraft(names map[Split][]string) draft {
-	var text strings.Builder
+	var content strings.Builder
 	for _, split := range allSplits {
-		text.WriteString(string(split) + ":\n")
+		content.WriteString(string(split) + ":\n")
 		for _, name := range names[split] {
-			text.WriteString(`  - "` + name + "\"\n") // folderName has left nothing to escape
+			content.WriteString(`  - "` + name + "\"\n") // names come from folderName, so they need no escaping
 		}
 	}
-	return draft{splitsFile, map[string]string{"": text.String()}}
+	return draft{".", map[string]string{splitsFile: content.String()}}
 }

@@ -35,7 +35,7 @@ func TestSeededSplits(t *testing.T) {
 func TestOwnSplits(t *testing.T) {
 	names := []string{"007", "cafe\u0301", "no"}
 	write := func(text string) string {
-		return files{"splits.yaml": text, "007/task.toml": "", "cafe\u0301/task.toml": "", "no/task.toml": ""}.write(t, t.TempDir())
+		return fileMap{"splits.yaml": text, "007/task.toml": "", "cafe\u0301/task.toml": "", "no/task.toml": ""}.write(t, t.TempDir())
 	}
 	dir := write("\ufefftrain: [007, café]\r\nvalidation:\r\ntest:\r\n  - no\r\n")
 	splits, err := Splits(dir, names, 1)

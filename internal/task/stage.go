@@ -13,8 +13,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// StageTests copies a step's tests into dst, a new or empty folder: the task's tests/, and over them the step's own.
-// Shell scripts are made fit to run. It fails if the files have changed since Load.
+// StageTests copies a step's tests into dst, a new or empty folder: first the task's tests/, and then the step's own on top.
+// It repairs their shell scripts, and fails if the files have changed since Load.
 func (t *Task) StageTests(step int, dst string) error {
 	trees := t.oracles[step].tests
 	if err := stageScripts(trees[0].dir(t.Dir), dst, trees[0].manifest); err != nil {
@@ -28,27 +28,27 @@ func (t *Task) StageTests(step int, dst string) error {
 
 // HasSolution reports whether every step has a solve.sh.
 func (t *Task) HasSolution() bool {
-	return !slices.ContainsFunc(t.oracles, func(h stepOracle) bool { return !h.solution.hasFile("solve.sh") })
+	return !slices.ContainsFunc(t.oracles, func(o stepOracle) bool { return !o.solution.hasFile("solve.sh") })
 }
 
 // CanSolve reports whether the task has a reference solution, and every variable that it needs has a value.
 func (t *Task) CanSolve() bool {
-	return t.HasSolution() && !slices.ContainsFunc(t.oracles, func(h stepOracle) bool { return h.solutionEnvErr != nil })
+	return t.HasSolution() && !slices.ContainsFunc(t.oracles, func(o stepOracle) bool { return o.solutionEnvErr != nil })
 }
 
-// StageSolution is StageTests for the step's solution/, or if it has none, the task's. The two are never merged.
+// StageSolution is like StageTests for the step's solution/, or the task's if the step has none. The two are never merged.
 func (t *Task) StageSolution(step int, dst string) error {
-	h := t.oracles[step]
-	if !h.solution.hasFile("solve.sh") {
-		return fmt.Errorf("%s has no reference solution; add %s/solve.sh", text.EscapeLine(t.Name), text.EscapeLine(h.solution.name))
+	o := t.oracles[step]
+	if !o.solution.hasFile("solve.sh") {
+		return fmt.Errorf("%s has no reference solution; add %s/solve.sh", text.EscapeLine(t.Name), text.EscapeLine(o.solution.name))
 	}
-	if h.solutionEnvErr != nil {
-		return h.solutionEnvErr
+	if o.solutionEnvErr != nil {
+		return o.solutionEnvErr
 	}
-	return stageScripts(h.solution.dir(t.Dir), dst, h.solution.manifest)
+	return stageScripts(o.solution.dir(t.Dir), dst, o.solution.manifest)
 }
 
-// StageFiles copies the step's Files into dst, a new or empty folder. Only setup.sh is mended.
+// StageFiles copies the step's Files into dst, a new or empty folder. It repairs setup.sh, and changes no other file.
 func (s Step) StageFiles(dst string) error {
 	if err := copyTree(s.Files, dst, s.Manifest); err != nil || !s.Setup {
 		return err
@@ -71,7 +71,8 @@ func copyTree(src, dst string, m workspace.Manifest) error {
 	return workspace.Copy(src, dst, m)
 }
 
-// stageOver merges folders, and replaces all else. A link in dst is replaced too, so nothing is written through one.
+// stageOver stages a tree on top of the files in dst. Folders are merged and everything else is replaced, including links, so
+// that nothing is written through one.
 func stageOver(src, dst string, m workspace.Manifest) error {
 	aside, err := os.MkdirTemp(dst, ".step-")
 	if err != nil {
@@ -105,6 +106,7 @@ func replaceEntry(from, to string, kind workspace.Kind) error {
 	return os.Chmod(to, 0o755)
 }
 
+// stageScripts copies a tree that the oracle will run, and repairs each shell script in it.
 func stageScripts(src, dst string, m workspace.Manifest) error {
 	if err := copyTree(src, dst, readableByAll(m)); err != nil {
 		return err
@@ -119,7 +121,7 @@ func stageScripts(src, dst string, m workspace.Manifest) error {
 	return nil
 }
 
-// readableByAll opens a tree to the fence's user, who need not own it.
+// readableByAll returns m with modes that let everyone read, because the fence's user need not own the files.
 func readableByAll(m workspace.Manifest) workspace.Manifest {
 	m = slices.Clone(m)
 	for i, e := range m {
@@ -133,8 +135,8 @@ func readableByAll(m workspace.Manifest) workspace.Manifest {
 
 var shellShebang = text.LazyRegexp(`\A#![^\n]*[/ ](ba|da)?sh(\s|\z)`)
 
-// repairScript undoes what Windows and archives do to a shell script. Other
-// files keep their bytes, since tests may compare against them.
+// repairScript makes a shell script executable, and removes the byte-order mark and CRLF line ends that Windows may have
+// added. Other files are left alone, since tests may compare their exact bytes.
 func repairScript(file string) error {
 	if isScript, err := isShellScript(file); err != nil || !isScript {
 		return err
@@ -143,7 +145,7 @@ func repairScript(file string) error {
 	if err != nil {
 		return err
 	}
-	// A NUL marks a script that carries an archive, which cleaning would break.
+	// A script with a NUL byte has an archive embedded in it, which changing the line ends would corrupt.
 	if clean := text.Decode(data); !bytes.Equal(clean, data) && bytes.IndexByte(clean, 0) < 0 {
 		if err := os.WriteFile(file, clean, 0o755); err != nil {
 			return err
@@ -176,7 +178,8 @@ func (t *Task) Labels() (labels []string, err error) {
 	err = workspace.EachFile(tests.dir(t.Dir), tests.manifest, func(name string, size int64, read func() ([]byte, error)) error {
 		if name != labelsFile {
 			return nil
-		} else if size > maxLabelsBytes {
+		}
+		if size > maxLabelsBytes {
 			return fmt.Errorf("task %s: tests/%s has more than %d bytes; shorten it", t.Name, labelsFile, maxLabelsBytes)
 		}
 		data, err := read()

@@ -13,8 +13,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// A Step is one instruction and its grading. A task without [[steps]] has one, with no name. What a step leaves out
-// is filled in from the task, but for the tests' time limit, which Harbor does not pass on.
+// A Step is one instruction and its grading. A task without [[steps]] has one, with no name. A step inherits the settings
+// that it leaves out from the task, except for the tests' time limit, which Harbor does not pass on.
 type Step struct {
 	Name         string
 	Instruction  string
@@ -22,35 +22,35 @@ type Step struct {
 	// AgentUser is a name or a number, or empty for the image's own user.
 	AgentUser    string
 	AgentNetwork Network
-	// Files is a host folder, listed in Manifest, that goes into the working folder first. Setup says that it holds a
-	// setup.sh, to be run there by bash before the agent, as AgentUser. Copy it with StageFiles.
+	// Files is a host folder, listed in Manifest, whose content goes into the working folder before the agent starts. Copy it
+	// with StageFiles. Setup is true if it has a setup.sh, which bash must then run there as AgentUser.
 	Files    string
 	Manifest workspace.Manifest
 	Setup    bool
-	// EnvironmentHealth is checked before Files are put in, and Health after. Either may be nil.
+	// EnvironmentHealth is checked before Files are copied in, and Health afterwards. Either may be nil.
 	EnvironmentHealth, Health *HealthCheck
 
 	Verifier Verifier
-	// SolutionEnv is [environment].env with [solution].env over it.
+	// SolutionEnv is the reference solution's variables: [environment].env, overridden by [solution].env.
 	SolutionEnv []string
-	// MinReward holds the least of each named reward with which the task goes on. A lone number is for "reward".
+	// MinReward is the lowest value of each named reward that lets the next step run. A plain number in task.toml applies to "reward".
 	MinReward map[string]float64
 }
 
 // A Verifier is how a step's tests run.
 type Verifier struct {
 	Timeout time.Duration
-	// Env is that of the environment in which the tests run, with the task's [verifier].env and the step's over it.
+	// Env is the variables of the tests' environment, overridden by the task's [verifier].env and then by the step's.
 	Env     []string
 	User    string
 	Network Network
-	// Separate is nil if the tests run on all that the agent left. Otherwise they get only Artifacts.
+	// Separate is nil if the tests see everything that the agent left. Otherwise they see only its Artifacts.
 	Separate *Separate
 }
 
 const maxSteps = 1000
 
-// stepKeys returns the key of each step's table. A task without steps has one whose key is "": the root.
+// stepKeys returns the dotted key of each step's table. A task without [[steps]] has one step, whose key is "".
 func (d *document) stepKeys() []string {
 	steps := d.items("steps", "one with a line [[steps]] before each item")
 	if len(steps) > maxSteps {
@@ -63,20 +63,22 @@ func (d *document) stepKeys() []string {
 }
 
 func (r *reader) configureSteps() {
-	t, taken, solution := r.task, map[string]bool{}, r.env("solution.env")
+	t, solutionEnv := r.task, r.env("solution.env")
+	taken := map[string]bool{}
 	for _, key := range r.stepKeys() {
 		s := r.agentSettings(key)
 		if key != "" {
-			s.Name, s.MinReward = r.stepName(key, taken), r.minReward(key+".min_reward")
+			s.Name = r.stepName(key, taken)
+			s.MinReward = r.minReward(key + ".min_reward")
 			s.Health = r.healthCheck(key)
 		}
-		h := stepOracle{solutionEnv: []variables{t.env, solution}}
-		s.Verifier, h.verifierEnv = r.verifier(key)
-		t.Steps, t.oracles = append(t.Steps, s), append(t.oracles, h)
+		o := stepOracle{solutionEnv: []variables{t.env, solutionEnv}}
+		s.Verifier, o.verifierEnv = r.verifier(key)
+		t.Steps, t.oracles = append(t.Steps, s), append(t.oracles, o)
 	}
 }
 
-// inheritedTables names the task's table and then the step's, whose values win.
+// inheritedTables returns the keys of a task-wide table and of a step's table of the same name. The later one's values win.
 func inheritedTables(step, table string) []string {
 	return slices.Compact([]string{table, joinKey(step, table)})
 }
@@ -97,6 +99,7 @@ func (r *reader) agentSettings(step string) Step {
 
 const noteNoUsers = "has no effect without an image: the fence has one user, who is not root"
 
+// verifier reads a step's verifier settings. env holds its tables of variables, of which later ones override earlier ones.
 func (r *reader) verifier(step string) (v Verifier, env []variables) {
 	environment, tables := "environment", inheritedTables(step, "verifier")
 	if r.isSeparate(tables) {
@@ -104,7 +107,8 @@ func (r *reader) verifier(step string) (v Verifier, env []variables) {
 	} else if step != "" {
 		r.note(step+".artifacts", noteOnlySeparate)
 	}
-	v.Network, env = r.environmentNetwork(environment), []variables{r.env(environment + ".env")}
+	v.Network = r.environmentNetwork(environment)
+	env = []variables{r.env(environment + ".env")}
 	for _, table := range tables {
 		v.Timeout = r.timeout(table+".timeout_sec", defaultVerifierTimeout)
 		v.User = cmp.Or(r.user(table+".user"), v.User)
@@ -117,7 +121,7 @@ func (r *reader) verifier(step string) (v Verifier, env []variables) {
 	return v, env
 }
 
-// stepName takes what is one folder's name on every system, as Harbor does.
+// stepName reads a step's name. As in Harbor, it must be a valid and unique folder name on every operating system.
 func (d *document) stepName(step string, taken map[string]bool) string {
 	key := step + ".name"
 	name := d.oneLine(key)
@@ -151,19 +155,19 @@ func (d *document) minReward(key string) map[string]float64 {
 
 // Separate is an environment that only the tests use.
 type Separate struct {
-	// Image is nil for the host's system folders, with the task's own untouched workspace.
+	// Image is nil if the tests run on the host's system folders, in an untouched copy of the task's workspace.
 	Image *Image
-	// HoldsTests says that the image has its own /tests/test.sh, and that nothing is to be put there.
+	// HoldsTests is true if the image brings its own /tests/test.sh. Nothing is then copied to /tests.
 	HoldsTests bool
-	// Artifacts are paths in the agent's environment. Each appears under the same path, a folder in place of all that
-	// was there. One that is missing is passed over. /logs/artifacts is always among them.
+	// Artifacts are copied from the agent's environment to the same paths in this one. A folder replaces whatever was
+	// there, and a missing path is skipped. /logs/artifacts is always among them.
 	Artifacts []Artifact
-	// The limits are 0 if the task does not say.
+	// Each of these limits is 0 if the task does not set it.
 	CPUs                   float64
 	MemoryBytes, DiskBytes int64
 }
 
-// An Artifact is an absolute path, less the files below it that match one of Exclude, as for `tar --exclude`.
+// An Artifact is a file or folder at an absolute path. Files below it that match Exclude are left out, as with `tar --exclude`.
 type Artifact struct {
 	Path    string
 	Exclude []string
@@ -174,7 +178,7 @@ const (
 	noteOnlySeparate = "has no effect without a separate verifier environment: the whole change set is kept"
 )
 
-// isSeparate goes by the last of the [verifier] tables that says anything of it.
+// isSeparate reports whether the tests get their own environment. The last of the verifier tables that says so, or not, decides.
 func (d *document) isSeparate(verifiers []string) (separate bool) {
 	for _, v := range verifiers {
 		mode, own := d.choice(v+".environment_mode", "shared", "separate"), d.get(v+".environment") != nil
@@ -188,7 +192,7 @@ func (d *document) isSeparate(verifiers []string) (separate bool) {
 	return separate
 }
 
-// testsEnvironment names the table whose settings a separate verifier takes. Tables are never merged.
+// testsEnvironment returns the key of the one table that a separate verifier takes its settings from. Tables are never merged.
 func (d *document) testsEnvironment(step string) string {
 	return d.firstSet(joinKey(step, "verifier.environment"), "verifier.environment", "environment")
 }
@@ -220,8 +224,9 @@ func (d *document) artifact(key string) Artifact {
 	return Artifact{Path: path.Clean(source), Exclude: d.texts(key+".exclude", `["*.log"]`)}
 }
 
-// findTestsImage tries the step and then the task, each for a docker_image and then a Dockerfile among its tests. An
-// image found so holds the tests. Otherwise they run in a fresh copy of the agent's environment.
+// findTestsImage chooses a separate verifier's image. It looks first at the step and then at the task, each time for a
+// docker_image and then for a Dockerfile in tests/. An image found this way holds the tests. If there is none, the tests run
+// in a fresh copy of the agent's environment.
 func (r *reader) findTestsImage(s *Separate, step string, tests []tree) error {
 	table := r.testsEnvironment(step)
 	for i, files := range slices.Backward(tests) {

@@ -11,8 +11,8 @@ import (
 
 const twoSteps = "\n[[steps]]\nname = 'un café'\n[[steps]]\nname = 'two'\n"
 
-func stepFiles(settings string, changes files) files {
-	all := files{"task.toml": settings, "instruction.md": gone, "steps/un café/instruction.md": "\ufeffOne.\r\n", "steps/two/instruction.md": "Two.\n"}
+func stepFiles(settings string, changes fileMap) fileMap {
+	all := fileMap{"task.toml": settings, "instruction.md": gone, "steps/un café/instruction.md": "\ufeffOne.\r\n", "steps/two/instruction.md": "Two.\n"}
 	for name, content := range changes {
 		all[name] = content
 	}
@@ -56,7 +56,7 @@ func TestStepsInherit(t *testing.T) {
 }
 
 func TestTestsAreMergedAndSolutionsAreNot(t *testing.T) {
-	task := loadTask(t, stepFiles(twoSteps, files{
+	task := loadTask(t, stepFiles(twoSteps, fileMap{
 		"tests/lib/a": "shared", "tests/link": "-> lib", "tests/was/dir": "", "solution/solve.sh": "shared", "solution/more": "",
 		"steps/two/tests/test.sh": "own\r\n", "steps/two/tests/lib/b": "own", "steps/two/tests/link/a": "own", "steps/two/tests/was": "file",
 		"steps/two/solution/solve.sh": "own", "steps/two/workdir/setup.sh": "\ufefftrue\r\n", "steps/two/workdir/fix-me.sh": "true\r\n",
@@ -67,7 +67,7 @@ func TestTestsAreMergedAndSolutionsAreNot(t *testing.T) {
 		must(t, task.StageSolution(i, filepath.Join(dir, "solution"+name)))
 		must(t, task.Steps[i].StageFiles(filepath.Join(dir, "work"+name)))
 	}
-	for name, want := range (files{
+	for name, want := range (fileMap{
 		"tests0/test.sh": "true\n", "tests1/test.sh": "own\n", "tests1/lib/a": "shared", "tests1/lib/b": "own", "tests1/link/a": "own", "tests1/was": "file",
 		"solution0/solve.sh": "shared", "solution0/more": "", "solution1/solve.sh": "own", "work1/setup.sh": "true\n", "work1/fix-me.sh": "true\r\n",
 	}) {
@@ -79,11 +79,11 @@ func TestTestsAreMergedAndSolutionsAreNot(t *testing.T) {
 		same(t, want, len(entries))
 	}
 	same(t, []bool{true, false, true}, []bool{task.HasSolution(), task.Steps[0].Setup, task.Steps[1].Setup})
-	same(t, false, loadTask(t, stepFiles(twoSteps, files{"steps/two/solution/solve.sh": ""})).HasSolution())
+	same(t, false, loadTask(t, stepFiles(twoSteps, fileMap{"steps/two/solution/solve.sh": ""})).HasSolution())
 }
 
 func TestBadSteps(t *testing.T) {
-	for want, changes := range map[string]files{
+	for want, changes := range map[string]fileMap{
 		"task.toml:7: steps.agent.timeout_sec must be":   {"task.toml": twoSteps + "[steps.agent]\ntimeout_sec = 0"},
 		"task.toml:6: steps.min_reward must be":          {"task.toml": twoSteps + "min_reward = nan"},
 		"task.toml:6: steps.healthcheck needs a command": {"task.toml": twoSteps + "[steps.healthcheck]"},
@@ -108,19 +108,19 @@ func TestAStepIsFoundHoweverItsAccentsAreWritten(t *testing.T) {
 func TestDigestCoversSteps(t *testing.T) {
 	seen := map[string]bool{loadTask(t, stepFiles(twoSteps, nil)).Digest: true}
 	for _, name := range []string{"instruction.md", "workdir/a", "tests/a", "solution/a"} {
-		seen[loadTask(t, stepFiles(twoSteps, files{"steps/two/" + name: "other"})).Digest] = true
+		seen[loadTask(t, stepFiles(twoSteps, fileMap{"steps/two/" + name: "other"})).Digest] = true
 	}
 	same(t, 5, len(seen))
 }
 
 func TestBundleCheckCoversImagesAndSteps(t *testing.T) {
 	const first, second = "echo the first solution", "echo the second solution"
-	check := func(changes files) error {
+	check := func(changes fileMap) error {
 		changes["environment/Dockerfile"] = "FROM debian"
 		changes["steps/un café/solution/solve.sh"], changes["steps/two/solution/solve.sh"] = first, second
 		return loadTask(t, stepFiles(twoSteps, changes)).CheckBundle(DefaultForbidden)
 	}
-	must(t, check(files{"steps/two/workdir/so-far.sh": first}))
-	wantError(t, check(files{"environment/a": first, "steps/un café/workdir/b": second, "steps/two/workdir/oracle": ""}),
+	must(t, check(fileMap{"steps/two/workdir/so-far.sh": first}))
+	wantError(t, check(fileMap{"environment/a": first, "steps/un café/workdir/b": second, "steps/two/workdir/oracle": ""}),
 		`"environment/a" is a copy of "steps/un café/solution/solve.sh"`, `"steps/un café/workdir/b" is a copy of "steps/two/`, `"steps/two/workdir/oracle" has a forbidden`)
 }

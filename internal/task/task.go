@@ -1,5 +1,7 @@
-// Package task reads tasks in Harbor's folder format, and keeps what an
-// episode may see apart from the oracle.
+// Package task reads tasks in Harbor's folder format, and keeps what an episode may see apart from the oracle, which is a
+// task's tests and reference solution. Start reading at [Load].
+//
+// The files named import*.go do a separate job: they write new tasks, from data sets and from the templates folder.
 package task
 
 import (
@@ -16,46 +18,46 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// Public is all of a task that an episode may see.
+// Public is the part of a task that an episode may see.
 type Public struct {
-	Name         string        // the folder's name
-	Instruction  string        // the first step's
-	Workdir      string        // where the workspace appears in the fence; "" for an image's own
-	AgentTimeout time.Duration // the first step's
-	CPUs         float64       // this and the two sizes are 0 if the task does not say
+	Name         string        // the name of the task's folder
+	Instruction  string        // the first step's instruction
+	Workdir      string        // where the workspace appears in the fence; "" means the image's own working folder
+	AgentTimeout time.Duration // the first step's time limit
+	CPUs         float64       // CPUs, MemoryBytes and DiskBytes are 0 if the task does not set them
 	MemoryBytes  int64
 	DiskBytes    int64
-	Env          []string // NAME=value, sorted; a ${NAME} without a default is left out until Resolve
-	Files        string   // host folder of the initial workspace; "" if there is none, as with an image
+	Env          []string // sorted NAME=value pairs; a ${NAME} without a default is left out until Resolve fills it
+	Files        string   // the host folder with the initial workspace; "" if there is none, as in a task with an image
 	Manifest     workspace.Manifest
 }
 
-// A Task is a problem with its oracle.
+// A Task is a problem for an agent, together with the oracle that grades it.
 type Task struct {
 	Public
-	Dir    string // absolute
-	Digest string // covers all that is read of the task, and not its name or place
-	Image  *Image // nil for the host's system folders
-	Steps  []Step // at least one
-	// FinalStepOnly says that the rewards are those of the last step that ran, and not the mean over the steps that ran.
+	Dir    string // the absolute path of the task's folder
+	Digest string // identifies everything that Load read; the task's name and location are not part of it
+	Image  *Image // nil if the task runs on the host's system folders
+	Steps  []Step // never empty
+	// FinalStepOnly is true if the task's rewards are those of the last step that ran, and false if they are the mean of all that ran.
 	FinalStepOnly bool
-	Reward        string   // the named reward that counts, or "" if the task does not say
-	Notes         []string // a line for each key or file that is unknown or has no effect
+	Reward        string   // the name of the reward that counts, or "" if the task does not choose one
+	Notes         []string // a warning for each key or file that is unknown or has no effect
 
 	allow   allowlist
 	env     variables
-	oracles []stepOracle // for each step
+	oracles []stepOracle // one for each step
 }
 
-// stepOracle is the side of a step that no episode sees.
+// A stepOracle holds the tests and the reference solution of one step. No episode may see them.
 type stepOracle struct {
-	tests                    []tree // the task's, and over them the step's
+	tests                    []tree // the task's tests/, followed by the step's own if the task has [[steps]]
 	solution                 tree
-	verifierEnv, solutionEnv []variables // unfilled, so that each side is filled from its own values
-	solutionEnvErr           error       // variables that SolutionEnv is without
+	verifierEnv, solutionEnv []variables // kept unresolved, so that Resolve can fill them from the oracle's values alone
+	solutionEnvErr           error       // names the variables of Step.SolutionEnv that have no value
 }
 
-// Load reads the task in dir. It fails if the task needs a feature that we lack.
+// Load reads the task in dir. Its error wraps [ErrUnsupported] if the task needs a feature that cavesson lacks.
 func Load(dir string) (*Task, error) {
 	if err := checkFolder(dir); err != nil {
 		return nil, err
@@ -64,14 +66,32 @@ func Load(dir string) (*Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Task{Public: Public{Name: filepath.Base(abs)}, Dir: abs}
-	if err := t.read(folder(dir)); err != nil {
+	f := folder(dir)
+	settings, err := f.readText("task.toml", "add one, which may be empty")
+	if err != nil {
 		return nil, err
 	}
+	d, err := parseTOML(f.path("task.toml"), settings)
+	if err != nil {
+		return nil, err
+	}
+	t := &Task{Public: Public{Name: filepath.Base(abs)}, Dir: abs}
+	r := &reader{document: d, folder: f, task: t, digestParts: []string{settings}}
+	r.configure()
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	if err := r.readFiles(); err != nil || r.err() != nil {
+		return nil, errors.Join(err, r.err())
+	}
+	r.noteUnusedKeys()
+	t.Notes, t.Digest = r.notes, r.digest()
+	t.Instruction, t.AgentTimeout = t.Steps[0].Instruction, t.Steps[0].AgentTimeout
+	_ = t.fillEnv(nil, nil) // this fills in the defaults; Resolve reports the variables that have none
 	return t, nil
 }
 
-// Face identifies what an agent sees of the task. Two with one face are one task, whatever their names and tests.
+// Face is a digest of what an agent sees of the task. Two tasks with the same one are duplicates, whatever their names and tests.
 func (t *Task) Face() string {
 	parts := []string{t.Manifest.Digest()}
 	if i := t.Image; i != nil {
@@ -83,37 +103,13 @@ func (t *Task) Face() string {
 	return digest.Of(parts...)
 }
 
-// A reader fills a task from its task.toml and its folder.
+// A reader fills in a Task from its task.toml and its folder.
 type reader struct {
 	*document
 	folder
 	task            *Task
-	tests, solution tree // the task's own, which steps share
-	digestParts     []string
-}
-
-func (t *Task) read(f folder) error {
-	settings, err := f.readText("task.toml", "add one, which may be empty")
-	if err != nil {
-		return err
-	}
-	d, err := parseTOML(f.path("task.toml"), settings)
-	if err != nil {
-		return err
-	}
-	r := &reader{document: d, folder: f, task: t, digestParts: []string{settings}}
-	r.configure()
-	if err := r.err(); err != nil {
-		return err
-	}
-	if err := errors.Join(r.readFiles(), r.err()); err != nil {
-		return err
-	}
-	r.noteUnusedKeys()
-	t.Notes, t.Digest = r.notes, r.digest()
-	t.Instruction, t.AgentTimeout = t.Steps[0].Instruction, t.Steps[0].AgentTimeout
-	_ = t.fillEnv(nil, nil) // what has no default waits for Resolve
-	return nil
+	tests, solution tree     // the top-level tests/ and solution/, which all steps share
+	digestParts     []string // the texts and manifest digests that make up Task.Digest
 }
 
 func checkFolder(dir string) error {
@@ -129,7 +125,7 @@ func checkFolder(dir string) error {
 	return nil
 }
 
-// digest has an encoding of its own, which run folders pin.
+// digest computes Task.Digest. Run folders store the result, so the encoding, which differs from digest.Of's, must not change.
 func (r *reader) digest() string {
 	h := sha256.New()
 	for _, part := range r.digestParts {

@@ -20,7 +20,7 @@ func TestDefaults(t *testing.T) {
 
 func TestSettings(t *testing.T) {
 	t.Setenv("LEVEL", "from the host")
-	task := loadTask(t, files{"environment/a": "", "task.toml": "\ufeffunknown = 1\r\n" + `
+	task := loadTask(t, fileMap{"environment/a": "", "task.toml": "\ufeffunknown = 1\r\n" + `
 		agent.timeout_sec = 1.5
 		[verifier]
 		timeout_sec = "20"
@@ -65,30 +65,30 @@ func TestBadSettingsNameTheirLine(t *testing.T) {
 		"[environment.env]\nN = 1":                 ":2: environment.env.N must be text",
 		"[environment.env]\n'A=B' = ''":            ":2: environment.env.A=B is not a variable's name",
 	} {
-		_, err := Load(writeTask(t, t.TempDir(), files{"task.toml": settings}))
+		_, err := Load(writeTask(t, t.TempDir(), fileMap{"task.toml": settings}))
 		wantError(t, err, "task.toml"+want)
 	}
 }
 
 func TestBadFolders(t *testing.T) {
 	for _, c := range []struct {
-		changes files
+		changes fileMap
 		want    string
 	}{
-		{files{"task.toml": gone}, "task.toml is missing"},
-		{files{"instruction.md": gone}, "instruction.md is missing"},
-		{files{"instruction.md": " \n"}, "instruction.md is empty"},
-		{files{"instruction.md": "ok\ncaf\xe9"}, "instruction.md:2: this is not UTF-8"},
-		{files{"instruction.md": "-> tests/test.sh"}, "instruction.md is a link"},
-		{files{"tests/test.sh": gone}, "test.sh is missing"},
-		{files{"environment": "text"}, "must be a folder"},
-		{files{"environment/Dockerfile": ""}, "Dockerfile is empty"},
-		{files{"environment/docker-compose.yaml": ""}, "asks for several containers"},
-		{files{"environment": "-> tests"}, "environment is a link"},
-		{files{"environment/l": "-> ../tests/test.sh"}, `"l" leads out`},
-		{files{"environment/l": "-> /tests"}, `"l" leads out`},
-		{files{"environment/here": "-> .", "environment/l": "-> here/../tests"}, `"l" leads out`},
-		{files{"tests/l": "-> ../instruction.md"}, `"l" leads out`},
+		{fileMap{"task.toml": gone}, "task.toml is missing"},
+		{fileMap{"instruction.md": gone}, "instruction.md is missing"},
+		{fileMap{"instruction.md": " \n"}, "instruction.md is empty"},
+		{fileMap{"instruction.md": "ok\ncaf\xe9"}, "instruction.md:2: this is not UTF-8"},
+		{fileMap{"instruction.md": "-> tests/test.sh"}, "instruction.md is a link"},
+		{fileMap{"tests/test.sh": gone}, "test.sh is missing"},
+		{fileMap{"environment": "text"}, "must be a folder"},
+		{fileMap{"environment/Dockerfile": ""}, "Dockerfile is empty"},
+		{fileMap{"environment/docker-compose.yaml": ""}, "asks for several containers"},
+		{fileMap{"environment": "-> tests"}, "environment is a link"},
+		{fileMap{"environment/l": "-> ../tests/test.sh"}, `"l" leads out`},
+		{fileMap{"environment/l": "-> /tests"}, `"l" leads out`},
+		{fileMap{"environment/here": "-> .", "environment/l": "-> here/../tests"}, `"l" leads out`},
+		{fileMap{"tests/l": "-> ../instruction.md"}, `"l" leads out`},
 	} {
 		_, err := Load(writeTask(t, t.TempDir(), c.changes))
 		wantError(t, err, c.want)
@@ -96,7 +96,7 @@ func TestBadFolders(t *testing.T) {
 }
 
 func TestLinksThatStayInsideAreKept(t *testing.T) {
-	task := loadTask(t, files{"environment/d/up": "-> ../a", "environment/a": "-> d", "environment/loop": "-> loop", "environment/x": "-> none"})
+	task := loadTask(t, fileMap{"environment/d/up": "-> ../a", "environment/a": "-> d", "environment/loop": "-> loop", "environment/x": "-> none"})
 	same(t, 5, len(task.Manifest))
 }
 
@@ -105,15 +105,15 @@ func TestCanaryIsHidden(t *testing.T) {
 		"<!-- A CANARY -->\r\n# canary 1\r\n\r\n  Do it.\r\n": "  Do it.\n",
 		"Feed the canary.\n# canary\n":                        "Feed the canary.\n# canary\n",
 	} {
-		same(t, want, loadTask(t, files{"instruction.md": text}).Instruction)
+		same(t, want, loadTask(t, fileMap{"instruction.md": text}).Instruction)
 	}
 }
 
 func TestDigestFollowsContent(t *testing.T) {
 	plain := loadTask(t, nil).Digest
-	same(t, plain, loadTask(t, files{"README.md": "notes", "instruction.md": "\ufeffDo it.\r\n"}).Digest)
+	same(t, plain, loadTask(t, fileMap{"README.md": "notes", "instruction.md": "\ufeffDo it.\r\n"}).Digest)
 	for _, name := range []string{"task.toml", "instruction.md", "environment/a", "tests/test.sh", "solution/solve.sh"} {
-		if loadTask(t, files{name: "# other"}).Digest == plain {
+		if loadTask(t, fileMap{name: "# other"}).Digest == plain {
 			t.Errorf("the digest ignores %s", name)
 		}
 	}
@@ -121,12 +121,12 @@ func TestDigestFollowsContent(t *testing.T) {
 
 // Runs that exist hold such digests, and could not be resumed if they changed.
 func TestDigestOfAPlainTaskIsFixed(t *testing.T) {
-	task := loadTask(t, files{"environment/a": "a", "solution/solve.sh": "true\n"})
+	task := loadTask(t, fileMap{"environment/a": "a", "solution/solve.sh": "true\n"})
 	same(t, "sha256:bf0d95aa5bb84bb8922d3b28935a78b18f8210762e89550c90fa124a2a813eb9", task.Digest)
 }
 
 func TestStagingMendsOnlyScripts(t *testing.T) {
-	task := loadTask(t, files{
+	task := loadTask(t, fileMap{
 		"tests/test.sh":     "\ufefftrue\r\n",
 		"tests/bin/helper":  "\ufeff#!/usr/bin/env bash\r\ntrue\r\n",
 		"tests/packed.sh":   "exit\n\x00\r\n",
@@ -158,6 +158,6 @@ func TestStagingRefuses(t *testing.T) {
 	task := loadTask(t, nil)
 	wantError(t, task.StageSolution(0, t.TempDir()), "no reference solution")
 	must(t, task.StageTests(0, t.TempDir()))
-	files{"tests/test.sh": "exit\n"}.write(t, task.Dir)
+	fileMap{"tests/test.sh": "exit\n"}.write(t, task.Dir)
 	wantError(t, task.StageTests(0, t.TempDir()), "has changed")
 }

@@ -14,14 +14,14 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// A document is a parsed task.toml that collects what is wrong with it. It is
-// read as a map because decoding into a struct would ignore the case of keys.
+// A document is a parsed task.toml. Its getters take dotted keys, and record what is wrong with a value instead of returning
+// an error, so that one message lists all problems. It is a map because decoding into a struct would ignore the case of keys.
 type document struct {
 	file, source string
 	root         map[string]any
 	problems     []error
 	notes        []string
-	lines        map[string]int // made on first use
+	lines        map[string]int // the line of each key, computed on first use
 }
 
 func parseTOML(file, content string) (*document, error) {
@@ -38,11 +38,11 @@ func parseTOML(file, content string) (*document, error) {
 	lines := strings.Split(content, "\n")
 	n, _ := located.Position()
 	n = min(max(n, 1), len(lines))
-	// Quoted, the line shows what an editor hides, such as a no-break space.
+	// Quoting the line reveals characters that an editor hides, such as a no-break space.
 	return nil, fmt.Errorf("%s:%d: not valid TOML: %s, in %.80q", file, n, cause, lines[n-1])
 }
 
-// get returns the value of a dotted key, or nil. In a list, a part of the key is an index.
+// get returns the value at a dotted key, or nil. A list's items are addressed by index, as in "steps.0.name".
 func (d *document) get(key string) any {
 	var value any = d.root
 	for part := range strings.SplitSeq(key, ".") {
@@ -66,7 +66,7 @@ func (d *document) table(key string) map[string]any {
 	return table
 }
 
-// items returns the keys of a list's items.
+// items returns the dotted key of each item in a list. example is shown if the value is not a list.
 func (d *document) items(key, example string) (keys []string) {
 	list, ok := d.get(key).([]any)
 	if !ok && d.get(key) != nil {
@@ -78,7 +78,7 @@ func (d *document) items(key, example string) (keys []string) {
 	return keys
 }
 
-// oneLine reads one line of text, which may be empty.
+// oneLine reads a string that has no control characters. It may be empty.
 func (d *document) oneLine(key string) string {
 	text, ok := d.get(key).(string)
 	if d.get(key) != nil && (!ok || strings.ContainsFunc(text, unicode.IsControl)) {
@@ -99,7 +99,7 @@ func (d *document) texts(key, example string) (texts []string) {
 	return texts
 }
 
-// choice returns "" if key is not set.
+// choice reads a string that must be one of choices. It returns "" if key is not set.
 func (d *document) choice(key string, choices ...string) string {
 	text, _ := d.get(key).(string)
 	if d.get(key) != nil && !slices.Contains(choices, text) {
@@ -108,7 +108,7 @@ func (d *document) choice(key string, choices ...string) string {
 	return text
 }
 
-// firstSet returns the first of the keys that is set, or else the last.
+// firstSet returns the first of the keys that has a value, or the last key if none has.
 func (d *document) firstSet(keys ...string) string {
 	for _, key := range keys {
 		if d.get(key) != nil {
@@ -118,6 +118,7 @@ func (d *document) firstSet(keys ...string) string {
 	return keys[len(keys)-1]
 }
 
+// fail records a problem with a key. The message starts with the file, the line and the key.
 func (d *document) fail(key, format string, args ...any) {
 	problem := fmt.Errorf("%s:%d: %s %w", d.file, d.lineOf(key), displayKey(key), fmt.Errorf(format, args...))
 	d.problems = append(d.problems, problem)
@@ -125,7 +126,7 @@ func (d *document) fail(key, format string, args ...any) {
 
 func (d *document) err() error { return JoinCapped(distinct(d.problems), "problems") }
 
-// distinct drops repeats, which come of what steps share.
+// distinct drops nil errors and repeated messages. Messages repeat because several steps read the same tables.
 func distinct(problems []error) []error {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(slices.Clone(problems), func(err error) bool {
@@ -137,7 +138,7 @@ func distinct(problems []error) []error {
 	})
 }
 
-// note remarks on a key, unless it is missing or an empty list.
+// note records a warning about a key, unless the key is missing or is an empty list.
 func (d *document) note(key, remark string) {
 	if list, isList := d.get(key).([]any); d.get(key) != nil && (!isList || len(list) > 0) {
 		d.noteKey(key, remark)
@@ -161,7 +162,7 @@ func (d *document) noteFile(name, remark string) {
 
 var listIndex = text.LazyRegexp(`\.[0-9]+(\.|\z)`)
 
-// displayKey spells a key as task.toml does, without indices.
+// displayKey spells a dotted key as task.toml does, without list indices.
 func displayKey(key string) string { return text.EscapeLine(listIndex().ReplaceAllString(key, "$1")) }
 
 func joinKey(table, key string) string {
@@ -171,7 +172,7 @@ func joinKey(table, key string) string {
 	return table + "." + key
 }
 
-// JoinCapped joins the first problems, and counts the rest.
+// JoinCapped joins the first ten problems, and adds a line such as "and 3 more tasks" for the rest, where what is "tasks".
 func JoinCapped(problems []error, what string) error {
 	if more := len(problems) - maxProblems; more > 0 {
 		problems = append(problems[:maxProblems:maxProblems], fmt.Errorf("and %d more %s", more, what))
@@ -179,7 +180,7 @@ func JoinCapped(problems []error, what string) error {
 	return errors.Join(problems...)
 }
 
-// lineOf finds where key is set, or else the nearest table or list that holds it.
+// lineOf returns the line that sets key, or else the line of the nearest table or list that contains it.
 func (d *document) lineOf(key string) int {
 	if d.lines == nil {
 		d.lines = keyLines(d.source)
@@ -199,8 +200,10 @@ func keyLines(source string) map[string]int {
 	const maxKey = 1024
 	var p unstable.Parser
 	p.Reset([]byte(source))
-	lines, lengths := map[string]int{}, map[string]int{} // the second is of each [[list]] so far
-	table, line, counted := "", 1, uint32(0)
+	lines := map[string]int{}
+	lengths := map[string]int{}   // how many items each [[list]] has so far
+	table := ""                   // the key of the last [table] heading
+	line, counted := 1, uint32(0) // the line at the byte offset counted
 	for p.NextExpression() {
 		e, key := p.Expression(), ""
 		if e.Kind == unstable.KeyValue {
@@ -213,7 +216,8 @@ func keyLines(source string) map[string]int {
 		}
 		for it := e.Key(); it.Next() && len(key) < maxKey; {
 			offset := max(it.Node().Raw.Offset, counted)
-			line, counted = line+strings.Count(source[counted:offset], "\n"), offset
+			line += strings.Count(source[counted:offset], "\n")
+			counted = offset
 			enter(string(it.Node().Data))
 			if e.Kind == unstable.ArrayTable && it.IsLast() {
 				lengths[key]++

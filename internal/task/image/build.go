@@ -23,18 +23,19 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// A buildJob is a Dockerfile for a builder. It names only images that we hand over, so that the builder pulls nothing.
+// A buildJob is a Dockerfile that is ready for an external builder. It names only base images that cavesson hands to the
+// builder itself, so the builder pulls nothing.
 type buildJob struct {
 	label   string
 	text    string
 	bases   []*entry
 	steps   int64
 	timeout time.Duration
-	// probe is a Dockerfile that any working builder builds.
+	// probe is a trivial Dockerfile. If it fails to build, the builder is broken and the task's Dockerfile is not to blame.
 	probe string
 }
 
-// build has another program build a Dockerfile, once.
+// build has an external builder build a Dockerfile, unless the result is cached.
 func (s *Store) build(ctx context.Context, d *dockerfile, want *task.Image) (*Image, error) {
 	j, err := s.plan(ctx, d, want)
 	if err != nil {
@@ -60,7 +61,8 @@ func (s *Store) build(ctx context.Context, d *dockerfile, want *task.Image) (*Im
 	return e.imageOver(nil), nil
 }
 
-// plan gets the images that d names, and renames them after their digests. Lines keep their numbers.
+// plan fetches the images that d names, and replaces their names with tags made from their digests. It keeps the line numbers,
+// so that the builder's errors still point to the right line of the task's Dockerfile.
 func (s *Store) plan(ctx context.Context, d *dockerfile, want *task.Image) (*buildJob, error) {
 	j := &buildJob{label: d.label(want), timeout: cmp.Or(want.BuildTimeout, buildTimeout), probe: "FROM scratch\nLABEL probe=1\n"}
 	lines := strings.Split(d.text, "\n")
@@ -125,9 +127,9 @@ const archiveFile = "image.tar"
 
 func baseTag(id string) string { return "localhost/cavesson-base:" + strings.TrimPrefix(id, "sha256:") }
 
-// archive stores an image as docker save would. A flattened one would not do for a build: it has lost its owners.
+// archive stores an image in the format of docker save. A flattened image cannot be a build's base, as it has lost its owners.
 func (s *Store) archive(ctx context.Context, img *openImage, dir string) (*entry, error) {
-	img.src.label += " as a base for builds" // the same image may be fetched flattened too
+	img.src.label += " as a base for builds" // this tells its progress apart from that of the same image being flattened
 	out, err := os.Create(filepath.Join(dir, archiveFile))
 	if err != nil {
 		return nil, err
@@ -135,7 +137,7 @@ func (s *Store) archive(ctx context.Context, img *openImage, dir string) (*entry
 	defer out.Close()
 	w, total := tar.NewWriter(out), int64(0)
 	add := func(name string, content io.Reader) error {
-		spool, err := os.Create(filepath.Join(dir, "spool")) // a tar needs the size first
+		spool, err := os.Create(filepath.Join(dir, "spool")) // a tar header needs the size before the content
 		if err != nil {
 			return err
 		}

@@ -26,7 +26,7 @@ func storeWithBuildah(t *testing.T) *Store {
 		t.Fatal("this test needs buildah; install that package")
 	}
 	helpers := []string{buildah}
-	for _, name := range []string{"newuidmap", "newgidmap", "rm"} { // for an ordinary user
+	for _, name := range []string{"newuidmap", "newgidmap", "rm"} { // a rootless builder needs these
 		if path, err := exec.LookPath(name); err == nil {
 			helpers = append(helpers, path)
 		}
@@ -82,7 +82,7 @@ func TestFailedBuild(t *testing.T) {
 	}
 	_, err = s.Get(t.Context(), &task.Image{Dockerfile: "FROM debian\nRUN sleep 600", BuildTimeout: time.Millisecond})
 	fails(t, err, "raise build_timeout_sec")
-	same(t, len(stored(s)), 1) // the base
+	same(t, len(stored(s)), 1) // only the base image is cached
 }
 
 func TestDebianUnpacks(t *testing.T) {

@@ -23,12 +23,13 @@ const (
 	statePrefix  = "cavesson-builder-"
 )
 
-// A builder is a program that builds Dockerfiles, in one way.
+// A builder is an external program that builds Dockerfiles, with one choice of options.
 type builder struct {
 	name, program string
-	flags         []string // of its build command
+	flags         []string // extra flags for its build command
 }
 
+// builders are tried in this order.
 var builders = []builder{
 	{"buildah", "buildah", nil},
 	{"buildah (chroot isolation)", "buildah", []string{"--isolation", "chroot"}},
@@ -36,7 +37,7 @@ var builders = []builder{
 	{"docker", "docker", []string{"--force-rm"}},
 }
 
-// errBuilder means that the builder is to blame, and not the Dockerfile.
+// errBuilder marks a failure that is the builder's fault and not the Dockerfile's, so the next builder should be tried.
 var errBuilder = errors.New("does not work here")
 
 // runBuilders builds work/context into work/image.tar with the first builder that works.
@@ -49,11 +50,13 @@ func (s *Store) runBuilders(ctx context.Context, j *buildJob, work string) error
 		if _, err := exec.LookPath(b.program); err != nil {
 			continue
 		}
-		r := &buildRun{builder: b, work: work, private: filepath.Join(work, fmt.Sprint(i)), tag: "localhost/cavesson-build:" + strings.ToLower(rand.Text())}
+		tag := "localhost/cavesson-build:" + strings.ToLower(rand.Text())
+		r := &buildRun{builder: b, work: work, private: filepath.Join(work, fmt.Sprint(i)), tag: tag}
 		err := r.attempt(ctx, s, j)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
-		} else if !errors.Is(err, errBuilder) {
+		}
+		if !errors.Is(err, errBuilder) {
 			return err
 		}
 		failures = append(failures, err.Error())
@@ -64,11 +67,13 @@ func (s *Store) runBuilders(ctx context.Context, j *buildJob, work string) error
 	return unavailable("%s needs a builder:\n%s\nrepair one of them", j.label, strings.Join(failures, "\n"))
 }
 
-// A buildRun is one builder's try. buildah and podman keep all that they store in the folder own.
+// A buildRun is one builder's attempt at a job.
 type buildRun struct {
 	builder
-	work, private, tag string
-	state              string // theirs too; podman refuses a path of over 50 bytes
+	work    string // holds the build context and the result, and is shared by all attempts
+	private string // the home and image storage of buildah or podman
+	state   string // their --runroot, which is under /tmp because podman refuses a path longer than 50 bytes
+	tag     string
 }
 
 func (r *buildRun) attempt(ctx context.Context, s *Store, j *buildJob) error {
@@ -80,7 +85,7 @@ func (r *buildRun) attempt(ctx context.Context, s *Store, j *buildJob) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _, _ = files.RemoveAll(state), release() }()
+	defer func() { _ = errors.Join(files.RemoveAll(state), release()) }()
 	r.state = state
 	defer r.cleanUp(ctx)
 	if err := r.prepare(ctx, j); err != nil {
@@ -98,10 +103,10 @@ func (r *buildRun) attempt(ctx context.Context, s *Store, j *buildJob) error {
 	return r.run(ctx, io.Discard, "save", "-o", filepath.Join(r.work, archiveFile), r.tag)
 }
 
-// prepare hands over the base images, and tries the builder on a Dockerfile that cannot be to blame.
+// prepare loads the base images into the builder, and checks that it works by building the job's probe.
 func (r *buildRun) prepare(ctx context.Context, j *buildJob) error {
 	for i, base := range j.bases {
-		name := fmt.Sprintf("%s-%d.tar", filepath.Base(r.private), i) // buildah would split a path at a colon
+		name := fmt.Sprintf("%s-%d.tar", filepath.Base(r.private), i) // a bare name, since buildah splits a path at a colon
 		if err := os.Link(filepath.Join(base.dir, archiveFile), filepath.Join(r.work, name)); err != nil {
 			return err
 		}
@@ -118,8 +123,11 @@ func (r *buildRun) prepare(ctx context.Context, j *buildJob) error {
 
 func (r *buildRun) build(ctx context.Context, text, dir string, watch io.Writer) error {
 	file := filepath.Join(r.private, "Dockerfile")
-	// The context has been filtered, and an ignore file beside the Dockerfile goes before those in it.
-	if err := errors.Join(os.WriteFile(file, []byte(text), 0o600), os.WriteFile(file+".dockerignore", []byte("# nothing\n"), 0o600)); err != nil {
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		return err
+	}
+	// stageContext has applied the context's .dockerignore. This empty one takes precedence, so that it is not applied again.
+	if err := os.WriteFile(file+".dockerignore", []byte("# nothing\n"), 0o600); err != nil {
 		return err
 	}
 	args := slices.Concat([]string{"build", "-f", file, "-t", r.tag}, r.flags)
@@ -129,7 +137,7 @@ func (r *buildRun) build(ctx context.Context, text, dir string, watch io.Writer)
 	return r.run(ctx, watch, append(args, dir)...)
 }
 
-// cleanUp lets the builder remove its own files: those of a rootless one belong to other ids.
+// cleanUp has the builder delete its own files, since those of a rootless builder belong to user IDs that we cannot act as.
 func (r *buildRun) cleanUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
@@ -140,15 +148,18 @@ func (r *buildRun) cleanUp(ctx context.Context) {
 	}
 }
 
-// run's error holds both ends of the output.
+// run runs the builder with args, and copies its output to watch. An error includes the start and the end of that output.
 func (r *buildRun) run(ctx context.Context, watch io.Writer, args ...string) error {
 	if r.program != "docker" {
 		args = append([]string{"--root", filepath.Join(r.private, "storage"), "--runroot", r.state, "--storage-driver", "vfs"}, args...)
 	}
 	log := text.NewCappedBuffer(maxLog)
 	cmd := exec.CommandContext(ctx, r.program, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout = r.work, r.env(), io.MultiWriter(log, watch)
-	cmd.Stderr, cmd.WaitDelay = cmd.Stdout, 5*time.Second
+	cmd.Dir = r.work
+	cmd.Env = r.env()
+	cmd.Stdout = io.MultiWriter(log, watch)
+	cmd.Stderr = cmd.Stdout
+	cmd.WaitDelay = 5 * time.Second
 	if err := runGroup(cmd); err != nil {
 		return fmt.Errorf("%w:\n%s", err, strings.TrimSpace(log.String()))
 	}

@@ -15,14 +15,14 @@ import (
 type dockerfile struct {
 	text   string
 	escape rune
-	args   []string // those before the first FROM, as NAME=VALUE
+	args   []string // the ARGs before the first FROM, as NAME=VALUE
 	stages []*buildStage
 }
 
 type buildStage struct {
 	from         instruction
 	image, alias string      // image has its variables filled in
-	parent       *buildStage // if image names an earlier stage
+	parent       *buildStage // set if image names an earlier stage
 	steps        []instruction
 }
 
@@ -33,14 +33,14 @@ type instruction struct {
 }
 
 var (
-	// metadataOnly instructions only describe an image.
+	// metadataOnly instructions do not affect a trial. interpreted ones do, and this package can carry them out itself.
 	metadataOnly = []string{"LABEL", "MAINTAINER", "EXPOSE", "CMD", "VOLUME", "STOPSIGNAL", "HEALTHCHECK", "SHELL", "ONBUILD"}
 	interpreted  = []string{"ARG", "ENV", "WORKDIR", "COPY", "USER", "ENTRYPOINT"}
 	verbs        = slices.Concat(metadataOnly, interpreted, []string{"FROM", "RUN", "ADD"})
 	plainFlag    = text.LazyRegexp(`^--(chown=.*|chmod=[0-7]{1,5}|link(=true|=false)?)$`)
 )
 
-// simple reports whether an instruction needs no builder.
+// simple reports whether this package can carry out an instruction without an external builder.
 func (in instruction) simple() bool {
 	return slices.Contains(metadataOnly, in.verb) || slices.Contains(interpreted, in.verb) && len(in.Heredocs) == 0 &&
 		!slices.ContainsFunc(in.Flags, func(flag string) bool { return !plainFlag().MatchString(flag) })
@@ -104,12 +104,15 @@ func (d *dockerfile) addStage(in instruction) (err error) {
 	} else if len(in.words) != 1 {
 		return errors.New("write FROM IMAGE, or FROM IMAGE AS NAME")
 	}
-	if st.image, err = d.expand(in.words[0], d.args); err == nil && st.image == "" {
-		err = fmt.Errorf("%s is empty; give its ARG a default", in.words[0])
+	if st.image, err = d.expand(in.words[0], d.args); err != nil {
+		return err
+	}
+	if st.image == "" {
+		return fmt.Errorf("%s is empty; give its ARG a default", in.words[0])
 	}
 	st.parent = d.stage(st.image)
 	d.stages = append(d.stages, st)
-	return err
+	return nil
 }
 
 func (d *dockerfile) stage(alias string) *buildStage {
@@ -121,13 +124,13 @@ func (d *dockerfile) stage(alias string) *buildStage {
 
 func (d *dockerfile) expand(word string, vars []string) (string, error) {
 	word, _, err := shell.NewLex(d.escape).ProcessWord(word, shell.EnvsFromSlice(vars))
-	if err == nil && len(word) > 128<<10 { // Linux's limit for one variable, and the end of a doubling
+	if err == nil && len(word) > 128<<10 { // this is Linux's limit for one variable, and also stops a value that keeps doubling
 		err = errors.New("a value is longer than 128 KiB")
 	}
 	return word, err
 }
 
-// declareArgs adds an ARG's words to args. One with no default takes that of the ARG before FROM.
+// declareArgs adds the variables that an ARG declares to args. One without a default takes its value from the ARGs before FROM.
 func (d *dockerfile) declareArgs(args, env, words []string) ([]string, error) {
 	for _, word := range words {
 		name, value, ok := strings.Cut(word, "=")

@@ -18,8 +18,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// An openImage image is one whose configuration has been read. That lists its layers' digests, so its own identifies the
-// image, from whatever source and however compressed.
+// An openImage is an image whose configuration has been read. The configuration lists the digests of the uncompressed layers,
+// so its own digest identifies the image, whatever the source and the compression.
 type openImage struct {
 	v1.Image
 	src    source
@@ -27,7 +27,7 @@ type openImage struct {
 	digest string
 }
 
-// flattened returns the image of a name, flattened.
+// flattened returns the named image with all its layers unpacked into one folder. A relative path is resolved against dir.
 func (s *Store) flattened(ctx context.Context, image, dir string) (*Image, error) {
 	src, err := s.locate(image, dir, true)
 	if err != nil {
@@ -40,7 +40,7 @@ func (s *Store) flattened(ctx context.Context, image, dir string) (*Image, error
 	return e.imageOver(nil), nil
 }
 
-// fetch reads a source, and has fill store it unless the cache has the same image in the same form.
+// fetch opens a source, and has fill store it, unless the cache already has that image in the same form ("flat" or "archive").
 func (s *Store) fetch(ctx context.Context, src source, form string, fill func(context.Context, *openImage, string) (*entry, error)) (e *entry, err error) {
 	work, err := files.NewScratchIn(s.path())
 	if err != nil {
@@ -94,25 +94,18 @@ func (img *openImage) entry(bytes int64) *entry {
 }
 
 func (s *Store) flatten(ctx context.Context, img *openImage, dir string) (*entry, error) {
-	t, err := newTree(filepath.Join(dir, rootfs))
-	if err != nil {
-		return nil, err
-	}
-	defer t.close()
-	if err := s.eachLayer(ctx, img, func(r io.Reader) error { return t.apply(ctx, r) }); err != nil {
-		return nil, err
-	}
-	bytes, err := t.finish(t.top)
-	return img.entry(bytes), err
+	size, err := unpackLayers(ctx, filepath.Join(dir, rootfs), func(read func(io.Reader) error) error { return s.eachLayer(ctx, img, read) })
+	return img.entry(size), err
 }
 
-// eachLayer gives read each layer's tar, the lowest first, and then checks it against its digest.
+// eachLayer calls read with each layer's tar, the lowest first, and afterwards checks the tar against its digest.
 func (s *Store) eachLayer(ctx context.Context, img *openImage, read func(io.Reader) error) error {
 	layers, err := img.Layers()
-	ids := img.config.RootFS.DiffIDs
 	if err != nil {
 		return err
-	} else if len(layers) != len(ids) {
+	}
+	ids := img.config.RootFS.DiffIDs
+	if len(layers) != len(ids) {
 		return errors.New("its manifest and its configuration list different layers; it may not be a container image")
 	}
 	p := Progress{Name: img.src.label, Verb: "Unpacking"}
@@ -123,11 +116,12 @@ func (s *Store) eachLayer(ctx context.Context, img *openImage, read func(io.Read
 			p.Total += size
 		}
 	}
-	m, left := s.startMeter(p), limits.bytes
+	m := s.startMeter(p)
 	defer m.finish()
+	left := limits.bytes
 	for i, layer := range layers {
 		var count io.Writer = m
-		if img.src.ref != nil {
+		if img.src.ref != nil { // a pull counts the compressed bytes, since only their total is known
 			count = io.Discard
 			if layer, err = partial.CompressedToLayer(countedLayer{layer, m}); err != nil {
 				return err
@@ -160,7 +154,7 @@ func readChecked(r io.Reader, want v1.Hash, read func(io.Reader) error) error {
 	return nil
 }
 
-// limits bound what all of an image's layers write, with what later ones remove. A sparse file counts in full.
+// limits bound the total that an image's layers write, including files that later layers remove. A sparse file counts in full.
 var limits = struct {
 	bytes   int64
 	entries int
@@ -168,7 +162,7 @@ var limits = struct {
 
 var errTooLarge = errors.New("it passes the limit of 64 GiB or 2,000,000 entries; use a smaller image")
 
-// A limitedReader reader fails once its context has ended, or it has given more than a limit.
+// A limitedReader fails once its context has ended, or once more than *left bytes have been read. Several may share one limit.
 type limitedReader struct {
 	io.Reader
 	ctx  context.Context
@@ -180,17 +174,18 @@ func (g limitedReader) Read(p []byte) (int, error) {
 		return 0, context.Cause(g.ctx)
 	}
 	n, err := g.Reader.Read(p)
-	if *g.left -= int64(n); *g.left < 0 {
+	*g.left -= int64(n)
+	if *g.left < 0 {
 		return 0, errTooLarge
 	}
 	return n, err
 }
 
-// A meter reports one slow step.
+// A meter reports the progress of one slow operation.
 type meter struct {
 	Progress
 	report  func(Progress)
-	emitted int64
+	emitted int64 // the value of Done at the last report
 }
 
 func (s *Store) startMeter(p Progress) *meter {
@@ -211,17 +206,19 @@ func (m *meter) finish() {
 	m.emit()
 }
 
-// Write counts bytes.
+// Write counts the bytes of p, and reports progress once for each MiB.
 func (m *meter) Write(p []byte) (int, error) {
-	if m.Done += int64(len(p)); m.Done-m.emitted >= 1<<20 {
+	m.Done += int64(len(p))
+	if m.Done-m.emitted >= 1<<20 {
 		m.emit()
 	}
 	return len(p), nil
 }
 
-// stepLine starts an instruction in the log of buildah, podman, Docker and BuildKit.
+// stepLine matches the line that starts an instruction in the log of buildah, podman, Docker or BuildKit.
 var stepLine = text.LazyRegexp(`(?m)^(\[\d+/\d+\] )?(STEP|Step) \d+/|^#\d+ \[[^\]]*\d+/\d+\]`)
 
+// A stepCounter is a writer for a build's log, and reports each instruction that starts.
 type stepCounter struct{ *meter }
 
 func (c stepCounter) Write(p []byte) (int, error) {
@@ -232,12 +229,12 @@ func (c stepCounter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Progress tells of a slow step. The last one for a Name and Verb has Finished, also after a failure.
+// Progress describes a slow operation. The last report for each Name and Verb has Finished set, even after a failure.
 type Progress struct {
-	Name string // the image, in words that others wrote
+	Name string // the image's name, which comes from a task and must be escaped before printing
 	Verb string // such as "Pulling", "Unpacking" or "Building"
-	// Done and Total count bytes, or a build's instructions. Total is 0 if it is not known.
+	// Done and Total count bytes, or a build's instructions if Steps is true. Total is 0 if it is not known.
 	Done, Total int64
-	Steps       bool // the counts are instructions
+	Steps       bool
 	Finished    bool
 }

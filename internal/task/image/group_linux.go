@@ -6,9 +6,10 @@ import (
 	"syscall"
 )
 
-// runGroup runs a command that ends with its context, with its process group, or with this process.
+// runGroup runs a command in its own process group, which is stopped when the command's context ends. The command is also
+// stopped if this process dies.
 func runGroup(cmd *exec.Cmd) error {
-	runtime.LockOSThread() // Pdeathsig follows the thread
+	runtime.LockOSThread() // Pdeathsig fires when the starting thread ends, so that thread must be kept
 	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }

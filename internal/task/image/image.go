@@ -1,5 +1,7 @@
-// Package image turns the container image that a task asks for into folders for a fence's overlay. Images are not
-// trusted: nothing in one can reach outside its folder. Each is fetched once, and kept by its digest.
+// Package image turns the container image that a task asks for into folders for a fence's overlay. Start reading at [Store.Get].
+// An image comes from a registry, a local file or a Dockerfile. Simple Dockerfiles are interpreted here (interpret.go), and the
+// others go to buildah, podman or docker (build.go). Each image is fetched once and cached by its digest. Images are not
+// trusted: nothing in one can reach outside its folder.
 package image
 
 import (
@@ -13,7 +15,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// ErrUnavailable matches the errors that mean that this machine cannot get or run an image.
+// ErrUnavailable matches every error that means that this machine cannot get or run an image.
 var ErrUnavailable = errors.New("the image is not available here")
 
 const (
@@ -29,19 +31,19 @@ func unavailable(format string, args ...any) error {
 	return unavailableError{fmt.Errorf("%w; %s", fmt.Errorf(format, args...), unavailableAdvice)}
 }
 
-// An Image is ready to be mounted. Its folders stay until its Store is closed, and must not be written.
+// An Image is ready to be mounted. Its folders are read-only, and exist until its Store is closed.
 type Image struct {
 	// Digest identifies all of the content and the configuration.
 	Digest string
 	// Layers are host folders, the topmost first. They hold no whiteouts.
 	Layers []string
 	Env    []string
-	// Workdir is absolute, and exists. User is as the image spells it, and empty for root.
+	// Workdir is an absolute path that exists in the image. User is spelled as in the image's configuration, and is empty for root.
 	Workdir, User string
-	// Entrypoint is what Docker would start the container's command with.
+	// Entrypoint is the prefix that Docker would put before the container's command.
 	Entrypoint []string
 
-	hasOnBuild bool // it has ONBUILD instructions, which only a builder can follow
+	hasOnBuild bool // the image has ONBUILD instructions, which only an external builder can run
 }
 
 // Get returns a task's image, which it fetches or builds unless it is cached.
@@ -60,16 +62,15 @@ func (s *Store) Get(ctx context.Context, want *task.Image) (img *Image, err erro
 	return img, err
 }
 
-// addWorkdir settles the working folder, and puts there the files of a task that has no Dockerfile.
+// addWorkdir sets the image's working folder and makes sure that it exists. If the task has no Dockerfile, its files go there.
 func (s *Store) addWorkdir(ctx context.Context, img *Image, want *task.Image) (*Image, error) {
 	img.Workdir = path.Join("/", cmp.Or(want.Workdir, img.Workdir))
 	img.Digest = digest.Of(img.Digest, img.Workdir)
-	files := want.Dockerfile == "" && len(want.Manifest) > 0
-	if info, err := img.Stat(img.Workdir); err == nil && info.IsDir() && !files {
-		return img, nil
-	}
-	if !files {
-		want = &task.Image{}
+	if want.Dockerfile != "" || len(want.Manifest) == 0 {
+		if info, err := img.Stat(img.Workdir); err == nil && info.IsDir() {
+			return img, nil
+		}
+		want = &task.Image{} // there are no files to copy, so the new layer holds only the folder
 	}
 	return s.extend(ctx, img, "files in "+img.Workdir, digest.Of("files", want.Manifest.Digest()), func(l *layer) error {
 		return l.copyTaskFiles(want, img.Workdir)

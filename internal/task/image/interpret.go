@@ -23,6 +23,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
+// fromDockerfile interprets a Dockerfile that has one stage and only simple instructions, and gives any other to a builder.
 func (s *Store) fromDockerfile(ctx context.Context, want *task.Image) (*Image, error) {
 	d, err := parseDockerfile(want.Dockerfile)
 	if err != nil {
@@ -53,7 +54,7 @@ func (d *dockerfile) label(want *task.Image) string {
 	return "the Dockerfile of " + filepath.Base(want.Base)
 }
 
-// interpret carries out simple instructions.
+// interpret carries out simple instructions on the layer l.
 func (d *dockerfile) interpret(l *layer, want *task.Image, steps []instruction) (err error) {
 	if err := stageContext(want, l.work); err != nil {
 		return err
@@ -86,7 +87,7 @@ func (d *dockerfile) interpretStep(l *layer, in instruction, vars []string) (err
 	}
 	switch in.verb {
 	case "ENV":
-		for pair := range slices.Chunk(words, 3) { // the third is the separator
+		for pair := range slices.Chunk(words, 3) { // the parser gives a name, a value and a separator for each variable
 			l.Env = setEnv(l.Env, pair[0], pair[1])
 		}
 	case "USER":
@@ -109,24 +110,17 @@ func (d *dockerfile) interpretStep(l *layer, in instruction, vars []string) (err
 func chmodFlag(flags []string) *fs.FileMode {
 	for _, flag := range flags {
 		if digits, ok := strings.CutPrefix(flag, "--chmod="); ok {
-			mode, _ := strconv.ParseUint(digits, 8, 32) // plainFlag has checked it
+			mode, _ := strconv.ParseUint(digits, 8, 32) // plainFlag has already checked the digits
 			return new(fs.FileMode(mode).Perm())
 		}
 	}
 	return nil
 }
 
-// stage makes a checked copy of a task's files, which are the only ones that a layer may take.
-func stage(want *task.Image, dir string) error {
-	if err := os.Mkdir(dir, 0o755); err != nil || len(want.Manifest) == 0 {
-		return err
-	}
-	return workspace.Copy(want.Files, dir, want.Manifest)
-}
-
-// stageContext is stage without what the context's ignore file excludes.
+// stageContext copies the task's files into dir, and removes those that its .dockerignore excludes. A build may read only this
+// copy, which has been checked against the task's manifest.
 func stageContext(want *task.Image, dir string) error {
-	if err := stage(want, dir); err != nil {
+	if err := want.StageFiles(dir); err != nil {
 		return err
 	}
 	ignore, err := readIgnore(dir)
@@ -134,13 +128,16 @@ func stageContext(want *task.Image, dir string) error {
 		return fmt.Errorf("its .dockerignore: %w", err)
 	}
 	for _, e := range slices.Backward(want.Manifest) {
-		if excluded, err := ignore.MatchesOrParentMatches(string(e.Path)); err != nil {
+		excluded, err := ignore.MatchesOrParentMatches(string(e.Path))
+		if err != nil {
 			return fmt.Errorf("its .dockerignore: %w", err)
-		} else if excluded {
-			// A folder stays if an exception kept something in it.
-			if err := os.Remove(filepath.Join(dir, string(e.Path))); err != nil && e.Kind != workspace.Dir {
-				return err
-			}
+		}
+		if !excluded {
+			continue
+		}
+		// Removing a folder fails, as it should, if an exception such as !dir/file has kept something in it.
+		if err := os.Remove(filepath.Join(dir, string(e.Path))); err != nil && e.Kind != workspace.Dir {
+			return err
 		}
 	}
 	return nil
@@ -152,11 +149,11 @@ func readIgnore(dir string) (*patternmatcher.PatternMatcher, error) {
 		if err != nil {
 			continue
 		}
-		text, err := text.ReadFile(found.hostPath(), 1<<20)
+		data, err := text.ReadFile(found.hostPath(), 1<<20)
 		if err != nil {
 			return nil, err
 		}
-		patterns, err := ignorefile.ReadAll(bytes.NewReader(text))
+		patterns, err := ignorefile.ReadAll(bytes.NewReader(data))
 		if err != nil {
 			return nil, err
 		}
@@ -167,8 +164,8 @@ func readIgnore(dir string) (*patternmatcher.PatternMatcher, error) {
 
 const bareWorkdir = "/app"
 
-// Bare returns what a task adds to its image, without the image: one layer, with what COPY or the task's files put
-// there, and the variables that ENV set. ignored has the instructions that would have had an effect, but for FROM.
+// Bare returns what a task adds to its base image, without fetching that image: one layer with the task's files or the result of
+// its COPY instructions, and the variables that ENV sets. ignored lists the instructions, other than FROM, whose effect is lost.
 func (s *Store) Bare(ctx context.Context, want *task.Image) (img *Image, ignored []string, err error) {
 	var d *dockerfile
 	var steps []instruction
@@ -201,7 +198,8 @@ func (s *Store) Bare(ctx context.Context, want *task.Image) (img *Image, ignored
 	return img, ignored, err
 }
 
-// bareSteps divides the instructions. Only the last stage counts, with those that it starts from.
+// bareSteps divides the instructions into those that Bare carries out and those that it ignores. Only the last stage, and the
+// stages that it is built on, are carried out.
 func (d *dockerfile) bareSteps() (steps []instruction, ignored []string) {
 	counts := map[*buildStage]bool{}
 	for st := d.stages[len(d.stages)-1]; st != nil; st = st.parent {

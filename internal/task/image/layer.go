@@ -17,16 +17,16 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// A layer is a folder that is being filled, on top of an image. Its Image has that folder first.
+// A layer is a new folder that is being filled on top of an image. That folder is Layers[0].
 type layer struct {
 	*Image
 	ctx   context.Context
-	work  string
+	work  string // where the task's files are staged
 	bytes int64
-	modes map[string]fs.FileMode // of its folders, which stay writable until it is done
+	modes map[string]fs.FileMode // the final modes of its folders, which stay writable until it is complete
 }
 
-// extend returns base with one more layer, whose content is settled by base and key.
+// extend returns base with one more layer, which fill creates unless it is cached. base and key together must determine its content.
 func (s *Store) extend(ctx context.Context, base *Image, name, key string, fill func(*layer) error) (*Image, error) {
 	key = digest.Of(base.Digest, key)
 	e, err := s.byContent(ctx, key, func(dir string) (*entry, error) {
@@ -42,7 +42,8 @@ func (s *Store) extend(ctx context.Context, base *Image, name, key string, fill 
 				return nil, err
 			}
 		}
-		return &entry{About: cache.About{Name: name, Bytes: l.bytes}, Digest: key, Env: l.Env, Workdir: l.Workdir, User: l.User, Entrypoint: l.Entrypoint}, nil
+		return &entry{About: cache.About{Name: name, Bytes: l.bytes}, Digest: key,
+			Env: l.Env, Workdir: l.Workdir, User: l.User, Entrypoint: l.Entrypoint}, nil
 	})
 	if err != nil {
 		return nil, err
@@ -50,16 +51,16 @@ func (s *Store) extend(ctx context.Context, base *Image, name, key string, fill 
 	return e.imageOver(base.Layers), nil
 }
 
-// copyTaskFiles puts all of a task's files into a folder.
+// copyTaskFiles copies all of a task's files into the folder dest.
 func (l *layer) copyTaskFiles(want *task.Image, dest string) error {
-	if err := stage(want, l.work); err != nil {
+	if err := want.StageFiles(l.work); err != nil {
 		return err
 	}
 	return l.copyFolder(l.work, dest, 0o755, nil)
 }
 
-// mkdirAll makes a folder where the image's links lead. In an overlay the topmost folder's mode shows, so those that
-// exist below keep theirs.
+// mkdirAll creates a folder in the layer, following the image's links. A folder that exists in a lower layer is created with the
+// same mode, because an overlay shows the mode of the topmost one.
 func (l *layer) mkdirAll(name string, mode fs.FileMode) (location, error) {
 	p, err := find(l.Layers, name)
 	switch {
@@ -83,7 +84,7 @@ func (l *layer) mkdirAll(name string, mode fs.FileMode) (location, error) {
 	return find(l.Layers, p.path)
 }
 
-// copyFolder merges what is in the host's folder from into dest. chmod, if set, replaces every mode.
+// copyFolder merges the content of the host folder from into dest. If chmod is not nil, it replaces every mode.
 func (l *layer) copyFolder(from, dest string, mode fs.FileMode, chmod *fs.FileMode) error {
 	dir, err := l.mkdirAll(dest, mode)
 	if err != nil {
@@ -98,7 +99,8 @@ func (l *layer) copyFolder(from, dest string, mode fs.FileMode, chmod *fs.FileMo
 		if err != nil {
 			return err
 		}
-		if from := filepath.Join(from, child.Name()); info.IsDir() {
+		from := filepath.Join(from, child.Name())
+		if info.IsDir() {
 			err = l.copyFolder(from, path.Join(dir.path, child.Name()), modeOf(info, chmod), chmod)
 		} else {
 			err = l.copyFile(from, info, dir, child.Name(), chmod)
@@ -117,15 +119,17 @@ func modeOf(info fs.FileInfo, chmod *fs.FileMode) fs.FileMode {
 	return info.Mode()
 }
 
-// copyFile copies a file or a link into dir, which mkdirAll returned. It replaces a link that is there.
+// copyFile copies a file or a link into dir, which must come from mkdirAll. A link at the destination is replaced, not followed.
 func (l *layer) copyFile(from string, info fs.FileInfo, dir location, name string, chmod *fs.FileMode) error {
 	to, err := dir.child(name)
 	if err = errors.Join(err, l.ctx.Err()); err != nil {
 		return err
-	} else if to.isDir() {
+	}
+	if to.isDir() {
 		return fmt.Errorf("%s is a folder in the image, and cannot become a file", to.path)
 	}
-	if l.bytes += info.Size(); l.bytes > limits.bytes {
+	l.bytes += info.Size()
+	if l.bytes > limits.bytes {
 		return errTooLarge
 	}
 	host := filepath.Join(l.Layers[0], to.path)
@@ -149,11 +153,11 @@ func (l *layer) copyFile(from string, info fs.FileInfo, dir location, name strin
 	return os.Chtimes(host, info.ModTime(), info.ModTime())
 }
 
-// systemFolders are taken to exist in a layer that has no base, so that `COPY tool /usr/local/bin` means what it would with one.
+// systemFolders are assumed to exist in a layer without a base image, so that `COPY tool /usr/local/bin` still copies into a folder.
 var systemFolders = strings.Fields("/bin /etc /home /lib /media /mnt /opt /root /sbin /srv /tmp /usr /usr/bin /usr/lib /usr/local " +
 	"/usr/local/bin /usr/local/lib /usr/local/sbin /usr/local/share /usr/local/src /usr/sbin /usr/share /usr/src /var /var/lib /var/log /var/tmp")
 
-// copy does a COPY from the staged context. A source that is a link is followed, within the context.
+// copy carries out a COPY from the staged build context. A source that is a link is followed, but never out of the context.
 func (l *layer) copy(patterns []string, dest string, chmod *fs.FileMode) error {
 	var names []string
 	for _, pattern := range patterns {
@@ -201,7 +205,8 @@ func (l *layer) copyTo(from location, dest string, chmod *fs.FileMode) error {
 	return l.copyFile(from.hostPath(), from.info, dir, path.Base(dest), chmod)
 }
 
-// glob returns a name with no wildcard as it is. As in BuildKit, a pattern may match nothing.
+// glob expands a COPY source in the build context. A name without wildcards is returned even if it is missing. As in BuildKit, a
+// pattern may match nothing.
 func glob(context, pattern string) ([]string, error) {
 	names := []string{"/"}
 	for part := range strings.SplitSeq(path.Join("/", pattern), "/") {

@@ -13,46 +13,13 @@ import (
 	"syscall"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-const maxLinks = 40 // as in Linux
-
-// resolve walks name from top as if that were the root: ".." stops there, and an absolute link starts there. step
-// returns a folder's child, and its target if it is a link.
-func resolve[N any](top N, name string, step func(dir N, name string) (child N, link string, err error)) (N, error) {
-	stack, links := []N{top}, 0
-	for name != "" {
-		var part string
-		part, name, _ = strings.Cut(name, "/")
-		switch part {
-		case "", ".":
-			continue
-		case "..":
-			stack = stack[:max(1, len(stack)-1)]
-			continue
-		}
-		child, link, err := step(stack[len(stack)-1], part)
-		if err != nil {
-			return top, err
-		} else if link == "" {
-			stack = append(stack, child)
-			continue
-		}
-		if links++; links > maxLinks {
-			return top, syscall.ELOOP
-		}
-		name = link + "/" + name
-		if path.IsAbs(link) {
-			stack = stack[:1]
-		}
-	}
-	return stack[len(stack)-1], nil
-}
-
-// A location is a path in the merged view of some layers. No link leads to it.
+// A location is a path, with all links resolved, in the merged view that an overlay gives of some layers.
 type location struct {
 	path string
-	// layers have something there that shows: the first of them, and those below whose folders merge with its folder.
+	// layers are those that contribute to the path: the topmost that has it and, for a folder, the lower ones that merge into it.
 	layers []string
 	info   fs.FileInfo // nil if nothing is there
 }
@@ -60,7 +27,7 @@ type location struct {
 func (p location) isDir() bool      { return p.info != nil && p.info.IsDir() }
 func (p location) hostPath() string { return filepath.Join(p.layers[0], p.path) }
 
-// child does not follow a link.
+// child returns the entry name in the folder p. If that is a link, it is not followed.
 func (p location) child(name string) (location, error) {
 	c := location{path: path.Join(p.path, name)}
 	if p.info != nil && !p.isDir() {
@@ -70,7 +37,8 @@ func (p location) child(name string) (location, error) {
 		info, err := os.Lstat(filepath.Join(layer, c.path))
 		if os.IsNotExist(err) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return c, err
 		}
 		if c.info == nil || info.IsDir() {
@@ -86,13 +54,13 @@ func (p location) child(name string) (location, error) {
 	return c, nil
 }
 
-// find follows every link. It also finds where something that is missing would be.
+// find resolves name in the merged view of layers. If nothing is there, it still returns where the entry would be, with a nil info.
 func find(layers []string, name string) (location, error) {
 	top := location{path: "/", layers: layers}
 	if len(layers) > 0 {
 		top.info, _ = os.Lstat(layers[0])
 	}
-	found, err := resolve(top, name, func(dir location, name string) (location, string, error) {
+	found, _, err := workspace.Resolve(top, name, func(dir location, name string) (location, string, error) {
 		c, err := dir.child(name)
 		if err != nil || c.info == nil || c.info.Mode()&fs.ModeSymlink == 0 {
 			return c, "", err
@@ -106,6 +74,7 @@ func find(layers []string, name string) (location, error) {
 	return found, nil
 }
 
+// findExisting is like find, but fails if nothing is at the path.
 func findExisting(layers []string, name string) (location, error) {
 	found, err := find(layers, name)
 	if err == nil && found.info == nil {
@@ -130,8 +99,8 @@ type Account struct {
 	Home     string
 }
 
-// Account looks up USER or USER:GROUP, each a name or a number. "" is the image's own user. As in Docker, a number
-// need not be listed: it then has group 0 and the home "/", and is its own name.
+// Account looks up USER or USER:GROUP, each a name or a number. "" means the image's own user. As in Docker, a number does
+// not have to be in /etc/passwd. Such a user has the number as its name, group 0, and the home "/".
 func (i *Image) Account(user string) (Account, error) {
 	user, group, _ := strings.Cut(cmp.Or(user, i.User), ":")
 	user = cmp.Or(user, "0")
@@ -152,7 +121,8 @@ func (i *Image) Account(user string) (Account, error) {
 	return a, err
 }
 
-// lookupID returns the line of a passwd or group file for a name or a number, and its id. A number and root need no line.
+// lookupID finds a name or a number in a passwd or group file, and returns the columns of its line and its ID. A number and
+// "root" are accepted without a line, and row is then nil. Lines with fewer than fields columns are ignored.
 func (i *Image) lookupID(file, name string, fields int) (row []string, id int, err error) {
 	var data []byte
 	found, err := findExisting(i.Layers, file)

@@ -27,18 +27,18 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 )
 
-// A source is where an image comes from: a registry, or else a layout or an archive.
+// A source is where an image comes from: a registry, an OCI layout folder, or an archive from docker save.
 type source struct {
-	label  string // as it was written
-	ref    name.Reference
-	path   string
+	label  string         // the source as the user wrote it
+	ref    name.Reference // set for a registry
+	path   string         // set for a layout or an archive
 	layout bool
-	tag    string
-	// key stays the same for as long as the source need not be read again.
-	key string
+	tag    string // chooses among the images of a layout or an archive
+	key    string // the cache key, which changes when the source must be read again
 }
 
-// locate finds the source of an image's name. A path counts from base.
+// locate returns the source for an image's name, after applying Replace. A relative path is resolved against base. The
+// replacement "*" applies only if wildcard is true.
 func (s *Store) locate(image, base string, wildcard bool) (source, error) {
 	names := slices.Sorted(maps.Keys(s.Replace))
 	if i := slices.IndexFunc(names, func(n string) bool { return sameName(n, image) }); i >= 0 {
@@ -52,7 +52,7 @@ func (s *Store) locate(image, base string, wildcard bool) (source, error) {
 	return parseSource(image, base)
 }
 
-// Unused returns the names in Replace that no image so far has had.
+// Unused returns the keys of Replace that have not matched any image so far.
 func (s *Store) Unused() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Replace)), func(n string) bool { _, used := s.used.Load(n); return used })
 }
@@ -63,6 +63,7 @@ func sameName(a, b string) bool {
 	return a == b || errA == nil && errB == nil && x.Name() == y.Name()
 }
 
+// parseSource parses a registry reference, oci:FOLDER[:TAG], docker-archive:FILE[:TAG], or a plain path.
 func parseSource(text, base string) (source, error) {
 	at := func(path string) string {
 		if !filepath.IsAbs(path) {
@@ -88,18 +89,21 @@ func parseSource(text, base string) (source, error) {
 		src.path = at(rest)
 	}
 	info, err := os.Stat(src.path)
-	if src.layout = err == nil && info.IsDir(); src.layout {
+	src.layout = err == nil && info.IsDir()
+	if src.layout {
 		info, err = os.Stat(filepath.Join(src.path, "index.json"))
 	}
 	if err != nil {
 		return source{}, unavailable("image %s: %w", text, err)
-	} else if !info.Mode().IsRegular() {
+	}
+	if !info.Mode().IsRegular() {
 		return source{}, fmt.Errorf("image %s is not a regular file; name an OCI layout or the output of docker save", text)
 	}
 	src.key = fmt.Sprintf("file %q %q %d %d", src.path, src.tag, info.Size(), info.ModTime().UnixNano())
 	return src, nil
 }
 
+// isPath reports whether text, which has no prefix, means the local file or layout at path and not a registry reference.
 func isPath(text, path string) bool {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 		return true
@@ -121,9 +125,11 @@ func openRegistry(ctx context.Context, src source) (v1.Image, error) {
 	if err == nil {
 		_, err = img.RawConfigFile()
 	}
-	if refusal, ok := errors.AsType[*transport.Error](err); ok && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden) {
+	refusal, answered := errors.AsType[*transport.Error](err)
+	if answered && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden) {
 		return nil, unavailable("the registry refuses it: %w; check the name, and log in with docker login if it is private", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, unavailable("cannot pull it: %w", err)
 	}
 	manifest, err := img.Manifest()
@@ -138,7 +144,7 @@ func openRegistry(ctx context.Context, src source) (v1.Image, error) {
 	return img, nil
 }
 
-// A countedLayer is a registry's layer whose bytes are counted as they arrive.
+// A countedLayer is a layer in a registry whose compressed bytes are counted as they are downloaded.
 type countedLayer struct {
 	partial.CompressedLayer
 	count io.Writer
@@ -166,29 +172,34 @@ func (d downloadBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-const maxNesting = 4
-
+// openLayout finds the source's image in an OCI layout, descending through nested indexes.
 func openLayout(src source) (v1.Image, error) {
+	const maxNesting = 4
 	index, err := layout.ImageIndexFromPath(src.path)
-	for tag, depth := src.tag, 0; err == nil && depth < maxNesting; tag, depth = "", depth+1 {
-		var found v1.Descriptor
-		if found, err = chooseManifest(index, tag); err != nil {
-			break
+	if err != nil {
+		return nil, err
+	}
+	tag := src.tag
+	for range maxNesting {
+		found, err := chooseManifest(index, tag)
+		if err != nil {
+			return nil, err
 		}
 		if !found.MediaType.IsIndex() {
 			return checkedImage(index, found.Digest)
 		}
-		if index, err = index.ImageIndex(found.Digest); err == nil {
-			err = verify(index.RawManifest, found.Digest)
+		if index, err = index.ImageIndex(found.Digest); err != nil {
+			return nil, err
 		}
+		if err := verify(index.RawManifest, found.Digest); err != nil {
+			return nil, err
+		}
+		tag = "" // only the top index has tags
 	}
-	if err == nil {
-		err = errors.New("its indexes nest too deeply")
-	}
-	return nil, err
+	return nil, errors.New("its indexes nest too deeply")
 }
 
-// chooseManifest returns an index's one entry for a tag and this machine.
+// chooseManifest returns the single entry of an index that matches tag and this machine's platform. An empty tag matches all.
 func chooseManifest(index v1.ImageIndex, tag string) (v1.Descriptor, error) {
 	list, err := index.IndexManifest()
 	if err != nil {
@@ -217,6 +228,7 @@ func chooseManifest(index v1.ImageIndex, tag string) (v1.Descriptor, error) {
 	return fit[0], nil
 }
 
+// checkedImage returns an image of a layout, after checking its manifest and configuration against their digests.
 func checkedImage(index v1.ImageIndex, id v1.Hash) (v1.Image, error) {
 	img, err := index.Image(id)
 	if err != nil {
@@ -244,7 +256,8 @@ func errDamaged(part v1.Hash) error {
 	return fmt.Errorf("its part %s does not match that digest; copy or push the image again", part)
 }
 
-// openArchive reads the output of docker save. Each layer is sought from the start, so a gzipped one goes to work first.
+// openArchive opens the output of docker save. A gzipped archive is first unpacked into the folder work, because each layer is
+// searched for from the start of the file.
 func openArchive(ctx context.Context, src source, work string) (v1.Image, error) {
 	var tag *name.Tag
 	if src.tag != "" {

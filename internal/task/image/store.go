@@ -18,18 +18,18 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// cacheFormat is part of every key. It changes when the same image would give other folders.
+// cacheFormat is part of every cache key. Change it whenever the same image would be unpacked into different folders.
 const cacheFormat = "1"
 
 const rootfs = "rootfs"
 
-// A Store gets images and keeps them. It is safe for concurrent use, also by several processes.
+// A Store fetches, builds and caches images. It is safe for concurrent use, and several processes may share its folder.
 type Store struct {
 	// Dir is the cache's root.
 	Dir string
-	// Replace maps an image's name, in any spelling, to another source. "*" stands for every name that it lacks.
+	// Replace maps an image's name, in any equivalent spelling, to another source. The key "*" matches every other base image.
 	Replace map[string]string
-	// Progress, if set, may be called from several goroutines.
+	// Progress, if set, is told about slow operations. It may be called from several goroutines.
 	Progress func(Progress)
 
 	mu   sync.Mutex
@@ -37,7 +37,7 @@ type Store struct {
 	used sync.Map // the keys of Replace that were asked for
 }
 
-// An entry is a folder of the cache, which appears whole or not at all.
+// An entry is one folder of the cache, with the metadata stored in it. It is created atomically.
 type entry struct {
 	cache.About
 	Digest     string   `json:"digest"`
@@ -51,13 +51,13 @@ type entry struct {
 	release func() error
 }
 
-// imageOver returns the image that has e's folder above those of another.
+// imageOver returns the image that consists of e's folder on top of the layers below.
 func (e *entry) imageOver(below []string) *Image {
 	return &Image{Digest: e.Digest, Layers: append([]string{filepath.Join(e.dir, rootfs)}, below...), Env: slices.Clone(e.Env),
 		Workdir: e.Workdir, User: e.User, Entrypoint: slices.Clone(e.Entrypoint), hasOnBuild: e.Triggers}
 }
 
-// Close lets a prune remove the images that s has returned.
+// Close releases the images that s has returned, so that `cavesson cache prune` may remove them.
 func (s *Store) Close() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -78,7 +78,8 @@ func (s *Store) path(parts ...string) string {
 	return filepath.Join(append([]string{dir, cache.Images}, parts...)...)
 }
 
-// byName returns the entry that key led to before. Otherwise one caller runs find, while the others wait for it.
+// byName returns the entry that key, such as a registry reference, resolved to before. If there is none, one caller runs find
+// and records the result, while other callers wait for it.
 func (s *Store) byName(ctx context.Context, key string, find func() (*entry, error)) (*entry, error) {
 	file := s.path(cache.Names, fileName(key))
 	recall := func() *entry {
@@ -91,11 +92,11 @@ func (s *Store) byName(ctx context.Context, key string, find func() (*entry, err
 	if e := recall(); e != nil {
 		return e, nil
 	}
-	done, err := s.lock(ctx, file)
+	unlock, err := s.lock(ctx, file)
 	if err != nil {
 		return nil, err
 	}
-	defer done()
+	defer unlock()
 	if e := recall(); e != nil {
 		return e, nil
 	}
@@ -106,18 +107,18 @@ func (s *Store) byName(ctx context.Context, key string, find func() (*entry, err
 	return e, os.WriteFile(file, []byte(filepath.Base(e.dir)), 0o600)
 }
 
-// byContent returns the entry for the content that key identifies. If there is none, fill makes it in an empty folder.
+// byContent returns the entry for the content that key identifies. If it is not cached, fill creates it in an empty folder.
 func (s *Store) byContent(ctx context.Context, key string, fill func(dir string) (*entry, error)) (*entry, error) {
 	id := fileName(key)
 	if e, err := s.acquire(ctx, id); err == nil {
 		return e, nil
 	}
-	done, err := s.lock(ctx, s.path(cache.Names, id))
+	unlock, err := s.lock(ctx, s.path(cache.Names, id))
 	if err != nil {
 		return nil, err
 	}
-	defer done()
-	for range 3 { // a prune can come between the making and the use
+	defer unlock()
+	for range 3 { // a prune can remove the entry between create and acquire
 		if e, err := s.acquire(ctx, id); !errors.Is(err, fs.ErrNotExist) {
 			return e, err
 		}
@@ -128,13 +129,14 @@ func (s *Store) byContent(ctx context.Context, key string, fill func(dir string)
 	return s.acquire(ctx, id)
 }
 
-func (s *Store) lock(ctx context.Context, file string) (done func(), err error) {
+func (s *Store) lock(ctx context.Context, file string) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the cache of images: %w; set CAVESSON_CACHE_DIR to a writable folder", err)
 	}
 	return files.WaitForLock(ctx, file+".lock")
 }
 
+// create has fill build an entry in a scratch folder, and then renames that into the cache, replacing any damaged one.
 func (s *Store) create(id string, fill func(dir string) (*entry, error)) error {
 	work, err := files.NewScratchIn(s.path())
 	if err != nil {
@@ -166,7 +168,7 @@ func (s *Store) create(id string, fill func(dir string) (*entry, error)) error {
 	return os.Rename(dir, s.path(id))
 }
 
-// acquire holds an entry until Close. The error is fs.ErrNotExist if it is missing or damaged.
+// acquire returns a cached entry, and protects it from pruning until Close. The error is fs.ErrNotExist if it is missing or damaged.
 func (s *Store) acquire(ctx context.Context, id string) (*entry, error) {
 	s.mu.Lock()
 	e := s.held[id]
@@ -180,7 +182,8 @@ func (s *Store) acquire(ctx context.Context, id string) (*entry, error) {
 	}
 	e = &entry{dir: s.path(id), release: release}
 	about, err := os.ReadFile(filepath.Join(e.dir, cache.AboutFile))
-	if _, gone := os.Stat(filepath.Join(e.dir, rootfs)); err != nil || gone != nil || json.Unmarshal(about, e) != nil {
+	_, statErr := os.Stat(filepath.Join(e.dir, rootfs))
+	if err != nil || statErr != nil || json.Unmarshal(about, e) != nil {
 		return nil, errors.Join(fs.ErrNotExist, release())
 	}
 	s.mu.Lock()

@@ -12,9 +12,10 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/cache"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// LayerDigest identifies one of an image's Layers, on any machine.
+// LayerDigest returns an identity for one of an image's Layers that is the same on every machine.
 func LayerDigest(layer string) (string, error) {
 	var e entry
 	dir := filepath.Dir(layer)
@@ -27,7 +28,7 @@ func LayerDigest(layer string) (string, error) {
 
 // WriteLayer writes one of an image's Layers as a tar, for another machine's [Store.Layer].
 func WriteLayer(w io.Writer, layer string) error {
-	archive, firstNames := tar.NewWriter(w), map[uint64]string{}
+	archive, firstNames := tar.NewWriter(w), map[workspace.Inode]string{}
 	err := filepath.WalkDir(layer, func(path string, d fs.DirEntry, err error) error {
 		if err != nil || path == layer {
 			return err
@@ -36,16 +37,19 @@ func WriteLayer(w io.Writer, layer string) error {
 		if err != nil {
 			return err
 		}
-		target, _ := os.Readlink(path) // most are no links
+		target, _ := os.Readlink(path) // target is empty for anything but a link
 		h, err := tar.FileInfoHeader(info, target)
 		if err != nil {
 			return err
 		}
-		h.Name, h.Uid, h.Gid, h.Uname, h.Gname, h.Format = path[len(layer)+1:], 0, 0, "", "", tar.FormatPAX
-		if id, shared := sharedInode(info); shared && firstNames[id] != "" {
-			h.Typeflag, h.Linkname, h.Size = tar.TypeLink, firstNames[id], 0
-		} else if shared {
-			firstNames[id] = h.Name
+		h.Name, h.Format = path[len(layer)+1:], tar.FormatPAX
+		h.Uid, h.Gid, h.Uname, h.Gname = 0, 0, "", ""
+		if id, shared := workspace.SharedInode(info); shared && info.Mode().IsRegular() {
+			if firstNames[id] == "" {
+				firstNames[id] = h.Name
+			} else {
+				h.Typeflag, h.Linkname, h.Size = tar.TypeLink, firstNames[id], 0
+			}
 		}
 		if err := archive.WriteHeader(h); err != nil || h.Size == 0 {
 			return err
@@ -60,19 +64,12 @@ func WriteLayer(w io.Writer, layer string) error {
 	return errors.Join(err, archive.Close())
 }
 
-// Layer returns the folder of another machine's layer. Unless that is cached, fetch must pass its tar to read.
+// Layer returns the local folder for another machine's layer with this LayerDigest. Unless the layer is cached, it calls fetch,
+// which must pass the layer's tar to read.
 func (s *Store) Layer(ctx context.Context, id string, fetch func(read func(io.Reader) error) error) (string, error) {
 	e, err := s.byContent(ctx, "copy "+id, func(dir string) (*entry, error) {
-		t, err := newTree(filepath.Join(dir, rootfs))
-		if err != nil {
-			return nil, err
-		}
-		defer t.close()
-		if err := fetch(func(r io.Reader) error { return t.apply(ctx, r) }); err != nil {
-			return nil, err
-		}
-		bytes, err := t.finish(t.top)
-		return &entry{About: cache.About{Name: "a layer from a coordinator", Bytes: bytes}, Digest: id}, err
+		size, err := unpackLayers(ctx, filepath.Join(dir, rootfs), fetch)
+		return &entry{About: cache.About{Name: "a layer from a coordinator", Bytes: size}, Digest: id}, err
 	})
 	if err != nil {
 		return "", err

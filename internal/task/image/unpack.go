@@ -11,6 +11,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
 const (
@@ -18,17 +20,17 @@ const (
 	maxDepth = 128
 )
 
-// A tree is a folder that is being filled, and its copy in memory. Links are resolved in the copy, so the disk is only
-// given paths that have none, and os.Root would stop one that did.
+// A tree is a folder that layers are being unpacked into, together with a model of it in memory. Links are resolved in the
+// model, so the disk is only ever given paths without links. As a second defence, os.Root refuses any that leads outside.
 type tree struct {
 	root    *os.Root
 	top     *node
-	layer   int
+	layer   int // the number of the layer being applied, from 1
 	bytes   int64
 	entries int
 	buffer  []byte
 
-	// A tar's neighbours mostly share a folder, which is kept open.
+	// The folder used last is kept open, because consecutive entries of a tar are usually in the same one.
 	lastNode *node
 	lastRoot *os.Root
 }
@@ -40,20 +42,30 @@ type node struct {
 	size     int64
 	mode     fs.FileMode
 	time     time.Time
-	layer    int // the last that wrote to it or below it
-	cleared  int // the last that hid what lower ones put in it
+	layer    int // the last layer that wrote to this path or below it
+	cleared  int // the last layer that removed the lower layers' content from this folder
 }
 
-func newTree(dir string) (*tree, error) {
+// unpackLayers unpacks layers into dir, and returns the size of the files that remain. eachLayer must call read with the tar
+// of each layer, the lowest first.
+func unpackLayers(ctx context.Context, dir string, eachLayer func(read func(io.Reader) error) error) (size int64, err error) {
 	root, err := os.OpenRoot(dir)
-	return &tree{root: root, top: &node{path: ".", children: map[string]*node{}, mode: 0o755}, buffer: make([]byte, 256<<10)}, err
+	if err != nil {
+		return 0, err
+	}
+	defer root.Close()
+	t := &tree{root: root, top: &node{path: ".", children: map[string]*node{}, mode: 0o755}, buffer: make([]byte, 256<<10)}
+	defer t.closeLast()
+	if err := eachLayer(func(r io.Reader) error { return t.apply(ctx, r) }); err != nil {
+		return 0, err
+	}
+	return t.finish(t.top)
 }
 
-func (t *tree) close() {
+func (t *tree) closeLast() {
 	if t.lastRoot != nil {
 		_ = t.lastRoot.Close()
 	}
-	_ = t.root.Close()
 }
 
 func (t *tree) open(dir *node) (*os.Root, error) {
@@ -64,16 +76,14 @@ func (t *tree) open(dir *node) (*os.Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.lastRoot != nil {
-		_ = t.lastRoot.Close()
-	}
+	t.closeLast()
 	t.lastNode, t.lastRoot = dir, root
 	return root, nil
 }
 
-// folder finds a folder. With create, it makes what is missing of it.
+// folder resolves the path of a folder. If create is true, it creates the missing parts of the path.
 func (t *tree) folder(name string, create bool) (*node, error) {
-	return resolve(t.top, name, func(dir *node, name string) (child *node, link string, err error) {
+	found, _, err := workspace.Resolve(t.top, name, func(dir *node, name string) (child *node, link string, err error) {
 		child = dir.children[name]
 		switch {
 		case child == nil && create:
@@ -90,15 +100,17 @@ func (t *tree) folder(name string, create bool) (*node, error) {
 		}
 		return child, "", nil
 	})
+	return found, err
 }
 
-// add replaces a folder's child in memory and removes the old one from the disk. The caller makes the new one in root.
+// add makes a new node for name in dir, and removes whatever was there. The caller must then create the entry in root.
 func (t *tree) add(dir *node, name string) (n *node, root *os.Root, err error) {
 	n = &node{path: path.Join(dir.path, name), layer: t.layer}
 	if len(n.path) > maxPath || strings.Count(n.path, "/") >= maxDepth {
 		return nil, nil, fmt.Errorf("its path is longer than %d bytes or %d folders", maxPath, maxDepth)
 	}
-	if t.entries++; t.entries > limits.entries {
+	t.entries++
+	if t.entries > limits.entries {
 		return nil, nil, errTooLarge
 	}
 	if err := t.remove(dir, name); err != nil {
@@ -127,7 +139,7 @@ func (t *tree) remove(dir *node, name string) error {
 	return t.root.RemoveAll(old.path)
 }
 
-// finish gives the folders their modes and times, which would have been in the way, and returns the files' size.
+// finish sets the folders' modes and times, which had to wait until nothing more is written, and returns the size of the files.
 func (t *tree) finish(n *node) (bytes int64, err error) {
 	if n.children == nil {
 		return n.size, nil
@@ -142,21 +154,23 @@ func (t *tree) finish(n *node) (bytes int64, err error) {
 	return bytes, errors.Join(t.root.Chmod(n.path, n.mode), t.root.Chtimes(n.path, n.time, n.time))
 }
 
+// In a layer's tar, a file named .wh.NAME deletes NAME from the lower layers, and .wh..wh..opq deletes all their content in its folder.
 const (
 	whiteout = ".wh."
 	opaque   = ".wh..wh..opq"
 )
 
-// apply adds a layer. Owners, set-id bits and extended attributes are never written.
+// apply unpacks one layer. It never writes owners, set-ID bits or extended attributes.
 func (t *tree) apply(ctx context.Context, r io.Reader) error {
 	t.layer++
 	archive, left := tar.NewReader(r), limits.bytes
-	content := limitedReader{archive, ctx, &left} // a sparse file's holes read nothing from r
+	content := limitedReader{archive, ctx, &left} // limiting r is not enough: a sparse file's holes take no bytes of it
 	for {
 		h, err := archive.Next()
-		if err == io.EOF { //nolint:errorlint // a wrapped one is a broken connection
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF means a broken connection, not the end of the tar
 			return nil
-		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
+		}
+		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return err
 		}
 		if err := t.applyEntry(h, content); err != nil {
@@ -165,7 +179,7 @@ func (t *tree) apply(ctx context.Context, r io.Reader) error {
 	}
 }
 
-// splitTarPath returns the folder and the name of a path in a tar. The root's name is ".".
+// splitTarPath splits a path from a tar into its folder and its last element, which is "." for the root.
 func splitTarPath(name string) (dir, base string, err error) {
 	name = path.Clean(strings.TrimLeft(name, "/"))
 	if name == ".." || strings.HasPrefix(name, "../") {
@@ -189,7 +203,8 @@ func (t *tree) applyEntry(h *tar.Header, content io.Reader) error {
 	dir, err := t.folder(parent, true)
 	if err != nil {
 		return err
-	} else if name == opaque {
+	}
+	if name == opaque {
 		return t.clear(dir)
 	}
 	switch h.Typeflag {
@@ -212,7 +227,7 @@ func (t *tree) applyEntry(h *tar.Header, content io.Reader) error {
 	return t.remove(dir, name) // a device or a pipe is left out, but still replaces what was there
 }
 
-// keptMode lets the owner read everything, as an ordinary user must to look into the image.
+// keptMode returns the mode to store. The owner may always read, or else an ordinary user could not look into the cached image.
 func keptMode(mode fs.FileMode) fs.FileMode {
 	if mode.IsDir() {
 		return mode&(fs.ModePerm|fs.ModeSticky) | 0o500
@@ -228,12 +243,13 @@ func (t *tree) writeFile(dir *node, name string, h *tar.Header, content io.Reade
 	if err != nil {
 		return err
 	}
-	n.size, t.bytes = h.Size, t.bytes+h.Size
+	n.size = h.Size
+	t.bytes += h.Size
 	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = io.CopyBuffer(struct{ io.Writer }{f}, content, t.buffer) // a File would bring a buffer of its own
+	_, err = io.CopyBuffer(struct{ io.Writer }{f}, content, t.buffer) // hiding the File's ReadFrom makes the copy use t.buffer
 	if err == nil {
 		err = f.Chmod(keptMode(h.FileInfo().Mode().Perm()))
 	}
@@ -276,7 +292,7 @@ func (t *tree) hardLink(dir *node, name, target string) error {
 	return t.root.Link(old.path, n.path)
 }
 
-// hide removes what lower layers put at a name. What this layer put there stays, wherever the whiteout is in the tar.
+// hide applies a whiteout: it removes what lower layers put at name. What this layer put there stays, whatever the order in the tar.
 func (t *tree) hide(dir *node, name string) error {
 	if n := dir.children[name]; n != nil && n.layer == t.layer {
 		return t.clear(n)

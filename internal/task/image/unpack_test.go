@@ -56,7 +56,8 @@ func TestNothingLeadsOutside(t *testing.T) {
 			if text, _ := os.ReadFile(control + "/" + c.reach); string(text) != "kept" {
 				t.Fatal("the control does not reach the secret")
 			}
-			if _, err := unpacked(t, tarOf(t, c.entries...)); c.refusal != "" {
+			_, err := unpacked(t, tarOf(t, c.entries...))
+			if c.refusal != "" {
 				fails(t, err, c.refusal)
 			} else {
 				must(t, err)

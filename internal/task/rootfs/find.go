@@ -1,7 +1,6 @@
 package rootfs
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,20 +16,20 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// A Set is all the sites of a task.
+// A Set holds all the file systems of one task.
 type Set struct {
 	Agent *RootFS
-	// Tests has a site for each step. It is Agent, unless the tests have an environment of their own.
+	// Tests has the file system for each step's tests. That is Agent, unless the tests have a separate environment.
 	Tests []*RootFS
-	// Ignored lists what the host's system folders stand in for.
+	// Ignored lists what the task asks for and does not get, because it runs on the host's system folders.
 	Ignored []string
 }
 
 // Images returns the digests of the set's images.
 func (s *Set) Images() (digests []string) {
-	for _, site := range append([]*RootFS{s.Agent}, s.Tests...) {
-		if site.Image != nil && !slices.Contains(digests, site.Image.Digest) {
-			digests = append(digests, site.Image.Digest)
+	for _, root := range append([]*RootFS{s.Agent}, s.Tests...) {
+		if root.Image != nil && !slices.Contains(digests, root.Image.Digest) {
+			digests = append(digests, root.Image.Digest)
 		}
 	}
 	return digests
@@ -45,11 +44,12 @@ func (s *Set) ignore(lacking bool, what string) {
 // A Finder gets the images that tasks ask for.
 type Finder struct {
 	Store *image.Store
-	// OnHost puts the host's system folders in the place of every image.
+	// OnHost uses the host's system folders in place of every image.
 	OnHost bool
 }
 
-// Find may pull and build. Its error wraps [image.ErrUnavailable] if this machine cannot have an image.
+// Find returns the file systems for a task, and may pull or build images to do so. Its error wraps [image.ErrUnavailable] if
+// this machine cannot get or run one.
 func (f Finder) Find(ctx context.Context, t *task.Task) (set *Set, err error) {
 	set = &Set{Agent: &RootFS{Workdir: t.Workdir, Files: t.Files, Manifest: t.Manifest}}
 	if t.Image != nil {
@@ -71,39 +71,44 @@ func (f Finder) Find(ctx context.Context, t *task.Task) (set *Set, err error) {
 			set.ignore(step.Verifier.Separate != nil, "/logs/artifacts, and any artifact outside the working folder")
 			set.ignore(t.Image != nil && step.AgentUser+step.Verifier.User != "", "the task's users")
 		}
-		if err := cmp.Or(set.Agent.checkUsable(step.AgentUser), tests.checkUsable(step.Verifier.User)); err != nil {
+		if err := set.Agent.checkUsable(step.AgentUser); err != nil {
+			return nil, err
+		}
+		if err := tests.checkUsable(step.Verifier.User); err != nil {
 			return nil, err
 		}
 	}
 	return set, nil
 }
 
-func (s *RootFS) checkUsable(user string) (err error) {
+// checkUsable checks that a fence can start in the file system as user.
+func (s *RootFS) checkUsable(user string) error {
 	if s.Image == nil {
 		return fence.CheckTarget(s.Workdir)
-	} else if _, err = s.Stat(s.Shell()); err != nil {
+	}
+	if _, err := s.Stat(s.Shell()); err != nil {
 		return fmt.Errorf("%w: it has no /bin/sh, which tests need; add a shell to it", image.ErrUnavailable)
 	}
-	_, err = s.Image.Account(user)
+	_, err := s.Image.Account(user)
 	return err
 }
 
 func (f Finder) find(ctx context.Context, wanted *task.Image, set *Set) (*RootFS, error) {
-	if wanted.ForTests { // its scripts are mended first
+	if wanted.ForTests { // build from a copy of the tests in which the shell scripts have been repaired
 		dir, err := os.MkdirTemp("", "cavesson-tests-")
 		if err != nil {
 			return nil, err
 		}
 		defer func() { _ = files.RemoveAll(dir) }()
-		mended := *wanted
-		mended.Files, mended.ForTests = filepath.Join(dir, "tests"), false
-		if err = wanted.StageFiles(mended.Files); err == nil {
-			mended.Manifest, err = workspace.Scan(mended.Files)
-		}
-		if err != nil {
+		repaired := *wanted
+		repaired.Files, repaired.ForTests = filepath.Join(dir, "tests"), false
+		if err := wanted.StageFiles(repaired.Files); err != nil {
 			return nil, err
 		}
-		return f.find(ctx, &mended, set)
+		if repaired.Manifest, err = workspace.Scan(repaired.Files); err != nil {
+			return nil, err
+		}
+		wanted = &repaired
 	}
 	if !f.OnHost {
 		img, err := f.Store.Get(ctx, wanted)
@@ -118,27 +123,27 @@ func (f Finder) find(ctx context.Context, wanted *task.Image, set *Set) (*RootFS
 	}
 	set.Ignored = append(set.Ignored, ignored...)
 	s := &RootFS{Workdir: img.Workdir, Env: img.Env}
-	for _, layer := range img.Layers { // there is one, or none
-		if err := s.workspaceFromLayer(layer, set); err != nil {
-			return nil, err
-		}
-	}
-	return s, nil
+	return s, s.workspaceFromLayer(img.Layers[0], set) // a bare image has exactly one layer
 }
 
-// workspaceFromLayer makes a workspace of what a layer has in the working folder, the one place on the host that can hold files.
+// workspaceFromLayer uses the layer's working folder as the workspace. Without an image, that is the only place where a task can
+// have files, so files elsewhere in the layer are listed as ignored.
 func (s *RootFS) workspaceFromLayer(layer string, set *Set) error {
-	files := filepath.Join(layer, s.Workdir)
+	const maxIgnored = 100
+	workdir := filepath.Join(layer, s.Workdir)
 	err := filepath.WalkDir(layer, func(path string, d fs.DirEntry, err error) error {
-		if path == files && err == nil && d.IsDir() { // reached through no link
-			s.Files = files
+		switch {
+		case err != nil:
+			return err
+		case path == workdir && d.IsDir(): // WalkDir follows no links, so this folder really is inside the layer
+			s.Files = workdir
 			return fs.SkipDir
-		} else if err == nil && !d.IsDir() && len(set.Ignored) < 100 {
+		case !d.IsDir() && len(set.Ignored) < maxIgnored:
 			set.Ignored = append(set.Ignored, "the file "+path[len(layer):])
 		}
-		return err
+		return nil
 	})
-	if err == nil && s.Files != "" {
+	if err == nil {
 		s.Manifest, err = workspace.Scan(s.Files)
 	}
 	if errors.Is(err, os.ErrNotExist) {

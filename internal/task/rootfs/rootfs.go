@@ -1,5 +1,5 @@
-// Package rootfs is the file system that an episode or its tests work in: a workspace on the host's system folders, or a
-// container image. It makes the two look alike.
+// Package rootfs provides the file system that an episode or its tests work in. That is either a container image or a workspace
+// mounted on the host's system folders, and this package gives both the same interface.
 package rootfs
 
 import (
@@ -22,18 +22,18 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// A RootFS holds nothing of an oracle, unless it is one's own.
+// A RootFS is the file system that a fence starts with. The agent's RootFS never contains any part of the oracle.
 type RootFS struct {
 	Workdir string
-	// Env is the image's variables, which the task's own go before.
+	// Env is the image's variables. The task's own variables override them.
 	Env []string
-	// Image is nil for the host's system folders. The workspace then starts as Files, which Manifest lists.
+	// Image is nil for the host's system folders. The workspace then starts as a copy of Files, which Manifest lists.
 	Image    *image.Image
 	Files    string
 	Manifest workspace.Manifest
 }
 
-// Digest identifies what the site starts with.
+// Digest identifies the initial content of the file system.
 func (s *RootFS) Digest() string {
 	if s.Image != nil {
 		return s.Image.Digest
@@ -41,7 +41,7 @@ func (s *RootFS) Digest() string {
 	return s.Manifest.Digest()
 }
 
-// Stat looks at a program or a library as the fence would find it.
+// Stat describes a program or a library as a command in the fence would find it.
 func (s *RootFS) Stat(path string) (fs.FileInfo, error) {
 	if s.Image != nil {
 		return s.Image.Stat(path)
@@ -49,7 +49,7 @@ func (s *RootFS) Stat(path string) (fs.FileInfo, error) {
 	return os.Stat(path)
 }
 
-// Shell returns bash, or else what an image has in its place.
+// Shell returns the path of bash, or of sh if there is no bash.
 func (s *RootFS) Shell() string {
 	if _, err := s.Stat("/bin/bash"); err != nil {
 		return "/bin/sh"
@@ -57,19 +57,20 @@ func (s *RootFS) Shell() string {
 	return "/bin/bash"
 }
 
-// With returns the site's variables, and then more.
+// With returns the image's variables followed by more.
 func (s *RootFS) With(more []string) []string { return slices.Concat(s.Env, more) }
 
-// A Copy is one fence's own state of a site.
+// A Copy is one fence's private, writable copy of a RootFS.
 type Copy struct {
-	// Spec has what shows it inside a fence.
+	// Spec has the mounts, or the image root, that make the copy visible inside a fence.
 	Spec fence.Spec
 
 	rootFS *RootFS
 	dir    string
 }
 
-// NewCopy makes a copy with changes applied, in dir, an empty folder. user matters only in an image, where "" is its own.
+// NewCopy makes a copy in dir, an empty folder, and applies changes to it. user matters only for an image, where "" means the
+// image's own user.
 func (s *RootFS) NewCopy(ctx context.Context, dir, user string, changes workspace.Changes) (*Copy, error) {
 	c := &Copy{Spec: fence.Spec{Dir: s.Workdir}, rootFS: s, dir: dir}
 	if s.Image == nil {
@@ -92,7 +93,7 @@ func (s *RootFS) NewCopy(ctx context.Context, dir, user string, changes workspac
 
 func (c *Copy) upper() string { return filepath.Join(c.dir, fence.Upper) }
 
-// Home returns the user's home inside.
+// Home returns the path of the user's home folder inside the fence.
 func (c *Copy) Home() string {
 	if c.Spec.Root == nil {
 		return fence.Home
@@ -100,8 +101,8 @@ func (c *Copy) Home() string {
 	return cmp.Or(c.Spec.Root.Home, "/")
 }
 
-// Verify checks that a copy with no changes holds exactly the task's files. It returns those of the secrets that are
-// not among them, and so are to be kept out of its change set.
+// Verify checks that an unchanged copy holds exactly the task's files. It returns the secrets that do not appear in those files,
+// which are the ones to keep out of the change set.
 func (c *Copy) Verify(ctx context.Context, secrets secret.Set) (secret.Set, error) {
 	if c.rootFS.Image != nil {
 		return secrets, nil
@@ -112,10 +113,10 @@ func (c *Copy) Verify(ctx context.Context, secrets secret.Set) (secret.Set, erro
 	return workspace.Unknown(ctx, c.dir, c.rootFS.Manifest, secrets)
 }
 
-// Give hands the copy to the fence's user. It comes last before the fence starts.
+// Give makes the fence's user the owner of the copy. Call it last, just before the fence starts.
 func (c *Copy) Give() error { return fence.Give(c.dir) }
 
-// Capture stores in out how the copy differs from the site, once its fence has ended.
+// Capture stores in out how the copy differs from its RootFS. Its fence must have ended.
 func (c *Copy) Capture(ctx context.Context, o workspace.Options, out string) (err error) {
 	if c.rootFS.Image != nil {
 		_, err = workspace.CaptureLayer(ctx, c.upper(), o, out)
@@ -125,7 +126,8 @@ func (c *Copy) Capture(ctx context.Context, o workspace.Options, out string) (er
 	return err
 }
 
-// LoadsSelf asks the site's own loader, in a fence, whether it has the libraries of a cavesson that is not static.
+// LoadsSelf reports whether this cavesson binary, if dynamically linked, can start in the file system. It asks the file system's
+// own loader, inside a fence, to find the libraries.
 func (s *RootFS) LoadsSelf(ctx context.Context, backend string) (loads bool, err error) {
 	top, err := files.NewScratch()
 	if err != nil {
@@ -152,6 +154,7 @@ func (s *RootFS) LoadsSelf(ctx context.Context, backend string) (loads bool, err
 	ctx, cancel := f.WithTimeoutCause(ctx, time.Minute, errors.New("the image's loader did not answer"))
 	defer cancel()
 	listing := text.NewCappedBuffer(64 << 10)
-	exit, err := f.Run(ctx, fence.Command{Args: []string{fence.Self}, Env: s.With([]string{"LD_TRACE_LOADED_OBJECTS=1"}), Stdout: listing, Stderr: listing})
+	env := s.With([]string{"LD_TRACE_LOADED_OBJECTS=1"}) // the loader then lists the libraries and exits
+	exit, err := f.Run(ctx, fence.Command{Args: []string{fence.Self}, Env: env, Stdout: listing, Stderr: listing})
 	return exit == 0 && !strings.Contains(listing.String(), "not found"), err
 }

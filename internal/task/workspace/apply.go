@@ -12,20 +12,21 @@ import (
 	"time"
 )
 
-// Copy makes the tree m in dst, an empty folder, from the files in src, and
-// fails if they no longer match m. Its owner can change all of it, and its
-// times are fixed. After a failure dst holds a part of the tree.
+// Copy recreates the tree m in dst, an empty folder, from the files in src, and fails if they no longer match m. Everything
+// in the copy is writable by its owner and has a fixed time. After a failure, dst holds part of the tree.
 func Copy(src, dst string, m Manifest) error { return CopyContext(context.Background(), src, dst, m) }
 
-// CopyContext is Copy that stops when ctx ends.
+// CopyContext is like Copy, but stops when ctx ends.
 func CopyContext(ctx context.Context, src, dst string, m Manifest) error {
 	info, err := os.Stat(dst)
 	if err != nil {
 		return err
 	}
-	if held, err := os.ReadDir(dst); err != nil {
+	existing, err := os.ReadDir(dst)
+	if err != nil {
 		return err
-	} else if len(held) > 0 {
+	}
+	if len(existing) > 0 {
 		return fmt.Errorf("cannot copy into %s: it is not empty", dst)
 	}
 	c := Changes{Entries: []Change{Entry{Path: ".", Kind: Dir, Mode: modeOf(info)}.asCopied()}}
@@ -38,9 +39,8 @@ func CopyContext(ctx context.Context, src, dst string, m Manifest) error {
 	return nil
 }
 
-// Apply turns dir, a fresh Copy of the base, into what the agent left. dir
-// itself stays open to its owner, or an agent could keep the oracle from starting.
-// Use scratch.RemoveAll to delete the result, which may hold locked folders.
+// Apply turns dir, a fresh Copy of the base, into what the agent left. dir itself stays accessible to its owner, or an agent
+// could keep the oracle from starting. Delete the result with files.RemoveAll, since it may hold folders without permissions.
 func (c Changes) Apply(ctx context.Context, dir string) error {
 	if c.Layer {
 		return errors.New("this change set was made in an image, not in a workspace; grade it in the environment that the agent had")
@@ -58,12 +58,12 @@ func (c Changes) apply(ctx context.Context, dir string) error {
 	return nil
 }
 
-// build carries out c in dst, with the bytes of files from src.
-func (c Changes) build(ctx context.Context, src, dst string, made *gitWriter) (err error) {
+// build makes the changes in dst, and takes the files' content from src.
+func (c Changes) build(ctx context.Context, src, dst string, git *gitWriter) (err error) {
 	if err := c.check(); err != nil {
 		return err
 	}
-	b := builder{git: made}
+	b := builder{git: git}
 	if b.dst, err = openCursor(ctx, dst); err != nil {
 		return err
 	}
@@ -77,9 +77,10 @@ func (c Changes) build(ctx context.Context, src, dst string, made *gitWriter) (e
 	return b.run(c)
 }
 
+// A builder writes the entries of a copy or a change set into a folder.
 type builder struct {
 	src, dst *cursor
-	git      *gitWriter // nil for a change set, so that an agent's repository is never parsed
+	git      *gitWriter // nil when applying a change set, so that a repository that an agent left is never parsed
 }
 
 func (b builder) run(c Changes) error {
@@ -89,11 +90,11 @@ func (b builder) run(c Changes) error {
 			return err
 		}
 	}
-	// Only now is every listed folder known to be a folder, and not a link.
+	// Deletions come second, because only then is every listed folder known to be a real folder and not a link.
 	if err := b.delete(c); err != nil {
 		return err
 	}
-	// Content first: a folder's mode may lock it, and a change inside moves its time.
+	// A folder comes after its content, because its mode may deny access, and a change inside it would update its time.
 	for _, e := range slices.Backward(c.Entries) {
 		err := b.dst.do(e.Path, func(folder *os.Root, name string) error { return setTimeAndMode(folder, name, e) })
 		if err != nil {
@@ -115,6 +116,7 @@ func (b builder) delete(c Changes) error {
 	return nil
 }
 
+// put creates the entry e in folder, replacing what is there, unless that is the folder or unchanged file that e describes.
 func (b builder) put(folder *os.Root, name string, e Change) error {
 	old, err := folder.Lstat(name)
 	exists := err == nil
@@ -151,7 +153,7 @@ func (b builder) create(folder *os.Root, name string, e Change) error {
 
 func setTimeAndMode(folder *os.Root, name string, e Change) error {
 	switch {
-	case e.Kind == HardLink: // it shares its mode and time with its first name
+	case e.Kind == HardLink: // a hard link shares the mode and time of its target
 		return nil
 	case e.Kind == Link:
 		return setLinkTime(folder, name, e.ModTime)

@@ -18,40 +18,51 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 )
 
-// Options are those of a capture.
+// Options configure Capture and CaptureLayer.
 type Options struct {
 	FinalText string
-	// Secrets are masked in the files that are stored, and a new name or link that holds one is left out. See Unknown.
+	// Secrets are masked in the stored files, and an entry whose name or link target contains one is left out. See Unknown.
 	Secrets secret.Set
-	// DiskBytes is the limit on disk of the fence that made the tree. One that fits it is never too large for its size.
+	// DiskBytes is the disk limit of the fence that made the tree. A tree within that limit is never refused for its size in bytes.
 	DiskBytes int64
 }
 
-// Capture stores how dir differs from a Copy of base, as out/changes.json and
-// out/changes/. It makes out if need be, and after a failure has left no change set there.
+// Capture stores how dir differs from a Copy of base, as out/changes.json and out/changes/. It creates out if necessary, and
+// leaves no change set there if it fails.
 //
-// Nothing that an agent leaves makes it fail, other than with ErrTooLarge. A process that still writes to dir can
-// make it fail, but not make it leave dir.
+// Nothing that an agent leaves can make it fail, except with ErrTooLarge. A process that is still writing to dir can make it
+// fail, but cannot make it read outside dir.
 func Capture(ctx context.Context, dir string, base Manifest, o Options, out string) (Changes, error) {
 	return capture(ctx, dir, o, out, false, func(t *tree, top *node) (Changes, error) { return t.diff(top, base) })
 }
 
+// capture lists the agent's tree in dir, and stores the changes that choose picks from it.
 func capture(ctx context.Context, dir string, o Options, out string, layer bool, choose func(*tree, *node) (Changes, error)) (Changes, error) {
 	final := o.Secrets.Text(o.FinalText)
 	if len(final) > maxFinal {
 		return Changes{}, errFinalTooLong
 	}
-	t, top, err := openAgentsTree(ctx, dir)
+	info, err := os.Lstat(dir)
 	if err != nil {
 		return Changes{}, err
 	}
-	defer func() {
-		t.close()
-		if top.Mode&0o500 != 0o500 {
-			_ = os.Chmod(dir, top.fileMode)
+	if !info.IsDir() {
+		return Changes{}, fmt.Errorf("the workspace %s is not a folder", dir)
+	}
+	top := &node{Change{Entry: Entry{Path: ".", Kind: Dir, Mode: modeOf(info)}, ModTime: nanos(info.ModTime())}, info.Mode()}
+	if top.Mode&0o500 != 0o500 { // the agent has locked the root, so unlock it for the time of the capture
+		if err := os.Chmod(dir, info.Mode()|0o500); err != nil {
+			return Changes{}, err
 		}
-	}()
-	t.secrets, t.layer, t.tally.limit = o.Secrets, layer, captureLimit(o.DiskBytes)
+		defer func() { _ = os.Chmod(dir, info.Mode()) }()
+	}
+	at, err := openCursor(ctx, dir)
+	if err != nil {
+		return Changes{}, err
+	}
+	t := &tree{cursor: at, fromAgent: true, layer: layer, secrets: o.Secrets, inodes: map[Inode]Text{}}
+	t.tally.limit = captureLimit(o.DiskBytes)
+	defer t.close()
 	if err := t.list("."); err != nil {
 		return Changes{}, err
 	}
@@ -66,29 +77,8 @@ func capture(ctx context.Context, dir string, o Options, out string, layer bool,
 	return c, nil
 }
 
-func openAgentsTree(ctx context.Context, dir string) (*tree, *node, error) {
-	info, err := os.Lstat(dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	if !info.IsDir() {
-		return nil, nil, fmt.Errorf("the workspace %s is not a folder", dir)
-	}
-	top := &node{Change{Entry: Entry{Path: ".", Kind: Dir, Mode: modeOf(info)}, ModTime: nanos(info.ModTime())}, info.Mode()}
-	if top.Mode&0o500 != 0o500 {
-		if err := os.Chmod(dir, info.Mode()|0o500); err != nil {
-			return nil, nil, err
-		}
-	}
-	at, err := openCursor(ctx, dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	return &tree{cursor: at, fromAgent: true, inodes: map[Inode]Text{}}, top, nil
-}
-
-// diff compares the listed tree with a copy of base. Every file that has its old size is read: an
-// agent can set any time, so an unchanged one proves nothing.
+// diff compares the listed tree with a fresh copy of base. It reads every file whose size has not changed, because an agent
+// can set any modification time, so an unchanged time proves nothing.
 func (t *tree) diff(top *node, base Manifest) (Changes, error) {
 	before := make(map[Text]Change, len(base))
 	for _, e := range base {
@@ -99,7 +89,7 @@ func (t *tree) diff(top *node, base Manifest) (Changes, error) {
 	for _, n := range t.nodes {
 		old := before[n.Path]
 		if n.Kind == File && old.Kind == File && n.Size == old.Size {
-			if err := t.read(n, io.Discard); err != nil {
+			if err := t.hash(n); err != nil {
 				return Changes{}, err
 			}
 			n.Kept = n.SHA256 == old.SHA256
@@ -130,19 +120,20 @@ func (t *tree) diff(top *node, base Manifest) (Changes, error) {
 type pathSet map[Text]bool
 
 func (s pathSet) add(name Text) {
-	for ; !s[name]; name = parent(name) { // ends at ".", its own parent
+	for ; !s[name]; name = parent(name) { // the loop ends at ".", which is its own parent
 		s[name] = true
 	}
 }
 
-// A file is stored under its own path only if ordinary tools can reach it there, and can read it at little cost.
+// A changed file is stored as it is, under its own path, only if ordinary tools can reach it there and read it cheaply.
+// Beyond these limits it is stored under a number, or as extents.
 const (
 	maxPlainPath  = 2048 // half of Linux's limit: the rest is for the run folder's own path
 	maxPlainDepth = 64
-	maxPlainHoles = 256 << 20 // of all the files of a change set
+	maxPlainHoles = 256 << 20 // the bytes of holes in all the files of one change set
 )
 
-// store writes c and its files from t to out. After a failure it has left no change set there.
+// store writes c, with its files from t, to out. If it fails, it leaves no change set there.
 func (c *Changes) store(t *tree, out string) (err error) {
 	if c.files, err = filepath.Abs(filepath.Join(out, FilesName)); err != nil {
 		return err
@@ -150,20 +141,21 @@ func (c *Changes) store(t *tree, out string) (err error) {
 	if err := os.MkdirAll(out, 0o755); err != nil {
 		return err
 	}
-	if err := os.Mkdir(c.files, 0o755); err != nil { // refuses to mix with an earlier change set
+	if err := os.Mkdir(c.files, 0o755); err != nil { // this fails if out already holds a change set
 		return err
 	}
-	err = c.storeFiles(t)
-	if err == nil {
-		err = c.check()
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, files.RemoveAll(c.files))
+		}
+	}()
+	if err := c.storeFiles(t); err != nil {
+		return err
 	}
-	if err == nil {
-		err = c.storeIndex(filepath.Join(out, IndexName))
+	if err := c.check(); err != nil {
+		return err
 	}
-	if err != nil {
-		return errors.Join(err, files.RemoveAll(c.files))
-	}
-	return nil
+	return c.storeIndex(filepath.Join(out, IndexName))
 }
 
 func (c *Changes) storeFiles(t *tree) error {
@@ -191,12 +183,12 @@ func (c *Changes) storeFiles(t *tree) error {
 type storer struct {
 	from     *tree
 	to       *cursor
-	numbered Text    // the folder for the files that are not stored under their own paths
-	folders  pathSet // those that have been made
-	holes    int64   // in the files that are stored as they are
+	numbered Text    // the folder for files that are stored under a number; no entry has this path
+	folders  pathSet // the folders that have been created
+	holes    int64   // the bytes of holes in the files stored whole so far
 }
 
-// store fills in how the entry with this number is stored, and its digest.
+// store copies the file of e, which is entry number of the change set, and records in e its digest and how it is stored.
 func (s *storer) store(e *Change, number int) error {
 	f, err := s.from.open(e.Path)
 	if err != nil {
@@ -241,13 +233,13 @@ func (s *storer) makeFolder(dir Text) error {
 	}
 	s.folders[dir] = true
 	err := s.to.do(dir, func(folder *os.Root, base string) error { return folder.Mkdir(base, 0o755) })
-	if errors.Is(err, fs.ErrExist) { // the file system takes two names for the same
+	if errors.Is(err, fs.ErrExist) { // a file system that ignores case can take two names for one folder
 		return nil
 	}
 	return err
 }
 
-// copyMasked copies e's content without the secrets, at the same size, and records its digest.
+// copyMasked copies e's content with the secrets masked, which keeps its size, and records the digest of the result.
 func (s *storer) copyMasked(w io.Writer, content io.Reader, e *Change) error {
 	h := sha256.New()
 	masked := s.from.secrets.FileWriter(io.MultiWriter(h, w))

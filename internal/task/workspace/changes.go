@@ -18,18 +18,18 @@ const (
 	FilesName = "changes"
 )
 
-// Changes is what an episode left. Its files' bytes stay in the folder that
-// Capture or Load was given: Load again after moving that. The zero value changes nothing.
+// Changes is a change set: what an episode left behind. The zero value changes nothing. The content of its files stays in the
+// folder that was given to Capture or Load, so call Load again after moving that folder.
 type Changes struct {
 	Final string // the agent's final text
-	// Layer says that this is an image's upper layer, with paths relative to /.
+	// Layer is true if the changes are an image's upper layer. Their paths are then relative to /.
 	Layer bool
 
-	// Entries starts with the root, ".". It holds what is new or changed, the
-	// folders that lead there, and the first name of each hard-linked file.
+	// Entries starts with the root, ".". It lists what is new or changed, the folders that lead there, and the first path of
+	// each hard-linked file.
 	Entries []Change
-	Deleted []Text // a folder stands for all that it held
-	Skipped []Text // pipes, sockets and devices, and what else is left out
+	Deleted []Text // a deleted folder is listed without its content
+	Skipped []Text // what was not stored: pipes, sockets, devices, and paths that are reserved, too long or contain a secret
 
 	files string
 }
@@ -38,19 +38,19 @@ type Changes struct {
 type Change struct {
 	Entry
 	ModTime int64 `json:"mtime_ns"`
-	Kept    bool  `json:"kept,omitempty"`   // the file has the base's bytes, so none are stored
+	Kept    bool  `json:"kept,omitempty"`   // the content is the same as in the base, so it is not stored
 	Masked  bool  `json:"masked,omitempty"` // a secret in the file was masked
-	Opaque  bool  `json:"opaque,omitempty"` // in a layer, the folder hides all that the image has in it
+	Opaque  bool  `json:"opaque,omitempty"` // this folder of a layer hides the image's content at the same path
 
-	// Stored is where the file's bytes lie among the change set's files, if not at Path.
+	// Stored is the path of the content in the change set's folder of files. It is empty if that is Path.
 	Stored Text `json:"stored,omitempty"`
-	// Sparse says that only the Extents are stored, one after another. SHA256 is then of those bytes.
+	// Sparse is true if only the Extents are stored, one after another. SHA256 then covers just those bytes.
 	Sparse  bool     `json:"sparse,omitempty"`
 	Extents []Extent `json:"extents,omitempty"`
 }
 
-// Load reads the change set that Capture stored in out, and trusts none of it.
-// The files' bytes are checked when Apply reads them.
+// Load reads the change set that Capture stored in out, and validates it as untrusted input. The files' content is checked
+// later, when Apply reads it.
 func Load(out string) (Changes, error) {
 	c, err := load(out)
 	if err != nil {
@@ -86,7 +86,7 @@ func (c Changes) Dir() string {
 	return filepath.Dir(c.files)
 }
 
-// CheckFiles does now what Apply would do later: it compares each stored file with its digest.
+// CheckFiles compares each stored file with its digest, which otherwise happens only during Apply.
 func (c Changes) CheckFiles() error {
 	files, err := openCursor(context.Background(), c.files)
 	if err != nil {
@@ -104,7 +104,7 @@ func (c Changes) CheckFiles() error {
 	return nil
 }
 
-// Head returns up to n bytes from the start of e's file, if its bytes are stored.
+// Head returns up to n bytes from the start of e's file, or nil if its content is not stored.
 func (c Changes) Head(e Change, n int64) ([]byte, error) {
 	if !e.hasBytes() || n <= 0 {
 		return nil, nil
@@ -120,8 +120,8 @@ func (c Changes) Head(e Change, n int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, n))
 }
 
-// Move takes the change set that is stored in from to the folder to, and gives it another final text.
-// After a failure it is whole in one of the two.
+// Move moves the change set in the folder from to the folder to, and replaces its final text. After a failure, the change
+// set is complete in one of the two.
 func Move(from, to, finalText string) error {
 	c, err := Load(from)
 	if err != nil {
@@ -145,7 +145,7 @@ func (e Change) hasBytes() bool { return e.Kind == File && !e.Kept }
 
 const formatVersion = 1
 
-// index is the form of changes.json.
+// index is the content of changes.json.
 type index struct {
 	Version int      `json:"version"`
 	Layer   bool     `json:"layer,omitempty"`
@@ -153,14 +153,6 @@ type index struct {
 	Entries []Change `json:"entries"`
 	Deleted []Text   `json:"deleted,omitempty"`
 	Skipped []Text   `json:"skipped,omitempty"`
-}
-
-func (c Changes) marshal() ([]byte, error) {
-	data, err := encodeJSON(index{formatVersion, c.Layer, Text(c.Final), c.Entries, c.Deleted, c.Skipped})
-	if len(data) > maxIndex {
-		return nil, errIndexTooLarge
-	}
-	return data, err
 }
 
 func readIndex(out string) ([]byte, error) {
@@ -180,11 +172,14 @@ func readIndex(out string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, maxIndex))
 }
 
-// storeIndex comes last and is all or nothing, so that it marks a whole change set.
+// storeIndex writes changes.json atomically. Callers write it last, so that its presence marks a complete change set.
 func (c *Changes) storeIndex(name string) error {
-	data, err := c.marshal()
+	data, err := encodeJSON(index{formatVersion, c.Layer, Text(c.Final), c.Entries, c.Deleted, c.Skipped})
 	if err != nil {
 		return err
+	}
+	if len(data) > maxIndex {
+		return errIndexTooLarge
 	}
 	return files.Save(name, data)
 }

@@ -1,13 +1,14 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 )
 
-// check holds c to the limits, and to the rule that makes Apply safe: every
-// path lies in a folder that c itself lists earlier, and so never behind a link.
+// check enforces the size limits, and the rule that makes Apply safe: every path lies in a folder that c itself lists
+// earlier, and therefore never behind a link.
 func (c Changes) check() error {
 	if len(c.Final) > maxFinal {
 		return errFinalTooLong
@@ -29,11 +30,10 @@ func (c Changes) check() error {
 		}
 	}
 	for _, name := range c.Deleted {
-		err := c.checkLayerRules(Change{Entry: Entry{Path: name}})
-		if err == nil {
-			err = seen.checkPath(name)
+		if err := c.checkLayerRules(Change{Entry: Entry{Path: name}}); err != nil {
+			return fmt.Errorf("deleted %.200q: %w", name, err)
 		}
-		if err != nil {
+		if err := seen.checkPath(name); err != nil {
 			return fmt.Errorf("deleted %.200q: %w", name, err)
 		}
 	}
@@ -50,7 +50,7 @@ func (c Changes) checkEntry(e Change, seen pathKinds) error {
 	return e.checkStorage()
 }
 
-// checkLayerRules holds e to the rules in which layers and workspaces differ.
+// checkLayerRules applies the rules that differ between an image's layer and a workspace.
 func (c Changes) checkLayerRules(e Change) error {
 	allowed := modeBits
 	if c.Layer {
@@ -69,7 +69,7 @@ func (c Changes) checkLayerRules(e Change) error {
 	return nil
 }
 
-// A pathKinds is the entries seen so far.
+// pathKinds maps each path that has been listed so far to its kind.
 type pathKinds map[Text]Kind
 
 func (l pathKinds) add(e Change) error {
@@ -104,7 +104,7 @@ func (l pathKinds) checkPath(name Text) error {
 	return nil
 }
 
-// cleanPath is fs.ValidPath without the root, and without its demand for UTF-8.
+// cleanPath is like fs.ValidPath, but refuses "." and accepts names that are not UTF-8.
 func cleanPath(name string) bool {
 	if len(name) > maxPath || strings.ContainsRune(name, 0) {
 		return false
@@ -125,34 +125,34 @@ func parent(name Text) Text {
 	return "."
 }
 
-// ErrTooLarge matches every error for a tree or final text that passes a limit.
-// From Capture it is the agent's doing, and scores 0.
+// ErrTooLarge matches every error for a tree or a final text that exceeds a limit. When Capture returns it, the agent is at
+// fault, and the trial scores 0.
 var ErrTooLarge = errors.New("workspace too large")
 
-// These bound our own memory and disk. A workspace meets its fence's limit on disk long before them.
+// These limits protect cavesson's own memory and disk. A workspace normally reaches its fence's disk limit long before them.
 const (
 	maxBytes   = 1 << 40
 	maxEntries = 1 << 22
-	maxNames   = 512 << 20 // all paths and link targets
+	maxNames   = 512 << 20 // the bytes of all paths and link targets together
 	maxFinal   = 8 << 20
-	maxIndex   = 1536 << 20 // changes.json
+	maxIndex   = 1536 << 20 // the size of changes.json
 
-	// maxPath is four times what Linux lets a program name. An agent's entry with a longer path is left out: the index
-	// spells out each path, so a runaway nest of folders would fill it with the square of its depth.
+	// maxPath is four times Linux's PATH_MAX. An agent's entry with a longer path is left out, because the index spells out
+	// every path, and so grows with the square of the depth of nested folders.
 	maxPath = 16 << 10
 
-	// blockSize is what a fence's limit on disk charges for even an empty file.
+	// blockSize is what even an empty file counts against a fence's disk limit.
 	blockSize = 4096
 )
 
-// captureLimit returns how much disk a tree may take and still be captured. A fence can overshoot its limit before it is
-// closed, and the work so far is then graded.
+// captureLimit returns how many bytes a tree may take and still be captured. It is at least twice the fence's limit, because a
+// fence can overshoot before it is stopped, and the work done so far is still graded.
 func captureLimit(diskBytes int64) int64 { return 2 * min(max(diskBytes, 1<<30), maxBytes/2) }
 
-// Largest returns the bytes and the entries of the largest change set that is stored under this limit on disk.
+// Largest returns the size in bytes and the number of entries of the largest change set that Capture stores for this disk limit.
 func Largest(diskBytes int64) (bytes int64, entries int) {
-	room := captureLimit(diskBytes)
-	return room + maxPlainHoles + maxIndex, int(min(room/blockSize, maxEntries)) + 3
+	limit := captureLimit(diskBytes)
+	return limit + maxPlainHoles + maxIndex, int(min(limit/blockSize, maxEntries)) + 3
 }
 
 var (
@@ -165,19 +165,16 @@ func tooLarge(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrTooLarge, fmt.Sprintf(format, args...))
 }
 
-// A tally holds a tree to the limits, one entry at a time.
+// A tally adds up a tree's entries one at a time, and fails when they exceed a limit.
 type tally struct {
-	limit          int64 // 0 for maxBytes
+	limit          int64 // the most bytes allowed; 0 means maxBytes
 	entries, names int
 	bytes          int64
 }
 
 // add counts an entry whose content takes this many bytes.
 func (t *tally) add(e Entry, bytes int64) error {
-	room := t.limit
-	if room == 0 {
-		room = maxBytes
-	}
+	limit := cmp.Or(t.limit, maxBytes)
 	bytes = max(bytes, blockSize)
 	t.entries++
 	t.names += len(e.Path) + len(e.Target)
@@ -186,8 +183,8 @@ func (t *tally) add(e Entry, bytes int64) error {
 		return errTooManyEntries
 	case t.names > maxNames:
 		return tooLarge("paths and link targets take more than %d MiB", maxNames>>20)
-	case bytes > room-t.bytes: // a sum could overflow
-		return tooLarge("with %.200q the files take more than %d GiB", e.Path, room>>30)
+	case bytes > limit-t.bytes: // subtracting avoids an overflow
+		return tooLarge("with %.200q the files take more than %d GiB", e.Path, limit>>30)
 	}
 	t.bytes += bytes
 	return nil

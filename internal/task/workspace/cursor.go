@@ -13,17 +13,17 @@ import (
 	"strings"
 )
 
-// openLevels bounds a cursor's descriptors: it keeps this many of the deepest folders open, and one in this many above.
+// openLevels bounds a cursor's file descriptors. It keeps the deepest 32 folders open, and every 32nd folder above them.
 const openLevels = 32
 
-// A cursor reaches the paths of a tree through the folders that it opened for the last one. An [os.Root] alone would
-// open every folder on the way each time, which makes the cost of a deep tree grow with the square of its depth.
+// A cursor gives access to the paths of a tree, and reuses the folders that it opened for the previous path. An [os.Root] alone
+// would reopen every folder on the way each time, so the cost of a deep tree would grow with the square of its depth.
 //
 // A cursor serves one operation, and fails once that operation's context has ended.
 type cursor struct {
 	ctx   context.Context
 	top   *os.Root
-	stack []openFolder // from just below the top to the last path's folder
+	stack []openFolder // the folders that lead to the previous path, from just below top downwards
 }
 
 type openFolder struct {
@@ -39,7 +39,7 @@ func openCursor(ctx context.Context, dir string) (*cursor, error) {
 	return &cursor{ctx: ctx, top: top}, nil
 }
 
-// at returns the folder that holds name, and name's last part. The folder is valid until the next call.
+// at returns the folder that holds name, and the last element of name. The folder stays open until the next call.
 func (c *cursor) at(name Text) (folder *os.Root, base string, err error) {
 	if err := context.Cause(c.ctx); err != nil {
 		return nil, "", err
@@ -49,11 +49,12 @@ func (c *cursor) at(name Text) (folder *os.Root, base string, err error) {
 	folder, done := c.climb(dir)
 	for done < len(dir) {
 		next := done + strings.IndexByte(dir[done:], '/') + 1
-		// With the dot, a pipe in a folder's place is refused and not waited on.
+		// The trailing "/." makes the open fail, instead of block, if a pipe has taken the folder's place.
 		if folder, err = folder.OpenRoot(dir[done:next] + "."); err != nil {
 			return nil, "", fmt.Errorf("reaching %.200q: %w", name, err)
 		}
-		c.stack, done = append(c.stack, openFolder{dir[:next], folder}), next
+		c.stack = append(c.stack, openFolder{dir[:next], folder})
+		done = next
 		if far := len(c.stack) - 1 - openLevels; far > 0 && far%openLevels != 0 {
 			c.stack[far].close()
 		}
@@ -61,7 +62,7 @@ func (c *cursor) at(name Text) (folder *os.Root, base string, err error) {
 	return folder, base, nil
 }
 
-// climb goes up to the deepest open folder on the way to dir, and returns it and the length of its path.
+// climb closes folders until the deepest open one is on the way to dir, and returns that folder and the length of its path.
 func (c *cursor) climb(dir string) (*os.Root, int) {
 	for len(c.stack) > 0 {
 		last := &c.stack[len(c.stack)-1]
@@ -86,7 +87,7 @@ func (c *cursor) close() {
 	_ = c.top.Close()
 }
 
-// do runs an operation on the last part of name, in its folder. An error names the whole path.
+// do calls operation with the folder that holds name and the last element of name. A path error from it gets the full path.
 func (c *cursor) do(name Text, operation func(folder *os.Root, base string) error) error {
 	folder, base, err := c.at(name)
 	if err != nil {
@@ -99,7 +100,7 @@ func (c *cursor) do(name Text, operation func(folder *os.Root, base string) erro
 	return err
 }
 
-// open opens name only if it is a regular file itself.
+// open opens name only if it is a regular file, and not a link to one.
 func (c *cursor) open(name Text) (f *os.File, err error) {
 	err = c.do(name, func(folder *os.Root, base string) error {
 		f, err = openRegular(folder, base)
@@ -108,7 +109,7 @@ func (c *cursor) open(name Text) (f *os.File, err error) {
 	return f, err
 }
 
-// reader makes r fail as the cursor does, so that a large file does not hold up an interrupt.
+// reader wraps r so that it fails once the cursor's context ends. Otherwise a large file would delay an interrupt.
 func (c *cursor) reader(r io.Reader) io.Reader { return contextReader{c.ctx, r} }
 
 type contextReader struct {
@@ -123,7 +124,7 @@ func (c contextReader) Read(p []byte) (int, error) {
 	return c.r.Read(p)
 }
 
-// openRegular opens name only if it is a regular file itself.
+// openRegular opens name only if it is a regular file, and not a link to one.
 func openRegular(root *os.Root, name string) (*os.File, error) {
 	before, err := root.Lstat(name)
 	if err != nil {
@@ -166,7 +167,7 @@ func errChanged(name Text) error {
 	return fmt.Errorf("%q has changed since it was recorded; restore it, or start a new run", name)
 }
 
-// WriteFile makes a new file of mode 0644 from r. Its zeros take no disk.
+// WriteFile creates a file of mode 0644 with the content of r. Blocks of zeros become holes, and take no disk space.
 func WriteFile(root *os.Root, name string, r io.Reader) error {
 	return writeFile(root, name, func(w io.Writer) error {
 		_, err := io.Copy(w, r)
@@ -174,7 +175,7 @@ func WriteFile(root *os.Root, name string, r io.Reader) error {
 	})
 }
 
-// writeFile makes a new file of mode 0644 that holds what fill writes.
+// writeFile is like WriteFile, for the content that fill writes.
 func writeFile(root *os.Root, name string, fill func(io.Writer) error) error {
 	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
@@ -185,10 +186,10 @@ func writeFile(root *os.Root, name string, fill func(io.Writer) error) error {
 	if err == nil && w.endsInHole {
 		err = f.Truncate(w.size)
 	}
-	return errors.Join(err, f.Chmod(0o644), f.Close()) // whatever the umask
+	return errors.Join(err, f.Chmod(0o644), f.Close()) // Chmod overrides the umask
 }
 
-// A sparseWriter skips blocks of zeros, so that a file which cost the agent no disk costs us none.
+// A sparseWriter leaves holes in place of blocks of zeros, so that a file that took no disk space in the fence takes none here.
 type sparseWriter struct {
 	file       *os.File
 	size       int64
@@ -198,7 +199,7 @@ type sparseWriter struct {
 var zeroBlock [blockSize]byte
 
 func (w *sparseWriter) Write(p []byte) (int, error) {
-	data := 0 // where the bytes start that are still to be written
+	data := 0 // the offset in p of the first byte that is not yet written or skipped
 	flush := func(end int) error {
 		_, err := w.file.WriteAt(p[data:end], w.size+int64(data))
 		return err

@@ -3,7 +3,6 @@ package workspace
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"os"
 	"path"
@@ -17,18 +16,18 @@ const gitName = ".git"
 
 func (e Entry) isRepository() bool { return e.Kind == Dir && path.Base(string(e.Path)) == gitName }
 
-// withHeads fills each .git folder of m, which is listed as empty, with a repository of HEAD alone.
+// withHeads returns m with each .git folder, which m lists as empty, filled with a repository that has only the HEAD commit.
 func withHeads(root *os.Root, m Manifest) (all Manifest, err error) {
 	for _, e := range m {
-		if e.isRepository() {
-			files, err := repositoryFiles(root, e.Path)
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, repositoryEntries(e.Path, files)...)
-		} else {
+		if !e.isRepository() {
 			all = append(all, e)
+			continue
 		}
+		files, err := repositoryFiles(root, e.Path)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, repositoryEntries(e.Path, files)...)
 	}
 	var size tally
 	for _, e := range all {
@@ -39,6 +38,7 @@ func withHeads(root *os.Root, m Manifest) (all Manifest, err error) {
 	return all, nil
 }
 
+// repositoryEntries returns the sorted manifest entries for a generated .git folder at dir, given its files.
 func repositoryEntries(dir Text, files map[Text][]byte) (m Manifest) {
 	folders := pathSet{parent(dir): true}
 	for _, name := range githead.Folders {
@@ -46,7 +46,7 @@ func repositoryEntries(dir Text, files map[Text][]byte) (m Manifest) {
 	}
 	for name, data := range files {
 		folders.add(parent(name))
-		m = append(m, Entry{Path: name, Kind: File, Mode: 0o644, Size: int64(len(data)), SHA256: sumOf(data), Made: true})
+		m = append(m, Entry{Path: name, Kind: File, Mode: 0o644, Size: int64(len(data)), SHA256: hexSum(data), Made: true})
 	}
 	delete(folders, parent(dir))
 	for name := range folders {
@@ -56,12 +56,9 @@ func repositoryEntries(dir Text, files map[Text][]byte) (m Manifest) {
 	return m
 }
 
-func sumOf(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
-}
+func hexSum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
-// repositoryFiles returns the files that a workspace gets in place of those in dir.
+// repositoryFiles generates the files that replace those of the .git folder dir in a workspace.
 func repositoryFiles(root *os.Root, dir Text) (map[Text][]byte, error) {
 	head, err := readHead(root, dir)
 	if err != nil {
@@ -83,7 +80,7 @@ func readHead(root *os.Root, dir Text) (*githead.Head, error) {
 	return head, nil
 }
 
-// openPlain opens a regular file or a folder that lies behind no link.
+// openPlain opens a regular file or a folder, and refuses a path that goes through a link.
 func openPlain(root *os.Root, name string) (*os.File, error) {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		if info, err := root.Lstat(dir); err != nil {
@@ -98,10 +95,10 @@ func openPlain(root *os.Root, name string) (*os.File, error) {
 	return openRegular(root, name)
 }
 
-// A gitWriter writes the files that a manifest marks as made. It holds one repository at a time.
+// A gitWriter generates the files that a manifest marks as Made. It keeps one repository in memory at a time.
 type gitWriter struct {
-	repositories map[Text]Text // of each such file
-	files        map[Text][]byte
+	repositories map[Text]Text   // the .git folder that each such file belongs to
+	files        map[Text][]byte // the content of the current repository
 }
 
 func newGitWriter(m Manifest) *gitWriter {
@@ -125,13 +122,13 @@ func (k *gitWriter) write(src, dst *os.Root, e Entry) (err error) {
 			return err
 		}
 	}
-	if sumOf(k.files[e.Path]) != e.SHA256 {
+	if hexSum(k.files[e.Path]) != e.SHA256 {
 		return errChanged(k.repositories[e.Path])
 	}
 	return WriteFile(dst, string(e.Path), bytes.NewReader(k.files[e.Path]))
 }
 
-// refuseBare finds a repository that is not named .git. What a task does with one needs its history.
+// refuseBare fails if m contains a bare Git repository. It is not cut down to HEAD, because a task that uses one needs its history.
 func refuseBare(m Manifest) error {
 	kinds := pathKinds{}
 	for _, e := range m {

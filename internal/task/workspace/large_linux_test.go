@@ -146,7 +146,7 @@ func TestAnInterruptAtAnyPointStopsTheWorkAndLosesNothing(t *testing.T) {
 	}
 	var c Changes
 	untilDone("Capture", 10, func(ctx context.Context) (err error) {
-		c, err = Capture(ctx, f.work, f.base, Options{}, f.out) // it would refuse what an earlier try had left
+		c, err = Capture(ctx, f.work, f.base, Options{}, f.out) // this would fail if an interrupted try had left a change set
 		info, _ := os.Lstat(filepath.Join(f.work, "d"))
 		same(t, fs.ModeDir, info.Mode())
 		return err

@@ -12,9 +12,9 @@ import (
 )
 
 var (
-	// reservedPaths are the fence's and the oracle's, so no layer holds anything at them.
+	// reservedPaths are used by the fence and the oracle, so a layer may not have anything there.
 	reservedPaths = []Text{"proc", "dev", "sys", "run/cavesson", "tests", "solution", "logs/verifier"}
-	// mountParents lead to mounts, so a layer may hold only a folder at them.
+	// mountParents have mounts at or below them, so a layer may have only a folder there.
 	mountParents = []Text{"logs", "logs/agent", "run"}
 )
 
@@ -22,33 +22,31 @@ func reserved(name Text, isFolder bool) bool {
 	return slices.Contains(reservedPaths, name) || !isFolder && slices.Contains(mountParents, name)
 }
 
-// CaptureLayer is Capture for the upper layer of an image's overlay, whose paths
-// are relative to /. Its fence must have ended.
+// CaptureLayer is like Capture for the upper layer of an image's overlay, whose paths are relative to /. Its fence must have ended.
 func CaptureLayer(ctx context.Context, upper string, o Options, out string) (Changes, error) {
 	return capture(ctx, upper, o, out, true, (*tree).layerChanges)
 }
 
-// layerChanges lists all of a layer, which is a difference already. Its files are read once, as they are stored.
-func (t *tree) layerChanges(top *node) (c Changes, err error) {
-	c = Changes{Layer: true, Entries: append(make([]Change, 0, len(t.nodes)+1), top.Change), Deleted: t.whiteouts, Skipped: t.skipped}
+// layerChanges lists every entry of a layer, since a layer holds only changes. No file is read until it is stored.
+func (t *tree) layerChanges(top *node) (Changes, error) {
+	c := Changes{Layer: true, Entries: append(make([]Change, 0, len(t.nodes)+1), top.Change), Deleted: t.whiteouts, Skipped: t.skipped}
 	for _, n := range t.nodes {
 		if n.Kind == Dir {
-			err = t.do(n.Path, func(folder *os.Root, name string) (err error) {
+			err := t.do(n.Path, func(folder *os.Root, name string) (err error) {
 				n.Opaque, err = isOpaque(folder, name)
 				return err
 			})
-		}
-		if err != nil {
-			return Changes{}, err
+			if err != nil {
+				return Changes{}, err
+			}
 		}
 		c.Entries = append(c.Entries, n.Change)
 	}
 	return c, nil
 }
 
-// ApplyLayer rebuilds the layer that CaptureLayer stored in upper, a new or
-// empty folder, and gives it to the fence's user. As with Apply, upper itself
-// stays open to its owner, and scratch.RemoveAll deletes the result.
+// ApplyLayer rebuilds a layer from CaptureLayer in upper, a new or empty folder, and makes the fence's user its owner. As with
+// Apply, upper itself stays accessible to its owner, and the result must be deleted with files.RemoveAll.
 func (c Changes) ApplyLayer(ctx context.Context, upper string) error {
 	switch {
 	case !c.Layer && len(c.Entries)+len(c.Deleted) == 0:
@@ -76,7 +74,7 @@ func makeEmptyFolder(dir string) error {
 	return err
 }
 
-// markLayer adds what overlay takes for deletions and replaced folders.
+// markLayer adds the whiteouts and opaque attributes by which overlayfs recognises deleted paths and replaced folders.
 func (b builder) markLayer(c Changes) error {
 	for _, name := range c.Deleted {
 		if err := b.dst.do(name, makeWhiteout); err != nil {
@@ -91,5 +89,5 @@ func (b builder) markLayer(c Changes) error {
 			return fmt.Errorf("mark %q as replaced: %w; set TMPDIR to a folder on ext4, xfs or btrfs", e.Path, err)
 		}
 	}
-	return fence.Give(b.dst.top.Name()) // before the modes, so that no setuid file is ever root's
+	return fence.Give(b.dst.top.Name()) // owners change before modes are set, so that root never owns a setuid file
 }

@@ -1,5 +1,6 @@
-// Package workspace copies trees of files, and stores what an episode changed
-// in one. It never follows a link, or opens a pipe or device, that an agent left.
+// Package workspace copies trees of files, and stores what an episode changed in one. [Scan] lists a folder as a [Manifest],
+// [Copy] makes a fresh copy of it, [Capture] stores the agent's changes to that copy, and [Changes.Apply] replays them for
+// the tests. The package never follows a link, or opens a pipe or device, that an agent left.
 package workspace
 
 import (
@@ -8,15 +9,17 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"path"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 	"unicode/utf8"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 )
 
-// Kind is what lies at a path.
+// Kind is the type of an entry in a tree.
 type Kind string
 
 // The kinds of entry. HardLink appears only in change sets.
@@ -31,32 +34,92 @@ const (
 type Entry struct {
 	Path   Text   `json:"path"` // relative, with forward slashes
 	Kind   Kind   `json:"kind"`
-	Mode   Mode   `json:"mode,omitempty"`   // files and folders
-	Size   int64  `json:"size,omitempty"`   // files
-	SHA256 string `json:"sha256,omitempty"` // files; hexadecimal
-	Target Text   `json:"target,omitempty"` // a link's text, or a hard link's first path
-	// Made marks a part of a .git folder that Copy makes anew from the source's HEAD.
+	Mode   Mode   `json:"mode,omitempty"`   // set for files and folders
+	Size   int64  `json:"size,omitempty"`   // set for files
+	SHA256 string `json:"sha256,omitempty"` // set for files, in hexadecimal
+	Target Text   `json:"target,omitempty"` // a symbolic link's target, or the first path of a hard-linked file
+	// Made is true for a part of a .git folder. Copy generates those from the source's HEAD commit instead of copying them.
 	Made bool `json:"made,omitempty"`
 }
 
-// A Manifest lists a tree without its root, each folder before its content.
-// It survives JSON, and nil is the empty tree.
+// A Manifest lists a tree without its root, each folder before its content. It can be stored as JSON, and nil is the empty tree.
 type Manifest []Entry
 
-// copyTime is the time of everything in a copy, so that episodes repeat.
+// copyTime is the modification time of everything in a copy. It is fixed so that episodes are repeatable.
 var copyTime = time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC).UnixNano()
 
 // Digest identifies the tree by its names, modes and content.
 func (m Manifest) Digest() string {
 	h := sha256.New()
 	for _, e := range m {
-		// Not %q, whose output depends on the Unicode version.
+		// This avoids %q, whose output depends on the Unicode version.
 		_, _ = fmt.Fprintf(h, "%s\x00%s\x00%o\x00%s\x00%s\x00", e.Path, e.Kind, e.Mode, e.SHA256, e.Target)
 	}
 	return digest.Sum(h)
 }
 
-// asCopied is e as Copy leaves it: its owner can change it.
+// EscapingLinks returns the symbolic links that lead out of the tree, directly or through other links.
+func (m Manifest) EscapingLinks() (found []Entry) {
+	targets := map[string]string{}
+	for _, e := range m {
+		if e.Kind == Link {
+			targets[string(e.Path)] = string(e.Target)
+		}
+	}
+	step := func(dir, name string) (child, link string, err error) {
+		child = path.Join(dir, name)
+		return child, targets[child], nil
+	}
+	for _, e := range m {
+		if e.Kind != Link {
+			continue
+		}
+		if _, escaped, _ := Resolve(".", string(e.Path), step); escaped { // a loop of links leads nowhere, so its error is ignored
+			found = append(found, e)
+		}
+	}
+	return found
+}
+
+// Resolve follows the path name from root, as Linux does after a chroot: ".." stops at root, and an absolute link restarts
+// there. escaped reports whether either happened. Cleaning the text would not do: "here/.." escapes if "here" links to ".".
+//
+// N is the caller's type for a position in its tree. step returns a folder's child, or the child's target if it is a link.
+func Resolve[N any](root N, name string, step func(dir N, name string) (child N, link string, err error)) (end N, escaped bool, err error) {
+	const maxLinks = 40 // Linux gives up after this many
+	stack, links := []N{root}, 0
+	for name != "" {
+		var part string
+		part, name, _ = strings.Cut(name, "/")
+		switch part {
+		case "", ".":
+			continue
+		case "..":
+			escaped = escaped || len(stack) == 1
+			stack = stack[:max(1, len(stack)-1)]
+			continue
+		}
+		child, link, err := step(stack[len(stack)-1], part)
+		if err != nil {
+			return root, escaped, err
+		}
+		if link == "" {
+			stack = append(stack, child)
+			continue
+		}
+		if path.IsAbs(link) {
+			stack, escaped = stack[:1], true
+		}
+		links++
+		if links > maxLinks {
+			return root, escaped, syscall.ELOOP
+		}
+		name = link + "/" + name
+	}
+	return stack[len(stack)-1], escaped, nil
+}
+
+// asCopied returns e as it is in a fresh Copy: writable by its owner, and with the fixed time.
 func (e Entry) asCopied() Change {
 	switch e.Kind {
 	case File:
@@ -68,8 +131,7 @@ func (e Entry) asCopied() Change {
 	return Change{Entry: e, ModTime: copyTime}
 }
 
-// Mode is the Unix permission bits and the sticky bit, octal in JSON.
-// The set-user-ID and set-group-ID bits are part of it only in a layer.
+// Mode is the Unix permission bits and the sticky bit, written in octal in JSON. Only a layer's modes have set-ID bits too.
 type Mode uint16
 
 const (
@@ -121,8 +183,7 @@ func (m Mode) fileMode() fs.FileMode {
 	return mode
 }
 
-// Text is a string that JSON keeps exactly: one that is not UTF-8 is written
-// as {"base64": "..."}.
+// Text is a string whose bytes survive JSON exactly. One that is not valid UTF-8 is written as {"base64": "..."}.
 type Text string
 
 type binaryText struct {
@@ -134,7 +195,7 @@ func (t Text) MarshalJSON() ([]byte, error) {
 	if !utf8.ValidString(string(t)) {
 		return json.Marshal(binaryText{[]byte(t)})
 	}
-	if !strings.ContainsFunc(string(t), needsEscape) { // the usual case, many times faster
+	if !strings.ContainsFunc(string(t), needsEscape) { // most texts need no escaping, and this is many times faster
 		return []byte(`"` + t + `"`), nil
 	}
 	return encodeJSON(string(t))
@@ -153,7 +214,7 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// encodeJSON writes JSON for people who grep it: on many lines, with < > & as they are.
+// encodeJSON writes JSON that is easy to grep: it is indented, and does not escape <, > and &.
 func encodeJSON(v any) ([]byte, error) {
 	var b bytes.Buffer
 	e := json.NewEncoder(&b)

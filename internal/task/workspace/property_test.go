@@ -27,7 +27,7 @@ func TestRandomEditsRoundTrip(t *testing.T) {
 	})
 }
 
-// Few names, so that edits meet.
+// somePath draws from very few names, so that random edits often hit the same path.
 var somePath = rapid.Custom(func(t *rapid.T) string {
 	return path.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a.b", "n\n\xff"}), 1, 3).Draw(t, "parts")...)
 })
@@ -49,7 +49,7 @@ func edit(t *rapid.T, dir string, verbs []string) {
 			_ = root.Symlink(somePath.Draw(t, "to"), name)
 		case "hard link":
 			_ = root.Link(somePath.Draw(t, "to"), name)
-		case "pipe": // under a name that no write opens
+		case "pipe": // the pipe gets a name of its own, because a write to it would block
 			_ = syscall.Mkfifo(path.Join(dir, path.Dir(name), "pipe"), 0o644)
 		case "remove":
 			_ = root.RemoveAll(name)

@@ -15,12 +15,12 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 )
 
-// Scan describes the tree that Copy makes of dir; "" is the empty tree.
-// Links inside are recorded and not followed. Pipes and devices are errors.
+// Scan lists the tree that Copy would make of dir. "" is the empty tree. Links are recorded and not followed, and a pipe,
+// socket or device is an error.
 func Scan(dir string) (Manifest, error) { return scan(dir, false) }
 
-// ScanPublic is Scan for what an agent will see. Each .git folder stands for a
-// repository of its HEAD commit alone, and a bare repository is an error.
+// ScanPublic is like Scan, for files that an agent will see. Each .git folder is listed as a repository that has only its HEAD
+// commit, and a bare repository is an error.
 func ScanPublic(dir string) (Manifest, error) { return scan(dir, true) }
 
 func scan(dir string, public bool) (Manifest, error) {
@@ -34,11 +34,6 @@ func scan(dir string, public bool) (Manifest, error) {
 	t := &tree{cursor: at, skipGit: public}
 	defer t.close()
 	m, err := t.manifest()
-	if err == nil && public {
-		if err = refuseBare(m); err == nil {
-			m, err = withHeads(at.top, m)
-		}
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Clean(dir), err)
 	}
@@ -55,40 +50,46 @@ func (t *tree) manifest() (Manifest, error) {
 	var m Manifest
 	for _, n := range t.nodes {
 		if n.Kind == File {
-			if err := t.read(n, io.Discard); err != nil {
+			if err := t.hash(n); err != nil {
 				return nil, err
 			}
 		}
 		m = append(m, n.asCopied().Entry)
 	}
-	return m, nil
+	if !t.skipGit {
+		return m, nil
+	}
+	if err := refuseBare(m); err != nil {
+		return nil, err
+	}
+	return withHeads(t.top, m)
 }
-
-// maxNamed is how many paths of each sort an error names.
-const maxNamed = 10
 
 // Verify checks that dir holds the tree m and nothing else: the same names,
 // kinds, modes, link targets and SHA-256 sums. It reads each file once.
 func Verify(ctx context.Context, dir string, m Manifest) error {
-	at, err := openCursor(ctx, dir)
+	differences, err := compare(ctx, dir, m)
 	if err != nil {
 		return fmt.Errorf("checking the workspace: %w", err)
+	}
+	if len(differences) > 0 {
+		return fmt.Errorf("the workspace differs from the task's files (%s); stop whatever else writes to it, and run again",
+			strings.Join(differences, "; "))
+	}
+	return nil
+}
+
+// compare describes how dir differs from the tree m, in one phrase each for extra, missing and changed paths.
+func compare(ctx context.Context, dir string, m Manifest) ([]string, error) {
+	at, err := openCursor(ctx, dir)
+	if err != nil {
+		return nil, err
 	}
 	t := &tree{cursor: at}
 	defer t.close()
-	var found differences
-	if err = t.list("."); err == nil {
-		found, err = t.compare(m)
+	if err := t.list("."); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return fmt.Errorf("checking the workspace: %w", err)
-	}
-	return found.err()
-}
-
-type differences struct{ extra, missing, changed []Text }
-
-func (t *tree) compare(m Manifest) (d differences, err error) {
 	wanted := make(map[Text]Entry, len(m))
 	for _, e := range m {
 		wanted[e.Path] = e.asCopied().Entry
@@ -96,33 +97,27 @@ func (t *tree) compare(m Manifest) (d differences, err error) {
 	for _, name := range t.skipped {
 		t.nodes = append(t.nodes, &node{Change: Change{Entry: Entry{Path: name}}})
 	}
+	var extra, changed []Text
 	for _, n := range t.nodes {
 		want, listed := wanted[n.Path]
 		delete(wanted, n.Path)
 		if n.Kind == File && want.Kind == File && n.Size == want.Size {
-			if err := t.read(n, io.Discard); err != nil {
-				return d, err
+			if err := t.hash(n); err != nil {
+				return nil, err
 			}
 		}
 		if !listed {
-			d.extra = append(d.extra, n.Path)
+			extra = append(extra, n.Path)
 		} else if n.Entry != want {
-			d.changed = append(d.changed, n.Path)
+			changed = append(changed, n.Path)
 		}
 	}
-	d.missing = slices.Collect(maps.Keys(wanted))
-	return d, nil
+	missing := slices.Collect(maps.Keys(wanted))
+	return slices.Concat(listPaths("extra", extra), listPaths("missing", missing), listPaths("changed", changed)), nil
 }
 
-func (d differences) err() error {
-	parts := slices.Concat(listPaths("extra", d.extra), listPaths("missing", d.missing), listPaths("changed", d.changed))
-	if len(parts) == 0 {
-		return nil
-	}
-	return fmt.Errorf("the workspace differs from the task's files (%s); stop whatever else writes to it, and run again", strings.Join(parts, "; "))
-}
-
-func listPaths(sort string, paths []Text) []string {
+func listPaths(label string, paths []Text) []string {
+	const maxNamed = 10
 	if len(paths) == 0 {
 		return nil
 	}
@@ -131,14 +126,14 @@ func listPaths(sort string, paths []Text) []string {
 	for _, p := range paths[:min(len(paths), maxNamed)] {
 		quoted = append(quoted, fmt.Sprintf("%.200q", p))
 	}
-	text := sort + ": " + strings.Join(quoted, ", ")
+	text := label + ": " + strings.Join(quoted, ", ")
 	if more := len(paths) - maxNamed; more > 0 {
 		text += fmt.Sprintf(" and %d more", more)
 	}
 	return []string{text}
 }
 
-// Visit is given a file's path, and a way to read it.
+// Visit is called with a file's path, its size, and a function that reads its content.
 type Visit func(name string, size int64, read func() ([]byte, error)) error
 
 // EachFile visits the files of the tree m in src. Reading fails if one no longer matches m.
@@ -155,17 +150,16 @@ func EachFile(src string, m Manifest, visit Visit) error {
 		if e.Kind != File || e.Made {
 			continue
 		}
-		if err := visit(string(e.Path), e.Size, func() ([]byte, error) { return readAll(files, e) }); err != nil {
+		read := func() ([]byte, error) {
+			var b bytes.Buffer
+			err := copyChecked(files, e, &b)
+			return b.Bytes(), err
+		}
+		if err := visit(string(e.Path), e.Size, read); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func readAll(files *cursor, e Entry) ([]byte, error) {
-	var b bytes.Buffer
-	err := copyChecked(files, e, &b)
-	return b.Bytes(), err
 }
 
 // EachCommitted visits the files that HEAD holds in each repository of the tree m.
@@ -198,7 +192,8 @@ func visitHead(src string, dir Text, visit Visit) error {
 	return nil
 }
 
-// Unknown returns the secrets that appear nowhere in dir, a fresh Copy of base. The others are the task's own data.
+// Unknown returns the secrets that appear nowhere in dir, a fresh Copy of base. A secret that does appear there is part of the
+// task's own data, and must not be masked.
 func Unknown(ctx context.Context, dir string, base Manifest, secrets secret.Set) (secret.Set, error) {
 	files, err := openCursor(ctx, dir)
 	if err != nil {
@@ -220,4 +215,5 @@ func Unknown(ctx context.Context, dir string, base Manifest, secrets secret.Set)
 
 func (e Entry) names() string { return string(e.Path + "\x00" + e.Target) }
 
+// namesSecret reports whether e's path or link target contains a secret.
 func (t *tree) namesSecret(e Entry) bool { return t.secrets.Text(e.names()) != e.names() }

@@ -27,7 +27,7 @@ func (e Change) asStored() Entry {
 	return stored
 }
 
-// checkStorage makes sure that asStored names a path inside the change set, and that the extents fit the file.
+// checkStorage checks that e's content is stored at a path inside the change set, and that its extents fit in the file.
 func (e Change) checkStorage() error {
 	if !e.hasBytes() && (e.Stored != "" || e.Sparse) || !e.Sparse && len(e.Extents) > 0 {
 		return errors.New("it has no bytes to store in that way")
@@ -45,7 +45,7 @@ func (e Change) checkStorage() error {
 	return nil
 }
 
-// readExtents reads them one after another.
+// readExtents returns a reader for the given extents of f, one after another.
 func readExtents(f *os.File, extents []Extent) io.Reader {
 	parts := make([]io.Reader, len(extents))
 	for i, x := range extents {
@@ -54,11 +54,11 @@ func readExtents(f *os.File, extents []Extent) io.Reader {
 	return io.MultiReader(parts...)
 }
 
-// An extentWriter undoes readExtents.
+// An extentWriter is the inverse of readExtents: it writes a stream of bytes back to the offsets of the extents.
 type extentWriter struct {
 	to      io.WriterAt
-	extents []Extent // those that are not full yet
-	filled  int64    // of the first
+	extents []Extent // the extents that are not complete yet
+	filled  int64    // the bytes written so far to extents[0]
 }
 
 func (w *extentWriter) Write(p []byte) (n int, err error) {
@@ -74,10 +74,10 @@ func (w *extentWriter) Write(p []byte) (n int, err error) {
 			w.extents, w.filled = w.extents[1:], 0
 		}
 	}
-	return len(p), nil // whoever copies notices bytes that are left over
+	return len(p), nil // surplus bytes are dropped here, and caught by the caller's size check
 }
 
-// rebuildSparse makes e's file in a folder, from its stored extents.
+// rebuildSparse creates e's file in folder from its stored extents.
 func rebuildSparse(src *cursor, folder *os.Root, name string, e Change) error {
 	f, err := folder.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {

@@ -11,9 +11,11 @@ import (
 
 const readFlags = os.O_RDONLY
 
-type inode struct{}
+// An Inode identifies a file.
+type Inode struct{}
 
-func sharedInode(fs.FileInfo) (inode, bool) { return inode{}, false }
+// SharedInode always reports that a file has one name.
+func SharedInode(fs.FileInfo) (Inode, bool) { return Inode{}, false }
 
 func dataBytes(info fs.FileInfo) int64 { return info.Size() }
 

@@ -12,12 +12,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// readFlags cannot wait on a pipe, should one take a file's place.
+// readFlags opens a file without blocking, in case a pipe has taken its place.
 const readFlags = os.O_RDONLY | syscall.O_NONBLOCK
 
+// An Inode identifies a file, whichever of its hard links it is reached by.
 type Inode struct{ device, number uint64 }
 
-// SharedInode reports whether a file has several names.
+// SharedInode returns a file's identity, and reports whether it has several hard links.
 func SharedInode(info fs.FileInfo) (Inode, bool) {
 	st, ok := info.Sys().(*syscall.Stat_t)
 	if !ok {
@@ -26,7 +27,7 @@ func SharedInode(info fs.FileInfo) (Inode, bool) {
 	return Inode{uint64(st.Dev), st.Ino}, st.Nlink > 1 //nolint:unconvert // Dev is an int32 on macOS
 }
 
-// dataBytes returns about how much of a file is not holes.
+// dataBytes estimates how many bytes of a file are data and not holes.
 func dataBytes(info fs.FileInfo) int64 {
 	if st, ok := info.Sys().(*syscall.Stat_t); ok {
 		return min(st.Blocks*512, info.Size())
@@ -55,7 +56,7 @@ func extentsOf(f *os.File, size int64) (extents []Extent, err error) {
 	return extents, nil
 }
 
-// setLinkTime dates the link itself, where Root.Chtimes would date its target.
+// setLinkTime sets the time of a symbolic link itself. Root.Chtimes would set that of its target.
 func setLinkTime(root *os.Root, name string, ns int64) error {
 	dir, err := root.Open(path.Dir(name))
 	if err != nil {

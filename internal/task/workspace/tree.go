@@ -13,31 +13,30 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 )
 
-// A tree is a folder being read. It is listed in full before any file is
-// opened, so one that passes a limit is refused without reading its bytes.
+// A tree is a folder that is being read. It is listed in full before any file is opened, so that one that exceeds a limit is
+// refused without reading its content.
 type tree struct {
 	*cursor
-	// An agent's tree may have its modes lifted for reading, and its hard links are kept.
-	fromAgent bool
+	fromAgent bool // an agent left the tree: unreadable entries are unlocked for reading, and hard links are kept
 	skipGit   bool // .git folders are listed as empty
-	layer     bool
+	layer     bool // the tree is the upper layer of an overlay
 	secrets   secret.Set
 
-	nodes     []*node // each folder before its content
-	skipped   []Text  // pipes, sockets and devices, and what else is left out
-	whiteouts []Text  // a layer's deletions
+	nodes     []*node // each folder comes before its content
+	skipped   []Text  // see Changes.Skipped
+	whiteouts []Text  // the paths that a layer deletes
 	tally     tally
-	names     int // read from folders so far, which is ahead of the tally
-	inodes    map[Inode]Text
-	unlocked  []*node
+	names     int            // how many names have been read from folders, including those not yet visited
+	inodes    map[Inode]Text // the first path of each hard-linked file
+	unlocked  []*node        // the nodes whose modes close must restore
 }
 
 type node struct {
 	Change
-	fileMode fs.FileMode // as it was found
+	fileMode fs.FileMode // the mode before any unlocking
 }
 
-// close puts back the modes that were lifted, even after an interrupt.
+// close restores the modes that unlock changed, even after an interrupt.
 func (t *tree) close() {
 	t.ctx = context.Background()
 	for _, n := range slices.Backward(t.unlocked) {
@@ -50,6 +49,7 @@ func (t *tree) chmod(name Text, mode fs.FileMode) error {
 	return t.do(name, func(folder *os.Root, base string) error { return folder.Chmod(base, mode) })
 }
 
+// list adds everything below dir to the tree, in sorted order.
 func (t *tree) list(dir Text) error {
 	var names []string
 	err := t.do(dir, func(folder *os.Root, base string) (err error) {
@@ -142,10 +142,10 @@ func (t *tree) leavesOut(n *node) bool {
 	return len(n.Path) > maxPath || t.layer && reserved(n.Path, n.fileMode.IsDir())
 }
 
-// describe leaves Kind empty for what a tree cannot hold.
+// describe returns the node for a path. Its Kind is empty if the entry cannot be stored.
 func (t *tree) describe(name Text, info fs.FileInfo, folder *os.Root) (*node, error) {
 	n := &node{Change{Entry: Entry{Path: name}, ModTime: nanos(info.ModTime())}, info.Mode()}
-	if t.leavesOut(n) { // and so it is no hard link's first name
+	if t.leavesOut(n) { // returning early keeps it from becoming the target of a hard link
 		return n, nil
 	}
 	mode := modeOf(info)
@@ -174,7 +174,7 @@ func (t *tree) describe(name Text, info fs.FileInfo, folder *os.Root) (*node, er
 // firstName returns the path at which n's file was first seen.
 func (t *tree) firstName(n *node, info fs.FileInfo) Text {
 	id, shared := SharedInode(info)
-	if !t.fromAgent || !shared || t.namesSecret(n.Entry) { // a name that is left out is no first name
+	if !t.fromAgent || !shared || t.namesSecret(n.Entry) { // a path that is left out cannot be a hard link's target
 		return n.Path
 	}
 	if t.inodes[id] == "" {
@@ -183,7 +183,7 @@ func (t *tree) firstName(n *node, info fs.FileInfo) Text {
 	return t.inodes[id]
 }
 
-// unlock gives the owner the rights that reading n takes, until close.
+// unlock gives the owner the permissions that are needed to read n, until close.
 func (t *tree) unlock(n *node, rights Mode) error {
 	if !t.fromAgent || n.Mode&rights == rights {
 		return nil
@@ -192,9 +192,9 @@ func (t *tree) unlock(n *node, rights Mode) error {
 	return t.chmod(n.Path, (n.Mode | rights).fileMode())
 }
 
-// read copies the file n to w and records its digest.
-func (t *tree) read(n *node, w io.Writer) (err error) {
-	n.SHA256, err = readFile(t.cursor, n.Entry, w)
+// hash reads the file n and records its digest.
+func (t *tree) hash(n *node) (err error) {
+	n.SHA256, err = readFile(t.cursor, n.Entry, io.Discard)
 	return err
 }
 

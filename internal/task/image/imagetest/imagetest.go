@@ -28,19 +28,19 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// Handler is an empty registry.
+// Handler returns the HTTP handler of an empty registry.
 func Handler() http.Handler { return registry.New(registry.Logger(log.New(io.Discard, "", 0))) }
 
-// Registry serves an empty registry until the test ends. Whoever pulls from it reads Docker's credentials, so give
-// that process a scratch HOME and DOCKER_CONFIG; see Anonymous.
+// Registry serves an empty registry until the test ends. A process that pulls from it reads Docker's credentials, so give that
+// process a scratch HOME and DOCKER_CONFIG; see Anonymous.
 func Registry(t testing.TB) (host string) {
 	server := httptest.NewServer(Handler())
 	t.Cleanup(server.Close)
 	return strings.TrimPrefix(server.URL, "http://")
 }
 
-// Anonymous keeps this process's pulls from the user's credentials, and returns its new DOCKER_CONFIG. It sets
-// variables, so the test cannot be parallel. HOME stays, as Go's caches are there; the file here goes before it.
+// Anonymous keeps this process's pulls from using the user's credentials, and returns its new DOCKER_CONFIG. It sets a variable,
+// so the test cannot be parallel. HOME is left alone because Go's caches are there; the file in DOCKER_CONFIG takes precedence.
 func Anonymous(t testing.TB) (dir string) {
 	dir = t.TempDir()
 	check(t, os.WriteFile(dir+"/config.json", []byte(`{"auths": {"none.invalid": {}}}`), 0o600))
@@ -70,8 +70,8 @@ func Push(t testing.TB, host, image string, img v1.Image) (ref string) {
 	return host + "/" + image
 }
 
-// PushTar pushes an image whose one layer is the tar at tarPath, and names it by digest: a later registry may get the
-// same port, and a cache that tests share would take a tag there for the image that it had before.
+// PushTar pushes an image whose one layer is the tar at tarPath, and returns a reference by digest. A tag would not be safe: a
+// later registry may get the same port, and the cache that tests share would then return the earlier image for it.
 func PushTar(t testing.TB, host, name, tarPath string, config v1.Config) (ref string) {
 	t.Helper()
 	layer, err := os.ReadFile(tarPath)
@@ -140,7 +140,7 @@ func Tiny(t testing.TB) (tarPath string) {
 		addHost("/usr/bin/"+name, from)
 		programs = append(programs, from)
 	}
-	if self, err := os.Executable(); err == nil && exec.Command("/usr/bin/ldd", self).Run() == nil { // it runs inside too
+	if self, err := os.Executable(); err == nil && exec.Command("/usr/bin/ldd", self).Run() == nil { // the test binary runs in the image too
 		programs = append(programs, self)
 	}
 	for _, library := range libraries(t, programs) {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	maxBytes   = 512 << 20 // of all that HEAD holds, which is kept in memory
+	maxBytes   = 512 << 20 // the total size of HEAD's objects, which are all kept in memory
 	maxEntries = 100_000
 	maxPath    = 2048
 )
@@ -32,7 +32,7 @@ type Head struct {
 	Files []File
 
 	branch  string        // such as refs/heads/main; "" if HEAD is detached
-	commit  plumbing.Hash // zero before the first commit
+	commit  plumbing.Hash // zero if the branch has no commit yet
 	shallow bool          // the commit has parents
 	objects map[plumbing.Hash]object
 
@@ -53,7 +53,7 @@ type object struct {
 	data []byte
 }
 
-// Read reads what HEAD names, and checks each object against its ID.
+// Read reads the commit that HEAD names, with all its trees and files, and checks each object against its ID.
 func Read(open Open) (*Head, error) {
 	h := &Head{objects: map[plumbing.Hash]object{}}
 	var err error
@@ -91,7 +91,7 @@ func (h *Head) add(s *store, id plumbing.Hash, kind plumbing.ObjectType) ([]byte
 	if o.kind != kind || !known && plumbing.ComputeHash(kind, o.data) != id {
 		return nil, fmt.Errorf("the object %s is damaged", id)
 	}
-	// Each use counts, since a few small trees can name one another a billion times.
+	// An object counts each time that it is used, because a few small trees that refer to one another can expand to billions of files.
 	h.bytes += len(o.data)
 	h.entries++
 	if h.bytes > maxBytes || h.entries > maxEntries {
@@ -103,14 +103,20 @@ func (h *Head) add(s *store, id plumbing.Hash, kind plumbing.ObjectType) ([]byte
 
 func (h *Head) addTree(s *store, id plumbing.Hash, prefix string) error {
 	data, err := h.add(s, id, plumbing.TreeObject)
-	for err == nil && len(data) > 0 {
+	if err != nil {
+		return err
+	}
+	for len(data) > 0 {
 		var f File
-		if f, data, err = cutEntry(data); err == nil {
-			f.Path = prefix + f.Path
-			err = h.addEntry(s, f)
+		if f, data, err = cutEntry(data); err != nil {
+			return err
+		}
+		f.Path = prefix + f.Path
+		if err := h.addEntry(s, f); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func (h *Head) addEntry(s *store, f File) (err error) {
@@ -119,14 +125,14 @@ func (h *Head) addEntry(s *store, f File) (err error) {
 		return errTooLarge
 	case f.mode == filemode.Dir:
 		return h.addTree(s, f.id, f.Path+"/")
-	case f.mode != filemode.Submodule: // whose commit lies in another repository
+	case f.mode != filemode.Submodule: // a submodule's commit is in another repository
 		f.Data, err = h.add(s, f.id, plumbing.BlobObject)
 	}
 	h.Files = append(h.Files, f)
 	return err
 }
 
-// cutEntry takes "MODE NAME\x00ID" off the front of a tree.
+// cutEntry parses the first entry of a tree object, which has the form "MODE NAME\x00ID", and returns the bytes after it.
 func cutEntry(tree []byte) (f File, rest []byte, err error) {
 	text, rest, _ := bytes.Cut(tree, []byte{0})
 	digits, name, _ := strings.Cut(string(text), " ")
@@ -165,23 +171,25 @@ func readHead(open Open) (branch string, commit plumbing.Hash, err error) {
 	return branch, commit, err
 }
 
-// readRef returns "" for a branch that has no commit yet.
+// readRef returns the commit ID of a branch, from its own file or from packed-refs. It returns "" if the branch has no commit yet.
 func readRef(open Open, name string) (string, error) {
-	if text, err := readText(open, name); err == nil && text == "" {
+	text, err := readText(open, name)
+	if err == nil && text == "" {
 		return "", fmt.Errorf("%.80q is empty", name)
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
 		return text, err
 	}
 	packed, err := readText(open, "packed-refs")
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
 	}
 	for line := range strings.Lines(packed) {
 		if id, ref, _ := strings.Cut(strings.TrimSpace(line), " "); ref == name {
-			return id, err
+			return id, nil
 		}
 	}
-	return "", err
+	return "", nil
 }
 
 func readText(open Open, name string) (string, error) {

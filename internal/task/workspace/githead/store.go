@@ -17,7 +17,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 )
 
-// maxChain is the longest chain of deltas that git makes. A longer one may be a circle.
+// maxChain is the longest chain of deltas that git makes. A longer one may be a cycle.
 const maxChain = 4095
 
 // A store finds a repository's own objects, loose or packed. It follows no alternates.
@@ -96,14 +96,16 @@ func (s *store) loose(id string) (o object, err error) {
 	var size int64
 	if o.kind, size, err = r.Header(); err != nil {
 		return o, err
-	} else if size > maxBytes {
+	}
+	if size > maxBytes {
 		return o, errTooLarge
 	}
 	o.data, err = io.ReadAll(io.LimitReader(r, size))
 	return o, err
 }
 
-// packed reads a delta's base before the delta, so that a chain holds one of them in memory at a time.
+// packed reads the object at an offset in a pack. It reads a delta's base before the delta, so that only one delta of a chain is
+// in memory at a time.
 func (s *store) packed(p pack, offset int64, chain int) (object, error) {
 	if chain > maxChain {
 		return object{}, errors.New("its chain of deltas has no end")
@@ -133,7 +135,7 @@ func (p pack) patch(base object, offset int64) (object, error) {
 	if err != nil {
 		return object{}, err
 	}
-	_, n := binary.Uvarint(delta) // the base's size, and then the outcome's
+	_, n := binary.Uvarint(delta) // a delta starts with the size of its base and then the size of its result
 	if size, m := binary.Uvarint(delta[max(n, 0):]); n <= 0 || m <= 0 || size > maxBytes {
 		return object{}, errTooLarge
 	}
@@ -145,10 +147,11 @@ func (p pack) inflate(offset int64) ([]byte, error) {
 	header, err := p.scanner.SeekObjectHeader(offset)
 	if err != nil {
 		return nil, err
-	} else if header.Length > maxBytes {
+	}
+	if header.Length > maxBytes {
 		return nil, errTooLarge
 	}
 	var b bytes.Buffer
-	_, _, err = p.scanner.NextObject(&b) // stops at the declared length
+	_, _, err = p.scanner.NextObject(&b) // NextObject stops at the declared length
 	return b.Bytes(), err
 }

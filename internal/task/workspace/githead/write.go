@@ -21,8 +21,7 @@ const config = "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare
 // Folders are those that git expects in a .git folder, even if they are empty.
 var Folders = []string{"objects", "refs/heads"}
 
-// Repository returns the files of a .git folder that holds h alone.
-// Their bytes depend on nothing but the commit and the branch's name.
+// Repository returns the files of a .git folder that holds only h. Their bytes depend on nothing but the commit and the branch name.
 func (h *Head) Repository() (map[string][]byte, error) {
 	files := map[string][]byte{"config": []byte(config), "HEAD": []byte("ref: " + h.branch + "\n")}
 	if h.commit.IsZero() {
@@ -40,7 +39,7 @@ func (h *Head) Repository() (map[string][]byte, error) {
 	return files, h.addPack(files)
 }
 
-// index stages the commit's files. Without times and sizes, git compares their content once.
+// index returns a Git index that stages the commit's files. It has no times or sizes, so git compares their content on first use.
 func (h *Head) index() ([]byte, error) {
 	staged := &index.Index{Version: 2}
 	for _, f := range h.Files {
@@ -85,8 +84,8 @@ func appendObject(b []byte, o object) []byte {
 	return appendStored(b, o.data)
 }
 
-// appendStored writes zlib without compression. A compressor's output may change
-// with its version, and every task's digest would change with it.
+// appendStored appends data as a zlib stream without compression. A compressor's output can change from one Go version to the
+// next, and every task's digest would change with it.
 func appendStored(b, data []byte) []byte {
 	b = append(b, 0x78, 0x01)
 	for rest, last := data, byte(0); last == 0; {
