@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
 // A Writer removes secrets from a stream, wherever its writes part them. It is not safe for concurrent use.
@@ -84,3 +86,25 @@ func (w *Writer) release(n int) error {
 	w.held = w.held[:copy(w.held, w.held[n:])]
 	return err
 }
+
+// A Log keeps both ends of a stream. Secrets leave it before the middle does, so the cut cannot leave half of one. It is
+// not safe for concurrent use.
+type Log struct {
+	*Writer
+	kept *text.CappedBuffer
+}
+
+// Log returns a log of at most limit bytes.
+func (s Set) Log(limit int) *Log {
+	kept := text.NewCappedBuffer(limit)
+	return &Log{s.Writer(kept), kept}
+}
+
+// String ends the stream, and returns what is kept.
+func (l *Log) String() string {
+	_ = l.Close() // a capped buffer never fails
+	return l.kept.String()
+}
+
+// Truncated reports whether the middle is cut. Call it after String.
+func (l *Log) Truncated() bool { return l.kept.Truncated() }

@@ -2,11 +2,14 @@ package fence
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
 )
@@ -111,4 +114,63 @@ func (s Spec) inputs() (nodes []firstprocess.Node, err error) {
 		nodes[i].Path = filepath.Clean(n.Path)
 	}
 	return nodes, nil
+}
+
+// masks covers every place where the shown nodes would reveal a hidden path.
+func masks(shown []firstprocess.Node, hide []string) (nodes []firstprocess.Node, err error) {
+	for _, path := range hide {
+		if path == "" {
+			continue
+		}
+		hidden, err := futurePath(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot hide %s: %w", path, err)
+		}
+		for _, n := range shown {
+			if n.Kind == firstprocess.Bind && within(hidden, n.Source) {
+				nodes = append(nodes, firstprocess.Node{Kind: firstprocess.Mask, Path: n.Path + hidden[len(n.Source):]})
+			}
+		}
+	}
+	return nodes, nil
+}
+
+// futurePath is hostPath for a path whose end is missing or out of our reach.
+func futurePath(path string) (string, error) {
+	resolved, err := hostPath(path)
+	unseen := errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR)
+	if path = filepath.Clean(path); !unseen || filepath.Dir(path) == path {
+		return resolved, err
+	}
+	parent, err := futurePath(filepath.Dir(path))
+	return filepath.Join(parent, filepath.Base(path)), err
+}
+
+// pins makes a mount point of each folder above a read-only node that could
+// otherwise be renamed, which would free the node's path for something else.
+func pins(nodes []firstprocess.Node, writableRoot bool) (pinned []firstprocess.Node) {
+	writable := map[string]bool{"/": writableRoot} // by the path of each mount
+	for _, n := range nodes {
+		was, seen := writable[n.Path]
+		writable[n.Path] = isWritable(n) && (was || !seen)
+	}
+	for _, n := range nodes {
+		if isWritable(n) {
+			continue
+		}
+		for dir := filepath.Dir(n.Path); dir != "/"; dir = filepath.Dir(dir) {
+			if _, mounted := writable[dir]; !mounted && inWritable(writable, dir) {
+				writable[dir] = true
+				pinned = append(pinned, firstprocess.Node{Kind: firstprocess.Pin, Path: dir})
+			}
+		}
+	}
+	return pinned
+}
+
+func inWritable(writable map[string]bool, path string) bool {
+	if is, mounted := writable[path]; mounted || path == "/" {
+		return is
+	}
+	return inWritable(writable, filepath.Dir(path))
 }

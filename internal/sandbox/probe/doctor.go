@@ -1,12 +1,18 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strings"
 
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
@@ -106,4 +112,66 @@ func toolchain(ctx context.Context, name, site, program string, args ...string) 
 		return Toolchain{Name: name, Problem: err.Error() + "; to build " + name + " harnesses, install it from " + site}
 	}
 	return Toolchain{Name: name, Version: strings.TrimSpace(string(out))}
+}
+
+// examineImages starts a fence on an empty image, with its changes where a run would keep them.
+func examineImages(ctx context.Context, backend string) Finding {
+	f := Finding{Backend: cmp.Or(backend, fence.Native), Status: Passed}
+	if err := startOnImage(ctx, f.Backend); errors.Is(err, fence.ErrDenied) {
+		f.Status, f.Problem = Denied, err.Error()
+	} else if err != nil {
+		f.Status, f.Problem = Failed, err.Error()
+	}
+	return f
+}
+
+func startOnImage(ctx context.Context, backend string) error {
+	dir, err := files.NewScratch()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = dir.Close() }()
+	var folders [2]string
+	for i := range folders {
+		if folders[i], err = dir.Make(); err != nil {
+			return err
+		}
+		if err := fence.Give(folders[i]); err != nil {
+			return err
+		}
+	}
+	f, err := fence.Start(ctx, fence.Spec{Backend: backend, Self: true, Root: &fence.Root{Layers: folders[:1], Changes: folders[1]}})
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+const appArmorRule = "proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+
+const appArmorCommands = `sudo tee /etc/apparmor.d/%[1]s <<'EOF'
+abi <abi/4.0>,
+profile %[1]s "%[2]s" flags=(unconfined) {
+  userns,
+}
+EOF
+sudo apparmor_parser -r /etc/apparmor.d/%[1]s`
+
+// special matches what AppArmor would read as a pattern, or as the name's end.
+var special = regexp.MustCompile(`[\\"*?\[\]{}^@\x00-\x1f]`)
+
+// appArmorRemedy returns commands that let binary use user namespaces, or ""
+// if AppArmor does not restrict them on the host whose root is given.
+func appArmorRemedy(host fs.FS, binary string) string {
+	if rule, _ := fs.ReadFile(host, appArmorRule); !strings.HasPrefix(string(rule), "1") {
+		return ""
+	}
+	if resolved, err := filepath.EvalSymlinks(binary); err == nil {
+		binary = resolved
+	}
+	profile := "cavesson"
+	if filepath.Base(binary) == "bwrap" {
+		profile = "cavesson-bwrap"
+	}
+	return fmt.Sprintf(appArmorCommands, profile, special.ReplaceAllStringFunc(binary, func(s string) string { return fmt.Sprintf(`\%03o`, s[0]) }))
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
@@ -101,5 +104,29 @@ func TestDiagnoseWithoutBwrap(t *testing.T) {
 func BenchmarkProbe(b *testing.B) {
 	for b.Loop() {
 		probe(b, Options{})
+	}
+}
+
+func TestImages(t *testing.T) {
+	if f := examineImages(t.Context(), ""); f.Status != Passed {
+		t.Errorf("got %+v", f)
+	}
+	if f := examineImages(t.Context(), fence.Bwrap); f.Status != Failed || !strings.Contains(f.Problem, "use the native one") {
+		t.Errorf("got %+v", f)
+	}
+}
+
+func TestAControlDoesNotWaitForAKilledProbe(t *testing.T) {
+	path := filepath.Join(t.TempDir(), pipeFile)
+	if err := unix.Mkfifo(path, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	pipe, err := openWithoutWaiting(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer pipe.Close()
+	if data, err := io.ReadAll(pipe); len(data) > 0 || err != nil {
+		t.Errorf("got %q, %v", data, err)
 	}
 }

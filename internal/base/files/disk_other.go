@@ -7,3 +7,6 @@ import "errors"
 const canSyncFileSystem = false
 
 func syncFileSystem(string) error { return errors.ErrUnsupported }
+
+// Full matters only where a fence can run.
+func (*Scratch) Full() error { return nil }

@@ -1,8 +1,11 @@
 package fence
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -54,4 +57,19 @@ func reserved(target, own string) error {
 // within reports whether the clean path p is dir or lies below it.
 func within(p, dir string) bool {
 	return p == dir || strings.HasPrefix(p, strings.TrimSuffix(dir, "/")+"/")
+}
+
+// hostPath returns the absolute path, free of links, of something that exists.
+func hostPath(path string) (string, error) {
+	if path == "" {
+		return "", errors.New("the path is empty")
+	}
+	if !filepath.IsAbs(path) {
+		cwd, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = cwd + "/" + path // Join would cancel "link/.."
+	}
+	return filepath.EvalSymlinks(path)
 }

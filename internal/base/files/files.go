@@ -1,0 +1,161 @@
+// Package files holds what every part needs of the file system: writes that survive a crash, locks, scratch folders,
+// and small trees in memory.
+package files
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Unfinished ends the name of a file that is being written.
+const Unfinished = ".part"
+
+// Save replaces a file, and returns once the data is on the disk. Whenever the process dies or the power fails, the old
+// file or the whole new one is there. It is for one writer at a time.
+func Save(path string, data []byte) error {
+	err := write(path+Unfinished, os.O_TRUNC, data)
+	if err == nil {
+		err = os.Rename(path+Unfinished, path)
+	}
+	if err != nil {
+		_ = os.Remove(path + Unfinished)
+		return err
+	}
+	return syncOne(filepath.Dir(path))
+}
+
+// Append adds to a file, and returns once the data is on the disk. After a failure, a part of it may be there.
+func Append(path string, data []byte) error { return write(path, os.O_APPEND, data) }
+
+func write(path string, flag int, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flag, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err == nil {
+		err = flush(file)
+	}
+	return errors.Join(err, file.Close())
+}
+
+// SaveJSON is [Save] for a value, as [EncodeJSON] writes it.
+func SaveJSON(path string, v any) error {
+	data, err := EncodeJSON(v)
+	if err != nil {
+		return err
+	}
+	return Save(path, data)
+}
+
+// EncodeJSON returns JSON that is indented, and easy to search.
+func EncodeJSON(v any) ([]byte, error) {
+	var b bytes.Buffer
+	e := json.NewEncoder(&b)
+	e.SetIndent("", "  ")
+	e.SetEscapeHTML(false)
+	err := e.Encode(v)
+	return b.Bytes(), err
+}
+
+// Read reads a regular file of at most limit bytes. It follows links, so it is not for files that an agent left.
+func Read(path string, limit int64) ([]byte, error) {
+	info, err := os.Stat(path) // before the open, which would wait on a pipe
+	if err != nil {
+		return nil, err
+	}
+	if err := readable(info, limit); err != nil {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: err}
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	data, err := io.ReadAll(io.LimitReader(f, max(limit, limit+1))) // max: the sum may overflow
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(data)) > limit { // it grew, or its size was not the truth
+		return nil, &fs.PathError{Op: "read", Path: path, Err: tooLong(limit)}
+	}
+	return data, nil
+}
+
+func readable(info fs.FileInfo, limit int64) error {
+	switch {
+	case info.IsDir():
+		return errors.New("this is a folder; name a file")
+	case !info.Mode().IsRegular():
+		return errors.New("this is not a regular file; save its content to one")
+	case info.Size() > limit:
+		return tooLong(limit)
+	}
+	return nil
+}
+
+func tooLong(limit int64) error {
+	return fmt.Errorf("larger than the limit of %d bytes; check that it is the right file", limit)
+}
+
+// Tree is a tree, by slash-separated path.
+type Tree map[string][]byte
+
+// ReadTree returns the files at and under these paths, without Go's tests.
+func ReadTree(from fs.FS, paths ...string) (Tree, error) {
+	files := Tree{}
+	for _, top := range paths {
+		err := fs.WalkDir(from, top, func(name string, d fs.DirEntry, err error) error {
+			if err == nil && !d.IsDir() && !strings.HasSuffix(name, "_test.go") {
+				files[name], err = fs.ReadFile(from, name)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+// Add puts more under dir.
+func (f Tree) Add(dir string, more Tree) {
+	for name, data := range more {
+		f[path.Join(dir, name)] = data
+	}
+}
+
+// Digest identifies the tree together with salts.
+func (f Tree) Digest(salts ...string) string {
+	h := sha256.New()
+	fmt.Fprintf(h, "%q\n", salts)
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		fmt.Fprintf(h, "%q %d\n%s", name, len(f[name]), f[name])
+	}
+	return fmt.Sprintf("%x", h.Sum(nil))
+}
+
+// Write makes the tree under dir.
+func (f Tree) Write(dir string) error {
+	for name, data := range f {
+		file := filepath.Join(dir, filepath.FromSlash(name))
+		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(file, data, 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
