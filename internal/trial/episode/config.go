@@ -2,6 +2,7 @@ package episode
 
 import (
 	"context"
+	"time"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
@@ -13,29 +14,41 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/replycache"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
-// A Task is all that an episode is told of a task, or of one of its steps.
+// A Task is all that an episode is told about a task, or about one of its steps.
 type Task struct {
 	Instruction string
 	Site        *rootfs.RootFS
-	// User and Env are the agent's.
+	// User and Env are the user that the agent runs as in an image, and the task's environment variables.
 	User string
 	Env  []string
-	// Before is the work of the earlier steps.
+	// Before is the work of the earlier steps, which the episode starts from.
 	Before workspace.Changes
-	// Files, if not nil, copies to a new folder what goes into the working folder first. Setup runs the setup.sh there.
+	// Files, if not nil, copies the step's own files to a new folder, from which they go into the working folder before
+	// the agent starts. FilesDigest identifies them. If Setup is true, their setup.sh then runs.
 	Files       func(dst string) error
 	FilesDigest string
 	Setup       bool
-	// Ready must pass before Files go in, and SetUpDone after. Either may be nil.
+	// Ready must pass before Files are added, and SetUpDone afterwards. Either may be nil.
 	Ready, SetUpDone *Check
 }
 
-// A Guest is work that is done in the agent's fence, once the agent has ended.
+func (t *Task) hasEarlierWork() bool { return t.Before.Entries != nil }
+
+// A Check is a health check: a shell command that is repeated until it passes, or has failed Retries times after StartPeriod.
+type Check struct {
+	Command                    string
+	Interval, Timeout          time.Duration
+	Retries                    int
+	StartPeriod, StartInterval time.Duration
+}
+
+// A Guest runs tests in the agent's fence after the agent has ended. The fence gets its Mounts from the start.
 type Guest interface {
 	Mounts() []fence.Mount
 	Test(ctx context.Context, f *sandbox.Fence, finalText string)
@@ -45,7 +58,7 @@ type Guest interface {
 type Config struct {
 	Task    Task
 	Harness *host.Module // nil for the bare agent
-	Memory  string       // what its learn hook kept
+	Memory  string       // what the harness's learn hook has kept
 	Agent   agent.Agent
 	Model   *model.Model
 	Aliases map[string]*model.Model
@@ -56,20 +69,67 @@ type Config struct {
 	Pace    *gateway.Pace
 	Shared  *replycache.Episode // nil unless replies are shared
 	Terms   sandbox.Config
-	// Secrets are the keys and the agent's forwarded values, never the oracle's. The episode adds its token.
+	// Secrets holds the providers' keys and the values forwarded to the agent, never the oracle's. The episode adds its token.
 	Secrets secret.Set
 	Scratch *files.Scratch
 	Guest   Guest // may be nil
-	// Inputs are more read-only files.
+	// Inputs are further read-only mounts for the agent.
 	Inputs []fence.Mount
-	// StandIn takes the place of Harness in our own uses of an agent, which then need no toolchain.
+	// StandIn replaces Harness when cavesson runs an agent for its own purposes, so that no toolchain is needed.
 	StandIn *StandIn
 }
 
-// A StandIn is a harness in our own process.
+// A StandIn is a harness written as a Go function in this process. Decide is called for each of Hooks.
 type StandIn struct {
 	Hooks  []abi.Hook
 	Decide func(*abi.Event) *abi.Decision
-	// Dir is set to where the workspace lies on the host, before any hook fires. The agent can change it at any time.
+	// Dir is set to the workspace's folder on the host before any hook fires. The agent can change its files at any time.
 	Dir string
+}
+
+// canChangeFormat is true for the built-in agent, which speaks every API format. Every other agent speaks only its own.
+func (c *Config) canChangeFormat() bool { return c.Agent.Name == agent.Builtin.Name }
+
+// The phases of an episode, in order.
+const (
+	PhaseWorkspace = "workspace"
+	PhaseFence     = "fence"
+	PhaseStart     = "start"
+	PhaseAgent     = "agent"
+	PhaseCapture   = "capture"
+)
+
+// Phases lists all the phases, in order.
+var Phases = []string{PhaseWorkspace, PhaseFence, PhaseStart, PhaseAgent, PhaseCapture}
+
+// An Outcome says how an episode ended and what it spent. It is plain data, which can be sent between machines.
+type Outcome struct {
+	EndedBy string
+	// Reason is empty if the agent simply finished.
+	Reason string
+	// AgentExit is nil unless the agent exited by itself.
+	AgentExit *int
+	// AgentFailed is true if the agent exited without finishing its task, even with the status 0.
+	AgentFailed bool
+	// Events is nil unless the agent prints an event stream.
+	Events *Events
+	Fault  *host.Fault
+	// TooLarge is set if the agent left more than a change set can hold. It says which limit was passed.
+	TooLarge string
+	// ModelIsDown is true if the episode's error would end every other episode with this model too.
+	ModelIsDown bool
+	// Usage counts against the limits. Paid is what the provider charged: no shared replies, but failed tries and controls.
+	Usage, Paid budget.Usage
+	ElapsedMS   int64
+	// Attempts counts the attempts that the harness made. Adopted, unless 0, numbers the one whose change set was kept.
+	Attempts, Adopted int
+	FinalText         string
+
+	// Phase is the last phase that the episode entered, or the one in which its harness faulted.
+	Phase string
+	// Context identifies the prompts and tools of the agent's first model call, after the harness's edits.
+	Context string
+	// Policy and Limits are nil if the fence never started.
+	Policy *fence.Policy
+	Limits *limit.Report
 }

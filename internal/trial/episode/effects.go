@@ -5,24 +5,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 )
 
 const (
 	defaultExecTimeout = time.Minute
-	// maxCommandBytes is under the kernel's limit on one argument.
+	// maxCommandBytes is just under the kernel's limit on the length of one argument.
 	maxCommandBytes = 128_000
 )
 
 type effectFunc = func(context.Context, *abi.EffectCall) (*abi.EffectReply, error)
 
+// effects returns the effects that the harness has been granted.
 func (e *episode) effects() host.Effects {
 	granted := host.Effects{}
 	for effect, f := range (host.Effects{abi.EffectExec: e.exec, abi.EffectModel: e.ask, abi.EffectAttempt: e.attempt}) {
@@ -33,18 +41,15 @@ func (e *episode) effects() host.Effects {
 	return granted
 }
 
-// traced records an effect. It runs inside a hook, so e.mu is held.
-func (e *episode) traced(f effectFunc) effectFunc {
-	return func(ctx context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
+// traced wraps an effect so that its call and its reply are written to the trace. It runs inside a hook, so e.mu is held.
+func (e *episode) traced(perform effectFunc) effectFunc {
+	return func(ctx context.Context, call *abi.EffectCall) (reply *abi.EffectReply, err error) {
 		if err := e.trace.Write(trace.Record{Type: trace.TypeEffectCall, EffectCall: call}); err != nil {
 			return nil, err
 		}
-		perform := f
 		if e.firing == abi.HookLearn && call.Model == nil {
-			perform = withoutWorkspace
-		}
-		reply, err := perform(ctx, call)
-		if err != nil {
+			reply = refuse("learn has no workspace, so only the model effect works there")
+		} else if reply, err = perform(ctx, call); err != nil {
 			return nil, err
 		}
 		e.Secrets.Message(reply)
@@ -52,10 +57,7 @@ func (e *episode) traced(f effectFunc) effectFunc {
 	}
 }
 
-func withoutWorkspace(context.Context, *abi.EffectCall) (*abi.EffectReply, error) {
-	return refuse("learn has no workspace, so only the model effect works there"), nil
-}
-
+// refuse returns the reply to an invalid effect call. The harness sees an error, and the episode goes on.
 func refuse(format string, args ...any) *abi.EffectReply {
 	return &abi.EffectReply{Error: &abi.Error{Kind: abi.ErrorKindInvalid, Message: fmt.Sprintf(format, args...)}}
 }
@@ -72,19 +74,20 @@ func checkCommand(c *abi.ExecCall) (refusal *abi.EffectReply) {
 	return nil
 }
 
-// duration caps a harness's number at a year, so that it cannot overflow.
+// duration converts a harness's milliseconds. It caps them at a year, so that they cannot overflow.
 func duration(ms uint64) time.Duration {
 	return time.Duration(min(ms, 365*24*3600*1000)) * time.Millisecond
 }
 
 var errExecTimeout = errors.New("the command timed out")
 
+// exec is the exec effect: it runs a shell command in the agent's fence.
 func (e *episode) exec(ctx context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
 	c := call.Exec
 	if refusal := checkCommand(c); refusal != nil {
 		return refusal, nil
 	}
-	e.meddled.Store(true)
+	e.harnessActed.Store(true)
 	limited, cancel := e.fence.WithTimeoutCause(ctx, cmp.Or(duration(c.TimeoutMS), defaultExecTimeout), errExecTimeout)
 	defer cancel()
 	output := e.Secrets.Log(maxOutput)
@@ -96,5 +99,177 @@ func (e *episode) exec(ctx context.Context, call *abi.EffectCall) (*abi.EffectRe
 	if err != nil && !timedOut {
 		return nil, err
 	}
-	return &abi.EffectReply{Exec: &abi.ExecReply{Output: output.String(), ExitCode: int32(exit), TimedOut: timedOut, Truncated: output.Truncated()}}, nil
+	reply := &abi.ExecReply{Output: output.String(), ExitCode: int32(exit), TimedOut: timedOut, Truncated: output.Truncated()}
+	return &abi.EffectReply{Exec: reply}, nil
+}
+
+// These bound what a harness is shown of an attempt's files: their number, the bytes of each, and the bytes of all.
+const (
+	maxFiles      = 1000
+	maxFileBytes  = 64 << 10
+	maxFilesBytes = 1 << 20
+)
+
+type attempts struct {
+	usable []bool // for each attempt that this episode has made, whether it left a change set
+	// number and input are set if this episode is itself an attempt.
+	number uint32
+	input  string
+}
+
+func (a *attempts) isUsable(number uint32) bool {
+	return int64(number) <= int64(len(a.usable)) && a.usable[number-1]
+}
+
+// An attemptFault is the harness's fault inside an attempt. It does not unwrap to that fault, which the trace would then
+// record for the calling hook, where a replay could not reproduce it.
+type attemptFault struct{ fault *host.Fault }
+
+func (a attemptFault) Error() string { return a.fault.Error() }
+
+// attempt is the attempt effect: it runs an inner episode on a copy of the workspace, out of this episode's budget.
+func (e *episode) attempt(ctx context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
+	c := call.Attempt
+	if refusal := e.checkAttempt(c); refusal != nil {
+		return refusal, nil
+	}
+	copyDir, err := e.Scratch.Make()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = files.RemoveAll(copyDir) }() // anything left is removed with the whole scratch folder
+	task, err := e.attemptTask(ctx, c, copyDir)
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case files.IsDiskFailure(err):
+		return nil, fmt.Errorf("copying the workspace for an attempt: %w; make room, or set TMPDIR, and run again with --resume", err)
+	case err != nil:
+		why := strings.ReplaceAll(err.Error(), filepath.Dir(copyDir), "") // a harness must not learn the host's paths
+		return refuse("the workspace could not be copied, perhaps since something is writing to it: %s", why), nil
+	}
+	e.attempts.usable = append(e.attempts.usable, false)
+	number := len(e.attempts.usable)
+	inner, check := e.newAttempt(c, task, number)
+	if err := os.MkdirAll(inner.out, 0o755); err != nil {
+		return nil, err
+	}
+	o, err := inner.run(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case err != nil:
+		return nil, err
+	case o.Fault != nil:
+		o.Fault.Cause += fmt.Sprintf(" (in attempt %d)", number)
+		return nil, attemptFault{o.Fault}
+	case o.TooLarge != "":
+		return refuse("attempt %d cannot be used: %s", number, o.TooLarge), nil
+	}
+	e.attempts.usable[number-1] = true
+	reply := &abi.AttemptReply{Number: uint32(number), FinalText: o.FinalText, EndedBy: o.EndedBy, Check: check.reply}
+	reply.ModelCalls = uint32(o.Usage.ModelCalls)
+	reply.Files, err = listFiles(inner.out, e.Task.Site.Workdir)
+	return &abi.EffectReply{Attempt: reply}, err
+}
+
+func (e *episode) checkAttempt(c *abi.AttemptCall) (refusal *abi.EffectReply) {
+	switch spent := e.budget.Spent(); {
+	case e.attempts.number != 0:
+		return refuse("an attempt cannot make attempts; look at its number in the start hook")
+	case len(e.attempts.usable) == budget.MaxAttempts:
+		return refuse("an episode can make at most %d attempts", budget.MaxAttempts)
+	case c.From != 0 && !e.attempts.isUsable(c.From):
+		return refuse("there is no attempt %d to go on from", c.From)
+	case spent != nil && !errors.Is(spent, budget.ErrRunCost): // the run's limit must end the trial in error, which the first call does
+		return &abi.EffectReply{Error: &abi.Error{Kind: abi.ErrorKindBudget, Message: spent.Error()}}
+	}
+	return checkCommand(c.Check)
+}
+
+// attemptTask returns the task that an attempt starts from. If that includes this episode's work so far, it is stored in copyDir.
+func (e *episode) attemptTask(ctx context.Context, c *abi.AttemptCall, copyDir string) (task Task, err error) {
+	task = e.Task
+	if c.AppendTask != "" {
+		task.Instruction = withParagraph(task.Instruction, c.AppendTask)
+	}
+	from := copyDir
+	switch {
+	case c.From != 0:
+		from = AttemptDir(e.out, int(c.From))
+	case e.firing == abi.HookStart && !e.harnessActed.Load(): // nothing has changed the workspace yet
+		return task, nil
+	default:
+		if err := e.capture(ctx, "", copyDir); err != nil {
+			return task, err
+		}
+	}
+	task.Files, task.Setup = nil, false // their results are already part of the work
+	task.Before, err = workspace.Load(from)
+	return task, err
+}
+
+// newAttempt returns an attempt's episode. It gets at most nine tenths of the time left, so that the harness can still act on it.
+func (e *episode) newAttempt(c *abi.AttemptCall, task Task, number int) (*episode, *checker) {
+	check := &checker{call: c.Check}
+	most := max(duration(e.budget.Left().TimeMS)/10*9, 1)
+	config := e.Config
+	config.Task, config.Guest = task, check
+	config.Limits = budget.Limits{ModelCalls: int(c.MaxModelCalls), Time: min(cmp.Or(duration(c.TimeoutMS), most), most), Within: e.budget}
+	inner := newEpisode(config, AttemptDir(e.out, number))
+	check.episode = inner
+	inner.attempts = attempts{number: uint32(number), input: c.Input}
+	inner.harnessActed.Store(c.AppendTask != "")
+	return inner, check
+}
+
+// A checker runs an attempt's check command in that attempt's fence, with at most half of the episode's remaining time.
+type checker struct {
+	episode *episode
+	call    *abi.ExecCall
+	reply   *abi.ExecReply
+}
+
+func (*checker) Mounts() []fence.Mount { return nil }
+
+func (c *checker) Test(ctx context.Context, _ *sandbox.Fence, _ string) {
+	if c.call == nil {
+		return
+	}
+	call := *c.call
+	half := max(c.episode.Limits.Within.Left().TimeMS/2, 1)
+	call.TimeoutMS = min(cmp.Or(call.TimeoutMS, uint64(defaultExecTimeout.Milliseconds())), half)
+	if reply, err := c.episode.exec(ctx, &abi.EffectCall{Exec: &call}); err == nil {
+		c.reply = reply.Exec
+	}
+}
+
+// listFiles returns the files of the change set in dir as a harness is shown them, with paths relative to workdir.
+func listFiles(dir, workdir string) (files []abi.File, err error) {
+	changes, err := workspace.Load(dir)
+	if err != nil {
+		return nil, err
+	}
+	name := func(p workspace.Text) string {
+		if !changes.Layer {
+			return string(p)
+		}
+		return strings.TrimPrefix("/"+string(p), strings.TrimSuffix(path.Clean(workdir), "/")+"/")
+	}
+	room := int64(maxFilesBytes)
+	for _, e := range changes.Entries {
+		if e.Kind == workspace.Dir || len(files) == maxFiles {
+			continue
+		}
+		head, err := changes.Head(e, min(room, maxFileBytes))
+		if err != nil {
+			return nil, err
+		}
+		room -= int64(len(head))
+		files = append(files, abi.File{Path: name(e.Path), Size: uint64(e.Size), Content: string(head)})
+	}
+	for _, p := range changes.Deleted[:min(len(changes.Deleted), maxFiles-len(files))] {
+		files = append(files, abi.File{Path: name(p), Deleted: true})
+	}
+	return files, nil
 }

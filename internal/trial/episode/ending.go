@@ -7,35 +7,33 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
-	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
-// What can end an episode.
+// The values of [Outcome.EndedBy].
 const (
-	ByAgent      = "agent" // it exited, with whatever status
+	ByAgent      = "agent" // the agent exited, with any status
 	ByHarness    = "harness"
 	ByTime       = "time"
 	ByModelCalls = "model_calls"
 	ByTokens     = "tokens"
 	ByCost       = "cost"
-	ByHooks      = "hooks" // the agent worked without them
-	BySetup      = "setup" // of a later step, or of an attempt
-	ByLimit      = "limit" // on the fence's memory, processes, disk or output
+	ByHooks      = "hooks" // the agent worked without firing its hooks
+	BySetup      = "setup" // the set-up of a later step or of an attempt failed
+	ByLimit      = "limit" // the fence passed its limit on memory, processes, disk or output
 	ByFault      = "fault"
 	ByError      = "error"
 )
 
-// Endings lists those constants.
+// Endings lists all the values of [Outcome.EndedBy].
 var Endings = []string{ByAgent, ByHarness, ByTime, ByModelCalls, ByTokens, ByCost, ByHooks, BySetup, ByLimit, ByFault, ByError}
 
-// A verdict is what becomes of a trial after its episode.
+// A verdict is what happens to a trial after its episode, in the words of the manual.
 type verdict string
 
 const (
@@ -49,11 +47,11 @@ type evidence struct {
 	cause error
 	// exceeded names the fence's limit that was passed, if any.
 	exceeded string
-	// faulted says that the cause is a fault of the harness's.
+	// faulted is true if the cause is a fault of the harness.
 	faulted bool
-	// neverWorked says that the agent failed before the model, the harness or an earlier step had done anything.
+	// neverWorked is true if the agent failed before the model, the harness or an earlier step had done anything.
 	neverWorked bool
-	// inherited says that the set-up ran on the work of an earlier step, or for an attempt.
+	// inherited is true if the set-up ran on an earlier step's work, or for an attempt.
 	inherited bool
 }
 
@@ -65,8 +63,8 @@ type ending struct {
 	applies func(evidence) bool
 }
 
-// endings is the one place that decides how an episode ended. The first row that applies holds. The last applies to
-// everything, so that a cause which nobody foresaw is an error and never a zero. docs/comparing.md shows this table.
+// endings is the one place that decides how an episode ended: the first row that applies wins. The last row applies to
+// everything, so that an unforeseen cause is an error and never a reward of 0. docs/comparing.md shows this table.
 var endings = []ending{
 	{ByLimit, "the fence passed a limit on memory, processes, disk or output", gradeWork, func(v evidence) bool {
 		return v.exceeded != "" && (is[agentExit](v) || errors.Is(v.cause, fence.ErrClosed))
@@ -105,57 +103,7 @@ func (v evidence) ending() ending {
 	return endings[slices.IndexFunc(endings, func(row ending) bool { return row.applies(v) })]
 }
 
-// modelIsDown reports whether the cause would end every other episode with this model too.
-func (v evidence) modelIsDown() bool {
-	outage, ok := errors.AsType[*gateway.Outage](v.cause)
-	return ok && outage.Total
-}
-
-// The phases of an episode, in order.
-const (
-	PhaseWorkspace = "workspace"
-	PhaseFence     = "fence"
-	PhaseStart     = "start"
-	PhaseAgent     = "agent"
-	PhaseCapture   = "capture"
-)
-
-// Phases lists those constants.
-var Phases = []string{PhaseWorkspace, PhaseFence, PhaseStart, PhaseAgent, PhaseCapture}
-
-// An Outcome is how an episode went. It is plain data.
-type Outcome struct {
-	EndedBy string
-	// Reason is empty if the agent simply finished.
-	Reason string
-	// AgentExit is nil unless the agent exited by itself.
-	AgentExit *int
-	// AgentFailed says that the agent ended by itself and not well, whatever its exit status.
-	AgentFailed bool
-	// Events is nil unless the agent prints an event stream.
-	Events *Events
-	Fault  *host.Fault
-	// TooLarge says why there is no change set, if the agent left more than one holds.
-	TooLarge string
-	// ModelIsDown goes with an error that every other episode with this model would end in too.
-	ModelIsDown bool
-	// Paid is Usage without shared replies, and with failed tries and controls.
-	Usage, Paid budget.Usage
-	ElapsedMS   int64
-	// Attempts counts those that the harness made. Adopted, unless 0, is the one whose change set is the episode's.
-	Attempts, Adopted int
-	FinalText         string
-
-	// Phase is the last one that the episode entered, or the one in which its harness faulted.
-	Phase string
-	// Context is [gateway.Record.Context].
-	Context string
-	// Policy and Limits are nil if the fence never started.
-	Policy *fence.Policy
-	Limits *limit.Report
-}
-
-// The ends that are no failure travel as a context's cause, like the others.
+// agentExit and harnessEnd are the normal ends of an episode. They are errors only so that they can be a context's cause.
 type (
 	agentExit  int
 	harnessEnd struct {
@@ -167,39 +115,34 @@ type (
 func (e agentExit) Error() string { return fmt.Sprintf("the agent exited with status %d", int(e)) }
 func (harnessEnd) Error() string  { return "the harness ended the episode" }
 
-// blame names the hook in a decision that the gateway could not carry out.
-func blame(err error, hook abi.Hook) error {
-	if bad, ok := errors.AsType[*gateway.BadDecision](err); ok {
-		bad.Hook = hook
-	}
-	return err
-}
-
-// conclude looks the cause of an episode's end up in [endings], and fills in the outcome. Only our side's failure stays
-// an error.
-func (e *episode) conclude(cause error) (o Outcome, err error) {
+// outcome looks up the cause of the episode's end in [endings], and fills in the outcome. It returns an error only for an
+// ending that gets no reward.
+func (e *episode) outcome(cause error) (o Outcome, err error) {
 	o.Reason = e.Secrets.Text(cause.Error())
 	if e.fence != nil {
 		o.Policy, o.Limits = new(e.fence.Policy()), new(e.fence.Close())
 	}
-	if e.budget == nil {
+	if e.budget == nil { // the fence or the harness did not start
 		o.EndedBy = ByError
 		return o, cause
 	}
 	record := e.gateway.Record()
-	o.Paid = e.budget.Paid()
-	o.Usage, o.ElapsedMS, o.Context = e.budget.Usage(), e.budget.Elapsed().Milliseconds(), record.Context
+	o.Context = record.Context
+	o.Usage, o.Paid, o.ElapsedMS = e.budget.Usage(), e.budget.Paid(), e.budget.Elapsed().Milliseconds()
 	o.FinalText, o.Events = e.finalText(cause)
-	o.Attempts = len(e.attempts.whole)
+	o.Attempts = len(e.attempts.usable)
 
 	fault := e.faultOf(cause)
 	exit, exited := errors.AsType[agentExit](cause)
 	v := evidence{
 		cause: cause, exceeded: o.Limits.Exceeded, faulted: fault != nil, neverWorked: e.neverWorked(cause, record, o.Usage),
-		inherited: e.Task.Before.Entries != nil || e.attempts.own != 0,
+		inherited: e.Task.hasEarlierWork() || e.attempts.number != 0,
 	}
 	ending := v.ending()
-	o.EndedBy, o.ModelIsDown = ending.by, v.modelIsDown()
+	o.EndedBy = ending.by
+	if outage, ok := errors.AsType[*gateway.Outage](cause); ok {
+		o.ModelIsDown = outage.Total
+	}
 
 	end, _ := errors.AsType[harnessEnd](cause)
 	switch {
@@ -208,9 +151,10 @@ func (e *episode) conclude(cause error) (o Outcome, err error) {
 	case ending.verdict == scoreZero:
 		o.Fault, o.Reason = fault, e.Secrets.Text(fault.Error())
 	case exited:
-		o.AgentExit, o.Reason = new(int(exit)), e.explainExit(exit, o.Events, record)
+		o.AgentExit = new(int(exit))
+		o.Reason = e.explainExit(exit, o.Events, record)
 		o.AgentFailed = o.Reason != ""
-		o.Events.check(record, o.Usage)
+		o.Events.compare(record, o.Usage)
 	case end.adopted != 0:
 		o.Adopted = end.adopted
 		o.Reason = fmt.Sprintf("the harness adopted attempt %d of %d", o.Adopted, o.Attempts)
@@ -224,21 +168,23 @@ func (e *episode) conclude(cause error) (o Outcome, err error) {
 	return o, cause
 }
 
-// faultOf returns nil unless the harness is to blame.
-func (e *episode) faultOf(cause error) (fault *host.Fault) {
+// faultOf returns the harness's fault that cause stands for, or nil if the harness is not to blame.
+func (e *episode) faultOf(cause error) *host.Fault {
 	if bad, ok := errors.AsType[*gateway.BadDecision](cause); ok {
-		return &host.Fault{Harness: e.harnessName(), Hook: bad.Hook, Kind: host.FaultDecision, Cause: "made an invalid decision: " + text.EscapeLine(bad.Reason)}
-	} else if inner, ok := errors.AsType[attemptFault](cause); ok {
+		why := "made an invalid decision: " + text.EscapeLine(bad.Reason)
+		return &host.Fault{Harness: e.harnessName(), Hook: bad.Hook, Kind: host.FaultDecision, Cause: why}
+	}
+	if inner, ok := errors.AsType[attemptFault](cause); ok {
 		return inner.fault
 	}
-	errors.As(cause, &fault)
+	fault, _ := errors.AsType[*host.Fault](cause)
 	return fault
 }
 
-// finalText also returns the agent's own account, if it gives one.
+// finalText returns the episode's final text, and the agent's event stream if it prints one.
 func (e *episode) finalText(cause error) (text string, events *Events) {
-	text, events = strings.TrimSpace(e.stdout.String()), e.readEvents()
-	if events != nil {
+	text = strings.TrimSpace(e.stdout.String())
+	if events = e.readEvents(); events != nil {
 		text = events.FinalText
 	}
 	if end, ok := errors.AsType[harnessEnd](cause); ok {

@@ -12,16 +12,27 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
+	"github.com/cavesson-dev/cavesson/internal/trace"
 )
 
-const attemptsDir = "attempts"
+// The agent's logs in an episode's folder. An agent that prints an event stream has EventsFile in place of StdoutFile.
+const (
+	StdoutFile = "agent.stdout"
+	StderrFile = "agent.stderr"
+	EventsFile = "agent.events.jsonl"
+)
 
-// AttemptDir returns where an episode's folder holds an attempt, which is laid out like an episode.
+const (
+	attemptsDir = "attempts"
+	earlyDir    = "before-tests" // holds the change set while tests run in the agent's fence
+)
+
+// AttemptDir returns the folder of an attempt within its episode's folder. It is laid out like an episode's.
 func AttemptDir(dir string, number int) string {
 	return filepath.Join(dir, attemptsDir, strconv.Itoa(number))
 }
 
-// AttemptDirs returns those of all the attempts in an episode's folder, in order.
+// AttemptDirs returns the folders of all the attempts in an episode's folder, in order.
 func AttemptDirs(dir string) (dirs []string) {
 	for n := 1; ; n++ {
 		if _, err := os.Stat(AttemptDir(dir, n)); err != nil {
@@ -38,7 +49,7 @@ type Part struct {
 	Step, Attempt int
 }
 
-// Parts returns each step's episode, and after it its attempts.
+// Parts returns the episode of each step, each followed by its attempts.
 func Parts(stepDirs []string) (parts []Part) {
 	for i, dir := range stepDirs {
 		own := Part{Dir: dir}
@@ -53,7 +64,7 @@ func Parts(stepDirs []string) (parts []Part) {
 	return parts
 }
 
-// String is as in "step 2, attempt 1", and empty for the own episode of a trial of one step.
+// String returns a label such as "step 2, attempt 1". It is empty for the main episode of a trial with one step.
 func (p Part) String() string {
 	switch {
 	case p.Step > 0 && p.Attempt > 0:
@@ -66,23 +77,47 @@ func (p Part) String() string {
 	return ""
 }
 
-// captureGrace is how long a capture goes on after an interrupt. Most finish in that time, and their episodes then need
+func (e *episode) beginTrace() (err error) {
+	if e.trace, err = trace.Create(filepath.Join(e.out, trace.File)); err != nil {
+		return err
+	}
+	_ = e.trace.Write(trace.Record{Type: trace.TypeHeader, Header: trace.NewHeader(e.Harness)}) // Close reports a failed write
+	return nil
+}
+
+// saveLogs stores the agent's output and the list of the fence's connections, without secrets.
+func (e *episode) saveLogs() error {
+	save := func(name, text string) error {
+		return os.WriteFile(filepath.Join(e.out, name), []byte(e.Secrets.Redact(text)), 0o644)
+	}
+	err := save(StderrFile, e.stderr.String())
+	if !e.Agent.PrintsEvents() {
+		err = errors.Join(err, save(StdoutFile, e.stdout.String()))
+	}
+	if e.fence != nil && e.fence.Proxy != nil {
+		err = errors.Join(err, e.fence.Proxy.Save(e.out, e.Secrets.Redact))
+	}
+	return err
+}
+
+// captureGrace is how long a capture continues after an interrupt. Most finish in that time, so that their episodes need
 // not be paid for again.
 const captureGrace = 500 * time.Millisecond
 
-// capture stores the episode's change set.
-func (e *episode) capture(ctx context.Context, o Outcome) error {
+// storeChanges stores the episode's change set: an adopted attempt's, the one captured before the tests, or else a new one.
+func (e *episode) storeChanges(ctx context.Context, o Outcome) error {
 	if o.Adopted != 0 {
 		return workspace.Move(AttemptDir(e.out, o.Adopted), e.out, o.FinalText)
 	}
-	if e.early == nil {
-		return e.store(ctx, o.FinalText, e.out)
+	if e.earlyCapture == nil {
+		return e.capture(ctx, o.FinalText, e.out)
 	}
-	early, err := filepath.Join(e.out, earlyDir), *e.early
+	early := filepath.Join(e.out, earlyDir)
+	err := *e.earlyCapture
 	if err == nil {
 		err = workspace.Move(early, e.out, o.FinalText)
 	}
-	if errors.Is(err, workspace.ErrTooLarge) { // the episode counts, and has no change set
+	if errors.Is(err, workspace.ErrTooLarge) { // the episode is still scored, without a change set
 		return errors.Join(err, files.RemoveAll(early))
 	}
 	if err != nil {
@@ -91,33 +126,30 @@ func (e *episode) capture(ctx context.Context, o Outcome) error {
 	return os.Remove(early)
 }
 
-// store captures the workspace as it is now.
-func (e *episode) store(ctx context.Context, finalText, out string) error {
+// capture stores the workspace's present state as a change set in out.
+func (e *episode) capture(ctx context.Context, finalText, out string) error {
 	lasting, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
-	stop := context.AfterFunc(ctx, func() {
-		time.AfterFunc(captureGrace, func() { cancel(context.Cause(ctx)) })
-	})
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(captureGrace, func() { cancel(context.Cause(ctx)) }) })
 	defer stop()
-	return e.copy.Capture(lasting, workspace.Options{FinalText: finalText, Secrets: e.masked, DiskBytes: e.Terms.Limits.WithDefaults().DiskBytes}, out)
+	options := workspace.Options{FinalText: finalText, Secrets: e.fenceSecrets, DiskBytes: e.Terms.Limits.WithDefaults().DiskBytes}
+	return e.root.Capture(lasting, options, out)
 }
 
-// earlyDir holds a change set that was captured before a guest's work, until the episode has ended.
-const earlyDir = "before-tests"
-
-// admitGuest lets the guest work. What tests write can give answers away, so it is no part of the change set. What an
-// attempt's check writes is.
-func (e *episode) admitGuest(ctx context.Context) {
-	if e.attempts.own == 0 {
-		e.signalAll(ctx, "STOP") // a service that writes would make the capture fail
-		e.early = new(e.store(ctx, "", filepath.Join(e.out, earlyDir)))
+// runTests runs tests in the agent's fence. It first captures the change set, since what an oracle's tests write can give
+// answers away. An attempt's check hides nothing, so the files that it writes stay in the attempt's change set.
+func (e *episode) runTests(ctx context.Context) {
+	if e.attempts.number == 0 {
+		e.signalAll(ctx, "STOP") // a service that kept writing would make the capture fail
+		e.earlyCapture = new(e.capture(ctx, "", filepath.Join(e.out, earlyDir)))
 		e.signalAll(ctx, "CONT")
 	}
 	final, _ := e.finalText(context.Cause(e.ctx))
 	e.Guest.Test(ctx, e.fence, final)
 }
 
-// signalAll fails only where tests cannot run either: the fence has ended, or its shell is spoilt.
+// signalAll sends a signal to every process in the fence. It ignores failure, which happens only if the fence has ended or
+// its shell is broken, and the tests then fail too.
 func (e *episode) signalAll(ctx context.Context, signal string) {
 	ctx, cancel := e.fence.WithTimeoutCause(ctx, time.Minute, nil)
 	defer cancel()

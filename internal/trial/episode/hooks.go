@@ -17,6 +17,14 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
+func (e *episode) startHarness() (err error) {
+	if e.instance, err = e.Harness.Start(e.effects()); err != nil {
+		return fmt.Errorf("starting the harness: %v", err) // not wrapped, or it would be scored as a fault of this episode
+	}
+	e.hooks = e.Harness.Manifest().Hooks
+	return nil
+}
+
 // End implements [gateway.Episode].
 func (e *episode) End(cause error) { e.end(cause) }
 
@@ -32,14 +40,15 @@ func (e *episode) Prompt(conversation, system, edited string) {
 
 // Aside implements [gateway.Episode].
 func (e *episode) Aside(conversation string, reply *wire.Reply) {
-	a := &trace.Aside{Conversation: conversation, Reply: reply.Message, InputTokens: reply.Usage.InputTokens, OutputTokens: reply.Usage.OutputTokens}
+	a := &trace.Aside{Conversation: conversation, Reply: reply.Message}
+	a.InputTokens, a.OutputTokens = reply.Usage.InputTokens, reply.Usage.OutputTokens
 	a.Reply.ToolCalls = slices.Clone(a.Reply.ToolCalls)
-	e.describe(a.Reply)
+	e.describeCalls(a.Reply)
 	e.Secrets.Message(a)
 	e.write(trace.Record{Type: trace.TypeAside, Aside: a})
 }
 
-// write adds a record between two hooks' calls.
+// write adds a record to the trace, never in the middle of a hook's records. A failed write ends the episode.
 func (e *episode) write(r trace.Record) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -48,49 +57,56 @@ func (e *episode) write(r trace.Record) {
 	}
 }
 
-// Fire implements [gateway.Episode].
+// Fire implements [gateway.Episode]. A fault, an invalid adoption or a decision to end all end the episode.
 func (e *episode) Fire(event *abi.Event) (*abi.Decision, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	d, err := e.fire(event)
-	if err == nil && d.Adopt != 0 && !e.attempts.left(d.Adopt) {
-		err = &gateway.BadDecision{Hook: event.Hook, Reason: fmt.Sprintf("there is no attempt %d to adopt", d.Adopt)}
-	} else if err == nil && d.End != nil {
-		err = harnessEnd{*d.End, int(d.Adopt)}
-	}
-	if err != nil {
+	d, err := e.callHook(event)
+	switch {
+	case err != nil:
 		e.end(err)
-		return nil, context.Cause(e.ctx)
+	case d.Adopt != 0 && !e.attempts.isUsable(d.Adopt):
+		e.end(&gateway.BadDecision{Hook: event.Hook, Reason: fmt.Sprintf("there is no attempt %d to adopt", d.Adopt)})
+	case d.End != nil:
+		e.end(harnessEnd{finalText: *d.End, adopted: int(d.Adopt)})
+	default:
+		return d, nil
 	}
-	return d, nil
+	return nil, context.Cause(e.ctx)
 }
 
-func (e *episode) fire(event *abi.Event) (*abi.Decision, error) {
+// callHook completes an event and writes it to the trace. If the harness has that hook, it calls it and traces the result.
+func (e *episode) callHook(event *abi.Event) (*abi.Decision, error) {
 	if e.ctx.Err() != nil {
 		return nil, e.ctx.Err()
 	}
 	e.firing = event.Hook
 	event.ElapsedMS, event.Left, event.Seed = uint64(e.budget.Elapsed().Milliseconds()), new(e.budget.Left()), e.Seed
 	if event.BeforeModel != nil {
-		e.describe(event.BeforeModel.Messages...)
+		e.describeCalls(event.BeforeModel.Messages...)
 	} else if event.AfterModel != nil && event.AfterModel.Reply != nil {
-		e.describe(*event.AfterModel.Reply)
+		e.describeCalls(*event.AfterModel.Reply)
 	}
 	e.Secrets.Message(event)
-	if err := e.trace.Write(trace.Record{Type: trace.TypeEvent, Event: event}); err != nil || !slices.Contains(e.hooks, event.Hook) {
-		return new(abi.Decision), err
+	if err := e.trace.Write(trace.Record{Type: trace.TypeEvent, Event: event}); err != nil {
+		return nil, err
+	}
+	if !slices.Contains(e.hooks, event.Hook) {
+		return new(abi.Decision), nil
 	}
 	if e.StandIn != nil {
 		return e.StandIn.Decide(event), nil
 	}
 	result, err := e.instance.Call(e.ctx, event)
 	record := trace.Record{Type: trace.TypeDecision, Decision: result.Decision, Fuel: result.Fuel, Log: e.Secrets.Redact(result.Log)}
-	if err != nil {
+	if errors.As(err, &record.Fault) {
 		record.Type = trace.TypeFault
-		if !errors.As(err, &record.Fault) {
-			return nil, blame(err, event.Hook)
-		}
 		record.Fault.Cause = e.Secrets.Redact(record.Fault.Cause)
+	} else if err != nil {
+		if bad, ok := errors.AsType[*gateway.BadDecision](err); ok {
+			bad.Hook = event.Hook // the gateway does not know which hook made a side call
+		}
+		return nil, err
 	}
 	if err := e.trace.Write(record); err != nil {
 		return nil, err
@@ -98,7 +114,8 @@ func (e *episode) fire(event *abi.Event) (*abi.Decision, error) {
 	return result.Decision, err
 }
 
-func (e *episode) describe(messages ...abi.Message) {
+// describeCalls fills in the kind and the command of each tool call, as the tool hooks show them.
+func (e *episode) describeCalls(messages ...abi.Message) {
 	for _, m := range messages {
 		for i := range m.ToolCalls {
 			e.Agent.Describe(&m.ToolCalls[i])
@@ -106,20 +123,17 @@ func (e *episode) describe(messages ...abi.Message) {
 	}
 }
 
-// start fires the first hook, and returns the instruction as the harness left it.
-func (e *episode) start() (string, error) {
+// fireStart fires the start hook, passes its decision to the gateway, and returns the instruction with the harness's edits.
+func (e *episode) fireStart() (string, error) {
 	decision, err := e.Fire(&abi.Event{Hook: abi.HookStart, Conversation: abi.MainConversation, Start: &abi.Start{
 		Instruction: e.Task.Instruction, Workdir: e.Task.Site.Workdir, Agent: e.Agent.Name, Hooks: e.Agent.Hooks(), Effects: e.Grant,
 		Tools: e.Agent.Tools(), CanDefineTools: e.Agent.ToolHooks(), Models: slices.Sorted(maps.Keys(e.Aliases)),
-		Memory: e.Memory, Attempt: e.attempts.own, AttemptInput: e.attempts.input,
+		Memory: e.Memory, Attempt: e.attempts.number, AttemptInput: e.attempts.input,
 	}})
 	if err != nil {
 		return "", err
 	}
-	d := new(abi.StartDecision)
-	if decision.Start != nil {
-		d = decision.Start
-	}
+	d := cmp.Or(decision.Start, new(abi.StartDecision))
 	if e.Harness != nil {
 		d.Tools = append(e.Harness.Manifest().Tools, d.Tools...)
 	}
@@ -131,36 +145,52 @@ func (e *episode) start() (string, error) {
 		instruction = withParagraph(instruction, d.AppendTask)
 	}
 	if instruction != e.Task.Instruction || len(d.Tools) > 0 {
-		e.meddled.Store(true)
+		e.harnessActed.Store(true)
 	}
 	return instruction, e.gateway.Steer(d)
 }
 
 func withParagraph(text, more string) string { return strings.TrimRight(text, "\n") + "\n\n" + more }
 
-// Learn shows a batch to a fresh instance, which has an episode's budget for side calls, and returns c.Memory as that
-// leaves it. The trace goes to out, an existing folder. If the harness is to blame, the error is a [*host.Fault].
+// Learn calls the learn hook of a fresh instance on a batch of examples, and returns the new memory, or c.Memory if the
+// hook sets none. The hook has an episode's budget for side calls. The trace goes to out, an existing folder. If the
+// harness is to blame, the error is a [*host.Fault].
 func Learn(ctx context.Context, c Config, batch []abi.Example, out string) (memory string, err error) {
 	e := newEpisode(c, out)
 	if err := e.beginTrace(); err != nil {
 		return "", err
 	}
-	defer func() { err = cmp.Or(e.trace.Close(), err) }()
+	defer func() {
+		if closeErr := e.trace.Close(); closeErr != nil {
+			err = closeErr // not joined, or a failed disk could be scored as the harness's fault
+		}
+	}()
 	if err := e.startHarness(); err != nil {
 		return "", err
 	}
 	defer e.instance.Close()
-	var timed context.Context
-	e.budget, timed = budget.New(ctx, e.Limits)
+	e.startClock(ctx, e.Limits)
 	defer e.budget.Stop()
-	e.ctx, e.end = context.WithCancelCause(timed)
 	e.gateway = gateway.New(e.ctx, gateway.Config{
 		Model: e.Model, Aliases: e.Aliases, Budget: e.budget, Episode: e, Retry: e.Retry, Pace: e.Pace, Scrub: e.Secrets.Bytes,
 	})
-	d, err := e.Fire(&abi.Event{Hook: abi.HookLearn, Learn: &abi.Learn{Examples: batch, Memory: c.Memory, MaxMemoryBytes: budget.MaxMemoryBytes}})
+	payload := &abi.Learn{Examples: batch, Memory: c.Memory, MaxMemoryBytes: budget.MaxMemoryBytes}
+	d, err := e.Fire(&abi.Event{Hook: abi.HookLearn, Learn: payload})
 	e.gateway.Close()
-	err = e.blameLearning(err)
-	_ = e.trace.Write(trace.Record{Type: trace.TypeEnd, End: e.endOfLearning(err)}) // Close reports it
+
+	fault := e.faultOf(err)
+	if fault == nil && errors.Is(err, budget.ErrTime) {
+		fault = &host.Fault{Harness: e.harnessName(), Hook: abi.HookLearn, Kind: host.FaultTimeout}
+		fault.Cause = "ran out of time; make fewer side calls"
+	}
+	end := &trace.End{By: ByHarness}
+	if fault != nil {
+		err = fault
+		end = &trace.End{By: ByFault, Reason: e.Secrets.Redact(err.Error())}
+	} else if err != nil {
+		end = &trace.End{By: ByError, Reason: e.Secrets.Redact(err.Error())}
+	}
+	_ = e.trace.Write(trace.Record{Type: trace.TypeEnd, End: end}) // Close reports a failed write
 	switch {
 	case err != nil:
 		return "", err
@@ -168,25 +198,4 @@ func Learn(ctx context.Context, c Config, batch []abi.Example, out string) (memo
 		return *d.Learn.Memory, nil
 	}
 	return c.Memory, nil
-}
-
-func (e *episode) endOfLearning(err error) *trace.End {
-	if err == nil {
-		return &trace.End{By: ByHarness}
-	}
-	end := &trace.End{By: ByError, Reason: e.Secrets.Redact(err.Error())}
-	if errors.As(err, new(*host.Fault)) {
-		end.By = ByFault
-	}
-	return end
-}
-
-func (e *episode) blameLearning(cause error) error {
-	switch fault := e.faultOf(cause); {
-	case fault != nil:
-		return fault
-	case errors.Is(cause, budget.ErrTime):
-		return &host.Fault{Harness: e.harnessName(), Hook: abi.HookLearn, Kind: host.FaultTimeout, Cause: "ran out of time; make fewer side calls"}
-	}
-	return cause
 }

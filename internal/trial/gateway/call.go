@@ -1,43 +1,50 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/history"
+	"github.com/cavesson-dev/cavesson/internal/model/replycache"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// call is a request on its way to a provider.
+// A call is a request on its way to a provider.
 type call struct {
 	model.Call
 	model *model.Model
-	// request is the agent's. It is nil for a harness's side call, and for a probe.
+	// request is the agent's request. It is nil for a harness's side call and for a probe, as are unedited and rebuild.
 	request *wire.Request
-	// unedited goes with request. It returns the body without the harness's edits, if there are any.
+	// unedited returns the body without the harness's edits, and whether that differs from Body.
 	unedited func() (body string, edited bool)
-	// anew goes with request. It writes the call again, by what the gateway knows by then.
-	anew func() *call
-	// withoutEffort is nil unless the harness has set an effort for a model that is not known to take one.
+	// rebuild builds the call again, which drops any thinking that has been found stale since.
+	rebuild func() *call
+	// withoutEffort returns the body without an effort. It is nil unless the harness set one for a model not known to take it.
 	withoutEffort func() string
-	// answered is told of the reply.
-	answered func(*wire.Reply)
-	// number is from [abandoned.begin]. It is 0 for a call that no agent's work waits for.
-	number int
-	keep   bool // whether the reply is to be shared
+	// onReply is called with a successful reply.
+	onReply func(*wire.Reply)
+	// number comes from [abandonedCalls.begin]. It is 0 for a side request, a harness's side call and a probe.
+	number  int
+	keepRaw bool // whether to keep the provider's raw bytes for the reply cache
 }
 
-// result is a model's reply, or a rejection that is the episode's own doing.
+// A result is a model's reply, or a rejection that the episode itself has caused.
 type result struct {
 	reply    *wire.Reply
 	rejected *abi.Error
-	answer   answer
+	response response
 }
 
-// hungUp is closed once the agent no longer waits for the answer. It is nil for a call that is not the agent's.
+// hungUp returns a channel that is closed once the agent stops waiting. It is nil for a call that the agent did not make.
 func (c *call) hungUp() <-chan struct{} {
 	if c.From == nil {
 		return nil
@@ -45,71 +52,67 @@ func (c *call) hungUp() <-chan struct{} {
 	return c.From.Context().Done()
 }
 
-// send spends one model call, and tries until the provider answers it. The error is the budget's, an [*Outage],
-// [ErrNeedsResponses], errHungUp, or the reason why the episode is over.
-func (g *Gateway) send(c *call) (*result, error) {
-	g.cfg.Budget.CheckTime()
-	if g.ctx.Err() != nil {
-		return nil, context.Cause(g.ctx)
-	}
-	if err := g.cfg.Budget.Reserve(); err != nil {
-		return nil, err
-	}
-	borrowed, lend, err := g.borrow(c)
-	if err != nil {
-		g.cfg.Budget.Release()
-		return nil, err
-	}
-	if borrowed != nil {
-		g.abandoned.answer(c)
-		c.answered(borrowed.reply)
-		return borrowed, nil
-	}
-	t, err := g.persist(c)
-	if err == nil && t.err != nil && c.Stream && t.fault().RefusesStreams() {
-		c.model.Health.NoteRefusesStreams()
-		g.countRetry()
-		t, err = g.persist(c)
-	}
-	if err == nil && t.err != nil && t.fault().Kind() == wire.StaleThinking && c.request != nil {
-		g.bindings.forget(c.model)
-		g.countRetry()
-		keep := c.keep
-		c = c.anew()
-		c.keep = keep
-		t, err = g.persist(c)
-	}
-	if err == nil && t.err != nil {
-		t, err = g.judge(c, t)
-	}
-	lend(t)
-	if err == nil {
-		g.abandoned.answer(c)
-	}
-	switch {
-	case err != nil && t.cutOff: // the provider may bill a call that the episode's end has cut off
-		g.cfg.Budget.Charge(g.measure(c, t))
-		return nil, context.Cause(g.ctx)
-	case err != nil:
-		g.cfg.Budget.Release()
-		return nil, err
-	case t.err != nil:
-		g.chargeOverhead(c, t)
-		return rejection(t), nil
-	}
-	g.cfg.Budget.Charge(g.measure(c, t))
-	c.answered(t.reply)
-	return &result{reply: t.reply, answer: t.answer}, nil
+// withBody returns a copy of c with another body.
+func (c *call) withBody(body string) *call {
+	other := *c
+	other.Body = body
+	return &other
 }
 
-// Ask makes a side call for the harness. It fires no hook and ends nothing, and may be called from inside Fire.
-// What the harness can act on is an [*abi.Error]; the error is an [*Outage], a [*BadDecision] or [budget.ErrRunCost].
+// newCall builds the provider's request from the agent's request and the harness's edits.
+func (g *Gateway) newCall(req *agentRequest, m *model.Model, edit wire.Edit) *call {
+	if edit.Messages == nil && req.patched {
+		edit.Messages = req.parsed.Raws()
+	}
+	asked := edit
+	edit, onReply := g.thinking.dropStale(req.format, req.parsed, m, m.Fit(edit))
+	body := req.format.Rewrite(req.parsed, edit)
+	c := &call{model: m, request: req.parsed, onReply: onReply}
+	c.Call = model.Call{Format: req.format, Body: body, Stream: req.parsed.Stream, From: req.httpRequest}
+	if !req.reading.Side {
+		c.number = g.abandoned.begin()
+	}
+	c.rebuild = func() *call { return g.newCall(req, m, asked) }
+	if effortMayBeRefused(m, edit.Params) {
+		c.withoutEffort = func() string {
+			edit.Params.Effort = abi.EffortUnspecified
+			return req.format.Rewrite(req.parsed, edit)
+		}
+	}
+	// The unedited request keeps the chosen alias, since a fault in that model's set-up is not the harness's.
+	bare := m.Fit(wire.Edit{Params: abi.ModelParams{Model: edit.Params.Model}})
+	c.unedited = func() (string, bool) {
+		bare.HideTools = g.harnessTools(req.parsed)
+		original, err := wire.ParseAt(req.format, req.httpRequest.URL.Path, req.parsed.Body) // parsed again, without the replaced tool results
+		if err != nil {
+			return "", false
+		}
+		control, _ := g.thinking.dropStale(req.format, original, m, bare) // without the thinking that is bound to the edits
+		unedited := req.format.Rewrite(original, control)
+		return unedited, unedited != body
+	}
+	return c
+}
+
+// harnessTools returns the names that an agent gave to the harness's tools, which it got over MCP, in its request.
+func (g *Gateway) harnessTools(r *wire.Request) map[string]bool {
+	found := map[string]bool{}
+	for _, tool := range r.Tools {
+		if len(g.steering.Load().offered) > 0 && strings.Contains(tool.Name, adapter.MCPName) {
+			found[tool.Name] = true
+		}
+	}
+	return found
+}
+
+// Ask makes a side call for the harness. It fires no hook, never ends the episode, and may be called from inside Fire. A failure
+// that the harness can handle is the [*abi.Error]. The last error is an [*Outage], a [*BadDecision] or [budget.ErrRunCost].
 func (g *Gateway) Ask(ask *abi.ModelCall) (*abi.ModelReply, *abi.Error, error) {
 	if !g.enter() {
 		return nil, &abi.Error{Kind: abi.ErrorKindBudget, Message: errOver.Error()}, nil
 	}
 	defer g.working.Done()
-	m, params, err := g.choose(abi.HookUnspecified, history.Params(abi.ModelParams{}, ask.Params))
+	m, params, err := g.chooseModel(abi.HookUnspecified, history.Params(abi.ModelParams{}, ask.Params))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -123,9 +126,9 @@ func (g *Gateway) Ask(ask *abi.ModelCall) (*abi.ModelReply, *abi.Error, error) {
 		r, err = g.send(sideCall(m, params, ask))
 	}
 	switch {
-	case errors.Is(err, budget.ErrRunCost): // a harness that went on without its answer would be graded for the run's limit
+	case errors.Is(err, budget.ErrRunCost): // or the run's limit would lower this episode's reward
 		return nil, nil, err
-	case spent(err):
+	case isBudgetError(err):
 		return nil, &abi.Error{Kind: abi.ErrorKindBudget, Message: err.Error()}, nil
 	case err != nil && g.ctx.Err() != nil:
 		return nil, &abi.Error{Kind: abi.ErrorKindBudget, Message: errOver.Error()}, nil
@@ -133,13 +136,10 @@ func (g *Gateway) Ask(ask *abi.ModelCall) (*abi.ModelReply, *abi.Error, error) {
 		return nil, nil, err
 	case r.rejected != nil:
 		return nil, r.rejected, nil
-	default:
-		u := r.reply.Usage
-		return &abi.ModelReply{
-			Text: r.reply.Message.Text, Finish: r.reply.Finish,
-			InputTokens: uint64(u.InputTokens), OutputTokens: uint64(u.OutputTokens),
-		}, nil, nil
 	}
+	reply := &abi.ModelReply{Text: r.reply.Message.Text, Finish: r.reply.Finish}
+	reply.InputTokens, reply.OutputTokens = uint64(r.reply.Usage.InputTokens), uint64(r.reply.Usage.OutputTokens)
+	return reply, nil, nil
 }
 
 func checkSideCall(ask *abi.ModelCall) error {
@@ -153,16 +153,69 @@ func sideCall(m *model.Model, params abi.ModelParams, ask *abi.ModelCall) *call 
 	if m.Health.NeedsResponses() {
 		m = m.In(wire.Responses)
 	}
-	format, draft := wire.Named(m.Format()), wire.Draft{System: ask.System, Params: params, Stream: true}
+	format := wire.Named(m.Format())
+	draft := wire.Draft{System: ask.System, Params: params, Stream: true}
 	for _, message := range ask.Messages {
 		draft.Messages = append(draft.Messages, format.Encode(message)...)
 	}
-	c := &call{model: m, Call: model.Call{Format: format, Body: format.Compose(m.FitDraft(draft)), Stream: true}, answered: func(*wire.Reply) {}}
-	if effortIsAGuess(m, params) {
+	c := &call{model: m, Call: model.Call{Format: format, Body: format.Compose(m.FitDraft(draft)), Stream: true}}
+	c.onReply = func(*wire.Reply) {}
+	if effortMayBeRefused(m, params) {
 		c.withoutEffort = func() string {
 			draft.Params.Effort = abi.EffortUnspecified
 			return format.Compose(m.FitDraft(draft))
 		}
 	}
 	return c
+}
+
+// claimShared returns the reply that another episode got to the same call. If there is none, the caller must ask the
+// provider and then call publish with its last try.
+func (g *Gateway) claimShared(c *call) (r *result, publish func(*try), err error) {
+	if g.cfg.Shared == nil {
+		return nil, func(*try) {}, nil
+	}
+	waited := g.cfg.Budget.Borrow()
+	reply, done, err := g.cfg.Shared.Claim(g.ctx, g.cacheKey(c)...)
+	if reply == nil {
+		waited(0) // the other episode's call failed, so waiting for it costs no time
+		if err != nil {
+			return nil, nil, err
+		}
+		c.keepRaw = true
+		return nil, func(t *try) {
+			if t.err != nil {
+				done(nil)
+				return
+			}
+			done(&replycache.Reply{ContentType: t.response.header.Get("Content-Type"), Body: g.cfg.Scrub(t.raw.Bytes()), Took: t.took})
+		}, nil
+	}
+	waited(reply.Took)
+	if g.ctx.Err() != nil {
+		return nil, nil, context.Cause(g.ctx)
+	}
+	t := &try{}
+	header, body := http.Header{"Content-Type": {reply.ContentType}}, io.NopCloser(bytes.NewReader(reply.Body))
+	g.readResponse(c, t, &http.Response{StatusCode: http.StatusOK, Header: header, Body: body}, func() {})
+	if t.err != nil {
+		return nil, nil, outage(c.model, "a shared reply cannot be read (%s); remove the run's replies folder", g.describe(t.err))
+	}
+	g.cfg.Budget.ChargeShared(g.measure(c, t))
+	return &result{reply: t.reply, response: t.response}, nil, nil
+}
+
+// cacheKey lists everything that the provider would be sent, except for the parts that differ between any two episodes.
+func (g *Gateway) cacheKey(c *call) []string {
+	body := c.Body
+	if g.cfg.WithoutVolatile != nil && c.request != nil {
+		body = g.cfg.WithoutVolatile(body)
+	}
+	parts := []string{c.model.Ref, c.model.Digest, c.model.Address(), c.Format.API().Name, fmt.Sprint(c.Stream), body}
+	for _, name := range c.Format.API().Headers {
+		if c.From != nil {
+			parts = append(parts, fmt.Sprintf("%q", c.From.Header.Values(name)))
+		}
+	}
+	return parts
 }

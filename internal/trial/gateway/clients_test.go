@@ -43,11 +43,13 @@ func TestLibrariesGetOneReplyThroughFailures(t *testing.T) {
 		r.provider = func(try int, w http.ResponseWriter, req *http.Request) {
 			if try <= len(failures) {
 				failures[try-1](w)
-			} else if answer := r.played(w, req); try == len(failures)+1 {
-				send(w, answer[:len(answer)/2])
-			} else {
-				send(w, answer)
+				return
 			}
+			answer := r.played(w, req)
+			if try == len(failures)+1 {
+				answer = answer[:len(answer)/2]
+			}
+			send(w, answer)
 		}
 		r.start()
 		r.same(`["Looking.",{"command":"ls"}]`, r.library())

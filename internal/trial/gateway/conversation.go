@@ -13,12 +13,12 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// chain identifies a list of messages by what agents do not change when they send it again.
-type chain [sha256.Size]byte
+// A messagesHash identifies a list of messages by the parts that agents do not change when they resend them.
+type messagesHash [sha256.Size]byte
 
-// extend anchors m on its tool-call ids, or else on its text: agents alter the arguments that they echo, shorten
-// old results, and move cache breakpoints.
-func (c chain) extend(m *abi.Message) chain {
+// extend returns the hash with m appended. It hashes m's tool-call ids, or its text if it has none, because agents alter
+// the arguments that they echo, shorten old results, and move cache breakpoints.
+func (c messagesHash) extend(m *abi.Message) messagesHash {
 	b := append(c[:], byte(m.Role))
 	add := func(kind byte, s string) { b = append(binary.AppendUvarint(append(b, kind), uint64(len(s))), s...) }
 	for _, call := range m.ToolCalls {
@@ -33,49 +33,51 @@ func (c chain) extend(m *abi.Message) chain {
 	return sha256.Sum256(b)
 }
 
-// conversation is a series of requests, each of which extends the one before.
+// A conversation is a series of requests, each of which extends the one before.
 type conversation struct {
 	name string
-	// These three belong to the lock of conversations.
-	tip, stem chain // of the last request, with and without its last message
-	requests  int
+	// The next three fields are guarded by conversations.mu.
+	hash, prefixHash messagesHash // the last request's messages, with and without the final one
+	requests         int
 
 	mu            sync.Mutex // held across before_model, so that the harness's copy of the history keeps in step
-	history       transcript
+	history       editedHistory
 	contextTokens uint64
-	system        *string // as last reported
+	system        *string // the system prompt that was last passed to Episode.Prompt
 }
 
+// conversations finds the conversation that each request belongs to, since requests carry no id for it.
 type conversations struct {
-	mu            sync.Mutex
-	byTip, byStem map[chain]*conversation
-	count         int
+	mu                   sync.Mutex
+	byHash, byPrefixHash map[messagesHash]*conversation
+	count                int
 }
 
-// join returns the longest conversation that messages extends, or a new one, and whether they take back its last
-// message. Call leave when the request is done.
+// join returns the longest conversation that messages extends, or a new one. takenBack is true if the agent has withdrawn
+// that conversation's last message. Call leave when the request is done.
 func (cs *conversations) join(messages []wire.Message) (c *conversation, takenBack bool) {
-	chains := make([]chain, len(messages)+1)
+	hashes := make([]messagesHash, len(messages)+1)
 	for i := range messages {
-		chains[i+1] = chains[i].extend(&messages[i].Message)
+		hashes[i+1] = hashes[i].extend(&messages[i].Message)
 	}
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	for i := len(messages); i > 0 && c == nil; i-- {
-		// A reply may stand where the last request had a passing message, such as the number of steps left.
-		if c = cs.byTip[chains[i]]; c == nil && i < len(messages) && messages[i].Role == abi.RoleAssistant {
-			c, takenBack = cs.byStem[chains[i]]
+		c = cs.byHash[hashes[i]]
+		// The last request may have ended with a temporary message, such as the number of steps left, which the reply replaces.
+		if c == nil && i < len(messages) && messages[i].Role == abi.RoleAssistant {
+			c, takenBack = cs.byPrefixHash[hashes[i]]
 		}
 	}
 	if c == nil {
 		c = cs.start()
 	}
-	delete(cs.byTip, c.tip)
-	if cs.byStem[c.stem] == c {
-		delete(cs.byStem, c.stem)
+	delete(cs.byHash, c.hash)
+	if cs.byPrefixHash[c.prefixHash] == c {
+		delete(cs.byPrefixHash, c.prefixHash)
 	}
-	c.tip, c.stem = chains[len(messages)], chains[max(len(messages)-1, 0)]
-	cs.byTip[c.tip], cs.byStem[c.stem] = c, c
+	c.hash, c.prefixHash = hashes[len(messages)], hashes[max(len(messages)-1, 0)]
+	cs.byHash[c.hash], cs.byPrefixHash[c.prefixHash] = c, c
 	c.requests++
 	return c, takenBack
 }
@@ -85,7 +87,7 @@ func (cs *conversations) start() *conversation {
 	if cs.count > 1 {
 		return &conversation{name: strconv.Itoa(cs.count)}
 	}
-	cs.byTip, cs.byStem = map[chain]*conversation{}, map[chain]*conversation{}
+	cs.byHash, cs.byPrefixHash = map[messagesHash]*conversation{}, map[messagesHash]*conversation{}
 	return &conversation{name: abi.MainConversation}
 }
 
@@ -99,24 +101,24 @@ func (cs *conversations) leave(c *conversation) {
 	}
 }
 
-// transcript is a conversation as the model and the harness see it: the agent's messages with the harness's edits.
-type transcript struct {
-	entries []entry
-	agent   []wire.Message // from the latest request
-	known   int            // how many of the agent's messages have joined entries
-	told    int            // how many entries the harness has seen or written
-	dropped int            // how many of those it must be told are gone
-	edited  bool
+// An editedHistory is a conversation as the model and the harness see it: the agent's messages with the harness's edits.
+type editedHistory struct {
+	entries  []entry
+	agent    []wire.Message // from the latest request
+	known    int            // how many of the agent's messages have joined entries
+	reported int            // how many entries the harness has seen or written
+	dropped  int            // how many reported entries have been removed since the last report
+	edited   bool
 }
 
-// entry is a message that the harness wrote or, if that is nil, the place of one of the agent's.
+// An entry is a message that the harness wrote or, if written is nil, the index of one of the agent's messages.
 type entry struct {
 	written *abi.Message
 	index   int
 }
 
-// take adopts a request's messages, unless a parallel request has already gone further.
-func (h *transcript) take(messages []wire.Message, takenBack bool) {
+// update adds a request's new messages. It does nothing if a parallel request has already added more.
+func (h *editedHistory) update(messages []wire.Message, takenBack bool) {
 	if len(messages) < h.known {
 		return
 	}
@@ -129,48 +131,51 @@ func (h *transcript) take(messages []wire.Message, takenBack bool) {
 	}
 }
 
-// dropLast forgets the agent's last message. What the harness wrote after it stays, and is told again.
-func (h *transcript) dropLast() {
+// dropLast removes the agent's last message. Messages that the harness wrote after it stay, and are reported to it again.
+func (h *editedHistory) dropLast() {
 	h.known--
 	if at := slices.Index(h.entries, entry{index: h.known}); at >= 0 {
 		h.entries = slices.Delete(h.entries, at, at+1)
-		h.dropped, h.told = h.dropped+max(h.told-at, 0), min(h.told, at)
+		h.dropped += max(h.reported-at, 0)
+		h.reported = min(h.reported, at)
 	}
 }
 
-func (h *transcript) message(e entry) abi.Message {
+func (h *editedHistory) message(e entry) abi.Message {
 	if e.written != nil {
 		return *e.written
 	}
 	return h.agent[e.index].Message
 }
 
-// news returns what the harness has not been told of, and counts it as told.
-func (h *transcript) news() *abi.BeforeModel {
+// unreported returns the changes that the harness has not seen yet, and marks them as reported.
+func (h *editedHistory) unreported() *abi.BeforeModel {
 	out := &abi.BeforeModel{Dropped: uint32(h.dropped)}
-	for _, e := range h.entries[h.told:] {
+	for _, e := range h.entries[h.reported:] {
 		out.Messages = append(out.Messages, h.message(e))
 	}
-	h.told, h.dropped = len(h.entries), 0
+	h.reported, h.dropped = len(h.entries), 0
 	return out
 }
 
-// add appends a message that the harness is yet to be told of.
-func (h *transcript) add(role abi.Role, text string) {
+// add appends a message, unless it is blank. The harness sees it in the next before_model.
+func (h *editedHistory) add(role abi.Role, text string) {
 	if strings.TrimSpace(text) != "" {
-		h.entries, h.edited = append(h.entries, entry{written: &abi.Message{Role: role, Text: text}}), true
+		h.entries = append(h.entries, entry{written: &abi.Message{Role: role, Text: text}})
+		h.edited = true
 	}
 }
 
-// apply carries out d. After an error the transcript is of no more use.
-func (h *transcript) apply(d *abi.BeforeModelDecision) (err error) {
+// apply carries out d's edits. After an error the history must not be used again.
+func (h *editedHistory) apply(d *abi.BeforeModelDecision) (err error) {
 	h.entries, err = history.Apply(h.entries, d, func(m abi.Message) entry { return entry{written: &m} }, h.message)
-	h.told, h.edited = len(h.entries), h.edited || len(d.Edits)+len(d.Append) > 0
+	h.reported = len(h.entries)
+	h.edited = h.edited || len(d.Edits)+len(d.Append) > 0
 	return err
 }
 
 // render returns the raw messages to send, or nil if the agent's own will do.
-func (h *transcript) render(f wire.Format) []string {
+func (h *editedHistory) render(f wire.Format) []string {
 	if !h.edited {
 		return nil
 	}

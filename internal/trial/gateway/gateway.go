@@ -1,13 +1,17 @@
-// Package gateway is the fence's only way out. It checks an agent's model calls, runs the model hooks on them,
-// counts them, and adds the key.
+// Package gateway is the HTTP server that is an agent's only way out of its fence. It checks the agent's model calls, runs
+// the harness's model hooks on them, charges them to the budget, and sends them to the provider with the real key.
+// modelcall.go follows one call from the agent to the provider and back.
 package gateway
 
 import (
 	"context"
 	"errors"
+	"io"
+	"log"
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -20,14 +24,14 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 )
 
-// Episode is what a gateway serves. Its methods must be safe for concurrent use.
+// Episode is the part of a running episode that the gateway calls. Its methods must be safe for concurrent use.
 type Episode interface {
-	// Fire records an event, whether or not the harness has that hook, and returns a decision whose shape has been checked. The gateway fills
-	// Hook, Turn, Conversation and the payload. An error means that the episode is over.
+	// Fire records an event, whether or not the harness has that hook, and returns a decision whose shape has been
+	// checked. The gateway fills in Hook, Turn, Conversation and the payload. An error means that the episode is over.
 	Fire(*abi.Event) (*abi.Decision, error)
-	// Prompt records a conversation's system prompt, as the agent wrote it and as the model gets it, when it is new.
+	// Prompt records a new or changed system prompt, both as the agent wrote it and as the model gets it.
 	Prompt(conversation, system, edited string)
-	// Aside records a call that fires no hook: a sub-agent's, or a side request, which has no conversation.
+	// Aside records a model call that fires no hook: a sub-agent's, or a side request, whose conversation is empty.
 	Aside(conversation string, reply *wire.Reply)
 	// End ends the episode for a spent budget, [adapter.ErrNoHooks], [ErrNeedsResponses], an [*Outage] or a [*BadDecision].
 	// It may be called more than once.
@@ -43,22 +47,21 @@ type Config struct {
 	Token   string
 	Budget  *budget.Budget
 	Episode Episode
-	// ToolHooks says that the agent posts its tool and stop events, and so can call a harness's tools.
+	// ToolHooks is true if the agent reports its tool and stop events, and so can call a harness's tools.
 	ToolHooks bool
-	// CanChangeFormat says that the agent speaks whichever format its model does. See [ErrNeedsResponses].
+	// CanChangeFormat is true if the agent speaks whichever API format its model does. See [ErrNeedsResponses].
 	CanChangeFormat bool
-	// Session, if set, follows an agent whose hooks speak a language of their own, and which gets the harness's tools
-	// over MCP.
+	// Session, if set, starts the adapter for an agent that has its own hook protocol and gets the harness's tools over MCP.
 	Session func(adapter.Hooks) adapter.Session
-	// AgentTools are the agent's own tools, as far as they are known. A clash with any other shows at the first
-	// request that offers it.
+	// AgentTools names the agent's own tools, as far as they are known. A harness's tool that clashes with an unlisted one
+	// is detected at the first request that offers both.
 	AgentTools []string
 	Retry      RetryPolicy
 	Pace       *Pace
-	// Shared, unless nil, holds other episodes' replies. Steady, unless nil, takes out of an agent's request what differs
-	// between any two episodes.
-	Shared *replycache.Episode
-	Steady func(body string) string
+	// Shared, unless nil, caches replies across episodes. WithoutVolatile, unless nil, removes from a request the parts
+	// that differ between any two episodes, so that equal requests get the same cache key.
+	Shared          *replycache.Episode
+	WithoutVolatile func(body string) string
 	// Proxy serves requests for other hosts. If it is nil, they are refused.
 	Proxy *egress.Proxy
 	// Scrub removes known secrets from all that a provider sends. It may be nil.
@@ -71,18 +74,18 @@ type Gateway struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	server *http.Server
-	bodies *semaphore.Weighted // the bytes of requests being served
+	bodies *semaphore.Weighted // bounds the bytes of request bodies in memory
 
 	steering      atomic.Pointer[steering]
 	turns         atomic.Uint32
 	refusedStops  atomic.Uint32
 	conversations conversations
 	origins       origins
-	record        record
-	patches       patches
-	bindings      bindings
+	record        recorder
+	patches       resultPatches
+	thinking      thinkingGuard
 	session       adapter.Session // may be nil
-	abandoned     abandoned
+	abandoned     abandonedCalls
 
 	mu      sync.Mutex
 	closed  bool
@@ -97,10 +100,12 @@ func New(ctx context.Context, cfg Config) *Gateway {
 	cfg.Retry = cfg.Retry.withDefaults()
 	g := &Gateway{cfg: cfg, bodies: semaphore.NewWeighted(2 * maxRequest)}
 	g.ctx, g.cancel = context.WithCancel(ctx)
-	g.server = newServer(g)
+	// There is no idle timeout, since closing a connection just as the agent reuses it would fail its request.
+	g.server = &http.Server{Handler: g, MaxHeaderBytes: maxHeader, ReadHeaderTimeout: time.Minute}
+	g.server.ErrorLog = log.New(io.Discard, "", 0) // the agent must not be able to write to the user's terminal
 	g.steering.Store(&steering{})
 	if cfg.Session != nil {
-		g.session = cfg.Session(hooks{g})
+		g.session = cfg.Session(agentHooks{g})
 	}
 	return g
 }
@@ -111,11 +116,11 @@ func (g *Gateway) Close() {
 	g.closed = true
 	g.mu.Unlock()
 	g.cancel()
-	_ = g.server.Close() // it can only fail to close a listener that is of no more use
+	_ = g.server.Close() // the only error is from closing the listener
 	g.working.Wait()
 }
 
-// enter counts work for Close to wait for. If it returns true, call g.working.Done.
+// enter registers work that Close must wait for. It returns false after Close; otherwise the caller must call g.working.Done.
 func (g *Gateway) enter() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -125,7 +130,7 @@ func (g *Gateway) enter() bool {
 	return !g.closed
 }
 
-// end ends the episode, unless only one call has ended, and returns the cause for the agent to be told.
+// end ends the episode with cause, and returns cause. errHungUp ends only one call, so the episode then goes on.
 func (g *Gateway) end(cause error) error {
 	if g.ctx.Err() == nil && !errors.Is(cause, errHungUp) {
 		g.cfg.Episode.End(cause)

@@ -14,7 +14,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// serveHook fires an event that the agent reports. Only its payload is the agent's to give.
+// serveHook fires an event that the built-in agent posts. Only the hook and its payload are taken from the agent.
 func (g *Gateway) serveHook(w http.ResponseWriter, body []byte) error {
 	var in abi.Event
 	if err := in.Decode(body); err != nil {
@@ -24,11 +24,11 @@ func (g *Gateway) serveHook(w http.ResponseWriter, body []byte) error {
 	var err error
 	switch {
 	case in.Hook == abi.HookBeforeTool && in.BeforeTool != nil:
-		out.BeforeTool, err = hooks{g}.BeforeTool("", in.BeforeTool)
+		out.BeforeTool, err = agentHooks{g}.BeforeTool("", in.BeforeTool)
 	case in.Hook == abi.HookAfterTool && in.AfterTool != nil && in.AfterTool.Call != nil:
-		out.AfterTool, err = hooks{g}.AfterTool("", in.AfterTool)
+		out.AfterTool, err = agentHooks{g}.AfterTool("", in.AfterTool)
 	case in.Hook == abi.HookStop:
-		out.Stop, err = hooks{g}.Stop(cmp.Or(in.Stop, &abi.Stop{}).FinalText)
+		out.Stop, err = agentHooks{g}.Stop(cmp.Or(in.Stop, &abi.Stop{}).FinalText)
 	default:
 		err = refuse(http.StatusBadRequest, "an agent may post only before_tool, after_tool and stop, each with its payload")
 	}
@@ -36,11 +36,11 @@ func (g *Gateway) serveHook(w http.ResponseWriter, body []byte) error {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/x-protobuf")
-	_, _ = w.Write(out.Append(nil)) // an agent that left needs no answer
+	_, _ = w.Write(out.Append(nil)) // an agent that has hung up needs no answer
 	return nil
 }
 
-// serveAgentHook answers a hook message in the agent's own language.
+// serveAgentHook passes a message in the agent's own hook protocol to its adapter, and sends back the answer.
 func (g *Gateway) serveAgentHook(w http.ResponseWriter, message string) error {
 	if !wire.IsObject(message) {
 		return refuse(http.StatusBadRequest, "a hook's message must be a JSON object")
@@ -54,10 +54,10 @@ func (g *Gateway) serveAgentHook(w http.ResponseWriter, message string) error {
 	return nil
 }
 
-// hooks implements [adapter.Hooks].
-type hooks struct{ *Gateway }
+// agentHooks implements [adapter.Hooks]: it fires the tool and stop events that an agent reports.
+type agentHooks struct{ *Gateway }
 
-func (h hooks) fire(subAgent string, call *abi.ToolCall, e *abi.Event) (*abi.Decision, error) {
+func (h agentHooks) fire(subAgent string, call *abi.ToolCall, e *abi.Event) (*abi.Decision, error) {
 	if call.Kind < abi.ToolKindOther || call.Kind > abi.ToolKindEdit {
 		call.Kind = abi.ToolKindOther
 	}
@@ -66,15 +66,16 @@ func (h hooks) fire(subAgent string, call *abi.ToolCall, e *abi.Event) (*abi.Dec
 	return h.cfg.Episode.Fire(e)
 }
 
-func (h hooks) BeforeTool(subAgent string, call *abi.ToolCall) (*abi.BeforeToolDecision, error) {
+func (h agentHooks) BeforeTool(subAgent string, call *abi.ToolCall) (*abi.BeforeToolDecision, error) {
 	name := call.Name
 	decision, err := h.fire(subAgent, call, &abi.Event{Hook: abi.HookBeforeTool, BeforeTool: call})
 	if err != nil {
 		return nil, err
 	}
-	d, s := cmp.Or(decision.BeforeTool, &abi.BeforeToolDecision{}), h.steering.Load()
-	switch {
+	d := cmp.Or(decision.BeforeTool, &abi.BeforeToolDecision{})
+	switch s := h.steering.Load(); {
 	case d.Deny != nil || d.Answer != nil:
+		return d, nil
 	case s.edit.HideTools[name]:
 		return &abi.BeforeToolDecision{Deny: new(fmt.Sprintf("The tool %q is not available.", name))}, nil
 	case s.defined[name]:
@@ -83,17 +84,18 @@ func (h hooks) BeforeTool(subAgent string, call *abi.ToolCall) (*abi.BeforeToolD
 	return d, nil
 }
 
-func (h hooks) AfterTool(subAgent string, told *abi.AfterTool) (*abi.AfterToolDecision, error) {
-	d, err := h.fire(subAgent, told.Call, &abi.Event{Hook: abi.HookAfterTool, AfterTool: told})
+func (h agentHooks) AfterTool(subAgent string, payload *abi.AfterTool) (*abi.AfterToolDecision, error) {
+	d, err := h.fire(subAgent, payload.Call, &abi.Event{Hook: abi.HookAfterTool, AfterTool: payload})
 	if err != nil {
 		return nil, err
 	}
 	return cmp.Or(d.AfterTool, &abi.AfterToolDecision{}), nil
 }
 
-func (h hooks) Stop(finalText string) (*abi.StopDecision, error) {
+func (h agentHooks) Stop(finalText string) (*abi.StopDecision, error) {
 	h.record.update(func() { h.record.Stops++ })
-	d, err := h.fire("", &abi.ToolCall{}, &abi.Event{Hook: abi.HookStop, Stop: &abi.Stop{FinalText: finalText, Refused: h.refusedStops.Load()}})
+	payload := &abi.Stop{FinalText: finalText, Refused: h.refusedStops.Load()}
+	d, err := h.fire("", &abi.ToolCall{}, &abi.Event{Hook: abi.HookStop, Stop: payload})
 	if err != nil {
 		return nil, err
 	}
@@ -103,20 +105,23 @@ func (h hooks) Stop(finalText string) (*abi.StopDecision, error) {
 	return cmp.Or(d.Stop, &abi.StopDecision{}), nil
 }
 
-func (h hooks) Cannot(hook abi.Hook, reason string) error { return h.end(bad(hook, "%s", reason)) }
+func (h agentHooks) Cannot(hook abi.Hook, reason string) error {
+	return h.end(badDecision(hook, "%s", reason))
+}
 
-// origin is the model call that a reply came from. A sub-agent's has the main agent's latest turn.
+// An origin is the turn and conversation that a reply belongs to. A sub-agent's reply counts in the main agent's latest turn.
 type origin struct {
 	turn         uint32
 	conversation string
 	sub          bool
 }
 
+// origins remembers which reply made each tool call, so that a tool event can name its turn and conversation.
 type origins struct {
 	mu        sync.Mutex
-	latest    origin // of the main agent
+	latest    origin // the main agent's latest reply
 	byCall    map[string]origin
-	subAgents map[string]string // our names, which are the same in every episode, by the agent's ids
+	subAgents map[string]string // maps the agent's ids to sub-1, sub-2 and so on, which are the same in every episode
 }
 
 func (s *origins) record(o origin, calls []abi.ToolCall) {
@@ -148,7 +153,7 @@ func (s *origins) subAgent(id string) origin {
 	return origin{s.latest.turn, s.subAgents[id], true}
 }
 
-// of returns the turn that made a call, or else the latest.
+// of returns the origin of a tool call. An unknown call gets the main agent's latest.
 func (s *origins) of(subAgent, callID string) origin {
 	if subAgent != "" {
 		return s.subAgent(subAgent)
@@ -158,54 +163,57 @@ func (s *origins) of(subAgent, callID string) origin {
 	return cmp.Or(s.byCall[callID], s.latest, origin{conversation: abi.MainConversation})
 }
 
-// patches remembers the tool results that a session has replaced, so that history never changes. A call's id is not
-// enough to go by: some servers give the same one in every turn.
-type patches struct {
+// resultPatches remembers the tool results that an adapter has replaced, so that every later request gets the same
+// replacements. A call's id does not identify a result, since some servers give the same id in every turn.
+type resultPatches struct {
 	mu   sync.Mutex
 	made map[patchKey]abi.ToolResult
 }
 
 type patchKey struct {
 	callID     string
-	occurrence int    // of the id in the request, by turn
-	original   uint64 // a hash, since a summary shifts the occurrences
+	occurrence int    // how many calls with this id precede the result
+	original   uint64 // a hash of the original output, since a summary shifts the occurrences
 }
 
 var patchSeed = maphash.MakeSeed()
 
-// apply takes the session's results for the latest call with each id. It reports whether it changed the request.
-func (p *patches) apply(q *question) bool {
+// apply replaces tool results in the request, and reports whether it changed any. A new replacement from the adapter is
+// for the latest call with its id.
+func (p *resultPatches) apply(req *agentRequest) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.made)+len(q.reading.Results) == 0 {
+	if len(p.made)+len(req.reading.Results) == 0 {
 		return false
 	}
 	if p.made == nil {
 		p.made = map[patchKey]abi.ToolResult{}
 	}
-	var turns []int // of each result, in order
+	var occurrences []int // the occurrence of each result, in order
 	calls := map[string]int{}
-	for _, m := range q.request.Messages {
+	for _, m := range req.parsed.Messages {
 		for _, c := range m.ToolCalls {
 			calls[c.ID]++
 		}
 		for _, r := range m.ToolResults {
-			turns = append(turns, calls[r.CallID])
+			occurrences = append(occurrences, calls[r.CallID])
 		}
 	}
-	return q.request.SetResults(q.format, func(old abi.ToolResult) (abi.ToolResult, bool) {
-		key := patchKey{old.CallID, turns[0], maphash.String(patchSeed, old.Output)}
-		turns = turns[1:]
-		result, ok := p.made[key]
-		if !ok && key.occurrence == calls[old.CallID] {
-			if result, ok = q.reading.Results[old.CallID]; ok && len(p.made) < maxPatches {
-				key.callID, result.CallID, result.Output = strings.Clone(key.callID), strings.Clone(result.CallID), strings.Clone(result.Output)
-				p.made[key] = result
-			}
+	return req.parsed.SetResults(req.format, func(old abi.ToolResult) (abi.ToolResult, bool) {
+		key := patchKey{old.CallID, occurrences[0], maphash.String(patchSeed, old.Output)}
+		occurrences = occurrences[1:]
+		if result, ok := p.made[key]; ok || key.occurrence != calls[old.CallID] {
+			return result, ok
+		}
+		result, ok := req.reading.Results[old.CallID]
+		if ok && len(p.made) < maxPatches {
+			key.callID = strings.Clone(key.callID) // copies, which do not keep the whole request alive
+			result.CallID, result.Output = strings.Clone(result.CallID), strings.Clone(result.Output)
+			p.made[key] = result
 		}
 		return result, ok
 	})
 }
 
-// maxPatches is far more tool calls than an episode makes.
+// maxPatches bounds the memory for patches. It is far more than the tool calls that an episode makes.
 const maxPatches = 100_000

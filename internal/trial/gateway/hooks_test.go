@@ -56,7 +56,8 @@ func TestBeforeTool(t *testing.T) {
 		r.same(nil, r.Steer(&abi.StartDecision{Tools: []abi.Tool{{Name: "view"}}, HideTools: []string{"edit"}}))
 		status, d := r.hook(&abi.Event{Hook: abi.HookBeforeTool, BeforeTool: &c.call})
 		r.same(c.want, d.BeforeTool)
-		if r.same(c.fault == "", status == 200); c.fault != "" {
+		r.same(c.fault == "", status == 200)
+		if c.fault != "" {
 			endedWith[*BadDecision](r, c.fault)
 		}
 	}

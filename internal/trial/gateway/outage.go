@@ -14,14 +14,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// Outage is a provider's failure, or a rejection that is not shown to be the episode's doing.
+// An Outage is a provider's failure, or a rejection that is not shown to be the episode's own doing.
 type Outage struct {
 	// Model is the model as the user named it.
 	Model string
 	// Reason is one printable line: the cause and the next step.
 	Reason string
-	// Total says that the model has never answered, or does not now answer even a tiny request. Further trials would
-	// only fail in the same way.
+	// Total is true if the model has never answered, or fails even a probe. Further trials would only fail in the same way.
 	Total bool
 }
 
@@ -31,49 +30,49 @@ func outage(m *model.Model, format string, args ...any) *Outage {
 	return &Outage{Model: m.Ref, Reason: fmt.Sprintf(format, args...)}
 }
 
-// rejected returns the error for a rejection that is not the episode's doing.
-func (g *Gateway) rejected(c *call, f *wire.Fault) *Outage {
+// rejectionOutage returns the error for a rejection that is not the episode's doing.
+func (g *Gateway) rejectionOutage(c *call, f *wire.Fault) *Outage {
 	o := outage(c.model, "%s answered %s; %s", c.model.Where(), g.describe(f), c.model.In(c.Format).Advice(f))
-	o.Total = !c.model.HasAnswered() || !g.probe(c)
+	o.Total = !c.model.HasAnswered() || !g.probe(g.ctx, c)
 	return o
 }
 
-// gaveUp returns the error for a call that has waited for as long as it may.
-func (g *Gateway) gaveUp(c *call, t *try, p *patience) *Outage {
-	m, step := c.model, "check that it is up and that the base URL is right"
+// gaveUp returns the error for a call that has been retried for as long as the policy allows.
+func (g *Gateway) gaveUp(c *call, t *try, state *retryState) *Outage {
+	m := c.model
+	step := "check that it is up and that the base URL is right"
 	switch {
 	case t.limited():
 		step = "its rate limit outlasts the wait, so lower --jobs or try later"
 	case m.HasAnswered():
 		step = "try later, or raise --max-outage"
 	}
-	o := outage(m, "%s kept failing for %v (last: %s); %s", m.Where(), p.lost.Round(time.Second/10), g.describe(t.err), step)
-	o.Total = !m.HasAnswered() || !g.probe(c)
+	o := outage(m, "%s kept failing for %v (last: %s); %s", m.Where(), state.lost.Round(time.Second/10), g.describe(t.err), step)
+	o.Total = !m.HasAnswered() || !g.probe(g.ctx, c)
 	return o
 }
 
-// describe scrubs an error too, since the transport's may quote what the provider sent.
+// describe returns err as one short line without secrets. Even a transport's error may quote what the provider sent.
 func (g *Gateway) describe(err error) string {
-	text := excerpt(string(g.cfg.Scrub([]byte(err.Error()))))
+	line := excerpt(string(g.cfg.Scrub([]byte(err.Error()))))
 	if f, ok := errors.AsType[*wire.Fault](err); ok {
-		return fmt.Sprintf("%d %s", f.Status, text)
+		return fmt.Sprintf("%d %s", f.Status, line)
 	}
-	return text
+	return line
 }
 
 func excerpt(s string) string { return text.EscapeLine(fmt.Sprintf("%.400s", s)) }
 
-// Outages follows the waits of all the episodes in a process. It is safe for concurrent use, and a nil one does nothing.
+// Outages tracks how long all the episodes in a process wait for providers. It is safe for concurrent use, and may be nil.
 type Outages struct {
-	// Note, unless nil, is given a line for the user when a wait grows long, when it is over, and when a model turns out
-	// to take no effort.
+	// Note, unless nil, gets a line for the user when a wait grows long, when it ends, and when a model refuses an effort.
 	Note func(line string)
 
 	mu        sync.Mutex
 	announced map[string]time.Time // when the user was last told, by model
-	ongoing   map[string]bool      // the models whose return the user is yet to be told of
+	ongoing   map[string]bool      // the models that were announced as down, and have not answered since
 	total     time.Duration
-	upTo      time.Time // the end of the latest span in total
+	upTo      time.Time // the end of the latest wait that total includes
 }
 
 // Waited returns for how long at least one call was held up by a provider that was down.
@@ -86,8 +85,8 @@ func (o *Outages) Waited() time.Duration {
 	return o.total
 }
 
-// cover adds the time from since to now, less what is already counted.
-func (o *Outages) cover(since time.Time) {
+// addWait adds the time from since until now to the total, except for any part that another call has already added.
+func (o *Outages) addWait(since time.Time) {
 	if o == nil {
 		return
 	}
@@ -99,10 +98,10 @@ func (o *Outages) cover(since time.Time) {
 }
 
 // announce tells the user of a wait that is growing long.
-func (g *Gateway) announce(c *call, t *try, p *patience, wait time.Duration) {
-	if o := p.policy.Outages; o != nil && c.model.HasAnswered() && p.lost+wait >= p.policy.Down/5 {
-		o.tell(c.model, fmt.Sprintf("%s is not answering (%s). Waiting for up to %v more, with the clocks stopped.",
-			c.model.Ref, g.describe(t.err), max(p.policy.Outage-p.lost, wait).Round(time.Second)))
+func (g *Gateway) announce(c *call, t *try, state *retryState, wait time.Duration) {
+	if o := state.policy.Outages; o != nil && c.model.HasAnswered() && state.lost+wait >= state.policy.Down/5 {
+		o.noteDown(c.model, fmt.Sprintf("%s is not answering (%s). Waiting for up to %v more, with the clocks stopped.",
+			c.model.Ref, g.describe(t.err), max(state.policy.Outage-state.lost, wait).Round(time.Second)))
 	}
 }
 
@@ -112,8 +111,8 @@ func (o *Outages) say(line string) {
 	}
 }
 
-// tell speaks of each model at most once a minute.
-func (o *Outages) tell(m *model.Model, line string) {
+// noteDown tells the user that m is down, at most once a minute for each model.
+func (o *Outages) noteDown(m *model.Model, line string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.Note == nil || time.Since(o.announced[m.Ref]) < time.Minute {
@@ -126,7 +125,7 @@ func (o *Outages) tell(m *model.Model, line string) {
 	o.Note(line)
 }
 
-func (o *Outages) over(m *model.Model) {
+func (o *Outages) noteRecovery(m *model.Model) {
 	if o == nil {
 		return
 	}
@@ -138,8 +137,8 @@ func (o *Outages) over(m *model.Model) {
 	}
 }
 
-// tinyCall returns the smallest request that shows whether c's model works.
-func tinyCall(c *call) *call {
+// probeCall returns the smallest request that shows whether c's model works.
+func probeCall(c *call) *call {
 	draft := wire.Draft{
 		Messages: c.Format.Encode(abi.Message{Role: abi.RoleUser, Text: "Reply with OK."}),
 		Params:   abi.ModelParams{Model: c.model.Name, MaxOutputTokens: 16},
@@ -148,13 +147,11 @@ func tinyCall(c *call) *call {
 	return &call{model: c.model, Call: model.Call{Format: c.Format, Body: c.Format.Compose(c.model.FitDraft(draft)), Stream: c.Stream}}
 }
 
-// probe reports whether c's model answers a tiny request. That tells a provider's failure on one request from an outage.
-func (g *Gateway) probe(c *call) bool { return g.probeIn(g.ctx, c) }
-
-func (g *Gateway) probeIn(ctx context.Context, c *call) bool {
+// probe reports whether c's model answers a tiny request, which distinguishes a failure on one request from an outage.
+func (g *Gateway) probe(ctx context.Context, c *call) bool {
 	defer g.cfg.Budget.Pause(awake.Now())()
-	tiny := tinyCall(c)
-	t := g.try(ctx, tiny, silence{first: g.cfg.Retry.Silent, later: g.cfg.Retry.Silent})
+	tiny := probeCall(c)
+	t := g.try(ctx, tiny, deadlines{headers: g.cfg.Retry.Silent, nextPart: g.cfg.Retry.Silent})
 	g.chargeOverhead(tiny, t)
 	if t.err == nil {
 		c.model.Health.NoteSmallAnswer()
@@ -162,56 +159,57 @@ func (g *Gateway) probeIn(ctx context.Context, c *call) bool {
 	return t.err == nil
 }
 
-// errHungUp ends a call that the provider has failed on, and that the agent no longer waits for. The episode goes on.
+// errHungUp ends the retries of a call that the agent no longer waits for. The episode goes on.
 var errHungUp = errors.New("the agent has hung up")
 
-// abandoned follows the agent's calls that never got an answer, since the agent hung up or the episode ended. Calls are
-// numbered as they begin. One is forgotten once a later one has been answered, which shows that the agent asked again.
-type abandoned struct {
-	mu       sync.Mutex
-	begun    int
-	answered int   // the highest number that was answered
-	troubled int   // the highest on which the provider had failed, or had long been silent
-	last     *call // the one with the highest number of all
+// abandonedCalls tracks the agent's calls that got no answer, because the agent hung up or the episode ended. Calls are numbered
+// as they begin. An abandoned call stops counting once a later one is answered, since the agent has then asked again.
+type abandonedCalls struct {
+	mu             sync.Mutex
+	begun          int
+	answered       int   // the highest number that was answered
+	providerFailed int   // the highest abandoned number on which the provider had failed or stalled
+	last           *call // the abandoned call with the highest number
 }
 
-func (a *abandoned) begin() (number int) {
+func (a *abandonedCalls) begin() (number int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.begun++
 	return a.begun
 }
 
-func (a *abandoned) answer(c *call) {
+func (a *abandonedCalls) noteAnswered(c *call) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.answered = max(a.answered, c.number)
 }
 
-func (a *abandoned) add(c *call, troubled bool) {
+func (a *abandonedCalls) add(c *call, troubled bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if troubled {
-		a.troubled = max(a.troubled, c.number)
+		a.providerFailed = max(a.providerFailed, c.number)
 	}
 	if a.last == nil || c.number > a.last.number {
 		a.last = c
 	}
 }
 
-// Stalled says whether an episode that ended with a call unanswered was lost to the provider. Call it after Close. The
-// error is an [*Outage] if so, or ctx's cause.
-func (g *Gateway) Stalled(ctx context.Context) error {
+// CheckAbandoned returns an [*Outage] if the episode ended with a call unanswered and the provider is to blame. It may
+// send a probe, and returns ctx's cause if that is interrupted. Call it after Close.
+func (g *Gateway) CheckAbandoned(ctx context.Context) error {
 	a := &g.abandoned
 	if a.last == nil || a.last.number <= a.answered || a.last.model.Scripted {
 		return nil
 	}
-	if a.troubled <= a.answered && g.probeIn(ctx, a.last) {
+	if a.providerFailed <= a.answered && g.probe(ctx, a.last) {
 		return nil
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	m := a.last.model
-	return outage(m, "the agent gave up on a call that %s had left unanswered; check the provider, or raise the agent's own timeout", m.Where())
+	return outage(m, "the agent gave up on a call that %s had left unanswered; "+
+		"check the provider, or raise the agent's own timeout", m.Where())
 }

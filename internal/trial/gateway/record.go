@@ -21,7 +21,7 @@ type Record struct {
 	Models []string
 	// Delivered holds the tokens of the replies that the main agent got.
 	Delivered budget.Usage
-	// Estimated says that the provider left out some usage, so the agent's count may differ.
+	// Estimated is true if the provider did not report some usage, so that the agent's count may differ.
 	Estimated bool
 	// Failure says why the main agent's last call got no reply, or one that the model did not finish.
 	Failure string
@@ -29,10 +29,10 @@ type Record struct {
 	Stops int
 }
 
-// maxModels bounds the names that a provider can make us keep.
+// maxModels bounds Record.Models, whose names a provider chooses.
 const maxModels = 32
 
-type record struct {
+type recorder struct {
 	mu sync.Mutex
 	Record
 	context func() string
@@ -47,24 +47,24 @@ func (g *Gateway) Record() Record {
 	return r
 }
 
-func (r *record) update(change func()) {
+func (r *recorder) update(change func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change()
 }
 
-// begin keeps the first request, whose digest can wait until the agent no longer does.
-func (r *record) begin(format wire.Format, body string) {
+// noteFirstRequest keeps the first request. Its digest is computed after the episode, so that the agent does not wait for it.
+func (r *recorder) noteFirstRequest(format wire.Format, body string) {
 	r.update(func() { r.context = func() string { return contextDigest(format, body) } })
 }
 
-func (r *record) refused(err error) {
+func (r *recorder) noteRefusal(err error) {
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		r.update(func() { r.Failure = "its last model call was refused: " + excerpt(refused.reason) })
 	}
 }
 
-func (r *record) charged(m *model.Model, reply *wire.Reply, whole bool) {
+func (r *recorder) noteCharge(m *model.Model, reply *wire.Reply, whole bool) {
 	r.update(func() {
 		r.Estimated = r.Estimated || !whole || reply.Usage.InputTokens == 0 || reply.Usage.OutputTokens == 0
 		for _, name := range []string{m.Name, reply.Model} {
@@ -75,21 +75,20 @@ func (r *record) charged(m *model.Model, reply *wire.Reply, whole bool) {
 	})
 }
 
-func (r *record) answered(main bool, result *result) {
+// noteResult records the result that the main agent got.
+func (r *recorder) noteResult(result *result) {
 	r.update(func() {
-		switch {
-		case !main:
-		case result.reply == nil:
+		if result.reply == nil {
 			r.Failure = "its last model call was rejected: " + excerpt(result.rejected.Message)
-		default:
-			r.Failure = unfinished(result.reply)
-			r.Delivered.Add(result.reply.Usage)
+			return
 		}
+		r.Failure = whyUnfinished(result.reply)
+		r.Delivered.Add(result.reply.Usage)
 	})
 }
 
-// unfinished is empty for a reply that the model brought to its end.
-func unfinished(r *wire.Reply) string {
+// whyUnfinished says why the model did not finish a reply, or returns "" if it did.
+func whyUnfinished(r *wire.Reply) string {
 	switch {
 	case r.MalformedCall:
 		return "the model's last reply was a malformed tool call"
@@ -101,7 +100,7 @@ func unfinished(r *wire.Reply) string {
 	return ""
 }
 
-// contextDigest leaves out the model's name, its parameters and the agent's identifiers, which are no part of a prompt.
+// contextDigest identifies a request's prompts and tools. It leaves out the model, its parameters and the agent's identifiers.
 func contextDigest(format wire.Format, body string) string {
 	r, err := format.Parse(body)
 	if err != nil {
@@ -117,13 +116,13 @@ func contextDigest(format wire.Format, body string) string {
 	return digest.Of(parts...)
 }
 
-// measure prices a try's tokens. It estimates those that the provider did not report, so that the budget holds.
+// measure returns a try's tokens and their cost. It estimates tokens that the provider did not report, so that limits still hold.
 func (g *Gateway) measure(c *call, t *try) budget.Usage {
 	r, whole := t.reply, t.err == nil
 	if r == nil {
 		r = new(wire.Reply)
 	}
-	g.record.charged(c.model, r, whole)
+	g.record.noteCharge(c.model, r, whole)
 	if r.Usage.InputTokens == 0 {
 		r.Usage.InputTokens = wire.EstimateTokens(len(c.Body))
 	}
@@ -133,14 +132,14 @@ func (g *Gateway) measure(c *call, t *try) budget.Usage {
 	return price(c.model, r, whole)
 }
 
-// price prefers the cost that the provider has reported to that from the table of prices.
+// price returns r's usage with its cost. A cost that the provider reported wins over the price table.
 func price(m *model.Model, r *wire.Reply, whole bool) budget.Usage {
 	if r.Cost != nil {
 		u := r.Usage.Costing(*r.Cost)
 		m.Health.NoteCost(u)
 		return u
 	}
-	// Such a provider gives the cost last. One cut stream must not make a whole run's cost unknown.
+	// Such a provider reports the cost at a stream's end. Estimate it, or one cut stream would make a whole run's cost unknown.
 	if m.Price == nil && m.ReportsCost() {
 		if cost, known := m.Health.EstimateCost(r.Usage.Tokens()); known || !whole {
 			return r.Usage.Costing(cost)
@@ -149,13 +148,10 @@ func price(m *model.Model, r *wire.Reply, whole bool) budget.Usage {
 	return m.Priced(r.Usage)
 }
 
-// chargeOverhead counts a try that the episode gets nothing from, if the model did any work on it.
+// chargeOverhead records the cost of a failed try, a probe or a control, if the model did any work on it.
 func (g *Gateway) chargeOverhead(c *call, t *try) {
 	r := t.reply
-	if r == nil {
-		return
-	}
-	if r.Usage.Tokens() > 0 || r.Message.Text != "" || c.Stream && r.Size > 0 || t.stalled() {
+	if r != nil && (r.Usage.Tokens() > 0 || r.Message.Text != "" || c.Stream && r.Size > 0 || t.stalled()) {
 		g.cfg.Budget.ChargeOverhead(g.measure(c, t))
 	}
 }

@@ -122,7 +122,7 @@ func TestAContextTooSmallForTheFirstRequestStopsTheRun(t *testing.T) {
 		r.expect(502, user("essay"))
 		r.endedInError(true, "larger context")
 
-		_, _, err := r.Ask(&abi.ModelCall{Messages: []abi.Message{user("small")}}) // which shows nothing of the context
+		_, _, err := r.Ask(&abi.ModelCall{Messages: []abi.Message{user("small")}}) // a small answer does not show that the context is large enough
 		r.same(nil, err)
 		r.expect(502, user("essay"))
 	})
@@ -163,7 +163,7 @@ func TestASideCallMovesToResponses(t *testing.T) {
 
 func TestAnEditIsBlamedOnlyIfTheRequestIsAcceptedWithoutIt(t *testing.T) {
 	for name, c := range map[string]struct {
-		// rejects is given each request's number, and whether the harness's edit is in it.
+		// rejects gets each request's number, and whether the request holds the harness's edit.
 		rejects func(try int, edited bool) bool
 		status  int
 	}{

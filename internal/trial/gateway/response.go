@@ -11,101 +11,101 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// answer is what a provider sent, as the agent is to get it.
-type answer struct {
+// A response is a provider's HTTP response in the form in which the agent gets it.
+type response struct {
 	status int
 	header http.Header
 	body   []byte
 }
 
-// replyHeaders are the provider's headers that reach the agent. The others tell of the operator's account.
+// replyHeaders are the provider's headers that reach the agent. The others could reveal the operator's account.
 var replyHeaders = []string{"Content-Type", "Request-Id", "X-Request-Id"}
 
-func newAnswer(res *http.Response, scrub func([]byte) []byte) answer {
-	a := answer{status: res.StatusCode, header: http.Header{}}
+func newResponse(res *http.Response, scrub func([]byte) []byte) response {
+	out := response{status: res.StatusCode, header: http.Header{}}
 	for _, name := range replyHeaders {
 		if value := res.Header.Get(name); value != "" {
-			a.header.Set(name, string(scrub([]byte(value))))
+			out.header.Set(name, string(scrub([]byte(value))))
 		}
 	}
-	return a
+	return out
 }
 
-// rejecting returns the provider's error in place of whatever came before it.
-func (a answer) rejecting(f *wire.Fault) answer {
-	a.status, a.body = f.Status, []byte(f.Body)
-	a.header.Set("X-Should-Retry", "false")
+// withFault replaces the status and the body, which may be part of a stream, with the provider's error.
+func (out response) withFault(f *wire.Fault) response {
+	out.status, out.body = f.Status, []byte(f.Body)
+	out.header.Set("X-Should-Retry", "false")
 	if wire.IsObject(f.Body) {
-		a.header.Set("Content-Type", "application/json") // it may have come inside a stream
+		out.header.Set("Content-Type", "application/json") // the error may have arrived inside an event stream
 	}
-	return a
+	return out
 }
 
-// outlet is an agent's connection while it waits for an answer.
-type outlet struct {
-	w http.ResponseWriter
+// A responder writes to the agent's connection: keep-alives while the agent waits, and then the response.
+type responder struct {
+	conn http.ResponseWriter
 
-	mu     sync.Mutex // for w, and the rest
+	mu     sync.Mutex // guards conn and the fields below
 	opened bool       // whether a keep-alive, and so the status 200, has gone out
-	pulse  *time.Timer
+	timer  *time.Timer
 }
 
 const eventStream = "text/event-stream"
 
-// keepAlive opens the stream, and then keeps it open, for as long as a hook or the provider is slow. Agents give up on a
-// silent one and ask again. It lasts until finish or fail.
-func (o *outlet) keepAlive(api *wire.API, every time.Duration) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.pulse = time.AfterFunc(every, func() {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		if o.pulse == nil {
+// keepAlive sends a keep-alive at each interval until finish or fail is called. The first one opens the stream. Agents
+// give up on a silent connection and ask again, so a slow hook or provider would otherwise cost them calls.
+func (w *responder) keepAlive(api *wire.API, every time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer = time.AfterFunc(every, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.timer == nil {
 			return
 		}
-		if !o.opened {
-			o.opened = true
-			o.w.Header().Set("Content-Type", eventStream)
+		if !w.opened {
+			w.opened = true
+			w.conn.Header().Set("Content-Type", eventStream)
 		}
-		_, _ = io.WriteString(o.w, api.KeepAlive())
-		_ = http.NewResponseController(o.w).Flush()
-		o.pulse.Reset(every)
+		_, _ = io.WriteString(w.conn, api.KeepAlive())
+		_ = http.NewResponseController(w.conn).Flush()
+		w.timer.Reset(every)
 	})
 }
 
-// stopKeepAlives reports whether any has gone out.
-func (o *outlet) stopKeepAlives() (opened bool) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.pulse != nil {
-		o.pulse.Stop()
-		o.pulse = nil
+// stopKeepAlives stops the timer, and reports whether a keep-alive has already opened the stream.
+func (w *responder) stopKeepAlives() (opened bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.timer != nil {
+		w.timer.Stop()
+		w.timer = nil
 	}
-	return o.opened
+	return w.opened
 }
 
-// finish sends the answer. An agent that asked for a stream gets a reply as one, and also an error once the stream is open.
-func (o *outlet) finish(q *question, r *result) {
-	a := r.answer
-	if q.request.Stream && r.reply != nil && isJSON(a.header) {
-		a.body = []byte(q.format.AsStream(string(a.body)))
-		a.header.Set("Content-Type", eventStream)
+// finish sends the result. An agent that asked for a stream gets a reply as one. So does a rejection, once the stream is open.
+func (w *responder) finish(req *agentRequest, r *result) {
+	out := r.response
+	if req.parsed.Stream && r.reply != nil && isJSON(out.header) {
+		out.body = []byte(req.format.AsStream(string(out.body)))
+		out.header.Set("Content-Type", eventStream)
 	}
-	if !o.stopKeepAlives() {
-		maps.Copy(o.w.Header(), a.header)
-		o.w.WriteHeader(a.status)
+	if opened := w.stopKeepAlives(); !opened {
+		maps.Copy(w.conn.Header(), out.header)
+		w.conn.WriteHeader(out.status)
 	} else if r.reply == nil {
-		a.body = []byte(q.format.WriteStreamError(wire.ReadFault(a.status, string(a.body))))
+		out.body = []byte(req.format.WriteStreamError(wire.ReadFault(out.status, string(out.body))))
 	}
-	_, _ = o.w.Write(a.body) // an agent that has hung up needs no answer
+	_, _ = w.conn.Write(out.body) // an agent that has hung up needs no answer
 }
 
-// fail returns what is left for the server to tell the agent.
-func (o *outlet) fail(format wire.Format, err error) error {
-	if !o.stopKeepAlives() {
+// fail writes err into the stream if that is open. Otherwise it returns err, for the caller to send as an HTTP error.
+func (w *responder) fail(format wire.Format, err error) error {
+	if !w.stopKeepAlives() {
 		return err
 	}
-	_, _ = io.WriteString(o.w, format.WriteStreamError(told(err)))
+	_, _ = io.WriteString(w.conn, format.WriteStreamError(agentFault(err)))
 	return nil
 }
 

@@ -21,15 +21,15 @@ const DefaultOutage = 30 * time.Minute
 type RetryPolicy struct {
 	// First is the first wait, which doubles with each try. The default is 250 ms.
 	First time.Duration
-	// Down is how long a model that has never answered may fail, and the longest wait between tries. The default is 15 s.
+	// Down is how long a model that has never answered may keep failing, and the longest wait between tries. The default is 15 s.
 	Down time.Duration
-	// Outage is how long a model that has answered may fail.
+	// Outage is how long a model that has answered before may keep failing. The default is [DefaultOutage].
 	Outage time.Duration
 	// Silent is the shortest deadline on a provider's silence; the others are multiples of it. The default is 30 s.
 	Silent time.Duration
-	// Quiet is the longest that an agent which asked for a stream hears nothing. The default is 15 s.
+	// Quiet is the interval between keep-alives to an agent that waits for a stream. The default is 15 s.
 	Quiet time.Duration
-	// Outages, unless nil, is told of the waits.
+	// Outages, unless nil, adds up the waits and reports long ones to the user.
 	Outages *Outages `json:"-"`
 }
 
@@ -43,68 +43,68 @@ func (p RetryPolicy) withDefaults() RetryPolicy {
 }
 
 const (
-	// minTries holds even when one slow failure has used up the time that a call may wait.
+	// A call gets at least minTries tries, even if one slow failure uses up all the time that it may wait.
 	minTries = 3
-	// A wait of up to this length that the provider asks for is always granted, since most rate limits count by the minute.
+	// A provider's Retry-After of up to alwaysGranted is always obeyed, since most rate limits count by the minute.
 	alwaysGranted = 65 * time.Second
 )
 
-// maxWaiting bounds all the waits of one episode, since a harness can bring rate limits on itself and work meanwhile.
+// maxWaiting bounds the sum of an episode's waits. A harness could provoke rate limits, and go on working with its clock stopped.
 func (p RetryPolicy) maxWaiting() time.Duration { return 4 * max(p.Outage, DefaultOutage) }
 
-// patience is what one model call has lost to its provider so far.
-type patience struct {
+// A retryState counts the tries and the time that one model call has lost to its provider's failures.
+type retryState struct {
 	policy RetryPolicy
 	tries  int
 	stalls int
 	lost   time.Duration
-	// alone counts the failures in a row after which a tiny request was answered.
-	alone int
-	// answers is the run's count of them when it was last looked at.
+	// failedAlone counts the consecutive failures after which the provider did answer a probe.
+	failedAlone int
+	// answers is the number of replies that the whole run had got when this call last checked.
 	answers int64
 }
 
-// next returns the wait before another try, unless the call has lost as much time as is allowed. It never waits less
-// than the provider asked.
-func (p *patience) next(allowed, asked time.Duration) (wait time.Duration, ok bool) {
-	left := allowed - p.lost
-	if left <= 0 && p.tries >= minTries || asked > max(left, alwaysGranted) {
+// nextWait returns the wait before another try, which is never less than the provider asked for. ok is false if the call
+// must give up, because it has lost the allowed time or the provider asks for too long a wait.
+func (state *retryState) nextWait(allowed, asked time.Duration) (wait time.Duration, ok bool) {
+	left := allowed - state.lost
+	if left <= 0 && state.tries >= minTries || asked > max(left, alwaysGranted) {
 		return 0, false
 	}
-	step := min(p.policy.First<<min(p.tries-1, 16), p.policy.Down)
+	step := min(state.policy.First<<min(state.tries-1, 16), state.policy.Down)
 	wait = max(min(step/2+rand.N(step/2+1), left), 0)
 	return max(wait, asked+rand.N(min(asked/8, time.Second)+1)), true // jitter, so that episodes do not all return at once
 }
 
-// persist tries c until the provider replies or rejects it, and returns the last try. Failed tries and the waits after
-// them are taken off the episode's clock. The error is an [*Outage], or the reason why the episode is over.
-func (g *Gateway) persist(c *call) (*try, error) {
-	p := &patience{policy: g.cfg.Retry, answers: g.cfg.Pace.answers()}
+// tryUntilAnswered tries c until the provider replies or rejects it, and returns the last try. Failed tries and the waits after
+// them are taken off the episode's clock. The error is an [*Outage], or the reason why the call or the episode is over.
+func (g *Gateway) tryUntilAnswered(c *call) (*try, error) {
+	state := &retryState{policy: g.cfg.Retry, answers: g.cfg.Pace.answers()}
 	for {
-		release := g.cfg.Budget.Hold()
-		t := g.try(g.ctx, c, g.silenceAllowed(c, p.stalls))
+		release := g.cfg.Budget.Hold() // the time may not run out during a try that may yet prove to be the provider's failure
+		t := g.try(g.ctx, c, g.deadlinesFor(c, state.stalls))
 		g.cfg.Pace.note(t)
 		if t.err == nil {
 			c.noteAnswer()
-			g.cfg.Retry.Outages.over(c.model)
+			g.cfg.Retry.Outages.noteRecovery(c.model)
 			release()
 			return t, nil
 		}
 		t.cutOff = g.ctx.Err() != nil
 		resume := func() {}
 		if !t.cutOff {
-			resume = g.cfg.Budget.Pause(t.began) // before the hold ends, or time could run out between the two
+			resume = g.cfg.Budget.Pause(t.began) // before release, or the time could run out between the two
 		}
 		release()
-		again, err := g.afterFailure(c, t, p)
+		again, err := g.afterFailure(c, t, state)
 		resume()
 		if g.ctx.Err() != nil {
 			again, err = false, context.Cause(g.ctx)
 		}
-		// A reply that was flowing when the episode ended is no failure of the provider's.
-		silent := t.silentFor >= p.policy.Silent
+		// A reply that was still arriving when the episode ended is not the provider's failure.
+		silent := t.silentFor >= state.policy.Silent
 		if err != nil && c.number != 0 && (!t.cutOff || !t.progressed || silent) {
-			g.abandoned.add(c, p.tries > 0 || silent)
+			g.abandoned.add(c, state.tries > 0 || silent)
 		}
 		if !again {
 			return t, err
@@ -113,67 +113,67 @@ func (g *Gateway) persist(c *call) (*try, error) {
 	}
 }
 
-// afterFailure waits until the next try is due. If there is to be none, the error says why, unless t is a rejection.
-func (g *Gateway) afterFailure(c *call, t *try, p *patience) (again bool, err error) {
+// afterFailure decides whether to try again, and waits until that is due. If not, the error says why; it is nil for a rejection.
+func (g *Gateway) afterFailure(c *call, t *try, state *retryState) (again bool, err error) {
 	if t.cutOff || t.isRejection() {
 		return false, nil
 	}
 	g.chargeOverhead(c, t)
-	t.reply = nil // it is paid for now
+	t.reply = nil // so that send does not charge it again
 	if g.cfg.Budget.Limits().Account.Reached() {
 		return false, budget.ErrRunCost
 	}
-	p.tries++
-	p.lost += awake.Since(t.began)
+	state.tries++
+	state.lost += awake.Since(t.began)
 	if t.stalled() {
-		p.stalls++
-		if !c.model.HasAnswered() && !g.probe(c) { // a dead server is not given the longer deadlines
-			return false, g.gaveUp(c, t, p)
+		state.stalls++
+		if !c.model.HasAnswered() && !g.probe(g.ctx, c) { // a dead server is not given the longer deadlines
+			return false, g.gaveUp(c, t, state)
 		}
 	}
-	if answers := g.cfg.Pace.answers(); answers != p.answers && t.limited() { // the provider is slow, and not down
-		p.answers, p.lost = answers, 0
+	if answers := g.cfg.Pace.answers(); answers != state.answers && t.limited() { // other calls get replies, so this is no outage
+		state.answers, state.lost = answers, 0
 	} else {
-		defer p.policy.Outages.cover(t.began)
+		defer state.policy.Outages.addWait(t.began)
 	}
-	allowed := p.policy.Down
+	allowed := state.policy.Down
 	if c.model.HasAnswered() {
-		allowed = p.policy.Outage
+		allowed = state.policy.Outage
 	}
-	wait, ok := p.next(allowed, t.retryAfter)
-	if !ok || g.cfg.Budget.Paused() > p.policy.maxWaiting() {
-		return false, g.gaveUp(c, t, p)
+	wait, ok := state.nextWait(allowed, t.retryAfter)
+	if !ok || g.cfg.Budget.Paused() > state.policy.maxWaiting() {
+		return false, g.gaveUp(c, t, state)
 	}
 	waitBegan := awake.Now()
-	if g.failsAlone(c, t, p) {
-		return false, outage(c.model, "%s failed %d times on one request, though it answers others (last: %s); see the trial's trace for what it held",
-			c.model.Where(), p.tries, g.describe(t.err))
+	if g.failsAlone(c, t, state) {
+		return false, outage(c.model, "%s failed %d times on one request, though it answers others (last: %s); "+
+			"see the trial's trace for what it held", c.model.Where(), state.tries, g.describe(t.err))
 	}
-	g.announce(c, t, p, wait)
+	g.announce(c, t, state, wait)
 	select {
 	case <-time.After(wait):
 	case <-g.ctx.Done():
-	case <-c.hungUp(): // an agent that asks again would otherwise use up its model calls on one outage
+	case <-c.hungUp(): // free the reserved call, or an agent that keeps asking would spend all its calls on one outage
 		return false, errHungUp
 	}
-	p.lost += awake.Since(waitBegan)
+	state.lost += awake.Since(waitBegan)
 	return true, nil
 }
 
-// failsAlone reports whether the provider keeps failing on this request while it serves a tiny one. No wait mends that.
-// A provider that says it is overloaded is taken at its word, since an overload may spare small requests.
-func (g *Gateway) failsAlone(c *call, t *try, p *patience) bool {
+// failsAlone reports whether the provider keeps failing on this request while it answers probes, which waiting will not fix. It
+// is false for a provider that is unreachable or says that it is overloaded, since an overload may spare small requests.
+func (g *Gateway) failsAlone(c *call, t *try, state *retryState) bool {
 	fault := t.fault()
-	overloaded := t.answer.status == 0 && !t.stalled() || fault != nil && fault.Kind() != wire.ServerError
-	if overloaded || p.lost < p.policy.Down || !c.model.HasAnswered() || !g.probe(c) {
-		p.alone = 0
+	overloaded := t.response.status == 0 && !t.stalled() || fault != nil && fault.Kind() != wire.ServerError
+	if overloaded || state.lost < state.policy.Down || !c.model.HasAnswered() || !g.probe(g.ctx, c) {
+		state.failedAlone = 0
 		return false
 	}
-	p.alone++
-	return p.alone >= minTries
+	state.failedAlone++
+	return state.failedAlone >= minTries
 }
 
-// noteAnswer records that c's model works, and whether for a request as large as an agent's.
+// noteAnswer records that c's model has answered, and whether the request was an agent's or may have been a small one.
 func (c *call) noteAnswer() {
 	if c.number != 0 {
 		c.model.Health.NoteAnswer()
@@ -199,10 +199,10 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 	return cmp.Or(number("Retry-After-Ms", time.Millisecond), number("Retry-After", time.Second))
 }
 
-// A Pace is what the gateways of a run tell each other, and the run, of rate limits. A nil one counts nothing.
+// A Pace counts the replies and the rate limits that all the gateways of a run have met. A nil Pace counts nothing.
 type Pace struct{ limited, answered atomic.Int64 }
 
-// Limited counts the tries that met a rate limit.
+// Limited returns the number of tries that met a rate limit.
 func (p *Pace) Limited() int64 { return p.limited.Load() }
 
 func (p *Pace) answers() int64 {

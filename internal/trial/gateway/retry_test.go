@@ -196,8 +196,8 @@ func TestPatience(t *testing.T) {
 		{DefaultOutage, 0, 30 * time.Minute, 30 * time.Minute},
 		{DefaultOutage, time.Minute, 30 * time.Minute, 32 * time.Minute},
 	} {
-		p := patience{policy: RetryPolicy{}.withDefaults(), tries: 1}
-		for wait, ok := p.next(c.allowed, c.asked); ok; wait, ok = p.next(c.allowed, c.asked) {
+		p := retryState{policy: RetryPolicy{}.withDefaults(), tries: 1}
+		for wait, ok := p.nextWait(c.allowed, c.asked); ok; wait, ok = p.nextWait(c.allowed, c.asked) {
 			p.tries, p.lost = p.tries+1, p.lost+wait
 			if wait < c.asked {
 				t.Errorf("%+v: waits only %v", c, wait)

@@ -7,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/net/netutil"
 
@@ -26,22 +24,12 @@ import (
 const HookPath = "/cavesson/hook"
 
 const (
-	maxConnections = 2 * egress.MaxAtOnce // so that downloads leave room for model calls and hooks
+	maxConnections = 2 * egress.MaxAtOnce // twice the proxy's limit, so that downloads leave room for model calls and hooks
 	maxHeader      = 64 << 10
-	maxRequest     = 32 << 20 // what Anthropic's API takes
+	maxRequest     = 32 << 20 // the largest request that Anthropic's API accepts
 	maxHook        = 8 << 20
 	maxReply       = 128 << 20 // a stream spends some 300 bytes on each token
 )
-
-// newServer sets no idle timeout: closing a connection just as the agent reuses it would fail its request.
-func newServer(g *Gateway) *http.Server {
-	return &http.Server{
-		Handler:           g,
-		MaxHeaderBytes:    maxHeader,
-		ReadHeaderTimeout: time.Minute,
-		ErrorLog:          log.New(io.Discard, "", 0), // the agent must not write to the user's terminal
-	}
-}
 
 // Serve starts to serve l in the background, and returns. Close closes l.
 func (g *Gateway) Serve(l net.Listener) {
@@ -51,13 +39,18 @@ func (g *Gateway) Serve(l net.Listener) {
 	}
 	go func() {
 		defer g.working.Done()
-		_ = g.server.Serve(netutil.LimitListener(l, maxConnections)) // it ends when l is closed
+		_ = g.server.Serve(netutil.LimitListener(l, maxConnections)) // returns when Close closes l
 	}()
 }
 
+// ServeHTTP proxies a request for another host, and routes any other to the model, hook or MCP handler.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if egress.Meant(r) {
-		g.serveOtherHost(w, r)
+		if g.cfg.Proxy == nil {
+			http.Error(w, "cavesson: no host is allowed", http.StatusForbidden)
+		} else {
+			g.cfg.Proxy.ServeHTTP(w, r)
+		}
 		return
 	}
 	format := wire.At(r.URL.Path)
@@ -74,30 +67,23 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (g *Gateway) serveOtherHost(w http.ResponseWriter, r *http.Request) {
-	if g.cfg.Proxy == nil {
-		http.Error(w, "cavesson: no host is allowed", http.StatusForbidden)
-		return
-	}
-	g.cfg.Proxy.ServeHTTP(w, r)
-}
-
 func (g *Gateway) route(w http.ResponseWriter, r *http.Request, format wire.Format) error {
 	serve, limit := g.handler(w, r, format)
 	switch {
 	case !g.authorized(r):
 		return refuse(http.StatusUnauthorized, "the key is not this episode's token; use the one in the agent's environment")
 	case serve != nil && r.Method != http.MethodPost && r.URL.Path == adapter.MCPPath:
-		return refuse(http.StatusMethodNotAllowed, "this server keeps no stream open") // which a client takes as an answer
+		return refuse(http.StatusMethodNotAllowed, "this server keeps no stream open") // MCP clients expect this status
 	case serve == nil || r.Method != http.MethodPost:
-		return refuse(http.StatusNotFound, "%.20s %.200q is not served; use POST %s", r.Method, r.URL.Path, wire.Named(g.cfg.Model.Format()).API().Path(g.cfg.Model.Name, false))
+		served := wire.Named(g.cfg.Model.Format()).API().Path(g.cfg.Model.Name, false)
+		return refuse(http.StatusNotFound, "%.20s %.200q is not served; use POST %s", r.Method, r.URL.Path, served)
 	case g.ctx.Err() != nil:
 		return errOver
 	}
 	return g.withBody(r, limit, serve)
 }
 
-// handler returns what serves r's path and the largest body that it takes, or nil.
+// handler returns the function that serves r's path, or nil if there is none, and the largest body that it accepts.
 func (g *Gateway) handler(w http.ResponseWriter, r *http.Request, format wire.Format) (serve func([]byte) error, limit int64) {
 	switch path := r.URL.Path; {
 	case path == HookPath && g.cfg.ToolHooks && g.session == nil:
@@ -114,7 +100,7 @@ func (g *Gateway) handler(w http.ResponseWriter, r *http.Request, format wire.Fo
 	return func(body []byte) error { return g.serveModel(w, r, format, string(body)) }, maxRequest
 }
 
-// serveCount estimates, so that nothing reaches the provider outside the budget.
+// serveCount answers a token-counting request with an estimate, so that nothing reaches the provider outside the budget.
 func serveCount(w http.ResponseWriter, format wire.Format, size int) error {
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = fmt.Fprintf(w, `{%q:%d}`, format.API().CountField, wire.EstimateTokens(size))
@@ -122,16 +108,17 @@ func serveCount(w http.ResponseWriter, format wire.Format, size int) error {
 }
 
 func (g *Gateway) authorized(r *http.Request) bool {
-	want := sha256.Sum256([]byte(g.cfg.Token)) // hashed, so that not even the length shows
+	want := sha256.Sum256([]byte(g.cfg.Token)) // comparing hashes hides even the token's length
 	matches := func(token string) bool {
 		got := sha256.Sum256([]byte(token))
 		return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && token != ""
 	}
 	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return matches(r.Header.Get("X-Api-Key")) || matches(r.Header.Get("X-Goog-Api-Key")) || strings.EqualFold(scheme, "Bearer") && matches(bearer)
+	return matches(r.Header.Get("X-Api-Key")) || matches(r.Header.Get("X-Goog-Api-Key")) ||
+		strings.EqualFold(scheme, "Bearer") && matches(bearer)
 }
 
-// withBody reads r's body and serves it, once the bodies already in memory leave room.
+// withBody reads r's body and passes it to serve. It first waits until g.bodies has room for that many bytes.
 func (g *Gateway) withBody(r *http.Request, limit int64, serve func([]byte) error) error {
 	tooLarge := refuse(http.StatusRequestEntityTooLarge, "the request is larger than %d MiB; send less", limit>>20)
 	room := r.ContentLength
@@ -144,7 +131,7 @@ func (g *Gateway) withBody(r *http.Request, limit int64, serve func([]byte) erro
 	if g.bodies.Acquire(g.ctx, room) != nil {
 		return errOver
 	}
-	// The room is reserved, so a stated length can be believed.
+	// It is safe to allocate the stated length, since that much has been reserved.
 	buffer := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
 	_, err := buffer.ReadFrom(io.LimitReader(r.Body, room+1))
 	body := buffer.Bytes()
@@ -160,7 +147,7 @@ func (g *Gateway) withBody(r *http.Request, limit int64, serve func([]byte) erro
 	return serve(body)
 }
 
-// refusal is an answer to one request that leaves the episode running.
+// A refusal is an error that rejects one request and leaves the episode running.
 type refusal struct {
 	status int
 	reason string
@@ -174,8 +161,8 @@ func refuse(status int, format string, args ...any) error {
 
 var errOver = errors.New("the episode is over")
 
-// told returns what the agent is told of err. Of an ended episode, it learns nothing about the host.
-func told(err error) *wire.Fault {
+// agentFault returns the error that the agent is shown for err. It reveals nothing about the host when the episode has ended.
+func agentFault(err error) *wire.Fault {
 	status, reason := http.StatusForbidden, errOver.Error()
 	var refused *refusal
 	var outage *Outage
@@ -184,22 +171,22 @@ func told(err error) *wire.Fault {
 		status, reason = refused.status, refused.reason
 	case errors.As(err, &outage):
 		status, reason = http.StatusBadGateway, "the model's provider failed, so "+reason
-	case spent(err):
+	case isBudgetError(err):
 		reason = err.Error()
 	}
 	return &wire.Fault{Status: status, Message: "cavesson: " + reason}
 }
 
-// writeError answers in the provider's shape.
+// writeError answers with err in the provider's error format.
 func writeError(w http.ResponseWriter, format wire.Format, err error) {
-	f := told(err)
+	f := agentFault(err)
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Should-Retry", "false") // OpenAI's and Anthropic's SDKs obey this
 	w.WriteHeader(f.Status)
 	_, _ = io.WriteString(w, format.WriteError(f.Status, f.Message))
 }
 
-func spent(err error) bool {
-	return slices.ContainsFunc([]error{budget.ErrCalls, budget.ErrTokens, budget.ErrTime, budget.ErrCost, budget.ErrRunCost},
-		func(cause error) bool { return errors.Is(err, cause) })
+func isBudgetError(err error) bool {
+	limits := []error{budget.ErrCalls, budget.ErrTokens, budget.ErrTime, budget.ErrCost, budget.ErrRunCost}
+	return slices.ContainsFunc(limits, func(limit error) bool { return errors.Is(err, limit) })
 }

@@ -69,7 +69,7 @@ func TestRefusalsSpendNothing(t *testing.T) {
 		wrongToken, noToken, get, huge := r.request(path, body), r.request(path, body), r.request(path, body), r.request(path, "")
 		r.format.Authorize(wrongToken.Header, token+"x")
 		noToken.Header, get.Method = nil, http.MethodGet
-		huge.Body = io.NopCloser(strings.NewReader(strings.Repeat(" ", maxRequest+1))) // of a length that is not told
+		huge.Body = io.NopCloser(strings.NewReader(strings.Repeat(" ", maxRequest+1))) // sent without a Content-Length
 		for req, want := range map[*http.Request]int{
 			wrongToken: 401, noToken: 401, get: 404, huge: 413,
 			r.request("/v1/files", body):                  404,

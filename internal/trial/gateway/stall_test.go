@@ -106,7 +106,7 @@ func TestAnAgentThatGivesUpWaiting(t *testing.T) {
 				r.start()
 				r.post(r.body(user("essay")))
 				r.Close()
-				r.same(c.ourFailure, errors.As(r.Stalled(t.Context()), new(*Outage)))
+				r.same(c.ourFailure, errors.As(r.CheckAbandoned(t.Context()), new(*Outage)))
 			})
 		})
 	}
@@ -135,11 +135,11 @@ func TestAnAgentThatAsksAgainInAnOutageSpendsOneCall(t *testing.T) {
 				time.Sleep(time.Millisecond)
 			}
 		}
-		r.same(true, r.Stalled(context.Background()) != nil)
+		r.same(true, r.CheckAbandoned(context.Background()) != nil)
 		down.Store(false)
 		r.expect(200, user("go"))
 		r.Close()
-		r.same([]any{nil, nil}, []any{r.cause(), r.Stalled(context.Background())})
+		r.same([]any{nil, nil}, []any{r.cause(), r.CheckAbandoned(context.Background())})
 	})
 }
 
@@ -163,5 +163,5 @@ func TestTheLastTryOutlastsLongThinkingAtTheEndOfAnEpisode(t *testing.T) {
 	c := &call{model: r.cfg.Model}
 	c.Stream = true
 	r.same([]time.Duration{30 * time.Second, time.Minute, 10 * time.Minute},
-		[]time.Duration{r.silenceAllowed(c, 0).later, r.silenceAllowed(c, 1).later, r.silenceAllowed(c, 2).later})
+		[]time.Duration{r.deadlinesFor(c, 0).nextPart, r.deadlinesFor(c, 1).nextPart, r.deadlinesFor(c, 2).nextPart})
 }

@@ -20,17 +20,17 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// steering is what the start hook decided.
+// steering holds the start hook's decision, which applies to every request.
 type steering struct {
 	edit    wire.Edit
 	params  abi.ModelParams
 	defined map[string]bool // the harness's tools
-	offered []abi.Tool      // those of them that are not hidden
-	mcp     http.Handler    // serves those, to an agent with a session
+	offered []abi.Tool      // the harness's tools that are not hidden
+	mcp     http.Handler    // serves the offered tools to an agent that has an adapter
 }
 
-// Steer applies the start hook's decision to every later request. Call it once, before the agent starts.
-// The task's text is not the gateway's to change. The error is a [*BadDecision].
+// Steer applies the start hook's decision to every later request. Call it once, before the agent starts. It ignores edits
+// to the task's text, which the caller applies. The error is a [*BadDecision].
 func (g *Gateway) Steer(d *abi.StartDecision) error {
 	if d == nil {
 		return nil
@@ -48,7 +48,7 @@ func (g *Gateway) Steer(d *abi.StartDecision) error {
 			return err
 		}
 	}
-	if _, _, err := g.choose(abi.HookStart, s.params); err != nil {
+	if _, _, err := g.chooseModel(abi.HookStart, s.params); err != nil {
 		return err
 	}
 	if g.session == nil {
@@ -71,11 +71,11 @@ func (g *Gateway) Tools() (names []string) {
 func (g *Gateway) define(s *steering, t abi.Tool) error {
 	switch {
 	case !g.cfg.ToolHooks:
-		return bad(abi.HookStart, "this agent cannot call the tool %q; define tools only if can_define_tools is set", t.Name)
+		return badDecision(abi.HookStart, "this agent cannot call the tool %q; define tools only if can_define_tools is set", t.Name)
 	case s.defined[t.Name]:
-		return bad(abi.HookStart, "the tool %q is defined twice; define it once", t.Name)
+		return badDecision(abi.HookStart, "the tool %q is defined twice; define it once", t.Name)
 	case slices.Contains(g.cfg.AgentTools, t.Name):
-		return clash(t.Name)
+		return toolClash(t.Name)
 	}
 	s.defined[t.Name] = true
 	if !s.edit.HideTools[t.Name] {
@@ -84,13 +84,15 @@ func (g *Gateway) define(s *steering, t abi.Tool) error {
 	return nil
 }
 
-// choose returns the model that p chooses, and p with any alias turned into a name on the wire, and without an effort that
-// the model is known to refuse.
-func (g *Gateway) choose(hook abi.Hook, p abi.ModelParams) (*model.Model, abi.ModelParams, error) {
+// chooseModel returns the model that p selects, and p as it goes on the wire: with an alias replaced by the model's name,
+// and without an effort that the model is known to refuse.
+func (g *Gateway) chooseModel(hook abi.Hook, p abi.ModelParams) (*model.Model, abi.ModelParams, error) {
 	m := g.cfg.Model
 	if p.Model != "" {
-		if m = g.cfg.Aliases[p.Model]; m == nil {
-			return nil, p, bad(hook, "%.80q is not a model alias; this run has %q", p.Model, slices.Sorted(maps.Keys(g.cfg.Aliases)))
+		m = g.cfg.Aliases[p.Model]
+		if m == nil {
+			aliases := slices.Sorted(maps.Keys(g.cfg.Aliases))
+			return nil, p, badDecision(hook, "%.80q is not a model alias; this run has %q", p.Model, aliases)
 		}
 		p.Model = m.Name
 	}
@@ -100,9 +102,9 @@ func (g *Gateway) choose(hook abi.Hook, p abi.ModelParams) (*model.Model, abi.Mo
 	return m, p, nil
 }
 
-// BadDecision is a harness's decision that cannot be carried out.
+// A BadDecision is a harness's decision that cannot be carried out.
 type BadDecision struct {
-	// Hook is unspecified for an effect: only the caller of Ask knows which hook is running.
+	// Hook is the hook that decided. Ask leaves it unspecified, since only its caller knows which hook is running.
 	Hook   abi.Hook
 	Reason string
 }
@@ -114,15 +116,15 @@ func (b *BadDecision) Error() string {
 	return fmt.Sprintf("%s made an invalid decision: %s", b.Hook, b.Reason)
 }
 
-func bad(hook abi.Hook, format string, args ...any) error {
+func badDecision(hook abi.Hook, format string, args ...any) error {
 	return &BadDecision{Hook: hook, Reason: fmt.Sprintf(format, args...)}
 }
 
-func clash(tool string) error {
-	return bad(abi.HookStart, "the agent already has a tool %q; choose another name, or answer its calls in before_tool", tool)
+func toolClash(tool string) error {
+	return badDecision(abi.HookStart, "the agent already has a tool %q; choose another name, or answer its calls in before_tool", tool)
 }
 
-// startMCP offers the harness's tools. The server keeps no sessions, so an agent cannot make it grow.
+// startMCP serves the harness's tools over MCP. The server is stateless, so an agent cannot make it use up memory.
 func (g *Gateway) startMCP(s *steering) error {
 	if len(s.offered) == 0 {
 		return nil
@@ -135,14 +137,15 @@ func (g *Gateway) startMCP(s *steering) error {
 			return err
 		}
 	}
-	s.mcp = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
+	options := &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}
+	s.mcp = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)
 	return nil
 }
 
 func addTool(server *mcp.Server, t abi.Tool, call mcp.ToolHandler) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil { // which is how the library refuses a schema
-			err = bad(abi.HookStart, "the tool %q cannot be offered over MCP (%.200v); mend its schema", t.Name, cause)
+		if cause := recover(); cause != nil { // the MCP library panics on a schema that it refuses
+			err = badDecision(abi.HookStart, "the tool %q cannot be offered over MCP (%.200v); mend its schema", t.Name, cause)
 		}
 	}()
 	schema := json.RawMessage(cmp.Or(t.Schema, `{"type":"object","properties":{}}`))
@@ -160,7 +163,7 @@ func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request, body []byte) 
 	return nil
 }
 
-// callTool runs on a goroutine of the library's, which may outlive its request.
+// callTool answers an MCP call by firing before_tool. It runs on the library's goroutine, which may outlive the HTTP request.
 func (g *Gateway) callTool(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	if !g.enter() {
 		return nil, errOver
@@ -169,10 +172,10 @@ func (g *Gateway) callTool(_ context.Context, r *mcp.CallToolRequest) (*mcp.Call
 	call := &abi.ToolCall{Name: r.Params.Name, Arguments: cmp.Or(string(r.Params.Arguments), "{}")}
 	id, subAgent := g.session.Caller(call.Name, call.Arguments, adapter.JSON(r.Params.Meta))
 	call.ID = id
-	d, err := hooks{g}.BeforeTool(subAgent, call)
+	d, err := agentHooks{g}.BeforeTool(subAgent, call)
 	if err != nil {
 		return nil, errOver
 	}
-	text := *cmp.Or(d.Deny, d.Answer) // anything else has ended the episode
+	text := *cmp.Or(d.Deny, d.Answer) // any other decision on a harness's tool is an error above
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}, IsError: d.Deny != nil}, nil
 }

@@ -107,7 +107,8 @@ func TestAFailureAfterTheOpeningIsRetried(t *testing.T) {
 	ways(t, []bool{true}, func(_ *testing.T, r *rig) {
 		r.provider = func(try int, w http.ResponseWriter, req *http.Request) {
 			answer := r.played(w, req)
-			if opening, _, _ := strings.Cut(answer, "\n\n"); try == 1 && r.format != wire.Gemini { // which has none
+			opening, _, _ := strings.Cut(answer, "\n\n")
+			if try == 1 && r.format != wire.Gemini { // Gemini's stream has no opening event
 				answer = opening + "\n\n" + r.format.WriteStreamError(&wire.Fault{Status: 529})
 			} else if try == 1 {
 				answer = ""

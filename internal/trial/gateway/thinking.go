@@ -13,72 +13,72 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// bindings keeps requests valid for models that bind their thinking. Claude rejects a thinking block unless the system
-// prompt, the tools and the messages before it are those that it saw when it wrote the block. The agent cannot see to
-// that, since it does not know what the harness has changed. Some agents also break the rule when they summarise.
+// A thinkingGuard keeps requests valid for models that bind a thinking block to the prompt that it answered. Claude
+// rejects such a block unless the system prompt, the tools and the earlier messages are unchanged. The agent cannot ensure
+// that, since it does not know of the harness's edits, and some agents break the rule themselves when they summarise.
 //
-// So bindings remembers which prompt each reply answered, and takes the thinking out of any message that now follows
-// another prompt. That is the remedy that works through every proxy. Thinking from before an edit's place stays, and
-// so does all that is written after the edit, so later requests extend each other and the provider's cache holds.
+// So the guard remembers which prompt each reply answered, and removes the thinking from any message that now follows
+// another prompt. That remedy works through every proxy. Thinking that precedes an edit stays, and so does thinking
+// written later, so that later requests extend each other and the provider's cache still hits.
 //
-// The zero value is ready, and serves all the conversations of one episode: an agent may carry messages from one to another.
-type bindings struct {
+// The zero value is ready. One guard serves all of an episode's conversations, since an agent may move messages between them.
+type thinkingGuard struct {
 	mu sync.Mutex
-	// replies has the prompts that each of Claude's replies answered. One that is not here came from before the episode,
-	// or the agent has reworded it.
-	replies map[chain][]promptDigest
-	// doubtful is set once such a reply's thinking cannot be trusted: a request was edited, or rejected for its thinking.
-	doubtful bool
-	// proven has, by Ref, the models that have rejected thinking, whatever their names suggest.
-	proven map[string]bool
+	// replies maps each reply to the prompts that it answered. An unknown reply predates the episode, or the agent reworded it.
+	replies map[messagesHash][]promptDigest
+	// distrustUnknown drops the thinking of unknown replies. It is set once a request is edited, or rejected for its thinking.
+	distrustUnknown bool
+	// rejectedBy holds the Ref of each model that has rejected thinking, and so binds it, whatever its name suggests.
+	rejectedBy map[string]bool
 }
 
-// fit returns the edit without the thinking that the model would reject. Call answered with the reply to that request.
-// Where the harness has replaced results in r itself, edit.Messages must be set.
-func (b *bindings) fit(f wire.Format, r *wire.Request, m *model.Model, edit wire.Edit) (_ wire.Edit, answered func(*wire.Reply)) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+// dropStale returns the edit without the thinking that the model would reject. Call onReply with the reply to that
+// request. If the harness has replaced tool results in r itself, edit.Messages must be set.
+func (tg *thinkingGuard) dropStale(f wire.Format, r *wire.Request, m *model.Model, edit wire.Edit) (_ wire.Edit, onReply func(*wire.Reply)) {
+	tg.mu.Lock()
+	defer tg.mu.Unlock()
 	if edit.Messages != nil || edit.Params.Model != "" || promptEdits(r, &edit) != "" {
-		b.doubtful = true
+		tg.distrustUnknown = true
 	}
-	if target := m.Target(); !b.proven[m.Ref] && !target.BindsThinking(r) {
+	if target := m.Target(); !tg.rejectedBy[m.Ref] && !target.BindsThinking(r) {
 		return edit, func(*wire.Reply) {}
 	}
 	var prompt promptDigest
-	edit.Messages, prompt = b.walk(f, r, &edit)
+	edit.Messages, prompt = tg.filter(f, r, &edit)
 	return edit, func(reply *wire.Reply) {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if b.replies == nil {
-			b.replies = map[chain][]promptDigest{}
+		tg.mu.Lock()
+		defer tg.mu.Unlock()
+		if tg.replies == nil {
+			tg.replies = map[messagesHash][]promptDigest{}
 		}
-		key := chain{}.extend(&reply.Message)
-		b.replies[key] = append(b.replies[key], prompt)
+		key := messagesHash{}.extend(&reply.Message)
+		tg.replies[key] = append(tg.replies[key], prompt)
 	}
 }
 
-// forget is for when m has rejected thinking all the same, as after a change that the agent made to its own system
-// prompt. From then on fit takes out all the thinking so far.
-func (b *bindings) forget(m *model.Model) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.proven == nil {
-		b.proven = map[string]bool{}
+// forget makes dropStale remove all the thinking so far. It is called when m rejects thinking in spite of the guard, as
+// happens after the agent changes its own system prompt.
+func (tg *thinkingGuard) forget(m *model.Model) {
+	tg.mu.Lock()
+	defer tg.mu.Unlock()
+	if tg.rejectedBy == nil {
+		tg.rejectedBy = map[string]bool{}
 	}
-	b.replies, b.doubtful, b.proven[m.Ref] = nil, true, true
+	tg.rejectedBy[m.Ref] = true
+	tg.replies, tg.distrustUnknown = nil, true
 }
 
-// holds reports whether a message's thinking may follow this prompt.
-func (b *bindings) holds(m *abi.Message, prompt promptDigest) bool {
-	prompts, known := b.replies[chain{}.extend(m)]
+// isValid reports whether m's thinking may follow this prompt.
+func (tg *thinkingGuard) isValid(m *abi.Message, prompt promptDigest) bool {
+	prompts, known := tg.replies[messagesHash{}.extend(m)]
 	if !known {
-		return !b.doubtful
+		return !tg.distrustUnknown
 	}
 	return slices.Contains(prompts, prompt)
 }
 
-// walk returns the messages to send, which are nil if the agent's own will do, and the digest of the whole prompt.
-func (b *bindings) walk(f wire.Format, r *wire.Request, edit *wire.Edit) (_ []string, prompt promptDigest) {
+// filter returns the messages without stale thinking, or nil if the agent's own will do, and the digest of the whole prompt.
+func (tg *thinkingGuard) filter(f wire.Format, r *wire.Request, edit *wire.Edit) (_ []string, prompt promptDigest) {
 	own := map[string]*abi.Message{}
 	for i, m := range r.Messages {
 		own[m.Raw] = &r.Messages[i].Message
@@ -91,13 +91,13 @@ func (b *bindings) walk(f wire.Format, r *wire.Request, edit *wire.Edit) (_ []st
 	prompt.add(promptEdits(r, edit))
 	for i, raw := range messages {
 		m := own[raw]
-		if m == nil { // the harness wrote it
+		if m == nil { // the harness wrote this message
 			prompt.add(raw)
 			continue
 		}
 		if m.Role == abi.RoleAssistant {
 			bare := f.WithoutThinking(raw)
-			if bare != raw && !b.holds(m, prompt) {
+			if bare != raw && !tg.isValid(m, prompt) {
 				messages[i], changed = bare, true
 			}
 			if messages[i] != bare { // a block is also bound to the thinking before it
@@ -139,7 +139,7 @@ type promptDigest [sha256.Size]byte
 func (d *promptDigest) add(s string) { *d = sha256.Sum256(append(d[:len(d):len(d)], s...)) }
 
 func (d *promptDigest) addMessage(m *abi.Message) {
-	*d = promptDigest(chain(*d).extend(m))
+	*d = promptDigest(messagesHash(*d).extend(m))
 	for _, result := range m.ToolResults {
 		d.add(strconv.FormatBool(result.IsError) + result.Output)
 	}

@@ -22,8 +22,8 @@ type thinker struct {
 	*testing.T
 	server   *providertest.Server
 	model    *model.Model
-	bindings bindings
-	view     transcript
+	bindings thinkingGuard
+	view     editedHistory
 	history  []string // the agent's own
 	turns    int
 }
@@ -61,16 +61,16 @@ func (k *thinker) post(body string) (status int, answer string) {
 	return res.StatusCode, string(text)
 }
 
-// turn makes one call under the harness's decision, and returns what went up and the reply.
+// turn makes one call under the harness's decision, and returns the request that the provider got and its reply.
 func (k *thinker) turn(edit wire.Edit, d *abi.BeforeModelDecision) (sent string, reply *wire.Reply) {
 	k.Helper()
 	r := k.request()
-	k.view.take(r.Messages, false)
+	k.view.update(r.Messages, false)
 	if err := k.view.apply(d); err != nil {
 		k.Fatal(err)
 	}
 	edit.Messages = k.view.render(wire.Anthropic)
-	edit, answered := k.bindings.fit(wire.Anthropic, r, k.model, edit)
+	edit, answered := k.bindings.dropStale(wire.Anthropic, r, k.model, edit)
 	sent = wire.Anthropic.Rewrite(r, edit)
 	status, answer := k.post(sent)
 	answer = strings.Replace(answer, `"call_`, fmt.Sprintf(`"call%d_`, k.turns), 1) // a script repeats ids, and Claude never does
@@ -109,7 +109,7 @@ func TestAnEditCostsOnlyTheThinkingThatItUnbinds(t *testing.T) {
 		t.Errorf("the next turn has %d blocks, and %d cached tokens", thinkingIn(sent), reply.Usage.CachedTokens)
 	}
 	r := k.request()
-	k.view.take(r.Messages, false)
+	k.view.update(r.Messages, false)
 	status, answer := k.post(wire.Anthropic.Rewrite(r, wire.Edit{Messages: k.view.render(wire.Anthropic)}))
 	if status != http.StatusBadRequest || !strings.Contains(answer, "bound to a different conversation") {
 		t.Errorf("the same history with all its thinking got %d: %s", status, answer)
@@ -129,7 +129,7 @@ func TestARequestWithoutTheEditsIsValid(t *testing.T) {
 		if status, _ := k.post(r.Body); status != http.StatusBadRequest {
 			t.Errorf("%s: the agent's own request got %d", name, status)
 		}
-		bare, _ := k.bindings.fit(wire.Anthropic, r, k.model, wire.Edit{})
+		bare, _ := k.bindings.dropStale(wire.Anthropic, r, k.model, wire.Edit{})
 		if status, answer := k.post(wire.Anthropic.Rewrite(r, bare)); status != http.StatusOK {
 			t.Errorf("%s: %s", name, answer)
 		}
@@ -155,8 +155,8 @@ func TestAnySeriesOfEditsIsValid(t *testing.T) {
 	for seed := range uint64(12) {
 		k, random := newThinker(t, "anthropic/claude-sonnet-5-5"), rand.New(rand.NewPCG(seed, 0))
 		for range 12 {
-			k.view.take(k.request().Messages, false)
-			var cuts []uint32 // the places that part no call from its result
+			k.view.update(k.request().Messages, false)
+			var cuts []uint32 // the indexes that do not separate a call from its result
 			for i, e := range k.view.entries {
 				if i > 0 && len(k.view.message(e).ToolResults) == 0 {
 					cuts = append(cuts, uint32(i))
@@ -183,7 +183,7 @@ func TestAnAgentsOwnSummaryUnbindsThinkingToo(t *testing.T) {
 	k.turn(wire.Edit{}, none)
 	k.turn(wire.Edit{}, none)
 	k.history = append(wire.Anthropic.Encode(abi.Message{Role: abi.RoleUser, Text: "A summary."}), k.history[3:]...)
-	k.view = transcript{}
+	k.view = editedHistory{}
 	if status, _ := k.post(k.request().Body); status != http.StatusBadRequest {
 		t.Errorf("the agent's own request got %d", status)
 	}
@@ -197,7 +197,7 @@ func TestThinkingFromBeforeTheEpisodeGoesUpUnchanged(t *testing.T) {
 	t.Parallel()
 	k, none := newThinker(t, "anthropic/claude-sonnet-5-5"), new(abi.BeforeModelDecision)
 	k.turn(wire.Edit{}, none)
-	k.bindings = bindings{}
+	k.bindings = thinkingGuard{}
 	own := k.request().Body
 	if sent, _ := k.turn(wire.Edit{}, none); sent != own {
 		t.Errorf("sent %s", sent)

@@ -15,19 +15,19 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// try is one exchange with a provider.
+// A try is one HTTP exchange with a provider. A call takes several if the provider fails.
 type try struct {
-	began  time.Time
-	took   time.Duration
-	reply  *wire.Reply // after an error, as much as arrived
-	answer answer
-	err    error
-	// cutOff says that the episode's end broke the try off, and progressed that some of a stream had arrived.
+	began    time.Time
+	took     time.Duration
+	reply    *wire.Reply // after an error, the part that arrived
+	response response
+	err      error
+	// cutOff is true if the episode's end interrupted the try. progressed is true if part of a stream had arrived.
 	cutOff, progressed bool
 	// silentFor is how long the provider had sent nothing of the reply when the try ended.
 	silentFor  time.Duration
 	retryAfter time.Duration
-	raw        bytes.Buffer // all that the provider sent, if it is to be shared
+	raw        bytes.Buffer // the provider's whole body, kept only for the reply cache
 }
 
 // fault returns the error that the provider reported, if that is how t failed.
@@ -38,27 +38,24 @@ func (t *try) fault() *wire.Fault {
 
 func (t *try) limited() bool { return t.fault() != nil && t.fault().Kind() == wire.RateLimited }
 
-func (t *try) stalled() bool { return errors.As(t.err, new(stall)) }
+func (t *try) stalled() bool { return errors.As(t.err, new(stallError)) }
 
 // isRejection reports whether the provider refused the request in a way that waiting does not change.
 func (t *try) isRejection() bool {
-	if t.fault() == nil {
-		return false
-	}
-	kind := t.fault().Kind()
-	return kind != wire.RateLimited && kind != wire.Unavailable && kind != wire.ServerError
+	f := t.fault()
+	return f != nil && f.Kind() != wire.RateLimited && f.Kind() != wire.Unavailable && f.Kind() != wire.ServerError
 }
 
 // try sends c once, and gives up on a provider that is silent for too long.
-func (g *Gateway) try(ctx context.Context, c *call, allowed silence) *try {
+func (g *Gateway) try(ctx context.Context, c *call, allowed deadlines) *try {
 	t := &try{began: awake.Now()}
 	if c.Stream && c.model.Health.RefusesStreams() {
-		c = c.with(wire.Unstreamed(c.Body))
+		c = c.withBody(wire.Unstreamed(c.Body))
 		c.Stream = false
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	deadline := awake.AfterFunc(allowed.first, func() { cancel(stall(0)) })
+	deadline := awake.AfterFunc(allowed.headers, func() { cancel(stallError(0)) })
 	defer deadline.Stop()
 	heard := t.began
 	res, err := c.model.Post(ctx, c.Call)
@@ -67,33 +64,33 @@ func (g *Gateway) try(ctx context.Context, c *call, allowed silence) *try {
 	} else {
 		if c.Stream && res.StatusCode == http.StatusOK {
 			c.model.Health.NoteStart(awake.Since(t.began))
-			deadline.Reset(allowed.later)
+			deadline.Reset(allowed.nextPart)
 		}
-		g.read(c, t, res, func() {
+		g.readResponse(c, t, res, func() {
 			heard, t.progressed = awake.Now(), true
-			deadline.Reset(allowed.later)
-			g.cfg.Budget.CheckTime() // the model is at work, so the wait is the episode's own
+			deadline.Reset(allowed.nextPart)
+			g.cfg.Budget.CheckTime() // the model is working, so this wait counts as the episode's time
 		})
 	}
 	t.took, t.silentFor = awake.Since(t.began), awake.Since(heard)
-	if t.err != nil && errors.As(context.Cause(ctx), new(stall)) {
-		t.err = stall(t.silentFor)
+	if t.err != nil && errors.As(context.Cause(ctx), new(stallError)) {
+		t.err = stallError(t.silentFor)
 	}
 	return t
 }
 
-// read fills t from the provider's answer. It calls progress for each part of a streamed reply.
-func (g *Gateway) read(c *call, t *try, res *http.Response, progress func()) {
+// readResponse fills t from the provider's response. It calls progress for each part of a streamed reply.
+func (g *Gateway) readResponse(c *call, t *try, res *http.Response, progress func()) {
 	defer func() { _ = res.Body.Close() }()
 	t.retryAfter = retryAfter(res.Header, time.Now())
-	t.answer = newAnswer(res, g.cfg.Scrub)
+	t.response = newResponse(res, g.cfg.Scrub)
 	body := io.LimitReader(res.Body, maxReply)
-	if c.keep {
+	if c.keepRaw {
 		body = io.TeeReader(body, &t.raw)
 	}
 	switch {
 	case res.StatusCode != http.StatusOK:
-		text, _ := io.ReadAll(io.LimitReader(body, 1<<20)) // the status says enough if the rest is cut
+		text, _ := io.ReadAll(io.LimitReader(body, 1<<20)) // if the body is cut, the status still identifies the error
 		t.err = wire.ReadFault(res.StatusCode, string(g.cfg.Scrub(text)))
 	case c.Stream && !isJSON(res.Header):
 		t.err = g.readStream(c, t, body, progress)
@@ -111,7 +108,7 @@ func (g *Gateway) read(c *call, t *try, res *http.Response, progress func()) {
 	}
 }
 
-// checkFinished fails for a well-formed reply that does not show that the model did its work.
+// checkFinished returns an error for a well-formed reply that is empty or that the provider broke off, so that it is retried.
 func checkFinished(r *wire.Reply) error {
 	empty := r.Message.Text == "" && len(r.Message.ToolCalls) == 0 && r.Usage.OutputTokens == 0
 	switch {
@@ -130,18 +127,19 @@ func (g *Gateway) readWhole(c *call, t *try, body io.Reader) error {
 	if err != nil {
 		return err
 	}
-	t.answer.body = g.cfg.Scrub(text)
-	t.reply, err = c.Format.ReadReply(string(t.answer.body))
+	t.response.body = g.cfg.Scrub(text)
+	t.reply, err = c.Format.ReadReply(string(t.response.body))
 	return err
 }
 
-// readStream passes nothing on to the agent, so that a stream which breaks at any point can be asked for again.
+// readStream buffers the whole stream and passes nothing to the agent yet, so that a stream which breaks anywhere can be retried.
 func (g *Gateway) readStream(c *call, t *try, body io.Reader, progress func()) error {
 	request := c.request
 	if request == nil {
 		request = new(wire.Request)
 	}
-	stream, events := c.Format.ReadStream(request), bufio.NewReader(body)
+	stream := c.Format.ReadStream(request)
+	events := bufio.NewReader(body)
 	var err error
 	for step := wire.Part; step != wire.Last; {
 		var event []byte
@@ -153,7 +151,7 @@ func (g *Gateway) readStream(c *call, t *try, body io.Reader, progress func()) e
 			break
 		}
 		if step != wire.Unasked {
-			t.answer.body = append(t.answer.body, event...)
+			t.response.body = append(t.response.body, event...)
 		}
 		if step != wire.Idle {
 			progress()
@@ -170,39 +168,39 @@ func (g *Gateway) readStream(c *call, t *try, body io.Reader, progress func()) e
 	return nil
 }
 
-// drain reads the end of a body that has said all, so that its connection can be reused.
+// drain reads what follows a stream's last event, so that the connection can be reused.
 func drain(body io.ReadCloser) {
-	defer time.AfterFunc(100*time.Millisecond, func() { _ = body.Close() }).Stop()
+	timeout := time.AfterFunc(100*time.Millisecond, func() { _ = body.Close() })
+	defer timeout.Stop()
 	_, _ = io.CopyN(io.Discard, body, 4096)
 }
 
-// A stall is a try that was given up because the provider had been silent for this long.
-type stall time.Duration
+// A stallError ends a try on which the provider has been silent for this long.
+type stallError time.Duration
 
-func (s stall) Error() string {
+func (s stallError) Error() string {
 	return fmt.Sprintf("no answer for %v", time.Duration(s).Round(time.Second/10))
 }
 
-// silence is how long a try waits for the provider's headers, and then for each part of the reply.
-type silence struct{ first, later time.Duration }
+// deadlines holds how long a try waits for the provider's headers, and then for each part of the reply.
+type deadlines struct{ headers, nextPart time.Duration }
 
-// silenceAllowed returns the deadlines of a try after so many stalls. They double with each, so that a reply which is
-// only slow gets through.
-func (g *Gateway) silenceAllowed(c *call, stalls int) silence {
+// deadlinesFor returns the deadlines for c's next try. They double with each stall, so that a merely slow reply gets through.
+func (g *Gateway) deadlinesFor(c *call, stalls int) deadlines {
 	least := g.cfg.Retry.Silent
-	// A whole reply is silent until its end, and a model may think in silence within a stream. The default for both is
-	// 10 minutes, as in the vendors' SDKs. A stream's headers come at once from most servers.
-	s := silence{first: 20 * least, later: 20 * least}
+	// An unstreamed reply sends nothing until it is complete, and a model may think silently within a stream. Both get 10
+	// minutes by default, as in the vendors' SDKs. Most servers send a stream's headers at once, so those get less.
+	s := deadlines{headers: 20 * least, nextPart: 20 * least}
 	streamed := c.Stream && !c.model.Health.RefusesStreams()
 	if streamed {
-		s.first = max(2*least, 2*c.model.Health.SlowestStart())
+		s.headers = max(2*least, 2*c.model.Health.SlowestStart())
 	}
-	// A reply that comes after the episode's time is of no use, except to show that the wait was no stall.
+	// A reply is of no use after the episode's time is up, so the deadlines shrink to the time that is left.
 	useful := max(time.Duration(g.cfg.Budget.Left().TimeMS)*time.Millisecond, least)
 	doublings := min(stalls, 2)
-	allowed := silence{min(s.first, useful) << doublings, min(s.later, useful) << doublings}
-	if stalls >= 2 { // it may be no stall but long thinking, which must end as the episode's own time and not as an error
-		allowed = silence{max(allowed.first, s.first), max(allowed.later, s.later)}
+	allowed := deadlines{min(s.headers, useful) << doublings, min(s.nextPart, useful) << doublings}
+	if stalls >= 2 { // long thinking must end as the episode's own timeout, not as the provider's error
+		allowed = deadlines{max(allowed.headers, s.headers), max(allowed.nextPart, s.nextPart)}
 	}
 	return allowed
 }

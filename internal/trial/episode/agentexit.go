@@ -11,44 +11,52 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
-// Events is the agent's own account of an episode, beside the gateway's.
+// Events is what the agent's own event stream says about an episode.
 type Events struct {
 	adapter.Events
 	InputTokens  int64 `json:"input_tokens"`
 	OutputTokens int64 `json:"output_tokens"`
-	// Mismatches says where the two differ. They are compared only if the agent exited by itself.
+	// Mismatches lists how the stream differs from the gateway's record. They are compared only if the agent exited by itself.
 	Mismatches []string `json:"mismatches,omitempty"`
 }
 
 const maxModels = 8
 
-// readEvents returns nil if the agent printed no event stream.
+// readEvents reads the agent's event stream, bounded and without secrets. It returns nil if there is none.
 func (e *episode) readEvents() *Events {
 	file, err := os.Open(filepath.Join(e.out, EventsFile))
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
-	told := e.Agent.Events(file)
-	told.Failure, told.Models = e.excerpt(told.Failure), told.Models[:min(len(told.Models), maxModels)]
-	for i, name := range told.Models {
-		told.Models[i] = e.excerpt(name)
+	events := e.Agent.Events(file)
+	events.Failure = e.excerpt(events.Failure)
+	events.Models = events.Models[:min(len(events.Models), maxModels)]
+	for i, name := range events.Models {
+		events.Models[i] = e.excerpt(name)
 	}
-	told.FinalText = e.Secrets.Text(strings.TrimSpace(told.FinalText[:min(len(told.FinalText), maxOutput)]))
-	return &Events{Events: told, InputTokens: told.Usage.InputTokens, OutputTokens: told.Usage.OutputTokens}
+	events.FinalText = e.Secrets.Text(strings.TrimSpace(events.FinalText[:min(len(events.FinalText), maxOutput)]))
+	return &Events{Events: events, InputTokens: events.Usage.InputTokens, OutputTokens: events.Usage.OutputTokens}
 }
 
 func (e *episode) excerpt(content string) string {
 	return text.EscapeLine(fmt.Sprintf("%.300s", e.Secrets.Redact(content)))
 }
 
-// check lets the agent count anything from what its main conversation got to all that the episode spent.
-func (v *Events) check(r gateway.Record, spent budget.Usage) {
+func (e *episode) lastLine(log *secret.Log) string {
+	output := strings.TrimSpace(log.String())
+	return e.excerpt(output[strings.LastIndexByte(output, '\n')+1:])
+}
+
+// compare fills in Mismatches. The agent may count any number of tokens between those of its main conversation and all
+// that the episode spent.
+func (v *Events) compare(r gateway.Record, spent budget.Usage) {
 	if v == nil {
 		return
 	}
@@ -61,24 +69,23 @@ func (v *Events) check(r gateway.Record, spent budget.Usage) {
 	if !v.Terminal {
 		differs("the stream has no terminal event")
 	}
-	count := func(kind string, told, least, most int64) {
-		if v.Terminal && v.Failure == "" && !r.Estimated && (told < least || told > most) {
-			differs("the stream counts %d %s tokens, and the gateway %d, of which %d were the main agent's", told, kind, most, least)
+	count := func(kind string, counted, least, most int64) {
+		if v.Terminal && v.Failure == "" && !r.Estimated && (counted < least || counted > most) {
+			differs("the stream counts %d %s tokens, and the gateway %d, of which %d were the main agent's", counted, kind, most, least)
 		}
 	}
 	count("input", v.InputTokens, r.Delivered.InputTokens, spent.InputTokens)
 	count("output", v.OutputTokens, r.Delivered.OutputTokens, spent.OutputTokens)
 }
 
-// explainExit is empty only for an agent that finished its task: an exit status of 0 does not show that.
+// explainExit says why the agent did not finish its task, or returns "" if it did. An exit status of 0 does not prove that.
 func (e *episode) explainExit(exit agentExit, events *Events, r gateway.Record) string {
 	var why string
 	switch {
 	case events != nil && events.Failure != "":
 		why = events.Failure
 	case exit != 0:
-		log := strings.TrimSpace(e.stderr.String())
-		why = cmp.Or(e.excerpt(log[strings.LastIndexByte(log, '\n')+1:]), r.Failure)
+		why = cmp.Or(e.lastLine(e.stderr), r.Failure)
 	case r.Failure != "":
 		why = r.Failure
 	case events != nil && !events.Terminal:
@@ -97,10 +104,10 @@ const (
 	exitNotFound      agentExit = 127
 )
 
-// neverWorked reports whether the agent failed before the model, the harness or an earlier step had acted. Only the
-// set-up can be to blame for that.
+// neverWorked reports whether the agent failed before the model, the harness or an earlier step had acted. Only the way in
+// which the agent is installed or started can be to blame for that.
 func (e *episode) neverWorked(cause error, r gateway.Record, spent budget.Usage) bool {
-	if spent.ModelCalls > 0 || e.meddled.Load() || e.Task.Before.Entries != nil || e.Agent.SolutionDir() != "" {
+	if spent.ModelCalls > 0 || e.harnessActed.Load() || e.Task.hasEarlierWork() || e.Agent.SolutionDir() != "" {
 		return false
 	}
 	exit, exited := errors.AsType[agentExit](cause)
@@ -110,7 +117,7 @@ func (e *episode) neverWorked(cause error, r gateway.Record, spent budget.Usage)
 	case e.Agent.PrintsEvents() || e.Agent.Name == agent.Builtin.Name:
 		return true
 	}
-	return exit == exitNotExecutable || exit == exitNotFound || r.Failure != "" // a command may need no model
+	return exit == exitNotExecutable || exit == exitNotFound || r.Failure != "" // a command may do its work without a model
 }
 
 // setUpAdvice adds the next step to the reason why an agent never worked.
