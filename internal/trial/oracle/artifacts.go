@@ -1,7 +1,6 @@
 package oracle
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -21,10 +20,12 @@ import (
 
 const artifactsDir = "/run/cavesson/artifacts"
 
-// collect copies the artifacts out of what the agent left, and returns them as mounts. It does that inside a fence, where
-// a link cannot lead to the host. The agent may have changed cp, but that gains it no more than it could write anyway.
-func (b *Bench) collect(ctx context.Context) ([]fence.Mount, error) {
-	job, from, to := b.job, b.path("agent"), b.path("artifacts")
+// collectArtifacts copies the artifacts out of the agent's work, for tests that have an environment of their own, and
+// returns them as mounts. It copies inside a fence, where a link cannot lead to the host. The agent may have replaced cp,
+// but that gains it nothing, since it could write the artifacts anyway.
+func (r *testRun) collectArtifacts(ctx context.Context) ([]fence.Mount, error) {
+	job := r.job
+	from, to := r.path("agent"), r.path("artifacts")
 	for _, dir := range []string{from, to} {
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			return nil, err
@@ -41,10 +42,10 @@ func (b *Bench) collect(ctx context.Context) ([]fence.Mount, error) {
 	if err := c.Give(); err != nil {
 		return nil, err
 	}
-	// The oracle's hosts and variables are not for a fence in which the agent's programs run.
+	// The agent's programs run in this fence, so it gets none of the oracle's hosts or variables.
 	f, err := sandbox.Config{Backend: job.Terms.Backend, Hide: job.Terms.Hide, Limits: job.Terms.Limits}.Start(ctx, c.Spec)
 	if err != nil {
-		return nil, blameChanges(ctx, job, err)
+		return nil, startFailure(ctx, job, err)
 	}
 	args := []string{job.AgentSite.Shell(), "-c", `n=0; for p; do cp -RHp "$p" ` + artifactsDir + `/$n; n=$((n+1)); done`, "sh"}
 	artifacts := job.Verifier.Separate.Artifacts
@@ -53,32 +54,39 @@ func (b *Bench) collect(ctx context.Context) ([]fence.Mount, error) {
 	}
 	limited, cancel := f.WithTimeoutCause(ctx, job.Verifier.Timeout, context.DeadlineExceeded)
 	defer cancel()
-	complaints := b.Secrets.Log(maxOutput)
-	_, err = f.Run(limited, fence.Command{Args: args, Env: job.AgentSite.Env, Dir: "/", Stderr: complaints})
-	if failed := f.Close().Err(strings.NewReader(complaints.String())); failed != nil {
+	stderr := r.Secrets.Log(maxOutput)
+	_, err = f.Run(limited, fence.Command{Args: args, Env: job.AgentSite.Env, Dir: "/", Stderr: stderr})
+	if failed := f.Close().Err(strings.NewReader(stderr.String())); failed != nil {
 		return nil, failed
 	}
-	if err != nil {
-		return nil, cmp.Or(context.Cause(ctx), error(NoReward("the artifacts could not be collected")))
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
 	}
-	var mounts []fence.Mount
+	if err != nil {
+		return nil, NoReward("the artifacts could not be collected")
+	}
+	return artifactMounts(artifacts, to), nil
+}
+
+// artifactMounts returns a mount for each artifact that was copied into dir under its index, and is safe to mount.
+func artifactMounts(artifacts []task.Artifact, dir string) (mounts []fence.Mount) {
 	for i, a := range artifacts {
-		source := filepath.Join(to, strconv.Itoa(i))
+		source := filepath.Join(dir, strconv.Itoa(i))
 		info, err := os.Lstat(source)
 		if err != nil || !info.IsDir() && !info.Mode().IsRegular() { // a mount would follow a link on the host
 			continue
 		}
-		// One inside another comes with it. Mounted by itself, it could follow the other's link to the tests.
+		// An artifact inside another is mounted with that one. By itself, its mount could follow the other's link to the tests.
 		if slices.ContainsFunc(artifacts, func(outer task.Artifact) bool { return strings.HasPrefix(a.Path, outer.Path+"/") }) {
 			continue
 		}
 		exclude(source, a.Exclude)
 		mounts = append(mounts, fence.Mount{Source: source, Target: a.Path, Writable: info.IsDir()})
 	}
-	return mounts, nil
+	return mounts
 }
 
-// exclude saves the tests from clutter. It is no guard, since the agent names its own files.
+// exclude removes the files under dir that match a pattern. That only reduces clutter: the agent can name its files as it likes.
 func exclude(dir string, patterns []string) {
 	if len(patterns) == 0 {
 		return
@@ -96,7 +104,7 @@ func exclude(dir string, patterns []string) {
 	})
 }
 
-// excludes matches as tar does: from any part of the path on, and with wildcards that cross slashes.
+// excludes reports whether pattern matches name as in tar: starting at any part of the path, with wildcards that cross slashes.
 func excludes(pattern, name string) bool {
 	flat := strings.NewReplacer("/", "\x00")
 	for more := true; more; _, name, more = strings.Cut(name, "/") {
@@ -107,9 +115,9 @@ func excludes(pattern, name string) bool {
 	return false
 }
 
-// blameChanges takes a fence that cannot start on an agent's layer for that layer's doing. If it never can, the untouched
-// one says why.
-func blameChanges(ctx context.Context, job Job, err error) error {
+// startFailure returns the error for a fence that did not start. If the agent changed an image, its changes may be the cause, so
+// the error is a [NoReward]. If they are not, the control on the untouched workspace fails too, and reports the true cause.
+func startFailure(ctx context.Context, job Job, err error) error {
 	if job.Changes.Layer && ctx.Err() == nil {
 		return NoReward(fmt.Sprintf("no fence could start on what the agent left (%.200s)", text.EscapeLine(err.Error())))
 	}

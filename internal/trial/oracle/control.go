@@ -15,51 +15,52 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// These folders, beside the logs of a trial's tests, hold those of other runs of them.
+// These subfolders of [Job.LogDir] hold the logs of controls.
 const (
-	UntouchedDir = "untouched" // after the tests gave no reward
-	ControlDir   = "control"   // kept only if it failed, since any of a task's trials may have run it
+	UntouchedDir = "untouched" // the control that follows tests which gave no reward
+	ControlDir   = "control"   // the control that follows a low reward; kept only if it failed, since trials share it
 )
 
-// A control is a run of the tests on the reference solution, or with none on the untouched workspace.
+// A control is a run of the tests on the reference solution or, if there is none, on the untouched workspace.
 type control struct {
 	Verdict
 	err   error
 	ended time.Time
 }
 
-// evidence is what this process knows of one step's tests, in one state of the host.
+// evidence is what this process has learnt about one step's tests, for one state of the host's programs.
 type evidence struct {
-	turn chan struct{} // holds a token while a control is looked up or run
-	last *control      // guarded by turn
+	lock chan struct{} // a lock that a context can interrupt, held while a control is looked up or run
+	last *control      // guarded by lock
 
-	mu       sync.Mutex
-	trusted  bool          // a solution has passed
-	harmless map[Sign]bool // signs that sound tests have shown
+	mu             sync.Mutex
+	solutionPassed bool
+	harmless       map[Sign]bool // the signs that have appeared while the tests were known to work
 }
 
-// allEvidence lasts as long as the process: an evolution's many runs share it, and a resumed run has none.
+// allEvidence maps a digest to its *evidence. It lasts as long as the process, so that the many runs of an evolution share
+// it, while a resumed run starts afresh.
 var allEvidence sync.Map
 
 func (g *Grader) evidenceFor(job Job, v Verdict) *evidence {
 	key := digest.Of(g.Scope, job.TestsDigest, job.AgentSite.Digest(), job.Site.Digest(), v.Observed.Host)
-	e, _ := allEvidence.LoadOrStore(key, &evidence{turn: make(chan struct{}, 1), harmless: map[Sign]bool{}})
+	e, _ := allEvidence.LoadOrStore(key, &evidence{lock: make(chan struct{}, 1), harmless: map[Sign]bool{}})
 	return e.(*evidence)
 }
 
-// trust notes that the solution has passed, in spite of these signs.
-func (e *evidence) trust(signs []Sign) {
+// noteSolutionPassed records that the reference solution has passed, in spite of these signs.
+func (e *evidence) noteSolutionPassed(signs []Sign) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.trusted = true
+	e.solutionPassed = true
 	for _, sign := range signs {
 		e.harmless[sign] = true
 	}
 }
 
-// excuse notes signs that were the work's own doing, or that came with a pass, so that the next zero with them needs
-// no control. A host that cannot be reached may be down next time.
-func (e *evidence) excuse(signs []Sign) {
+// markHarmless records signs that the work itself caused, or that came with a pass, so that the next low reward with them
+// needs no control. An unreachable host is never harmless, since it may be truly down next time.
+func (e *evidence) markHarmless(signs []Sign) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, sign := range signs {
@@ -69,23 +70,24 @@ func (e *evidence) excuse(signs []Sign) {
 	}
 }
 
-// covers reports whether a zero with these signs needs no control.
-func (e *evidence) covers(job Job, signs []Sign) bool {
+// explains reports whether a low reward with these signs needs no control.
+func (e *evidence) explains(job Job, signs []Sign) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return (e.trusted || job.Solution == nil) && !slices.ContainsFunc(signs, func(s Sign) bool { return !e.harmless[s] })
+	return (e.solutionPassed || job.Solution == nil) && !slices.ContainsFunc(signs, func(s Sign) bool { return !e.harmless[s] })
 }
 
-// passingControl returns a control that ended after the tests that gave v, or nil if none is needed. The error is for
-// one that failed. Zeros that wait at the same time share one.
+// passingControl returns a control that ended after the tests that gave v, or nil if none is needed. It returns an error
+// if the control fails. Gradings that wait at the same time share one control.
 func (g *Grader) passingControl(ctx context.Context, job Job, v Verdict) (*control, error) {
-	e, tested := g.evidenceFor(job, v), time.Now()
-	if e.covers(job, v.Observed.Signs) {
+	e := g.evidenceFor(job, v)
+	tested := time.Now()
+	if e.explains(job, v.Observed.Signs) {
 		return nil, nil
 	}
 	select {
-	case e.turn <- struct{}{}:
-		defer func() { <-e.turn }()
+	case e.lock <- struct{}{}:
+		defer func() { <-e.lock }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
@@ -108,31 +110,13 @@ func (g *Grader) passingControl(ctx context.Context, job Job, v Verdict) (*contr
 	return e.last, os.RemoveAll(filepath.Join(job.LogDir, ControlDir))
 }
 
-// judgeUntouched returns an error if the tests lack something that no work could give them.
-func (g *Grader) judgeUntouched(job Job, work, untouched Observed) error {
-	needs, err := g.ownNeeds(job, work, untouched)
-	if err != nil || len(needs) == 0 {
-		return err
-	}
-	kind := needs[0].Kind
-	return fmt.Errorf("the oracle is broken: whatever the work, the tests meet %s; %s. "+
-		"If that is the agent's job, or the tests can pass in spite of it, add a solution/solve.sh to show so", kind, remedies[kind])
-}
-
-var remedies = map[SignKind]string{
-	missingProgram: "install it on this machine, or give the task an image that has it",
-	refusedLocally: "have the tests start that server, or open the host's with --oracle-allow-host",
-	blocked:        "open it with --network task or --oracle-allow-host",
-	unreachable:    "try again once that host answers",
-}
-
 func (g *Grader) runControl(ctx context.Context, job Job) *control {
 	c := new(control)
 	if job.Solution != nil {
 		c.Verdict, c.err = g.testControl(ctx, job, job.Solution, ControlDir)
 		c.err = judgeSolution(job, c.Verdict, c.err)
 		if c.err == nil {
-			g.evidenceFor(job, c.Verdict).trust(c.Observed.Signs)
+			g.evidenceFor(job, c.Verdict).noteSolutionPassed(c.Observed.Signs)
 		}
 	} else {
 		c.Verdict, c.err = g.testControl(ctx, job, job.Untouched, ControlDir)
@@ -154,7 +138,7 @@ func judgeSolution(job Job, v Verdict, err error) error {
 		return fmt.Errorf("the reference solution could not be graded, so nothing shows that the tests work: %w", err)
 	case v.Reward >= Full:
 		return nil
-	case !job.Checked && v.Reward > 0 && len(v.Observed.Signs) == 0: // with --skip-task-check, that may be the best there is
+	case !job.Checked && v.Reward > 0 && len(v.Observed.Signs) == 0: // a task that was never checked may have no better score
 		return nil
 	}
 	cause := ""
@@ -164,9 +148,10 @@ func judgeSolution(job Job, v Verdict, err error) error {
 	return fmt.Errorf("the oracle is broken: the reference solution scores %g here%s; %s", v.Reward, cause, next)
 }
 
-// testControl runs the tests once on what play leaves, or on no changes if that is nil. Their logs go to a subfolder.
+// testControl runs the tests once on the changes that play makes, or on none if play is nil. Their logs go to the subfolder logs.
 func (g *Grader) testControl(ctx context.Context, job Job, play Player, logs string) (Verdict, error) {
-	job.Changes, job.LogDir, job.IsControl = workspace.Changes{}, filepath.Join(job.LogDir, logs), true
+	job.Changes, job.IsControl = workspace.Changes{}, true
+	job.LogDir = filepath.Join(job.LogDir, logs)
 	if play == nil {
 		job.inPlace = false
 		return g.test(ctx, job)

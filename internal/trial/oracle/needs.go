@@ -18,26 +18,44 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// On the untouched workspace, sound tests also miss things: the program or the server that the agent is to make. With no
-// reference solution, only the task's text can tell those from what the tests need for themselves. An agent can change
-// none of that text.
+// This file serves tasks without a reference solution, whose control is the untouched workspace. Even working tests find
+// things missing there: the program or the server that the agent is meant to make. Only the task's text, which no agent
+// can change, tells those apart from what the tests need for themselves.
 
-// These bound the bytes that are read of a task's files.
+// These bound the bytes that are read from each of a task's files, and from all of them.
 const (
-	perFile   = 256 << 10
-	totalText = 4 << 20
+	maxFileText  = 256 << 10
+	maxTotalText = 4 << 20
 )
 
 var (
-	downloads = regexp.MustCompile(`://|/dev/tcp/|connect|\b(install|curl|wget|uvx?|npx|npm|apt|cargo|mvn|gradle|clone|go (get|mod|test))\b`)
-	servers   = regexp.MustCompile(`\b(serv(e[sdr]?|ers|ing|ices?)|daemons?|listen\w*|ports?|sockets?|endpoints?|localhost|127\.0\.0\.1|` +
+	downloads = text.LazyRegexp(`://|/dev/tcp/|connect|\b(install|curl|wget|uvx?|npx|npm|apt|cargo|mvn|gradle|clone|go (get|mod|test))\b`)
+	servers   = text.LazyRegexp(`\b(serv(e[sdr]?|ers|ing|ices?)|daemons?|listen\w*|ports?|sockets?|endpoints?|localhost|127\.0\.0\.1|` +
 		`https?[^:s]|api|web\w*|proxy|tcp|sshd?|nginx|redis|postgres\w*|mysql)\b`)
-	localPort = regexp.MustCompile(`(?:localhost|127\.0\.0\.1)[:/](\d{2,5})\b`)
-	udp       = regexp.MustCompile(`\b(udp|dns)\b`)
+	localPort = text.LazyRegexp(`(?:localhost|127\.0\.0\.1)[:/](\d{2,5})\b`)
+	udp       = text.LazyRegexp(`\b(udp|dns)\b`)
 )
 
-// ownNeeds returns the signs in the work's run that no agent was asked to remove. Each is also in the untouched
-// workspace's run, or is checked against the host, so the work cannot make one up.
+// judgeUntouched returns an error if the tests lack something that no work could give them.
+func (g *Grader) judgeUntouched(job Job, work, untouched Observed) error {
+	needs, err := g.ownNeeds(job, work, untouched)
+	if err != nil || len(needs) == 0 {
+		return err
+	}
+	kind := needs[0].Kind
+	return fmt.Errorf("the oracle is broken: whatever the work, the tests meet %s; %s. "+
+		"If that is the agent's job, or the tests can pass in spite of it, add a solution/solve.sh to show so", kind, remedies[kind])
+}
+
+var remedies = map[SignKind]string{
+	missingProgram: "install it on this machine, or give the task an image that has it",
+	refusedLocally: "have the tests start that server, or open the host's with --oracle-allow-host",
+	blocked:        "open it with --network task or --oracle-allow-host",
+	unreachable:    "try again once that host answers",
+}
+
+// ownNeeds returns the signs from the work's run that show a need of the tests, which the agent was not asked to meet.
+// Each sign also appeared on the untouched workspace, or is checked against the host, so the work cannot fake one.
 func (g *Grader) ownNeeds(job Job, work, untouched Observed) ([]Sign, error) {
 	dir, err := g.Scratch.Make()
 	if err != nil {
@@ -47,11 +65,12 @@ func (g *Grader) ownNeeds(job Job, work, untouched Observed) ([]Sign, error) {
 	if err := job.StageTests(dir); err != nil {
 		return nil, err
 	}
-	tests, shown := readText(dir), strings.ToLower(job.Instructions)+"\n"+readText(job.PublicDirs...)
+	tests := readText(dir)
+	shown := strings.ToLower(job.Instructions) + "\n" + readText(job.PublicDirs...)
 	var needs []Sign
 	for _, sign := range work.Signs {
 		repeats := slices.Contains(untouched.Signs, sign) && isOwnNeed(sign, untouched, tests, shown, job.Site.Image == nil)
-		// Tests may stop at the missing work, before they come to a tool. With a network, they may install it.
+		// On the untouched workspace the tests may stop before they call a tool. Tests with a network may install it themselves.
 		if repeats || !work.Online && slices.Contains(work.Absent, sign.Name) && callsTool(dir, sign.Name) {
 			needs = append(needs, sign)
 		}
@@ -59,16 +78,17 @@ func (g *Grader) ownNeeds(job Job, work, untouched Observed) ([]Sign, error) {
 	return needs, nil
 }
 
-// callsTool reports whether the test.sh in dir has a tool as a command, and does not look for it, define it or set a path to it.
+// callsTool reports whether the test.sh in dir runs a tool as a command, without checking for it, defining it or setting PATH.
 func callsTool(dir, tool string) bool {
-	script, _ := text.ReadFile(filepath.Join(dir, "test.sh"), perFile) // a larger one shows nothing
+	script := readScript(dir)
 	name := regexp.QuoteMeta(tool)
 	calls := regexp.MustCompile(`(?m)^(?:[^#\n]*(?:&&|;|\$\(|\bif|\bthen))?\s*` + name + `\s`)
 	provides := regexp.MustCompile(`(?m)PATH|(^|[\s;])(source|\.)\s|(-v|which|type|hash|function)\s+` + name + `\b|` + name + `\s*\(\)`)
-	return calls.Match(script) && !provides.Match(script)
+	return calls.MatchString(script) && !provides.MatchString(script)
 }
 
-// isOwnNeed takes the text of the tests, and all that the agent is shown, in lower case.
+// isOwnNeed reports whether a sign shows something that the tests need for themselves. tests is the text of the tests, and
+// shown is all the text that the agent is shown, both in lower case.
 func isOwnNeed(sign Sign, untouched Observed, tests, shown string, onHost bool) bool {
 	name := strings.ToLower(sign.Name)
 	switch sign.Kind {
@@ -76,13 +96,14 @@ func isOwnNeed(sign Sign, untouched Observed, tests, shown string, onHost bool) 
 		asked := hasWord(shown, name) || hasWord(shown, strings.ReplaceAll(name, "_", "-")) // text-utils is imported as text_utils
 		return hasWord(tests, name) && (!asked || onHost && slices.Contains(hostTools, name))
 	case refusedLocally:
-		namesPort := slices.ContainsFunc(localPort.FindAllStringSubmatch(tests, -1), func(m []string) bool { return hasWord(shown, m[1]) })
-		return !untouched.ServedLocally && !servers.MatchString(shown) && !namesPort
+		ports := localPort().FindAllStringSubmatch(tests, -1)
+		namesPort := slices.ContainsFunc(ports, func(m []string) bool { return hasWord(shown, m[1]) })
+		return !untouched.ServedLocally && !servers().MatchString(shown) && !namesPort
 	case blocked, unreachable:
 		if host, _, err := net.SplitHostPort(name); err == nil {
-			return hasWord(tests, host) || !hasWord(shown, host) && downloads.MatchString(tests)
+			return hasWord(tests, host) || !hasWord(shown, host) && downloads().MatchString(tests)
 		}
-		return downloads.MatchString(tests) && !udp.MatchString(shown)
+		return downloads().MatchString(tests) && !udp().MatchString(shown)
 	}
 	return false
 }
@@ -104,8 +125,8 @@ func readText(dirs ...string) string {
 			if path != dir {
 				content.WriteString(d.Name() + "\n")
 			}
-			if d.Type().IsRegular() && content.Len() < totalText {
-				data, _ := text.ReadFile(path, perFile) // a larger file is data
+			if d.Type().IsRegular() && content.Len() < maxTotalText {
+				data, _ := text.ReadFile(path, maxFileText) // a larger file is data, and is skipped
 				content.Write(append(data, '\n'))
 			}
 			return nil
@@ -115,43 +136,50 @@ func readText(dirs ...string) string {
 }
 
 var (
-	runsModule = regexp.MustCompile(`(?m)^[^#\n]*\b(python[\d.]*)\s+(?:-[A-Za-z]\s+)*-m\s+(\w+)`)
-	otherShell = regexp.MustCompile(`^#![^\n]*\b(da|a)?sh\b`)
-	// getsTools matches a script that may install its tools, or take them from a place of its own.
-	getsTools = regexp.MustCompile(`(?m)PATH|\b(install|venv|activate|uvx?|conda|poetry)\b|(^|[\s;])(source|\.)\s`)
+	// hidesErrors matches a script that may redirect the shell's error messages away from its output.
+	hidesErrors = text.LazyRegexp(`2>|&>`)
+	runsModule  = text.LazyRegexp(`(?m)^[^#\n]*\b(python[\d.]*)\s+(?:-[A-Za-z]\s+)*-m\s+(\w+)`)
+	otherShell  = text.LazyRegexp(`^#![^\n]*\b(da|a)?sh\b`)
+	// getsTools matches a script that may install its tools, or find them in a place of its own.
+	getsTools = text.LazyRegexp(`(?m)PATH|\b(install|venv|activate|uvx?|conda|poetry)\b|(^|[\s;])(source|\.)\s`)
 )
 
-// toolChecks returns, by name, a shell line for each usual tool that the test.sh in dir counts on finding. The line
-// fails if the tool is not there.
+// readScript returns the test.sh in dir. It returns "" if that is oversized, or if only the task's image holds it.
+func readScript(dir string) string {
+	script, _ := text.ReadFile(filepath.Join(dir, "test.sh"), maxFileText)
+	return string(script)
+}
+
+// toolChecks returns a shell line for each common tool that the test.sh in dir expects to find. The line fails if it is missing.
 func toolChecks(dir string) map[string]string {
-	script, _ := text.ReadFile(filepath.Join(dir, "test.sh"), perFile) // a larger one shows nothing
-	if getsTools.Match(script) {
+	script := readScript(dir)
+	if getsTools().MatchString(script) {
 		return nil
 	}
 	checks := map[string]string{}
-	for _, m := range runsModule.FindAllStringSubmatch(string(script), -1) {
+	for _, m := range runsModule().FindAllStringSubmatch(script, -1) {
 		if python, module := m[1], m[2]; slices.Contains(hostTools, module) {
 			checks[module] = python + ` -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("` + module + `"))'`
 		}
 	}
-	if !otherShell.Match(script) { // bash notes a missing command itself, and only if the script gets that far
+	if !otherShell().MatchString(script) { // bash records missing commands itself; see noteMissing
 		return checks
 	}
 	for _, tool := range hostTools {
-		if checks[tool] == "" && strings.Contains(string(script), tool) && callsTool(dir, tool) {
+		if checks[tool] == "" && strings.Contains(script, tool) && callsTool(dir, tool) {
 			checks[tool] = "command -v " + tool
 		}
 	}
 	return checks
 }
 
-// lookForTools notes the usual tools that are missing, for tests that would hide it. It runs before the tests and outside
-// the workspace, so that it starts no code of the agent's that could then change the reward.
-func (b *Bench) lookForTools(ctx context.Context, f *sandbox.Fence, env []string) {
-	for name, check := range toolChecks(b.path("tests")) {
-		exit, err := f.Run(ctx, fence.Command{Args: []string{b.job.Site.Shell(), "-c", "cd / && " + check}, Env: env})
-		if err == nil && exit != 0 { // an error will meet the tests too
-			b.observed.add(missingProgram, name)
+// lookForTools records which common tools are missing, for tests that would hide those errors. It runs before the tests
+// and outside the workspace, so that it cannot start code of the agent's, which could then change the reward.
+func (r *testRun) lookForTools(ctx context.Context, f *sandbox.Fence, env []string) {
+	for name, check := range toolChecks(r.path("tests")) {
+		exit, err := f.Run(ctx, fence.Command{Args: []string{r.job.Site.Shell(), "-c", "cd / && " + check}, Env: env})
+		if err == nil && exit != 0 { // after an error, the tests will fail in the same way
+			r.observed.add(missingProgram, name)
 		}
 	}
 }
@@ -164,11 +192,13 @@ var hostPatterns = []string{
 	"/usr/lib/python*/*-packages", "/usr/local/lib/python*/*-packages", "/etc/ld.so.cache", "/bin/", "/lib/",
 }
 
-// hostTools are the usual programs and modules that tests use. No agent can install one in the host's system folders.
-var hostTools = strings.Fields(`awk bash cargo cc clang cmake curl g++ gcc git go java javac jq make node npm npx numpy pandas perl php
-	pip pip3 pytest python python3 ruby rustc scipy sqlite3 uv uvx wget`)
+// hostTools are common programs and modules that tests use. No agent can install one in the host's system folders.
+var hostTools = []string{
+	"awk", "bash", "cargo", "cc", "clang", "cmake", "curl", "g++", "gcc", "git", "go", "java", "javac", "jq", "make", "node", "npm", "npx",
+	"numpy", "pandas", "perl", "php", "pip", "pip3", "pytest", "python", "python3", "ruby", "rustc", "scipy", "sqlite3", "uv", "uvx", "wget",
+}
 
-// absentTools checks what the tests report missing against the host's folders.
+// absentTools returns the common tools that the signs report as missing, and that the host indeed does not have.
 func absentTools(signs []Sign) (absent []string) {
 	for _, sign := range signs {
 		found := func(dir string) bool {
@@ -182,11 +212,11 @@ func absentTools(signs []Sign) (absent []string) {
 	return absent
 }
 
-// hostState returns a digest that changes when a file that matches does. Machines made from one image give the same.
+// hostState returns a digest that changes when any matching file does. Machines made from the same image give the same digest.
 func hostState(patterns []string) string {
 	sum := sha256.New()
 	for _, pattern := range patterns {
-		names, _ := filepath.Glob(pattern) // the pattern is valid
+		names, _ := filepath.Glob(pattern) // the only error is for an invalid pattern
 		for _, name := range names {
 			if info, err := os.Stat(name); err == nil {
 				fmt.Fprintln(sum, name, info.Size(), uint32(info.Mode()), info.ModTime().UnixNano())

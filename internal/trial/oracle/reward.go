@@ -19,11 +19,11 @@ import (
 const (
 	maxRewardBytes = 64 << 10
 	maxRewards     = 100
-	// mainReward is the name of the one that counts, unless the task names another.
+	// mainReward names the reward that counts, unless the task names another.
 	mainReward = "reward"
 )
 
-// rewardFiles are in Harbor's order: the first that is there wins.
+// rewardFiles lists the files that can hold a reward, in Harbor's order: the first one that exists wins.
 var rewardFiles = []string{"reward.json", "reward.txt"}
 
 // NoReward says why tests that were started gave no valid reward.
@@ -31,12 +31,14 @@ type NoReward string
 
 func (n NoReward) Error() string { return string(n) }
 
-// read takes the reward called name from what the tests left in dir. If only is set, no other file counts.
+// read fills in v from the reward files that the tests left in dir. name is the reward that counts, if the task names one.
+// If only is set, no other file counts.
 func (v *Verdict) read(dir, only, name string) error {
 	for _, file := range rewardFiles {
 		if _, err := os.Lstat(filepath.Join(dir, file)); errors.Is(err, fs.ErrNotExist) {
 			continue
-		} else if only != "" && file != only {
+		}
+		if only != "" && file != only {
 			v.Stray = true
 		} else {
 			v.Files = append(v.Files, file)
@@ -48,7 +50,7 @@ func (v *Verdict) read(dir, only, name string) error {
 	var data []byte
 	path := filepath.Join(dir, v.Files[0])
 	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
-		data, _ = text.ReadFile(path, maxRewardBytes) // what cannot be read does not parse
+		data, _ = text.ReadFile(path, maxRewardBytes) // an unreadable file fails to parse below
 	}
 	var want string
 	var ok bool
@@ -62,7 +64,7 @@ func (v *Verdict) read(dir, only, name string) error {
 	if !ok {
 		return NoReward("the tests left a " + v.Files[0] + " that is not a small, plain file with " + want)
 	}
-	if Misses(v.Files[0], name) { // still a reward, since many tests fall back on that file when they fail
+	if Misses(v.Files[0], name) { // it still counts, since many tests write only reward.txt when they fail
 		v.Reason = "the tests wrote only reward.txt, whose number stands in for the reward " + strconv.Quote(name)
 	}
 	return nil
@@ -76,26 +78,27 @@ func parseNumber(text string) (float64, bool) {
 	return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)
 }
 
-// parseNamed counts the named reward, or else the one called reward, or else the mean of all.
+// parseNamed reads reward.json. The reward that counts is the one called name. If name is empty, it is the one called
+// "reward", or else the mean of all.
 func (v *Verdict) parseNamed(data []byte, name string) (ok bool) {
 	var named map[string]json.RawMessage
 	if json.Unmarshal(data, &named) != nil || len(named) == 0 || len(named) > maxRewards {
 		return false
 	}
 	rewards := map[string]float64{}
-	for _, key := range slices.Sorted(maps.Keys(named)) {
-		if rewards[key], ok = parseNumber(string(named[key])); !ok || len(key) > 200 {
+	for key, number := range named {
+		if rewards[key], ok = parseNumber(string(number)); !ok || len(key) > 200 {
 			return false
 		}
 	}
+	v.Rewards = rewards
 	if v.Reward, ok = rewards[cmp.Or(name, mainReward)]; !ok && name == "" {
 		v.Reward, ok = Mean(slices.Collect(maps.Values(rewards))), true
 	}
-	v.Rewards = rewards
 	return ok
 }
 
-// Mean is exact for equal numbers, does not depend on their order, and cannot overflow.
+// Mean returns the mean. It is exact for equal numbers, does not depend on their order, and cannot overflow.
 func Mean(numbers []float64) (mean float64) {
 	for i, n := range slices.Sorted(slices.Values(numbers)) {
 		mean += n/float64(i+1) - mean/float64(i+1)

@@ -30,7 +30,8 @@ func TestMissingProgramsAreReadByName(t *testing.T) {
 		if want != "" {
 			signs = []Sign{{missingProgram, want}}
 		}
-		if o.readOutput(line+"\n", 0); !slices.Equal(o.Signs, signs) {
+		o.readOutput(line+"\n", 0)
+		if !slices.Equal(o.Signs, signs) {
 			t.Errorf("%s: got %v, want %v", line, o.Signs, signs)
 		}
 	}

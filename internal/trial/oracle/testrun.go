@@ -1,7 +1,6 @@
 package oracle
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,25 +16,25 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// Paths inside the oracle's fence. Harbor has no final.txt.
+// Paths inside the oracle's fence. They are Harbor's, except for finalFile, which holds the agent's final text.
 const (
 	testsDir    = "/tests"
 	verifierDir = "/logs/verifier"
 	finalFile   = "/logs/agent/final.txt"
 )
 
-// LogFile holds the tests' output.
+// LogFile is the name of the tests' output in [Job.LogDir].
 const LogFile = "output.txt"
 
 const maxOutput = 1 << 20
 
-// A Bench is the host's side of one run of the tests.
-type Bench struct {
+// A testRun is one run of the tests. Its scratch folder holds the tests, the work and the rewards, which are mounted in the fence.
+type testRun struct {
 	*Grader
 	job Job
 	dir string
 
-	// Run sets these.
+	// The method run sets the fields below.
 	leftBehind []string
 	output     string
 	exit       int
@@ -43,67 +42,88 @@ type Bench struct {
 	err        error
 }
 
-func (g *Grader) newBench(job Job) (*Bench, error) {
+// Test runs the tests once on this machine, with no control. The error is a [NoReward] if they started and gave no reward.
+func (g *Grader) Test(ctx context.Context, job Job) (v Verdict, err error) {
+	r, err := g.newTestRun(job)
+	if err != nil {
+		return v, err
+	}
+	defer r.Close()
+	spec, err := r.prepare(ctx)
+	if err != nil {
+		return v, fmt.Errorf("preparing the oracle: %w", err)
+	}
+	f, err := job.Terms.Start(ctx, spec)
+	if err != nil {
+		return v, startFailure(ctx, job, err)
+	}
+	r.run(ctx, f)
+	return r.verdict(f)
+}
+
+func (g *Grader) newTestRun(job Job) (*testRun, error) {
 	dir, err := g.Scratch.Make()
 	if err != nil {
 		return nil, err
 	}
-	b := &Bench{Grader: g, job: job, dir: dir}
-	if err := b.makeFolders(); err != nil {
-		b.Close()
+	r := &testRun{Grader: g, job: job, dir: dir}
+	if err := r.makeFolders(); err != nil {
+		r.Close()
 		return nil, err
 	}
-	return b, nil
+	return r, nil
 }
 
-func (b *Bench) makeFolders() error {
-	for _, dir := range []string{b.job.LogDir, b.path("work"), b.path("tests"), b.path("verifier")} {
+func (r *testRun) makeFolders() error {
+	for _, dir := range []string{r.job.LogDir, r.path("work"), r.path("tests"), r.path("verifier")} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
 	}
-	if err := os.WriteFile(b.path("final"), nil, 0o644); err != nil {
+	if err := os.WriteFile(r.path("final"), nil, 0o644); err != nil {
 		return err
 	}
-	return fence.Give(b.dir)
+	return fence.Give(r.dir)
 }
 
-func (b *Bench) path(name string) string { return filepath.Join(b.dir, name) }
+func (r *testRun) path(name string) string { return filepath.Join(r.dir, name) }
 
-// Close removes what it can. What stays is removed with the whole scratch folder.
-func (b *Bench) Close() { _ = files.RemoveAll(b.dir) }
+// Close removes the run's folder. Anything left is removed with the whole scratch folder.
+func (r *testRun) Close() { _ = files.RemoveAll(r.dir) }
 
-// Mounts returns the tests' own places, which stay empty until they are staged.
-func (b *Bench) Mounts() []fence.Mount {
-	mounts := []fence.Mount{{Source: b.path("verifier"), Target: verifierDir, Writable: true}, {Source: b.path("final"), Target: finalFile}}
-	if own := b.job.Verifier.Separate; own != nil && own.HoldsTests && b.job.Site.Image != nil {
+// Mounts returns the mounts for the tests, the rewards and the final text. They are empty until the tests are about to run.
+func (r *testRun) Mounts() []fence.Mount {
+	mounts := []fence.Mount{{Source: r.path("verifier"), Target: verifierDir, Writable: true}, {Source: r.path("final"), Target: finalFile}}
+	if own := r.job.Verifier.Separate; own != nil && own.HoldsTests && r.job.Site.Image != nil {
 		return mounts
 	}
-	// In an image the tests are root, and may expect to write beside themselves.
-	return append(mounts, fence.Mount{Source: b.path("tests"), Target: testsDir, Writable: b.job.Site.Image != nil && !b.job.inPlace})
+	// In an image the tests run as root, and may expect to write to their own folder.
+	return append(mounts, fence.Mount{Source: r.path("tests"), Target: testsDir, Writable: r.job.Site.Image != nil && !r.job.inPlace})
 }
 
-func (b *Bench) stage(finalText string) error {
-	if err := b.job.StageTests(b.path("tests")); err != nil {
+// stage fills the mounts with the tests and the agent's final text.
+func (r *testRun) stage(finalText string) error {
+	if err := r.job.StageTests(r.path("tests")); err != nil {
 		return err
 	}
-	if err := os.WriteFile(b.path("final"), []byte(finalText), 0o644); err != nil {
+	if err := os.WriteFile(r.path("final"), []byte(finalText), 0o644); err != nil {
 		return err
 	}
-	return fence.Give(b.path("tests"))
+	return fence.Give(r.path("tests"))
 }
 
-// prepare returns a fence that holds the tests and what they are to judge.
-func (b *Bench) prepare(ctx context.Context) (spec fence.Spec, err error) {
-	job, mounts := b.job, b.Mounts()
-	if job.Verifier.Separate != nil {
-		artifacts, err := b.collect(ctx)
+// prepare returns the spec of a fence that holds the tests and the work that they are to judge.
+func (r *testRun) prepare(ctx context.Context) (spec fence.Spec, err error) {
+	job, mounts := r.job, r.Mounts()
+	if job.Verifier.Separate != nil { // the tests see only the artifacts, and none of the other changes
+		artifacts, err := r.collectArtifacts(ctx)
 		if err != nil {
 			return spec, err
 		}
-		mounts, job.Changes = append(mounts, artifacts...), workspace.Changes{}
+		mounts = append(mounts, artifacts...)
+		job.Changes = workspace.Changes{}
 	}
-	c, err := job.Site.NewCopy(ctx, b.path("work"), job.Verifier.User, job.Changes)
+	c, err := job.Site.NewCopy(ctx, r.path("work"), job.Verifier.User, job.Changes)
 	if err != nil {
 		return spec, err
 	}
@@ -111,33 +131,32 @@ func (b *Bench) prepare(ctx context.Context) (spec fence.Spec, err error) {
 	if err := c.Give(); err != nil {
 		return spec, err
 	}
-	return c.Spec, b.stage(b.job.Changes.Final)
+	return c.Spec, r.stage(r.job.Changes.Final)
 }
 
-// Run runs the tests in f.
-func (b *Bench) Run(ctx context.Context, f *sandbox.Fence) {
-	v, place := b.job.Verifier, b.job.Site
-	output := b.Secrets.Log(maxOutput)
+// run runs the tests in f, saves their output, and notes how they ended.
+func (r *testRun) run(ctx context.Context, f *sandbox.Fence) {
+	v := r.job.Verifier
+	output := r.Secrets.Log(maxOutput)
 	limited, cancel := f.WithTimeoutCause(ctx, v.Timeout, NoReward(fmt.Sprintf("the tests ran for more than %v", v.Timeout)))
 	defer cancel()
-	// A script's first line picks its interpreter, and without one the shell runs it. Its exit status is no verdict.
+	// The script's #! line picks its interpreter; without one, the shell runs it. Its exit status does not affect the reward.
 	line := fmt.Sprintf("[ -x %s ] || chmod +x %[1]s; %[1]s", testsDir+"/test.sh")
-	operators := b.job.Terms.Env
-	env := append(operators.Under(place.With(v.Env)), operators.Entries()...)
-	if b.job.NoteMissing && hidesErrors(b.path("tests")) {
-		b.lookForTools(limited, f, env)
+	env := append(r.job.Terms.Env.Under(r.job.Site.With(v.Env)), r.job.Terms.Env.Entries()...) // the operator's variables win
+	if r.job.NoteMissing && hidesErrors().MatchString(readScript(r.path("tests"))) {
+		r.lookForTools(limited, f, env)
 		env = append(env, noteMissing)
 	}
-	// In place, the agent has used this network already.
+	// In the agent's own fence the counters do not start at zero, so only what changes during the tests counts.
 	before, earlier := readCounters(f.Pid()), len(connections(f))
-	b.exit, b.err = f.Run(limited, fence.Command{Args: []string{place.Shell(), "-c", line}, Env: env, Stdout: output, Stderr: output})
-	b.observed.readNetwork(before, readCounters(f.Pid()), connections(f)[earlier:])
-	if b.err == nil && !b.job.inPlace {
-		b.leftBehind = f.Programs()
+	r.exit, r.err = f.Run(limited, fence.Command{Args: []string{r.job.Site.Shell(), "-c", line}, Env: env, Stdout: output, Stderr: output})
+	r.observed.readNetwork(before, readCounters(f.Pid()), connections(f)[earlier:])
+	if r.err == nil && !r.job.inPlace {
+		r.leftBehind = f.Programs()
 	}
-	b.output = b.Secrets.Redact(output.String())
-	if err := os.WriteFile(filepath.Join(b.job.LogDir, LogFile), []byte(b.output), 0o644); err != nil {
-		b.err = err
+	r.output = r.Secrets.Redact(output.String())
+	if err := os.WriteFile(filepath.Join(r.job.LogDir, LogFile), []byte(r.output), 0o644); err != nil {
+		r.err = err
 	}
 }
 
@@ -148,89 +167,95 @@ func connections(f *sandbox.Fence) []egress.Connection {
 	return f.Proxy.Connections()
 }
 
-// observe gathers the signs of trouble, once the fence has ended.
-func (b *Bench) observe(held *limit.Report, passed bool) Observed {
-	o := b.observed
-	if held.OOMKills > 0 {
+// observe gathers the signs of trouble. The fence must have ended.
+func (r *testRun) observe(limits *limit.Report, passed bool) Observed {
+	o := r.observed
+	if limits.OOMKills > 0 {
 		o.add(outOfMemory, "")
 	}
-	o.readMissing(b.path("verifier"))
-	o.readOutput(b.output+"\n"+b.Secrets.Redact(readLogs(b.path("verifier"))), b.exit)
-	if passed && len(o.Signs) == 0 && !b.job.IsControl { // there is nothing to learn, and the host's state is slow to read
+	o.readMissing(r.path("verifier"))
+	o.readOutput(r.output+"\n"+r.Secrets.Redact(readLogs(r.path("verifier"))), r.exit)
+	if passed && len(o.Signs) == 0 && !r.job.IsControl { // a clean pass needs no control, and hostState is slow
 		return Observed{}
 	}
-	if b.job.Site.Image == nil {
+	if r.job.Site.Image == nil {
 		o.Host, o.Absent = hostState(hostPatterns), absentTools(o.Signs)
 	}
 	return o
 }
 
-// verdict ends the fence, so that no process can change the reward any more, and then reads it.
-func (b *Bench) verdict(f *sandbox.Fence) (v Verdict, err error) {
-	v.Policy, v.Limits, v.LeftBehind = new(f.Policy()), new(f.Close()), b.leftBehind
+// verdict ends the fence, so that no process can still change the reward, and then reads the reward.
+func (r *testRun) verdict(f *sandbox.Fence) (v Verdict, err error) {
+	v = Verdict{Policy: new(f.Policy()), LeftBehind: r.leftBehind}
+	v.Limits = new(f.Close())
 	if f.Proxy != nil {
-		err = f.Proxy.Save(b.job.LogDir, b.Secrets.Redact)
+		err = f.Proxy.Save(r.job.LogDir, r.Secrets.Redact)
 	}
-	switch failed := v.Limits.Err(strings.NewReader(b.output)); {
-	case err != nil:
-	case failed != nil:
-		err = failed
+	machineFailure := v.Limits.Err(strings.NewReader(r.output))
+	switch {
+	case err != nil: // the connections could not be saved
+	case machineFailure != nil:
+		err = machineFailure
 	case v.Limits.Exceeded != "":
 		err = NoReward("the tests were ended: " + v.Limits.Exceeded)
-	case errors.Is(b.err, fence.ErrClosed) && !errors.Is(b.err, fence.ErrKilled):
+	case errors.Is(r.err, fence.ErrClosed) && !errors.Is(r.err, fence.ErrKilled):
 		err = NoReward("the tests brought their fence down")
-	case b.err != nil:
-		err = b.err
+	case r.err != nil:
+		err = r.err
 	default:
-		err = v.read(b.path("verifier"), b.job.RewardFile, b.job.Reward)
+		err = v.read(r.path("verifier"), r.job.RewardFile, r.job.Reward)
 	}
-	v.Observed = b.observe(v.Limits, err == nil && v.Reward >= Full)
+	v.Observed = r.observe(v.Limits, err == nil && v.Reward >= Full)
 	return v, err
 }
 
-// InPlace tests an agent's work in the agent's own fence, so that its services are still running. Whatever else it left
-// running can then read the tests and write the reward.
+// InPlace tests an agent's work in the agent's own fence, where its services are still running. This is weaker than a new
+// fence: any process that the agent left can read the tests and write the reward.
 type InPlace struct {
-	*Bench
+	*testRun
 	fence   *sandbox.Fence // nil until the tests have run
-	planted bool
+	planted bool           // whether the agent had left a reward file
 }
 
-// InPlace gets ready before the agent's fence starts, which needs [Bench.Mounts]. The caller closes it.
-func (g *Grader) InPlace(job Job) (*InPlace, error) { return g.newInPlace(g.watch(job)) }
+// InPlace prepares a grading in place. Call it before the agent's fence starts, which needs its Mounts. The caller closes it.
+func (g *Grader) InPlace(job Job) (*InPlace, error) { return g.newInPlace(g.withObservation(job)) }
 
 func (g *Grader) newInPlace(job Job) (*InPlace, error) {
 	job.inPlace = true
-	b, err := g.newBench(job)
+	r, err := g.newTestRun(job)
 	if err != nil {
 		return nil, err
 	}
-	return &InPlace{Bench: b}, nil
+	return &InPlace{testRun: r}, nil
 }
 
 // Test runs the tests, once the agent has ended. It first removes any reward that the agent has planted.
 func (p *InPlace) Test(ctx context.Context, f *sandbox.Fence, finalText string) {
 	p.fence = f
 	for _, file := range rewardFiles {
-		if _, err := os.Lstat(filepath.Join(p.path("verifier"), file)); err == nil {
+		path := filepath.Join(p.path("verifier"), file)
+		if _, err := os.Lstat(path); err == nil {
 			p.planted = true
-			_ = files.RemoveAll(filepath.Join(p.path("verifier"), file)) // what resists is no valid reward
+			_ = files.RemoveAll(path) // what cannot be removed will not read as a reward
 		}
 	}
 	if p.err = p.stage(finalText); p.err == nil {
-		p.Run(ctx, f)
+		p.run(ctx, f)
 	}
 }
 
-// Verdict is like [Grader.Grade]'s.
+// Verdict ends the fence, and returns the reward that Test produced, confirmed as by [Grader.Grade].
 func (p *InPlace) Verdict(ctx context.Context) (Verdict, error) {
 	v, err := p.unconfirmed(ctx)
 	return p.confirm(ctx, p.job, v, err)
 }
 
 func (p *InPlace) unconfirmed(ctx context.Context) (Verdict, error) {
+	if p.fence == nil && ctx.Err() != nil {
+		return Verdict{}, context.Cause(ctx)
+	}
 	if p.fence == nil {
-		return Verdict{}, cmp.Or(context.Cause(ctx), errors.New("the tests never ran"))
+		return Verdict{}, errors.New("the tests never ran")
 	}
 	v, err := p.verdict(p.fence)
 	v.Stray = v.Stray || p.planted

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
@@ -34,22 +35,23 @@ type Problem struct {
 	Detail string `json:"detail"`
 }
 
-// A Finding is what is known of one task.
+// A Finding is the result of checking one task's oracle.
 type Finding struct {
 	Task     string    `json:"task"`
 	Problems []Problem `json:"problems"`
-	// Solution and Idle hold a reward for each try, or nil where there was none. Solution is empty if the task has none.
+	// Solution and Idle hold the reward of each try with the reference solution and with an agent that does nothing. A try
+	// that gave no reward is nil. Solution is empty if the task has no solution.
 	Solution []*float64 `json:"solution"`
 	Idle     []*float64 `json:"idle"`
-	// RewardFiles has, for each step, the only one that the tests wrote. It is empty where they wrote either.
+	// RewardFiles has, for each step, the only reward file that its tests wrote, or "" if that is not known.
 	RewardFiles []string `json:"reward_files"`
-	// Reached and Denied are the hosts that the solution or the tests asked for.
+	// Reached and Denied are the allowed and the refused hosts that the solution or the tests asked for.
 	Reached []string `json:"reached_hosts,omitempty"`
 	Denied  []string `json:"denied_hosts,omitempty"`
-	// Output ends with what the solution and the tests printed in the first try that failed. It can give answers away.
+	// Output is the end of what the solution and the tests printed in the first try that failed. It can give answers away.
 	Output string `json:"output,omitempty"`
 
-	written []map[string]bool // the reward files, by step
+	written []map[string]bool // for each step, the reward files that its tests wrote in any try
 }
 
 // Add adds a problem, unless there is one of its kind.
@@ -67,6 +69,7 @@ func (f *Finding) Find(kind string) *Problem {
 	return nil
 }
 
+// judge records the result of the try in dir. solving says whether the reference solution was its agent.
 func (f *Finding) judge(r *trial.Result, solving bool, dir string) {
 	before := len(f.Problems)
 	switch {
@@ -83,7 +86,7 @@ func (f *Finding) judge(r *trial.Result, solving bool, dir string) {
 		}
 	}
 	if len(f.Problems) > before && f.Output == "" {
-		f.Output = output(dir)
+		f.Output = outputTail(dir)
 	}
 	if solving {
 		f.Solution = append(f.Solution, r.Reward)
@@ -99,33 +102,34 @@ func because(reason string) string {
 	return " (" + reason + ")"
 }
 
-// conclude takes the name of the reward that the task counts, if it names one.
+// conclude judges the tries together. counted is the name of the reward that the task counts, if it names one.
 func (f *Finding) conclude(counted string) {
-	f.checkSteady("its reference solution", f.Solution, Broken)
-	f.checkSteady("doing nothing", f.Idle, Vacuous)
+	f.checkFlaky("its reference solution", f.Solution, Broken)
+	f.checkFlaky("doing nothing", f.Idle, Vacuous)
 	for _, files := range f.written {
 		only := ""
 		for file := range files {
-			if len(files) == 1 && len(f.Solution) > 0 { // without a solution, nothing is known of how the tests pass
+			if len(files) == 1 && len(f.Solution) > 0 { // without a solution, the file that passing tests write is unknown
 				only = file
 			}
 		}
 		f.RewardFiles = append(f.RewardFiles, only)
 	}
 	if slices.ContainsFunc(f.RewardFiles, func(file string) bool { return oracle.Misses(file, counted) }) {
-		f.Add(Broken, "it counts the reward %q, but its tests write only reward.txt, which has no names; write reward.json, or take out metadata.cavesson.reward", counted)
+		f.Add(Broken, "it counts the reward %q, but its tests write only reward.txt, which has no names; "+
+			"write reward.json, or take out metadata.cavesson.reward", counted)
 	}
 }
 
-// checkSteady calls an oracle flaky if the rewards differ, in place of the kind of problem that some of them showed.
-func (f *Finding) checkSteady(way string, rewards []*float64, inPlaceOf string) {
+// checkFlaky adds a Flaky problem if the rewards differ. It removes the problem of the kind inPlaceOf, which only some showed.
+func (f *Finding) checkFlaky(way string, rewards []*float64, inPlaceOf string) {
 	if len(slices.Compact(Spell(rewards))) > 1 {
 		f.Problems = slices.DeleteFunc(f.Problems, func(p Problem) bool { return p.Kind == inPlaceOf })
 		f.Add(Flaky, "%s scores %v; take time, chance and the network out of the tests", way, Spell(rewards))
 	}
 }
 
-// Spell writes each reward, or "none".
+// Spell returns each reward as text, with "none" for a missing one.
 func Spell(rewards []*float64) (words []string) {
 	for _, r := range rewards {
 		if r == nil {
@@ -142,10 +146,10 @@ const (
 	maxOutput = 2000
 )
 
-// logs visits the contents of the files with this name in a try's folder, but for the agent's own.
-func logs(dir, name string, visit func([]byte)) {
+// eachLog calls visit with the content of every file with this name under a try's folder, except in change sets and controls.
+func eachLog(dir, name string, visit func([]byte)) {
 	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() && slices.Contains([]string{"changes", oracle.UntouchedDir, oracle.ControlDir}, d.Name()) {
+		if err != nil || d.IsDir() && slices.Contains([]string{workspace.FilesName, oracle.UntouchedDir, oracle.ControlDir}, d.Name()) {
 			return fs.SkipDir
 		}
 		if d.Name() != name {
@@ -158,12 +162,14 @@ func logs(dir, name string, visit func([]byte)) {
 	})
 }
 
+// noteHosts adds the hosts that the try in dir asked for to Reached and Denied.
 func (f *Finding) noteHosts(dir string) {
-	logs(dir, egress.File, func(data []byte) {
+	eachLog(dir, egress.File, func(data []byte) {
 		for line := range bytes.Lines(data) {
 			var c egress.Connection
-			_ = json.Unmarshal(line, &c) // we wrote it
-			list, host := &f.Denied, net.JoinHostPort(c.Host, strconv.Itoa(c.Port))
+			_ = json.Unmarshal(line, &c) // cavesson wrote it
+			host := net.JoinHostPort(c.Host, strconv.Itoa(c.Port))
+			list := &f.Denied
 			if c.Allowed {
 				list = &f.Reached
 			}
@@ -174,10 +180,11 @@ func (f *Finding) noteHosts(dir string) {
 	})
 }
 
-func output(dir string) string {
+// outputTail returns the end of what the solution and the tests printed in the try in dir.
+func outputTail(dir string) string {
 	var all strings.Builder
 	for _, name := range []string{episode.StderrFile, oracle.LogFile} {
-		logs(dir, name, func(data []byte) { all.Write(data[max(len(data)-maxOutput/2, 0):]) })
+		eachLog(dir, name, func(data []byte) { all.Write(data[max(len(data)-maxOutput/2, 0):]) })
 	}
 	return strings.ToValidUTF8(strings.TrimSpace(all.String()[max(all.Len()-maxOutput, 0):]), "")
 }
