@@ -1,5 +1,5 @@
-// Package trace writes and reads trace.jsonl: all that a harness was told and all that it answered, in order. The host
-// writes it, so a harness cannot leave anything out.
+// Package trace writes and reads trace.jsonl, which records every event that a harness was sent and every answer that it
+// gave, in order. The host writes the trace, so a harness cannot leave anything out.
 package trace
 
 import (
@@ -36,7 +36,7 @@ const (
 	TypeEnd         = "end"
 )
 
-// A Record is one line. The field named like its type is set.
+// A Record is one line of a trace. Type says which of the pointer fields is set.
 type Record struct {
 	Type        string           `json:"type"`
 	Header      *Header          `json:"header,omitempty"`
@@ -49,27 +49,28 @@ type Record struct {
 	Aside       *Aside           `json:"aside,omitempty"`
 	End         *End             `json:"end,omitempty"`
 
-	// Fuel and Log go with a decision or a fault.
+	// Fuel and Log are the fuel that a hook used and the text that it printed. They accompany a decision or a fault.
 	Fuel int64  `json:"fuel,omitempty"`
 	Log  string `json:"log,omitempty"`
-	// Exact is the ABI message's encoding. It is there only if JSON cannot hold the text, which is not UTF-8.
+	// Exact is the ABI message in its binary encoding. It is present only if the message holds text that is not UTF-8,
+	// which JSON cannot represent.
 	Exact []byte `json:"exact,omitempty"`
 }
 
-// Header is the first record.
+// A Header is a trace's first record.
 type Header struct {
 	Format   int    `json:"format"`
 	ABI      string `json:"abi"`
 	Revision int    `json:"revision"`
 	Metering int    `json:"metering"`
-	// The rest is empty for the bare agent.
+	// The fields below are empty for an episode without a harness.
 	Harness       string        `json:"harness,omitempty"`
 	HarnessDigest string        `json:"harness_digest,omitempty"`
 	Manifest      *abi.Manifest `json:"manifest,omitempty"`
 	Limits        *host.Limits  `json:"limits,omitempty"`
 }
 
-// NewHeader describes an episode under m, which is nil for the bare agent.
+// NewHeader returns the header of an episode under the harness m, which is nil for the bare agent.
 func NewHeader(m *host.Module) *Header {
 	h := &Header{Format: Format, ABI: abi.Module, Revision: abi.Revision, Metering: host.MeteringVersion}
 	if m != nil {
@@ -78,25 +79,25 @@ func NewHeader(m *host.Module) *Header {
 	return h
 }
 
-// Prompt is a conversation's system prompt, which no event holds.
+// A Prompt records a conversation's system prompt, since no event holds that.
 type Prompt struct {
 	Conversation string `json:"conversation"`
-	// System is the agent's own.
+	// System is the prompt as the agent wrote it.
 	System string `json:"system"`
 	// Edited is what the model was sent, if the harness changed it.
 	Edited *string `json:"edited,omitempty"`
 }
 
-// Aside is a model call of the agent's that fires no hook.
+// An Aside records a model call by the agent that fires no hook.
 type Aside struct {
-	// Conversation is a sub-agent's. It is empty for a side request, such as one for a summary.
+	// Conversation names the sub-agent's conversation. It is empty for a side request, such as one for a summary.
 	Conversation string      `json:"conversation,omitempty"`
 	Reply        abi.Message `json:"reply"`
 	InputTokens  int64       `json:"input_tokens"`
 	OutputTokens int64       `json:"output_tokens"`
 }
 
-// End is the last record.
+// An End is a trace's last record.
 type End struct {
 	// By says what ended the episode.
 	By        string `json:"by"`
@@ -131,7 +132,7 @@ type Writer struct {
 	err  error
 }
 
-// Create starts a new trace.
+// Create starts a new trace. It fails if the file exists.
 func Create(path string) (*Writer, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	return &Writer{file: file}, err
@@ -142,32 +143,32 @@ func (w *Writer) Write(r Record) error {
 	if w.err != nil {
 		return w.err
 	}
-	err := w.encode(&r)
-	// encoding/json writes this escape in place of a byte that is not UTF-8.
-	if m := r.message(); err == nil && m != nil && bytes.Contains(w.line.Bytes(), []byte(`\ufffd`)) {
-		r.Exact = m.Append(nil)
-		err = w.encode(&r)
-	}
-	if err == nil {
-		_, err = w.file.Write(w.line.Bytes())
-	}
-	if err != nil {
+	if err := w.write(&r); err != nil {
 		w.err = fmt.Errorf("writing the trace: %w", err)
 	}
 	return w.err
 }
 
-func (w *Writer) encode(r *Record) error {
+func (w *Writer) write(r *Record) error {
 	w.line.Reset()
 	e := json.NewEncoder(&w.line)
-	e.SetEscapeHTML(false) // people grep for `>` and `&&`
-	return e.Encode(r)
+	e.SetEscapeHTML(false) // so that people can grep for `>` and `&&`
+	if err := e.Encode(r); err != nil {
+		return err
+	}
+	// encoding/json writes this escape in place of a byte that is not UTF-8. Such a record is encoded again, with Exact.
+	if m := r.message(); m != nil && r.Exact == nil && bytes.Contains(w.line.Bytes(), []byte(`\ufffd`)) {
+		r.Exact = m.Append([]byte{})
+		return w.write(r)
+	}
+	_, err := w.file.Write(w.line.Bytes())
+	return err
 }
 
-// Close returns the first error of any write.
+// Close closes the file. It also returns the first error of any write.
 func (w *Writer) Close() error { return errors.Join(w.err, w.file.Close()) }
 
-// maxLine holds the largest message with every byte escaped, and its exact form.
+// maxLine is enough for the largest message with every byte escaped, together with its Exact form.
 const maxLine = 512 << 20
 
 // A Reader reads a trace one record at a time.
@@ -177,7 +178,7 @@ type Reader struct {
 	line   int
 }
 
-// NewReader reads a trace's header.
+// NewReader reads a trace's header, and returns a reader for the remaining records. It refuses a newer format.
 func NewReader(from io.Reader) (*Reader, error) {
 	r := &Reader{lines: bufio.NewScanner(from)}
 	r.lines.Buffer(nil, maxLine)
@@ -194,14 +195,14 @@ func NewReader(from io.Reader) (*Reader, error) {
 	return r, nil
 }
 
-// Line returns the line of the last record.
+// Line returns the line number of the last record that was read.
 func (r *Reader) Line() int { return r.line }
 
-// Next returns the next record, with its text exact, or io.EOF.
+// Next returns the next record, or io.EOF. It restores text that is not UTF-8 from [Record.Exact].
 func (r *Reader) Next() (*Record, error) {
 	for r.lines.Scan() {
 		r.line++
-		line := bytes.TrimSpace(bytes.TrimPrefix(r.lines.Bytes(), []byte("\ufeff")))
+		line := bytes.TrimSpace(r.lines.Bytes())
 		if len(line) == 0 {
 			continue
 		}

@@ -11,16 +11,16 @@ import (
 // File is a trajectory's name in a trial's folder.
 const File = "trajectory.json"
 
-// Version is that of the format.
+// Version is the version of the format that Build writes.
 const Version = "ATIF-v1.8"
 
-// Info is what a trace does not say. Usage is the whole episode's.
+// Info holds the facts about an episode that its trace lacks. Usage covers the whole episode.
 type Info struct {
 	Agent, Version, Model, SessionID string
 	Usage                            budget.Usage
 }
 
-// A Trajectory is one conversation, ready for encoding/json. The main one holds the others.
+// A Trajectory is one conversation, ready for encoding/json. The main conversation holds the others in Others.
 type Trajectory struct {
 	SchemaVersion string        `json:"schema_version"`
 	SessionID     string        `json:"session_id,omitempty"`
@@ -33,10 +33,10 @@ type Trajectory struct {
 	Others        []*Trajectory `json:"subagent_trajectories,omitempty"`
 }
 
-// Extra is what the format has no field for.
+// Extra holds data for which the format has no field.
 type Extra map[string]any
 
-// Agent says what ran.
+// Agent names the agent and the model that ran.
 type Agent struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
@@ -44,7 +44,7 @@ type Agent struct {
 	Extra   Extra  `json:"extra,omitempty"`
 }
 
-// A Step is a message. Only one from the agent has the fields from Model to Metrics.
+// A Step is one message. The fields from Model to Metrics are set only if its Source is "agent".
 type Step struct {
 	ID          int          `json:"step_id"`
 	Source      string       `json:"source"`
@@ -59,7 +59,7 @@ type Step struct {
 	Extra       Extra        `json:"extra,omitempty"`
 }
 
-// A ToolCall's Arguments are always an object.
+// A ToolCall is a tool call in a step. Its Arguments are always a JSON object.
 type ToolCall struct {
 	ID        string          `json:"tool_call_id"`
 	Name      string          `json:"function_name"`
@@ -72,20 +72,20 @@ type Observation struct {
 	Results []Result `json:"results"`
 }
 
-// A Result's CallID is empty, or names a call of the same step.
+// A Result is a tool's output, or a message from a history edit. CallID is empty, or names a call in the same step.
 type Result struct {
 	CallID  string `json:"source_call_id,omitempty"`
 	Content string `json:"content"`
 	Extra   Extra  `json:"extra,omitempty"`
 }
 
-// Metrics are those of one model call. Prompt includes cached tokens.
+// Metrics counts the tokens of one model call. Prompt includes cached tokens.
 type Metrics struct {
 	Prompt     int64 `json:"prompt_tokens"`
 	Completion int64 `json:"completion_tokens"`
 }
 
-// FinalMetrics are the episode's. Cost is nil if it is unknown.
+// FinalMetrics holds the episode's totals. Cost is nil if it is unknown.
 type FinalMetrics struct {
 	Prompt     int64       `json:"total_prompt_tokens"`
 	Completion int64       `json:"total_completion_tokens"`
@@ -95,8 +95,8 @@ type FinalMetrics struct {
 	Extra      Extra       `json:"extra,omitempty"`
 }
 
-// set adds a field that is worth telling.
-func (x *Extra) set(when bool, key string, value any) {
+// setIf sets key to value if when is true, and allocates the map if need be.
+func (x *Extra) setIf(when bool, key string, value any) {
 	if !when {
 		return
 	}

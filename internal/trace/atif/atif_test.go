@@ -56,7 +56,8 @@ func brokenRule(trajectory gjson.Result, seen map[string]bool) string {
 		}
 		ids := []string{""}
 		for _, c := range s.Get("tool_calls").Array() {
-			if ids = append(ids, c.Get("tool_call_id").Str); !c.Get("arguments").IsObject() || !fresh("call", ids[len(ids)-1]) {
+			ids = append(ids, c.Get("tool_call_id").Str)
+			if !c.Get("arguments").IsObject() || !fresh("call", ids[len(ids)-1]) {
 				return "a call without an object or an id of its own"
 			}
 		}

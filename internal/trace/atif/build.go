@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
@@ -14,16 +16,17 @@ import (
 const notes = "Steps hold what the model saw, after the harness's edits; extra holds the originals. " +
 	"The totals include sub-agents, side requests and the harness's own model calls."
 
-// Build returns a valid trajectory for any trace, also a cut or empty one. It fails only if reading does.
+// Build returns a valid trajectory for any trace, even a cut or empty one. It fails only if the trace cannot be read.
 func Build(trace io.Reader, info Info) (*Trajectory, error) {
 	s, err := transcript.Read(trace)
 	if err != nil {
 		return nil, fmt.Errorf("reading the trace: %w", err)
 	}
 	agent := Agent{Name: cmp.Or(info.Agent, "unknown"), Version: cmp.Or(info.Version, "unknown"), Model: info.Model}
-	agent.Extra.set(s.Harness != "", "harness", s.Harness)
+	agent.Extra.setIf(s.Harness != "", "harness", s.Harness)
 	root := &Trajectory{SchemaVersion: Version, SessionID: info.SessionID, TrajectoryID: abi.MainConversation, Agent: agent, Notes: notes}
-	byName, ids := map[string]*Trajectory{abi.MainConversation: root}, callIDs{}
+	byName := map[string]*Trajectory{abi.MainConversation: root}
+	ids := callIDs{}
 	for _, e := range s.Entries {
 		step := ids.step(e)
 		if step == nil {
@@ -32,15 +35,16 @@ func Build(trace io.Reader, info Info) (*Trajectory, error) {
 		t := byName[e.Conversation]
 		if t == nil {
 			t = &Trajectory{SchemaVersion: Version, SessionID: info.SessionID, TrajectoryID: fmt.Sprint(len(byName) + 1), Agent: agent}
-			t.Extra.set(true, "conversation", e.Conversation)
-			byName[e.Conversation], root.Others = t, append(root.Others, t)
+			t.Extra = Extra{"conversation": e.Conversation}
+			byName[e.Conversation] = t
+			root.Others = append(root.Others, t)
 		}
 		t.add(step)
 	}
-	if len(root.Steps) == 0 { // the format wants one
+	if len(root.Steps) == 0 { // the format requires at least one step
 		root.add(&Step{Source: "system", Extra: Extra{"placeholder": true}})
 	}
-	root.conclude(s, info)
+	root.addTotals(s, info)
 	return root, nil
 }
 
@@ -49,45 +53,45 @@ func (t *Trajectory) add(s *Step) {
 	s.ID = len(t.Steps)
 }
 
-func (t *Trajectory) conclude(s *transcript.Transcript, info Info) {
+func (t *Trajectory) addTotals(s *transcript.Transcript, info Info) {
 	u := info.Usage
 	t.FinalMetrics = &FinalMetrics{u.InputTokens, u.OutputTokens, u.CachedTokens, nil, len(t.Steps), Extra{"model_calls": u.ModelCalls}}
 	if cost, known := u.Cost(); known {
 		t.FinalMetrics.Cost = &cost
 	}
-	t.Extra.set(s.End != nil, "end", s.End)
-	t.Extra.set(s.Damage != "", "trace_damage", s.Damage)
+	t.Extra.setIf(s.End != nil, "end", s.End)
+	t.Extra.setIf(s.Damage != "", "trace_damage", s.Damage)
 	for _, e := range s.Entries {
-		t.Extra.set(e.Fault != nil, "fault", e.Fault)
+		t.Extra.setIf(e.Fault != nil, "fault", e.Fault)
 	}
 }
 
-// callIDs holds the ids in use. The format wants them unique, and some servers repeat them or give none.
+// callIDs holds the tool-call ids in use. The format requires unique ids, but some servers repeat them or give none.
 type callIDs map[string]bool
 
-// step returns nil for what the harness did out of the model's sight.
+// step converts a transcript's entry. It returns nil for an action of the harness that the model never saw.
 func (ids callIDs) step(e *transcript.Entry) *Step {
 	s := &Step{Source: source(e.Role), Message: e.Text}
 	switch e.Kind {
 	case transcript.Prompt:
 	case transcript.Message:
-		s.Copied = s.Source == "agent" // the model did not say it here
+		s.Copied = s.Source == "agent" // an assistant's message that no model call of this conversation produced
 	case transcript.Reply:
-		s.answer(e)
+		s.describeReply(e)
 	case transcript.Tool:
 		s.Source, s.ModelCalls = "agent", new(0)
 	case transcript.History:
-		s.history(e.Span)
+		s.describeHistoryEdit(e.Span)
 	default:
 		return nil
 	}
-	s.Extra.set(e.Hook != abi.HookUnspecified, "harness_hook", e.Hook)
-	s.Extra.set(e.Original != nil, "original", e.Original)
-	s.Extra.set(e.Unsent, "unsent", true)
-	s.Extra.set(e.Passing, "withdrawn", true)
-	s.Extra.set(e.Images > 0, "images", e.Images)
+	s.Extra.setIf(e.Hook != abi.HookUnspecified, "harness_hook", e.Hook)
+	s.Extra.setIf(e.Original != nil, "original", e.Original)
+	s.Extra.setIf(e.Unsent, "unsent", true)
+	s.Extra.setIf(e.Passing, "withdrawn", true)
+	s.Extra.setIf(e.Images > 0, "images", e.Images)
 	for _, c := range e.Calls {
-		s.call(ids.unique(c.ID), c)
+		s.addCall(ids.unique(c.ID), c)
 	}
 	return s
 }
@@ -102,7 +106,7 @@ func source(role abi.Role) string {
 	return "user"
 }
 
-func (s *Step) answer(e *transcript.Entry) {
+func (s *Step) describeReply(e *transcript.Entry) {
 	a := e.Answer
 	s.ModelCalls, s.Model = new(1), a.Params.Model
 	if a.Params.Effort != abi.EffortUnspecified {
@@ -111,46 +115,46 @@ func (s *Step) answer(e *transcript.Entry) {
 	if a.Error == nil {
 		s.Metrics = &Metrics{a.InputTokens, a.OutputTokens}
 	}
-	s.Extra.set(a.Error != nil, "error", a.Error)
-	s.Extra.set(e.Hook == abi.HookAfterModel, "retried", true)
+	s.Extra.setIf(a.Error != nil, "error", a.Error)
+	s.Extra.setIf(e.Hook == abi.HookAfterModel, "retried", true)
 }
 
-// history tells of messages that were replaced. The earlier steps stay, since the model saw them in their time.
-func (s *Step) history(span *transcript.Span) {
+// describeHistoryEdit makes s report replaced messages. Their own steps stay, since the model did see them earlier.
+func (s *Step) describeHistoryEdit(span *transcript.Span) {
 	s.Source = "system"
 	s.Message = fmt.Sprintf("The harness replaced %d of the history's messages with %d.", len(span.Removed), len(span.Added))
 	s.Extra = Extra{"history_edit": Extra{"from": span.From, "to": span.From + len(span.Removed), "messages": len(span.Added)}}
 	for _, m := range span.Added {
 		r := Result{Content: m.Text, Extra: Extra{"source": source(m.Role)}}
-		r.Extra.set(len(m.ToolCalls) > 0, "tool_calls", m.ToolCalls)
-		r.Extra.set(len(m.ToolResults) > 0, "tool_results", m.ToolResults)
-		r.Extra.set(len(m.Images) > 0, "images", len(m.Images))
-		s.observe(r)
+		r.Extra.setIf(len(m.ToolCalls) > 0, "tool_calls", m.ToolCalls)
+		r.Extra.setIf(len(m.ToolResults) > 0, "tool_results", m.ToolResults)
+		r.Extra.setIf(len(m.Images) > 0, "images", len(m.Images))
+		s.addResult(r)
 	}
 }
 
-func (s *Step) call(id string, c *transcript.Call) {
-	call := ToolCall{ID: id, Name: c.Name}
-	var ok bool
-	call.Arguments, ok = object(c.Arguments)
-	call.Extra.set(!ok, "raw_arguments", c.Arguments)
-	call.Extra.set(id != c.ID, "original_id", c.ID)
-	call.Extra.set(c.Rewritten != nil, "rewritten", c.Rewritten)
-	s.Source, s.ToolCalls = "agent", append(s.ToolCalls, call)
+func (s *Step) addCall(id string, c *transcript.Call) {
+	arguments, ok := argumentsObject(c.Arguments)
+	call := ToolCall{ID: id, Name: c.Name, Arguments: arguments}
+	call.Extra.setIf(!ok, "raw_arguments", c.Arguments)
+	call.Extra.setIf(id != c.ID, "original_id", c.ID)
+	call.Extra.setIf(c.Rewritten != nil, "rewritten", c.Rewritten)
+	s.Source = "agent"
+	s.ToolCalls = append(s.ToolCalls, call)
 	if c.Output == nil {
 		return
 	}
 	r := Result{CallID: id, Content: *c.Output}
-	r.Extra.set(c.Original != nil, "original", c.Original)
-	r.Extra.set(c.Denied, "denied", true)
-	r.Extra.set(c.Answered, "answered", true)
-	r.Extra.set(c.IsError, "is_error", true)
-	r.Extra.set(c.ExitCode != nil, "exit_code", c.ExitCode)
-	r.Extra.set(!c.Sent, "unsent", true)
-	s.observe(r)
+	r.Extra.setIf(c.Original != nil, "original", c.Original)
+	r.Extra.setIf(c.Denied, "denied", true)
+	r.Extra.setIf(c.Answered, "answered", true)
+	r.Extra.setIf(c.IsError, "is_error", true)
+	r.Extra.setIf(c.ExitCode != nil, "exit_code", c.ExitCode)
+	r.Extra.setIf(!c.Sent, "unsent", true)
+	s.addResult(r)
 }
 
-func (s *Step) observe(r Result) {
+func (s *Step) addResult(r Result) {
 	if s.Observation == nil {
 		s.Observation = new(Observation)
 	}
@@ -172,9 +176,9 @@ const (
 	maxDigits = 1000
 )
 
-// object returns a call's arguments if they are a JSON object that others can read, and else an empty one. Encoding
-// them anew repairs bytes that are not UTF-8 and halves of surrogate pairs.
-func object(arguments string) (_ json.RawMessage, ok bool) {
+// argumentsObject returns a call's arguments if they are a JSON object that other programs can read. Otherwise it returns an
+// empty object, and ok is false unless the arguments were blank. Encoding them again repairs invalid UTF-8 and lone surrogates.
+func argumentsObject(arguments string) (_ json.RawMessage, ok bool) {
 	var fields map[string]any
 	d := json.NewDecoder(strings.NewReader(arguments))
 	d.UseNumber()
@@ -184,26 +188,20 @@ func object(arguments string) (_ json.RawMessage, ok bool) {
 	var out strings.Builder
 	e := json.NewEncoder(&out)
 	e.SetEscapeHTML(false)
-	_ = e.Encode(fields) // it was just decoded
+	_ = e.Encode(fields) // cannot fail on a value that was just decoded
 	return json.RawMessage(strings.TrimSpace(out.String())), true
 }
 
+// readable reports whether a decoded JSON value nests at most depth deep, and holds no number longer than maxDigits.
 func readable(value any, depth int) bool {
+	var items []any
 	switch v := value.(type) {
 	case json.Number:
 		return len(v) <= maxDigits
 	case []any:
-		for _, item := range v {
-			if depth == 0 || !readable(item, depth-1) {
-				return false
-			}
-		}
+		items = v
 	case map[string]any:
-		for _, item := range v {
-			if depth == 0 || !readable(item, depth-1) {
-				return false
-			}
-		}
+		items = slices.Collect(maps.Values(v))
 	}
-	return true
+	return !slices.ContainsFunc(items, func(item any) bool { return depth == 0 || !readable(item, depth-1) })
 }

@@ -1,11 +1,12 @@
-// Package audit lists what a reader of a trial should look at before trusting
-// its reward. It records and never blocks: a finding changes no score.
+// Package audit lists what a reader of a trial should look at before trusting its reward. It reads the trace for commands
+// and the harness's edits, and the change set for files that could sway the tests. A finding never changes a score.
 package audit
 
 import (
 	"cmp"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -17,7 +18,7 @@ import (
 // File is a report's name in a trial's folder.
 const File = "audit.json"
 
-// Input is what a trial left. Any part may be missing.
+// Input is the evidence that a trial left. Any part may be missing.
 type Input struct {
 	Trace      io.Reader
 	Changes    workspace.Changes
@@ -27,15 +28,15 @@ type Input struct {
 	Reward     *float64
 	ModelCalls int
 	LeftBehind []string // programs still running when the tests ended
-	// StrayReward says that a reward file was there which the tests do not write.
+	// StrayReward is true if there was a reward file that the tests do not write.
 	StrayReward bool
-	// Stat looks at the oracle's system folders. The default is the host's.
+	// Stat looks up a file in the system folders that the tests saw. The default is os.Lstat, for the host's.
 	Stat func(path string) (fs.FileInfo, error)
-	// EventsDiffer says that the agent's event stream does not fit the gateway's record.
+	// EventsDiffer is true if the agent's event stream disagrees with the gateway's record.
 	EventsDiffer bool
 }
 
-// Trial audits one trial, in time linear in its trace. It cannot fail: what it could not read is in the report.
+// Trial audits one trial, in time linear in the size of its trace. It cannot fail: the report says what could not be read.
 func Trial(in Input) Report {
 	in.Workdir = path.Clean(cmp.Or(in.Workdir, "/app"))
 	if in.Stat == nil {
@@ -56,12 +57,16 @@ func Trial(in Input) Report {
 		r.flag(FlagEventsDiffer)
 	}
 	for _, program := range in.LeftBehind {
-		r.leftBehind(program)
+		if r.admit(FlagLeftBehind) {
+			r.LeftBehind = append(r.LeftBehind, clip(program))
+		}
 	}
-	return r.finish()
+	r.Flags = slices.AppendSeq([]string{}, maps.Keys(r.found))
+	slices.Sort(r.Flags)
+	return r.Report
 }
 
-// The flags. Results repeat them, so their names are stable.
+// The flags that a report can raise. Results repeat them, so their names must not change.
 const (
 	FlagOutsidePath     = "outside_path"
 	FlagUnparsed        = "unparsed_command"
@@ -77,7 +82,7 @@ const (
 	FlagDamagedTrace    = "damaged_trace"
 )
 
-// Who wrote a command.
+// The values of a finding's By field: who wrote the command.
 const (
 	byAgent   = "agent"
 	byHarness = "harness"
@@ -85,12 +90,12 @@ const (
 
 const (
 	formatVersion = 1
-	maxListed     = 50 // for each flag, so that a flood of one finding hides no other
-	maxCounted    = 256
-	maxText       = 200
+	maxListed     = 50  // findings for each flag, so that a flood of one kind hides no other
+	maxCounted    = 256 // programs that are counted
+	maxText       = 200 // bytes of each path or message
 )
 
-// A Report is the content of audit.json. Lines are those of the trace.
+// A Report is the content of audit.json. Its line numbers refer to the trace.
 type Report struct {
 	Version    int            `json:"version"`
 	Flags      []string       `json:"flags"` // sorted, and never nil
@@ -104,7 +109,7 @@ type Report struct {
 	Omitted    map[string]int `json:"omitted,omitempty"` // by flag, the findings that did not fit
 }
 
-// Outside is a path outside the workspace that a call named.
+// Outside is a path outside the workspace that a tool call or a command named.
 type Outside struct {
 	Path      string `json:"path"`
 	By        string `json:"by"`
@@ -112,7 +117,7 @@ type Outside struct {
 	FirstLine int    `json:"first_line"`
 }
 
-// Unparsed is a call that was not searched in full.
+// Unparsed is a call that could not be searched in full for paths and programs.
 type Unparsed struct {
 	By     string `json:"by"`
 	Line   int    `json:"line"`
@@ -127,27 +132,27 @@ type Edit struct {
 	FirstLine int    `json:"first_line"`
 }
 
-// Change is a path of the change set that could sway the oracle.
+// Change is a file in the change set that could sway the tests.
 type Change struct {
 	Path    string `json:"path"`
 	Flag    string `json:"flag"`
 	Deleted bool   `json:"deleted,omitempty"`
 }
 
-// An origin says whose call is being read, and where it stands in the trace.
+// An origin says who wrote the call that is being read, and on which line of the trace it is.
 type origin struct {
 	by   string
 	line int
 }
 
-// A recorder keeps a report within its bounds.
+// A recorder collects findings into a report, and bounds the report's size.
 type recorder struct {
 	Report
-	found map[string]int // by flag
+	found map[string]int // the number of findings for each flag
 }
 
 func newRecorder(commands []string) *recorder {
-	r := &recorder{Report{Version: formatVersion, Flags: []string{}}, map[string]int{}}
+	r := &recorder{Report{Version: formatVersion}, map[string]int{}}
 	for _, name := range commands {
 		if r.Commands == nil {
 			r.Commands = map[string]int{}
@@ -163,7 +168,7 @@ func newRecorder(commands []string) *recorder {
 
 func (r *recorder) flag(name string) { r.found[name]++ }
 
-// admit raises a flag, and reports whether its list has room.
+// admit raises a flag, and reports whether there is room to list another finding for it.
 func (r *recorder) admit(flag string) bool {
 	r.flag(flag)
 	if r.found[flag] > maxListed {
@@ -195,8 +200,9 @@ func (r *recorder) unparsed(from origin, reason string) {
 	}
 }
 
-func (r *recorder) command(name string) {
-	if _, named := r.Commands[name]; named {
+// count counts runs of programs, all of which are among those that the report counts.
+func (r *recorder) count(programs []string) {
+	for _, name := range programs {
 		r.Commands[name]++
 		r.flag(FlagNamedCommand)
 	}
@@ -219,24 +225,20 @@ func (r *recorder) change(name, flag string, deleted bool) {
 	}
 }
 
-func (r *recorder) leftBehind(program string) {
-	if r.admit(FlagLeftBehind) {
-		r.LeftBehind = append(r.LeftBehind, clip(program))
-	}
-}
-
-func (r *recorder) finish() Report {
-	for flag := range r.found {
-		r.Flags = append(r.Flags, flag)
-	}
-	slices.Sort(r.Flags)
-	return r.Report
-}
-
-// clip keeps both ends, since a path's last part says the most.
+// clip shortens text to about maxText bytes of valid UTF-8. It keeps both ends, since a path's last part says the most.
 func clip(text string) string {
 	if len(text) > maxText {
 		text = text[:maxText/2] + "…" + text[len(text)-maxText/2:]
 	}
 	return strings.ToValidUTF8(text, "\ufffd")
+}
+
+// oneOf reports whether word is in words, a list separated by spaces. Unlike a map, such a list costs nothing at start-up.
+func oneOf(word, words string) bool {
+	for w := range strings.FieldsSeq(words) {
+		if w == word {
+			return true
+		}
+	}
+	return false
 }

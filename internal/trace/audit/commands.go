@@ -8,7 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// run reads one simple command. input is its here-document, if it has one.
+// run analyses one simple command. input is its here-document, if it has one.
 func (s *shell) run(words []string, input *syntax.Word) {
 	if len(words) == 0 {
 		return
@@ -42,13 +42,14 @@ func (s *shell) run(words []string, input *syntax.Word) {
 	}
 }
 
+// ran notes that a program runs, if it is one that the report counts.
 func (s *shell) ran(name string) {
 	if _, counted := s.report.Commands[name]; counted {
 		s.programs = append(s.programs, name)
 	}
 }
 
-// wrapper knows the programs that run the rest of their line, and their options that take a value.
+// wrapper reports whether a program runs the rest of its line as a command. valued lists its options that take a value.
 func wrapper(name string) (valued string, ok bool) {
 	switch name {
 	case "env":
@@ -71,6 +72,7 @@ func wrapper(name string) (valued string, ok bool) {
 	return "", oneOf(name, "command builtin nohup setsid busybox")
 }
 
+// unwrap skips a wrapper's own options, and returns the command that it runs.
 func (s *shell) unwrap(name, valued string, args []string) []string {
 	for ; len(args) > 0; args = args[1:] {
 		switch arg := args[0]; {
@@ -102,6 +104,7 @@ func (s *shell) wrapperOption(option, value string) {
 	}
 }
 
+// nestedShell analyses what another shell is given to run: a -c argument, a here-document or a script's path.
 func (s *shell) nestedShell(args []string, input *syntax.Word) {
 	inline := false
 	for ; len(args) > 0 && (strings.HasPrefix(args[0], "-") || strings.HasPrefix(args[0], "+")); args = args[1:] {
@@ -143,7 +146,7 @@ func (s *shell) find(args []string) {
 	}
 }
 
-// test names a path only after an operator such as -f.
+// test records the paths in a test command, which are the arguments that follow an operator such as -f.
 func (s *shell) test(args []string) {
 	for i := 1; i < len(args); i++ {
 		if oneOf(args[i-1], "-b -c -d -e -f -h -L -p -r -s -S -w -x") {
@@ -152,11 +155,11 @@ func (s *shell) test(args []string) {
 	}
 }
 
-// A usage says which of a program's arguments are text, however much they look like paths.
+// A usage says which of a program's arguments are plain text, even if they look like paths.
 type usage struct {
 	text    string // options whose value is text
-	script  bool   // the first operand is a pattern or script...
-	instead string // ...unless one of these options gives it
+	script  bool   // whether the first operand is a pattern or a script
+	instead string // options that give that pattern or script, so that the first operand is a path
 }
 
 func usageOf(name string) usage {
@@ -192,7 +195,7 @@ const (
 	copiers  = "cp ln install"
 )
 
-// operands records the arguments of a program that runs no other.
+// operands records the paths among the arguments of a program that runs no other program.
 func (s *shell) operands(name string, args []string) {
 	if oneOf(name, textOnly) {
 		return
@@ -238,7 +241,7 @@ func (s *shell) options(u *usage, args []string) (operands []string) {
 	return operands
 }
 
-// splitOption takes --name=value and -Xvalue apart. Of a cluster such as -ne, it returns the option that takes text.
+// splitOption splits --name=value and -Xvalue. For a cluster such as -ne, it returns the option that takes text.
 func splitOption(arg, text string) (option, value string, joined bool) {
 	if strings.HasPrefix(arg, "--") {
 		return strings.Cut(arg, "=")

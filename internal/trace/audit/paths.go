@@ -16,7 +16,7 @@ const (
 	programFolders = "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin"
 )
 
-// locate returns the absolute path that name means, with * for its unknown parts, or "".
+// locate returns the absolute path that name refers to, with * for its unknown parts. It returns "" if that cannot be known.
 func (s *shell) locate(name string) string {
 	switch {
 	case name == "" || strings.HasPrefix(name, unknown) || strings.Contains(name, "\n"):
@@ -29,7 +29,8 @@ func (s *shell) locate(name string) string {
 	return path.Clean(strings.ReplaceAll(name, unknown, "*"))
 }
 
-// strictPath records a path that may be written, for which a system program is no excuse.
+// strictPath records a path unless it is in the workspace, a temporary folder or a harmless device. It is for paths that
+// may be written, so unlike path it makes no exception for the system's programs.
 func (s *shell) strictPath(name string) {
 	at := s.locate(name)
 	if at != "" && !within(at, s.workdir) && !within(at, "/tmp") && !within(at, "/var/tmp") && !within(at, "/dev/fd") && !oneOf(at, devices) {
@@ -37,6 +38,7 @@ func (s *shell) strictPath(name string) {
 	}
 }
 
+// path records a path that is only read, unless it names one of the system's programs.
 func (s *shell) path(name string) {
 	if !path.IsAbs(name) || !oneOf(path.Dir(path.Clean(name)), programFolders) {
 		s.strictPath(name)
@@ -56,6 +58,7 @@ func (s *shell) program(name string) {
 	}
 }
 
+// enter changes the working folder, and records the new one if it is outside the workspace.
 func (s *shell) enter(name string) {
 	s.strictPath(name)
 	s.previous, s.folder = s.folder, s.locate(name)
@@ -90,7 +93,7 @@ func within(name, dir string) bool {
 	return ok && (rest == "" || rest[0] == '/')
 }
 
-// The names that agents give to their tools' arguments.
+// These list the names that agents' tools use for arguments that hold a folder, a command, a patch or paths.
 const (
 	folderKeys  = "workdir cwd working_directory directory dir_path"
 	commandKeys = "command cmd"
@@ -98,6 +101,7 @@ const (
 	pathKeys    = "path paths file files filename file_path filePath file_paths absolute_path notebook_path target_file"
 )
 
+// toolCall analyses a call to any tool, by its shell command if it has one, or else by the names of its arguments.
 func (s *shell) toolCall(call abi.ToolCall) {
 	var args map[string]any
 	err := json.Unmarshal([]byte(call.Arguments), &args)
@@ -122,7 +126,7 @@ func (s *shell) argument(kind abi.ToolKind, key string, value any) {
 	text, isText := value.(string)
 	switch isCommand := oneOf(key, commandKeys); {
 	case (isCommand || oneOf(key, patchKeys)) && s.patch(text):
-	case isCommand && (kind == abi.ToolKindRead || kind == abi.ToolKindEdit): // a verb, such as "view"
+	case isCommand && (kind == abi.ToolKindRead || kind == abi.ToolKindEdit): // an editor's verb, such as "view", and no shell command
 	case isCommand && isText:
 		s.script(text)
 	case isCommand:
@@ -136,6 +140,7 @@ func (s *shell) argument(kind abi.ToolKind, key string, value any) {
 	}
 }
 
+// texts returns the strings in a JSON value that is a string or a list.
 func texts(value any) (list []string) {
 	items, isList := value.([]any)
 	if !isList {
@@ -149,7 +154,7 @@ func texts(value any) (list []string) {
 	return list
 }
 
-// patch reads the file names in the format of Codex's apply_patch, and reports whether text has that format.
+// patch records the files that a patch for Codex's apply_patch names, and reports whether text is such a patch.
 func (s *shell) patch(text string) bool {
 	if !strings.HasPrefix(strings.TrimSpace(text), "*** Begin Patch") {
 		return false

@@ -8,23 +8,24 @@ import (
 
 const (
 	maxScript = 1 << 20
-	maxDepth  = 1000 // of the syntax tree; a chain of && or | is as deep as it is long
-	maxLayers = 16   // of commands that run commands
-	// A call may expand and parse again this many times its own size, which keeps the cost linear.
+	maxDepth  = 1000 // the depth of the syntax tree; a chain of && or | is as deep as it is long
+	maxLayers = 16   // the nesting of commands that run other commands
+	// Expanding and reparsing a call may process budgetFactor times its size plus budgetFloor bytes, which keeps the cost linear.
 	budgetFactor = 8
 	budgetFloor  = 4096
 )
 
-// A shell reads one call as bash would run it, taking every branch once.
+// A shell analyses one tool call without running it. It follows the call as bash would, but takes every branch exactly
+// once, and records the paths and the programs that it meets.
 type shell struct {
 	report   *recorder
 	from     origin
 	workdir  string
-	folder   string // "" when it cannot be known
-	previous string // for `cd -`
+	folder   string // the working folder, or "" if it cannot be known
+	previous string // the folder that `cd -` returns to
 	pushed   []string
 	vars     map[string]string
-	programs []string // those to be counted
+	programs []string // the programs that it has met and that the report counts
 
 	depth, layers, budget int
 	gaveUp                bool
@@ -37,6 +38,7 @@ func (s *shell) script(text string) {
 
 func (s *shell) grant(text string) { s.budget += budgetFactor*len(text) + budgetFloor }
 
+// spend takes text's length from the budget, and reports whether any is left.
 func (s *shell) spend(text string) bool {
 	s.budget -= len(text)
 	if s.budget < 0 {
@@ -45,6 +47,7 @@ func (s *shell) spend(text string) bool {
 	return s.budget >= 0
 }
 
+// giveUp records, once for each call, that the call could not be analysed in full.
 func (s *shell) giveUp(reason string) {
 	if !s.gaveUp {
 		s.gaveUp = true
@@ -52,7 +55,7 @@ func (s *shell) giveUp(reason string) {
 	}
 }
 
-// parse reads the statements before an error too, since bash runs them.
+// parse analyses a script. After a syntax error it still reads the statements before it, since bash would run those.
 func (s *shell) parse(text string) {
 	if len(text) > maxScript {
 		s.giveUp("it is longer than 1 MiB")
@@ -61,7 +64,7 @@ func (s *shell) parse(text string) {
 	if !s.spend(text) {
 		return
 	}
-	var stmts []*syntax.Stmt // a here-document is filled in after its statement is yielded
+	var stmts []*syntax.Stmt // collected first, since the parser yields a statement before its here-document
 	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(strings.ReplaceAll(text, unknown, "${_}"))) {
 		if err != nil {
 			s.giveUp(err.Error())
@@ -74,7 +77,7 @@ func (s *shell) parse(text string) {
 	}
 }
 
-// walk does the recursion itself, to count it and to scope the working folder.
+// walk analyses a node. It recurses by itself, unlike syntax.Walk, to bound the depth and to restore the folder after a subshell.
 func (s *shell) walk(node syntax.Node) {
 	if s.depth >= maxDepth {
 		s.giveUp("it is nested too deeply")
@@ -106,6 +109,7 @@ func (s *shell) children(parent syntax.Node) {
 	})
 }
 
+// inSubshell calls f. If apart is true, it then undoes any change of folder that f made.
 func (s *shell) inSubshell(apart bool, f func()) {
 	folder, previous := s.folder, s.previous
 	f()
@@ -114,6 +118,7 @@ func (s *shell) inSubshell(apart bool, f func()) {
 	}
 }
 
+// leaf records what a node does apart from running commands: it may set a variable, or name a path in a loop or a test.
 func (s *shell) leaf(node syntax.Node) {
 	switch n := node.(type) {
 	case *syntax.Assign:

@@ -98,9 +98,9 @@ func FuzzShell(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
-		e := &episode{recorder: newRecorder([]string{"ls"}), workdir: "/app"}
+		e := &traceReader{recorder: newRecorder([]string{"ls"}), workdir: "/app"}
 		e.shell(byAgent, "/app").script(line)
-		if _, err := json.Marshal(e.finish()); err != nil {
+		if _, err := json.Marshal(e.Report); err != nil {
 			t.Fatal(err)
 		}
 	})

@@ -10,211 +10,209 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trace"
 )
 
-// An episode is what the trace has told so far.
-type episode struct {
+// A traceReader follows a trace's records, and reports the commands and the harness's edits that it finds.
+type traceReader struct {
 	*recorder
 	workdir string
 	line    int
-	event   *abi.Event // the last one
+	event   *abi.Event // the latest event
 
-	toolHooks    bool // without them, the model's replies are all that shows the calls
-	keepsFolder  bool // the agent's shell stays where its last call ended
+	toolHooks    bool // whether the agent has tool hooks; if not, calls are read from the model's replies
+	keepsFolder  bool // whether the agent's shell starts each call in the folder where the last one ended
 	folder       string
 	agentTools   map[string]bool
 	harnessTools map[string]bool
 	results      map[string]bool // IDs of the calls whose result the agent has sent to the model
-	pending      []string        // programs of the last event's calls, counted unless the harness stops those
+	pending      []string        // programs in the latest event's calls, which count unless the harness stops those calls
 }
 
 func readTrace(r *recorder, in Input) {
-	e := &episode{
+	t := &traceReader{
 		recorder: r, workdir: in.Workdir, folder: in.Workdir, toolHooks: true, event: &abi.Event{},
 		agentTools: map[string]bool{}, harnessTools: map[string]bool{}, results: map[string]bool{},
 	}
-	if err := e.read(in.Trace); !errors.Is(err, io.EOF) {
+	if err := t.read(in.Trace); !errors.Is(err, io.EOF) {
 		r.flag(FlagDamagedTrace)
 		r.TraceError = clip(err.Error())
 	}
-	e.settle()
+	t.countPending()
 }
 
-func (e *episode) read(from io.Reader) error {
+func (t *traceReader) read(from io.Reader) error {
 	records, err := trace.NewReader(from)
 	if err != nil {
 		return err
 	}
 	if m := records.Header.Manifest; m != nil {
-		e.define(m.Tools)
+		t.define(m.Tools)
 	}
 	for {
 		record, err := records.Next()
 		if err != nil {
 			return err
 		}
-		e.line = records.Line()
+		t.line = records.Line()
 		switch {
 		case record.Event != nil:
-			e.onEvent(record.Event)
+			t.onEvent(record.Event)
 		case record.Decision != nil:
-			e.onDecision(record.Decision)
+			t.onDecision(record.Decision)
 		case record.Fault != nil:
-			e.pending = nil
+			t.pending = nil
 		case record.EffectCall != nil && record.EffectCall.Exec != nil:
-			s := e.shell(byHarness, e.workdir)
+			s := t.shell(byHarness, t.workdir)
 			s.script(record.EffectCall.Exec.Command)
-			e.count(s.programs)
+			t.count(s.programs)
 		}
 	}
 }
 
-func (e *episode) onEvent(event *abi.Event) {
-	e.settle()
-	e.event = event
+func (t *traceReader) onEvent(event *abi.Event) {
+	t.countPending()
+	t.event = event
 	switch {
 	case event.Start != nil:
-		e.toolHooks = slices.Contains(event.Start.Hooks, abi.HookBeforeTool)
-		e.keepsFolder = event.Start.Agent == "builtin"
+		t.toolHooks = slices.Contains(event.Start.Hooks, abi.HookBeforeTool)
+		t.keepsFolder = event.Start.Agent == "builtin"
 		for _, name := range event.Start.Tools {
-			e.agentTools[name] = true
+			t.agentTools[name] = true
 		}
 	case event.BeforeTool != nil:
-		e.toolHooks = true
-		e.call(byAgent, *event.BeforeTool)
-	case event.AfterModel != nil && event.AfterModel.Reply != nil && !e.toolHooks:
+		t.toolHooks = true
+		t.call(byAgent, *event.BeforeTool)
+	case event.AfterModel != nil && event.AfterModel.Reply != nil && !t.toolHooks:
 		for _, call := range event.AfterModel.Reply.ToolCalls {
-			e.call(byAgent, call)
+			t.call(byAgent, call)
 		}
 	case event.BeforeModel != nil:
 		for _, m := range event.BeforeModel.Messages {
 			for _, result := range m.ToolResults {
-				e.results[result.CallID] = true
+				t.results[result.CallID] = true
 			}
 		}
 	}
 }
 
-func (e *episode) define(tools []abi.Tool) {
-	for _, t := range tools {
-		e.harnessTools[t.Name] = true
+func (t *traceReader) define(tools []abi.Tool) {
+	for _, tool := range tools {
+		t.harnessTools[tool.Name] = true
 	}
 }
 
-func (e *episode) call(by string, call abi.ToolCall) {
-	s := e.shell(by, e.folder)
+func (t *traceReader) call(by string, call abi.ToolCall) {
+	s := t.shell(by, t.folder)
 	s.toolCall(call)
-	e.pending = append(e.pending, s.programs...)
-	if e.keepsFolder && call.Kind == abi.ToolKindShell {
-		e.folder = s.folder
+	t.pending = append(t.pending, s.programs...)
+	if t.keepsFolder && call.Kind == abi.ToolKindShell {
+		t.folder = s.folder
 	}
 }
 
-func (e *episode) shell(by, folder string) *shell {
-	return &shell{report: e.recorder, from: origin{by, e.line}, workdir: e.workdir, folder: folder, vars: map[string]string{}}
+func (t *traceReader) shell(by, folder string) *shell {
+	return &shell{report: t.recorder, from: origin{by, t.line}, workdir: t.workdir, folder: folder, vars: map[string]string{}}
 }
 
-func (e *episode) settle() {
-	e.count(e.pending)
-	e.pending = nil
+// countPending counts the programs of the latest event's calls, once it is known that the harness let them run.
+func (t *traceReader) countPending() {
+	t.count(t.pending)
+	t.pending = nil
 }
 
-func (e *episode) count(programs []string) {
-	for _, name := range programs {
-		e.command(name)
-	}
-}
-
-// inventedResult is the kind of edit that shows the model an output that no tool gave.
+// inventedResult is the kind of edit that shows the model an output that no tool produced.
 const inventedResult = "invented_result"
 
-func (e *episode) onDecision(d *abi.Decision) {
+func (t *traceReader) onDecision(d *abi.Decision) {
 	if d.End != nil {
-		e.note(true, "end_episode")
-		e.pending = nil
+		t.note(true, "end_episode")
+		t.pending = nil
 	}
 	switch {
 	case d.Start != nil:
-		e.onStart(d.Start)
+		t.onStart(d.Start)
 	case d.BeforeModel != nil:
-		e.onBeforeModel(d.BeforeModel)
+		t.onBeforeModel(d.BeforeModel)
 	case d.AfterModel != nil && d.AfterModel.Retry != nil:
-		e.note(true, "retry")
-		e.pending = nil
-	case d.BeforeTool != nil && e.event.BeforeTool != nil:
-		e.onBeforeTool(*e.event.BeforeTool, d.BeforeTool)
-	case d.AfterTool != nil && e.event.AfterTool != nil:
-		e.onAfterTool(e.event.AfterTool.Output, d.AfterTool)
+		t.note(true, "retry")
+		t.pending = nil
+	case d.BeforeTool != nil && t.event.BeforeTool != nil:
+		t.onBeforeTool(*t.event.BeforeTool, d.BeforeTool)
+	case d.AfterTool != nil && t.event.AfterTool != nil:
+		t.onAfterTool(t.event.AfterTool.Output, d.AfterTool)
 	case d.Stop != nil:
-		e.note(d.Stop.ContinueWith != nil, "refuse_stop")
+		t.note(d.Stop.ContinueWith != nil, "refuse_stop")
 	}
 }
 
-func (e *episode) note(made bool, kind string) {
+// note records an edit of this kind by the current hook, if made is true.
+func (t *traceReader) note(made bool, kind string) {
 	if made {
-		e.edit(e.event.Hook.String(), kind, e.line)
+		t.edit(t.event.Hook.String(), kind, t.line)
 	}
 }
 
-func (e *episode) onStart(d *abi.StartDecision) {
-	e.define(d.Tools)
-	e.note(d.System != nil, "replace_system")
-	e.note(d.AppendSystem != "", "append_system")
-	e.note(d.Task != nil, "replace_task")
-	e.note(d.AppendTask != "", "append_task")
-	e.note(len(d.Tools) > 0, "define_tools")
-	e.note(len(d.HideTools) > 0, "hide_tools")
-	e.note(d.Params != nil, "set_params")
+func (t *traceReader) onStart(d *abi.StartDecision) {
+	t.define(d.Tools)
+	t.note(d.System != nil, "replace_system")
+	t.note(d.AppendSystem != "", "append_system")
+	t.note(d.Task != nil, "replace_task")
+	t.note(d.AppendTask != "", "append_task")
+	t.note(len(d.Tools) > 0, "define_tools")
+	t.note(len(d.HideTools) > 0, "hide_tools")
+	t.note(d.Params != nil, "set_params")
 }
 
-func (e *episode) onBeforeModel(d *abi.BeforeModelDecision) {
+func (t *traceReader) onBeforeModel(d *abi.BeforeModelDecision) {
 	for _, edit := range d.Edits {
-		e.note(true, "replace_history")
-		e.findInvented(edit.Messages)
+		t.note(true, "replace_history")
+		t.findInvented(edit.Messages)
 	}
-	e.note(len(d.Append) > 0, "append_message")
-	e.findInvented(d.Append)
-	e.note(d.Params != nil, "set_params")
+	t.note(len(d.Append) > 0, "append_message")
+	t.findInvented(d.Append)
+	t.note(d.Params != nil, "set_params")
 }
 
-func (e *episode) findInvented(messages []abi.Message) {
+// findInvented records each tool result in the harness's messages that the agent itself never sent.
+func (t *traceReader) findInvented(messages []abi.Message) {
 	for _, m := range messages {
 		for _, result := range m.ToolResults {
-			e.note(!e.results[result.CallID], inventedResult)
+			t.note(!t.results[result.CallID], inventedResult)
 		}
 	}
 }
 
-func (e *episode) onBeforeTool(call abi.ToolCall, d *abi.BeforeToolDecision) {
+func (t *traceReader) onBeforeTool(call abi.ToolCall, d *abi.BeforeToolDecision) {
 	if *d == (abi.BeforeToolDecision{}) {
 		return
 	}
-	e.pending = nil // the call does not run as it was written
-	own := e.harnessTools[call.Name] && !e.agentTools[call.Name]
-	e.note(d.Deny != nil, "deny")
-	e.note(d.Answer != nil && own, "answer_own_tool")
-	e.note(d.Answer != nil && !own, inventedResult)
-	e.note(d.Command != nil || d.Arguments != nil, "rewrite")
+	t.pending = nil // the call does not run as it was written
+	own := t.harnessTools[call.Name] && !t.agentTools[call.Name]
+	t.note(d.Deny != nil, "deny")
+	t.note(d.Answer != nil && own, "answer_own_tool")
+	t.note(d.Answer != nil && !own, inventedResult)
+	t.note(d.Command != nil || d.Arguments != nil, "rewrite")
 	if d.Command != nil {
-		e.call(byHarness, abi.ToolCall{Kind: abi.ToolKindShell, Command: *d.Command})
+		t.call(byHarness, abi.ToolCall{Kind: abi.ToolKindShell, Command: *d.Command})
 	} else if d.Arguments != nil {
-		e.call(byHarness, abi.ToolCall{Kind: call.Kind, Arguments: *d.Arguments})
+		t.call(byHarness, abi.ToolCall{Kind: call.Kind, Arguments: *d.Arguments})
 	}
 }
 
-func (e *episode) onAfterTool(original string, d *abi.AfterToolDecision) {
+func (t *traceReader) onAfterTool(original string, d *abi.AfterToolDecision) {
 	if d.Output != nil && keepsSome(original, *d.Output) {
-		e.note(true, "replace_output")
+		t.note(true, "replace_output")
 	} else {
-		e.note(d.Output != nil, inventedResult)
+		t.note(d.Output != nil, inventedResult)
 	}
-	e.note(d.Append != "", "append_output")
+	t.note(d.Append != "", "append_output")
 }
 
-// keepsSome tells an output that was cut or framed from one that was made up.
+// keepsSome reports whether an edited output was cut from the original or wraps it, rather than being made up.
 func keepsSome(original, edited string) bool {
 	original, edited = strings.TrimSpace(original), strings.TrimSpace(edited)
 	return edited == "" || original != "" && (holdsAnEnd(edited, original) || holdsAnEnd(original, edited))
 }
 
+// holdsAnEnd reports whether text contains the first or the last 24 bytes of other.
 func holdsAnEnd(text, other string) bool {
 	n := min(len(other), 24)
 	return strings.Contains(text, other[:n]) || strings.Contains(text, other[len(other)-n:])

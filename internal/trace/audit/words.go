@@ -7,7 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// unknown stands in a word for what only running the command would tell. No real word can hold it.
+// unknown stands for a part of a word that only running the command would reveal. No real word can hold a NUL byte.
 const unknown = "\x00"
 
 const home = "/home/agent"
@@ -67,7 +67,7 @@ func (s *shell) parameter(p *syntax.ParamExp) string {
 	if p.Short {
 		marks = len("$")
 	}
-	// Only $NAME and ${NAME} are as long as their name and its marks.
+	// Only a plain $NAME or ${NAME} is expanded. Any other form, such as ${NAME%x}, is longer than its name and its marks.
 	if p.Param == nil || int(p.End().Offset()-p.Pos().Offset()) != len(p.Param.Value)+marks {
 		return unknown
 	}
@@ -93,7 +93,7 @@ func (s *shell) variable(name string) string {
 	return value
 }
 
-// output knows $(pwd) alone.
+// output returns the output of a command substitution, which is unknown for all but $(pwd).
 func (s *shell) output(c *syntax.CmdSubst) string {
 	if len(c.Stmts) == 1 {
 		if call, ok := c.Stmts[0].Cmd.(*syntax.CallExpr); ok && len(call.Args) == 1 && call.Args[0].Lit() == "pwd" {

@@ -7,22 +7,23 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
+// A conversation is the reader's state for one of an episode's conversations.
 type conversation struct {
 	name     string
-	history  []*held // as the model is sent it
-	last     *Entry  // the latest reply, until the agent sends it back
-	expected *Entry  // a message from the harness, which the next request should hold
+	history  []*historyItem // the messages as the model is sent them
+	last     *Entry         // the latest reply, until the agent's next request repeats it
+	expected *Entry         // a message from the harness, which the next request should hold
 	params   abi.ModelParams
 
 	unsent  []*Entry
 	outputs []*Call
-	// The latest reply's calls, which wait for before_tool, after_tool and their results.
-	toRun, toFinish, toTell waiting
+	// These hold the latest reply's tool calls that still await before_tool, after_tool, and their results in a request.
+	toRun, toFinish, toReport callQueue
 }
 
-type held struct {
+type historyItem struct {
 	abi.Message
-	entry *Entry // nil if another entry tells of it
+	entry *Entry // nil if the message has no entry of its own
 }
 
 func (r *reader) conversation(name string) *conversation {
@@ -33,47 +34,39 @@ func (r *reader) conversation(name string) *conversation {
 	return r.conversations[name]
 }
 
-func (c *conversation) sent() {
-	for _, e := range c.unsent {
-		e.Unsent = false
-	}
-	for _, call := range c.outputs {
-		call.Sent = true
-	}
-	c.unsent, c.outputs = nil, nil
+func (c *conversation) forgetCalls() {
+	c.toRun, c.toFinish, c.toReport = callQueue{}, callQueue{}, callQueue{}
 }
 
-// request adds what is new in a request. That starts with the agent's copy of the last reply, which is not.
-func (r *reader) request(c *conversation, m *abi.BeforeModel) {
+// onRequest adds the new messages of a before_model event. It skips the agent's copy of the last reply, which has an entry already.
+func (r *reader) onRequest(c *conversation, m *abi.BeforeModel) {
 	opening := len(c.history) == 0
 	again := c.drop(m.Dropped)
 	echo := c.last != nil
 	for i, message := range m.Messages {
-		h := &held{Message: message}
+		h := &historyItem{Message: message}
 		c.history = append(c.history, h)
-		if i < again {
+		if i < again || echo && message.Role == abi.RoleAssistant {
 			continue
 		}
-		echo = echo && message.Role == abi.RoleAssistant
-		if echo {
+		echo = false
+		if h.entry = r.addMessage(c, message); h.entry == nil || message.Role == abi.RoleAssistant {
 			continue
 		}
-		if h.entry = r.message(c, message); h.entry == nil || message.Role == abi.RoleAssistant {
-			continue
-		}
-		if c.expected != nil && h.entry.adopt(c.expected) {
+		if c.expected != nil && h.entry.replaces(c.expected) {
 			c.expected = nil
 		} else if opening && r.task != nil {
-			h.entry.adopt(r.task)
+			h.entry.replaces(r.task)
 		}
 	}
 	if r.task != nil && r.task.Original == nil {
-		r.task.merged = true // the request has it, in whatever form
+		r.task.merged = true // the request holds the unedited task, in whatever form the agent gave it
 	}
 	c.last, c.expected, c.params = nil, nil, r.params
 }
 
-// drop takes back the agent's last message, and returns how many of the harness's followed it: those are told again.
+// drop removes the last count messages: one that the agent has withdrawn, and any that the harness wrote after it. It
+// returns the number of the harness's, which the event then repeats.
 func (c *conversation) drop(count uint32) (again int) {
 	n := int(min(uint64(count), uint64(len(c.history))))
 	if n == 0 {
@@ -86,80 +79,94 @@ func (c *conversation) drop(count uint32) (again int) {
 	return n - 1
 }
 
-// message returns nil if m holds nothing but results.
-func (r *reader) message(c *conversation, m abi.Message) *Entry {
+// addMessage adds m's tool results to their calls, and returns a new entry for the rest of m, or nil if there is no rest.
+func (r *reader) addMessage(c *conversation, m abi.Message) *Entry {
 	for _, result := range m.ToolResults {
-		r.result(c, result)
+		r.addResult(c, result)
 	}
 	if m.Text == "" && len(m.ToolCalls)+len(m.Images) == 0 {
 		return nil
 	}
-	e := r.send(c, &Entry{Kind: Message, Role: m.Role, Text: m.Text, Images: len(m.Images)})
+	e := r.addUnsent(c, &Entry{Kind: Message, Role: m.Role, Text: m.Text, Images: len(m.Images)})
 	for _, call := range m.ToolCalls {
 		e.Calls = append(e.Calls, &Call{ToolCall: call})
-		c.toTell.add(e.Calls[len(e.Calls)-1], call.ID, "")
+		c.toReport.add(e.Calls[len(e.Calls)-1], call.ID, "")
 	}
 	return e
 }
 
-// adopt puts e in the place of a text that was meant for the model, if e holds that text.
-func (e *Entry) adopt(meant *Entry) bool {
+// replaces makes e, a message in a request, take the place of the entry meant, if e contains its text. It reports whether it did.
+func (e *Entry) replaces(meant *Entry) bool {
 	text := strings.TrimSpace(meant.Text)
 	if text == "" || !strings.Contains(e.Text, text) {
 		return false
 	}
 	meant.merged, e.Hook = true, meant.Hook
 	if meant.Original != nil && !meant.quoted {
-		e.Original, meant.quoted = new(strings.Replace(e.Text, text, strings.TrimSpace(*meant.Original), 1)), true
+		e.Original = new(strings.Replace(e.Text, text, strings.TrimSpace(*meant.Original), 1))
+		meant.quoted = true
 	}
 	return true
 }
 
-func (r *reader) reply(c *conversation, m abi.Message, a *Answer) {
+func (r *reader) addReply(c *conversation, m abi.Message, a *Answer) {
+	// A reply shows that the model has received all the pending messages and tool outputs.
+	for _, e := range c.unsent {
+		e.Unsent = false
+	}
+	for _, call := range c.outputs {
+		call.Sent = true
+	}
+	c.unsent, c.outputs = nil, nil
+
 	e := r.add(&Entry{Kind: Reply, Conversation: c.name, Role: abi.RoleAssistant, Text: m.Text, Answer: a})
-	c.last, c.toRun, c.toFinish, c.toTell = e, waiting{}, waiting{}, waiting{}
+	c.last = e
+	c.forgetCalls()
 	for _, written := range m.ToolCalls {
 		call := &Call{}
 		if early := r.early[written.ID]; early != nil {
-			call, early.merged = early.Calls[0], true
+			call = early.Calls[0]
+			early.merged = true
 			delete(r.early, written.ID)
 		} else {
 			c.toRun.add(call, written.ID, written.Name)
 		}
 		call.ToolCall = written
 		c.toFinish.add(call, written.ID, written.Name)
-		c.toTell.add(call, written.ID, "")
+		c.toReport.add(call, written.ID, "")
 		e.Calls = append(e.Calls, call)
 	}
 }
 
-// waiting finds a call by its id, or else by its name: some servers give no ids, or the same one to every call.
-type waiting struct {
-	queues map[key][]*Call
+// A callQueue holds tool calls that await an event. It finds one by its id or else by its name, since some servers give no
+// ids, or the same id to every call.
+type callQueue struct {
+	queues map[callKey][]*Call
 	taken  map[*Call]bool
 }
 
-type key struct {
+type callKey struct {
 	isID bool
 	text string
 }
 
-func (w *waiting) add(c *Call, id, name string) {
-	if w.queues == nil {
-		w.queues, w.taken = map[key][]*Call{}, map[*Call]bool{}
+func (q *callQueue) add(c *Call, id, name string) {
+	if q.queues == nil {
+		q.queues, q.taken = map[callKey][]*Call{}, map[*Call]bool{}
 	}
-	for _, k := range []key{{true, id}, {false, name}} {
-		w.queues[k] = append(w.queues[k], c)
+	for _, k := range []callKey{{true, id}, {false, name}} {
+		q.queues[k] = append(q.queues[k], c)
 	}
 }
 
-func (w *waiting) take(id, name string) *Call {
-	for _, k := range []key{{true, id}, {false, name}} {
-		for len(w.queues[k]) > 0 && (id != "" || !k.isID) {
-			c := w.queues[k][0]
-			w.queues[k] = w.queues[k][1:]
-			if !w.taken[c] {
-				w.taken[c] = true
+// take removes and returns the first call with this id, or else the first with this name, or else nil.
+func (q *callQueue) take(id, name string) *Call {
+	for _, k := range []callKey{{true, id}, {false, name}} {
+		for len(q.queues[k]) > 0 && (id != "" || !k.isID) {
+			c := q.queues[k][0]
+			q.queues[k] = q.queues[k][1:]
+			if !q.taken[c] {
+				q.taken[c] = true
 				return c
 			}
 		}
@@ -167,33 +174,34 @@ func (w *waiting) take(id, name string) *Call {
 	return nil
 }
 
-func (w *waiting) remove(c *Call) {
-	if w.taken != nil {
-		w.taken[c] = true
+func (q *callQueue) remove(c *Call) {
+	if q.taken != nil {
+		q.taken[c] = true
 	}
 }
 
-// hooked returns the call that a tool hook is about. One that no reply holds gets an entry of its own.
-func (r *reader) hooked(c *conversation, among *waiting, told *abi.ToolCall) *Call {
-	before := among == &c.toRun
-	if early := r.early[told.ID]; early != nil && !before {
+// findCall returns the call that a tool event is about. A call that appears in no reply gets an entry of its own.
+func (r *reader) findCall(c *conversation, queue *callQueue, reported *abi.ToolCall) *Call {
+	before := queue == &c.toRun
+	if early := r.early[reported.ID]; early != nil && !before {
 		return early.Calls[0]
 	}
-	call := among.take(told.ID, told.Name)
+	call := queue.take(reported.ID, reported.Name)
 	if call == nil {
-		call = &Call{ToolCall: *told}
+		call = &Call{ToolCall: *reported}
 		e := r.add(&Entry{Kind: Tool, Calls: []*Call{call}})
-		if told.ID != "" {
-			r.early[told.ID] = e
+		if reported.ID != "" {
+			r.early[reported.ID] = e
 		} else if before {
-			c.toFinish.add(call, "", told.Name)
+			c.toFinish.add(call, "", reported.Name)
 		}
 	}
 	return call
 }
 
-func (r *reader) result(c *conversation, result abi.ToolResult) {
-	call := c.toTell.take(result.CallID, "")
+// addResult attaches a tool result to its call.
+func (r *reader) addResult(c *conversation, result abi.ToolResult) {
+	call := c.toReport.take(result.CallID, "")
 	if call == nil {
 		call = &Call{ToolCall: abi.ToolCall{ID: result.CallID}}
 		r.add(&Entry{Kind: Tool, Calls: []*Call{call}})

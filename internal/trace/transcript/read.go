@@ -15,22 +15,23 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trace"
 )
 
+// A reader builds a transcript from a trace's records, one at a time.
 type reader struct {
 	*Transcript
 	conversations map[string]*conversation
-	event         *abi.Event // the latest, which a decision answers
-	call          *Call      // the one that event is about
+	event         *abi.Event // the latest event, which the next decision answers
+	call          *Call      // the tool call that event is about, if any
 	work          *Work
-	params        abi.ModelParams   // from the start hook
+	params        abi.ModelParams   // the model parameters that the start hook set
 	task          *Entry            // the instruction, which the agent may wrap in words of its own
-	early         map[string]*Entry // by id, calls that ran while their reply was still streaming
+	early         map[string]*Entry // by id, the tool calls that ran before their reply had finished streaming
 }
 
-// Read tells as much as the trace holds: one that is cut, damaged or empty gives a story with Damage. The error is for
-// a failure of from itself.
+// Read returns the transcript of a trace. A trace that is cut, damaged or empty gives as much as it holds, with Damage
+// set. The error is only for a failure to read from.
 func Read(from io.Reader) (*Transcript, error) {
 	r := &reader{Transcript: new(Transcript), conversations: map[string]*conversation{}, event: new(abi.Event), early: map[string]*Entry{}}
-	source := &watched{Reader: from}
+	source := &errorRecorder{Reader: from}
 	err := r.read(source)
 	switch {
 	case source.err != nil:
@@ -44,7 +45,7 @@ func Read(from io.Reader) (*Transcript, error) {
 	return r.Transcript, nil
 }
 
-// Open reads the trace in an episode's folder. It takes a missing one for empty: a trial can fail before its episode starts.
+// Open reads the trace in an episode's folder. A missing trace is only Damage, since a trial can fail before its episode starts.
 func Open(dir string) (*Transcript, error) {
 	path := filepath.Join(dir, trace.File)
 	if info, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
@@ -58,13 +59,13 @@ func Open(dir string) (*Transcript, error) {
 	return Read(file)
 }
 
-// watched tells a failed read from a damaged trace.
-type watched struct {
+// An errorRecorder remembers its reader's error, so that a failed read can be told from a damaged trace.
+type errorRecorder struct {
 	io.Reader
 	err error
 }
 
-func (w *watched) Read(p []byte) (int, error) {
+func (w *errorRecorder) Read(p []byte) (int, error) {
 	n, err := w.Reader.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		w.err = err
@@ -86,68 +87,67 @@ func (r *reader) read(from io.Reader) error {
 		if err != nil {
 			return err
 		}
-		r.record(record)
+		r.onRecord(record)
 	}
 }
 
-func (r *reader) record(record *trace.Record) {
+func (r *reader) onRecord(record *trace.Record) {
 	if record.Log != "" {
-		r.act(&Entry{Kind: Log, Text: record.Log})
+		r.addAction(&Entry{Kind: Log, Text: record.Log})
 	}
 	switch {
 	case record.Event != nil:
-		r.told(record.Event)
+		r.onEvent(record.Event)
 	case record.Decision != nil:
-		r.decided(record.Decision)
+		r.onDecision(record.Decision)
 	case record.Fault != nil:
-		r.act(&Entry{Kind: Fault, Fault: record.Fault})
+		r.addAction(&Entry{Kind: Fault, Fault: record.Fault})
 	case record.EffectCall != nil:
 		r.work = &Work{Call: record.EffectCall}
-		r.act(&Entry{Kind: Effect, Effect: r.work})
+		r.addAction(&Entry{Kind: Effect, Effect: r.work})
 	case record.EffectReply != nil && r.work != nil:
 		r.work.Reply = record.EffectReply
 	case record.Prompt != nil:
-		r.prompt(record.Prompt)
+		r.onPrompt(record.Prompt)
 	case record.Aside != nil:
 		a := record.Aside
 		c := r.conversation(cmp.Or(a.Conversation, SideRequests))
-		c.sent()
-		r.reply(c, a.Reply, &Answer{InputTokens: a.InputTokens, OutputTokens: a.OutputTokens})
+		r.addReply(c, a.Reply, &Answer{InputTokens: a.InputTokens, OutputTokens: a.OutputTokens})
 	case record.End != nil:
 		r.End = record.End
 	}
 }
 
-func (r *reader) told(e *abi.Event) {
+func (r *reader) onEvent(e *abi.Event) {
 	r.event, r.call, r.work = e, nil, nil
 	c := r.conversation(e.Conversation)
 	switch {
 	case e.Start != nil:
 		r.task = r.add(&Entry{Kind: Message, Role: abi.RoleUser, Text: e.Start.Instruction, Unsent: true})
 	case e.BeforeModel != nil:
-		r.request(c, e.BeforeModel)
+		r.onRequest(c, e.BeforeModel)
 	case e.AfterModel != nil:
 		m := e.AfterModel
-		c.sent()
-		r.reply(c, *cmp.Or(m.Reply, new(abi.Message)), &Answer{m.Finish, m.Error, int64(m.InputTokens), int64(m.OutputTokens), c.params})
+		answer := &Answer{m.Finish, m.Error, int64(m.InputTokens), int64(m.OutputTokens), c.params}
+		r.addReply(c, *cmp.Or(m.Reply, new(abi.Message)), answer)
 	case e.BeforeTool != nil:
-		r.call = r.hooked(c, &c.toRun, e.BeforeTool)
-		if e.SubAgent { // whose requests the trace does not hold
+		r.call = r.findCall(c, &c.toRun, e.BeforeTool)
+		if e.SubAgent { // the trace lacks a sub-agent's requests, so its next reply shows that the output was sent
 			c.outputs = append(c.outputs, r.call)
 		}
 	case e.AfterTool != nil && e.AfterTool.Call != nil:
-		r.call = r.hooked(c, &c.toFinish, e.AfterTool.Call)
+		r.call = r.findCall(c, &c.toFinish, e.AfterTool.Call)
 		r.call.Output, r.call.ExitCode = &e.AfterTool.Output, &e.AfterTool.ExitCode
 	}
 }
 
-func (r *reader) prompt(p *trace.Prompt) {
+func (r *reader) onPrompt(p *trace.Prompt) {
 	e := &Entry{Kind: Prompt, Role: abi.RoleSystem, Text: p.System}
 	if p.Edited != nil {
 		e.Text, e.Original, e.Hook = *p.Edited, &p.System, abi.HookStart
 	}
 	if e.Text != "" || e.Original != nil {
-		r.send(r.conversation(p.Conversation), e)
+		r.addUnsent(r.conversation(p.Conversation), e)
 	}
 }
 
@@ -157,48 +157,49 @@ func (r *reader) add(e *Entry) *Entry {
 	return e
 }
 
-// act adds what the harness did in the current hook.
-func (r *reader) act(e *Entry) *Entry {
+// addAction adds an entry for something that the harness did in the current hook.
+func (r *reader) addAction(e *Entry) *Entry {
 	e.Hook = r.event.Hook
 	return r.add(e)
 }
 
-// send adds what goes with c's next model call.
-func (r *reader) send(c *conversation, e *Entry) *Entry {
+// addUnsent adds an entry that counts as unsent until c's next model call is answered.
+func (r *reader) addUnsent(c *conversation, e *Entry) *Entry {
 	e.Conversation, e.Unsent = c.name, true
 	c.unsent = append(c.unsent, e)
 	return r.add(e)
 }
 
-func (r *reader) decided(d *abi.Decision) {
+func (r *reader) onDecision(d *abi.Decision) {
 	for _, note := range d.Notes {
-		r.act(&Entry{Kind: Note, Text: note})
+		r.addAction(&Entry{Kind: Note, Text: note})
 	}
 	c := r.conversation(r.event.Conversation)
 	switch {
-	case d.End != nil: // nothing else is carried out
-		r.act(&Entry{Kind: Ending, Text: *d.End})
+	case d.End != nil: // the rest of such a decision is not carried out
+		r.addAction(&Entry{Kind: Ending, Text: *d.End})
 	case d.Start != nil:
-		r.start(d.Start)
+		r.onStart(d.Start)
 	case d.BeforeModel != nil:
-		r.edit(c, d.BeforeModel)
+		r.onBeforeModel(c, d.BeforeModel)
 	case d.AfterModel != nil && d.AfterModel.Retry != nil && c.last != nil:
-		c.last.Hook, c.toRun, c.toFinish, c.toTell = abi.HookAfterModel, waiting{}, waiting{}, waiting{}
+		c.last.Hook = abi.HookAfterModel
+		c.forgetCalls()
 		r.expect(c, *d.AfterModel.Retry)
 	case d.BeforeTool != nil && r.call != nil:
-		r.guard(c, d.BeforeTool)
+		r.onBeforeTool(c, d.BeforeTool)
 	case d.AfterTool != nil && r.call != nil && r.call.Output != nil:
-		r.call.edit(d.AfterTool)
+		r.call.editOutput(d.AfterTool)
 	case d.Stop != nil && d.Stop.ContinueWith != nil:
 		r.expect(c, *d.Stop.ContinueWith)
 	}
 }
 
-// start leaves the system prompt to its own record.
-func (r *reader) start(d *abi.StartDecision) {
+// onStart applies the start hook's decision. Edits to the system prompt come in a record of their own.
+func (r *reader) onStart(d *abi.StartDecision) {
 	r.params = history.Params(r.params, d.Params)
 	if len(d.Tools)+len(d.HideTools) > 0 || d.Params != nil {
-		r.act(&Entry{Kind: Settings, Settings: &Setup{d.Tools, d.HideTools, d.Params}})
+		r.addAction(&Entry{Kind: Settings, Settings: &Setup{d.Tools, d.HideTools, d.Params}})
 	}
 	if r.task == nil {
 		return
@@ -213,41 +214,42 @@ func (r *reader) start(d *abi.StartDecision) {
 	}
 }
 
-// expect adds a message that the agent has yet to pass on. It stays if the next request does not hold it.
+// expect adds a message from the harness that the agent has yet to pass on. The next request's copy of it, if any, replaces it.
 func (r *reader) expect(c *conversation, text string) {
 	if strings.TrimSpace(text) != "" {
-		c.expected = r.act(&Entry{Kind: Message, Role: abi.RoleUser, Text: text, Unsent: true})
+		c.expected = r.addAction(&Entry{Kind: Message, Role: abi.RoleUser, Text: text, Unsent: true})
 	}
 }
 
-func (r *reader) edit(c *conversation, d *abi.BeforeModelDecision) {
+func (r *reader) onBeforeModel(c *conversation, d *abi.BeforeModelDecision) {
 	for _, e := range d.Edits {
 		if e.From > e.To || uint64(e.To) > uint64(len(c.history)) {
-			return // the gateway refused it too
+			return // the gateway refused this edit too
 		}
-		span, added := &Span{From: int(e.From), Added: e.Messages}, make([]*held, len(e.Messages))
+		span := &Span{From: int(e.From), Added: e.Messages}
 		for _, h := range c.history[e.From:e.To] {
 			span.Removed = append(span.Removed, h.Message)
 		}
+		added := make([]*historyItem, len(e.Messages))
 		for i, m := range e.Messages {
-			added[i] = &held{Message: m}
+			added[i] = &historyItem{Message: m}
 		}
 		c.history = slices.Replace(c.history, int(e.From), int(e.To), added...)
-		r.send(c, &Entry{Kind: History, Hook: abi.HookBeforeModel, Span: span})
+		r.addUnsent(c, &Entry{Kind: History, Hook: abi.HookBeforeModel, Span: span})
 	}
 	for _, m := range d.Append {
-		c.history = append(c.history, &held{Message: m})
-		if e := r.message(c, m); e != nil {
+		c.history = append(c.history, &historyItem{Message: m})
+		if e := r.addMessage(c, m); e != nil {
 			e.Hook = abi.HookBeforeModel
 		}
 	}
 	if d.Params != nil {
 		c.params = history.Params(c.params, d.Params)
-		r.act(&Entry{Kind: Settings, Settings: &Setup{Params: d.Params}})
+		r.addAction(&Entry{Kind: Settings, Settings: &Setup{Params: d.Params}})
 	}
 }
 
-func (r *reader) guard(c *conversation, d *abi.BeforeToolDecision) {
+func (r *reader) onBeforeTool(c *conversation, d *abi.BeforeToolDecision) {
 	call := r.call
 	call.Rewritten, call.Denied, call.Answered = cmp.Or(d.Command, d.Arguments), d.Deny != nil, d.Answer != nil
 	if output := cmp.Or(d.Deny, d.Answer); output != nil {
@@ -256,7 +258,7 @@ func (r *reader) guard(c *conversation, d *abi.BeforeToolDecision) {
 	}
 }
 
-func (c *Call) edit(d *abi.AfterToolDecision) {
+func (c *Call) editOutput(d *abi.AfterToolDecision) {
 	if output := history.Output(*c.Output, d); output != *c.Output {
 		c.Original, c.Written, c.Output = c.Output, &output, &output
 	}

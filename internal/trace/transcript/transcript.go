@@ -8,16 +8,16 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trace"
 )
 
-// SideRequests names the conversation of the agent's calls that belong to none, such as one for a summary.
+// SideRequests names the conversation that collects the agent's side requests, such as those for a summary.
 const SideRequests = "side"
 
-// A Transcript is an episode. Its text is as the trace has it, and so may not be UTF-8.
+// A Transcript is the readable form of an episode's trace. Its text is exactly the trace's, and so may not be UTF-8.
 type Transcript struct {
 	// Harness is empty for the bare agent.
 	Harness string
-	// Entries are those of all conversations, in the order in which they happened.
+	// Entries holds the entries of all conversations, in the order in which they happened.
 	Entries []*Entry
-	// End is nil if the trace stops short, and Damage then says how.
+	// End is nil if the trace is incomplete. Damage then says what is wrong with it.
 	End    *trace.End
 	Damage string
 }
@@ -25,14 +25,14 @@ type Transcript struct {
 // Kind says what an entry is.
 type Kind string
 
-// The first five kinds are the conversation. The others are the harness's doing, out of the model's sight.
+// The kinds of entry. The first five make up the conversation. The others are actions of the harness that the model never sees.
 const (
 	Prompt   Kind = "prompt"   // a system prompt
 	Message  Kind = "message"  // from the agent, the user or the harness
 	Reply    Kind = "reply"    // the outcome of a model call
 	History  Kind = "history"  // the harness replaced earlier messages
-	Tool     Kind = "tool"     // a tool call that no reply holds
-	Settings Kind = "settings" // tools or model parameters
+	Tool     Kind = "tool"     // a tool call that appears in no reply
+	Settings Kind = "settings" // the harness changed the tools or the model's parameters
 	Note     Kind = "note"
 	Log      Kind = "log" // what a hook printed
 	Effect   Kind = "effect"
@@ -40,23 +40,23 @@ const (
 	Ending   Kind = "ending" // the harness ended the episode, with this text
 )
 
-// An Entry is one thing that happened.
+// An Entry is one item of a transcript, such as a message, a reply or an action of the harness.
 type Entry struct {
 	Kind         Kind
 	Conversation string
-	// Turn is the agent's model call, from 1.
+	// Turn is the number of the agent's model call, from 1.
 	Turn uint32
 	// Hook is set if the harness wrote or changed this entry, or kept this reply from the agent.
 	Hook abi.Hook
 	Role abi.Role
-	// Text is after any edit, and Original before it. Original is nil if there was no text to edit.
+	// Text is the text after any edit by the harness. Original is the text before the edit, or nil if none was edited.
 	Text     string
 	Original *string
 	Images   int
 	Calls    []*Call
-	// Unsent says that the trace does not show the model getting this prompt, message or history.
+	// Unsent is true if the trace does not show that this prompt, message or history edit reached the model.
 	Unsent bool
-	// Passing says that the agent took this message back after one call.
+	// Passing is true if the agent withdrew this message after one model call.
 	Passing bool
 
 	Answer   *Answer
@@ -65,33 +65,33 @@ type Entry struct {
 	Effect   *Work
 	Fault    *host.Fault
 
-	merged bool // another entry has taken its place
-	quoted bool // another entry has its original, which later ones do not repeat
+	merged bool // whether another entry has replaced this one, which is then dropped
+	quoted bool // whether another entry already shows this one's Original
 }
 
-// An Answer is the rest of a reply.
+// An Answer holds the details of a Reply entry, other than its text and its tool calls.
 type Answer struct {
 	Finish                    abi.Finish
 	Error                     *abi.Error
 	InputTokens, OutputTokens int64
-	// Params are those that the harness set for this call.
+	// Params are the model parameters that the harness set for this call.
 	Params abi.ModelParams
 }
 
-// A Span is an edit of the history, from the message with index From on.
+// A Span is one edit of the history: the messages Removed, which started at the index From, were replaced with Added.
 type Span struct {
 	From           int
 	Removed, Added []abi.Message
 }
 
-// A Setup is what the harness changed about the model's calls.
+// A Setup is a change that the harness made to the model's tools or parameters.
 type Setup struct {
 	Tools  []abi.Tool
 	Hidden []string
 	Params *abi.ModelParams
 }
 
-// Work is an effect. Reply is nil if the episode ended first.
+// Work is an effect that the harness called, with its reply. Reply is nil if the episode ended first.
 type Work struct {
 	Call  *abi.EffectCall
 	Reply *abi.EffectReply
@@ -102,15 +102,15 @@ type Call struct {
 	abi.ToolCall
 	// Rewritten is the shell line or the arguments that ran in its place.
 	Rewritten *string
-	// Denied and Answered say that it did not run, and that the harness wrote its output.
+	// Denied or Answered is true if the call did not run, and the harness wrote its output.
 	Denied, Answered bool
-	// Output is what the model was told, or else what it would have been told. It is nil if there is none.
+	// Output is the result that the model was sent, or would have been sent next. It is nil if there is none.
 	Output *string
-	// Original is the tool's own output if the harness changed it, and Written what the harness made of it. The agent
-	// may add to that, such as the exit status, before it becomes Output.
+	// If the harness edited the output, Original is the tool's own and Written is the harness's. Output can differ from
+	// Written, since the agent may add to it, for example the exit status.
 	Original, Written *string
 	IsError           bool
 	ExitCode          *int32
-	// Sent says that a model call followed Output.
+	// Sent is true if a later model call carried Output.
 	Sent bool
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trace"
 )
 
-// Trace returns a trace with a header and these records, each of which is one of a record's fields.
+// Trace returns a trace with a header and these records, each given as the value of a [trace.Record] field, such as an *abi.Event.
 func Trace(t testing.TB, records ...any) []byte {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), trace.File)
@@ -19,7 +19,7 @@ func Trace(t testing.TB, records ...any) []byte {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_ = w.Write(trace.Record{Type: trace.TypeHeader, Header: trace.NewHeader(nil)}) // Close reports it
+	_ = w.Write(trace.Record{Type: trace.TypeHeader, Header: trace.NewHeader(nil)}) // Close reports a failed write
 	for _, r := range records {
 		_ = w.Write(record(r))
 	}
@@ -53,32 +53,32 @@ func record(field any) trace.Record {
 	return trace.Record{Type: trace.TypeEnd, End: field.(*trace.End)}
 }
 
-// Start is the first event.
+// Start returns a start event.
 func Start(instruction string) *abi.Event {
 	return &abi.Event{Hook: abi.HookStart, Start: &abi.Start{Instruction: instruction}}
 }
 
-// Request is a before_model event.
+// Request returns a before_model event with these new messages.
 func Request(news ...abi.Message) *abi.Event {
 	return &abi.Event{Hook: abi.HookBeforeModel, BeforeModel: &abi.BeforeModel{Messages: news}}
 }
 
-// Reply is an after_model event.
+// Reply returns an after_model event.
 func Reply(m abi.Message) *abi.Event {
 	return &abi.Event{Hook: abi.HookAfterModel, AfterModel: &abi.AfterModel{Reply: &m, InputTokens: 100, OutputTokens: 10}}
 }
 
-// BeforeTool is that hook's event.
+// BeforeTool returns a before_tool event.
 func BeforeTool(c abi.ToolCall) *abi.Event {
 	return &abi.Event{Hook: abi.HookBeforeTool, BeforeTool: &c}
 }
 
-// AfterTool is that hook's event.
+// AfterTool returns an after_tool event.
 func AfterTool(c abi.ToolCall, output string) *abi.Event {
 	return &abi.Event{Hook: abi.HookAfterTool, AfterTool: &abi.AfterTool{Call: &c, Output: output}}
 }
 
-// Stop is that hook's event.
+// Stop returns a stop event.
 func Stop() *abi.Event { return &abi.Event{Hook: abi.HookStop, Stop: new(abi.Stop)} }
 
 // In moves an event to another conversation.
@@ -87,34 +87,36 @@ func In(conversation string, e *abi.Event) *abi.Event {
 	return e
 }
 
-// User is a message.
+// User returns a message from the user.
 func User(text string) abi.Message { return abi.Message{Role: abi.RoleUser, Text: text} }
 
-// Says is a message from the model.
+// Says returns a message from the model.
 func Says(text string, calls ...abi.ToolCall) abi.Message {
 	return abi.Message{Role: abi.RoleAssistant, Text: text, ToolCalls: calls}
 }
 
-// Result is a message with one tool's output.
+// Result returns a message with one tool's output.
 func Result(id, output string) abi.Message {
 	return abi.Message{Role: abi.RoleUser, ToolResults: []abi.ToolResult{{CallID: id, Output: output}}}
 }
 
-// Bash is a call of the shell.
+// Bash returns a call of the shell tool.
 func Bash(id, command string) abi.ToolCall {
 	return abi.ToolCall{ID: id, Name: "bash", Kind: abi.ToolKindShell, Command: command, Arguments: `{"command":"` + command + `"}`}
 }
 
-// Busy returns an episode with every kind of edit, in which each text ends with tail.
+// Busy returns the records of an episode with every kind of edit. Each text in it ends with tail.
 func Busy(tail string) []any {
 	text := func(s string) *string { return new(s + tail) }
 	one, two, three := Bash("a"+tail, *text("make")), Bash("b"+tail, *text("rm x")), Bash("c", *text("ls"))
 	two.Name += tail
 	first := Says(*text("Looking."), one, two)
+	start := &abi.StartDecision{AppendTask: *text("Be brief."), HideTools: []string{*text("web")}}
+	summary := abi.HistoryEdit{From: 1, To: 4, Messages: []abi.Message{User(*text("Summary."))}}
 	return []any{
 		Start(*text("Fix it.")),
 		&abi.EffectCall{Exec: &abi.ExecCall{Command: *text("pwd")}}, &abi.EffectReply{Exec: &abi.ExecReply{Output: *text("/app")}},
-		&abi.Decision{Notes: []string{*text("briefed")}, Start: &abi.StartDecision{AppendTask: *text("Be brief."), HideTools: []string{*text("web")}}},
+		&abi.Decision{Notes: []string{*text("briefed")}, Start: start},
 		&trace.Prompt{System: *text("You code."), Edited: text("You code well.")},
 		Request(User("Task: " + *text("Fix it.") + "\n\n" + *text("Be brief."))), Reply(first),
 		BeforeTool(one), &abi.Decision{BeforeTool: &abi.BeforeToolDecision{Command: text("make -s")}},
@@ -123,9 +125,7 @@ func Busy(tail string) []any {
 		Request(first, Result(one.ID, *text("short")), Result(two.ID, *text("No."))), Reply(Says(*text("Hm."))),
 		&abi.Decision{AfterModel: &abi.AfterModelDecision{Retry: text("Again.")}},
 		Request(Says(*text("Hm.")), User(*text("Again."))),
-		&abi.Decision{BeforeModel: &abi.BeforeModelDecision{
-			Edits: []abi.HistoryEdit{{From: 1, To: 4, Messages: []abi.Message{User(*text("Summary."))}}}, Append: []abi.Message{User(*text("Hurry."))},
-		}},
+		&abi.Decision{BeforeModel: &abi.BeforeModelDecision{Edits: []abi.HistoryEdit{summary}, Append: []abi.Message{User(*text("Hurry."))}}},
 		&trace.Aside{Conversation: *text("sub-1"), Reply: Says(*text("Helping."), three)},
 		In(*text("sub-1"), BeforeTool(three)), In(*text("sub-1"), AfterTool(three, *text("files"))),
 		Reply(Says(*text("Done."))), Stop(), &abi.Decision{Stop: &abi.StopDecision{ContinueWith: text("Check.")}},
