@@ -50,7 +50,7 @@ func (c *Catalog) Define(spec string) error {
 	case p.formats == nil && known == nil:
 		return fmt.Errorf("there is no provider named %s to add headers to; check the name, or give it format= and url= too", p.name)
 	case p.formats == nil:
-		p.twin = known.twin
+		p.aliasOf = known.aliasOf
 	case p.name == scripted || known != nil:
 		return fmt.Errorf("there is already a provider named %s; choose another name, move that one with --base-url, or give only header=", p.name)
 	}
@@ -99,7 +99,7 @@ func (c *Catalog) Resolve(ref, baseURL string) (*Model, error) {
 	case name == "":
 		return nil, fmt.Errorf("model %q has no name after the provider; write %s/NAME", ref, prefix)
 	case p == nil:
-		return c.load(ref, name)
+		return c.loadScript(ref, name)
 	}
 	from := "--base-url"
 	if baseURL == "" && p.urlVar != "" {
@@ -152,7 +152,7 @@ func (c *Catalog) unknownProvider(ref, prefix string) error {
 		ref, strings.Join(known[1:], ", "))
 }
 
-func (c *Catalog) load(ref, path string) (*Model, error) {
+func (c *Catalog) loadScript(ref, path string) (*Model, error) {
 	s, err := script.Load(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("scripted model: %w; name a script's file, such as the one that `cavesson examples` writes", err)

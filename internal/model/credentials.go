@@ -48,8 +48,8 @@ func (p *provider) key(ref string, getenv func(string) string) (string, error) {
 		return "", fmt.Errorf("model %q needs a key: set %s (for a local server, any value will do)", ref, p.keyVar)
 	case strings.ContainsFunc(key, unicode.IsControl):
 		return "", fmt.Errorf("%s holds a line break or another control character; set it to the key alone", p.keyVar)
-	case p.signIn(key) != "":
-		return "", fmt.Errorf("%s holds the token of a sign-in, which cavesson does not use (see docs/reference/gateway.md); set it to an API key from %s", p.keyVar, p.signIn(key))
+	case p.keySource(key) != "":
+		return "", fmt.Errorf("%s holds the token of a sign-in, which cavesson does not use (see docs/reference/gateway.md); set it to an API key from %s", p.keyVar, p.keySource(key))
 	default:
 		return key, nil
 	}
@@ -63,7 +63,7 @@ func (h extraHeader) value(getenv func(string) string, optional bool) (string, e
 		return "", fmt.Errorf("the header %s needs a value: set %s", h.name, h.variable)
 	case strings.ContainsFunc(value, unicode.IsControl):
 		return "", fmt.Errorf("%s holds a line break or another control character; set it to the header's value alone", h.variable)
-	case signIn(withoutScheme(value)) != "":
+	case keySourceFor(withoutScheme(value)) != "":
 		return "", fmt.Errorf("%s holds the token of a sign-in, which cavesson does not use (see docs/reference/gateway.md); set it to an API key", h.variable)
 	}
 	return value, nil
@@ -71,13 +71,13 @@ func (h extraHeader) value(getenv func(string) string, optional bool) (string, e
 
 var (
 	claudeToken = text.LazyRegexp(`^sk-ant-(oat|ort|sid)\d`)
-	webToken    = text.LazyRegexp(`^eyJ[\w-]+\.([\w-]+)\.`)
+	jwtPattern  = text.LazyRegexp(`^eyJ[\w-]+\.([\w-]+)\.`)
 )
 
-// signIn returns where to get an API key, if key is plainly a subscription's token. Clouds take other OAuth tokens
+// keySourceFor returns where to get an API key, if key is plainly a subscription's token. Clouds take other OAuth tokens
 // as keys, and those pass.
-func signIn(key string) string {
-	if m := webToken().FindStringSubmatch(key); m != nil {
+func keySourceFor(key string) string {
+	if m := jwtPattern().FindStringSubmatch(key); m != nil {
 		claims, _ := base64.RawURLEncoding.DecodeString(m[1])
 		if strings.Contains(string(claims), `"chatgpt_account_id"`) {
 			return "the OpenAI dashboard"
@@ -89,12 +89,12 @@ func signIn(key string) string {
 	return ""
 }
 
-// signIn also knows the token of a Google account, which only the Gemini API does not take.
-func (p *provider) signIn(key string) string {
+// keySource also knows the token of a Google account, which only the Gemini API does not take.
+func (p *provider) keySource(key string) string {
 	if p.name == "gemini" && strings.HasPrefix(key, "ya29.") {
 		return "Google AI Studio"
 	}
-	return signIn(key)
+	return keySourceFor(key)
 }
 
 // Secrets returns what must never reach an agent, a harness or a trace. A stand-in key such as "your-api-key" and a
@@ -132,7 +132,7 @@ func withoutScheme(value string) string { return authScheme().ReplaceAllString(v
 func (m *Model) authorize(h http.Header, c Call) {
 	p, key := m.provider, m.credentials.key
 	// A server that has added a second format may still look for the key where its first one has it.
-	p.first().Authorize(h, key)
+	p.primaryFormat().Authorize(h, key)
 	c.Format.Authorize(h, key)
 	// Where the key goes elsewhere, a second one in the usual place could be refused.
 	if p.bearer || p.keyVar == "" && len(p.headers) > 0 {

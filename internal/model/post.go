@@ -52,7 +52,7 @@ func (m *Model) Post(ctx context.Context, c Call) (*http.Response, error) {
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("User-Agent", "cavesson")
 	if c.From != nil {
-		forward(req, c)
+		forwardHeaders(req, c)
 	}
 	m.authorize(req.Header, c)
 	res, err := transport.RoundTrip(req)
@@ -65,13 +65,13 @@ func (m *Model) Post(ctx context.Context, c Call) (*http.Response, error) {
 	return res, nil
 }
 
-// maxError bounds what is read of an error's body.
-const maxError = 1 << 20
+// maxErrorBytes bounds what is read of an error's body.
+const maxErrorBytes = 1 << 20
 
 // scrubError removes the key and the headers' values from an error's body, where providers like to quote them. No work
 // of the model's is in it, so even a value that looks like an ordinary word can go.
 func (m *Model) scrubError(res *http.Response) {
-	body, _ := io.ReadAll(io.LimitReader(res.Body, maxError)) // the status says enough if the body breaks off
+	body, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorBytes)) // the status says enough if the body breaks off
 	_ = res.Body.Close()
 	res.Body = io.NopCloser(bytes.NewReader(m.credentials.all().Bytes(body)))
 	res.ContentLength = -1
@@ -86,7 +86,7 @@ var vertexBase = text.LazyRegexp(`/publishers/[^/]+/?$`)
 func (m *Model) endpoint(c Call) string {
 	api, base := c.Format.API(), m.base
 	path, query, _ := strings.Cut(api.Target(m.Name, c.Stream), "?")
-	if own := m.provider.first().API().Base; own != api.Base {
+	if own := m.provider.primaryFormat().API().Base; own != api.Base {
 		if own != "" && strings.HasSuffix(strings.TrimRight(base.Path, "/"), own) {
 			base = base.JoinPath(strings.Repeat("../", strings.Count(own, "/")))
 		}
@@ -100,7 +100,7 @@ func (m *Model) endpoint(c Call) string {
 	return u.String()
 }
 
-func forward(req *http.Request, c Call) {
+func forwardHeaders(req *http.Request, c Call) {
 	for _, name := range c.Format.API().Headers {
 		for _, value := range c.From.Header.Values(name) {
 			req.Header.Add(name, value)

@@ -28,17 +28,17 @@ type provider struct {
 	local bool
 	// reportsCost is true if each reply states what it cost.
 	reportsCost bool
-	// twin names the provider of which this is only another name.
-	twin string
+	// aliasOf names the provider of which this is only another name.
+	aliasOf string
 }
 
 // account is the same for providers that share a key, a URL and prices.
-func (p *provider) account() string { return cmp.Or(p.twin, p.name) }
+func (p *provider) account() string { return cmp.Or(p.aliasOf, p.name) }
 
 func builtinProviders() []*provider {
 	compatible := []string{"openai", "openai-responses", "anthropic"}
 	responses := vendor("openai-responses", "openai")
-	responses.twin = "openai"
+	responses.aliasOf = "openai"
 	return []*provider{
 		vendor("openai", "openai-responses"), responses, vendor("anthropic"), vendor("gemini"),
 		{name: "openrouter", formats: compatible, url: "https://openrouter.ai/api/v1", keyVar: "OPENROUTER_API_KEY", reportsCost: true},
@@ -54,7 +54,7 @@ func vendor(formats ...string) *provider {
 	return &provider{name: api.Name, formats: formats, url: api.Origin + api.Base, urlVar: api.BaseVar, keyVar: api.KeyVar}
 }
 
-func (p *provider) first() wire.Format { return wire.Named(p.formats[0]) }
+func (p *provider) primaryFormat() wire.Format { return wire.Named(p.formats[0]) }
 
 // formatAt returns the format of the calls that we write for the provider at this base URL. OpenAI's current models
 // take tools only through Responses, but many other servers that are called openai/ have only Chat Completions.
@@ -63,7 +63,7 @@ func (p *provider) formatAt(base *url.URL) wire.Format {
 	if p.name == "openai" && strings.HasSuffix("."+host, ".api.openai.com") {
 		return wire.Responses
 	}
-	return p.first()
+	return p.primaryFormat()
 }
 
 // variables returns the names of those whose values the provider is sent.
@@ -136,7 +136,7 @@ func (p *provider) parseBase(base, from string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(base))
 	switch {
 	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
-		return nil, fmt.Errorf("the base URL (%s) is not an http or https URL; write it like http://localhost:8080%s", from, p.first().API().Base)
+		return nil, fmt.Errorf("the base URL (%s) is not an http or https URL; write it like http://localhost:8080%s", from, p.primaryFormat().API().Base)
 	case u.User != nil:
 		return nil, fmt.Errorf("the base URL holds a user name or password; put the key in %s instead", cmp.Or(p.keyVar, "a variable that key= names"))
 	}

@@ -32,7 +32,7 @@ type Book interface {
 
 // NewAccount returns an account of which some may already be spent. A limit of zero is none.
 func NewAccount(limit, spent USD) *Account {
-	return AccountIn(&memory{usage: Usage{}.Costing(spent)}, limit)
+	return AccountIn(&memoryBook{usage: Usage{}.Costing(spent)}, limit)
 }
 
 // AccountIn returns an account whose book others may write too.
@@ -60,18 +60,18 @@ func (a *Account) Charge(u Usage) {
 	}
 }
 
-type memory struct {
+type memoryBook struct {
 	mu    sync.Mutex
 	usage Usage
 }
 
-func (m *memory) Add(u Usage) {
+func (m *memoryBook) Add(u Usage) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.usage.Add(u)
 }
 
-func (m *memory) Spent() (USD, bool) {
+func (m *memoryBook) Spent() (USD, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.usage.Cost()
@@ -95,8 +95,8 @@ type Pool struct {
 	// MaxCost is the limit that was asked for, or else the latest one. Zero is none.
 	MaxCost USD
 
-	mu   sync.Mutex
-	lost error // the first failure to keep the book
+	mu       sync.Mutex
+	firstErr error // the first failure to keep the book
 }
 
 // OpenPool looks at a pool's folder, which may be new or empty, and writes nothing.
@@ -124,7 +124,7 @@ func (p *Pool) Create() error {
 
 // Err reports whether some of the spend could not be counted.
 func (p *Pool) Err() error {
-	if err := p.fail(nil); err != nil {
+	if err := p.recordErr(nil); err != nil {
 		return fmt.Errorf("the spend could not be counted: %w", err)
 	}
 	return nil
@@ -185,18 +185,18 @@ func (p *Pool) update(change func(*storedAccount)) error {
 	return files.SaveJSON(p.path(), a)
 }
 
-// fail notes err, and returns the first that was not nil.
-func (p *Pool) fail(err error) error {
+// recordErr notes err, and returns the first that was not nil.
+func (p *Pool) recordErr(err error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.lost = cmp.Or(p.lost, err)
-	return p.lost
+	p.firstErr = cmp.Or(p.firstErr, err)
+	return p.firstErr
 }
 
 // Add leaves it to Spent and Err to report a failure.
 func (p *Pool) Add(u Usage) {
 	cost, known := u.Cost()
-	_ = p.fail(p.update(func(a *storedAccount) {
+	_ = p.recordErr(p.update(func(a *storedAccount) {
 		if known && a.Spent != nil {
 			*a.Spent = a.Spent.Plus(cost)
 		} else {
@@ -208,7 +208,7 @@ func (p *Pool) Add(u Usage) {
 // Spent is what all have paid.
 func (p *Pool) Spent() (USD, bool) {
 	a, err := p.read()
-	if p.fail(err) != nil || a.Spent == nil {
+	if p.recordErr(err) != nil || a.Spent == nil {
 		return 0, false
 	}
 	return *a.Spent, true

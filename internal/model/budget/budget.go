@@ -65,7 +65,7 @@ func New(ctx context.Context, limits Limits) (*Budget, context.Context) {
 	b := &Budget{limits: limits, cancel: cancel, clock: clock{start: now()}}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.arm()
+	b.resetTimer()
 	return b, ctx
 }
 

@@ -15,10 +15,10 @@ var now = awake.Now
 type clock struct {
 	start   time.Time
 	stopped time.Time
-	// lost holds the spans that do not count, in order and apart. paused is their sum.
-	lost   []span
-	paused time.Duration
-	added  time.Duration // for shared replies, which take no time here
+	// excluded holds the spans that do not count, in order and apart. paused is their sum.
+	excluded []span
+	paused   time.Duration
+	added    time.Duration // for shared replies, which take no time here
 	// starved is the latest reading of [Limits.Starved].
 	starved time.Duration
 
@@ -29,36 +29,36 @@ type clock struct {
 
 type span struct{ from, to time.Time }
 
-// forgive takes the time from since on off the clock. Spans that overlap count once.
-func (c *clock) forgive(since time.Time) {
+// exclude takes the time from since on off the clock. Spans that overlap count once.
+func (c *clock) exclude(since time.Time) {
 	to := c.stopped
 	if to.IsZero() {
 		to = now()
 	}
-	for n := len(c.lost); n > 0 && !c.lost[n-1].to.Before(since); n-- {
-		last := c.lost[n-1]
+	for n := len(c.excluded); n > 0 && !c.excluded[n-1].to.Before(since); n-- {
+		last := c.excluded[n-1]
 		if last.from.Before(since) {
 			since = last.from
 		}
 		c.paused -= last.to.Sub(last.from)
-		c.lost = c.lost[:n-1]
+		c.excluded = c.excluded[:n-1]
 	}
 	if since.After(to) {
 		since = to
 	}
-	c.lost = append(c.lost, span{since, to})
+	c.excluded = append(c.excluded, span{since, to})
 	c.paused += to.Sub(since)
 }
 
-// catchUp extends a pause that is under way to the present.
-func (c *clock) catchUp() {
+// extendPause extends a pause that is under way to the present.
+func (c *clock) extendPause() {
 	if c.pauses > 0 {
-		c.forgive(c.lost[len(c.lost)-1].to)
+		c.exclude(c.excluded[len(c.excluded)-1].to)
 	}
 }
 
 func (c *clock) elapsed() time.Duration {
-	c.catchUp()
+	c.extendPause()
 	end := c.stopped
 	if end.IsZero() {
 		end = now()
@@ -77,18 +77,18 @@ func (b *Budget) Elapsed() time.Duration {
 func (b *Budget) Paused() time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.clock.catchUp()
+	b.clock.extendPause()
 	return b.clock.paused
 }
 
 // Pause gives back the time from since on, and stops the clock until resume is called. since is a result of [awake.Now].
 func (b *Budget) Pause(since time.Time) (resume func()) {
-	return b.bracket(func(c *clock) {
-		c.catchUp()
-		c.forgive(since)
+	return b.changeClocksUntil(func(c *clock) {
+		c.extendPause()
+		c.exclude(since)
 		c.pauses++
 	}, func(c *clock) {
-		c.catchUp()
+		c.extendPause()
 		c.pauses--
 	})
 }
@@ -96,11 +96,11 @@ func (b *Budget) Pause(since time.Time) (resume func()) {
 // Hold lets the clock run past its limit without ending the episode, until release is called. It is for a wait that may
 // yet turn out to be the provider's failure, and so be given back.
 func (b *Budget) Hold() (release func()) {
-	return b.bracket(func(c *clock) { c.holds++ }, func(c *clock) { c.holds-- })
+	return b.changeClocksUntil(func(c *clock) { c.holds++ }, func(c *clock) { c.holds-- })
 }
 
-// bracket applies begin to the clocks of b and of the budgets around it, and returns what applies end to them, once.
-func (b *Budget) bracket(begin, end func(*clock)) func() {
+// changeClocksUntil applies begin to the clocks of b and of the budgets around it, and returns what applies end to them, once.
+func (b *Budget) changeClocksUntil(begin, end func(*clock)) func() {
 	b.changeClocks(begin)
 	return sync.OnceFunc(func() { b.changeClocks(end) })
 }
@@ -109,7 +109,7 @@ func (b *Budget) changeClocks(change func(*clock)) {
 	for ; b != nil; b = b.limits.Within {
 		b.mu.Lock()
 		change(&b.clock)
-		b.arm()
+		b.resetTimer()
 		b.mu.Unlock()
 	}
 }
@@ -142,7 +142,7 @@ func (b *Budget) Stop() {
 	if b.clock.stopped.IsZero() {
 		b.clock.stopped = now()
 	}
-	b.arm()
+	b.resetTimer()
 	b.cancel(context.Canceled)
 }
 
@@ -157,8 +157,8 @@ func (b *Budget) timeLeft() time.Duration {
 	return b.limits.Time - b.clock.elapsed()
 }
 
-// arm sets the timer for the earliest moment at which time can be up, and looks again then.
-func (b *Budget) arm() {
+// resetTimer sets the timer for the earliest moment at which time can be up, and looks again then.
+func (b *Budget) resetTimer() {
 	c := &b.clock
 	if c.timer != nil {
 		c.timer.Stop()
@@ -174,6 +174,6 @@ func (b *Budget) arm() {
 	c.timer = time.AfterFunc(left, func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		b.arm()
+		b.resetTimer()
 	})
 }

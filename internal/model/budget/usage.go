@@ -137,12 +137,12 @@ type USD int64
 // Dollar is one US dollar.
 const Dollar USD = 1e9
 
-var amount = text.LazyRegexp(`^(\d{1,30}(\.\d{0,30})?|\.\d{1,30})([eE][-+]?\d\d?)?$`)
+var amountPattern = text.LazyRegexp(`^(\d{1,30}(\.\d{0,30})?|\.\d{1,30})([eE][-+]?\d\d?)?$`)
 
 // ParseUSD reads a decimal number of dollars, such as 2.50, $2.50 or 2.5e-3. It rounds up, so that only 0 is free.
 func ParseUSD(text string) (USD, error) {
 	text = strings.TrimPrefix(strings.TrimSpace(text), "$")
-	if !amount().MatchString(text) {
+	if !amountPattern().MatchString(text) {
 		return 0, errors.New("write US dollars like 2.50, with a point")
 	}
 	r, _ := new(big.Rat).SetString(text) // it matched

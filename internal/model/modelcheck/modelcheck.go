@@ -24,8 +24,8 @@ const maxReply = 4 << 20
 type check struct {
 	model  *model.Model
 	effort abi.Effort
-	// moved is true once the server has asked for the Responses format.
-	moved bool
+	// usesResponses is true once the server has asked for the Responses format.
+	usesResponses bool
 	// effortRefused holds the provider's words, if it refused the request that had an effort.
 	effortRefused string
 }
@@ -52,7 +52,7 @@ func Run(ctx context.Context, m *model.Model, timeout time.Duration) *Report {
 	} else if err != nil {
 		r.fail(c.explain(err))
 	} else {
-		c.judge(r, reply)
+		c.addFindings(r, reply)
 	}
 	secret.Clean(r, secret.Set{}.With(m.Secrets()...).Redact)
 	return r
@@ -84,7 +84,7 @@ func (c *check) adjust(err error) bool {
 	case !ok:
 		return false
 	case fault.NeedsResponses() && c.model.Format() == wire.OpenAI.API().Name && c.model.Speaks(wire.Responses.API().Name):
-		c.model, c.moved = c.model.In(wire.Responses), true
+		c.model, c.usesResponses = c.model.In(wire.Responses), true
 		return true
 	case fault.Kind() == wire.Rejected && c.effort != abi.EffortUnspecified:
 		c.effort, c.effortRefused = abi.EffortUnspecified, excerpt(fault.Message)

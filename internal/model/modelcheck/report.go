@@ -55,7 +55,7 @@ func (r *Report) warn(topic, format string, args ...any) {
 // fail replaces any earlier problem, so the more basic one is found last.
 func (r *Report) fail(problem, advice string) { r.OK, r.Problem, r.Advice = false, problem, advice }
 
-func (c *check) judge(r *Report, reply *wire.Reply) {
+func (c *check) addFindings(r *Report, reply *wire.Reply) {
 	if reply.Usage.Tokens() > 0 {
 		usage := c.model.Priced(reply.Usage)
 		if reply.Cost != nil {
@@ -64,13 +64,13 @@ func (c *check) judge(r *Report, reply *wire.Reply) {
 		usage.ModelCalls = 1
 		r.Usage = &usage
 	}
-	c.judgeFormat(r)
-	judgeTools(r, reply)
-	c.judgeEffort(r)
-	judgeCaching(r, reply.Usage)
-	judgeUsage(r, reply.Usage)
-	c.judgePrice(r, reply)
-	judgeContext(r, reply)
+	c.reportFormat(r)
+	reportTools(r, reply)
+	c.reportEffort(r)
+	reportCaching(r, reply.Usage)
+	reportUsage(r, reply.Usage)
+	c.reportPrice(r, reply)
+	reportContext(r, reply)
 	if day := r.Traits.Retires; day != "" {
 		if r.Traits.Retired(time.Now()) {
 			r.warn("retirement", "it was listed to retire on %s; choose a current model", day)
@@ -84,15 +84,15 @@ var formatTitles = map[wire.Format]string{
 	wire.OpenAI: "Chat Completions", wire.Responses: "Responses", wire.Anthropic: "Messages", wire.Gemini: "Gemini",
 }
 
-func (c *check) judgeFormat(r *Report) {
+func (c *check) reportFormat(r *Report) {
 	text := fmt.Sprintf("%s (%s)", formatTitles[wire.Named(r.Format)], r.Format)
-	if c.moved {
+	if c.usesResponses {
 		text += ", since the server takes no tools in Chat Completions; a run moves there too"
 	}
 	r.note("format", "%s", text)
 }
 
-func judgeTools(r *Report, reply *wire.Reply) {
+func reportTools(r *Report, reply *wire.Reply) {
 	called := slices.ContainsFunc(reply.Message.ToolCalls, func(call abi.ToolCall) bool {
 		return call.Name == tool.Name && wire.IsObject(call.Arguments)
 	})
@@ -115,7 +115,7 @@ func judgeTools(r *Report, reply *wire.Reply) {
 	r.warn("tools", "no usable call")
 }
 
-func (c *check) judgeEffort(r *Report) {
+func (c *check) reportEffort(r *Report) {
 	switch t := r.Traits; {
 	case c.effortRefused != "":
 		r.warn("effort", "refused: %s; for harnesses that set one, give the model `reasoning: none` in --prices", c.effortRefused)
@@ -130,7 +130,7 @@ func (c *check) judgeEffort(r *Report) {
 	}
 }
 
-func judgeCaching(r *Report, u budget.Usage) {
+func reportCaching(r *Report, u budget.Usage) {
 	switch {
 	case u.CachedTokens > 0:
 		r.note("caching", "works: %d tokens were read from the cache", u.CachedTokens)
@@ -141,7 +141,7 @@ func judgeCaching(r *Report, u budget.Usage) {
 	}
 }
 
-func judgeUsage(r *Report, u budget.Usage) {
+func reportUsage(r *Report, u budget.Usage) {
 	if u.InputTokens == 0 || u.OutputTokens == 0 {
 		r.warn("usage", "%d input and %d output tokens reported; a run estimates what is missing, at four bytes a token", u.InputTokens, u.OutputTokens)
 		return
@@ -149,7 +149,7 @@ func judgeUsage(r *Report, u budget.Usage) {
 	r.note("usage", "%d input and %d output tokens", u.InputTokens, u.OutputTokens)
 }
 
-func (c *check) judgePrice(r *Report, reply *wire.Reply) {
+func (c *check) reportPrice(r *Report, reply *wire.Reply) {
 	switch {
 	case reply.Cost != nil && (r.Price != nil || c.model.ReportsCost()):
 		r.note("price", "this call cost %v, as the provider reports", *reply.Cost)
@@ -169,9 +169,9 @@ func (c *check) judgePrice(r *Report, reply *wire.Reply) {
 // smallestContext is less than any server's context. A lower count of tokens is a wrong count, and not a cut.
 const smallestContext = 1024
 
-// judgeContext has two signs of a cut prompt: too few tokens, and a model that missed the code word. Either alone
+// reportContext has two signs of a cut prompt: too few tokens, and a model that missed the code word. Either alone
 // can mislead, since some servers do not count what they had cached, and small models make mistakes.
-func judgeContext(r *Report, reply *wire.Reply) {
+func reportContext(r *Report, reply *wire.Reply) {
 	const advice = "give the server a context of 32,000 tokens or more (for Ollama, set OLLAMA_CONTEXT_LENGTH)"
 	counted := reply.Usage.InputTokens
 	few := counted > 0 && counted < fillerWords*9/10

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	maxFile = 64 << 20 // LiteLLM's table has 6 MB, and grows
-	maxYAML = 1 << 20
-	example = "write lines like `openai/NAME: {input: 1.25, output: 10}`, in dollars for a million tokens"
+	maxFile    = 64 << 20 // LiteLLM's table has 6 MB, and grows
+	maxYAML    = 1 << 20
+	formatHint = "write lines like `openai/NAME: {input: 1.25, output: 10}`, in dollars for a million tokens"
 )
 
 var (
@@ -58,19 +58,19 @@ func parseYAML(data []byte) (Table, error) {
 	dec := yaml.NewDecoder(bytes.NewReader(data))
 	err := dec.Decode(&doc)
 	if errors.Is(err, io.EOF) {
-		return nil, errors.New("it holds no prices; " + example)
+		return nil, errors.New("it holds no prices; " + formatHint)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s; %s", text.EscapeLine(strings.TrimPrefix(err.Error(), "yaml: ")), example)
+		return nil, fmt.Errorf("%s; %s", text.EscapeLine(strings.TrimPrefix(err.Error(), "yaml: ")), formatHint)
 	}
 	if !errors.Is(dec.Decode(new(yaml.Node)), io.EOF) {
 		return nil, errors.New("there is text after the first document; put all prices in one")
 	}
 	t := Table{}
-	err = each(doc.Content[0], func(key, value *yaml.Node) (err error) {
+	err = eachEntry(doc.Content[0], func(key, value *yaml.Node) (err error) {
 		provider, name, _ := strings.Cut(key.Value, "/")
 		if key.Value != "scripted" && (provider == "" || name == "" || provider == "scripted") {
-			return at(key, "%q is not a model; write PROVIDER/NAME as for --model, or scripted alone for any script", key.Value)
+			return errorAt(key, "%q is not a model; write PROVIDER/NAME as for --model, or scripted alone for any script", key.Value)
 		}
 		t[key.Value], err = parseEntry(value)
 		return err
@@ -82,7 +82,7 @@ func parseYAML(data []byte) (Table, error) {
 }
 
 func parseEntry(n *yaml.Node) (e Entry, err error) {
-	given, err := fields(n, slices.Concat(rateKeys, []string{"long"}, traitKeys))
+	given, err := knownFields(n, slices.Concat(rateKeys, []string{"long"}, traitKeys))
 	if err != nil {
 		return Entry{}, err
 	}
@@ -92,7 +92,7 @@ func parseEntry(n *yaml.Node) (e Entry, err error) {
 			continue
 		}
 		if err := e.set(key, given[key]); err != nil {
-			return Entry{}, at(given[key], "%s %v", key, err)
+			return Entry{}, errorAt(given[key], "%s %v", key, err)
 		}
 		traits++
 	}
@@ -111,7 +111,7 @@ func parseEntry(n *yaml.Node) (e Entry, err error) {
 }
 
 func parseTier(n *yaml.Node) (*Tier, error) {
-	given, err := fields(n, append(slices.Clone(rateKeys), "above"))
+	given, err := knownFields(n, append(slices.Clone(rateKeys), "above"))
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +122,7 @@ func parseTier(n *yaml.Node) (*Tier, error) {
 	above := cmp.Or(given["above"], n)
 	tokens, err := parseTokens(above.Value)
 	if err != nil {
-		return nil, at(above, "long needs above: a whole number of input tokens, like 200000")
+		return nil, errorAt(above, "long needs above: a whole number of input tokens, like 200000")
 	}
 	return &Tier{tokens, rates}, nil
 }
@@ -137,13 +137,13 @@ func parseRates(n *yaml.Node, given map[string]*yaml.Node) (Rates, error) {
 		case value != nil:
 			rate, err := parseRate(value.Value)
 			if err != nil {
-				return Rates{}, at(value, "%s is %q; %v", key, value.Value, err)
+				return Rates{}, errorAt(value, "%s is %q; %v", key, value.Value, err)
 			}
 			rates[key] = rate
 		case defaults[key] != "":
 			rates[key] = rates[defaults[key]]
 		default:
-			return Rates{}, at(n, "%s is missing; give its price, or 0 if it is free", key)
+			return Rates{}, errorAt(n, "%s is missing; give its price, or 0 if it is free", key)
 		}
 	}
 	return Rates{
@@ -219,12 +219,12 @@ func isDay(text string) bool {
 	return err == nil
 }
 
-// fields returns the values of a mapping that may have only these keys.
-func fields(n *yaml.Node, keys []string) (map[string]*yaml.Node, error) {
+// knownFields returns the values of a mapping that may have only these keys.
+func knownFields(n *yaml.Node, keys []string) (map[string]*yaml.Node, error) {
 	given := map[string]*yaml.Node{}
-	err := each(n, func(key, value *yaml.Node) error {
+	err := eachEntry(n, func(key, value *yaml.Node) error {
 		if !slices.Contains(keys, key.Value) {
-			return at(key, "unknown key %q; the keys here are %s", key.Value, strings.Join(keys, ", "))
+			return errorAt(key, "unknown key %q; the keys here are %s", key.Value, strings.Join(keys, ", "))
 		}
 		given[key.Value] = value
 		return nil
@@ -232,16 +232,16 @@ func fields(n *yaml.Node, keys []string) (map[string]*yaml.Node, error) {
 	return given, err
 }
 
-// each visits a mapping's entries, with YAML's aliases followed.
-func each(n *yaml.Node, visit func(key, value *yaml.Node) error) error {
+// eachEntry visits a mapping's entries, with YAML's aliases followed.
+func eachEntry(n *yaml.Node, visit func(key, value *yaml.Node) error) error {
 	if n.Kind != yaml.MappingNode {
-		return at(n, "expected keys and values; %s", example)
+		return errorAt(n, "expected keys and values; %s", formatHint)
 	}
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key, value := cmp.Or(pair[0].Alias, pair[0]), cmp.Or(pair[1].Alias, pair[1])
 		if seen[key.Value] {
-			return at(key, "%q is there twice; keep one", key.Value)
+			return errorAt(key, "%q is there twice; keep one", key.Value)
 		}
 		seen[key.Value] = true
 		if err := visit(key, value); err != nil {
@@ -251,6 +251,6 @@ func each(n *yaml.Node, visit func(key, value *yaml.Node) error) error {
 	return nil
 }
 
-func at(n *yaml.Node, format string, args ...any) error {
+func errorAt(n *yaml.Node, format string, args ...any) error {
 	return fmt.Errorf("line %d: %s", n.Line, fmt.Sprintf(format, args...))
 }

@@ -55,8 +55,8 @@ func markLast(r *Request, prompt []segment) []segment {
 	return prompt
 }
 
-// count finds the longest prefix of a prompt that is cached, and caches the prompt.
-func (s *Server) count(prompt []segment, model traits) (u usage) {
+// countAndCache finds the longest prefix of a prompt that is cached, and caches the prompt.
+func (s *Server) countAndCache(prompt []segment, model traits) (u usage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	prefix, hit := "", 0

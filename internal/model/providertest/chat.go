@@ -138,7 +138,7 @@ func (chat) stream(r *Request, reply gjson.Result) (events []string) {
 	message := reply.Get("choices.0.message")
 	delta(object{"role": "assistant", "content": "", "refusal": nil}, nil)
 	for _, field := range []string{"content", "refusal"} {
-		for _, piece := range pieces(message.Get(field).Str) {
+		for _, piece := range splitInTwo(message.Get(field).Str) {
 			delta(object{field: piece}, nil)
 		}
 	}
@@ -146,7 +146,7 @@ func (chat) stream(r *Request, reply gjson.Result) (events []string) {
 		start := with(call, "function", with(call.Get("function"), "arguments", ""))
 		start["index"] = i
 		delta(object{"tool_calls": []object{start}}, nil)
-		for _, piece := range pieces(call.Get("function.arguments").Str) {
+		for _, piece := range splitInTwo(call.Get("function.arguments").Str) {
 			delta(object{"tool_calls": []object{{"index": i, "function": object{"arguments": piece}}}}, nil)
 		}
 	}

@@ -18,11 +18,11 @@ var (
 	skipSignature = "skip_thought_signature_validator"
 )
 
-func (gemini) admit(r *Request) *refusal {
+func (gemini) checkAccess(r *Request) *refusal {
 	if r.HTTP.Header.Get("X-Goog-Api-Key") != Key && r.HTTP.URL.Query().Get("key") != Key {
 		return invalid("API key not valid. Please pass a valid API key.").at("", "API_KEY_INVALID")
 	}
-	if !among(r.Format, r.traits.formats) {
+	if !inWords(r.Format, r.traits.formats) {
 		return invalid("models/%s is not found for API version v1beta, or is not supported for generateContent.", r.Model).withStatus(http.StatusNotFound)
 	}
 	return nil
@@ -54,7 +54,7 @@ func (gemini) checkConfig(r *Request) *refusal {
 		return invalid("You can only set only one of thinking budget and thinking level.")
 	case level != "" && r.traits.efforts == "":
 		return invalid("Thinking level is not supported for this model.")
-	case level != "" && !among(strings.ToLower(level), r.traits.efforts):
+	case level != "" && !inWords(strings.ToLower(level), r.traits.efforts):
 		return invalid("Thinking level %s is not supported for this model. Please retry with other thinking level.", strings.ToUpper(level))
 	case limit > r.traits.maxOutput:
 		return invalid("Unable to submit request because it has a maxOutputTokens value of %d but the supported range is from 1 (inclusive) to %d (exclusive).",
@@ -68,7 +68,7 @@ func (gemini) checkTools(r *Request) *refusal {
 	for i, tool := range r.json.Get("tools").Array() {
 		for j, function := range tool.Get("functionDeclarations").Array() {
 			for key := range function.Get("parameters").ForEach {
-				if among(key.Str, "additionalProperties $schema $defs const") {
+				if inWords(key.Str, "additionalProperties $schema $defs const") {
 					return invalid("Invalid JSON payload received. Unknown name %q at 'tools[%d].function_declarations[%d].parameters': Cannot find field.", key.Str, i, j)
 				}
 			}

@@ -17,14 +17,14 @@ const (
 	betaFields = ` billing_policy compaction context_management fallbacks mcp_servers resumption server_timeout_minutes thread`
 )
 
-func (messages) admit(r *Request) *refusal {
+func (messages) checkAccess(r *Request) *refusal {
 	h := r.HTTP.Header
 	switch {
 	case h.Get("X-Api-Key") != Key && h.Get("Authorization") != "Bearer "+Key:
 		return invalid("invalid x-api-key").withStatus(http.StatusUnauthorized)
 	case h.Get("Anthropic-Version") == "":
 		return invalid("anthropic-version: header is required")
-	case !among(r.Format, r.traits.formats):
+	case !inWords(r.Format, r.traits.formats):
 		return invalid("model: %s", r.Model).withStatus(http.StatusNotFound)
 	}
 	return nil
@@ -60,7 +60,7 @@ func (messages) checkTop(r *Request) *refusal {
 		return invalid("max_tokens: %d > %d, which is the maximum allowed number of output tokens for %s", limit.Int(), r.traits.maxOutput, r.Model)
 	case effort != "" && r.traits.efforts == "":
 		return invalid("This model does not support the effort parameter.")
-	case effort != "" && !among(effort, r.traits.efforts):
+	case effort != "" && !inWords(effort, r.traits.efforts):
 		return invalid("output_config.effort: Input should be 'low', 'medium', 'high', 'xhigh' or 'max'")
 	case temperature.Exists() && temperature.Num != 1 && r.traits.bindsThinking:
 		return invalid("`temperature` is deprecated for this model.")
@@ -184,8 +184,8 @@ func (messages) checkPairs(r *Request) *refusal {
 	return nil
 }
 
-// head returns what comes before the messages. Claude Code's billing line is not part of the prompt.
-func (messages) head(r *Request) []segment {
+// promptHead returns what comes before the messages. Claude Code's billing line is not part of the prompt.
+func (messages) promptHead(r *Request) []segment {
 	system := slices.DeleteFunc(segmentsOf("system", blocksOf(r.json.Get("system"))), func(s segment) bool {
 		return strings.HasPrefix(s.text, `system{"text":"x-anthropic-billing-header:`)
 	})
@@ -193,7 +193,7 @@ func (messages) head(r *Request) []segment {
 }
 
 func (m messages) prompt(r *Request) []segment {
-	all := m.head(r)
+	all := m.promptHead(r)
 	for _, message := range r.json.Get("messages").Array() {
 		all = append(all, segmentsOf(message.Get("role").Str, blocksOf(message.Get("content")))...)
 	}
@@ -248,14 +248,14 @@ func (messages) stream(_ *Request, reply gjson.Result) (events []string) {
 		switch block.Get("type").Str {
 		case "thinking":
 			begin(object{"type": "thinking", "thinking": "", "signature": ""})
-			deltas("thinking_delta", "thinking", pieces(block.Get("thinking").Str)...)
+			deltas("thinking_delta", "thinking", splitInTwo(block.Get("thinking").Str)...)
 			deltas("signature_delta", "signature", block.Get("signature").Str)
 		case "text":
 			begin(with(block, "text", ""))
-			deltas("text_delta", "text", pieces(block.Get("text").Str)...)
+			deltas("text_delta", "text", splitInTwo(block.Get("text").Str)...)
 		case "tool_use":
 			begin(with(block, "input", object{}))
-			deltas("input_json_delta", "partial_json", pieces(block.Get("input").Raw)...)
+			deltas("input_json_delta", "partial_json", splitInTwo(block.Get("input").Raw)...)
 		}
 		emit("content_block_stop", object{"index": i})
 	}

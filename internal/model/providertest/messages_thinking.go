@@ -28,13 +28,13 @@ func checkThinkingMode(r *Request) *refusal {
 	switch {
 	case !thinking.Exists():
 		return nil
-	case !among(mode, r.traits.thinking):
+	case !inWords(mode, r.traits.thinking):
 		return invalid(`"thinking.type.%s" is not supported for this model.`, mode)
 	case mode == "enabled" && budget < 1024:
 		return invalid("thinking.enabled.budget_tokens: Input should be greater than or equal to 1024")
 	case mode == "enabled" && budget >= r.json.Get("max_tokens").Int():
 		return invalid("`max_tokens` must be greater than `thinking.budget_tokens`.")
-	case thinking.Get("block_binding").Exists() && (!strings.Contains(betas(r), bindingBeta) || !among(mode, "adaptive enabled")):
+	case thinking.Get("block_binding").Exists() && (!strings.Contains(betas(r), bindingBeta) || !inWords(mode, "adaptive enabled")):
 		return invalid("thinking.%s.block_binding: Extra inputs are not permitted", mode)
 	}
 	return nil
@@ -57,8 +57,8 @@ func parseSignature(text string) (s signature, ok bool) {
 	return signature{parts[1], parts[2]}, true
 }
 
-// thinkingRead is what a request's thinking blocks turn out to be.
-type thinkingRead struct {
+// thinkingStatus is what a request's thinking blocks turn out to be.
+type thinkingStatus struct {
 	// forged is the path of a block that the server never wrote.
 	forged string
 	// unbound are the paths of the first block that follows something else than it did, and of all later ones.
@@ -67,8 +67,8 @@ type thinkingRead struct {
 	next signature
 }
 
-func readThinking(r *Request) (read thinkingRead) {
-	for _, part := range (messages{}).head(r) {
+func readThinking(r *Request) (read thinkingStatus) {
+	for _, part := range (messages{}).promptHead(r) {
 		read.next.prefix = hash(read.next.prefix + part.text)
 	}
 	for i, m := range r.json.Get("messages").Array() {
@@ -94,7 +94,7 @@ func readThinking(r *Request) (read thinkingRead) {
 }
 
 func isThinking(block gjson.Result) bool {
-	return among(block.Get("type").Str, "thinking redacted_thinking")
+	return inWords(block.Get("type").Str, "thinking redacted_thinking")
 }
 
 func checkThinkingBlocks(r *Request) *refusal {

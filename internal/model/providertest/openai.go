@@ -16,12 +16,12 @@ const declined = "I can't help with that."
 
 var plainName = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 
-func (openAI) admit(r *Request) *refusal {
+func (openAI) checkAccess(r *Request) *refusal {
 	if r.HTTP.Header.Get("Authorization") != "Bearer "+Key {
 		return invalid("Incorrect API key provided. You can find your API key at https://platform.openai.com/account/api-keys.").
 			at("", "invalid_api_key").withStatus(http.StatusUnauthorized)
 	}
-	if !among(r.Format, r.traits.formats) {
+	if !inWords(r.Format, r.traits.formats) {
 		return invalid("The model `%s` does not exist or you do not have access to it.", r.Model).
 			at("", "model_not_found").withStatus(http.StatusNotFound)
 	}
@@ -49,7 +49,7 @@ func (openAI) checkParameters(r *Request, known, effort, limit string) *refusal 
 		return invalid("Unknown parameter: '%s'.", unknown).at(unknown, "unknown_parameter")
 	case level != "" && r.traits.efforts == "":
 		return invalid("Unsupported parameter: '%s' is not supported with this model.", effort).at(effort, "unsupported_parameter")
-	case level != "" && !among(level, r.traits.efforts):
+	case level != "" && !inWords(level, r.traits.efforts):
 		return invalid("Unsupported value: '%s' does not support '%s' with this model. Supported values are: '%s'.",
 			effort, level, strings.ReplaceAll(r.traits.efforts, " ", "', '")).at(effort, "unsupported_value")
 	case temperature.Type == gjson.Number && temperature.Num != 1 && reasons(r, effort):

@@ -83,7 +83,7 @@ func (responses) checkReasoning(r *Request) *refusal {
 // mayFollowReasoning is true of the model's own items, and of a sub-agent's message: Codex breaks off a reply for one.
 func mayFollowReasoning(item gjson.Result) bool {
 	kind := item.Get("type").Str
-	return item.Get("role").Str == "assistant" || among(kind, "reasoning agent_message") || strings.HasSuffix(kind, "_call")
+	return item.Get("role").Str == "assistant" || inWords(kind, "reasoning agent_message") || strings.HasSuffix(kind, "_call")
 }
 
 func (responses) checkPairs(r *Request) *refusal {
@@ -158,7 +158,7 @@ func (responses) stream(_ *Request, reply gjson.Result) (events []string) {
 			emit("output_item.added", object{"output_index": i, "item": with(item, field, empty)})
 		}
 		spell := func(kind, field string, holder gjson.Result) {
-			for _, piece := range pieces(holder.Get(field).Str) {
+			for _, piece := range splitInTwo(holder.Get(field).Str) {
 				emit(kind+".delta", object{"output_index": i, "item_id": id, "content_index": 0, "delta": piece})
 			}
 			emit(kind+".done", object{"output_index": i, "item_id": id, "content_index": 0, field: holder.Get(field).Str})

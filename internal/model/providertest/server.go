@@ -118,13 +118,13 @@ func (s *Server) Refusals() (all []string) {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	r := read(req)
+	r := readRequest(req)
 	if r == nil {
 		http.NotFound(w, req)
 		return
 	}
 	api := services[r.Format]
-	refused := s.judge(api, r)
+	refused := s.validate(api, r)
 	if refused != nil {
 		r.Refusal = refused.message
 	}
@@ -136,12 +136,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if s.Intercept != nil && s.Intercept(w, r) {
 		return
 	}
-	status, scripted := s.play(r)
+	status, scripted := s.scriptedReply(r)
 	if status != http.StatusOK {
 		send(w, status, scripted)
 		return
 	}
-	u := s.count(api.prompt(r), r.traits)
+	u := s.countAndCache(api.prompt(r), r.traits)
 	u.output = reasoningTokens + tokens(scripted)/4
 	reply := encode(api.reply(r, gjson.Parse(scripted), u))
 	if !r.Stream {
@@ -155,8 +155,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 }
 
-// read returns nil unless req is a model call.
-func read(req *http.Request) *Request {
+// readRequest returns nil unless req is a model call.
+func readRequest(req *http.Request) *Request {
 	body, err := io.ReadAll(req.Body)
 	if err != nil || req.Method != http.MethodPost {
 		return nil
@@ -178,11 +178,11 @@ func read(req *http.Request) *Request {
 	return r
 }
 
-func (s *Server) judge(api service, r *Request) *refusal {
+func (s *Server) validate(api service, r *Request) *refusal {
 	if !gjson.Valid(r.Body) {
 		return invalid("The request body is not valid JSON.")
 	}
-	if refused := api.admit(r); refused != nil {
+	if refused := api.checkAccess(r); refused != nil {
 		return refused
 	}
 	if refused := api.check(r); refused != nil {
@@ -201,8 +201,8 @@ func (s *Server) record(r *Request) {
 	s.requests = append(s.requests, *r)
 }
 
-// play returns the script's reply, not streamed.
-func (s *Server) play(r *Request) (status int, reply string) {
+// scriptedReply returns the script's reply, not streamed.
+func (s *Server) scriptedReply(r *Request) (status int, reply string) {
 	path, body := strings.Replace(r.HTTP.URL.Path, ":streamGenerateContent", ":generateContent", 1), r.Body
 	if stream := r.json.Get("stream"); stream.Bool() {
 		body = body[:stream.Index] + "false" + body[stream.Index+len(stream.Raw):]

@@ -12,8 +12,8 @@ import (
 
 // A service is one vendor's API.
 type service interface {
-	// admit checks the headers, and that the model exists.
-	admit(r *Request) *refusal
+	// checkAccess checks the headers, and that the model exists.
+	checkAccess(r *Request) *refusal
 	// check applies the rules for a request's body.
 	check(r *Request) *refusal
 	tooLong(tokens, limit int) *refusal
@@ -61,14 +61,14 @@ func firstRefusal(r *Request, rules ...func(*Request) *refusal) *refusal {
 // unknownField returns a key of v that is not among the words of known, or "".
 func unknownField(v gjson.Result, known string) string {
 	for key := range v.ForEach {
-		if !among(key.Str, known) {
+		if !inWords(key.Str, known) {
 			return key.Str
 		}
 	}
 	return ""
 }
 
-func among(word, words string) bool { return slices.Contains(strings.Fields(words), word) }
+func inWords(word, words string) bool { return slices.Contains(strings.Fields(words), word) }
 
 type object = map[string]any
 
@@ -102,8 +102,8 @@ func namedEvent(kind string, data object) string {
 	return "event: " + kind + "\ndata: " + encode(data) + "\n\n"
 }
 
-// pieces cuts a text in two, so that a client has deltas to join.
-func pieces(text string) []string {
+// splitInTwo cuts a text in two, so that a client has deltas to join.
+func splitInTwo(text string) []string {
 	runes := []rune(text)
 	if len(runes) == 0 {
 		return nil

@@ -32,18 +32,18 @@ type Reply struct {
 type Cache struct {
 	dir string
 
-	mu     sync.Mutex
-	asking map[key]chan struct{} // closed when the provider has answered, or failed
+	mu       sync.Mutex
+	inFlight map[key]chan struct{} // closed when the provider has answered, or failed
 }
 
 type key [sha256.Size]byte
 
 // New makes dir when it first needs it.
-func New(dir string) *Cache { return &Cache{dir: dir, asking: map[key]chan struct{}{}} }
+func New(dir string) *Cache { return &Cache{dir: dir, inFlight: map[key]chan struct{}{}} }
 
 // An Episode is one episode's view of a store. It is safe for concurrent use.
 type Episode struct {
-	store *Cache
+	cache *Cache
 	scope string
 
 	mu    sync.Mutex
@@ -55,7 +55,7 @@ func (s *Cache) Episode(scope string) *Episode {
 	if s == nil {
 		return nil
 	}
-	return &Episode{store: s, scope: scope, asked: map[string]int{}}
+	return &Episode{cache: s, scope: scope, asked: map[string]int{}}
 }
 
 // Claim returns the reply to a request, which parts identify, and waits for it if another episode is asking. If there
@@ -69,9 +69,9 @@ func (e *Episode) Claim(ctx context.Context, parts ...string) (r *Reply, done fu
 	k := key(sha256.Sum256(fmt.Append(nil, e.scope, request, e.asked[request])))
 	e.mu.Unlock()
 	for {
-		release, busy := e.store.take(k)
+		release, busy := e.cache.lockKey(k)
 		if busy == nil {
-			return e.store.claim(ctx, k, release)
+			return e.cache.readOrLock(ctx, k, release)
 		}
 		select {
 		case <-busy:
@@ -81,8 +81,8 @@ func (e *Episode) Claim(ctx context.Context, parts ...string) (r *Reply, done fu
 	}
 }
 
-// claim does among processes what take has done within this one.
-func (s *Cache) claim(ctx context.Context, k key, release func()) (r *Reply, done func(*Reply), err error) {
+// readOrLock does among processes what take has done within this one.
+func (s *Cache) readOrLock(ctx context.Context, k key, release func()) (r *Reply, done func(*Reply), err error) {
 	leave := func() {}
 	if r = s.read(k); r == nil && os.MkdirAll(filepath.Dir(s.path(k)), 0o755) == nil {
 		if turn, err := files.WaitForLock(ctx, s.path(k)+".lock"); err == nil { // without it, two may pay for one reply
@@ -106,19 +106,19 @@ func (s *Cache) claim(ctx context.Context, k key, release func()) (r *Reply, don
 	return r, nil, nil
 }
 
-// take gives k to the caller, or else returns a channel that closes when its holder is done.
-func (s *Cache) take(k key) (release func(), busy <-chan struct{}) {
+// lockKey gives k to the caller, or else returns a channel that closes when its holder is done.
+func (s *Cache) lockKey(k key) (release func(), busy <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if held := s.asking[k]; held != nil {
+	if held := s.inFlight[k]; held != nil {
 		return nil, held
 	}
 	held := make(chan struct{})
-	s.asking[k] = held
+	s.inFlight[k] = held
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.asking, k)
+		delete(s.inFlight, k)
 		close(held)
 	}, nil
 }

@@ -59,7 +59,7 @@ func Parse(data []byte) (*Script, error) {
 	dec := yaml.NewDecoder(bytes.NewReader(asYAML(data)))
 	dec.KnownFields(true)
 	if err := dec.Decode(&f); err != nil && !errors.Is(err, io.EOF) {
-		return nil, explain(err)
+		return nil, explainYAMLError(err)
 	}
 	if f.Rules == nil {
 		return nil, errors.New(`a script needs a list "rules"; write "rules: []" for a model that does nothing`)
@@ -134,8 +134,8 @@ var (
 	}
 )
 
-// explain words the decoder's first complaint without Go's type names.
-func explain(err error) error {
+// explainYAMLError words the decoder's first complaint without Go's type names.
+func explainYAMLError(err error) error {
 	var mismatch *yaml.TypeError
 	if !errors.As(err, &mismatch) {
 		return errors.New(text.EscapeLine(strings.TrimPrefix(err.Error(), "yaml: ")))

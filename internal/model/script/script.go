@@ -48,7 +48,7 @@ func (s *Script) Answer(path, body string) (status int, contentType, answer stri
 	if err != nil {
 		return http.StatusBadRequest, "application/json", f.WriteError(http.StatusBadRequest, err.Error())
 	}
-	reply := &wire.Reply{Message: s.play(r)}
+	reply := &wire.Reply{Message: s.nextReply(r)}
 	size := len(reply.Message.Text)
 	for _, c := range reply.Message.ToolCalls {
 		size += len(c.Name) + len(c.Arguments)
@@ -61,7 +61,7 @@ func (s *Script) Answer(path, body string) (status int, contentType, answer stri
 	return http.StatusOK, contentType, f.WriteReply(r, reply)
 }
 
-func (s *Script) play(r *wire.Request) abi.Message {
+func (s *Script) nextReply(r *wire.Request) abi.Message {
 	turn, task, later := 0, "", []string{""}
 	for _, m := range r.Messages {
 		switch m.Role {
@@ -79,18 +79,18 @@ func (s *Script) play(r *wire.Request) abi.Message {
 			}
 		}
 	}
-	i := slices.IndexFunc(s.rules, func(rule *rule) bool { return rule.holds(r.System, task, later) })
+	i := slices.IndexFunc(s.rules, func(rule *rule) bool { return rule.matches(r.System, task, later) })
 	if i < 0 || turn >= len(s.rules[i].Replies) {
 		return abi.Message{Role: abi.RoleAssistant, Text: "Done."}
 	}
 	// Ids differ between rules, since a sub-agent and its parent play different ones.
 	m := s.rules[i].Replies[turn].message(i+1, turn, r.Tools)
-	renameTaken(m.ToolCalls, r.Messages)
+	renameUsedIDs(m.ToolCalls, r.Messages)
 	return m
 }
 
-// renameTaken keeps ids unique, as a provider's are. A history that has been shortened makes a script repeat a turn.
-func renameTaken(calls []abi.ToolCall, history []wire.Message) {
+// renameUsedIDs keeps ids unique, as a provider's are. A history that has been shortened makes a script repeat a turn.
+func renameUsedIDs(calls []abi.ToolCall, history []wire.Message) {
 	taken := map[string]bool{}
 	for _, m := range history {
 		for _, c := range m.ToolCalls {
@@ -104,7 +104,7 @@ func renameTaken(calls []abi.ToolCall, history []wire.Message) {
 	}
 }
 
-func (r *rule) holds(system, task string, later []string) bool {
+func (r *rule) matches(system, task string, later []string) bool {
 	return strings.Contains(task, r.Task) && strings.Contains(system, r.System) &&
 		slices.ContainsFunc(later, func(s string) bool { return strings.Contains(s, r.Seen) })
 }
@@ -112,7 +112,7 @@ func (r *rule) holds(system, task string, later []string) bool {
 func (r *reply) message(rule, turn int, offered []wire.Tool) abi.Message {
 	m := abi.Message{Role: abi.RoleAssistant}
 	add := func(name, arguments string) {
-		call := fit(abi.ToolCall{Name: name, Arguments: arguments}, offered)
+		call := adaptCall(abi.ToolCall{Name: name, Arguments: arguments}, offered)
 		call.ID = fmt.Sprintf("call_%d_%d_%d", rule, turn+1, len(m.ToolCalls)+1)
 		m.ToolCalls = append(m.ToolCalls, call)
 	}
@@ -128,18 +128,18 @@ func (r *reply) message(rule, turn int, offered []wire.Tool) abi.Message {
 	return m
 }
 
-// shells are the names that agents give a tool like "bash".
-var shells = []string{"Bash", "run_shell_command"}
+// shellTools are the names that agents give a tool like "bash".
+var shellTools = []string{"Bash", "run_shell_command"}
 
-// fit turns a call to "bash", or to a harness's tool, into a call to the tool that this agent offers for it. One script
+// adaptCall turns a call to "bash", or to a harness's tool, into a call to the tool that this agent offers for it. One script
 // then plays on every agent.
-func fit(call abi.ToolCall, offered []wire.Tool) abi.ToolCall {
+func adaptCall(call abi.ToolCall, offered []wire.Tool) abi.ToolCall {
 	if slices.ContainsFunc(offered, func(t wire.Tool) bool { return t.Name == call.Name }) {
 		return call
 	}
 	for _, t := range offered {
 		switch {
-		case call.Name == "bash" && slices.Contains(shells, t.Name), servesOverMCP(t.Name, call.Name):
+		case call.Name == "bash" && slices.Contains(shellTools, t.Name), servesOverMCP(t.Name, call.Name):
 			call.Name = t.Name
 			return call
 		case call.Name == "bash" && t.Name == "exec_command":
@@ -147,7 +147,7 @@ func fit(call abi.ToolCall, offered []wire.Tool) abi.ToolCall {
 			return call
 		}
 	}
-	return inScript(call, offered)
+	return asJavaScript(call, offered)
 }
 
 // servesOverMCP reports whether an agent offers an MCP server's tool under this name. Codex puts it in a namespace,
@@ -168,9 +168,9 @@ func execArguments(call abi.ToolCall) string {
 	return `{"cmd":` + line.Raw + `,"yield_time_ms":30000}`
 }
 
-// inScript writes a call as JavaScript, if it is to a tool that Codex offers only inside its "exec" tool. The
+// asJavaScript writes a call as JavaScript, if it is to a tool that Codex offers only inside its "exec" tool. The
 // JavaScript waits to the end, since a script's next reply does not depend on the result.
-func inScript(call abi.ToolCall, offered []wire.Tool) abi.ToolCall {
+func asJavaScript(call abi.ToolCall, offered []wire.Tool) abi.ToolCall {
 	const patient = `// @exec: {"yield_time_ms": 86400000}` + "\n"
 	nests := func(name string) bool {
 		return slices.ContainsFunc(offered, func(t wire.Tool) bool { return t.Name == "exec" && strings.Contains(t.Raw, "{ "+name+"(") })

@@ -97,7 +97,7 @@ func TestACallsIDIsNewAfterTheHistoryWasShortened(t *testing.T) {
 		t.Fatal(err)
 	}
 	second := abi.Message{Role: abi.RoleAssistant, ToolCalls: []abi.ToolCall{{ID: "call_1_2_1"}}}
-	got := s.play(&wire.Request{Messages: []wire.Message{{Message: second}}})
+	got := s.nextReply(&wire.Request{Messages: []wire.Message{{Message: second}}})
 	if len(got.ToolCalls) != 1 || got.ToolCalls[0].ID != "call_1_2_1_2" {
 		t.Errorf("got %+v", got)
 	}

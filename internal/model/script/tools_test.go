@@ -35,7 +35,7 @@ func TestFit(t *testing.T) {
 		{"my-edit", "{}", named("mcp__cavesson.my_edit"), "mcp__cavesson.my_edit", "{}"},
 		{"edit", "{}", codeMode, "edit", "{}"},
 	} {
-		got := fit(abi.ToolCall{Name: c.name, Arguments: c.arguments}, c.offered)
+		got := adaptCall(abi.ToolCall{Name: c.name, Arguments: c.arguments}, c.offered)
 		if got.Name != c.tool || !strings.Contains(got.Arguments, c.holds) {
 			t.Errorf("%s among %v: got %+v", c.name, c.offered, got)
 		}

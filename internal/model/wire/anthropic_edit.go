@@ -28,7 +28,7 @@ func (f anthropic) Rewrite(r *Request, e Edit) string {
 	if e.Messages == nil && e.Params == (abi.ModelParams{}) {
 		return body
 	}
-	return f.fitTurn(f.tune(body, e.Params, e.Target))
+	return f.disableThinkingMidTurn(f.tune(body, e.Params, e.Target))
 }
 
 // keepBreakpoint gives the last message a cache breakpoint if an edit has removed the agent's last one. Otherwise a
@@ -88,7 +88,7 @@ func placeSystem(messages []string) []string {
 			placed, afterUser = append(placed, raw), false
 		case role != "system":
 			placed, afterUser = append(placed, raw), true
-		case given(gjson.Get(raw, "content")):
+		case isSet(gjson.Get(raw, "content")):
 			waiting = append(waiting, raw)
 		default: // it only sets a parameter, and may stand anywhere
 			placed = append(placed, raw)
@@ -99,7 +99,7 @@ func placeSystem(messages []string) []string {
 }
 
 func (f anthropic) Compose(d Draft) string {
-	body := set(d.start(), "model", Quote(d.Params.Model))
+	body := set(d.baseBody(), "model", Quote(d.Params.Model))
 	body = set(body, "max_tokens", strconv.FormatInt(d.Target.defaultCap(), 10))
 	if len(d.Tools) > 0 {
 		body = set(body, "tools", array(encodeTools(d.Tools, f.encodeTool)))
@@ -114,7 +114,7 @@ func (f anthropic) Compose(d Draft) string {
 		d.Messages = slices.Clone(d.Messages)
 		d.Messages[last] = markLastBlock(d.Messages[last], cacheMarker)
 	}
-	return f.fitTurn(f.tune(set(body, "messages", array(d.Messages)), d.Params, d.Target))
+	return f.disableThinkingMidTurn(f.tune(set(body, "messages", array(d.Messages)), d.Params, d.Target))
 }
 
 func (anthropic) encodeTool(t abi.Tool) string {
@@ -137,8 +137,8 @@ func (t *Target) defaultCap() int64 {
 	return 16_384
 }
 
-// leastBudget is the smallest budget for thinking that the API takes. The cap on the output must be above the budget.
-const leastBudget = 1024
+// minThinkingBudget is the smallest budget for thinking that the API takes. The cap on the output must be above the budget.
+const minThinkingBudget = 1024
 
 var thinkingBudgets = map[string]int64{"low": 2048, "medium": 8192, "high": 32768}
 
@@ -146,38 +146,38 @@ func (f anthropic) tune(body string, p abi.ModelParams, target Target) string {
 	if p == (abi.ModelParams{}) {
 		return body
 	}
-	t := &tuning{target, p, body}
-	if t.newModel() {
+	t := &paramEditor{target, p, body}
+	if t.changesModel() {
 		t.set("model", Quote(p.Model))
 	}
 	t.setCap("max_tokens", 1)
-	f.tuneThinking(t)
+	f.setThinking(t)
 	kind := t.get("thinking.type").Str
 	t.setTemperature(kind == "enabled" || kind == "adaptive" || kind == "" && t.ThinksByDefault)
 	return t.body
 }
 
-// tuneThinking sets the effort as a budget of tokens or as a level, whichever the model takes.
-func (f anthropic) tuneThinking(t *tuning) {
+// setThinking sets the effort as a budget of tokens or as a level, whichever the model takes.
+func (f anthropic) setThinking(t *paramEditor) {
 	const effortPath = "output_config.effort"
-	kind, level := t.get("thinking.type").Str, t.effort(t.get(effortPath).Str)
+	kind, level := t.get("thinking.type").Str, t.effortToSet(t.get(effortPath).Str)
 	asked := t.asked.Effort != abi.EffortUnspecified
-	if t.newModel() && (t.Reasoning == price.NoReasoning || t.Reasoning == price.ByBudget) {
+	if t.changesModel() && (t.Reasoning == price.NoReasoning || t.Reasoning == price.ByBudget) {
 		t.remove(effortPath)
 	}
 	switch {
 	case t.Reasoning == price.NoReasoning:
-		if t.newModel() {
-			t.body = f.thinkingOff(t.body)
+		if t.changesModel() {
+			t.body = f.disableThinking(t.body)
 		}
 		return
-	case t.Reasoning == price.Adaptive && (asked && kind == "" || t.newModel() && kind == "enabled"):
+	case t.Reasoning == price.Adaptive && (asked && kind == "" || t.changesModel() && kind == "enabled"):
 		t.set("thinking", `{"type":"adaptive"}`)
-	case t.newModel() && kind == "disabled" && t.ThinksByDefault: // such a model may not be able to stop
+	case t.changesModel() && kind == "disabled" && t.ThinksByDefault: // such a model may not be able to stop
 		t.remove("thinking")
 	case kind == "enabled",
 		t.Reasoning == price.ByBudget && asked,
-		t.newModel() && kind == "adaptive" && t.reasons() && t.Reasoning != price.Adaptive:
+		t.changesModel() && kind == "adaptive" && t.reasons() && t.Reasoning != price.Adaptive:
 		f.setBudget(t, level)
 		return
 	}
@@ -186,16 +186,16 @@ func (f anthropic) tuneThinking(t *tuning) {
 	}
 }
 
-func (f anthropic) setBudget(t *tuning, level string) {
+func (f anthropic) setBudget(t *paramEditor, level string) {
 	limit := t.get("max_tokens").Int()
 	forced := slices.Contains([]string{"any", "tool"}, t.get("tool_choice.type").Str)
-	if limit <= leastBudget || forced {
-		t.body = f.thinkingOff(t.body)
+	if limit <= minThinkingBudget || forced {
+		t.body = f.disableThinking(t.body)
 		return
 	}
 	tokens := cmp.Or(thinkingBudgets[level], t.get("thinking.budget_tokens").Int(), thinkingBudgets["high"])
 	if tokens >= limit {
-		tokens = max(limit*3/4, leastBudget)
+		tokens = max(limit*3/4, minThinkingBudget)
 	}
 	if t.get("thinking.type").Str != "enabled" {
 		t.set("thinking", `{"type":"enabled"}`)
@@ -203,8 +203,8 @@ func (f anthropic) setBudget(t *tuning, level string) {
 	t.set("thinking.budget_tokens", strconv.FormatInt(tokens, 10))
 }
 
-// thinkingOff also removes the request to clear old thinking, which the API takes only with thinking on.
-func (anthropic) thinkingOff(body string) string {
+// disableThinking also removes the request to clear old thinking, which the API takes only with thinking on.
+func (anthropic) disableThinking(body string) string {
 	edits := gjson.Get(body, "context_management.edits").Array()
 	for i := range slices.Backward(edits) {
 		if strings.HasPrefix(edits[i].Get("type").Str, "clear_thinking") {
@@ -214,9 +214,9 @@ func (anthropic) thinkingOff(body string) string {
 	return remove(body, "thinking")
 }
 
-// fitTurn keeps the rule for thinking with a budget: a turn of tool calls that is under way must have begun with
+// disableThinkingMidTurn keeps the rule for thinking with a budget: a turn of tool calls that is under way must have begun with
 // thinking. If an edit has taken that away, or asks for thinking only now, the model goes without until its next turn.
-func (f anthropic) fitTurn(body string) string {
+func (f anthropic) disableThinkingMidTurn(body string) string {
 	if gjson.Get(body, "thinking.type").Str != "enabled" {
 		return body
 	}
@@ -234,7 +234,7 @@ func (f anthropic) fitTurn(body string) string {
 		}
 	}
 	if underWay {
-		return f.thinkingOff(body)
+		return f.disableThinking(body)
 	}
 	return body
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func (f anthropic) ReadReply(body string) (*Reply, error) {
-	doc, err := document(body)
+	doc, err := readDocument(body)
 	if err != nil {
 		return nil, err
 	}
@@ -29,8 +29,8 @@ func (f anthropic) ReadReply(body string) (*Reply, error) {
 		Size:         len(content.Raw),
 	}
 	r.Message.Role = abi.RoleAssistant
-	r.noteCost(doc.Get("usage"))
-	return r.settle(false), nil
+	r.readCost(doc.Get("usage"))
+	return r.classifyFinish(false), nil
 }
 
 // Echo mends what the API may send but does not take back: blank text, thinking that was cut before its signature, and
@@ -55,7 +55,7 @@ func (anthropic) Echo(body string) string {
 func (anthropic) ReadStream(*Request) Stream { return &anthropicStream{} }
 
 type anthropicStream struct {
-	partial
+	partialReply
 	usage        anthropicUsage
 	begun, ended bool
 }
@@ -64,7 +64,7 @@ func (s *anthropicStream) Add(data string) (Step, error) {
 	if data == "" {
 		return Idle, nil
 	}
-	event, err := document(data)
+	event, err := readDocument(data)
 	if err != nil {
 		return Part, err
 	}
@@ -79,7 +79,7 @@ func (s *anthropicStream) Add(data string) (Step, error) {
 		s.addDelta(event.Get("index").Int(), event.Get("delta"))
 	case "message_delta":
 		s.reply.FinishReason = cmp.Or(event.Get("delta.stop_reason").Str, s.reply.FinishReason)
-		s.reply.noteCost(event.Get("usage"))
+		s.reply.readCost(event.Get("usage"))
 		s.usage.update(event.Get("usage"))
 	case "message_stop":
 		s.ended = s.begun
@@ -106,25 +106,25 @@ func (s *anthropicStream) startBlock(index int64, block gjson.Result) {
 func (s *anthropicStream) addDelta(index int64, delta gjson.Result) {
 	s.write(&s.text, delta.Get("text").Str)
 	s.reply.Size += len(delta.Get("thinking").Str)
-	if call := s.at[index]; call != nil {
+	if call := s.byIndex[index]; call != nil {
 		s.write(&call.arguments, delta.Get("partial_json").Str)
 	}
 }
 
 func (s *anthropicStream) Reply() (*Reply, bool) {
 	s.reply.Usage = s.usage.total()
-	return s.sofar().settle(false), s.ended
+	return s.snapshot().classifyFinish(false), s.ended
 }
 
 func (anthropic) assemble(events []gjson.Result) string {
-	var blocks []*pieces
-	at := map[int64]*pieces{}
-	inputs := map[*pieces][]string{}
+	var blocks []*objectBuilder
+	at := map[int64]*objectBuilder{}
+	inputs := map[*objectBuilder][]string{}
 	for _, event := range events {
 		index, delta := event.Get("index").Int(), event.Get("delta")
 		switch kind, block := event.Get("type").Str, at[index]; {
 		case kind == "content_block_start":
-			block = new(pieces)
+			block = new(objectBuilder)
 			block.add(event.Get("content_block"), "text", "thinking", "signature")
 			blocks, at[index] = append(blocks, block), block
 		case kind != "content_block_delta" || block == nil:
@@ -139,53 +139,53 @@ func (anthropic) assemble(events []gjson.Result) string {
 			block.set("input", objectOrEmpty(joined))
 		}
 	}
-	return `{"content":` + piecesArray(blocks) + "}"
+	return `{"content":` + builtArray(blocks) + "}"
 }
 
 // anthropicCounts counts as the API does: cached tokens apart from the rest of the input.
-type anthropicCounts struct{ fresh, read, written, forAnHour, output int64 }
+type anthropicCounts struct{ uncached, read, written, written1h, output int64 }
 
 // update takes running totals, of which an event may leave out any.
 func (c *anthropicCounts) update(v gjson.Result) {
-	c.fresh = cmp.Or(count(v.Get("input_tokens")), c.fresh)
-	c.read = cmp.Or(count(v.Get("cache_read_input_tokens")), c.read)
-	c.written = cmp.Or(count(v.Get("cache_creation_input_tokens")), c.written)
-	c.forAnHour = cmp.Or(count(v.Get("cache_creation.ephemeral_1h_input_tokens")), c.forAnHour)
-	c.output = cmp.Or(count(v.Get("output_tokens")), c.output)
+	c.uncached = cmp.Or(tokenCount(v.Get("input_tokens")), c.uncached)
+	c.read = cmp.Or(tokenCount(v.Get("cache_read_input_tokens")), c.read)
+	c.written = cmp.Or(tokenCount(v.Get("cache_creation_input_tokens")), c.written)
+	c.written1h = cmp.Or(tokenCount(v.Get("cache_creation.ephemeral_1h_input_tokens")), c.written1h)
+	c.output = cmp.Or(tokenCount(v.Get("output_tokens")), c.output)
 }
 
 func (c *anthropicCounts) usage() budget.Usage {
 	return budget.Usage{
-		InputTokens: c.fresh + c.read + c.written, CachedTokens: c.read, CacheWriteTokens: c.written,
-		CacheWrite1hTokens: min(c.forAnHour, c.written), OutputTokens: c.output,
+		InputTokens: c.uncached + c.read + c.written, CachedTokens: c.read, CacheWriteTokens: c.written,
+		CacheWrite1hTokens: min(c.written1h, c.written), OutputTokens: c.output,
 	}
 }
 
 // anthropicUsage follows the usage of one reply.
 type anthropicUsage struct {
 	top anthropicCounts
-	// besides is what the top-level counts leave out: the iterations that compacted the context or asked an advisor.
-	besides budget.Usage
+	// extra is what the top-level counts leave out: the iterations that compacted the context or asked an advisor.
+	extra budget.Usage
 }
 
 func (u *anthropicUsage) update(v gjson.Result) {
 	u.top.update(v)
 	iterations := v.Get("iterations")
-	if !given(iterations) {
+	if !isSet(iterations) {
 		return
 	}
-	u.besides = budget.Usage{}
+	u.extra = budget.Usage{}
 	for _, iteration := range iterations.Array() {
 		if kind := iteration.Get("type").Str; kind != "message" && kind != "fallback_message" {
 			var c anthropicCounts
 			c.update(iteration)
-			u.besides.Add(c.usage())
+			u.extra.Add(c.usage())
 		}
 	}
 }
 
 func (u *anthropicUsage) total() budget.Usage {
 	total := u.top.usage()
-	total.Add(u.besides)
+	total.Add(u.extra)
 	return total
 }

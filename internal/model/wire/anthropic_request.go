@@ -31,7 +31,7 @@ func (anthropic) Authorize(h http.Header, key string) {
 }
 
 func (f anthropic) Parse(body string) (*Request, error) {
-	r, err := parse(body, f.decode, f.toolName)
+	r, err := parseMessages(body, f.decode, f.toolName)
 	if err != nil {
 		return nil, err
 	}
@@ -43,9 +43,9 @@ func (f anthropic) Parse(body string) (*Request, error) {
 var clientTool = text.LazyRegexp(`^(custom|(bash|text_editor|computer|memory)_\d{8})$`)
 
 func (anthropic) toolName(v gjson.Result) (string, error) {
-	tool, err := pick(v, "type", "name")
+	tool, err := pickFields(v, "type", "name")
 	if err == nil && tool["type"].Type != gjson.Null && !clientTool().MatchString(tool["type"].Str) {
-		err = hosted(tool["type"])
+		err = hostedToolError(tool["type"])
 	}
 	return tool["name"].Str, err
 }
@@ -60,7 +60,7 @@ func (anthropic) decode(v object) abi.Message {
 	}
 	var texts []string
 	for _, block := range content.ForEach {
-		b, _ := pick(block, "type", "text", "id", "name", "input", "tool_use_id", "content", "is_error") // what is no object has none
+		b, _ := pickFields(block, "type", "text", "id", "name", "input", "tool_use_id", "content", "is_error") // what is no object has none
 		switch b["type"].Str {
 		case "tool_use":
 			m.ToolCalls = append(m.ToolCalls, abi.ToolCall{ID: b["id"].Str, Name: b["name"].Str, Arguments: b["input"].Raw})

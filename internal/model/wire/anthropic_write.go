@@ -119,7 +119,7 @@ func (f anthropic) AsStream(body string) string {
 		f.streamBlock(&b, i, block.Raw)
 	}
 	delta := gjson.Get(body, "{stop_reason,stop_sequence,stop_details}").Raw
-	b.WriteString(typedEvent("message_delta", `,"delta":`+delta+`,"usage":`+editable(gjson.Get(body, "usage"))))
+	b.WriteString(typedEvent("message_delta", `,"delta":`+delta+`,"usage":`+rawObject(gjson.Get(body, "usage"))))
 	return b.String() + typedEvent("message_stop", "")
 }
 
@@ -134,13 +134,13 @@ func (anthropic) streamBlock(b *strings.Builder, i int, block string) {
 	switch v.Get("type").Str {
 	case "text":
 		block = set(block, "text", `""`)
-		spell("text_delta", "text", halves(v.Get("text").Str)...)
+		spell("text_delta", "text", splitInTwo(v.Get("text").Str)...)
 	case "tool_use":
 		block = set(block, "input", "{}")
-		spell("input_json_delta", "partial_json", halves(v.Get("input").Raw)...)
+		spell("input_json_delta", "partial_json", splitInTwo(v.Get("input").Raw)...)
 	case "thinking":
 		block = set(set(block, "thinking", `""`), "signature", `""`)
-		spell("thinking_delta", "thinking", halves(v.Get("thinking").Str)...)
+		spell("thinking_delta", "thinking", splitInTwo(v.Get("thinking").Str)...)
 		spell("signature_delta", "signature", v.Get("signature").Str)
 	}
 	b.WriteString(typedEvent("content_block_start", index+`,"content_block":`+block))
@@ -155,5 +155,5 @@ func (anthropic) WriteError(status int, message string) string {
 }
 
 func (f anthropic) WriteStreamError(e *Fault) string {
-	return "event: error\ndata: " + e.line(f) + "\n\n"
+	return "event: error\ndata: " + e.asLine(f) + "\n\n"
 }

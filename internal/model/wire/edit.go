@@ -118,7 +118,7 @@ func editTools(body string, r *Request, e *Edit, encode func(abi.Tool) string) s
 func encodeTools(tools []abi.Tool, encode func(abi.Tool) string) []string {
 	out := make([]string, len(tools))
 	for i, t := range tools {
-		if t.Schema = repair(t.Schema); !IsObject(t.Schema) {
+		if t.Schema = validUTF8(t.Schema); !IsObject(t.Schema) {
 			t.Schema = `{"type":"object","properties":{}}`
 		}
 		out[i] = encode(t)
@@ -126,17 +126,17 @@ func encodeTools(tools []abi.Tool, encode func(abi.Tool) string) []string {
 	return out
 }
 
-// start returns the body to which a draft's fields are added.
-func (d *Draft) start() string {
+// baseBody returns the body to which a draft's fields are added.
+func (d *Draft) baseBody() string {
 	if d.Stream {
 		return `{"stream":true}`
 	}
 	return "{}"
 }
 
-// startOpenAI is start for OpenAI's two formats, whose servers mostly cache every long prompt unasked.
-func (d *Draft) startOpenAI() string {
-	body := set(d.start(), "model", Quote(d.Params.Model))
+// baseOpenAIBody is start for OpenAI's two formats, whose servers mostly cache every long prompt unasked.
+func (d *Draft) baseOpenAIBody() string {
+	body := set(d.baseBody(), "model", Quote(d.Params.Model))
 	if d.Cache && d.Target.AskToCache {
 		body = set(body, "cache_control", cacheMarker)
 	}

@@ -73,7 +73,7 @@ func errorObject(body string) gjson.Result {
 	if !IsObject(body) {
 		return gjson.Result{}
 	}
-	if e := gjson.Get(body, "error"); given(e) {
+	if e := gjson.Get(body, "error"); isSet(e) {
 		return e
 	}
 	return gjson.Parse(body)
@@ -85,8 +85,8 @@ func (f *Fault) RetryDelay() time.Duration {
 	return max(delay, 0)
 }
 
-// line returns the error's body as one line of JSON in a format.
-func (f *Fault) line(format Format) string {
+// asLine returns the error's body as one line of JSON in a format.
+func (f *Fault) asLine(format Format) string {
 	if IsObject(f.Body) && gjson.Get(f.Body, "error").IsObject() {
 		return gjson.Get(f.Body, "@ugly").Raw
 	}

@@ -23,7 +23,7 @@ func (f gemini) Rewrite(r *Request, e Edit) string {
 		body = f.editSystem(body, r.top["systemInstruction"], &e)
 	}
 	if e.Messages != nil {
-		body = set(body, "contents", array(f.link(e.Messages)))
+		body = set(body, "contents", array(f.linkResults(e.Messages)))
 	}
 	if e.Params.Model != "" && e.Target.Reasoning == price.ByLevel {
 		body = f.signCalls(body)
@@ -36,8 +36,8 @@ func (gemini) signCalls(body string) string {
 	contents := rawItems(gjson.Get(body, "contents"))
 	for i, raw := range contents {
 		parts := rawItems(gjson.Get(raw, "parts"))
-		first := slices.IndexFunc(parts, func(part string) bool { return given(protoGet(part, "functionCall")) })
-		if first >= 0 && !given(protoGet(parts[first], "thoughtSignature")) {
+		first := slices.IndexFunc(parts, func(part string) bool { return isSet(protoGet(part, "functionCall")) })
+		if first >= 0 && !isSet(protoGet(parts[first], "thoughtSignature")) {
 			parts[first] = protoSet(parts[first], "thoughtSignature", Quote(geminiUnsigned))
 			contents[i] = set(raw, "parts", array(parts))
 		}
@@ -49,7 +49,7 @@ func (gemini) signCalls(body string) string {
 func (f gemini) Compose(d Draft) string {
 	body := f.editSystem("{}", gjson.Result{}, &Edit{System: &d.System})
 	body = f.editTools(body, &Request{}, &Edit{AddTools: d.Tools})
-	return f.tune(set(body, "contents", array(f.link(d.Messages))), gjson.Result{}, d.Params, d.Target, d.Params.Model)
+	return f.tune(set(body, "contents", array(f.linkResults(d.Messages))), gjson.Result{}, d.Params, d.Target, d.Params.Model)
 }
 
 func (gemini) editSystem(body string, system gjson.Result, e *Edit) string {
@@ -61,7 +61,7 @@ func (gemini) editSystem(body string, system gjson.Result, e *Edit) string {
 	if edited == "" {
 		return protoRemove(body, "systemInstruction")
 	}
-	return protoSet(body, "systemInstruction", set(editable(system), "parts", edited))
+	return protoSet(body, "systemInstruction", set(rawObject(system), "parts", edited))
 }
 
 func (f gemini) editTools(body string, r *Request, e *Edit) string {
@@ -91,16 +91,16 @@ func (f gemini) tune(body string, old gjson.Result, p abi.ModelParams, target Ta
 	if target.Reasoning == "" && strings.HasPrefix(model, "gemini-2") {
 		target.Reasoning = price.ByBudget
 	}
-	t := &tuning{target, p, editable(old)} // all the parameters are in the one object
+	t := &paramEditor{target, p, rawObject(old)} // all the parameters are in the one object
 	if p.Temperature != nil && !t.NoTemperature {
 		t.set("temperature", formatFloat(*p.Temperature))
 	}
-	if t.newModel() && t.NoTemperature {
+	if t.changesModel() && t.NoTemperature {
 		t.remove("temperature", protoKey(t.body, "topP"), protoKey(t.body, "topK"))
 	}
 	t.setCap(protoKey(t.body, "maxOutputTokens"), 1)
-	f.tuneThinking(t)
-	if t.body == editable(old) {
+	f.setThinking(t)
+	if t.body == rawObject(old) {
 		return body
 	}
 	return protoSet(body, "generationConfig", t.body)
@@ -109,12 +109,12 @@ func (f gemini) tune(body string, old gjson.Result, p abi.ModelParams, target Ta
 // geminiBudgets are in tokens. The highest is the most that every Gemini 2.5 model takes.
 var geminiBudgets = map[string]string{"minimal": "512", "low": "1024", "medium": "8192", "high": "24576"}
 
-// tuneThinking sets a budget for a model that knows no levels, and a level otherwise. The API rejects both at once.
-func (gemini) tuneThinking(t *tuning) {
+// setThinking sets a budget for a model that knows no levels, and a level otherwise. The API rejects both at once.
+func (gemini) setThinking(t *paramEditor) {
 	key := protoKey(t.body, "thinkingConfig")
-	config := editable(t.get(key))
-	switch level := t.effort(strings.ToLower(protoGet(config, "thinkingLevel").Str)); {
-	case t.Reasoning == price.NoReasoning && t.newModel():
+	config := rawObject(t.get(key))
+	switch level := t.effortToSet(strings.ToLower(protoGet(config, "thinkingLevel").Str)); {
+	case t.Reasoning == price.NoReasoning && t.changesModel():
 		t.remove(key)
 	case level != "" && t.Reasoning == price.ByBudget:
 		t.set(key, protoSet(protoRemove(config, "thinkingLevel"), "thinkingBudget", cmp.Or(geminiBudgets[level], "-1")))

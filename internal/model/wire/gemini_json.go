@@ -16,7 +16,7 @@ type protoNames struct{ spelled, folded map[string]string }
 func protoFields(names ...string) protoNames {
 	p := protoNames{map[string]string{}, map[string]string{}}
 	for _, name := range names {
-		p.spelled[name], p.spelled[snakeCase(name)], p.folded[bareLetters(name)] = name, name, name
+		p.spelled[name], p.spelled[snakeCase(name)], p.folded[foldKey(name)] = name, name, name
 	}
 	return p
 }
@@ -32,7 +32,7 @@ func snakeCase(name string) string {
 	return b.String()
 }
 
-func bareLetters(key string) string {
+func foldKey(key string) string {
 	return strings.ToLower(strings.ToUpper(strings.ReplaceAll(key, "_", ""))) // through upper case, which ſ shares with s
 }
 
@@ -45,7 +45,7 @@ func (p protoNames) pick(v gjson.Result) (object, error) {
 	for key, value := range v.ForEach {
 		name, ok := p.spelled[key.Str]
 		if !ok {
-			if name, ok = p.folded[bareLetters(key.Str)]; ok {
+			if name, ok = p.folded[foldKey(key.Str)]; ok {
 				return nil, fmt.Errorf("the key %q must be spelled %q", key.Str, name)
 			}
 			continue
@@ -61,7 +61,7 @@ func (p protoNames) pick(v gjson.Result) (object, error) {
 // protoEach is each for a field that may also be a lone object.
 func protoEach(o object, name string, f func(gjson.Result) error) error {
 	if !o[name].IsObject() {
-		return each(o, name, f)
+		return eachItem(o, name, f)
 	}
 	if err := f(o[name]); err != nil {
 		return fmt.Errorf("%s: %w", name, err)

@@ -53,14 +53,14 @@ func (s *geminiStream) Add(data string) (Step, error) {
 	if data == "" {
 		return Idle, nil
 	}
-	chunk, err := document(data)
+	chunk, err := readDocument(data)
 	if err != nil {
 		return Part, err
 	}
 	s.reply.Model = cmp.Or(s.reply.Model, chunk.Get("modelVersion").Str)
 	s.usage.update(chunk.Get("usageMetadata"))
 	candidate := chunk.Get("candidates.0")
-	if content := candidate.Get("content"); given(content) {
+	if content := candidate.Get("content"); isSet(content) {
 		if s.content.add(content) != nil {
 			return Part, ErrMalformed
 		}
@@ -82,12 +82,12 @@ func (s *geminiStream) Reply() (*Reply, bool) {
 	r.Message = s.content.message()
 	r.Message.Role, r.Message.Text = abi.RoleAssistant, strings.Join(s.content.texts, "")
 	r.Usage = s.usage.total()
-	return r.settle(s.blocked), r.FinishReason != ""
+	return r.classifyFinish(s.blocked), r.FinishReason != ""
 }
 
 // assemble joins only parts that are plain text, since a signature must stay on the part that it came on.
 func (gemini) assemble(events []gjson.Result) string {
-	var parts []*pieces
+	var parts []*objectBuilder
 	lastKind := ""
 	for _, event := range events {
 		for _, part := range event.Get("candidates.0.content.parts").Array() {
@@ -96,13 +96,13 @@ func (gemini) assemble(events []gjson.Result) string {
 				kind = "thought: " + strconv.FormatBool(part.Get("thought").Bool())
 			}
 			if kind == "" || kind != lastKind {
-				parts = append(parts, new(pieces))
+				parts = append(parts, new(objectBuilder))
 			}
 			parts[len(parts)-1].add(part, "text")
 			lastKind = kind
 		}
 	}
-	return `{"candidates":[{"content":{"parts":` + piecesArray(parts) + "}}]}"
+	return `{"candidates":[{"content":{"parts":` + builtArray(parts) + "}}]}"
 }
 
 // geminiUsage follows the usage of one reply. The prompt's count includes the cached tokens.
@@ -112,12 +112,12 @@ type geminiUsage struct{ prompt, toolPrompt, cached, candidates, thoughts, all i
 // stream hold an estimate, which may be higher.
 func (u *geminiUsage) update(v gjson.Result) {
 	before := *u
-	u.prompt = cmp.Or(count(v.Get("promptTokenCount")), u.prompt)
-	u.toolPrompt = cmp.Or(count(v.Get("toolUsePromptTokenCount")), u.toolPrompt)
-	u.cached = cmp.Or(count(v.Get("cachedContentTokenCount")), u.cached)
-	u.candidates = cmp.Or(count(v.Get("candidatesTokenCount")), u.candidates)
-	u.thoughts = cmp.Or(count(v.Get("thoughtsTokenCount")), u.thoughts)
-	if all := count(v.Get("totalTokenCount")); all > 0 || *u != before { // an earlier total says nothing of later counts
+	u.prompt = cmp.Or(tokenCount(v.Get("promptTokenCount")), u.prompt)
+	u.toolPrompt = cmp.Or(tokenCount(v.Get("toolUsePromptTokenCount")), u.toolPrompt)
+	u.cached = cmp.Or(tokenCount(v.Get("cachedContentTokenCount")), u.cached)
+	u.candidates = cmp.Or(tokenCount(v.Get("candidatesTokenCount")), u.candidates)
+	u.thoughts = cmp.Or(tokenCount(v.Get("thoughtsTokenCount")), u.thoughts)
+	if all := tokenCount(v.Get("totalTokenCount")); all > 0 || *u != before { // an earlier total says nothing of later counts
 		u.all = all
 	}
 }

@@ -34,19 +34,19 @@ func (gemini) Authorize(h http.Header, key string) { h.Set("X-Goog-Api-Key", key
 
 var (
 	// geminiReaching has the fields of routers too, since some of them serve this format.
-	geminiReaching = slices.Concat(reaching, []string{"cachedContent", "store", "background"})
-	geminiRouting  = []string{"routingConfig", "modelSelectionConfig", "modelConfig"}
+	geminiReaching      = slices.Concat(externalFields, []string{"cachedContent", "store", "background"})
+	geminiRoutingFields = []string{"routingConfig", "modelSelectionConfig", "modelConfig"}
 
 	geminiTop = protoFields(slices.Concat(geminiReaching,
 		[]string{"model", "serviceTier", "contents", "systemInstruction", "tools", "toolConfig", "generationConfig"})...)
-	geminiGeneration = protoFields(slices.Concat(geminiRouting,
+	geminiGeneration = protoFields(slices.Concat(geminiRoutingFields,
 		[]string{"candidateCount", "temperature", "maxOutputTokens", "thinkingConfig"})...)
 	geminiTool  = protoFields("functionDeclarations")
 	geminiNamed = protoFields("name")
 )
 
 func (f gemini) Parse(body string) (*Request, error) {
-	body, err := strict(body)
+	body, err := strictJSON(body)
 	if err != nil {
 		return nil, err
 	}
@@ -62,21 +62,21 @@ func (f gemini) Parse(body string) (*Request, error) {
 }
 
 func (gemini) checkTop(top object) error {
-	if err := cmp.Or(checkReach(top, geminiReaching), checkTier("serviceTier", top["serviceTier"])); err != nil || !given(top["generationConfig"]) {
+	if err := cmp.Or(checkExternal(top, geminiReaching), checkTier("serviceTier", top["serviceTier"])); err != nil || !isSet(top["generationConfig"]) {
 		return err
 	}
 	config, err := geminiGeneration.pick(top["generationConfig"])
 	if err != nil {
 		return fmt.Errorf("generationConfig: %w", err)
 	}
-	if n := config["candidateCount"]; given(n) && n.Num != 1 && n.Str != "1" {
+	if n := config["candidateCount"]; isSet(n) && n.Num != 1 && n.Str != "1" {
 		return errors.New(`"candidateCount" must be 1: hooks and budgets count one reply to a call`)
 	}
-	return checkReach(config, geminiRouting)
+	return checkExternal(config, geminiRoutingFields)
 }
 
 func (gemini) readSystem(r *Request) error {
-	if v := r.top["systemInstruction"]; given(v) {
+	if v := r.top["systemInstruction"]; isSet(v) {
 		c, err := readGeminiContent(v)
 		if err != nil {
 			return fmt.Errorf("systemInstruction: %w", err)
@@ -87,10 +87,10 @@ func (gemini) readSystem(r *Request) error {
 }
 
 func (gemini) readContents(r *Request) error {
-	if !given(r.top["contents"]) {
+	if !isSet(r.top["contents"]) {
 		return errors.New(`"contents" must hold at least one message`)
 	}
-	var waiting geminiWaiting
+	var waiting geminiPendingCalls
 	return protoEach(r.top, "contents", func(v gjson.Result) error {
 		c, err := readGeminiContent(v)
 		if err == nil {
@@ -110,7 +110,7 @@ func (gemini) readTools(r *Request) error {
 		}
 		for key, value := range v.ForEach {
 			if geminiTool.spelled[key.Str] == "" && value.Type != gjson.Null {
-				return hosted(key)
+				return hostedToolError(key)
 			}
 		}
 		return protoEach(tool, "functionDeclarations", func(v gjson.Result) error {
@@ -142,7 +142,7 @@ type geminiContent struct {
 
 type geminiCall struct {
 	abi.ToolCall
-	ours bool // whether we made up the id
+	generatedID bool // whether we made up the id
 }
 
 type geminiResult struct {
@@ -172,16 +172,16 @@ func (c *geminiContent) addPart(v gjson.Result) error {
 		return err
 	}
 	c.parts = append(c.parts, v.Raw)
-	if given(part["fileData"]) {
-		return notInline("fileData")
+	if isSet(part["fileData"]) {
+		return notInlineError("fileData")
 	}
 	if text := part["text"].Str; text != "" && !part["thought"].Bool() {
 		c.texts = append(c.texts, text)
 	}
-	if given(part["functionCall"]) {
+	if isSet(part["functionCall"]) {
 		err = c.addCall(part["functionCall"])
 	}
-	if given(part["functionResponse"]) && err == nil {
+	if isSet(part["functionResponse"]) && err == nil {
 		err = c.addResult(part["functionResponse"])
 	}
 	return err
@@ -190,9 +190,9 @@ func (c *geminiContent) addPart(v gjson.Result) error {
 // addCall gives a call without an id one that depends on its message alone, so a reply and its echo agree on it.
 func (c *geminiContent) addCall(v gjson.Result) error {
 	f, err := geminiCallFields.pick(v)
-	call := geminiCall{ToolCall: abi.ToolCall{ID: f["id"].Str, Name: f["name"].Str, Arguments: editable(f["args"])}}
+	call := geminiCall{ToolCall: abi.ToolCall{ID: f["id"].Str, Name: f["name"].Str, Arguments: rawObject(f["args"])}}
 	if call.ID == "" {
-		call.ours = true
+		call.generatedID = true
 		call.ID = fmt.Sprintf("%s-%08x-%d", call.Name, crc32.ChecksumIEEE([]byte(call.Arguments)), len(c.calls))
 	}
 	c.calls = append(c.calls, call)
@@ -209,8 +209,8 @@ func (c *geminiContent) addResult(v gjson.Result) error {
 	c.results = append(c.results, result)
 	return protoEach(f, "parts", func(v gjson.Result) error {
 		media, err := geminiMediaFields.pick(v)
-		if given(media["fileData"]) {
-			return notInline("fileData")
+		if isSet(media["fileData"]) {
+			return notInlineError("fileData")
 		}
 		return err
 	})
@@ -220,7 +220,7 @@ func (c *geminiContent) addResult(v gjson.Result) error {
 func geminiOutput(response gjson.Result) abi.ToolResult {
 	r, fields := abi.ToolResult{Output: response.Raw}, 0
 	for key, value := range response.ForEach {
-		r.IsError = r.IsError || key.Str == "error" && given(value)
+		r.IsError = r.IsError || key.Str == "error" && isSet(value)
 		fields++
 		if fields == 1 && value.Type == gjson.String && (key.Str == "output" || key.Str == "error") {
 			r.Output = value.Str
@@ -242,19 +242,19 @@ func (c *geminiContent) message() abi.Message {
 	return m
 }
 
-// geminiWaiting holds the latest calls that have no result yet.
-type geminiWaiting []geminiCall
+// geminiPendingCalls holds the latest calls that have no result yet.
+type geminiPendingCalls []geminiCall
 
 // pairWindow bounds the search for a result's call, which is nearly always the first that waits.
 const pairWindow = 256
 
 // pair gives each of c's results the id of its call: the one with the same id, or else the first with the same name.
-func (w *geminiWaiting) pair(c *geminiContent) {
+func (w *geminiPendingCalls) pair(c *geminiContent) {
 	for i := range c.results {
 		r, near := &c.results[i], (*w)[:min(len(*w), pairWindow)]
 		at := slices.IndexFunc(near, func(call geminiCall) bool { return call.ID == r.CallID })
 		if at < 0 {
-			at = slices.IndexFunc(near, func(call geminiCall) bool { return call.Name == r.name && (call.ours || r.CallID == "") })
+			at = slices.IndexFunc(near, func(call geminiCall) bool { return call.Name == r.name && (call.generatedID || r.CallID == "") })
 		}
 		if at >= 0 {
 			r.call, r.CallID = new(near[at]), near[at].ID

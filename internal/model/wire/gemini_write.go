@@ -17,7 +17,7 @@ import (
 // geminiUnsigned is the signature that the API takes on a call that none of its models wrote.
 const geminiUnsigned = "skip_thought_signature_validator"
 
-// geminiNameless marks a result that [gemini.link] must name. No JSON string can hold it.
+// geminiNameless marks a result that [gemini.linkResults] must name. No JSON string can hold it.
 const geminiNameless = `{"functionResponse":{"name":"",`
 
 // Encode sends a system message as the user's, since the history has no such role.
@@ -67,24 +67,24 @@ func (gemini) parts(m abi.Message) []string {
 	return parts
 }
 
-// link finishes what Encode cannot know from one message. The API wants each result to name its call's function, and
+// linkResults finishes what Encode cannot know from one message. The API wants each result to name its call's function, and
 // all the results of one reply in one message.
-func (f gemini) link(messages []string) []string {
+func (f gemini) linkResults(messages []string) []string {
 	var out []string
 	for i := 0; i < len(messages); i++ {
 		out = append(out, messages[i])
 		if i+1 < len(messages) && strings.Contains(messages[i+1], geminiNameless) {
-			results, taken := f.answers(messages[i], messages[i+1:])
+			results, taken := f.mergeResults(messages[i], messages[i+1:])
 			out, i = append(out, results...), i+taken
 		}
 	}
 	return out
 }
 
-// answers returns one message, if any, for those at the start of rest that answer calls, and how many they are.
-func (gemini) answers(calls string, rest []string) (merged []string, taken int) {
+// mergeResults returns one message, if any, for those at the start of rest that answer calls, and how many they are.
+func (gemini) mergeResults(calls string, rest []string) (merged []string, taken int) {
 	c, _ := readGeminiContent(gjson.Parse(calls)) // it passed Parse, or is ours
-	waiting := geminiWaiting(c.calls)
+	waiting := geminiPendingCalls(c.calls)
 	var parts []string
 	for ; taken < len(rest) && len(waiting) > 0; taken++ {
 		if c, _ = readGeminiContent(gjson.Parse(rest[taken])); len(c.results) == 0 {
@@ -94,7 +94,7 @@ func (gemini) answers(calls string, rest []string) (merged []string, taken int) 
 		for _, r := range c.results {
 			if part := &c.parts[r.part]; r.call != nil && strings.HasPrefix(*part, geminiNameless) {
 				*part = set(*part, "functionResponse.name", Quote(r.call.Name))
-				if r.call.ours {
+				if r.call.generatedID {
 					*part = remove(*part, "functionResponse.id")
 				}
 			}
@@ -163,7 +163,7 @@ func (f gemini) WriteReply(r *Request, reply *Reply) string {
 		return chunk(f.parts(reply.Message), true)
 	}
 	var parts []string
-	for _, s := range halves(reply.Message.Text) {
+	for _, s := range splitInTwo(reply.Message.Text) {
 		parts = append(parts, geminiText(s))
 	}
 	if parts = append(parts, f.parts(abi.Message{ToolCalls: reply.Message.ToolCalls})...); len(parts) == 0 {
@@ -191,7 +191,7 @@ func (gemini) WriteError(status int, message string) string {
 // WriteStreamError writes bare JSON and no event, since Google's JavaScript client sees an error only in that shape,
 // and only by its code.
 func (f gemini) WriteStreamError(e *Fault) string {
-	line := e.line(f)
+	line := e.asLine(f)
 	if gjson.Get(line, "error.code").Num < http.StatusBadRequest {
 		line = f.WriteError(e.Status, e.Message)
 	}

@@ -18,7 +18,7 @@ func Quote(s string) string {
 	var b strings.Builder
 	enc := json.NewEncoder(&b)
 	enc.SetEscapeHTML(false)
-	_ = enc.Encode(repair(s)) // a string always encodes
+	_ = enc.Encode(validUTF8(s)) // a string always encodes
 	return strings.TrimSuffix(b.String(), "\n")
 }
 
@@ -27,7 +27,7 @@ func IsObject(s string) bool {
 	return strings.HasPrefix(strings.TrimSpace(s), "{") && json.Valid([]byte(s))
 }
 
-func repair(s string) string {
+func validUTF8(s string) string {
 	if utf8.ValidString(s) { // which is many times quicker
 		return s
 	}
@@ -55,7 +55,7 @@ func textPart(s string) string { return `{"type":"text","text":` + Quote(s) + `}
 
 // objectOrEmpty is for the places in which a format cannot hold anything but an object.
 func objectOrEmpty(raw string) string {
-	if raw = repair(raw); IsObject(raw) {
+	if raw = validUTF8(raw); IsObject(raw) {
 		return raw
 	}
 	return "{}"
@@ -66,16 +66,16 @@ func dataURL(image abi.Image) string {
 	return Quote("data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data))
 }
 
-// editable returns v to be edited, or an empty object if v is something else.
-func editable(v gjson.Result) string {
+// rawObject returns v to be edited, or an empty object if v is something else.
+func rawObject(v gjson.Result) string {
 	if v.IsObject() {
 		return v.Raw
 	}
 	return "{}"
 }
 
-// each calls f on the items of a field that must be a list if it is there.
-func each(o object, name string, f func(gjson.Result) error) (err error) {
+// eachItem calls f on the items of a field that must be a list if it is there.
+func eachItem(o object, name string, f func(gjson.Result) error) (err error) {
 	v := o[name]
 	if v.Type == gjson.Null {
 		return nil
@@ -94,8 +94,8 @@ func each(o object, name string, f func(gjson.Result) error) (err error) {
 	return err
 }
 
-// given reports whether v is more than the null or empty list that SDKs write for an unused field.
-func given(v gjson.Result) bool {
+// isSet reports whether v is more than the null or empty list that SDKs write for an unused field.
+func isSet(v gjson.Result) bool {
 	return v.Type != gjson.Null && (!v.IsArray() || !blank(v.Raw[1:len(v.Raw)-1]))
 }
 

@@ -24,7 +24,7 @@ func (f openAI) Rewrite(r *Request, e Edit) string {
 		if e.Messages != nil {
 			messages = f.fillThinking(e.Messages)
 		}
-		body = set(body, "messages", array(append(f.system(raws(r.leading), &e), messages...)))
+		body = set(body, "messages", array(append(f.editSystemMessages(raws(r.systemMessages), &e), messages...)))
 	}
 	return f.tune(body, e.Params, e.Target)
 }
@@ -33,18 +33,18 @@ func (openAI) tune(body string, p abi.ModelParams, target Target) string {
 	if p == (abi.ModelParams{}) {
 		return body
 	}
-	t := &tuning{target, p, body}
-	t.tuneOpenAI("reasoning_effort")
-	if p.MaxOutputTokens == 0 && !t.newModel() {
+	t := &paramEditor{target, p, body}
+	t.setOpenAIParams("reasoning_effort")
+	if p.MaxOutputTokens == 0 && !t.changesModel() {
 		return t.body
 	}
 	// The agent's name for the cap is one that its server knows. OpenAI's reasoning models refuse the older name.
 	name, other := "max_completion_tokens", "max_tokens"
-	usesOld := given(t.get(other)) && !given(t.get(name))
-	if t.OldCapName || usesOld && (!t.newModel() || t.Reasoning != price.ByLevel) {
+	usesOld := isSet(t.get(other)) && !isSet(t.get(name))
+	if t.OldCapName || usesOld && (!t.changesModel() || t.Reasoning != price.ByLevel) {
 		name, other = other, name
 	}
-	if own := t.get(other); given(own) && !given(t.get(name)) {
+	if own := t.get(other); isSet(own) && !isSet(t.get(name)) {
 		t.set(name, own.Raw)
 	}
 	t.remove(other)
@@ -71,7 +71,7 @@ func (openAI) fillThinking(messages []string) []string {
 		if signed && gjson.Get(raw, "tool_calls.0").IsObject() && !gjson.Get(raw, signature).Exists() {
 			filled[i] = set(filled[i], signature, Quote(geminiUnsigned))
 		}
-		if reasoned && !given(gjson.Get(raw, "reasoning_content")) {
+		if reasoned && !isSet(gjson.Get(raw, "reasoning_content")) {
 			filled[i] = set(filled[i], "reasoning_content", `" "`)
 		}
 	}
@@ -82,8 +82,8 @@ func asksUsage(r *Request) bool {
 	return r.top["stream_options"].Get("include_usage").Type == gjson.True
 }
 
-// system returns the leading messages after e.
-func (openAI) system(leading []string, e *Edit) []string {
+// editSystemMessages returns the leading messages after e.
+func (openAI) editSystemMessages(leading []string, e *Edit) []string {
 	if !e.changesSystem() {
 		return leading
 	}
@@ -101,14 +101,14 @@ func (openAI) system(leading []string, e *Edit) []string {
 }
 
 func (f openAI) Compose(d Draft) string {
-	body := d.startOpenAI()
+	body := d.baseOpenAIBody()
 	if d.Stream && d.AskUsage {
 		body = set(body, "stream_options.include_usage", "true")
 	}
 	if len(d.Tools) > 0 {
 		body = set(body, "tools", array(encodeTools(d.Tools, f.encodeTool)))
 	}
-	messages := append(f.system(nil, &Edit{System: &d.System}), f.fillThinking(d.Messages)...)
+	messages := append(f.editSystemMessages(nil, &Edit{System: &d.System}), f.fillThinking(d.Messages)...)
 	return f.tune(set(body, "messages", array(messages)), d.Params, d.Target)
 }
 

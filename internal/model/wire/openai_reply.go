@@ -20,9 +20,9 @@ func openAIReason(choice gjson.Result) string {
 	return choice.Get("finish_reason").Str
 }
 
-// openAIDocument is document, except that a malformed call is no error, though OpenRouter finishes it with "error".
-func openAIDocument(body string) (gjson.Result, error) {
-	doc, err := document(body)
+// readOpenAIDocument is document, except that a malformed call is no error, though OpenRouter finishes it with "error".
+func readOpenAIDocument(body string) (gjson.Result, error) {
+	doc, err := readDocument(body)
 	if err != nil && isMalformedCall(openAIReason(gjson.Get(body, "choices.0"))) && IsObject(body) {
 		return gjson.Parse(body), nil
 	}
@@ -30,7 +30,7 @@ func openAIDocument(body string) (gjson.Result, error) {
 }
 
 func (openAI) ReadReply(body string) (*Reply, error) {
-	doc, err := openAIDocument(body)
+	doc, err := readOpenAIDocument(body)
 	if err != nil {
 		return nil, err
 	}
@@ -43,8 +43,8 @@ func (openAI) ReadReply(body string) (*Reply, error) {
 		Usage:        openAIUsage(doc.Get("usage")),
 		Size:         len(message.Raw),
 	}
-	r.noteCost(doc.Get("usage"))
-	r.settle(refusal != "")
+	r.readCost(doc.Get("usage"))
+	r.classifyFinish(refusal != "")
 	// Google leaves the message out if the model wrote nothing that it would pass on.
 	mayBeEmpty := r.Finish == abi.FinishRefused || r.Finish == abi.FinishLength || r.MalformedCall
 	if !message.IsObject() && !mayBeEmpty {
@@ -55,8 +55,8 @@ func (openAI) ReadReply(body string) (*Reply, error) {
 
 func (openAI) Echo(body string) string {
 	message := gjson.Get(body, "choices.0.message")
-	raw := set(editable(message), "role", `"assistant"`)
-	if given(message.Get("tool_calls")) {
+	raw := set(rawObject(message), "role", `"assistant"`)
+	if isSet(message.Get("tool_calls")) {
 		for i, c := range message.Get("tool_calls").Array() {
 			if arguments := c.Get("function.arguments"); arguments.Type == gjson.String && !IsObject(arguments.Str) {
 				raw = set(raw, "tool_calls."+strconv.Itoa(i)+".function.arguments", `"{}"`) // some servers parse them again
@@ -71,12 +71,12 @@ func (openAI) Echo(body string) string {
 	return raw
 }
 
-func (openAI) ReadStream(r *Request) Stream { return &openAIStream{asked: asksUsage(r)} }
+func (openAI) ReadStream(r *Request) Stream { return &openAIStream{usageAsked: asksUsage(r)} }
 
 type openAIStream struct {
-	partial
-	asked                   bool // whether the client asked for usage
-	begun, refused, settled bool
+	partialReply
+	usageAsked               bool // whether the client asked for usage
+	begun, refused, complete bool
 }
 
 func (s *openAIStream) Add(data string) (Step, error) {
@@ -84,10 +84,10 @@ func (s *openAIStream) Add(data string) (Step, error) {
 	case "":
 		return Idle, nil
 	case "[DONE]":
-		s.settled = s.begun
+		s.complete = s.begun
 		return Last, nil
 	}
-	chunk, err := openAIDocument(data)
+	chunk, err := readOpenAIDocument(data)
 	if err != nil {
 		return Part, err
 	}
@@ -104,23 +104,23 @@ func (s *openAIStream) Add(data string) (Step, error) {
 			s.reply.Usage = u
 		}
 	}
-	s.reply.noteCost(usage)
+	s.reply.readCost(usage)
 	if choice.Exists() {
 		s.addChoice(choice)
 	}
 	switch {
-	case !choice.Exists() && usage.IsObject() && !s.asked:
+	case !choice.Exists() && usage.IsObject() && !s.usageAsked:
 		return Unasked, nil
-	case usage.IsObject(), openAIReason(choice) != "", saysSomething(choice.Get("delta")):
+	case usage.IsObject(), openAIReason(choice) != "", hasContent(choice.Get("delta")):
 		return Part, nil
 	}
 	return Idle, nil
 }
 
-// saysSomething tells a delta of any dialect from the empty ones with which servers keep a connection open.
-func saysSomething(delta gjson.Result) bool {
+// hasContent tells a delta of any dialect from the empty ones with which servers keep a connection open.
+func hasContent(delta gjson.Result) bool {
 	for key, value := range delta.ForEach {
-		if key.Str != "role" && given(value) && value.Raw != `""` {
+		if key.Str != "role" && isSet(value) && value.Raw != `""` {
 			return true
 		}
 	}
@@ -130,8 +130,8 @@ func saysSomething(delta gjson.Result) bool {
 func (s *openAIStream) addChoice(choice gjson.Result) {
 	s.begun = true
 	// A plain stop, which some servers add to the chunk with the usage, does not overrule an earlier reason.
-	if reason := openAIReason(choice); reason != "" && (!s.settled || reason != "stop") {
-		s.reply.FinishReason, s.settled = reason, true
+	if reason := openAIReason(choice); reason != "" && (!s.complete || reason != "stop") {
+		s.reply.FinishReason, s.complete = reason, true
 	}
 	delta := choice.Get("delta")
 	refusal := delta.Get("refusal").Str
@@ -143,7 +143,7 @@ func (s *openAIStream) addChoice(choice gjson.Result) {
 			continue
 		}
 		piece, index := openAICall(v), v.Get("index").Int()
-		call := s.at[index]
+		call := s.byIndex[index]
 		if call == nil || piece.ID != "" && piece.ID != call.id { // some servers give every call index 0
 			call = s.startCall(index, &partialCall{id: piece.ID})
 		}
@@ -153,22 +153,22 @@ func (s *openAIStream) addChoice(choice gjson.Result) {
 }
 
 func (s *openAIStream) Reply() (*Reply, bool) {
-	return s.sofar().settle(s.refused), s.settled
+	return s.snapshot().classifyFinish(s.refused), s.complete
 }
 
 // openAIAssembly is a message that is put together from the deltas of a stream.
 type openAIAssembly struct {
-	message pieces
-	parts   []*pieces // the content, where a server sends it as a list
-	details []*pieces // OpenRouter's reasoning_details
-	blocks  []*pieces // LiteLLM's thinking_blocks
+	message objectBuilder
+	parts   []*objectBuilder // the content, where a server sends it as a list
+	details []*objectBuilder // OpenRouter's reasoning_details
+	blocks  []*objectBuilder // LiteLLM's thinking_blocks
 	calls   []*assembledCall
 }
 
 type assembledCall struct {
 	index          int64
 	id             string
-	call, function pieces
+	call, function objectBuilder
 }
 
 func (openAI) assemble(events []gjson.Result) string {
@@ -182,18 +182,18 @@ func (openAI) assemble(events []gjson.Result) string {
 		a.message.set("content", a.content())
 	}
 	if len(a.details) > 0 {
-		a.message.set("reasoning_details", piecesArray(a.details))
+		a.message.set("reasoning_details", builtArray(a.details))
 	}
 	if len(a.blocks) > 0 {
-		a.message.set("thinking_blocks", piecesArray(a.blocks))
+		a.message.set("thinking_blocks", builtArray(a.blocks))
 	}
 	if len(a.calls) > 0 {
-		calls := make([]*pieces, len(a.calls))
+		calls := make([]*objectBuilder, len(a.calls))
 		for i, c := range a.calls {
 			c.call.set("function", c.function.json())
 			calls[i] = &c.call
 		}
-		a.message.set("tool_calls", piecesArray(calls))
+		a.message.set("tool_calls", builtArray(calls))
 	}
 	return `{"choices":[{"message":` + a.message.json() + "}]}"
 }
@@ -201,7 +201,7 @@ func (openAI) assemble(events []gjson.Result) string {
 // add takes only the fields that it knows. Servers put others into deltas that they reject in a request.
 func (a *openAIAssembly) add(delta gjson.Result) {
 	for key, value := range delta.ForEach {
-		if !given(value) || value.Raw == `""` {
+		if !isSet(value) || value.Raw == `""` {
 			continue
 		}
 		switch name := key.Str; name {
@@ -228,15 +228,15 @@ func (a *openAIAssembly) add(delta gjson.Result) {
 }
 
 // addThinking joins the pieces of each block of reasoning. A signature ends a block, and encrypted ones come whole.
-func addThinking(blocks []*pieces, list gjson.Result) []*pieces {
+func addThinking(blocks []*objectBuilder, list gjson.Result) []*objectBuilder {
 	for _, piece := range list.Array() {
-		var last *pieces
+		var last *objectBuilder
 		if len(blocks) > 0 {
 			last = blocks[len(blocks)-1]
 		}
 		if last == nil || last.text("signature") != "" || piece.Get("data").Exists() ||
 			last.raw("type") != piece.Get("type").Raw || last.raw("index") != piece.Get("index").Raw {
-			last = new(pieces)
+			last = new(objectBuilder)
 			blocks = append(blocks, last)
 		}
 		if piece.Get("signature").Str != "" && piece.Get("thinking").Str == last.text("thinking") && last.has("thinking") {
@@ -255,7 +255,7 @@ func (a *openAIAssembly) addParts(list gjson.Result) {
 			continue
 		}
 		if len(a.parts) == 0 {
-			a.parts = append(a.parts, new(pieces))
+			a.parts = append(a.parts, new(objectBuilder))
 			a.parts[0].set("type", `"text"`)
 		}
 		a.parts[0].append("text", contentText(part.Get("thinking")))
@@ -263,7 +263,7 @@ func (a *openAIAssembly) addParts(list gjson.Result) {
 }
 
 func (a *openAIAssembly) content() string {
-	parts := []string{`{"type":"thinking","thinking":` + piecesArray(a.parts) + "}"}
+	parts := []string{`{"type":"thinking","thinking":` + builtArray(a.parts) + "}"}
 	if said := a.message.text("content"); said != "" {
 		parts = append(parts, textPart(said))
 	}

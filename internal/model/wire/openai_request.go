@@ -28,12 +28,12 @@ func (openAI) API() *API { return &openAIAPI }
 func (openAI) Authorize(h http.Header, key string) { h.Set("Authorization", "Bearer "+key) }
 
 func (f openAI) Parse(body string) (*Request, error) {
-	r, err := parse(body, f.decode, f.toolName)
+	r, err := parseMessages(body, f.decode, f.toolName)
 	if err != nil {
 		return nil, err
 	}
-	if options := r.top["stream_options"]; given(options) {
-		if _, err := pick(options, "include_usage"); err != nil {
+	if options := r.top["stream_options"]; isSet(options) {
+		if _, err := pickFields(options, "include_usage"); err != nil {
 			return nil, fmt.Errorf("stream_options: %w", err)
 		}
 	}
@@ -41,21 +41,21 @@ func (f openAI) Parse(body string) (*Request, error) {
 	if n < 0 {
 		return nil, errors.New(`"messages" must hold more than the system prompt`)
 	}
-	r.leading, r.Messages = r.Messages[:n], r.Messages[n:]
-	r.System = joinTexts(r.leading)
+	r.systemMessages, r.Messages = r.Messages[:n], r.Messages[n:]
+	r.System = joinTexts(r.systemMessages)
 	return r, nil
 }
 
 func (openAI) toolName(v gjson.Result) (string, error) {
-	tool, err := pick(v, "type", "function", "custom")
+	tool, err := pickFields(v, "type", "function", "custom")
 	if err != nil {
 		return "", err
 	}
 	kind := tool["type"].Str
 	if kind != "function" && kind != "custom" {
-		return "", hosted(tool["type"])
+		return "", hostedToolError(tool["type"])
 	}
-	definition, err := pick(tool[kind], "name")
+	definition, err := pickFields(tool[kind], "name")
 	return definition["name"].Str, err
 }
 

@@ -97,13 +97,13 @@ func (f openAI) WriteReply(r *Request, reply *Reply) string {
 
 func (f openAI) deltas(m abi.Message) []string {
 	deltas := []string{`{"role":"assistant","content":""}`}
-	for _, s := range halves(m.Text) {
+	for _, s := range splitInTwo(m.Text) {
 		deltas = append(deltas, `{"content":`+Quote(s)+`}`)
 	}
 	for i, c := range m.ToolCalls {
 		first := set(f.encodeCall(abi.ToolCall{ID: c.ID, Name: c.Name}), "index", strconv.Itoa(i))
 		deltas = append(deltas, `{"tool_calls":[`+first+`]}`)
-		for _, s := range halves(c.Arguments) {
+		for _, s := range splitInTwo(c.Arguments) {
 			deltas = append(deltas, fmt.Sprintf(`{"tool_calls":[{"index":%d,"function":{"arguments":%s}}]}`, i, Quote(s)))
 		}
 	}
@@ -112,7 +112,7 @@ func (f openAI) deltas(m abi.Message) []string {
 
 func (openAI) AsStream(body string) string {
 	chunk := set(oneLine(body), "object", `"chat.completion.chunk"`)
-	delta := editable(gjson.Get(chunk, "choices.0.message"))
+	delta := rawObject(gjson.Get(chunk, "choices.0.message"))
 	for i, call := range gjson.Get(delta, "tool_calls").Array() {
 		if call.IsObject() {
 			delta = set(delta, "tool_calls."+strconv.Itoa(i)+".index", strconv.Itoa(i))
@@ -125,4 +125,4 @@ func (openAI) WriteError(status int, message string) string {
 	return fmt.Sprintf(`{"error":{"message":%s,"type":%s,"param":null,"code":null}}`, Quote(message), Quote(errorType(status)))
 }
 
-func (f openAI) WriteStreamError(e *Fault) string { return "data: " + e.line(f) + "\n\n" }
+func (f openAI) WriteStreamError(e *Fault) string { return "data: " + e.asLine(f) + "\n\n" }

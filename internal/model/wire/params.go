@@ -27,9 +27,9 @@ type Target struct {
 // reasons reports whether the model is known to take an effort in some form.
 func (t *Target) reasons() bool { return t.Reasoning != "" && t.Reasoning != price.NoReasoning }
 
-// level returns the level of effort that the model takes and that is nearest to want, or "" if it takes none.
+// nearestEffort returns the level of effort that the model takes and that is nearest to want, or "" if it takes none.
 // Of two that are equally near it is the higher, so that "low" never turns reasoning off.
-func (t *Target) level(want string) string {
+func (t *Target) nearestEffort(want string) string {
 	if t.Reasoning == price.NoReasoning {
 		return ""
 	}
@@ -65,44 +65,44 @@ func (t *Target) refusesSampling(reasoning bool) bool {
 	return t.NoTemperature || reasoning && (t.Claude || t.reasons() && !t.Gemini)
 }
 
-// A tuning sets a request's parameters, in the way that the target takes them. It works on a body that is otherwise
+// A paramEditor sets a request's parameters, in the way that the target takes them. It works on a body that is otherwise
 // finished. What the agent has set stays, unless the harness's parameters or its choice of a model would make it invalid.
-type tuning struct {
+type paramEditor struct {
 	Target
 	asked abi.ModelParams
 	body  string
 }
 
-func (t *tuning) get(path string) gjson.Result { return gjson.Get(t.body, path) }
+func (t *paramEditor) get(path string) gjson.Result { return gjson.Get(t.body, path) }
 
-func (t *tuning) remove(paths ...string) { t.body = remove(t.body, paths...) }
+func (t *paramEditor) remove(paths ...string) { t.body = remove(t.body, paths...) }
 
 // set makes sure that the path leads through an object, since SDKs write null for an unused one.
-func (t *tuning) set(path, raw string) {
+func (t *paramEditor) set(path, raw string) {
 	if parent, _, nested := strings.Cut(path, "."); nested && !t.get(parent).IsObject() {
 		t.body = set(t.body, parent, "{}")
 	}
 	t.body = set(t.body, path, raw)
 }
 
-// newModel reports whether the request was not written for this model.
-func (t *tuning) newModel() bool { return t.asked.Model != "" }
+// changesModel reports whether the request was not written for this model.
+func (t *paramEditor) changesModel() bool { return t.asked.Model != "" }
 
-// effort returns the level to set: the harness's or, for another model, the agent's own. It is "" if there is none to set.
-func (t *tuning) effort(own string) string {
+// effortToSet returns the level to set: the harness's or, for another model, the agent's own. It is "" if there is none to set.
+func (t *paramEditor) effortToSet(own string) string {
 	if t.asked.Effort != abi.EffortUnspecified {
-		return t.level(t.asked.Effort.String())
+		return t.nearestEffort(t.asked.Effort.String())
 	}
-	if t.newModel() {
-		return t.level(own)
+	if t.changesModel() {
+		return t.nearestEffort(own)
 	}
 	return ""
 }
 
 // setCap sets the cap on the output at path, if the harness has asked for one or for another model.
-func (t *tuning) setCap(path string, least int64) {
+func (t *paramEditor) setCap(path string, least int64) {
 	tokens := int64(t.asked.MaxOutputTokens)
-	if t.newModel() {
+	if t.changesModel() {
 		tokens = cmp.Or(tokens, t.get(path).Int())
 	}
 	if tokens > 0 {
@@ -111,10 +111,10 @@ func (t *tuning) setCap(path string, least int64) {
 }
 
 // setTemperature is for the formats that have the temperature at the top level.
-func (t *tuning) setTemperature(reasoning bool) {
+func (t *paramEditor) setTemperature(reasoning bool) {
 	switch asked := t.asked.Temperature; {
 	case t.refusesSampling(reasoning):
-		if t.newModel() || t.asked.Effort != abi.EffortUnspecified {
+		if t.changesModel() || t.asked.Effort != abi.EffortUnspecified {
 			t.remove("temperature", "top_p", "top_k")
 		}
 	case asked != nil && t.Claude:
@@ -127,9 +127,9 @@ func (t *tuning) setTemperature(reasoning bool) {
 
 func formatFloat(f float64) string { return strconv.FormatFloat(f, 'g', -1, 64) }
 
-// tuneOpenAI sets what Chat Completions and Responses have in common.
-func (t *tuning) tuneOpenAI(effortPath string) {
-	if t.newModel() {
+// setOpenAIParams sets what Chat Completions and Responses have in common.
+func (t *paramEditor) setOpenAIParams(effortPath string) {
+	if t.changesModel() {
 		t.set("model", Quote(t.asked.Model))
 		if !t.AskToCache {
 			t.remove("cache_control")
@@ -139,7 +139,7 @@ func (t *tuning) tuneOpenAI(effortPath string) {
 		}
 	}
 	own := t.get(effortPath).Str
-	level := t.effort(own)
+	level := t.effortToSet(own)
 	if level != "" {
 		t.set(effortPath, Quote(level))
 	}

@@ -11,27 +11,27 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// reaching names the fields that make a provider, or a server that imitates one, fetch something, recall something,
+// externalFields names the fields that make a provider, or a server that imitates one, fetch something, recall something,
 // or use another model or account.
-var reaching = []string{
+var externalFields = []string{
 	"web_search_options", "mcp_servers", "container", "thread", "previous_response_id", "conversation",
 	"fallbacks", "billing_policy", "models", "plugins", "search_parameters", "enable_search", "data_sources",
 }
 
-var tiers = []string{"service_tier", "speed", "inference_geo"}
+var tierFields = []string{"service_tier", "speed", "inference_geo"}
 
-var topFields = slices.Concat(reaching, tiers, []string{
+var topFields = slices.Concat(externalFields, tierFields, []string{
 	"model", "stream", "stream_options", "n", "system", "messages", "tools", "tool_choice",
 	"max_tokens", "max_completion_tokens", "temperature", "reasoning_effort", "output_config", "thinking",
 })
 
-// parse reads what the formats with a list of messages have in common.
-func parse(body string, message func(object) abi.Message, tool func(gjson.Result) (string, error)) (*Request, error) {
-	body, err := strict(body)
+// parseMessages reads what the formats with a list of messages have in common.
+func parseMessages(body string, message func(object) abi.Message, tool func(gjson.Result) (string, error)) (*Request, error) {
+	body, err := strictJSON(body)
 	if err != nil {
 		return nil, err
 	}
-	top, err := pick(gjson.Parse(body), topFields...)
+	top, err := pickFields(gjson.Parse(body), topFields...)
 	if err != nil {
 		return nil, err
 	}
@@ -39,13 +39,13 @@ func parse(body string, message func(object) abi.Message, tool func(gjson.Result
 		return nil, err
 	}
 	r := &Request{Body: body, Model: top["model"].Str, Stream: top["stream"].Bool(), top: top}
-	err = errors.Join(each(top, "messages", func(v gjson.Result) error {
+	err = errors.Join(eachItem(top, "messages", func(v gjson.Result) error {
 		m, err := checkMessage(v)
 		if err == nil {
 			r.Messages = append(r.Messages, Message{message(m), v.Raw})
 		}
 		return err
-	}), each(top, "tools", func(v gjson.Result) error {
+	}), eachItem(top, "tools", func(v gjson.Result) error {
 		name, err := tool(v)
 		r.Tools = append(r.Tools, Tool{name, v.Raw})
 		return err
@@ -53,10 +53,10 @@ func parse(body string, message func(object) abi.Message, tool func(gjson.Result
 	return r, err
 }
 
-// checkReach refuses the named fields, unless they are empty or false.
-func checkReach(o object, names []string) error {
+// checkExternal refuses the named fields, unless they are empty or false.
+func checkExternal(o object, names []string) error {
 	for _, name := range names {
-		if given(o[name]) && o[name].Type != gjson.False {
+		if isSet(o[name]) && o[name].Type != gjson.False {
 			return fmt.Errorf("%q would make the provider reach beyond this request; leave it out", name)
 		}
 	}
@@ -65,7 +65,7 @@ func checkReach(o object, names []string) error {
 
 // checkTier refuses a tier of service that costs more than a limit on cost would count.
 func checkTier(name string, v gjson.Result) error {
-	if given(v) && !slices.Contains([]string{"auto", "default", "standard", "standard_only", "flex", "global"}, strings.ToLower(v.Str)) {
+	if isSet(v) && !slices.Contains([]string{"auto", "default", "standard", "standard_only", "flex", "global"}, strings.ToLower(v.Str)) {
 		return fmt.Errorf("%q asks for service at a higher price; leave it out", name)
 	}
 	return nil
@@ -73,10 +73,10 @@ func checkTier(name string, v gjson.Result) error {
 
 // checkCommon checks the fields that OpenAI's formats and Anthropic's spell alike.
 func checkCommon(top object, reaching []string) error {
-	if err := checkReach(top, reaching); err != nil {
+	if err := checkExternal(top, reaching); err != nil {
 		return err
 	}
-	for _, name := range tiers {
+	for _, name := range tierFields {
 		if err := checkTier(name, top[name]); err != nil {
 			return err
 		}
@@ -84,25 +84,25 @@ func checkCommon(top object, reaching []string) error {
 	switch stream, n := top["stream"], top["n"]; {
 	case top["model"].Type != gjson.String:
 		return errors.New(`"model" must be a string`)
-	case given(stream) && !stream.IsBool():
+	case isSet(stream) && !stream.IsBool():
 		return errors.New(`"stream" must be true or false`)
-	case given(n) && n.Num != 1:
+	case isSet(n) && n.Num != 1:
 		return errors.New(`"n" must be 1: hooks and budgets count one reply to a call`)
 	}
 	return nil
 }
 
 func checkTop(top object) error {
-	if err := checkCommon(top, reaching); err != nil {
+	if err := checkCommon(top, externalFields); err != nil {
 		return err
 	}
-	if !given(top["messages"]) {
+	if !isSet(top["messages"]) {
 		return errors.New(`"messages" must hold at least one message`)
 	}
 	return checkContent(top, "system", 0)
 }
 
-func hosted(kind gjson.Result) error {
+func hostedToolError(kind gjson.Result) error {
 	return fmt.Errorf("a tool of type %.80q would run at the provider; offer only tools that the agent runs", kind.String())
 }
 
@@ -117,12 +117,12 @@ func ParseAt(f Format, path, body string) (*Request, error) {
 
 // checkMessage returns the fields that it has read, so that no long text is unescaped twice.
 func checkMessage(v gjson.Result) (object, error) {
-	m, err := pick(v, "role", "content", "audio", "tool_calls", "tool_call_id", "refusal")
+	m, err := pickFields(v, "role", "content", "audio", "tool_calls", "tool_call_id", "refusal")
 	if err != nil {
 		return nil, err
 	}
-	if given(m["audio"]) {
-		return nil, notInline("audio")
+	if isSet(m["audio"]) {
+		return nil, notInlineError("audio")
 	}
 	return m, checkContent(m, "content", 0)
 }
@@ -136,7 +136,7 @@ func checkContent(o object, name string, depth int) error {
 	case v.IsObject():
 		return checkPart(v, depth)
 	case v.IsArray():
-		return each(o, name, func(part gjson.Result) error { return checkPart(part, depth) })
+		return eachItem(o, name, func(part gjson.Result) error { return checkPart(part, depth) })
 	}
 	return nil
 }
@@ -150,19 +150,19 @@ func checkPart(v gjson.Result, depth int) error {
 	if v.Type == gjson.String {
 		return nil
 	}
-	part, err := pick(v, partFields...)
+	part, err := pickFields(v, partFields...)
 	if err != nil {
 		return err
 	}
-	if given(part["file_id"]) {
-		return notInline("file_id")
+	if isSet(part["file_id"]) {
+		return notInlineError("file_id")
 	}
 	if part["type"].Str == "tool_addition" {
 		return errors.New(`a message may not add a tool; list it under "tools"`)
 	}
 	for _, name := range linkFields {
-		if !inline(part[name]) {
-			return notInline(name)
+		if !isInline(part[name]) {
+			return notInlineError(name)
 		}
 	}
 	if part["source"].IsObject() {
@@ -174,33 +174,33 @@ func checkPart(v gjson.Result, depth int) error {
 }
 
 func checkSource(v gjson.Result, depth int) error {
-	source, err := pick(v, "type")
+	source, err := pickFields(v, "type")
 	if err != nil {
 		return err
 	}
 	if !slices.Contains([]string{"base64", "text", "content"}, source["type"].Str) {
-		return notInline("source")
+		return notInlineError("source")
 	}
 	return checkPart(v, depth)
 }
 
-// inline reports whether a link, or an object around one, holds its own data.
-func inline(v gjson.Result) bool {
+// isInline reports whether a link, or an object around one, holds its own data.
+func isInline(v gjson.Result) bool {
 	if !v.IsObject() {
-		return !given(v) || strings.HasPrefix(v.Str, "data:")
+		return !isSet(v) || strings.HasPrefix(v.Str, "data:")
 	}
-	link, err := pick(v, "url", "file_id", "file_data", "data")
-	if err != nil || given(link["file_id"]) || link["url"].IsObject() || !inline(link["url"]) {
+	link, err := pickFields(v, "url", "file_id", "file_data", "data")
+	if err != nil || isSet(link["file_id"]) || link["url"].IsObject() || !isInline(link["url"]) {
 		return false
 	}
-	return encoded(link["file_data"]) && encoded(link["data"])
+	return isInlineData(link["file_data"]) && isInlineData(link["data"])
 }
 
-// encoded reports whether v is absent, a data URL, or bare base64, which has no colon.
-func encoded(v gjson.Result) bool {
+// isInlineData reports whether v is absent, a data URL, or bare base64, which has no colon.
+func isInlineData(v gjson.Result) bool {
 	return v.Type != gjson.JSON && (strings.HasPrefix(v.Str, "data:") || !strings.Contains(v.Str, ":"))
 }
 
-func notInline(field string) error {
+func notInlineError(field string) error {
 	return fmt.Errorf("%q points at data outside the request; send the data itself, in base64", field)
 }

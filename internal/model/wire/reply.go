@@ -63,13 +63,13 @@ func ReadAnswer(f Format, body string) (reply *Reply, echo string, err error) {
 	return reply, f.Echo(f.assemble(events)), nil
 }
 
-// document returns a reply or an event, or the error that it holds.
-func document(body string) (gjson.Result, error) {
+// readDocument returns a reply or an event, or the error that it holds.
+func readDocument(body string) (gjson.Result, error) {
 	if !IsObject(body) {
 		return gjson.Result{}, ErrMalformed
 	}
 	doc := gjson.Parse(body)
-	if given(doc.Get("error")) {
+	if isSet(doc.Get("error")) {
 		return doc, ReadFault(http.StatusOK, body)
 	}
 	if choice := doc.Get("choices.0"); choice.Get("finish_reason").Str == "error" { // a router whose upstream failed
@@ -153,9 +153,9 @@ func reasonKey(reason string) string {
 
 func isMalformedCall(reason string) bool { return slices.Contains(malformedCalls, reasonKey(reason)) }
 
-// settle fills in what r's FinishReason means. Servers also send a plain stop with tool calls, and with a message that
+// classifyFinish fills in what r's FinishReason means. Servers also send a plain stop with tool calls, and with a message that
 // is a refusal.
-func (r *Reply) settle(refused bool) *Reply {
+func (r *Reply) classifyFinish(refused bool) *Reply {
 	r.Finish = finishes[reasonKey(r.FinishReason)]
 	r.MalformedCall = isMalformedCall(r.FinishReason)
 	switch {

@@ -20,14 +20,14 @@ func (f responses) Rewrite(r *Request, e Edit) string {
 		body = set(body, "store", "false")
 	}
 	edit := responsesEdit{r: r, e: &e, body: body}
-	edit.leading, edit.messages = raws(r.leading), raws(r.Messages)
+	edit.systemMessages, edit.messages = raws(r.systemMessages), raws(r.Messages)
 	if e.Messages != nil {
-		edit.messages, edit.moved = f.retype(r, e.Messages), true
+		edit.messages, edit.inputChanged = f.fixCallTypes(r, e.Messages), true
 	}
 	edit.tools()
 	edit.system()
-	if edit.moved {
-		items := slices.DeleteFunc(append(edit.leading, edit.messages...), blank)
+	if edit.inputChanged {
+		items := slices.DeleteFunc(append(edit.systemMessages, edit.messages...), blank)
 		edit.body = set(edit.body, "input", array(items))
 	}
 	return f.tune(edit.body, e.Params, e.Target)
@@ -36,11 +36,11 @@ func (f responses) Rewrite(r *Request, e Edit) string {
 // responsesEdit is a rewrite under way. An item that has gone is left empty.
 type responsesEdit struct {
 	responses
-	r                 *Request
-	e                 *Edit
-	body              string
-	leading, messages []string
-	moved             bool // whether the input must be written anew
+	r                        *Request
+	e                        *Edit
+	body                     string
+	systemMessages, messages []string
+	inputChanged             bool // whether the input must be written anew
 }
 
 // system adds to the prompt where it ends, and replaces it where it starts.
@@ -49,28 +49,28 @@ func (x *responsesEdit) system() {
 		return
 	}
 	last := -1
-	for i, m := range x.r.leading {
+	for i, m := range x.r.systemMessages {
 		if m.Text != "" {
 			if last >= 0 && x.e.System != nil {
-				x.leading[last] = ""
+				x.systemMessages[last] = ""
 			}
-			last, x.moved = i, true
+			last, x.inputChanged = i, true
 		}
 	}
 	instructions := x.r.top["instructions"].Str
 	if last < 0 || x.e.System != nil && instructions != "" {
 		if last >= 0 {
-			x.leading[last] = ""
+			x.systemMessages[last] = ""
 		}
 		if now := x.e.SystemAfter(instructions); blank(now) {
 			x.body = remove(x.body, "instructions")
 		} else {
 			x.body = set(x.body, "instructions", Quote(now))
 		}
-	} else if content := editSystem(gjson.Get(x.leading[last], "content"), x.e); content == "" {
-		x.leading[last] = ""
+	} else if content := editSystem(gjson.Get(x.systemMessages[last], "content"), x.e); content == "" {
+		x.systemMessages[last] = ""
 	} else {
-		x.leading[last] = set(x.leading[last], "content", content)
+		x.systemMessages[last] = set(x.systemMessages[last], "content", content)
 	}
 }
 
@@ -82,9 +82,9 @@ func (x *responsesEdit) tools() {
 		return
 	}
 	left := len(added) > 0 || slices.ContainsFunc(x.r.Tools, func(t Tool) bool { return !hidden(t) })
-	for i := range x.leading {
-		if given(x.r.top["tools"]) || !x.list(&x.leading[i], added) {
-			x.list(&x.leading[i], nil)
+	for i := range x.systemMessages {
+		if isSet(x.r.top["tools"]) || !x.list(&x.systemMessages[i], added) {
+			x.list(&x.systemMessages[i], nil)
 		} else {
 			added = nil
 		}
@@ -92,15 +92,15 @@ func (x *responsesEdit) tools() {
 	for i := range x.messages {
 		x.list(&x.messages[i], nil)
 	}
-	switch tools, changed := x.shown(x.r.top["tools"], "", x.e.HideTools); {
+	switch tools, changed := x.withoutHidden(x.r.top["tools"], "", x.e.HideTools); {
 	case !left:
 		x.body = remove(x.body, "tools", "tool_choice", "parallel_tool_calls")
 	case changed || len(added) > 0:
-		x.body = set(x.body, "tools", array(x.offer(tools, added)))
+		x.body = set(x.body, "tools", array(x.addTools(tools, added)))
 	}
 	if choice := x.r.top["tool_choice"]; choice.IsObject() {
-		_, gone := x.shown(choice, "", x.e.HideTools)
-		_, someGone := x.shown(choice.Get("tools"), "", x.e.HideTools)
+		_, gone := x.withoutHidden(choice, "", x.e.HideTools)
+		_, someGone := x.withoutHidden(choice.Get("tools"), "", x.e.HideTools)
 		if gone || someGone {
 			x.body = remove(x.body, "tool_choice")
 		}
@@ -113,23 +113,23 @@ func (x *responsesEdit) list(item *string, added []string) bool {
 	if !listed.IsArray() || !gjson.Valid(*item) { // the items of an assistant's turn list none
 		return false
 	}
-	tools, changed := x.shown(listed, "", x.e.HideTools)
-	tools = x.offer(tools, added)
+	tools, changed := x.withoutHidden(listed, "", x.e.HideTools)
+	tools = x.addTools(tools, added)
 	switch {
 	case len(tools) == 0 && gjson.Get(*item, "type").Str == "additional_tools":
-		*item, x.moved = "", true
+		*item, x.inputChanged = "", true
 	case changed || len(added) > 0:
-		*item, x.moved = set(*item, "tools", array(tools)), true
+		*item, x.inputChanged = set(*item, "tools", array(tools)), true
 	}
 	return true
 }
 
-// shown returns a list's tools without the hidden ones and the namespaces that those leave empty, and whether it had any.
-func (f responses) shown(list gjson.Result, space string, hide map[string]bool) (tools []string, changed bool) {
+// withoutHidden returns a list's tools without the hidden ones and the namespaces that those leave empty, and whether it had any.
+func (f responses) withoutHidden(list gjson.Result, space string, hide map[string]bool) (tools []string, changed bool) {
 	for _, v := range list.Array() {
 		kind, name := v.Get("type").Str, v.Get("name").Str
 		if kind == "namespace" {
-			if inner, less := f.shown(v.Get("tools"), name, hide); less {
+			if inner, less := f.withoutHidden(v.Get("tools"), name, hide); less {
 				changed = true
 				if len(inner) > 0 {
 					tools = append(tools, set(v.Raw, "tools", array(inner)))
@@ -145,10 +145,10 @@ func (f responses) shown(list gjson.Result, space string, hide map[string]bool) 
 	return tools, changed
 }
 
-// offer adds tools to a list, inside the default namespace if the list spells that out.
-func (responses) offer(tools, added []string) []string {
+// addTools adds tools to a list, inside the default namespace if the list spells that out.
+func (responses) addTools(tools, added []string) []string {
 	for i, raw := range tools {
-		if v := gjson.Parse(raw); v.Get("type").Str == "namespace" && v.Get("name").Str == responsesDefault {
+		if v := gjson.Parse(raw); v.Get("type").Str == "namespace" && v.Get("name").Str == defaultNamespace {
 			tools[i] = set(raw, "tools", array(append(rawItems(v.Get("tools")), added...)))
 			return tools
 		}
@@ -156,8 +156,8 @@ func (responses) offer(tools, added []string) []string {
 	return append(tools, added...)
 }
 
-// retype gives the calls and results that Encode wrote the types that their tools need.
-func (f responses) retype(r *Request, messages []string) []string {
+// fixCallTypes gives the calls and results that Encode wrote the types that their tools need.
+func (f responses) fixCallTypes(r *Request, messages []string) []string {
 	names := map[string]string{} // by call id
 	for _, m := range r.Messages {
 		for _, c := range m.ToolCalls {
@@ -167,14 +167,14 @@ func (f responses) retype(r *Request, messages []string) []string {
 	out := slices.Clone(messages)
 	for i, raw := range out {
 		if strings.HasPrefix(raw, responsesCallStart) && gjson.Valid(raw) {
-			item, _ := pick(gjson.Parse(raw), responsesItemFields...)
-			c := f.call(item)
+			item, _ := pickFields(gjson.Parse(raw), responsesItemFields...)
+			c := f.decodeCall(item)
 			names[c.ID] = c.Name
-			if kind := f.kind(r, c.Name); kind != "function" {
+			if kind := f.toolType(r, c.Name); kind != "function" {
 				out[i] = f.encodeCall(c, kind)
 			}
 		} else if strings.HasPrefix(raw, responsesResultStart) {
-			switch id := gjson.Get(raw, "call_id"); f.kind(r, names[id.Str]) {
+			switch id := gjson.Get(raw, "call_id"); f.toolType(r, names[id.Str]) {
 			case "custom":
 				out[i] = set(raw, "type", `"custom_tool_call_output"`)
 			case "tool_search": // its result cannot hold text
@@ -185,8 +185,8 @@ func (f responses) retype(r *Request, messages []string) []string {
 	return out
 }
 
-// kind returns the type of r's tool with this name.
-func (responses) kind(r *Request, name string) string {
+// toolType returns the type of r's tool with this name.
+func (responses) toolType(r *Request, name string) string {
 	if i := slices.IndexFunc(r.Tools, func(t Tool) bool { return t.Name == name }); i >= 0 {
 		return gjson.Get(r.Tools[i].Raw, "type").Str
 	}
@@ -198,7 +198,7 @@ func (responses) kind(r *Request, name string) string {
 const encryptedReasoning = "reasoning.encrypted_content"
 
 func (f responses) Compose(d Draft) string {
-	body := set(d.startOpenAI(), "store", "false")
+	body := set(d.baseOpenAIBody(), "store", "false")
 	if d.Target.reasons() || d.Target.Reasoning == "" && d.Params.Effort != abi.EffortUnspecified {
 		body = set(body, "include", array([]string{Quote(encryptedReasoning)}))
 	}
@@ -215,8 +215,8 @@ func (responses) tune(body string, p abi.ModelParams, target Target) string {
 	if p == (abi.ModelParams{}) {
 		return body
 	}
-	t := &tuning{target, p, body}
-	t.tuneOpenAI("reasoning.effort")
+	t := &paramEditor{target, p, body}
+	t.setOpenAIParams("reasoning.effort")
 	t.setCap("max_output_tokens", 16) // the least that the API takes
 	if t.Reasoning == price.NoReasoning {
 		if at := slices.Index(rawItems(t.get("include")), Quote(encryptedReasoning)); at >= 0 {

@@ -19,7 +19,7 @@ var responsesStatuses = map[string]int{
 
 // fault reads an error that came with the status 200.
 func (responses) fault(detail gjson.Result) *Fault {
-	if !given(detail) {
+	if !isSet(detail) {
 		detail.Raw = `{"message":"the provider gave no reason for a failed response"}`
 	}
 	f := ReadFault(http.StatusOK, `{"error":`+detail.Raw+"}")
@@ -38,7 +38,7 @@ func (f responses) ReadReply(body string) (*Reply, error) {
 	}
 	doc := gjson.Parse(body)
 	switch status := doc.Get("status").Str; {
-	case given(doc.Get("error")) || status == "failed":
+	case isSet(doc.Get("error")) || status == "failed":
 		return nil, f.fault(doc.Get("error"))
 	case !doc.Get("output").IsArray() || slices.Contains([]string{"queued", "in_progress", "cancelled"}, status):
 		return nil, ErrMalformed
@@ -54,10 +54,10 @@ func (responses) ReadStream(*Request) Stream { return &responsesStream{} }
 // responsesStream builds the reply from whole items, as clients do. Deltas only measure a reply that is cut.
 type responsesStream struct {
 	responses
-	reply            Reply
-	items            []Message
-	unfinished       int // the bytes since the last whole item
-	refused, settled bool
+	reply             Reply
+	items             []Message
+	unfinished        int // the bytes since the last whole item
+	refused, complete bool
 }
 
 func (s *responsesStream) Add(data string) (Step, error) {
@@ -70,10 +70,10 @@ func (s *responsesStream) Add(data string) (Step, error) {
 	event := gjson.Parse(data)
 	switch kind := event.Get("type").Str; kind {
 	case "response.created", "response.queued", "response.in_progress":
-		s.note(event.Get("response"))
+		s.readModelAndUsage(event.Get("response"))
 		return Idle, nil
 	case "response.output_item.done":
-		s.add(event.Get("item"))
+		s.addItem(event.Get("item"))
 	case "response.completed", "response.incomplete":
 		if !event.Get("response").IsObject() {
 			return Part, ErrMalformed
@@ -81,10 +81,10 @@ func (s *responsesStream) Add(data string) (Step, error) {
 		s.end(event.Get("response"), strings.TrimPrefix(kind, "response."))
 		return Last, nil
 	case "response.failed":
-		s.note(event.Get("response"))
+		s.readModelAndUsage(event.Get("response"))
 		return Part, s.fault(event.Get("response.error"))
 	case "response.error", "error", "":
-		if detail := event.Get("error"); given(detail) {
+		if detail := event.Get("error"); isSet(detail) {
 			return Part, s.fault(detail)
 		}
 		if kind != "" {
@@ -100,8 +100,8 @@ func (s *responsesStream) Add(data string) (Step, error) {
 	return Part, nil
 }
 
-func (s *responsesStream) add(v gjson.Result) {
-	item, err := pick(v, responsesItemFields...)
+func (s *responsesStream) addItem(v gjson.Result) {
+	item, err := pickFields(v, responsesItemFields...)
 	if err != nil {
 		return
 	}
@@ -116,30 +116,30 @@ func (s *responsesStream) add(v gjson.Result) {
 	s.items, s.reply.Size, s.unfinished = append(s.items, Message{Message: m}), s.reply.Size+max(size, s.unfinished), 0
 }
 
-func (s *responsesStream) note(response gjson.Result) {
+func (s *responsesStream) readModelAndUsage(response gjson.Result) {
 	s.reply.Model = cmp.Or(response.Get("model").Str, s.reply.Model)
 	if u := response.Get("usage"); u.IsObject() {
 		s.reply.Usage = openAIUsage(u)
-		s.reply.noteCost(u)
+		s.reply.readCost(u)
 	}
 }
 
 // end takes the finished response. status is the one that its event implies.
 func (s *responsesStream) end(response gjson.Result, status string) {
-	s.note(response)
+	s.readModelAndUsage(response)
 	if len(s.items) == 0 {
 		for _, item := range response.Get("output").Array() {
-			s.add(item)
+			s.addItem(item)
 		}
 	}
 	s.reply.FinishReason = cmp.Or(response.Get("incomplete_details.reason").Str, response.Get("status").Str, status)
-	s.settled = true
+	s.complete = true
 }
 
 func (s *responsesStream) Reply() (*Reply, bool) {
 	r := s.reply
-	r.Message, r.Size = s.join(s.items).Message, r.Size+s.unfinished
-	return r.settle(s.refused), s.settled
+	r.Message, r.Size = s.joinTurn(s.items).Message, r.Size+s.unfinished
+	return r.classifyFinish(s.refused), s.complete
 }
 
 // Echo leaves out reasoning that only the provider's store could give back, and then the ids that would ask for it.
@@ -153,7 +153,7 @@ func (f responses) Echo(body string) string {
 		if !v.IsObject() || kind == "message" && blank(content) {
 			continue
 		}
-		if kind == "reasoning" && v.Get("encrypted_content").Str == "" && !given(v.Get("content")) {
+		if kind == "reasoning" && v.Get("encrypted_content").Str == "" && !isSet(v.Get("content")) {
 			dropped = true
 			continue
 		}
@@ -199,7 +199,7 @@ func (responses) assemble(events []gjson.Result) string {
 		})
 		items := make([]string, len(done))
 		for i, event := range done {
-			items[i] = editable(event.Get("item"))
+			items[i] = rawObject(event.Get("item"))
 		}
 		output = array(items)
 	}

@@ -31,8 +31,8 @@ func (responses) API() *API { return &responsesAPI }
 func (responses) Authorize(h http.Header, key string) { OpenAI.Authorize(h, key) }
 
 var (
-	responsesReaching = slices.Concat(reaching, []string{"store", "background", "prompt", "multi_agent"})
-	responsesFields   = slices.Concat(responsesReaching, tiers, []string{
+	responsesReaching = slices.Concat(externalFields, []string{"store", "background", "prompt", "multi_agent"})
+	responsesFields   = slices.Concat(responsesReaching, tierFields, []string{
 		"model", "stream", "n", "instructions", "input", "tools", "tool_choice", "max_output_tokens", "temperature", "reasoning",
 	})
 	responsesItemFields = []string{
@@ -42,11 +42,11 @@ var (
 )
 
 func (f responses) Parse(body string) (*Request, error) {
-	body, err := strict(body)
+	body, err := strictJSON(body)
 	if err != nil {
 		return nil, err
 	}
-	top, err := pick(gjson.Parse(body), responsesFields...)
+	top, err := pickFields(gjson.Parse(body), responsesFields...)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (f responses) Parse(body string) (*Request, error) {
 		return nil, errors.New(`"input" must hold at least one message beside the system prompt`)
 	}
 	r.System = top["instructions"].Str
-	for _, m := range r.leading {
+	for _, m := range r.systemMessages {
 		r.System = paragraphs(r.System, m.Text)
 	}
 	return r, nil
@@ -71,10 +71,10 @@ func (f responses) checkTop(top object) error {
 	if err := checkCommon(top, responsesReaching); err != nil {
 		return err
 	}
-	if system := top["instructions"]; given(system) && system.Type != gjson.String {
+	if system := top["instructions"]; isSet(system) && system.Type != gjson.String {
 		return errors.New(`"instructions" must be a string`)
 	}
-	return f.checkChoice(top["tool_choice"])
+	return f.checkToolChoice(top["tool_choice"])
 }
 
 // readInput gathers the items of each assistant turn into one message.
@@ -87,12 +87,12 @@ func (f responses) readInput(r *Request) error {
 	var turn []Message
 	endTurn := func() {
 		if len(turn) > 0 {
-			r.Messages, turn = append(r.Messages, f.join(turn)), turn[:0]
+			r.Messages, turn = append(r.Messages, f.joinTurn(turn)), turn[:0]
 		}
 	}
 	defer endTurn()
-	return each(r.top, "input", func(v gjson.Result) error {
-		item, err := pick(v, responsesItemFields...)
+	return eachItem(r.top, "input", func(v gjson.Result) error {
+		item, err := pickFields(v, responsesItemFields...)
 		if err != nil {
 			return err
 		}
@@ -103,7 +103,7 @@ func (f responses) readInput(r *Request) error {
 		case m.Role == abi.RoleAssistant:
 			turn = append(turn, m)
 		case m.Role == abi.RoleSystem && len(r.Messages)+len(turn) == 0:
-			r.leading = append(r.leading, m)
+			r.systemMessages = append(r.systemMessages, m)
 		default:
 			endTurn()
 			r.Messages = append(r.Messages, m)
@@ -112,7 +112,7 @@ func (f responses) readInput(r *Request) error {
 	})
 }
 
-func (responses) join(items []Message) Message {
+func (responses) joinTurn(items []Message) Message {
 	turn := Message{abi.Message{Role: abi.RoleAssistant}, strings.Join(raws(items), ",")}
 	var texts []string
 	for _, m := range items {
@@ -128,18 +128,18 @@ func (responses) join(items []Message) Message {
 // checkItem goes by fields where it can, so that new kinds of item pass and new places for a link do not.
 func (f responses) checkItem(item object) error {
 	switch kind := item["type"].Str; {
-	case kind == "item_reference", kind == "" && item["role"].Str == "", kind == "reasoning" && given(item["id"]) && f.hollow(item):
+	case kind == "item_reference", kind == "" && item["role"].Str == "", kind == "reasoning" && isSet(item["id"]) && f.isEmptyReasoning(item):
 		return errors.New("this item only names one that the provider would have to recall; send the item itself")
 	case strings.HasPrefix(kind, "mcp_"):
-		return hosted(item["type"])
-	case given(item["model"]):
+		return hostedToolError(item["type"])
+	case isSet(item["model"]):
 		return errors.New(`an item may not name a model; set "model" for the whole request`)
 	}
 	return errors.Join(checkContent(item, "content", 0), checkContent(item, "output", 0))
 }
 
-func (responses) hollow(item object) bool {
-	return item["encrypted_content"].Str == "" && !given(item["content"]) && !given(item["summary"])
+func (responses) isEmptyReasoning(item object) bool {
+	return item["encrypted_content"].Str == "" && !isSet(item["content"]) && !isSet(item["summary"])
 }
 
 func (f responses) decode(item object) abi.Message {
@@ -148,7 +148,7 @@ func (f responses) decode(item object) abi.Message {
 	case kind == "reasoning":
 		return abi.Message{Role: abi.RoleAssistant}
 	case strings.HasSuffix(kind, "_call"):
-		return abi.Message{Role: abi.RoleAssistant, ToolCalls: []abi.ToolCall{f.call(item)}}
+		return abi.Message{Role: abi.RoleAssistant, ToolCalls: []abi.ToolCall{f.decodeCall(item)}}
 	case strings.HasSuffix(kind, "_output") && id != "":
 		return abi.Message{Role: abi.RoleUser, ToolResults: []abi.ToolResult{{CallID: id, Output: cmp.Or(contentText(item["output"]), item["tools"].Raw)}}}
 	case role == "assistant":
@@ -161,8 +161,8 @@ func (f responses) decode(item object) abi.Message {
 
 func (responses) refusal(item object) string { return item["content"].Get("0.refusal").Str }
 
-// call names a call to one of the provider's own kinds of tool after that kind.
-func (f responses) call(item object) abi.ToolCall {
+// decodeCall names a call to one of the provider's own kinds of tool after that kind.
+func (f responses) decodeCall(item object) abi.ToolCall {
 	return abi.ToolCall{
 		ID:        item["call_id"].Str,
 		Name:      f.qualify(item["namespace"].Str, cmp.Or(item["name"].Str, strings.TrimSuffix(item["type"].Str, "_call"))),
@@ -170,14 +170,14 @@ func (f responses) call(item object) abi.ToolCall {
 	}
 }
 
-// responsesDefault is the namespace of the tools that have none.
-const responsesDefault = "functions"
+// defaultNamespace is the namespace of the tools that have none.
+const defaultNamespace = "functions"
 
-// responsesLocal are the types of tool that the agent runs, whatever else the tool says.
-var responsesLocal = []string{"function", "custom", "local_shell", "apply_patch", "computer", "computer_use_preview"}
+// localToolTypes are the types of tool that the agent runs, whatever else the tool says.
+var localToolTypes = []string{"function", "custom", "local_shell", "apply_patch", "computer", "computer_use_preview"}
 
 func (responses) qualify(space, name string) string {
-	if space == "" || space == responsesDefault {
+	if space == "" || space == defaultNamespace {
 		return name
 	}
 	return space + "." + name
@@ -185,8 +185,8 @@ func (responses) qualify(space, name string) string {
 
 // readTools adds the tools that a request, an item or a namespace lists to r.
 func (f responses) readTools(r *Request, holder object, space string) error {
-	return each(holder, "tools", func(v gjson.Result) error {
-		tool, err := pick(v, "type", "name", "tools", "execution", "environment")
+	return eachItem(holder, "tools", func(v gjson.Result) error {
+		tool, err := pickFields(v, "type", "name", "tools", "execution", "environment")
 		if err != nil {
 			return err
 		}
@@ -195,41 +195,41 @@ func (f responses) readTools(r *Request, holder object, space string) error {
 		case kind == "namespace" && space != "":
 			return errors.New("a namespace may not hold another")
 		case kind == "namespace":
-			return f.readTools(r, tool, cmp.Or(name, responsesDefault))
-		case !f.local(tool):
-			return hosted(tool["type"])
+			return f.readTools(r, tool, cmp.Or(name, defaultNamespace))
+		case !f.runsInAgent(tool):
+			return hostedToolError(tool["type"])
 		}
 		r.Tools = append(r.Tools, Tool{f.qualify(space, cmp.Or(name, kind)), v.Raw})
 		return nil
 	})
 }
 
-func (responses) local(tool object) bool {
+func (responses) runsInAgent(tool object) bool {
 	switch tool["type"].Str {
 	case "tool_search":
 		return tool["execution"].Str == "client"
 	case "shell":
-		place, err := pick(tool["environment"], "type")
+		place, err := pickFields(tool["environment"], "type")
 		return err == nil && place["type"].Str == "local"
 	}
-	return slices.Contains(responsesLocal, tool["type"].Str)
+	return slices.Contains(localToolTypes, tool["type"].Str)
 }
 
-// checkChoice refuses a choice of a hosted tool, which a server might take as an offer of it.
-func (responses) checkChoice(v gjson.Result) error {
+// checkToolChoice refuses a choice of a hosted tool, which a server might take as an offer of it.
+func (responses) checkToolChoice(v gjson.Result) error {
 	if !v.IsObject() {
 		return nil
 	}
 	check := func(v gjson.Result, more ...string) (object, error) {
-		choice, err := pick(v, "type", "tools")
-		if kind := choice["type"]; err == nil && !slices.Contains(append(more, responsesLocal...), kind.Str) {
-			err = hosted(kind)
+		choice, err := pickFields(v, "type", "tools")
+		if kind := choice["type"]; err == nil && !slices.Contains(append(more, localToolTypes...), kind.Str) {
+			err = hostedToolError(kind)
 		}
 		return choice, err
 	}
 	choice, err := check(v, "shell", "allowed_tools")
 	if err == nil {
-		err = each(choice, "tools", func(v gjson.Result) error { _, err := check(v, "shell"); return err })
+		err = eachItem(choice, "tools", func(v gjson.Result) error { _, err := check(v, "shell"); return err })
 	}
 	if err != nil {
 		return fmt.Errorf("tool_choice: %w", err)

@@ -65,7 +65,7 @@ func (responses) encodeCall(c abi.ToolCall, kind string) string {
 		return `{"type":"custom_tool_call","call_id":` + Quote(c.ID) + name + `,"input":` + Quote(c.Arguments) + "}"
 	case kind == "tool_search" && IsObject(c.Arguments):
 		return `{"type":"tool_search_call","call_id":` + Quote(c.ID) + `,"execution":"client","arguments":` +
-			gjson.Get(repair(c.Arguments), "@ugly").Raw + "}"
+			gjson.Get(validUTF8(c.Arguments), "@ugly").Raw + "}"
 	}
 	return responsesCallStart + Quote(c.ID) + name + `,"arguments":` + Quote(c.Arguments) + "}"
 }
@@ -133,7 +133,7 @@ func (f responses) items(r *Request, m abi.Message) []string {
 			`"content":[{"type":"output_text","annotations":[],"text":%s}]}`, len(r.Messages), Quote(m.Text)))
 	}
 	for i, c := range m.ToolCalls {
-		item := f.encodeCall(c, f.kind(r, c.Name))
+		item := f.encodeCall(c, f.toolType(r, c.Name))
 		kind := gjson.Get(item, "type").Str
 		if kind == "function_call" && strings.Contains(c.Name, ".") {
 			item = set(item, "encrypted_function_args", "[]") // or Codex takes a sub-agent's task for ciphertext
@@ -176,7 +176,7 @@ func (w *responsesWriter) item(index int, raw string) {
 	at := place + `"item_id":` + v.Get("id").Raw + ","
 	begin := func(item string) { w.send("output_item.added", place+`"item":`+set(item, "status", `"in_progress"`)) }
 	spell := func(kind, at, field string, value gjson.Result) {
-		for _, s := range halves(value.Str) {
+		for _, s := range splitInTwo(value.Str) {
 			w.send(kind+".delta", at+`"delta":`+Quote(s))
 		}
 		w.send(kind+".done", at+Quote(field)+":"+value.Raw)
@@ -206,7 +206,7 @@ func (responses) WriteError(status int, message string) string {
 
 // WriteStreamError gives the error twice: the SDKs look beside the response, and Codex looks inside it.
 func (f responses) WriteStreamError(e *Fault) string {
-	detail := gjson.Get(e.line(f), "error")
+	detail := gjson.Get(e.asLine(f), "error")
 	code := cmp.Or(detail.Get("code").Str, errorType(e.Status))
 	if e.TooLong() {
 		code = "context_length_exceeded"

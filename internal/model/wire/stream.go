@@ -63,12 +63,12 @@ func EventData(event string) string {
 	return strings.Join(data, "\n")
 }
 
-// partial is a reply under way.
-type partial struct {
-	reply Reply
-	text  strings.Builder
-	calls []*partialCall
-	at    map[int64]*partialCall // by the index that events give
+// partialReply is a reply under way.
+type partialReply struct {
+	reply   Reply
+	text    strings.Builder
+	calls   []*partialCall
+	byIndex map[int64]*partialCall // by the index that events give
 }
 
 type partialCall struct {
@@ -77,20 +77,20 @@ type partialCall struct {
 	arguments strings.Builder
 }
 
-func (p *partial) startCall(index int64, c *partialCall) *partialCall {
-	if p.at == nil {
-		p.at = map[int64]*partialCall{}
+func (p *partialReply) startCall(index int64, c *partialCall) *partialCall {
+	if p.byIndex == nil {
+		p.byIndex = map[int64]*partialCall{}
 	}
-	p.calls, p.at[index] = append(p.calls, c), c
+	p.calls, p.byIndex[index] = append(p.calls, c), c
 	return c
 }
 
-func (p *partial) write(to *strings.Builder, s string) {
+func (p *partialReply) write(to *strings.Builder, s string) {
 	to.WriteString(s)
 	p.reply.Size += len(s)
 }
 
-func (p *partial) sofar() *Reply {
+func (p *partialReply) snapshot() *Reply {
 	r := p.reply
 	r.Message = abi.Message{Role: abi.RoleAssistant, Text: p.text.String()}
 	for _, c := range p.calls {
@@ -103,8 +103,8 @@ func (p *partial) sofar() *Reply {
 	return &r
 }
 
-// halves cuts s between characters, so that a reply that we stream exercises the client's joining.
-func halves(s string) []string {
+// splitInTwo cuts s between characters, so that a reply that we stream exercises the client's joining.
+func splitInTwo(s string) []string {
 	if s == "" {
 		return nil
 	}
@@ -117,8 +117,8 @@ func typedEvent(kind, fields string) string {
 	return "event: " + kind + "\n" + `data: {"type":"` + kind + `"` + fields + "}\n\n"
 }
 
-// pieces is a JSON object that arrives in pieces. Its fields keep the order in which they first came.
-type pieces struct {
+// objectBuilder is a JSON object that arrives in pieces. Its fields keep the order in which they first came.
+type objectBuilder struct {
 	names  []string
 	values map[string]*strings.Builder // raw, or the text so far
 	joined map[string]bool             // which of them are text
@@ -126,7 +126,7 @@ type pieces struct {
 
 // add takes the fields of one piece. The strings in the fields that are named as joined go after what came before.
 // Any other value replaces an earlier one, unless it is null or an empty string.
-func (p *pieces) add(piece gjson.Result, joined ...string) {
+func (p *objectBuilder) add(piece gjson.Result, joined ...string) {
 	if !piece.IsObject() {
 		return
 	}
@@ -141,10 +141,10 @@ func (p *pieces) add(piece gjson.Result, joined ...string) {
 	}
 }
 
-func (p *pieces) has(name string) bool { return p.values[name] != nil }
+func (p *objectBuilder) has(name string) bool { return p.values[name] != nil }
 
 // contentText returns what has been joined in a field.
-func (p *pieces) text(name string) string {
+func (p *objectBuilder) text(name string) string {
 	if !p.joined[name] {
 		return ""
 	}
@@ -152,14 +152,14 @@ func (p *pieces) text(name string) string {
 }
 
 // raw returns a field that is not joined, or "" if it is missing.
-func (p *pieces) raw(name string) string {
+func (p *objectBuilder) raw(name string) string {
 	if !p.has(name) {
 		return ""
 	}
 	return p.values[name].String()
 }
 
-func (p *pieces) append(name, text string) {
+func (p *objectBuilder) append(name, text string) {
 	if !p.joined[name] {
 		p.set(name, "")
 		p.joined[name] = true
@@ -167,7 +167,7 @@ func (p *pieces) append(name, text string) {
 	p.values[name].WriteString(text)
 }
 
-func (p *pieces) set(name, raw string) {
+func (p *objectBuilder) set(name, raw string) {
 	if p.values == nil {
 		p.values, p.joined = map[string]*strings.Builder{}, map[string]bool{}
 	}
@@ -178,7 +178,7 @@ func (p *pieces) set(name, raw string) {
 	p.values[name].WriteString(raw)
 }
 
-func (p *pieces) json() string {
+func (p *objectBuilder) json() string {
 	fields := make([]string, len(p.names))
 	for i, name := range p.names {
 		value := p.values[name].String()
@@ -190,7 +190,7 @@ func (p *pieces) json() string {
 	return "{" + strings.Join(fields, ",") + "}"
 }
 
-func piecesArray(list []*pieces) string {
+func builtArray(list []*objectBuilder) string {
 	items := make([]string, len(list))
 	for i, p := range list {
 		items[i] = p.json()

@@ -19,10 +19,10 @@ const (
 
 var errSyntax = errors.New("the request is not valid JSON")
 
-// strict returns a request's body as the provider will get it, with invalid UTF-8 repaired. It refuses JSON that two
+// strictJSON returns a request's body as the provider will get it, with invalid UTF-8 repaired. It refuses JSON that two
 // parsers could read differently: they disagree on which of two equal keys wins.
-func strict(body string) (string, error) {
-	body = repair(body) // first, so that the checks see what the provider will
+func strictJSON(body string) (string, error) {
+	body = validUTF8(body) // first, so that the checks see what the provider will
 	if err := checkKeys(body); err != nil {
 		return "", err
 	}
@@ -42,7 +42,7 @@ func checkKeys(doc string) error {
 	for i := 0; i < len(doc); i++ {
 		switch doc[i] {
 		case '"':
-			last = quoted(doc[i:])
+			last = leadingString(doc[i:])
 			i += len(last) - 1
 		case '{', '[':
 			open = append(open, nil)
@@ -69,8 +69,8 @@ func checkKeys(doc string) error {
 	return nil
 }
 
-// quoted returns the JSON string that s starts with, or all of s if that string does not end.
-func quoted(s string) string {
+// leadingString returns the JSON string that s starts with, or all of s if that string does not end.
+func leadingString(s string) string {
 	for end := 1; ; {
 		n := strings.IndexByte(s[end:], '"')
 		if n < 0 {
@@ -107,9 +107,9 @@ func addKey(seen *map[string]bool, literal string) error {
 // object holds some of a JSON object's fields.
 type object map[string]gjson.Result
 
-// pick returns the named fields of v. It refuses other spellings of those names, since some servers ignore case
+// pickFields returns the named fields of v. It refuses other spellings of those names, since some servers ignore case
 // and would act on a field that was never checked.
-func pick(v gjson.Result, names ...string) (object, error) {
+func pickFields(v gjson.Result, names ...string) (object, error) {
 	if !v.IsObject() {
 		return nil, fmt.Errorf("expected a JSON object, not %.40q", v.Raw)
 	}

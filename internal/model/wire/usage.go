@@ -14,8 +14,8 @@ const (
 	maxDollars = 10_000
 )
 
-// count reads a number of tokens. One that cannot be true counts as not reported, which is 0.
-func count(v gjson.Result) int64 {
+// tokenCount reads a number of tokens. One that cannot be true counts as not reported, which is 0.
+func tokenCount(v gjson.Result) int64 {
 	n := v.Float() // Protocol Buffers may write a number as a string
 	if n > 0 && n <= maxCount {
 		return int64(n)
@@ -23,10 +23,10 @@ func count(v gjson.Result) int64 {
 	return 0
 }
 
-// firstCount returns the first count that v has at any of these paths.
-func firstCount(v gjson.Result, paths ...string) int64 {
+// firstTokenCount returns the first count that v has at any of these paths.
+func firstTokenCount(v gjson.Result, paths ...string) int64 {
 	for _, path := range paths {
-		if n := count(v.Get(path)); n > 0 {
+		if n := tokenCount(v.Get(path)); n > 0 {
 			return n
 		}
 	}
@@ -36,15 +36,15 @@ func firstCount(v gjson.Result, paths ...string) int64 {
 // openAIUsage reads the usage of Chat Completions or Responses, in the dialects of the servers that imitate them.
 func openAIUsage(v gjson.Result) budget.Usage {
 	u := budget.Usage{
-		InputTokens:  firstCount(v, "prompt_tokens", "input_tokens"),
-		OutputTokens: firstCount(v, "completion_tokens", "output_tokens"),
-		CachedTokens: firstCount(v, "prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens",
+		InputTokens:  firstTokenCount(v, "prompt_tokens", "input_tokens"),
+		OutputTokens: firstTokenCount(v, "completion_tokens", "output_tokens"),
+		CachedTokens: firstTokenCount(v, "prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens",
 			"prompt_cache_hit_tokens", // DeepSeek
 			"num_cached_tokens",       // Mistral
 			"cached_tokens",           // Moonshot, Together
 			"cache_read_input_tokens", // proxies for Claude
 		),
-		CacheWriteTokens: firstCount(v, "prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens",
+		CacheWriteTokens: firstTokenCount(v, "prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens",
 			"prompt_tokens_details.cache_creation_tokens",       // LiteLLM
 			"prompt_tokens_details.cache_creation_input_tokens", // Alibaba
 			"cache_creation_input_tokens",                       // proxies for Claude
@@ -52,7 +52,7 @@ func openAIUsage(v gjson.Result) budget.Usage {
 	}
 
 	// The input should include the cache's tokens, but some proxies count those apart, as Anthropic does.
-	total, cache := count(v.Get("total_tokens")), u.CachedTokens+u.CacheWriteTokens
+	total, cache := tokenCount(v.Get("total_tokens")), u.CachedTokens+u.CacheWriteTokens
 	switch {
 	case u.CachedTokens > u.InputTokens, total == u.Tokens()+cache:
 		u.InputTokens += cache
@@ -61,12 +61,12 @@ func openAIUsage(v gjson.Result) budget.Usage {
 	case cache > u.InputTokens: // OpenRouter counts the same tokens as written to Gemini's cache and as read from it
 		u.CacheWriteTokens = u.InputTokens - u.CachedTokens
 	}
-	forAnHour := firstCount(v, "prompt_tokens_details.cache_creation_token_details.ephemeral_1h_input_tokens",
+	forAnHour := firstTokenCount(v, "prompt_tokens_details.cache_creation_token_details.ephemeral_1h_input_tokens",
 		"cache_creation.ephemeral_1h_input_tokens")
 	u.CacheWrite1hTokens = min(forAnHour, u.CacheWriteTokens)
 
 	// The output should include the reasoning, but some servers count that only in the total, or only by itself.
-	reasoning := firstCount(v, "completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens", "reasoning_tokens")
+	reasoning := firstTokenCount(v, "completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens", "reasoning_tokens")
 	switch {
 	case total > u.Tokens() && u.InputTokens == 0:
 		u.InputTokens = total - u.OutputTokens
@@ -78,9 +78,9 @@ func openAIUsage(v gjson.Result) budget.Usage {
 	return u
 }
 
-// noteCost takes what the call cost from a usage object, if that says so in a known unit. A bare "cost" does not:
+// readCost takes what the call cost from a usage object, if that says so in a known unit. A bare "cost" does not:
 // servers count it in credits and in other currencies, and LiteLLM writes 0 for a model that it has no price for.
-func (r *Reply) noteCost(usage gjson.Result) {
+func (r *Reply) readCost(usage gjson.Result) {
 	dollars, ok := reportedDollars(usage)
 	if ok && dollars <= maxDollars {
 		r.Cost = new(budget.USD(math.Round(dollars * float64(budget.Dollar))))

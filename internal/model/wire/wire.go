@@ -119,20 +119,20 @@ func (a *API) Path(model string, stream bool) string { return a.Base + a.Target(
 
 // Counts reports whether path asks for a count of tokens.
 func (a *API) Counts(path string) bool {
-	_, ok := a.fits(a.CountEndpoint, path)
+	_, ok := a.matchEndpoint(a.CountEndpoint, path)
 	return ok
 }
 
 // match reports whether path is a model call's, and what it says of that call.
 func (a *API) match(path string) (model string, stream, ok bool) {
-	if model, ok := a.fits(a.StreamEndpoint, path); ok {
+	if model, ok := a.matchEndpoint(a.StreamEndpoint, path); ok {
 		return model, true, true
 	}
-	model, ok = a.fits(a.Endpoint, path)
+	model, ok = a.matchEndpoint(a.Endpoint, path)
 	return model, false, ok
 }
 
-func (a *API) fits(endpoint, path string) (model string, ok bool) {
+func (a *API) matchEndpoint(endpoint, path string) (model string, ok bool) {
 	pattern, _, _ := strings.Cut(a.Base+endpoint, "?")
 	before, after, named := strings.Cut(pattern, "{model}")
 	if !named {
@@ -154,8 +154,8 @@ type Request struct {
 	Messages []Message
 	Tools    []Tool
 
-	top     object
-	leading []Message // the system prompt, where the format keeps it among the messages
+	top            object
+	systemMessages []Message // the system prompt, where the format keeps it among the messages
 }
 
 // Message is one of a request's messages.
