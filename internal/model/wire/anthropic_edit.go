@@ -16,11 +16,7 @@ import (
 func (f anthropic) Rewrite(r *Request, e Edit) string {
 	body := editTools(r.Body, r, &e, f.encodeTool)
 	if e.changesSystem() {
-		if content := editSystem(r.top["system"], &e); content == "" {
-			body = remove(body, "system")
-		} else {
-			body = set(body, "system", content)
-		}
+		body = setOrRemove(body, "system", editSystem(r.top["system"], &e))
 	}
 	if e.Messages != nil {
 		body = set(body, "messages", array(placeSystem(keepBreakpoint(r, e.Messages))))
@@ -28,11 +24,11 @@ func (f anthropic) Rewrite(r *Request, e Edit) string {
 	if e.Messages == nil && e.Params == (abi.ModelParams{}) {
 		return body
 	}
-	return f.disableThinkingMidTurn(f.tune(body, e.Params, e.Target))
+	return f.disableThinkingMidTurn(applyParams(body, e.Params, e.Target, f.setParams))
 }
 
 // keepBreakpoint gives the last message a cache breakpoint if an edit has removed the agent's last one. Otherwise a
-// harness that rewrites each new message would have the whole history paid for in every turn.
+// harness that rewrites each new message would pay the uncached price for the whole history in every turn.
 func keepBreakpoint(r *Request, messages []string) []string {
 	const markers = "content.#.cache_control|0"
 	last := len(messages) - 1
@@ -49,7 +45,7 @@ func keepBreakpoint(r *Request, messages []string) []string {
 	return messages
 }
 
-// breakpoints counts cache breakpoints, of which the API takes at most four.
+// breakpoints counts the cache breakpoints in raw messages. The API allows at most four in a request.
 func breakpoints(messages []string) (n int64) {
 	for _, raw := range messages {
 		n += gjson.Get(raw, "content.#.cache_control|#").Int()
@@ -57,6 +53,7 @@ func breakpoints(messages []string) (n int64) {
 	return n
 }
 
+// markLastBlock puts a cache breakpoint on a raw message's last block, unless that is thinking, which cannot have one.
 func markLastBlock(raw, marker string) string {
 	content := gjson.Get(raw, "content")
 	blocks := content.Array()
@@ -66,13 +63,13 @@ func markLastBlock(raw, marker string) string {
 	return set(raw, "content."+strconv.Itoa(len(blocks)-1)+".cache_control", marker)
 }
 
-// placeSystem keeps the API's rule for a system message, which an edit around one would break: it stands alone between
-// the user's turn and the assistant's. So it moves behind the user's messages, or else becomes one.
+// placeSystem repairs the position of system messages after an edit. The API allows only one at a time, between the user's turn
+// and the assistant's. So a system message moves behind the user's messages or, where that is not enough, becomes a user message.
 func placeSystem(messages []string) []string {
 	placed := make([]string, 0, len(messages))
 	var waiting []string
 	afterUser := false
-	settle := func() {
+	flush := func() {
 		for i, raw := range waiting {
 			if i < len(waiting)-1 || i == 0 && !afterUser {
 				raw = set(raw, "role", `"user"`)
@@ -84,26 +81,23 @@ func placeSystem(messages []string) []string {
 	for _, raw := range messages {
 		switch role := gjson.Get(raw, "role").Str; {
 		case role == "assistant":
-			settle()
+			flush()
 			placed, afterUser = append(placed, raw), false
 		case role != "system":
 			placed, afterUser = append(placed, raw), true
 		case isSet(gjson.Get(raw, "content")):
 			waiting = append(waiting, raw)
-		default: // it only sets a parameter, and may stand anywhere
+		default: // a system message without content only sets a parameter, and may stand anywhere
 			placed = append(placed, raw)
 		}
 	}
-	settle()
+	flush()
 	return placed
 }
 
 func (f anthropic) Compose(d Draft) string {
-	body := set(d.baseBody(), "model", Quote(d.Params.Model))
-	body = set(body, "max_tokens", strconv.FormatInt(d.Target.defaultCap(), 10))
-	if len(d.Tools) > 0 {
-		body = set(body, "tools", array(encodeTools(d.Tools, f.encodeTool)))
-	}
+	body := set(d.baseBody(), "max_tokens", strconv.FormatInt(d.Target.defaultCap(), 10))
+	body = d.withTools(body, f.encodeTool)
 	if !blank(d.System) {
 		body = set(body, "system", "["+textPart(d.System)+"]")
 		if d.Cache {
@@ -114,22 +108,23 @@ func (f anthropic) Compose(d Draft) string {
 		d.Messages = slices.Clone(d.Messages)
 		d.Messages[last] = markLastBlock(d.Messages[last], cacheMarker)
 	}
-	return f.disableThinkingMidTurn(f.tune(set(body, "messages", array(d.Messages)), d.Params, d.Target))
+	body = set(body, "messages", array(d.Messages))
+	return f.disableThinkingMidTurn(applyParams(body, d.Params, d.Target, f.setParams))
 }
 
 func (anthropic) encodeTool(t abi.Tool) string {
 	return fmt.Sprintf(`{"name":%s,"description":%s,"input_schema":%s}`, Quote(t.Name), Quote(t.Description), t.Schema)
 }
 
-// defaultCap fills max_tokens, which this API requires. The other formats get no cap, and so have the model's own.
+// defaultCap returns a value for max_tokens, which this API requires. The other formats send no cap, and get the model's own.
 func (t *Target) defaultCap() int64 {
-	const most = 128_000 // a reply that is any longer has gone astray
+	const most = 128_000 // a longer reply is a runaway, and not worth paying for
 	switch {
-	case t.MaxOutput > 0 && t.MaxInput > 0 && !t.Claude: // its server may count the cap against the context
+	case t.MaxOutput > 0 && t.MaxInput > 0 && !t.Claude: // such a server may count the cap against the context window
 		return max(min(t.MaxOutput, t.MaxInput/4, most), 1)
 	case t.MaxOutput > 0:
 		return min(t.MaxOutput, most)
-	case t.Claude: // one that is too new for the table
+	case t.Claude: // the model is too new for the price table
 		return 64_000
 	case t.MaxInput > 0:
 		return max(min(t.MaxInput/4, 16_384), 1)
@@ -137,27 +132,20 @@ func (t *Target) defaultCap() int64 {
 	return 16_384
 }
 
-// minThinkingBudget is the smallest budget for thinking that the API takes. The cap on the output must be above the budget.
+// minThinkingBudget is the smallest thinking budget that the API accepts. max_tokens must be above the budget.
 const minThinkingBudget = 1024
 
-var thinkingBudgets = map[string]int64{"low": 2048, "medium": 8192, "high": 32768}
-
-func (f anthropic) tune(body string, p abi.ModelParams, target Target) string {
-	if p == (abi.ModelParams{}) {
-		return body
-	}
-	t := &paramEditor{target, p, body}
+func (f anthropic) setParams(t *paramEditor) {
 	if t.changesModel() {
-		t.set("model", Quote(p.Model))
+		t.set("model", Quote(t.asked.Model))
 	}
 	t.setCap("max_tokens", 1)
 	f.setThinking(t)
 	kind := t.get("thinking.type").Str
 	t.setTemperature(kind == "enabled" || kind == "adaptive" || kind == "" && t.ThinksByDefault)
-	return t.body
 }
 
-// setThinking sets the effort as a budget of tokens or as a level, whichever the model takes.
+// setThinking writes the effort as a budget of tokens or as a named level, whichever the model accepts.
 func (f anthropic) setThinking(t *paramEditor) {
 	const effortPath = "output_config.effort"
 	kind, level := t.get("thinking.type").Str, t.effortToSet(t.get(effortPath).Str)
@@ -173,7 +161,7 @@ func (f anthropic) setThinking(t *paramEditor) {
 		return
 	case t.Reasoning == price.Adaptive && (asked && kind == "" || t.changesModel() && kind == "enabled"):
 		t.set("thinking", `{"type":"adaptive"}`)
-	case t.changesModel() && kind == "disabled" && t.ThinksByDefault: // such a model may not be able to stop
+	case t.changesModel() && kind == "disabled" && t.ThinksByDefault: // such a model may refuse to have thinking disabled
 		t.remove("thinking")
 	case kind == "enabled",
 		t.Reasoning == price.ByBudget && asked,
@@ -186,14 +174,16 @@ func (f anthropic) setThinking(t *paramEditor) {
 	}
 }
 
+// setBudget sets the thinking budget for an effort level. It turns thinking off if max_tokens is too low or a tool call is forced.
 func (f anthropic) setBudget(t *paramEditor, level string) {
 	limit := t.get("max_tokens").Int()
-	forced := slices.Contains([]string{"any", "tool"}, t.get("tool_choice.type").Str)
-	if limit <= minThinkingBudget || forced {
+	forcesTool := slices.Contains([]string{"any", "tool"}, t.get("tool_choice.type").Str)
+	if limit <= minThinkingBudget || forcesTool {
 		t.body = f.disableThinking(t.body)
 		return
 	}
-	tokens := cmp.Or(thinkingBudgets[level], t.get("thinking.budget_tokens").Int(), thinkingBudgets["high"])
+	budgets := map[string]int64{"low": 2048, "medium": 8192, "high": 32768}
+	tokens := cmp.Or(budgets[level], t.get("thinking.budget_tokens").Int(), budgets["high"])
 	if tokens >= limit {
 		tokens = max(limit*3/4, minThinkingBudget)
 	}
@@ -203,7 +193,7 @@ func (f anthropic) setBudget(t *paramEditor, level string) {
 	t.set("thinking.budget_tokens", strconv.FormatInt(tokens, 10))
 }
 
-// disableThinking also removes the request to clear old thinking, which the API takes only with thinking on.
+// disableThinking removes the thinking field, and any clear_thinking context edit, which the API accepts only with thinking on.
 func (anthropic) disableThinking(body string) string {
 	edits := gjson.Get(body, "context_management.edits").Array()
 	for i := range slices.Backward(edits) {
@@ -214,8 +204,8 @@ func (anthropic) disableThinking(body string) string {
 	return remove(body, "thinking")
 }
 
-// disableThinkingMidTurn keeps the rule for thinking with a budget: a turn of tool calls that is under way must have begun with
-// thinking. If an edit has taken that away, or asks for thinking only now, the model goes without until its next turn.
+// disableThinkingMidTurn keeps the API's rule for thinking with a budget: an unfinished turn of tool calls must have begun with
+// a thinking block. If an edit has removed that block or has only just enabled thinking, thinking is off until the next turn.
 func (f anthropic) disableThinkingMidTurn(body string) string {
 	if gjson.Get(body, "thinking.type").Str != "enabled" {
 		return body

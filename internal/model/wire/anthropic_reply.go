@@ -33,7 +33,7 @@ func (f anthropic) ReadReply(body string) (*Reply, error) {
 	return r.classifyFinish(false), nil
 }
 
-// Echo mends what the API may send but does not take back: blank text, thinking that was cut before its signature, and
+// Echo repairs what the API may send but rejects in a request: blank text, thinking that was cut before its signature, and
 // a message that ends in thinking.
 func (anthropic) Echo(body string) string {
 	var blocks []string
@@ -130,7 +130,7 @@ func (anthropic) assemble(events []gjson.Result) string {
 		case kind != "content_block_delta" || block == nil:
 		case delta.Get("partial_json").Exists():
 			inputs[block] = append(inputs[block], delta.Get("partial_json").Str)
-		case delta.Get("type").Str != "citations_delta": // a client need not send those back
+		case delta.Get("type").Str != "citations_delta": // a client need not send citations back
 			block.add(gjson.Parse(remove(delta.Raw, "type")), "text", "thinking", "signature", "content")
 		}
 	}
@@ -142,10 +142,10 @@ func (anthropic) assemble(events []gjson.Result) string {
 	return `{"content":` + builtArray(blocks) + "}"
 }
 
-// anthropicCounts counts as the API does: cached tokens apart from the rest of the input.
+// anthropicCounts holds token counts as the API reports them, with cached tokens apart from the rest of the input.
 type anthropicCounts struct{ uncached, read, written, written1h, output int64 }
 
-// update takes running totals, of which an event may leave out any.
+// update reads the running totals in a usage object. A count that the object leaves out keeps its value.
 func (c *anthropicCounts) update(v gjson.Result) {
 	c.uncached = cmp.Or(tokenCount(v.Get("input_tokens")), c.uncached)
 	c.read = cmp.Or(tokenCount(v.Get("cache_read_input_tokens")), c.read)
@@ -161,10 +161,10 @@ func (c *anthropicCounts) usage() budget.Usage {
 	}
 }
 
-// anthropicUsage follows the usage of one reply.
+// anthropicUsage tracks the usage of one reply over the events of a stream.
 type anthropicUsage struct {
 	top anthropicCounts
-	// extra is what the top-level counts leave out: the iterations that compacted the context or asked an advisor.
+	// extra sums the iterations that compacted the context or asked an advisor, which the top-level counts leave out.
 	extra budget.Usage
 }
 

@@ -11,15 +11,15 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// Anthropic is the Messages API.
+// Anthropic is Anthropic's Messages API.
 var Anthropic Format = anthropic{}
 
 type anthropic struct{}
 
 var anthropicAPI = API{
-	Name: "anthropic", Origin: "https://api.anthropic.com", Endpoint: "/v1/messages",
+	Name: "anthropic", Title: "Messages", Origin: "https://api.anthropic.com", Endpoint: "/v1/messages",
 	CountEndpoint: "/v1/messages/count_tokens", CountField: "input_tokens",
-	BaseVar: "ANTHROPIC_BASE_URL", KeyVar: "ANTHROPIC_API_KEY",
+	BaseVar: "ANTHROPIC_BASE_URL", KeyVar: "ANTHROPIC_API_KEY", KeyHeader: "X-Api-Key",
 	Headers: []string{"Anthropic-Version", "Anthropic-Beta"},
 }
 
@@ -39,33 +39,42 @@ func (f anthropic) Parse(body string) (*Request, error) {
 	return r, nil
 }
 
-// clientTool matches the types of tool that the provider only describes, and the agent runs.
+// clientTool matches the types of tool that the agent runs itself. Any other type runs at the provider, and is refused.
 var clientTool = text.LazyRegexp(`^(custom|(bash|text_editor|computer|memory)_\d{8})$`)
 
 func (anthropic) toolName(v gjson.Result) (string, error) {
 	tool, err := pickFields(v, "type", "name")
-	if err == nil && tool["type"].Type != gjson.Null && !clientTool().MatchString(tool["type"].Str) {
-		err = hostedToolError(tool["type"])
+	if err != nil {
+		return "", err
 	}
-	return tool["name"].Str, err
+	if kind := tool["type"]; kind.Type != gjson.Null && !clientTool().MatchString(kind.Str) {
+		return "", hostedToolError(kind)
+	}
+	return tool["name"].Str, nil
 }
-
-var anthropicRoles = map[string]abi.Role{"assistant": abi.RoleAssistant, "system": abi.RoleSystem}
 
 func (anthropic) decode(v object) abi.Message {
 	content := v["content"]
-	m := abi.Message{Role: cmp.Or(anthropicRoles[v["role"].Str], abi.RoleUser), Text: content.Str}
+	m := abi.Message{Role: abi.RoleUser, Text: content.Str}
+	switch v["role"].Str {
+	case "assistant":
+		m.Role = abi.RoleAssistant
+	case "system":
+		m.Role = abi.RoleSystem
+	}
 	if !content.IsArray() {
 		return m
 	}
 	var texts []string
 	for _, block := range content.ForEach {
-		b, _ := pickFields(block, "type", "text", "id", "name", "input", "tool_use_id", "content", "is_error") // what is no object has none
+		// A block that is not an object has no fields, and so adds nothing.
+		b, _ := pickFields(block, "type", "text", "id", "name", "input", "tool_use_id", "content", "is_error")
 		switch b["type"].Str {
 		case "tool_use":
 			m.ToolCalls = append(m.ToolCalls, abi.ToolCall{ID: b["id"].Str, Name: b["name"].Str, Arguments: b["input"].Raw})
 		case "tool_result":
-			m.ToolResults = append(m.ToolResults, abi.ToolResult{CallID: b["tool_use_id"].Str, Output: contentText(b["content"]), IsError: b["is_error"].Bool()})
+			result := abi.ToolResult{CallID: b["tool_use_id"].Str, Output: contentText(b["content"]), IsError: b["is_error"].Bool()}
+			m.ToolResults = append(m.ToolResults, result)
 		}
 		if t := b["text"].Str; t != "" {
 			texts = append(texts, t)

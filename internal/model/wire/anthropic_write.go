@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// Encode sends a system message as the user's, since not every model takes one in mid-conversation.
+// Encode gives a system message the user's role, since not every model accepts one in the middle of a conversation.
 func (f anthropic) Encode(m abi.Message) []string {
 	role := "user"
 	if m.Role == abi.RoleAssistant {
@@ -20,17 +21,23 @@ func (f anthropic) Encode(m abi.Message) []string {
 	return []string{anthropicMessage(role, f.blocks(m))}
 }
 
-// WithResult keeps the block's other fields, such as a cache breakpoint.
+// WithResult keeps the other fields of the tool_result block, such as a cache breakpoint.
 func (anthropic) WithResult(raw string, r abi.ToolResult) string {
-	if blank(r.Output) {
-		r.Output = placeholder
-	}
 	for i, block := range gjson.Get(raw, "content").Array() {
-		if at := "content." + strconv.Itoa(i); block.Get("tool_use_id").Str == r.CallID {
-			return set(set(raw, at+".content", Quote(r.Output)), at+".is_error", strconv.FormatBool(r.IsError))
+		if block.Get("tool_use_id").Str == r.CallID {
+			at := "content." + strconv.Itoa(i)
+			return set(set(raw, at+".content", anthropicOutput(r)), at+".is_error", strconv.FormatBool(r.IsError))
 		}
 	}
 	return raw
+}
+
+// anthropicOutput returns a tool result's text as a JSON string, which the API does not allow to be blank.
+func anthropicOutput(r abi.ToolResult) string {
+	if blank(r.Output) {
+		return Quote(placeholder)
+	}
+	return Quote(r.Output)
 }
 
 func anthropicMessage(role string, blocks []string) string {
@@ -40,15 +47,12 @@ func anthropicMessage(role string, blocks []string) string {
 	return `{"role":"` + role + `","content":` + array(blocks) + `}`
 }
 
-// blocks puts tool results first, as the API requires.
+// blocks returns m's content blocks. Tool results come first, as the API requires.
 func (anthropic) blocks(m abi.Message) []string {
 	var blocks []string
 	for _, r := range m.ToolResults {
-		if blank(r.Output) {
-			r.Output = placeholder
-		}
 		blocks = append(blocks, fmt.Sprintf(`{"type":"tool_result","tool_use_id":%s,"content":%s,"is_error":%t}`,
-			Quote(r.CallID), Quote(r.Output), r.IsError))
+			Quote(r.CallID), anthropicOutput(r), r.IsError))
 	}
 	for _, image := range m.Images {
 		blocks = append(blocks, fmt.Sprintf(`{"type":"image","source":{"type":"base64","media_type":%s,"data":"%s"}}`,
@@ -58,31 +62,25 @@ func (anthropic) blocks(m abi.Message) []string {
 		blocks = append(blocks, textPart(m.Text))
 	}
 	for _, c := range m.ToolCalls {
-		c.Arguments = objectOrEmpty(c.Arguments)
-		if strings.ContainsAny(c.Arguments, "\r\n") {
-			c.Arguments = gjson.Get(c.Arguments, "@ugly").Raw // an event is one line
+		input := objectOrEmpty(c.Arguments)
+		if strings.ContainsAny(input, "\r\n") {
+			input = oneLine(input)
 		}
-		blocks = append(blocks, fmt.Sprintf(`{"type":"tool_use","id":%s,"name":%s,"input":%s}`, Quote(c.ID), Quote(c.Name), c.Arguments))
+		blocks = append(blocks, fmt.Sprintf(`{"type":"tool_use","id":%s,"name":%s,"input":%s}`, Quote(c.ID), Quote(c.Name), input))
 	}
 	return blocks
 }
 
 func (anthropic) WithoutThinking(raw string) string {
 	content := gjson.Get(raw, "content")
-	if !content.IsArray() {
+	blocks := rawItems(content)
+	kept := slices.DeleteFunc(slices.Clone(blocks), func(block string) bool {
+		return isThinking(gjson.Parse(block)) || gjson.Get(block, "type").Str == "connector_text"
+	})
+	if !content.IsArray() || len(kept) == len(blocks) {
 		return raw
 	}
-	var kept []string
-	blocks := content.Array()
-	for _, block := range blocks {
-		if !isThinking(block) && block.Get("type").Str != "connector_text" {
-			kept = append(kept, block.Raw)
-		}
-	}
-	switch len(kept) {
-	case len(blocks):
-		return raw
-	case 0:
+	if len(kept) == 0 {
 		kept = []string{textPart(placeholder)}
 	}
 	return set(raw, "content", array(kept))
@@ -101,32 +99,31 @@ func (f anthropic) WriteReply(r *Request, reply *Reply) string {
 	if !r.Stream {
 		return message(blocks, finish, reply.Usage.OutputTokens)
 	}
-	var b strings.Builder
-	b.WriteString(typedEvent("message_start", `,"message":`+message(nil, "null", 1)))
-	for i, block := range blocks {
-		f.streamBlock(&b, i, block)
-	}
-	b.WriteString(typedEvent("message_delta", fmt.Sprintf(
-		`,"delta":{"stop_reason":%s,"stop_sequence":null},"usage":{"output_tokens":%d}`, finish, reply.Usage.OutputTokens)))
-	return b.String() + typedEvent("message_stop", "")
+	ending := `{"stop_reason":` + finish + `,"stop_sequence":null}`
+	return f.writeStream(message(nil, "null", 1), blocks, ending, fmt.Sprintf(`{"output_tokens":%d}`, reply.Usage.OutputTokens))
 }
 
 func (f anthropic) AsStream(body string) string {
 	body = oneLine(body)
+	start := set(set(body, "content", "[]"), "stop_reason", "null")
+	ending := gjson.Get(body, "{stop_reason,stop_sequence,stop_details}").Raw
+	return f.writeStream(start, rawItems(gjson.Get(body, "content")), ending, rawObject(gjson.Get(body, "usage")))
+}
+
+// writeStream returns all the events of a reply: the message without content, its blocks, and then its stop reason and usage.
+func (f anthropic) writeStream(start string, blocks []string, ending, usage string) string {
 	var b strings.Builder
-	b.WriteString(typedEvent("message_start", `,"message":`+set(set(body, "content", "[]"), "stop_reason", "null")))
-	for i, block := range gjson.Get(body, "content").Array() {
-		f.streamBlock(&b, i, block.Raw)
+	b.WriteString(typedEvent("message_start", `,"message":`+start))
+	for i, block := range blocks {
+		f.streamBlock(&b, i, block)
 	}
-	delta := gjson.Get(body, "{stop_reason,stop_sequence,stop_details}").Raw
-	b.WriteString(typedEvent("message_delta", `,"delta":`+delta+`,"usage":`+rawObject(gjson.Get(body, "usage"))))
-	return b.String() + typedEvent("message_stop", "")
+	return b.String() + typedEvent("message_delta", `,"delta":`+ending+`,"usage":`+usage) + typedEvent("message_stop", "")
 }
 
 func (anthropic) streamBlock(b *strings.Builder, i int, block string) {
 	index, v := fmt.Sprintf(`,"index":%d`, i), gjson.Parse(block)
 	var deltas []string
-	spell := func(kind, field string, pieces ...string) {
+	addDeltas := func(kind, field string, pieces ...string) {
 		for _, s := range pieces {
 			deltas = append(deltas, `{"type":"`+kind+`","`+field+`":`+Quote(s)+`}`)
 		}
@@ -134,14 +131,14 @@ func (anthropic) streamBlock(b *strings.Builder, i int, block string) {
 	switch v.Get("type").Str {
 	case "text":
 		block = set(block, "text", `""`)
-		spell("text_delta", "text", splitInTwo(v.Get("text").Str)...)
+		addDeltas("text_delta", "text", splitInTwo(v.Get("text").Str)...)
 	case "tool_use":
 		block = set(block, "input", "{}")
-		spell("input_json_delta", "partial_json", splitInTwo(v.Get("input").Raw)...)
+		addDeltas("input_json_delta", "partial_json", splitInTwo(v.Get("input").Raw)...)
 	case "thinking":
 		block = set(set(block, "thinking", `""`), "signature", `""`)
-		spell("thinking_delta", "thinking", splitInTwo(v.Get("thinking").Str)...)
-		spell("signature_delta", "signature", v.Get("signature").Str)
+		addDeltas("thinking_delta", "thinking", splitInTwo(v.Get("thinking").Str)...)
+		addDeltas("signature_delta", "signature", v.Get("signature").Str)
 	}
 	b.WriteString(typedEvent("content_block_start", index+`,"content_block":`+block))
 	for _, delta := range deltas {

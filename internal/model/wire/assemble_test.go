@@ -122,7 +122,7 @@ func TestAWholeReplyLosesNothingAsAStream(t *testing.T) {
 	}
 }
 
-// The gateway's deadline on silence goes by this.
+// The gateway's timeout for a silent stream depends on which events count as Idle.
 func TestKeepAlivesAreIdleAndReasoningIsNot(t *testing.T) {
 	t.Parallel()
 	for f, c := range map[Format]struct{ idle, reasoning []string }{

@@ -6,40 +6,41 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// Edit is a change to a request. The zero value changes nothing.
+// An Edit is a change to a client's request. The zero value changes nothing.
 type Edit struct {
+	// System, unless nil, replaces the system prompt. AppendSystem is then added to it as a new paragraph.
 	System       *string
 	AppendSystem string
 	// Messages, unless nil, are the raw messages to send in place of [Request.Messages].
 	Messages  []string
 	AddTools  []abi.Tool
 	HideTools map[string]bool
-	// Params.Model is the name on the wire, not an alias.
+	// Params override the request's own. Params.Model is the provider's name for the model, not an alias.
 	Params abi.ModelParams
-	// Target is the model that Params are fitted to.
+	// Target describes the model that will get the request, so that Params are written in a form that it accepts.
 	Target Target
 }
 
-// Draft is a request that we write ourselves.
+// A Draft is a request that cavesson writes itself, for the built-in agent or for a harness's own model call.
 type Draft struct {
 	System   string
-	Messages []string // raw
+	Messages []string // raw, as from [Format.Encode] or [Format.Echo]
 	Tools    []abi.Tool
-	// Params.Model is the name on the wire, not an alias.
+	// Params and Target mean the same as in [Edit].
 	Params abi.ModelParams
-	// Target is the model that Params are fitted to.
 	Target Target
-	// Cache asks the provider to keep the prompt for a request that extends this one.
+	// Cache asks the provider to cache the prompt for a later request that extends this one.
 	Cache bool
-	// Stream asks for a streamed reply, where the body says that.
+	// Stream asks for a streamed reply. Gemini ignores it, since there the path asks for a stream.
 	Stream bool
-	// AskUsage asks for the usage in a stream, which Chat Completions leaves out otherwise.
+	// AskUsage asks for token counts in a streamed reply, which Chat Completions leaves out otherwise.
 	AskUsage bool
 }
 
-// Unstreamed returns a request's body so that it asks for a whole reply, in any format.
-func Unstreamed(body string) string { return remove(remove(body, "stream"), "stream_options") }
+// Unstreamed removes the fields that ask for a stream from a request's body, in any format.
+func Unstreamed(body string) string { return remove(body, "stream", "stream_options") }
 
+// paragraphs joins two texts with an empty line, unless one of them is empty.
 func paragraphs(first, second string) string {
 	if first == "" || second == "" {
 		return first + second
@@ -49,7 +50,7 @@ func paragraphs(first, second string) string {
 
 func (e *Edit) changesSystem() bool { return e.System != nil || e.AppendSystem != "" }
 
-// SystemAfter returns a system prompt's text after e.
+// SystemAfter returns the text that a system prompt has once e is applied.
 func (e *Edit) SystemAfter(system string) string {
 	if e.System != nil {
 		system = *e.System
@@ -57,8 +58,8 @@ func (e *Edit) SystemAfter(system string) string {
 	return paragraphs(system, e.AppendSystem)
 }
 
-// editSystem returns a system prompt's content after e, or "" if nothing is left of it. The new text goes into the
-// last part, whose cache breakpoint then covers it.
+// editSystem applies e to the content of a system prompt, which is a string or a list of parts. It returns the new JSON, or ""
+// if no text is left. New text goes into the last part, so that a cache breakpoint on that part covers it.
 func editSystem(content gjson.Result, e *Edit) string {
 	var parts []string
 	last := content
@@ -74,7 +75,8 @@ func editSystem(content gjson.Result, e *Edit) string {
 	if e.System != nil {
 		old, parts = *e.System, parts[max(len(parts)-1, 0):]
 	}
-	switch now := paragraphs(old, e.AppendSystem); {
+	now := paragraphs(old, e.AppendSystem)
+	switch {
 	case blank(now) && len(parts) <= 1:
 		return ""
 	case len(parts) == 0:
@@ -87,7 +89,16 @@ func editSystem(content gjson.Result, e *Edit) string {
 	return array(parts)
 }
 
-// toolsAfter returns the raw tools after e, and whether it has hidden or added any.
+// editSystemMessage applies e to a raw system message in one of OpenAI's formats. It returns "" if no text is left.
+func editSystemMessage(raw string, e *Edit) string {
+	content := editSystem(gjson.Get(raw, "content"), e)
+	if content == "" {
+		return ""
+	}
+	return set(raw, "content", content)
+}
+
+// toolsAfter returns the raw tools that are left once e is applied, and whether e hid or added any.
 func (e *Edit) toolsAfter(offered []Tool, encode func(abi.Tool) string) (tools []string, changed bool) {
 	for _, t := range offered {
 		if !e.HideTools[t.Name] {
@@ -98,7 +109,8 @@ func (e *Edit) toolsAfter(offered []Tool, encode func(abi.Tool) string) (tools [
 	return append(tools, encodeTools(e.AddTools, encode)...), changed
 }
 
-// editTools hides and adds tools, and drops the fields that providers reject without them.
+// editTools applies e's tool changes in Chat Completions or Messages. It also removes a tool_choice that names a hidden tool and,
+// if no tool is left, the other fields that providers then reject.
 func editTools(body string, r *Request, e *Edit, encode func(abi.Tool) string) string {
 	tools, changed := e.toolsAfter(r.Tools, encode)
 	if !changed {
@@ -115,30 +127,37 @@ func editTools(body string, r *Request, e *Edit, encode func(abi.Tool) string) s
 	return set(body, "tools", array(tools))
 }
 
+// encodeTools encodes each tool. A tool whose schema is not a JSON object gets a schema with no parameters.
 func encodeTools(tools []abi.Tool, encode func(abi.Tool) string) []string {
-	out := make([]string, len(tools))
-	for i, t := range tools {
-		if t.Schema = validUTF8(t.Schema); !IsObject(t.Schema) {
+	return mapSlice(tools, func(t abi.Tool) string {
+		t.Schema = validUTF8(t.Schema)
+		if !IsObject(t.Schema) {
 			t.Schema = `{"type":"object","properties":{}}`
 		}
-		out[i] = encode(t)
-	}
-	return out
+		return encode(t)
+	})
 }
 
-// baseBody returns the body to which a draft's fields are added.
+// baseBody returns the fields with which a new request starts in every format but Gemini's.
 func (d *Draft) baseBody() string {
 	if d.Stream {
-		return `{"stream":true}`
+		return `{"stream":true,"model":` + Quote(d.Params.Model) + "}"
 	}
-	return "{}"
+	return `{"model":` + Quote(d.Params.Model) + "}"
 }
 
-// baseOpenAIBody is start for OpenAI's two formats, whose servers mostly cache every long prompt unasked.
+// baseOpenAIBody is baseBody for OpenAI's two formats. Most of their servers cache long prompts without being asked.
 func (d *Draft) baseOpenAIBody() string {
-	body := set(d.baseBody(), "model", Quote(d.Params.Model))
 	if d.Cache && d.Target.AskToCache {
-		body = set(body, "cache_control", cacheMarker)
+		return set(d.baseBody(), "cache_control", cacheMarker)
 	}
-	return body
+	return d.baseBody()
+}
+
+// withTools adds the draft's tools to body, if it has any.
+func (d *Draft) withTools(body string, encode func(abi.Tool) string) string {
+	if len(d.Tools) == 0 {
+		return body
+	}
+	return set(body, "tools", array(encodeTools(d.Tools, encode)))
 }

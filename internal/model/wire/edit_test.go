@@ -17,6 +17,7 @@ var everyEdit = Edit{
 }
 
 func TestRewrite(t *testing.T) {
+	t.Parallel()
 	const (
 		user       = `{"role":"user","content":"hi"}`
 		openAIBody = `{"model":"m","max_tokens":1,"x": 1.0,"tools":[{"type":"function","function":{"name":"bash"}}],` +
@@ -59,24 +60,26 @@ func TestRewrite(t *testing.T) {
 }
 
 func TestSystemMessagesKeepTheirPlace(t *testing.T) {
+	t.Parallel()
 	raw := map[rune]string{
 		'u': `{"role":"user","content":"u"}`, 'a': `{"role":"assistant","content":"a"}`, 'e': `{"role":"system","content":[]}`,
 		's': `{"role":"system","content":"s"}`, 'S': `{"role":"user","content":"s"}`,
 	}
-	spell := func(letters string) (messages []string) {
+	expand := func(letters string) (messages []string) {
 		for _, letter := range letters {
 			messages = append(messages, raw[letter])
 		}
 		return messages
 	}
 	for edited, want := range map[string]string{"usaus": "usaus", "usu": "uus", "usuau": "uusau", "sau": "Sau", "uasa": "uaSa", "usus": "uuSs", "eua": "eua"} {
-		if got := placeSystem(spell(edited)); !slices.Equal(got, spell(want)) {
+		if got := placeSystem(expand(edited)); !slices.Equal(got, expand(want)) {
 			t.Errorf("%s: got %s, want %s", edited, got, want)
 		}
 	}
 }
 
 func TestParamsFitAThinkingBudget(t *testing.T) {
+	t.Parallel()
 	r, _ := Anthropic.Parse(with(`"max_tokens":32000,"thinking":{"type":"enabled","budget_tokens":31999}`))
 	for want, p := range map[string]abi.ModelParams{
 		"[32000,31999]": {}, "[8000,6000]": {MaxOutputTokens: 8000}, "[32000,2048]": {Effort: abi.EffortLow}, "[32000,24000]": {Effort: abi.EffortHigh},

@@ -14,8 +14,27 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// ErrMalformed is a reply that is neither an answer nor an error in the format.
+// ErrMalformed is the error for a reply that is neither an answer nor an error in the provider's format.
 var ErrMalformed = errors.New("the reply is cut or is not in the provider's format")
+
+// errorTypes pairs the error types of Anthropic and OpenAI with HTTP statuses. An error inside a stream has only the type.
+var errorTypes = []struct {
+	name   string
+	status int
+}{
+	{"invalid_request_error", 400}, {"authentication_error", 401}, {"billing_error", 402}, {"permission_error", 403},
+	{"not_found_error", 404}, {"request_too_large", 413}, {"rate_limit_error", 429}, {"timeout_error", 504}, {"overloaded_error", 529},
+}
+
+// errorStatus returns the HTTP status for an error type, or 0 if the type is unknown.
+func errorStatus(name string) int {
+	for _, t := range errorTypes {
+		if t.name == name {
+			return t.status
+		}
+	}
+	return 0
+}
 
 // Fault is an error that a provider reported.
 type Fault struct {
@@ -23,18 +42,12 @@ type Fault struct {
 	Message string
 	// Body is the error as the provider wrote it.
 	Body  string
-	codes []string // its type, and each code that it has in any dialect
+	codes []string // the values at all the codePaths
 }
 
 func (f *Fault) Error() string { return f.Message }
 
-// statuses gives a status to errors that arrive without one, inside a stream.
-var statuses = map[string]int{
-	"invalid_request_error": 400, "authentication_error": 401, "billing_error": 402, "permission_error": 403,
-	"not_found_error": 404, "request_too_large": 413, "rate_limit_error": 429, "timeout_error": 504, "overloaded_error": 529,
-}
-
-// codePaths are where providers name the kind of an error.
+// codePaths are the places in an error object where providers name the kind of error.
 var codePaths = []string{
 	"type", "code",
 	"details.error_code",                     // Anthropic
@@ -43,7 +56,7 @@ var codePaths = []string{
 	"details.#.reason", "details.#.violations.#.quotaId|@flatten", // Google
 }
 
-// ReadFault reads an error's body. If status is 200, the body decides what the status should have been.
+// ReadFault reads the body of an error response. If status is 200, as for an error inside a stream, it infers the status from the body.
 func ReadFault(status int, body string) *Fault {
 	f := &Fault{Status: status, Message: strings.TrimSpace(body), Body: body}
 	e := errorObject(body)
@@ -55,11 +68,12 @@ func ReadFault(status int, body string) *Fault {
 		}
 	}
 	if status == http.StatusOK {
-		if f.Status = int(e.Get("code").Num); f.Status < 400 || f.Status > 599 {
-			f.Status = cmp.Or(statuses[e.Get("type").Str], http.StatusInternalServerError)
+		f.Status = int(e.Get("code").Num)
+		if f.Status < 400 || f.Status > 599 {
+			f.Status = cmp.Or(errorStatus(e.Get("type").Str), http.StatusInternalServerError)
 		}
 	}
-	if f.MalformedCall() { // some servers blame themselves, and an agent's client would take that for an outage
+	if f.MalformedCall() { // some servers report this with the status 500, which an agent's client would take for an outage
 		f.Status = http.StatusBadRequest
 	}
 	return f
@@ -67,7 +81,7 @@ func ReadFault(status int, body string) *Fault {
 
 // errorObject returns the part of a body that describes the error.
 func errorObject(body string) gjson.Result {
-	if list := gjson.Parse(body); list.IsArray() { // Google wraps an error in a list at some addresses
+	if list := gjson.Parse(body); list.IsArray() { // some of Google's endpoints wrap the error in a list
 		body = list.Get("0").Raw
 	}
 	if !IsObject(body) {
@@ -79,25 +93,25 @@ func errorObject(body string) gjson.Result {
 	return gjson.Parse(body)
 }
 
-// RetryDelay returns how long the error's body asks a client to wait, or 0. Only Google says it there.
+// RetryDelay returns how long the error's body asks a client to wait, or 0. Only Google puts that in the body.
 func (f *Fault) RetryDelay() time.Duration {
 	delay, _ := time.ParseDuration(errorObject(f.Body).Get("details.#(retryDelay).retryDelay").Str)
 	return max(delay, 0)
 }
 
-// asLine returns the error's body as one line of JSON in a format.
+// asLine returns the provider's error body as one line of JSON. If that has no "error" object, it writes a new body in the format.
 func (f *Fault) asLine(format Format) string {
 	if IsObject(f.Body) && gjson.Get(f.Body, "error").IsObject() {
-		return gjson.Get(f.Body, "@ugly").Raw
+		return oneLine(f.Body)
 	}
 	return format.WriteError(f.Status, f.Message)
 }
 
-// errorType names a status as both providers' SDKs expect.
+// errorType returns the error type that OpenAI's and Anthropic's SDKs expect with an HTTP status.
 func errorType(status int) string {
-	for name, s := range statuses {
-		if s == status {
-			return name
+	for _, t := range errorTypes {
+		if t.status == status {
+			return t.name
 		}
 	}
 	if status >= 500 {
@@ -106,28 +120,28 @@ func errorType(status int) string {
 	return "invalid_request_error"
 }
 
-// FaultKind says what a provider's error is about. Only [TooLong], [Moderated] and [BadCall] can lead to a grade, so
-// an error that is not recognised costs a precise message, and never a wrong reward.
+// A FaultKind says what a provider's error is about. Only [TooLong], [Moderated] and [BadCall] can lead to a graded trial,
+// so an error that is not recognised gets a vaguer message, but never a wrong reward.
 type FaultKind int
 
 const (
-	// Rejected is any refusal that is not understood.
+	// Rejected is any error that fits none of the other kinds.
 	Rejected FaultKind = iota
 	// TooLong is a request that does not fit the model's context.
 	TooLong
 	// Moderated is a request or a reply that the provider's content policy has blocked.
 	Moderated
-	// BadCall is a tool call of the model's that the provider could not read.
+	// BadCall means that the model wrote a tool call that the provider could not parse.
 	BadCall
-	// RateLimited passes once fewer calls are made.
+	// RateLimited means that too many calls are being made. A later retry can succeed.
 	RateLimited
-	// Unavailable is an overload or a timeout at the provider, which passes.
+	// Unavailable is a temporary overload or timeout at the provider.
 	Unavailable
 	// ServerError may be an outage, or a failure on this one request.
 	ServerError
 	// Unpaid is an account that is out of credit, or at a limit on its spend or its daily quota.
 	Unpaid
-	// OverTier is a request that is larger than the account may send in a minute.
+	// OverTier is a single request that is larger than the account's limit on tokens per minute.
 	OverTier
 	// BadKey is a key that the provider does not know, or that may not use the model.
 	BadKey
@@ -137,19 +151,19 @@ const (
 	Redirected
 	// WrongFormat is a Chat Completions request with tools, for a model that takes tools only through Responses.
 	WrongFormat
-	// StaleThinking is a thinking block that follows another history than it was written for. The gateway is to prevent that.
+	// StaleThinking means that the history before a thinking block has changed. The gateway should have removed the block.
 	StaleThinking
 )
 
-// Kind sorts the error: by its codes where providers have any, by their words where they have not, and else by its status.
+// Kind classifies the error by its codes where providers have any, by its message where they have none, and else by its status.
 func (f *Fault) Kind() FaultKind {
-	status, words := f.Status, strings.ToLower(f.Message)
+	status := f.Status
 	switch {
-	case status == http.StatusPaymentRequired && strings.Contains(f.Body, "in_flight_budget"): // OpenRouter, until calls under way end
+	case status == http.StatusPaymentRequired && strings.Contains(f.Body, "in_flight_budget"): // OpenRouter's limit on parallel calls
 		return RateLimited
-	case status == http.StatusPaymentRequired || f.hasCode(unpaidCode) || unpaidWords().MatchString(words):
+	case status == http.StatusPaymentRequired || f.hasCode(unpaidCode) || f.says(unpaidWords):
 		return Unpaid
-	case (status == http.StatusTooManyRequests || status == http.StatusRequestEntityTooLarge) && overTierWords().MatchString(words):
+	case (status == http.StatusTooManyRequests || status == http.StatusRequestEntityTooLarge) && f.says(overTierWords):
 		return OverTier
 	case status == http.StatusTooManyRequests:
 		return RateLimited
@@ -157,11 +171,11 @@ func (f *Fault) Kind() FaultKind {
 		return BadCall
 	case f.TooLong():
 		return TooLong
-	case status < 500 && (f.hasCode(moderatedCode) || moderatedWords().MatchString(words)):
+	case status < 500 && (f.hasCode(moderatedCode) || f.says(moderatedWords)):
 		return Moderated
 	case f.NeedsResponses():
 		return WrongFormat
-	case strings.Contains(words, "bound to a different conversation"):
+	case strings.Contains(strings.ToLower(f.Message), "bound to a different conversation"):
 		return StaleThinking
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || f.hasCode(keyCode):
 		return BadKey
@@ -177,11 +191,14 @@ func (f *Fault) Kind() FaultKind {
 	return Rejected
 }
 
+// These patterns match an error's codes (...Code) or its message in lower case (...Words).
 var (
 	unpaidCode     = text.LazyRegexp(`^(insufficient_quota|billing_\w+|budget_exceeded|credit_balance_exhausted|\w*(spend|usage)_limit_(reached|exceeded))$|PerDay`)
 	unpaidWords    = text.LazyRegexp(`^(your credit balance is too low|you have reached your specified)`)
 	overTierWords  = text.LazyRegexp(`^request (body )?too large for`)
 	tooLargeWords  = text.LazyRegexp(`(request|prompt|input|payload|body)[\w ]{0,12} (too (large|long)|exceeds)|context (length|window|size|limit)`)
+	responsesWords = text.LazyRegexp(`(use|using|only supported in) (the )?(/?v1/responses|responses api)`)
+	streamWords    = text.LazyRegexp(`\bstream(ing|_options)?\b`)
 	keyCode        = text.LazyRegexp(`^(invalid_api_key|API_KEY_\w+)$`)
 	moderatedCode  = text.LazyRegexp(`^(content_filter|(bio|cyber)_policy|\w*(content|misalignment)_policy_violation|ResponsibleAIPolicyViolation|data_inspection_failed)$`)
 	moderatedWords = text.LazyRegexp(`(input|prompt|content) was flagged|blocked by content filtering|rejected as a result of our safety system`)
@@ -194,13 +211,17 @@ func (f *Fault) hasCode(pattern func() *regexp.Regexp) bool {
 	return slices.ContainsFunc(f.codes, pattern().MatchString)
 }
 
+func (f *Fault) says(pattern func() *regexp.Regexp) bool {
+	return pattern().MatchString(strings.ToLower(f.Message))
+}
+
 // TooLong reports whether the request is too large for the model.
 func (f *Fault) TooLong() bool {
 	switch f.Status {
-	case http.StatusRequestEntityTooLarge: // what is not JSON comes from a proxy, whose limit is not the model's
-		return f.hasCode(tooLongCode) || IsObject(f.Body) && tooLargeWords().MatchString(strings.ToLower(f.Message))
-	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError: // the last from local servers
-		return f.hasCode(tooLongCode) || tooLongWords().MatchString(strings.ToLower(f.Message))
+	case http.StatusRequestEntityTooLarge: // a body that is not JSON comes from a proxy, whose size limit is not the model's
+		return f.hasCode(tooLongCode) || IsObject(f.Body) && f.says(tooLargeWords)
+	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError: // local servers answer 500
+		return f.hasCode(tooLongCode) || f.says(tooLongWords)
 	}
 	return false
 }
@@ -213,15 +234,9 @@ func (f *Fault) MalformedCall() bool {
 
 // NeedsResponses reports whether the provider asks for the request to be sent in the Responses format.
 func (f *Fault) NeedsResponses() bool {
-	return (f.Status == http.StatusBadRequest || f.Status == http.StatusNotFound) && needsResponsesWords().MatchString(strings.ToLower(f.Message))
+	return (f.Status == http.StatusBadRequest || f.Status == http.StatusNotFound) && f.says(responsesWords)
 }
 
-var needsResponsesWords = text.LazyRegexp(`(use|using|only supported in) (the )?(/?v1/responses|responses api)`)
-
-// RefusesStreams reports whether the provider may have rejected the request for asking for a stream, as OpenAI does for
-// some models until an organisation is verified.
-func (f *Fault) RefusesStreams() bool {
-	return f.Kind() == Rejected && streamWords().MatchString(strings.ToLower(f.Message))
-}
-
-var streamWords = text.LazyRegexp(`\bstream(ing|_options)?\b`)
+// RefusesStreams reports whether the provider may have rejected the request because it asked for a stream. OpenAI does that
+// for some models until an organisation is verified.
+func (f *Fault) RefusesStreams() bool { return f.Kind() == Rejected && f.says(streamWords) }

@@ -14,7 +14,7 @@ type answer struct {
 	events []string
 }
 
-// each reads the answer both ways.
+// each reads the answer whole and then as a stream, and calls check on each result.
 func (a answer) each(t *testing.T, check func(how string, r *Reply)) {
 	t.Helper()
 	name := a.format.API().Name

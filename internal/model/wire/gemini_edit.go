@@ -12,7 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 )
 
-// Rewrite also drops a model that the body names, so that only the path can choose one.
+// Rewrite also removes any "model" field from the body, so that only the path can choose the model.
 func (f gemini) Rewrite(r *Request, e Edit) string {
 	body := r.Body
 	if r.top["model"].Exists() {
@@ -28,10 +28,11 @@ func (f gemini) Rewrite(r *Request, e Edit) string {
 	if e.Params.Model != "" && e.Target.Reasoning == price.ByLevel {
 		body = f.signCalls(body)
 	}
-	return f.tune(body, r.top["generationConfig"], e.Params, e.Target, cmp.Or(e.Params.Model, r.Model))
+	return f.editConfig(body, rawObject(r.top["generationConfig"]), e.Params, e.Target, cmp.Or(e.Params.Model, r.Model))
 }
 
-// signCalls is for a history that an older model may have written: since Gemini 3, each reply's first call needs a signature.
+// signCalls gives each message's first call a stand-in signature if it has none. Gemini 3 and later require one, and the
+// history may come from an older model.
 func (gemini) signCalls(body string) string {
 	contents := rawItems(gjson.Get(body, "contents"))
 	for i, raw := range contents {
@@ -45,11 +46,12 @@ func (gemini) signCalls(body string) string {
 	return set(body, "contents", array(contents))
 }
 
-// Compose ignores d.Cache, since this provider caches every long prompt, and what the path says.
+// Compose ignores d.Cache, since this provider caches every long prompt. It also ignores d.Stream, which belongs in the path.
 func (f gemini) Compose(d Draft) string {
 	body := f.editSystem("{}", gjson.Result{}, &Edit{System: &d.System})
 	body = f.editTools(body, &Request{}, &Edit{AddTools: d.Tools})
-	return f.tune(set(body, "contents", array(f.linkResults(d.Messages))), gjson.Result{}, d.Params, d.Target, d.Params.Model)
+	body = set(body, "contents", array(f.linkResults(d.Messages)))
+	return f.editConfig(body, "{}", d.Params, d.Target, d.Params.Model)
 }
 
 func (gemini) editSystem(body string, system gjson.Result, e *Edit) string {
@@ -84,40 +86,41 @@ func (gemini) encodeTool(t abi.Tool) string {
 	return fmt.Sprintf(`{"name":%s,"description":%s,"parametersJsonSchema":%s}`, Quote(t.Name), Quote(t.Description), t.Schema)
 }
 
-func (f gemini) tune(body string, old gjson.Result, p abi.ModelParams, target Target, model string) string {
-	if p == (abi.ModelParams{}) {
-		return body
-	}
+// editConfig applies p to the request's generationConfig, which holds all the parameters and whose JSON is config.
+func (f gemini) editConfig(body, config string, p abi.ModelParams, target Target, model string) string {
 	if target.Reasoning == "" && strings.HasPrefix(model, "gemini-2") {
 		target.Reasoning = price.ByBudget
 	}
-	t := &paramEditor{target, p, rawObject(old)} // all the parameters are in the one object
-	if p.Temperature != nil && !t.NoTemperature {
-		t.set("temperature", formatFloat(*p.Temperature))
+	edited := applyParams(config, p, target, f.setParams)
+	if edited == config {
+		return body
+	}
+	return protoSet(body, "generationConfig", edited)
+}
+
+func (f gemini) setParams(t *paramEditor) {
+	if t.asked.Temperature != nil && !t.NoTemperature {
+		t.set("temperature", formatFloat(*t.asked.Temperature))
 	}
 	if t.changesModel() && t.NoTemperature {
 		t.remove("temperature", protoKey(t.body, "topP"), protoKey(t.body, "topK"))
 	}
 	t.setCap(protoKey(t.body, "maxOutputTokens"), 1)
 	f.setThinking(t)
-	if t.body == rawObject(old) {
-		return body
-	}
-	return protoSet(body, "generationConfig", t.body)
 }
 
-// geminiBudgets are in tokens. The highest is the most that every Gemini 2.5 model takes.
-var geminiBudgets = map[string]string{"minimal": "512", "low": "1024", "medium": "8192", "high": "24576"}
-
-// setThinking sets a budget for a model that knows no levels, and a level otherwise. The API rejects both at once.
+// setThinking writes the effort as a token budget for a model that has no levels, and else as a level. The API rejects both at once.
 func (gemini) setThinking(t *paramEditor) {
 	key := protoKey(t.body, "thinkingConfig")
 	config := rawObject(t.get(key))
-	switch level := t.effortToSet(strings.ToLower(protoGet(config, "thinkingLevel").Str)); {
+	level := t.effortToSet(strings.ToLower(protoGet(config, "thinkingLevel").Str))
+	switch {
 	case t.Reasoning == price.NoReasoning && t.changesModel():
 		t.remove(key)
 	case level != "" && t.Reasoning == price.ByBudget:
-		t.set(key, protoSet(protoRemove(config, "thinkingLevel"), "thinkingBudget", cmp.Or(geminiBudgets[level], "-1")))
+		// 24576 is the most that every Gemini 2.5 model accepts, and -1 lets the model decide.
+		budgets := map[string]string{"minimal": "512", "low": "1024", "medium": "8192", "high": "24576"}
+		t.set(key, protoSet(protoRemove(config, "thinkingLevel"), "thinkingBudget", cmp.Or(budgets[level], "-1")))
 	case level != "":
 		t.set(key, protoSet(protoRemove(config, "thinkingBudget"), "thinkingLevel", Quote(strings.ToUpper(level))))
 	}

@@ -2,24 +2,12 @@ package wire
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/tidwall/gjson"
 )
-
-// Google reads JSON as Protocol Buffers do: a field has two spellings, and one object may stand for a list of one.
-
-// protoNames finds a field's camelCase name by either spelling, or by its bare letters.
-type protoNames struct{ spelled, folded map[string]string }
-
-func protoFields(names ...string) protoNames {
-	p := protoNames{map[string]string{}, map[string]string{}}
-	for _, name := range names {
-		p.spelled[name], p.spelled[snakeCase(name)], p.folded[foldKey(name)] = name, name, name
-	}
-	return p
-}
 
 func snakeCase(name string) string {
 	var b strings.Builder
@@ -32,23 +20,33 @@ func snakeCase(name string) string {
 	return b.String()
 }
 
+// foldKey returns key in lower case and without underscores. It goes through upper case first, so that "ſ" becomes "s".
 func foldKey(key string) string {
-	return strings.ToLower(strings.ToUpper(strings.ReplaceAll(key, "_", ""))) // through upper case, which ſ shares with s
+	return strings.ToLower(strings.ToUpper(strings.ReplaceAll(key, "_", "")))
 }
 
-// pick returns v's named fields. It refuses a field that comes in both spellings, or in a third.
-func (p protoNames) pick(v gjson.Result) (object, error) {
+// protoPick is pickFields for Google's APIs, which accept each field in camelCase and in snake_case, as Protocol Buffers do.
+// The result is keyed by the given names. It refuses a field that comes in both spellings, or in any third one.
+func protoPick(v gjson.Result, names ...string) (object, error) {
 	if !v.IsObject() {
-		return nil, fmt.Errorf("expected a JSON object, not %.40q", v.Raw)
+		return nil, notObjectError(v)
 	}
 	fields := object{}
+	var folded []string // computed only if a key is not among names as it stands
 	for key, value := range v.ForEach {
-		name, ok := p.spelled[key.Str]
-		if !ok {
-			if name, ok = p.folded[foldKey(key.Str)]; ok {
-				return nil, fmt.Errorf("the key %q must be spelled %q", key.Str, name)
+		i := slices.Index(names, key.Str)
+		if i < 0 {
+			if folded == nil {
+				folded = mapSlice(names, foldKey)
 			}
+			i = slices.Index(folded, foldKey(key.Str))
+		}
+		if i < 0 {
 			continue
+		}
+		name := names[i]
+		if key.Str != name && key.Str != snakeCase(name) {
+			return nil, misspelledError(key.Str, name)
 		}
 		if _, twice := fields[name]; twice {
 			return nil, fmt.Errorf("the key %q appears twice in one object, in two spellings; send it once", name)
@@ -58,7 +56,7 @@ func (p protoNames) pick(v gjson.Result) (object, error) {
 	return fields, nil
 }
 
-// protoEach is each for a field that may also be a lone object.
+// protoEach is eachItem for Google's APIs, which accept a lone object in place of a list of one.
 func protoEach(o object, name string, f func(gjson.Result) error) error {
 	if !o[name].IsObject() {
 		return eachItem(o, name, f)
@@ -69,7 +67,7 @@ func protoEach(o object, name string, f func(gjson.Result) error) error {
 	return nil
 }
 
-// protoKey returns the spelling that an object has for a field.
+// protoKey returns the spelling, camelCase or snake_case, under which the object doc has the field name.
 func protoKey(doc, name string) string {
 	if snake := snakeCase(name); snake != name && gjson.Get(doc, snake).Exists() {
 		return snake

@@ -12,7 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
-// ReadReply reads a whole reply as what it is, a stream of one chunk.
+// ReadReply reads a whole reply as a stream of one chunk, since both have the same JSON.
 func (gemini) ReadReply(body string) (*Reply, error) {
 	var s geminiStream
 	if _, err := s.Add(body); err != nil {
@@ -25,7 +25,7 @@ func (gemini) ReadReply(body string) (*Reply, error) {
 	return reply, nil
 }
 
-// Echo leaves out parts that hold nothing but empty text, which the API may send but does not take back.
+// Echo leaves out parts that hold nothing but empty text, which the API may send but rejects in a request.
 func (gemini) Echo(body string) string {
 	var parts []string
 	for _, part := range gjson.Get(body, "candidates.0.content.parts").Array() {
@@ -34,14 +34,14 @@ func (gemini) Echo(body string) string {
 		}
 	}
 	if !slices.ContainsFunc(parts, func(part string) bool { return !gjson.Get(part, "thought").Bool() }) {
-		parts = append(parts, geminiText(placeholder)) // thoughts alone count as an empty message
+		parts = append(parts, geminiText(placeholder)) // the API counts a message of only thoughts as empty
 	}
 	return geminiMessage("model", parts)
 }
 
 func (gemini) ReadStream(*Request) Stream { return &geminiStream{} }
 
-// geminiStream has no last event: usage may follow the reason to finish.
+// geminiStream never reports an event as [Last], since a chunk with the usage may follow the one with the finish reason.
 type geminiStream struct {
 	reply   Reply
 	content geminiContent
@@ -85,7 +85,7 @@ func (s *geminiStream) Reply() (*Reply, bool) {
 	return r.classifyFinish(s.blocked), r.FinishReason != ""
 }
 
-// assemble joins only parts that are plain text, since a signature must stay on the part that it came on.
+// assemble joins only neighbouring parts of plain text, since a signature must stay on the part that it arrived with.
 func (gemini) assemble(events []gjson.Result) string {
 	var parts []*objectBuilder
 	lastKind := ""
@@ -105,11 +105,11 @@ func (gemini) assemble(events []gjson.Result) string {
 	return `{"candidates":[{"content":{"parts":` + builtArray(parts) + "}}]}"
 }
 
-// geminiUsage follows the usage of one reply. The prompt's count includes the cached tokens.
+// geminiUsage tracks the usage of one reply over the chunks of a stream. The prompt's count includes the cached tokens.
 type geminiUsage struct{ prompt, toolPrompt, cached, candidates, thoughts, all int64 }
 
-// update takes a chunk's counts, of which it may leave out any. The last count is the true one: the first chunks of a
-// stream hold an estimate, which may be higher.
+// update reads a chunk's counts, and keeps the old value of any that it leaves out. The last count wins and not the highest,
+// since the first chunks of a stream hold an estimate that may be too high.
 func (u *geminiUsage) update(v gjson.Result) {
 	before := *u
 	u.prompt = cmp.Or(tokenCount(v.Get("promptTokenCount")), u.prompt)
@@ -117,7 +117,7 @@ func (u *geminiUsage) update(v gjson.Result) {
 	u.cached = cmp.Or(tokenCount(v.Get("cachedContentTokenCount")), u.cached)
 	u.candidates = cmp.Or(tokenCount(v.Get("candidatesTokenCount")), u.candidates)
 	u.thoughts = cmp.Or(tokenCount(v.Get("thoughtsTokenCount")), u.thoughts)
-	if all := tokenCount(v.Get("totalTokenCount")); all > 0 || *u != before { // an earlier total says nothing of later counts
+	if all := tokenCount(v.Get("totalTokenCount")); all > 0 || *u != before { // a total is stale once any other count changes
 		u.all = all
 	}
 }

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -14,65 +13,58 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// Gemini is Google's Gemini API. Its path names the model and asks for a stream.
+// Gemini is Google's Gemini API. The request's path, and not its body, names the model and asks for a stream.
 var Gemini Format = gemini{}
 
 type gemini struct{}
 
 var geminiAPI = API{
-	Name: "gemini", Origin: "https://generativelanguage.googleapis.com",
+	Name: "gemini", Title: "Gemini", Origin: "https://generativelanguage.googleapis.com",
 	Endpoint:       "/v1beta/models/{model}:generateContent",
-	keepAlive:      "\n\n", // Google's JavaScript client stalls on a comment
 	StreamEndpoint: "/v1beta/models/{model}:streamGenerateContent?alt=sse",
 	CountEndpoint:  "/v1beta/models/{model}:countTokens", CountField: "totalTokens",
-	BaseVar: "GOOGLE_GEMINI_BASE_URL", KeyVar: "GEMINI_API_KEY",
+	BaseVar: "GOOGLE_GEMINI_BASE_URL", KeyVar: "GEMINI_API_KEY", KeyHeader: "X-Goog-Api-Key",
+	keepAlive: "\n\n", // Google's JavaScript client stalls on an SSE comment
 }
 
 func (gemini) API() *API { return &geminiAPI }
 
 func (gemini) Authorize(h http.Header, key string) { h.Set("X-Goog-Api-Key", key) }
 
-var (
-	// geminiReaching has the fields of routers too, since some of them serve this format.
-	geminiReaching      = slices.Concat(externalFields, []string{"cachedContent", "store", "background"})
-	geminiRoutingFields = []string{"routingConfig", "modelSelectionConfig", "modelConfig"}
-
-	geminiTop = protoFields(slices.Concat(geminiReaching,
-		[]string{"model", "serviceTier", "contents", "systemInstruction", "tools", "toolConfig", "generationConfig"})...)
-	geminiGeneration = protoFields(slices.Concat(geminiRoutingFields,
-		[]string{"candidateCount", "temperature", "maxOutputTokens", "thinkingConfig"})...)
-	geminiTool  = protoFields("functionDeclarations")
-	geminiNamed = protoFields("name")
-)
-
 func (f gemini) Parse(body string) (*Request, error) {
-	body, err := strictJSON(body)
+	// The other formats' external fields are refused too, since some routers serve this format.
+	external := slices.Concat(externalFields, []string{"cachedContent", "store", "background"})
+	r, err := newRequest(body, protoPick, slices.Concat(external, []string{
+		"model", "serviceTier", "contents", "systemInstruction", "tools", "toolConfig", "generationConfig",
+	}))
 	if err != nil {
 		return nil, err
 	}
-	top, err := geminiTop.pick(gjson.Parse(body))
-	if err != nil {
-		return nil, err
-	}
-	r := &Request{Body: body, top: top}
-	if err := errors.Join(f.checkTop(top), f.readSystem(r), f.readContents(r), f.readTools(r)); err != nil {
+	if err := errors.Join(f.checkTop(r.top, external), f.readSystem(r), f.readContents(r), f.readTools(r)); err != nil {
 		return nil, err
 	}
 	return r, nil
 }
 
-func (gemini) checkTop(top object) error {
-	if err := cmp.Or(checkExternal(top, geminiReaching), checkTier("serviceTier", top["serviceTier"])); err != nil || !isSet(top["generationConfig"]) {
+func (gemini) checkTop(top object, external []string) error {
+	if err := checkExternal(top, external); err != nil {
 		return err
 	}
-	config, err := geminiGeneration.pick(top["generationConfig"])
+	if err := checkTier("serviceTier", top["serviceTier"]); err != nil {
+		return err
+	}
+	if !isSet(top["generationConfig"]) {
+		return nil
+	}
+	routing := []string{"routingConfig", "modelSelectionConfig", "modelConfig"}
+	config, err := protoPick(top["generationConfig"], append(routing, "candidateCount", "temperature", "maxOutputTokens", "thinkingConfig")...)
 	if err != nil {
 		return fmt.Errorf("generationConfig: %w", err)
 	}
 	if n := config["candidateCount"]; isSet(n) && n.Num != 1 && n.Str != "1" {
 		return errors.New(`"candidateCount" must be 1: hooks and budgets count one reply to a call`)
 	}
-	return checkExternal(config, geminiRoutingFields)
+	return checkExternal(config, routing)
 }
 
 func (gemini) readSystem(r *Request) error {
@@ -90,51 +82,42 @@ func (gemini) readContents(r *Request) error {
 	if !isSet(r.top["contents"]) {
 		return errors.New(`"contents" must hold at least one message`)
 	}
-	var waiting geminiPendingCalls
+	var pending geminiPendingCalls
 	return protoEach(r.top, "contents", func(v gjson.Result) error {
 		c, err := readGeminiContent(v)
-		if err == nil {
-			waiting.pair(c)
-			r.Messages = append(r.Messages, Message{c.message(), v.Raw})
+		if err != nil {
+			return err
 		}
-		return err
+		pending.pair(c)
+		r.Messages = append(r.Messages, Message{c.message(), v.Raw})
+		return nil
 	})
 }
 
-// readTools lists each function as a tool. Every other field of a tool names one that the provider runs.
+// readTools adds each declared function to r.Tools. Any other field of a tool enables one that the provider runs, and is refused.
 func (gemini) readTools(r *Request) error {
 	return protoEach(r.top, "tools", func(v gjson.Result) error {
-		tool, err := geminiTool.pick(v)
+		tool, err := protoPick(v, "functionDeclarations")
 		if err != nil {
 			return err
 		}
 		for key, value := range v.ForEach {
-			if geminiTool.spelled[key.Str] == "" && value.Type != gjson.Null {
+			if key.Str != "functionDeclarations" && key.Str != "function_declarations" && value.Type != gjson.Null {
 				return hostedToolError(key)
 			}
 		}
 		return protoEach(tool, "functionDeclarations", func(v gjson.Result) error {
-			function, err := geminiNamed.pick(v)
+			function, err := protoPick(v, "name")
 			r.Tools = append(r.Tools, Tool{function["name"].Str, v.Raw})
 			return err
 		})
 	})
 }
 
-var (
-	geminiContentFields = protoFields("role", "parts")
-	geminiPartFields    = protoFields("text", "thought", "functionCall", "functionResponse", "fileData")
-	geminiCallFields    = protoFields("id", "name", "args")
-	geminiResultFields  = protoFields("id", "name", "response", "parts")
-	geminiMediaFields   = protoFields("fileData")
-
-	geminiRoles = map[string]abi.Role{"model": abi.RoleAssistant, "assistant": abi.RoleAssistant, "system": abi.RoleSystem}
-)
-
-// geminiContent is a message, or as much of a reply as has arrived.
+// A geminiContent is a decoded message, or as much of a streamed reply as has arrived.
 type geminiContent struct {
 	role    abi.Role
-	parts   []string // raw
+	parts   []string // the raw JSON of every part
 	texts   []string
 	calls   []geminiCall
 	results []geminiResult
@@ -142,14 +125,14 @@ type geminiContent struct {
 
 type geminiCall struct {
 	abi.ToolCall
-	generatedID bool // whether we made up the id
+	generatedID bool // whether the call had no id, so that [geminiContent.addCall] generated one
 }
 
 type geminiResult struct {
 	abi.ToolResult
-	name string
-	part int
-	call *geminiCall // once paired
+	name string      // the name of the function
+	part int         // the index in geminiContent.parts
+	call *geminiCall // set by [geminiPendingCalls.pair]
 }
 
 func readGeminiContent(v gjson.Result) (*geminiContent, error) {
@@ -158,16 +141,23 @@ func readGeminiContent(v gjson.Result) (*geminiContent, error) {
 }
 
 func (c *geminiContent) add(v gjson.Result) error {
-	content, err := geminiContentFields.pick(v)
+	content, err := protoPick(v, "role", "parts")
 	if err != nil {
 		return err
 	}
-	c.role = cmp.Or(geminiRoles[strings.ToLower(content["role"].Str)], abi.RoleUser)
+	switch strings.ToLower(content["role"].Str) {
+	case "model", "assistant":
+		c.role = abi.RoleAssistant
+	case "system":
+		c.role = abi.RoleSystem
+	default:
+		c.role = abi.RoleUser
+	}
 	return protoEach(content, "parts", c.addPart)
 }
 
 func (c *geminiContent) addPart(v gjson.Result) error {
-	part, err := geminiPartFields.pick(v)
+	part, err := protoPick(v, "text", "thought", "functionCall", "functionResponse", "fileData")
 	if err != nil {
 		return err
 	}
@@ -179,17 +169,20 @@ func (c *geminiContent) addPart(v gjson.Result) error {
 		c.texts = append(c.texts, text)
 	}
 	if isSet(part["functionCall"]) {
-		err = c.addCall(part["functionCall"])
+		if err := c.addCall(part["functionCall"]); err != nil {
+			return err
+		}
 	}
-	if isSet(part["functionResponse"]) && err == nil {
-		err = c.addResult(part["functionResponse"])
+	if isSet(part["functionResponse"]) {
+		return c.addResult(part["functionResponse"])
 	}
-	return err
+	return nil
 }
 
-// addCall gives a call without an id one that depends on its message alone, so a reply and its echo agree on it.
+// addCall adds a function call. If it has no id, it gets one that depends only on this message, so that the call has the
+// same id in the reply and in the later requests that repeat it.
 func (c *geminiContent) addCall(v gjson.Result) error {
-	f, err := geminiCallFields.pick(v)
+	f, err := protoPick(v, "id", "name", "args")
 	call := geminiCall{ToolCall: abi.ToolCall{ID: f["id"].Str, Name: f["name"].Str, Arguments: rawObject(f["args"])}}
 	if call.ID == "" {
 		call.generatedID = true
@@ -200,7 +193,7 @@ func (c *geminiContent) addCall(v gjson.Result) error {
 }
 
 func (c *geminiContent) addResult(v gjson.Result) error {
-	f, err := geminiResultFields.pick(v)
+	f, err := protoPick(v, "id", "name", "response", "parts")
 	if err != nil {
 		return err
 	}
@@ -208,7 +201,7 @@ func (c *geminiContent) addResult(v gjson.Result) error {
 	result.CallID = f["id"].Str
 	c.results = append(c.results, result)
 	return protoEach(f, "parts", func(v gjson.Result) error {
-		media, err := geminiMediaFields.pick(v)
+		media, err := protoPick(v, "fileData")
 		if isSet(media["fileData"]) {
 			return notInlineError("fileData")
 		}
@@ -216,7 +209,7 @@ func (c *geminiContent) addResult(v gjson.Result) error {
 	})
 }
 
-// geminiOutput reads a result as the API does: "output" or "error" if that is all, and otherwise the whole object.
+// geminiOutput decodes a function's response as the API does: a lone "output" or "error" string, or else the whole object.
 func geminiOutput(response gjson.Result) abi.ToolResult {
 	r, fields := abi.ToolResult{Output: response.Raw}, 0
 	for key, value := range response.ForEach {
@@ -242,13 +235,14 @@ func (c *geminiContent) message() abi.Message {
 	return m
 }
 
-// geminiPendingCalls holds the latest calls that have no result yet.
+// geminiPendingCalls holds the calls of the latest model message that have no result yet.
 type geminiPendingCalls []geminiCall
 
-// pairWindow bounds the search for a result's call, which is nearly always the first that waits.
+// pairWindow bounds the search for a result's call, which is nearly always the first pending one.
 const pairWindow = 256
 
-// pair gives each of c's results the id of its call: the one with the same id, or else the first with the same name.
+// pair links each of c's results to a pending call: the one with the same id, or else the first with the same name.
+// If c is a model message, its own calls become the pending ones.
 func (w *geminiPendingCalls) pair(c *geminiContent) {
 	for i := range c.results {
 		r, near := &c.results[i], (*w)[:min(len(*w), pairWindow)]
@@ -258,7 +252,7 @@ func (w *geminiPendingCalls) pair(c *geminiContent) {
 		}
 		if at >= 0 {
 			r.call, r.CallID = new(near[at]), near[at].ID
-			copy(near[1:], near[:at])
+			copy(near[1:], near[:at]) // remove the call by shifting only those before it
 			*w = (*w)[1:]
 		}
 	}

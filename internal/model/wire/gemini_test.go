@@ -18,7 +18,7 @@ func geminiWith(fields string) string { return `{"contents":[` + geminiHi + `],`
 
 func geminiWithPart(part string) string { return `{"contents":{"parts":` + part + `}}` }
 
-// Each refused request stands beside its nearest neighbour that passes.
+// Each case pairs a request that must be refused with a nearly identical one that must pass.
 var geminiChecks = []struct{ refused, why, passes string }{
 	{`{"contents":[]}`, "at least one", `{"contents":` + geminiHi + `}`},
 	{`{"contents":[[` + geminiHi + `]]}`, "object", geminiWith(`"x":[[]]`)},
@@ -58,6 +58,7 @@ func parseGemini(t *testing.T, body string) *Request {
 }
 
 func TestGeminiParse(t *testing.T) {
+	t.Parallel()
 	for _, c := range geminiChecks {
 		if _, err := Gemini.Parse(c.refused); err == nil || !strings.Contains(err.Error(), c.why) {
 			t.Errorf("%s: got %v, want %q", c.refused, err, c.why)
@@ -68,7 +69,7 @@ func TestGeminiParse(t *testing.T) {
 	}
 }
 
-// What passes still passes after every kind of edit.
+// Any request that Parse accepts must be accepted again after every kind of edit.
 func FuzzGeminiParse(f *testing.F) {
 	for _, c := range geminiChecks {
 		f.Add(c.passes)
@@ -87,6 +88,7 @@ func FuzzGeminiParse(f *testing.F) {
 }
 
 func TestGeminiPathChoosesTheModel(t *testing.T) {
+	t.Parallel()
 	r := parseGemini(t, geminiWith(`"model":"models/other"`))
 	if body := Gemini.Rewrite(r, Edit{}); r.Model != "gemini-3" || !r.Stream || strings.Contains(body, "other") {
 		t.Errorf("model %q, stream %v, body %s", r.Model, r.Stream, body)
@@ -94,6 +96,7 @@ func TestGeminiPathChoosesTheModel(t *testing.T) {
 }
 
 func TestGeminiRewrite(t *testing.T) {
+	t.Parallel()
 	snake := geminiWith(`"system_instruction":{"role":"user","parts":{"text":"a"}},"tools":{"function_declarations":{"name":"bash"}},` +
 		`"tool_config":{"function_calling_config":{"allowed_function_names":["bash"]}},` +
 		`"generation_config":{"max_output_tokens":1,"top_k": 1.0,"thinking_config":{"thinking_budget":9}}`)
@@ -115,6 +118,7 @@ func TestGeminiRewrite(t *testing.T) {
 }
 
 func TestGeminiCallsWithoutIDs(t *testing.T) {
+	t.Parallel()
 	const (
 		parts = `[{"functionCall":{"name":"f","args":{"x":1}},"thoughtSignature":"s"},{"functionCall":{"name":"f","args":{"x":1}}}]`
 		body  = `{"candidates":[{"content":{"role":"model","parts":` + parts + `},"finishReason":"STOP"}]}`
@@ -148,6 +152,7 @@ func TestGeminiCallsWithoutIDs(t *testing.T) {
 }
 
 func TestGeminiSignsAndNamesWhatAHarnessWrites(t *testing.T) {
+	t.Parallel()
 	body := Gemini.Rewrite(parseGemini(t, geminiWith(`"x":1`)), Edit{Messages: []string{
 		Gemini.Encode(abi.Message{Role: abi.RoleAssistant, ToolCalls: []abi.ToolCall{{ID: "a", Name: "f", Arguments: "{"}}})[0],
 		Gemini.Encode(abi.Message{ToolResults: []abi.ToolResult{{CallID: "a"}}})[0],
@@ -160,6 +165,7 @@ func TestGeminiSignsAndNamesWhatAHarnessWrites(t *testing.T) {
 }
 
 func TestGeminiStream(t *testing.T) {
+	t.Parallel()
 	stream := Gemini.ReadStream(&Request{})
 	for i, chunk := range []string{
 		`{"candidates":[{"content":{"parts":[{"text":"hm","thought":true},{"text":"H"}]}}],"modelVersion":"m","usageMetadata":{"promptTokenCount":60}}`,
@@ -183,6 +189,7 @@ func TestGeminiStream(t *testing.T) {
 }
 
 func TestGeminiFailures(t *testing.T) {
+	t.Parallel()
 	if r, err := Gemini.ReadReply(`{"promptFeedback":{"blockReason":"SAFETY"}}`); err != nil || r.Finish != abi.FinishRefused {
 		t.Errorf("a blocked prompt: %v, %v", r, err)
 	}
@@ -201,6 +208,7 @@ func TestGeminiFailures(t *testing.T) {
 }
 
 func TestGeminiWritesEachChunkOnOneLine(t *testing.T) {
+	t.Parallel()
 	call := abi.ToolCall{ID: "a", Name: "f", Arguments: "{\n\"x\": 1}\n"}
 	event := Gemini.API().KeepAlive() + Gemini.WriteReply(&Request{Stream: true}, &Reply{Message: abi.Message{ToolCalls: []abi.ToolCall{call}}})
 	reply, err := Gemini.ReadReply(EventData(event))

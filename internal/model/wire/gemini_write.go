@@ -14,13 +14,14 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// geminiUnsigned is the signature that the API takes on a call that none of its models wrote.
+// geminiUnsigned is the stand-in signature that the API accepts on a call that none of its models wrote.
 const geminiUnsigned = "skip_thought_signature_validator"
 
-// geminiNameless marks a result that [gemini.linkResults] must name. No JSON string can hold it.
+// geminiNameless starts each result that Encode writes, whose function name [gemini.linkResults] must fill in. Its quotes are
+// not escaped, so it cannot occur inside a JSON string.
 const geminiNameless = `{"functionResponse":{"name":"",`
 
-// Encode sends a system message as the user's, since the history has no such role.
+// Encode gives a system message the user's role, since Gemini's history has no system role.
 func (f gemini) Encode(m abi.Message) []string {
 	role := "user"
 	if m.Role == abi.RoleAssistant {
@@ -59,7 +60,7 @@ func (gemini) parts(m abi.Message) []string {
 	}
 	for i, c := range m.ToolCalls {
 		part := fmt.Sprintf(`{"functionCall":{"id":%s,"name":%s,"args":%s}}`, Quote(c.ID), Quote(c.Name), objectOrEmpty(c.Arguments))
-		if i == 0 { // models sign only the first of their calls
+		if i == 0 { // Gemini signs only the first call of a message
 			part = set(part, "thoughtSignature", Quote(geminiUnsigned))
 		}
 		parts = append(parts, part)
@@ -67,30 +68,33 @@ func (gemini) parts(m abi.Message) []string {
 	return parts
 }
 
-// linkResults finishes what Encode cannot know from one message. The API wants each result to name its call's function, and
-// all the results of one reply in one message.
+// linkResults fills in what Encode cannot know from a single message. The API wants each result to name the function that was
+// called, and all the results for one reply in one message.
 func (f gemini) linkResults(messages []string) []string {
 	var out []string
 	for i := 0; i < len(messages); i++ {
 		out = append(out, messages[i])
 		if i+1 < len(messages) && strings.Contains(messages[i+1], geminiNameless) {
-			results, taken := f.mergeResults(messages[i], messages[i+1:])
-			out, i = append(out, results...), i+taken
+			if parts, taken := f.mergeResults(messages[i], messages[i+1:]); taken > 0 {
+				out = append(out, geminiMessage("user", parts))
+				i += taken
+			}
 		}
 	}
 	return out
 }
 
-// mergeResults returns one message, if any, for those at the start of rest that answer calls, and how many they are.
-func (gemini) mergeResults(calls string, rest []string) (merged []string, taken int) {
-	c, _ := readGeminiContent(gjson.Parse(calls)) // it passed Parse, or is ours
-	waiting := geminiPendingCalls(c.calls)
-	var parts []string
-	for ; taken < len(rest) && len(waiting) > 0; taken++ {
-		if c, _ = readGeminiContent(gjson.Parse(rest[taken])); len(c.results) == 0 {
+// mergeResults takes messages from the start of rest for as long as they answer calls in the message caller. It returns their
+// parts, with the function names filled in, and the number of messages that it took.
+func (gemini) mergeResults(caller string, rest []string) (parts []string, taken int) {
+	c, _ := readGeminiContent(gjson.Parse(caller)) // every message here has passed Parse or comes from Encode
+	pending := geminiPendingCalls(c.calls)
+	for ; taken < len(rest) && len(pending) > 0; taken++ {
+		c, _ := readGeminiContent(gjson.Parse(rest[taken]))
+		if len(c.results) == 0 {
 			break
 		}
-		waiting.pair(c)
+		pending.pair(c)
 		for _, r := range c.results {
 			if part := &c.parts[r.part]; r.call != nil && strings.HasPrefix(*part, geminiNameless) {
 				*part = set(*part, "functionResponse.name", Quote(r.call.Name))
@@ -101,15 +105,12 @@ func (gemini) mergeResults(calls string, rest []string) (merged []string, taken 
 		}
 		parts = append(parts, c.parts...)
 	}
-	if taken == 0 {
-		return nil, 0
-	}
-	return []string{geminiMessage("user", parts)}, taken
+	return parts, taken
 }
 
-// WithResult keeps the result's other fields, such as pictures.
+// WithResult keeps the other fields of the functionResponse, such as images.
 func (gemini) WithResult(raw string, r abi.ToolResult) string {
-	c, _ := readGeminiContent(gjson.Parse(raw)) // it passed Parse
+	c, _ := readGeminiContent(gjson.Parse(raw)) // the message has already passed Parse
 	at := c.resultOf(r.CallID)
 	if at < 0 {
 		return raw
@@ -119,22 +120,24 @@ func (gemini) WithResult(raw string, r abi.ToolResult) string {
 	return set(raw, "parts", array(c.parts))
 }
 
-// resultOf finds the result for an id that is on the wire, or for one of ours, which tells its call's name and place.
+// resultOf returns the index of the result for the call with this id, or -1. An id that [geminiContent.addCall] generated
+// is not in the message, but it holds the function's name and the call's position.
 func (c *geminiContent) resultOf(id string) int {
 	if at := slices.IndexFunc(c.results, func(r geminiResult) bool { return r.CallID == id }); at >= 0 {
 		return at
 	}
-	named := func(r geminiResult) bool { return strings.HasPrefix(id, r.name+"-") }
-	if at, err := strconv.ParseUint(id[strings.LastIndexByte(id, '-')+1:], 10, 31); err == nil && int(at) < len(c.results) && named(c.results[at]) {
-		return int(at)
+	sameName := func(r geminiResult) bool { return strings.HasPrefix(id, r.name+"-") }
+	position, err := strconv.ParseUint(id[strings.LastIndexByte(id, '-')+1:], 10, 31)
+	if err == nil && int(position) < len(c.results) && sameName(c.results[position]) {
+		return int(position)
 	}
 	if len(c.results) == 1 && c.results[0].CallID == "" {
 		return 0
 	}
-	return slices.IndexFunc(c.results, named)
+	return slices.IndexFunc(c.results, sameName)
 }
 
-// WithoutThinking keeps the parts beside the thoughts, and takes their signatures off.
+// WithoutThinking removes the parts that are thoughts, and the signatures on the other parts.
 func (gemini) WithoutThinking(raw string) string {
 	var kept []string
 	for _, part := range gjson.Get(raw, "parts").Array() {
@@ -154,7 +157,8 @@ func (f gemini) WriteReply(r *Request, reply *Reply) string {
 		finish, usage := "", ""
 		if last {
 			finish = `,"finishReason":"STOP"`
-			usage = fmt.Sprintf(`,"usageMetadata":{"promptTokenCount":%d,"candidatesTokenCount":%d,"totalTokenCount":%d}`, u.InputTokens, u.OutputTokens, u.Tokens())
+			usage = fmt.Sprintf(`,"usageMetadata":{"promptTokenCount":%d,"candidatesTokenCount":%d,"totalTokenCount":%d}`,
+				u.InputTokens, u.OutputTokens, u.Tokens())
 		}
 		return fmt.Sprintf(`{"candidates":[{"content":%s%s,"index":0}]%s,"modelVersion":%s,"responseId":"reply-%d"}`,
 			geminiMessage("model", parts), finish, usage, Quote(r.Model), len(r.Messages))
@@ -162,34 +166,29 @@ func (f gemini) WriteReply(r *Request, reply *Reply) string {
 	if !r.Stream {
 		return chunk(f.parts(reply.Message), true)
 	}
-	var parts []string
-	for _, s := range splitInTwo(reply.Message.Text) {
-		parts = append(parts, geminiText(s))
-	}
-	if parts = append(parts, f.parts(abi.Message{ToolCalls: reply.Message.ToolCalls})...); len(parts) == 0 {
+	parts := append(mapSlice(splitInTwo(reply.Message.Text), geminiText), f.parts(abi.Message{ToolCalls: reply.Message.ToolCalls})...)
+	if len(parts) == 0 {
 		parts = []string{geminiText(placeholder)}
 	}
 	var b strings.Builder
 	for i := range parts {
-		line := gjson.Get(chunk(parts[i:i+1], i == len(parts)-1), "@ugly").Raw // arguments may span lines
-		b.WriteString("data: " + line + "\r\n\r\n")
+		b.WriteString(f.AsStream(chunk(parts[i:i+1], i == len(parts)-1)))
 	}
 	return b.String()
 }
 
 func (gemini) AsStream(body string) string { return "data: " + oneLine(body) + "\r\n\r\n" }
 
-var geminiStatuses = map[int]string{
-	400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 413: "INVALID_ARGUMENT",
-	429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 502: "UNAVAILABLE", 503: "UNAVAILABLE", 504: "DEADLINE_EXCEEDED",
-}
-
 func (gemini) WriteError(status int, message string) string {
-	return fmt.Sprintf(`{"error":{"code":%d,"message":%s,"status":"%s"}}`, status, Quote(message), cmp.Or(geminiStatuses[status], "UNKNOWN"))
+	names := map[int]string{
+		400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 413: "INVALID_ARGUMENT",
+		429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 502: "UNAVAILABLE", 503: "UNAVAILABLE", 504: "DEADLINE_EXCEEDED",
+	}
+	return fmt.Sprintf(`{"error":{"code":%d,"message":%s,"status":"%s"}}`, status, Quote(message), cmp.Or(names[status], "UNKNOWN"))
 }
 
-// WriteStreamError writes bare JSON and no event, since Google's JavaScript client sees an error only in that shape,
-// and only by its code.
+// WriteStreamError writes bare JSON instead of a server-sent event, since Google's JavaScript client notices an error only in
+// that shape, and only if its code is 400 or more.
 func (f gemini) WriteStreamError(e *Fault) string {
 	line := e.asLine(f)
 	if gjson.Get(line, "error.code").Num < http.StatusBadRequest {

@@ -28,7 +28,7 @@ func IsObject(s string) bool {
 }
 
 func validUTF8(s string) string {
-	if utf8.ValidString(s) { // which is many times quicker
+	if utf8.ValidString(s) { // this check is many times quicker than ToValidUTF8
 		return s
 	}
 	return strings.ToValidUTF8(s, "\uFFFD")
@@ -36,12 +36,29 @@ func validUTF8(s string) string {
 
 func blank(s string) bool { return strings.TrimSpace(s) == "" }
 
+// array joins raw JSON values into a list.
 func array(items []string) string { return "[" + strings.Join(items, ",") + "]" }
 
-// set and remove take only this package's own paths, on which sjson does not fail.
+func mapSlice[T any](items []T, f func(T) string) []string {
+	out := make([]string, len(items))
+	for i, item := range items {
+		out[i] = f(item)
+	}
+	return out
+}
+
+// set returns doc with the raw JSON value at path. sjson fails only on a malformed path, and all paths are this package's own.
 func set(doc, path, raw string) string {
 	doc, _ = sjson.SetRaw(doc, path, raw)
 	return doc
+}
+
+// setOrRemove is like set, but removes the field if raw is "".
+func setOrRemove(doc, path, raw string) string {
+	if raw == "" {
+		return remove(doc, path)
+	}
+	return set(doc, path, raw)
 }
 
 func remove(doc string, paths ...string) string {
@@ -53,7 +70,7 @@ func remove(doc string, paths ...string) string {
 
 func textPart(s string) string { return `{"type":"text","text":` + Quote(s) + `}` }
 
-// objectOrEmpty is for the places in which a format cannot hold anything but an object.
+// objectOrEmpty returns raw if it is a valid JSON object, and otherwise {}. Use it where a format allows only an object.
 func objectOrEmpty(raw string) string {
 	if raw = validUTF8(raw); IsObject(raw) {
 		return raw
@@ -61,12 +78,12 @@ func objectOrEmpty(raw string) string {
 	return "{}"
 }
 
-// dataURL returns an image as a JSON string.
+// dataURL returns an image as a data URL, quoted as a JSON string.
 func dataURL(image abi.Image) string {
 	return Quote("data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data))
 }
 
-// rawObject returns v to be edited, or an empty object if v is something else.
+// rawObject returns the JSON of v if it is an object, and otherwise {}.
 func rawObject(v gjson.Result) string {
 	if v.IsObject() {
 		return v.Raw
@@ -74,27 +91,24 @@ func rawObject(v gjson.Result) string {
 	return "{}"
 }
 
-// eachItem calls f on the items of a field that must be a list if it is there.
-func eachItem(o object, name string, f func(gjson.Result) error) (err error) {
-	v := o[name]
-	if v.Type == gjson.Null {
+// eachItem calls f on each item of the list o[name], which may be absent or null. It adds the item's position to f's error.
+func eachItem(o object, name string, f func(gjson.Result) error) error {
+	list := o[name]
+	if list.Type == gjson.Null {
 		return nil
 	}
-	if !v.IsArray() {
+	if !list.IsArray() {
 		return fmt.Errorf("%q must be a list", name)
 	}
-	i := 0
-	v.ForEach(func(_, item gjson.Result) bool {
-		if err = f(item); err != nil {
-			err = fmt.Errorf("%s[%d]: %w", name, i, err)
+	for index, item := range list.ForEach {
+		if err := f(item); err != nil {
+			return fmt.Errorf("%s[%d]: %w", name, index.Int(), err)
 		}
-		i++
-		return err == nil
-	})
-	return err
+	}
+	return nil
 }
 
-// isSet reports whether v is more than the null or empty list that SDKs write for an unused field.
+// isSet reports whether v has a value. SDKs write null or an empty list for an unused field, so those do not count.
 func isSet(v gjson.Result) bool {
 	return v.Type != gjson.Null && (!v.IsArray() || !blank(v.Raw[1:len(v.Raw)-1]))
 }
@@ -113,13 +127,10 @@ func contentText(content gjson.Result) string {
 	return strings.Join(parts, "\n")
 }
 
-// rawItems returns the items of a list, or a lone value, as they are written.
-func rawItems(list gjson.Result) (items []string) {
-	for _, item := range list.Array() {
-		items = append(items, item.Raw)
-	}
-	return items
+// rawItems returns the raw JSON of each item in a list. A value that is not a list counts as a list of one.
+func rawItems(list gjson.Result) []string {
+	return mapSlice(list.Array(), func(item gjson.Result) string { return item.Raw })
 }
 
-// oneLine returns JSON as an event's data must be.
+// oneLine removes the white space from JSON, since the data of a server-sent event must not span lines.
 func oneLine(raw string) string { return gjson.Get(raw, "@ugly").Raw }

@@ -26,19 +26,16 @@ func (f openAI) Rewrite(r *Request, e Edit) string {
 		}
 		body = set(body, "messages", array(append(f.editSystemMessages(raws(r.systemMessages), &e), messages...)))
 	}
-	return f.tune(body, e.Params, e.Target)
+	return applyParams(body, e.Params, e.Target, f.setParams)
 }
 
-func (openAI) tune(body string, p abi.ModelParams, target Target) string {
-	if p == (abi.ModelParams{}) {
-		return body
-	}
-	t := &paramEditor{target, p, body}
+func (openAI) setParams(t *paramEditor) {
 	t.setOpenAIParams("reasoning_effort")
-	if p.MaxOutputTokens == 0 && !t.changesModel() {
-		return t.body
+	if t.asked.MaxOutputTokens == 0 && !t.changesModel() {
+		return
 	}
-	// The agent's name for the cap is one that its server knows. OpenAI's reasoning models refuse the older name.
+	// The output cap has two names. Keep the one that the agent used, since its server knows that one, unless the request
+	// moves to one of OpenAI's reasoning models, which refuse the older max_tokens.
 	name, other := "max_completion_tokens", "max_tokens"
 	usesOld := isSet(t.get(other)) && !isSet(t.get(name))
 	if t.OldCapName || usesOld && (!t.changesModel() || t.Reasoning != price.ByLevel) {
@@ -49,11 +46,11 @@ func (openAI) tune(body string, p abi.ModelParams, target Target) string {
 	}
 	t.remove(other)
 	t.setCap(name, 1)
-	return t.body
 }
 
-// fillThinking gives the assistant's messages that no model wrote what some servers demand of all: Gemini a signature
-// on the first call, and DeepSeek and Moonshot the reasoning. The model's own messages show whether this one does.
+// fillThinking adds stand-ins for the fields that some servers demand in every assistant message, and that a harness's messages
+// lack: Gemini wants a signature on the first tool call, and DeepSeek and Moonshot want reasoning_content. It adds a field only
+// if one of the model's own messages has it.
 func (openAI) fillThinking(messages []string) []string {
 	const signature = "tool_calls.0.extra_content.google.thought_signature"
 	inSome := func(key, path string) bool {
@@ -82,7 +79,7 @@ func asksUsage(r *Request) bool {
 	return r.top["stream_options"].Get("include_usage").Type == gjson.True
 }
 
-// editSystemMessages returns the leading messages after e.
+// editSystemMessages applies e to the raw system messages at the start of a request.
 func (openAI) editSystemMessages(leading []string, e *Edit) []string {
 	if !e.changesSystem() {
 		return leading
@@ -94,8 +91,8 @@ func (openAI) editSystemMessages(leading []string, e *Edit) []string {
 	if e.System != nil {
 		leading = nil
 	}
-	if content := editSystem(gjson.Get(last, "content"), e); content != "" {
-		leading = append(leading, set(last, "content", content))
+	if edited := editSystemMessage(last, e); edited != "" {
+		leading = append(leading, edited)
 	}
 	return leading
 }
@@ -105,11 +102,9 @@ func (f openAI) Compose(d Draft) string {
 	if d.Stream && d.AskUsage {
 		body = set(body, "stream_options.include_usage", "true")
 	}
-	if len(d.Tools) > 0 {
-		body = set(body, "tools", array(encodeTools(d.Tools, f.encodeTool)))
-	}
+	body = d.withTools(body, f.encodeTool)
 	messages := append(f.editSystemMessages(nil, &Edit{System: &d.System}), f.fillThinking(d.Messages)...)
-	return f.tune(set(body, "messages", array(messages)), d.Params, d.Target)
+	return applyParams(set(body, "messages", array(messages)), d.Params, d.Target, f.setParams)
 }
 
 func (openAI) encodeTool(t abi.Tool) string {

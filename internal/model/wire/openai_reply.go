@@ -10,8 +10,8 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// openAIReason returns why a choice ended. A router puts the upstream provider's own word beside the usual one, and
-// only that may show a failure or a malformed call.
+// openAIReason returns a choice's finish reason. Routers also pass on the upstream provider's own reason, which is returned
+// instead if it shows a failure or a malformed call that the router's reason hides.
 func openAIReason(choice gjson.Result) string {
 	native := cmp.Or(choice.Get("native_finish_reason").Str, choice.Get("provider_specific_fields.native_finish_reason").Str)
 	if isMalformedCall(native) || slices.Contains(maskedFailures, reasonKey(native)) {
@@ -20,7 +20,7 @@ func openAIReason(choice gjson.Result) string {
 	return choice.Get("finish_reason").Str
 }
 
-// readOpenAIDocument is document, except that a malformed call is no error, though OpenRouter finishes it with "error".
+// readOpenAIDocument is readDocument, except that it accepts a reply with a malformed tool call, which OpenRouter marks as an error.
 func readOpenAIDocument(body string) (gjson.Result, error) {
 	doc, err := readDocument(body)
 	if err != nil && isMalformedCall(openAIReason(gjson.Get(body, "choices.0"))) && IsObject(body) {
@@ -45,7 +45,7 @@ func (openAI) ReadReply(body string) (*Reply, error) {
 	}
 	r.readCost(doc.Get("usage"))
 	r.classifyFinish(refusal != "")
-	// Google leaves the message out if the model wrote nothing that it would pass on.
+	// Google leaves the message out if the model's output was blocked, cut or malformed before any usable part.
 	mayBeEmpty := r.Finish == abi.FinishRefused || r.Finish == abi.FinishLength || r.MalformedCall
 	if !message.IsObject() && !mayBeEmpty {
 		return nil, ErrMalformed
@@ -59,7 +59,7 @@ func (openAI) Echo(body string) string {
 	if isSet(message.Get("tool_calls")) {
 		for i, c := range message.Get("tool_calls").Array() {
 			if arguments := c.Get("function.arguments"); arguments.Type == gjson.String && !IsObject(arguments.Str) {
-				raw = set(raw, "tool_calls."+strconv.Itoa(i)+".function.arguments", `"{}"`) // some servers parse them again
+				raw = set(raw, "tool_calls."+strconv.Itoa(i)+".function.arguments", `"{}"`) // some servers reject invalid JSON here
 			}
 		}
 		return raw
@@ -75,7 +75,7 @@ func (openAI) ReadStream(r *Request) Stream { return &openAIStream{usageAsked: a
 
 type openAIStream struct {
 	partialReply
-	usageAsked               bool // whether the client asked for usage
+	usageAsked               bool // whether the client asked for the chunk with the usage
 	begun, refused, complete bool
 }
 
@@ -95,7 +95,7 @@ func (s *openAIStream) Add(data string) (Step, error) {
 	if s.reply.Model == "" {
 		s.reply.Model = chunk.Get("model").Str
 	}
-	// Groq and Moonshot have places of their own for the usage.
+	// Groq puts the usage under x_groq, and Moonshot puts it in the choice.
 	for _, v := range []gjson.Result{chunk.Get("x_groq.usage"), choice.Get("usage"), usage} {
 		if !v.IsObject() {
 			continue
@@ -117,7 +117,7 @@ func (s *openAIStream) Add(data string) (Step, error) {
 	return Idle, nil
 }
 
-// hasContent tells a delta of any dialect from the empty ones with which servers keep a connection open.
+// hasContent reports whether a delta holds anything but a role. Servers send empty deltas to keep a connection open.
 func hasContent(delta gjson.Result) bool {
 	for key, value := range delta.ForEach {
 		if key.Str != "role" && isSet(value) && value.Raw != `""` {
@@ -129,7 +129,7 @@ func hasContent(delta gjson.Result) bool {
 
 func (s *openAIStream) addChoice(choice gjson.Result) {
 	s.begun = true
-	// A plain stop, which some servers add to the chunk with the usage, does not overrule an earlier reason.
+	// Some servers add a plain "stop" to the chunk with the usage. That must not overrule an earlier finish reason.
 	if reason := openAIReason(choice); reason != "" && (!s.complete || reason != "stop") {
 		s.reply.FinishReason, s.complete = reason, true
 	}
@@ -156,7 +156,7 @@ func (s *openAIStream) Reply() (*Reply, bool) {
 	return s.snapshot().classifyFinish(s.refused), s.complete
 }
 
-// openAIAssembly is a message that is put together from the deltas of a stream.
+// An openAIAssembly rebuilds the raw assistant message from the deltas of a stream, with the reasoning fields of each server.
 type openAIAssembly struct {
 	message objectBuilder
 	parts   []*objectBuilder // the content, where a server sends it as a list
@@ -188,17 +188,15 @@ func (openAI) assemble(events []gjson.Result) string {
 		a.message.set("thinking_blocks", builtArray(a.blocks))
 	}
 	if len(a.calls) > 0 {
-		calls := make([]*objectBuilder, len(a.calls))
-		for i, c := range a.calls {
+		a.message.set("tool_calls", array(mapSlice(a.calls, func(c *assembledCall) string {
 			c.call.set("function", c.function.json())
-			calls[i] = &c.call
-		}
-		a.message.set("tool_calls", builtArray(calls))
+			return c.call.json()
+		})))
 	}
 	return `{"choices":[{"message":` + a.message.json() + "}]}"
 }
 
-// add takes only the fields that it knows. Servers put others into deltas that they reject in a request.
+// add merges a delta into the message. It skips unknown fields, since servers send some in deltas that they reject in a request.
 func (a *openAIAssembly) add(delta gjson.Result) {
 	for key, value := range delta.ForEach {
 		if !isSet(value) || value.Raw == `""` {
@@ -227,7 +225,7 @@ func (a *openAIAssembly) add(delta gjson.Result) {
 	}
 }
 
-// addThinking joins the pieces of each block of reasoning. A signature ends a block, and encrypted ones come whole.
+// addThinking merges a delta's pieces of reasoning into blocks. A signature ends a block, and an encrypted block arrives whole.
 func addThinking(blocks []*objectBuilder, list gjson.Result) []*objectBuilder {
 	for _, piece := range list.Array() {
 		var last *objectBuilder
@@ -247,7 +245,7 @@ func addThinking(blocks []*objectBuilder, list gjson.Result) []*objectBuilder {
 	return blocks
 }
 
-// addParts is for Mistral, which streams its thinking as parts of the content, each with parts of its own.
+// addParts merges content that arrives as a list of parts. Mistral streams its thinking that way, as parts nested in a part.
 func (a *openAIAssembly) addParts(list gjson.Result) {
 	for _, part := range list.Array() {
 		if part.Get("type").Str != "thinking" {
@@ -270,7 +268,7 @@ func (a *openAIAssembly) content() string {
 	return array(parts)
 }
 
-// addCall tells calls apart as [openAIStream] does.
+// addCall merges one piece of a tool call. As in [openAIStream.addChoice], a new index or a new id starts a new call.
 func (a *openAIAssembly) addCall(piece gjson.Result) {
 	if !piece.IsObject() {
 		return

@@ -13,14 +13,14 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// OpenAI is the Chat Completions API.
+// OpenAI is OpenAI's Chat Completions API, which many other servers imitate.
 var OpenAI Format = openAI{}
 
 type openAI struct{}
 
 var openAIAPI = API{
-	Name: "openai", Origin: "https://api.openai.com", Base: "/v1", Endpoint: "/chat/completions",
-	BaseVar: "OPENAI_BASE_URL", KeyVar: "OPENAI_API_KEY",
+	Name: "openai", Title: "Chat Completions", Origin: "https://api.openai.com", Base: "/v1", Endpoint: "/chat/completions",
+	BaseVar: "OPENAI_BASE_URL", KeyVar: "OPENAI_API_KEY", KeyHeader: "Authorization",
 }
 
 func (openAI) API() *API { return &openAIAPI }
@@ -42,7 +42,7 @@ func (f openAI) Parse(body string) (*Request, error) {
 		return nil, errors.New(`"messages" must hold more than the system prompt`)
 	}
 	r.systemMessages, r.Messages = r.Messages[:n], r.Messages[n:]
-	r.System = joinTexts(r.systemMessages)
+	r.System = strings.Join(mapSlice(r.systemMessages, func(m Message) string { return m.Text }), "\n\n")
 	return r, nil
 }
 
@@ -88,12 +88,4 @@ func openAICall(c gjson.Result) abi.ToolCall {
 		Name:      cmp.Or(c.Get("function.name").Str, c.Get("custom.name").Str),
 		Arguments: cmp.Or(c.Get("function.arguments").String(), c.Get("custom.input").Str),
 	}
-}
-
-func joinTexts(messages []Message) string {
-	texts := make([]string, len(messages))
-	for i, m := range messages {
-		texts[i] = m.Text
-	}
-	return strings.Join(texts, "\n\n")
 }

@@ -20,11 +20,7 @@ func (f openAI) Encode(m abi.Message) []string {
 	}
 	raw := fmt.Sprintf(`{"role":%s,"content":%s}`, Quote(m.Role.String()), f.content(m))
 	if len(m.ToolCalls) > 0 {
-		calls := make([]string, len(m.ToolCalls))
-		for i, c := range m.ToolCalls {
-			calls[i] = f.encodeCall(c)
-		}
-		raw = set(raw, "tool_calls", array(calls))
+		raw = set(raw, "tool_calls", array(mapSlice(m.ToolCalls, f.encodeCall)))
 	}
 	return append(out, raw)
 }
@@ -33,7 +29,7 @@ func (openAI) WithResult(raw string, r abi.ToolResult) string {
 	return set(raw, "content", openAIOutput(r))
 }
 
-// openAIOutput returns a result as a JSON string. Neither of OpenAI's formats has a flag for an error.
+// openAIOutput returns a tool result's text as a JSON string. An error gets a prefix, since OpenAI's formats have no flag for one.
 func openAIOutput(r abi.ToolResult) string {
 	if r.IsError {
 		return Quote("Error: " + r.Output)
@@ -63,7 +59,7 @@ func (openAI) content(m abi.Message) string {
 	return array(parts)
 }
 
-// WithoutThinking knows where OpenRouter, LiteLLM and other proxies put Claude's thinking.
+// WithoutThinking removes the fields and content blocks in which OpenRouter, LiteLLM and other proxies put Claude's thinking.
 func (openAI) WithoutThinking(raw string) string {
 	raw = remove(raw, "reasoning", "reasoning_details", "reasoning_content", "reasoning_text", "reasoning_opaque",
 		"thinking_blocks", "provider_specific_fields.thinking_blocks")

@@ -12,23 +12,23 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 )
 
-// Target is what is known of the model that a request goes to. With the zero value, parameters are sent as they are given.
+// A Target describes the model that a request goes to. With the zero value, parameters are sent exactly as they are given.
 type Target struct {
 	price.Traits
-	// Claude and Gemini tell the model's family, whose rules hold in any format and through any proxy.
+	// Claude and Gemini give the model's family. A family's rules for parameters hold in any format and through any proxy.
 	Claude bool `json:"claude,omitempty"`
 	Gemini bool `json:"gemini,omitempty"`
 	// OldCapName is true if Chat Completions must say max_tokens, since the server may not know max_completion_tokens.
 	OldCapName bool `json:"old_cap_name,omitempty"`
-	// AskToCache is true if the server caches in OpenAI's formats only when the request has a cache_control.
+	// AskToCache is true if the server caches a prompt in OpenAI's formats only when the request has a cache_control field.
 	AskToCache bool `json:"ask_to_cache,omitempty"`
 }
 
-// reasons reports whether the model is known to take an effort in some form.
+// reasons reports whether the model is known to accept a reasoning effort in some form.
 func (t *Target) reasons() bool { return t.Reasoning != "" && t.Reasoning != price.NoReasoning }
 
-// nearestEffort returns the level of effort that the model takes and that is nearest to want, or "" if it takes none.
-// Of two that are equally near it is the higher, so that "low" never turns reasoning off.
+// nearestEffort returns the effort level nearest to want that the model accepts, or "" if it accepts no effort at all.
+// A tie goes to the higher level, and "none" is chosen only on request, so that "low" never turns reasoning off.
 func (t *Target) nearestEffort(want string) string {
 	if t.Reasoning == price.NoReasoning {
 		return ""
@@ -47,14 +47,14 @@ func (t *Target) nearestEffort(want string) string {
 	return best
 }
 
-// fitCap lowers a cap on the output to the model's own, and to the room that the request leaves in its context: many
-// servers reject a request whose input and cap together exceed that.
+// fitCap lowers a cap on output tokens to the model's maximum, and to the room that body leaves in the context window.
+// Many servers reject a request whose input and cap together exceed the window.
 func (t *Target) fitCap(tokens int64, body string) int64 {
 	if t.MaxOutput > 0 {
 		tokens = min(tokens, t.MaxOutput)
 	}
-	if t.MaxInput > 0 && !t.Claude { // Claude stops by itself where its context ends
-		const least = 4096 // the estimate is high on purpose, and far too high for images
+	if t.MaxInput > 0 && !t.Claude { // Claude accepts any cap, and stops where its context window ends
+		const least = 4096 // a floor is needed, since len(body)/3 overestimates the input, above all with images
 		tokens = min(tokens, max(t.MaxInput-int64(len(body))/3, least))
 	}
 	return tokens
@@ -65,19 +65,29 @@ func (t *Target) refusesSampling(reasoning bool) bool {
 	return t.NoTemperature || reasoning && (t.Claude || t.reasons() && !t.Gemini)
 }
 
-// A paramEditor sets a request's parameters, in the way that the target takes them. It works on a body that is otherwise
-// finished. What the agent has set stays, unless the harness's parameters or its choice of a model would make it invalid.
+// A paramEditor sets the model, effort, output cap and temperature in a request body that is otherwise finished, in the form
+// that the target accepts. The agent's own values stay, unless the harness's parameters or choice of model make them invalid.
 type paramEditor struct {
 	Target
-	asked abi.ModelParams
+	asked abi.ModelParams // the harness's parameters
 	body  string
+}
+
+// applyParams returns body after a format's setParams has written p into it. Without parameters, body stays as it is.
+func applyParams(body string, p abi.ModelParams, target Target, setParams func(*paramEditor)) string {
+	if p == (abi.ModelParams{}) {
+		return body
+	}
+	t := &paramEditor{target, p, body}
+	setParams(t)
+	return t.body
 }
 
 func (t *paramEditor) get(path string) gjson.Result { return gjson.Get(t.body, path) }
 
 func (t *paramEditor) remove(paths ...string) { t.body = remove(t.body, paths...) }
 
-// set makes sure that the path leads through an object, since SDKs write null for an unused one.
+// set writes raw JSON at path. It first makes the parent an object, since SDKs write null for an unused one.
 func (t *paramEditor) set(path, raw string) {
 	if parent, _, nested := strings.Cut(path, "."); nested && !t.get(parent).IsObject() {
 		t.body = set(t.body, parent, "{}")
@@ -85,10 +95,11 @@ func (t *paramEditor) set(path, raw string) {
 	t.body = set(t.body, path, raw)
 }
 
-// changesModel reports whether the request was not written for this model.
+// changesModel reports whether the parameters name a model. If so, the request may have been written for a different one.
 func (t *paramEditor) changesModel() bool { return t.asked.Model != "" }
 
-// effortToSet returns the level to set: the harness's or, for another model, the agent's own. It is "" if there is none to set.
+// effortToSet returns the effort level to write, or "" to leave it alone. That is the harness's level or, if the model
+// changes, the agent's own level, each adjusted to one that the model accepts.
 func (t *paramEditor) effortToSet(own string) string {
 	if t.asked.Effort != abi.EffortUnspecified {
 		return t.nearestEffort(t.asked.Effort.String())
@@ -99,7 +110,7 @@ func (t *paramEditor) effortToSet(own string) string {
 	return ""
 }
 
-// setCap sets the cap on the output at path, if the harness has asked for one or for another model.
+// setCap writes the cap on output tokens at path, if the harness has set one or the model changes. It is never below least.
 func (t *paramEditor) setCap(path string, least int64) {
 	tokens := int64(t.asked.MaxOutputTokens)
 	if t.changesModel() {
@@ -110,7 +121,8 @@ func (t *paramEditor) setCap(path string, least int64) {
 	}
 }
 
-// setTemperature is for the formats that have the temperature at the top level.
+// setTemperature writes the top-level temperature, or removes the sampling parameters if the model would reject them.
+// reasoning says whether the model will reason on this request.
 func (t *paramEditor) setTemperature(reasoning bool) {
 	switch asked := t.asked.Temperature; {
 	case t.refusesSampling(reasoning):
@@ -118,7 +130,7 @@ func (t *paramEditor) setTemperature(reasoning bool) {
 			t.remove("temperature", "top_p", "top_k")
 		}
 	case asked != nil && t.Claude:
-		t.remove("top_p") // it takes only one of the two
+		t.remove("top_p") // Claude accepts temperature or top_p, but not both
 		t.set("temperature", formatFloat(min(*asked, 1)))
 	case asked != nil:
 		t.set("temperature", formatFloat(*asked))
@@ -127,7 +139,7 @@ func (t *paramEditor) setTemperature(reasoning bool) {
 
 func formatFloat(f float64) string { return strconv.FormatFloat(f, 'g', -1, 64) }
 
-// setOpenAIParams sets what Chat Completions and Responses have in common.
+// setOpenAIParams sets the model, effort and temperature, which Chat Completions and Responses write alike.
 func (t *paramEditor) setOpenAIParams(effortPath string) {
 	if t.changesModel() {
 		t.set("model", Quote(t.asked.Model))
@@ -147,12 +159,12 @@ func (t *paramEditor) setOpenAIParams(effortPath string) {
 	t.setTemperature(level != "none" && (level != "" || t.ThinksByDefault))
 }
 
-// cacheMarker asks Claude to keep the prompt up to the block that has it or, at the top level, all of it.
+// cacheMarker is the value of cache_control. It asks Claude to cache the prompt up to the marked block or, at the top level, all of it.
 const cacheMarker = `{"type":"ephemeral"}`
 
-// BindsThinking reports whether the model is expected to reject a thinking block once anything before that block has
-// changed. Claude models do that since about the time that they think unasked. With a budget for thinking, as older ones
-// take it, the blocks are needed.
+// BindsThinking reports whether the model is expected to reject a thinking block once anything before that block has changed.
+// The Claude models that think by default do so. Older ones, which take a token budget for thinking, need the blocks kept.
+// For a model that the price tables do not know, the request shows which kind it is.
 func (t *Target) BindsThinking(r *Request) bool {
 	if t.Reasoning != "" {
 		return t.Claude && t.ThinksByDefault

@@ -11,49 +11,74 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// externalFields names the fields that make a provider, or a server that imitates one, fetch something, recall something,
-// or use another model or account.
+// externalFields are the request fields that make a provider, or a server that imitates one, use something outside the
+// request: the web, stored state, or another model or account. A request that sets one is refused.
 var externalFields = []string{
 	"web_search_options", "mcp_servers", "container", "thread", "previous_response_id", "conversation",
 	"fallbacks", "billing_policy", "models", "plugins", "search_parameters", "enable_search", "data_sources",
 }
 
+// tierFields are the request fields that can select a more expensive tier of service.
 var tierFields = []string{"service_tier", "speed", "inference_geo"}
 
-var topFields = slices.Concat(externalFields, tierFields, []string{
-	"model", "stream", "stream_options", "n", "system", "messages", "tools", "tool_choice",
-	"max_tokens", "max_completion_tokens", "temperature", "reasoning_effort", "output_config", "thinking",
-})
-
-// parseMessages reads what the formats with a list of messages have in common.
-func parseMessages(body string, message func(object) abi.Message, tool func(gjson.Result) (string, error)) (*Request, error) {
-	body, err := strictJSON(body)
+// parseMessages parses a request in Chat Completions or Messages, which both have a list "messages" and a list "tools".
+func parseMessages(body string, decode func(object) abi.Message, toolName func(gjson.Result) (string, error)) (*Request, error) {
+	r, err := newRequest(body, pickFields, slices.Concat(externalFields, tierFields, []string{
+		"model", "stream", "stream_options", "n", "system", "messages", "tools", "tool_choice",
+		"max_tokens", "max_completion_tokens", "temperature", "reasoning_effort", "output_config", "thinking",
+	}))
 	if err != nil {
 		return nil, err
 	}
-	top, err := pickFields(gjson.Parse(body), topFields...)
-	if err != nil {
+	if err := r.readCommon(externalFields); err != nil {
 		return nil, err
 	}
-	if err := checkTop(top); err != nil {
+	if !isSet(r.top["messages"]) {
+		return nil, errors.New(`"messages" must hold at least one message`)
+	}
+	if err := checkContent(r.top, "system", 0); err != nil {
 		return nil, err
 	}
-	r := &Request{Body: body, Model: top["model"].Str, Stream: top["stream"].Bool(), top: top}
-	err = errors.Join(eachItem(top, "messages", func(v gjson.Result) error {
+	messagesErr := eachItem(r.top, "messages", func(v gjson.Result) error {
 		m, err := checkMessage(v)
-		if err == nil {
-			r.Messages = append(r.Messages, Message{message(m), v.Raw})
+		if err != nil {
+			return err
 		}
-		return err
-	}), eachItem(top, "tools", func(v gjson.Result) error {
-		name, err := tool(v)
+		r.Messages = append(r.Messages, Message{decode(m), v.Raw})
+		return nil
+	})
+	toolsErr := eachItem(r.top, "tools", func(v gjson.Result) error {
+		name, err := toolName(v)
 		r.Tools = append(r.Tools, Tool{name, v.Raw})
 		return err
-	}))
-	return r, err
+	})
+	return r, errors.Join(messagesErr, toolsErr)
 }
 
-// checkExternal refuses the named fields, unless they are empty or false.
+// readCommon checks the top-level fields that all formats but Gemini's spell alike, and sets r.Model and r.Stream.
+func (r *Request) readCommon(external []string) error {
+	if err := checkExternal(r.top, external); err != nil {
+		return err
+	}
+	for _, name := range tierFields {
+		if err := checkTier(name, r.top[name]); err != nil {
+			return err
+		}
+	}
+	model, stream, n := r.top["model"], r.top["stream"], r.top["n"]
+	switch {
+	case model.Type != gjson.String:
+		return errors.New(`"model" must be a string`)
+	case isSet(stream) && !stream.IsBool():
+		return errors.New(`"stream" must be true or false`)
+	case isSet(n) && n.Num != 1:
+		return errors.New(`"n" must be 1: hooks and budgets count one reply to a call`)
+	}
+	r.Model, r.Stream = model.Str, stream.Bool()
+	return nil
+}
+
+// checkExternal returns an error if any of the named fields has a value other than null, false or an empty list.
 func checkExternal(o object, names []string) error {
 	for _, name := range names {
 		if isSet(o[name]) && o[name].Type != gjson.False {
@@ -63,7 +88,7 @@ func checkExternal(o object, names []string) error {
 	return nil
 }
 
-// checkTier refuses a tier of service that costs more than a limit on cost would count.
+// checkTier refuses a tier of service that is priced above the standard rates, since a limit on cost would undercount it.
 func checkTier(name string, v gjson.Result) error {
 	if isSet(v) && !slices.Contains([]string{"auto", "default", "standard", "standard_only", "flex", "global"}, strings.ToLower(v.Str)) {
 		return fmt.Errorf("%q asks for service at a higher price; leave it out", name)
@@ -71,51 +96,37 @@ func checkTier(name string, v gjson.Result) error {
 	return nil
 }
 
-// checkCommon checks the fields that OpenAI's formats and Anthropic's spell alike.
-func checkCommon(top object, reaching []string) error {
-	if err := checkExternal(top, reaching); err != nil {
-		return err
-	}
-	for _, name := range tierFields {
-		if err := checkTier(name, top[name]); err != nil {
-			return err
-		}
-	}
-	switch stream, n := top["stream"], top["n"]; {
-	case top["model"].Type != gjson.String:
-		return errors.New(`"model" must be a string`)
-	case isSet(stream) && !stream.IsBool():
-		return errors.New(`"stream" must be true or false`)
-	case isSet(n) && n.Num != 1:
-		return errors.New(`"n" must be 1: hooks and budgets count one reply to a call`)
-	}
-	return nil
-}
-
-func checkTop(top object) error {
-	if err := checkCommon(top, externalFields); err != nil {
-		return err
-	}
-	if !isSet(top["messages"]) {
-		return errors.New(`"messages" must hold at least one message`)
-	}
-	return checkContent(top, "system", 0)
-}
-
 func hostedToolError(kind gjson.Result) error {
 	return fmt.Errorf("a tool of type %.80q would run at the provider; offer only tools that the agent runs", kind.String())
 }
 
-// ParseAt reads a request that came to one of f's paths.
+// ParseAt is [Format.Parse] for a request that arrived at path. If the path names the model, it also decides about streaming.
 func ParseAt(f Format, path, body string) (*Request, error) {
 	r, err := f.Parse(body)
-	if model, stream, _ := f.API().match(path); err == nil && model != "" {
+	if err != nil {
+		return nil, err
+	}
+	if model, stream, _ := f.API().match(path); model != "" {
 		r.Model, r.Stream = model, stream
 	}
-	return r, err
+	return r, nil
 }
 
-// checkMessage returns the fields that it has read, so that no long text is unescaped twice.
+// newRequest is the first step of every format's Parse. It checks the body's JSON, and picks the named top-level fields.
+func newRequest(body string, pick func(gjson.Result, ...string) (object, error), fields []string) (*Request, error) {
+	body, err := strictJSON(body)
+	if err != nil {
+		return nil, err
+	}
+	top, err := pick(gjson.Parse(body), fields...)
+	if err != nil {
+		return nil, err
+	}
+	return &Request{Body: body, top: top}, nil
+}
+
+// checkMessage refuses a message that refers to data outside the request. It returns the fields that it has read, so that
+// the caller need not unescape a long text again.
 func checkMessage(v gjson.Result) (object, error) {
 	m, err := pickFields(v, "role", "content", "audio", "tool_calls", "tool_call_id", "refusal")
 	if err != nil {
@@ -127,11 +138,11 @@ func checkMessage(v gjson.Result) (object, error) {
 	return m, checkContent(m, "content", 0)
 }
 
-// checkContent refuses parts that point at something instead of holding it. It goes by fields and not by a part's
-// type, so that new kinds of thinking block pass and new kinds of link do not.
+// checkContent refuses content parts in o[name] that link to data instead of holding it. It looks at a part's fields and not
+// at its type, so that unknown kinds of thinking block pass and unknown kinds of link do not.
 func checkContent(o object, name string, depth int) error {
 	switch v := o[name]; {
-	case depth > 4: // a tool result may hold a document that holds an image
+	case depth > 4: // the deepest real case is an image in a document in a tool result
 		return errors.New("the content is nested too deeply")
 	case v.IsObject():
 		return checkPart(v, depth)
@@ -141,16 +152,14 @@ func checkContent(o object, name string, depth int) error {
 	return nil
 }
 
-var (
-	linkFields = []string{"url", "image_url", "audio_url", "video_url", "file_url", "document_url", "file", "input_audio"}
-	partFields = slices.Concat(linkFields, []string{"type", "file_id", "source", "content"})
-)
+// linkFields are the fields of a content part that can hold either a link or the data itself.
+var linkFields = []string{"url", "image_url", "audio_url", "video_url", "file_url", "document_url", "file", "input_audio"}
 
 func checkPart(v gjson.Result, depth int) error {
 	if v.Type == gjson.String {
 		return nil
 	}
-	part, err := pickFields(v, partFields...)
+	part, err := pickFields(v, append([]string{"type", "file_id", "source", "content"}, linkFields...)...)
 	if err != nil {
 		return err
 	}
@@ -184,7 +193,7 @@ func checkSource(v gjson.Result, depth int) error {
 	return checkPart(v, depth)
 }
 
-// isInline reports whether a link, or an object around one, holds its own data.
+// isInline reports whether the value of one of the linkFields is absent or holds its data itself.
 func isInline(v gjson.Result) bool {
 	if !v.IsObject() {
 		return !isSet(v) || strings.HasPrefix(v.Str, "data:")

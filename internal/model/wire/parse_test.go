@@ -14,7 +14,7 @@ func withPart(part string) string {
 	return `{"model":"m","messages":[{"role":"user","content":[` + part + `]}]}`
 }
 
-// Each refused request stands beside its nearest neighbour that passes.
+// Each case pairs a request that must be refused with a nearly identical one that must pass.
 var checks = []struct {
 	only                 Format
 	refused, why, passes string
@@ -58,6 +58,7 @@ var checks = []struct {
 }
 
 func TestParse(t *testing.T) {
+	t.Parallel()
 	for _, c := range checks {
 		for _, f := range []Format{OpenAI, Anthropic} { // the others have no list of messages
 			if c.only != nil && c.only != f {
@@ -73,7 +74,7 @@ func TestParse(t *testing.T) {
 	}
 }
 
-// What passes is JSON, and still passes after every kind of edit.
+// Any request that Parse accepts must be valid JSON, and be accepted again, after every kind of edit.
 func FuzzParse(f *testing.F) {
 	for _, c := range checks {
 		f.Add(c.passes)

@@ -12,16 +12,16 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
-// Reply is what a model answered.
+// A Reply is a model's answer, in a form that is the same for all formats.
 type Reply struct {
-	// Model is the one that the provider says has answered.
+	// Model is the model's name as the provider reports it in the reply.
 	Model   string
 	Message abi.Message
 	// Finish is [abi.FinishOther] for a malformed call, and for a reason that does not show that the model finished.
 	Finish abi.Finish
 	// FinishReason is the provider's own word for how the reply ended.
 	FinishReason string
-	// MalformedCall says that the model tried to call a tool, and the provider could not read the call.
+	// MalformedCall is true if the model tried to call a tool, and the provider could not parse the call.
 	MalformedCall bool
 	// Usage holds the tokens that the provider reported.
 	Usage budget.Usage
@@ -31,8 +31,8 @@ type Reply struct {
 	Size int
 }
 
-// ReadAnswer reads the whole body of an answer with the status 200, which may be a stream or plain JSON whatever was
-// asked for. echo is the raw message with which a client continues: the reply with its reasoning and signatures.
+// ReadAnswer reads the whole body of a response with the status 200. It accepts a stream or plain JSON, since servers do not
+// always send what was asked for. echo is the reply as [Format.Echo] returns it, with its reasoning and signatures.
 // The error is a [*Fault] if the provider reported one.
 func ReadAnswer(f Format, body string) (reply *Reply, echo string, err error) {
 	if IsObject(body) {
@@ -46,7 +46,7 @@ func ReadAnswer(f Format, body string) (reply *Reply, echo string, err error) {
 	stream, lines := f.ReadStream(new(Request)), bufio.NewReader(strings.NewReader(body))
 	for step := Part; step != Last; {
 		event, err := NextEvent(lines)
-		if err != nil { // a string fails only by ending
+		if err != nil { // reading from a string can fail only with io.EOF
 			break
 		}
 		data := EventData(string(event))
@@ -63,7 +63,7 @@ func ReadAnswer(f Format, body string) (reply *Reply, echo string, err error) {
 	return reply, f.Echo(f.assemble(events)), nil
 }
 
-// readDocument returns a reply or an event, or the error that it holds.
+// readDocument parses the JSON of a reply or of one event. If that reports an error, it returns the error as a [*Fault].
 func readDocument(body string) (gjson.Result, error) {
 	if !IsObject(body) {
 		return gjson.Result{}, ErrMalformed
@@ -72,77 +72,63 @@ func readDocument(body string) (gjson.Result, error) {
 	if isSet(doc.Get("error")) {
 		return doc, ReadFault(http.StatusOK, body)
 	}
-	if choice := doc.Get("choices.0"); choice.Get("finish_reason").Str == "error" { // a router whose upstream failed
+	if choice := doc.Get("choices.0"); choice.Get("finish_reason").Str == "error" { // a router reports its upstream's failure so
 		return doc, ReadFault(http.StatusOK, choice.Raw)
 	}
 	return doc, nil
 }
 
-// finishes holds every known reason that shows how a model finished, in lower case. One table serves all formats,
-// because proxies pass on the word of whichever provider they called.
-var finishes = map[string]abi.Finish{
-	"stop":          abi.FinishDone,
-	"completed":     abi.FinishDone, // Responses
-	"end_turn":      abi.FinishDone, // Anthropic, Bedrock
-	"stop_sequence": abi.FinishDone,
-	"complete":      abi.FinishDone, // Cohere
-	"eos":           abi.FinishDone, // Together
-	"eos_token":     abi.FinishDone, // Hugging Face's server
-
-	"tool_calls":    abi.FinishToolCalls,
-	"function_call": abi.FinishToolCalls,
-	"tool_use":      abi.FinishToolCalls, // Anthropic, Bedrock
-	"tool_call":     abi.FinishToolCalls, // Cohere
-
-	// The model was stopped at a limit, and can go on in another call.
-	"length":                        abi.FinishLength,
-	"max_tokens":                    abi.FinishLength, // Anthropic, Gemini
-	"model_context_window_exceeded": abi.FinishLength, // Anthropic
-	"pause_turn":                    abi.FinishLength,
-	"compaction":                    abi.FinishLength,
-	"max_output_tokens":             abi.FinishLength, // Responses
-	"max_messages":                  abi.FinishLength,
-	"reasoning_deadline_exceeded":   abi.FinishLength,
-	"steered":                       abi.FinishLength,
-	"continuation":                  abi.FinishLength, // Gemini
-	"model_length":                  abi.FinishLength, // Mistral
-	"repetition":                    abi.FinishLength, // vLLM
-
-	"content_filter":           abi.FinishRefused,
-	"refusal":                  abi.FinishRefused, // Anthropic
-	"safety":                   abi.FinishRefused, // Gemini
-	"recitation":               abi.FinishRefused,
-	"language":                 abi.FinishRefused,
-	"blocklist":                abi.FinishRefused,
-	"prohibited_content":       abi.FinishRefused,
-	"spii":                     abi.FinishRefused,
-	"escalation":               abi.FinishRefused,
-	"model_armor":              abi.FinishRefused,
-	"image_safety":             abi.FinishRefused,
-	"image_prohibited_content": abi.FinishRefused,
-	"image_recitation":         abi.FinishRefused,
-	"content_filtered":         abi.FinishRefused, // Bedrock
-	"guardrail_intervened":     abi.FinishRefused,
-	"sensitive":                abi.FinishRefused, // Z.ai
-	"error_toxic":              abi.FinishRefused, // Cohere
+// finishFor maps a provider's finish reason to ours, or to [abi.FinishOther] if it does not show how the model finished.
+// One table serves all formats, because proxies pass on the word of whichever provider they called.
+func finishFor(reason string) abi.Finish {
+	switch reasonKey(reason) {
+	case "stop", "stop_sequence",
+		"completed",        // Responses
+		"end_turn",         // Anthropic, Bedrock
+		"complete",         // Cohere
+		"eos", "eos_token": // Together, Hugging Face's server
+		return abi.FinishDone
+	case "tool_calls", "function_call",
+		"tool_use",  // Anthropic, Bedrock
+		"tool_call": // Cohere
+		return abi.FinishToolCalls
+	// With these, the model was stopped at a limit and can go on in another call.
+	case "length",
+		"max_tokens",                                                // Anthropic, Gemini
+		"model_context_window_exceeded", "pause_turn", "compaction", // Anthropic
+		"max_output_tokens", "max_messages", "reasoning_deadline_exceeded", "steered", // Responses
+		"continuation", // Gemini
+		"model_length", // Mistral
+		"repetition":   // vLLM
+		return abi.FinishLength
+	case "content_filter",
+		"refusal",                                                                                   // Anthropic
+		"safety", "recitation", "language", "blocklist", "prohibited_content", "spii", "escalation", // Gemini
+		"model_armor", "image_safety", "image_prohibited_content", "image_recitation", // Gemini
+		"content_filtered", "guardrail_intervened", // Bedrock
+		"sensitive",   // Z.ai
+		"error_toxic": // Cohere
+		return abi.FinishRefused
+	}
+	return abi.FinishOther
 }
 
-// malformedCalls are the reasons with which a provider says that the model wrote a tool call that cannot be used.
+// malformedCalls are the finish reasons with which a provider says that the model wrote an unusable tool call.
 var malformedCalls = []string{
 	"malformed_function_call", "unexpected_tool_call", "too_many_tool_calls", // Gemini
 	"schema_enforcement_failed", // Anthropic
 	"malformed_tool_use",        // Bedrock
 }
 
-// maskedFailures are the failures that routers are known to report as an ordinary finish, with the upstream
-// provider's own word beside it.
+// maskedFailures are upstream finish reasons that mean failure, but that routers such as OpenRouter report as an ordinary
+// finish. The upstream reason then shows only in native_finish_reason.
 var maskedFailures = []string{
 	"error", "abort", "network_error", "insufficient_system_resource", "server_timeout",
 	"other", "finish_reason_unspecified", "malformed_response", "missing_thought_signature", "pup_limited_disabled",
 }
 
-// reasonKey returns a reason as the tables spell it. Google's Chat Completions puts a class in front of its own word,
-// as in "content_filter: RECITATION".
+// reasonKey normalises a finish reason for the lists in this file. Google's Chat Completions puts a class in front of its
+// own word, as in "content_filter: RECITATION".
 func reasonKey(reason string) string {
 	reason = strings.ToLower(reason)
 	if strings.HasPrefix(reason, "content_filter:") {
@@ -153,10 +139,10 @@ func reasonKey(reason string) string {
 
 func isMalformedCall(reason string) bool { return slices.Contains(malformedCalls, reasonKey(reason)) }
 
-// classifyFinish fills in what r's FinishReason means. Servers also send a plain stop with tool calls, and with a message that
-// is a refusal.
+// classifyFinish sets r.Finish and r.MalformedCall from r.FinishReason, and returns r. The reason alone is not enough:
+// servers also send a plain "stop" with tool calls, and with a message that is a refusal.
 func (r *Reply) classifyFinish(refused bool) *Reply {
-	r.Finish = finishes[reasonKey(r.FinishReason)]
+	r.Finish = finishFor(r.FinishReason)
 	r.MalformedCall = isMalformedCall(r.FinishReason)
 	switch {
 	case refused:

@@ -12,6 +12,7 @@ import (
 )
 
 func TestReadsRepliesWholeAndStreamed(t *testing.T) {
+	t.Parallel()
 	want := Reply{
 		Message: abi.Message{Role: abi.RoleAssistant, Text: "Hi", ToolCalls: []abi.ToolCall{{ID: "a", Name: "f", Arguments: `{"x":1}`}}},
 		Finish:  abi.FinishToolCalls,
@@ -74,6 +75,7 @@ func TestReadsRepliesWholeAndStreamed(t *testing.T) {
 }
 
 func TestEcho(t *testing.T) {
+	t.Parallel()
 	const thinking = `{"type":"thinking","thinking":"","signature":"s"}`
 	for _, c := range []struct {
 		format     Format

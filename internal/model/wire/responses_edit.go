@@ -13,104 +13,107 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 )
 
-// Rewrite also says "store":false if r does not, since the provider's default is to keep every reply.
+// Rewrite also sets "store" to false, since by default the provider keeps every reply.
 func (f responses) Rewrite(r *Request, e Edit) string {
-	body := r.Body
+	x := responsesEdit{r: r, e: &e, body: r.Body, systemMessages: raws(r.systemMessages), messages: r.Raws()}
 	if r.top["store"].Type != gjson.False {
-		body = set(body, "store", "false")
+		x.body = set(x.body, "store", "false")
 	}
-	edit := responsesEdit{r: r, e: &e, body: body}
-	edit.systemMessages, edit.messages = raws(r.systemMessages), raws(r.Messages)
 	if e.Messages != nil {
-		edit.messages, edit.inputChanged = f.fixCallTypes(r, e.Messages), true
+		x.messages = f.fixCallTypes(r, e.Messages)
+		x.inputChanged = true
 	}
-	edit.tools()
-	edit.system()
-	if edit.inputChanged {
-		items := slices.DeleteFunc(append(edit.systemMessages, edit.messages...), blank)
-		edit.body = set(edit.body, "input", array(items))
+	x.editTools()
+	if e.changesSystem() {
+		x.editSystem()
 	}
-	return f.tune(edit.body, e.Params, e.Target)
+	if x.inputChanged {
+		items := slices.DeleteFunc(append(x.systemMessages, x.messages...), blank)
+		x.body = set(x.body, "input", array(items))
+	}
+	return applyParams(x.body, e.Params, e.Target, f.setParams)
 }
 
-// responsesEdit is a rewrite under way. An item that has gone is left empty.
+// A responsesEdit holds the state of one call to Rewrite.
 type responsesEdit struct {
 	responses
-	r                        *Request
-	e                        *Edit
-	body                     string
+	r    *Request
+	e    *Edit
+	body string
+	// systemMessages and messages are the raw items of "input". A removed item is set to "", so that positions stay valid.
 	systemMessages, messages []string
-	inputChanged             bool // whether the input must be written anew
+	inputChanged             bool
 }
 
-// system adds to the prompt where it ends, and replaces it where it starts.
-func (x *responsesEdit) system() {
-	if !x.e.changesSystem() {
-		return
-	}
-	last := -1
+// editSystem edits the system prompt, which is "instructions" followed by the system messages. Appended text goes into the last
+// of these. A replacement goes into "instructions" if the request has them, and the other system messages with text are removed.
+func (x *responsesEdit) editSystem() {
+	instructions := x.r.top["instructions"].Str
+	var withText []int
 	for i, m := range x.r.systemMessages {
 		if m.Text != "" {
-			if last >= 0 && x.e.System != nil {
-				x.systemMessages[last] = ""
-			}
-			last, x.inputChanged = i, true
+			withText = append(withText, i)
+			x.inputChanged = true
 		}
 	}
-	instructions := x.r.top["instructions"].Str
-	if last < 0 || x.e.System != nil && instructions != "" {
-		if last >= 0 {
-			x.systemMessages[last] = ""
+	replaces := x.e.System != nil
+	inInstructions := len(withText) == 0 || replaces && instructions != ""
+	for n, i := range withText {
+		item := &x.systemMessages[i]
+		if n == len(withText)-1 && !inInstructions {
+			*item = editSystemMessage(*item, x.e)
+		} else if replaces {
+			*item = ""
 		}
-		if now := x.e.SystemAfter(instructions); blank(now) {
-			x.body = remove(x.body, "instructions")
-		} else {
-			x.body = set(x.body, "instructions", Quote(now))
-		}
-	} else if content := editSystem(gjson.Get(x.systemMessages[last], "content"), x.e); content == "" {
-		x.systemMessages[last] = ""
+	}
+	if !inInstructions {
+		return
+	}
+	if edited := x.e.SystemAfter(instructions); blank(edited) {
+		x.body = remove(x.body, "instructions")
 	} else {
-		x.systemMessages[last] = set(x.systemMessages[last], "content", content)
+		x.body = set(x.body, "instructions", Quote(edited))
 	}
 }
 
-// tools hides tools wherever they are listed, and adds them to the first list.
-func (x *responsesEdit) tools() {
+// editTools hides tools wherever they are listed: at the top level or in an input item. It adds new tools to the first list.
+func (x *responsesEdit) editTools() {
 	hidden := func(t Tool) bool { return x.e.HideTools[t.Name] }
-	added := encodeTools(x.e.AddTools, x.encodeTool)
-	if len(added) == 0 && !slices.ContainsFunc(x.r.Tools, hidden) {
+	toAdd := encodeTools(x.e.AddTools, x.encodeTool)
+	if len(toAdd) == 0 && !slices.ContainsFunc(x.r.Tools, hidden) {
 		return
 	}
-	left := len(added) > 0 || slices.ContainsFunc(x.r.Tools, func(t Tool) bool { return !hidden(t) })
+	anyLeft := len(toAdd) > 0 || slices.ContainsFunc(x.r.Tools, func(t Tool) bool { return !hidden(t) })
 	for i := range x.systemMessages {
-		if isSet(x.r.top["tools"]) || !x.list(&x.systemMessages[i], added) {
-			x.list(&x.systemMessages[i], nil)
+		if !isSet(x.r.top["tools"]) && x.editItemTools(&x.systemMessages[i], toAdd) {
+			toAdd = nil
 		} else {
-			added = nil
+			x.editItemTools(&x.systemMessages[i], nil)
 		}
 	}
 	for i := range x.messages {
-		x.list(&x.messages[i], nil)
+		x.editItemTools(&x.messages[i], nil)
 	}
-	switch tools, changed := x.withoutHidden(x.r.top["tools"], "", x.e.HideTools); {
-	case !left:
+	tools, changed := x.withoutHidden(x.r.top["tools"], "", x.e.HideTools)
+	switch {
+	case !anyLeft:
 		x.body = remove(x.body, "tools", "tool_choice", "parallel_tool_calls")
-	case changed || len(added) > 0:
-		x.body = set(x.body, "tools", array(x.addTools(tools, added)))
+	case changed || len(toAdd) > 0:
+		x.body = set(x.body, "tools", array(x.addTools(tools, toAdd)))
 	}
 	if choice := x.r.top["tool_choice"]; choice.IsObject() {
-		_, gone := x.withoutHidden(choice, "", x.e.HideTools)
-		_, someGone := x.withoutHidden(choice.Get("tools"), "", x.e.HideTools)
-		if gone || someGone {
+		_, choiceHidden := x.withoutHidden(choice, "", x.e.HideTools)
+		_, allowedHidden := x.withoutHidden(choice.Get("tools"), "", x.e.HideTools)
+		if choiceHidden || allowedHidden {
 			x.body = remove(x.body, "tool_choice")
 		}
 	}
 }
 
-// list edits the tools that an item lists, and reports whether it is such an item.
-func (x *responsesEdit) list(item *string, added []string) bool {
+// editItemTools hides and adds tools in an input item's list of tools. It returns false if the item has no such list.
+func (x *responsesEdit) editItemTools(item *string, added []string) bool {
 	listed := gjson.Get(*item, "tools")
-	if !listed.IsArray() || !gjson.Valid(*item) { // the items of an assistant's turn list none
+	if !listed.IsArray() || !gjson.Valid(*item) { // an assistant turn of several items is not valid JSON, and lists no tools
 		return false
 	}
 	tools, changed := x.withoutHidden(listed, "", x.e.HideTools)
@@ -124,28 +127,28 @@ func (x *responsesEdit) list(item *string, added []string) bool {
 	return true
 }
 
-// withoutHidden returns a list's tools without the hidden ones and the namespaces that those leave empty, and whether it had any.
+// withoutHidden returns a list's raw tools without the hidden ones, and without the namespaces that this leaves empty.
 func (f responses) withoutHidden(list gjson.Result, space string, hide map[string]bool) (tools []string, changed bool) {
 	for _, v := range list.Array() {
 		kind, name := v.Get("type").Str, v.Get("name").Str
+		var inner []string
+		var hides bool
 		if kind == "namespace" {
-			if inner, less := f.withoutHidden(v.Get("tools"), name, hide); less {
-				changed = true
-				if len(inner) > 0 {
-					tools = append(tools, set(v.Raw, "tools", array(inner)))
-				}
-				continue
-			}
-		} else if hide[f.qualify(space, cmp.Or(name, kind))] {
-			changed = true
-			continue
+			inner, hides = f.withoutHidden(v.Get("tools"), name, hide)
+		} else {
+			hides = hide[f.qualify(space, cmp.Or(name, kind))]
 		}
-		tools = append(tools, v.Raw)
+		changed = changed || hides
+		if !hides {
+			tools = append(tools, v.Raw)
+		} else if len(inner) > 0 {
+			tools = append(tools, set(v.Raw, "tools", array(inner)))
+		}
 	}
 	return tools, changed
 }
 
-// addTools adds tools to a list, inside the default namespace if the list spells that out.
+// addTools adds raw tools to a list. If the list has an explicit default namespace, they go inside that.
 func (responses) addTools(tools, added []string) []string {
 	for i, raw := range tools {
 		if v := gjson.Parse(raw); v.Get("type").Str == "namespace" && v.Get("name").Str == defaultNamespace {
@@ -156,7 +159,7 @@ func (responses) addTools(tools, added []string) []string {
 	return append(tools, added...)
 }
 
-// fixCallTypes gives the calls and results that Encode wrote the types that their tools need.
+// fixCallTypes corrects the types of the calls and results that Encode wrote, since Encode takes every tool for a function.
 func (f responses) fixCallTypes(r *Request, messages []string) []string {
 	names := map[string]string{} // by call id
 	for _, m := range r.Messages {
@@ -177,7 +180,7 @@ func (f responses) fixCallTypes(r *Request, messages []string) []string {
 			switch id := gjson.Get(raw, "call_id"); f.toolType(r, names[id.Str]) {
 			case "custom":
 				out[i] = set(raw, "type", `"custom_tool_call_output"`)
-			case "tool_search": // its result cannot hold text
+			case "tool_search": // a tool_search_output cannot hold text, so it lists no tools instead
 				out[i] = `{"type":"tool_search_output","call_id":` + id.Raw + `,"status":"completed","execution":"client","tools":[]}`
 			}
 		}
@@ -185,7 +188,7 @@ func (f responses) fixCallTypes(r *Request, messages []string) []string {
 	return out
 }
 
-// toolType returns the type of r's tool with this name.
+// toolType returns the type of r's tool with this name, or "function" if r offers no such tool.
 func (responses) toolType(r *Request, name string) string {
 	if i := slices.IndexFunc(r.Tools, func(t Tool) bool { return t.Name == name }); i >= 0 {
 		return gjson.Get(r.Tools[i].Raw, "type").Str
@@ -193,8 +196,8 @@ func (responses) toolType(r *Request, name string) string {
 	return "function"
 }
 
-// encryptedReasoning is what a request includes to get reasoning that it can send back without the provider's store.
-// OpenAI now includes it unasked, but other servers may not, and a model that does not reason refuses it.
+// encryptedReasoning, listed under "include", asks for reasoning that can be sent back without the provider's stored state.
+// OpenAI includes it by default, but other servers may not. A model that does not reason refuses it.
 const encryptedReasoning = "reasoning.encrypted_content"
 
 func (f responses) Compose(d Draft) string {
@@ -205,25 +208,18 @@ func (f responses) Compose(d Draft) string {
 	if !blank(d.System) {
 		body = set(body, "instructions", Quote(d.System))
 	}
-	if len(d.Tools) > 0 {
-		body = set(body, "tools", array(encodeTools(d.Tools, f.encodeTool)))
-	}
-	return f.tune(set(body, "input", array(d.Messages)), d.Params, d.Target)
+	body = d.withTools(body, f.encodeTool)
+	return applyParams(set(body, "input", array(d.Messages)), d.Params, d.Target, f.setParams)
 }
 
-func (responses) tune(body string, p abi.ModelParams, target Target) string {
-	if p == (abi.ModelParams{}) {
-		return body
-	}
-	t := &paramEditor{target, p, body}
+func (responses) setParams(t *paramEditor) {
 	t.setOpenAIParams("reasoning.effort")
-	t.setCap("max_output_tokens", 16) // the least that the API takes
+	t.setCap("max_output_tokens", 16) // the API rejects a cap below 16
 	if t.Reasoning == price.NoReasoning {
 		if at := slices.Index(rawItems(t.get("include")), Quote(encryptedReasoning)); at >= 0 {
 			t.remove("include." + strconv.Itoa(at))
 		}
 	}
-	return t.body
 }
 
 // encodeTool turns off strict mode, which is this API's default and makes every argument required.

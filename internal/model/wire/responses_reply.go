@@ -11,20 +11,18 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// responsesStatuses gives a status to the codes of errors that arrive without one.
-var responsesStatuses = map[string]int{
-	"rate_limit_exceeded": 429, "insufficient_quota": 429, "slow_down": 503, "server_is_overloaded": 503, "server_error": 500,
-	"context_length_exceeded": 400, "model_not_found": 404, "invalid_api_key": 401, "usage_not_included": 403,
-}
-
-// fault reads an error that came with the status 200.
+// fault reads an error object that came with the HTTP status 200, and infers the real status from its code.
 func (responses) fault(detail gjson.Result) *Fault {
 	if !isSet(detail) {
 		detail.Raw = `{"message":"the provider gave no reason for a failed response"}`
 	}
+	statuses := map[string]int{
+		"rate_limit_exceeded": 429, "insufficient_quota": 429, "slow_down": 503, "server_is_overloaded": 503, "server_error": 500,
+		"context_length_exceeded": 400, "model_not_found": 404, "invalid_api_key": 401, "usage_not_included": 403,
+	}
 	f := ReadFault(http.StatusOK, `{"error":`+detail.Raw+"}")
 	code := detail.Get("code").Str
-	if status := cmp.Or(responsesStatuses[code], statuses[code]); status != 0 {
+	if status := cmp.Or(statuses[code], errorStatus(code)); status != 0 {
 		f.Status = status
 	} else if strings.HasPrefix(code, "invalid_") || strings.Contains(code, "image") || strings.HasSuffix(code, "_policy") {
 		f.Status = http.StatusBadRequest
@@ -51,12 +49,12 @@ func (f responses) ReadReply(body string) (*Reply, error) {
 
 func (responses) ReadStream(*Request) Stream { return &responsesStream{} }
 
-// responsesStream builds the reply from whole items, as clients do. Deltas only measure a reply that is cut.
+// responsesStream builds the reply from finished items, as clients do. Deltas only count towards the size of a reply that is cut.
 type responsesStream struct {
 	responses
 	reply             Reply
 	items             []Message
-	unfinished        int // the bytes since the last whole item
+	unfinished        int // the bytes of deltas since the last finished item
 	refused, complete bool
 }
 
@@ -92,7 +90,7 @@ func (s *responsesStream) Add(data string) (Step, error) {
 		}
 		return Idle, nil
 	default:
-		if !strings.HasPrefix(kind, "response.") || kind == "response.keep_alive" { // each server has its own keep-alive
+		if !strings.HasPrefix(kind, "response.") || kind == "response.keep_alive" { // servers differ in their keep-alive events
 			return Idle, nil
 		}
 		s.unfinished += len(event.Get("delta").Str)
@@ -106,14 +104,17 @@ func (s *responsesStream) addItem(v gjson.Result) {
 		return
 	}
 	if item["type"].Str == "message" {
-		item["role"], s.refused = gjson.Result{Str: "assistant"}, s.refused || s.refusal(item) != ""
+		item["role"] = gjson.Result{Str: "assistant"}
+		s.refused = s.refused || s.refusal(item) != ""
 	}
 	m := s.decode(item)
 	size := len(m.Text)
 	for _, c := range m.ToolCalls {
 		size += len(c.Arguments)
 	}
-	s.items, s.reply.Size, s.unfinished = append(s.items, Message{Message: m}), s.reply.Size+max(size, s.unfinished), 0
+	s.items = append(s.items, Message{Message: m})
+	s.reply.Size += max(size, s.unfinished)
+	s.unfinished = 0
 }
 
 func (s *responsesStream) readModelAndUsage(response gjson.Result) {
@@ -124,7 +125,7 @@ func (s *responsesStream) readModelAndUsage(response gjson.Result) {
 	}
 }
 
-// end takes the finished response. status is the one that its event implies.
+// end reads the final response object. status is the one that the event's type implies, for a response that has none.
 func (s *responsesStream) end(response gjson.Result, status string) {
 	s.readModelAndUsage(response)
 	if len(s.items) == 0 {
@@ -142,39 +143,36 @@ func (s *responsesStream) Reply() (*Reply, bool) {
 	return r.classifyFinish(s.refused), s.complete
 }
 
-// Echo leaves out reasoning that only the provider's store could give back, and then the ids that would ask for it.
-// It also leaves out reasoning at the end, as in a reply that was cut: the API wants the item that follows it.
+// Echo leaves out reasoning that only the provider's stored state could restore, and the ids of later items, which would refer to it.
+// It also leaves out reasoning at the end of a reply that was cut, since the API requires another item after reasoning.
 func (f responses) Echo(body string) string {
 	var items []string
-	dropped, said := false, 0
+	droppedReasoning := false
+	end := 0 // the number of items up to the last one that is not reasoning
 	for _, v := range gjson.Get(body, "output").Array() {
 		raw, kind := v.Raw, v.Get("type").Str
 		content := cmp.Or(contentText(v.Get("content")), v.Get("content.0.refusal").Str)
-		if !v.IsObject() || kind == "message" && blank(content) {
-			continue
-		}
-		if kind == "reasoning" && v.Get("encrypted_content").Str == "" && !isSet(v.Get("content")) {
-			dropped = true
-			continue
-		}
-		if dropped && kind != "reasoning" {
-			raw = remove(raw, "id")
-		}
-		if kind == "reasoning" {
-			raw = remove(raw, "status") // which the API may send, and rejects on this item
-		}
-		if arguments := v.Get("arguments"); kind == "function_call" && arguments.Exists() && !IsObject(arguments.Str) {
-			raw = set(raw, "arguments", `"{}"`) // some servers parse them again
-		}
-		items = append(items, raw)
-		if kind != "reasoning" {
-			said = len(items)
+		switch {
+		case !v.IsObject() || kind == "message" && blank(content):
+		case kind == "reasoning" && v.Get("encrypted_content").Str == "" && !isSet(v.Get("content")):
+			droppedReasoning = true
+		case kind == "reasoning":
+			items = append(items, remove(raw, "status")) // the API may send a status on reasoning, but rejects it in a request
+		default:
+			if droppedReasoning {
+				raw = remove(raw, "id")
+			}
+			if arguments := v.Get("arguments"); kind == "function_call" && arguments.Exists() && !IsObject(arguments.Str) {
+				raw = set(raw, "arguments", `"{}"`) // some servers parse the arguments again, and reject invalid JSON
+			}
+			items = append(items, raw)
+			end = len(items)
 		}
 	}
-	if said == 0 {
+	if end == 0 {
 		return f.emptyTurn()
 	}
-	return strings.Join(items[:said], ",")
+	return strings.Join(items[:end], ",")
 }
 
 func (f responses) emptyTurn() string {
@@ -197,11 +195,7 @@ func (responses) assemble(events []gjson.Result) string {
 		slices.SortStableFunc(done, func(a, b gjson.Result) int {
 			return cmp.Compare(a.Get("output_index").Int(), b.Get("output_index").Int())
 		})
-		items := make([]string, len(done))
-		for i, event := range done {
-			items[i] = rawObject(event.Get("item"))
-		}
-		output = array(items)
+		output = array(mapSlice(done, func(event gjson.Result) string { return rawObject(event.Get("item")) }))
 	}
 	return `{"output":` + output + "}"
 }

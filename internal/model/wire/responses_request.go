@@ -13,16 +13,16 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// Responses is OpenAI's Responses API, without its stored state. A tool in a namespace is called "namespace.name".
+// Responses is OpenAI's Responses API, without its stored state. A tool inside a namespace is named "namespace.name" here.
 var Responses Format = responses{}
 
 type responses struct{}
 
 var responsesAPI = API{
-	Name: "openai-responses", Origin: "https://api.openai.com", Base: "/v1", Endpoint: "/responses",
+	Name: "openai-responses", Title: "Responses", Origin: "https://api.openai.com", Base: "/v1", Endpoint: "/responses",
 	CountEndpoint: "/responses/input_tokens", CountField: "input_tokens",
-	BaseVar: "OPENAI_BASE_URL", KeyVar: "OPENAI_API_KEY",
-	// Codex sends it with the requests that list their tools in the input.
+	BaseVar: "OPENAI_BASE_URL", KeyVar: "OPENAI_API_KEY", KeyHeader: "Authorization",
+	// Codex sends this header with the requests that list their tools inside "input".
 	Headers: []string{"X-Openai-Internal-Codex-Responses-Lite"},
 }
 
@@ -30,54 +30,44 @@ func (responses) API() *API { return &responsesAPI }
 
 func (responses) Authorize(h http.Header, key string) { OpenAI.Authorize(h, key) }
 
-var (
-	responsesReaching = slices.Concat(externalFields, []string{"store", "background", "prompt", "multi_agent"})
-	responsesFields   = slices.Concat(responsesReaching, tierFields, []string{
-		"model", "stream", "n", "instructions", "input", "tools", "tool_choice", "max_output_tokens", "temperature", "reasoning",
-	})
-	responsesItemFields = []string{
-		"type", "id", "role", "content", "summary", "encrypted_content", "model", "tools",
-		"call_id", "namespace", "name", "arguments", "input", "action", "operation", "output",
-	}
-)
+// responsesItemFields are the fields of an input or output item that are checked or decoded.
+var responsesItemFields = []string{
+	"type", "id", "role", "content", "summary", "encrypted_content", "model", "tools",
+	"call_id", "namespace", "name", "arguments", "input", "action", "operation", "output",
+}
 
 func (f responses) Parse(body string) (*Request, error) {
-	body, err := strictJSON(body)
+	external := slices.Concat(externalFields, []string{"store", "background", "prompt", "multi_agent"})
+	r, err := newRequest(body, pickFields, slices.Concat(external, tierFields, []string{
+		"model", "stream", "n", "instructions", "input", "tools", "tool_choice", "max_output_tokens", "temperature", "reasoning",
+	}))
 	if err != nil {
 		return nil, err
 	}
-	top, err := pickFields(gjson.Parse(body), responsesFields...)
-	if err != nil {
+	if err := r.readCommon(external); err != nil {
 		return nil, err
 	}
-	if err := f.checkTop(top); err != nil {
-		return nil, err
+	instructions := r.top["instructions"]
+	if isSet(instructions) && instructions.Type != gjson.String {
+		return nil, errors.New(`"instructions" must be a string`)
 	}
-	r := &Request{Body: body, Model: top["model"].Str, Stream: top["stream"].Bool(), top: top}
-	if err := errors.Join(f.readTools(r, top, ""), f.readInput(r)); err != nil {
+	if err := f.checkToolChoice(r.top["tool_choice"]); err != nil {
+		return nil, fmt.Errorf("tool_choice: %w", err)
+	}
+	if err := errors.Join(f.readTools(r, r.top, ""), f.readInput(r)); err != nil {
 		return nil, err
 	}
 	if len(r.Messages) == 0 {
 		return nil, errors.New(`"input" must hold at least one message beside the system prompt`)
 	}
-	r.System = top["instructions"].Str
+	r.System = instructions.Str
 	for _, m := range r.systemMessages {
 		r.System = paragraphs(r.System, m.Text)
 	}
 	return r, nil
 }
 
-func (f responses) checkTop(top object) error {
-	if err := checkCommon(top, responsesReaching); err != nil {
-		return err
-	}
-	if system := top["instructions"]; isSet(system) && system.Type != gjson.String {
-		return errors.New(`"instructions" must be a string`)
-	}
-	return f.checkToolChoice(top["tool_choice"])
-}
-
-// readInput gathers the items of each assistant turn into one message.
+// readInput checks the items of "input" and adds them to r. All the items of one assistant turn become a single message.
 func (f responses) readInput(r *Request) error {
 	if input := r.top["input"]; input.Type == gjson.String {
 		m := abi.Message{Role: abi.RoleUser, Text: input.Str}
@@ -99,7 +89,8 @@ func (f responses) readInput(r *Request) error {
 		if err := errors.Join(f.checkItem(item), f.readTools(r, item, "")); err != nil {
 			return err
 		}
-		switch m := (Message{f.decode(item), v.Raw}); {
+		m := Message{f.decode(item), v.Raw}
+		switch {
 		case m.Role == abi.RoleAssistant:
 			turn = append(turn, m)
 		case m.Role == abi.RoleSystem && len(r.Messages)+len(turn) == 0:
@@ -112,6 +103,7 @@ func (f responses) readInput(r *Request) error {
 	})
 }
 
+// joinTurn merges the reasoning, text and tool calls of one assistant turn into a single message.
 func (responses) joinTurn(items []Message) Message {
 	turn := Message{abi.Message{Role: abi.RoleAssistant}, strings.Join(raws(items), ",")}
 	var texts []string
@@ -125,7 +117,8 @@ func (responses) joinTurn(items []Message) Message {
 	return turn
 }
 
-// checkItem goes by fields where it can, so that new kinds of item pass and new places for a link do not.
+// checkItem refuses an input item that needs the provider's stored state, a hosted tool, another model or linked data.
+// It looks at fields rather than types where it can, so that unknown kinds of item pass and links inside them do not.
 func (f responses) checkItem(item object) error {
 	switch kind := item["type"].Str; {
 	case kind == "item_reference", kind == "" && item["role"].Str == "", kind == "reasoning" && isSet(item["id"]) && f.isEmptyReasoning(item):
@@ -150,7 +143,8 @@ func (f responses) decode(item object) abi.Message {
 	case strings.HasSuffix(kind, "_call"):
 		return abi.Message{Role: abi.RoleAssistant, ToolCalls: []abi.ToolCall{f.decodeCall(item)}}
 	case strings.HasSuffix(kind, "_output") && id != "":
-		return abi.Message{Role: abi.RoleUser, ToolResults: []abi.ToolResult{{CallID: id, Output: cmp.Or(contentText(item["output"]), item["tools"].Raw)}}}
+		output := cmp.Or(contentText(item["output"]), item["tools"].Raw)
+		return abi.Message{Role: abi.RoleUser, ToolResults: []abi.ToolResult{{CallID: id, Output: output}}}
 	case role == "assistant":
 		return abi.Message{Role: abi.RoleAssistant, Text: cmp.Or(contentText(item["content"]), f.refusal(item))}
 	case role == "system", role == "developer", kind == "additional_tools", kind == "configuration_update":
@@ -161,7 +155,7 @@ func (f responses) decode(item object) abi.Message {
 
 func (responses) refusal(item object) string { return item["content"].Get("0.refusal").Str }
 
-// decodeCall names a call to one of the provider's own kinds of tool after that kind.
+// decodeCall reads a tool call. A call to a built-in kind of tool has no name, and is named after its type, such as "apply_patch".
 func (f responses) decodeCall(item object) abi.ToolCall {
 	return abi.ToolCall{
 		ID:        item["call_id"].Str,
@@ -170,10 +164,10 @@ func (f responses) decodeCall(item object) abi.ToolCall {
 	}
 }
 
-// defaultNamespace is the namespace of the tools that have none.
+// defaultNamespace is the namespace of the tools that are listed outside any.
 const defaultNamespace = "functions"
 
-// localToolTypes are the types of tool that the agent runs, whatever else the tool says.
+// localToolTypes are the types of tool that always run in the agent, and never at the provider.
 var localToolTypes = []string{"function", "custom", "local_shell", "apply_patch", "computer", "computer_use_preview"}
 
 func (responses) qualify(space, name string) string {
@@ -183,7 +177,7 @@ func (responses) qualify(space, name string) string {
 	return space + "." + name
 }
 
-// readTools adds the tools that a request, an item or a namespace lists to r.
+// readTools adds the tools that holder lists to r.Tools. holder is the request, an input item, or the namespace named space.
 func (f responses) readTools(r *Request, holder object, space string) error {
 	return eachItem(holder, "tools", func(v gjson.Result) error {
 		tool, err := pickFields(v, "type", "name", "tools", "execution", "environment")
@@ -215,24 +209,29 @@ func (responses) runsInAgent(tool object) bool {
 	return slices.Contains(localToolTypes, tool["type"].Str)
 }
 
-// checkToolChoice refuses a choice of a hosted tool, which a server might take as an offer of it.
+// checkToolChoice refuses a tool_choice that names a hosted tool, since a server might run the tool even though it is not offered.
 func (responses) checkToolChoice(v gjson.Result) error {
 	if !v.IsObject() {
 		return nil
 	}
-	check := func(v gjson.Result, more ...string) (object, error) {
-		choice, err := pickFields(v, "type", "tools")
-		if kind := choice["type"]; err == nil && !slices.Contains(append(more, localToolTypes...), kind.Str) {
-			err = hostedToolError(kind)
-		}
-		return choice, err
-	}
-	choice, err := check(v, "shell", "allowed_tools")
-	if err == nil {
-		err = eachItem(choice, "tools", func(v gjson.Result) error { _, err := check(v, "shell"); return err })
-	}
+	choice, err := pickLocalChoice(v, "shell", "allowed_tools")
 	if err != nil {
-		return fmt.Errorf("tool_choice: %w", err)
+		return err
 	}
-	return nil
+	return eachItem(choice, "tools", func(v gjson.Result) error {
+		_, err := pickLocalChoice(v, "shell")
+		return err
+	})
+}
+
+// pickLocalChoice returns the fields of a tool choice whose type is among localToolTypes or otherTypes, and refuses any other.
+func pickLocalChoice(v gjson.Result, otherTypes ...string) (object, error) {
+	choice, err := pickFields(v, "type", "tools")
+	if err != nil {
+		return nil, err
+	}
+	if kind := choice["type"]; !slices.Contains(append(otherTypes, localToolTypes...), kind.Str) {
+		return nil, hostedToolError(kind)
+	}
+	return choice, nil
 }

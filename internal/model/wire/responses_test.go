@@ -59,6 +59,7 @@ var responsesChecks = []struct{ refused, why, passes string }{
 }
 
 func TestResponsesRefusals(t *testing.T) {
+	t.Parallel()
 	for _, c := range responsesChecks {
 		if _, err := Responses.Parse(c.refused); err == nil || !strings.Contains(err.Error(), c.why) {
 			t.Errorf("%s: got %v, want %q", c.refused, err, c.why)
@@ -93,6 +94,7 @@ func responsesRequest(t *testing.T, body string) *Request {
 }
 
 func TestResponsesGathersATurn(t *testing.T) {
+	t.Parallel()
 	r := responsesRequest(t, responsesListed)
 	if r.System != "a\n\nb" || len(r.Messages) != 3 || len(r.Tools) != 3 || r.Tools[2].Name != "n.f" {
 		t.Fatalf("got %+v", r)
@@ -109,6 +111,7 @@ func TestResponsesGathersATurn(t *testing.T) {
 }
 
 func TestResponsesRewrite(t *testing.T) {
+	t.Parallel()
 	plain := responsesWith(`"instructions":"a","tools":[{"type":"function","name":"bash"}],"tool_choice":{"type":"function","name":"bash"}`)
 	both := `{"model":"m","instructions":"a","input":[{"role":"developer","content":"b"},{"role":"user","content":"hi"}]}`
 	written := append(Responses.Encode(responsesSaid), Responses.Encode(abi.Message{ToolResults: []abi.ToolResult{{CallID: "a"}, {CallID: "b"}}})...)
@@ -152,6 +155,7 @@ func responsesRead(events string) (*Reply, bool, error) {
 }
 
 func TestResponsesReplies(t *testing.T) {
+	t.Parallel()
 	want := &Reply{Model: "m", Message: responsesSaid, Finish: abi.FinishToolCalls, FinishReason: "completed", Size: 7, Usage: budget.Usage{InputTokens: 9, CachedTokens: 4, OutputTokens: 5}}
 	r := responsesRequest(t, responsesListed)
 	whole, err := Responses.ReadReply(`{"model":"m","status":"completed","error":null,"output":[` + responsesTurn + `],"usage":{"input_tokens":9,"output_tokens":5,` +
@@ -176,6 +180,7 @@ func TestResponsesReplies(t *testing.T) {
 }
 
 func TestResponsesFaults(t *testing.T) {
+	t.Parallel()
 	for event, status := range map[string]int{
 		`data: {"type":"response.failed","response":{"error":{"code":"rate_limit_exceeded"}}}`:                 429,
 		`data: {"type":"response.failed","response":{"error":null}}`:                                           500,
@@ -193,6 +198,7 @@ func TestResponsesFaults(t *testing.T) {
 }
 
 func TestResponsesEcho(t *testing.T) {
+	t.Parallel()
 	for output, want := range map[string]string{
 		responsesTurn: responsesTurn,
 		`{"type":"message","content":[{"text":" "}]}`:                       `{"type":"message","role":"assistant","content":"(empty)"}`,
@@ -205,7 +211,7 @@ func TestResponsesEcho(t *testing.T) {
 	}
 }
 
-// What passes still passes after every kind of edit.
+// Any request that Parse accepts must be accepted again after every kind of edit.
 func FuzzResponses(f *testing.F) {
 	f.Add(responsesListed)
 	for _, c := range responsesChecks {

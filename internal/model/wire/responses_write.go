@@ -10,7 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// The starts of the items that Encode writes. It takes every tool for a function, and Rewrite corrects that.
+// The calls and results that Encode writes start with these bytes, by which [responses.fixCallTypes] recognises them.
 const (
 	responsesCallStart   = `{"type":"function_call","call_id":`
 	responsesResultStart = `{"type":"function_call_output","call_id":`
@@ -54,7 +54,7 @@ func (responses) inputText(quoted string) string {
 	return `{"type":"input_text","text":` + quoted + "}"
 }
 
-// encodeCall writes a call to a tool of this type.
+// encodeCall writes c as an item that calls a tool of the type kind.
 func (responses) encodeCall(c abi.ToolCall, kind string) string {
 	name := `,"name":` + Quote(c.Name)
 	if space, rest, ok := strings.Cut(c.Name, "."); ok {
@@ -65,12 +65,12 @@ func (responses) encodeCall(c abi.ToolCall, kind string) string {
 		return `{"type":"custom_tool_call","call_id":` + Quote(c.ID) + name + `,"input":` + Quote(c.Arguments) + "}"
 	case kind == "tool_search" && IsObject(c.Arguments):
 		return `{"type":"tool_search_call","call_id":` + Quote(c.ID) + `,"execution":"client","arguments":` +
-			gjson.Get(validUTF8(c.Arguments), "@ugly").Raw + "}"
+			oneLine(validUTF8(c.Arguments)) + "}"
 	}
 	return responsesCallStart + Quote(c.ID) + name + `,"arguments":` + Quote(c.Arguments) + "}"
 }
 
-// WithResult keeps the result's pictures.
+// WithResult replaces only the text of the result, and keeps its images.
 func (f responses) WithResult(raw string, r abi.ToolResult) string {
 	old := gjson.Get(raw, "output")
 	if gjson.Get(raw, "call_id").Str != r.CallID || !old.Exists() || old.IsObject() {
@@ -88,7 +88,7 @@ func (f responses) WithResult(raw string, r abi.ToolResult) string {
 	return set(raw, "output", array(parts))
 }
 
-// WithoutThinking also removes the other items' ids, with which a server would look for their reasoning.
+// WithoutThinking also removes the ids of the turn's other items, since a server would use them to look up the missing reasoning.
 func (f responses) WithoutThinking(raw string) string {
 	var kept []string
 	items := gjson.Parse("[" + raw + "]").Array()
@@ -124,8 +124,6 @@ func (f responses) WriteReply(r *Request, reply *Reply) string {
 	return w.b.String()
 }
 
-var responsesPrefixes = map[string]string{"function_call": "fc", "custom_tool_call": "ctc", "tool_search_call": "tsc"}
-
 func (f responses) items(r *Request, m abi.Message) []string {
 	var items []string
 	if m.Text != "" || len(m.ToolCalls) == 0 {
@@ -136,9 +134,10 @@ func (f responses) items(r *Request, m abi.Message) []string {
 		item := f.encodeCall(c, f.toolType(r, c.Name))
 		kind := gjson.Get(item, "type").Str
 		if kind == "function_call" && strings.Contains(c.Name, ".") {
-			item = set(item, "encrypted_function_args", "[]") // or Codex takes a sub-agent's task for ciphertext
+			item = set(item, "encrypted_function_args", "[]") // without this, Codex takes a sub-agent's task for ciphertext
 		}
-		id := fmt.Sprintf(`"%s_%d_%d"`, responsesPrefixes[kind], len(r.Messages), i)
+		prefix := map[string]string{"function_call": "fc", "custom_tool_call": "ctc", "tool_search_call": "tsc"}[kind]
+		id := fmt.Sprintf(`"%s_%d_%d"`, prefix, len(r.Messages), i)
 		items = append(items, set(set(item, "id", id), "status", `"completed"`))
 	}
 	return items
@@ -161,6 +160,7 @@ func (responses) AsStream(body string) string {
 	return w.b.String()
 }
 
+// A responsesWriter writes the events of a stream and gives each its sequence number.
 type responsesWriter struct {
 	b    strings.Builder
 	sent int
@@ -171,11 +171,12 @@ func (w *responsesWriter) send(kind, fields string) {
 	w.sent++
 }
 
+// item writes the events that announce an output item, stream its text or arguments, and finish it.
 func (w *responsesWriter) item(index int, raw string) {
 	v, place := gjson.Parse(raw), fmt.Sprintf(`"output_index":%d,`, index)
 	at := place + `"item_id":` + v.Get("id").Raw + ","
 	begin := func(item string) { w.send("output_item.added", place+`"item":`+set(item, "status", `"in_progress"`)) }
-	spell := func(kind, at, field string, value gjson.Result) {
+	addDeltas := func(kind, at, field string, value gjson.Result) {
 		for _, s := range splitInTwo(value.Str) {
 			w.send(kind+".delta", at+`"delta":`+Quote(s))
 		}
@@ -186,14 +187,14 @@ func (w *responsesWriter) item(index int, raw string) {
 		part, at := v.Get("content.0"), at+`"content_index":0,`
 		begin(set(raw, "content", "[]"))
 		w.send("content_part.added", at+`"part":`+set(part.Raw, "text", `""`))
-		spell("output_text", at+`"logprobs":[],`, "text", part.Get("text"))
+		addDeltas("output_text", at+`"logprobs":[],`, "text", part.Get("text"))
 		w.send("content_part.done", at+`"part":`+part.Raw)
 	case "function_call":
 		begin(set(raw, "arguments", `""`))
-		spell("function_call_arguments", at, "arguments", v.Get("arguments"))
+		addDeltas("function_call_arguments", at, "arguments", v.Get("arguments"))
 	case "custom_tool_call":
 		begin(set(raw, "input", `""`))
-		spell("custom_tool_call_input", at, "input", v.Get("input"))
+		addDeltas("custom_tool_call_input", at, "input", v.Get("input"))
 	default:
 		begin(raw)
 	}
@@ -204,7 +205,7 @@ func (responses) WriteError(status int, message string) string {
 	return OpenAI.WriteError(status, message)
 }
 
-// WriteStreamError gives the error twice: the SDKs look beside the response, and Codex looks inside it.
+// WriteStreamError writes the error twice in one event: the SDKs look for it beside the response, and Codex looks inside it.
 func (f responses) WriteStreamError(e *Fault) string {
 	detail := gjson.Get(e.asLine(f), "error")
 	code := cmp.Or(detail.Get("code").Str, errorType(e.Status))

@@ -14,23 +14,23 @@ import (
 
 // Stream puts a reply together from its events.
 type Stream interface {
-	// Add takes one event's data. The error is a [*Fault] if the provider reported one.
+	// Add reads the data of one event. The error is a [*Fault] if the provider reported one.
 	Add(data string) (Step, error)
 	// Reply returns what has arrived, and whether that is the whole reply.
 	Reply() (reply *Reply, whole bool)
 }
 
-// Step says what an event is to the client.
+// A Step classifies one event of a stream, so that a caller knows whether to pass it on and whether the model is making progress.
 type Step int
 
 const (
-	// Part is an event of the reply.
+	// Part is an event that carries some of the reply.
 	Part Step = iota
 	// Idle is an event that has no content: it keeps the connection open, or only announces the reply.
 	Idle
 	// Unasked is an event that the client did not ask for and may not expect.
 	Unasked
-	// Last ends the stream.
+	// Last is the event that ends the stream.
 	Last
 )
 
@@ -41,7 +41,7 @@ func NextEvent(r *bufio.Reader) ([]byte, error) {
 		line, err := r.ReadBytes('\n')
 		event = append(event, line...)
 		if err == io.EOF && len(event) > 0 {
-			return event, nil // if it was cut, its JSON shows that
+			return event, nil // if this last event was cut short, its JSON will fail to parse
 		}
 		if err != nil || len(bytes.TrimRight(line, "\r\n")) == 0 {
 			return event, err
@@ -57,23 +57,23 @@ func EventData(event string) string {
 			data = append(data, strings.TrimSpace(rest))
 		}
 	}
-	if data == nil && IsObject(event) && gjson.Get(event, "error").IsObject() { // as Google reports one in mid-stream
+	if data == nil && IsObject(event) && gjson.Get(event, "error").IsObject() { // Google reports an error in mid-stream as bare JSON
 		return event
 	}
 	return strings.Join(data, "\n")
 }
 
-// partialReply is a reply under way.
+// partialReply collects the text and tool calls of a streamed reply, in Chat Completions or Messages.
 type partialReply struct {
 	reply   Reply
 	text    strings.Builder
 	calls   []*partialCall
-	byIndex map[int64]*partialCall // by the index that events give
+	byIndex map[int64]*partialCall // the calls, by the index with which events refer to them
 }
 
 type partialCall struct {
 	id, name  string
-	initial   string // the arguments, unless deltas follow
+	initial   string // the arguments in the first event, used only if no deltas follow
 	arguments strings.Builder
 }
 
@@ -85,11 +85,13 @@ func (p *partialReply) startCall(index int64, c *partialCall) *partialCall {
 	return c
 }
 
+// write appends s to the reply's text or to a call's arguments, and counts it in the reply's size.
 func (p *partialReply) write(to *strings.Builder, s string) {
 	to.WriteString(s)
 	p.reply.Size += len(s)
 }
 
+// snapshot returns the reply as far as it has arrived.
 func (p *partialReply) snapshot() *Reply {
 	r := p.reply
 	r.Message = abi.Message{Role: abi.RoleAssistant, Text: p.text.String()}
@@ -103,7 +105,7 @@ func (p *partialReply) snapshot() *Reply {
 	return &r
 }
 
-// splitInTwo cuts s between characters, so that a reply that we stream exercises the client's joining.
+// splitInTwo cuts s between two characters, so that the streams we write test whether a client joins deltas.
 func splitInTwo(s string) []string {
 	if s == "" {
 		return nil
@@ -112,19 +114,19 @@ func splitInTwo(s string) []string {
 	return []string{string(runes[:len(runes)/2]), string(runes[len(runes)/2:])}
 }
 
-// typedEvent writes a server-sent event that is named after its type. Each of fields has a comma before it.
+// typedEvent writes a server-sent event that is named after its type. fields is the rest of its JSON, with a leading comma.
 func typedEvent(kind, fields string) string {
 	return "event: " + kind + "\n" + `data: {"type":"` + kind + `"` + fields + "}\n\n"
 }
 
-// objectBuilder is a JSON object that arrives in pieces. Its fields keep the order in which they first came.
+// An objectBuilder builds a JSON object from the deltas of a stream. Fields keep the order in which they first arrived.
 type objectBuilder struct {
 	names  []string
-	values map[string]*strings.Builder // raw, or the text so far
-	joined map[string]bool             // which of them are text
+	values map[string]*strings.Builder // a field's raw JSON or, if it is joined, its text so far
+	joined map[string]bool             // the fields that hold text joined from several deltas
 }
 
-// add takes the fields of one piece. The strings in the fields that are named as joined go after what came before.
+// add merges one delta into the object. A string in one of the fields named by joined is appended to that field's text.
 // Any other value replaces an earlier one, unless it is null or an empty string.
 func (p *objectBuilder) add(piece gjson.Result, joined ...string) {
 	if !piece.IsObject() {
@@ -143,7 +145,7 @@ func (p *objectBuilder) add(piece gjson.Result, joined ...string) {
 
 func (p *objectBuilder) has(name string) bool { return p.values[name] != nil }
 
-// contentText returns what has been joined in a field.
+// text returns the text of a joined field, or "" for any other field.
 func (p *objectBuilder) text(name string) string {
 	if !p.joined[name] {
 		return ""
@@ -151,7 +153,7 @@ func (p *objectBuilder) text(name string) string {
 	return p.values[name].String()
 }
 
-// raw returns a field that is not joined, or "" if it is missing.
+// raw returns the JSON of a field that is not joined, or "" if it is missing.
 func (p *objectBuilder) raw(name string) string {
 	if !p.has(name) {
 		return ""
@@ -190,10 +192,4 @@ func (p *objectBuilder) json() string {
 	return "{" + strings.Join(fields, ",") + "}"
 }
 
-func builtArray(list []*objectBuilder) string {
-	items := make([]string, len(list))
-	for i, p := range list {
-		items[i] = p.json()
-	}
-	return array(items)
-}
+func builtArray(list []*objectBuilder) string { return array(mapSlice(list, (*objectBuilder).json)) }

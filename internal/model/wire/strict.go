@@ -10,8 +10,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Both limits are far beyond any real request. One keeps recursive parsers within their stacks. The other bounds
-// memory, of which a value takes far more than its few bytes of JSON.
+// Both limits are far beyond any real request. maxDepth keeps recursive parsers within their stacks. maxValues bounds
+// memory, since a parsed value takes far more than its few bytes of JSON.
 const (
 	maxDepth  = 200
 	maxValues = 500_000
@@ -19,10 +19,10 @@ const (
 
 var errSyntax = errors.New("the request is not valid JSON")
 
-// strictJSON returns a request's body as the provider will get it, with invalid UTF-8 repaired. It refuses JSON that two
-// parsers could read differently: they disagree on which of two equal keys wins.
+// strictJSON returns a request's body as the provider will get it, with invalid UTF-8 repaired. It refuses repeated keys,
+// because parsers disagree on which one wins: the provider could act on a value that was never checked here.
 func strictJSON(body string) (string, error) {
-	body = validUTF8(body) // first, so that the checks see what the provider will
+	body = validUTF8(body) // this comes first, so that the checks see the bytes that the provider will get
 	if err := checkKeys(body); err != nil {
 		return "", err
 	}
@@ -32,7 +32,7 @@ func strictJSON(body string) (string, error) {
 	return body, nil
 }
 
-// checkKeys applies the limits and finds repeated keys. It leaves the rest of the syntax to a later pass.
+// checkKeys enforces maxDepth and maxValues, and refuses repeated keys. It does not check the rest of the syntax.
 func checkKeys(doc string) error {
 	var (
 		open   []map[string]bool // the keys of each open object or list
@@ -85,6 +85,7 @@ func leadingString(s string) string {
 	}
 }
 
+// addKey adds the key that a JSON string literal spells to seen, and fails if it was there already.
 func addKey(seen *map[string]bool, literal string) error {
 	key := literal[1 : len(literal)-1]
 	if strings.Contains(key, `\`) {
@@ -107,21 +108,27 @@ func addKey(seen *map[string]bool, literal string) error {
 // object holds some of a JSON object's fields.
 type object map[string]gjson.Result
 
-// pickFields returns the named fields of v. It refuses other spellings of those names, since some servers ignore case
-// and would act on a field that was never checked.
+// pickFields returns the named fields of the object v. It refuses those names in any other case, since some servers ignore
+// case and would act on a field that was never checked.
 func pickFields(v gjson.Result, names ...string) (object, error) {
 	if !v.IsObject() {
-		return nil, fmt.Errorf("expected a JSON object, not %.40q", v.Raw)
+		return nil, notObjectError(v)
 	}
-	var err error
 	fields := object{}
-	v.ForEach(func(key, value gjson.Result) bool {
+	for key, value := range v.ForEach {
 		if slices.Contains(names, key.Str) {
 			fields[key.Str] = value
 		} else if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(key.Str, name) }); i >= 0 {
-			err = fmt.Errorf("the key %q must be spelled %q", key.Str, names[i])
+			return fields, misspelledError(key.Str, names[i])
 		}
-		return err == nil
-	})
-	return fields, err
+	}
+	return fields, nil
+}
+
+func notObjectError(v gjson.Result) error {
+	return fmt.Errorf("expected a JSON object, not %.40q", v.Raw)
+}
+
+func misspelledError(key, name string) error {
+	return fmt.Errorf("the key %q must be spelled %q", key, name)
 }

@@ -8,13 +8,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
-// No call comes near these. A larger figure is a server's mistake, which must not use up an episode's budget.
+// No real call comes near these limits. A larger figure is a server's mistake, and must not use up an episode's budget.
 const (
 	maxCount   = 100_000_000
 	maxDollars = 10_000
 )
 
-// tokenCount reads a number of tokens. One that cannot be true counts as not reported, which is 0.
+// tokenCount reads a number of tokens. It returns 0, as if nothing was reported, for a negative or impossibly large one.
 func tokenCount(v gjson.Result) int64 {
 	n := v.Float() // Protocol Buffers may write a number as a string
 	if n > 0 && n <= maxCount {
@@ -23,7 +23,7 @@ func tokenCount(v gjson.Result) int64 {
 	return 0
 }
 
-// firstTokenCount returns the first count that v has at any of these paths.
+// firstTokenCount returns the first count above zero that v has at any of these paths.
 func firstTokenCount(v gjson.Result, paths ...string) int64 {
 	for _, path := range paths {
 		if n := tokenCount(v.Get(path)); n > 0 {
@@ -78,7 +78,7 @@ func openAIUsage(v gjson.Result) budget.Usage {
 	return u
 }
 
-// readCost takes what the call cost from a usage object, if that says so in a known unit. A bare "cost" does not:
+// readCost sets r.Cost if the usage object states the call's cost in a known unit. A bare "cost" field is not enough:
 // servers count it in credits and in other currencies, and LiteLLM writes 0 for a model that it has no price for.
 func (r *Reply) readCost(usage gjson.Result) {
 	dollars, ok := reportedDollars(usage)
@@ -98,7 +98,7 @@ func reportedDollars(usage gjson.Result) (float64, bool) {
 	if total, ok := amount("cost.total_cost"); ok && usage.Get("cost.input_tokens_cost").Exists() { // Perplexity
 		return total, true
 	}
-	// The rest is OpenRouter's. With the user's own key, "cost" is only its fee, and the upstream provider bills the call.
+	// The remaining fields are OpenRouter's. With the user's own key (BYOK), "cost" is only its fee, and the upstream provider bills the call.
 	cost, ok := amount("cost")
 	ownKey := usage.Get("is_byok")
 	if ownKey.Type == gjson.True {
@@ -108,5 +108,5 @@ func reportedDollars(usage gjson.Result) (float64, bool) {
 	return cost, ok && (ownKey.Exists() || usage.Get("cost_details.upstream_inference_cost").Exists())
 }
 
-// EstimateTokens guesses the tokens in so many bytes, for providers that report none.
+// EstimateTokens guesses how many tokens a text of this many bytes has, for providers that report no usage.
 func EstimateTokens(bytes int) int64 { return int64(bytes+3) / 4 }

@@ -1,5 +1,14 @@
-// Package wire reads and edits the JSON that model providers speak. It never translates between providers:
-// what it does not know stays as it was written.
+// Package wire reads and edits the JSON of the model providers' APIs. It never translates between formats, and whatever it does
+// not understand stays as it was written.
+//
+// Each format (anthropic, gemini, openai, responses) implements [Format] in four files named after it:
+//
+//	NAME_request.go  describes the API, and checks and decodes a client's request
+//	NAME_edit.go     rewrites a request, or composes a new one
+//	NAME_reply.go    reads a provider's reply, whole or streamed
+//	NAME_write.go    encodes messages, and writes replies and errors as the provider would
+//
+// The files without a format's name are shared. To add a format, write those four files and list it in [Formats].
 package wire
 
 import (
@@ -13,45 +22,46 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// Formats lists every format.
+// Formats is the one list of wire formats. Everything that looks a format up by name or by path goes through it.
 var Formats = []Format{OpenAI, Responses, Anthropic, Gemini}
 
-// Format is one provider's API. A raw string is JSON in that format.
+// A Format reads and writes the JSON of one provider's API. A "raw" message or tool is a string of JSON in that format.
 type Format interface {
+	// API describes the format's endpoints and environment variables.
 	API() *API
-	// Authorize adds the key, and any other header that the provider requires.
+	// Authorize adds the key to h, and any other header that the provider requires.
 	Authorize(h http.Header, key string)
-
-	// Parse reads an untrusted request's body. Its error says why the request may not go to a provider.
-	// Only [ParseAt] knows what the path says.
+	// Parse reads the body of an untrusted request. Its error says why the request may not go to a provider.
+	// Use [ParseAt] if the path is known, since Gemini names the model there.
 	Parse(body string) (*Request, error)
+
 	// Rewrite returns r's body with e applied and every other byte kept.
 	Rewrite(r *Request, e Edit) string
-	// Compose writes a request's body.
+	// Compose writes the body of a new request.
 	Compose(d Draft) string
-	// Encode returns m as one raw message, or as several where the format needs that.
-	Encode(m abi.Message) []string
-	// WithResult returns a raw message with r in place of the text that it holds for the same call.
-	WithResult(raw string, r abi.ToolResult) string
-	// WithoutThinking returns one of the assistant's raw messages without its reasoning.
-	WithoutThinking(raw string) string
 
 	// ReadReply reads a reply that was not streamed. The error is a [*Fault] if the provider reported one.
 	ReadReply(body string) (*Reply, error)
-	// ReadStream starts to read the streamed reply to r.
+	// ReadStream returns a reader for the events of the streamed reply to r.
 	ReadStream(r *Request) Stream
-	// Echo returns the raw message with which a client continues after the reply in body.
+	// Echo turns the body of a reply into the raw assistant message that a client sends back in its next request.
 	Echo(body string) string
-	// assemble returns the body in which a streamed reply's message would have come whole.
+	// assemble joins the events of a stream into a body that Echo can read, as if the reply had not been streamed.
 	assemble(events []gjson.Result) string
-	// AsStream returns a reply that came whole as the events of a stream, with nothing lost.
-	AsStream(body string) string
 
-	// WriteReply answers r as the provider would, streamed if r asks for that.
+	// Encode returns m as one raw message, or as several where the format needs that.
+	Encode(m abi.Message) []string
+	// WithResult returns the raw message with r in place of its result for the same tool call.
+	WithResult(raw string, r abi.ToolResult) string
+	// WithoutThinking returns a raw assistant message without its reasoning.
+	WithoutThinking(raw string) string
+	// WriteReply answers r as the provider would, as a stream if r asks for one.
 	WriteReply(r *Request, reply *Reply) string
+	// AsStream converts the body of a reply that was not streamed into the events of a stream, with nothing lost.
+	AsStream(body string) string
 	// WriteError returns the body of an error with this HTTP status.
 	WriteError(status int, message string) string
-	// WriteStreamError returns the event that reports f in a stream whose status has already gone out.
+	// WriteStreamError returns the event that reports f in a stream whose HTTP status has already been sent.
 	WriteStreamError(f *Fault) string
 }
 
@@ -65,7 +75,7 @@ func Named(name string) Format {
 	return nil
 }
 
-// Names lists the formats by [API.Name].
+// Names returns the [API.Name] of every format.
 func Names() (names []string) {
 	for _, f := range Formats {
 		names = append(names, f.API().Name)
@@ -83,29 +93,32 @@ func At(path string) Format {
 	return nil
 }
 
-// API is where a provider's own SDK finds it.
+// An API holds the names, addresses and headers that the provider's own SDK uses for a format.
 type API struct {
-	Name string
+	// Name identifies the format in flags and stored files. Title is what the provider calls it.
+	Name, Title string
 	// Origin + Base is the SDK's default base URL, and Endpoint is what the SDK adds to a base URL.
 	// In an endpoint, {model} stands for the model's name.
 	Origin, Base, Endpoint string
-	// StreamEndpoint is set where a streamed call goes elsewhere. It may have a query.
+	// StreamEndpoint is set only if streamed calls have an endpoint of their own. It may have a query.
 	StreamEndpoint string
-	// CountEndpoint is where a client asks how many tokens a request has, and CountField holds the answer.
+	// CountEndpoint is where a client asks how many tokens a request has. CountField is the reply's field for that number.
 	CountEndpoint, CountField string
-	// BaseVar and KeyVar are the environment variables that the SDK reads.
+	// BaseVar and KeyVar name the environment variables from which the SDK reads the base URL and the key.
 	BaseVar, KeyVar string
-	// Headers are the ones that a client may send through to the provider.
+	// KeyHeader is the header in which [Format.Authorize] puts the key.
+	KeyHeader string
+	// Headers lists the headers of a client's request that are forwarded to the provider.
 	Headers []string
 
-	keepAlive string
+	keepAlive string // overrides the default of [API.KeepAlive]
 }
 
-// KeepAlive returns bytes that the clients' stream readers skip. The usual comment has no empty line after it, so it
-// becomes part of the next event: an event with no data trips some readers.
+// KeepAlive returns bytes that keep a stream's connection open and that clients skip. The default is an SSE comment with
+// no empty line after it, so that it becomes part of the next event: some clients fail on an event without data.
 func (a *API) KeepAlive() string { return cmp.Or(a.keepAlive, ":\n") }
 
-// Target returns what the SDK adds to a base URL for a call.
+// Target returns the path and query that the SDK appends to the base URL for a model call.
 func (a *API) Target(model string, stream bool) string {
 	endpoint := a.Endpoint
 	if stream {
@@ -114,16 +127,16 @@ func (a *API) Target(model string, stream bool) string {
 	return strings.Replace(endpoint, "{model}", url.PathEscape(model), 1)
 }
 
-// Path returns where a server that has no base path of its own takes a call.
+// Path returns the path and query of a model call under the SDK's default base path.
 func (a *API) Path(model string, stream bool) string { return a.Base + a.Target(model, stream) }
 
-// Counts reports whether path asks for a count of tokens.
+// Counts reports whether path is the endpoint for counting tokens.
 func (a *API) Counts(path string) bool {
 	_, ok := a.matchEndpoint(a.CountEndpoint, path)
 	return ok
 }
 
-// match reports whether path is a model call's, and what it says of that call.
+// match reports whether path is the endpoint of a model call. If the path names the model or asks for a stream, it returns that too.
 func (a *API) match(path string) (model string, stream, ok bool) {
 	if model, ok := a.matchEndpoint(a.StreamEndpoint, path); ok {
 		return model, true, true
@@ -143,7 +156,7 @@ func (a *API) matchEndpoint(endpoint, path string) (model string, ok bool) {
 	return model, starts && ends && model != ""
 }
 
-// Request is a model call that passed every check.
+// A Request is a model call that has passed all the checks of [Format.Parse].
 type Request struct {
 	// Body is what the client sent, with invalid UTF-8 repaired.
 	Body   string
@@ -154,33 +167,29 @@ type Request struct {
 	Messages []Message
 	Tools    []Tool
 
-	top            object
-	systemMessages []Message // the system prompt, where the format keeps it among the messages
+	top            object    // the top-level fields that Parse has checked
+	systemMessages []Message // the system prompt, in the formats that send it as the first messages
 }
 
-// Message is one of a request's messages.
+// A Message is one of a request's messages, both decoded and as the client wrote it.
 type Message struct {
 	abi.Message
-	// Raw may be several items with commas between them, where the format spreads one message over several.
+	// Raw is the message's JSON. In the Responses format it may be several items with commas between them.
 	Raw string
 }
 
-// Tool is one of a request's tools.
+// A Tool is a tool that a request offers to the model. Raw is its definition as the client wrote it.
 type Tool struct{ Name, Raw string }
 
 // Raws returns r's raw messages.
 func (r *Request) Raws() []string { return raws(r.Messages) }
 
 func raws(messages []Message) []string {
-	out := make([]string, len(messages))
-	for i, m := range messages {
-		out[i] = m.Raw
-	}
-	return out
+	return mapSlice(messages, func(m Message) string { return m.Raw })
 }
 
-// SetResults puts other results in place of those that r's messages hold, in order, wherever replace gives one. It
-// reports whether it did. r.Body stays as it is: [Edit.Messages] carries the change.
+// SetResults calls replace on each tool result in r.Messages, in order, and stores the new result wherever replace returns true.
+// It reports whether any was replaced. r.Body is not changed, so pass r.Raws() as [Edit.Messages] to send the new results.
 func (r *Request) SetResults(f Format, replace func(abi.ToolResult) (abi.ToolResult, bool)) (changed bool) {
 	for i := range r.Messages {
 		m := &r.Messages[i]
@@ -193,5 +202,5 @@ func (r *Request) SetResults(f Format, replace func(abi.ToolResult) (abi.ToolRes
 	return changed
 }
 
-// placeholder stands in for an empty message, which providers reject.
+// placeholder is sent as the text of a message that would otherwise be empty, since providers reject those.
 const placeholder = "(empty)"
