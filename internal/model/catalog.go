@@ -15,19 +15,19 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// A Catalog knows the providers and the prices. It sends nothing.
+// A Catalog turns the names of models into Models, from its providers and price tables. It makes no network calls.
 type Catalog struct {
-	// Prices go before the built-in ones.
+	// Prices is the user's table, which takes precedence over the built-in one.
 	Prices price.Table
-	// Keyless needs no key, for models that will not be called.
+	// Keyless lets a model resolve without its key, for commands that will not call it.
 	Keyless bool
 
 	providers []*provider
 	getenv    func(string) string
-	health    sync.Map
+	health    sync.Map // a *Health for each account, model name and address
 }
 
-// NewCatalog returns one with the built-in providers, whose keys getenv finds.
+// NewCatalog returns a catalog of the built-in providers. It reads their keys and base URLs with getenv.
 func NewCatalog(getenv func(string) string) *Catalog {
 	return &Catalog{providers: builtinProviders(), getenv: getenv}
 }
@@ -54,9 +54,12 @@ func (c *Catalog) Define(spec string) error {
 	case p.name == scripted || known != nil:
 		return fmt.Errorf("there is already a provider named %s; choose another name, move that one with --base-url, or give only header=", p.name)
 	}
+	// A built-in provider's key must not be sent to any other provider, as a key or in a header.
+	variables := append(p.headerVariables(), p.keyVar)
 	for _, owner := range builtinProviders() {
-		if !owner.local && owner.account() != p.account() && slices.Contains(p.variables(), owner.keyVar) {
-			return fmt.Errorf("%s: %s goes only to the provider %s; name another variable, or move that provider with --base-url", p.name, owner.keyVar, owner.name)
+		if !owner.local && owner.account() != p.account() && slices.Contains(variables, owner.keyVar) {
+			return fmt.Errorf("%s: %s goes only to the provider %s; name another variable, or move that provider with --base-url",
+				p.name, owner.keyVar, owner.name)
 		}
 	}
 	if known != nil {
@@ -66,7 +69,7 @@ func (c *Catalog) Define(spec string) error {
 	return nil
 }
 
-// addHeaders gives from's headers to the provider of its name, under each name that this one has.
+// addHeaders adds from's headers to the known provider of the same name, and to that provider's aliases.
 func (c *Catalog) addHeaders(from *provider) error {
 	for _, p := range c.providers {
 		if p.account() != from.account() {
@@ -88,8 +91,8 @@ func (c *Catalog) provider(name string) *provider {
 	return nil
 }
 
-// Resolve finds the model that ref names: "PROVIDER/NAME" or "scripted/FILE". baseURL means what it means in the SDK of
-// the provider's first format; if it is empty, the provider's own applies.
+// Resolve returns the model that ref names: "PROVIDER/NAME" or "scripted/FILE". baseURL, unless it is empty, overrides the
+// provider's own. It has the form that the SDK of the provider's primary format expects.
 func (c *Catalog) Resolve(ref, baseURL string) (*Model, error) {
 	prefix, name, _ := strings.Cut(ref, "/")
 	p := c.provider(prefix)
@@ -113,22 +116,19 @@ func (c *Catalog) Resolve(ref, baseURL string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	given, builtin := c.Prices.Find(ref, p.account()+"/"+name), price.Builtin(p.account(), name)
+	given := c.Prices.Find(ref, p.account()+"/"+name)
+	builtin := price.Builtin(p.account(), name)
 	m := &Model{
 		Ref: ref, Name: name, Price: cmp.Or(given.Price, builtin.Price), PriceGiven: given.Price != nil, Traits: given.Over(builtin.Traits),
-		provider: p, format: p.formatAt(base), formatByAddress: p.name == "openai", base: base, credentials: credentials,
+		provider: p, format: p.formatAt(base), formatByAddress: p.responsesHost != "", base: base, credentials: credentials,
 	}
-	m.Health = c.healthOf(m)
+	health, _ := c.health.LoadOrStore([3]string{p.account(), name, m.Address()}, new(Health))
+	m.Health = health.(*Health)
 	return m, nil
 }
 
-// healthOf returns the same Health for all models with m's provider, name and address.
-func (c *Catalog) healthOf(m *Model) *Health {
-	health, _ := c.health.LoadOrStore([3]string{m.provider.account(), m.Name, m.Address()}, new(Health))
-	return health.(*Health)
-}
-
-// Beside finds another model for the run that has main. baseURL is main's, and no other provider's key goes there.
+// Beside resolves a further model for a run whose main model is main. baseURL is the main model's, and applies only if ref has
+// the same provider, so that no other provider's key is sent to that address.
 func (c *Catalog) Beside(main *Model, ref, baseURL string) (*Model, error) {
 	prefix, _, _ := strings.Cut(ref, "/")
 	if main.Scripted != (prefix == scripted) {
@@ -156,30 +156,31 @@ func (c *Catalog) loadScript(ref, path string) (*Model, error) {
 	s, err := script.Load(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("scripted model: %w; name a script's file, such as the one that `cavesson examples` writes", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("scripted model: %w", err)
 	}
-	given := c.Prices.Find(scripted).Price
-	return &Model{
-		Ref: ref, Name: scripted, Scripted: true, Digest: s.Digest, Price: given, PriceGiven: given != nil, Health: new(Health),
-		format: wire.OpenAI, script: s,
-	}, nil
+	m := Silent()
+	m.Ref, m.Digest, m.script = ref, s.Digest, s
+	m.Price = c.Prices.Find(scripted).Price
+	m.PriceGiven = m.Price != nil
+	return m, nil
 }
 
-// A Spec names a model to another machine. It holds no key and no address.
+// A Spec describes a model to a worker on another machine. It holds no key and no address, since each machine has its own.
 type Spec struct {
 	Ref string
-	// Format is empty if it depends on the address, which each machine has for itself.
+	// Format is empty if the worker must infer it from its own base URL.
 	Format   string
 	Price    *price.Price
 	Traits   price.Traits
 	Scripted bool
 	Script   []byte
-	// Answered says that the model has answered in this run, so that a machine which joins during an outage waits it out.
+	// Answered is true if the model has answered in this run. A worker that joins during an outage then waits for it to end.
 	Answered bool
 }
 
-// Spec describes m.
+// Spec returns the description from which [Catalog.Open] makes m again on another machine.
 func (m *Model) Spec() Spec {
 	s := Spec{Ref: m.Ref, Format: m.Format(), Price: m.Price, Traits: m.Traits, Scripted: m.Scripted, Answered: m.HasAnswered()}
 	if m.formatByAddress {
@@ -191,14 +192,15 @@ func (m *Model) Spec() Spec {
 	return s
 }
 
-// Open returns the model of a spec, with this machine's key and address. baseURL moves the provider of the model mainRef.
+// Open returns the model that s describes, with this machine's key and address. mainRef names the run's main model, and
+// baseURL overrides that model's provider as in [Catalog.Beside].
 func (c *Catalog) Open(s Spec, mainRef, baseURL string) (*Model, error) {
 	m, err := c.find(s, mainRef, baseURL)
 	if err != nil {
 		return nil, err
 	}
 	m.Ref, m.Price, m.Traits = s.Ref, s.Price, s.Traits
-	if s.Answered { // at this machine's address, the context may still be too small for an agent
+	if s.Answered { // this counts only as a small answer, since the context at this machine's address may be too small for an agent
 		m.Health.NoteSmallAnswer()
 	}
 	if s.Format == "" {

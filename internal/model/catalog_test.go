@@ -33,8 +33,9 @@ func catalog(t *testing.T, getenv func(string) string, specs ...string) *Catalog
 	return c
 }
 
-// These addresses are only compared.
+// No request goes to the addresses in this test. They are only compared as text.
 func TestEachFormatsAddress(t *testing.T) {
+	t.Parallel()
 	c := catalog(t, env("OPENAI_API_KEY", "x", "OPENROUTER_API_KEY", "x", "OPENAI_BASE_URL", "http://localhost:9/v1"),
 		"a format=anthropic+openai url=http://localhost:1/x", "b url=http://localhost:1/x?v=1 format=openai+anthropic")
 	for _, want := range []struct{ provider, base, format, url string }{
@@ -60,6 +61,7 @@ func TestEachFormatsAddress(t *testing.T) {
 }
 
 func TestAKeyGoesOnlyToItsProvider(t *testing.T) {
+	t.Parallel()
 	seen := make(chan string, 1)
 	serve := func(name string) string {
 		server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -92,6 +94,7 @@ func TestAKeyGoesOnlyToItsProvider(t *testing.T) {
 }
 
 func TestBadDefinitions(t *testing.T) {
+	t.Parallel()
 	const rest = " format=openai url=http://localhost:1"
 	for spec, want := range map[string]string{
 		"":                                       "write 'NAME",
@@ -115,6 +118,7 @@ func TestBadDefinitions(t *testing.T) {
 }
 
 func TestSignInTokensAreRefused(t *testing.T) {
+	t.Parallel()
 	token := func(claims string) string {
 		return "eyJ9." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".hush"
 	}
@@ -134,6 +138,7 @@ func TestSignInTokensAreRefused(t *testing.T) {
 }
 
 func TestWhosePrice(t *testing.T) {
+	t.Parallel()
 	c := catalog(t, func(string) string { return "x" })
 	c.Prices = must(price.Parse([]byte("{openai/gpt-5: {input: 7, output: 0}, vllm/free: {input: 0, output: 0}}")))
 	for ref, want := range map[string]string{

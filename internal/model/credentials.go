@@ -9,18 +9,19 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// noKey goes to a server that needs none, as its own docs have SDKs do.
+// noKey is sent as the key to a server that needs none. Such servers' own docs tell SDK users to send a dummy key too.
 const noKey = "none"
 
-// credentials are what a provider is sent and nobody else may see.
+// credentials are the values that go to a provider, and that nobody else may see.
 type credentials struct {
 	key     string
 	headers []string // the values of the provider's extra headers, in their order
 }
 
-// credentials reads the key and the headers for the model ref. If they are optional, missing ones stay empty.
+// credentials reads the key and the extra headers from the environment, for the model ref. If optional is true, missing ones stay empty.
 func (p *provider) credentials(ref string, getenv func(string) string, optional bool) (*credentials, error) {
 	key, err := p.key(ref, getenv)
 	if err != nil && (!optional || getenv(p.keyVar) != "") {
@@ -41,21 +42,26 @@ func (p *provider) key(ref string, getenv func(string) string) (string, error) {
 	if p.keyVar == "" {
 		return noKey, nil
 	}
-	switch key := strings.TrimSpace(getenv(p.keyVar)); {
+	key := strings.TrimSpace(getenv(p.keyVar))
+	keySource := keySourceFor(key)
+	if p.name == "gemini" && strings.HasPrefix(key, "ya29.") { // a Google account's token, which Vertex AI accepts and the Gemini API does not
+		keySource = "Google AI Studio"
+	}
+	switch {
 	case key == "" && p.local:
 		return noKey, nil
 	case key == "":
 		return "", fmt.Errorf("model %q needs a key: set %s (for a local server, any value will do)", ref, p.keyVar)
 	case strings.ContainsFunc(key, unicode.IsControl):
 		return "", fmt.Errorf("%s holds a line break or another control character; set it to the key alone", p.keyVar)
-	case p.keySource(key) != "":
-		return "", fmt.Errorf("%s holds the token of a sign-in, which cavesson does not use (see docs/reference/gateway.md); set it to an API key from %s", p.keyVar, p.keySource(key))
-	default:
-		return key, nil
+	case keySource != "":
+		return "", fmt.Errorf("%s holds the token of a sign-in, which cavesson does not use (see docs/reference/gateway.md); "+
+			"set it to an API key from %s", p.keyVar, keySource)
 	}
+	return key, nil
 }
 
-// value reads the header's variable. It may be empty only if the header is optional.
+// value reads the header's value from the environment. An empty value is an error unless optional is true.
 func (h extraHeader) value(getenv func(string) string, optional bool) (string, error) {
 	value := strings.TrimSpace(getenv(h.variable))
 	switch {
@@ -74,8 +80,8 @@ var (
 	jwtPattern  = text.LazyRegexp(`^eyJ[\w-]+\.([\w-]+)\.`)
 )
 
-// keySourceFor returns where to get an API key, if key is plainly a subscription's token. Clouds take other OAuth tokens
-// as keys, and those pass.
+// keySourceFor returns where to get an API key if key is clearly the sign-in token of a subscription, and otherwise "".
+// Other OAuth tokens are not flagged, since cloud providers accept them as keys.
 func keySourceFor(key string) string {
 	if m := jwtPattern().FindStringSubmatch(key); m != nil {
 		claims, _ := base64.RawURLEncoding.DecodeString(m[1])
@@ -89,16 +95,8 @@ func keySourceFor(key string) string {
 	return ""
 }
 
-// keySource also knows the token of a Google account, which only the Gemini API does not take.
-func (p *provider) keySource(key string) string {
-	if p.name == "gemini" && strings.HasPrefix(key, "ya29.") {
-		return "Google AI Studio"
-	}
-	return keySourceFor(key)
-}
-
-// Secrets returns what must never reach an agent, a harness or a trace. A stand-in key such as "your-api-key" and a
-// header's ordinary value are left out: removing those from every reply would change the model's work.
+// Secrets returns the credentials that must never reach an agent, a harness or a trace. It leaves out a dummy key such as
+// "your-api-key", and a header value that is an ordinary word: removing those from every reply would change the model's work.
 func (m *Model) Secrets() (secrets []string) {
 	if m.credentials == nil {
 		return nil
@@ -114,7 +112,7 @@ func (m *Model) Secrets() (secrets []string) {
 	return secrets
 }
 
-// all returns every value, whether it looks like a secret or not.
+// all returns the key and every header's value, whether or not they look like secrets.
 func (c *credentials) all() secret.Set {
 	values := []string{c.key}
 	for _, value := range c.headers {
@@ -125,32 +123,29 @@ func (c *credentials) all() secret.Set {
 
 var authScheme = text.LazyRegexp(`(?i)^(bearer|basic|token|api-key) +`)
 
-// withoutScheme returns the part of a header's value that a server would quote.
+// withoutScheme removes a prefix such as "Bearer " from a header's value. What is left is the part that a server would quote.
 func withoutScheme(value string) string { return authScheme().ReplaceAllString(value, "") }
 
-// authorize adds the key and the extra headers.
+// authorize adds the key and the provider's extra headers to h.
 func (m *Model) authorize(h http.Header, c Call) {
 	p, key := m.provider, m.credentials.key
-	// A server that has added a second format may still look for the key where its first one has it.
+	// A server that speaks several formats may look for the key only in its primary format's header, so both are set.
 	p.primaryFormat().Authorize(h, key)
 	c.Format.Authorize(h, key)
-	// Where the key goes elsewhere, a second one in the usual place could be refused.
+	// If the key travels as a bearer token or in an extra header, the server could refuse a second key in the format's own header.
 	if p.bearer || p.keyVar == "" && len(p.headers) > 0 {
-		for _, name := range keyHeaders {
-			h.Del(name)
+		for _, f := range wire.Formats {
+			h.Del(f.API().KeyHeader)
 		}
 	}
 	if p.bearer {
 		h.Set("Authorization", "Bearer "+key)
 	}
 	for i, extra := range p.headers {
-		if extra.name == "Anthropic-Beta" { // a list, in which the agent has its own entries
+		if extra.name == "Anthropic-Beta" { // this header is a list, and the agent's own entries must stay
 			h.Add(extra.name, m.credentials.headers[i])
 		} else {
 			h.Set(extra.name, m.credentials.headers[i])
 		}
 	}
 }
-
-// keyHeaders are where the formats put a key.
-var keyHeaders = []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key"}

@@ -23,7 +23,7 @@ func served(t *testing.T, s *providertest.Server, ref string) *model.Model {
 	return m
 }
 
-// post returns the reply, or nil and the provider's words.
+// post sends a request, and returns the reply, or nil and the provider's error message.
 func post(t *testing.T, m *model.Model, body string) (*wire.Reply, string) {
 	t.Helper()
 	format := wire.Named(m.Format())

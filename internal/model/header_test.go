@@ -17,7 +17,7 @@ import (
 )
 
 // quoter starts a server that refuses every request, and quotes its address and its unusual headers in the error.
-// It also hands that text to the test.
+// It also passes that text to the test.
 func quoter(t *testing.T) (url string, seen <-chan string) {
 	texts := make(chan string, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -46,6 +46,7 @@ func post(t *testing.T, m *Model, c Call) (body string) {
 
 // The paths and headers are those that the vendors' SDKs send with an API key.
 func TestClouds(t *testing.T) {
+	t.Parallel()
 	url, seen := quoter(t)
 	for _, c := range []struct {
 		spec   string
@@ -73,6 +74,7 @@ func TestClouds(t *testing.T) {
 }
 
 func TestHeadersGoOnlyToTheirProviderAndStaySecret(t *testing.T) {
+	t.Parallel()
 	const workspace, gate = "wrkspc_01Jw8Kq2LmZp0Rt", "g8Kq2LmZp0RtY7"
 	url, seen := quoter(t)
 	getenv := env("ANTHROPIC_API_KEY", "placeholder", "OPENAI_API_KEY", "k", "OPENAI_BASE_URL", url, "ANTHROPIC_BASE_URL", url,
@@ -97,7 +99,7 @@ func TestHeadersGoOnlyToTheirProviderAndStaySecret(t *testing.T) {
 		"openai-responses/m": {"/responses | Authorization: Bearer k | X-Gate: Bearer " + gate, []string{gate}},
 		"other/m":            {"/chat/completions | Authorization: Bearer none", nil},
 	} {
-		// A worker takes the values, and openai's format, from its own variables.
+		// A worker reads the headers' values, and the base URL that decides openai's format, from its own variables.
 		m := must(catalog(t, getenv, specs...).Open(must(coordinator.Resolve(ref, "")).Spec(), ref, ""))
 		shown := post(t, m, Call{From: agent}) + fmt.Sprintf("%+v", m) + string(must(json.Marshal(m.Spec()))) + m.KeyAdvice()
 		if got := <-seen; got != want.seen {
@@ -115,6 +117,7 @@ func TestHeadersGoOnlyToTheirProviderAndStaySecret(t *testing.T) {
 }
 
 func TestBadHeaders(t *testing.T) {
+	t.Parallel()
 	const rest = " format=openai url=http://localhost:1"
 	for spec, want := range map[string]string{
 		"p" + rest + " header=api-key:hush":               "holds the value",
@@ -143,6 +146,7 @@ func TestBadHeaders(t *testing.T) {
 }
 
 func TestWhatAWorkersModelKeeps(t *testing.T) {
+	t.Parallel()
 	coordinator, worker := catalog(t, env("OPENAI_API_KEY", "x")), catalog(t, env("OPENAI_API_KEY", "x"))
 	coordinator.Prices = must(price.Parse([]byte("openai/gpt-6.1-terra: {max_output: 1000}")))
 	const ref = "openai/gpt-6.1-terra"
@@ -167,6 +171,7 @@ func TestWhatAWorkersModelKeeps(t *testing.T) {
 }
 
 func TestAnAliasWithOnlyChatCompletionsKeepsTheRunThere(t *testing.T) {
+	t.Parallel()
 	c := catalog(t, env("OPENAI_API_KEY", "x"), "chat format=openai url=http://localhost:1")
 	m := must(c.Resolve("openai/m", ""))
 	for alias, want := range map[string]string{"chat/n": "openai", "vllm/n": "openai-responses"} {

@@ -2,95 +2,56 @@ package model
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
-// Health is what a process has learnt of a model by calling it. A [Catalog] keeps one for each provider, name and
+// Health is what this process has learnt about a model by calling it. A [Catalog] keeps one for each provider, model name and
 // address, and all copies of a [Model] share it. It is safe for concurrent use.
 type Health struct {
-	mu             sync.Mutex
-	answered       bool
-	answeredAgent  bool
-	refusesStreams bool
-	needsResponses bool
-	refusesEffort  bool
-	slowestStart   time.Duration
-	// reported sums the calls whose cost the provider gave.
-	reported budget.Usage
+	answered, answeredAgent                       atomic.Bool
+	refusesStreams, needsResponses, refusesEffort atomic.Bool
+
+	mu           sync.Mutex
+	slowestStart time.Duration
+	reported     budget.Usage // the sum of the calls whose cost the provider has reported
 }
 
-// HasAnswered reports whether m is known to have worked at its address. A failure is then taken for an outage, and
-// until then for a mistake in the set-up.
-func (m *Model) HasAnswered() bool {
-	m.Health.mu.Lock()
-	defer m.Health.mu.Unlock()
-	return m.Scripted || m.Health.answered
-}
+// HasAnswered reports whether m has answered any request at its address. From then on a failure is treated as an outage,
+// and until then as a mistake in the set-up.
+func (m *Model) HasAnswered() bool { return m.Scripted || m.Health.answered.Load() }
 
-// HasAnsweredAnAgent reports whether m has also taken a request as large as an agent's.
-func (m *Model) HasAnsweredAnAgent() bool {
-	m.Health.mu.Lock()
-	defer m.Health.mu.Unlock()
-	return m.Scripted || m.Health.answeredAgent
-}
+// HasAnsweredAnAgent reports whether m has answered an agent's request, which shows that its context is large enough for one.
+func (m *Model) HasAnsweredAnAgent() bool { return m.Scripted || m.Health.answeredAgent.Load() }
 
-// NoteAnswer records that the model has answered an agent.
+// NoteAnswer records that the model has answered an agent's request.
 func (h *Health) NoteAnswer() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.answered, h.answeredAgent = true, true
+	h.answered.Store(true)
+	h.answeredAgent.Store(true)
 }
 
-// NoteSmallAnswer records that the model has answered some other request, which may have been tiny.
-func (h *Health) NoteSmallAnswer() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.answered = true
-}
+// NoteSmallAnswer records that the model has answered a request that was not an agent's, and may have been tiny.
+func (h *Health) NoteSmallAnswer() { h.answered.Store(true) }
 
 // NoteRefusesStreams records that the server rejects requests for a stream.
-func (h *Health) NoteRefusesStreams() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.refusesStreams = true
-}
+func (h *Health) NoteRefusesStreams() { h.refusesStreams.Store(true) }
 
-// RefusesStreams reports whether that has been recorded.
-func (h *Health) RefusesStreams() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.refusesStreams
-}
+// RefusesStreams reports whether the server is known to reject requests for a stream.
+func (h *Health) RefusesStreams() bool { return h.refusesStreams.Load() }
 
-// NoteNeedsResponses records that the server takes tools only in the Responses format.
-func (h *Health) NoteNeedsResponses() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.needsResponses = true
-}
+// NoteNeedsResponses records that the server accepts tools only in the Responses format.
+func (h *Health) NoteNeedsResponses() { h.needsResponses.Store(true) }
 
-// NeedsResponses reports whether that has been recorded.
-func (h *Health) NeedsResponses() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.needsResponses
-}
+// NeedsResponses reports whether the server is known to accept tools only in the Responses format.
+func (h *Health) NeedsResponses() bool { return h.needsResponses.Load() }
 
-// NoteRefusesEffort records that the server rejects requests that set an effort.
-func (h *Health) NoteRefusesEffort() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.refusesEffort = true
-}
+// NoteRefusesEffort records that the server rejects requests that set a reasoning effort.
+func (h *Health) NoteRefusesEffort() { h.refusesEffort.Store(true) }
 
-// RefusesEffort reports whether that has been recorded.
-func (h *Health) RefusesEffort() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.refusesEffort
-}
+// RefusesEffort reports whether the server is known to reject requests that set a reasoning effort.
+func (h *Health) RefusesEffort() bool { return h.refusesEffort.Load() }
 
 // NoteStart records how long a stream took to begin.
 func (h *Health) NoteStart(took time.Duration) {
@@ -113,7 +74,7 @@ func (h *Health) NoteCost(u budget.Usage) {
 	h.reported.Add(u)
 }
 
-// EstimateCost prices tokens at the mean of the reported costs, if there are any.
+// EstimateCost prices tokens at the mean cost per token of the calls given to NoteCost. known is false if there were none.
 func (h *Health) EstimateCost(tokens int64) (cost budget.USD, known bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

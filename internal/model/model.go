@@ -1,8 +1,8 @@
-// Package model turns a name such as "openai/gpt-6.1-terra" into a place to send requests. It alone holds the key.
+// Package model resolves a name such as "openai/gpt-6.1-terra" to a provider, a price and a wire format, and sends requests there.
+// It is the only package that adds a provider's key to a request.
 package model
 
 import (
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -14,24 +14,24 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
+// scripted is the provider's part of a name such as "scripted/FILE", and also the name of every scripted model.
 const scripted = "scripted"
 
-// Model is a provider's model, or a script. It is safe for concurrent use.
+// A Model is a provider's model, or a script that plays one. It is safe for concurrent use.
 type Model struct {
-	// Ref is the model as the user named it.
+	// Ref is the model as the user named it, such as "openai/gpt-6.1-terra".
 	Ref string
-	// Name is the model's name on the wire. For a script it is "scripted", so that no agent learns a host path.
+	// Name is the model's name in requests. For a script it is "scripted", so that no agent learns a path on the host.
 	Name     string
 	Scripted bool
 	// Digest identifies a script's content. It is empty for other models.
 	Digest string
-	// Price is nil if it is unknown.
-	Price *price.Price
-	// PriceGiven is true if Price is the user's, and not a built-in one.
+	// Price is nil if it is unknown. PriceGiven is true if it comes from the user's table, and not from the built-in one.
+	Price      *price.Price
 	PriceGiven bool
-	// Traits are what the tables of prices know of the model. For an unknown model or a script they are zero.
+	// Traits are the limits and abilities that the price tables list for the model. They are zero for an unknown model or a script.
 	Traits price.Traits
-	// Health is never nil.
+	// Health records what calls to the model have shown so far. It is never nil.
 	Health *Health
 
 	format   wire.Format
@@ -40,26 +40,27 @@ type Model struct {
 	base     *url.URL
 	// credentials is a pointer, so that printing a Model does not print them. It is nil for a script.
 	credentials *credentials
-	// formatByAddress is true while format is the one that goes with base, and nobody has chosen another.
+	// formatByAddress is true if format was inferred from the base URL, and false once [Model.In] has chosen one.
 	formatByAddress bool
 }
 
-// Format names the format of the calls that we write for m: the built-in agent's, and a harness's own.
+// Format names the wire format of the requests that cavesson writes for m: the built-in agent's, and a harness's own.
 func (m *Model) Format() string { return m.format.API().Name }
 
-// Speaks reports whether m takes requests in the named format. A script takes them all.
+// Speaks reports whether m accepts requests in the named format. A script accepts them all.
 func (m *Model) Speaks(format string) bool {
 	return m.Scripted || slices.Contains(m.provider.formats, format)
 }
 
-// In returns m with another of the formats that it speaks as its own.
+// In returns a copy of m whose [Model.Format] is f, which must be one that m speaks.
 func (m *Model) In(f wire.Format) *Model {
 	in := *m
 	in.format, in.formatByAddress = f, false
 	return &in
 }
 
-// Alongside returns m in a format that an alias speaks too, if m's own is only the default for its address.
+// Alongside returns m in Chat Completions if alias speaks that but not Responses, so that a harness can switch a request from
+// one to the other. It returns m unchanged if m's format was chosen, and not just inferred from its base URL.
 func (m *Model) Alongside(alias *Model) *Model {
 	if m.formatByAddress && !alias.Speaks(wire.Responses.API().Name) && alias.Speaks(wire.OpenAI.API().Name) {
 		return m.In(wire.OpenAI)
@@ -67,7 +68,7 @@ func (m *Model) Alongside(alias *Model) *Model {
 	return m
 }
 
-// Priced returns the usage of one call with its cost, which stays unknown if m has no price.
+// Priced returns the usage of one call with its cost added. The cost stays unknown if m has no price.
 func (m *Model) Priced(u budget.Usage) budget.Usage {
 	if m.Price == nil {
 		return u
@@ -77,14 +78,6 @@ func (m *Model) Priced(u budget.Usage) budget.Usage {
 
 // ReportsCost is true if m's provider states the cost of each call, so that a limit on cost needs no price.
 func (m *Model) ReportsCost() bool { return !m.Scripted && m.provider.reportsCost }
-
-// Handler returns a script as an HTTP provider, or nil if m is not a script.
-func (m *Model) Handler() http.Handler {
-	if m.script == nil {
-		return nil
-	}
-	return m.script
-}
 
 // AgentEnv returns the variables that point the SDK of each format that m speaks at a gateway.
 func (m *Model) AgentEnv(gatewayURL, token string) []string {
@@ -97,27 +90,27 @@ func (m *Model) AgentEnv(gatewayURL, token string) []string {
 	return env
 }
 
-// Silent returns a script that has nothing to say, for an episode that needs no model.
+// Silent returns a scripted model without rules, for an episode that needs no model. It answers every request with "Done.".
 func Silent() *Model {
 	return &Model{Ref: scripted, Name: scripted, Scripted: true, Health: new(Health), format: wire.OpenAI, script: new(script.Script)}
 }
 
-// Fit returns e so that its effort, cap and temperature are written as m takes them, or left out.
+// Fit returns e with m as its target, so that its effort, output cap and temperature are written in a form that m accepts.
 func (m *Model) Fit(e wire.Edit) wire.Edit {
 	e.Target = m.Target()
 	return e
 }
 
-// FitDraft is [Model.Fit] for a request that we write ourselves and send straight to m.
+// FitDraft is [Model.Fit] for a request that cavesson writes itself and sends straight to m. It also asks for the usage.
 func (m *Model) FitDraft(d wire.Draft) wire.Draft {
 	d.Target, d.AskUsage = m.Target(), true
 	return d
 }
 
-// oldCapModels matches the models whose makers' own servers reject or ignore max_completion_tokens.
+// oldCapModels matches the models whose vendors' servers reject or ignore max_completion_tokens, and need max_tokens.
 var oldCapModels = text.LazyRegexp(`deepseek|[a-z]stral|mixtral|\bglm-`)
 
-// Target returns what the formats need to know of m.
+// Target returns what package wire needs to know about m to write a request's parameters.
 func (m *Model) Target() wire.Target {
 	if m.Scripted {
 		return wire.Target{}
@@ -127,13 +120,13 @@ func (m *Model) Target() wire.Target {
 		Traits:     m.Traits,
 		Claude:     strings.Contains(name, "claude") || m.Traits.Reasoning == price.Adaptive,
 		Gemini:     strings.Contains(name, "gemini"),
-		OldCapName: m.provider.name == "ollama" || oldCapModels().MatchString(name),
+		OldCapName: m.provider.oldCapName || oldCapModels().MatchString(name),
 	}
-	t.AskToCache = t.Claude && (m.provider.name == "openrouter" || m.base.Hostname() == "openrouter.ai")
+	t.AskToCache = t.Claude && (m.provider.askToCache || m.base.Hostname() == "openrouter.ai")
 	return t
 }
 
-// Advice is the user's next step after the provider's error.
+// Advice tells the user what to do about an error from m's provider.
 func (m *Model) Advice(f *wire.Fault) string {
 	switch f.Kind() {
 	case wire.Unpaid:
@@ -160,16 +153,12 @@ func (m *Model) Advice(f *wire.Fault) string {
 	return "check the account, the server's settings and the model's name"
 }
 
-// KeyAdvice is the next step for when the provider refuses the key.
+// KeyAdvice tells the user what to do when the provider refuses the key.
 func (m *Model) KeyAdvice() string {
 	if m.Scripted {
 		return "check the script"
 	}
-	var variables []string
-	for _, h := range m.provider.headers {
-		variables = append(variables, h.variable)
-	}
-	headers := strings.Join(variables, " and ")
+	headers := strings.Join(m.provider.headerVariables(), " and ")
 	switch {
 	case m.provider.keyVar == "" && headers == "":
 		return "it may want a key, so add key=VARIABLE to --provider " + m.provider.name

@@ -20,6 +20,7 @@ func env(pairs ...string) func(string) string {
 
 // Resolve sends nothing, so these addresses are only compared.
 func TestEndpoints(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ ref, flag, variable, want string }{
 		{"openai/a/b", "", "", "https://api.openai.com/v1/responses"},
 		{"openai/a/b", "https://eu.api.openai.com/v1", "", "https://eu.api.openai.com/v1/responses"},
@@ -37,6 +38,7 @@ func TestEndpoints(t *testing.T) {
 }
 
 func TestMistakes(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ ref, base, key, want string }{
 		{"gpt", "", "x", "write openai/NAME"},
 		{"antropic/c", "", "x", `did you mean "anthropic/c"`},
@@ -55,6 +57,7 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestKeyStaysInside(t *testing.T) {
+	t.Parallel()
 	for key, secret := range map[string]bool{"sk-made-up-1": true, "madeupmadeupmadeup": true, "x": false, "anything": false} {
 		m, err := Resolve("anthropic/m", "http://localhost:1", env("ANTHROPIC_API_KEY", key))
 		if err != nil {
@@ -70,12 +73,13 @@ func TestKeyStaysInside(t *testing.T) {
 }
 
 func TestScripted(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "s.yaml")
 	if err := os.WriteFile(path, []byte("\xef\xbb\xbfrules: []\r\n"), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	m, err := Resolve("scripted/"+path, "", env())
-	if err != nil || m.Name != "scripted" || !m.Scripted || m.Digest == "" || m.Format() != "openai" || m.Handler() == nil {
+	if err != nil || m.Name != "scripted" || !m.Scripted || m.Digest == "" || m.Format() != "openai" || m.script == nil {
 		t.Fatalf("got %+v, %v", m, err)
 	}
 	want := []string{

@@ -15,7 +15,7 @@ import (
 )
 
 // transport is shared by all episodes, so that they reuse connections. It is used without an http.Client, which
-// would follow a redirect and take the key along.
+// would follow a redirect and send the key to the new address.
 var transport = &http.Transport{
 	Proxy:                  http.ProxyFromEnvironment,
 	DialContext:            (&net.Dialer{Timeout: 5 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
@@ -27,18 +27,18 @@ var transport = &http.Transport{
 	MaxResponseHeaderBytes: 256 << 10,
 }
 
-// Call is one request to a model.
+// A Call is one request to a model.
 type Call struct {
-	// Format must be one that the model speaks.
+	// Format is the format of Body, and must be one that the model speaks.
 	Format wire.Format
 	Body   string
-	// Stream says that the call asks for a streamed reply.
+	// Stream is true if the call asks for a streamed reply.
 	Stream bool
-	// From is the client's request, if there is one. Only the format's listed headers are taken from it.
+	// From is the agent's own HTTP request, or nil. Only the headers in the format's [wire.API.Headers] are copied from it.
 	From *http.Request
 }
 
-// Post sends c once, with the key.
+// Post sends c to the provider with m's credentials, and does not retry. A script answers without any network call.
 func (m *Model) Post(ctx context.Context, c Call) (*http.Response, error) {
 	if m.Scripted {
 		status, contentType, answer := m.script.Answer(c.Format.API().Path(m.Name, c.Stream), c.Body)
@@ -65,24 +65,24 @@ func (m *Model) Post(ctx context.Context, c Call) (*http.Response, error) {
 	return res, nil
 }
 
-// maxErrorBytes bounds what is read of an error's body.
+// maxErrorBytes is the most that is read of an error response's body.
 const maxErrorBytes = 1 << 20
 
-// scrubError removes the key and the headers' values from an error's body, where providers like to quote them. No work
-// of the model's is in it, so even a value that looks like an ordinary word can go.
+// scrubError removes the key and the headers' values from an error response, since providers often quote them there. An error
+// holds none of the model's work, so even a value that looks like an ordinary word is safe to remove.
 func (m *Model) scrubError(res *http.Response) {
-	body, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorBytes)) // the status says enough if the body breaks off
+	body, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorBytes)) // if the body breaks off, the status still describes the error
 	_ = res.Body.Close()
 	res.Body = io.NopCloser(bytes.NewReader(m.credentials.all().Bytes(body)))
 	res.ContentLength = -1
 	res.Header.Del("Content-Length")
 }
 
-// vertexBase matches a base URL at Vertex AI, which has its own version and a publisher before /models.
+// vertexBase matches the base URL of Vertex AI, which already holds an API version and ends in a publisher.
 var vertexBase = text.LazyRegexp(`/publishers/[^/]+/?$`)
 
-// endpoint keeps any query that the base URL has. That URL is the first format's, and another's may differ in its
-// end: Anthropic's SDK adds the /v1 that OpenAI's expects to be given.
+// endpoint returns the URL for c, keeping any query that the base URL has. The base URL is written for the provider's primary
+// format, so its end may need changing for another: OpenAI's SDK expects a base URL with /v1, and Anthropic's adds /v1 itself.
 func (m *Model) endpoint(c Call) string {
 	api, base := c.Format.API(), m.base
 	path, query, _ := strings.Cut(api.Target(m.Name, c.Stream), "?")
@@ -106,12 +106,12 @@ func forwardHeaders(req *http.Request, c Call) {
 			req.Header.Add(name, value)
 		}
 	}
-	if c.From.URL.RawQuery == "beta=true" { // the one query that an SDK adds
+	if c.From.URL.RawQuery == "beta=true" { // Anthropic's SDK adds this query, and no other is forwarded
 		req.URL.RawQuery = strings.TrimPrefix(req.URL.RawQuery+"&beta=true", "&")
 	}
 }
 
-// Address identifies the provider's base URL, which may hold a secret. It is empty for a script.
+// Address returns a digest of the provider's base URL, since the URL itself may hold a secret. It is empty for a script.
 func (m *Model) Address() string {
 	if m.Scripted {
 		return ""
@@ -119,7 +119,7 @@ func (m *Model) Address() string {
 	return digest.Of(m.base.Scheme, m.base.Host, strings.TrimRight(m.base.Path, "/"))
 }
 
-// Where names the provider's address for a message, without anything that could be a secret.
+// Where returns the provider's scheme and host for use in a message. It leaves out the rest of the URL, which may hold a secret.
 func (m *Model) Where() string {
 	if m.Scripted {
 		return "the script"

@@ -13,62 +13,66 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// A provider is a place that serves models.
+// A provider is a service that serves models: one of the built-in ones, or one that the user defines with --provider.
 type provider struct {
 	name string
-	// formats are those that it speaks. The first is the built-in agent's, and url is a base URL as that one's SDK takes it.
-	formats []string
-	url     string
-	// urlVar may move url. keyVar is empty for a provider that takes no key.
-	urlVar, keyVar string
-	// bearer is true if the key goes as a bearer token, whatever the format.
-	bearer  bool
-	headers []extraHeader
-	// local says that the key may be missing.
-	local bool
-	// reportsCost is true if each reply states what it cost.
-	reportsCost bool
-	// aliasOf names the provider of which this is only another name.
+	// aliasOf is set if this is only another name for a provider, and shares that one's key, URL and prices.
 	aliasOf string
+	// formats names the wire formats that the provider accepts. The first is the primary one, which the built-in agent uses.
+	formats []string
+	// url is the default base URL, as the SDK of the primary format expects it. The variable urlVar, if set, overrides it.
+	url, urlVar string
+	// keyVar names the variable that holds the key. It is empty for a provider that takes none.
+	keyVar  string
+	headers []extraHeader
+	bearer  bool // whether the key is sent as a bearer token, whatever the format
+
+	// Only built-in providers set the remaining fields.
+	local         bool   // whether the provider also works without a key
+	reportsCost   bool   // whether each reply states what it cost
+	oldCapName    bool   // see [wire.Target.OldCapName]
+	askToCache    bool   // see [wire.Target.AskToCache]; it applies only to Claude models
+	responsesHost string // the domain at which Responses is used in place of the primary format; see [provider.formatAt]
 }
 
-// account is the same for providers that share a key, a URL and prices.
-func (p *provider) account() string { return cmp.Or(p.aliasOf, p.name) }
-
+// builtinProviders is the one list of built-in providers. To add one, add an entry here, and its models to price/prices.yaml.
 func builtinProviders() []*provider {
-	compatible := []string{"openai", "openai-responses", "anthropic"}
+	openAI := vendor("openai", "openai-responses")
+	openAI.responsesHost = "api.openai.com"
 	responses := vendor("openai-responses", "openai")
 	responses.aliasOf = "openai"
+	common := []string{"openai", "openai-responses", "anthropic"}
 	return []*provider{
-		vendor("openai", "openai-responses"), responses, vendor("anthropic"), vendor("gemini"),
-		{name: "openrouter", formats: compatible, url: "https://openrouter.ai/api/v1", keyVar: "OPENROUTER_API_KEY", reportsCost: true},
-		{name: "vllm", formats: compatible, url: "http://localhost:8000/v1", keyVar: "VLLM_API_KEY", local: true},
-		{name: "ollama", formats: compatible, url: "http://localhost:11434/v1", keyVar: "OLLAMA_API_KEY", local: true},
-		{name: "llamacpp", formats: compatible, url: "http://localhost:8080/v1", keyVar: "LLAMA_API_KEY", local: true},
+		openAI, responses, vendor("anthropic"), vendor("gemini"),
+		{name: "openrouter", formats: common, url: "https://openrouter.ai/api/v1", keyVar: "OPENROUTER_API_KEY", reportsCost: true, askToCache: true},
+		{name: "vllm", formats: common, url: "http://localhost:8000/v1", keyVar: "VLLM_API_KEY", local: true},
+		{name: "ollama", formats: common, url: "http://localhost:11434/v1", keyVar: "OLLAMA_API_KEY", local: true, oldCapName: true},
+		{name: "llamacpp", formats: common, url: "http://localhost:8080/v1", keyVar: "LLAMA_API_KEY", local: true},
 	}
 }
 
-// vendor returns the provider whose own API the first format is.
+// vendor returns the provider that owns the first of these formats, with the name, URL and variables of that format's SDK.
 func vendor(formats ...string) *provider {
 	api := wire.Named(formats[0]).API()
 	return &provider{name: api.Name, formats: formats, url: api.Origin + api.Base, urlVar: api.BaseVar, keyVar: api.KeyVar}
 }
 
+// account returns the name under which the provider's key, URL and prices are known. All its aliases have the same account.
+func (p *provider) account() string { return cmp.Or(p.aliasOf, p.name) }
+
 func (p *provider) primaryFormat() wire.Format { return wire.Named(p.formats[0]) }
 
-// formatAt returns the format of the calls that we write for the provider at this base URL. OpenAI's current models
-// take tools only through Responses, but many other servers that are called openai/ have only Chat Completions.
+// formatAt returns the format of the requests that cavesson writes for the provider at this base URL. OpenAI's current models
+// accept tools only through Responses, but many other servers that are used as "openai/NAME" have only Chat Completions.
 func (p *provider) formatAt(base *url.URL) wire.Format {
-	host := strings.ToLower(base.Hostname())
-	if p.name == "openai" && strings.HasSuffix("."+host, ".api.openai.com") {
+	if p.responsesHost != "" && strings.HasSuffix("."+strings.ToLower(base.Hostname()), "."+p.responsesHost) {
 		return wire.Responses
 	}
 	return p.primaryFormat()
 }
 
-// variables returns the names of those whose values the provider is sent.
-func (p *provider) variables() []string {
-	names := []string{p.keyVar}
+// headerVariables returns the names of the variables that hold the values of the provider's extra headers.
+func (p *provider) headerVariables() (names []string) {
 	for _, h := range p.headers {
 		names = append(names, h.variable)
 	}
@@ -83,8 +87,8 @@ var (
 	variableName = text.LazyRegexp(`^[A-Z_][A-Z0-9_]*$`)
 )
 
-// parseProvider quotes nothing but the name, since a key may have been typed anywhere. It leaves formats nil for a
-// spec that has only headers.
+// parseProvider reads the value of a --provider flag. For one that gives only headers, it leaves formats nil. Its errors quote
+// nothing but the provider's name, since the user may have typed a key anywhere else.
 func parseProvider(spec string) (*provider, error) {
 	words := strings.Fields(spec)
 	if len(words) < 2 || !providerName().MatchString(words[0]) {
@@ -131,7 +135,7 @@ func (p *provider) check() error {
 	return err
 }
 
-// parseBase never quotes the URL, which may hold a secret. from says where it came from.
+// parseBase parses a base URL that came from the flag or variable named by from. Its errors never quote the URL, which may hold a secret.
 func (p *provider) parseBase(base, from string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(base))
 	switch {
@@ -144,16 +148,18 @@ func (p *provider) parseBase(base, from string) (*url.URL, error) {
 	return u, nil
 }
 
-// An extraHeader goes with every request to a provider. Its value comes from a variable, as a key does.
+// An extraHeader is sent with every request to a provider. Its value comes from an environment variable, as a key does.
 type extraHeader struct{ name, variable string }
 
 var (
 	headerName = text.LazyRegexp(`^[A-Za-z][\w-]{0,99}$`)
-	// reservedHeaders describe the request's body or its connection.
-	reservedHeaders = []string{"Accept-Encoding", "Connection", "Content-Encoding", "Content-Length", "Content-Type", "Host", "Transfer-Encoding", "Upgrade"}
+	// reservedHeaders describe the request's body or its connection, so the user may not set them.
+	reservedHeaders = []string{
+		"Accept-Encoding", "Connection", "Content-Encoding", "Content-Length", "Content-Type", "Host", "Transfer-Encoding", "Upgrade",
+	}
 )
 
-// addHeader reads NAME:VARIABLE. It quotes nothing that could be a value.
+// addHeader adds a header written as NAME:VARIABLE. Its errors quote only a valid name, since the rest could be a secret.
 func (p *provider) addHeader(text string) error {
 	name, variable, _ := strings.Cut(text, ":")
 	if !headerName().MatchString(name) || !variableName().MatchString(variable) {

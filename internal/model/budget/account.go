@@ -23,28 +23,28 @@ type Account struct {
 	book  Book
 }
 
-// A Book holds what an account has spent. It is safe for concurrent use.
+// A Book stores the total that an [Account] has spent, in memory or on disk. It is safe for concurrent use.
 type Book interface {
 	Add(Usage)
-	// Spent is not known if some of it had no price, or could not be written or read.
+	// Spent returns the total. known is false if some tokens had no price, or if the total could not be written or read.
 	Spent() (total USD, known bool)
 }
 
-// NewAccount returns an account of which some may already be spent. A limit of zero is none.
+// NewAccount returns an account in memory, with spent already charged to it. A limit of zero means no limit.
 func NewAccount(limit, spent USD) *Account {
 	return AccountIn(&memoryBook{usage: Usage{}.Costing(spent)}, limit)
 }
 
-// AccountIn returns an account whose book others may write too.
+// AccountIn returns an account whose total is stored in book, which other accounts may share. A limit of zero means no limit.
 func AccountIn(book Book, limit USD) *Account { return &Account{limit, book} }
 
-// Book returns where the account is kept.
+// Book returns the book that stores the account's total.
 func (a *Account) Book() Book { return a.book }
 
-// Limited reports whether there is a limit.
+// Limited reports whether the account has a limit.
 func (a *Account) Limited() bool { return a != nil && a.limit != 0 }
 
-// Reached reports whether the limit is spent. It then stays so.
+// Reached reports whether the account has spent its limit, or has a limit and an unknown total. Once true, it stays true.
 func (a *Account) Reached() bool {
 	if !a.Limited() {
 		return false
@@ -53,7 +53,7 @@ func (a *Account) Reached() bool {
 	return !known || spent >= a.limit
 }
 
-// Charge records what was paid.
+// Charge adds the cost of u to the account's total.
 func (a *Account) Charge(u Usage) {
 	if a != nil {
 		a.book.Add(u)
@@ -89,17 +89,17 @@ type storedAccount struct {
 	Spent   *USD `json:"spent_usd"` // null once some tokens had no price
 }
 
-// A Pool is a [Book] on the disk. It keeps the spend of all the runs in one folder, whichever process makes them.
+// A Pool is a [Book] in a folder's account.json. It totals the cost of all the runs in that folder, whichever process makes them.
 type Pool struct {
 	Dir string
-	// MaxCost is the limit that was asked for, or else the latest one. Zero is none.
+	// MaxCost is the limit given to [OpenPool] or, if that was zero, the one stored in the folder. Zero means no limit.
 	MaxCost USD
 
 	mu       sync.Mutex
-	firstErr error // the first failure to keep the book
+	firstErr error // the first failure of Add or Spent to read or write the file
 }
 
-// OpenPool looks at a pool's folder, which may be new or empty, and writes nothing.
+// OpenPool reads the pool in dir, which may be empty or not exist yet. It writes nothing; see [Pool.Create].
 func OpenPool(dir string, maxCost USD) (*Pool, error) {
 	abs, err := filepath.Abs(dir)
 	if err != nil {
@@ -108,10 +108,13 @@ func OpenPool(dir string, maxCost USD) (*Pool, error) {
 	p := &Pool{Dir: abs}
 	a, err := p.read()
 	p.MaxCost = cmp.Or(maxCost, a.MaxCost)
-	if err == nil && a.Spent == nil && p.MaxCost > 0 {
-		err = fmt.Errorf("--max-cost cannot hold, since the cost of the earlier calls in %s is unknown; give --out a new folder", dir)
+	if err != nil {
+		return p, err
 	}
-	return p, err
+	if a.Spent == nil && p.MaxCost > 0 {
+		return p, fmt.Errorf("--max-cost cannot hold, since the cost of the earlier calls in %s is unknown; give --out a new folder", dir)
+	}
+	return p, nil
 }
 
 // Create makes the folder if need be, and stores the limit.
@@ -122,7 +125,7 @@ func (p *Pool) Create() error {
 	return p.update(func(a *storedAccount) { a.MaxCost = cmp.Or(p.MaxCost, a.MaxCost) })
 }
 
-// Err reports whether some of the spend could not be counted.
+// Err returns an error if Add or Spent has failed to read or write the account's file.
 func (p *Pool) Err() error {
 	if err := p.recordErr(nil); err != nil {
 		return fmt.Errorf("the spend could not be counted: %w", err)
@@ -132,25 +135,31 @@ func (p *Pool) Err() error {
 
 func (p *Pool) path() string { return filepath.Join(p.Dir, accountFile) }
 
-// read gives an empty account for a new or empty folder.
+// read returns the stored account, or an empty one if the folder is new or empty.
 func (p *Pool) read() (a storedAccount, err error) {
 	data, err := files.Read(p.path(), 1<<20)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = p.checkEmpty(); err == nil {
+		notEmpty := p.checkEmpty()
+		if notEmpty == nil {
 			return storedAccount{Format: poolFormat, Spent: new(USD)}, nil
-		} else if _, absent := os.Stat(p.path()); absent != nil {
-			return a, err
 		}
-		data, err = files.Read(p.path(), 1<<20) // another call has just begun here
+		// The files may belong to another process that has created the pool since the first read.
+		if _, err := os.Stat(p.path()); err != nil {
+			return a, notEmpty
+		}
+		data, err = files.Read(p.path(), 1<<20)
 	}
 	if err == nil {
 		err = json.Unmarshal(data, &a)
 	}
+	const advice = "mend it, or give --out a new folder"
 	switch {
-	case a.Format > poolFormat:
+	case a.Format > poolFormat: // this comes first, since a newer format may fail to decode
 		return a, version.NewerFormat(p.Dir, a.Format, poolFormat)
-	case err != nil || a.Format < 1:
-		return a, fmt.Errorf("reading %s: %w; mend it, or give --out a new folder", p.path(), cmp.Or(err, errors.New("it has no format")))
+	case err != nil:
+		return a, fmt.Errorf("reading %s: %w; %s", p.path(), err, advice)
+	case a.Format < 1:
+		return a, fmt.Errorf("reading %s: it has no format; %s", p.path(), advice)
 	}
 	return a, nil
 }
@@ -168,7 +177,7 @@ func (p *Pool) checkEmpty() error {
 	return nil
 }
 
-// update leaves the old account or the whole new one, whenever the process dies.
+// update changes the stored account under a file lock. If the process dies, the file holds either the old account or the new one.
 func (p *Pool) update(change func(*storedAccount)) error {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), time.Minute, errors.New("another process has held it for a minute"))
 	defer cancel()
@@ -185,15 +194,17 @@ func (p *Pool) update(change func(*storedAccount)) error {
 	return files.SaveJSON(p.path(), a)
 }
 
-// recordErr notes err, and returns the first that was not nil.
+// recordErr stores err if it is the pool's first error, and returns the first error so far.
 func (p *Pool) recordErr(err error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.firstErr = cmp.Or(p.firstErr, err)
+	if p.firstErr == nil {
+		p.firstErr = err
+	}
 	return p.firstErr
 }
 
-// Add leaves it to Spent and Err to report a failure.
+// Add adds the cost of u to the stored total. If that fails, [Pool.Err] returns the error and the total becomes unknown.
 func (p *Pool) Add(u Usage) {
 	cost, known := u.Cost()
 	_ = p.recordErr(p.update(func(a *storedAccount) {
@@ -205,7 +216,7 @@ func (p *Pool) Add(u Usage) {
 	}))
 }
 
-// Spent is what all have paid.
+// Spent returns the total that all the folder's runs have paid, and whether that is known.
 func (p *Pool) Spent() (USD, bool) {
 	a, err := p.read()
 	if p.recordErr(err) != nil || a.Spent == nil {

@@ -11,13 +11,13 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// The ways in which a budget runs out.
+// These errors say which limit an episode has reached.
 var (
 	ErrTime   = errors.New("the episode's time is up")
 	ErrCalls  = errors.New("the episode has used all its model calls")
 	ErrTokens = errors.New("the episode has used all its tokens")
 	ErrCost   = errors.New("the episode has reached its limit on cost")
-	// ErrRunCost is not the episode's doing: its [Account] is spent.
+	// ErrRunCost means that the [Account] shared by the whole run is spent, and not one of the episode's own limits.
 	ErrRunCost = errors.New("the run has reached its limit on cost (--max-cost)")
 )
 
@@ -25,30 +25,30 @@ var (
 const (
 	// MaxAttempts bounds an episode's attempts, each of which keeps a change set on the disk.
 	MaxAttempts = 16
-	// MaxMemoryBytes bounds what a harness has learnt. Every trace holds that, so that the episode can be replayed.
+	// MaxMemoryBytes bounds the memory that a harness keeps between episodes. Every trace holds a copy, so that it can be replayed.
 	MaxMemoryBytes = 1 << 20
 )
 
-// Limits is what an episode may spend. A field that is zero sets no limit.
+// Limits is what an episode may spend. A field that is zero sets no limit. Its JSON has only the numbers.
 type Limits struct {
 	ModelCalls int
-	// Tokens counts input and output. A call's cost is known only afterwards, so calls under way may pass it.
+	// Tokens counts input and output. A call's usage is known only when it ends, so calls in flight may overshoot the limit.
 	Tokens int64
-	// Cost and Account can be passed in the same way.
+	// Cost limits this episode, and Account limits all the episodes that share it. Both can be overshot as Tokens can.
 	Cost    USD
-	Account *Account
+	Account *Account `json:"-"`
 	Time    time.Duration
-	// Starved, if set, tells how long other programs have kept the episode from a CPU. That does not count as its time.
-	Starved func() time.Duration
-	// Journal, if set, is told the usage and the paid part of it each time that tokens are paid for.
-	Journal func(usage, paid Usage)
-	// Gate, if set, may hold back or refuse each call that the limits allow. The clock stands still meanwhile.
-	Gate func() error
-	// Within, if set, is a budget that all this one spends comes out of too.
-	Within *Budget
+	// Starved, if set, returns how long the episode has waited for CPUs that other programs were using. Time excludes that wait.
+	Starved func() time.Duration `json:"-"`
+	// Journal, if set, is called with [Budget.Usage] and [Budget.Paid] each time tokens are paid for. It must not call the budget.
+	Journal func(usage, paid Usage) `json:"-"`
+	// Gate, if set, is called before each model call that the limits allow. It may block, which stops the clock, or refuse the call.
+	Gate func() error `json:"-"`
+	// Within, if set, is a parent budget. Whatever this budget spends is also charged to the parent, whose limits apply too.
+	Within *Budget `json:"-"`
 }
 
-// Budget is what one episode has spent and has left. It is safe for concurrent use.
+// A Budget tracks what one episode has spent and has left. It is safe for concurrent use.
 type Budget struct {
 	limits Limits
 	cancel context.CancelCauseFunc
@@ -59,7 +59,8 @@ type Budget struct {
 	clock clock
 }
 
-// New starts the clock. The context is cancelled with the cause [ErrTime] when time is up. Call Stop when done.
+// New returns a budget whose clock is running, and a context that is cancelled with the cause [ErrTime] when time is up.
+// Call [Budget.Stop] when the episode ends.
 func New(ctx context.Context, limits Limits) (*Budget, context.Context) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	b := &Budget{limits: limits, cancel: cancel, clock: clock{start: now()}}
@@ -72,21 +73,21 @@ func New(ctx context.Context, limits Limits) (*Budget, context.Context) {
 // Limits returns the limits that b was made with.
 func (b *Budget) Limits() Limits { return b.limits }
 
-// Usage returns what has been spent so far, calls under way included.
+// Usage returns what counts against the episode's limits so far. Its ModelCalls includes the calls in flight.
 func (b *Budget) Usage() Usage {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.usage
 }
 
-// Paid returns what the provider was asked for: the usage without shared replies, and with any overhead.
+// Paid returns what the provider bills for: Usage without the replies shared by other episodes, and with any overhead.
 func (b *Budget) Paid() Usage {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.paid
 }
 
-// Reserve counts one model call, or says which limit is reached and counts nothing.
+// Reserve counts one model call before it is made. If a limit is reached or the gate refuses, it returns that error and counts nothing.
 func (b *Budget) Reserve() error {
 	outermost := b
 	for outermost.limits.Within != nil {
@@ -106,18 +107,20 @@ func (b *Budget) Reserve() error {
 func (b *Budget) reserve() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	err := b.spent()
-	if outer := b.limits.Within; err == nil && outer != nil {
-		err = outer.reserve()
+	if err := b.spent(); err != nil {
+		return err
 	}
-	if err == nil {
-		b.usage.ModelCalls++
-		b.paid.ModelCalls++
+	if parent := b.limits.Within; parent != nil {
+		if err := parent.reserve(); err != nil {
+			return err
+		}
 	}
-	return err
+	b.usage.ModelCalls++
+	b.paid.ModelCalls++
+	return nil
 }
 
-// Spent returns the error that Reserve would.
+// Spent returns the error for the limit that would stop another model call, or nil if there is none.
 func (b *Budget) Spent() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -132,7 +135,7 @@ func (b *Budget) spent() error {
 		return ErrTokens
 	case b.usage.reaches(b.limits.Cost):
 		return ErrCost
-	case b.limits.Account.Reached(): // last, so that an episode that was over anyway is graded
+	case b.limits.Account.Reached(): // checked after the episode's own limits, so that an episode that was over anyway is still graded
 		return ErrRunCost
 	case b.limits.Within != nil:
 		return b.limits.Within.Spent()
@@ -140,60 +143,53 @@ func (b *Budget) spent() error {
 	return nil
 }
 
-// Release takes back a reserved call that no provider took on.
+// Release undoes a [Budget.Reserve], for a call that the provider never accepted.
 func (b *Budget) Release() { b.Charge(Usage{ModelCalls: -1}) }
 
-// Charge records tokens, their cost and retries.
+// Charge records a call's tokens, cost and retries against the episode's limits and the account.
 func (b *Budget) Charge(u Usage) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.outer(func(o *Budget) { o.Charge(u) })
-	b.usage.Add(u)
-	b.paid.Add(u)
-	b.limits.Account.Charge(u)
-	if u.Tokens() > 0 && b.limits.Journal != nil {
-		b.limits.Journal(b.usage, b.paid)
-	}
+	b.update(func(b *Budget) {
+		b.usage.Add(u)
+		b.pay(u)
+	})
 }
 
-// ChargeOverhead records what was paid for a failed try or a control. It counts against the account, and against
-// none of the episode's own limits.
-func (b *Budget) ChargeOverhead(u Usage) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.outer(func(o *Budget) { o.ChargeOverhead(u) })
-	b.paid.Add(u)
-	b.limits.Account.Charge(u)
-	if u.Tokens() > 0 && b.limits.Journal != nil {
-		b.limits.Journal(b.usage, b.paid)
-	}
-}
+// ChargeOverhead records what was paid for a failed try, or for a request that only tests the provider. It counts against
+// the account, but not against the episode's own limits.
+func (b *Budget) ChargeOverhead(u Usage) { b.update(func(b *Budget) { b.pay(u) }) }
 
-// ChargeShared records a reserved call that another episode paid for. It counts against every limit but the account.
+// ChargeShared records a reserved call whose reply another episode paid for. It counts against every limit but the account.
 func (b *Budget) ChargeShared(u Usage) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.outer(func(o *Budget) { o.ChargeShared(u) })
 	u.SharedCalls = 1
-	b.usage.Add(u)
-	b.paid.ModelCalls--
+	b.update(func(b *Budget) {
+		b.usage.Add(u)
+		b.paid.ModelCalls--
+	})
 }
 
-// Count records what kind a call was.
-func (b *Budget) Count(u Usage) {
+// Count adds u to the usage alone. It is for the counters that classify a call, such as SubAgentCalls and SideCalls.
+func (b *Budget) Count(u Usage) { b.update(func(b *Budget) { b.usage.Add(u) }) }
+
+// update calls change on each of b's parents, outermost first, and then on b. It holds each budget's lock for the call.
+func (b *Budget) update(change func(*Budget)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.outer(func(o *Budget) { o.Count(u) })
-	b.usage.Add(u)
+	if parent := b.limits.Within; parent != nil {
+		parent.update(change)
+	}
+	change(b)
 }
 
-func (b *Budget) outer(do func(*Budget)) {
-	if b.limits.Within != nil {
-		do(b.limits.Within)
+// pay records that the provider bills for u. The caller holds b.mu.
+func (b *Budget) pay(u Usage) {
+	b.paid.Add(u)
+	b.limits.Account.Charge(u)
+	if u.Tokens() > 0 && b.limits.Journal != nil {
+		b.limits.Journal(b.usage, b.paid)
 	}
 }
 
-// Left returns what may still be spent. Where there is no limit, it is a number that no episode reaches.
+// Left returns what may still be spent, within the parent's limits too. Where there is no limit, it gives a number that no episode reaches.
 func (b *Budget) Left() abi.Budget {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -202,11 +198,11 @@ func (b *Budget) Left() abi.Budget {
 		Tokens:     uint64(left(b.limits.Tokens, b.usage.Tokens(), 1<<53-1)),
 		TimeMS:     uint64(left(int64(b.limits.Time), int64(b.clock.elapsed()), math.MaxInt64) / int64(time.Millisecond)),
 	}
-	b.outer(func(o *Budget) {
-		all := o.Left()
-		own = abi.Budget{ModelCalls: min(own.ModelCalls, all.ModelCalls), Tokens: min(own.Tokens, all.Tokens), TimeMS: min(own.TimeMS, all.TimeMS)}
-	})
-	return own
+	if b.limits.Within == nil {
+		return own
+	}
+	all := b.limits.Within.Left()
+	return abi.Budget{ModelCalls: min(own.ModelCalls, all.ModelCalls), Tokens: min(own.Tokens, all.Tokens), TimeMS: min(own.TimeMS, all.TimeMS)}
 }
 
 func left(limit, used, most int64) int64 {

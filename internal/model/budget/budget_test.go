@@ -12,10 +12,11 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// The waking clock is one for the whole process, and so cannot follow a test's simulated time.
+// Package awake has one clock for the whole process, which cannot follow synctest's simulated time, so these tests bypass it.
 func init() { now = time.Now }
 
 func TestParallelCallsCannotPassTheLimit(t *testing.T) {
+	t.Parallel()
 	b, _ := New(t.Context(), Limits{ModelCalls: 5})
 	defer b.Stop()
 	var granted atomic.Int32
@@ -38,6 +39,7 @@ func TestParallelCallsCannotPassTheLimit(t *testing.T) {
 }
 
 func TestTokens(t *testing.T) {
+	t.Parallel()
 	b, _ := New(t.Context(), Limits{Tokens: 100})
 	defer b.Stop()
 	b.Charge(Usage{InputTokens: 90, CachedTokens: 80, OutputTokens: 9})
@@ -50,8 +52,9 @@ func TestTokens(t *testing.T) {
 	}
 }
 
-// Time is simulated here, so it is exact.
+// This test runs in simulated time, so it can compare durations exactly.
 func TestClock(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		lose func(*Budget)
 		want time.Duration
@@ -101,6 +104,7 @@ func TestClock(t *testing.T) {
 }
 
 func TestStopFreezesTheClock(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		b, ctx := New(t.Context(), Limits{ModelCalls: 2, Tokens: 3, Time: time.Minute})
 		time.Sleep(time.Second)
@@ -113,6 +117,7 @@ func TestStopFreezesTheClock(t *testing.T) {
 }
 
 func TestAHeldClockRunsOutOnceTheWaitProvesSound(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		outer, ctx := New(t.Context(), Limits{Time: time.Minute})
 		defer outer.Stop()
@@ -130,6 +135,7 @@ func TestAHeldClockRunsOutOnceTheWaitProvesSound(t *testing.T) {
 }
 
 func TestTimeThatTheMachineWithheldIsGivenBack(t *testing.T) {
+	t.Parallel()
 	for starved, want := range map[time.Duration]time.Duration{0: time.Minute, time.Second: 61 * time.Second, time.Hour: 10 * time.Minute} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()

@@ -11,30 +11,31 @@ import (
 // now is a variable so that a test can simulate time.
 var now = awake.Now
 
-// clock is the time that the process has been awake, less the spans lost to the provider.
+// A clock measures an episode's time: how long the process has been awake, less the time lost to a failing provider or a busy machine.
 type clock struct {
-	start   time.Time
-	stopped time.Time
-	// excluded holds the spans that do not count, in order and apart. paused is their sum.
-	excluded []span
-	paused   time.Duration
-	added    time.Duration // for shared replies, which take no time here
-	// starved is the latest reading of [Limits.Starved].
-	starved time.Duration
+	start, stopped time.Time
+	excluded       []span        // the spans that do not count, in order and without overlap
+	paused         time.Duration // the sum of excluded
+	added          time.Duration // the time that shared replies took in the episodes that paid for them
+	starved        time.Duration // the latest result of [Limits.Starved]
 
-	pauses int // under way
-	holds  int
-	timer  *time.Timer
+	pauses, holds int // how many calls to Pause and Hold have not ended yet
+	timer         *time.Timer
 }
 
 type span struct{ from, to time.Time }
 
-// exclude takes the time from since on off the clock. Spans that overlap count once.
-func (c *clock) exclude(since time.Time) {
-	to := c.stopped
-	if to.IsZero() {
-		to = now()
+// end returns the time up to which the clock has run.
+func (c *clock) end() time.Time {
+	if c.stopped.IsZero() {
+		return now()
 	}
+	return c.stopped
+}
+
+// exclude takes the time between since and now off the clock. Spans that overlap count once.
+func (c *clock) exclude(since time.Time) {
+	to := c.end()
 	for n := len(c.excluded); n > 0 && !c.excluded[n-1].to.Before(since); n-- {
 		last := c.excluded[n-1]
 		if last.from.Before(since) {
@@ -50,7 +51,7 @@ func (c *clock) exclude(since time.Time) {
 	c.paused += to.Sub(since)
 }
 
-// extendPause extends a pause that is under way to the present.
+// extendPause brings the last excluded span up to the present, if the clock is paused.
 func (c *clock) extendPause() {
 	if c.pauses > 0 {
 		c.exclude(c.excluded[len(c.excluded)-1].to)
@@ -59,14 +60,10 @@ func (c *clock) extendPause() {
 
 func (c *clock) elapsed() time.Duration {
 	c.extendPause()
-	end := c.stopped
-	if end.IsZero() {
-		end = now()
-	}
-	return max(end.Sub(c.start)-c.paused-c.starved+c.added, 0)
+	return max(c.end().Sub(c.start)-c.paused-c.starved+c.added, 0)
 }
 
-// Elapsed returns the time that counts against the episode. It steps back when a failed try is forgiven.
+// Elapsed returns the time that counts against the episode. It can decrease, since [Budget.Pause] gives time back.
 func (b *Budget) Elapsed() time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -81,7 +78,7 @@ func (b *Budget) Paused() time.Duration {
 	return b.clock.paused
 }
 
-// Pause gives back the time from since on, and stops the clock until resume is called. since is a result of [awake.Now].
+// Pause gives back the time that has passed after since, and stops the clock until resume is called. since is a result of [awake.Now].
 func (b *Budget) Pause(since time.Time) (resume func()) {
 	return b.changeClocksUntil(func(c *clock) {
 		c.extendPause()
@@ -93,13 +90,13 @@ func (b *Budget) Pause(since time.Time) (resume func()) {
 	})
 }
 
-// Hold lets the clock run past its limit without ending the episode, until release is called. It is for a wait that may
-// yet turn out to be the provider's failure, and so be given back.
+// Hold lets the clock run past its limit without ending the episode, until release is called. Use it while waiting for a
+// provider: if the call fails, [Budget.Pause] will give that time back.
 func (b *Budget) Hold() (release func()) {
 	return b.changeClocksUntil(func(c *clock) { c.holds++ }, func(c *clock) { c.holds-- })
 }
 
-// changeClocksUntil applies begin to the clocks of b and of the budgets around it, and returns what applies end to them, once.
+// changeClocksUntil applies begin to the clocks of b and its parents. The function that it returns applies end to them, at most once.
 func (b *Budget) changeClocksUntil(begin, end func(*clock)) func() {
 	b.changeClocks(begin)
 	return sync.OnceFunc(func() { b.changeClocks(end) })
@@ -114,7 +111,7 @@ func (b *Budget) changeClocks(change func(*clock)) {
 	}
 }
 
-// CheckTime ends the episode if its time is up, even during a hold. Call it when a wait has proved to be no failure.
+// CheckTime ends the episode if its time is up, even during a hold. Call it once the provider has answered, so that the wait counts.
 func (b *Budget) CheckTime() {
 	for ; b != nil; b = b.limits.Within {
 		b.mu.Lock()
@@ -125,8 +122,8 @@ func (b *Budget) CheckTime() {
 	}
 }
 
-// Borrow stops the clock while an episode waits for another's reply. done then charges as long as that reply took, which
-// may end the episode.
+// Borrow stops the clock while the episode waits for a reply that it shares with another. done restarts the clock and adds
+// the time that the provider took for that reply, which may end the episode.
 func (b *Budget) Borrow() (done func(took time.Duration)) {
 	resume := b.Pause(now())
 	return func(took time.Duration) {
@@ -146,10 +143,10 @@ func (b *Budget) Stop() {
 	b.cancel(context.Canceled)
 }
 
-// maxStarved bounds the time that a busy machine adds, as a multiple of the limit.
+// maxStarved bounds the time that is given back for a busy machine, as a multiple of the time limit.
 const maxStarved = 9
 
-// timeLeft asks how long the machine has starved the episode only when that decides whether time is up.
+// timeLeft returns the time until the limit. It calls [Limits.Starved] only when time would otherwise be up.
 func (b *Budget) timeLeft() time.Duration {
 	if b.clock.elapsed() >= b.limits.Time && b.limits.Starved != nil {
 		b.clock.starved = min(b.limits.Starved(), maxStarved*b.limits.Time)
@@ -157,7 +154,8 @@ func (b *Budget) timeLeft() time.Duration {
 	return b.limits.Time - b.clock.elapsed()
 }
 
-// resetTimer sets the timer for the earliest moment at which time can be up, and looks again then.
+// resetTimer ends the episode if time is up. Otherwise it sets a timer to check again at the earliest moment that it can be.
+// It does neither while the clock is stopped, paused or held. The caller holds b.mu.
 func (b *Budget) resetTimer() {
 	c := &b.clock
 	if c.timer != nil {

@@ -11,6 +11,7 @@ import (
 func costing(cost USD) Usage { return Usage{InputTokens: 1}.Costing(cost) }
 
 func TestAmounts(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"0": "0 $0.00", "10": "10 $10.00", " $2.50": "2.5 $2.50", ".1": "0.1 $0.10", "0.01234": "0.01234 $0.0123", "1.5E+3": "1500 $1500.00", "2.": "2 $2.00",
 		"1e-12": "0.000000001 $0.000000001",
@@ -27,6 +28,7 @@ func TestAmounts(t *testing.T) {
 }
 
 func TestSumsAndTheirJSON(t *testing.T) {
+	t.Parallel()
 	for want, parts := range map[string][]Usage{
 		"0":                    {{ModelCalls: 1, Retries: 2}},
 		"0.3":                  {costing(Dollar / 10), {Retries: 1}, costing(Dollar / 5)},
@@ -52,6 +54,7 @@ func TestSumsAndTheirJSON(t *testing.T) {
 }
 
 func TestLimitsOnCost(t *testing.T) {
+	t.Parallel()
 	account := NewAccount(10, 3)
 	a, _ := New(t.Context(), Limits{Cost: 4, Account: account})
 	defer a.Stop()
@@ -70,6 +73,7 @@ func TestLimitsOnCost(t *testing.T) {
 }
 
 func TestAnUnknownCostReachesAnyLimit(t *testing.T) {
+	t.Parallel()
 	for want, limits := range map[error]Limits{
 		nil: {Account: NewAccount(0, 0)}, ErrCost: {Cost: Dollar}, ErrRunCost: {Account: NewAccount(Dollar, 0)},
 	} {

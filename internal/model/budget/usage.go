@@ -12,7 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// Usage is what was spent. In JSON it also has cost_usd, which is null if the cost is unknown.
+// Usage counts model calls, their tokens and their cost. Its JSON also has cost_usd, which is null if the cost is unknown.
 type Usage struct {
 	ModelCalls int `json:"model_calls"`
 	// SubAgentCalls and SideCalls are part of ModelCalls: those of sub-agents, and those outside any conversation.
@@ -20,9 +20,9 @@ type Usage struct {
 	SideCalls     int `json:"side_calls"`
 	// SharedCalls is the part of ModelCalls whose replies came from another episode.
 	SharedCalls int `json:"shared_calls"`
-	// Retries counts failed tries that were made again. They are not model calls.
+	// Retries counts the tries that failed and were repeated. They are not part of ModelCalls.
 	Retries int `json:"retries"`
-	// InputTokens includes those read from the provider's cache and those written to it.
+	// InputTokens includes CachedTokens, which were read from the provider's cache, and CacheWriteTokens, which were written to it.
 	InputTokens      int64 `json:"input_tokens"`
 	CachedTokens     int64 `json:"cached_tokens"`
 	CacheWriteTokens int64 `json:"cache_write_tokens"`
@@ -30,7 +30,7 @@ type Usage struct {
 	CacheWrite1hTokens int64 `json:"cache_write_1h_tokens,omitempty"`
 	OutputTokens       int64 `json:"output_tokens"`
 
-	// Priced is the part whose price is known. Tokens that nobody priced thus make the cost unknown, and never 0.
+	// Priced counts the tokens whose price is known, and their cost. If any token is not among them, the cost is unknown rather than 0.
 	Priced struct {
 		Tokens int64
 		Cost   USD
@@ -53,7 +53,7 @@ func (u *Usage) Add(v Usage) {
 	u.Priced.Cost = u.Priced.Cost.Plus(v.Priced.Cost)
 }
 
-// Since returns what u has more than an earlier count.
+// Since returns the difference between u and an earlier reading of the same usage.
 func (u Usage) Since(earlier Usage) Usage {
 	for i, n := range earlier.calls() {
 		*u.calls()[i] -= *n
@@ -65,10 +65,11 @@ func (u Usage) Since(earlier Usage) Usage {
 	return u
 }
 
-// Plausible reports whether u could be one episode's: nothing in it is negative, or large enough to overflow a sum.
+// Plausible reports whether u could be one episode's usage: nothing in it is negative, or large enough to overflow a sum.
 func (u Usage) Plausible() bool {
 	return !slices.ContainsFunc(u.calls(), func(n *int) bool { return *n < 0 || *n > 1e9 }) &&
-		!slices.ContainsFunc(u.tokens(), func(n *int64) bool { return *n < 0 || *n > 1e12 }) && u.Priced.Cost >= 0 && u.Priced.Cost < 1e15
+		!slices.ContainsFunc(u.tokens(), func(n *int64) bool { return *n < 0 || *n > 1e12 }) &&
+		u.Priced.Cost >= 0 && u.Priced.Cost < 1e15
 }
 
 func (u *Usage) calls() []*int {
@@ -90,27 +91,27 @@ func (u Usage) Cost() (cost USD, known bool) {
 	return u.Priced.Cost, true
 }
 
-// Costing returns u with this as its whole cost.
+// Costing returns u with cost as the known cost of all its tokens.
 func (u Usage) Costing(cost USD) Usage {
 	u.Priced.Tokens, u.Priced.Cost = u.Tokens(), cost
 	return u
 }
 
-// reaches fails closed: an unknown cost reaches any limit.
+// reaches reports whether u's cost is at or above limit, where zero is no limit. To be safe, an unknown cost reaches any limit.
 func (u Usage) reaches(limit USD) bool {
 	cost, known := u.Cost()
 	return limit > 0 && (!known || cost >= limit)
 }
 
 type (
-	counts    Usage // without the methods
+	counts    Usage // Usage without its JSON methods, which would otherwise call themselves
 	usageJSON struct {
 		counts
 		Cost *USD `json:"cost_usd"`
 	}
 )
 
-// MarshalJSON adds cost_usd.
+// MarshalJSON writes the counts, and the cost as cost_usd.
 func (u Usage) MarshalJSON() ([]byte, error) {
 	out := usageJSON{counts: counts(u)}
 	if cost, known := u.Cost(); known {
@@ -119,13 +120,14 @@ func (u Usage) MarshalJSON() ([]byte, error) {
 	return json.Marshal(out)
 }
 
-// UnmarshalJSON takes a missing cost_usd as unknown.
+// UnmarshalJSON reads what MarshalJSON writes. If cost_usd is missing or null, the cost is unknown.
 func (u *Usage) UnmarshalJSON(data []byte) error {
 	var in usageJSON
 	if err := json.Unmarshal(data, &in); err != nil {
 		return err
 	}
-	if *u = Usage(in.counts); in.Cost != nil {
+	*u = Usage(in.counts)
+	if in.Cost != nil {
 		*u = u.Costing(*in.Cost)
 	}
 	return nil
@@ -139,13 +141,13 @@ const Dollar USD = 1e9
 
 var amountPattern = text.LazyRegexp(`^(\d{1,30}(\.\d{0,30})?|\.\d{1,30})([eE][-+]?\d\d?)?$`)
 
-// ParseUSD reads a decimal number of dollars, such as 2.50, $2.50 or 2.5e-3. It rounds up, so that only 0 is free.
+// ParseUSD reads a decimal number of dollars, such as 2.50, $2.50 or 2.5e-3. It rounds up, so that no tiny amount becomes zero.
 func ParseUSD(text string) (USD, error) {
 	text = strings.TrimPrefix(strings.TrimSpace(text), "$")
 	if !amountPattern().MatchString(text) {
 		return 0, errors.New("write US dollars like 2.50, with a point")
 	}
-	r, _ := new(big.Rat).SetString(text) // it matched
+	r, _ := new(big.Rat).SetString(text) // this cannot fail, since the text matched amountPattern
 	r.Mul(r, big.NewRat(int64(Dollar), 1))
 	n := new(big.Int).Quo(r.Num(), r.Denom())
 	if !r.IsInt() {
@@ -157,7 +159,7 @@ func ParseUSD(text string) (USD, error) {
 	return USD(n.Int64()), nil
 }
 
-// Plus adds without overflow: a provider's usage is not to be trusted that far.
+// Plus returns a + b, capped at the largest USD, so that a provider's absurd usage cannot overflow a sum.
 func (a USD) Plus(b USD) USD { return a + min(b, math.MaxInt64-a) }
 
 // Decimal returns the exact number of dollars.
@@ -165,7 +167,7 @@ func (a USD) Decimal() string {
 	return strings.TrimSuffix(strings.TrimRight(fmt.Sprintf("%d.%09d", a/Dollar, a%Dollar), "0"), ".")
 }
 
-// String rounds to cents, or below a dollar to hundredths of a cent. Only nothing reads as $0.00.
+// String rounds to cents or, below a dollar, to hundredths of a cent. A smaller amount is written exactly, so only zero shows as $0.00.
 func (a USD) String() string {
 	dollars := float64(a) / float64(Dollar)
 	switch {

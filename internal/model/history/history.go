@@ -1,5 +1,5 @@
-// Package history holds the rules for a harness's edits to a conversation, so that all who carry them out, check them
-// or read them back agree.
+// Package history applies a harness's decisions to a conversation. The gateway, the SDK's test kit and the readers of traces all
+// use it, so that they agree. It is copied into authors' SDK folders, so it may import only abi and the standard library.
 package history
 
 import (
@@ -12,11 +12,11 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// maxEdits bounds one decision's edits, each of which may move the whole history.
+// maxEdits bounds the edits in one decision, since each edit may copy the whole history.
 const maxEdits = 10_000
 
-// Apply returns a history after d, and leaves entries as they are. An entry is whatever the caller keeps for a message:
-// wrap makes one for a message that the harness wrote, and view gives any entry's message.
+// Apply returns the history after the edits and appended messages of d. It does not modify entries. An entry is whatever the
+// caller stores for a message: wrap makes an entry from a message that the harness wrote, and view returns an entry's message.
 func Apply[E any](entries []E, d *abi.BeforeModelDecision, wrap func(abi.Message) E, view func(E) abi.Message) ([]E, error) {
 	if d == nil || len(d.Edits)+len(d.Append) == 0 {
 		return entries, nil
@@ -35,14 +35,14 @@ func Apply[E any](entries []E, d *abi.BeforeModelDecision, wrap func(abi.Message
 	if len(edited) == 0 {
 		return nil, errors.New("the edits leave no message; keep at least one")
 	}
-	// The agent's own mistakes are not the harness's.
+	// Unpaired calls count against the harness only if the history had none before its edits.
 	if err := CheckPairs(convert(edited, view)); err != nil && CheckPairs(convert(entries, view)) == nil {
 		return nil, err
 	}
 	return edited, nil
 }
 
-// Edit is Apply for plain messages.
+// Edit is [Apply] for a history of plain messages.
 func Edit(messages []abi.Message, d *abi.BeforeModelDecision) ([]abi.Message, error) {
 	same := func(m abi.Message) abi.Message { return m }
 	return Apply(messages, d, same, same)
@@ -56,10 +56,10 @@ func convert[A, B any](from []A, f func(A) B) []B {
 	return to
 }
 
-// CheckPairs reports a tool call whose result does not follow it directly, or a result without its call.
+// CheckPairs returns an error if a tool call is not directly followed by its result, or if a result has no call.
 func CheckPairs(messages []abi.Message) error {
 	var calls []abi.ToolCall
-	waiting := map[string]int{} // counted, since some servers give every call the same id
+	waiting := map[string]int{} // a count for each id, since some servers give every call the same id
 	unanswered := func() error {
 		for _, c := range calls {
 			if waiting[c.ID] > 0 {
@@ -89,7 +89,7 @@ func CheckPairs(messages []abi.Message) error {
 	return unanswered()
 }
 
-// Params returns p with the fields that are set in over, which may be nil.
+// Params returns p with each field that is set in over replaced by that value. over may be nil.
 func Params(p abi.ModelParams, over *abi.ModelParams) abi.ModelParams {
 	if over == nil {
 		return p
@@ -102,7 +102,7 @@ func Params(p abi.ModelParams, over *abi.ModelParams) abi.ModelParams {
 	}
 }
 
-// Output returns a tool's output after d. An addition starts on a line of its own.
+// Output returns a tool's output after a harness's after_tool decision. Appended text starts on a line of its own.
 func Output(output string, d *abi.AfterToolDecision) string {
 	if d.Output != nil {
 		output = *d.Output

@@ -1,4 +1,4 @@
-// Package modelcheck makes one small call to a model, and says what that shows about running agents on it.
+// Package modelcheck implements `cavesson doctor --model`. It makes one small call to a model, and reports whether agents can run on it.
 package modelcheck
 
 import (
@@ -17,22 +17,21 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// maxReply is far more than maxOutput tokens can fill.
+// maxReply bounds the bytes read of a reply. It is far more than maxOutput tokens can fill.
 const maxReply = 4 << 20
 
 // A check is the state of one [Run].
 type check struct {
 	model  *model.Model
 	effort abi.Effort
-	// usesResponses is true once the server has asked for the Responses format.
+	// usesResponses is true once the check has switched to the Responses format because the server asked for it.
 	usesResponses bool
-	// effortRefused holds the provider's words, if it refused the request that had an effort.
+	// effortRefused holds the provider's error message, if it refused the request that had a reasoning effort.
 	effortRefused string
 }
 
-// Run calls m, and waits for at most timeout. Only one call is answered and paid for. A refused one is sent again
-// only with a change: in the Responses format if the server asks for that, or without its effort.
-// The report holds no secret of m's.
+// Run calls m, and waits for at most timeout. At most one call is answered and paid for. A refused call is sent again only with
+// a change: in the Responses format if the server asks for that, or without its reasoning effort. The report holds none of m's secrets.
 func Run(ctx context.Context, m *model.Model, timeout time.Duration) *Report {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -47,11 +46,13 @@ func Run(ctx context.Context, m *model.Model, timeout time.Duration) *Report {
 	}
 	r := c.newReport()
 	r.DurationMS = time.Since(start).Milliseconds()
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
-		r.fail(fmt.Sprintf("%s did not answer within %v", m.Where(), timeout), "check that the server is working, or give a slow one a longer --timeout")
-	} else if err != nil {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil:
+		r.fail(fmt.Sprintf("%s did not answer within %v", m.Where(), timeout),
+			"check that the server is working, or give a slow one a longer --timeout")
+	case err != nil:
 		r.fail(c.explain(err))
-	} else {
+	default:
 		c.addFindings(r, reply)
 	}
 	secret.Clean(r, secret.Set{}.With(m.Secrets()...).Redact)
@@ -93,14 +94,15 @@ func (c *check) adjust(err error) bool {
 	return false
 }
 
-// explain returns what went wrong, in the provider's words if it has any, and the next step.
+// explain returns what went wrong, quoting the provider's message if there is one, and what the user should do next.
 func (c *check) explain(err error) (problem, advice string) {
 	where := c.model.Where()
 	if fault, ok := errors.AsType[*wire.Fault](err); ok {
 		return fmt.Sprintf("%s answered %d: %s", where, fault.Status, excerpt(fault.Message)), c.model.Advice(fault)
 	}
 	if errors.Is(err, wire.ErrMalformed) {
-		return fmt.Sprintf("the reply from %s is cut, or is not in the %s format", where, c.model.Format()), "check the base URL and the provider's format"
+		return fmt.Sprintf("the reply from %s is cut, or is not in the %s format", where, c.model.Format()),
+			"check the base URL and the provider's format"
 	}
 	return fmt.Sprintf("the call to %s failed: %s", where, excerpt(err.Error())), "check that the server is up and that the base URL is right"
 }
@@ -109,9 +111,9 @@ func excerpt(text string) string { return fmt.Sprintf("%.1000s", text) }
 
 const (
 	// fillerWords makes the prompt longer than 4,096 tokens, which is both Ollama's default context and the most
-	// that a provider asks of a prompt before it caches it. A word is at least one token for any model.
+	// that any provider requires before it caches a prompt. A word is at least one token for any model.
 	fillerWords = 5200
-	// codeWord stands before the filler, in the part that a server drops from a prompt that is too long.
+	// codeWord is what the model must repeat. It comes before the filler, in the part that a server drops from a prompt that is too long.
 	codeWord = "marigold"
 	// maxOutput leaves a model room to think before it calls the tool.
 	maxOutput = 4096
@@ -123,7 +125,7 @@ var tool = abi.Tool{
 	Schema:      `{"type":"object","properties":{"word":{"type":"string","description":"The code word, or unknown."}},"required":["word"]}`,
 }
 
-// prompt is the same each time, so that a second check can read it from the provider's cache.
+// prompt returns the same text each time, so that a second check can read it from the provider's cache.
 func prompt() string {
 	const sentence = "These words only make this message long enough, and mean nothing.\n"
 	filler := strings.Repeat(sentence, fillerWords/len(strings.Fields(sentence))+1)
@@ -131,7 +133,7 @@ func prompt() string {
 		"\nCall the tool " + tool.Name + " now, with the code word from the start of this message."
 }
 
-// request writes the call as the built-in agent would write its first.
+// request writes the test call in the way that the built-in agent writes its first call.
 func request(m *model.Model, effort abi.Effort) model.Call {
 	format := wire.Named(m.Format())
 	draft := wire.Draft{
@@ -141,7 +143,6 @@ func request(m *model.Model, effort abi.Effort) model.Call {
 		Params:   abi.ModelParams{Model: m.Name, Effort: effort, MaxOutputTokens: maxOutput},
 		Cache:    true,
 		Stream:   true,
-		AskUsage: true,
 	}
 	return model.Call{Format: format, Body: format.Compose(m.FitDraft(draft)), Stream: true}
 }

@@ -42,6 +42,7 @@ func expect(t *testing.T, r *Report, ok bool, texts ...string) {
 }
 
 func TestModelsThatWork(t *testing.T) {
+	t.Parallel()
 	for ref, want := range map[string]struct {
 		format   string
 		requests int
@@ -78,6 +79,7 @@ func calling(word string, inputTokens int, moreUsage string) string {
 }
 
 func TestWhatAnAnswerShows(t *testing.T) {
+	t.Parallel()
 	const counted = `"prompt_tokens": 6000, "completion_tokens": 9`
 	for name, c := range map[string]struct {
 		status int
@@ -117,6 +119,7 @@ func TestWhatAnAnswerShows(t *testing.T) {
 }
 
 func TestARefusedEffortIsToldFromARefusedRequest(t *testing.T) {
+	t.Parallel()
 	for _, always := range []bool{false, true} {
 		s := providertest.Start(t, callsTheTool)
 		s.Intercept = func(w http.ResponseWriter, r *providertest.Request) bool {
@@ -135,6 +138,7 @@ func TestARefusedEffortIsToldFromARefusedRequest(t *testing.T) {
 }
 
 func TestASilentServer(t *testing.T) {
+	t.Parallel()
 	s := providertest.Start(t, callsTheTool)
 	s.Intercept = func(_ http.ResponseWriter, r *providertest.Request) bool {
 		<-r.HTTP.Context().Done()

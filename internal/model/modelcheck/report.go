@@ -12,11 +12,11 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// A Report is what one call showed.
+// A Report is the result of a check, as `cavesson doctor --model` prints it.
 type Report struct {
 	Model   string `json:"model"`
 	Address string `json:"address"`
-	// Format is the one in which the last request was sent.
+	// Format names the wire format in which the last request was sent.
 	Format string `json:"format"`
 	// OK is true if an agent can work on the model. If not, Problem and Advice say why, and what to do.
 	OK      bool   `json:"ok"`
@@ -52,7 +52,7 @@ func (r *Report) warn(topic, format string, args ...any) {
 	r.Findings = append(r.Findings, Finding{Topic: topic, Warning: true, Text: fmt.Sprintf(format, args...)})
 }
 
-// fail replaces any earlier problem, so the more basic one is found last.
+// fail marks the check as failed. It replaces any earlier problem, so callers report the most fundamental problem last.
 func (r *Report) fail(problem, advice string) { r.OK, r.Problem, r.Advice = false, problem, advice }
 
 func (c *check) addFindings(r *Report, reply *wire.Reply) {
@@ -71,21 +71,16 @@ func (c *check) addFindings(r *Report, reply *wire.Reply) {
 	reportUsage(r, reply.Usage)
 	c.reportPrice(r, reply)
 	reportContext(r, reply)
-	if day := r.Traits.Retires; day != "" {
-		if r.Traits.Retired(time.Now()) {
-			r.warn("retirement", "it was listed to retire on %s; choose a current model", day)
-		} else {
-			r.warn("retirement", "it is listed to retire on %s", day)
-		}
+	switch day := r.Traits.Retires; {
+	case r.Traits.Retired(time.Now()):
+		r.warn("retirement", "it was listed to retire on %s; choose a current model", day)
+	case day != "":
+		r.warn("retirement", "it is listed to retire on %s", day)
 	}
 }
 
-var formatTitles = map[wire.Format]string{
-	wire.OpenAI: "Chat Completions", wire.Responses: "Responses", wire.Anthropic: "Messages", wire.Gemini: "Gemini",
-}
-
 func (c *check) reportFormat(r *Report) {
-	text := fmt.Sprintf("%s (%s)", formatTitles[wire.Named(r.Format)], r.Format)
+	text := fmt.Sprintf("%s (%s)", wire.Named(r.Format).API().Title, r.Format)
 	if c.usesResponses {
 		text += ", since the server takes no tools in Chat Completions; a run moves there too"
 	}
@@ -101,12 +96,14 @@ func reportTools(r *Report, reply *wire.Reply) {
 	case reply.MalformedCall || !called && len(reply.Message.ToolCalls) > 0:
 		r.fail("the model's tool call is malformed", serverAdvice)
 	case reply.Finish == abi.FinishOther || !called && reply.Finish == abi.FinishDone && reply.Size == 0:
-		r.fail(fmt.Sprintf("the reply is empty or unfinished, with the finish reason %.100q", reply.FinishReason), "try again, and then look at the server's log or the provider's status")
+		r.fail(fmt.Sprintf("the reply is empty or unfinished, with the finish reason %.100q", reply.FinishReason),
+			"try again, and then look at the server's log or the provider's status")
 	case called:
 		r.note("tools", "the model called the tool")
 		return
 	case reply.Finish == abi.FinishLength:
-		r.fail(fmt.Sprintf("the reply was cut before any tool call, with %d tokens allowed", maxOutput), "give the server a larger context, or choose a model that thinks less")
+		r.fail(fmt.Sprintf("the reply was cut before any tool call, with %d tokens allowed", maxOutput),
+			"give the server a larger context, or choose a model that thinks less")
 	case reply.Finish == abi.FinishRefused:
 		r.fail("the model or the provider's filter refused a harmless request", "check the account's content filter")
 	default:
@@ -166,11 +163,11 @@ func (c *check) reportPrice(r *Report, reply *wire.Reply) {
 	}
 }
 
-// smallestContext is less than any server's context. A lower count of tokens is a wrong count, and not a cut.
+// smallestContext is below any real server's context size. If a server reports fewer input tokens, it has miscounted and not cut the prompt.
 const smallestContext = 1024
 
-// reportContext has two signs of a cut prompt: too few tokens, and a model that missed the code word. Either alone
-// can mislead, since some servers do not count what they had cached, and small models make mistakes.
+// reportContext looks for two signs that the server cut the prompt: too few input tokens, and a model that missed the code word.
+// Either alone can mislead, since some servers do not count what they had cached, and small models make mistakes.
 func reportContext(r *Report, reply *wire.Reply) {
 	const advice = "give the server a context of 32,000 tokens or more (for Ollama, set OLLAMA_CONTEXT_LENGTH)"
 	counted := reply.Usage.InputTokens

@@ -27,8 +27,8 @@ func isLiteLLM(data []byte) bool {
 // A row holds the fields of one entry of LiteLLM's table.
 type row map[string]gjson.Result
 
-// ParseLiteLLM reads the chat models of LiteLLM's table, with the prices that hold at the time now. The table has
-// thousands of entries by many hands, so one whose rates make no sense is left without a price, and spoils no other.
+// ParseLiteLLM reads the chat models of LiteLLM's table, with the prices that apply at the time now. That table has thousands
+// of entries from many contributors, so an entry with invalid rates is left without a price instead of failing the whole table.
 func ParseLiteLLM(data []byte, now time.Time) (Table, error) {
 	if err := checkJSON(data); err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func ParseLiteLLM(data []byte, now time.Time) (Table, error) {
 			continue
 		}
 		name := r.name(key)
-		if _, spelledOut := rows[name]; name == "" || spelledOut && name != key {
+		if _, hasOwnRow := rows[name]; name == "" || hasOwnRow && name != key { // a row keyed PROVIDER/NAME wins over a bare NAME
 			continue
 		}
 		r.applySchedule(now)
@@ -64,7 +64,7 @@ func checkJSON(data []byte) error {
 	}
 	err := json.Unmarshal(data, new(any))
 	line := 1
-	if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line += bytes.Count(data[:syntax.Offset], []byte("\n"))
 	}
 	return fmt.Errorf("line %d: %s; it looks like LiteLLM's table, which must be whole and valid JSON", line, text.EscapeLine(err.Error()))
@@ -86,7 +86,7 @@ func (r row) name(key string) string {
 	return provider + "/" + strings.TrimPrefix(key, provider+"/")
 }
 
-// applySchedule takes over the announced changes of price whose time has come.
+// applySchedule overwrites the row's fields with each announced change of price that has taken effect by now.
 func (r row) applySchedule(now time.Time) {
 	changes := r["scheduled_pricing"].Array()
 	start := func(change gjson.Result) time.Time { return change.Get("effective_at").Time() }
@@ -100,8 +100,8 @@ func (r row) applySchedule(now time.Time) {
 
 var longInput = text.LazyRegexp(`^input_cost_per_token(_above_(\d{1,6})k_tokens)$`)
 
-// price returns nil if the row has none. A Price has two tiers at most, so where a row has more, all that is above
-// the first is charged as the last.
+// price returns the row's price, or nil if it has no valid one. A Price has at most two tiers, so if the row has more, all input
+// above the first tier is charged at the last tier's rates.
 func (r row) price() *Price {
 	if tiers := r["tiered_pricing"].Array(); len(tiers) > 0 {
 		first, last := row(tiers[0].Map()), row(tiers[len(tiers)-1].Map())
@@ -109,11 +109,11 @@ func (r row) price() *Price {
 	}
 	suffixes := map[int64]string{}
 	for field := range r {
-		if !strings.HasSuffix(field, "k_tokens") { // much quicker than the pattern
+		if !strings.HasSuffix(field, "k_tokens") { // this check is much quicker than the regexp
 			continue
 		}
 		if m := longInput().FindStringSubmatch(field); m != nil {
-			thousands, _ := strconv.ParseInt(m[2], 10, 64) // it matched
+			thousands, _ := strconv.ParseInt(m[2], 10, 64) // this cannot fail, since the pattern matched only digits
 			suffixes[thousands*1000] = m[1]
 		}
 	}
@@ -134,7 +134,7 @@ func twoTiers(short *Rates, above int64, long *Rates) *Price {
 	return &Price{*short, &Tier{above, *long}}
 }
 
-// rates reads the fields whose names end in suffix, or else the plain ones. It returns nil if they make no sense.
+// rates reads the row's fields whose names end in suffix, falling back on those without it. It returns nil if a rate is invalid.
 func (r row) rates(suffix string) *Rates {
 	const invalid = budget.USD(-1)
 	rate := func(field string, otherwise budget.USD) budget.USD {
@@ -152,7 +152,7 @@ func (r row) rates(suffix string) *Rates {
 	}
 	rates := Rates{Input: rate("input_cost_per_token", invalid), Output: rate("output_cost_per_token", invalid)}
 	rates.CacheRead = rate("cache_read_input_token_cost", rates.Input)
-	// A lower figure is a fee for storage, and not the whole price of the tokens written.
+	// A cache write costs at least as much as input. A lower figure in the table is only the fee for storage.
 	rates.CacheWrite = max(rate("cache_creation_input_token_cost", rates.Input), rates.Input)
 	rates.CacheWrite1h = max(rate("cache_creation_input_token_cost_above_1hr", rates.CacheWrite), rates.CacheWrite)
 	if min(rates.Input, rates.Output, rates.CacheRead) == invalid {
@@ -161,7 +161,8 @@ func (r row) rates(suffix string) *Rates {
 	return &rates
 }
 
-// traits reads only the vendors' own rows in full. The others leave out too many fields for a missing one to mean no.
+// traits reads a row's limits and retirement date. It reads the abilities only from a vendor's own row, since other rows leave
+// out too many fields for a missing one to mean "no".
 func (r row) traits(name string) Traits {
 	t := Traits{MaxInput: max(r["max_input_tokens"].Int(), 0), MaxOutput: max(r["max_output_tokens"].Int(), 0)}
 	if day := r["deprecation_date"].Str; isDay(day) {
@@ -196,8 +197,8 @@ func (r row) traits(name string) Traits {
 	return t
 }
 
-// efforts returns the levels that the row lists. Without a list, a model has the three usual ones unless the row
-// denies one, and any other that the row grants.
+// efforts returns the effort levels that the row lists. Without a list, a model has low, medium and high unless a flag denies
+// one, and any other level that a flag grants.
 func (r row) efforts() []string {
 	listed := r["reasoning_effort_levels"].Array()
 	return slices.DeleteFunc(slices.Clone(EffortLevels), func(level string) bool {

@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-// theirs has made-up models, in each of the shapes that LiteLLM's table has.
+// theirs is a table in LiteLLM's format, with a made-up model for each shape of row that the real table has.
 const theirs = `{
 	"sample_spec": {"litellm_provider": "one of many", "mode": "one of: chat, embedding", "input_cost_per_token": 0.0, "output_cost_per_token": 0.0},
 	"fallback_generalizations": {"rules": []},
@@ -49,6 +49,7 @@ const theirs = `{
 }`
 
 func TestLiteLLMsTable(t *testing.T) {
+	t.Parallel()
 	want := parsed(t, `
 openai/g: &g {input: 1.25, cache_read: 0.3, output: 10, long: {above: 272000, input: 2.5, cache_read: 0.3, output: 15}, max_input: 9000, max_output: 800,
   reasoning: level, efforts: [xhigh, medium, high], thinks_by_default: true, no_temperature: true, retires: 2027-04-01}
@@ -72,6 +73,7 @@ q/odd: {max_output: 5}
 }
 
 func TestMistakesInTraitsAndInLiteLLMsTable(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		theirs[:strings.Index(theirs, `"g-latest"`)]:                         "line 11: unexpected end",
 		`{"m": {"input_cost_per_token": 1e-6, "output_cost_per_token": 0}}`:  "litellm_provider",
@@ -93,6 +95,7 @@ func TestMistakesInTraitsAndInLiteLLMsTable(t *testing.T) {
 }
 
 func TestAVendorsModelIsKnownBehindOtherNames(t *testing.T) {
+	t.Parallel()
 	table := parsed(t, builtin)
 	for _, c := range []struct {
 		ref, vendors string
@@ -107,7 +110,7 @@ func TestAVendorsModelIsKnownBehindOtherNames(t *testing.T) {
 		{"bedrock/openai.gpt-6-luna", "openai/gpt-6-luna", false},
 		{"vertex/claude-haiku-4-5@20251001", "anthropic/claude-haiku-4-5", false},
 		{"azure/GPT-6.2-Sol", "openai/gpt-6.2-sol", false},
-		{"vllm/deepseek/deepseek-v4-pro", "", false}, // anyone can host it, with any context
+		{"vllm/deepseek/deepseek-v4-pro", "", false}, // an open model's limits depend on its host
 		{"openai/gpt-6", "", false},
 	} {
 		want := table[c.vendors]
@@ -122,6 +125,7 @@ func TestAVendorsModelIsKnownBehindOtherNames(t *testing.T) {
 }
 
 func TestEachBuiltinModelIsFoundOnItsLine(t *testing.T) {
+	t.Parallel()
 	for ref, want := range parsed(t, builtin) {
 		provider, name, _ := strings.Cut(ref, "/")
 		if diff := cmp.Diff(want, Builtin(provider, name)); diff != "" {
@@ -131,6 +135,7 @@ func TestEachBuiltinModelIsFoundOnItsLine(t *testing.T) {
 }
 
 func TestRetirement(t *testing.T) {
+	t.Parallel()
 	now := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 	if !Builtin("openai", "gpt-5-mini").Retired(now) || Builtin("openai", "gpt-5.1").Retired(now) || Builtin("azure", "gpt-5-mini").Retired(now) {
 		t.Error("only the vendor's own model retires, and only on its day")

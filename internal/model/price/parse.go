@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	maxFile    = 64 << 20 // LiteLLM's table has 6 MB, and grows
+	maxFile    = 64 << 20 // LiteLLM's table is 6 MB, and growing
 	maxYAML    = 1 << 20
 	formatHint = "write lines like `openai/NAME: {input: 1.25, output: 10}`, in dollars for a million tokens"
 )
@@ -41,7 +41,7 @@ func Load(path string) (Table, error) {
 	return t, nil
 }
 
-// Parse reads the text of a table: ours, in YAML or JSON, or LiteLLM's.
+// Parse reads the text of a table, which is either in cavesson's format (YAML or JSON) or in LiteLLM's.
 func Parse(data []byte) (Table, error) {
 	switch {
 	case isLiteLLM(data):
@@ -52,7 +52,7 @@ func Parse(data []byte) (Table, error) {
 	return parseYAML(data)
 }
 
-// parseYAML works on nodes, so that no price passes through a float.
+// parseYAML reads a table in cavesson's format. It works on YAML nodes, so that no price is rounded by passing through a float.
 func parseYAML(data []byte) (Table, error) {
 	var doc yaml.Node
 	dec := yaml.NewDecoder(bytes.NewReader(data))
@@ -127,7 +127,7 @@ func parseTier(n *yaml.Node) (*Tier, error) {
 	return &Tier{tokens, rates}, nil
 }
 
-// parseRates takes the fields that the mapping n has.
+// parseRates reads the rates among given, which are the fields of the mapping n. A missing cache rate falls back on a related one.
 func parseRates(n *yaml.Node, given map[string]*yaml.Node) (Rates, error) {
 	rates := map[string]budget.USD{}
 	defaults := map[string]string{"cache_read": "input", "cache_write": "input", "cache_write_1h": "cache_write"}
@@ -152,7 +152,8 @@ func parseRates(n *yaml.Node, given map[string]*yaml.Node) (Rates, error) {
 	}, nil
 }
 
-// parseRate catches the price of one token, which other tables hold, and under which no limit would ever be reached.
+// parseRate reads the price of a million tokens. It refuses one so low that it must be the price of a single token, as other
+// tables list it, since a limit on cost would then never be reached.
 func parseRate(text string) (budget.USD, error) {
 	rate, err := budget.ParseUSD(text)
 	if rate > 0 && rate < budget.Dollar/1000 {
@@ -169,7 +170,7 @@ func parseTokens(text string) (int64, error) {
 	return tokens, nil
 }
 
-// set reads the value of one of traitKeys. Its error reads on from the key's name.
+// set reads the value of one of traitKeys into t. Its error is worded to follow the key's name, as in "takes true or false".
 func (t *Traits) set(key string, value *yaml.Node) (err error) {
 	switch key {
 	case "max_input":
@@ -219,7 +220,7 @@ func isDay(text string) bool {
 	return err == nil
 }
 
-// knownFields returns the values of a mapping that may have only these keys.
+// knownFields returns the values of a mapping by key, and refuses any key that is not among keys.
 func knownFields(n *yaml.Node, keys []string) (map[string]*yaml.Node, error) {
 	given := map[string]*yaml.Node{}
 	err := eachEntry(n, func(key, value *yaml.Node) error {
@@ -232,7 +233,7 @@ func knownFields(n *yaml.Node, keys []string) (map[string]*yaml.Node, error) {
 	return given, err
 }
 
-// eachEntry visits a mapping's entries, with YAML's aliases followed.
+// eachEntry calls visit on each entry of a mapping, with YAML's aliases resolved. It refuses a repeated key.
 func eachEntry(n *yaml.Node, visit func(key, value *yaml.Node) error) error {
 	if n.Kind != yaml.MappingNode {
 		return errorAt(n, "expected keys and values; %s", formatHint)

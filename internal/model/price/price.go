@@ -1,4 +1,4 @@
-// Package price says what a model call costs.
+// Package price computes what a model call costs, and reads the tables that hold each model's rates, limits and abilities.
 package price
 
 import (
@@ -25,31 +25,32 @@ type Price struct {
 	Long *Tier `json:"long,omitempty"`
 }
 
-// A Tier's rates hold for all of a call whose input, cached or not, has more tokens than Above.
+// A Tier holds the rates for long prompts. They apply to the whole of a call whose input, cached or not, has more tokens than Above.
 type Tier struct {
 	Above int64 `json:"above"`
 	Rates
 }
 
-// Cost returns what one call costs, rounded up to a whole [budget.USD]. A sum of calls would land in the wrong tier.
+// Cost returns what one call costs, rounded up to a whole [budget.USD]. Do not pass a sum of calls, which could fall in the wrong tier.
 func (p *Price) Cost(u budget.Usage) budget.USD {
 	r := p.Rates
 	if p.Long != nil && u.InputTokens > p.Long.Above {
 		r = p.Long.Rates
 	}
-	// A provider's counts need not add up, and no part may come out negative.
+	// A provider's counts may not add up, so they are clamped to keep every part from being negative.
 	written := min(u.CacheWriteTokens, u.InputTokens)
-	kept, read := min(u.CacheWrite1hTokens, written), min(u.CachedTokens, u.InputTokens-written)
+	written1h := min(u.CacheWrite1hTokens, written)
+	read := min(u.CachedTokens, u.InputTokens-written)
 	var sum millionths
 	sum.add(u.InputTokens-written-read, r.Input)
 	sum.add(read, r.CacheRead)
-	sum.add(written-kept, r.CacheWrite)
-	sum.add(kept, r.CacheWrite1h)
+	sum.add(written-written1h, r.CacheWrite)
+	sum.add(written1h, r.CacheWrite1h)
 	sum.add(u.OutputTokens, r.Output)
 	return sum.roundUp()
 }
 
-// millionths of a [budget.USD] need 128 bits.
+// millionths is a sum in millionths of a [budget.USD]. It has 128 bits, since a count of tokens times a rate can overflow 64.
 type millionths struct{ hi, lo uint64 }
 
 func (m *millionths) add(tokens int64, rate budget.USD) {
@@ -68,22 +69,21 @@ func (m millionths) roundUp() budget.USD {
 	return budget.USD(whole)
 }
 
-// Traits are what a table knows of a model, apart from its price. The zero value of each field means unknown, and
-// a request for such a model is best sent as it was written.
+// Traits are what a table knows about a model apart from its price. The zero value of each field means unknown, and
+// a request's parameter is then sent as it was written.
 type Traits struct {
 	// MaxInput is the size of the context, and MaxOutput the highest cap on a reply. Both are in tokens.
 	MaxInput  int64 `json:"max_input,omitempty"`
 	MaxOutput int64 `json:"max_output,omitempty"`
-	// Reasoning is the way in which the model takes an effort.
+	// Reasoning is the form in which the model accepts a reasoning effort.
 	Reasoning Reasoning `json:"reasoning,omitempty"`
-	// Efforts are the named levels that it takes, in the order of [EffortLevels].
+	// Efforts are the named effort levels that the model accepts, in the order of [EffortLevels].
 	Efforts []string `json:"efforts,omitempty"`
-	// ThinksByDefault is true if it reasons even when the request does not ask for that.
+	// ThinksByDefault is true if the model reasons even when the request does not ask for that.
 	ThinksByDefault bool `json:"thinks_by_default,omitempty"`
-	// NoTemperature is true if it never takes a temperature. Other Claude and OpenAI models take one only
-	// while they do not reason.
+	// NoTemperature is true if the model never accepts a temperature. Other Claude and OpenAI models accept one only when not reasoning.
 	NoTemperature bool `json:"no_temperature,omitempty"`
-	// Retires is the day on which its vendor stops serving it, as YYYY-MM-DD.
+	// Retires is the day on which the vendor stops serving the model, as YYYY-MM-DD.
 	Retires string `json:"retires,omitempty"`
 }
 
@@ -94,10 +94,10 @@ type Reasoning string
 const (
 	// NoReasoning is for a model that refuses an effort in any form.
 	NoReasoning Reasoning = "none"
-	// ByLevel is for one that takes a named level: OpenAI's reasoning effort, Gemini's thinkingLevel, or
+	// ByLevel is for a model that takes a named level: OpenAI's reasoning effort, Gemini's thinkingLevel, or
 	// Anthropic's output_config.effort without adaptive thinking.
 	ByLevel Reasoning = "level"
-	// ByBudget is for one that takes only a number of thinking tokens.
+	// ByBudget is for a model that takes only a number of thinking tokens.
 	ByBudget Reasoning = "budget"
 	// Adaptive is for a Claude model that takes thinking of the type "adaptive", and a level in output_config.effort.
 	Adaptive Reasoning = "adaptive"
@@ -106,7 +106,7 @@ const (
 // EffortLevels are the vendors' names for efforts, from the least to the most.
 var EffortLevels = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
 
-// Retired reports whether the model's last day has come by now.
+// Retired reports whether the day in t.Retires has come at the time now.
 func (t Traits) Retired(now time.Time) bool {
 	return t.Retires != "" && t.Retires <= now.UTC().Format(time.DateOnly)
 }

@@ -30,6 +30,7 @@ func parsed(t *testing.T, text string) Table {
 }
 
 func TestCost(t *testing.T) {
+	t.Parallel()
 	table := parsed(t, sample)
 	for name, c := range map[string]struct {
 		model string
@@ -52,6 +53,7 @@ func TestCost(t *testing.T) {
 }
 
 func TestFind(t *testing.T) {
+	t.Parallel()
 	table := parsed(t, sample)
 	for name, want := range map[string]string{
 		"p/tiny": "p/tiny", "p/tiny-2026-01-31": "p/tiny", "p/tiny-20260131": "p/tiny", "p/tiny-20260101": "p/tiny-20260101",
@@ -63,8 +65,9 @@ func TestFind(t *testing.T) {
 	}
 }
 
-// A slip in the table most likely breaks the order in which all vendors' rates stand.
+// Every vendor's rates for cache reads, input and output stand in the same order, so a typo in the table is likely to break it.
 func TestBuiltinRatesAreInOrder(t *testing.T) {
+	t.Parallel()
 	ordered := func(r Rates) bool {
 		return 0 < r.CacheRead && r.CacheRead <= r.Input && r.Input <= r.CacheWrite && r.CacheWrite <= r.CacheWrite1h && r.CacheWrite1h < r.Output
 	}
@@ -76,6 +79,7 @@ func TestBuiltinRatesAreInOrder(t *testing.T) {
 }
 
 func TestRecordedPricesLoadAgain(t *testing.T) {
+	t.Parallel()
 	want := parsed(t, builtin)
 	data, _ := json.MarshalIndent(want, "", "\t")
 	path := filepath.Join(t.TempDir(), "prices.json")
@@ -89,6 +93,7 @@ func TestRecordedPricesLoadAgain(t *testing.T) {
 }
 
 func TestMistakes(t *testing.T) {
+	t.Parallel()
 	const ok = "{input: 1, output: 1}"
 	for text, want := range map[string]string{
 		"# nothing":                                    "holds no prices",

@@ -15,7 +15,7 @@ type Entry struct {
 	Traits
 }
 
-// A Table holds entries by PROVIDER/NAME. Nobody changes one once it is read.
+// A Table holds entries by PROVIDER/NAME. It must not be changed once it is in use.
 type Table map[string]Entry
 
 var dateSuffix = text.LazyRegexp(`-20\d\d(-[01]\d-[0-3]\d|[01]\d[0-3]\d)$`)
@@ -23,8 +23,8 @@ var dateSuffix = text.LazyRegexp(`-20\d\d(-[01]\d-[0-3]\d|[01]\d[0-3]\d)$`)
 // Undated returns a model's name without the date at its end, if it has one.
 func Undated(name string) string { return dateSuffix().ReplaceAllString(name, "") }
 
-// Find returns the entry for the first of one model's names that t has, as it is or else without a date at its end.
-// It returns the zero Entry for anything looser: gpt-5.5-pro costs six times as much as gpt-5.5.
+// Find returns the entry for the first of names that t has. Failing that, it tries each name without a date at its end, and then
+// returns the zero Entry. It makes no looser match, because gpt-5.5-pro costs six times as much as gpt-5.5.
 func (t Table) Find(names ...string) Entry {
 	for _, name := range names {
 		if e, ok := t[name]; ok {
@@ -39,16 +39,16 @@ func (t Table) Find(names ...string) Entry {
 	return Entry{}
 }
 
-// builtin has one line for each model, so a lookup parses only the line that it needs.
+// builtin is the built-in table. It has one line for each model, so that a lookup parses only the line that it needs.
 //
 //go:embed prices.yaml
 var builtin string
 
-// vendors are the providers whose models nobody else can host with other traits.
+// vendors are the providers whose models have the same traits wherever they are served. Open models do not: each host sets its own limits.
 var vendors = []string{"openai", "anthropic", "gemini"}
 
-// Builtin returns what the program itself knows of a provider's model. A vendor's model behind another provider or
-// a proxy has the vendor's traits, but not its price or its last day. The exception is OpenRouter, which charges the
+// Builtin returns the built-in table's entry for a provider's model. A vendor's model behind another provider or a proxy gets
+// the vendor's traits, but not its price or its retirement date. At OpenRouter it gets the price too, since that charges the
 // vendors' own prices.
 func Builtin(provider, name string) Entry {
 	for _, ref := range []string{provider + "/" + name, provider + "/" + Undated(name)} {
@@ -78,7 +78,7 @@ func builtinEntry(matches func(key string) bool) (Entry, bool) {
 		}
 		t, err := parseYAML([]byte(line))
 		if err != nil {
-			panic(err) // a test parses every line
+			panic(err) // this cannot happen, since a test parses every line of the built-in table
 		}
 		return t[key], true
 	}

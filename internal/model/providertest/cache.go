@@ -7,23 +7,23 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// reasoningTokens are part of every reply's output.
+// reasoningTokens is the number of reasoning tokens that every reply reports as part of its output.
 const reasoningTokens = 20
 
 // usage counts a call's tokens. input includes those that were read from the cache, and those written to it.
 type usage struct{ input, read, written, output int }
 
-// A segment is a tool, or a block of the system prompt or of a message.
+// A segment is the unit in which a prompt is cached: a tool, or a block of the system prompt or of a message.
 type segment struct {
 	text   string
-	marked bool // with cache_control
+	marked bool // whether it has a cache_control
 }
 
 func tokens(text string) int { return (len(text) + 3) / 4 }
 
 func hash(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(text))) }
 
-// segmentOf spells a value in one way, whatever the order of its keys, and leaves out cache_control.
+// segmentOf returns v as a segment whose text is canonical: its keys are sorted, and cache_control is left out.
 func segmentOf(role string, v gjson.Result) segment {
 	value := v.Value()
 	if o, ok := value.(object); ok {
@@ -55,7 +55,7 @@ func markLast(r *Request, prompt []segment) []segment {
 	return prompt
 }
 
-// countAndCache finds the longest prefix of a prompt that is cached, and caches the prompt.
+// countAndCache counts a prompt's tokens, finds its longest prefix that is already cached, and then caches the prompt.
 func (s *Server) countAndCache(prompt []segment, model traits) (u usage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -14,7 +14,7 @@ type gemini struct{}
 
 var (
 	thoughtSignature = base64.StdEncoding.EncodeToString([]byte("a thought that the server signed"))
-	// skipSignature is Google's documented stand-in, for a call that the model did not make.
+	// skipSignature is the stand-in signature that Google documents for a call that the model did not make.
 	skipSignature = "skip_thought_signature_validator"
 )
 
@@ -47,7 +47,8 @@ func (g gemini) check(r *Request) *refusal {
 func (gemini) checkConfig(r *Request) *refusal {
 	config := r.json.Get("generationConfig")
 	level, limit := config.Get("thinkingConfig.thinkingLevel").Str, config.Get("maxOutputTokens").Int()
-	switch unknown := unknownField(r.json, "model contents tools toolConfig safetySettings systemInstruction generationConfig cachedContent serviceTier store"); {
+	const known = "model contents tools toolConfig safetySettings systemInstruction generationConfig cachedContent serviceTier store"
+	switch unknown := unknownField(r.json, known); {
 	case unknown != "":
 		return invalid("Invalid JSON payload received. Unknown name %q: Cannot find field.", unknown)
 	case level != "" && config.Get("thinkingConfig.thinkingBudget").Exists():
@@ -63,7 +64,7 @@ func (gemini) checkConfig(r *Request) *refusal {
 	return nil
 }
 
-// checkTools knows that "parameters" is a subset of OpenAPI. Only "parametersJsonSchema" takes JSON Schema.
+// checkTools refuses JSON Schema keywords under "parameters", which takes only a subset of OpenAPI, unlike "parametersJsonSchema".
 func (gemini) checkTools(r *Request) *refusal {
 	for i, tool := range r.json.Get("tools").Array() {
 		for j, function := range tool.Get("functionDeclarations").Array() {
@@ -86,7 +87,7 @@ func (gemini) checkTurns(r *Request) *refusal {
 	if len(contents) == 0 {
 		return invalid("* GenerateContentRequest.contents: contents is not specified")
 	}
-	calls := 0 // in the turn before
+	calls := 0 // the number of calls in the previous turn
 	for i, content := range contents {
 		results := countParts(content, "functionResponse")
 		switch {
@@ -108,7 +109,7 @@ func (gemini) checkTurns(r *Request) *refusal {
 	return nil
 }
 
-// checkSignatures wants one on the first call of each step since the user last spoke, from Gemini 3 on.
+// checkSignatures requires a thought signature on the first call of each model turn since the user last spoke, from Gemini 3 on.
 func (gemini) checkSignatures(r *Request) *refusal {
 	valid := []string{thoughtSignature, skipSignature, base64.StdEncoding.EncodeToString([]byte(skipSignature))}
 	for i, content := range slices.Backward(r.json.Get("contents").Array()) {
@@ -129,10 +130,11 @@ func (gemini) checkSignatures(r *Request) *refusal {
 }
 
 func (gemini) prompt(r *Request) []segment {
-	return slices.Concat(segmentsOf("tool", r.json.Get("tools")), segmentsOf("system", r.json.Get("systemInstruction")), segmentsOf("turn", r.json.Get("contents")))
+	return slices.Concat(segmentsOf("tool", r.json.Get("tools")), segmentsOf("system", r.json.Get("systemInstruction")),
+		segmentsOf("turn", r.json.Get("contents")))
 }
 
-// reply signs the first call, or the last part if there is no call.
+// reply puts a thought signature on the first call, or on the last part if there is no call.
 func (gemini) reply(r *Request, scripted gjson.Result, u usage) object {
 	candidate := object{"index": 0}
 	switch r.Ending {
@@ -160,7 +162,7 @@ func (gemini) reply(r *Request, scripted gjson.Result, u usage) object {
 	return reply
 }
 
-// stream sends a chunk for each part. Each chunk has a count of tokens, and only the last count is true.
+// stream sends a chunk for each part. As with the real service, each chunk has a count of tokens and only the last count is right.
 func (gemini) stream(_ *Request, reply gjson.Result) (events []string) {
 	emit := func(chunk object) { events = append(events, "data: "+encode(chunk)+"\r\n\r\n") }
 	parts := reply.Get("candidates.0.content.parts").Array()

@@ -40,7 +40,8 @@ func (messages) tooLong(tokens, limit int) *refusal {
 }
 
 func (m messages) check(r *Request) *refusal {
-	return firstRefusal(r, m.checkTop, checkThinkingMode, m.checkTools, checkCacheMarks, m.checkRoles, m.checkContent, m.checkPairs, checkThinkingBlocks)
+	return firstRefusal(r, m.checkTop, checkThinkingMode, m.checkTools, checkCacheMarks, m.checkRoles,
+		m.checkContent, m.checkPairs, checkThinkingBlocks)
 }
 
 func betas(r *Request) string { return strings.Join(r.HTTP.Header.Values("Anthropic-Beta"), ",") }
@@ -148,7 +149,7 @@ func (messages) checkContent(r *Request) *refusal {
 	return nil
 }
 
-// checkPairs wants each call's result at the start of the next turn. Messages in a row with one role are one turn.
+// checkPairs requires each call's result at the start of the next turn. Consecutive messages with the same role are one turn.
 func (messages) checkPairs(r *Request) *refusal {
 	var waiting []string // the calls that have no result yet
 	caller, used := 0, map[string]bool{}
@@ -164,7 +165,9 @@ func (messages) checkPairs(r *Request) *refusal {
 				if used[id] {
 					return invalid("messages.%d.content.%d: `tool_use` ids must be unique", i, j)
 				}
-				caller, used[id], waiting = i, true, append(waiting, id)
+				caller = i
+				used[id] = true
+				waiting = append(waiting, id)
 			case kind == "tool_result":
 				id := block.Get("tool_use_id").Str
 				at := slices.Index(waiting, id)
@@ -184,7 +187,7 @@ func (messages) checkPairs(r *Request) *refusal {
 	return nil
 }
 
-// promptHead returns what comes before the messages. Claude Code's billing line is not part of the prompt.
+// promptHead returns the tools and the system prompt. Claude Code's billing line is left out, since it is not part of the prompt.
 func (messages) promptHead(r *Request) []segment {
 	system := slices.DeleteFunc(segmentsOf("system", blocksOf(r.json.Get("system"))), func(s segment) bool {
 		return strings.HasPrefix(s.text, `system{"text":"x-anthropic-billing-header:`)

@@ -40,8 +40,8 @@ func checkThinkingMode(r *Request) *refusal {
 	return nil
 }
 
-// A signature binds a thinking block to the prompt before it, other thinking aside, and to the last thinking block
-// before it. Blocks may be left out from the start of a conversation or from its end, but not from between others.
+// A signature binds a thinking block to a hash of the prompt before it (without other thinking), and to the previous thinking
+// block. So a client may leave out blocks at the start or the end of a conversation, but not from between others.
 type signature struct{ prefix, previous string }
 
 func (s signature) String() string {
@@ -57,13 +57,13 @@ func parseSignature(text string) (s signature, ok bool) {
 	return signature{parts[1], parts[2]}, true
 }
 
-// thinkingStatus is what a request's thinking blocks turn out to be.
+// thinkingStatus is the result of verifying the signatures of a request's thinking blocks.
 type thinkingStatus struct {
-	// forged is the path of a block that the server never wrote.
+	// forged is the path of a block that the server never wrote, or "" if there is none.
 	forged string
-	// unbound are the paths of the first block that follows something else than it did, and of all later ones.
+	// unbound holds the paths of the first block whose preceding prompt has changed, and of all later blocks.
 	unbound []string
-	// next is the signature of the reply's block.
+	// next is the signature for the thinking block in the reply to this request.
 	next signature
 }
 

@@ -1,25 +1,25 @@
 package providertest
 
-// traits are what a model accepts. Lists are words with spaces between them.
+// traits describe what a model accepts. Each list is a string of words with spaces between them.
 type traits struct {
-	// formats are those in which the model is served.
+	// formats lists the wire formats in which the model is served.
 	formats   string
 	maxOutput int64
-	// efforts is empty for a model that takes none. defaultEffort applies to a request that names none.
+	// efforts lists the reasoning efforts that the model accepts, if any. defaultEffort applies to a request that sets none.
 	efforts, defaultEffort string
-	// minCached is the shortest prefix, in tokens, that is cached. With marksCache, only one that cache_control marks is.
+	// minCached is the shortest prefix, in tokens, that is cached. If marksCache is true, it must also end in a cache_control.
 	minCached  int
 	marksCache bool
 
-	// toolsNeedResponses says that Chat Completions takes function tools only at the effort "none".
+	// toolsNeedResponses is true if Chat Completions accepts function tools only at the effort "none".
 	toolsNeedResponses bool
-	// routed is a model behind OpenRouter, which passes over parameters that the model does not take.
+	// routed is true for a model behind OpenRouter, which ignores parameters that the model does not accept.
 	routed bool
 
 	// thinking lists the values of thinking.type that a Claude model takes.
 	thinking string
-	// bindsThinking is true of the Claude models that think unasked, and bind each block to the prompt before it. They
-	// also take system messages among the others, and take neither a temperature nor a start for their reply.
+	// bindsThinking is true for the Claude models that think by default, and bind each thinking block to the prompt before it. They
+	// also accept system messages in mid-conversation, and accept neither a temperature nor a prefilled reply.
 	bindsThinking bool
 }
 
@@ -41,8 +41,8 @@ func gemini3(levels string) traits {
 	return traits{formats: "gemini", maxOutput: 65_536, minCached: 4096, efforts: levels}
 }
 
-// models are the only ones that a server knows. The figures are those of LiteLLM 1.115. The older models are here for
-// their different rules.
+// models lists the only models that a server knows, with the figures of LiteLLM 1.115. The older models are included because
+// their rules differ.
 var models = map[string]traits{
 	"gpt-6.3-astra": gpt("low medium high xhigh max", "medium"),
 	"gpt-6.2-sol":   gpt("low medium high xhigh max", "medium"),

@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// openAI is what Chat Completions and Responses share.
+// openAI holds the rules that Chat Completions and Responses share.
 type openAI struct{}
 
 const declined = "I can't help with that."
@@ -39,8 +39,8 @@ func (openAI) errorBody(e *refusal) object {
 	return object{"error": detail}
 }
 
-// checkParameters applies the rules for the top of a request. effort and limit are the paths of the effort and of the
-// cap on output tokens.
+// checkParameters checks a request's top-level fields. known lists the allowed fields, and effort and limit are the paths of the
+// reasoning effort and of the cap on output tokens.
 func (openAI) checkParameters(r *Request, known, effort, limit string) *refusal {
 	level := r.json.Get(effort).Str
 	temperature := r.json.Get("temperature")

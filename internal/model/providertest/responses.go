@@ -12,7 +12,7 @@ import (
 // responses is OpenAI's Responses API. It keeps nothing between requests.
 type responses struct{ openAI }
 
-// responsesFields are the SDK's, and client_metadata, which Codex sends.
+// responsesFields lists the top-level fields that OpenAI's SDK knows, and client_metadata, which Codex sends.
 const responsesFields = `access_programs background background_options context_management conversation image include input
 	instructions max_output_tokens max_tool_calls metadata model moderation parallel_tool_calls previous_response_id prompt
 	prompt_cache_key prompt_cache_options prompt_cache_retention reasoning safety_identifier service_tier storage_routing store
@@ -54,7 +54,7 @@ func (responses) checkContent(r *Request) *refusal {
 	return nil
 }
 
-// encrypted stands for the encrypted content of a reasoning item.
+// encrypted is the encrypted_content of every reasoning item that the server writes.
 const encrypted = "gAAAAABproviderTestReasoning=="
 
 func (responses) checkReasoning(r *Request) *refusal {
@@ -80,7 +80,8 @@ func (responses) checkReasoning(r *Request) *refusal {
 	return nil
 }
 
-// mayFollowReasoning is true of the model's own items, and of a sub-agent's message: Codex breaks off a reply for one.
+// mayFollowReasoning reports whether item may come right after a reasoning item. The model's own items may, and so may a
+// sub-agent's message, since Codex interrupts a reply when one arrives.
 func mayFollowReasoning(item gjson.Result) bool {
 	kind := item.Get("type").Str
 	return item.Get("role").Str == "assistant" || inWords(kind, "reasoning agent_message") || strings.HasSuffix(kind, "_call")
@@ -112,7 +113,8 @@ func (responses) tooLong(int, int) *refusal {
 }
 
 func (responses) prompt(r *Request) []segment {
-	return slices.Concat(segmentsOf("tool", r.json.Get("tools")), segmentsOf("system", r.json.Get("instructions")), segmentsOf("item", r.json.Get("input")))
+	return slices.Concat(segmentsOf("tool", r.json.Get("tools")), segmentsOf("system", r.json.Get("instructions")),
+		segmentsOf("item", r.json.Get("input")))
 }
 
 func (responses) reply(r *Request, scripted gjson.Result, u usage) object {
@@ -157,7 +159,7 @@ func (responses) stream(_ *Request, reply gjson.Result) (events []string) {
 		begin := func(field string, empty any) {
 			emit("output_item.added", object{"output_index": i, "item": with(item, field, empty)})
 		}
-		spell := func(kind, field string, holder gjson.Result) {
+		deltas := func(kind, field string, holder gjson.Result) {
 			for _, piece := range splitInTwo(holder.Get(field).Str) {
 				emit(kind+".delta", object{"output_index": i, "item_id": id, "content_index": 0, "delta": piece})
 			}
@@ -165,13 +167,13 @@ func (responses) stream(_ *Request, reply gjson.Result) (events []string) {
 		}
 		switch item.Get("type").Str {
 		case "reasoning":
-			begin("encrypted_content", encrypted[:10]) // it may be incomplete until the item is done
+			begin("encrypted_content", encrypted[:10]) // the real service's content may be incomplete until the item is done
 		case "function_call":
 			begin("arguments", "")
-			spell("function_call_arguments", "arguments", item)
+			deltas("function_call_arguments", "arguments", item)
 		case "custom_tool_call":
 			begin("input", "")
-			spell("custom_tool_call_input", "input", item)
+			deltas("custom_tool_call_input", "input", item)
 		case "message":
 			part, field := item.Get("content.0"), "text"
 			if part.Get("type").Str == "refusal" {
@@ -179,7 +181,7 @@ func (responses) stream(_ *Request, reply gjson.Result) (events []string) {
 			}
 			begin("content", []object{})
 			emit("content_part.added", object{"output_index": i, "item_id": id, "content_index": 0, "part": with(part, field, "")})
-			spell(part.Get("type").Str, field, part)
+			deltas(part.Get("type").Str, field, part)
 			emit("content_part.done", object{"output_index": i, "item_id": id, "content_index": 0, "part": fields(part)})
 		default:
 			begin("status", "in_progress")

@@ -1,7 +1,7 @@
 // Package providertest is a model provider for tests. It plays a script in all four formats, and refuses what the real
-// services refuse, in their words.
+// services refuse, with their error messages.
 //
-// Its rules come from the vendors' SDKs and documentation. It must not learn them from package wire, or a mistake
+// Its rules come from the vendors' SDKs and documentation. It must not take them from package wire, or a mistake
 // there would pass here too.
 package providertest
 
@@ -22,7 +22,7 @@ import (
 // Key is the only API key that a server accepts.
 const Key = "sk-providertest-0123456789abcdef"
 
-// Getenv gives [Key] for every variable that names a key, and nothing for any other.
+// Getenv stands in for os.Getenv. It returns [Key] for every variable whose name ends in _KEY, and "" for any other.
 func Getenv(name string) string {
 	if strings.HasSuffix(name, "_KEY") {
 		return Key
@@ -30,9 +30,9 @@ func Getenv(name string) string {
 	return ""
 }
 
-// A Server is an [http.Handler]. Set its fields before the first request.
+// A Server is a fake provider, and an [http.Handler]. Set its fields before the first request.
 type Server struct {
-	// URL has no path. See [Server.BaseURL].
+	// URL is the server's address, without a path. For a model's base URL, see [Server.BaseURL].
 	URL string
 	// Context is the size in bytes above which a request is too long. Zero means no limit.
 	Context int
@@ -46,12 +46,12 @@ type Server struct {
 	cached   map[string]bool // the hashes of the prompts' prefixes
 }
 
-// A Request is one that a server got.
+// A Request is the record of one request that a server received.
 type Request struct {
-	// HTTP's body has been read into Body.
+	// HTTP is the original request. Its body has already been read into Body.
 	HTTP *http.Request
 	Body string
-	// Number counts the server's requests from 1.
+	// Number is the request's position among all that the server has received, from 1.
 	Number int
 	// Format is "openai", "openai-responses", "anthropic" or "gemini".
 	Format string
@@ -59,7 +59,7 @@ type Request struct {
 	Stream bool
 	// Refusal is the message of the rule that the request broke, if it broke one.
 	Refusal string
-	// Ending says how the script's reply is to end.
+	// Ending selects how the reply ends. [Server.Intercept] may set it.
 	Ending Ending
 
 	json   gjson.Result
@@ -78,7 +78,7 @@ const (
 	Declined
 )
 
-// Start serves a script's text on loopback until the test ends.
+// Start serves the script whose text is rules on a loopback address, until the test ends.
 func Start(t testing.TB, rules string) *Server {
 	t.Helper()
 	played, err := script.Parse([]byte(rules))
@@ -155,7 +155,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 }
 
-// readRequest returns nil unless req is a model call.
+// readRequest reads req's body, and finds its format and model. It returns nil if req is not a model call.
 func readRequest(req *http.Request) *Request {
 	body, err := io.ReadAll(req.Body)
 	if err != nil || req.Method != http.MethodPost {
@@ -163,7 +163,8 @@ func readRequest(req *http.Request) *Request {
 	}
 	r := &Request{HTTP: req, Body: string(body), json: gjson.ParseBytes(body)}
 	r.Model, r.Stream = r.json.Get("model").Str, r.json.Get("stream").Bool()
-	r.Format = map[string]string{"/v1/chat/completions": "openai", "/v1/responses": "openai-responses", "/v1/messages": "anthropic"}[req.URL.Path]
+	formats := map[string]string{"/v1/chat/completions": "openai", "/v1/responses": "openai-responses", "/v1/messages": "anthropic"}
+	r.Format = formats[req.URL.Path]
 	if rest, ok := strings.CutPrefix(req.URL.Path, "/v1beta/models/"); ok {
 		name, method, _ := strings.Cut(rest, ":")
 		r.Model, r.Stream = name, method == "streamGenerateContent" && req.URL.Query().Get("alt") == "sse"
@@ -201,7 +202,7 @@ func (s *Server) record(r *Request) {
 	s.requests = append(s.requests, *r)
 }
 
-// scriptedReply returns the script's reply, not streamed.
+// scriptedReply returns the script's reply to r as one JSON document, even if r asks for a stream.
 func (s *Server) scriptedReply(r *Request) (status int, reply string) {
 	path, body := strings.Replace(r.HTTP.URL.Path, ":streamGenerateContent", ":generateContent", 1), r.Body
 	if stream := r.json.Get("stream"); stream.Bool() {

@@ -29,11 +29,11 @@ func post(s *Server, path, body string, headers ...string) (status int, reply st
 	}
 	w := httptest.NewRecorder()
 	s.ServeHTTP(w, req)
-	text, _ := io.ReadAll(w.Body) // it is in memory
+	text, _ := io.ReadAll(w.Body) // reading from memory cannot fail
 	return w.Code, string(text)
 }
 
-// A valid request of each format, with one step behind it.
+// These are valid requests, one for each format. Each holds one finished tool call.
 var valid = map[string]struct{ path, body string }{
 	"chat": {"/v1/chat/completions", `{"model":"gpt-5.4","tools":[{"type":"function","function":{"name":"bash"}}],"messages":[{"role":"user","content":"Go."},
 		{"role":"assistant","content":null,"tool_calls":[{"id":"a","type":"function","function":{"name":"bash","arguments":"{}"}}]},
@@ -49,7 +49,7 @@ var valid = map[string]struct{ path, body string }{
 		{"role":"user","parts":[{"functionResponse":{"name":"bash","response":{}}}]}]}`},
 }
 
-// Each case changes one thing in a valid request, or in its path. One that wants no refusal is a control.
+// Each case changes one thing in a valid request, or in its path. A case that expects no refusal is a control.
 func TestRules(t *testing.T) {
 	t.Parallel()
 	const marked = `{"type":"text","text":"x","cache_control":{"type":"ephemeral"}}`

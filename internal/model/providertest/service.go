@@ -10,25 +10,26 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// A service is one vendor's API.
+// A service imitates one vendor's API.
 type service interface {
-	// checkAccess checks the headers, and that the model exists.
+	// checkAccess checks the key and the other headers, and that the model exists.
 	checkAccess(r *Request) *refusal
-	// check applies the rules for a request's body.
+	// check applies the vendor's rules for a request's body.
 	check(r *Request) *refusal
 	tooLong(tokens, limit int) *refusal
 	errorBody(*refusal) object
-	// prompt returns the request in the order in which it is cached.
+	// prompt splits the request into segments, in the order in which the vendor caches them.
 	prompt(r *Request) []segment
-	// reply adds to the script's reply what the real service would: reasoning, the ending and the usage.
+	// reply adds to the script's reply what the real service would: reasoning, the finish reason and the usage.
 	reply(r *Request, scripted gjson.Result, u usage) object
-	// stream returns a whole reply as server-sent events.
+	// stream converts a whole reply into server-sent events.
 	stream(r *Request, reply gjson.Result) []string
 }
 
+// services holds the imitation of each wire format, by the format's name.
 var services = map[string]service{"openai": chat{}, "openai-responses": responses{}, "anthropic": messages{}, "gemini": gemini{}}
 
-// A refusal is an error reply. Only OpenAI's errors have a param and a code.
+// A refusal is an error response. param is used only in OpenAI's errors, and code in OpenAI's and Google's.
 type refusal struct {
 	status               int
 	message, param, code string
@@ -38,6 +39,7 @@ func invalid(format string, args ...any) *refusal {
 	return &refusal{status: http.StatusBadRequest, message: fmt.Sprintf(format, args...)}
 }
 
+// at sets the request parameter that the refusal is about, and its error code.
 func (e *refusal) at(param, code string) *refusal {
 	e.param, e.code = param, code
 	return e
@@ -58,7 +60,7 @@ func firstRefusal(r *Request, rules ...func(*Request) *refusal) *refusal {
 	return nil
 }
 
-// unknownField returns a key of v that is not among the words of known, or "".
+// unknownField returns a key of v that is not in the space-separated list known, or "".
 func unknownField(v gjson.Result, known string) string {
 	for key := range v.ForEach {
 		if !inWords(key.Str, known) {
@@ -91,7 +93,7 @@ func with(v gjson.Result, key string, value any) object {
 func encode(v any) string {
 	text, err := json.Marshal(v)
 	if err != nil {
-		panic(err) // only plain values and valid JSON are passed
+		panic(err) // this cannot happen, since callers pass only plain values and valid JSON
 	}
 	return string(text)
 }

@@ -1,4 +1,4 @@
-// Package replycache keeps model replies, so that candidates whose conversations are still identical pay for each reply once.
+// Package replycache stores model replies, so that candidates whose conversations are still identical pay for each reply once.
 package replycache
 
 import (
@@ -19,29 +19,29 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
-// A Reply is a provider's whole, successful answer.
+// A Reply is a provider's complete, successful response to one request.
 type Reply struct {
 	ContentType string
 	Body        []byte
-	// Took is how long the provider needed, without any failed tries.
+	// Took is how long the provider took to answer, not counting failed tries.
 	Took time.Duration
 }
 
-// A Cache keeps replies in a folder, so memory stays flat and a resumed run finds them. It is safe for concurrent use,
+// A Cache stores replies in a folder, so that memory use stays flat and a resumed run finds them. It is safe for concurrent use,
 // also by several processes.
 type Cache struct {
 	dir string
 
 	mu       sync.Mutex
-	inFlight map[key]chan struct{} // closed when the provider has answered, or failed
+	inFlight map[key]chan struct{} // the locked keys; each channel is closed when its provider has answered or failed
 }
 
 type key [sha256.Size]byte
 
-// New makes dir when it first needs it.
+// New returns a cache in dir. The folder is created when it is first needed.
 func New(dir string) *Cache { return &Cache{dir: dir, inFlight: map[key]chan struct{}{}} }
 
-// An Episode is one episode's view of a store. It is safe for concurrent use.
+// An Episode is one episode's view of a [Cache]. It is safe for concurrent use.
 type Episode struct {
 	cache *Cache
 	scope string
@@ -50,18 +50,20 @@ type Episode struct {
 	asked map[string]int
 }
 
-// Episode shares with the episodes that have the same scope: a task and a repetition. A nil store gives nil.
-func (s *Cache) Episode(scope string) *Episode {
-	if s == nil {
+// Episode returns a view that shares replies with the episodes that have the same scope, which names a task and a repetition.
+// A nil cache returns nil.
+func (c *Cache) Episode(scope string) *Episode {
+	if c == nil {
 		return nil
 	}
-	return &Episode{cache: s, scope: scope, asked: map[string]int{}}
+	return &Episode{cache: c, scope: scope, asked: map[string]int{}}
 }
 
-// Claim returns the reply to a request, which parts identify, and waits for it if another episode is asking. If there
-// is none, the caller asks the provider and must then call done, with nil if that failed. The error is ctx's cause.
+// Claim returns the cached reply to the request that parts identify, and waits for it if another episode is fetching it.
+// If there is none, r is nil: the caller must then ask the provider and call done with the reply, or with nil if that failed.
+// The only error is the cause of ctx's cancellation.
 //
-// An episode that asks the same again wants another reply, so the count of its askings is part of the key.
+// An episode that repeats a request wants a different reply, so the number of times it has asked is part of the key.
 func (e *Episode) Claim(ctx context.Context, parts ...string) (r *Reply, done func(*Reply), err error) {
 	request := digest.Of(parts...)
 	e.mu.Lock()
@@ -81,77 +83,83 @@ func (e *Episode) Claim(ctx context.Context, parts ...string) (r *Reply, done fu
 	}
 }
 
-// readOrLock does among processes what take has done within this one.
-func (s *Cache) readOrLock(ctx context.Context, k key, release func()) (r *Reply, done func(*Reply), err error) {
-	leave := func() {}
-	if r = s.read(k); r == nil && os.MkdirAll(filepath.Dir(s.path(k)), 0o755) == nil {
-		if turn, err := files.WaitForLock(ctx, s.path(k)+".lock"); err == nil { // without it, two may pay for one reply
-			leave, r = turn, s.read(k)
+// readOrLock finishes a Claim for a key that is locked within this process. If the reply is not on disk, it also takes the key's
+// file lock, which excludes other processes. It releases both locks itself, unless it returns a done function that will.
+func (c *Cache) readOrLock(ctx context.Context, k key, release func()) (r *Reply, done func(*Reply), err error) {
+	unlockFile := func() {}
+	r = c.read(k)
+	if r == nil && os.MkdirAll(filepath.Dir(c.path(k)), 0o755) == nil {
+		// A failure to lock is ignored. At worst, two processes then pay for the same reply.
+		if unlock, err := files.WaitForLock(ctx, c.path(k)+".lock"); err == nil {
+			unlockFile = unlock
+			r = c.read(k)
 		}
 	}
 	done = func(r *Reply) {
 		if r != nil {
-			_ = s.write(k, r) // the others then ask for themselves
+			_ = c.write(k, r) // if this fails, the other episodes ask the provider themselves
 		}
-		leave()
+		unlockFile()
 		release()
 	}
-	if r == nil && ctx.Err() == nil {
-		return nil, done, nil
-	}
-	done(nil)
-	if r == nil {
+	switch {
+	case r != nil:
+		done(nil)
+		return r, nil, nil
+	case ctx.Err() != nil:
+		done(nil)
 		return nil, nil, context.Cause(ctx)
 	}
-	return r, nil, nil
+	return nil, done, nil
 }
 
-// lockKey gives k to the caller, or else returns a channel that closes when its holder is done.
-func (s *Cache) lockKey(k key) (release func(), busy <-chan struct{}) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if held := s.inFlight[k]; held != nil {
+// lockKey locks k within this process. If k is locked already, it returns a channel that is closed when k is released.
+func (c *Cache) lockKey(k key) (release func(), busy <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if held := c.inFlight[k]; held != nil {
 		return nil, held
 	}
 	held := make(chan struct{})
-	s.inFlight[k] = held
+	c.inFlight[k] = held
 	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.inFlight, k)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.inFlight, k)
 		close(held)
 	}, nil
 }
 
-func (s *Cache) path(k key) string {
-	return filepath.Join(s.dir, fmt.Sprintf("%x", k[:1]), fmt.Sprintf("%x", k[1:]))
+func (c *Cache) path(k key) string {
+	return filepath.Join(c.dir, fmt.Sprintf("%x", k[:1]), fmt.Sprintf("%x", k[1:]))
 }
 
-// read takes a file that is cut or damaged for none.
-func (s *Cache) read(k key) *Reply {
-	file, err := os.Open(s.path(k))
+// read returns the stored reply for k, or nil if its file is missing, cut short or damaged.
+func (c *Cache) read(k key) *Reply {
+	file, err := os.Open(c.path(k))
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
+	packed, err := gzip.NewReader(file)
+	if err != nil {
+		return nil
+	}
 	r := new(Reply)
-	if packed, err := gzip.NewReader(file); err != nil || gob.NewDecoder(packed).Decode(r) != nil || !ends(packed) {
+	if err := gob.NewDecoder(packed).Decode(r); err != nil {
+		return nil
+	}
+	if n, err := io.Copy(io.Discard, packed); n > 0 || err != nil { // gzip verifies its checksum only at the end of the data
 		return nil
 	}
 	return r
 }
 
-// ends reads on to the checksum.
-func ends(packed *gzip.Reader) bool {
-	n, err := io.Copy(io.Discard, packed)
-	return n == 0 && err == nil
-}
-
-func (s *Cache) write(k key, r *Reply) error {
+func (c *Cache) write(k key, r *Reply) error {
 	var data bytes.Buffer
-	packed, _ := gzip.NewWriterLevel(&data, gzip.BestSpeed) // the level is valid
+	packed, _ := gzip.NewWriterLevel(&data, gzip.BestSpeed) // this fails only for an invalid level
 	if err := errors.Join(gob.NewEncoder(packed).Encode(r), packed.Close()); err != nil {
 		return err
 	}
-	return files.Save(s.path(k), data.Bytes())
+	return files.Save(c.path(k), data.Bytes())
 }

@@ -17,7 +17,8 @@ import (
 
 const maxFile = 16 << 20
 
-// Lists hold pointers because the decoder drops an empty item of any other type, which would shift the replies.
+// These types are a script's YAML, and explainYAMLError depends on their names. Lists hold pointers because the decoder drops
+// an empty item of any other type, which would shift the later replies to the wrong turn.
 type (
 	file struct {
 		Rules []*rule `yaml:"rules"`
@@ -99,7 +100,7 @@ func (c *call) prepare() error {
 	switch arguments := c.Arguments.(type) {
 	case nil:
 		c.encoded = "{}"
-	case string: // as written, so that a script can play broken JSON
+	case string: // a string is sent as it is, so that a script can play broken JSON
 		c.encoded = arguments
 	default:
 		encoded, err := json.Marshal(arguments)
@@ -113,14 +114,15 @@ func (c *call) prepare() error {
 
 var jsonString = text.LazyRegexp(`"(?:[^"\\]|\\.)*"`)
 
-// asYAML respells what JSON allows and the YAML parser does not, such as surrogate pairs. Lines keep their numbers.
+// asYAML rewrites valid JSON so that the YAML parser accepts it: that parser rejects tabs, and escapes such as surrogate pairs.
+// Line numbers stay the same. Anything that is not JSON is returned unchanged.
 func asYAML(data []byte) []byte {
 	if !json.Valid(data) {
 		return data
 	}
 	return jsonString().ReplaceAllFunc(bytes.ReplaceAll(data, []byte("\t"), []byte(" ")), func(literal []byte) []byte {
 		var s string
-		_ = json.Unmarshal(literal, &s) // the whole was valid
+		_ = json.Unmarshal(literal, &s) // this cannot fail, since the whole document is valid JSON
 		return strconv.AppendQuoteToASCII(nil, s)
 	})
 }
@@ -128,17 +130,16 @@ func asYAML(data []byte) []byte {
 var (
 	unknownKey = text.LazyRegexp(`(?s)^(line \d+): field (.*) not found in type script\.(\w+)$`)
 	wrongType  = text.LazyRegexp(`(?s)^(line \d+): cannot unmarshal .* into (\[\])?\*?(?:script\.)?(\w+)$`)
-	keys       = map[string][]string{
-		"file": {"rules"}, "rule": {"task", "system", "seen", "replies"},
-		"reply": {"text", "bash", "calls"}, "call": {"name", "arguments"},
-	}
 )
 
-// explainYAMLError words the decoder's first complaint without Go's type names.
+// explainYAMLError rewords the YAML decoder's first complaint for the script's author, without Go's type names.
 func explainYAMLError(err error) error {
-	var mismatch *yaml.TypeError
-	if !errors.As(err, &mismatch) {
+	mismatch, ok := errors.AsType[*yaml.TypeError](err)
+	if !ok {
 		return errors.New(text.EscapeLine(strings.TrimPrefix(err.Error(), "yaml: ")))
+	}
+	keys := map[string][]string{
+		"file": {"rules"}, "rule": {"task", "system", "seen", "replies"}, "reply": {"text", "bash", "calls"}, "call": {"name", "arguments"},
 	}
 	first := mismatch.Errors[0]
 	if m := unknownKey().FindStringSubmatch(first); m != nil {

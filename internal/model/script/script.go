@@ -1,4 +1,4 @@
-// Package script is a model that plays replies from a file, so that demos and tests need no key.
+// Package script is a fake model that plays replies from a file, so that demos and tests need no API key.
 package script
 
 import (
@@ -14,12 +14,12 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// Script answers from the request alone, so one serves any number of episodes at once.
+// A Script is a list of rules, each with the replies to play. It keeps no state and chooses each reply from the request alone,
+// so one script can serve any number of episodes at once.
 type Script struct {
-	// Digest is "sha256:" and the hash of the file's cleaned text.
-	Digest string
-	// Source is that text.
+	// Source is the script's text, as UTF-8 with LF line ends. Digest is "sha256:" and the hash of that text.
 	Source []byte
+	Digest string
 	rules  []*rule
 }
 
@@ -61,8 +61,11 @@ func (s *Script) Answer(path, body string) (status int, contentType, answer stri
 	return http.StatusOK, contentType, f.WriteReply(r, reply)
 }
 
+// nextReply finds the first rule that matches r, and returns its reply for this turn. The turn is the number of assistant
+// messages so far. If no rule matches or its replies have run out, the reply is "Done.".
 func (s *Script) nextReply(r *wire.Request) abi.Message {
-	turn, task, later := 0, "", []string{""}
+	turn, task := 0, ""
+	later := []string{""} // the user's texts and tool results after the task; "" lets a rule without "seen" match at once
 	for _, m := range r.Messages {
 		switch m.Role {
 		case abi.RoleAssistant:
@@ -83,13 +86,14 @@ func (s *Script) nextReply(r *wire.Request) abi.Message {
 	if i < 0 || turn >= len(s.rules[i].Replies) {
 		return abi.Message{Role: abi.RoleAssistant, Text: "Done."}
 	}
-	// Ids differ between rules, since a sub-agent and its parent play different ones.
+	// Call ids include the rule's number, so that a sub-agent and its parent, which match different rules, do not share ids.
 	m := s.rules[i].Replies[turn].message(i+1, turn, r.Tools)
 	renameUsedIDs(m.ToolCalls, r.Messages)
 	return m
 }
 
-// renameUsedIDs keeps ids unique, as a provider's are. A history that has been shortened makes a script repeat a turn.
+// renameUsedIDs adds a suffix to each call id that the history already has, since a real provider's ids are unique. A script
+// repeats a turn, and so its ids, when the history has been shortened.
 func renameUsedIDs(calls []abi.ToolCall, history []wire.Message) {
 	taken := map[string]bool{}
 	for _, m := range history {
@@ -128,11 +132,11 @@ func (r *reply) message(rule, turn int, offered []wire.Tool) abi.Message {
 	return m
 }
 
-// shellTools are the names that agents give a tool like "bash".
+// shellTools are the names under which agents offer a tool that takes the same arguments as "bash".
 var shellTools = []string{"Bash", "run_shell_command"}
 
-// adaptCall turns a call to "bash", or to a harness's tool, into a call to the tool that this agent offers for it. One script
-// then plays on every agent.
+// adaptCall turns a call to "bash", or to a harness's tool, into a call to the tool that this agent offers for the same job,
+// so that one script works with every agent.
 func adaptCall(call abi.ToolCall, offered []wire.Tool) abi.ToolCall {
 	if slices.ContainsFunc(offered, func(t wire.Tool) bool { return t.Name == call.Name }) {
 		return call
@@ -150,8 +154,8 @@ func adaptCall(call abi.ToolCall, offered []wire.Tool) abi.ToolCall {
 	return asJavaScript(call, offered)
 }
 
-// servesOverMCP reports whether an agent offers an MCP server's tool under this name. Codex puts it in a namespace,
-// and turns its hyphens into underscores.
+// servesOverMCP reports whether offered is an agent's name for the MCP server's tool named tool. Codex puts such a tool in a
+// namespace, and turns its hyphens into underscores.
 func servesOverMCP(offered, tool string) bool {
 	if _, name, spaced := strings.Cut(offered, "."); spaced {
 		return strings.HasPrefix(offered, "mcp_") && name == strings.ReplaceAll(tool, "-", "_")
@@ -159,31 +163,31 @@ func servesOverMCP(offered, tool string) bool {
 	return strings.HasPrefix(offered, "mcp_") && strings.HasSuffix(offered, "_"+tool)
 }
 
-// execArguments has Codex wait for a shell line as long as it will.
+// execArguments converts the arguments of a "bash" call for Codex's exec_command, with the longest wait that Codex allows.
 func execArguments(call abi.ToolCall) string {
 	line := gjson.Get(call.Arguments, "command")
 	if line.Type != gjson.String {
-		return call.Arguments // a script may be wrong on purpose
+		return call.Arguments // a script may play invalid arguments on purpose
 	}
 	return `{"cmd":` + line.Raw + `,"yield_time_ms":30000}`
 }
 
-// asJavaScript writes a call as JavaScript, if it is to a tool that Codex offers only inside its "exec" tool. The
-// JavaScript waits to the end, since a script's next reply does not depend on the result.
+// asJavaScript rewrites a call as JavaScript for Codex's "exec" tool, if Codex offers the called tool only inside that one. The
+// JavaScript waits for the call to finish, since a script's next reply cannot react to an unfinished result.
 func asJavaScript(call abi.ToolCall, offered []wire.Tool) abi.ToolCall {
-	const patient = `// @exec: {"yield_time_ms": 86400000}` + "\n"
+	const waitADay = `// @exec: {"yield_time_ms": 86400000}` + "\n"
 	nests := func(name string) bool {
 		return slices.ContainsFunc(offered, func(t wire.Tool) bool { return t.Name == "exec" && strings.Contains(t.Raw, "{ "+name+"(") })
 	}
 	switch name := strings.ReplaceAll(call.Name, ".", "__"); {
 	case name == "bash" && nests("exec_command"):
-		call.Name, call.Arguments = "exec", patient+"let r = await tools.exec_command("+execArguments(call)+");\ntext(r);\n"+
+		call.Name, call.Arguments = "exec", waitADay+"let r = await tools.exec_command("+execArguments(call)+");\ntext(r);\n"+
 			"while (r.session_id) text(r = await tools.write_stdin({session_id: r.session_id}));"
 	case nests(name):
 		if !wire.IsObject(call.Arguments) {
 			call.Arguments = wire.Quote(call.Arguments)
 		}
-		call.Name, call.Arguments = "exec", patient+"text(await tools."+name+"("+call.Arguments+"));"
+		call.Name, call.Arguments = "exec", waitADay+"text(await tools."+name+"("+call.Arguments+"));"
 	}
 	return call
 }

@@ -22,6 +22,7 @@ rules:
 `
 
 func TestPlay(t *testing.T) {
+	t.Parallel()
 	s, err := Parse([]byte(sample))
 	if err != nil {
 		t.Fatal(err)
@@ -66,6 +67,7 @@ func TestPlay(t *testing.T) {
 }
 
 func TestJSON(t *testing.T) {
+	t.Parallel()
 	s, err := Parse([]byte("{\n\t\"rules\": [{\"replies\": [{\"text\": \"\\ud83d\\ude00 a\\/b\\u0000\"}]}]}"))
 	if err != nil || *s.rules[0].Replies[0].Text != "😀 a/b\x00" {
 		t.Fatalf("got %+v, %v", s, err)
@@ -73,6 +75,7 @@ func TestJSON(t *testing.T) {
 }
 
 func TestMistakes(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"":                                     `needs a list "rules"`,
 		"rules:\n  - replies:\n    - bsah: ls": `line 3: unknown key "bsah"; did you mean "bash"?`,
@@ -92,6 +95,7 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestACallsIDIsNewAfterTheHistoryWasShortened(t *testing.T) {
+	t.Parallel()
 	s, err := Parse([]byte(`rules: [{replies: [{bash: a}, {bash: b}]}]`))
 	if err != nil {
 		t.Fatal(err)

@@ -9,6 +9,7 @@ import (
 )
 
 func TestFit(t *testing.T) {
+	t.Parallel()
 	const ls = `{"command":"ls"}`
 	named := func(names ...string) (tools []wire.Tool) {
 		for _, name := range names {

@@ -31,7 +31,7 @@ func main() {
 	}
 }
 
-// refresh updates the table at path to what holds on the given day.
+// refresh updates the table at path with the prices that apply on the given day.
 func refresh(wheel, day, path string) error {
 	now, err := time.Parse(time.DateOnly, day)
 	if err != nil {
@@ -64,7 +64,7 @@ func readWheel(wheel string, now time.Time) (price.Table, error) {
 	return price.ParseLiteLLM(data, now)
 }
 
-// correct applies the changes that vendors have announced and LiteLLM's table lacks. Each applies only while that
+// correct applies the price changes that vendors have announced and LiteLLM's table lacks. Each applies only while that
 // table still has the old figure.
 func correct(t price.Table, now time.Time) {
 	// Google's introductory price for these was half the standard one, and ended with 2026.
@@ -79,12 +79,12 @@ func correct(t price.Table, now time.Time) {
 
 var (
 	wanted = text.LazyRegexp(`^(openai/(gpt-|o\d)|anthropic/|gemini/gemini-|openrouter/)`)
-	// These are no models for an agent, or are names that move from one model to the next.
+	// unwanted matches the models that an agent cannot use, and the aliases that move from one model to the next.
 	unwanted = text.LazyRegexp(`audio|search|tts|omni|robotics|-exp|latest|gemma`)
 )
 
-// merge updates ours, and adds the current models that it lacks. It removes none: a retired model may still be served
-// by a proxy, or named in a run that someone resumes.
+// merge returns our table updated from LiteLLM's, with the current models that ours lacks. It removes none: a retired model may
+// still be served by a proxy, or be named in a run that someone resumes.
 func merge(ours, theirs price.Table, now time.Time) price.Table {
 	merged := maps.Clone(ours)
 	for name, e := range theirs {
@@ -92,12 +92,13 @@ func merge(ours, theirs price.Table, now time.Time) price.Table {
 			continue
 		}
 		_, listed := ours[name]
-		current := wanted().MatchString(name) && !unwanted().MatchString(name) && !e.Retired(now)
+		useful := !e.Retired(now)
 		if undated, ok := theirs[price.Undated(name)]; ok && price.Undated(name) != name {
-			// A lookup falls back on the name without a date. That must not give a snapshot the wrong price.
-			current = wanted().MatchString(name) && !unwanted().MatchString(name) && !reflect.DeepEqual(e.Price, undated.Price)
+			// A lookup falls back on the name without a date, so a dated snapshot needs an entry only if its price differs.
+			useful = !reflect.DeepEqual(e.Price, undated.Price)
 		}
-		if !listed && !current {
+		isNew := useful && wanted().MatchString(name) && !unwanted().MatchString(name)
+		if !listed && !isNew {
 			continue
 		}
 		if provider, model, _ := strings.Cut(name, "/"); provider == "openrouter" {
@@ -108,7 +109,7 @@ func merge(ours, theirs price.Table, now time.Time) price.Table {
 	return merged
 }
 
-// vendorTraits returns those of the model that OpenRouter calls VENDOR/NAME.
+// vendorTraits returns the traits in the vendor's own entry for the model that OpenRouter calls VENDOR/NAME.
 func vendorTraits(t price.Table, model string) price.Traits {
 	model = strings.Replace(model, "google/", "gemini/", 1)
 	return t.Find(model, strings.ReplaceAll(model, ".", "-")).Traits
@@ -135,7 +136,7 @@ func format(t price.Table, release, day string) string {
 	return b.String()
 }
 
-// rateFields leaves out the rates that equal their defaults.
+// rateFields returns the YAML fields for r, without the cache rates that equal their defaults.
 func rateFields(r price.Rates) []string {
 	fields := []string{"input: " + r.Input.Decimal()}
 	if r.CacheRead != r.Input {

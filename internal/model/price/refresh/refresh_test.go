@@ -18,7 +18,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// refreshed returns what becomes of a table.
+// refreshed runs refresh on a table, and returns the result.
 func refreshed(t *testing.T, wheel, day, table string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "prices.yaml")
@@ -32,6 +32,7 @@ func refreshed(t *testing.T, wheel, day, table string) string {
 }
 
 func TestRefresh(t *testing.T) {
+	t.Parallel()
 	const rates = `"input_cost_per_token": 1e-06, "output_cost_per_token": 2e-06`
 	var archive bytes.Buffer
 	w := zip.NewWriter(&archive)

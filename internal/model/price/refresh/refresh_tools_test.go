@@ -12,6 +12,7 @@ import (
 )
 
 func TestTheBuiltinTableIsThatOfThePinnedRelease(t *testing.T) {
+	t.Parallel()
 	wheels := must(filepath.Glob(filepath.Join(os.Getenv("CAVESSON_TEST_LITELLM"), "litellm-*.whl")))
 	if len(wheels) != 1 {
 		t.Fatal("CAVESSON_TEST_LITELLM names no folder with LiteLLM's wheel; run make test-all")
