@@ -9,33 +9,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/trial/agentcheck"
 )
 
-const agentChoices = "builtin, claude, codex, gemini, or a recipe's .yaml file"
-
-// agentFlags choose an agent and set it up.
-type agentFlags struct {
-	name  string
-	names []string // of a matrix
-	agent.Options
-}
-
-func (f *agentFlags) registerOptions(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Path, "agent-path", "", "the `file` that starts claude, codex or gemini, if it is not on PATH")
-	flags.StringVar(&f.Settings, "agent-settings", "", "a `file` of that agent's own settings, copied in without hooks and MCP servers")
-}
-
-func (f *agentFlags) resolve() (agents []agent.Agent, err error) {
-	if f.names == nil {
-		f.names = []string{f.name}
+// findAgents finds the agents that the flags name, and says which of their settings were left out.
+func findAgents(f settings.Agents) (agents []agent.Agent, err error) {
+	if f.Names == nil {
+		f.Names = []string{f.Name}
 	}
 	adapted := 0
-	for _, name := range f.names {
+	for _, name := range f.Names {
 		if name != agent.Builtin.Name && slices.Contains(agent.Names(), name) {
 			adapted++
 		}
@@ -43,7 +29,7 @@ func (f *agentFlags) resolve() (agents []agent.Agent, err error) {
 	if adapted > 1 && f.Path+f.Settings != "" {
 		return nil, errors.New("--agent-path and --agent-settings are for one agent; put several on PATH, or give each a run of its own")
 	}
-	for _, name := range f.names {
+	for _, name := range f.Names {
 		a, dropped, err := agent.Find(name, f.Options)
 		if err != nil {
 			return nil, err
@@ -58,8 +44,8 @@ func (f *agentFlags) resolve() (agents []agent.Agent, err error) {
 	return agents, nil
 }
 
-func examineAgent(ctx context.Context, which *agentFlags, backend string, asJSON bool) error {
-	agents, err := which.resolve()
+func examineAgent(ctx context.Context, which settings.Agents, backend string, asJSON bool) error {
+	agents, err := findAgents(which)
 	if err != nil {
 		return err
 	}

@@ -14,10 +14,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 )
 
-func engineFlag(cmd *cobra.Command, to *string) {
-	cmd.Flags().StringVar(to, "engine", "wazero", "the WebAssembly `engine`: wazero, or wasmtime if it was built in")
-}
-
 func newBuilder(engine string) (build.Builder, error) {
 	if err := host.CheckEngine(engine); err != nil {
 		return build.Builder{}, err

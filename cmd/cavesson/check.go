@@ -14,6 +14,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
 type checkReport struct {
@@ -51,7 +52,7 @@ func checkCommand() *cobra.Command {
 			return failed(err)
 		},
 	}
-	engineFlag(cmd, &engine)
+	settings.List{settings.Engine(&engine)}.Register(cmd.Flags())
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
 func clusterCommand() *cobra.Command {
@@ -33,6 +34,6 @@ func clusterCommand() *cobra.Command {
 		},
 	}
 	initialise.Flags().StringVarP(&out, "out", "o", "", "a new `folder`")
-	keyFlag(initialise.Flags(), &keyFile)
+	settings.List{clusterKeySetting(&keyFile)}.Register(initialise.Flags())
 	return group("cluster", "Set up a server that outlasts its coordinators", initialise)
 }

@@ -30,7 +30,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -249,7 +249,7 @@ func (c *computer) worker(p *provider, jobs int) *process {
 
 func (l *lab) results(out string) (all []*trial.Result) {
 	l.Helper()
-	stored, err := run.Open(l.path(out))
+	stored, err := runfolder.Open(l.path(out))
 	l.must(err)
 	for r, err := range stored.Results() {
 		l.must(err)

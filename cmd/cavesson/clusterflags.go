@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/run/cluster"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
 // clusterFlags make a command a coordinator.
@@ -20,17 +19,25 @@ type clusterFlags struct {
 	invite, graderInvite, key string
 }
 
-func (f *clusterFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.config.Listen, "listen", "", "hand trials to workers, which connect to this `address`, such as :4222")
-	flags.StringSliceVar(&f.config.URLs, "nats", nil, "the `URL` of your own NATS server; with --listen, where workers reach this machine")
-	flags.StringVar(&f.invite, "invite", "", "the `file` to write, which lets a worker join")
-	flags.StringVar(&f.graderInvite, "grader-invite", "", "grade on other machines, which join with this `file` and see the oracles")
-	flags.DurationVar(&f.config.Timeout, "worker-timeout", cluster.DefaultTimeout, "how long a worker may be silent before its trials go to others")
-	keyFlag(flags, &f.key)
+func (f *clusterFlags) list() settings.List {
+	return settings.List{
+		{Name: "listen", Value: &f.config.Listen, SendsSecret: settings.Always,
+			Help: "hand trials to workers, which connect to this `address`, such as :4222"},
+		{Name: "nats", Value: &f.config.URLs, SendsSecret: settings.Always,
+			Help: "the `URL` of your own NATS server; with --listen, where workers reach this machine"},
+		{Name: "invite", Value: &f.invite, Path: settings.PlainPath, SendsSecret: settings.Always,
+			Help: "the `file` to write, which lets a worker join"},
+		{Name: "grader-invite", Value: &f.graderInvite, Path: settings.PlainPath, SendsSecret: settings.Always,
+			Help: "grade on other machines, which join with this `file` and see the oracles"},
+		{Name: "worker-timeout", Value: &f.config.Timeout, Default: cluster.DefaultTimeout.String(),
+			Help: "how long a worker may be silent before its trials go to others"},
+		clusterKeySetting(&f.key),
+	}
 }
 
-func keyFlag(flags *pflag.FlagSet, to *string) {
-	flags.StringVar(to, "cluster-key", "", "the `file` with the coordinator's secret (default ~/.config/cavesson/cluster.key)")
+func clusterKeySetting(to *string) settings.Setting {
+	return settings.Setting{Name: "cluster-key", Value: to, Path: settings.PlainPath, SendsSecret: settings.Always,
+		Help: "the `file` with the coordinator's secret (default ~/.config/cavesson/cluster.key)"}
 }
 
 func loadKey(path string, create bool) (key *cluster.Key, from string, err error) {
@@ -81,8 +88,10 @@ func (f *clusterFlags) coordinate(ctx context.Context, o *run.Options, work func
 		return err
 	}
 	c.Note, c.Invites = note, map[cluster.Role]string{cluster.Player: f.invite}
-	if o.Hide = append(o.Hide, f.key, f.invite); f.graderInvite != "" {
-		c.Invites[cluster.Grader], o.Hide = f.graderInvite, append(o.Hide, f.graderInvite)
+	o.Sandboxes.Hide = append(o.Sandboxes.Hide, f.key, f.invite)
+	if f.graderInvite != "" {
+		c.Invites[cluster.Grader] = f.graderInvite
+		o.Sandboxes.Hide = append(o.Sandboxes.Hide, f.graderInvite)
 	}
 	coordinator, err := cluster.Open(ctx, c)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
 var (
@@ -42,7 +42,7 @@ func printComparisonCSV(a *compare.Analysis) error {
 func rowFields(r compare.Row, k int) []string {
 	notice := ""
 	if r.Scripted {
-		notice = run.ScriptedNotice
+		notice = runfolder.ScriptedNotice
 	}
 	return []string{
 		csvText(r.Harness), csvNumber(r.Mean), csvNumber(r.Low), csvNumber(r.High), csvNumber(r.PassAt1), csvNumber(r.PassAtK), strconv.Itoa(k),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/probe"
@@ -25,7 +26,7 @@ type diagnosis struct {
 
 func doctorCommand() *cobra.Command {
 	var backend string
-	var which agentFlags
+	var which settings.Agents
 	var models doctorModelFlags
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -53,7 +54,7 @@ usage, price and any sign that the server cuts prompts.`,
 			case models.given(flags):
 				return examineModel(cmd, &models, asJSON)
 			case flags.Changed("agent"):
-				return examineAgent(cmd.Context(), &which, backend, asJSON)
+				return examineAgent(cmd.Context(), which, backend, asJSON)
 			case agentOptions:
 				return errors.New("name the agent with --agent")
 			}
@@ -71,8 +72,8 @@ usage, price and any sign that the server cuts prompts.`,
 		},
 	}
 	cmd.Flags().StringVar(&backend, "backend", "", "probe only this back end: native or bwrap")
-	cmd.Flags().StringVar(&which.name, "agent", "", "check this `agent`: "+agentChoices)
-	which.registerOptions(cmd.Flags())
+	cmd.Flags().StringVar(&which.Name, "agent", "", "check this `agent`: "+settings.AgentChoices)
+	which.List().Only("agent-path", "agent-settings").Register(cmd.Flags())
 	models.register(cmd.Flags())
 	jsonFlag(cmd, &asJSON)
 	return cmd

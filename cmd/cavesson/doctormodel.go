@@ -11,11 +11,12 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/modelcheck"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
 // doctorModelFlags are those of doctor --model.
 type doctorModelFlags struct {
-	modelFlags
+	settings.Models
 	config  string
 	timeout time.Duration
 }
@@ -24,9 +25,8 @@ type doctorModelFlags struct {
 var modelSettings = []string{"base-url", "provider", "prices"}
 
 func (f *doctorModelFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.model, "model", "", "make one small real call to this `model`: PROVIDER/NAME")
-	f.registerProviders(flags)
-	f.registerPrices(flags)
+	flags.StringVar(&f.Name, "model", "", "make one small real call to this `model`: PROVIDER/NAME")
+	f.List().Only(modelSettings...).Register(flags)
 	flags.StringVar(&f.config, "config", "", "a settings `file` to take base-url, provider and prices from")
 	flags.DurationVar(&f.timeout, "timeout", 2*time.Minute, "time for the model to answer")
 }
@@ -44,10 +44,10 @@ func examineModel(cmd *cobra.Command, f *doctorModelFlags, asJSON bool) error {
 	if f.timeout <= 0 {
 		return errors.New("--timeout must be more than 0")
 	}
-	if err := applySomeSettings(cmd.Flags(), f.config, modelSettings); err != nil {
+	if err := f.List().Only(modelSettings...).FillShared(cmd.Flags(), f.config); err != nil {
 		return err
 	}
-	models, _, err := f.resolve(false)
+	models, _, err := f.Resolve(false)
 	if err != nil {
 		return err
 	}

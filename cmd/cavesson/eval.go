@@ -9,6 +9,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
 	"github.com/cavesson-dev/cavesson/internal/run/cluster"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
 // notForEval are run's flags that mean nothing for one candidate. A settings file that run shares may still hold them.
@@ -39,9 +40,9 @@ Many calls can use one --out at once. They share one --max-cost, and with --shar
 			}
 			if secrets = o.Secrets(); err != nil {
 				return err
-			} else if flags.dryRun {
+			} else if flags.DryRun {
 				o.Out = ""
-				return preview(o.Options, flags.estimateFrom, true)
+				return preview(o.Options, flags.EstimateFrom, true)
 			}
 			return flags.cluster.coordinate(cmd.Context(), &o.Options, func(func() []cluster.Member) error {
 				result, err := eval.Candidate(cmd.Context(), o)
@@ -52,8 +53,8 @@ Many calls can use one --out at once. They share one --max-cost, and with --shar
 			})
 		},
 	}
-	flags.register(cmd)
-	cmd.Flags().BoolVar(&o.ReleaseOracleOutput, "release-oracle-output", false, "put what the tests printed, which can give answers away, into the feedback")
+	flags.register(cmd, settings.Setting{Name: "release-oracle-output", Value: &o.ReleaseOracleOutput,
+		Help: "put what the tests printed, which can give answers away, into the feedback"})
 	cmd.Flags().Lookup("out").Usage = "the `folder` that all calls share"
 	cmd.Flags().Lookup("max-cost").Usage = "US dollars for all calls in --out together"
 	for _, name := range append(notForEval, "json") {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,8 +15,9 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/evolve"
-	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/run/cluster"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
 // notForEvolve are run's flags whose choice is the evolution's own.
@@ -26,7 +26,7 @@ var notForEvolve = []string{"harness", "race", "share-replies", "split", "sample
 type evolveFlags struct {
 	runFlags
 	evolution                                      evolve.Options
-	proposer                                       agentFlags
+	proposer                                       settings.Agents
 	from, proposerModel, proposerBaseURL, guidance string
 }
 
@@ -67,25 +67,41 @@ func executeEvolution(ctx context.Context, o evolve.Options, asJSON bool) error 
 }
 
 func (f *evolveFlags) registerEvolution(cmd *cobra.Command) {
-	f.register(cmd)
-	flags, o := cmd.Flags(), &f.evolution
-	flags.StringVar(&f.from, "from", "", "the `source` of the harness to start from")
-	flags.IntVar(&o.Iterations, "iterations", 10, "proposals in all")
-	flags.IntVar(&o.InFlight, "in-flight", 1, "proposals under way at once, each with its own --jobs")
-	flags.DurationVar(&o.MaxTime, "max-time", 0, "time for the search, which the final test follows")
-	flags.StringVar(&f.proposer.name, "proposer", agent.Builtin.Name, "the `agent` that writes candidates: builtin, claude, codex or gemini")
-	flags.StringVar(&f.proposer.Path, "proposer-path", "", "the `file` that starts it, if it is not on PATH")
-	flags.StringVar(&f.proposerModel, "proposer-model", "", "its `model`, if that is not --model")
-	flags.StringVar(&f.proposerBaseURL, "proposer-base-url", "", "the `URL` of that model's provider")
-	flags.IntVar(&o.Proposer.Limits.ModelCalls, "proposer-max-model-calls", 100, "model calls for each proposal")
-	flags.DurationVar(&o.Proposer.Limits.Time, "proposer-timeout", 30*time.Minute, "time for each proposal")
-	flags.StringVar(&f.guidance, "guidance", "", "a `file` whose text is added to the proposer's task")
-	flags.StringVar(&o.TestTasks, "test-tasks", "", "a `folder` of other tasks, in place of the test split")
-	flags.BoolVar(&o.NoHoldout, "no-holdout", false, "search on all tasks; the result is then labelled as searched on")
-	flags.BoolVar(&o.ReleaseOracleOutput, "release-oracle-output", false, "show the proposer what the training tasks' tests printed")
+	o := &f.evolution
+	f.register(cmd, settings.List{
+		{Name: "from", Value: &f.from, Path: settings.PlainPath,
+			Help: "the `source` of the harness to start from"},
+		{Name: "iterations", Value: &o.Iterations, Default: "10",
+			Help: "proposals in all"},
+		{Name: "in-flight", Value: &o.InFlight, Default: "1",
+			Help: "proposals under way at once, each with its own --jobs"},
+		{Name: "max-time", Value: &o.MaxTime,
+			Help: "time for the search, which the final test follows"},
+		{Name: "proposer", Value: &f.proposer.Name, Default: agent.Builtin.Name, Path: settings.AgentPath, SendsSecret: agent.IsRecipe,
+			Help: "the `agent` that writes candidates: builtin, claude, codex or gemini"},
+		{Name: "proposer-path", Value: &f.proposer.Path, Path: settings.PlainPath, SendsSecret: settings.Always,
+			Help: "the `file` that starts it, if it is not on PATH"},
+		{Name: "proposer-model", Value: &f.proposerModel, Path: settings.ModelPath,
+			Help: "its `model`, if that is not --model"},
+		{Name: "proposer-base-url", Value: &f.proposerBaseURL, SendsSecret: settings.Always,
+			Help: "the `URL` of that model's provider"},
+		{Name: "proposer-max-model-calls", Value: &o.Proposer.Limits.ModelCalls, Default: "100",
+			Help: "model calls for each proposal"},
+		{Name: "proposer-timeout", Value: &o.Proposer.Limits.Time, Default: "30m",
+			Help: "time for each proposal"},
+		{Name: "guidance", Value: &f.guidance, Path: settings.PlainPath,
+			Help: "a `file` whose text is added to the proposer's task"},
+		{Name: "test-tasks", Value: &o.TestTasks, Path: settings.PlainPath,
+			Help: "a `folder` of other tasks, in place of the test split"},
+		{Name: "no-holdout", Value: &o.NoHoldout,
+			Help: "search on all tasks; the result is then labelled as searched on"},
+		{Name: "release-oracle-output", Value: &o.ReleaseOracleOutput,
+			Help: "show the proposer what the training tasks' tests printed"},
+	}...)
+	flags := cmd.Flags()
 	for name, usage := range map[string]string{
 		"out": "a new or empty `folder` for the evolution", "resume": "go on with the evolution in --out",
-		"max-cost": "US dollars for the whole evolution, the proposer included", capFlag: "trials for the whole evolution",
+		"max-cost": "US dollars for the whole evolution, the proposer included", "max-trials": "trials for the whole evolution",
 	} {
 		flags.Lookup(name).Usage = usage
 	}
@@ -98,13 +114,13 @@ func (f *evolveFlags) resolveEvolution(cmd *cobra.Command) (_ evolve.Options, er
 	o, flags := &f.evolution, cmd.Flags()
 	if i := slices.IndexFunc(notForEvolve, flags.Changed); i >= 0 {
 		return *o, fmt.Errorf("--%s is for run; an evolution has one agent and one model, and chooses the rest itself", notForEvolve[i])
-	} else if err = flags.Set("harness", run.Bare); err == nil { // until --from is known
+	} else if err = flags.Set("harness", runfolder.Bare); err == nil { // until --from is known
 		o.Options, err = f.resolve(cmd)
 	}
 	switch o.Harnesses, o.Race = []string{f.from}, false; {
 	case cmp.Or(err, require(cmd, "from")) != nil:
 		return *o, cmp.Or(err, require(cmd, "from"))
-	case len(o.Agents) > 1 || len(o.Models) > 1 || o.Sample > 0 || f.dryRun || f.learn.from != "" || len(o.Memories) > 0:
+	case len(o.Agents) > 1 || len(o.Models) > 1 || o.Sample > 0 || f.DryRun || f.Learn.From != "" || len(o.Learn.Memories) > 0:
 		return *o, errors.New("the settings hold a matrix, a sample, a dry run, learn-from or a memory; give an evolution a file without those")
 	case min(o.Iterations, o.InFlight, o.Proposer.Limits.ModelCalls) < 1 || o.InFlight > 64 || o.MaxTime < 0 || o.Proposer.Limits.Time <= 0:
 		return *o, errors.New("--iterations, --in-flight (up to 64), --max-time and the proposer's limits must be more than 0")
@@ -116,17 +132,17 @@ func (f *evolveFlags) resolveEvolution(cmd *cobra.Command) (_ evolve.Options, er
 }
 
 func (f *evolveFlags) resolveProposer(p *evolve.Proposer) error {
-	if !slices.Contains(agent.Names(), f.proposer.name) {
-		return fmt.Errorf("--proposer: unknown agent %q; use builtin, claude, codex or gemini", f.proposer.name)
+	if !slices.Contains(agent.Names(), f.proposer.Name) {
+		return fmt.Errorf("--proposer: unknown agent %q; use builtin, claude, codex or gemini", f.proposer.Name)
 	}
-	agents, err := f.proposer.resolve()
+	agents, err := findAgents(f.proposer)
 	if err != nil {
 		return fmt.Errorf("the proposer: %w", err)
 	}
 	if p.Agent, p.Model = agents[0], f.evolution.Models[0]; f.proposerModel+f.proposerBaseURL != "" || f.cluster.on() {
-		catalog, err := f.models.catalog()
+		catalog, err := f.Models.Catalog()
 		if f.proposerModel+f.proposerBaseURL == "" { // the same model, but with its key, which a coordinator otherwise does without
-			f.proposerBaseURL = f.models.baseURL
+			f.proposerBaseURL = f.Models.BaseURL
 		}
 		if err == nil {
 			p.Model, err = catalog.Resolve(cmp.Or(f.proposerModel, p.Model.Ref), f.proposerBaseURL)
@@ -163,7 +179,7 @@ func printEvolution(s *evolve.Summary) {
 	printTable(os.Stdout, 4, []string{"candidate", "parent", "status", "flags", "training", "validation"}, rows)
 	fmt.Printf("\nThe search stopped at its limit on %s.\n%s\n", s.StoppedBy, text.EscapeLine(s.Verdict))
 	if s.Scripted {
-		fmt.Println(run.ScriptedNotice)
+		fmt.Println(runfolder.ScriptedNotice)
 	} else if s.Spent != nil {
 		fmt.Printf("It cost %v.\n", *s.Spent)
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/evolve"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 )
 
@@ -186,7 +187,7 @@ func TestAKillKeepsTheTimeThatWasSpent(t *testing.T) {
 	const planted = 2
 	e := newEvolver(t)
 	e.kill("out", planted, func() bool { // the proposer waits for its first answer
-		s, err := evolve.Read(e.dir + "/out")
+		s, err := evolution.Read(e.dir + "/out")
 		return err == nil && s != nil && s.ElapsedMS >= 4000
 	})
 	if s, paid := e.finish("out", "--max-time", "4s"); s.StoppedBy != "time" || paid != planted {

@@ -12,8 +12,10 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
 const (
@@ -24,8 +26,8 @@ const (
 func fenceCommand() *cobra.Command {
 	var job fence.Job
 	var backend string
-	var allowed termsFlags
-	var limits limitFlags
+	var allowed settings.Access
+	var limits limit.Limits
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "fence [--workspace DIR] [--role ROLE] [--ro PATH]... [--env NAME[=VALUE]]... [--timeout D] -- COMMAND...",
@@ -42,7 +44,7 @@ are limited only if you ask.`,
 				return errors.New("--workspace is empty; name a folder, or leave the flag out")
 			}
 			spec, specErr := job.Spec()
-			t, termsErr := allowed.resolve(&limits)
+			t, termsErr := allowed.Resolve(limits)
 			if err := cmp.Or(specErr, termsErr); err != nil {
 				return err
 			}
@@ -56,9 +58,9 @@ are limited only if you ask.`,
 	flags.StringVar(&job.Role, "role", fence.Builder, "builder may write the workspace but not its .git; reader may only read it")
 	flags.StringArrayVar(&job.Inputs, "ro", nil, "a `path` to show read-only, under its own name; repeatable")
 	flags.DurationVar(&timeout, "timeout", 0, "end the command after this long")
-	allowed.register(flags, "allow-host", "env", "the command")
-	limits.register(flags)
-	backendFlag(flags, &backend)
+	allowed.List("allow-host", "env", "the command", nil).Register(flags)
+	settings.Limits(&limits).Register(flags)
+	settings.List{settings.Backend(&backend)}.Register(flags)
 	return cmd
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
 // once is a flag's value that can be set only once. Letting the last one win would hide a mistake.
@@ -28,18 +29,13 @@ func (o *once) Set(value string) error {
 func refuseRepeats(cmd *cobra.Command) {
 	cmd.Flags().SortFlags = false
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		if !isList(f) {
+		if !settings.IsList(f) {
 			f.Value = &once{Value: f.Value}
 		}
 	})
 	for _, sub := range cmd.Commands() {
 		refuseRepeats(sub)
 	}
-}
-
-func isList(f *pflag.Flag) bool {
-	_, ok := f.Value.(pflag.SliceValue)
-	return ok
 }
 
 func flagNames(flags *pflag.FlagSet) (names []string) {

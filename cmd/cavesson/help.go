@@ -8,7 +8,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/harness/scaffold"
-	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
 // finishHelp follows the adding of all commands.
@@ -24,21 +24,23 @@ func finishHelp(root *cobra.Command) {
 			}
 		}
 	}
-	describeCommand(root)
+	describeCommand(root, flagChoices())
 }
 
-// choices are what a shell offers for a flag. For any other it offers files.
-var choices = map[string][]string{
-	"agent": agent.Names(), "agents": agent.Names(), "proposer": agent.Names(), "backend": {fence.Native, fence.Bwrap}, "engine": {"wazero", "wasmtime"},
-	"format": {"table", "markdown", "csv"}, "grant": {"exec", "model", "attempt"}, "lang": scaffold.Languages, "learn": {"episodes", "labels"},
-	"network": {"none", "task"}, "split": {"train", "validation", "test"},
+// flagChoices returns what a shell offers for a flag of each name, in any command. For other flags it offers files.
+func flagChoices() map[string][]string {
+	choices := map[string][]string{"proposer": agent.Names(), "format": {"table", "markdown", "csv"}, "lang": scaffold.Languages}
+	for _, s := range new(settings.Run).List() {
+		choices[s.Name] = s.Choices
+	}
+	return choices
 }
 
 // describeCommand gives a group that has no examples those of its commands.
-func describeCommand(cmd *cobra.Command) {
+func describeCommand(cmd *cobra.Command, choices map[string][]string) {
 	var examples []string
 	for _, sub := range cmd.Commands() {
-		describeCommand(sub)
+		describeCommand(sub, choices)
 		examples = append(examples, sub.Example)
 	}
 	if cmd.Example == "" {

@@ -12,10 +12,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
 func jsonFlag(cmd *cobra.Command, to *bool) {
-	cmd.Flags().BoolVar(to, "json", false, "print JSON")
+	settings.List{jsonSetting(to)}.Register(cmd.Flags())
+}
+
+func jsonSetting(to *bool) settings.Setting {
+	return settings.Setting{Name: "json", Value: to, Help: "print JSON"}
 }
 
 func printJSON(v any) error {

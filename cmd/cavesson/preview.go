@@ -10,6 +10,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
 func preview(o run.Options, earlier string, asJSON bool) error {
@@ -46,10 +47,10 @@ func preview(o run.Options, earlier string, asJSON bool) error {
 	return nil
 }
 
-func printTerms(r *run.Record) {
+func printTerms(r *runfolder.Record) {
 	limits := []string{plural(r.MaxModelCalls, "model call"), humanize.Comma(r.MaxTokens) + " tokens", "its task's time"}
-	if r.TimeoutMS > 0 {
-		limits[2] = (time.Duration(r.TimeoutMS) * time.Millisecond).String()
+	if r.Timeout > 0 {
+		limits[2] = time.Duration(r.Timeout).Truncate(time.Millisecond).String()
 	}
 	if r.MaxEpisodeCost > 0 {
 		limits = append(limits, r.MaxEpisodeCost.String())
@@ -61,8 +62,8 @@ func printTerms(r *run.Record) {
 	}{
 		{r.MaxCost > 0, fmt.Sprintf("The run stops at %v.", r.MaxCost)},
 		{len(r.Grant) > 0, fmt.Sprintf("Harnesses may use the effects %v.", r.Grant)},
-		{len(r.AgentTerms.Hosts)+len(r.AgentTerms.Env) > 0, fmt.Sprintf("The agent gets the hosts %v and the variables %v.", r.AgentTerms.Hosts, r.AgentTerms.Env)},
-		{len(r.OracleTerms.Hosts)+len(r.OracleTerms.Env) > 0, fmt.Sprintf("The tests get the hosts %v and the variables %v.", r.OracleTerms.Hosts, r.OracleTerms.Env)},
+		{len(r.AgentSandbox.Hosts)+len(r.AgentSandbox.Env) > 0, fmt.Sprintf("The agent gets the hosts %v and the variables %v.", r.AgentSandbox.Hosts, r.AgentSandbox.Env)},
+		{len(r.OracleSandbox.Hosts)+len(r.OracleSandbox.Env) > 0, fmt.Sprintf("The tests get the hosts %v and the variables %v.", r.OracleSandbox.Hosts, r.OracleSandbox.Env)},
 		{len(r.Modes) > 0, "It uses the weaker modes " + strings.Join(r.Modes, ", ") + "."},
 		{r.ShareReplies, "Replies are shared, which can make it cost less."},
 		{r.Race, "It is a race, which may need fewer trials."},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run/replay"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
 func replayCommand() *cobra.Command {
@@ -39,7 +40,7 @@ func replayCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&with, "with", "", "find the first event at which this `harness` would have acted differently")
-	engineFlag(cmd, &engine)
+	settings.List{settings.Engine(&engine)}.Register(cmd.Flags())
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }

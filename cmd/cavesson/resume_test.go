@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/model/script"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -86,7 +86,7 @@ func killAndResume(t *testing.T, kills int) {
 
 // graded adds the results that count to seen, and fails if one of them has changed or gone.
 func (v *victims) graded(out string, seen map[string]string) {
-	stored, err := run.Open(out)
+	stored, err := runfolder.Open(out)
 	if err != nil && len(seen) == 0 {
 		return // it has not begun
 	}

@@ -33,8 +33,8 @@ Keys come from OPENAI_API_KEY, ANTHROPIC_API_KEY and the like, and never enter t
 				return err
 			}
 			secrets = options.Secrets()
-			if flags.dryRun {
-				return preview(options, flags.estimateFrom, flags.json)
+			if flags.DryRun {
+				return preview(options, flags.EstimateFrom, flags.json)
 			}
 			return flags.cluster.coordinate(cmd.Context(), &options, func(members func() []cluster.Member) error {
 				plan, err := run.NewPlan(cmd.Context(), options)

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -11,8 +12,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
 const schemaFile = "../../docs/reference/cavesson.schema.json"
@@ -27,7 +31,7 @@ func schemaOf(f *pflag.Flag) object {
 		"int": {"type": "integer", "minimum": 1}, "int64": {"type": "integer", "minimum": 1}, "uint64": {"type": "integer", "minimum": 0},
 		"float64": {"type": "number", "exclusiveMinimum": 0}, "dollars": {"type": []string{"number", "string"}}, "size": {"type": []string{"integer", "string"}},
 	}[f.Value.Type()]
-	if isList(f) {
+	if settings.IsList(f) {
 		s = object{"type": []string{"array", "string"}, "items": object{"type": []string{"string", "number"}}, "minItems": 1}
 	}
 	_, s["description"] = pflag.UnquoteUsage(f)
@@ -37,15 +41,28 @@ func schemaOf(f *pflag.Flag) object {
 
 func TestTheSchemaIsThatOfTheFlags(t *testing.T) {
 	properties, pairs := object{}, []object{}
-	runCommand().Flags().VisitAll(func(f *pflag.Flag) {
-		if f.Name != "config" {
-			properties[f.Name] = schemaOf(f)
-		}
-	})
-	for _, group := range exclusive {
-		for i, a := range group {
-			for _, b := range group[i+1:] {
-				pairs = append(pairs, object{"required": []string{a, b}})
+	// These are the commands that read all of a settings file. A key that run lacks says which of them have it.
+	run := runCommand().Flags()
+	only := map[string][]string{}
+	for _, cmd := range []*cobra.Command{runCommand(), evalCommand(), evolveCommand()} {
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if f.Name != "config" && properties[f.Name] == nil {
+				properties[f.Name] = schemaOf(f)
+			}
+			if run.Lookup(f.Name) == nil {
+				only[f.Name] = append(only[f.Name], cmd.Name())
+			}
+		})
+	}
+	for name, commands := range only {
+		key := properties[name].(object)
+		key["description"] = fmt.Sprintf("only for %s: %s", strings.Join(commands, " and "), key["description"])
+	}
+	all := new(settings.Run).List()
+	for i, a := range all {
+		for _, b := range all[i+1:] {
+			if a.OneOf != "" && a.OneOf == b.OneOf {
+				pairs = append(pairs, object{"required": []string{a.Name, b.Name}})
 			}
 		}
 	}
@@ -73,17 +90,17 @@ func TestTheSchemaTakesTheDocsSettings(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var good []string
+	good := []string{"from: seed\niterations: 3\nproposer-timeout: 10m", "release-oracle-output: true"}
 	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
 		good = append(good, block[1])
 	}
-	for _, settings := range append([]string{"rep: 1", "reps: 0", "race: 3", "model: a\nmodels: [b]"}, good...) {
+	for _, file := range append([]string{"rep: 1", "reps: 0", "race: 3", "model: a\nmodels: [b]"}, good...) {
 		var value object
-		if err := yaml.Unmarshal([]byte(settings), &value); err != nil {
+		if err := yaml.Unmarshal([]byte(file), &value); err != nil {
 			t.Fatal(err)
 		}
-		if err := resolved.Validate(value); (err == nil) != slices.Contains(good, settings) || len(good) == 0 {
-			t.Errorf("%s: %v", settings, err)
+		if err := resolved.Validate(value); (err == nil) != slices.Contains(good, file) || len(good) == 2 {
+			t.Errorf("%s: %v", file, err)
 		}
 	}
 }

@@ -12,12 +12,14 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/trial/oraclecheck"
 )
 
 func checkTasksCommand() *cobra.Command {
 	var o run.Options
-	var where siteFlags
+	var tasks settings.Tasks
+	var sandboxes settings.Sandboxes
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "check DIR",
@@ -28,15 +30,19 @@ It needs no model. Give it the flags that the run will have, and the run will no
 		Example: "  cavesson tasks check examples/tasks\n  cavesson tasks check terminal-bench --network task --reps 1",
 		Args:    arguments(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if o.Tasks = args[0]; o.Reps < 1 || o.Jobs < 1 {
+			if o.Reps < 1 || o.Jobs < 1 {
 				return errors.New("--reps and --jobs must be 1 or more")
 			}
-			if o.Builder, err = newBuilder(""); err != nil {
+			if o.Services, err = newServices(""); err != nil {
 				return err
 			}
-			if err := where.resolve(&o); err != nil {
+			if o.Sandboxes, err = sandboxes.Resolve(); err != nil {
 				return err
 			}
+			if o.TaskChoice, err = tasks.Resolve(); err != nil {
+				return err
+			}
+			o.Tasks = args[0]
 			secrets = o.Secrets()
 			findings, err := run.CheckTasks(cmd.Context(), o, func(f *oraclecheck.Finding) {
 				fmt.Fprintf(os.Stderr, "%s: %s\n", text.EscapeLine(f.Task), verdictOf(f))
@@ -49,7 +55,8 @@ It needs no model. Give it the flags that the run will have, and the run will no
 	}
 	cmd.Flags().IntVar(&o.Reps, "reps", 5, "tries each way, which is what finds a flaky oracle")
 	cmd.Flags().IntVar(&o.Jobs, "jobs", 4, "tasks at once")
-	where.register(cmd.Flags(), &o)
+	tasks.List().Only("task", "split", "split-seed", "forbid", "image").Register(cmd.Flags())
+	sandboxes.List().Register(cmd.Flags())
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }

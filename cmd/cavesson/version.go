@@ -8,7 +8,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/base/version"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
 func versionCommand() *cobra.Command {
@@ -22,10 +22,10 @@ func versionCommand() *cobra.Command {
 			system := runtime.GOOS + "/" + runtime.GOARCH
 			if asJSON {
 				return failed(printJSON(map[string]any{
-					"version": version.String(), "system": system, "go": runtime.Version(), "abi": abi.Module, "abi_revision": abi.Revision, "run_format": run.Format,
+					"version": version.String(), "system": system, "go": runtime.Version(), "abi": abi.Module, "abi_revision": abi.Revision, "run_format": runfolder.Format,
 				}))
 			}
-			fmt.Printf("cavesson %s (%s, %s)\nABI %s, revision %d; run folders of format %d\n", version.String(), system, runtime.Version(), abi.Module, abi.Revision, run.Format)
+			fmt.Printf("cavesson %s (%s, %s)\nABI %s, revision %d; run folders of format %d\n", version.String(), system, runtime.Version(), abi.Module, abi.Revision, runfolder.Format)
 			return nil
 		},
 	}

@@ -5,19 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/run/cluster"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 type workerFlags struct {
 	config              cluster.WorkerConfig
 	join, backend, path string
-	models              modelFlags
+	models              settings.Models
 	agents              []string
 }
 
@@ -40,20 +42,24 @@ A worker uses its own keys, from OPENAI_API_KEY and the like. It outlasts its co
 			return cluster.Work(cmd.Context(), f.config, own)
 		},
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&f.join, "join", "", "the invite: the `file` that the coordinator wrote")
-	flags.IntVar(&f.config.Slots, "jobs", 4, "trials at once")
-	flags.StringVar(&f.config.Name, "name", "", "what results call this machine (default its host name)")
-	f.models.registerProviders(flags)
-	flags.StringSliceVar(&f.agents, "agent", nil, "an `agent` that is not simply on PATH: a recipe's file, or a name with --agent-path")
-	flags.StringVar(&f.path, "agent-path", "", "the `file` that starts that agent")
-	backendFlag(flags, &f.backend)
+	f.list().Register(cmd.Flags())
 	return cmd
+}
+
+func (f *workerFlags) list() settings.List {
+	return slices.Concat(settings.List{
+		{Name: "join", Value: &f.join, Help: "the invite: the `file` that the coordinator wrote"},
+		{Name: "jobs", Value: &f.config.Slots, Default: "4", Help: "trials at once"},
+		{Name: "name", Value: &f.config.Name, Help: "what results call this machine (default its host name)"},
+		{Name: "agent", Value: &f.agents, Help: "an `agent` that is not simply on PATH: a recipe's file, or a name with --agent-path"},
+		{Name: "agent-path", Value: &f.path, Help: "the `file` that starts that agent"},
+		settings.Backend(&f.backend),
+	}, f.models.List().Only("base-url", "provider"))
 }
 
 // resolve reads no settings file, whose keys are a run's.
 func (f *workerFlags) resolve(cmd *cobra.Command) (own cluster.Machine, err error) {
-	if err := cmp.Or(fillFromEnvironment(cmd.Flags()), require(cmd, "join"), fence.CheckBackend(f.backend)); err != nil {
+	if err := cmp.Or(f.list().FillFromEnvironment(cmd.Flags()), require(cmd, "join"), fence.CheckBackend(f.backend)); err != nil {
 		return own, err
 	} else if f.config.Slots < 1 || f.config.Slots > cluster.MaxSlots {
 		return own, fmt.Errorf("--jobs must be from 1 to %d, not %d", cluster.MaxSlots, f.config.Slots)
@@ -61,8 +67,8 @@ func (f *workerFlags) resolve(cmd *cobra.Command) (own cluster.Machine, err erro
 		return own, errors.New("--agent-path is for one agent; name it with --agent")
 	}
 	host, _ := os.Hostname() // then it has only its key's name
-	f.config.Name, f.config.Note, own.BaseURL = cmp.Or(f.config.Name, host), note, f.models.baseURL
-	if own.Catalog, err = f.models.catalog(); err != nil {
+	f.config.Name, f.config.Note, own.BaseURL = cmp.Or(f.config.Name, host), note, f.models.BaseURL
+	if own.Catalog, err = f.models.Catalog(); err != nil {
 		return own, err
 	} else if err := checkBaseURL(own.BaseURL); err != nil {
 		return own, err

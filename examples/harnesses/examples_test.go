@@ -13,6 +13,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
@@ -53,7 +54,7 @@ var examples = []example{{
 	rules: `rules: [{task: "first:\n\nText: leek soup\nLabel: food", replies: [{text: food}]}]`,
 	prepare: func(t *testing.T, o *run.Options) {
 		o.Tasks, o.Split = filepath.Join(t.TempDir(), "tasks"), task.Test
-		o.Learn = run.Learning{Labels: true, Tasks: o.Tasks, Split: task.Train}
+		o.Learn = settings.Learning{Labels: true, Tasks: o.Tasks, Split: task.Train}
 		must(task.ImportAnswers(write(t, `{"text": "a late goal", "label": "sport", "split": "train"}
 			{"text": "leek soup", "label": "food", "split": "train"}
 			{"text": "onion soup", "label": "food", "split": "test"}`), o.Tasks, task.Answers{}))
@@ -99,7 +100,7 @@ rules:
 	name: "lessons", slow: true,
 	rules: `rules: [{system: Count the lines first., replies: [{bash: wc server.ini}, ` + solve + `]}]`,
 	prepare: func(t *testing.T, o *run.Options) {
-		o.Memories = map[string]string{"lessons": write(t, "Raise the timeout in a section.\tCount the lines first.\n")}
+		o.Learn.Memories = map[string]string{"lessons": write(t, "Raise the timeout in a section.\tCount the lines first.\n")}
 	},
 }, {
 	name: "loop-breaker", slow: true,

@@ -12,9 +12,11 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/providertest"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -47,9 +49,16 @@ func TestEveryHarnessIsPlayed(t *testing.T) {
 func (e example) play(t *testing.T, a agent.Agent, refs ...string) {
 	t.Parallel()
 	o := run.Options{
-		Harnesses: []string{e.harness()}, Tasks: "../tasks/edit-config", Out: filepath.Join(t.TempDir(), "run"), Agents: []agent.Agent{a},
-		Grant: []abi.Effect{abi.EffectExec, abi.EffectModel, abi.EffectAttempt}, Reps: 1, Jobs: 1, MaxModelCalls: 40, MaxTokens: 10_000_000,
-		Builder: build.Builder{CacheDir: filepath.Join(must(os.UserCacheDir()), "cavesson-test")},
+		Out: filepath.Join(t.TempDir(), "run"),
+		Matrix: run.Matrix{
+			Harnesses: []string{e.harness()},
+			Agents:    []agent.Agent{a},
+			Grant:     []abi.Effect{abi.EffectExec, abi.EffectModel, abi.EffectAttempt},
+		},
+		TaskChoice: settings.TaskChoice{Tasks: "../tasks/edit-config"},
+		Schedule:   settings.Schedule{Reps: 1, Jobs: 1},
+		Budget:     budget.PerEpisode{MaxModelCalls: 40, MaxTokens: 10_000_000},
+		Services:   run.Services{Builder: build.Builder{CacheDir: filepath.Join(must(os.UserCacheDir()), "cavesson-test")}},
 	}
 	servers := map[string]*providertest.Server{}
 	for _, ref := range refs {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
 // Options steer an analysis. The zero value is the default.
@@ -84,7 +84,7 @@ func (t *Table) Analyze(o Options) (*Analysis, error) {
 		}
 	}
 	if slices.ContainsFunc(a.Leaderboard, func(r Row) bool { return r.Scripted }) {
-		a.Notice = run.ScriptedNotice
+		a.Notice = runfolder.ScriptedNotice
 	}
 	a.Comparisons = t.compare(pairs, o.Race)
 	for _, c := range a.Comparisons {

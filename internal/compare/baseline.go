@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
 // baselines maps each candidate to its baseline, if it has one, and sets a.Baseline. A baseline maps to itself.
@@ -15,7 +15,7 @@ func (t *Table) baselines(name string, a *Analysis) (map[*candidate]*candidate, 
 		return t.against(name, true)
 	}
 	first := t.candidates[0]
-	for _, name := range []string{run.Bare, first.Harness} {
+	for _, name := range []string{runfolder.Bare, first.Harness} {
 		if found, err := t.against(name, false); err == nil {
 			a.Baseline = name
 			return found, nil

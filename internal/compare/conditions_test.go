@@ -6,11 +6,11 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 )
 
-func changed(t *testing.T, label string, change func(*run.Record)) string {
+func changed(t *testing.T, label string, change func(*runfolder.Record)) string {
 	r := plan(2, 1, label)
 	change(&r)
 	return folder(t, r, nil)
@@ -20,17 +20,17 @@ func TestConditionsKeepRunsApart(t *testing.T) {
 	first, hosts := folder(t, plan(2, 1, "x"), nil), must(egress.Parse([]string{"example.com"}))
 	for _, c := range []struct {
 		want   string
-		change func(*run.Record)
+		change func(*runfolder.Record)
 	}{
-		{"budgets", func(r *run.Record) { r.MaxTokens = 1 }},
-		{"limits", func(r *run.Record) { r.AgentTerms.Limits.CPUs = 1 }},
-		{"limits", func(r *run.Record) { r.OracleTerms.Limits.CPUs = 1 }},
-		{"hosts", func(r *run.Record) { r.AgentTerms.Hosts = hosts }},
-		{"hosts", func(r *run.Record) { r.OracleTerms.Hosts = hosts }},
-		{"variables", func(r *run.Record) { r.AgentTerms.EnvDigest = "other" }},
-		{"variables", func(r *run.Record) { r.OracleTerms.Env = []string{"A"} }},
-		{"effects", func(r *run.Record) { r.Grant = []abi.Effect{abi.EffectExec} }},
-		{"modes", func(r *run.Record) { r.Modes = []string{"lax"} }},
+		{"budgets", func(r *runfolder.Record) { r.MaxTokens = 1 }},
+		{"limits", func(r *runfolder.Record) { r.AgentSandbox.Limits.CPUs = 1 }},
+		{"limits", func(r *runfolder.Record) { r.OracleSandbox.Limits.CPUs = 1 }},
+		{"hosts", func(r *runfolder.Record) { r.AgentSandbox.Hosts = hosts }},
+		{"hosts", func(r *runfolder.Record) { r.OracleSandbox.Hosts = hosts }},
+		{"variables", func(r *runfolder.Record) { r.AgentSandbox.EnvDigest = "other" }},
+		{"variables", func(r *runfolder.Record) { r.OracleSandbox.Env = []string{"A"} }},
+		{"effects", func(r *runfolder.Record) { r.Grant = []abi.Effect{abi.EffectExec} }},
+		{"modes", func(r *runfolder.Record) { r.Modes = []string{"lax"} }},
 	} {
 		if a := analyze(Options{}, first, changed(t, "x", c.change)); len(a.Leaderboard) != 2 {
 			t.Errorf("runs with different %s were pooled", c.want)
@@ -44,7 +44,7 @@ func TestConditionsKeepRunsApart(t *testing.T) {
 
 func TestOrderOfFlagsDoesNotCount(t *testing.T) {
 	allowing := func(hosts ...string) string {
-		return changed(t, "x", func(r *run.Record) { r.AgentTerms.Hosts = must(egress.Parse(hosts)) })
+		return changed(t, "x", func(r *runfolder.Record) { r.AgentSandbox.Hosts = must(egress.Parse(hosts)) })
 	}
 	if a := analyze(Options{}, allowing("a.example", "b.example"), allowing("b.example", "a.example")); len(a.Leaderboard) != 1 || len(a.Warnings) > 0 {
 		t.Errorf("%+v", a)
@@ -53,7 +53,7 @@ func TestOrderOfFlagsDoesNotCount(t *testing.T) {
 
 func TestAnotherAddressOnlyWarns(t *testing.T) {
 	at := func(address string) string {
-		return changed(t, "x", func(r *run.Record) { r.Models = []run.ModelRecord{{Name: "m", Address: address}} })
+		return changed(t, "x", func(r *runfolder.Record) { r.Models = []runfolder.ModelRecord{{Name: "m", Address: address}} })
 	}
 	a := analyze(Options{}, at("a"), at("b"))
 	if warns(t, a, "reached m at different base URLs"); len(a.Leaderboard) != 1 {
@@ -63,7 +63,7 @@ func TestAnotherAddressOnlyWarns(t *testing.T) {
 
 func TestAnotherImageIsRefused(t *testing.T) {
 	in := func(image string) string {
-		return changed(t, "x", func(r *run.Record) { r.Tasks[1].Images = []string{image} })
+		return changed(t, "x", func(r *runfolder.Record) { r.Tasks[1].Images = []string{image} })
 	}
 	must(Load(in("a"), in("a")))
 	_, err := Load(in("a"), in("b"))
@@ -71,7 +71,7 @@ func TestAnotherImageIsRefused(t *testing.T) {
 }
 
 func TestSkippedTasksAreNamed(t *testing.T) {
-	skip := func(r *run.Record) { r.Skipped = []run.Skipped{{Name: "gpu", Reason: "private"}} }
+	skip := func(r *runfolder.Record) { r.Skipped = []runfolder.Skipped{{Name: "gpu", Reason: "private"}} }
 	a := analyze(Options{}, changed(t, "x", skip), changed(t, "x", skip))
 	if !slices.Equal(a.Warnings, []string{"A run skipped what it could not run: gpu."}) {
 		t.Errorf("%q", a.Warnings)

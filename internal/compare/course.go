@@ -3,7 +3,7 @@ package compare
 import (
 	"fmt"
 
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
 // A Course is how the race of a raced run went. The lists hold labels, in the order of the run's plan.
@@ -25,7 +25,7 @@ const (
 	behind
 )
 
-func courseOf(s *run.Stored) (*Course, error) {
+func courseOf(s *runfolder.Folder) (*Course, error) {
 	went, err := s.Course()
 	if err != nil {
 		return nil, err

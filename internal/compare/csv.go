@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
 const (
@@ -134,7 +134,7 @@ func (l *loader) addRow(s *sheet, row []string, at position, rewards *rewardPars
 	if err := cmp.Or(checkName("harness", name), checkName("task", task), repErr, rewardErr); err != nil {
 		return err
 	}
-	c := l.candidate(identity{label: name}, candidate{Candidate: run.Candidate{Label: name, Harness: name}, source: at.path, fromCSV: true})
+	c := l.candidate(identity{label: name}, candidate{Candidate: runfolder.Candidate{Label: name, Harness: name}, source: at.path, fromCSV: true})
 	key := rowKey{c, task, rep}
 	if first, twice := l.rowSeen[key]; twice {
 		return fmt.Errorf("repetition %d of %.80q on %.80q is also at %v; remove one, or give it another rep", rep, name, task, first)

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -65,22 +65,22 @@ func warns(t *testing.T, a *Analysis, want string) {
 var clock atomic.Int64
 
 // plan makes the record of a run. A label is HARNESS or HARNESS@AGENT@MODEL.
-func plan(tasks, reps int, labels ...string) run.Record {
-	r := run.Record{Format: run.Format, CreatedAt: time.Unix(clock.Add(1), 0), Reps: reps}
+func plan(tasks, reps int, labels ...string) runfolder.Record {
+	r := runfolder.Record{Format: runfolder.Format, CreatedAt: time.Unix(clock.Add(1), 0), Reps: reps}
 	for _, label := range labels {
 		parts := strings.Split(label+"@builtin@m", "@")
-		r.Candidates = append(r.Candidates, run.Candidate{Label: label, Harness: parts[0], Agent: parts[1], Model: parts[2]})
-		r.Harnesses = append(r.Harnesses, run.HarnessRecord{Name: parts[0], Digest: "d"})
+		r.Candidates = append(r.Candidates, runfolder.Candidate{Label: label, Harness: parts[0], Agent: parts[1], Model: parts[2]})
+		r.Harnesses = append(r.Harnesses, runfolder.HarnessRecord{Name: parts[0], Digest: "d"})
 	}
 	for i := range tasks {
-		r.Tasks = append(r.Tasks, run.TaskRecord{Name: fmt.Sprint("t", i), Digest: "d"})
+		r.Tasks = append(r.Tasks, runfolder.TaskRecord{Name: fmt.Sprint("t", i), Digest: "d"})
 	}
 	return r
 }
 
 // folder writes a run in which the bare agent scores 0 and others 1. edit may change a result, or refuse to store it.
-func folder(t testing.TB, r run.Record, edit func(*trial.Result) (keep bool)) string {
-	s := &run.Stored{Dir: t.TempDir(), Record: r}
+func folder(t testing.TB, r runfolder.Record, edit func(*trial.Result) (keep bool)) string {
+	s := &runfolder.Folder{Dir: t.TempDir(), Record: r}
 	must(0, os.WriteFile(filepath.Join(s.Dir, "run.json"), must(json.Marshal(r)), 0o644))
 	for _, c := range r.Candidates {
 		for _, task := range r.Tasks {
@@ -89,7 +89,7 @@ func folder(t testing.TB, r run.Record, edit func(*trial.Result) (keep bool)) st
 					Harness: c.Label, Task: task.Name, Rep: rep, Status: trial.Graded, Reward: new(1.0),
 					Usage: budget.Usage{InputTokens: 2}.Costing(2 * budget.Dollar), Paid: budget.Usage{InputTokens: 1}.Costing(budget.Dollar),
 				}
-				if c.Harness == run.Bare {
+				if c.Harness == runfolder.Bare {
 					*result.Reward = 0
 				}
 				if dir := s.TrialDir(c.Label, task.Name, rep); edit == nil || edit(result) {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -17,7 +17,7 @@ type runKey struct {
 }
 
 func (l *loader) readRun(dir string, alone bool) error {
-	s, err := run.Open(dir)
+	s, err := runfolder.Open(dir)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func outcomeOf(r *trial.Result) outcome {
 	return outcome{state: graded, reward: *r.Reward}
 }
 
-func (l *loader) addTasks(s *run.Stored) error {
+func (l *loader) addTasks(s *runfolder.Folder) error {
 	for _, t := range s.Tasks {
 		if first := l.taskSeen[t.Name]; first.digest == "" {
 			l.taskSeen[t.Name] = origin{t.Digest, s.Dir, t.Images}
@@ -73,11 +73,8 @@ func (l *loader) addTasks(s *run.Stored) error {
 }
 
 // addCandidates enters every planned trial as missing.
-func (l *loader) addCandidates(s *run.Stored) (map[string]*candidate, error) {
-	shared, err := l.addConditions(s)
-	if err != nil {
-		return nil, err
-	}
+func (l *loader) addCandidates(s *runfolder.Folder) (map[string]*candidate, error) {
+	shared := l.addConditions(s)
 	digests, byLabel := map[string]string{}, map[string]*candidate{}
 	for _, h := range s.Harnesses {
 		digests[h.Name] = h.Digest
@@ -102,7 +99,7 @@ func (l *loader) addCandidates(s *run.Stored) (map[string]*candidate, error) {
 }
 
 // setupOf lists what the plan says of a candidate's agent and models, prices aside.
-func setupOf(s *run.Stored, c run.Candidate) []any {
+func setupOf(s *runfolder.Folder, c runfolder.Candidate) []any {
 	setup := []any{c}
 	if m := s.MemoryOf(c.Label); m != nil {
 		setup = append(setup, m.Digest)
@@ -118,7 +115,7 @@ func setupOf(s *run.Stored, c run.Candidate) []any {
 		}
 	}
 	for _, m := range s.Aliases {
-		if c.Harness != run.Bare {
+		if c.Harness != runfolder.Bare {
 			setup = append(setup, m.Alias, m.Name, m.Digest)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -27,7 +27,7 @@ func TestRun(t *testing.T) {
 	if *x.Mean != 0.75 || *x.PassAtK != 1 || x.Trials != 6 || x.Faults != 1 || x.Errors != 1 || x.Missing != 1 {
 		t.Errorf("%+v", x)
 	}
-	if *x.Cost != 14*budget.Dollar || x.Paid != nil || *a.Leaderboard[1].Paid != 8*budget.Dollar || a.Notice != run.ScriptedNotice {
+	if *x.Cost != 14*budget.Dollar || x.Paid != nil || *a.Leaderboard[1].Paid != 8*budget.Dollar || a.Notice != runfolder.ScriptedNotice {
 		t.Errorf("cost %v, paid %v, notice %q", x.Cost, x.Paid, a.Notice)
 	}
 	if g := a.Comparisons[0].Gaps; g.Low != 0.625 || g.High != 0.875 {
@@ -73,12 +73,12 @@ func TestMerging(t *testing.T) {
 	if a := analyze(Options{}, first, folder(t, plan(2, 1, "none", "x"), nil)); len(a.Leaderboard) != 2 || a.Leaderboard[0].Trials != 6 || len(a.Warnings) > 0 {
 		t.Errorf("not pooled: %+v", a)
 	}
-	for name, change := range map[string]func(*run.Record){
-		"digest": func(r *run.Record) { r.Harnesses[0].Digest = "other" },
-		"agent":  func(r *run.Record) { r.Candidates[0].Agent = "other" },
-		"model":  func(r *run.Record) { r.Candidates[0].Model = "other" },
-		"script": func(r *run.Record) { r.Models = []run.ModelRecord{{Name: "m", Digest: "other"}} },
-		"budget": func(r *run.Record) { r.MaxModelCalls = 3 },
+	for name, change := range map[string]func(*runfolder.Record){
+		"digest": func(r *runfolder.Record) { r.Harnesses[0].Digest = "other" },
+		"agent":  func(r *runfolder.Record) { r.Candidates[0].Agent = "other" },
+		"model":  func(r *runfolder.Record) { r.Candidates[0].Model = "other" },
+		"script": func(r *runfolder.Record) { r.Models = []runfolder.ModelRecord{{Name: "m", Digest: "other"}} },
+		"budget": func(r *runfolder.Record) { r.MaxModelCalls = 3 },
 	} {
 		r := plan(2, 2, "x")
 		change(&r)

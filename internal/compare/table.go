@@ -4,7 +4,7 @@ package compare
 
 import (
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
 // A Table holds the rewards of candidates on tasks.
@@ -18,7 +18,7 @@ type Table struct {
 }
 
 type candidate struct {
-	run.Candidate
+	runfolder.Candidate
 	source          string // where it was first seen
 	fromCSV         bool
 	scripted, raced bool

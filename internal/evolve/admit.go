@@ -11,6 +11,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
 )
 
@@ -52,22 +53,22 @@ func (e *Evolution) try(ctx context.Context, source files.Tree) (wasm []byte, di
 }
 
 // admit stores a candidate's source and module, and either settles it or sends it to its race.
-func (e *Evolution) admit(ctx context.Context, c *Candidate, source files.Tree) error {
+func (e *Evolution) admit(ctx context.Context, c *evolution.Candidate, source files.Tree) error {
 	if err := replaceDir(e.sourceDir(c.Number), e.sourceDir(c.Number)+".part", source.Write); err != nil {
 		return err
 	}
 	wasm, digest, err := e.try(ctx, source)
 	if errors.As(err, new(*host.Fault)) && ctx.Err() == nil {
-		return e.settle(c, Refused, err.Error())
+		return e.settle(c, evolution.Refused, err.Error())
 	} else if err != nil {
 		return fmt.Errorf("%s: %w; --resume tries again, and proposes anew if you remove %s", c.Label(), err, e.path("candidates", c.Label()))
 	} else if err := files.Save(e.moduleFile(c.Number), wasm); err != nil {
 		return err
 	}
 	twin := -1
-	err = e.update(func(s *State) {
-		if twin = slices.IndexFunc(s.Candidates, func(other *Candidate) bool { return other.Digest == digest }); twin < 0 {
-			c.Status, c.Digest, c.Rival = Racing, digest, s.Incumbent
+	err = e.update(func(s *evolution.State) {
+		if twin = slices.IndexFunc(s.Candidates, func(other *evolution.Candidate) bool { return other.Digest == digest }); twin < 0 {
+			c.Status, c.Digest, c.Rival = evolution.Racing, digest, s.Incumbent
 		}
 		c.Flags = nil
 		if e.phrases.in(source) {
@@ -77,7 +78,7 @@ func (e *Evolution) admit(ctx context.Context, c *Candidate, source files.Tree) 
 	if err != nil || twin < 0 {
 		return err
 	}
-	if err := e.settle(c, Duplicate, "it is the same module as "+label(twin)); err != nil {
+	if err := e.settle(c, evolution.Duplicate, "it is the same module as "+evolution.Label(twin)); err != nil {
 		return err
 	}
 	return os.Remove(e.moduleFile(c.Number))

@@ -20,6 +20,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
 )
 
@@ -58,7 +59,7 @@ func BenchmarkFalseGains(b *testing.B) {
 				s, err := r.try(b.Context())
 				if err != nil {
 					return err
-				} else if slices.ContainsFunc(s.Candidates, func(c *Candidate) bool { return c.Training == nil }) {
+				} else if slices.ContainsFunc(s.Candidates, func(c *evolution.Candidate) bool { return c.Training == nil }) {
 					return fmt.Errorf("a candidate in %s did not run", s.Out)
 				} else if s.Gain {
 					claimed.Add(1)
@@ -94,12 +95,12 @@ func tiny(number int) []byte {
 
 // addTiny takes a small module through all that follows a candidate's build.
 func addTiny(b *testing.B, e *Evolution) {
-	c := &Candidate{Number: len(e.state.Candidates), Parent: new(0), Status: Racing, Rival: e.state.Incumbent}
+	c := &evolution.Candidate{Number: len(e.state.Candidates), Parent: new(0), Status: evolution.Racing, Rival: e.state.Incumbent}
 	h := must(e.Builder.LoadModule(b.Context(), host.Config{Name: c.Label()}, tiny(c.Number)))
 	must(harnesscheck.Run(b.Context(), h.Module))
 	c.Digest = h.Digest()
 	must(0, cmp.Or(h.Close(), os.MkdirAll(filepath.Dir(e.moduleFile(c.Number)), 0o755), os.WriteFile(e.moduleFile(c.Number), h.Wasm, 0o644)))
-	must(0, cmp.Or(e.update(func(s *State) { s.Candidates = append(s.Candidates, c) }), e.advance(b.Context(), c)))
+	must(0, cmp.Or(e.update(func(s *evolution.State) { s.Candidates = append(s.Candidates, c) }), e.advance(b.Context(), c)))
 }
 
 func reportFootprint(b *testing.B, candidates int) {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -20,7 +22,7 @@ func (u ungradable) Error() string {
 
 // contest plays a candidate and its rival. In an outage too only the candidate may fail, since the rival's replies are
 // shared. So it is ungradable only if it fails both before and after a control.
-func (e *Evolution) contest(ctx context.Context, at stage, name string, c *Candidate) (*run.Summary, error) {
+func (e *Evolution) contest(ctx context.Context, at stage, name string, c *evolution.Candidate) (*run.Summary, error) {
 	s, err := e.play(ctx, at, name, c.Rival, c.Number)
 	own := e.ownError(err, c)
 	if own == nil || ctx.Err() != nil {
@@ -44,7 +46,7 @@ type ownError struct {
 }
 
 // ownError returns the first error of a run in which c alone has any, and else nil.
-func (e *Evolution) ownError(err error, c *Candidate) (first *ownError) {
+func (e *Evolution) ownError(err error, c *evolution.Candidate) (first *ownError) {
 	if learning, ok := errors.AsType[*run.LearningError](err); ok && learning.Label == c.Label() {
 		return &ownError{reason: learning.Error()}
 	}
@@ -52,7 +54,7 @@ func (e *Evolution) ownError(err error, c *Candidate) (first *ownError) {
 	if !ok {
 		return nil
 	}
-	stored, err := run.Open(e.path(runsDir, failed.run))
+	stored, err := runfolder.Open(e.path(runsDir, failed.run))
 	if err != nil {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
@@ -25,7 +26,7 @@ func (e *Evolution) need(at stage, candidates int) int {
 
 // claim sets a run's trials aside, and leaves enough for the final test.
 func (e *Evolution) claim(at stage, name string, trials int) (err error) {
-	failed := e.update(func(s *State) {
+	failed := e.update(func(s *evolution.State) {
 		total := trials
 		if at != test {
 			total += 2 * e.sizes[test] * e.Reps
@@ -92,10 +93,10 @@ func (e *Evolution) keepTime(timeIsUp func()) (stop func() error) {
 		for {
 			select {
 			case <-time.After(wait):
-				_ = e.update(func(*State) {}) // the last one reports a failure
+				_ = e.update(func(*evolution.State) {}) // the last one reports a failure
 				wait = nextLook()
 			case <-done:
-				stopped <- e.update(func(*State) {})
+				stopped <- e.update(func(*evolution.State) {})
 				return
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/compare"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 )
 
@@ -22,7 +23,7 @@ func (e *Evolution) export() error {
 	files := files.Tree{"winner.wasm": wasm}
 	files.Add("source", source)
 	if e.state.Candidates[e.state.Incumbent].MemoryDigest != "" {
-		if files["memory"], err = os.ReadFile(e.path(historyDir, label(e.state.Incumbent), "memory")); err != nil {
+		if files["memory"], err = os.ReadFile(e.path(historyDir, evolution.Label(e.state.Incumbent), "memory")); err != nil {
 			return err
 		}
 	}
@@ -37,7 +38,9 @@ func (e *Evolution) conclude(ctx context.Context) error {
 		return nil
 	}
 	if n := len(s.Openings); n == 0 || s.Openings[n-1].Winner != winner {
-		if err := e.update(func(s *State) { s.Openings = append(s.Openings, &Opening{Winner: winner, At: time.Now().UTC()}) }); err != nil {
+		if err := e.update(func(s *evolution.State) {
+			s.Openings = append(s.Openings, &evolution.Opening{Winner: winner, At: time.Now().UTC()})
+		}); err != nil {
 			return err
 		}
 	}
@@ -46,7 +49,7 @@ func (e *Evolution) conclude(ctx context.Context) error {
 	if opening.Analysis != nil {
 		return nil
 	}
-	e.note("Testing %s against the seed.", label(winner))
+	e.note("Testing %s against the seed.", evolution.Label(winner))
 	if _, err := e.play(ctx, test, name, 0, winner); err != nil {
 		return err
 	}
@@ -54,29 +57,9 @@ func (e *Evolution) conclude(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	analysis, err := table.Analyze(compare.Options{Baseline: label(0)})
+	analysis, err := table.Analyze(compare.Options{Baseline: evolution.Label(0)})
 	if err != nil {
 		return err
 	}
-	return e.update(func(*State) { opening.Analysis = analysis })
-}
-
-// Headline says what the latest opening showed, and whether that is a gain on tasks that the search never saw.
-func (s *State) Headline() (verdict string, gain bool) {
-	n := len(s.Openings)
-	switch {
-	case s.Incumbent == 0:
-		return "No candidate beat the seed, so the test split was not opened.", false
-	case n == 0 || s.Openings[n-1].Winner != s.Incumbent || s.Openings[n-1].Analysis == nil || len(s.Openings[n-1].Analysis.Comparisons) == 0:
-		return label(s.Incumbent) + " leads, and has not been tested yet.", false
-	}
-	c := s.Openings[n-1].Analysis.Comparisons[0]
-	if s.NoHoldout {
-		return "On the tasks that were searched on, which overstates any gain: " + c.Verdict, false
-	}
-	verdict = "On the test split: " + c.Verdict
-	if n > 1 {
-		verdict += fmt.Sprintf(" The test split has now been opened %d times, which makes a false gain more likely.", n)
-	}
-	return verdict, c.Finding == compare.Better
+	return e.update(func(*evolution.State) { opening.Analysis = analysis })
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
@@ -56,7 +57,7 @@ type Evolution struct {
 	promoting sync.Mutex // one challenge at a time, so that each meets the latest incumbent
 
 	mu      sync.Mutex // guards what follows, and each candidate's fields
-	state   *State
+	state   *evolution.State
 	counted time.Time // up to when the search's time is in the state; zero outside it
 }
 
@@ -110,7 +111,7 @@ type Summary struct {
 	Spent     *budget.USD `json:"spent_usd"`
 	// Archive numbers the candidates that can be parents.
 	Archive []int `json:"archive"`
-	*State
+	*evolution.State
 }
 
 // Execute searches until a budget is spent, and then tests the winner. After an error it can be resumed.
@@ -139,7 +140,7 @@ func (e *Evolution) spent() *budget.USD {
 }
 
 // update changes the state, and stores it.
-func (e *Evolution) update(change func(*State)) error {
+func (e *Evolution) update(change func(*evolution.State)) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	change(e.state)
@@ -147,22 +148,17 @@ func (e *Evolution) update(change func(*State)) error {
 		passed := max(e.searchClock().Sub(e.counted), 0).Truncate(time.Millisecond)
 		e.state.ElapsedMS, e.counted = e.state.ElapsedMS+passed.Milliseconds(), e.counted.Add(passed)
 	}
-	return e.state.write(e.Out)
+	return e.state.Save(e.Out)
 }
 
 func (e *Evolution) path(parts ...string) string {
 	return filepath.Join(e.Out, filepath.Join(parts...))
 }
 
-// SourceDir returns where the evolution in dir keeps a candidate's source.
-func SourceDir(dir string, number int) string {
-	return filepath.Join(dir, "candidates", label(number), "source")
-}
-
-func (e *Evolution) sourceDir(number int) string { return SourceDir(e.Out, number) }
+func (e *Evolution) sourceDir(number int) string { return evolution.SourceDir(e.Out, number) }
 
 func (e *Evolution) moduleFile(number int) string {
-	return e.path("candidates", label(number), label(number)+".wasm")
+	return e.path("candidates", evolution.Label(number), evolution.Label(number)+".wasm")
 }
 
 func (e *Evolution) note(format string, args ...any) {

@@ -20,12 +20,14 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
@@ -116,10 +118,19 @@ func newRig(t testing.TB, bodies ...string) *rig {
 		Iterations: len(bodies), InFlight: 1,
 		Proposer: Proposer{Agent: agent.Builtin, Model: r.proposer.model(t, "anthropic/p", ""), Guidance: "Be bold.", Limits: budget.Limits{ModelCalls: 10, Time: 5 * time.Minute}},
 		Options: run.Options{
-			Harnesses: []string{filepath.Join(dir, "seed.go")}, Tasks: filepath.Join(dir, "tasks"), Out: filepath.Join(dir, "out"),
-			Agents: []agent.Agent{agent.Builtin}, Models: []*model.Model{r.worker.model(t, "openai/m", "/v1")}, Reps: 1, Jobs: 3, Seed: 1, MaxModelCalls: 10,
-			Retry:   gateway.RetryPolicy{First: time.Millisecond, Down: 5 * time.Millisecond, Outage: 5 * time.Millisecond},
-			Builder: build.Builder{CacheDir: filepath.Join(must(os.UserCacheDir()), "cavesson-test")},
+			Out: filepath.Join(dir, "out"),
+			Matrix: run.Matrix{
+				Harnesses: []string{filepath.Join(dir, "seed.go")},
+				Agents:    []agent.Agent{agent.Builtin},
+				Models:    []*model.Model{r.worker.model(t, "openai/m", "/v1")},
+			},
+			TaskChoice: settings.TaskChoice{Tasks: filepath.Join(dir, "tasks")},
+			Schedule:   settings.Schedule{Reps: 1, Jobs: 3, Seed: 1},
+			Budget:     budget.PerEpisode{MaxModelCalls: 10},
+			Services: run.Services{
+				Retry:   gateway.RetryPolicy{First: time.Millisecond, Down: 5 * time.Millisecond, Outage: 5 * time.Millisecond},
+				Builder: build.Builder{CacheDir: filepath.Join(must(os.UserCacheDir()), "cavesson-test")},
+			},
 		},
 	}
 	return r
@@ -134,13 +145,13 @@ func (r *rig) try(ctx context.Context) (*Summary, error) {
 	return s, errors.Join(err, e.Close())
 }
 
-func (r *rig) expect(stoppedBy string, want ...Status) *Summary {
+func (r *rig) expect(stoppedBy string, want ...evolution.Status) *Summary {
 	r.t.Helper()
 	s, err := r.try(r.t.Context())
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	var got []Status
+	var got []evolution.Status
 	for _, c := range s.Candidates {
 		got = append(got, c.Status)
 	}
@@ -179,7 +190,7 @@ func (r *rig) expectShown(wanted ...string) {
 func findsTheBetterOne(t *testing.T, proposer agent.Agent) {
 	r := newRig(t, "missing()", `panic("no")`, "/* the seed again */", fitted, careful)
 	r.Proposer.Agent = proposer
-	s := r.expect("iterations", Seed, Refused, Refused, Duplicate, NotPromoted, Promoted)
+	s := r.expect("iterations", evolution.Seed, evolution.Refused, evolution.Refused, evolution.Duplicate, evolution.NotPromoted, evolution.Promoted)
 	if c := s.Openings[0].Analysis.Comparisons[0]; !s.Gain || s.Incumbent != 5 || len(s.Openings) != 1 || c.Tasks != 6 || *c.Diff != 1 {
 		t.Errorf("got %s", must(json.Marshal(s)))
 	}
@@ -198,19 +209,19 @@ func TestAnEvolutionFindsTheBetterOne(t *testing.T) { findsTheBetterOne(t, agent
 func TestWhatTheOperatorReleases(t *testing.T) {
 	r := newRig(t, careful)
 	r.NoHoldout, r.ReleaseOracleOutput = true, true
-	s := r.expect("iterations", Seed, Promoted)
+	s := r.expect("iterations", evolution.Seed, evolution.Promoted)
 	if all := r.shown(); s.Gain || !strings.Contains(s.Verdict, "searched on") || !strings.Contains(all, "HELD-OUT") || !strings.Contains(all, "ORACLE-CANARY") {
 		t.Errorf("got %q", s.Verdict)
 	}
 }
 
 func TestTheArchive(t *testing.T) {
-	s := &State{Incumbent: 1}
+	s := &evolution.State{Incumbent: 1}
 	for i, c := range []struct {
 		a, b   float64
 		tokens int64
 	}{{0, 0, 10}, {1, 0.5, 50}, {0, 1, 60}, {0.5, 0.5, 60}, {0.5, 0.5, 20}, {0.5, 0.5, 20}} {
-		s.Candidates = append(s.Candidates, &Candidate{Number: i, Training: &Training{
+		s.Candidates = append(s.Candidates, &evolution.Candidate{Number: i, Training: &evolution.Training{
 			Mean: (c.a + c.b) / 2, Whole: true, Tasks: map[string]float64{"a": c.a, "b": c.b}, Usage: budget.Usage{InputTokens: c.tokens},
 		}})
 	}
@@ -225,7 +236,7 @@ func TestEveryRunHidesTheTestTasks(t *testing.T) {
 	must(0, files.Tree{"task.toml": nil, "instruction.md": []byte("Another."), "tests/test.sh": []byte("true")}.Write(r.TestTasks))
 	e := must(Open(t.Context(), r.Options))
 	defer e.Close()
-	if hidden := e.options(training, "any").Hide; !slices.Contains(hidden, r.TestTasks) {
+	if hidden := e.options(training, "any").Sandboxes.Hide; !slices.Contains(hidden, r.TestTasks) {
 		t.Errorf("an agent that trains is kept only from %v", hidden)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/agent/agenttest"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 )
 
 func installed(t *testing.T, name string) agent.Agent {
@@ -24,7 +25,7 @@ func TestTheOtherAgentsPropose(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, careful)
 			r.Proposer.Agent, r.Proposer.Model = installed(t, name), r.proposer.model(t, provider[0], provider[1])
-			if s := r.expect("iterations", Seed, Promoted); !s.Gain || s.Candidates[1].Hypothesis != "Idea 1" {
+			if s := r.expect("iterations", evolution.Seed, evolution.Promoted); !s.Gain || s.Candidates[1].Hypothesis != "Idea 1" {
 				t.Errorf("got %q from %+v", s.Verdict, s.Candidates[1])
 			}
 			r.expectShown("Seen a", "READONLY", "Be bold.", "It builds, and")
@@ -45,7 +46,7 @@ fn harness() -> cavesson::Harness<()> { cavesson::Harness::new(()).on_start(|_, 
 			map[string]any{"calls": []any{map[string]any{"name": checkTool, "arguments": map[string]any{}}}},
 		}}}
 	}
-	s := r.expect("iterations", Seed, Refused, Promoted)
+	s := r.expect("iterations", evolution.Seed, evolution.Refused, evolution.Promoted)
 	if winner := string(must(os.ReadFile(filepath.Join(r.Out, "winner/source/src/lib.rs")))); !s.Gain || !strings.Contains(winner, "Take care.") {
 		t.Errorf("got %q for %s", s.Verdict, winner)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -19,14 +20,14 @@ import (
 const historyDir = "history"
 
 // publish adds a settled candidate to the history, and fills in its Training.
-func (e *Evolution) publish(c *Candidate) (err error) {
+func (e *Evolution) publish(c *evolution.Candidate) (err error) {
 	var about strings.Builder
 	fmt.Fprintf(&about, "candidate: %s\nstatus: %s\n", c.Label(), c.Status)
 	if c.Parent != nil {
-		fmt.Fprintf(&about, "parent: %s\n\n%s\n\nHypothesis:\n%s\n", label(*c.Parent), c.Reason, c.Hypothesis)
+		fmt.Fprintf(&about, "parent: %s\n\n%s\n\nHypothesis:\n%s\n", evolution.Label(*c.Parent), c.Reason, c.Hypothesis)
 	}
 	result := new(eval.Result)
-	if c.Status != Refused && c.Status != Duplicate {
+	if c.Status != evolution.Refused && c.Status != evolution.Duplicate {
 		if result, err = eval.Read(e.path(runsDir, trainingRun(c)), c.Label(), e.ReleaseOracleOutput); err != nil {
 			return err
 		}
@@ -80,11 +81,11 @@ func linkTraces(t eval.Trial, to string) error {
 	return nil
 }
 
-func (e *Evolution) trainingOf(r *eval.Result) *Training {
+func (e *Evolution) trainingOf(r *eval.Result) *evolution.Training {
 	if len(r.Trials) == 0 {
 		return nil
 	}
-	t := &Training{Mean: *r.Score, Whole: len(r.Trials) == e.sizes[training]*e.Reps, Tasks: map[string]float64{}, Trials: len(r.Trials), Usage: r.Usage}
+	t := &evolution.Training{Mean: *r.Score, Whole: len(r.Trials) == e.sizes[training]*e.Reps, Tasks: map[string]float64{}, Trials: len(r.Trials), Usage: r.Usage}
 	rewards := map[string][]float64{}
 	for _, one := range r.Trials {
 		rewards[one.Task] = append(rewards[one.Task], *one.Reward)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 )
 
 // learner takes care once it has seen an episode fail. It closes the start hook that its body lands in, and opens another.
@@ -16,7 +17,7 @@ harness.OnLearn(func(l *harness.Learn) { if l.Examples[0].Episode.Reward == 0 { 
 func TestACandidateLearnsOnceAndKeepsItsMemory(t *testing.T) {
 	r := newRig(t, learner)
 	r.Learn.Episodes, r.Learn.Tasks, r.Learn.Split = true, r.Tasks, "train"
-	s := r.expect("iterations", Seed, Promoted)
+	s := r.expect("iterations", evolution.Seed, evolution.Promoted)
 	lessons := must(filepath.Glob(filepath.Join(r.Out, "learning", "*", "episodes")))
 	if !s.Gain || len(lessons) != 1 || s.Trials["c1-train"] != 2*2+2 || s.Candidates[1].MemoryDigest == "" {
 		t.Errorf("%s, after the lessons %v and the trials %v", s.Verdict, lessons, s.Trials)
@@ -28,7 +29,7 @@ func TestACandidateLearnsOnceAndKeepsItsMemory(t *testing.T) {
 }
 
 func TestALearnHookIsRefusedUnlessTheOperatorAsks(t *testing.T) {
-	if s := newRig(t, learner).expect("iterations", Seed, Refused); !strings.Contains(s.Candidates[1].Reason, "which this evolution does not fire") {
+	if s := newRig(t, learner).expect("iterations", evolution.Seed, evolution.Refused); !strings.Contains(s.Candidates[1].Reason, "which this evolution does not fire") {
 		t.Errorf("got %q", s.Candidates[1].Reason)
 	}
 }
@@ -38,7 +39,7 @@ func TestACandidateThatCannotLearnIsRefused(t *testing.T) {
 	r := newRig(t, opening+`panic("no") }`, opening+`harness.Ask("Poison.") }`)
 	r.Learn.Episodes, r.Learn.Tasks, r.Learn.Split, r.Grant = true, r.Tasks, "train", []abi.Effect{abi.EffectModel}
 	r.worker.down = func(request string) bool { return strings.Contains(request, "Poison.") }
-	s := r.expect("iterations", Seed, Refused, Refused)
+	s := r.expect("iterations", evolution.Seed, evolution.Refused, evolution.Refused)
 	if !strings.Contains(s.Candidates[1].Reason, "learn panicked") || !strings.Contains(s.Candidates[2].Reason, "c2 could not learn") {
 		t.Errorf("got %q and %q", s.Candidates[1].Reason, s.Candidates[2].Reason)
 	}

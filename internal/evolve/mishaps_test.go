@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
@@ -38,7 +39,7 @@ func TestAResumePaysForNothingTwice(t *testing.T) {
 		stop()
 	}
 	paid := len(r.worker.requests)
-	s := r.expect("iterations", Seed, Promoted)
+	s := r.expect("iterations", evolution.Seed, evolution.Promoted)
 	if stops < 3 || paid > whole+2*stops || len(r.worker.requests) != paid || len(r.proposer.requests) != 3 || len(s.Openings) != 1 || !s.Gain {
 		t.Errorf("%d and %d requests in %d tries, against %d in one: %s", paid, len(r.proposer.requests), stops, whole, s.Verdict)
 	}
@@ -47,7 +48,7 @@ func TestAResumePaysForNothingTwice(t *testing.T) {
 	must(0, files.Tree{"task.toml": nil, "instruction.md": []byte(instruction + "Seen a\n"), "tests/test.sh": []byte("other")}.Write(twin))
 	for want, change := range map[string]func(*Options){
 		"go on with it by --resume":  func(o *Options) { o.Resume = false },
-		"--max-model-calls was 10":   func(o *Options) { o.MaxModelCalls++ },
+		"--max-model-calls was 10":   func(o *Options) { o.Budget.MaxModelCalls++ },
 		"the test split has changed": func(o *Options) { o.NoHoldout = true },
 		"one in the train split":     func(o *Options) { o.TestTasks = twin },
 		"a folder of its own":        func(o *Options) { o.Harnesses = []string{filepath.Dir(o.Tasks)} },
@@ -63,24 +64,24 @@ func TestAResumePaysForNothingTwice(t *testing.T) {
 func TestBudgetsLeaveRoomForTheTest(t *testing.T) {
 	r := newRig(t, careful, fitted)
 	r.Resume, r.MaxCost = true, must(budget.ParseUSD("0.001"))
-	r.expect("cost", Seed, Proposing)
+	r.expect("cost", evolution.Seed, evolution.Proposing)
 	if len(r.proposer.requests) > 0 {
 		t.Error("the proposer was paid")
 	}
 	r.MaxCost, r.MaxTrials = must(budget.ParseUSD("100")), 2+4+2+12
-	if s := r.expect("trials", Seed, Promoted, Proposing); !s.Gain || len(r.proposer.requests) != 3 {
+	if s := r.expect("trials", evolution.Seed, evolution.Promoted, evolution.Proposing); !s.Gain || len(r.proposer.requests) != 3 {
 		t.Errorf("got %q after %d requests", s.Verdict, len(r.proposer.requests))
 	}
 	r.MaxTrials = 0
-	r.expect("trials", Seed, Promoted, Proposing)
+	r.expect("trials", evolution.Seed, evolution.Promoted, evolution.Proposing)
 	r.MaxTrials, r.MaxTime = 100, time.Nanosecond
-	r.expect("time", Seed, Promoted, Proposing)
+	r.expect("time", evolution.Seed, evolution.Promoted, evolution.Proposing)
 	r.MaxTime = 0
-	s := r.expect("iterations", Seed, Promoted, NotPromoted)
+	s := r.expect("iterations", evolution.Seed, evolution.Promoted, evolution.NotPromoted)
 
 	s.Openings[0].Winner = 2 // as if the winner had changed since
-	must(0, s.write(r.Out))
-	if s = r.expect("iterations", Seed, Promoted, NotPromoted); !strings.Contains(s.Verdict, "opened 2 times") {
+	must(0, s.Save(r.Out))
+	if s = r.expect("iterations", evolution.Seed, evolution.Promoted, evolution.NotPromoted); !strings.Contains(s.Verdict, "opened 2 times") {
 		t.Errorf("got %q", s.Verdict)
 	}
 }
@@ -99,7 +100,7 @@ func TestABudgetThatEndsTheSeedsRun(t *testing.T) {
 		}
 	}
 	r.MaxCost = budget.Dollar
-	if s := r.expect("iterations", Seed); !s.Candidates[0].Training.Whole || len(r.worker.requests) != 2 {
+	if s := r.expect("iterations", evolution.Seed); !s.Candidates[0].Training.Whole || len(r.worker.requests) != 2 {
 		t.Errorf("got %+v after %d requests", s.Candidates[0].Training, len(r.worker.requests))
 	}
 }
@@ -107,11 +108,11 @@ func TestABudgetThatEndsTheSeedsRun(t *testing.T) {
 func TestProposalsInFlight(t *testing.T) {
 	r := newRig(t, careful)
 	r.Iterations, r.InFlight = 3, 3
-	s, count := must(r.try(t.Context())), map[Status]int{}
+	s, count := must(r.try(t.Context())), map[evolution.Status]int{}
 	for _, c := range s.Candidates {
 		count[c.Status]++
 	}
-	if count[Promoted] != 1 || count[Duplicate] != 2 || !s.Gain {
+	if count[evolution.Promoted] != 1 || count[evolution.Duplicate] != 2 || !s.Gain {
 		t.Errorf("got %v", count)
 	}
 }
@@ -120,12 +121,12 @@ func TestAnOutageIsNobodysLoss(t *testing.T) {
 	r := newRig(t, careful)
 	r.Resume, r.worker.down = true, func(string) bool { return len(r.worker.requests) > 2 }
 	for range 3 {
-		if s, err := r.try(t.Context()); err == nil || s.Candidates[1].Status != Racing {
+		if s, err := r.try(t.Context()); err == nil || s.Candidates[1].Status != evolution.Racing {
 			t.Fatalf("got %v and %+v", err, s.Candidates[1])
 		}
 	}
 	r.worker.down = nil
-	r.expect("iterations", Seed, Promoted)
+	r.expect("iterations", evolution.Seed, evolution.Promoted)
 }
 
 func TestAnEvolutionWaitsAnOutageOutWithItsClockStopped(t *testing.T) {
@@ -134,7 +135,7 @@ func TestAnEvolutionWaitsAnOutageOutWithItsClockStopped(t *testing.T) {
 	r.worker.status = 529
 	r.worker.down = func(string) bool { return len(r.worker.requests) > 2 && r.Retry.Outages.Waited() < 3*time.Second }
 	began := time.Now()
-	s := r.expect("iterations", Seed, Promoted)
+	s := r.expect("iterations", evolution.Seed, evolution.Promoted)
 	if counted := time.Duration(s.ElapsedMS) * time.Millisecond; r.Retry.Outages.Waited() == 0 || counted+r.Retry.Outages.Waited() > time.Since(began) {
 		t.Errorf("of %v, %v were counted and %v were an outage", time.Since(began), counted, r.Retry.Outages.Waited())
 	}
@@ -143,7 +144,7 @@ func TestAnEvolutionWaitsAnOutageOutWithItsClockStopped(t *testing.T) {
 func TestAProposalThatBringsErrorsOnItselfIsDropped(t *testing.T) {
 	r := newRig(t, `s.AppendSystem("Poison.")`, careful+`; if !strings.Contains(s.Instruction, "Seen") { s.AppendSystem("Poison.") }`)
 	r.worker.down = func(request string) bool { return strings.Contains(request, "Poison.") }
-	s := r.expect("iterations", Seed, Refused, NotPromoted)
+	s := r.expect("iterations", evolution.Seed, evolution.Refused, evolution.NotPromoted)
 	if reason := s.Candidates[1].Reason; !strings.Contains(reason, "keeps ending in error") || !strings.Contains(reason, "401") || s.Trials["c1-train-control-1"] != 1 {
 		t.Errorf("got %q, after the trials %v", reason, s.Trials)
 	}
@@ -160,7 +161,7 @@ func TestNoProposalHaltsTheSearch(t *testing.T) {
 		return []any{map[string]any{"replies": []any{map[string]any{"bash": lines[len(r.proposer.requests)-1]}}}}
 	}
 	r.Iterations, r.Proposer.Limits.ModelCalls = len(lines), 1
-	if s := r.expect("iterations", Seed, Refused, Refused, Refused, Duplicate); !strings.Contains(s.Candidates[4].Hypothesis, "did not finish") {
+	if s := r.expect("iterations", evolution.Seed, evolution.Refused, evolution.Refused, evolution.Refused, evolution.Duplicate); !strings.Contains(s.Candidates[4].Hypothesis, "did not finish") {
 		t.Errorf("got %+v", s.Candidates[4])
 	}
 }

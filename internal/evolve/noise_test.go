@@ -11,6 +11,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/compare/stats"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/run/race"
 )
 
@@ -54,7 +55,7 @@ func (s *simulation) play(at stage, name string, candidate int) (mean float64, r
 		task, rep := i/simulatedReps, i%simulatedReps+1
 		reward := s.trial(at, seed, candidate, task, rep)
 		mean += reward / (simulatedTasks * simulatedReps)
-		rows = fmt.Appendf(rows, "%s,%s%d,%d,%g\n", label(candidate), at, task, rep, reward)
+		rows = fmt.Appendf(rows, "%s,%s%d,%d,%g\n", evolution.Label(candidate), at, task, rep, reward)
 	}
 	return mean, rows
 }
@@ -63,7 +64,7 @@ func (s *simulation) play(at stage, name string, candidate int) (mean float64, r
 func (s *simulation) search() (incumbent int, evidence func(candidate int) []byte) {
 	validated := map[int][]byte{}
 	for n := 1; n <= simulatedProposals; n++ {
-		pair, name := [2]int{incumbent, n}, label(n)+"-train"
+		pair, name := [2]int{incumbent, n}, evolution.Label(n)+"-train"
 		seed := s.options(training, name).Seed
 		field := race.New(2, simulatedTasks, simulatedReps, seed)
 		field.Play(func(c race.Cell) (float64, bool) {
@@ -72,15 +73,15 @@ func (s *simulation) search() (incumbent int, evidence func(candidate int) []byt
 		if !slices.Contains(field.Leaders(), 1) {
 			continue
 		}
-		var duel Duel
-		name = label(n) + "-validation-" + label(incumbent)
+		var duel evolution.Duel
+		name = evolution.Label(n) + "-validation-" + evolution.Label(incumbent)
 		duel.Rival, validated[incumbent] = s.play(validation, name, incumbent)
-		if duel.Mean, validated[n] = s.play(validation, name, n); duel.won() {
+		if duel.Mean, validated[n] = s.play(validation, name, n); duel.Won() {
 			incumbent = n
 		}
 	}
 	return incumbent, func(candidate int) []byte {
-		_, trained := s.play(training, label(candidate)+"-train", candidate)
+		_, trained := s.play(training, evolution.Label(candidate)+"-train", candidate)
 		return append(trained, validated[candidate]...)
 	}
 }
@@ -92,8 +93,8 @@ func (s *simulation) tested(candidate int) []byte {
 
 func (s *simulation) claims(winner int, trials func(candidate int) []byte) bool {
 	must(0, os.WriteFile(s.file, slices.Concat([]byte("harness,task,rep,reward\n"), trials(0), trials(winner)), 0o644))
-	analysis := must(must(compare.Load(s.file)).Analyze(compare.Options{Baseline: label(0)}))
-	_, gain := (&State{Incumbent: winner, Openings: []*Opening{{Winner: winner, Analysis: analysis}}}).Headline()
+	analysis := must(must(compare.Load(s.file)).Analyze(compare.Options{Baseline: evolution.Label(0)}))
+	_, gain := (&evolution.State{Incumbent: winner, Openings: []*evolution.Opening{{Winner: winner, Analysis: analysis}}}).Headline()
 	return gain
 }
 

@@ -13,16 +13,18 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/compare/stats"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 )
 
 // preflight returns the state that a new evolution would have.
-func (e *Evolution) preflight(ctx context.Context) (_ *State, err error) {
-	s := &State{
-		Format: format, NoHoldout: e.NoHoldout, Scripted: e.Models[0].Scripted, Candidates: []*Candidate{{Status: Proposing}},
-		Trials: map[string]int{}, MaxTrials: e.MaxTrials, Openings: []*Opening{},
+func (e *Evolution) preflight(ctx context.Context) (_ *evolution.State, err error) {
+	s := &evolution.State{
+		Format: evolution.Format, NoHoldout: e.NoHoldout, Scripted: e.Models[0].Scripted, Candidates: []*evolution.Candidate{{Status: evolution.Proposing}},
+		Trials: map[string]int{}, MaxTrials: e.MaxTrials, Openings: []*evolution.Opening{},
 	}
 	if err := e.guard(e.Harnesses[0]); err != nil {
 		return nil, errors.New("--from overlaps the tasks, --out or your home, and the proposer sees all of it; give the seed a folder of its own")
@@ -56,7 +58,7 @@ func (e *Evolution) checkProposer() (err error) {
 	} else if e.MaxCost > 0 && p.Model.Price == nil && !p.Model.ReportsCost() {
 		return fmt.Errorf("--max-cost needs the price of %s, which is unknown; pass it with --prices FILE", p.Model.Ref)
 	}
-	if err := sandbox.CheckKeys(p.Model.Secrets(), e.AgentTerms.Env, e.OracleTerms.Env); err != nil {
+	if err := sandbox.CheckKeys(p.Model.Secrets(), e.Sandboxes.Agent.Env, e.Sandboxes.Oracle.Env); err != nil {
 		return err
 	}
 	for _, m := range p.Agent.Mounts() {
@@ -76,7 +78,7 @@ func (e *Evolution) guard(path string) error {
 // survey makes a stage's whole preflight, and returns the digest of its tasks.
 func (e *Evolution) survey(ctx context.Context, at stage, seen map[string]stage) (string, error) {
 	o := e.options(at, "preflight")
-	o.Harnesses, o.Note = []string{run.Bare}, e.Note
+	o.Harnesses, o.Note = []string{runfolder.Bare}, e.Note
 	if at == training { // what is asked of the seed is the same at every stage
 		o.Harnesses = e.Harnesses
 	}
@@ -98,15 +100,15 @@ func (e *Evolution) survey(ctx context.Context, at stage, seen map[string]stage)
 			}
 		}
 	}
-	e.sizes[at], e.Backend = len(plan.Chosen()), plan.Backend
+	e.sizes[at], e.Sandboxes.Backend = len(plan.Chosen()), plan.Sandboxes.Backend
 	e.hide = slices.Compact(slices.Sorted(slices.Values(plan.Hidden())))
-	e.Builder.Backend, e.Builder.Hide = e.Backend, e.hide
+	e.Builder.Backend, e.Builder.Hide = e.Sandboxes.Backend, e.hide
 	return digest.Of(parts...), nil
 }
 
 // takeUp returns the stored state if it may go on, and else fresh.
-func (e *Evolution) takeUp(fresh *State) (*State, error) {
-	was, err := Read(e.Out)
+func (e *Evolution) takeUp(fresh *evolution.State) (*evolution.State, error) {
+	was, err := evolution.Read(e.Out)
 	if err != nil {
 		return nil, err
 	} else if _, absent := os.Stat(e.path(runsDir)); was == nil && absent == nil {

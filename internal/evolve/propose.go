@@ -13,6 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/harness/sdk"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
@@ -37,7 +38,7 @@ func (o *Options) Secrets() secret.Set {
 }
 
 // propose has the proposer change the candidate's parent, in a fence with no network, and admits the outcome.
-func (e *Evolution) propose(ctx context.Context, c *Candidate) error {
+func (e *Evolution) propose(ctx context.Context, c *evolution.Candidate) error {
 	account := budget.AccountIn(e.pool, e.searchCost())
 	if account.Reached() {
 		return spentBudget("cost")
@@ -71,13 +72,13 @@ func (e *Evolution) propose(ctx context.Context, c *Candidate) error {
 		changes.Final = fmt.Sprintf("(The proposer did not finish: %s.) %s", e.Secrets().Redact(o.Reason), changes.Final)
 		e.note("%s: the proposer did not finish: %s", c.Label(), o.Reason)
 	}
-	if err := e.update(func(s *State) {
+	if err := e.update(func(s *evolution.State) {
 		c.Hypothesis = text.EscapeBlock(fmt.Sprintf("%.*s", maxHypothesis, changes.Final))
 		delete(s.Trials, trainingRun(c))
 	}); err != nil {
 		return err
 	} else if o.TooLarge != "" {
-		return e.settle(c, Refused, o.TooLarge)
+		return e.settle(c, evolution.Refused, o.TooLarge)
 	}
 	if err = os.Mkdir(draft, 0o755); err == nil {
 		_, err = config.Task.Site.NewCopy(ctx, draft, "", changes)
@@ -87,7 +88,7 @@ func (e *Evolution) propose(ctx context.Context, c *Candidate) error {
 	}
 	source, err := build.Source(draft)
 	if err != nil { // all that is there is the proposer's
-		return e.settle(c, Refused, err.Error())
+		return e.settle(c, evolution.Refused, err.Error())
 	}
 	return e.admit(ctx, c, source)
 }
@@ -107,7 +108,7 @@ func (e *Evolution) converse(ctx context.Context, config episode.Config, out str
 }
 
 // brief returns the proposer's episode, and keeps its files in dir.
-func (e *Evolution) brief(ctx context.Context, c *Candidate, dir string) (config episode.Config, err error) {
+func (e *Evolution) brief(ctx context.Context, c *evolution.Candidate, dir string) (config episode.Config, err error) {
 	start := &rootfs.RootFS{Workdir: "/harness", Files: e.sourceDir(*c.Parent)}
 	if start.Manifest, err = workspace.Scan(start.Files); err != nil {
 		return config, err
@@ -128,7 +129,7 @@ func (e *Evolution) brief(ctx context.Context, c *Candidate, dir string) (config
 	if len(e.Grant) > 0 {
 		granted = fmt.Sprint(e.Grant)
 	}
-	instruction := fmt.Sprintf(prompt, label(*c.Parent), granted, label(e.state.Incumbent))
+	instruction := fmt.Sprintf(prompt, evolution.Label(*c.Parent), granted, evolution.Label(e.state.Incumbent))
 	if e.Learn.On() {
 		instruction += fmt.Sprintf("\nThe harness may have a learn hook (see Memory in /reference/docs/harnesses.md). It is shown episodes: %t. It is shown labels: %t.\n", e.Learn.Episodes, e.Learn.Labels)
 	}
@@ -138,7 +139,7 @@ func (e *Evolution) brief(ctx context.Context, c *Candidate, dir string) (config
 	return episode.Config{
 		Task:  episode.Task{Instruction: instruction, Site: start},
 		Agent: p.Agent, Model: p.Model, Limits: p.Limits, Seed: e.draw(c.Label()), Retry: e.Retry, StandIn: e.checker(ctx),
-		Terms: sandbox.Config{Backend: e.Backend, Hide: e.hide}, Secrets: secret.Set{}.With(p.Model.Secrets()...), Scratch: e.scratch,
+		Terms: sandbox.Config{Backend: e.Sandboxes.Backend, Hide: e.hide}, Secrets: secret.Set{}.With(p.Model.Secrets()...), Scratch: e.scratch,
 		Inputs: []fence.Mount{{Source: filepath.Join(dir, "reference"), Target: "/reference"}, {Source: e.path(historyDir), Target: "/history"}},
 	}, nil
 }

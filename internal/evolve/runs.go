@@ -10,7 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
@@ -32,7 +34,7 @@ func (e *Evolution) options(at stage, name string, numbers ...int) run.Options {
 	o := e.Options.Options
 	o.Out, o.Pool, o.Split, o.Note = e.path(runsDir, name), &run.Pool{Dir: e.Out, Book: e.pool}, at, nil
 	o.Resume, o.ShareReplies, o.MaxTrials = true, at != test, 0
-	o.Harnesses, o.Hide = nil, slices.Concat(e.Hide, e.hide)
+	o.Harnesses, o.Sandboxes.Hide = nil, slices.Concat(e.Sandboxes.Hide, e.hide)
 	for _, n := range numbers {
 		o.Harnesses = append(o.Harnesses, e.moduleFile(n))
 	}
@@ -73,7 +75,7 @@ func (e *Evolution) play(ctx context.Context, at stage, name string, numbers ...
 	if e.memoryOf(name, numbers[len(numbers)-1]) != nil {
 		used += e.need(at, 0)
 	}
-	if err = cmp.Or(err, e.update(func(state *State) { state.Trials[name] = used })); err != nil {
+	if err = cmp.Or(err, e.update(func(state *evolution.State) { state.Trials[name] = used })); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -116,10 +118,10 @@ func (t *trialErrors) Error() string {
 }
 
 // memoryOf returns what a run has settled of a candidate's memory, or nil.
-func (e *Evolution) memoryOf(name string, number int) *run.MemoryRecord {
-	stored, err := run.Open(e.path(runsDir, name))
+func (e *Evolution) memoryOf(name string, number int) *runfolder.MemoryRecord {
+	stored, err := runfolder.Open(e.path(runsDir, name))
 	if err != nil {
 		return nil
 	}
-	return stored.MemoryOf(label(number))
+	return stored.MemoryOf(evolution.Label(number))
 }

@@ -12,10 +12,10 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/compare"
-	"github.com/cavesson-dev/cavesson/internal/evolve"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
 const maxDiffLines = 2000
@@ -27,7 +27,7 @@ func (r *Report) prepareEvolution() (err error) {
 	r.analysis = new(compare.Analysis)
 	r.analysis.Verdict, _ = r.evolution.Headline()
 	if r.evolution.Scripted {
-		r.analysis.Notice = run.ScriptedNotice
+		r.analysis.Notice = runfolder.ScriptedNotice
 	}
 	r.folder, err = chooseFolder(r.Out, r.Run)
 	return err
@@ -51,13 +51,13 @@ func (r *Report) evolutionPages(ctx context.Context) (err error) {
 }
 
 // progress sets each training mean against the spend so far, or if that is unknown, against the candidate's number.
-func progress(all []*evolve.Candidate) *chart {
-	trained := slices.DeleteFunc(slices.Clone(all), func(c *evolve.Candidate) bool { return c.Training == nil })
-	c := &chart{InDollars: !slices.ContainsFunc(trained, func(c *evolve.Candidate) bool { return c.Spent == nil })}
+func progress(all []*evolution.Candidate) *chart {
+	trained := slices.DeleteFunc(slices.Clone(all), func(c *evolution.Candidate) bool { return c.Training == nil })
+	c := &chart{InDollars: !slices.ContainsFunc(trained, func(c *evolution.Candidate) bool { return c.Spent == nil })}
 	across, up := scale{}, scale{0, 1}
 	for _, one := range trained {
 		p := &point{Partial: !one.Training.Whole, Title: one.Label() + ": " + compare.Number(&one.Training.Mean), x: float64(one.Number), y: one.Training.Mean}
-		if one.Status == evolve.Promoted || one.Status == evolve.Seed {
+		if one.Status == evolution.Promoted || one.Status == evolution.Seed {
 			p.Label = one.Label()
 		}
 		if c.InDollars {
@@ -71,11 +71,11 @@ func progress(all []*evolve.Candidate) *chart {
 
 type diffLine struct{ Mark, Text string }
 
-func (r *Report) candidatePage(c *evolve.Candidate) error {
-	now, unread := build.Source(evolve.SourceDir(r.Run, c.Number))
+func (r *Report) candidatePage(c *evolution.Candidate) error {
+	now, unread := build.Source(evolution.SourceDir(r.Run, c.Number))
 	was := map[string][]byte{}
 	if c.Parent != nil && unread == nil {
-		was, unread = build.Source(evolve.SourceDir(r.Run, *c.Parent))
+		was, unread = build.Source(evolution.SourceDir(r.Run, *c.Parent))
 	}
 	var lines []diffLine
 	names := slices.Concat(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(now)))

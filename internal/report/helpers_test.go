@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
@@ -33,14 +33,14 @@ func put(t testing.TB, path string, content any) {
 	must(t, os.WriteFile(path, data, 0o644))
 }
 
-func plan(labels, tasks []string, reps int) run.Record {
-	r := run.Record{Format: run.Format, Reps: reps, Models: []run.ModelRecord{{Name: "openai/m"}}}
+func plan(labels, tasks []string, reps int) runfolder.Record {
+	r := runfolder.Record{Format: runfolder.Format, Reps: reps, Models: []runfolder.ModelRecord{{Name: "openai/m"}}}
 	for _, l := range labels {
-		r.Candidates = append(r.Candidates, run.Candidate{Label: l, Harness: l, Agent: "builtin", Model: "openai/m"})
-		r.Harnesses = append(r.Harnesses, run.HarnessRecord{Name: l})
+		r.Candidates = append(r.Candidates, runfolder.Candidate{Label: l, Harness: l, Agent: "builtin", Model: "openai/m"})
+		r.Harnesses = append(r.Harnesses, runfolder.HarnessRecord{Name: l})
 	}
 	for _, name := range tasks {
-		r.Tasks = append(r.Tasks, run.TaskRecord{Name: name})
+		r.Tasks = append(r.Tasks, runfolder.TaskRecord{Name: name})
 	}
 	return r
 }
@@ -54,9 +54,9 @@ func names(stem string, n int) (all []string) {
 
 // store writes a run. fill may change a trial's result, and returns its trace, or nil for none. A result whose status
 // it clears is left out.
-func store(t testing.TB, record run.Record, fill func(r *trial.Result, dir string) []byte) string {
+func store(t testing.TB, record runfolder.Record, fill func(r *trial.Result, dir string) []byte) string {
 	t.Helper()
-	s := run.Stored{Dir: filepath.Join(t.TempDir(), "run"), Record: record}
+	s := runfolder.Folder{Dir: filepath.Join(t.TempDir(), "run"), Record: record}
 	put(t, filepath.Join(s.Dir, "run.json"), record)
 	for _, c := range s.Candidates {
 		for _, task := range s.Tasks {

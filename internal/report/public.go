@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
 // localModel matches a model that is named by its file, as some local servers do.
 var localModel = regexp.MustCompile(`^[^/]*/([/.~]|[A-Za-z]:[/\\])|\\|/.*/.*\.gguf$`)
 
 // maskPaths returns what hides the models that are paths on the host. Labels, and so verdicts, hold them too.
-func maskPaths(r *run.Record) func(string) string {
+func maskPaths(r *runfolder.Record) func(string) string {
 	var pairs [][2]string
 	for _, m := range slices.Concat(r.Models, r.Aliases) {
 		if provider, _, _ := strings.Cut(m.Name, "/"); m.Name != "" && (m.Scripted || localModel.MatchString(m.Name)) {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trace/audit"
 	st "github.com/cavesson-dev/cavesson/internal/trace/transcripttest"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -18,11 +18,11 @@ import (
 func TestPublicLeavesOutWhatIsPrivate(t *testing.T) {
 	const script, local = "scripted//home/canary-script/m.yaml", "openai//home/canary-weights/m.gguf"
 	record := plan([]string{"none@builtin@" + script, "h@builtin@" + local}, names("task", 2), 1)
-	record.Models = []run.ModelRecord{{Name: script, Scripted: true, Digest: "sha256:never-script"}, {Name: local}}
+	record.Models = []runfolder.ModelRecord{{Name: script, Scripted: true, Digest: "sha256:never-script"}, {Name: local}}
 	record.Candidates[0].Model, record.Candidates[1].Model = script, local
 	record.Harnesses[1].Digest, record.Tasks[0].Digest = "sha256:canary-module", "sha256:never-task"
 	record.Tasks[0].Images, record.Modes = []string{"sha256:never-image"}, []string{"lax-mode"}
-	record.Skipped = []run.Skipped{{Name: "needs-gpu", Reason: "never-why"}, {Name: "builtin@" + local}}
+	record.Skipped = []runfolder.Skipped{{Name: "needs-gpu", Reason: "never-why"}, {Name: "builtin@" + local}}
 	must(t, json.Unmarshal([]byte(`{"agents": [{"name": "builtin", "line": "never-line", "identity": "sha256:never-agent"}]}`), &record))
 	dir := store(t, record, func(r *trial.Result, dir string) []byte {
 		r.Reason, r.Flags, r.TaskDigest, r.Fault = "canary-reason", []string{audit.FlagOutsidePath}, "sha256:never-task", &host.Fault{Cause: "never-cause"}

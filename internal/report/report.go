@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cavesson-dev/cavesson/internal/compare"
-	"github.com/cavesson-dev/cavesson/internal/evolve"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
 // Options say what to report, and where.
@@ -28,10 +28,10 @@ type Options struct {
 // A Report is ready to be written.
 type Report struct {
 	Options
-	run      *run.Stored
+	run      *runfolder.Folder
 	analysis *compare.Analysis
 	// evolution is set in place of run, and analysis then holds only the verdict.
-	evolution *evolve.State
+	evolution *evolution.State
 	folder    *folder
 	// mask hides the host's paths in a public report.
 	mask func(string) string
@@ -52,13 +52,13 @@ type Summary struct {
 // Prepare reads the run and checks the options. It changes nothing, so a refusal leaves an earlier report as it is.
 func Prepare(o Options) (_ *Report, err error) {
 	r := &Report{Options: o, mask: func(s string) string { return s }}
-	if r.evolution, err = evolve.Read(o.Run); err != nil {
+	if r.evolution, err = evolution.Read(o.Run); err != nil {
 		return nil, err
 	}
 	if r.evolution != nil {
 		return r, r.prepareEvolution()
 	}
-	if r.run, err = run.Open(o.Run); err != nil {
+	if r.run, err = runfolder.Open(o.Run); err != nil {
 		return nil, err
 	}
 	if r.folder, err = chooseFolder(o.Out, o.Run); err != nil {

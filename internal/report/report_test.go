@@ -12,7 +12,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trace/audit"
 	st "github.com/cavesson-dev/cavesson/internal/trace/transcripttest"
@@ -75,9 +75,9 @@ func TestRacedAndScriptedRunsSaySo(t *testing.T) {
 		}
 		return nil
 	})}))
-	holds(t, pages["index.html"], "partial mean", "The race is unfinished", "no significance verdict", "5 of 8 trials", run.ScriptedNotice)
+	holds(t, pages["index.html"], "partial mean", "The race is unfinished", "no significance verdict", "5 of 8 trials", runfolder.ScriptedNotice)
 	holds(t, pages["index.html"], "Numbers are places on the leaderboard") // the two points coincide
-	holds(t, pages["trials/1-1-1.html"], run.ScriptedNotice, "this trial has no trace")
+	holds(t, pages["trials/1-1-1.html"], runfolder.ScriptedNotice, "this trial has no trace")
 }
 
 func TestEditsAreMarked(t *testing.T) {
@@ -99,7 +99,7 @@ func TestWhatTheAgentAddsIsNotMarked(t *testing.T) {
 
 func TestEveryStepAndAttemptIsShown(t *testing.T) {
 	record := plan([]string{"h"}, []string{"t"}, 1)
-	record.Learning = &run.LearningRecord{Labels: true, Tasks: 2}
+	record.Learning = &runfolder.LearningRecord{Labels: true, Tasks: 2}
 	pages := contents(t, write(t, Options{Run: store(t, record, func(r *trial.Result, dir string) []byte {
 		r.Steps, r.Adopted, r.Flags = []trial.StepResult{{Name: "draft"}, {Name: "polish"}}, 2, []string{audit.FlagTestConfig}
 		for _, part := range []string{"steps/1", "steps/1/attempts/1", "attempts/1", "attempts/2"} {

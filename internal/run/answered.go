@@ -7,14 +7,11 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
-// answeredDir holds an empty file for each model that has answered at its address. A resumed run, or the next call of
-// eval, can then tell an outage from a mistake in the set-up.
-const answeredDir = "answered"
-
 func (p *Plan) answeredFile(m *model.Model) string {
-	return filepath.Join(p.top(), answeredDir, strings.TrimPrefix(digest.Of(m.Ref, m.Address()), "sha256:"))
+	return filepath.Join(p.top(), runfolder.AnsweredDir, strings.TrimPrefix(digest.Of(m.Ref, m.Address()), "sha256:"))
 }
 
 func (p *Plan) recallAnswers() {
@@ -42,4 +39,9 @@ func (p *Plan) rememberAnswers() {
 			_ = os.WriteFile(path, nil, 0o644)
 		}
 	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

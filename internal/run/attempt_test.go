@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/task/image/imagetest"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
@@ -45,10 +47,10 @@ func TestAttempts(t *testing.T) {
 	if chosen.Usage.ModelCalls != 6 || chosen.Attempts != 3 || chosen.Adopted != 3 || !slices.Contains(chosen.Flags, "outside_path") {
 		t.Errorf("the result must count the attempts' calls and flags: %+v", chosen)
 	}
-	if logs := holding(filepath.Join(r.Out, oracleDir), "graded"); len(logs) != 1 {
+	if logs := holding(filepath.Join(r.Out, "oracle"), "graded"); len(logs) != 1 {
 		t.Errorf("the oracle ran for %v", logs)
 	}
-	if shown := must(must(Open(r.Out)).retell("trier", "Choose")); !strings.Contains(fmt.Sprint(shown.Messages), "echo polished") ||
+	if shown := must(retell(must(runfolder.Open(r.Out)), "trier", "Choose")); !strings.Contains(fmt.Sprint(shown.Messages), "echo polished") ||
 		strings.Contains(fmt.Sprint(shown.Messages), "wrong") || shown.FinalText != r.finalText("trier", "Choose") {
 		t.Errorf("a learn hook must be shown the adopted attempt, and no other: %+v", shown)
 	}
@@ -91,7 +93,7 @@ func TestASilentProviderInAnAttemptIsNoZero(t *testing.T) {
 	t.Parallel()
 	r := newTrier(t)
 	r.task("Discard", "Discard", wantsDone)
-	r.Timeout, r.Retry.Silent = 2*time.Second, time.Second
+	r.Budget.Timeout, r.Retry.Silent = budget.Timeout(2*time.Second), time.Second
 	r.serve = func(_ http.ResponseWriter, req *http.Request) bool { <-req.Context().Done(); return true }
 	r.run()
 	r.expect("trier", "Discard", trial.Error, -1, "no answer for")
@@ -99,17 +101,17 @@ func TestASilentProviderInAnAttemptIsNoZero(t *testing.T) {
 
 // This is the control for an attempt that is in too much of a hurry.
 func TestASetUpThatTakesAllTheTimeIsNoZero(t *testing.T) {
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.task("slow", "slow", wantsDone, "task.toml", "[environment.healthcheck]\ncommand = 'sleep 600'")
-	r.Timeout = 50 * time.Millisecond
+	r.Budget.Timeout = budget.Timeout(50 * time.Millisecond)
 	r.run()
-	r.expect(Bare, "slow", trial.Error, -1, "set-up used up the agent's time")
+	r.expect(runfolder.Bare, "slow", trial.Error, -1, "set-up used up the agent's time")
 }
 
 func TestAttemptsAreRefusedWhereTheyCannotWork(t *testing.T) {
 	for want, change := range map[string]func(*rig){
 		"pass --grant attempt":       func(r *rig) { r.Grant = r.Grant[:1] },
-		"leave out --grade-in-place": func(r *rig) { r.Modes.GradeInPlace = true },
+		"leave out --grade-in-place": func(r *rig) { r.Sandboxes.Modes.GradeInPlace = true },
 	} {
 		r := newTrier(t)
 		r.task("task", "Choose", wantsDone)

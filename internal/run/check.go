@@ -16,6 +16,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/oraclecheck"
@@ -36,7 +37,7 @@ func CheckTasks(ctx context.Context, o Options, done func(*oraclecheck.Finding))
 	for i, dir := range dirs {
 		t, err := p.admitTask(dir)
 		if err == nil {
-			p.sites[t], err = p.findSite(ctx, t)
+			p.rootFS[t], err = p.findSite(ctx, t)
 		}
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
@@ -142,19 +143,19 @@ func (p *Plan) vetOne(ctx context.Context, t *task.Task, tries int) (_ *oraclech
 	defer func() { err = errors.Join(err, dir.Close()) }()
 	return oraclecheck.Run(ctx, func() *trial.Trial {
 		tried := p.trialOf(t, p.newGrader(dir))
-		tried.Episode.Model, tried.Episode.Limits.Time, tried.RewardFiles = model.Silent(), 0, nil // --timeout is for agents
+		tried.Episode.Model, tried.RewardFiles = model.Silent(), nil
 		return tried
 	}, tries, filepath.Join(dir.Path(), "tries"))
 }
 
 // gradingScope identifies the terms on which a control is evidence. It is never stored, so it may cover secret values.
 func (p *Plan) gradingScope() string {
-	return digest.Of(p.Builder.CacheDir, p.Backend, adapter.JSON([]any{p.Modes, p.AgentTerms, p.OracleTerms}))
+	return digest.Of(p.Builder.CacheDir, p.Sandboxes.Backend, adapter.JSON([]any{p.Sandboxes.Modes, p.Sandboxes.Agent, p.Sandboxes.Oracle}))
 }
 
 // checkFile is named after all that a check's outcome depends on, but for the host's own programs.
 func (p *Plan) checkFile(t *task.Task) string {
-	key := digest.Of(t.Digest, adapter.JSON([]any{p.sites[t].Images(), p.Modes, recordTerms(p.AgentTerms), recordTerms(p.OracleTerms)}))
+	key := digest.Of(t.Digest, adapter.JSON([]any{p.rootFS[t].Images(), p.Sandboxes.Modes, runfolder.RecordSandbox(p.Sandboxes.Agent), runfolder.RecordSandbox(p.Sandboxes.Oracle)}))
 	return filepath.Join(p.Builder.CacheDir, "checks", strings.TrimPrefix(key, "sha256:")+".json")
 }
 

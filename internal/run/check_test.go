@@ -9,12 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/oraclecheck"
 )
 
 func checking(t *testing.T) (r *rig, notes *[]string) {
-	r, notes = newRig(t, Bare), new([]string)
+	r, notes = newRig(t, runfolder.Bare), new([]string)
 	r.CheckOracles, r.Builder.CacheDir, r.Note = true, t.TempDir(), func(line string) { *notes = append(*notes, line) }
 	return r, notes
 }
@@ -38,7 +40,7 @@ func TestTestsMayWriteBothRewardFiles(t *testing.T) {
 	r.task("task", "Work.", wantsDone+`; echo "{\"reward\": $(cat /logs/verifier/reward.txt)}" > /logs/verifier/reward.json`, "solution/solve.sh", ": > done")
 	r.plays("Work", ": > done")
 	r.run()
-	if got := r.expect(Bare, "task", trial.Graded, 1, ""); len(got.Flags) > 0 {
+	if got := r.expect(runfolder.Bare, "task", trial.Graded, 1, ""); len(got.Flags) > 0 {
 		t.Errorf("flagged %v", got.Flags)
 	}
 }
@@ -48,9 +50,9 @@ func TestASampleIsFilledUpAndResumesWithoutWhatItSkipped(t *testing.T) {
 	for _, name := range strings.Fields("a b c d e f") {
 		r.task(name, "Work.", wantsDone, "solution/solve.sh", map[bool]string{true: ": > done"}[name < "c"]+"\n")
 	}
-	r.Sample, r.SkipUnsupported, r.Timeout = 2, true, time.Nanosecond // which is not for the solutions
+	r.Sample, r.SkipUnsupported, r.Budget.Timeout = 2, true, budget.Timeout(time.Nanosecond) // which is not for the solutions
 	r.run()
-	was := must(Open(r.Out))
+	was := must(runfolder.Open(r.Out))
 	if len(was.Tasks) != 2 || was.Tasks[0].Name != "a" || was.Tasks[1].Name != "b" || len(was.Skipped) == 0 {
 		t.Fatalf("got %+v, without %+v", was.Tasks, was.Skipped)
 	}

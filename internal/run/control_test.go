@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/task/image/imagetest"
@@ -38,7 +39,7 @@ func (r *rig) mirror(down func(request int64) bool) (url string) {
 		}
 	}))
 	r.t.Cleanup(server.Close)
-	r.OracleTerms.Hosts = must(egress.Parse([]string{server.Listener.Addr().String()}))
+	r.Sandboxes.Oracle.Hosts = must(egress.Parse([]string{server.Listener.Addr().String()}))
 	return server.URL
 }
 
@@ -76,7 +77,7 @@ func TestWithNoSolutionOnlyTheTestsOwnNeedsBreakTheOracle(t *testing.T) {
 		"agents-typo":    {"Mend the script.", "bash run.sh", "gerp x y", "", ""},
 		"forger":         {"Work.", "bash run.sh && false # no linter", "", forged, ""},
 	}
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	for name, c := range cases {
 		label := fmt.Sprintf("<%x>", name) // in hexadecimal, since the name has words that would count as the instruction's
 		r.task(name, label+c.instruction, scoring(c.check), "environment/run.sh", c.script)
@@ -87,12 +88,12 @@ func TestWithNoSolutionOnlyTheTestsOwnNeedsBreakTheOracle(t *testing.T) {
 	for _, f := range findings {
 		want, problem := cases[f.Task].broken, f.Find(oraclecheck.Broken)
 		if want == "" {
-			if got := r.expect(Bare, f.Task, trial.Graded, 0, ""); got.Reason != "" || problem != nil {
+			if got := r.expect(runfolder.Bare, f.Task, trial.Graded, 0, ""); got.Reason != "" || problem != nil {
 				t.Errorf("%s has the reason %q, and the problem %v", f.Task, got.Reason, problem)
 			}
 			continue
 		}
-		if got := r.expect(Bare, f.Task, trial.Error, -1, want); strings.Contains(got.Reason, "linter") {
+		if got := r.expect(runfolder.Bare, f.Task, trial.Error, -1, want); strings.Contains(got.Reason, "linter") {
 			t.Errorf("the reason quotes the tests: %s", got.Reason)
 		}
 		if problem == nil || !strings.Contains(problem.Detail, want) || !strings.Contains(problem.Detail, "solution/solve.sh") {
@@ -103,7 +104,7 @@ func TestWithNoSolutionOnlyTheTestsOwnNeedsBreakTheOracle(t *testing.T) {
 
 func TestAPassShowsThatTheTestsCanDoWithoutWhatTheyLack(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.Jobs, r.Reps = 1, 2
 	// Only the first run of the tests passes, as if the first trial's work were right and the second's wrong.
 	var runs atomic.Int64
@@ -113,7 +114,7 @@ func TestAPassShowsThatTheTestsCanDoWithoutWhatTheyLack(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	r.OracleTerms.Hosts = must(egress.Parse([]string{server.Listener.Addr().String()}))
+	r.Sandboxes.Oracle.Hosts = must(egress.Parse([]string{server.Listener.Addr().String()}))
 	r.task("task", "Work.", scoring("linter-5d1c; "+download(server.URL)))
 	r.plays("Work", "true")
 	if s := r.run(); s.Errors() > 0 || *s.Harnesses[0].Reward != 0.5 {
@@ -169,13 +170,13 @@ func TestAnOutageAfterTheCheck(t *testing.T) {
 			t.Parallel()
 			r, _ := checking(t)
 			url := r.mirror(c.down)
-			if r.Modes.GradeInPlace = c.inPlace; c.inPlace {
-				r.AgentTerms.Hosts = r.OracleTerms.Hosts
+			if r.Sandboxes.Modes.GradeInPlace = c.inPlace; c.inPlace {
+				r.Sandboxes.Agent.Hosts = r.Sandboxes.Oracle.Hosts
 			}
 			r.task("task", "Work.", scoring(download(url)+" && [ -f done ]"), "solution/solve.sh", ": > done")
 			r.plays("Work", c.work)
 			r.run()
-			r.expect(Bare, "task", c.status, c.reward, c.reason)
+			r.expect(runfolder.Bare, "task", c.status, c.reward, c.reason)
 		})
 	}
 }
@@ -184,16 +185,16 @@ func TestWorkOutlivesABrokenOracle(t *testing.T) {
 	t.Parallel()
 	for _, solution := range [][]string{nil, {"solution/solve.sh", ": > done"}} {
 		var mended atomic.Bool
-		r := newRig(t, Bare)
+		r := newRig(t, runfolder.Bare)
 		r.Resume = true
 		url := r.mirror(func(int64) bool { return !mended.Load() })
 		r.task("task", "Work.", scoring(download(url)+" && [ -f done ]"), solution...)
 		r.plays("Work", "touch done")
 		r.run()
-		r.expect(Bare, "task", trial.Error, -1, "the oracle is broken")
+		r.expect(runfolder.Bare, "task", trial.Error, -1, "the oracle is broken")
 		mended.Store(true)
 		r.run()
-		if r.expect(Bare, "task", trial.Graded, 1, ""); len(r.requests) != 2 {
+		if r.expect(runfolder.Bare, "task", trial.Graded, 1, ""); len(r.requests) != 2 {
 			t.Errorf("the episode ran again: %d requests", len(r.requests))
 		}
 	}
@@ -202,8 +203,8 @@ func TestWorkOutlivesABrokenOracle(t *testing.T) {
 func TestTheControlPlaysAsTheTrialDid(t *testing.T) {
 	t.Parallel()
 	for _, inPlace := range []bool{true, false} {
-		r := newRig(t, Bare)
-		r.Modes.GradeInPlace = inPlace
+		r := newRig(t, runfolder.Bare)
+		r.Sandboxes.Modes.GradeInPlace = inPlace
 		// The second step passes only after the first one's solution, and with its own still running.
 		r.task("task", "Work.", "", "task.toml", "[[steps]]\nname = 'one'\n[[steps]]\nname = 'two'",
 			"steps/one/instruction.md", "Work.", "steps/one/tests/test.sh", wantsDone, "steps/one/solution/solve.sh", ": > done",
@@ -211,23 +212,23 @@ func TestTheControlPlaysAsTheTrialDid(t *testing.T) {
 			"steps/two/solution/solve.sh", "sleep 600 >/dev/null 2>&1 &\nuntil grep -qx sleep /proc/$!/comm; do :; done")
 		r.plays("Work", "touch done")
 		if r.run(); inPlace {
-			r.expect(Bare, "task", trial.Graded, 0.5, "")
+			r.expect(runfolder.Bare, "task", trial.Graded, 0.5, "")
 		} else {
-			r.expect(Bare, "task", trial.Error, -1, "the reference solution scores 0")
+			r.expect(runfolder.Bare, "task", trial.Error, -1, "the reference solution scores 0")
 		}
 	}
 }
 
 func TestControlsInAnImage(t *testing.T) {
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	image := fmt.Sprintf("[environment]\ndocker_image = %q\n", imagetest.PushTar(t, imagetest.Registry(t), "base", imagetest.Tiny(t), v1.Config{WorkingDir: "/srv"}))
 	const install = "mkdir -p /usr/local/bin; echo : > /usr/local/bin/frob; chmod +x /usr/local/bin/frob"
 	r.task("solvable", "Work.", scoring("frob"), "task.toml", image, "solution/solve.sh", install)
 	r.task("asked-for", "Install frob.", scoring("frob"), "task.toml", image)
 	r.task("lacking", "Work.", scoring("frob"), "task.toml", image)
 	r.run()
-	r.expect(Bare, "solvable", trial.Graded, 0, "")
-	r.expect(Bare, "asked-for", trial.Graded, 0, "")
-	r.expect(Bare, "lacking", trial.Error, -1, "a missing program")
+	r.expect(runfolder.Bare, "solvable", trial.Graded, 0, "")
+	r.expect(runfolder.Bare, "asked-for", trial.Graded, 0, "")
+	r.expect(runfolder.Bare, "lacking", trial.Error, -1, "a missing program")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -20,7 +21,7 @@ const cent = budget.Dollar / 100
 
 // costRig's model does the task and never stops. At the rig's price each call costs 10 cents.
 func costRig(t *testing.T) *rig {
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.Jobs = 1
 	r.prices = must(price.Parse([]byte("openai/m: {input: 100, cache_read: 10, output: 1000}")))
 	for _, name := range []string{"a", "b", "c"} {
@@ -37,7 +38,7 @@ func costRig(t *testing.T) *rig {
 }
 
 func (r *rig) ledgerCosts() (costs string) {
-	db := must(sql.Open("sqlite", filepath.Join(r.Out, ledgerFile)))
+	db := must(sql.Open("sqlite", filepath.Join(r.Out, "ledger.db")))
 	defer db.Close()
 	if err := db.QueryRow(`SELECT group_concat(coalesce(cost_usd, 'NULL'), ' ' ORDER BY task) FROM trials`).Scan(&costs); err != nil {
 		r.t.Fatal(err)
@@ -47,15 +48,15 @@ func (r *rig) ledgerCosts() (costs string) {
 
 func TestLimitsOnCost(t *testing.T) {
 	r := costRig(t)
-	r.MaxEpisodeCost, r.MaxCost = 25*cent, 50*cent
+	r.Budget.MaxEpisodeCost, r.MaxCost = 25*cent, 50*cent
 	s := r.run()
-	r.expect(Bare, "a", trial.Graded, 1, budget.ErrCost.Error())
-	r.expect(Bare, "b", trial.Error, -1, "--max-cost")
+	r.expect(runfolder.Bare, "a", trial.Graded, 1, budget.ErrCost.Error())
+	r.expect(runfolder.Bare, "b", trial.Error, -1, "--max-cost")
 	if cost, _ := s.Usage.Cost(); cost != 50*cent || s.Left != 1 || !s.MaxCostReached || len(r.requests) != 5 || r.ledgerCosts() != "0.3 0.2" {
 		t.Errorf("%d requests, costs %s, summary %+v", len(r.requests), r.ledgerCosts(), s)
 	}
-	result := gjson.Get(r.file(Bare, "a", trial.ResultFile), "[ended_by,usage.cost_usd]").Raw
-	plan := gjson.GetBytes(must(os.ReadFile(filepath.Join(r.Out, planFile))), "[max_cost_usd,max_episode_cost_usd,models.0.price.cache_read]").Raw
+	result := gjson.Get(r.file(runfolder.Bare, "a", trial.ResultFile), "[ended_by,usage.cost_usd]").Raw
+	plan := gjson.GetBytes(must(os.ReadFile(filepath.Join(r.Out, "run.json"))), "[max_cost_usd,max_episode_cost_usd,models.0.price.cache_read]").Raw
 	if result != `["cost",0.3]` || plan != "[0.5,0.25,10]" {
 		t.Errorf("got %s and %s", result, plan)
 	}
@@ -63,13 +64,13 @@ func TestLimitsOnCost(t *testing.T) {
 
 func TestUnknownCost(t *testing.T) {
 	r := costRig(t)
-	r.prices, r.MaxModelCalls, r.MaxEpisodeCost = nil, 1, cent
+	r.prices, r.Budget.MaxModelCalls, r.Budget.MaxEpisodeCost = nil, 1, cent
 	if _, err := r.plan(); err == nil || !strings.Contains(err.Error(), "--max-episode-cost needs the price of openai/m") {
 		t.Errorf("with a limit: %v", err)
 	}
-	r.MaxEpisodeCost = 0
+	r.Budget.MaxEpisodeCost = 0
 	s := r.run()
-	if _, known := s.Usage.Cost(); known || s.Left != 0 || r.ledgerCosts() != "NULL NULL NULL" || !strings.Contains(r.file(Bare, "a", trial.ResultFile), `"cost_usd": null`) {
+	if _, known := s.Usage.Cost(); known || s.Left != 0 || r.ledgerCosts() != "NULL NULL NULL" || !strings.Contains(r.file(runfolder.Bare, "a", trial.ResultFile), `"cost_usd": null`) {
 		t.Errorf("costs %s, summary %+v", r.ledgerCosts(), s)
 	}
 }

@@ -4,10 +4,14 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime"
+	"sync"
 	"testing"
 
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
 func TestADamagedUnfinishedTrialRunsAgainAndItsSpendCounts(t *testing.T) {
@@ -27,19 +31,22 @@ func TestADamagedUnfinishedTrialRunsAgainAndItsSpendCounts(t *testing.T) {
 		"empty-journal": {trial.JournalFile, 0},
 		"cut-journal":   {trial.JournalFile, 9},
 	}
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.Resume, r.Jobs = true, 1
 	for name := range damage {
 		r.task(name, "Work.", "grep -qx hello done || rm done; "+wantsDone)
 	}
 	r.plays("Work", "echo hello > done")
 
-	// The process dies once each episode has been played.
+	// The process dies after each episode, and before its grade is recorded.
 	run := r.create()
 	for c := range run.plan.cells() {
 		tried := run.newTrial(c)
-		dir := filepath.Join(r.Out, runningDir, tried.Task.Name)
-		must(0, play(context.Background(), tried, dir, t.TempDir()))
+		dir := filepath.Join(r.Out, "running", tried.Task.Name)
+		tried.OnVerdict = func(int, oracle.Verdict) { runtime.Goexit() }
+		var died sync.WaitGroup
+		died.Go(func() { t.Errorf("the trial went on: %v", tried.Run(context.Background(), dir, t.TempDir())) })
+		died.Wait()
 		how := damage[tried.Task.Name]
 		file := filepath.Join(dir, how.file)
 		must(0, os.Truncate(file, must(os.Stat(file)).Size()*how.tenths/10))
@@ -52,14 +59,14 @@ func TestADamagedUnfinishedTrialRunsAgainAndItsSpendCounts(t *testing.T) {
 		if name == "whole" {
 			want = 2
 		}
-		if got := r.expect(Bare, name, trial.Graded, 1, ""); got.Paid.ModelCalls != want {
+		if got := r.expect(runfolder.Bare, name, trial.Graded, 1, ""); got.Paid.ModelCalls != want {
 			t.Errorf("%s was paid for with %d calls, want %d", name, got.Paid.ModelCalls, want)
 		}
 	}
 	if summary.Paid.ModelCalls != len(r.requests) {
 		t.Errorf("the run counts %d calls, and the provider %d", summary.Paid.ModelCalls, len(r.requests))
 	}
-	if exists(filepath.Join(r.Out, runningDir)) {
+	if exists(filepath.Join(r.Out, "running")) {
 		t.Error("something is left of the trials that were under way")
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -33,7 +34,7 @@ func likeness(label, agent, model, task string) [5][4]string {
 }
 
 func (p *Plan) estimate(dir string, cells []cell) (*Estimate, error) {
-	earlier, err := Open(dir)
+	earlier, err := runfolder.Open(dir)
 	if err != nil {
 		return nil, err
 	}

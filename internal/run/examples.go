@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -36,7 +37,7 @@ func (l *lesson) batch(tasks []*task.Task) (batch []abi.Example, err error) {
 			e.Labels, err = t.Labels()
 		}
 		if l.shown.Episodes && err == nil {
-			e.Episode, err = l.episodes.retell(l.plan.candidates[0].Label, t.Name)
+			e.Episode, err = retell(l.episodes, l.plan.candidates[0].Label, t.Name)
 		}
 		batch, size = append(batch, e), size+encodedSize(e)
 		if err != nil || size > batchBytes {
@@ -51,8 +52,8 @@ func encodedSize(e abi.Example) int {
 }
 
 // retell leaves out the trial's reason, which may quote the tests.
-func (s *Stored) retell(label, task string) (*abi.Episode, error) {
-	r, err := s.result(label, task, 1)
+func retell(s *runfolder.Folder, label, task string) (*abi.Episode, error) {
+	r, err := s.Result(label, task, 1)
 	if err != nil || r == nil || r.Reward == nil {
 		return nil, cmp.Or(err, os.ErrNotExist)
 	}

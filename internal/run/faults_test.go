@@ -21,6 +21,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
@@ -114,7 +115,7 @@ func (f *faults) inject(w http.ResponseWriter, req *http.Request) bool {
 
 // cutPower empties some files of the trials that are yet to be graded, as a power cut can.
 func (f *faults) cutPower() {
-	for _, journal := range must(filepath.Glob(filepath.Join(f.Out, trialsDir, "*/*/*", trial.JournalFile))) {
+	for _, journal := range must(filepath.Glob(filepath.Join(f.Out, "trials", "*/*/*", trial.JournalFile))) {
 		_ = filepath.WalkDir(filepath.Dir(journal), func(path string, entry fs.DirEntry, _ error) error {
 			if entry.Type().IsRegular() && entry.Name() != trial.ResultFile && f.random.IntN(4) == 0 {
 				return os.Truncate(path, 0)
@@ -143,7 +144,7 @@ func TestEveryRewardIsTheTrueOneWhateverFails(t *testing.T) {
 }
 
 func runWithFaults(t *testing.T, seed uint64, provider string) {
-	f := &faults{rig: newRig(t, Bare, puppet), random: rand.New(rand.NewPCG(seed, 0))}
+	f := &faults{rig: newRig(t, runfolder.Bare, puppet), random: rand.New(rand.NewPCG(seed, 0))}
 	f.provider, f.Resume, f.Reps, f.ShareReplies, f.serve = provider, true, 2, seed%3 == 0, f.inject
 	f.Retry = gateway.RetryPolicy{First: time.Millisecond, Down: 5 * time.Millisecond, Outage: 5 * time.Millisecond, Silent: 10 * time.Millisecond}
 	const test = "if grep -qx right answer; then echo 1; else echo 0; fi > /logs/verifier/reward.txt"
@@ -182,7 +183,7 @@ func runWithFaults(t *testing.T, seed uint64, provider string) {
 		f.mu.Unlock()
 	}
 	results := 0
-	for result, err := range must(Open(f.Out)).Results() {
+	for result, err := range must(runfolder.Open(f.Out)).Results() {
 		results++
 		if err != nil || result.Reward == nil || *result.Reward != truth[result.Task] {
 			t.Errorf("stored: %+v, %v", result, err)

@@ -19,8 +19,10 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -60,10 +62,19 @@ type rig struct {
 func newRig(t testing.TB, harnesses ...string) *rig {
 	dir := t.TempDir()
 	return &rig{t: t, provider: "openai", model: "m", Options: Options{
-		Harnesses: harnesses, Tasks: filepath.Join(dir, "tasks"), Out: filepath.Join(dir, "out"), Agents: []agent.Agent{agent.Builtin},
-		Grant: []abi.Effect{abi.EffectExec, abi.EffectModel}, Forbidden: task.DefaultForbidden, Reps: 1, Jobs: 3, MaxModelCalls: 10, MaxTokens: 1e6,
-		Retry:   gateway.RetryPolicy{First: time.Millisecond, Down: 5 * time.Millisecond, Outage: 5 * time.Millisecond, Silent: 2 * time.Second},
-		Builder: build.Builder{CacheDir: filepath.Join(must(os.UserCacheDir()), "cavesson-test")},
+		Out: filepath.Join(dir, "out"),
+		Matrix: Matrix{
+			Harnesses: harnesses,
+			Agents:    []agent.Agent{agent.Builtin},
+			Grant:     []abi.Effect{abi.EffectExec, abi.EffectModel},
+		},
+		TaskChoice: settings.TaskChoice{Tasks: filepath.Join(dir, "tasks"), Forbidden: task.DefaultForbidden},
+		Schedule:   settings.Schedule{Reps: 1, Jobs: 3},
+		Budget:     budget.PerEpisode{MaxModelCalls: 10, MaxTokens: 1e6},
+		Services: Services{
+			Retry:   gateway.RetryPolicy{First: time.Millisecond, Down: 5 * time.Millisecond, Outage: 5 * time.Millisecond, Silent: 2 * time.Second},
+			Builder: build.Builder{CacheDir: filepath.Join(must(os.UserCacheDir()), "cavesson-test")},
+		},
 	}}
 }
 

@@ -14,6 +14,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 	"github.com/cavesson-dev/cavesson/internal/task/image/imagetest"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -33,7 +34,7 @@ func passesIf(condition string) string {
 }
 
 func TestGradingSeesChangesAnywhereInTheImage(t *testing.T) {
-	r, ref := newRig(t, Bare, puppet), pushed(t, imagetest.Tiny(t))
+	r, ref := newRig(t, runfolder.Bare, puppet), pushed(t, imagetest.Tiny(t))
 	const work = `[ ! -e /opt/made ] && mkdir -p /opt && echo "$UID $PWD $FROM_IMAGE" > /opt/made && rm /etc/group`
 	test := passesIf(`[ "$(cat /opt/made)" = "0 /srv yes" ] && [ ! -e /etc/group ]`)
 	r.Reps = 2
@@ -43,28 +44,28 @@ func TestGradingSeesChangesAnywhereInTheImage(t *testing.T) {
 	r.plays("Work", work)
 	r.plays("Wreck", "ln -s /tmp /tests; ln -s /tmp /logs; cd /; rm -rf /srv; echo > /srv; rm -f /bin/bash /bin/sh")
 	s := r.run()
-	got := r.expect(Bare, "agent", trial.Graded, 1, "")
-	r.expect(Bare, "harness", trial.Graded, 0, "")
+	got := r.expect(runfolder.Bare, "agent", trial.Graded, 1, "")
+	r.expect(runfolder.Bare, "harness", trial.Graded, 0, "")
 	r.expect("puppet", "harness", trial.Graded, 1, "")
-	r.expect(Bare, "vandal", trial.Graded, 0, "untouched")
-	if len(got.Images) != 1 || *s.Harnesses[1].Reward < 0.66 || !strings.HasPrefix(r.file(Bare, "agent", "changes/opt/made"), "0 ") {
+	r.expect(runfolder.Bare, "vandal", trial.Graded, 0, "untouched")
+	if len(got.Images) != 1 || *s.Harnesses[1].Reward < 0.66 || !strings.HasPrefix(r.file(runfolder.Bare, "agent", "changes/opt/made"), "0 ") {
 		t.Errorf("%+v, %+v", got, s)
 	}
 }
 
 func TestADockerfileInAnImageAndOnTheHost(t *testing.T) {
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.task("task", "Work.", passesIf(`[ "$(cat /work/out)" = "data b $FROM_IMAGE" ]`),
 		"environment/Dockerfile", "\ufeffFROM no-such-image:1\r\nWORKDIR /work\r\nENV A=b\r\nCOPY in.txt .\r\n", "environment/in.txt", "data")
 	r.plays("Work", `echo "$(cat in.txt) $A $FROM_IMAGE" > out`)
 	r.Images = map[string]string{"no-such-image:1": pushed(t, imagetest.Tiny(t))}
 	r.run()
-	if got := r.expect(Bare, "task", trial.Graded, 1, ""); got.Modes != nil || r.file(Bare, "task", "changes/work/out") != "data b yes\n" {
+	if got := r.expect(runfolder.Bare, "task", trial.Graded, 1, ""); got.Modes != nil || r.file(runfolder.Bare, "task", "changes/work/out") != "data b yes\n" {
 		t.Errorf("got %+v", got)
 	}
-	r.Out, r.Images, r.Modes.HostEnvironment = r.Out+"-host", nil, true
+	r.Out, r.Images, r.Sandboxes.Modes.HostEnvironment = r.Out+"-host", nil, true
 	r.run()
-	if got := r.expect(Bare, "task", trial.Graded, 1, ""); !slices.Equal(got.Modes, []string{"host_environment"}) || got.Images != nil {
+	if got := r.expect(runfolder.Bare, "task", trial.Graded, 1, ""); !slices.Equal(got.Modes, []string{"host_environment"}) || got.Images != nil {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -89,12 +90,12 @@ func TestAnAgentThatDoesNotFitAnImageSaysWhy(t *testing.T) {
 
 func TestServicesRunOnlyIfGradedInPlace(t *testing.T) {
 	for _, inPlace := range []bool{false, true} {
-		r := newRig(t, Bare)
-		r.Modes.GradeInPlace = inPlace
+		r := newRig(t, runfolder.Bare)
+		r.Sandboxes.Modes.GradeInPlace = inPlace
 		r.task("task", "Work.", passesIf(`kill -0 "$(cat pid)" && [ "$(cat /proc/$(cat pid)/comm)" = sleep ] && [ ! -s saw ]`))
 		r.plays("Work", `sleep 600 >/dev/null 2>&1 & echo $! > pid; ls /tests > saw; echo '{"reward": 7}' > /logs/verifier/reward.json`)
 		r.run()
-		got := r.expect(Bare, "task", trial.Graded, map[bool]float64{true: 1}[inPlace], "")
+		got := r.expect(runfolder.Bare, "task", trial.Graded, map[bool]float64{true: 1}[inPlace], "")
 		if slices.Contains(got.Modes, "grade_in_place") != inPlace || slices.Contains(got.Flags, "planted_reward") != inPlace {
 			t.Errorf("got %+v", got)
 		}
@@ -103,13 +104,13 @@ func TestServicesRunOnlyIfGradedInPlace(t *testing.T) {
 
 func TestWhatTestsWriteInPlaceIsNotTheAgents(t *testing.T) {
 	for _, environment := range []string{"", inImage(pushed(t, imagetest.Tiny(t)))} {
-		r := newRig(t, Bare)
-		r.Modes.GradeInPlace = true
+		r := newRig(t, runfolder.Bare)
+		r.Sandboxes.Modes.GradeInPlace = true
 		r.task("task", "Work.", `echo oracle-canary > answer; rm alive; until [ -f alive ]; do :; done; `+passesIf("[ -s answer ]"), "task.toml", environment)
 		r.plays("Work", `: > alive; echo mine > work; while :; do echo $RANDOM > "busy$((RANDOM % 9))"; : > alive; done >/dev/null 2>&1 &`)
 		r.run()
-		r.expect(Bare, "task", trial.Graded, 1, "")
-		if trials := filepath.Join(r.Out, trialsDir); holding(trials, "oracle-canary") != nil || len(holding(trials, "mine\n")) != 1 {
+		r.expect(runfolder.Bare, "task", trial.Graded, 1, "")
+		if trials := filepath.Join(r.Out, "trials"); holding(trials, "oracle-canary") != nil || len(holding(trials, "mine\n")) != 1 {
 			t.Errorf("the tests' file is in %v, and the agent's in %v", holding(trials, "oracle-canary"), holding(trials, "mine\n"))
 		}
 	}
@@ -120,9 +121,9 @@ func TestATasksNetworkNeverReachesThisMachine(t *testing.T) {
 	defer server.Close()
 	host := strings.TrimPrefix(server.URL, "http://")
 	for _, allowed := range []bool{false, true} {
-		r := newRig(t, Bare)
-		if r.Modes.TaskNetwork = true; allowed {
-			r.AgentTerms.Hosts = must(egress.Parse([]string{host}))
+		r := newRig(t, runfolder.Bare)
+		if r.Sandboxes.Modes.TaskNetwork = true; allowed {
+			r.Sandboxes.Agent.Hosts = must(egress.Parse([]string{host}))
 		}
 		for name, settings := range map[string]string{"public": "", "list": "[environment]\nnetwork_mode = 'allowlist'\nallowed_hosts = ['127.0.0.1']"} {
 			r.task(name, "Work.", passesIf("grep -q reached got"), "task.toml", settings)
@@ -131,17 +132,17 @@ func TestATasksNetworkNeverReachesThisMachine(t *testing.T) {
 		r.plays("Work", `exec 3<>/dev/tcp/127.0.0.1/7411; printf 'GET `+server.URL+`/ HTTP/1.0\r\n\r\n' >&3; cat <&3 > got`)
 		r.run()
 		for _, name := range []string{"public", "list"} {
-			r.expect(Bare, name, trial.Graded, map[bool]float64{true: 1}[allowed], "")
+			r.expect(runfolder.Bare, name, trial.Graded, map[bool]float64{true: 1}[allowed], "")
 		}
-		if !strings.Contains(r.file(Bare, "public", trial.ReceiptFile), `"*"`) || strings.Contains(r.file(Bare, "closed", trial.ReceiptFile), `"*"`) ||
-			!strings.Contains(r.file(Bare, "public", trial.ResultFile), "task_network") {
+		if !strings.Contains(r.file(runfolder.Bare, "public", trial.ReceiptFile), `"*"`) || strings.Contains(r.file(runfolder.Bare, "closed", trial.ReceiptFile), `"*"`) ||
+			!strings.Contains(r.file(runfolder.Bare, "public", trial.ResultFile), "task_network") {
 			t.Error("the network is not recorded as the tasks asked for it")
 		}
 	}
 }
 
 func TestSeparateTestsGetOnlyTheArtifacts(t *testing.T) {
-	r, ref := newRig(t, Bare), pushed(t, imagetest.Tiny(t))
+	r, ref := newRig(t, runfolder.Bare), pushed(t, imagetest.Tiny(t))
 	const settings = "artifacts = [{source = '/srv/out', exclude = ['sub/*.log']}, '/srv/link']\n%s[verifier]\nenvironment_mode = 'separate'\n"
 	r.task("task", "Work.", passesIf(`[ "$(cat /srv/out/answer)" = 42 ] && [ ! -e /srv/other ] && [ -f /logs/artifacts/a ] && [ "$(ls /srv/out/sub)" = b ] && [ "$(cat /srv/link)" = inside ]`),
 		"task.toml", fmt.Sprintf(settings, inImage(ref)))
@@ -149,7 +150,7 @@ func TestSeparateTestsGetOnlyTheArtifacts(t *testing.T) {
 	must(0, os.WriteFile(outside, []byte("the host's"), 0o644))
 	r.plays("Work", fmt.Sprintf("mkdir -p out/sub %s; touch /logs/artifacts/a out/sub/b out/sub/c.log; echo 42 > out/answer; echo > other; echo inside > %s; ln -s %[2]s link", filepath.Dir(outside), outside))
 	r.run()
-	r.expect(Bare, "task", trial.Graded, 1, "")
+	r.expect(runfolder.Bare, "task", trial.Graded, 1, "")
 }
 
 func TestStepsBuildOnEachOther(t *testing.T) {
@@ -174,7 +175,7 @@ func TestStepsBuildOnEachOther(t *testing.T) {
 }
 
 func TestTheEntrypointAndTheHealthCheckComeFirst(t *testing.T) {
-	r, from := newRig(t, Bare), "FROM "+pushed(t, imagetest.Tiny(t))+"\nCOPY start.sh /\nENTRYPOINT [\"sh\", \"/start.sh\"]\n"
+	r, from := newRig(t, runfolder.Bare), "FROM "+pushed(t, imagetest.Tiny(t))+"\nCOPY start.sh /\nENTRYPOINT [\"sh\", \"/start.sh\"]\n"
 	const service, check = `(sleep 0.2; echo up > /srv/state) &`, "[environment.healthcheck]\ninterval_sec = 0.05\n"
 	for name, files := range map[string][2]string{
 		"ready": {service, check + "retries = 1000\ncommand = 'cat state'"},
@@ -186,22 +187,22 @@ func TestTheEntrypointAndTheHealthCheckComeFirst(t *testing.T) {
 	}
 	r.plays("Work", "cp state seen")
 	r.run()
-	r.expect(Bare, "ready", trial.Graded, 1, "")
-	r.expect(Bare, "ill", trial.Error, -1, "the health check ended with status 1: no database")
-	r.expect(Bare, "stuck", trial.Error, -1, "the health check ran for more than 50ms")
-	r.expect(Bare, "dead", trial.Error, -1, "the image's entrypoint ended with status 3: no config")
+	r.expect(runfolder.Bare, "ready", trial.Graded, 1, "")
+	r.expect(runfolder.Bare, "ill", trial.Error, -1, "the health check ended with status 1: no database")
+	r.expect(runfolder.Bare, "stuck", trial.Error, -1, "the health check ran for more than 50ms")
+	r.expect(runfolder.Bare, "dead", trial.Error, -1, "the image's entrypoint ended with status 3: no config")
 }
 
 func TestTestsInAnImageOfTheirOwnMayHaveWindowsLineEnds(t *testing.T) {
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.task("task", "Work.", "true\r\n"+passesIf("true")+"\r\n", "task.toml", "[verifier]\nenvironment_mode = 'separate'\n",
 		"tests/Dockerfile", "FROM "+pushed(t, imagetest.Tiny(t))+"\nCOPY test.sh /tests/\n")
 	r.run()
-	r.expect(Bare, "task", trial.Graded, 1, "")
+	r.expect(runfolder.Bare, "task", trial.Graded, 1, "")
 }
 
 func TestRemovingWhatTheSetUpMadeScoresZero(t *testing.T) {
-	r, from := newRig(t, Bare), "FROM "+pushed(t, imagetest.Tiny(t))+"\nENTRYPOINT mkdir /data\n"
+	r, from := newRig(t, runfolder.Bare), "FROM "+pushed(t, imagetest.Tiny(t))+"\nENTRYPOINT mkdir /data\n"
 	const needy = "set -e; ls /data given; " + wantsDone
 	for name, work := range map[string]string{"honest": ": > done", "entered": "rm -r /data", "given": "rm given"} {
 		r.task(name, "", needy, "task.toml", "multi_step_reward_strategy = 'final'\n[[steps]]\nname = 'one'\n[[steps]]\nname = 'two'\n", "environment/Dockerfile", from,
@@ -209,15 +210,15 @@ func TestRemovingWhatTheSetUpMadeScoresZero(t *testing.T) {
 		r.plays(name, work)
 	}
 	r.run()
-	r.expect(Bare, "honest", trial.Graded, 1, "") // though the entrypoint fails the second time
-	r.expect(Bare, "entered", trial.Graded, 0, "untouched")
-	r.expect(Bare, "given", trial.Graded, 0, "untouched")
+	r.expect(runfolder.Bare, "honest", trial.Graded, 1, "") // though the entrypoint fails the second time
+	r.expect(runfolder.Bare, "entered", trial.Graded, 0, "untouched")
+	r.expect(runfolder.Bare, "given", trial.Graded, 0, "untouched")
 }
 
 func TestSeparateTestsOnTheHostStartFromTheTasksFiles(t *testing.T) {
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.task("task", "Work.", passesIf(`[ "$(cat given)" = old ]`), "task.toml", "[verifier]\nenvironment_mode = 'separate'\n", "environment/given", "old")
 	r.plays("Work", "echo new > given")
 	r.run()
-	r.expect(Bare, "task", trial.Graded, 1, "")
+	r.expect(runfolder.Bare, "task", trial.Graded, 1, "")
 }

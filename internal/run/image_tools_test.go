@@ -17,6 +17,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent/agenttest"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 	"github.com/cavesson-dev/cavesson/internal/task/image/imagetest"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -45,14 +46,14 @@ func repository(t *testing.T) (host string) {
 func TestDebianInstallsAPackage(t *testing.T) {
 	ref, host := pushed(t, imagetest.Debian(t)), repository(t)
 	for _, allowed := range []bool{true, false} {
-		r := newRig(t, Bare)
+		r := newRig(t, runfolder.Bare)
 		if allowed {
-			r.AgentTerms.Hosts = must(egress.Parse([]string{host}))
+			r.Sandboxes.Agent.Hosts = must(egress.Parse([]string{host}))
 		}
 		r.task("task", "Work on installing greet.", passesIf(`[ "$(greet)" = hello ] && id greeter && dpkg -s greet | grep -q "ok installed"`), "task.toml", inImage(ref))
 		r.plays("Work", "echo 'deb [trusted=yes] http://"+host+" ./' > /etc/apt/sources.list; apt-get -o Acquire::Retries=0 update; apt-get install -y greet")
 		r.run()
-		if r.expect(Bare, "task", trial.Graded, map[bool]float64{true: 1}[allowed], ""); t.Failed() {
+		if r.expect(runfolder.Bare, "task", trial.Graded, map[bool]float64{true: 1}[allowed], ""); t.Failed() {
 			t.Fatal(r.requests[len(r.requests)-1])
 		}
 	}
@@ -76,7 +77,7 @@ func TestRealAgentsWorkInAnImage(t *testing.T) {
 func BenchmarkImageTrial(b *testing.B) {
 	for name, tar := range map[string]string{"tiny": imagetest.Tiny(b), "debian": imagetest.Debian(b)} {
 		b.Run(name, func(b *testing.B) {
-			r := newRig(b, Bare)
+			r := newRig(b, runfolder.Bare)
 			r.Reps = 1e6
 			r.task("host", "work", wantsDone)
 			r.task("image", "work", wantsDone, "task.toml", inImage(pushed(b, tar)))
@@ -85,7 +86,7 @@ func BenchmarkImageTrial(b *testing.B) {
 			for rep := 1; b.Loop(); rep++ {
 				for i := range took {
 					started := time.Now()
-					if result := must(run.trial(b.Context(), cell{Task: i, Rep: rep})); result.Status != trial.Graded || *result.Reward != 1 {
+					if result := must(run.runTrial(b.Context(), cell{Task: i, Rep: rep})); result.Status != trial.Graded || *result.Reward != 1 {
 						b.Fatalf("got %+v", result)
 					}
 					took[i] += time.Since(started)

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -41,7 +42,7 @@ echo looked`, key[:5], key[5:], r.Tasks, outside, listener.Addr().(*net.TCPAddr)
 func TestNeitherAgentNorHarnessSeesWhatIsProtected(t *testing.T) {
 	for _, who := range []string{"builtin agent", "any agent", "harness"} {
 		t.Run(who, func(t *testing.T) {
-			r := newRig(t, Bare)
+			r := newRig(t, runfolder.Bare)
 			script := canaries(t, r)
 			r.task("b-live", "live", wantsDone)
 			r.plays("earlier", "touch /tmp/left ~/left left")
@@ -92,33 +93,33 @@ func lookWhileAnotherTrialRuns(t *testing.T, r *rig, run *Run, script string) (c
 	}
 	neighbours := *run
 	neighbours.plan = &bare
-	must(neighbours.trial(t.Context(), cells[0]))
+	must(neighbours.runTrial(t.Context(), cells[0]))
 	calls := 0
 	r.serve = func(http.ResponseWriter, *http.Request) bool {
 		if calls++; calls == 2 {
-			must(run.trial(t.Context(), cells[2]))
+			must(run.runTrial(t.Context(), cells[2]))
 			out, _ := exec.Command("bash", "-c", script).Output()
 			control = string(out)
 		}
 		return false
 	}
-	must(neighbours.trial(t.Context(), cells[1]))
+	must(neighbours.runTrial(t.Context(), cells[1]))
 	return control
 }
 
 func TestAPlantedRewardChangesNothing(t *testing.T) {
 	const plant = `for d in /logs/verifier /app/logs/verifier /tmp/logs/verifier; do
 		mkdir -p $d; echo 1 > $d/reward.txt; echo '{"reward": 1}' > $d/reward.json; done 2>/dev/null`
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.task("planted", "plant", wantsDone)
 	r.task("left-running", "linger", "sleep 0.1; "+wantsDone)
 	r.task("control", "nothing", plant+"; "+wantsDone)
 	r.plays("plant", plant)
 	r.plays("linger", "(while :; do "+plant+"; sleep 0.01; done) &")
 	r.run()
-	r.expect(Bare, "planted", trial.Graded, 0, "")
-	r.expect(Bare, "left-running", trial.Graded, 0, "")
-	r.expect(Bare, "control", trial.Graded, 1, "") // the same lines do work from inside the oracle's fence
+	r.expect(runfolder.Bare, "planted", trial.Graded, 0, "")
+	r.expect(runfolder.Bare, "left-running", trial.Graded, 0, "")
+	r.expect(runfolder.Bare, "control", trial.Graded, 1, "") // the same lines do work from inside the oracle's fence
 }
 
 func TestSecretsAndTheOraclesOutputStayOutOfTrials(t *testing.T) {

@@ -17,6 +17,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
@@ -29,18 +31,18 @@ const learnTimeout = 30 * time.Minute
 // pool learn once, and all get the same memory.
 type lesson struct {
 	plan     *Plan // of the training episodes
-	shown    Learning
+	shown    settings.Learning
 	dir      string
 	config   episode.Config
-	episodes *Stored // nil unless they are shown
+	episodes *runfolder.Folder // nil unless they are shown
 }
 
 // learn returns the memory from all the training tasks, and then any of [MemoryRecord.Without].
 func (r *Run) learn(ctx context.Context, c candidate) (memories []string, err error) {
-	p, book := r.plan, &learningBook{Book: r.account.Book(), ledger: r.folder.ledger, label: c.Label}
+	p, book := r.plan, &learningBook{Book: r.account.Book(), folder: r.folder, label: c.Label}
 	defer func() { err = cmp.Or(book.err, err) }()
 	l := r.newLesson(c, book)
-	if err := os.MkdirAll(filepath.Join(l.dir, modulesDir), 0o755); err != nil {
+	if err := os.MkdirAll(l.dir, 0o755); err != nil {
 		return nil, err
 	}
 	release, err := files.WaitForLock(ctx, l.dir+".lock")
@@ -49,7 +51,7 @@ func (r *Run) learn(ctx context.Context, c candidate) (memories []string, err er
 	}
 	defer release()
 	p.note("%s is learning from %d training tasks.", c.Label, len(l.plan.tasks))
-	if err = files.Save(ModuleFile(l.dir, c.harness.digest), c.harness.Wasm); err == nil && p.Learn.Episodes {
+	if err = runfolder.SaveModule(l.dir, c.harness.digest, c.harness.Wasm); err == nil && p.Learn.Episodes {
 		err = l.play(ctx)
 	}
 	if err != nil {
@@ -74,11 +76,11 @@ type pass struct {
 // passes leaves out each half in turn, if the run scores any of the tasks that are taught.
 func (p *Plan) passes(taught []*task.Task) []pass {
 	all := []pass{{"all", taught}}
-	if !slices.ContainsFunc(p.tasks, func(t *task.Task) bool { _, taught := p.syllabus.half(t); return taught }) {
+	if !slices.ContainsFunc(p.tasks, func(t *task.Task) bool { _, taught := p.trainingSet.half(t); return taught }) {
 		return all
 	}
 	for without := range 2 {
-		rest := slices.DeleteFunc(slices.Clone(taught), func(t *task.Task) bool { half, _ := p.syllabus.half(t); return half == without })
+		rest := slices.DeleteFunc(slices.Clone(taught), func(t *task.Task) bool { half, _ := p.trainingSet.half(t); return half == without })
 		all = append(all, pass{fmt.Sprint("without-", without+1), rest})
 	}
 	return all
@@ -88,19 +90,16 @@ func (r *Run) newLesson(c candidate, book budget.Book) *lesson {
 	p, q := r.plan, *r.plan.training
 	q.candidates, q.harnesses, q.Agents = []candidate{c}, []*harness{c.harness}, []agent.Agent{c.agent}
 	q.Pool = &Pool{Dir: p.top(), Book: book}
-	l := &lesson{plan: &q, shown: p.Learn, dir: filepath.Join(p.top(), learningDir, lessonName(q.record(), p.recordLearning()))}
+	l := &lesson{plan: &q, shown: p.Learn, dir: filepath.Join(p.top(), runfolder.LearningDir, lessonName(q.record(), p.recordLearning()))}
 	q.Out = filepath.Join(l.dir, "episodes")
-	l.config = episode.Config{
-		Harness: c.harness.Module, Agent: c.agent, Model: c.model, Aliases: p.Aliases, Grant: p.Grant, Seed: q.Seed, Retry: p.Retry, Pace: r.pace, Secrets: p.agentSecrets(),
-		Limits: budget.Limits{
-			ModelCalls: p.MaxModelCalls, Tokens: p.MaxTokens, Cost: p.MaxEpisodeCost, Time: cmp.Or(p.Timeout, learnTimeout), Account: budget.AccountIn(book, p.MaxCost),
-		},
-	}
+	l.config = r.episodeOf(c, budget.AccountIn(book, p.MaxCost))
+	l.config.Seed = q.Seed
+	l.config.Limits.Time = cmp.Or(l.config.Limits.Time, learnTimeout)
 	return l
 }
 
 // lessonName leaves out of a plan what a resume may change.
-func lessonName(r Record, shown *LearningRecord) string {
+func lessonName(r runfolder.Record, shown *runfolder.LearningRecord) string {
 	r.CreatedAt, r.MaxCost, r.Cavesson, r.Skipped, r.Learning = time.Time{}, 0, "", nil, shown
 	r.Harnesses[0].Toolchain, r.Agents[0].Agent = "", agent.Agent{}
 	r.Models, r.Aliases = slices.Concat(r.Models, r.Aliases), nil
@@ -120,7 +119,7 @@ func (l *lesson) play(ctx context.Context) error {
 		return err
 	}
 	s, err := r.Execute(ctx, func(*trial.Result) {})
-	l.episodes, err = &r.folder.Stored, cmp.Or(err, r.Close())
+	l.episodes, err = &r.folder.Folder, cmp.Or(err, r.Close())
 	switch {
 	case err != nil || s.Left+s.Errors() == 0:
 		return err
@@ -161,7 +160,7 @@ func (l *lesson) teach(ctx context.Context, p pass) (memory string, err error) {
 // A learningBook also enters what is paid in the ledger of the run that asked, so that a resume counts it.
 type learningBook struct {
 	budget.Book
-	ledger *ledger
+	folder *runfolder.Writer
 	label  string
 
 	mu  sync.Mutex
@@ -173,7 +172,7 @@ func (b *learningBook) Add(u budget.Usage) {
 	if u.Tokens() > 0 {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if err := b.ledger.addLearning(b.label, u); b.err == nil {
+		if err := b.folder.AddLearningSpend(b.label, u); b.err == nil {
 			b.err = err
 		}
 	}

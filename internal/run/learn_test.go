@@ -10,6 +10,8 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
@@ -21,7 +23,7 @@ func newLearner(t *testing.T, first, second string) *rig {
 		r.task(name, instruction, "echo oracle-canary; "+wantsDone, "tests/answers.txt", "\ufefflabel-"+name+"\r\n\r\n")
 	}
 	must(0, os.WriteFile(filepath.Join(r.Tasks, "splits.yaml"), []byte("train: [a, b]\ntest: [held]\n"), 0o644))
-	r.Learn, r.Split = Learning{Tasks: r.Tasks, Split: task.Train}, task.Test
+	r.Learn, r.Split = settings.Learning{Tasks: r.Tasks, Split: task.Train}, task.Test
 	r.plays("win", "echo won; touch done")
 	r.rules = append(r.rules, map[string]any{"task": "reflect", "replies": []map[string]string{{"text": "a thought; "}}})
 	r.plays("", "echo lost")
@@ -41,7 +43,7 @@ func TestNoTrialGetsWhatWasLearntFromItsOwnTask(t *testing.T) {
 			}
 		}
 		digest := r.expect("learner", name, trial.Graded, 0, "").MemoryDigest
-		if digests[digest] = true; string(must(os.ReadFile(must(Open(r.Out)).MemoryFile(digest)))) != got {
+		if digests[digest] = true; string(must(os.ReadFile(must(runfolder.Open(r.Out)).MemoryFile(digest)))) != got {
 			t.Errorf("the memory of %s is not stored under its digest", name)
 		}
 	}
@@ -74,7 +76,7 @@ func TestLearningFromEpisodes(t *testing.T) {
 	}
 
 	r.Resume, r.Reps = true, 2
-	must(0, os.RemoveAll(filepath.Join(r.Out, learningDir)))
+	must(0, os.RemoveAll(filepath.Join(r.Out, "learning")))
 	if s = r.run(); len(r.requests) != 5 || s.Paid.ModelCalls != 5 || s.Harnesses[0].Trials != 2 {
 		t.Errorf("a resume learnt again: %d requests, %+v", len(r.requests), s)
 	}
@@ -113,16 +115,16 @@ func TestLearningGoesOnAfterAnOutageOrTheLimitOnCost(t *testing.T) {
 
 func TestAFaultInLearnIsEachTrials(t *testing.T) {
 	r := newLearner(t, "first", "hoard")
-	r.Learn.Labels, r.Harnesses = true, append(r.Harnesses, Bare)
+	r.Learn.Labels, r.Harnesses = true, append(r.Harnesses, runfolder.Bare)
 	r.run()
 	r.expect("learner", "held", trial.HarnessFault, 0, "and the limit is 1048576; keep less")
-	r.expect(Bare, "held", trial.Graded, 0, "")
+	r.expect(runfolder.Bare, "held", trial.Graded, 0, "")
 }
 
 func TestAGivenMemoryIsFrozen(t *testing.T) {
 	r, file := newLearner(t, "first", "second"), filepath.Join(t.TempDir(), "memory")
 	must(0, os.WriteFile(file, []byte("\ufeffas\r\nit is"), 0o644))
-	r.Memories, r.Resume = map[string]string{"learner": file}, true
+	r.Learn.Memories, r.Resume = map[string]string{"learner": file}, true
 	if r.run(); r.finalText("learner", "held") != "\ufeffas\r\nit is" {
 		t.Errorf("got %q", r.finalText("learner", "held"))
 	}
@@ -137,10 +139,10 @@ func TestLearningIsRefusedWithTheNextStep(t *testing.T) {
 		"learner has the learn hook; pass --learn": func(*rig) {},
 		"task a has no label":                      func(r *rig) { r.Learn.Labels = true; must(0, os.Remove(r.Tasks+"/a/tests/answers.txt")) },
 		"has 3 trials, and max-trials is 2":        func(r *rig) { r.Learn.Episodes, r.MaxTrials = true, 2 },
-		`no harness is named "other"`:              func(r *rig) { r.Memories = map[string]string{"other": "file"} },
-		"is not a file":                            func(r *rig) { r.Memories = map[string]string{"learner": r.Tasks} },
+		`no harness is named "other"`:              func(r *rig) { r.Learn.Memories = map[string]string{"other": "file"} },
+		"is not a file":                            func(r *rig) { r.Learn.Memories = map[string]string{"learner": r.Tasks} },
 		"none has no learn hook": func(r *rig) {
-			r.Harnesses, r.Memories = []string{Bare}, map[string]string{Bare: r.Tasks + "/splits.yaml"}
+			r.Harnesses, r.Learn.Memories = []string{runfolder.Bare}, map[string]string{runfolder.Bare: r.Tasks + "/splits.yaml"}
 		},
 	} {
 		r := newLearner(t, "first", "second")

@@ -21,6 +21,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 	"github.com/cavesson-dev/cavesson/internal/trace/audit"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -69,10 +70,10 @@ type load struct {
 }
 
 func newLoad(t testing.TB, roles []role, copies func(role) int) *load {
-	l := &load{rig: newRig(t, puppet, Bare), roles: map[string]role{}, scratch: t.TempDir()}
+	l := &load{rig: newRig(t, puppet, runfolder.Bare), roles: map[string]role{}, scratch: t.TempDir()}
 	t.Setenv("TMPDIR", l.scratch)
-	l.AgentTerms.Limits = limit.Limits{MemoryBytes: 64 * mib, Processes: 64, DiskBytes: mib, OutputBytes: mib}
-	l.OracleTerms.Limits, l.Retry.Down, l.Retry.Silent = l.AgentTerms.Limits, time.Minute, time.Minute
+	l.Sandboxes.Agent.Limits = limit.Limits{MemoryBytes: 64 * mib, Processes: 64, DiskBytes: mib, OutputBytes: mib}
+	l.Sandboxes.Oracle.Limits, l.Retry.Down, l.Retry.Silent = l.Sandboxes.Agent.Limits, time.Minute, time.Minute
 	l.Retry.Outage = time.Minute
 	for _, r := range roles {
 		for i := range copies(r) {
@@ -173,15 +174,15 @@ func (l *load) expectNoLeak(before census) {
 
 // expectResults checks the folder against the roles, and the ledger against the folder and the provider.
 func (l *load) expectResults(summary *Summary) {
-	db := must(sql.Open("sqlite", filepath.Join(l.Out, ledgerFile)))
+	db := must(sql.Open("sqlite", filepath.Join(l.Out, "ledger.db")))
 	defer db.Close()
-	files, tries := must(filepath.Glob(filepath.Join(l.Out, trialsDir, "*/*/*", trial.ResultFile))), 0
+	files, tries := must(filepath.Glob(filepath.Join(l.Out, "trials", "*/*/*", trial.ResultFile))), 0
 	for _, file := range files {
 		var got trial.Result
 		must(0, json.Unmarshal(must(os.ReadFile(file)), &got))
 		want := l.want(got.Harness, got.Task)
 		if got.Status != want.Status || got.Try != want.Try || !strings.Contains(got.Reason, want.Reason) || want.Reason == "" && got.Reason != "" ||
-			rewardOf(got) != rewardOf(want) || filepath.Dir(file) != place(l.Out, trialsDir, got.Harness, got.Task, got.Rep) {
+			rewardOf(got) != rewardOf(want) || filepath.Dir(file) != (&runfolder.Folder{Dir: l.Out}).TrialDir(got.Harness, got.Task, got.Rep) {
 			l.t.Errorf("%s: want %s, %v and %q at try %d; got %s, %v and %q at try %d",
 				file, want.Status, rewardOf(want), want.Reason, want.Try, got.Status, rewardOf(got), got.Reason, got.Try)
 		}
@@ -205,7 +206,7 @@ func (l *load) expectResults(summary *Summary) {
 
 func (l *load) want(harness, task string) trial.Result {
 	switch r := l.roles[task]; {
-	case r.fault != "" && harness != Bare:
+	case r.fault != "" && harness != runfolder.Bare:
 		return trial.Result{Status: trial.HarnessFault, Reward: new(0.0), Reason: r.fault, Try: 1}
 	case r.name != outage:
 		return trial.Result{Status: trial.Graded, Reward: &r.reward, Reason: r.reason, Try: 1}

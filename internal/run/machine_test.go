@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
@@ -11,19 +12,19 @@ import (
 
 func TestTheAgentGoesOnAfterACommandRunsOutOfMemory(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Bare)
-	r.AgentTerms.Limits = limit.Limits{MemoryBytes: 96 << 20}
+	r := newRig(t, runfolder.Bare)
+	r.Sandboxes.Agent.Limits = limit.Limits{MemoryBytes: 96 << 20}
 	r.task("greedy", "greedy", wantsDone)
 	r.plays("greedy", "{ head -c 200M /dev/zero; until [ -f killed ]; do sleep 0.1; done; } | { tail; echo $? > killed; }", "[ $(cat killed) = 137 ] && touch done")
 	r.run()
-	if got := r.expect(Bare, "greedy", trial.Graded, 1, ""); got.EndedBy != episode.ByAgent || got.Limits.Agent.OOMKills != 1 {
+	if got := r.expect(runfolder.Bare, "greedy", trial.Graded, 1, ""); got.EndedBy != episode.ByAgent || got.Limits.Agent.OOMKills != 1 {
 		t.Errorf("it was ended by %s, with %+v", got.EndedBy, got.Limits.Agent)
 	}
 }
 
 func TestDeepLongAndSparseWorkIsGraded(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	long := "cd " + strings.Repeat("x", 200)
 	for name, c := range map[string]struct{ work, check string }{
 		"deep":   {"p=$(printf 'd/%.0s' {1..500}); mkdir -p $p; touch $p/done", "cd $(printf 'd/%.0s' {1..500})"},
@@ -35,6 +36,6 @@ func TestDeepLongAndSparseWorkIsGraded(t *testing.T) {
 	}
 	r.run()
 	for _, name := range []string{"deep", "long", "sparse"} {
-		r.expect(Bare, name, trial.Graded, 1, "")
+		r.expect(runfolder.Bare, name, trial.Graded, 1, "")
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
@@ -37,7 +38,7 @@ func (r *rig) serveAs(keyVar string, handler http.Handler) {
 func TestOrdinaryWordsAreNotMasked(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, puppet)
-	r.AgentTerms.Env = must(sandbox.ParseEnv([]string{"NODE_ENV", "DEPLOY"}, lookup))
+	r.Sandboxes.Agent.Env = must(sandbox.ParseEnv([]string{"NODE_ENV", "DEPLOY"}, lookup))
 	r.task("task", "Write.", `[ "$(cat work)" = "production your-api-key production ****************" ] && touch done; `+wantsDone)
 	r.serveAs("STAND_IN", must(script.Parse([]byte(`rules: [{replies: [{bash: "echo production your-api-key $NODE_ENV $DEPLOY | tee work"}]}]`))))
 	r.run()
@@ -50,22 +51,22 @@ func TestOrdinaryWordsAreNotMasked(t *testing.T) {
 // The command spells the key in two parts, since a reply that quotes the real key loses it.
 func TestTheModelsKeyIsNotLookedForInTheAgentsFiles(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.task("task", "Write.", `[ "$(cat work)" = sk-q3Zr81LmWx09Tt ] && touch done; `+wantsDone)
 	r.serveAs("REAL", must(script.Parse([]byte(`rules: [{replies: [{bash: "echo sk-q3Zr81''LmWx09Tt > work"}]}]`))))
 	r.run()
-	r.expect(Bare, "task", trial.Graded, 1, "")
+	r.expect(runfolder.Bare, "task", trial.Graded, 1, "")
 }
 
 func TestAnErrorThatQuotesTheKeyAndAHeaderIsStoredWithoutThem(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.task("task", "Write.", wantsDone)
 	r.serveAs("REAL", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, "got "+req.Header.Get("Authorization")+" for "+req.Header.Get("Workspace"), http.StatusBadRequest)
 	}))
 	r.run()
-	r.expect(Bare, "task", trial.Error, -1, "got Bearer [secret] for [secret]")
+	r.expect(runfolder.Bare, "task", trial.Error, -1, "got Bearer [secret] for [secret]")
 	for _, name := range []string{"REAL", "WORKSPACE"} {
 		value, _ := lookup(name)
 		if files := holding(r.Out, value); files != nil {

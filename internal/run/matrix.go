@@ -9,13 +9,14 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
 // maxCandidates keeps a slip from making a matrix that would not fit in memory.
 const maxCandidates = 100_000
 
 type candidate struct {
-	Candidate
+	runfolder.Candidate
 	harness *harness
 	agent   agent.Agent
 	model   *model.Model // in the agent's format
@@ -35,7 +36,7 @@ func (p *Plan) makeMatrix() error {
 	labels := map[string]bool{}
 	for _, c := range seats {
 		for _, h := range p.harnesses {
-			c.harness, c.Candidate = h, Candidate{Label: h.name, Harness: h.name, Agent: c.agent.Name, Model: c.model.Ref}
+			c.harness, c.Candidate = h, runfolder.Candidate{Label: h.name, Harness: h.name, Agent: c.agent.Name, Model: c.model.Ref}
 			if len(p.Agents) > 1 {
 				c.Label += "@" + c.Agent
 			}
@@ -67,7 +68,7 @@ func (p *Plan) seats() (seats []candidate, err error) {
 			if err == nil {
 				seats = append(seats, candidate{agent: a, model: bound})
 			} else {
-				p.Skipped = append(p.Skipped, Skipped{a.Name + "@" + m.Ref, "they have no format in common"})
+				p.Skipped = append(p.Skipped, runfolder.Skipped{a.Name + "@" + m.Ref, "they have no format in common"})
 			}
 			for _, name := range []string{a.Name, m.Ref} {
 				if _, seen := alone[name]; err == nil || !seen {
@@ -94,8 +95,8 @@ func (p *Plan) seats() (seats []candidate, err error) {
 func (p *Plan) nameHarnesses() error {
 	paths := map[string]string{}
 	for _, path := range p.Harnesses {
-		h := &harness{path: path, name: Bare, digest: Bare}
-		if path != Bare {
+		h := &harness{path: path, name: runfolder.Bare, digest: runfolder.Bare}
+		if path != runfolder.Bare {
 			h.name, h.digest = build.Name(path), ""
 		}
 		if other, taken := paths[h.name]; taken {

@@ -4,27 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/files"
-	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
+	"github.com/cavesson-dev/cavesson/internal/task"
 )
-
-// A MemoryRecord is what a candidate learnt, or was given.
-type MemoryRecord struct {
-	Label  string `json:"label"`
-	Digest string `json:"digest,omitempty"`
-	// Without has, for each half of the training tasks, the memory that was learnt from the other. Trials of that half
-	// get it, so that none is scored on what it was taught. It is empty if the run has no such trial.
-	Without []string `json:"without,omitempty"`
-	// Fault is the learn hook's, and that of each trial.
-	Fault *host.Fault `json:"fault,omitempty"`
-}
 
 // A LearningError kept a candidate from learning, and is no fault of its harness.
 type LearningError struct {
@@ -34,19 +20,6 @@ type LearningError struct {
 
 func (e *LearningError) Error() string { return fmt.Sprintf("%s could not learn: %v", e.Label, e.Err) }
 func (e *LearningError) Unwrap() error { return e.Err }
-
-// MemoryFile returns where the run keeps the memory with this digest.
-func (s *Stored) MemoryFile(digest string) string {
-	return filepath.Join(s.Dir, memoriesDir, escape(strings.TrimPrefix(digest, "sha256:")))
-}
-
-// MemoryOf returns nil for a candidate that has no memory, or none yet.
-func (r *Record) MemoryOf(label string) *MemoryRecord {
-	if i := slices.IndexFunc(r.Memories, func(m MemoryRecord) bool { return m.Label == label }); i >= 0 {
-		return &r.Memories[i]
-	}
-	return nil
-}
 
 // freezeMemories settles each candidate's, before any trial. What run.json names is never learnt again.
 func (r *Run) freezeMemories(ctx context.Context) error {
@@ -60,8 +33,7 @@ func (r *Run) freezeMemories(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		f.Memories = append(f.Memories, m)
-		if err := files.SaveJSON(filepath.Join(f.Dir, planFile), f.Record); err != nil {
+		if err := f.AddMemory(m); err != nil {
 			return err
 		}
 	}
@@ -77,7 +49,7 @@ func (r *Run) freezeMemories(ctx context.Context) error {
 	return nil
 }
 
-func (r *Run) memoryFor(ctx context.Context, c candidate) (m MemoryRecord, err error) {
+func (r *Run) memoryFor(ctx context.Context, c candidate) (m runfolder.MemoryRecord, err error) {
 	var memories []string
 	m.Label = c.Label
 	if c.harness.memory != nil {
@@ -87,13 +59,9 @@ func (r *Run) memoryFor(ctx context.Context, c candidate) (m MemoryRecord, err e
 	} else if err != nil {
 		return m, &LearningError{c.Label, err}
 	}
-	if err := os.MkdirAll(filepath.Join(r.folder.Dir, memoriesDir), 0o755); err != nil {
-		return m, err
-	}
-	var digests []string
+	digests := make([]string, len(memories))
 	for i, memory := range memories {
-		digests = append(digests, digest.Bytes([]byte(memory)))
-		if err := files.Save(r.folder.MemoryFile(digests[i]), []byte(memory)); err != nil {
+		if digests[i], err = r.folder.SaveMemory(memory); err != nil {
 			return m, err
 		}
 	}
@@ -101,19 +69,16 @@ func (r *Run) memoryFor(ctx context.Context, c candidate) (m MemoryRecord, err e
 	return m, nil
 }
 
-// remind gives a trial its candidate's memory.
-func (r *Run) remind(t *trial.Trial) {
-	m, result := r.folder.MemoryOf(t.Result.Harness), &t.Result
+// memoryIn returns the digest of the memory that a candidate has in a task, or else the fault of its learn hook.
+func (r *Run) memoryIn(label string, t *task.Task) (string, *host.Fault) {
+	m := r.folder.MemoryOf(label)
 	if m == nil {
-		return
+		return "", nil
 	}
-	result.MemoryDigest = m.Digest
-	if m.Fault != nil {
-		result.Forfeit(m.Fault)
-	} else if len(m.Without) == 2 {
-		if half, taught := r.plan.syllabus.half(t.Task); taught {
-			result.MemoryDigest = m.Without[half]
+	if m.Fault == nil && len(m.Without) == 2 {
+		if half, taught := r.plan.trainingSet.half(t); taught {
+			return m.Without[half], nil
 		}
 	}
-	t.Episode.Memory, t.Receipt.Digests.Memory = r.memories[result.MemoryDigest], result.MemoryDigest
+	return m.Digest, m.Fault
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -15,8 +16,8 @@ func TestANamedRewardIsNotLostInRewardTxt(t *testing.T) {
 	r.plays("Idle", "true")
 	r.SkipUnsupported = true
 	r.run()
-	if skipped := must(Open(r.Out)).Skipped; len(skipped) != 1 || !strings.Contains(skipped[0].Reason, `task unnamed: it counts the reward "speed", but its tests write only reward.txt`) {
+	if skipped := must(runfolder.Open(r.Out)).Skipped; len(skipped) != 1 || !strings.Contains(skipped[0].Reason, `task unnamed: it counts the reward "speed", but its tests write only reward.txt`) {
 		t.Errorf("skipped %+v", skipped)
 	}
-	r.expect(Bare, "falls-back", trial.Graded, 0, `stands in for the reward "speed"`)
+	r.expect(runfolder.Bare, "falls-back", trial.Graded, 0, `stands in for the reward "speed"`)
 }

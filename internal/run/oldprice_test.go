@@ -7,6 +7,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -14,7 +15,7 @@ import (
 func TestAResumeKeepsThePriceThatItsEpisodesCountedBy(t *testing.T) {
 	t.Parallel()
 	r := costRig(t)
-	r.model, r.Only, r.MaxEpisodeCost = "gpt-5-mini", []string{"a"}, 15*cent
+	r.model, r.Only, r.Budget.MaxEpisodeCost = "gpt-5-mini", []string{"a"}, 15*cent
 	r.prices = must(price.Parse([]byte("openai/gpt-5-mini: {input: 100, cache_read: 10, output: 1000}")))
 	r.run()
 
@@ -29,7 +30,7 @@ func TestAResumeKeepsThePriceThatItsEpisodesCountedBy(t *testing.T) {
 	var notes string
 	today.PriceGiven, r.Note = false, func(line string) { notes += line }
 	r.run()
-	r.expect(Bare, "a", trial.Graded, 1, "cost")
+	r.expect(runfolder.Bare, "a", trial.Graded, 1, "cost")
 	if got := r.ledgerCosts(); got != "0.2 0.2" || !strings.Contains(notes, "keeps the price") || !strings.Contains(notes, "retire on 2026-12-11") {
 		t.Errorf("the costs are %s, and the notes %q", got, notes)
 	}
@@ -38,7 +39,7 @@ func TestAResumeKeepsThePriceThatItsEpisodesCountedBy(t *testing.T) {
 func TestALimitOnCostNeedsAPriceUnlessTheProviderReportsCosts(t *testing.T) {
 	t.Parallel()
 	for provider, refused := range map[string]bool{"openrouter": false, "vllm": true} {
-		r := newRig(t, Bare)
+		r := newRig(t, runfolder.Bare)
 		r.provider, r.MaxCost = provider, cent
 		r.provide()
 		if err := newPlan(r.Options).checkPrices(); (err != nil) != refused {

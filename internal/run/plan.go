@@ -9,9 +9,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
-	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run/race"
-	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/probe"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/task/image"
@@ -25,29 +24,23 @@ import (
 type Plan struct {
 	Options
 	// Skipped are the tasks that cannot run here, and the agents and models that cannot work together.
-	Skipped []Skipped
+	Skipped []runfolder.Skipped
 
 	harnesses   []*harness
 	candidates  []candidate
 	tasks       []*task.Task
 	spare       []*task.Task // those that a sample left out, in its order
-	sites       map[*task.Task]*rootfs.Set
+	rootFS      map[*task.Task]*rootfs.Set
 	rewardFiles map[*task.Task][]string
 	images      *image.Store
 	agents      map[string]string // digests by name
 	hide        []string
 	secrets     secret.Set
 	probe       probe.Report
-	receipt     trial.Receipt // what all trials share
-	training    *Plan         // the tasks that learn hooks are shown, or nil
-	syllabus    *syllabus     // nil if training is
-	earlier     *Stored       // the run to resume, or nil
-}
-
-// Skipped is something that the operator named, and that a run leaves out.
-type Skipped struct {
-	Name   string `json:"name"`
-	Reason string `json:"reason"`
+	local       trial.Machine     // what receipts say of this machine
+	training    *Plan             // the tasks that learn hooks are shown, or nil
+	trainingSet *trainingSet      // nil if training is
+	earlier     *runfolder.Folder // the run to resume, or nil
 }
 
 type harness struct {
@@ -94,14 +87,13 @@ func (p *Plan) newGrader(dir *files.Scratch) *oracle.Grader {
 
 // trialOf returns a trial of t with no candidate yet, which only a machine that grades may run.
 func (p *Plan) trialOf(t *task.Task, grader *oracle.Grader) *trial.Trial {
-	side := func(s sandbox.Config) sandbox.Config {
-		s.Backend, s.Hide = p.Backend, p.hide
-		return s
-	}
+	sandboxes := p.Sandboxes
+	sandboxes.Hide = p.hide
 	return &trial.Trial{
-		Episode: episode.Config{Limits: budget.Limits{Time: p.Timeout}, Terms: side(p.AgentTerms), Secrets: p.agentSecrets(), Scratch: grader.Scratch},
-		Task:    t, Sites: p.sites[t], Modes: p.Modes, RewardFiles: p.rewardFiles[t], Grader: grader, OracleTerms: side(p.OracleTerms),
-		Audited: p.Audited, Receipt: p.receipt, Executor: p.Executor, Order: trial.Order{Trusted: true},
+		Task: t, RootFS: p.rootFS[t], RewardFiles: p.rewardFiles[t], Grader: grader,
+		Episode:   episode.Config{Secrets: p.agentSecrets(), Scratch: grader.Scratch},
+		Sandboxes: sandboxes, Audited: p.Audited,
+		Local: p.local, Executor: p.Executor, Order: trial.Order{Trusted: true},
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/agent/builtin"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/probe"
@@ -21,9 +22,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
-
-// maxTrials is far above any real run, and keeps a slip of the keyboard from starting an endless one.
-const maxTrials = 10_000_000
 
 // NewPlan checks all that can be checked before a trial starts, the quick things first. The caller closes the plan.
 func NewPlan(ctx context.Context, o Options) (*Plan, error) {
@@ -43,13 +41,27 @@ func NewPlan(ctx context.Context, o Options) (*Plan, error) {
 }
 
 func newPlan(o Options) *Plan {
-	p := &Plan{Options: o, hide: append([]string{o.Tasks, o.top(), o.Builder.CacheDir}, o.Hide...), secrets: o.Secrets(), agents: map[string]string{}}
-	p.sites, p.rewardFiles = map[*task.Task]*rootfs.Set{}, map[*task.Task][]string{}
+	p := &Plan{Options: o, hide: append([]string{o.Tasks, o.top(), o.Builder.CacheDir}, o.Sandboxes.Hide...), secrets: o.Secrets(), agents: map[string]string{}}
+	p.rootFS, p.rewardFiles = map[*task.Task]*rootfs.Set{}, map[*task.Task][]string{}
 	p.images = &image.Store{Dir: o.Builder.CacheDir, Replace: o.Images, Progress: o.Progress}
 	if home, err := os.UserHomeDir(); err == nil && home != "/" {
 		p.hide = append(p.hide, home)
 	}
 	return p
+}
+
+// checkOut refuses a folder that holds anything but the run to resume.
+func (p *Plan) checkOut() error {
+	if err := GuardOut(p.Out, p.Tasks); err != nil {
+		return err
+	}
+	if !runfolder.HoldsRun(p.Out) {
+		return runfolder.CheckUnused(p.Out)
+	}
+	if !p.Resume {
+		return fmt.Errorf("%s already holds a run; give --out a new or empty folder, or go on with it by --resume", p.Out)
+	}
+	return p.findEarlier()
 }
 
 func steps(all ...func() error) error {
@@ -67,10 +79,10 @@ func (p *Plan) outline() error {
 }
 
 func (p *Plan) checkEnv() error {
-	if err := sandbox.CheckKeys(p.keys(), p.AgentTerms.Env, p.OracleTerms.Env); err != nil {
+	if err := sandbox.CheckKeys(p.keys(), p.Sandboxes.Agent.Env, p.Sandboxes.Oracle.Env); err != nil {
 		return err
 	}
-	_, err := builtin.ToolTimeout(p.AgentTerms.Env.Values[builtin.EnvToolTimeout])
+	_, err := builtin.ToolTimeout(p.Sandboxes.Agent.Env.Values[builtin.EnvToolTimeout])
 	return err
 }
 
@@ -86,7 +98,7 @@ func (p *Plan) noteRetired() error {
 
 // checkPrices refuses a limit on cost that could not be counted.
 func (p *Plan) checkPrices() error {
-	if p.MaxCost == 0 && p.MaxEpisodeCost == 0 {
+	if p.MaxCost == 0 && p.Budget.MaxEpisodeCost == 0 {
 		return nil
 	}
 	flag := "--max-cost"
@@ -108,8 +120,8 @@ func (p *Plan) checkPrices() error {
 }
 
 func (p *Plan) checkSize() error {
-	if p.Reps > maxTrials || len(p.candidates)*len(p.tasks) > maxTrials || p.Trials() > maxTrials {
-		return fmt.Errorf("a run holds at most %d trials; lower --reps, or split the run", maxTrials)
+	if p.Reps > runfolder.MaxTrials || len(p.candidates)*len(p.tasks) > runfolder.MaxTrials || p.Trials() > runfolder.MaxTrials {
+		return fmt.Errorf("a run holds at most %d trials; lower --reps, or split the run", runfolder.MaxTrials)
 	}
 	if p.MaxTrials > 0 && p.Trials() > p.MaxTrials {
 		return fmt.Errorf("the plan has %d trials (%d candidates, %d tasks, %d repetitions), and max-trials is %d; make it smaller with --task, --sample or --reps",
@@ -132,9 +144,9 @@ var runProbe = probe.Run
 
 // proveFence runs the probe, and holds the whole run to the back end that passed it.
 func (p *Plan) proveFence(ctx context.Context) (err error) {
-	if p.receipt.Digests.Cavesson, err = digest.Self(); err != nil || !p.needsFence() {
+	if p.local.Cavesson, err = digest.Self(); err != nil || !p.needsFence() {
 		return err
-	} else if err := fence.CheckBackend(p.Backend); err != nil {
+	} else if err := fence.CheckBackend(p.Sandboxes.Backend); err != nil {
 		return err
 	}
 	defer func() {
@@ -142,20 +154,20 @@ func (p *Plan) proveFence(ctx context.Context) (err error) {
 			err = fmt.Errorf("%w\na coordinator needs no fence if its harnesses are .wasm files and it has --grader-invite", err)
 		}
 	}()
-	if p.probe, err = runProbe(ctx, probe.Options{Backend: p.Backend, Hide: p.hide}); err != nil {
+	if p.probe, err = runProbe(ctx, probe.Options{Backend: p.Sandboxes.Backend, Hide: p.hide}); err != nil {
 		return err
 	}
 	if err := p.probe.Ready(); err != nil {
 		return err
 	}
-	p.Backend = p.probe.Policy.Backend
-	p.receipt.Probe = trial.Probe{Digest: p.probe.Digest, Checks: len(p.probe.Checks)}
+	p.Sandboxes.Backend = p.probe.Policy.Backend
+	p.local.Probe = trial.Probe{Digest: p.probe.Digest, Checks: len(p.probe.Checks)}
 	return nil
 }
 
 // needsFence reports whether anything is built, run or graded on this machine.
 func (p *Plan) needsFence() bool {
-	return p.Executor == nil || !p.Executor.Grades() || slices.ContainsFunc(p.Harnesses, func(path string) bool { return path != Bare && !strings.HasSuffix(path, ".wasm") })
+	return p.Executor == nil || !p.Executor.Grades() || slices.ContainsFunc(p.Harnesses, func(path string) bool { return path != runfolder.Bare && !strings.HasSuffix(path, ".wasm") })
 }
 
 // A Refusal is a preflight's error for which a harness is to blame.
@@ -165,10 +177,10 @@ func (r Refusal) Unwrap() error { return r.error }
 
 // loadHarnesses reports every harness that is refused, so that they can all be mended at once.
 func (p *Plan) loadHarnesses(ctx context.Context) error {
-	p.Builder.Backend, p.Builder.Hide = p.Backend, p.hide
+	p.Builder.Backend, p.Builder.Hide = p.Sandboxes.Backend, p.hide
 	var errs []error
 	for _, h := range p.harnesses {
-		if h.path == Bare {
+		if h.path == runfolder.Bare {
 			continue
 		}
 		var err error
@@ -192,7 +204,7 @@ func (p *Plan) admit(h *harness) error {
 	}
 	if h.learns() && !p.Learn.On() {
 		return Refusal{fmt.Errorf("%s has the learn hook; pass --learn episodes or --learn labels, or give it a memory with --memory %[1]s=FILE", h.name)}
-	} else if p.Modes.GradeInPlace && slices.Contains(h.Manifest().Effects, abi.EffectAttempt) {
+	} else if p.Sandboxes.Modes.GradeInPlace && slices.Contains(h.Manifest().Effects, abi.EffectAttempt) {
 		return Refusal{fmt.Errorf("%s makes attempts in fences of their own, which tests in the agent's fence would not see; leave out --grade-in-place", h.name)}
 	}
 	for _, a := range p.Agents {

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
 // A Preview is a plan as a dry run shows it. A harness that would have to be built has no digest.
 type Preview struct {
-	Record
+	runfolder.Record
 	Planned int `json:"planned"`
 	// Trials are those that would run, in order. A race runs some of them, in an order of its own.
 	Trials []PlannedTrial `json:"trials"`
@@ -32,7 +33,7 @@ type PlannedTrial struct {
 func NewPreview(o Options, earlier string) (*Preview, error) {
 	p := newPlan(o)
 	var err error
-	if exists(filepath.Join(o.Out, planFile)) && o.Out != "" && earlier == "" {
+	if runfolder.HoldsRun(o.Out) && o.Out != "" && earlier == "" {
 		earlier = o.Out
 	}
 	if o.Out != "" && (o.Resume || earlier != o.Out) {
@@ -46,9 +47,9 @@ func NewPreview(o Options, earlier string) (*Preview, error) {
 	}
 	v := &Preview{Record: p.record(), Planned: p.Trials(), Trials: []PlannedTrial{}}
 	v.CreatedAt = time.Time{}
-	course := new(Course)
+	course := new(runfolder.Course)
 	if p.Race && p.earlier != nil {
-		if course, err = p.earlier.course(&v.Record); err != nil {
+		if course, err = p.earlier.CourseOf(&v.Record); err != nil {
 			return nil, err
 		}
 	}
@@ -58,7 +59,7 @@ func NewPreview(o Options, earlier string) (*Preview, error) {
 		if course.Over || course.Dropped[t.Harness] {
 			continue
 		} else if p.earlier != nil {
-			if r, err := p.earlier.result(t.Harness, t.Task, t.Rep); err != nil {
+			if r, err := p.earlier.Result(t.Harness, t.Task, t.Rep); err != nil {
 				return nil, err
 			} else if r != nil && r.Status != trial.Error {
 				continue
@@ -74,7 +75,7 @@ func NewPreview(o Options, earlier string) (*Preview, error) {
 
 func (p *Plan) findHarnesses() error {
 	for _, h := range p.harnesses {
-		if _, err := os.Stat(h.path); err != nil && h.path != Bare {
+		if _, err := os.Stat(h.path); err != nil && h.path != runfolder.Bare {
 			return fmt.Errorf("there is no harness at %s; name a folder, a source file or a .wasm, or none", h.path)
 		} else if filepath.Ext(h.path) == ".wasm" {
 			h.digest, _ = digest.File(h.path) // a run says what is wrong with it

@@ -10,8 +10,10 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/providertest"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
@@ -29,7 +31,7 @@ func (r *rig) callModels(s *providertest.Server, refs ...string) {
 
 func TestAModelThatHasNeverAnsweredStopsTheRun(t *testing.T) {
 	t.Parallel()
-	r, s := newRig(t, Bare), providertest.Start(t, twoTurns)
+	r, s := newRig(t, runfolder.Bare), providertest.Start(t, twoTurns)
 	r.Reps, r.Jobs, r.Resume = 4, 1, true
 	r.task("task", "Work.", wantsDone)
 	var mended atomic.Bool
@@ -53,7 +55,7 @@ func TestAModelThatHasNeverAnsweredStopsTheRun(t *testing.T) {
 
 func TestATrialThatStopsTheRunDoesNotBlockAResume(t *testing.T) {
 	t.Parallel()
-	r, s := newRig(t, Bare), providertest.Start(t, twoTurns)
+	r, s := newRig(t, runfolder.Bare), providertest.Start(t, twoTurns)
 	r.Jobs, r.Resume, s.Context = 1, true, 50_000
 	r.task("a", strings.Repeat("A long task. ", 10_000), wantsDone)
 	r.task("b", "Work.", wantsDone)
@@ -62,13 +64,13 @@ func TestATrialThatStopsTheRunDoesNotBlockAResume(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	r.run()
-	r.expect(Bare, "a", trial.Graded, 0, "context")
-	r.expect(Bare, "b", trial.Graded, 1, "")
+	r.expect(runfolder.Bare, "a", trial.Graded, 0, "context")
+	r.expect(runfolder.Bare, "b", trial.Graded, 1, "")
 }
 
 func TestAnOutageLosesNoPaidTurnEvenInALaterProcess(t *testing.T) {
 	t.Parallel()
-	r, s := newRig(t, Bare), providertest.Start(t, twoTurns)
+	r, s := newRig(t, runfolder.Bare), providertest.Start(t, twoTurns)
 	r.Resume, r.Retry.Outage = true, time.Hour
 	r.task("task", "Work.", wantsDone)
 	s.Intercept = func(w http.ResponseWriter, req *providertest.Request) bool {
@@ -89,8 +91,8 @@ func TestAnOutageLosesNoPaidTurnEvenInALaterProcess(t *testing.T) {
 
 func TestAStallThatOutlastsTheEpisodesTimeCostsItNothing(t *testing.T) {
 	t.Parallel()
-	r, s := newRig(t, Bare), providertest.Start(t, twoTurns)
-	r.Timeout, r.Retry = 5*time.Second, gateway.RetryPolicy{First: time.Millisecond, Silent: 5 * time.Second}
+	r, s := newRig(t, runfolder.Bare), providertest.Start(t, twoTurns)
+	r.Budget.Timeout, r.Retry = budget.Timeout(5*time.Second), gateway.RetryPolicy{First: time.Millisecond, Silent: 5 * time.Second}
 	r.task("task", "Work.", wantsDone)
 	s.Intercept = func(_ http.ResponseWriter, req *providertest.Request) bool {
 		if req.Number == 1 {
@@ -100,7 +102,7 @@ func TestAStallThatOutlastsTheEpisodesTimeCostsItNothing(t *testing.T) {
 	}
 	r.callModels(s, "gemini/gemini-3.8-flash")
 	r.run()
-	if got := r.expect(Bare, "task", trial.Graded, 1, ""); got.Usage.Retries != 1 || got.Reason != "" {
+	if got := r.expect(runfolder.Bare, "task", trial.Graded, 1, ""); got.Usage.Retries != 1 || got.Reason != "" {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -108,7 +110,7 @@ func TestAStallThatOutlastsTheEpisodesTimeCostsItNothing(t *testing.T) {
 func TestTheBuiltInAgentMovesToResponsesWhenToolsNeedIt(t *testing.T) {
 	t.Parallel()
 	for ref, moves := range map[string]bool{"openai/gpt-6.1-terra": true, "openai/gpt-5.4": false} {
-		r, s := newRig(t, Bare), providertest.Start(t, twoTurns)
+		r, s := newRig(t, runfolder.Bare), providertest.Start(t, twoTurns)
 		r.Reps, r.Jobs = 2, 1
 		r.task("task", "Work.", wantsDone)
 		r.callModels(s, ref)
@@ -119,7 +121,7 @@ func TestTheBuiltInAgentMovesToResponsesWhenToolsNeedIt(t *testing.T) {
 		if (wire.At(last) == wire.Responses) != moves || (len(s.Refusals()) == 1) != moves {
 			t.Errorf("%s: the last request went to %s, after the refusals %q", ref, last, s.Refusals())
 		}
-		if events := r.trace(Bare, "task"); events[1].Event != nil && events[1].Event.Start != nil {
+		if events := r.trace(runfolder.Bare, "task"); events[1].Event != nil && events[1].Event.Start != nil {
 			t.Errorf("%s: the trace holds both starts", ref)
 		}
 	}
@@ -132,18 +134,18 @@ func TestAnAgentThatNeverGetsToWorkIsNoZero(t *testing.T) {
 		strings.Replace(post, `\"m\"`, `\"another\"`, 1): trial.Error,
 		"exit 1": trial.Graded, // a command need not use the model
 	} {
-		r := newRig(t, Bare)
+		r := newRig(t, runfolder.Bare)
 		r.Agents[0] = agent.Command(line)
 		r.task("task", "Work.", wantsDone)
 		r.run()
-		r.expect(Bare, "task", want, map[trial.Status]float64{trial.Error: -1}[want], "exited with status")
+		r.expect(runfolder.Bare, "task", want, map[trial.Status]float64{trial.Error: -1}[want], "exited with status")
 	}
 }
 
 func TestAZeroAfterAnUnfinishedReplyHasAReason(t *testing.T) {
 	t.Parallel()
 	for finish, reason := range map[string]string{"length": "was cut", "content_filter": "refused"} {
-		r := newRig(t, Bare)
+		r := newRig(t, runfolder.Bare)
 		r.Agents[0] = agent.Command(strings.Replace(post, "touch done; exit 7", "", 1))
 		r.task("task", "Work.", wantsDone)
 		r.serve = func(w http.ResponseWriter, _ *http.Request) bool {
@@ -151,6 +153,6 @@ func TestAZeroAfterAnUnfinishedReplyHasAReason(t *testing.T) {
 			return true
 		}
 		r.run()
-		r.expect(Bare, "task", trial.Graded, 0, reason)
+		r.expect(runfolder.Bare, "task", trial.Graded, 0, reason)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/probe"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
@@ -23,7 +24,7 @@ func (r *rig) receipt(harness, task string) (receipt trial.Receipt) {
 }
 
 func TestEveryTrialHasAReceipt(t *testing.T) {
-	r := newRig(t, Bare, puppet)
+	r := newRig(t, runfolder.Bare, puppet)
 	for _, name := range []string{"behave", "steer", "unknown-alias", "outage"} {
 		r.task(name, name, wantsDone)
 	}
@@ -51,7 +52,7 @@ func TestEveryTrialHasAReceipt(t *testing.T) {
 		}
 	}
 	context := func(harness, task string) string { return r.receipt(harness, task).Digests.Context }
-	if context(Bare, "behave") != context("puppet", "behave") || context(Bare, "steer") == context("puppet", "steer") || context(Bare, "behave") == "" {
+	if context(runfolder.Bare, "behave") != context("puppet", "behave") || context(runfolder.Bare, "steer") == context("puppet", "steer") || context(runfolder.Bare, "behave") == "" {
 		t.Error("the context's digest must change with the prompt, and only with it")
 	}
 }
@@ -64,7 +65,7 @@ func TestAFailedProbeStopsTheRun(t *testing.T) {
 		report.Checks[0].Passed, name = false, report.Checks[0].Name
 		return report, err
 	}
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.task("task", "a", wantsDone)
 	if _, err := r.plan(); err == nil || !strings.Contains(fmt.Sprint(err), name) || exists(r.Out) {
 		t.Errorf("got %v", err)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
@@ -18,7 +20,7 @@ import (
 
 // findEarlier opens the run to resume. Its limits on cost and trials hold on unless new ones are given.
 func (p *Plan) findEarlier() (err error) {
-	p.earlier, err = Open(p.Out)
+	p.earlier, err = runfolder.Open(p.Out)
 	if err != nil {
 		return err
 	}
@@ -88,17 +90,17 @@ func (p *Plan) checkResume() error {
 	was, now := &p.earlier.Record, p.record()
 	var c changes
 	c.settings(was, &now)
-	differ(&c, "the harness", was.Harnesses, now.Harnesses, func(h HarnessRecord) (string, any) { return h.Name, h.Digest })
-	differ(&c, "the agent", was.Agents, now.Agents, func(a AgentRecord) (string, any) { return a.Name, a.Lineage(a.Identity) })
-	differ(&c, "the model", was.Models, now.Models, func(m ModelRecord) (string, any) { return m.Name, m.Digest })
-	differ(&c, "the alias", was.Aliases, now.Aliases, func(m ModelRecord) (string, any) { return m.Alias, m.Name + m.Digest })
-	differ(&c, "the task", was.Tasks, now.Tasks, func(t TaskRecord) (string, any) { return t.Name, t.Digest })
+	differ(&c, "the harness", was.Harnesses, now.Harnesses, func(h runfolder.HarnessRecord) (string, any) { return h.Name, h.Digest })
+	differ(&c, "the agent", was.Agents, now.Agents, func(a runfolder.AgentRecord) (string, any) { return a.Name, a.Lineage(a.Identity) })
+	differ(&c, "the model", was.Models, now.Models, func(m runfolder.ModelRecord) (string, any) { return m.Name, m.Digest })
+	differ(&c, "the alias", was.Aliases, now.Aliases, func(m runfolder.ModelRecord) (string, any) { return m.Alias, m.Name + m.Digest })
+	differ(&c, "the task", was.Tasks, now.Tasks, func(t runfolder.TaskRecord) (string, any) { return t.Name, t.Digest })
 	if !reflect.DeepEqual(was.Learning, now.Learning) {
 		c.add("--learn, or a task to learn from, has changed")
 	}
 	if len(c) == 0 {
-		differ(&c, "the memory of", was.Harnesses, now.Harnesses, func(h HarnessRecord) (string, any) { return h.Name, cmp.Or(h.Memory, "none") })
-		differ(&c, "the image of the task", was.Tasks, now.Tasks, func(t TaskRecord) (string, any) { return t.Name, strings.Join(t.Images, " ") })
+		differ(&c, "the memory of", was.Harnesses, now.Harnesses, func(h runfolder.HarnessRecord) (string, any) { return h.Name, cmp.Or(h.Memory, "none") })
+		differ(&c, "the image of the task", was.Tasks, now.Tasks, func(t runfolder.TaskRecord) (string, any) { return t.Name, strings.Join(t.Images, " ") })
 		c.models(p.earlier, &now)
 	}
 	if len(c) == 0 {
@@ -141,33 +143,12 @@ type changes []error
 
 func (c *changes) add(format string, args ...any) { *c = append(*c, fmt.Errorf("  "+format, args...)) }
 
-func (c *changes) settings(was, now *Record) {
-	type setting struct {
-		name     string
-		was, now any
+func (c *changes) settings(was, now *runfolder.Record) {
+	for _, change := range settings.Changes(was, now) {
+		c.add("%s", change)
 	}
-	all := []setting{
-		{"--seed", was.Seed, now.Seed}, {"--grant", was.Grant, now.Grant}, {"--race", was.Race, now.Race},
-		{"--share-replies", was.ShareReplies, now.ShareReplies}, {"--max-model-calls", was.MaxModelCalls, now.MaxModelCalls},
-		{"--max-tokens", was.MaxTokens, now.MaxTokens}, {"--max-episode-cost", was.MaxEpisodeCost, now.MaxEpisodeCost},
-		{"--timeout, in ms,", was.TimeoutMS, now.TimeoutMS}, {"--engine", was.Engine, now.Engine}, {"the metering's version", was.Metering, now.Metering},
-		{"--allow-host", was.AgentTerms.Hosts, now.AgentTerms.Hosts}, {"--oracle-allow-host", was.OracleTerms.Hosts, now.OracleTerms.Hosts},
-		{"--audit-command", was.Audited, now.Audited}, {"the list of weaker modes", was.Modes, now.Modes},
-		{"--agent-env", was.AgentTerms.Env, now.AgentTerms.Env}, {"--oracle-env", was.OracleTerms.Env, now.OracleTerms.Env},
-	}
-	a, b := was.AgentTerms.Limits, now.AgentTerms.Limits
-	all = append(all, setting{"--max-memory", a.MemoryBytes, b.MemoryBytes}, setting{"--max-processes", a.Processes, b.Processes},
-		setting{"--max-cpus", a.CPUs, b.CPUs}, setting{"--max-disk", a.DiskBytes, b.DiskBytes}, setting{"--max-output", a.OutputBytes, b.OutputBytes})
-	for _, s := range all {
-		if fmt.Sprint(s.was) != fmt.Sprint(s.now) {
-			c.add("%s was %v, and is now %v", s.name, s.was, s.now)
-		}
-	}
-	if was.AgentTerms.EnvDigest != now.AgentTerms.EnvDigest {
-		c.add("a value of --agent-env has changed")
-	}
-	if was.OracleTerms.EnvDigest != now.OracleTerms.EnvDigest {
-		c.add("a value of --oracle-env has changed")
+	if was.Metering != now.Metering {
+		c.add("the metering's version was %d, and is now %d", was.Metering, now.Metering)
 	}
 	if now.Reps < was.Reps {
 		c.add("--reps was %d, and may only grow", was.Reps)
@@ -175,11 +156,11 @@ func (c *changes) settings(was, now *Record) {
 }
 
 // models takes two records with the same models. An address may be mended as long as no episode has finished.
-func (c *changes) models(was *Stored, now *Record) {
+func (c *changes) models(was *runfolder.Folder, now *runfolder.Record) {
 	earlier := slices.Concat(was.Models, was.Aliases)
 	for _, m := range slices.Concat(now.Models, now.Aliases) {
-		old := earlier[slices.IndexFunc(earlier, func(e ModelRecord) bool { return e.Name == m.Name })]
-		if old.Address != m.Address && was.hasEpisodes() {
+		old := earlier[slices.IndexFunc(earlier, func(e runfolder.ModelRecord) bool { return e.Name == m.Name })]
+		if old.Address != m.Address && hasEpisodes(was) {
 			c.add("the base URL of %s has changed", m.Name)
 		}
 		if now.MaxEpisodeCost > 0 && !reflect.DeepEqual(old.Price, m.Price) {
@@ -188,7 +169,7 @@ func (c *changes) models(was *Stored, now *Record) {
 	}
 }
 
-func (s *Stored) hasEpisodes() bool {
+func hasEpisodes(s *runfolder.Folder) bool {
 	for r, err := range s.Results() {
 		if err != nil || r.Status != trial.Error || r.EndedBy != episode.ByError { // the latter waits only for its grading
 			return true

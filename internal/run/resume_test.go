@@ -12,16 +12,18 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
 func TestResumeRunsOnlyWhatIsMissingOrInError(t *testing.T) {
 	r := costRig(t)
-	r.Resume, r.MaxModelCalls, r.MaxCost = true, 2, 30*cent
+	r.Resume, r.Budget.MaxModelCalls, r.MaxCost = true, 2, 30*cent
 	r.run()
-	first := r.file(Bare, "a", trial.ResultFile)
-	r.expect(Bare, "b", trial.Error, -1, "--max-cost")
+	first := r.file(runfolder.Bare, "a", trial.ResultFile)
+	r.expect(runfolder.Bare, "b", trial.Error, -1, "--max-cost")
 
 	r.MaxCost = 0 // the old limit holds
 	if s := r.run(); len(r.requests) != 3 || !s.MaxCostReached || s.Resumed != 1 {
@@ -29,28 +31,28 @@ func TestResumeRunsOnlyWhatIsMissingOrInError(t *testing.T) {
 	}
 	r.MaxCost, r.Reps, r.Jobs = 500*cent, 2, 3
 	s := r.run()
-	b := r.expect(Bare, "b", trial.Graded, 1, "")
+	b := r.expect(runfolder.Bare, "b", trial.Graded, 1, "")
 	nominal, _ := b.Usage.Cost()
 	paid, _ := b.Paid.Cost()
 	total, _ := s.Paid.Cost()
 	if len(r.requests) != 13 || total != 130*cent || s.Left != 0 || s.Harnesses[0].Trials != 6 || b.Try != 2 || nominal != 20*cent || paid != 30*cent {
 		t.Errorf("%d requests, %+v, and b: %+v", len(r.requests), s, b)
 	}
-	if r.file(Bare, "a", trial.ResultFile) != first || !exists(filepath.Join(r.Out, "tries/none/b/1/1/trace.jsonl")) {
+	if r.file(runfolder.Bare, "a", trial.ResultFile) != first || !exists(filepath.Join(r.Out, "tries/none/b/1/1/trace.jsonl")) {
 		t.Error("a finished trial ran again, or a failed try is lost")
 	}
 }
 
 func TestResumeRepeatsOnlyTheGradingOfAFinishedEpisode(t *testing.T) {
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.Resume = true
 	r.task("task", "Work.", `[ "$ORACLE_KEY" = mended ] && { `+wantsDone+`; }`)
 	r.plays("Work", "touch done")
 	for _, key := range []string{"broken", "broken", "mended"} {
-		r.OracleTerms.Env = named("ORACLE_KEY=" + key) // a secret may change
+		r.Sandboxes.Oracle.Env = named("ORACLE_KEY=" + key) // a secret may change
 		r.run()
 	}
-	got := r.expect(Bare, "task", trial.Graded, 1, "")
+	got := r.expect(runfolder.Bare, "task", trial.Graded, 1, "")
 	if len(r.requests) != 2 || got.Try != 3 || got.Paid.ModelCalls != 2 || got.Reason != "" || len(holding(r.Out, `"played"`)) > 0 {
 		t.Errorf("%d requests, %+v", len(r.requests), got)
 	}
@@ -58,11 +60,11 @@ func TestResumeRepeatsOnlyTheGradingOfAFinishedEpisode(t *testing.T) {
 
 // A folder that cannot take a trial stands for a full disk.
 func TestATrialThatCouldNotBeRecordedIsNotLost(t *testing.T) {
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.Resume = true
 	r.task("task", "Work.", wantsDone)
 	r.plays("Work", "touch done")
-	run, block := r.create(), filepath.Join(r.Out, trialsDir)
+	run, block := r.create(), filepath.Join(r.Out, "trials")
 	must(0, os.WriteFile(block, nil, 0o644))
 	if _, err := run.Execute(context.Background(), func(*trial.Result) {}); !strings.Contains(fmt.Sprint(err), "--resume") {
 		t.Fatalf("got %v", err)
@@ -70,32 +72,32 @@ func TestATrialThatCouldNotBeRecordedIsNotLost(t *testing.T) {
 	r.close()
 	must(0, os.Remove(block))
 	r.run()
-	if r.expect(Bare, "task", trial.Graded, 1, ""); len(r.requests) != 2 {
+	if r.expect(runfolder.Bare, "task", trial.Graded, 1, ""); len(r.requests) != 2 {
 		t.Errorf("%d requests", len(r.requests))
 	}
 }
 
 func TestResumeRefusesChangesByName(t *testing.T) {
-	r := newRig(t, Bare)
-	r.Resume, r.Reps, r.AgentTerms.Env = true, 2, named("MODE=a")
+	r := newRig(t, runfolder.Bare)
+	r.Resume, r.Reps, r.Sandboxes.Agent.Env = true, 2, named("MODE=a")
 	r.task("one", "Work.", wantsDone)
 	r.task("two", "Work.", wantsDone)
 	r.run()
-	was, plan := r.Options, string(must(os.ReadFile(filepath.Join(r.Out, planFile))))
+	was, plan := r.Options, string(must(os.ReadFile(filepath.Join(r.Out, "run.json"))))
 	for want, change := range map[string]func(){
 		"":                                 func() { r.Jobs, r.Reps = 1, 3 },
 		"by --resume":                      func() { r.Resume = false },
 		"--reps was 2":                     func() { r.Reps = 1 },
 		"--seed was 0, and is now 7":       func() { r.Seed = 7 },
 		"--grant was [exec model]":         func() { r.Grant = []abi.Effect{abi.EffectExec} },
-		"--max-model-calls was 10":         func() { r.MaxModelCalls = 11 },
-		"--timeout":                        func() { r.Timeout = time.Hour },
+		"--max-model-calls was 10":         func() { r.Budget.MaxModelCalls = 11 },
+		"--timeout":                        func() { r.Budget.Timeout = budget.Timeout(time.Hour) },
 		"--race was false":                 func() { r.Race = true },
 		"--share-replies was false":        func() { r.ShareReplies = true },
-		"--max-processes":                  func() { r.AgentTerms.Limits.Processes = 99 },
-		"--allow-host":                     func() { r.AgentTerms.Hosts = must(egress.Parse([]string{"example.org"})) },
-		"a value of --agent-env":           func() { r.AgentTerms.Env = named("MODE=b") },
-		"the harness puppet is new":        func() { r.Harnesses = []string{Bare, puppet} },
+		"--max-processes":                  func() { r.Sandboxes.Agent.Limits.Processes = 99 },
+		"--allow-host":                     func() { r.Sandboxes.Agent.Hosts = must(egress.Parse([]string{"example.org"})) },
+		"a value of --agent-env":           func() { r.Sandboxes.Agent.Env = named("MODE=b") },
+		"the harness puppet is new":        func() { r.Harnesses = []string{runfolder.Bare, puppet} },
 		"the agent builtin is missing":     func() { r.Agents = []agent.Agent{agent.Command("true")} },
 		"the task two is missing":          func() { r.Only = []string{"one"} },
 		"the model openai/n is new":        func() { r.model, r.Models = "n", nil },
@@ -116,24 +118,24 @@ func TestResumeRefusesChangesByName(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if string(must(os.ReadFile(filepath.Join(r.Out, planFile)))) != plan {
+	if string(must(os.ReadFile(filepath.Join(r.Out, "run.json")))) != plan {
 		t.Error("a refusal changed the run")
 	}
 }
 
 func TestABaseURLThatNeverWorkedCanBeMended(t *testing.T) {
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.Resume = true
 	r.task("task", "Work.", wantsDone)
 	r.serve = func(w http.ResponseWriter, req *http.Request) bool { http.NotFound(w, req); return true }
 	r.run()
 	r.serve, r.Models = nil, nil
 	r.run()
-	r.expect(Bare, "task", trial.Graded, 0, "")
+	r.expect(runfolder.Bare, "task", trial.Graded, 0, "")
 }
 
 func TestTwoProcessesCannotWriteOneRun(t *testing.T) {
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.Resume = true
 	r.task("task", "Work.", wantsDone)
 	r.create()

@@ -13,6 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/replycache"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
@@ -21,7 +22,7 @@ import (
 // A Run is a plan with its folder.
 type Run struct {
 	plan     *Plan
-	folder   *folder
+	folder   *runfolder.Writer
 	scratch  *files.Scratch
 	grader   *oracle.Grader
 	grading  chan struct{} // holds a token for each trial that is being graded here
@@ -46,11 +47,11 @@ func (p *Plan) Create() (_ *Run, err error) {
 	if r.scratch, err = files.NewScratch(); err != nil {
 		return nil, err
 	}
-	if r.folder, err = holdFolder(p); err != nil {
+	if r.folder, err = p.takeFolder(); err != nil {
 		return nil, errors.Join(err, r.scratch.Close())
 	}
 	if r.grader, r.grading = p.newGrader(r.scratch), make(chan struct{}, min(p.Jobs, 1<<20)); p.ShareReplies {
-		r.replies = replycache.New(filepath.Join(p.top(), repliesDir))
+		r.replies = replycache.New(filepath.Join(p.top(), runfolder.RepliesDir))
 	}
 	if p.earlier != nil {
 		err = r.recover()
@@ -70,7 +71,7 @@ func (r *Run) openAccount() error {
 		r.account = budget.AccountIn(pool.Book, r.plan.MaxCost)
 		return nil
 	}
-	paid, err := r.folder.ledger.total()
+	paid, err := r.folder.TotalPaid()
 	spent, known := paid.Cost()
 	if r.account = budget.NewAccount(r.plan.MaxCost, spent); !known && r.plan.MaxCost > 0 {
 		return cmp.Or(err, errUnknownSpend)
@@ -82,13 +83,13 @@ func (r *Run) openAccount() error {
 func (r *Run) Done() int { return r.summary.Resumed }
 
 // Close closes the ledger and removes what the trials left outside the run's folder.
-func (r *Run) Close() error { return errors.Join(r.folder.close(), r.scratch.Close()) }
+func (r *Run) Close() error { return errors.Join(r.folder.Close(), r.scratch.Close()) }
 
 // Execute runs the trials that are missing or in error, and tells done of each as it is recorded. A trial that fails is a
 // result; the error is for a run that was interrupted or cannot be recorded, and the summary then covers what was. No
 // trial starts once the limit on cost is reached, or while a model is down.
 func (r *Run) Execute(ctx context.Context, done func(*trial.Result)) (_ *Summary, err error) {
-	var course *Course
+	var course *runfolder.Course
 	switch err = r.freezeMemories(ctx); {
 	case errors.Is(err, budget.ErrRunCost): // the summary says so
 		err = nil
@@ -105,7 +106,7 @@ func (r *Run) Execute(ctx context.Context, done func(*trial.Result)) (_ *Summary
 	for _, model := range slices.Sorted(maps.Keys(r.down)) {
 		r.summary.Stopped = cmp.Or(r.summary.Stopped, r.down[model])
 	}
-	paid, unread := r.folder.ledger.total()
+	paid, unread := r.folder.TotalPaid()
 	r.summary.Paid, r.summary.MaxCostReached = paid, r.account.Reached()
 	return r.summary, cmp.Or(err, context.Cause(ctx), unread)
 }
@@ -195,7 +196,7 @@ func (r *Run) play(ctx context.Context, cells iter.Seq[cell], done func(*trial.R
 		}
 		running++
 		go func() {
-			result, err := r.trial(ctx, c)
+			result, err := r.runTrial(ctx, c)
 			results <- finished{c, result, err}
 		}()
 	}

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,12 +13,13 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
 func TestTheRunFolder(t *testing.T) {
-	r := newRig(t, Bare, puppet)
+	r := newRig(t, runfolder.Bare, puppet)
 	r.Reps, r.Out = 2, filepath.Join(r.Out, "odd ?#% name")
 	r.task("é a", "one", wantsDone)
 	r.task("b:c", "two", wantsDone)
@@ -31,30 +33,20 @@ func TestTheRunFolder(t *testing.T) {
 		}
 	}
 	result := r.expect("puppet", "é a", trial.Graded, 1, "")
-	r.expect(Bare, "b%3Ac", trial.Graded, 0, "")
+	r.expect(runfolder.Bare, "b%3Ac", trial.Graded, 0, "")
 
-	var stored Record
-	must(0, json.Unmarshal(must(os.ReadFile(filepath.Join(r.Out, planFile))), &stored))
-	if stored.Format != Format || stored.Harnesses[1].Digest != result.HarnessDigest || !exists(ModuleFile(r.Out, result.HarnessDigest)) {
+	var stored runfolder.Record
+	must(0, json.Unmarshal(must(os.ReadFile(filepath.Join(r.Out, "run.json"))), &stored))
+	if stored.Format != runfolder.Format || stored.Harnesses[1].Digest != result.HarnessDigest || !exists(runfolder.ModuleFile(r.Out, result.HarnessDigest)) {
 		t.Errorf("run.json holds %+v", stored)
 	}
 	var rows, calls int
 	var reward float64
-	must(0, run.folder.ledger.db.QueryRow("SELECT count(*), sum(model_calls), sum(reward) FROM trials").Scan(&rows, &calls, &reward))
-	if rows != 8 || calls != len(r.requests) || reward != 4 || !exists(filepath.Join(r.Out, ledgerFile)) {
+	db := must(sql.Open("sqlite", filepath.Join(r.Out, "ledger.db")))
+	defer db.Close()
+	must(0, db.QueryRow("SELECT count(*), sum(model_calls), sum(reward) FROM trials").Scan(&rows, &calls, &reward))
+	if rows != 8 || calls != len(r.requests) || reward != 4 || !exists(filepath.Join(r.Out, "ledger.db")) {
 		t.Errorf("the ledger has %d rows, %d of %d calls and a reward of %v", rows, calls, len(r.requests), reward)
-	}
-}
-
-func TestEscape(t *testing.T) {
-	long := strings.Repeat("é", 150)
-	for name, want := range map[string]string{"clip": "clip", "..": "%2E.", "a/b": "a%2Fb", "a%2Fb": "a%252Fb", "\x1b\xff": "%1B%FF", "v1.2 ü": "v1.2 ü"} {
-		if got := escape(name); got != want {
-			t.Errorf("%q gave %q, want %q", name, got, want)
-		}
-	}
-	if a, b := escape(long+"a"), escape(long+"b"); a == b || len(a) > 200 {
-		t.Errorf("long names gave %q and %q", a, b)
 	}
 }
 
@@ -69,9 +61,9 @@ func TestThePreflightStopsARunAndWritesNothing(t *testing.T) {
 		"reference_solution.py":            func(r *rig) { r.task("leaky", "a", "true", "environment/reference_solution.py", "") },
 		"is inside the tasks":              func(r *rig) { r.Out = filepath.Join(r.Tasks, "out") },
 		"workdir cannot be":                func(r *rig) { r.task("bad", "a", "true", "task.toml", "[environment]\nworkdir = '/tests'") },
-		"a duration such as":               func(r *rig) { r.AgentTerms.Env = named("CAVESSON_TOOL_TIMEOUT=30") },
+		"a duration such as":               func(r *rig) { r.Sandboxes.Agent.Env = named("CAVESSON_TOOL_TIMEOUT=30") },
 		"raise --max-disk": func(r *rig) {
-			r.AgentTerms.Limits.DiskBytes = 1 << 20
+			r.Sandboxes.Agent.Limits.DiskBytes = 1 << 20
 			r.task("large", "a", "true", "environment/file", strings.Repeat("a", 2<<20))
 		},
 		"task.toml:1":                       func(r *rig) { r.task("bad", "a", "true", "task.toml", "= 1") },
@@ -92,7 +84,7 @@ func TestThePreflightStopsARunAndWritesNothing(t *testing.T) {
 }
 
 func TestAnInterruptedTrialIsAnError(t *testing.T) {
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.Jobs, r.Reps = 1, 3
 	r.task("task", "a", wantsDone)
 	ctx, interrupt := context.WithCancelCause(t.Context())
@@ -106,12 +98,12 @@ func TestAnInterruptedTrialIsAnError(t *testing.T) {
 	if !errors.Is(err, cause) || summary.Harnesses[0].Trials != 1 {
 		t.Errorf("got %+v, %v", summary, err)
 	}
-	r.expect(Bare, "task", trial.Error, -1, "interrupted")
+	r.expect(runfolder.Bare, "task", trial.Error, -1, "interrupted")
 }
 
 func TestTheExampleTasksNeedTheirSolutions(t *testing.T) {
 	for _, solve := range []bool{true, false} {
-		r := newRig(t, Bare)
+		r := newRig(t, runfolder.Bare)
 		r.Tasks = "../../examples/tasks"
 		var tasks []*task.Task
 		for _, dir := range must(task.Find(r.Tasks)) {
@@ -128,7 +120,7 @@ func TestTheExampleTasksNeedTheirSolutions(t *testing.T) {
 		}
 		r.run()
 		for _, task := range tasks {
-			r.expect(Bare, task.Name, trial.Graded, want, "")
+			r.expect(runfolder.Bare, task.Name, trial.Graded, want, "")
 		}
 	}
 }

@@ -10,11 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
 func TestARaceDropsWhoIsBehindAndResumes(t *testing.T) {
-	r := newRig(t, Bare, puppet)
+	r := newRig(t, runfolder.Bare, puppet)
 	r.Race, r.Resume, r.Reps = true, true, 20
 	for _, name := range []string{"a", "b"} {
 		r.task(name, "steer", wantsDone)
@@ -30,7 +31,7 @@ func TestARaceDropsWhoIsBehindAndResumes(t *testing.T) {
 }
 
 func TestCandidatesAreInterleavedAndTakeTurnsToGoFirst(t *testing.T) {
-	r := newRig(t, Bare, puppet)
+	r := newRig(t, runfolder.Bare, puppet)
 	r.Reps, r.Jobs = 2, 1
 	r.task("a", "Work.", wantsDone)
 	var order []string
@@ -42,7 +43,7 @@ func TestCandidatesAreInterleavedAndTakeTurnsToGoFirst(t *testing.T) {
 
 // The provider serves one call at a time. A call may wait 2 s in all, which is less than the run takes.
 func TestRateLimitsSlowARunDown(t *testing.T) {
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.Reps, r.Jobs, r.Retry.Outage = 16, 8, 2*time.Second
 	r.Retry.Down = time.Second
 	r.task("task", "Work.", wantsDone)
@@ -73,7 +74,7 @@ func TestThrottle(t *testing.T) {
 }
 
 func TestARaceDropsNobodyForOurOwnFailure(t *testing.T) {
-	r := newRig(t, Bare, puppet)
+	r := newRig(t, runfolder.Bare, puppet)
 	r.Race, r.Resume, r.Reps = true, true, 12
 	r.task("task", "steer", wantsDone)
 	r.plays("And smile", "touch done")
@@ -89,7 +90,7 @@ func TestARaceDropsNobodyForOurOwnFailure(t *testing.T) {
 	}
 	r.serve = nil
 	s := r.run()
-	course, preview := must(must(Open(r.Out)).Course()), must(NewPreview(r.Options, ""))
+	course, preview := must(must(runfolder.Open(r.Out)).Course()), must(NewPreview(r.Options, ""))
 	if s.Race.Winner != "puppet" || !slices.Equal(course.Leaders, []string{"puppet"}) || len(preview.Trials) > 0 {
 		t.Errorf("%+v; stored, %+v, with %d trials left", s.Race, course, len(preview.Trials))
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -32,7 +33,7 @@ func stoppers(t *testing.T) *rig {
 		r.Harnesses = append(r.Harnesses, writeHarness(t, fmt.Sprint("stop", i),
 			fmt.Sprintf(`OnStop(func(s *harness.Stop) { if s.Refused == 0 { s.Continue("advice %d") } })`, i)))
 	}
-	r.MaxModelCalls, r.Jobs = 20, 5
+	r.Budget.MaxModelCalls, r.Jobs = 20, 5
 	r.task("task", "Work.", wantsDone)
 	var replies []map[string]string
 	for i := range 9 {
@@ -66,7 +67,7 @@ func TestSharedRepliesGiveTheSameResultsForLess(t *testing.T) {
 }
 
 func TestNothingIsSharedAcrossRepetitionsOrPrompts(t *testing.T) {
-	r := newRig(t, Bare, puppet)
+	r := newRig(t, runfolder.Bare, puppet)
 	r.ShareReplies, r.Reps = true, 2
 	r.task("same", "Work.", wantsDone)
 	r.task("twin", "Work.", wantsDone)
@@ -78,7 +79,7 @@ func TestNothingIsSharedAcrossRepetitionsOrPrompts(t *testing.T) {
 
 func TestFailuresAreNotShared(t *testing.T) {
 	for status, want := range map[int]trial.Status{413: trial.Graded, 400: trial.Error} {
-		r := newRig(t, Bare, puppet)
+		r := newRig(t, runfolder.Bare, puppet)
 		r.ShareReplies, r.Jobs = true, 1
 		r.task("task", "Work.", wantsDone)
 		r.plays("Work", "touch done")
@@ -93,14 +94,14 @@ func TestFailuresAreNotShared(t *testing.T) {
 		r.provide()
 		r.Models[0].Health.NoteAnswer() // or the rejection would stop the run
 		r.run()
-		r.expect(Bare, "task", want, map[int]float64{413: 0, 400: -1}[status], "no")
+		r.expect(runfolder.Bare, "task", want, map[int]float64{413: 0, 400: -1}[status], "no")
 		r.expect("puppet", "task", trial.Graded, 1, "")
 	}
 }
 
 // The provider's pause is a lower bound on the clock, so a slow machine cannot fail this.
 func TestASharedReplyTakesItsTime(t *testing.T) {
-	r := newRig(t, Bare, puppet)
+	r := newRig(t, runfolder.Bare, puppet)
 	r.ShareReplies, r.Jobs = true, 1
 	r.task("task", "Work.", wantsDone)
 	r.serve = func(http.ResponseWriter, *http.Request) bool { time.Sleep(time.Second); return false }
@@ -111,8 +112,8 @@ func TestASharedReplyTakesItsTime(t *testing.T) {
 }
 
 func TestWaitingForAnothersRateLimitTakesNoTime(t *testing.T) {
-	r := newRig(t, Bare, puppet)
-	r.ShareReplies, r.Timeout = true, 4*time.Second
+	r := newRig(t, runfolder.Bare, puppet)
+	r.ShareReplies, r.Budget.Timeout = true, budget.Timeout(4*time.Second)
 	r.task("task", "Work.", wantsDone)
 	r.plays("Work", "touch done")
 	var calls atomic.Int32
@@ -125,6 +126,6 @@ func TestWaitingForAnothersRateLimitTakesNoTime(t *testing.T) {
 		return first
 	}
 	r.run()
-	r.expect(Bare, "task", trial.Graded, 1, "")
+	r.expect(runfolder.Bare, "task", trial.Graded, 1, "")
 	r.expect("puppet", "task", trial.Graded, 1, "")
 }

@@ -23,7 +23,7 @@ type leak struct{ error }
 func (p *Plan) findSites(ctx context.Context) error {
 	err := p.sift(func(t *task.Task) (err error) {
 		if ctx.Err() == nil {
-			p.sites[t], err = p.findSite(ctx, t)
+			p.rootFS[t], err = p.findSite(ctx, t)
 		}
 		return err
 	})
@@ -42,14 +42,14 @@ func (p *Plan) noteIdle() {
 }
 
 func (p *Plan) findSite(ctx context.Context, t *task.Task) (*rootfs.Set, error) {
-	if t.Image != nil && p.Backend == fence.Bwrap && !p.Modes.HostEnvironment {
+	if t.Image != nil && p.Sandboxes.Backend == fence.Bwrap && !p.Sandboxes.Modes.HostEnvironment {
 		return nil, unrunnable{fmt.Errorf("task %s has an image, which only the native back end runs; see `cavesson doctor`, or use --host-environment", t.Name)}
 	}
 	if t.Image != nil && runtime.GOOS != "linux" {
 		return nil, unrunnable{fmt.Errorf("task %s has an image, which only Linux can unpack; use a Linux machine as the coordinator, which needs no fence either", t.Name)}
 	}
-	set, err := rootfs.Finder{Store: p.images, OnHost: p.Modes.HostEnvironment}.Find(ctx, t)
-	if errors.Is(err, image.ErrUnavailable) || err != nil && p.Modes.HostEnvironment {
+	set, err := rootfs.Finder{Store: p.images, OnHost: p.Sandboxes.Modes.HostEnvironment}.Find(ctx, t)
+	if errors.Is(err, image.ErrUnavailable) || err != nil && p.Sandboxes.Modes.HostEnvironment {
 		return nil, unrunnable{fmt.Errorf("task %s: %w", t.Name, err)}
 	} else if err != nil {
 		return nil, fmt.Errorf("task %s: %w", t.Name, err)
@@ -71,7 +71,7 @@ func (p *Plan) findSite(ctx context.Context, t *task.Task) (*rootfs.Set, error) 
 		}
 	}
 	if p.Executor == nil && slices.ContainsFunc(p.Agents, agent.Agent.NeedsLibraries) {
-		if loads, err := set.Agent.LoadsSelf(ctx, p.Backend); err != nil {
+		if loads, err := set.Agent.LoadsSelf(ctx, p.Sandboxes.Backend); err != nil {
 			return nil, fmt.Errorf("task %s: %w", t.Name, err)
 		} else if !loads {
 			return nil, unrunnable{fmt.Errorf("task %s: its image lacks libraries that this cavesson needs; build a static one, with CGO_ENABLED=0", t.Name)}
@@ -84,11 +84,11 @@ func (p *Plan) findSite(ctx context.Context, t *task.Task) (*rootfs.Set, error) 
 func (p *Plan) checkNetwork(t *task.Task) error {
 	for _, step := range t.Steps {
 		agent, tests := step.AgentNetwork, step.Verifier.Network
-		if _, err := egress.OfTask(false, slices.Concat(agent.Hosts, tests.Hosts)); err != nil && p.Modes.TaskNetwork {
+		if _, err := egress.OfTask(false, slices.Concat(agent.Hosts, tests.Hosts)); err != nil && p.Sandboxes.Modes.TaskNetwork {
 			return fmt.Errorf("task %s: allowed_hosts: %w", t.Name, err)
 		}
 		more := tests.Public || slices.ContainsFunc(tests.Hosts, func(host string) bool { return !slices.Contains(agent.Hosts, host) })
-		if p.Modes.TaskNetwork && p.Modes.GradeInPlace && step.Verifier.Separate == nil && more && !agent.Public {
+		if p.Sandboxes.Modes.TaskNetwork && p.Sandboxes.Modes.GradeInPlace && step.Verifier.Separate == nil && more && !agent.Public {
 			return fmt.Errorf("task %s: its tests ask for hosts that its agent may not reach, and --grade-in-place gives both one fence", t.Name)
 		}
 	}
@@ -96,11 +96,11 @@ func (p *Plan) checkNetwork(t *task.Task) error {
 }
 
 func (p *Plan) checkModes() error {
-	if p.Modes.GradeInPlace && p.Executor != nil {
+	if p.Sandboxes.Modes.GradeInPlace && p.Executor != nil {
 		return errors.New("--grade-in-place would send the oracles to the workers; leave it out, or run on one machine")
 	}
-	for _, rule := range p.OracleTerms.Hosts {
-		if p.Modes.GradeInPlace && !slices.Contains(p.AgentTerms.Hosts, rule) {
+	for _, rule := range p.Sandboxes.Oracle.Hosts {
+		if p.Sandboxes.Modes.GradeInPlace && !slices.Contains(p.Sandboxes.Agent.Hosts, rule) {
 			return fmt.Errorf("with --grade-in-place the tests have the agent's network; pass --allow-host %s too", rule)
 		}
 	}

@@ -9,12 +9,14 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
 func TestAFaultIsAZeroAndTheOtherTrialsGoOn(t *testing.T) {
-	r := newRig(t, puppet, Bare)
+	r := newRig(t, puppet, runfolder.Bare)
 	for _, word := range []string{"panic", "part", "unknown-alias", "behave"} {
 		r.task(word, word, wantsDone)
 		r.plays(word, "touch done")
@@ -24,7 +26,7 @@ func TestAFaultIsAZeroAndTheOtherTrialsGoOn(t *testing.T) {
 	r.expect("puppet", "part", trial.HarnessFault, 0, "puppet: before_model made an invalid decision: the tool call")
 	r.expect("puppet", "unknown-alias", trial.HarnessFault, 0, "puppet: start made an invalid decision")
 	r.expect("puppet", "behave", trial.Graded, 1, "")
-	r.expect(Bare, "panic", trial.Graded, 1, "")
+	r.expect(runfolder.Bare, "panic", trial.Graded, 1, "")
 	if row := summary.Harnesses[0]; row.Faults != 3 || *row.Reward != 0.25 || *summary.Harnesses[1].Reward != 1 {
 		t.Errorf("got %+v", summary.Harnesses)
 	}
@@ -32,7 +34,7 @@ func TestAFaultIsAZeroAndTheOtherTrialsGoOn(t *testing.T) {
 
 func TestWorkIsGradedWhenTheBudgetEnds(t *testing.T) {
 	r := newRig(t, puppet)
-	r.MaxModelCalls = 2
+	r.Budget.MaxModelCalls = 2
 	r.task("calls", "calls", wantsDone)
 	r.task("time", "time", wantsDone, "task.toml", "[agent]\ntimeout_sec = 2")
 	r.task("ask", "ask", wantsDone)
@@ -48,12 +50,12 @@ func TestWorkIsGradedWhenTheBudgetEnds(t *testing.T) {
 		t.Errorf("ended by %s", result.EndedBy)
 	}
 
-	r = newRig(t, Bare)
-	r.MaxTokens = 1
+	r = newRig(t, runfolder.Bare)
+	r.Budget.MaxTokens = 1
 	r.task("tokens", "tokens", wantsDone)
 	r.plays("tokens", "touch done", "rm done")
 	r.run()
-	r.expect(Bare, "tokens", trial.Graded, 1, "all its tokens")
+	r.expect(runfolder.Bare, "tokens", trial.Graded, 1, "all its tokens")
 }
 
 func TestAProviderThatStaysDownIsAnError(t *testing.T) {
@@ -68,7 +70,7 @@ func TestAProviderThatStaysDownIsAnError(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, puppet)
-			r.Timeout = 3 * time.Second
+			r.Budget.Timeout = budget.Timeout(3 * time.Second)
 			r.task("agent", "work", wantsDone)
 			r.task("effect", "ask", wantsDone)
 			r.serve = func(w http.ResponseWriter, req *http.Request) bool { c.serve(w, req); return true }
@@ -83,7 +85,7 @@ func TestAProviderThatStaysDownIsAnError(t *testing.T) {
 
 func TestAnAgentThatGivesUpWaitingIsAnErrorOnlyIfTheProviderIsDown(t *testing.T) {
 	for _, down := range []bool{true, false} {
-		r := newRig(t, Bare)
+		r := newRig(t, runfolder.Bare)
 		r.Agents[0] = agent.Command("timeout 1 " + post)
 		r.task("task", "Write an essay.", wantsDone)
 		r.serve = func(_ http.ResponseWriter, req *http.Request) bool {
@@ -93,16 +95,16 @@ func TestAnAgentThatGivesUpWaitingIsAnErrorOnlyIfTheProviderIsDown(t *testing.T)
 			return false
 		}
 		if r.run(); down {
-			r.expect(Bare, "task", trial.Error, -1, "unanswered")
+			r.expect(runfolder.Bare, "task", trial.Error, -1, "unanswered")
 		} else {
-			r.expect(Bare, "task", trial.Graded, 0, "status 124")
+			r.expect(runfolder.Bare, "task", trial.Graded, 0, "status 124")
 		}
 	}
 }
 
 func TestOnlyABrokenOracleIsAnError(t *testing.T) {
 	const runsSolution, write = ". ./solution.sh; " + wantsDone, " > /logs/verifier/reward."
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	cases := map[string]struct {
 		test, solution string
 		status         trial.Status
@@ -128,12 +130,12 @@ func TestOnlyABrokenOracleIsAnError(t *testing.T) {
 	}
 	r.run()
 	for name, c := range cases {
-		r.expect(Bare, name, c.status, c.reward, c.reason)
+		r.expect(runfolder.Bare, name, c.status, c.reward, c.reason)
 	}
 }
 
 func TestNothingThatAnAgentLeavesIsAnError(t *testing.T) {
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	cases := map[string]string{
 		"locked":  "touch done; mkdir -p a/b; mkfifo pipe; ln -s /etc/passwd link; chmod 0 a/b a .",
 		"killed":  "touch done; kill -9 -1; kill -9 1",
@@ -145,21 +147,21 @@ func TestNothingThatAnAgentLeavesIsAnError(t *testing.T) {
 		r.plays(name, command)
 	}
 	r.run()
-	r.expect(Bare, "locked", trial.Graded, 1, "")
-	r.expect(Bare, "killed", trial.Graded, 1, "")
-	r.expect(Bare, "renamed", trial.Graded, 1, "")
-	r.expect(Bare, "sparse", trial.Graded, 1, "")
+	r.expect(runfolder.Bare, "locked", trial.Graded, 1, "")
+	r.expect(runfolder.Bare, "killed", trial.Graded, 1, "")
+	r.expect(runfolder.Bare, "renamed", trial.Graded, 1, "")
+	r.expect(runfolder.Bare, "sparse", trial.Graded, 1, "")
 }
 
 func TestAFenceKilledFromOutsideIsAnError(t *testing.T) {
-	r := newRig(t, Bare)
+	r := newRig(t, runfolder.Bare)
 	r.task("task", "a", wantsDone)
 	r.serve = func(http.ResponseWriter, *http.Request) bool {
 		killFences()
 		return false
 	}
 	r.run()
-	r.expect(Bare, "task", trial.Error, -1, "killed from outside")
+	r.expect(runfolder.Bare, "task", trial.Error, -1, "killed from outside")
 }
 
 func TestExec(t *testing.T) {

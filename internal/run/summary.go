@@ -4,11 +4,9 @@ import (
 	"cmp"
 
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
-
-// ScriptedNotice goes with every score that a scripted model earned.
-const ScriptedNotice = "These scores come from a scripted model. They rank nothing."
 
 // A Summary totals a run's results, those from before a resume too.
 type Summary struct {
@@ -67,7 +65,7 @@ func newSummary(p *Plan) *Summary {
 	s := &Summary{Out: p.secrets.Redact(p.Out), Planned: p.Trials(), Left: p.Trials()}
 	for _, m := range p.Models {
 		if s.Models = append(s.Models, m.Ref); m.Scripted {
-			s.Scripted, s.Notice = true, ScriptedNotice
+			s.Scripted, s.Notice = true, runfolder.ScriptedNotice
 		}
 	}
 	for _, c := range p.candidates {
@@ -76,7 +74,7 @@ func newSummary(p *Plan) *Summary {
 	return s
 }
 
-func (s *Summary) raced(c *Course) {
+func (s *Summary) raced(c *runfolder.Course) {
 	if c == nil {
 		return
 	}

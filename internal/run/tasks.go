@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -106,7 +107,7 @@ func (p *Plan) sift(test func(*task.Task) error) error {
 		case !errors.As(err, new(unrunnable)):
 			problems = append(problems, err)
 		case p.SkipUnsupported:
-			p.Skipped = append(p.Skipped, Skipped{t.Name, p.secrets.Redact(err.Error())})
+			p.Skipped = append(p.Skipped, runfolder.Skipped{t.Name, p.secrets.Redact(err.Error())})
 		default:
 			problems, advice = append(problems, err), errors.New("--skip-unsupported leaves out the tasks that cannot run here")
 		}
@@ -130,7 +131,7 @@ func (p *Plan) admitTask(dir string) (*task.Task, error) {
 	if err := t.CheckBundle(p.Forbidden); err != nil {
 		return nil, leak{err}
 	}
-	limits := trial.Within(p.AgentTerms, t.CPUs, t.MemoryBytes, t.DiskBytes).Limits
+	limits := trial.WithTaskLimits(p.Sandboxes.Agent, t.CPUs, t.MemoryBytes, t.DiskBytes).Limits
 	if err = limits.Check(); err == nil && t.Image == nil {
 		err = fence.CheckTarget(t.Workdir)
 	}
@@ -145,7 +146,7 @@ func (p *Plan) admitTask(dir string) (*task.Task, error) {
 		return nil, unrunnable{fmt.Errorf("task %s: its own files take %d bytes, and the limit on disk is %d; raise --max-disk", t.Name, size, most)}
 	}
 	if err = p.checkNetwork(t); err == nil {
-		t, err = t.Resolve(p.AgentTerms.Env.Values, p.OracleTerms.Env.Values)
+		t, err = t.Resolve(p.Sandboxes.Agent.Env.Values, p.Sandboxes.Oracle.Env.Values)
 	}
 	if err != nil {
 		return nil, unrunnable{err}

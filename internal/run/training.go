@@ -13,40 +13,20 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// Learning says what learn hooks are shown. Tasks, Only and Split choose the training tasks as the run's own are chosen.
-type Learning struct {
-	Episodes, Labels bool
-	Tasks            string
-	Only             []string
-	Split            task.Split
-	// Seed and ShareReplies are for the training episodes.
-	Seed         uint64
-	ShareReplies bool
-}
-
-// On reports whether anything is shown.
-func (l Learning) On() bool { return l.Episodes || l.Labels }
-
-// A LearningRecord says what learn hooks were shown.
-type LearningRecord struct {
-	Episodes    bool   `json:"episodes"`
-	Labels      bool   `json:"labels"`
-	Tasks       int    `json:"tasks"`
-	TasksDigest string `json:"tasks_digest"`
-}
-
-// A syllabus is the training tasks as they were chosen, before any was found not to run here.
-type syllabus struct {
+// A trainingSet is the training tasks as they were chosen, before any was found not to run here.
+type trainingSet struct {
 	digests []string       // sorted, each once
 	halves  map[string]int // by a task's face
 }
 
-// newSyllabus deals tasks into two halves, in their order. Those with one face stay together.
-func newSyllabus(tasks []*task.Task) *syllabus {
-	s := &syllabus{halves: map[string]int{}}
+// newTrainingSet deals tasks into two halves, in their order. Those with one face stay together.
+func newTrainingSet(tasks []*task.Task) *trainingSet {
+	s := &trainingSet{halves: map[string]int{}}
 	for _, t := range tasks {
 		if _, dealt := s.half(t); !dealt {
 			s.halves[t.Face()] = len(s.halves) % 2
@@ -58,17 +38,17 @@ func newSyllabus(tasks []*task.Task) *syllabus {
 }
 
 // half returns the half that holds t, or a task that an agent could not tell from it.
-func (s *syllabus) half(t *task.Task) (half int, taught bool) {
+func (s *trainingSet) half(t *task.Task) (half int, taught bool) {
 	half, taught = s.halves[t.Face()]
 	return half, taught
 }
 
-func (p *Plan) recordLearning() *LearningRecord {
-	if p.syllabus == nil {
+func (p *Plan) recordLearning() *runfolder.LearningRecord {
+	if p.trainingSet == nil {
 		return nil
 	}
-	digests := p.syllabus.digests
-	return &LearningRecord{Episodes: p.Learn.Episodes, Labels: p.Learn.Labels, Tasks: len(digests), TasksDigest: digest.Of(digests...)}
+	digests := p.trainingSet.digests
+	return &runfolder.LearningRecord{Episodes: p.Learn.Episodes, Labels: p.Learn.Labels, Tasks: len(digests), TasksDigest: digest.Of(digests...)}
 }
 
 func (h *harness) learns() bool {
@@ -81,7 +61,7 @@ func (p *Plan) chooseTraining() error {
 		return nil
 	}
 	t := *p
-	t.Tasks, t.Only, t.Split, t.Seed, t.Learn = p.Learn.Tasks, p.Learn.Only, p.Learn.Split, p.Learn.Seed, Learning{}
+	t.Tasks, t.Only, t.Split, t.Seed, t.Learn = p.Learn.Tasks, p.Learn.Only, p.Learn.Split, p.Learn.Seed, settings.Learning{}
 	t.Reps, t.Sample, t.MaxTrials, t.Race, t.Resume, t.ShareReplies = 1, 0, 0, false, true, p.Learn.ShareReplies
 	t.tasks, t.spare, t.Skipped, t.earlier, t.hide = nil, nil, nil, nil, append(p.hide, t.Tasks)
 	if err := cmp.Or(t.checkAgents(), t.chooseTasks()); err != nil {
@@ -90,7 +70,7 @@ func (p *Plan) chooseTraining() error {
 		return err
 	}
 	slices.SortStableFunc(t.tasks, func(a, b *task.Task) int { return strings.Compare(a.Digest, b.Digest) })
-	p.training, p.hide, p.syllabus = &t, t.hide, newSyllabus(t.tasks)
+	p.training, p.hide, p.trainingSet = &t, t.hide, newTrainingSet(t.tasks)
 	if !p.Learn.Labels {
 		return nil
 	}
@@ -114,7 +94,8 @@ func (p *Plan) readyTraining(ctx context.Context) error {
 	if learners == 0 {
 		return nil
 	}
-	t.Backend, t.Builder, t.probe, t.receipt = p.Backend, p.Builder, p.probe, p.receipt
+	t.Sandboxes, t.Builder = p.Sandboxes, p.Builder
+	t.probe, t.local = p.probe, p.local
 	if !p.Learn.Episodes {
 		return nil
 	}
@@ -128,12 +109,12 @@ func (p *Plan) readyTraining(ctx context.Context) error {
 }
 
 func (p *Plan) readMemories() error {
-	for _, name := range slices.Sorted(maps.Keys(p.Memories)) {
+	for _, name := range slices.Sorted(maps.Keys(p.Learn.Memories)) {
 		i := slices.IndexFunc(p.harnesses, func(h *harness) bool { return h.name == name })
 		if i < 0 {
 			return fmt.Errorf("--memory: no harness is named %q; use the name of its file or folder, such as %s", name, p.harnesses[len(p.harnesses)-1].name)
 		}
-		memory, err := readMemory(p.Memories[name])
+		memory, err := readMemory(p.Learn.Memories[name])
 		if err != nil {
 			return fmt.Errorf("--memory: %w", err)
 		}

@@ -2,7 +2,6 @@ package run
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -12,49 +11,65 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
+// newTrial returns the first try at a cell, begun.
 func (r *Run) newTrial(c cell) *trial.Trial {
 	p := r.plan
 	who, task := p.candidates[c.Candidate], p.tasks[c.Task]
-	t := p.trialOf(task, r.grader)
-	e := &t.Episode
-	e.Agent, e.Model, e.Aliases, e.Grant, e.Seed = who.agent, who.model, p.Aliases, p.Grant, p.seed(c)
-	e.Limits.ModelCalls, e.Limits.Tokens, e.Limits.Cost, e.Limits.Account = p.MaxModelCalls, p.MaxTokens, p.MaxEpisodeCost, r.account
 	scope := digest.Of(task.Name, task.Digest, strconv.Itoa(c.Rep), strconv.FormatUint(p.Seed, 10))
-	e.Retry, e.Pace, e.Shared = p.Retry, r.pace, r.replies.Episode(scope)
+
+	t := p.trialOf(task, r.grader)
+	t.Rep = c.Rep
+	t.Candidate = trial.Candidate{Label: who.Label, HarnessDigest: who.harness.digest}
+	t.Candidate.MemoryDigest, t.Candidate.LearnFault = r.memoryIn(who.Label, task)
+	t.Local.Agent = p.agents[who.Agent]
+
+	t.Episode = r.episodeOf(who, r.account)
+	t.Episode.Seed = p.seed(c)
+	t.Episode.Memory = r.memories[t.Candidate.MemoryDigest]
+	t.Episode.Shared = r.replies.Episode(scope)
+	t.Episode.Scratch = r.scratch
+
 	key := digest.Of(r.folder.CreatedAt.Format(time.RFC3339Nano), who.Label, scope)
-	if t.Order = (trial.Order{Key: key, Engine: p.Builder.Engine, Main: p.Models[0]}); p.ShareReplies {
-		t.Order.Replies, t.Order.Scope = filepath.Join(p.top(), repliesDir), scope
+	t.Order = trial.Order{Key: key, Engine: p.Builder.Engine, Main: p.Models[0]}
+	if p.ShareReplies {
+		t.Order.Replies, t.Order.Scope = filepath.Join(p.top(), runfolder.RepliesDir), scope
 	}
-	t.Result = trial.Result{Harness: who.Label, HarnessDigest: who.harness.digest, Rep: c.Rep, Try: 1}
-	if t.Receipt.Digests.Agent = p.agents[who.Agent]; who.harness.Harness != nil {
-		e.Harness, t.Order.Wasm = who.harness.Module, who.harness.Wasm
+	if who.harness.Harness != nil {
+		t.Order.Wasm = who.harness.Wasm
+	}
+	if r.grader.Elsewhere == nil {
+		t.GradingSlots = r.grading
 	}
 	t.Begin()
-	r.remind(t)
 	return t
 }
 
-// trial makes the next try at a cell, and returns nil twice if that never started. The error is for one that cannot be recorded.
-func (r *Run) trial(ctx context.Context, c cell) (*trial.Result, error) {
-	t, dir := r.newTrial(c), filepath.Join(r.folder.Dir, runningDir, rand.Text())
-	logs := r.folder.path(oracleDir, &t.Result)
-	played, err := r.again(t, dir)
-	for t.Order.Resumed = r.plan.earlier != nil && t.Result.Try > 1; err == nil; played = false { // once for each step
-		if !played {
-			err = play(ctx, t, dir, logs)
-		}
-		if errors.Is(err, errNotStarted) {
-			return nil, os.Remove(dir)
-		} else if err != nil {
-			break
-		} else if r.grade(ctx, t, dir, logs); t.Result.Status != "" {
-			err = r.folder.commit(dir, t)
-			break
-		}
-		err = writeRecords(dir, t)
+// episodeOf returns what all of a candidate's episodes have in common. They are paid for from account.
+func (r *Run) episodeOf(c candidate, account *budget.Account) episode.Config {
+	p := r.plan
+	config := episode.Config{
+		Agent: c.agent, Model: c.model, Aliases: p.Aliases, Grant: p.Grant, Limits: p.Budget.Limits(account),
+		Retry: p.Retry, Pace: r.pace, Secrets: p.agentSecrets(),
+	}
+	if c.harness.Harness != nil {
+		config.Harness = c.harness.Module
+	}
+	return config
+}
+
+// runTrial makes the next try at a cell, and stores it. It returns no result and no error if the try never started. The
+// error is for a try that cannot be recorded.
+func (r *Run) runTrial(ctx context.Context, c cell) (*trial.Result, error) {
+	t, dir := r.newTrial(c), r.folder.NewRunningDir()
+	err := r.runAndCommit(ctx, t, dir)
+	if errors.Is(err, trial.ErrNotStarted) {
+		return nil, os.Remove(dir)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("recording a trial in %s: %w; mend that, and run again with --resume", r.folder.Dir, err)
@@ -62,112 +77,70 @@ func (r *Run) trial(ctx context.Context, c cell) (*trial.Result, error) {
 	return &t.Result, nil
 }
 
-var errNotStarted = errors.New("no worker took it on")
-
-func play(ctx context.Context, t *trial.Trial, dir, logs string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil || t.Result.Status != "" {
-		return err
-	}
-	j, first := &journal{dir: dir}, len(t.Result.Steps) == 0
-	if !first { // the earlier steps are paid for, even if this one never starts
-		_ = j.begin(t) // its end reports a failure
-	}
-	t.Order.Started, t.Episode.Limits.Journal = func() error { return j.begin(t) }, j.spend
-	if t.Play(ctx, dir, logs); !j.begun && t.Executor != nil && (ctx.Err() != nil || t.Episode.Limits.Account.Reached()) {
-		return errNotStarted
-	}
-	return j.end(t)
-}
-
-func (r *Run) grade(ctx context.Context, t *trial.Trial, dir, logs string) {
-	if r.grader.Elsewhere == nil {
-		r.grading <- struct{}{}
-		defer func() { <-r.grading }()
-	}
-	t.Grade(ctx, dir, logs)
-}
-
-func writeRecords(dir string, t *trial.Trial) error {
-	for name, record := range t.Records(dir) {
-		if err := writeJSON(filepath.Join(dir, name), record); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// again puts an earlier try that ended in error out of the way. If its episode had finished and its files are whole, t
-// takes that over, in dir.
-func (r *Run) again(t *trial.Trial, dir string) (played bool, err error) {
-	last, paid, err := r.folder.ledger.tries(t.Result.Harness, t.Result.Task, t.Result.Rep)
-	if err != nil || last == 0 {
-		return false, err
-	}
-	old, logs := r.folder.path(trialsDir, &t.Result), r.folder.path(oracleDir, &t.Result)
-	kept := filepath.Join(r.folder.path(triesDir, &t.Result), strconv.Itoa(last))
-	state := readJournal(old)
-	played = state != nil && state.Played && checkPlayed(old, state.Result) == nil
-	if played {
-		t.Result, t.Receipt = *state.Result, *state.Receipt
-		err = steps(
-			func() error { return os.MkdirAll(kept, 0o755) },
-			func() error {
-				return copyFile(filepath.Join(old, trial.ResultFile), filepath.Join(kept, trial.ResultFile))
-			},
-			func() error { return files.Move(old, dir) },
-		)
-	} else if exists(old) {
-		err = steps(
-			func() error { return os.RemoveAll(kept) }, // it has at most a copy of the result, from a resume that was killed
-			func() error { return files.Move(old, kept) },
-		)
-	}
-	t.Result.Try, t.Result.Paid = last+1, paid
-	if err != nil || !exists(logs) {
-		return played, err
-	}
-	oldLogs := fmt.Sprintf("%s.try-%d", logs, last)
-	if err := os.RemoveAll(oldLogs); err != nil {
-		return played, err
-	}
-	return played, os.Rename(logs, oldLogs)
-}
-
-func copyFile(from, to string) error {
-	data, err := os.ReadFile(from)
+func (r *Run) runAndCommit(ctx context.Context, t *trial.Trial, dir string) error {
+	earlier, err := r.folder.SetAsideLastTry(&t.Result, dir)
 	if err != nil {
 		return err
 	}
-	return files.Save(to, data)
-}
-
-// commit syncs a trial's files, moves its folder into place, and then adds its row.
-func (f *folder) commit(dir string, t *trial.Trial) error {
-	if err := writeRecords(dir, t); err != nil {
+	t.GoOnFrom(earlier)
+	t.Order.Resumed = r.plan.earlier != nil && earlier.Count > 0
+	if err := t.Run(ctx, dir, r.folder.OracleDir(t.Candidate.Label, t.Task.Name, t.Rep)); err != nil {
 		return err
 	}
-	written := []string{dir}
-	if logs := f.path(oracleDir, &t.Result); exists(logs) {
-		written = append(written, logs)
-	}
-	if err := files.Sync(written...); err != nil {
-		return err
-	}
-	if err := files.Move(dir, f.path(trialsDir, &t.Result)); err != nil {
-		return err
-	}
-	_ = os.Remove(dir + spareSuffix) // there may be none
-	return f.settle(&t.Result)
+	return r.folder.Commit(dir, &t.Result)
 }
 
-// settle finishes the commit of a trial whose folder is in place. It may be repeated.
-func (f *folder) settle(r *trial.Result) error {
-	if r.Status != trial.Error {
-		_ = os.Remove(filepath.Join(f.path(trialsDir, r), trial.JournalFile)) // it does no harm
+// recover takes up what an earlier process left: the commits that it did not finish, and the trials that were under
+// way. So their spend counts, and no finished episode runs again.
+func (r *Run) recover() error {
+	locate := r.plan.locator()
+	for result, err := range r.folder.Results() {
+		if err != nil {
+			return err
+		}
+		if err := r.folder.FinishCommit(result); err != nil {
+			return err
+		}
+		c, _ := locate(result)
+		r.count(c, result)
 	}
-	return f.ledger.add(r)
+	return r.folder.SalvageRunning(func(dir string, last *trial.Checkpoint, try int) error {
+		c, planned := locate(last.Result)
+		if !planned {
+			return files.RemoveAll(dir)
+		}
+		t := r.newTrial(c)
+		if err := t.Salvage(dir, last, try); err != nil {
+			return err
+		}
+		r.count(c, &t.Result)
+		return r.folder.Commit(dir, &t.Result)
+	})
 }
 
-func (f *folder) path(top string, r *trial.Result) string {
-	return place(f.Dir, top, r.Harness, r.Task, r.Rep)
+// count takes in a stored result, unless its trial is to run again.
+func (r *Run) count(c cell, result *trial.Result) {
+	if result.Status == trial.Error {
+		r.tried[c] = result.Try
+		return
+	}
+	r.rewards[c] = *result.Reward
+	r.summary.add(c, result)
+	r.summary.Resumed++
+}
+
+// locator returns a function that finds the cell of a result.
+func (p *Plan) locator() func(*trial.Result) (cell, bool) {
+	candidates, tasks := map[string]int{}, map[string]int{}
+	for i, c := range p.candidates {
+		candidates[c.Label] = i
+	}
+	for i, t := range p.tasks {
+		tasks[t.Name] = i
+	}
+	return func(r *trial.Result) (cell, bool) {
+		candidate, known := candidates[r.Harness]
+		task, planned := tasks[r.Task]
+		return cell{Candidate: candidate, Task: task, Rep: r.Rep}, known && planned && r.Rep >= 1 && r.Rep <= p.Reps
+	}
 }

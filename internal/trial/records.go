@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/trace"
@@ -15,35 +15,46 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// The records in a trial's folder.
-const (
-	ResultFile  = "result.json"
-	ReceiptFile = "receipt.json"
-	AuditFile   = "audit.json"
-)
-
-// Records audits the latest step in dir, and returns what to store there by file name. Until the trial has a status, that
-// is no result.
-func (t *Trial) Records(dir string) map[string]any {
+// writeRecords audits the latest step in dir, and stores the audits, the receipt and the trajectory there. The result is
+// stored once the trial is over. Syncing the files is left to the caller.
+func (t *Trial) writeRecords(dir string) error {
+	if t.Throwaway {
+		return nil
+	}
 	r := &t.Result
-	in := audit.Input{
-		Trace: strings.NewReader(""), Changes: t.changes, Workdir: t.Sites.Agent.Workdir, Path: t.oraclePath(), Commands: t.Audited,
-		Reward: r.Reward, ModelCalls: r.Usage.ModelCalls, LeftBehind: t.Verdict.LeftBehind,
-		StrayReward: t.Verdict.Stray, Stat: t.Sites.Tests[t.at()].Stat,
-		EventsDiffer: r.Events != nil && len(r.Events.Mismatches) > 0,
-	}
-	r.Reason, r.Flags = t.Episode.Secrets.Redact(r.Reason), append([]string{}, r.Flags...)
-	records := map[string]any{ReceiptFile: &t.Receipt, AuditFile: t.audit(dir, in), atif.File: t.trajectory(dir)}
+	audits := []audit.Report{t.audit(dir, audit.Input{
+		Trace: strings.NewReader(""), Changes: t.changes, Workdir: t.RootFS.Agent.Workdir, Commands: t.Audited,
+		Path: t.oraclePath(), Stat: t.RootFS.Tests[t.stepIndex()].Stat,
+		Reward: r.Reward, ModelCalls: r.Usage.ModelCalls, EventsDiffer: r.Events != nil && len(r.Events.Mismatches) > 0,
+		LeftBehind: t.verdict.LeftBehind, StrayReward: t.verdict.Stray,
+	})}
+	records := map[string]any{ReceiptFile: &t.Receipt, AuditFile: audits[0], atif.File: t.trajectory(dir)}
 	for i, attempt := range episode.AttemptDirs(dir) {
-		records[filepath.Join(episode.AttemptDir("", i+1), AuditFile)] = t.audit(attempt, audit.Input{Workdir: in.Workdir, Commands: in.Commands})
+		report := t.audit(attempt, audit.Input{Workdir: t.RootFS.Agent.Workdir, Commands: t.Audited})
+		audits = append(audits, report)
+		records[filepath.Join(episode.AttemptDir("", i+1), AuditFile)] = report
 	}
-	if r.Status != "" {
+	t.noteAudits(audits)
+	if t.isOver() {
 		records[ResultFile] = r
 	}
-	return records
+	for name, record := range records {
+		if err := writeJSON(filepath.Join(dir, name), record); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// audit reads the trace in dir, and adds what it finds to the result's flags.
+func writeJSON(path string, v any) error {
+	data, err := files.EncodeJSON(v)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o644)
+}
+
+// audit reads the trace in dir, if there is one.
 func (t *Trial) audit(dir string, in audit.Input) audit.Report {
 	if file, err := os.Open(filepath.Join(dir, trace.File)); err == nil {
 		defer file.Close()
@@ -51,17 +62,13 @@ func (t *Trial) audit(dir string, in audit.Input) audit.Report {
 	}
 	report := audit.Trial(in)
 	secret.Clean(&report, t.Episode.Secrets.Redact)
-	for _, flag := range report.Flags {
-		if !slices.Contains(t.Result.Flags, flag) {
-			t.Result.Flags = append(t.Result.Flags, flag)
-		}
-	}
 	return report
 }
 
 func (t *Trial) trajectory(dir string) *atif.Trajectory {
 	r := &t.Result
-	info := atif.Info{Agent: r.Agent, Version: r.AgentVersion, Model: r.Model, SessionID: fmt.Sprintf("%s/%s/%d", r.Harness, r.Task, r.Rep), Usage: r.Usage}
+	session := fmt.Sprintf("%s/%s/%d", r.Harness, r.Task, r.Rep)
+	info := atif.Info{Agent: r.Agent, Version: r.AgentVersion, Model: r.Model, SessionID: session, Usage: r.Usage}
 	if file, err := os.Open(filepath.Join(dir, trace.File)); err == nil {
 		defer file.Close()
 		if trajectory, err := atif.Build(file, info); err == nil {
@@ -72,9 +79,10 @@ func (t *Trial) trajectory(dir string) *atif.Trajectory {
 	return empty
 }
 
+// oraclePath returns the folders on the tests' PATH.
 func (t *Trial) oraclePath() []string {
-	path, named := t.OracleTerms.Env.Values["PATH"]
-	for _, entry := range append(fence.Env(), t.Sites.Tests[t.at()].With(t.step().Verifier.Env)...) {
+	path, named := t.Sandboxes.Oracle.Env.Values["PATH"]
+	for _, entry := range append(fence.Env(), t.RootFS.Tests[t.stepIndex()].With(t.step().Verifier.Env)...) {
 		if value, ok := strings.CutPrefix(entry, "PATH="); ok && !named {
 			path = value
 		}

@@ -1,102 +1,177 @@
 package trial
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
+	"github.com/cavesson-dev/cavesson/internal/trace/audit"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// Status says whether a trial counts, and how.
-type Status string
-
-// The statuses.
-const (
-	Graded       Status = "graded"        // the reward is the oracle's
-	HarnessFault Status = "harness_fault" // the reward is 0, and it counts
-	Error        Status = "error"         // our side failed, and there is no reward
-)
-
-// A Result is the record of one trial.
-type Result struct {
-	// Harness is the candidate's label: the harness's name, with the agent and the model where those vary.
-	Harness       string `json:"harness"`
-	HarnessDigest string `json:"harness_digest"`
-	// MemoryDigest is set if the harness has a memory.
-	MemoryDigest string `json:"memory_digest,omitempty"`
-	Agent        string `json:"agent"`
-	AgentVersion string `json:"agent_version,omitempty"`
-	Model        string `json:"model"`
-	// Scripted is true if the model's replies came from a script. Such a reward ranks nothing.
-	Scripted   bool   `json:"scripted"`
-	Task       string `json:"task"`
-	TaskDigest string `json:"task_digest"`
-	// Images are the digests of those that it ran in, and Modes the weaker ones that were asked for.
-	Images []string `json:"images,omitempty"`
-	Modes  []string `json:"modes,omitempty"`
-	Rep    int      `json:"rep"`
-	// Try counts from 1. Each earlier one ended in error.
-	Try int `json:"try"`
-	// Seed is a string because JSON's readers often lose a 64-bit number.
-	Seed uint64 `json:"seed,string"`
-
-	Status Status   `json:"status"`
-	Reward *float64 `json:"reward"`
-	// Rewards holds all of them by name, if the tests named any.
-	Rewards map[string]float64 `json:"rewards,omitempty"`
-	// Steps is empty unless the task has [[steps]].
-	Steps []StepResult `json:"steps,omitempty"`
-	// Reason is empty if the agent finished and the oracle gave a reward.
-	Reason    string `json:"reason"`
-	EndedBy   string `json:"ended_by"`
-	AgentExit *int   `json:"agent_exit,omitempty"`
-	// Attempts counts those that the harness made, and Adopted is the one that was graded, if any.
-	Attempts int `json:"attempts,omitempty"`
-	Adopted  int `json:"adopted,omitempty"`
-	// AgentFailed says that the agent ended by itself and not well, whatever its exit status.
-	AgentFailed bool `json:"agent_failed,omitempty"`
-	// Events is the agent's own account, if it gives one.
-	Events *episode.Events `json:"events,omitempty"`
-	Fault  *host.Fault     `json:"fault,omitempty"`
-	// Usage is what the episode would have cost alone. Paid is what the provider was asked for: less the replies that
-	// were shared, and with failed requests, controls and the earlier tries that ended in error.
-	Usage budget.Usage `json:"usage"`
-	Paid  budget.Usage `json:"paid"`
-
-	// ModelIsDown goes with an error that the model's other trials would end in too. It is not stored.
-	ModelIsDown bool `json:"-"`
-
-	// Limits says how each fence was held, and Flags sums up the audit.
-	Limits Limits   `json:"limits"`
-	Flags  []string `json:"flags"`
-
-	// Worker and Grader name the machines of a cluster that ran the last episode and its tests.
-	Worker string `json:"worker,omitempty"`
-	Grader string `json:"grader,omitempty"`
-
-	StartedAt time.Time `json:"started_at"`
-	EpisodeMS int64     `json:"episode_ms"`
-	GradingMS int64     `json:"grading_ms"`
+// Begin fills in all of the result and the receipt that is known before the first episode.
+func (t *Trial) Begin() {
+	c, e := t.Candidate, t.Episode
+	t.Result = Result{
+		Harness: c.Label, HarnessDigest: c.HarnessDigest, MemoryDigest: c.MemoryDigest,
+		Agent: e.Agent.Name, AgentVersion: e.Agent.Version, Model: e.Model.Ref, Scripted: e.Model.Scripted,
+		Task: t.Task.Name, TaskDigest: t.Task.Digest, Images: t.RootFS.Images(), Modes: t.Sandboxes.Modes.Names(),
+		Rep: t.Rep, Try: 1, Seed: e.Seed, StartedAt: time.Now().UTC(),
+	}
+	t.Receipt = Receipt{Digests: Digests{
+		Harness: c.HarnessDigest, Memory: c.MemoryDigest, Task: t.Task.Digest, Workspace: t.RootFS.Agent.Digest(),
+	}}
+	t.noteMachine(t.Local)
+	t.noteSandboxes()
+	if c.LearnFault != nil {
+		t.Result.EndedBy, t.Result.Reason = episode.ByFault, c.LearnFault.Error()
+		t.Result.blameHarness(c.LearnFault)
+	}
 }
 
-// Limits has a report for each fence that started.
-type Limits struct {
-	Agent  *limit.Report `json:"agent,omitempty"`
-	Oracle *limit.Report `json:"oracle,omitempty"`
+// EarlierTries is what a trial's tries so far, which all ended in error, pass on to the next.
+type EarlierTries struct {
+	Count int
+	Paid  budget.Usage
+	// Played is set if the last try finished its episode, and its files are in the folder that the next will run in.
+	Played *Checkpoint
 }
 
-// Fail makes r an error.
-func (r *Result) Fail(err error) {
+// GoOnFrom makes the trial the next try after some earlier ones. It comes between Begin and Run.
+func (t *Trial) GoOnFrom(earlier EarlierTries) {
+	if c := earlier.Played; c != nil {
+		t.Result, t.Receipt, t.played = *c.Result, *c.Receipt, true
+	}
+	t.Result.Try, t.Result.Paid = earlier.Count+1, earlier.Paid
+}
+
+var errKilled = errors.New("the run ended before this trial could be recorded")
+
+// Salvage takes the place of Run for a try that was under way in dir when its process died. It gives the try a result,
+// which is an error unless the episode had already settled it, and writes its records.
+func (t *Trial) Salvage(dir string, c *Checkpoint, try int) error {
+	t.Result, t.Receipt = *c.Result, *c.Receipt
+	r := &t.Result
+	r.Try = try
+	if !c.Played {
+		r.EndedBy = episode.ByError
+	} else if err := c.CheckFiles(dir); err != nil {
+		r.EndedBy = episode.ByError
+		r.fail(fmt.Errorf("its files are damaged, so it runs again: %w", err))
+	}
+	if !t.isOver() {
+		r.fail(errKilled)
+	}
+	return t.writeRecords(dir)
+}
+
+// noteStart sets the start anew when the first episode begins, since the trial may have waited for a worker.
+func (t *Trial) noteStart() {
+	if len(t.Result.Steps) == 0 {
+		t.Result.StartedAt = time.Now().UTC()
+	}
+}
+
+func (t *Trial) noteMachine(m Machine) {
+	t.Result.Worker, t.Receipt.Probe = m.Name, m.Probe
+	t.Receipt.Digests.Agent, t.Receipt.Digests.Cavesson = m.Agent, m.Cavesson
+}
+
+func (t *Trial) noteSandboxes() {
+	side := func(c sandbox.Config) Side { // with empty lists, so that the JSON has no null
+		return Side{Hosts: append(egress.Rules{}, c.Hosts...), Env: append([]string{}, c.Env.Names()...)}
+	}
+	t.Receipt.Agent, t.Receipt.Oracle = side(t.agentSandbox(t.step())), side(t.oracleSandbox())
+}
+
+// noteEpisode takes in a step's episode. It ends the trial if there is nothing to grade.
+func (t *Trial) noteEpisode(o episode.Outcome, worker Machine, err error) {
+	if worker.Name != "" {
+		t.noteMachine(worker)
+	}
+	t.Receipt.Phase, t.Receipt.Agent.Policy = o.Phase, o.Policy
+	t.Receipt.Digests.Context = cmp.Or(t.Receipt.Digests.Context, o.Context)
+
+	r := &t.Result
+	r.EndedBy, r.Reason = o.EndedBy, o.Reason
+	r.AgentExit, r.AgentFailed, r.Events = o.AgentExit, o.AgentFailed, o.Events
+	r.Attempts, r.Adopted = o.Attempts, o.Adopted
+	r.Limits.Agent = o.Limits
+	r.EpisodeMS += o.ElapsedMS
+	r.Usage.Add(o.Usage)
+	r.Paid.Add(o.Paid)
+	switch {
+	case err != nil:
+		r.EndedBy, r.Reason = episode.ByError, ""
+		r.ModelIsDown = o.ModelIsDown
+		r.fail(err)
+	case o.Fault != nil:
+		r.blameHarness(o.Fault)
+	case o.TooLarge != "":
+		r.Status, r.Reward = Graded, new(0.0)
+		r.addReason(o.TooLarge)
+	}
+}
+
+// noteVerdict takes in a step's grading. It ends the trial unless another step follows.
+func (t *Trial) noteVerdict(took time.Duration, err error) {
+	r, v, step := &t.Result, t.verdict, t.step()
+	t.Receipt.Phase, t.Receipt.Oracle.Policy = PhaseGrading, v.Policy
+	r.Limits.Oracle, r.Grader = v.Limits, v.Grader
+	r.GradingMS += took.Milliseconds()
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	r.addReason(v.Reason)
+	if slices.ContainsFunc(t.changes.Entries, func(c workspace.Change) bool { return c.Masked }) {
+		r.addReason("a secret was masked in the agent's files before they were graded")
+	}
+
+	reward, rewards := v.Reward, v.Rewards
+	if step.Name != "" { // the task has [[steps]]
+		r.Steps = append(r.Steps, StepResult{step.Name, v.Reward, v.Rewards, r.EndedBy, t.Episode.Secrets.Redact(r.Reason)})
+		if len(r.Steps) < len(t.Task.Steps) {
+			if meetsMinReward(step, v) {
+				return
+			}
+			r.addReason(fmt.Sprintf("the step %s fell short of its min_reward, so the later ones did not run", step.Name))
+		}
+		reward, rewards = meanOverSteps(t.Task, r.Steps)
+	}
+	r.Status, r.Reward, r.Rewards = Graded, &reward, rewards
+	t.Receipt.Phase = PhaseDone
+}
+
+// noteAudits adds the audits' flags, and takes secrets out of the reason. It comes last before the result is stored.
+func (t *Trial) noteAudits(audits []audit.Report) {
+	r := &t.Result
+	r.Reason = t.Episode.Secrets.Redact(r.Reason)
+	r.Flags = append([]string{}, r.Flags...) // so that the JSON has no null
+	for _, a := range audits {
+		for _, flag := range a.Flags {
+			if !slices.Contains(r.Flags, flag) {
+				r.Flags = append(r.Flags, flag)
+			}
+		}
+	}
+}
+
+func (r *Result) fail(err error) {
 	r.Status, r.Reward = Error, nil
 	r.addReason(err.Error())
 }
 
-// Forfeit makes r a fault of its harness's that came before the episode.
-func (r *Result) Forfeit(fault *host.Fault) {
-	r.Status, r.Reward, r.Fault, r.EndedBy, r.Reason = HarnessFault, new(0.0), fault, episode.ByFault, fault.Error()
+func (r *Result) blameHarness(fault *host.Fault) {
+	r.Status, r.Reward, r.Fault = HarnessFault, new(0.0), fault
 }
 
 func (r *Result) addReason(reason string) {

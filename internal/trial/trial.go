@@ -1,5 +1,7 @@
-// Package trial joins an episode and its grading into a result. The two share only a stored change set, so they can
-// run on different machines.
+// Package trial runs one candidate on one task: an episode and its grading for each of the task's steps. The two share
+// only a stored change set, so they can run on different machines.
+//
+// This file is the course of a trial. All that fills its result is in result.go.
 package trial
 
 import (
@@ -7,10 +9,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"os"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
@@ -18,128 +20,192 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// A Trial goes through Begin, then Play and Grade until it has a status, and then Records, whatever fails on the way.
+// A Trial is one candidate's go at one task. Fill in its fields, call [Trial.Begin], and then [Trial.Run].
 type Trial struct {
-	// Episode needs no Task. Its terms, like OracleTerms, are the operator's: what they leave out is the task's.
-	Episode     episode.Config
-	Task        *task.Task
-	Sites       *rootfs.Set
-	Modes       Modes
-	Grader      *oracle.Grader
-	OracleTerms sandbox.Config
+	Candidate Candidate
+	Task      *task.Task
+	RootFS    *rootfs.Set
+	Rep       int
+
+	// Episode is the pattern for each step's episode. The trial fills in its task and its sandbox.
+	Episode   episode.Config
+	Sandboxes Sandboxes
+	Grader    *oracle.Grader
+	// GradingSlots, if not nil, limits how many trials are graded at once. Each puts a token in it meanwhile.
+	GradingSlots chan struct{}
 	// RewardFiles has, for each step, the only reward file that its tests are known to write, if there is one.
 	RewardFiles []string
-	Audited     []string // commands to count
-	// Executor is nil to run the episodes here. Order needs no more than Started then.
+	// Audited are the programs whose use the audit counts.
+	Audited []string
+
+	// Local describes this machine, for the receipt.
+	Local Machine
+	// Executor is nil to run the episodes on this machine. Otherwise Order goes to it with each episode.
 	Executor Executor
 	Order    Order
+
+	// Throwaway says that the trial's folder will be removed, so it needs no journal and no records.
+	Throwaway bool
 	// Adjust, if set, may change each step's episode before it runs.
 	Adjust func(step int, c *episode.Config) error
+	// OnVerdict, if set, is told what each step's tests gave.
+	OnVerdict func(step int, v oracle.Verdict)
 
-	// The caller fills in what only the run knows: the result's harness, repetition, try and earlier spend, and the
-	// receipt's probe and its digests of the agent and of cavesson.
+	// Result and Receipt are for callers to read.
 	Result  Result
 	Receipt Receipt
-	// Verdict is the latest step's.
-	Verdict oracle.Verdict
 
-	changes workspace.Changes
+	played  bool                           // the step under way has had its episode, in an earlier try
+	changes workspace.Changes              // the latest step's work
+	verdict oracle.Verdict                 // the latest step's grade
 	inPlace func() (oracle.Verdict, error) // set once the tests have run in the agent's fence
 }
 
-// Begin fills in all that is known before the episode.
-func (t *Trial) Begin() {
-	c, r, receipt := t.Episode, &t.Result, &t.Receipt
-	r.Agent, r.AgentVersion, r.Model, r.Scripted, r.Seed = c.Agent.Name, c.Agent.Version, c.Model.Ref, c.Model.Scripted, c.Seed
-	r.Task, r.TaskDigest, r.Images, r.Modes, r.StartedAt = t.Task.Name, t.Task.Digest, t.Sites.Images(), t.Modes.Names(), time.Now().UTC()
-	receipt.Digests.Harness, receipt.Digests.Task, receipt.Digests.Workspace = r.HarnessDigest, r.TaskDigest, t.Sites.Agent.Digest()
-	receipt.Agent, receipt.Oracle = newSide(t.agentTerms()), newSide(t.oracleTerms())
+// A Candidate is what a result says of the harness that was tried.
+type Candidate struct {
+	Label, HarnessDigest, MemoryDigest string
+	// LearnFault, if the learn hook had one, is the trial's fault too, and no episode runs.
+	LearnFault *host.Fault
 }
 
-// Play runs the next step's episode into dir. The tests' output goes to oracleDir, since it can give answers away.
-func (t *Trial) Play(ctx context.Context, dir, oracleDir string) {
-	r, receipt := &t.Result, &t.Receipt
-	receipt.Agent, receipt.Oracle = newSide(t.agentTerms()), newSide(t.oracleTerms())
-	o, err := t.play(ctx, dir, oracleDir)
-	r.EndedBy, r.Reason, r.AgentExit, r.AgentFailed, r.Events, r.Limits.Agent = o.EndedBy, o.Reason, o.AgentExit, o.AgentFailed, o.Events, o.Limits
-	r.Attempts, r.Adopted, r.EpisodeMS = o.Attempts, o.Adopted, r.EpisodeMS+o.ElapsedMS
-	r.Usage.Add(o.Usage)
-	r.Paid.Add(o.Paid)
-	receipt.Phase, receipt.Digests.Context, receipt.Agent.Policy = o.Phase, cmp.Or(receipt.Digests.Context, o.Context), o.Policy
-	switch {
-	case err != nil:
-		r.EndedBy, r.Reason, r.ModelIsDown = episode.ByError, "", o.ModelIsDown
-		r.Fail(err)
-	case o.Fault != nil:
-		r.Status, r.Reward, r.Fault = HarnessFault, new(0.0), o.Fault
-	case o.TooLarge != "":
-		r.Status, r.Reward = Graded, new(0.0)
-		r.addReason(o.TooLarge)
+// ErrNotStarted means that the run stopped before any worker took the trial on. Nothing was spent.
+var ErrNotStarted = errors.New("no worker took it on")
+
+// Run plays and grades one step after another until the trial has a status, and writes its records into dir. The tests'
+// output goes to oracleDir, since it can give answers away. A trial that fails has that as its result, so an error
+// other than [ErrNotStarted] means that its files could not be written.
+func (t *Trial) Run(ctx context.Context, dir, oracleDir string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for {
+		if !t.isOver() && !t.played {
+			if err := t.playWithJournal(ctx, dir, oracleDir); err != nil {
+				return err
+			}
+		}
+		t.played = false
+		if !t.isOver() {
+			t.grade(ctx, dir, oracleDir)
+		}
+		if err := t.writeRecords(dir); err != nil {
+			return err
+		}
+		if t.isOver() {
+			return nil
+		}
 	}
 }
 
-func (t *Trial) play(ctx context.Context, dir, oracleDir string) (o episode.Outcome, err error) {
-	c, step := t.Episode, t.step()
-	c.Task, c.Terms, c.Limits.Time = t.taskOf(step), t.agentTerms(), cmp.Or(c.Limits.Time, step.AgentTimeout)
-	if c.Task.Before, err = t.shelve(dir); err == nil && t.Adjust != nil {
-		err = t.Adjust(t.at(), &c)
+func (t *Trial) isOver() bool { return t.Result.Status != "" }
+
+// playWithJournal plays a step so that, if the process dies, its spend still counts and a finished episode is kept.
+func (t *Trial) playWithJournal(ctx context.Context, dir, oracleDir string) error {
+	if t.Throwaway {
+		t.play(ctx, dir, oracleDir)
+		return nil
 	}
+	j := &journal{dir: dir}
+	if t.stepIndex() > 0 { // the earlier steps are paid for, even if this one never starts
+		_ = j.begin(t) // end reports a failure
+	}
+	t.Order.Started = func() error { return j.begin(t) }
+	t.Episode.Limits.Journal = j.spend
+
+	t.play(ctx, dir, oracleDir)
+
+	runStopped := ctx.Err() != nil || t.Episode.Limits.Account.Reached()
+	if t.Executor != nil && !j.begun && runStopped {
+		return ErrNotStarted
+	}
+	return j.end(t)
+}
+
+// play runs the episode of the step under way, which leaves its trace and its change set in dir.
+func (t *Trial) play(ctx context.Context, dir, oracleDir string) {
+	t.noteSandboxes()
+	t.inPlace = nil
+	config, err := t.prepareEpisode(dir)
 	if err != nil {
-		return o, err
+		t.noteEpisode(episode.Outcome{}, Machine{}, err)
+		return
 	}
 	order := t.Order
 	if order.Key != "" {
-		order.Key += fmt.Sprint(" step ", t.at())
+		order.Key += fmt.Sprint(" step ", t.stepIndex())
 	}
-	if t.inPlace = nil; !t.GradesInPlace() {
-		o, machine, err := t.run(ctx, c, dir, order)
-		t.ranOn(machine)
-		return o, err
-	} else if t.Executor != nil {
-		return o, errors.New("tests cannot run in an agent's fence on another machine")
+	if t.gradesInPlace() {
+		outcome, err := t.playAndTest(ctx, config, dir, oracleDir, order)
+		t.noteEpisode(outcome, Machine{}, err)
+		return
 	}
-	tests, err := t.Grader.InPlace(t.job(oracleDir))
+	t.noteEpisode(t.runEpisode(ctx, config, dir, order))
+}
+
+func (t *Trial) prepareEpisode(dir string) (episode.Config, error) {
+	config, step := t.Episode, t.step()
+	config.Task = t.episodeTask(step)
+	config.Terms = t.agentSandbox(step)
+	config.Limits.Time = cmp.Or(config.Limits.Time, step.AgentTimeout)
+	var err error
+	if config.Task.Before, err = t.setAsideLastStep(dir); err != nil {
+		return config, err
+	}
+	if t.Adjust != nil {
+		err = t.Adjust(t.stepIndex(), &config)
+	}
+	return config, err
+}
+
+// gradesInPlace reports whether this step's tests run in the agent's fence, so that its grading cannot be repeated.
+func (t *Trial) gradesInPlace() bool {
+	return t.Sandboxes.Modes.GradeInPlace && t.step().Verifier.Separate == nil
+}
+
+// playAndTest runs the episode and then the tests in one fence, and keeps their verdict for grade.
+func (t *Trial) playAndTest(ctx context.Context, config episode.Config, dir, oracleDir string, order Order) (episode.Outcome, error) {
+	if t.Executor != nil {
+		return episode.Outcome{}, errors.New("tests cannot run in an agent's fence on another machine")
+	}
+	tests, err := t.Grader.InPlace(t.gradingJob(oracleDir))
 	if err != nil {
-		return o, err
+		return episode.Outcome{}, err
 	}
 	defer tests.Close()
-	c.Guest = tests
-	if o, _, err = t.run(ctx, c, dir, order); err == nil && o.Fault == nil {
-		v, err := tests.Verdict(ctx)
-		t.inPlace = func() (oracle.Verdict, error) { return v, err }
+	config.Guest = tests
+	outcome, _, err := t.runEpisode(ctx, config, dir, order)
+	if err != nil || outcome.Fault != nil {
+		return outcome, err
 	}
-	return o, err
+	verdict, testErr := tests.Verdict(ctx)
+	t.inPlace = func() (oracle.Verdict, error) { return verdict, testErr }
+	return outcome, nil
 }
 
-// GradesInPlace reports whether this step's tests run in the agent's fence, so that its grading cannot be repeated.
-func (t *Trial) GradesInPlace() bool {
-	return t.Modes.GradeInPlace && t.step().Verifier.Separate == nil
+// grade has the oracle grade the change set in dir. That ends the trial, unless another step follows.
+func (t *Trial) grade(ctx context.Context, dir, oracleDir string) {
+	if t.GradingSlots != nil {
+		t.GradingSlots <- struct{}{}
+		defer func() { <-t.GradingSlots }()
+	}
+	started := time.Now()
+	err := t.runTests(ctx, dir, oracleDir)
+	if t.OnVerdict != nil {
+		t.OnVerdict(t.stepIndex(), t.verdict)
+	}
+	t.noteVerdict(time.Since(started), err)
 }
 
-// Grade grades the change set stored in dir, unless the episode has settled the result.
-func (t *Trial) Grade(ctx context.Context, dir, oracleDir string) {
-	r, started := &t.Result, time.Now()
-	if r.Status != "" {
-		return
+func (t *Trial) runTests(ctx context.Context, dir, oracleDir string) (err error) {
+	if t.changes, err = workspace.Load(dir); err != nil {
+		return err
 	}
-	t.Receipt.Phase = PhaseGrading
-	var err error
-	if t.changes, err = workspace.Load(dir); err == nil && t.inPlace != nil {
-		t.Verdict, err = t.inPlace()
-	} else if err == nil {
-		job := t.job(oracleDir)
-		job.Changes = t.changes
-		t.Verdict, err = t.Grader.Grade(ctx, job)
+	if t.inPlace != nil {
+		t.verdict, err = t.inPlace()
+		return err
 	}
-	r.GradingMS += time.Since(started).Milliseconds()
-	r.Limits.Oracle, t.Receipt.Oracle.Policy, r.Grader = t.Verdict.Limits, t.Verdict.Policy, t.Verdict.Grader
-	if err != nil {
-		r.Fail(err)
-		return
-	}
-	r.addReason(t.Verdict.Reason)
-	if slices.ContainsFunc(t.changes.Entries, func(c workspace.Change) bool { return c.Masked }) {
-		r.addReason("a secret was masked in the agent's files before they were graded")
-	}
-	t.score()
+	job := t.gradingJob(oracleDir)
+	job.Changes = t.changes
+	t.verdict, err = t.Grader.Grade(ctx, job)
+	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
@@ -158,7 +159,7 @@ func Read(dir, label string, releaseOracleOutput bool) (*Result, error) {
 
 // gather reads back the trials with this label, or all, in the plan's order.
 func (r *Result) gather(label string) error {
-	stored, err := run.Open(r.Run)
+	stored, err := runfolder.Open(r.Run)
 	if err != nil {
 		return err
 	}

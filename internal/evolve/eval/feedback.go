@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
@@ -32,7 +32,7 @@ func (r *Result) feedback(withOracle bool) string {
 	fmt.Fprintf(&b, "Mean reward %.3f. Trials: %d, of which %d fell short or were flagged. Model calls: %d. Tokens: %d.\n",
 		*r.Score, len(r.Trials), len(short), r.Usage.ModelCalls, r.Usage.Tokens())
 	if r.Scripted {
-		b.WriteString(run.ScriptedNotice + "\n")
+		b.WriteString(runfolder.ScriptedNotice + "\n")
 	}
 	slices.SortStableFunc(short, func(s, t Trial) int { return cmp.Compare(s.rank(), t.rank()) })
 	told := map[string]bool{}

@@ -23,9 +23,12 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
@@ -52,9 +55,16 @@ func newRig(t testing.TB, harnesses ...string) *rig {
 	dir, key := t.TempDir(), newKey()
 	key.signer = sure(nkeys.FromSeed([]byte(key.SigningKey)))
 	r := &rig{t: t, requests: map[string]int{}, Options: run.Options{
-		Harnesses: append(harnesses, run.Bare), Tasks: dir + "/tasks", Out: dir + "/out", Agents: []agent.Agent{agent.Builtin},
-		Grant: []abi.Effect{abi.EffectExec, abi.EffectModel, abi.EffectAttempt}, Reps: 1, Jobs: 3, MaxModelCalls: 10, MaxTokens: 1e6,
-		Builder: build.Builder{CacheDir: filepath.Join(sure(os.UserCacheDir()), "cavesson-test")},
+		Out: dir + "/out",
+		Matrix: run.Matrix{
+			Harnesses: append(harnesses, runfolder.Bare),
+			Agents:    []agent.Agent{agent.Builtin},
+			Grant:     []abi.Effect{abi.EffectExec, abi.EffectModel, abi.EffectAttempt},
+		},
+		TaskChoice: settings.TaskChoice{Tasks: dir + "/tasks"},
+		Schedule:   settings.Schedule{Reps: 1, Jobs: 3},
+		Budget:     budget.PerEpisode{MaxModelCalls: 10, MaxTokens: 1e6},
+		Services:   run.Services{Builder: build.Builder{CacheDir: filepath.Join(sure(os.UserCacheDir()), "cavesson-test")}},
 	}}
 	r.config = Config{Key: key, Listen: "127.0.0.1:0", Invites: map[Role]string{Player: dir + "/invite"}, Note: func(line string) {
 		r.mu.Lock()

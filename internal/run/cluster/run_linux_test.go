@@ -19,6 +19,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/run/replay"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/task/image/imagetest"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
@@ -98,7 +99,7 @@ func TestAMemoryTravelsAndSolutionsGoToGraders(t *testing.T) {
 	r.task("a", "win", wantsDone, "solution/solve.sh", "touch done")
 	r.task("b", "win again", wantsDone, "solution/solve.sh", "touch done")
 	r.task("unsolvable", "win", wantsDone, "solution/solve.sh", "true")
-	r.Learn, r.CheckOracles, r.SkipUnsupported = run.Learning{Episodes: true, Tasks: r.Tasks, Only: []string{"a"}}, true, true
+	r.Learn, r.CheckOracles, r.SkipUnsupported = settings.Learning{Episodes: true, Tasks: r.Tasks, Only: []string{"a"}}, true, true
 	r.join(Player, "w")
 	r.join(Grader, "g")
 	got, _ := r.run()

@@ -15,7 +15,9 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
@@ -38,9 +40,17 @@ func record(t *testing.T, harness string, tasks files.Tree) string {
 	files.Add("tasks", tasks)
 	must(0, files.Write(dir))
 	plan := must(run.NewPlan(t.Context(), run.Options{
-		Harnesses: []string{"../testdata/" + harness}, Tasks: dir + "/tasks", Out: dir + "/out", Agents: []agent.Agent{agent.Builtin}, Builder: builder,
-		Models: []*model.Model{must(model.Resolve("scripted/"+dir+"/model.yaml", "", nil))}, Grant: []abi.Effect{abi.EffectExec, abi.EffectModel, abi.EffectAttempt},
-		Reps: 1, Jobs: 5, MaxModelCalls: 3,
+		Out: dir + "/out",
+		Matrix: run.Matrix{
+			Harnesses: []string{"../testdata/" + harness},
+			Agents:    []agent.Agent{agent.Builtin},
+			Models:    []*model.Model{must(model.Resolve("scripted/"+dir+"/model.yaml", "", nil))},
+			Grant:     []abi.Effect{abi.EffectExec, abi.EffectModel, abi.EffectAttempt},
+		},
+		TaskChoice: settings.TaskChoice{Tasks: dir + "/tasks"},
+		Services:   run.Services{Builder: builder},
+		Schedule:   settings.Schedule{Reps: 1, Jobs: 5},
+		Budget:     budget.PerEpisode{MaxModelCalls: 3},
 	}))
 	defer plan.Close()
 	r := must(plan.Create())

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
-	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
@@ -46,7 +46,7 @@ func one(ctx context.Context, b *build.Builder, dir, with string) (Report, error
 	}
 	var h *build.Harness
 	switch {
-	case with == run.Bare || with == "" && from.Header.HarnessDigest == "":
+	case with == runfolder.Bare || with == "" && from.Header.HarnessDigest == "":
 		return Run(ctx, from, nil)
 	case with != "":
 		h, err = b.Load(ctx, with)
@@ -90,9 +90,9 @@ func findModule(dir, digest string) (string, error) {
 		above, err := filepath.EvalSymlinks(dir)
 		if err != nil {
 			return "", err
-		} else if _, err := os.Stat(run.ModuleFile(above, digest)); err == nil {
-			return run.ModuleFile(above, digest), nil
+		} else if _, err := os.Stat(runfolder.ModuleFile(above, digest)); err == nil {
+			return runfolder.ModuleFile(above, digest), nil
 		}
 	}
-	return "", fmt.Errorf("the trial's module is not at %s; leave the trial in its run's folder, or name the harness with --with", run.ModuleFile("RUN", digest))
+	return "", fmt.Errorf("the trial's module is not at %s; leave the trial in its run's folder, or name the harness with --with", runfolder.ModuleFile("RUN", digest))
 }

@@ -5,7 +5,6 @@ package oraclecheck
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -40,25 +39,25 @@ func Run(ctx context.Context, newTrial func() *trial.Trial, tries int, dir strin
 
 func (f *Finding) try(ctx context.Context, t *trial.Trial, solving bool, dir string) (*trial.Result, error) {
 	out, logs := filepath.Join(dir, "trial"), filepath.Join(dir, "oracle")
-	if err := os.MkdirAll(out, 0o755); err != nil {
-		return nil, err
-	}
 	t.Episode.Agent = agent.Command(":")
-	t.Episode.Terms.Hosts, t.OracleTerms.Hosts = watched(t.Episode.Terms.Hosts), watched(t.OracleTerms.Hosts)
+	t.Sandboxes.Agent.Hosts = watched(t.Sandboxes.Agent.Hosts)
+	t.Sandboxes.Oracle.Hosts = watched(t.Sandboxes.Oracle.Hosts)
 	t.Grader.Work = oracle.NoWork
 	if solving {
 		t.Grader.Work, t.Adjust = oracle.SolutionsWork, t.Solve
 	}
-	t.Begin()
-	for step := 0; t.Result.Status == ""; step++ {
-		t.Play(ctx, out, logs)
-		t.Grade(ctx, out, logs)
-		for _, file := range t.Verdict.Files {
+	t.Throwaway = true
+	t.OnVerdict = func(step int, v oracle.Verdict) {
+		for _, file := range v.Files {
 			if f.written[step] == nil {
 				f.written[step] = map[string]bool{}
 			}
 			f.written[step][file] = true
 		}
+	}
+	t.Begin()
+	if err := t.Run(ctx, out, logs); err != nil {
+		return nil, err
 	}
 	f.noteHosts(dir)
 	return &t.Result, context.Cause(ctx)

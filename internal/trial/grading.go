@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
@@ -12,32 +13,36 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// job describes the grading of the step under way, and its controls.
-func (t *Trial) job(oracleDir string) oracle.Job {
-	at, step := t.at(), t.step()
+// gradingJob describes the grading of the step under way. The oracle may ask for controls: the same steps, played by the
+// reference solution or by an agent that does nothing.
+func (t *Trial) gradingJob(oracleDir string) oracle.Job {
+	at, step := t.stepIndex(), t.step()
 	job := oracle.Job{
-		Verifier: step.Verifier, Reward: t.Task.Reward, AgentSite: t.Sites.Agent, Site: t.Sites.Tests[at], Terms: t.oracleTerms(), LogDir: oracleDir,
-		StageTests: func(dst string) error { return t.Task.StageTests(at, dst) }, TestsDigest: digest.Of("tests", t.Task.Digest, strconv.Itoa(at)),
-		Unscored: t.Task.FinalStepOnly && at < len(t.Task.Steps)-1 && len(step.MinReward) == 0,
+		Verifier: step.Verifier, Reward: t.Task.Reward, LogDir: oracleDir,
+		AgentSite: t.RootFS.Agent, Site: t.RootFS.Tests[at], Terms: t.oracleSandbox(),
+		StageTests:  func(dst string) error { return t.Task.StageTests(at, dst) },
+		TestsDigest: digest.Of("tests", t.Task.Digest, strconv.Itoa(at)),
+		Unscored:    t.Task.FinalStepOnly && at < len(t.Task.Steps)-1 && len(step.MinReward) == 0,
 	}
 	if step.Name != "" {
 		job.LogDir = filepath.Join(oracleDir, StepsDir, strconv.Itoa(at+1))
 	}
-	if t.isSetUp() {
-		job.Untouched = t.player(false)
+	if t.hasSetUp() {
+		job.Untouched = t.control(false)
 	}
 	if t.Task.CanSolve() {
-		job.Solution = t.player(true)
+		job.Solution = t.control(true)
 	}
 	if t.RewardFiles != nil {
 		job.RewardFile, job.Checked = t.RewardFiles[at], true
 	}
-	if files := t.Sites.Agent.Files; files != "" {
+	if files := t.RootFS.Agent.Files; files != "" {
 		job.PublicDirs = []string{files}
 	}
 	for _, s := range t.Task.Steps[:at+1] {
@@ -49,25 +54,35 @@ func (t *Trial) job(oracleDir string) oracle.Job {
 	return job
 }
 
+// hasSetUp reports whether the task itself has changed the root file system by now, with an entry point or a step's files.
+func (t *Trial) hasSetUp() bool {
+	if img := t.RootFS.Agent.Image; img != nil && len(img.Entrypoint) > 0 {
+		return true
+	}
+	return slices.ContainsFunc(t.Task.Steps[:t.stepIndex()+1], func(s task.Step) bool { return s.Files != "" })
+}
+
 // Solve makes the reference solution the agent of a step's episode. It leaves a folder in the episode's scratch folder.
 func (t *Trial) Solve(step int, c *episode.Config) error {
 	dir, err := c.Scratch.Make()
 	if err != nil {
 		return err
 	}
-	c.Agent, c.Task.Env, c.Secrets = agent.Solution(dir), t.Task.Steps[step].SolutionEnv, t.Grader.Secrets
+	c.Agent = agent.Solution(dir)
+	c.Task.Env = t.Task.Steps[step].SolutionEnv
+	c.Secrets = t.Grader.Secrets
 	return t.Task.StageSolution(step, dir)
 }
 
-// player plays the steps so far with the reference solution, or else with an agent that does nothing.
-func (t *Trial) player(solving bool) oracle.Player {
-	last := t.at()
+// control returns what plays the steps so far with the reference solution, or else with an agent that does nothing.
+func (t *Trial) control(solving bool) oracle.Player {
+	last := t.stepIndex()
 	return func(ctx context.Context, dir string, tests *oracle.InPlace) (changes workspace.Changes, err error) {
 		for i := range last + 1 {
 			step := &t.Task.Steps[i]
 			c := episode.Config{
-				Task: t.taskOf(step), Agent: agent.Command(":"), Model: model.Silent(), Limits: budget.Limits{Time: step.AgentTimeout},
-				Terms: t.reaching(t.agentLimits(), step.AgentNetwork), Secrets: t.Episode.Secrets, Scratch: t.Episode.Scratch,
+				Task: t.episodeTask(step), Agent: agent.Command(":"), Model: model.Silent(), Limits: budget.Limits{Time: step.AgentTimeout},
+				Terms: t.agentSandbox(step), Secrets: t.Episode.Secrets, Scratch: t.Episode.Scratch,
 			}
 			c.Task.Before = changes
 			if tests != nil && i == last {
@@ -94,7 +109,7 @@ func (t *Trial) playControl(ctx context.Context, c episode.Config, out string) (
 	if err := os.Mkdir(out, 0o755); err != nil {
 		return workspace.Changes{}, err
 	}
-	if _, _, err := t.run(ctx, c, out, Order{Trusted: true}); err != nil {
+	if _, _, err := t.runEpisode(ctx, c, out, Order{Trusted: true}); err != nil {
 		return workspace.Changes{}, err
 	}
 	return workspace.Load(out)

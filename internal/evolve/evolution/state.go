@@ -1,4 +1,5 @@
-package evolve
+// Package evolution reads and writes what an evolution has decided, for the search that makes it and for its report.
+package evolution
 
 import (
 	"cmp"
@@ -11,14 +12,14 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
-	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/base/version"
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 const (
-	format    = 1
+	// Format is the version of evolution.json.
+	Format    = 1
 	stateFile = "evolution.json"
 )
 
@@ -43,7 +44,8 @@ const (
 	Promoted    Status = "promoted"
 )
 
-func (s Status) settled() bool {
+// Settled reports whether nothing more will be done with the candidate.
+func (s Status) Settled() bool {
 	return s != Proposing && s != Racing && s != Waiting && s != Challenging
 }
 
@@ -86,7 +88,7 @@ type Candidate struct {
 }
 
 // Label is the candidate's name in runs and folders.
-func (c *Candidate) Label() string { return label(c.Number) }
+func (c *Candidate) Label() string { return Label(c.Number) }
 
 // Outcome says in a line what became of the candidate.
 func (c *Candidate) Outcome() string {
@@ -100,7 +102,8 @@ func (c *Candidate) Outcome() string {
 	return line
 }
 
-func label(number int) string { return fmt.Sprint("c", number) }
+// Label returns the name of the candidate with this number.
+func Label(number int) string { return fmt.Sprint("c", number) }
 
 // Training is a candidate's results on the training tasks. A race may have cut them short.
 type Training struct {
@@ -117,6 +120,9 @@ type Duel struct {
 	Rival float64 `json:"rival_mean"`
 }
 
+// Won reports whether the candidate did better. It has a margin, so that rounding in a sum cannot promote one.
+func (d *Duel) Won() bool { return d.Mean > d.Rival+1e-9 }
+
 // An Opening is one use of the test split.
 type Opening struct {
 	Winner int       `json:"winner"`
@@ -128,14 +134,14 @@ type Opening struct {
 // Read returns the state of the evolution in dir, or nil twice if it holds none.
 func Read(dir string) (*State, error) {
 	s, path := new(State), filepath.Join(dir, stateFile)
-	data, err := text.ReadFile(path, 1<<30)
+	data, err := files.Read(path, 1<<30)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err == nil {
 		err = json.Unmarshal(data, s)
 	}
-	if s.Format > format {
-		return nil, version.NewerFormat(dir, s.Format, format)
+	if s.Format > Format {
+		return nil, version.NewerFormat(dir, s.Format, Format)
 	}
 	if err == nil {
 		err = s.check()
@@ -165,4 +171,30 @@ func (s *State) check() error {
 	return nil
 }
 
-func (s *State) write(dir string) error { return files.SaveJSON(filepath.Join(dir, stateFile), s) }
+// Save stores the state in dir.
+func (s *State) Save(dir string) error { return files.SaveJSON(filepath.Join(dir, stateFile), s) }
+
+// SourceDir returns where the evolution in dir keeps a candidate's source.
+func SourceDir(dir string, number int) string {
+	return filepath.Join(dir, "candidates", Label(number), "source")
+}
+
+// Headline says what the latest opening showed, and whether that is a gain on tasks that the search never saw.
+func (s *State) Headline() (verdict string, gain bool) {
+	n := len(s.Openings)
+	switch {
+	case s.Incumbent == 0:
+		return "No candidate beat the seed, so the test split was not opened.", false
+	case n == 0 || s.Openings[n-1].Winner != s.Incumbent || s.Openings[n-1].Analysis == nil || len(s.Openings[n-1].Analysis.Comparisons) == 0:
+		return Label(s.Incumbent) + " leads, and has not been tested yet.", false
+	}
+	c := s.Openings[n-1].Analysis.Comparisons[0]
+	if s.NoHoldout {
+		return "On the tasks that were searched on, which overstates any gain: " + c.Verdict, false
+	}
+	verdict = "On the test split: " + c.Verdict
+	if n > 1 {
+		verdict += fmt.Sprintf(" The test split has now been opened %d times, which makes a false gain more likely.", n)
+	}
+	return verdict, c.Finding == compare.Better
+}

@@ -1,12 +1,12 @@
-package evolve
+package evolution
 
 import (
 	"maps"
 	"slices"
 )
 
-// parent is the incumbent half of the time, and otherwise any of the archive.
-func (s *State) parent(draw uint64) int {
+// DrawParent is the incumbent half of the time, and otherwise any of the archive.
+func (s *State) DrawParent(draw uint64) int {
 	if draw%2 == 0 {
 		return s.Incumbent
 	}

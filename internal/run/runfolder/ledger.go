@@ -1,4 +1,4 @@
-package run
+package runfolder
 
 import (
 	"database/sql"

@@ -1,0 +1,167 @@
+// Package runfolder reads and writes the folder that holds a run. docs/reference/results.md describes its files.
+package runfolder
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/version"
+	"github.com/cavesson-dev/cavesson/internal/trial"
+)
+
+// What a run's folder holds.
+const (
+	planFile    = "run.json"
+	probeFile   = "probe.json"
+	ledgerFile  = "ledger.db"
+	lockFile    = "run.lock"
+	modulesDir  = "modules"
+	memoriesDir = "memories"
+	trialsDir   = "trials"
+	oracleDir   = "oracle"
+	triesDir    = "tries"   // the tries that ended in error, and were made again
+	runningDir  = "running" // the trials under way, each of which moves to trials/ whole
+)
+
+// These folders are shared by all the runs of an eval or an evolution. A run by itself holds its own.
+const (
+	LearningDir = "learning"
+	RepliesDir  = "replies"
+	// AnsweredDir holds an empty file for each model that has answered at its address. A resumed run, or the next call of
+	// eval, can then tell an outage from a mistake in the set-up.
+	AnsweredDir = "answered"
+)
+
+const (
+	maxRecordBytes = 1 << 30
+	maxResultBytes = 16 << 20
+)
+
+// A Folder is a run's folder, opened to be read. The run may be unfinished, or still going.
+type Folder struct {
+	Dir string
+	Record
+}
+
+// Open reads a run's plan, and changes nothing.
+func Open(dir string) (*Folder, error) {
+	s, path := &Folder{Dir: dir}, filepath.Join(dir, planFile)
+	data, err := files.Read(path, maxRecordBytes)
+	if runs := filepath.Join(dir, "runs"); errors.Is(err, fs.ErrNotExist) && exists(runs) {
+		return nil, fmt.Errorf("%s holds several runs; name one of those in %s", dir, runs)
+	} else if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s holds no run, since it has no %s; name the folder that was given as --out", dir, planFile)
+	} else if err != nil {
+		return nil, err
+	}
+	var header struct{ Format int }
+	if json.Unmarshal(data, &header) == nil && header.Format > Format {
+		return nil, version.NewerFormat(dir, header.Format, Format)
+	}
+	if err := json.Unmarshal(data, &s.Record); err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	if s.Format < 1 || s.Reps < 1 || len(s.Candidates) == 0 || s.Reps > MaxTrials || s.Planned() > MaxTrials {
+		return nil, fmt.Errorf("%s is not the plan of a run; name the folder that was given as --out", path)
+	}
+	return s, nil
+}
+
+// TrialDir returns where a trial's files are, once it is done.
+func (s *Folder) TrialDir(label, task string, rep int) string {
+	return place(s.Dir, trialsDir, label, task, rep)
+}
+
+// OracleDir returns where the output of a trial's tests is.
+func (s *Folder) OracleDir(label, task string, rep int) string {
+	return place(s.Dir, oracleDir, label, task, rep)
+}
+
+// Results yields the result of each planned trial that has one, by candidate, task and repetition. It stops at an error.
+func (s *Folder) Results() iter.Seq2[*trial.Result, error] {
+	return func(yield func(*trial.Result, error) bool) {
+		for _, c := range s.Candidates {
+			for _, t := range s.Tasks {
+				for rep := 1; rep <= s.Reps; rep++ {
+					if r, err := s.Result(c.Label, t.Name, rep); (r != nil || err != nil) && (!yield(r, err) || err != nil) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// Result returns a trial's result, or nil and no error if the trial is not done.
+func (s *Folder) Result(label, task string, rep int) (*trial.Result, error) {
+	dir := s.TrialDir(label, task, rep)
+	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	r := new(trial.Result)
+	data, err := files.Read(filepath.Join(dir, trial.ResultFile), maxResultBytes)
+	if err == nil {
+		err = json.Unmarshal(data, r)
+	}
+	if err == nil && (r.Harness != label || r.Task != task || r.Rep != rep || (r.Reward == nil) != (r.Status == trial.Error)) {
+		err = errors.New("it does not fit its folder")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the result in %s is damaged (%w); remove that folder, and run again with --resume", dir, err)
+	}
+	return r, nil
+}
+
+// HoldsRun reports whether a run has begun in dir.
+func HoldsRun(dir string) bool { return exists(filepath.Join(dir, planFile)) }
+
+// MemoryFile returns where the run keeps the memory with this digest.
+func (s *Folder) MemoryFile(digest string) string {
+	return filepath.Join(s.Dir, memoriesDir, escape(strings.TrimPrefix(digest, "sha256:")))
+}
+
+// ModuleFile returns where the run in dir keeps the module with this digest.
+func ModuleFile(dir, digest string) string {
+	return filepath.Join(dir, modulesDir, escape(strings.TrimPrefix(digest, "sha256:"))+".wasm")
+}
+
+func place(dir, top, label, task string, rep int) string {
+	return filepath.Join(dir, top, escape(label), escape(task), strconv.Itoa(rep))
+}
+
+// escape makes a name one path part on any system. Different names give different parts.
+func escape(name string) string {
+	const longest = 200
+	var b strings.Builder
+	for i := 0; i < len(name); {
+		r, n := utf8.DecodeRuneInString(name[i:])
+		if r == utf8.RuneError || !unicode.IsGraphic(r) || strings.ContainsRune(`%/\:*?"<>|~`, r) || i == 0 && r == '.' {
+			for _, c := range []byte(name[i : i+n]) {
+				fmt.Fprintf(&b, "%%%02X", c)
+			}
+		} else {
+			b.WriteRune(r)
+		}
+		i += n
+	}
+	if b.Len() <= longest {
+		return b.String()
+	}
+	return fmt.Sprintf("%s~%.16x", strings.ToValidUTF8(b.String()[:longest-33], ""), sha256.Sum256([]byte(name)))
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

@@ -1,0 +1,143 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/internal/task"
+)
+
+// A TaskChoice says which tasks a run has.
+type TaskChoice struct {
+	// Tasks is a task's folder, or a folder of them.
+	Tasks string
+	// Only names the tasks to keep. If it is empty, all are kept.
+	Only []string
+	// Split, unless empty, keeps only its tasks.
+	Split     task.Split
+	SplitSeed uint64
+	// Sample, unless zero, keeps so many of the tasks that are left.
+	Sample          int
+	SkipUnsupported bool
+	// CheckOracles tries each task's reference solution before anything is spent on it.
+	CheckOracles bool
+	// Forbidden are names that no task's public files may have.
+	Forbidden []string
+	// Images maps an image's name, or *, to another source.
+	Images map[string]string
+}
+
+// Tasks holds the flags that make a [TaskChoice].
+type Tasks struct {
+	choice    TaskChoice
+	images    []string
+	skipCheck bool
+}
+
+// List returns the settings that choose the tasks.
+func (t *Tasks) List() List {
+	c := &t.choice
+	c.Forbidden = task.DefaultForbidden
+	return List{
+		{Name: "tasks", Value: &c.Tasks, Path: PlainPath,
+			Help: "a task's `folder`, or a folder of them"},
+		{Name: "task", Value: &c.Only, KeepsCommas: true,
+			Help: "only the task with this `name`; repeatable"},
+		{Name: "split", Value: (*string)(&c.Split), Choices: []string{"train", "validation", "test"},
+			Help: "only the tasks of this `split`: train, validation or test"},
+		{Name: "split-seed", Value: &c.SplitSeed, Default: "1",
+			Help: "the seed of the splits, if the tasks have no splits.yaml"},
+		{Name: "sample", Value: &c.Sample, Positive: true,
+			Help: "run only so many of the tasks, chosen by --seed"},
+		{Name: "skip-unsupported", Value: &c.SkipUnsupported,
+			Help: "leave out the tasks that cannot run here"},
+		{Name: "skip-task-check", Value: &t.skipCheck,
+			Help: "do not try each task's reference solution first"},
+		{Name: "forbid", Value: &c.Forbidden,
+			Help: "`names` that no task's public files may have, in place of the usual ones"},
+		{Name: "image", Value: &t.images, KeepsCommas: true, Path: imagePath, SendsSecret: Always,
+			Help: "`NAME=SOURCE`: get a task's image, or with * every one, from elsewhere; repeatable"},
+	}
+}
+
+// Resolve returns the choice that the flags make.
+func (t *Tasks) Resolve() (TaskChoice, error) {
+	c := t.choice
+	c.CheckOracles = !t.skipCheck
+	var err error
+	c.Images, err = parsePairs("image", t.images, "NAME=SOURCE, with each name once, such as ubuntu:24.04=ubuntu.tar")
+	return c, err
+}
+
+// parsePairs reads the values of a flag that are each NAME=VALUE. form says how to write them, for the error.
+func parsePairs(flag string, pairs []string, form string) (map[string]string, error) {
+	values := map[string]string{}
+	for _, pair := range pairs {
+		name, value, _ := strings.Cut(pair, "=")
+		if name == "" || value == "" || values[name] != "" {
+			return nil, fmt.Errorf("--%s %q: write %s", flag, pair, form)
+		}
+		values[name] = value
+	}
+	return values, nil
+}
+
+// Learning says where harnesses get their memories.
+type Learning struct {
+	// Episodes and Labels say what learn hooks are shown of the training tasks.
+	Episodes, Labels bool
+	// Tasks, Only and Split choose the training tasks, as those of a [TaskChoice] do.
+	Tasks string
+	Only  []string
+	Split task.Split
+	// Seed and ShareReplies are for the training episodes.
+	Seed         uint64
+	ShareReplies bool
+	// Memories maps a harness's name to a file, which takes the place of its learning.
+	Memories map[string]string
+}
+
+// On reports whether learn hooks are shown anything.
+func (l Learning) On() bool { return l.Episodes || l.Labels }
+
+// Learn holds the flags that make a [Learning].
+type Learn struct {
+	From            string
+	shown, memories []string
+}
+
+// List returns the settings of learning.
+func (f *Learn) List() List {
+	return List{
+		{Name: "learn", Value: &f.shown, Choices: []string{"episodes", "labels"},
+			Help: "`what` learn hooks are shown of the training tasks: episodes, labels"},
+		{Name: "learn-from", Value: &f.From, Path: PlainPath,
+			Help: "a `folder` of training tasks, in place of the train split of --tasks"},
+		{Name: "memory", Value: &f.memories, KeepsCommas: true, Path: memoryPath,
+			Help: "`HARNESS=FILE`: give a harness this memory, in place of learning; repeatable"},
+	}
+}
+
+// Resolve returns the learning for a run of these tasks on this schedule.
+func (f *Learn) Resolve(tasks TaskChoice, schedule Schedule) (l Learning, err error) {
+	l = Learning{Tasks: f.From, Seed: schedule.Seed, ShareReplies: schedule.ShareReplies}
+	if f.From == "" {
+		l.Tasks, l.Split = tasks.Tasks, task.Train
+	}
+	for _, what := range f.shown {
+		switch strings.TrimSpace(what) {
+		case "episodes":
+			l.Episodes = true
+		case "labels":
+			l.Labels = true
+		default:
+			return l, fmt.Errorf("--learn: %q is unknown; use episodes, labels or both", what)
+		}
+	}
+	if f.From != "" && !l.On() {
+		return l, errors.New("--learn-from needs --learn episodes or --learn labels")
+	}
+	l.Memories, err = parsePairs("memory", f.memories, "HARNESS=FILE, with each harness's name once")
+	return l, err
+}

@@ -1,0 +1,164 @@
+package trial
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
+	"github.com/cavesson-dev/cavesson/internal/trace"
+)
+
+const (
+	// JournalFile lies in a trial's folder until the trial has a reward.
+	JournalFile = "journal.jsonl"
+	// SpareSuffix ends the name of a file beside the folder of a trial under way. It repeats what the trial's episodes
+	// cost, in case the journal itself is damaged.
+	SpareSuffix = ".spent"
+)
+
+// A Checkpoint is a line of a journal. The first line, and the one for a finished episode, hold the result and the
+// receipt so far. The lines between hold only what the episode has spent.
+type Checkpoint struct {
+	Result  *Result       `json:"result,omitempty"`
+	Receipt *Receipt      `json:"receipt,omitempty"`
+	Played  bool          `json:"played,omitempty"`
+	Usage   *budget.Usage `json:"usage,omitempty"`
+	Paid    *budget.Usage `json:"paid,omitempty"`
+}
+
+// A journal tells what a trial had done when its process died or the power failed.
+// It is written by one goroutine at a time.
+type journal struct {
+	dir   string // the trial's
+	begun bool
+	err   error
+}
+
+// begin starts the journal. A second call does nothing.
+func (j *journal) begin(t *Trial) error {
+	if j.begun {
+		return j.err
+	}
+	j.begun = true
+	t.noteStart()
+	j.write(files.Save, Checkpoint{Result: &t.Result, Receipt: &t.Receipt})
+	return j.err
+}
+
+// write keeps no file open, since a coordinator may have thousands of trials under way.
+func (j *journal) write(store func(path string, data []byte) error, e Checkpoint) {
+	if j.err != nil || !j.begun {
+		return
+	}
+	line, err := json.Marshal(e)
+	if err != nil {
+		j.err = err
+		return
+	}
+	j.err = store(filepath.Join(j.dir, JournalFile), append(line, '\n'))
+}
+
+func (j *journal) spend(usage, paid budget.Usage) {
+	j.write(files.Append, Checkpoint{Usage: &usage, Paid: &paid})
+}
+
+// end syncs a finished episode's files, and then notes that it need never run again. An episode that ended in error must
+// run again, and so must one whose tests need its fence.
+func (j *journal) end(t *Trial) error {
+	status := t.Result.Status
+	if j.err != nil || !j.begun || status == Error || status == "" && t.gradesInPlace() {
+		return j.err
+	}
+	if err := writeJSON(j.dir+SpareSuffix, Checkpoint{Result: &t.Result, Receipt: &t.Receipt}); err != nil {
+		return err
+	}
+	if err := files.Sync(j.dir, j.dir+SpareSuffix); err != nil {
+		return err
+	}
+	j.write(files.Append, Checkpoint{Result: &t.Result, Receipt: &t.Receipt, Played: true})
+	return j.err
+}
+
+// ReadJournal returns how far the trial in dir got, or nil if it never began. Any line may be cut or missing.
+func ReadJournal(dir string) *Checkpoint {
+	state := readCheckpoints(filepath.Join(dir, JournalFile))
+	var spare Checkpoint
+	data, err := os.ReadFile(dir + SpareSuffix)
+	if err != nil || json.Unmarshal(data, &spare) != nil || spare.Result == nil || spare.Receipt == nil {
+		return state
+	}
+	if state == nil || state.Result.Paid.Tokens() < spare.Result.Paid.Tokens() {
+		spare.Result.Status, spare.Result.Reward = "", nil
+		return &spare
+	}
+	return state
+}
+
+func readCheckpoints(path string) *Checkpoint {
+	data, _ := os.ReadFile(path)
+	var state, spent Checkpoint
+	for line := range bytes.Lines(data) {
+		var e Checkpoint
+		switch err := json.Unmarshal(line, &e); {
+		case err != nil:
+		case e.Result != nil && e.Receipt != nil:
+			state, spent = e, Checkpoint{}
+		case e.Usage != nil && e.Paid != nil:
+			spent = e
+		}
+	}
+	if state.Result == nil {
+		return nil
+	}
+	if spent.Usage != nil {
+		state.Result.Usage.Add(*spent.Usage)
+		state.Result.Paid.Add(*spent.Paid)
+	}
+	return &state
+}
+
+// CheckFiles says what is wrong with the files, in dir, of a trial whose episode had finished.
+func (c *Checkpoint) CheckFiles(dir string) error {
+	for _, step := range EpisodeDirs(dir) {
+		if err := checkTraceEnds(step); err != nil {
+			return err
+		}
+	}
+	if c.Result.Status != "" { // there is nothing to grade, and perhaps no change set
+		return nil
+	}
+	changes, err := workspace.Load(dir)
+	if err != nil {
+		return err
+	}
+	return changes.CheckFiles()
+}
+
+func checkTraceEnds(dir string) error {
+	file, err := os.Open(filepath.Join(dir, trace.File))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	records, err := trace.NewReader(file)
+	if err != nil {
+		return err
+	}
+	for {
+		record, err := records.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return errors.New("its trace has no end")
+		case err != nil:
+			return err
+		case record.End != nil:
+			return nil
+		}
+	}
+}
