@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
+	"github.com/cavesson-dev/cavesson/internal/run"
 )
 
 // FlagTaskText marks a candidate whose source quotes a training task.
@@ -40,13 +40,8 @@ func (e *Evolution) try(ctx context.Context, source files.Tree) (wasm []byte, di
 		return nil, "", err
 	}
 	defer h.Close()
-	for _, effect := range h.Manifest().Effects {
-		if !slices.Contains(e.Grant, effect) {
-			return nil, "", &host.Fault{Harness: h.Name(), Kind: host.FaultRefused, Cause: fmt.Sprintf("it needs the %v effect, which is not granted; do without", effect)}
-		}
-	}
-	if slices.Contains(h.Manifest().Hooks, abi.HookLearn) && !e.Learn.On() {
-		return nil, "", &host.Fault{Harness: h.Name(), Kind: host.FaultRefused, Cause: "it has the learn hook, which this evolution does not fire; do without"}
+	if refusal, ok := errors.AsType[run.Refusal](e.CheckPermissions(h.Name(), h.Manifest(), false)); ok {
+		return nil, "", &host.Fault{Harness: h.Name(), Kind: host.FaultRefused, Cause: refusal.ForAuthor}
 	}
 	_, err = harnesscheck.Run(ctx, h.Module)
 	return h.Wasm, h.Digest(), err

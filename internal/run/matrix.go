@@ -68,7 +68,7 @@ func (p *Plan) seats() (seats []candidate, err error) {
 			if err == nil {
 				seats = append(seats, candidate{agent: a, model: bound})
 			} else {
-				p.Skipped = append(p.Skipped, runfolder.Skipped{a.Name + "@" + m.Ref, "they have no format in common"})
+				p.Skipped = append(p.Skipped, runfolder.Skipped{Name: a.Name + "@" + m.Ref, Reason: "they have no format in common"})
 			}
 			for _, name := range []string{a.Name, m.Ref} {
 				if _, seen := alone[name]; err == nil || !seen {

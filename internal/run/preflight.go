@@ -2,15 +2,12 @@ package run
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/agent/builtin"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
@@ -168,49 +165,4 @@ func (p *Plan) proveFence(ctx context.Context) (err error) {
 // needsFence reports whether anything is built, run or graded on this machine.
 func (p *Plan) needsFence() bool {
 	return p.Executor == nil || !p.Executor.Grades() || slices.ContainsFunc(p.Harnesses, func(path string) bool { return path != runfolder.Bare && !strings.HasSuffix(path, ".wasm") })
-}
-
-// A Refusal is a preflight's error for which a harness is to blame.
-type Refusal struct{ error }
-
-func (r Refusal) Unwrap() error { return r.error }
-
-// loadHarnesses reports every harness that is refused, so that they can all be mended at once.
-func (p *Plan) loadHarnesses(ctx context.Context) error {
-	p.Builder.Backend, p.Builder.Hide = p.Sandboxes.Backend, p.hide
-	var errs []error
-	for _, h := range p.harnesses {
-		if h.path == runfolder.Bare {
-			continue
-		}
-		var err error
-		if h.Harness, err = p.Builder.Load(ctx, h.path); ctx.Err() != nil {
-			return context.Cause(ctx)
-		} else if err == nil {
-			h.digest, err = h.Digest(), p.admit(h)
-		} else if errors.As(err, new(*host.Fault)) {
-			err = Refusal{err}
-		}
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
-}
-
-func (p *Plan) admit(h *harness) error {
-	for _, effect := range h.Manifest().Effects {
-		if !slices.Contains(p.Grant, effect) {
-			return Refusal{fmt.Errorf("%s needs the %v effect; pass --grant %[2]v to allow it", h.name, effect)}
-		}
-	}
-	if h.learns() && !p.Learn.On() {
-		return Refusal{fmt.Errorf("%s has the learn hook; pass --learn episodes or --learn labels, or give it a memory with --memory %[1]s=FILE", h.name)}
-	} else if p.Sandboxes.Modes.GradeInPlace && slices.Contains(h.Manifest().Effects, abi.EffectAttempt) {
-		return Refusal{fmt.Errorf("%s makes attempts in fences of their own, which tests in the agent's fence would not see; leave out --grade-in-place", h.name)}
-	}
-	for _, a := range p.Agents {
-		if err := a.Check(h.name, h.Manifest()); err != nil {
-			return Refusal{err}
-		}
-	}
-	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -42,7 +43,7 @@ func TestTheRunFolder(t *testing.T) {
 	}
 	var rows, calls int
 	var reward float64
-	db := must(sql.Open("sqlite", filepath.Join(r.Out, "ledger.db")))
+	db := must(sql.Open("sqlite", (&url.URL{Scheme: "file", Path: filepath.Join(r.Out, "ledger.db")}).String()))
 	defer db.Close()
 	must(0, db.QueryRow("SELECT count(*), sum(model_calls), sum(reward) FROM trials").Scan(&rows, &calls, &reward))
 	if rows != 8 || calls != len(r.requests) || reward != 4 || !exists(filepath.Join(r.Out, "ledger.db")) {

@@ -107,7 +107,7 @@ func (p *Plan) sift(test func(*task.Task) error) error {
 		case !errors.As(err, new(unrunnable)):
 			problems = append(problems, err)
 		case p.SkipUnsupported:
-			p.Skipped = append(p.Skipped, runfolder.Skipped{t.Name, p.secrets.Redact(err.Error())})
+			p.Skipped = append(p.Skipped, runfolder.Skipped{Name: t.Name, Reason: p.secrets.Redact(err.Error())})
 		default:
 			problems, advice = append(problems, err), errors.New("--skip-unsupported leaves out the tasks that cannot run here")
 		}
