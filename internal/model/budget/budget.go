@@ -202,7 +202,9 @@ func (b *Budget) Left() abi.Budget {
 		return own
 	}
 	all := b.limits.Within.Left()
-	return abi.Budget{ModelCalls: min(own.ModelCalls, all.ModelCalls), Tokens: min(own.Tokens, all.Tokens), TimeMS: min(own.TimeMS, all.TimeMS)}
+	return abi.Budget{
+		ModelCalls: min(own.ModelCalls, all.ModelCalls), Tokens: min(own.Tokens, all.Tokens), TimeMS: min(own.TimeMS, all.TimeMS),
+	}
 }
 
 func left(limit, used, most int64) int64 {

@@ -8,7 +8,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
 )
 
-// now is a variable so that a test can simulate time.
+// now reads the clock that budgets use. It is a variable so that a test can simulate time.
 var now = awake.Now
 
 // A clock measures an episode's time: how long the process has been awake, less the time lost to a failing provider or a busy machine.

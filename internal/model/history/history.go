@@ -76,7 +76,7 @@ func CheckPairs(messages []abi.Message) error {
 			}
 		}
 		if len(m.ToolResults) > 0 && m.Text == "" && len(m.Images) == 0 {
-			continue // more results may follow
+			continue // the next message may hold more results for the same calls
 		}
 		if err := unanswered(); err != nil {
 			return err

@@ -115,7 +115,7 @@ const (
 	fillerWords = 5200
 	// codeWord is what the model must repeat. It comes before the filler, in the part that a server drops from a prompt that is too long.
 	codeWord = "marigold"
-	// maxOutput leaves a model room to think before it calls the tool.
+	// maxOutput is the cap on output tokens. It leaves a model room to think before it calls the tool.
 	maxOutput = 4096
 )
 

@@ -34,7 +34,7 @@ type Report struct {
 // A Finding is what the call showed on one topic: format, tools, effort, caching, usage, price, context or retirement.
 type Finding struct {
 	Topic string `json:"topic"`
-	// Warning is true if the user should act on it.
+	// Warning is true if the user should act on the finding.
 	Warning bool   `json:"warning"`
 	Text    string `json:"text"`
 }
@@ -163,7 +163,7 @@ func (c *check) reportPrice(r *Report, reply *wire.Reply) {
 	}
 }
 
-// smallestContext is below any real server's context size. If a server reports fewer input tokens, it has miscounted and not cut the prompt.
+// smallestContext is below any real context size. A server that reports fewer input tokens has miscounted, and not cut the prompt.
 const smallestContext = 1024
 
 // reportContext looks for two signs that the server cut the prompt: too few input tokens, and a model that missed the code word.

@@ -90,7 +90,8 @@ func mayFollowReasoning(item gjson.Result) bool {
 func (responses) checkPairs(r *Request) *refusal {
 	var called, answered []string
 	for _, item := range r.json.Get("input").Array() {
-		switch id := item.Get("call_id").Str; item.Get("type").Str {
+		id := item.Get("call_id").Str
+		switch item.Get("type").Str {
 		case "function_call", "custom_tool_call":
 			called = append(called, id)
 		case "function_call_output", "custom_tool_call_output":

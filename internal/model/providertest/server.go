@@ -70,7 +70,7 @@ type Request struct {
 type Ending int
 
 const (
-	// Finished is the script's whole reply.
+	// Finished is a normal ending, with the script's whole reply.
 	Finished Ending = iota
 	// Cut is a reply whose thinking used up the cap on output tokens.
 	Cut

@@ -74,7 +74,7 @@ func inWords(word, words string) bool { return slices.Contains(strings.Fields(wo
 
 type object = map[string]any
 
-// fields returns a copy of a JSON object that can be changed.
+// fields copies a JSON object's fields into a map that the caller may change.
 func fields(v gjson.Result) object {
 	o := object{}
 	for key, value := range v.ForEach {

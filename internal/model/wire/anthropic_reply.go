@@ -70,7 +70,8 @@ func (s *anthropicStream) Add(data string) (Step, error) {
 	}
 	switch event.Get("type").Str {
 	case "message_start":
-		s.begun, s.reply.Model = true, event.Get("message.model").Str
+		s.begun = true
+		s.reply.Model = event.Get("message.model").Str
 		s.usage.update(event.Get("message.usage"))
 		return Idle, nil
 	case "content_block_start":
@@ -126,7 +127,8 @@ func (anthropic) assemble(events []gjson.Result) string {
 		case kind == "content_block_start":
 			block = new(objectBuilder)
 			block.add(event.Get("content_block"), "text", "thinking", "signature")
-			blocks, at[index] = append(blocks, block), block
+			blocks = append(blocks, block)
+			at[index] = block
 		case kind != "content_block_delta" || block == nil:
 		case delta.Get("partial_json").Exists():
 			inputs[block] = append(inputs[block], delta.Get("partial_json").Str)

@@ -124,7 +124,7 @@ func (u *geminiUsage) update(v gjson.Result) {
 
 func (u *geminiUsage) total() budget.Usage {
 	input, output := u.prompt+u.toolPrompt, u.candidates+u.thoughts
-	// The total settles whether the candidates' count includes the thoughts, which differs between servers.
+	// Servers differ in whether candidatesTokenCount includes the thoughts, so the output is derived from the total if that is plausible.
 	if rest := u.all - input; input > 0 && rest > 0 && rest >= max(u.candidates, u.thoughts) {
 		output = rest
 	}

@@ -17,7 +17,7 @@ type Reply struct {
 	// Model is the model's name as the provider reports it in the reply.
 	Model   string
 	Message abi.Message
-	// Finish is [abi.FinishOther] for a malformed call, and for a reason that does not show that the model finished.
+	// Finish says how the reply ended. It is [abi.FinishOther] for a malformed call, an unknown reason or a failure.
 	Finish abi.Finish
 	// FinishReason is the provider's own word for how the reply ended.
 	FinishReason string
@@ -43,18 +43,22 @@ func ReadAnswer(f Format, body string) (reply *Reply, echo string, err error) {
 		return reply, f.Echo(body), nil
 	}
 	var events []gjson.Result
-	stream, lines := f.ReadStream(new(Request)), bufio.NewReader(strings.NewReader(body))
-	for step := Part; step != Last; {
+	stream := f.ReadStream(new(Request))
+	lines := bufio.NewReader(strings.NewReader(body))
+	for {
 		event, err := NextEvent(lines)
 		if err != nil { // reading from a string can fail only with io.EOF
 			break
 		}
 		data := EventData(string(event))
-		step, err = stream.Add(data)
+		step, err := stream.Add(data)
 		if err != nil {
 			return nil, "", err
 		}
 		events = append(events, gjson.Parse(data))
+		if step == Last {
+			break
+		}
 	}
 	reply, whole := stream.Reply()
 	if !whole {
@@ -72,7 +76,7 @@ func readDocument(body string) (gjson.Result, error) {
 	if isSet(doc.Get("error")) {
 		return doc, ReadFault(http.StatusOK, body)
 	}
-	if choice := doc.Get("choices.0"); choice.Get("finish_reason").Str == "error" { // a router reports its upstream's failure so
+	if choice := doc.Get("choices.0"); choice.Get("finish_reason").Str == "error" { // this is how a router reports that its upstream provider failed
 		return doc, ReadFault(http.StatusOK, choice.Raw)
 	}
 	return doc, nil

@@ -161,7 +161,7 @@ func (responses) addTools(tools, added []string) []string {
 
 // fixCallTypes corrects the types of the calls and results that Encode wrote, since Encode takes every tool for a function.
 func (f responses) fixCallTypes(r *Request, messages []string) []string {
-	names := map[string]string{} // by call id
+	names := map[string]string{} // the name of the called tool, by call id
 	for _, m := range r.Messages {
 		for _, c := range m.ToolCalls {
 			names[c.ID] = c.Name
@@ -177,7 +177,8 @@ func (f responses) fixCallTypes(r *Request, messages []string) []string {
 				out[i] = f.encodeCall(c, kind)
 			}
 		} else if strings.HasPrefix(raw, responsesResultStart) {
-			switch id := gjson.Get(raw, "call_id"); f.toolType(r, names[id.Str]) {
+			id := gjson.Get(raw, "call_id")
+			switch f.toolType(r, names[id.Str]) {
 			case "custom":
 				out[i] = set(raw, "type", `"custom_tool_call_output"`)
 			case "tool_search": // a tool_search_output cannot hold text, so it lists no tools instead

@@ -139,7 +139,8 @@ func (s *responsesStream) end(response gjson.Result, status string) {
 
 func (s *responsesStream) Reply() (*Reply, bool) {
 	r := s.reply
-	r.Message, r.Size = s.joinTurn(s.items).Message, r.Size+s.unfinished
+	r.Message = s.joinTurn(s.items).Message
+	r.Size += s.unfinished
 	return r.classifyFinish(s.refused), s.complete
 }
 

@@ -77,7 +77,8 @@ func (f responses) readInput(r *Request) error {
 	var turn []Message
 	endTurn := func() {
 		if len(turn) > 0 {
-			r.Messages, turn = append(r.Messages, f.joinTurn(turn)), turn[:0]
+			r.Messages = append(r.Messages, f.joinTurn(turn))
+			turn = turn[:0]
 		}
 	}
 	defer endTurn()

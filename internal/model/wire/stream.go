@@ -12,7 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// Stream puts a reply together from its events.
+// A Stream builds a reply from the events of a streamed response.
 type Stream interface {
 	// Add reads the data of one event. The error is a [*Fault] if the provider reported one.
 	Add(data string) (Step, error)
@@ -28,7 +28,7 @@ const (
 	Part Step = iota
 	// Idle is an event that has no content: it keeps the connection open, or only announces the reply.
 	Idle
-	// Unasked is an event that the client did not ask for and may not expect.
+	// Unasked is an event that the client did not ask for and may not expect, such as the usage chunk that Rewrite requests.
 	Unasked
 	// Last is the event that ends the stream.
 	Last
@@ -81,7 +81,8 @@ func (p *partialReply) startCall(index int64, c *partialCall) *partialCall {
 	if p.byIndex == nil {
 		p.byIndex = map[int64]*partialCall{}
 	}
-	p.calls, p.byIndex[index] = append(p.calls, c), c
+	p.calls = append(p.calls, c)
+	p.byIndex[index] = c
 	return c
 }
 

@@ -105,7 +105,7 @@ func addKey(seen *map[string]bool, literal string) error {
 	return nil
 }
 
-// object holds some of a JSON object's fields.
+// An object holds the fields that [pickFields] took from a JSON object, by name.
 type object map[string]gjson.Result
 
 // pickFields returns the named fields of the object v. It refuses those names in any other case, since some servers ignore

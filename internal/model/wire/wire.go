@@ -195,7 +195,9 @@ func (r *Request) SetResults(f Format, replace func(abi.ToolResult) (abi.ToolRes
 		m := &r.Messages[i]
 		for j, old := range m.ToolResults {
 			if result, ok := replace(old); ok {
-				m.ToolResults[j], m.Raw, changed = result, f.WithResult(m.Raw, result), true
+				m.ToolResults[j] = result
+				m.Raw = f.WithResult(m.Raw, result)
+				changed = true
 			}
 		}
 	}

@@ -67,7 +67,7 @@ func readWheel(wheel string, now time.Time) (price.Table, error) {
 // correct applies the price changes that vendors have announced and LiteLLM's table lacks. Each applies only while that
 // table still has the old figure.
 func correct(t price.Table, now time.Time) {
-	// Google's introductory price for these was half the standard one, and ended with 2026.
+	// Google's introductory price for these Flash models was half the standard one, and ended with 2026.
 	introductory := price.Rates{Input: 0.75e9, CacheRead: 0.075e9, CacheWrite: 0.75e9, CacheWrite1h: 0.75e9, Output: 3.75e9}
 	standard := price.Rates{Input: 1.5e9, CacheRead: 0.15e9, CacheWrite: 1.5e9, CacheWrite1h: 1.5e9, Output: 7.5e9}
 	for _, name := range []string{"gemini/gemini-3.6-flash", "gemini/gemini-3.7-flash", "gemini/gemini-3.8-flash"} {
