@@ -3,8 +3,12 @@ package cluster
 import (
 	"context"
 	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
 // hold keeps the second model call of the worker with this name waiting, and closes reached when that comes.
@@ -131,5 +136,87 @@ func TestAWorkerThatStopsDuringAClaimHandsItsTrialBack(t *testing.T) {
 	r.join(Player, "second")
 	if got, _ := wait(); *got["none/a/1"].Reward != 1 {
 		t.Errorf("got %+v", got["none/a/1"])
+	}
+}
+
+func TestAWorkerThatJoinsDuringAnOutageWaitsItOut(t *testing.T) {
+	r := newRig(t)
+	r.Resume, r.Retry = true, gateway.RetryPolicy{First: time.Millisecond, Down: time.Millisecond}
+	r.task("task", "Work.", wantsDone)
+	r.plays("Work", "touch done")
+	var failures atomic.Int32
+	r.asked = func(worker string) {
+		if worker == "late" && failures.Add(1) <= 20 { // far more than a model that has never answered is given
+			panic(http.ErrAbortHandler)
+		}
+	}
+	leave := r.open().join(Player, "early")
+	r.run()
+	_ = leave() // it reports being told to stop
+
+	r.join(Player, "late")
+	r.Reps = 2
+	got, _ := r.run()
+	if result := got["none/task/2"]; result.Reward == nil || *result.Reward != 1 || result.Usage.Retries == 0 {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestAZeroIsCheckedOnTheGraderThatGaveIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t).withGraders().open()
+	r.Reps = 4
+	r.task("task", "Work.", passesIf(`[ -f done ] && [ -z "$LACKING" ]`), "solution/solve.sh", ": > done")
+	r.join(Player, "w")
+	// This one lacks a program, so its host's state differs, and it fails every test in silence.
+	m, grading, joined := r.machine("lacking"), make(chan bool, 1), make(chan bool)
+	r.employ(r.workerConfig(Grader, "lacking"), func(l *lease, j *job, in, out string) (*outcome, error) {
+		if j.Test != nil {
+			j.Test.Verifier.Env = []string{"LACKING=1"}
+			select {
+			case grading <- true:
+			default:
+			}
+			<-joined
+		}
+		o, err := m.do(l, j, in, out)
+		if err == nil {
+			o.Verdict.Observed.Host += "-lacking"
+		}
+		return o, err
+	})
+	wait := r.start(t.Context())
+	receive(t, grading)
+	r.join(Grader, "sound")
+	until(t, func() bool { return len(r.c.Members()) == 3 })
+	close(joined)
+	results, summary := wait()
+	if summary.Errors() == 0 {
+		t.Error("the lacking grader's zeros gave no error")
+	}
+	for name, got := range results {
+		want := trial.Graded
+		if strings.HasPrefix(got.Grader, "lacking-") {
+			want = trial.Error
+		}
+		if got.Status != want || want == trial.Graded && *got.Reward != 1 || exists(filepath.Join(r.Out, "oracle", name, "run-1")) {
+			t.Errorf("got %+v", got)
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func TestAnInviteIsReplacedOnlyByACoordinatorThatListens(t *testing.T) {
+	t.Parallel()
+	r := newRig(t).open()
+	file := r.config.Invites[Player]
+	working := string(sure(os.ReadFile(file)))
+	r.c.conn.Close()
+	if err := r.c.invite(Player, file); err == nil || string(sure(os.ReadFile(file))) != working {
+		t.Errorf("got %v, and the invite may have changed", err)
 	}
 }
