@@ -51,6 +51,7 @@ func (r *rig) beforeModel(byTurn map[uint32]*abi.BeforeModelDecision) {
 }
 
 func TestEditsKeepTheirPlace(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(_ *testing.T, r *rig) {
 		r.beforeModel(map[uint32]*abi.BeforeModelDecision{
 			1: {Append: []abi.Message{user("hint")}},
@@ -74,6 +75,7 @@ func TestEditsKeepTheirPlace(t *testing.T) {
 }
 
 func TestAPassingMessageDoesNotEndTheConversation(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(_ *testing.T, r *rig) {
 		r.beforeModel(map[uint32]*abi.BeforeModelDecision{1: {Append: []abi.Message{user("hint")}}})
 		r.start()
@@ -91,6 +93,7 @@ func TestAPassingMessageDoesNotEndTheConversation(t *testing.T) {
 }
 
 func TestAfterModelRetry(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(t *testing.T, r *rig) {
 		r.answered = true
 		r.failFirst(1, status(400, "prompt is too long"))
@@ -113,6 +116,7 @@ func TestAfterModelRetry(t *testing.T) {
 }
 
 func TestBadEdits(t *testing.T) {
+	t.Parallel()
 	edit := func(from, to uint32, m ...abi.Message) *abi.BeforeModelDecision {
 		return &abi.BeforeModelDecision{Edits: []abi.HistoryEdit{{From: from, To: to, Messages: m}}}
 	}
@@ -137,6 +141,7 @@ func TestBadEdits(t *testing.T) {
 }
 
 func TestTheAgentsOwnMistakeIsNoFault(t *testing.T) {
+	t.Parallel()
 	ways(t, []bool{false}, func(_ *testing.T, r *rig) {
 		r.beforeModel(map[uint32]*abi.BeforeModelDecision{1: {Append: []abi.Message{user("hint")}}})
 		r.start()
@@ -145,6 +150,7 @@ func TestTheAgentsOwnMistakeIsNoFault(t *testing.T) {
 }
 
 func TestSteeringHoldsAndParamsAreForOneCall(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(_ *testing.T, r *rig) {
 		r.config.ToolHooks = true
 		r.beforeModel(map[uint32]*abi.BeforeModelDecision{1: {Params: &abi.ModelParams{Model: "big"}}})
@@ -163,6 +169,7 @@ func TestSteeringHoldsAndParamsAreForOneCall(t *testing.T) {
 }
 
 func TestBadSteering(t *testing.T) {
+	t.Parallel()
 	tools := func(names ...string) *abi.StartDecision {
 		var d abi.StartDecision
 		for _, name := range names {

@@ -18,6 +18,7 @@ func (r *rig) hook(e *abi.Event) (int, *abi.Decision) {
 }
 
 func TestHookTakesOnlyThePayload(t *testing.T) {
+	t.Parallel()
 	r := &rig{t: t, format: wire.OpenAI, config: Config{ToolHooks: true}}
 	refusal := &abi.StopDecision{ContinueWith: new("more")}
 	r.decide = func(*abi.Event) *abi.Decision { return &abi.Decision{Notes: []string{"private"}, Stop: refusal} }
@@ -35,6 +36,7 @@ func TestHookTakesOnlyThePayload(t *testing.T) {
 }
 
 func TestBeforeTool(t *testing.T) {
+	t.Parallel()
 	shell, hidden, own := abi.ToolCall{Name: "bash", Kind: abi.ToolKindShell}, abi.ToolCall{Name: "edit"}, abi.ToolCall{Name: "view"}
 	rewrite, answer := &abi.BeforeToolDecision{Command: new("ls")}, &abi.BeforeToolDecision{Answer: new("a")}
 	denied := &abi.BeforeToolDecision{Deny: new(`The tool "edit" is not available.`)}
@@ -64,6 +66,7 @@ func TestBeforeTool(t *testing.T) {
 }
 
 func TestAskFromInsideAHook(t *testing.T) {
+	t.Parallel()
 	ways(t, []bool{false}, func(t *testing.T, r *rig) {
 		r.limits.ModelCalls = 2
 		look := &abi.ModelCall{System: "judge", Params: &abi.ModelParams{Model: "big"}, Messages: []abi.Message{
@@ -90,6 +93,7 @@ func TestAskFromInsideAHook(t *testing.T) {
 }
 
 func TestAskFails(t *testing.T) {
+	t.Parallel()
 	ways(t, []bool{false}, func(_ *testing.T, r *rig) {
 		r.failFirst(1, status(401, ""))
 		r.start()

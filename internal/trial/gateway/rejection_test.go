@@ -50,6 +50,7 @@ var accountsAndSetUps = []struct {
 }
 
 func TestARejectionThatIsNotUnderstoodIsAnError(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(t *testing.T, way *rig) {
 		for _, c := range accountsAndSetUps {
 			for _, answered := range []bool{false, true} {
@@ -66,6 +67,7 @@ func TestARejectionThatIsNotUnderstoodIsAnError(t *testing.T) {
 }
 
 func TestAnAccountThatRunsOutStopsTheRun(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(_ *testing.T, r *rig) {
 		r.answered = true
 		r.failFirst(1000, status(400, said("the owner says no")))
@@ -76,6 +78,7 @@ func TestAnAccountThatRunsOutStopsTheRun(t *testing.T) {
 }
 
 func TestRejectionsThatAreTheEpisodesOwn(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(t *testing.T, way *rig) {
 		for _, c := range []struct {
 			status int
@@ -108,6 +111,7 @@ func TestRejectionsThatAreTheEpisodesOwn(t *testing.T) {
 }
 
 func TestACutCallInTheHistoryIsNoOutage(t *testing.T) {
+	t.Parallel()
 	r := &rig{t: t, format: wire.OpenAI}
 	r.failFirst(1, status(500, said("Failed to parse tool call arguments as JSON: at 1")))
 	r.start()
@@ -116,6 +120,7 @@ func TestACutCallInTheHistoryIsNoOutage(t *testing.T) {
 }
 
 func TestAContextTooSmallForTheFirstRequestStopsTheRun(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(_ *testing.T, r *rig) {
 		r.failOn("essay", status(400, coded("context_length_exceeded")))
 		r.start()
@@ -129,6 +134,7 @@ func TestAContextTooSmallForTheFirstRequestStopsTheRun(t *testing.T) {
 }
 
 func TestAServerThatRefusesStreamsIsAskedForWholeReplies(t *testing.T) {
+	t.Parallel()
 	ways(t, []bool{true}, func(t *testing.T, r *rig) {
 		r.provider = func(try int, w http.ResponseWriter, req *http.Request) {
 			if strings.Contains(req.URL.Path+r.requests()[try-1], "stream") {
@@ -147,6 +153,7 @@ func TestAServerThatRefusesStreamsIsAskedForWholeReplies(t *testing.T) {
 }
 
 func TestASideCallMovesToResponses(t *testing.T) {
+	t.Parallel()
 	r := &rig{t: t, format: wire.OpenAI}
 	r.provider = func(_ int, w http.ResponseWriter, req *http.Request) {
 		if wire.At(req.URL.Path) == wire.OpenAI {
@@ -162,6 +169,7 @@ func TestASideCallMovesToResponses(t *testing.T) {
 }
 
 func TestAnEditIsBlamedOnlyIfTheRequestIsAcceptedWithoutIt(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		// rejects gets each request's number, and whether the request holds the harness's edit.
 		rejects func(try int, edited bool) bool
@@ -203,6 +211,7 @@ func TestAnEditIsBlamedOnlyIfTheRequestIsAcceptedWithoutIt(t *testing.T) {
 }
 
 func TestAnEffortThatAnUnknownModelRefusesIsLeftOut(t *testing.T) {
+	t.Parallel()
 	for _, refuses := range []bool{true, false} {
 		everyWay(t, func(_ *testing.T, r *rig) {
 			r.failFirst(1, status(400, said("for no good reason")))
@@ -221,6 +230,7 @@ func TestAnEffortThatAnUnknownModelRefusesIsLeftOut(t *testing.T) {
 }
 
 func TestAnAliasThatIsSetUpWronglyIsNotTheHarnesssFault(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(_ *testing.T, r *rig) {
 		r.answered = true
 		r.provider = func(try int, w http.ResponseWriter, req *http.Request) {
@@ -238,6 +248,7 @@ func TestAnAliasThatIsSetUpWronglyIsNotTheHarnesssFault(t *testing.T) {
 }
 
 func TestASideCallIsBlamedOnlyIfATinyOneIsAccepted(t *testing.T) {
+	t.Parallel()
 	for rejected, own := range map[string]bool{"odd": true, "": false} {
 		ways(t, []bool{true}, func(t *testing.T, r *rig) {
 			r.failOn(rejected, status(400, said("unheard of")))
@@ -251,6 +262,7 @@ func TestASideCallIsBlamedOnlyIfATinyOneIsAccepted(t *testing.T) {
 }
 
 func TestAReportedCostWins(t *testing.T) {
+	t.Parallel()
 	for _, stream := range []bool{false, true} {
 		r := &rig{t: t, format: wire.OpenAI, stream: stream}
 		r.provider = func(_ int, w http.ResponseWriter, req *http.Request) {

@@ -40,6 +40,7 @@ func (r *rig) awaited() (*wire.Reply, error) {
 }
 
 func TestSlowRepliesAreKeptOpen(t *testing.T) {
+	t.Parallel()
 	ways(t, []bool{true}, func(_ *testing.T, r *rig) {
 		r.failFirst(1, status(529, "")) // an open stream does not stop a retry
 		r.same("Looking.", must(r.awaited()).Message.Text)
@@ -48,6 +49,7 @@ func TestSlowRepliesAreKeptOpen(t *testing.T) {
 }
 
 func TestWholeReplyBecomesTheOpenStream(t *testing.T) {
+	t.Parallel()
 	ways(t, []bool{true}, func(_ *testing.T, r *rig) {
 		r.provider = func(_ int, w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
@@ -58,6 +60,7 @@ func TestWholeReplyBecomesTheOpenStream(t *testing.T) {
 }
 
 func TestFailuresReachAnOpenStream(t *testing.T) {
+	t.Parallel()
 	for want, fail := range map[string]failure{
 		"is too long":     status(400, "{\n\"error\":{\"message\":\"prompt is too long\"}}"),
 		"junk":            status(400, "junk: prompt is too long"),

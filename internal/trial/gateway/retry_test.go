@@ -53,6 +53,7 @@ func (r *rig) endedInError(total bool, text string) {
 }
 
 func TestPassingFailuresAreRetried(t *testing.T) {
+	t.Parallel()
 	for name, fail := range map[string]failure{
 		"408": status(408, ""), "409": status(409, ""), "429": status(429, ""), "500": status(500, "<html>"), "529": status(529, ""),
 		"in flight": status(402, `{"error":{"code":402,"metadata":{"reason":"in_flight_budget_exhausted"}}}`),
@@ -100,6 +101,7 @@ var emptyReplies = map[wire.Format]map[bool]string{
 func events(data ...string) string { return "data: " + strings.Join(data, "\n\ndata: ") + "\n\n" }
 
 func TestFailuresInsideAWellFormedReplyAreRetried(t *testing.T) {
+	t.Parallel()
 	finishes := regexp.MustCompile(`"(finish_reason|stop_reason|finishReason)":"\w+"`)
 	for _, reason := range []string{"abort", "network_error", "insufficient_system_resource", "PUP_LIMITED_DISABLED", "never_heard_of", "nothing at all"} {
 		t.Run(reason, func(t *testing.T) {
@@ -127,6 +129,7 @@ func TestFailuresInsideAWellFormedReplyAreRetried(t *testing.T) {
 }
 
 func TestAnOutageIsWaitedOutOnceTheModelHasAnswered(t *testing.T) {
+	t.Parallel()
 	for _, code := range []int{503, 529, 500} {
 		for _, answered := range []bool{true, false} {
 			everyWay(t, func(t *testing.T, r *rig) {
@@ -155,6 +158,7 @@ func TestAnOutageIsWaitedOutOnceTheModelHasAnswered(t *testing.T) {
 }
 
 func TestAnOutageThatOutlastsTheWait(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(_ *testing.T, r *rig) {
 		r.answered = true
 		r.failFirst(1000, status(529, "overloaded"))
@@ -165,6 +169,7 @@ func TestAnOutageThatOutlastsTheWait(t *testing.T) {
 }
 
 func TestAFailureOnOneRequestIsNotWaitedOut(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(_ *testing.T, r *rig) {
 		r.answered, r.config.Retry = true, RetryPolicy{First: time.Millisecond, Down: time.Millisecond}
 		r.failOn("poison", status(500, "internal"))
@@ -176,6 +181,7 @@ func TestAFailureOnOneRequestIsNotWaitedOut(t *testing.T) {
 }
 
 func TestAWaitThatTheProviderAsksForIsKept(t *testing.T) {
+	t.Parallel()
 	for _, fail := range []failure{
 		func(w http.ResponseWriter) { w.Header().Set("Retry-After", "3600"); w.WriteHeader(429) },
 		status(429, `{"error":{"details":[{"@type":"QuotaFailure"},{"@type":"RetryInfo","retryDelay":"3600.5s"}]}}`),
@@ -190,6 +196,7 @@ func TestAWaitThatTheProviderAsksForIsKept(t *testing.T) {
 }
 
 func TestPatience(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ allowed, asked, least, most time.Duration }{
 		{15 * time.Second, 0, 15 * time.Second, 15 * time.Second},
 		{15 * time.Second, 20 * time.Second, 40 * time.Second, 42 * time.Second},
@@ -210,6 +217,7 @@ func TestPatience(t *testing.T) {
 }
 
 func TestRetryAfter(t *testing.T) {
+	t.Parallel()
 	now := time.Unix(1e9, 0).UTC()
 	for _, c := range []struct {
 		after, ms string

@@ -55,13 +55,14 @@ type rig struct {
 	ended  error
 }
 
-// everyWay runs a test in every format, streamed and not.
+// everyWay runs a test in every format, streamed and not, as parallel subtests.
 func everyWay(t *testing.T, test func(*testing.T, *rig)) { ways(t, []bool{false, true}, test) }
 
 func ways(t *testing.T, streams []bool, test func(*testing.T, *rig)) {
 	for _, f := range wire.Formats {
 		for _, stream := range streams {
 			t.Run(fmt.Sprintf("%s,stream=%v", f.API().Name, stream), func(t *testing.T) {
+				t.Parallel()
 				test(t, &rig{t: t, format: f, stream: stream})
 			})
 		}

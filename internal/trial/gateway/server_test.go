@@ -20,6 +20,7 @@ import (
 )
 
 func TestPassesBytesBothWays(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(_ *testing.T, r *rig) {
 		r.start()
 		body := ` { "novel" : [1.0, "\u00e9"], "stream_options":{"include_usage":true},` + r.body(user("go"))[1:]
@@ -35,6 +36,7 @@ func TestPassesBytesBothWays(t *testing.T) {
 }
 
 func TestKeyGoesUpAndNeverDown(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(t *testing.T, r *rig) {
 		r.provider = func(_ int, w http.ResponseWriter, req *http.Request) {
 			seen := fmt.Sprint(req.URL, req.Header)
@@ -59,6 +61,7 @@ func TestKeyGoesUpAndNeverDown(t *testing.T) {
 }
 
 func TestRefusalsSpendNothing(t *testing.T) {
+	t.Parallel()
 	ways(t, []bool{false}, func(t *testing.T, r *rig) {
 		r.start()
 		path, body := r.path(), r.body(user("go"))
@@ -94,6 +97,7 @@ func TestRefusalsSpendNothing(t *testing.T) {
 }
 
 func TestScriptTakesAnyModelInEveryFormat(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "s.yaml")
 	if err := os.WriteFile(path, []byte("rules: []"), 0o644); err != nil {
 		t.Fatal(err)
@@ -108,6 +112,7 @@ func TestScriptTakesAnyModelInEveryFormat(t *testing.T) {
 }
 
 func TestParallelRequestsCannotPassTheBudget(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(_ *testing.T, r *rig) {
 		r.limits.ModelCalls = 3
 		r.start()
@@ -123,6 +128,7 @@ func TestParallelRequestsCannotPassTheBudget(t *testing.T) {
 }
 
 func TestTokensAreEstimatedIfNotReported(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(t *testing.T, r *rig) {
 		r.limits.Tokens = 10
 		r.provider = func(_ int, w http.ResponseWriter, req *http.Request) {
@@ -139,6 +145,7 @@ func TestTokensAreEstimatedIfNotReported(t *testing.T) {
 }
 
 func TestNothingIsSentOnceTheEpisodeIsOver(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(t *testing.T, r *rig) {
 		r.decide = func(*abi.Event) *abi.Decision { return &abi.Decision{End: new("")} }
 		r.start()

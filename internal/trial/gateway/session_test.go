@@ -30,6 +30,7 @@ func (r *rig) tell(message string) (int, string) {
 const firstHook = `{"hook_event_name":"UserPromptSubmit"}`
 
 func TestNoModelCallBeforeTheFirstHook(t *testing.T) {
+	t.Parallel()
 	r := asClaude(t, nil)
 	r.expect(403, user("go"))
 	r.same(true, errors.Is(r.cause(), adapter.ErrNoHooks))
@@ -39,6 +40,7 @@ func TestNoModelCallBeforeTheFirstHook(t *testing.T) {
 }
 
 func TestAToolThatRanUnhookedEndsTheEpisode(t *testing.T) {
+	t.Parallel()
 	for _, hooked := range []bool{true, false} {
 		r := asClaude(t, nil)
 		r.tell(firstHook)
@@ -53,6 +55,7 @@ func TestAToolThatRanUnhookedEndsTheEpisode(t *testing.T) {
 }
 
 func TestOnlyTurnsFireModelHooks(t *testing.T) {
+	t.Parallel()
 	r := asClaude(t, &abi.StartDecision{AppendSystem: "added", HideTools: []string{"bash"}})
 	r.tell(firstHook)
 	for _, header := range [][2]string{{"X-Claude-Code-Agent-Id", "b"}, {"X-Claude-Code-Request-Class", "compaction"}, {"X-Claude-Code-Agent-Id", "a"}, {"X-Claude-Code-Request-Class", "main"}} {
@@ -70,6 +73,7 @@ func TestOnlyTurnsFireModelHooks(t *testing.T) {
 }
 
 func TestBadHookMessagesEndNothing(t *testing.T) {
+	t.Parallel()
 	r := asClaude(t, nil)
 	for message, want := range map[string]int{"": 400, "[]": 400, `{"a":`: 400, "{}": 200, `{"hook_event_name":"PostToolUse","tool_input":7}`: 200} {
 		got, _ := r.tell(message)
@@ -88,6 +92,7 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func TestHarnessToolsOverMCP(t *testing.T) {
+	t.Parallel()
 	r := asClaude(t, &abi.StartDecision{Tools: []abi.Tool{{Name: "view"}, {Name: "hidden"}}, HideTools: []string{"hidden"}})
 	connect := func(token string) (*mcp.ClientSession, error) {
 		return mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(),
@@ -113,12 +118,14 @@ func TestHarnessToolsOverMCP(t *testing.T) {
 }
 
 func TestCountingTokensSpendsNothing(t *testing.T) {
+	t.Parallel()
 	r := asClaude(t, nil)
 	_, answer := do(r.request("/v1/messages/count_tokens?beta=true", strings.Repeat(" ", 400)))
 	r.same([]any{`{"input_tokens":100}`, 0}, []any{answer, len(r.requests())})
 }
 
 func TestEditedResultsSurviveARepeatedID(t *testing.T) {
+	t.Parallel()
 	r := asClaude(t, nil)
 	r.tell(firstHook)
 	r.provider = func(_ int, w http.ResponseWriter, _ *http.Request) {

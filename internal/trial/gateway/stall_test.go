@@ -30,10 +30,10 @@ var stalls = map[string]func(r *rig, w http.ResponseWriter, req *http.Request){
 }
 
 func TestAStalledRequestIsAskedAgain(t *testing.T) {
+	t.Parallel()
 	for name, stall := range stalls {
 		t.Run(name, func(t *testing.T) {
 			everyWay(t, func(t *testing.T, r *rig) {
-				t.Parallel()
 				r.config.Retry = RetryPolicy{First: time.Millisecond, Silent: 5 * time.Millisecond}
 				r.answered = true
 				r.provider = func(try int, w http.ResponseWriter, req *http.Request) {
@@ -54,8 +54,8 @@ func TestAStalledRequestIsAskedAgain(t *testing.T) {
 }
 
 func TestARequestThatAlwaysStallsIsAnError(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(t *testing.T, r *rig) {
-		t.Parallel()
 		r.config.Retry = RetryPolicy{First: time.Millisecond, Down: time.Millisecond, Silent: time.Millisecond}
 		r.provider = func(_ int, _ http.ResponseWriter, req *http.Request) { <-req.Context().Done() }
 		r.start()
@@ -66,8 +66,8 @@ func TestARequestThatAlwaysStallsIsAnError(t *testing.T) {
 
 // A harness can ask for a slow reply, and that must not turn its zero into an error.
 func TestAReplyThatComesTooLateIsTheEpisodesOwnTime(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(t *testing.T, r *rig) {
-		t.Parallel()
 		r.limits.Time = 100 * time.Millisecond
 		r.provider = func(_ int, w http.ResponseWriter, req *http.Request) {
 			for r.budget.Left().TimeMS > 0 {
@@ -83,6 +83,7 @@ func TestAReplyThatComesTooLateIsTheEpisodesOwnTime(t *testing.T) {
 }
 
 func TestAnAgentThatGivesUpWaiting(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ failsFirst, down, ourFailure bool }{
 		"on a slow reply":  {},
 		"on a dead server": {down: true, ourFailure: true},
@@ -113,6 +114,7 @@ func TestAnAgentThatGivesUpWaiting(t *testing.T) {
 }
 
 func TestAnAgentThatAsksAgainInAnOutageSpendsOneCall(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(_ *testing.T, r *rig) {
 		var down atomic.Bool
 		down.Store(true)
@@ -144,6 +146,7 @@ func TestAnAgentThatAsksAgainInAnOutageSpendsOneCall(t *testing.T) {
 }
 
 func TestAnEpisodeThatEndsDuringAWaitIsChargedNothing(t *testing.T) {
+	t.Parallel()
 	everyWay(t, func(_ *testing.T, r *rig) {
 		r.answered, r.config.Retry = true, RetryPolicy{First: time.Hour, Down: time.Hour}
 		r.failFirst(1, status(503, ""))
@@ -158,6 +161,7 @@ func TestAnEpisodeThatEndsDuringAWaitIsChargedNothing(t *testing.T) {
 }
 
 func TestTheLastTryOutlastsLongThinkingAtTheEndOfAnEpisode(t *testing.T) {
+	t.Parallel()
 	r := &rig{t: t, format: wire.OpenAI, limits: budget.Limits{Time: time.Second}, config: Config{Retry: RetryPolicy{Quiet: time.Hour}}}
 	r.start()
 	c := &call{model: r.cfg.Model}

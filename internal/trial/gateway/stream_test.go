@@ -38,6 +38,7 @@ func (r *rig) ask() (hangUp func()) {
 }
 
 func TestUsageThatTheAgentDidNotAskForStaysBehind(t *testing.T) {
+	t.Parallel()
 	r := &rig{t: t, format: wire.OpenAI, stream: true}
 	r.start()
 	_, answer := r.post(`{"model":"m","stream":true,"messages":[{"role":"user","content":"go"}]}`)
@@ -45,6 +46,7 @@ func TestUsageThatTheAgentDidNotAskForStaysBehind(t *testing.T) {
 }
 
 func TestHangingUpIsCharged(t *testing.T) {
+	t.Parallel()
 	ways(t, []bool{true}, func(_ *testing.T, r *rig) {
 		begun, release := r.holdBack()
 		finished := make(chan struct{})
@@ -65,6 +67,7 @@ func TestHangingUpIsCharged(t *testing.T) {
 }
 
 func TestCloseChargesCallsUnderWay(t *testing.T) {
+	t.Parallel()
 	ways(t, []bool{true}, func(t *testing.T, r *rig) {
 		begun, _ := r.holdBack()
 		r.start()
@@ -78,6 +81,7 @@ func TestCloseChargesCallsUnderWay(t *testing.T) {
 }
 
 func TestAStreamThatBreaksIsAskedForAgainAndPaidFor(t *testing.T) {
+	t.Parallel()
 	ways(t, []bool{true}, func(t *testing.T, r *rig) {
 		r.provider = func(try int, w http.ResponseWriter, req *http.Request) {
 			answer := r.played(w, req)
@@ -104,6 +108,7 @@ func afterText(stream string) (first, rest string) {
 
 // What a provider says before the first content does not commit the gateway to that try.
 func TestAFailureAfterTheOpeningIsRetried(t *testing.T) {
+	t.Parallel()
 	ways(t, []bool{true}, func(_ *testing.T, r *rig) {
 		r.provider = func(try int, w http.ResponseWriter, req *http.Request) {
 			answer := r.played(w, req)
@@ -122,6 +127,7 @@ func TestAFailureAfterTheOpeningIsRetried(t *testing.T) {
 }
 
 func TestARejectionInMidStreamIsNoOutage(t *testing.T) {
+	t.Parallel()
 	ways(t, []bool{true}, func(t *testing.T, r *rig) {
 		r.provider = func(_ int, w http.ResponseWriter, req *http.Request) {
 			first, _ := afterText(r.played(w, req))
