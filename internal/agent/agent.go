@@ -1,61 +1,56 @@
 // Package agent describes the programs that solve tasks: what each supports, and how it is started in the fence.
+// An [Agent] is plain data. What differs between the kinds of agent is behind the interface in kind.go.
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/agent/builtin"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// An Agent is plain data. Unless it prints events, what it prints on standard output is its final text.
+// An Agent is the description of one agent that is stored with a run and sent to workers.
 type Agent struct {
-	// Name is "builtin", "command", "solution", an adapter's or a recipe's.
+	// Name is "builtin", "command", "solution", or the name of an adapter or a recipe.
 	Name string `json:"name"`
-	// Line is the shell line of a command.
+	// Line is the shell line that starts the agent, if it is a command or a solution.
 	Line    string `json:"line,omitempty"`
 	Version string `json:"version,omitempty"`
-	// Instructions lets the workspace's instruction files load.
+	// Instructions lets the agent load the workspace's instruction files, such as CLAUDE.md.
 	Instructions bool `json:"instructions,omitempty"`
 
-	// These may hold a secret or a host's path, so they are recorded only in the digest.
+	// These fields may hold a secret or a path of the host, so a run records only their digest.
 	Install  *adapter.Install `json:"-"`
 	Settings string           `json:"-"`
 	Recipe   *Recipe          `json:"-"`
 
-	// Test is set only by our own checks of an agent.
+	// Test is nil except in the checks of `cavesson doctor --agent`.
 	Test *Test `json:"-"`
 }
 
-// Builtin is the agent that cavesson carries.
-var Builtin = Agent{Name: "builtin"}
-
-// Command returns the agent that a shell line starts.
-func Command(line string) Agent { return Agent{Name: "command", Line: line} }
-
-// Adapter returns the agent's adapter, or nil.
-func (a Agent) Adapter() adapter.Adapter { return adapterNamed(a.Name) }
-
-func (a Agent) isBuiltin() bool { return a.Name == Builtin.Name }
+// A Test changes how an agent is set up, so that a check can show what the agent's protections do.
+type Test struct {
+	// Unprotected turns the protections off; see [adapter.Setup.Unprotected].
+	Unprotected bool
+	// DisconnectHooks replaces the agent's hook command with one that does nothing.
+	DisconnectHooks bool
+	// Planted holds the contents of extra files, by their paths inside the fence. None may be in the workspace.
+	Planted map[string]string
+}
 
 // Digest identifies the agent's code and configuration.
-func (a Agent) Digest() (string, error) {
-	if a.isBuiltin() {
-		return digest.Self()
-	}
-	if a.Install == nil {
-		return digest.Of(a.Line), nil
-	}
-	parts := []string{a.Name, a.Settings, fmt.Sprint(a.Instructions), a.Recipe.identity()}
+func (a Agent) Digest() (string, error) { return a.kind().digest(a) }
+
+// digestInstall identifies an agent by its configuration and the files that it is installed from.
+func (a Agent) digestInstall() (string, error) {
+	parts := []string{a.Name, a.Settings, fmt.Sprint(a.Instructions), adapter.JSON(a.Recipe)}
 	for _, path := range a.Install.Code {
 		sum, err := digest.File(path)
 		if err != nil {
@@ -66,118 +61,18 @@ func (a Agent) Digest() (string, error) {
 	return digest.Of(parts...), nil
 }
 
-// Identity is like Digest, but stays the same over builds of cavesson whose built-in agent acts alike.
+// Identity returns what must be equal for two runs' results to be pooled. That is the digest, unless the agent is part
+// of cavesson: its identity then stays the same over builds in which it acts alike.
 func (a Agent) Identity(digest string) string {
-	if a.isBuiltin() {
-		return "builtin:" + builtin.Revision
+	if revision := a.traits().revision; revision != "" {
+		return a.Name + ":" + revision
 	}
 	return digest
 }
 
-// Describe fills in the kind and the command of a call as the model wrote it, so that a harness reads it as it does in
-// tool hooks.
-func (a Agent) Describe(call *abi.ToolCall) {
-	if ad := a.Adapter(); ad != nil {
-		ad.Describe(call)
-	} else if call.Name == builtin.ToolName {
-		call.Kind, call.Command = abi.ToolKindShell, gjson.Get(call.Arguments, "command").Str
-	}
-}
-
-// Session returns what starts to follow an episode's hooks, or nil for an agent with no adapter.
-func (a Agent) Session() func(adapter.Hooks) adapter.Session {
-	if ad := a.Adapter(); ad != nil {
-		return ad.Session
-	}
-	return nil
-}
-
-// WithoutVolatile returns a request without what differs between any two of this agent's episodes.
-func (a Agent) WithoutVolatile(body string) string {
-	if ad := a.Adapter(); ad != nil {
-		return ad.Facts().Volatile.Remove(body)
-	}
-	return body
-}
-
-// PrintsEvents reports whether the agent's standard output is an event stream.
-func (a Agent) PrintsEvents() bool { return a.Adapter() != nil }
-
-// Events reads such a stream.
-func (a Agent) Events(stdout io.Reader) adapter.Events { return a.Adapter().Events(stdout) }
-
-// SetUpFailure is the error of an episode in which an agent with an adapter never got to work.
-func (a Agent) SetUpFailure(reason string) error {
-	f := a.Adapter().Facts()
-	return fmt.Errorf("%s; run `cavesson doctor --agent %s` (%s %s is known to work)", reason, f.Name, f.Title, f.Tested)
-}
-
-// ToolHooks reports whether the agent tells the gateway of its tool calls and stops, and can call a harness's tools.
-func (a Agent) ToolHooks() bool { return a.isBuiltin() || a.Adapter() != nil }
-
-// Hooks returns the hooks that the agent fires.
-func (a Agent) Hooks() []abi.Hook {
-	hooks := []abi.Hook{abi.HookStart, abi.HookBeforeModel, abi.HookAfterModel}
-	if a.ToolHooks() {
-		hooks = append(hooks, abi.HookBeforeTool, abi.HookAfterTool, abi.HookStop)
-	}
-	return hooks
-}
-
-// Tools names the agent's own tools, as far as they are known.
-func (a Agent) Tools() []string {
-	if ad := a.Adapter(); ad != nil {
-		return slices.Clone(ad.Facts().Tools)
-	}
-	if a.isBuiltin() {
-		return []string{builtin.ToolName}
-	}
-	return nil
-}
-
-// Check says why the agent cannot work under a harness, or returns nil.
-func (a Agent) Check(harness string, m *abi.Manifest) error {
-	for _, hook := range m.Hooks {
-		if hook != abi.HookLearn && !slices.Contains(a.Hooks(), hook) {
-			return fmt.Errorf("%s needs the %v hook, but %s gets only start and the model hooks; use --agent %s", harness, hook, a.title(), choices())
-		}
-	}
-	for _, tool := range m.Tools {
-		if slices.Contains(a.Tools(), tool.Name) {
-			return fmt.Errorf("%s defines the tool %q, which the agent %s already has; give it another name", harness, tool.Name, a.Name)
-		}
-	}
-	return nil
-}
-
-func (a Agent) title() string {
-	if a.Line != "" {
-		return "--agent-cmd"
-	}
-	return "the agent " + a.Name
-}
-
-// Bind returns m as this agent calls it, so that a harness's side calls use the same API.
-func (a Agent) Bind(m *model.Model) (*model.Model, error) {
-	var format wire.Format
-	if ad := a.Adapter(); ad != nil {
-		format = ad.Facts().Format
-	} else if a.Recipe != nil {
-		format = wire.Named(a.Recipe.Format)
-	}
-	switch {
-	case format == nil:
-		return m, nil
-	case !m.Speaks(format.API().Name):
-		return nil, fmt.Errorf("%s speaks the %s format, and %s does not; the gateway never translates, so choose a model such as %[2]s/NAME", a.title(), format.API().Name, m.Ref)
-	}
-	return m.In(format), nil
-}
-
-// Lineage returns the part of the agent's identity that must be the same for a run to resume. For the built-in agent
-// that leaves out the minor revision.
+// Lineage returns the part of an identity that must stay the same for a run to resume. It leaves out a minor revision.
 func (a Agent) Lineage(identity string) string {
-	if !a.isBuiltin() {
+	if a.traits().revision == "" {
 		return identity
 	}
 	first, _, _ := strings.Cut(identity, "+")
@@ -192,4 +87,85 @@ func JoinIdentities(earlier, now string) string {
 		return earlier
 	}
 	return earlier + "+" + now
+}
+
+// Adapter returns the adapter of another maker's agent, or nil for any other kind.
+func (a Agent) Adapter() adapter.Adapter { return a.traits().adapter }
+
+// SolutionDir returns the folder that was given to [Solution], or "" for any other kind of agent.
+func (a Agent) SolutionDir() string { return a.traits().solutionDir }
+
+// Format returns the only API format that the agent speaks, or nil if it is not tied to one.
+func (a Agent) Format() wire.Format { return a.traits().Format }
+
+// Tools returns the names of the agent's own tools, as far as they are known.
+func (a Agent) Tools() []string { return slices.Clone(a.traits().Tools) }
+
+// ToolHooks reports whether the agent tells the gateway of its tool calls and stops, and can call a harness's tools.
+func (a Agent) ToolHooks() bool { return a.traits().toolHooks }
+
+// Hooks returns the hooks that the agent fires.
+func (a Agent) Hooks() []abi.Hook {
+	hooks := []abi.Hook{abi.HookStart, abi.HookBeforeModel, abi.HookAfterModel}
+	if a.ToolHooks() {
+		hooks = append(hooks, abi.HookBeforeTool, abi.HookAfterTool, abi.HookStop)
+	}
+	return hooks
+}
+
+// Describe fills in the Kind and Command of a call that the model wrote, so that model hooks see it as tool hooks do.
+func (a Agent) Describe(call *abi.ToolCall) {
+	if describe := a.traits().describe; describe != nil {
+		describe(call)
+	}
+}
+
+// Session returns the function that makes an episode's [adapter.Session], or nil if the agent needs none.
+func (a Agent) Session() func(adapter.Hooks) adapter.Session { return a.traits().newSession }
+
+// WithoutVolatile returns a request's body without the parts that differ between any two of this agent's episodes.
+func (a Agent) WithoutVolatile(body string) string { return a.traits().Volatile.Remove(body) }
+
+// PrintsEvents reports whether the agent's standard output is an event stream. Otherwise it is the agent's final text.
+func (a Agent) PrintsEvents() bool { return a.traits().readEvents != nil }
+
+// Events reads the standard output of an agent that prints events.
+func (a Agent) Events(stdout io.Reader) adapter.Events { return a.traits().readEvents(stdout) }
+
+// SetUpFailure returns the error for an episode in which an agent with an adapter never started its work.
+func (a Agent) SetUpFailure(reason string) error {
+	t := a.traits()
+	return fmt.Errorf("%s; run `cavesson doctor --agent %s` (%s %s is known to work)", reason, t.Name, t.Title, t.Tested)
+}
+
+// Check returns an error if the named harness needs a hook that the agent lacks, or defines a tool that it already has.
+func (a Agent) Check(harness string, m *abi.Manifest) error {
+	for _, hook := range m.Hooks {
+		if hook != abi.HookLearn && !slices.Contains(a.Hooks(), hook) {
+			return fmt.Errorf("%s needs the %v hook, but %s gets only start and the model hooks; use --agent %s",
+				harness, hook, a.label(), choices())
+		}
+	}
+	for _, tool := range m.Tools {
+		if slices.Contains(a.Tools(), tool.Name) {
+			return fmt.Errorf("%s defines the tool %q, which the agent %s already has; give it another name", harness, tool.Name, a.Name)
+		}
+	}
+	return nil
+}
+
+// label returns how messages name the agent.
+func (a Agent) label() string { return cmp.Or(a.traits().flag, "the agent "+a.Name) }
+
+// Bind returns m in the API format that this agent speaks, so that a harness's own model calls use the same one.
+func (a Agent) Bind(m *model.Model) (*model.Model, error) {
+	format := a.Format()
+	if format == nil {
+		return m, nil
+	}
+	if !m.Speaks(format.API().Name) {
+		return nil, fmt.Errorf("%s speaks the %s format, and %s does not; the gateway never translates, so choose a model such as %[2]s/NAME",
+			a.label(), format.API().Name, m.Ref)
+	}
+	return m.In(format), nil
 }

@@ -3,118 +3,105 @@ package agent
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"os/exec"
-	"path/filepath"
+	"io"
+	"slices"
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
 	"github.com/cavesson-dev/cavesson/internal/agent/claude"
 	"github.com/cavesson-dev/cavesson/internal/agent/codex"
 	"github.com/cavesson-dev/cavesson/internal/agent/gemini"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-const maxSettings = 1 << 20
-
-var adapters = []adapter.Adapter{claude.Adapter, codex.Adapter, gemini.Adapter}
-
-func adapterNamed(name string) adapter.Adapter {
-	for _, a := range adapters {
-		if a.Facts().Name == name {
-			return a
-		}
-	}
-	return nil
+// kinds lists every kind of agent. An agent belongs to the first that matches it, and the last matches any agent.
+// To add one, implement [kind] in a new file, or [adapter.Adapter] in a new package, and add a line here.
+var kinds = []kind{
+	builtinKind{},
+	adapterKind{claude.Adapter},
+	adapterKind{codex.Adapter},
+	adapterKind{gemini.Adapter},
+	recipeKind{},
+	solutionKind{},
+	commandKind{},
 }
 
-// Names lists the agents that need no more than their name.
-func Names() []string {
-	names := []string{Builtin.Name}
-	for _, a := range adapters {
-		names = append(names, a.Facts().Name)
+// A kind is one way to find, identify and start an agent.
+type kind interface {
+	// name returns the value of --agent that chooses this kind, or "" if there is no fixed one.
+	name() string
+	// find does the work of [Find]. It returns errOtherKind if the value of --agent does not stand for this kind.
+	find(value string, o Options) (a Agent, dropped []string, err error)
+	// matches reports whether an agent is of this kind. One that was read from JSON has only its stored fields.
+	matches(Agent) bool
+	traits(Agent) traits
+	digest(Agent) (string, error)
+	// launch returns the command that starts the agent, and its configuration files by their paths inside the fence.
+	launch(Agent, *model.Model, adapter.Setup) (fence.Command, map[string]string)
+}
+
+var errOtherKind = errors.New("the agent is of another kind")
+
+// traits say what an agent needs and supports. The zero value describes a program of which nothing is known.
+// Most fields are the answer of the [Agent] method with a like name.
+type traits struct {
+	adapter.Facts
+	// flag, if set, names the agent in messages.
+	flag string
+	// revision is set for an agent that is part of cavesson. It has the form MAJOR or MAJOR.MINOR.
+	revision string
+	// runsCavesson is true if cavesson's binary runs inside the fence, as the agent or as its hook command.
+	runsCavesson bool
+	toolHooks    bool
+	solutionDir  string
+	adapter      adapter.Adapter
+	describe     func(*abi.ToolCall)
+	newSession   func(adapter.Hooks) adapter.Session
+	readEvents   func(stdout io.Reader) adapter.Events
+}
+
+func (a Agent) kind() kind {
+	return kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.matches(a) })]
+}
+
+func (a Agent) traits() traits { return a.kind().traits(a) }
+
+// Names lists the agents that --agent can choose by name alone.
+func Names() (names []string) {
+	for _, k := range kinds {
+		if k.name() != "" {
+			names = append(names, k.name())
+		}
 	}
 	return names
 }
 
 func choices() string { return english.WordSeries(Names(), "or") }
 
-// Options are what an operator may say about an agent that has an adapter.
+// Options are the operator's choices for an agent that has an adapter.
 type Options struct {
-	// Path is the file that starts it. The default is found on PATH.
+	// Path is the file that starts the agent. The default is found on PATH.
 	Path string
-	// Settings is a file in the agent's own format.
+	// Settings is the path of a settings file in the agent's own format.
 	Settings string
-	// Instructions lets the workspace's instruction files load.
+	// Instructions lets the agent load the workspace's instruction files.
 	Instructions bool
 }
 
-// Find returns the agent that a name or a recipe's file stands for, and the keys that were dropped from its settings.
-// It starts nothing.
-func Find(name string, o Options) (a Agent, dropped []string, err error) {
-	ad := adapterNamed(name)
-	switch {
-	case ad != nil:
-		a = Agent{Name: name, Instructions: o.Instructions}
-		if a.Install, err = locate(ad, o.Path); err != nil {
-			return Agent{}, nil, err
-		}
-		a.Version = a.Install.Version
-		a.Settings, dropped, err = readSettings(ad, o.Settings)
-		return a, dropped, err
-	case name == Builtin.Name:
-		return Builtin, nil, nil
-	case IsRecipe(name):
-		a, err = loadRecipe(name)
-		return a, nil, err
-	}
-	if near := text.Nearest(name, Names()); near != "" {
-		return a, nil, fmt.Errorf("unknown agent %q; did you mean %q?", name, near)
-	}
-	return a, nil, fmt.Errorf("unknown agent %q; use %s, describe it in a .yaml file, or start it with --agent-cmd", name, choices())
-}
-
-func locate(ad adapter.Adapter, path string) (install *adapter.Install, err error) {
-	f := ad.Facts()
-	if path == "" {
-		if path, err = exec.LookPath(f.Name); err != nil {
-			return nil, fmt.Errorf("%s is not on PATH; install it (npm install -g %s@%s), or name it with --agent-path", f.Name, f.Package, f.Tested)
+// Find returns the agent that a value of --agent stands for, and the keys that were dropped from its settings.
+// It starts no program.
+func Find(value string, o Options) (a Agent, dropped []string, err error) {
+	for _, k := range kinds {
+		if a, dropped, err := k.find(value, o); !errors.Is(err, errOtherKind) {
+			return a, dropped, err
 		}
 	}
-	file, err := resolve(path)
-	if err != nil {
-		return nil, fmt.Errorf("the agent's path: %w; name the file that starts %s", err, f.Title)
+	if near := text.Nearest(value, Names()); near != "" {
+		return Agent{}, nil, fmt.Errorf("unknown agent %q; did you mean %q?", value, near)
 	}
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a file; name the one that starts %s", path, f.Title)
-	}
-	return ad.Locate(file)
-}
-
-// resolve returns an absolute path with no link in it.
-func resolve(path string) (string, error) {
-	abs, err := filepath.Abs(path)
-	if err == nil {
-		abs, err = filepath.EvalSymlinks(abs)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("%s does not exist", path)
-	}
-	return abs, err
-}
-
-func readSettings(ad adapter.Adapter, path string) (kept string, dropped []string, err error) {
-	if path == "" {
-		return "", nil, nil
-	}
-	text, err := text.ReadFile(path, maxSettings)
-	if err != nil {
-		return "", nil, fmt.Errorf("the agent's settings: %w", err)
-	}
-	if kept, dropped, err = ad.Settings(string(text)); err != nil {
-		return "", nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return kept, dropped, nil
+	return Agent{}, nil, fmt.Errorf("unknown agent %q; use %s, describe it in a .yaml file, or start it with --agent-cmd", value, choices())
 }

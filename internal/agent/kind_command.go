@@ -2,19 +2,43 @@ package agent
 
 import (
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
+// Command returns the agent that a shell line starts.
+func Command(line string) Agent { return Agent{Name: "command", Line: line} }
+
+// commandKind runs a shell line, with the usual variables of a provider's SDK pointing at the gateway.
+type commandKind struct{}
+
+func (commandKind) name() string                                  { return "" }
+func (commandKind) find(string, Options) (Agent, []string, error) { return Agent{}, nil, errOtherKind }
+func (commandKind) matches(Agent) bool                            { return true }
+func (commandKind) traits(Agent) traits                           { return traits{flag: "--agent-cmd"} }
+func (commandKind) digest(a Agent) (string, error)                { return digest.Of(a.Line), nil }
+
+func (commandKind) launch(a Agent, m *model.Model, s adapter.Setup) (fence.Command, map[string]string) {
+	env := append(m.AgentEnv(adapter.GatewayURL, s.Token), taskEnv(m)...)
+	return fence.Command{Args: []string{"/bin/sh", "-c", a.Line}, Env: env}, nil
+}
+
 // Solution returns the agent that runs a task's reference solution, which lies in dir on the host.
 func Solution(dir string) Agent {
-	const line = `[ -x /bin/bash ] && exec /bin/bash -c /solution/solve.sh; /solution/solve.sh` // for a script that names no shell
+	// The script is started from bash if there is one, so that bash also runs a script that has no #! line.
+	const line = `[ -x /bin/bash ] && exec /bin/bash -c /solution/solve.sh; /solution/solve.sh`
 	return Agent{Name: "solution", Line: line, Install: &adapter.Install{Mounts: []fence.Mount{{Source: dir, Target: "/solution"}}}}
 }
 
-// SolutionDir returns that folder, or "" for any other agent.
-func (a Agent) SolutionDir() string {
-	if a.Name != "solution" || a.Install == nil || a.Recipe != nil {
-		return ""
-	}
-	return a.Install.Mounts[0].Source
+// solutionKind is a command that has a task's reference solution mounted.
+type solutionKind struct{ commandKind }
+
+func (solutionKind) matches(a Agent) bool           { return a.Name == "solution" && a.Install != nil }
+func (solutionKind) digest(a Agent) (string, error) { return a.digestInstall() }
+
+func (k solutionKind) traits(a Agent) traits {
+	t := k.commandKind.traits(a)
+	t.solutionDir = a.Install.Mounts[0].Source
+	return t
 }

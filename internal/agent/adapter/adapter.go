@@ -1,14 +1,12 @@
 // Package adapter says what it takes to run another maker's agent, unmodified, under a harness: where it is installed,
-// how it is started, and what its hook messages and its event stream mean.
+// how it is started, and what its hook messages and its event stream mean. It also holds the code that adapters share.
 package adapter
 
 import (
 	"bufio"
-	"encoding/json"
 	"io"
 	"iter"
 	"regexp"
-	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -19,132 +17,77 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// What an agent finds inside the fence.
+// These are the addresses, names and paths that an agent finds inside the fence.
 const (
-	// GatewayURL has no path.
+	// GatewayURL is the gateway's address, without a path.
 	GatewayURL = "http://" + fence.GatewayAddr
 	// HookCommand posts its standard input to [HookPath], and prints the answer. If that fails, it exits with 2, which
-	// agents take as a block.
+	// agents take as an order to block the action.
 	HookCommand = fence.Self + " hook"
 	// HookPath is where the gateway takes messages for [Session.Hook].
 	HookPath = "/cavesson/agent"
-	// MCPPath serves the harness's tools over streamable HTTP, to a client with the token as its bearer.
+	// MCPPath is where the gateway serves the harness's tools, as an MCP server over streamable HTTP.
 	MCPPath = "/cavesson/mcp"
-	// MCPName is what the agent should call that server.
+	// MCPName is the name under which an agent's settings list that MCP server.
 	MCPName = "cavesson"
-	// EnvToken holds the episode's token for both. Agents keep variables with KEY or TOKEN in their names from hooks.
+	// EnvToken is the variable with the episode's token, which [HookPath] and [MCPPath] take as a bearer token.
+	// Its name avoids KEY and TOKEN, because agents withhold variables with such names from their hooks.
 	EnvToken = "CAVESSON_GATE"
 	// InstallDir is the folder under which an [Install] is mounted.
 	InstallDir = "/run/cavesson/agent"
 )
 
-// An Adapter keeps no state, and never starts its agent.
+// An Adapter holds what cavesson knows about one maker's agent. It keeps no state, and never starts the agent itself.
 type Adapter interface {
 	Facts() *Facts
-	// Locate works out what to mount and run from a file that starts the agent, whose links are resolved.
+	// Locate works out what to mount and run. path is the file that starts the agent, with its links resolved.
 	Locate(path string) (*Install, error)
-	// Settings returns a file of the agent's own settings without whatever could start a program, add a hook or an
-	// MCP server, or redirect the agent, and the keys that it dropped. The error never quotes a value.
+	// Settings takes the decoded text of the agent's own settings file. It removes whatever could start a program, add a
+	// hook or an MCP server, or redirect the agent, and returns the rest and the dropped keys. The error never quotes a value.
 	Settings(text string) (kept string, dropped []string, err error)
 	// Launch says how to start the agent for one episode.
 	Launch(Setup) Launch
-	// Describe fills in the kind and the command of a call as the model wrote it, and gives a harness's tool the name
-	// that the harness knows.
+	// Describe fills in the Kind and Command of a call that the model wrote, and removes the prefix that the agent puts
+	// before the name of a harness's tool.
 	Describe(*abi.ToolCall)
-	// Session starts to follow one episode.
+	// Session returns the state for one episode, which reports the agent's actions to the given hooks.
 	Session(Hooks) Session
-	// Events reads what the agent printed.
+	// Events reads the event stream that the agent printed.
 	Events(stdout io.Reader) Events
-	// Drill tells `cavesson doctor` how to exercise the agent.
-	Drill() *Drill
+	// Fixtures returns the calls and files with which `cavesson doctor` checks the agent.
+	Fixtures() *Fixtures
 }
 
-// Facts are what is known of an agent.
+// Facts are the constants that describe an agent.
 type Facts struct {
 	// Name is the value of --agent, and the program's name on PATH.
 	Name string
-	// Title is the maker's name for it, Package its name on npm, and Tested the version that the tests run.
+	// Title is the maker's name for the agent, Package is its name on npm, and Tested is the version that the tests run.
 	Title, Package, Tested string
-	Format                 wire.Format
-	// Tools are the agent's own, by the names that tool hooks give them.
+	// Format is the model API that the agent speaks.
+	Format wire.Format
+	// Tools lists the agent's own tools, by the names that a harness sees in tool hooks.
 	Tools []string
 	// ConfigDirs are read-only folders inside the fence, which [Launch.Files] fills.
 	ConfigDirs []string
-	// StandIn is the model that the agent is told of when a script plays, since agents choose prompts and tools by it.
+	// StandIn is the model name that the agent is given when the model is a script. Agents choose prompts and tools by it.
 	StandIn  string
 	Volatile Volatile
-	// NeedsBash says that it runs commands in no other shell.
+	// NeedsBash is true if the agent cannot run commands without /bin/bash.
 	NeedsBash bool
 }
 
-// An Install is an agent on this machine. It is plain data.
-type Install struct {
-	// Mounts are read-only, and their targets lie under [InstallDir].
-	Mounts []fence.Mount
-	// Program is the start of the command, inside the fence.
-	Program []string
-	Env     []string
-	// Version is empty if only running the agent would tell.
-	Version string
-	// Code lists the host's files that identify this build.
-	Code []string
-}
-
-// Setup is what an episode asks of its agent.
-type Setup struct {
-	// Task goes to standard input as it is, unless [Launch.Input] wraps it.
-	Task string
-	// Model is the name on the wire.
-	Model string
-	// Token may go into the environment only: the exec effect can read every file.
-	Token   string
-	Workdir string
-	// HarnessTools names the tools at [MCPPath]. Without any, the agent should not be told of that server.
-	HarnessTools []string
-	// Settings come from [Adapter.Settings]. They may be empty.
-	Settings string
-	// Instructions lets the workspace's instruction files load, and nothing else of it.
-	Instructions bool
-	// Unprotected lets the agent read all that it would on a person's machine. It is only for a check's control.
-	Unprotected bool
-}
-
-// Launch is how to start an agent.
-type Launch struct {
-	// Args follow [Install.Program].
-	Args []string
-	// Env is added to [EnvToken] and [Install.Env].
-	Env []string
-	// Files holds texts by their paths, each under one of [Facts.ConfigDirs] or, where it is writable, under
-	// [fence.State] or [fence.Home].
-	Files map[string]string
-	// Input, unless empty, is standard input in place of the task.
-	Input string
-}
-
-// Events is an agent's own account of an episode.
-type Events struct {
-	// Terminal says that the stream has the event with which the agent ends a task, well or not.
-	Terminal bool `json:"terminal"`
-	// Failure is the agent's reason if the task ended badly, whatever its exit status.
-	Failure string `json:"failure,omitempty"`
-	// Models are the ones that the stream names as having answered.
-	Models []string `json:"models,omitempty"`
-	// Usage holds the tokens, counted as the gateway does. It may leave out sub-agents and side requests.
-	Usage     budget.Usage `json:"-"`
-	FinalText string       `json:"-"`
-}
-
-// Volatile is what differs between any two episodes' requests, and gives the model nothing to go by.
+// Volatile describes the parts of a request, such as ids and timings, that differ between any two episodes and tell the
+// model nothing. Requests that differ only there may share a reply.
 type Volatile struct {
 	// Fields are paths in the request, such as "metadata.user_id".
 	Fields []string
-	// Text matches in the request's JSON. It must match no free text, which would let one episode put words into a
-	// request whose reply another then gets.
+	// Text, if set, matches in the request's JSON. It must match no free text, which would let one episode put words
+	// into a request whose reply another episode then gets.
 	Text func() *regexp.Regexp
 }
 
-// Remove returns body without it. The outcome is for comparing, and may not be JSON.
+// Remove returns a request's body without its volatile parts. The result is only for comparing, and may not be JSON.
 func (v Volatile) Remove(body string) string {
 	for _, path := range v.Fields {
 		body, _ = sjson.Delete(body, path) // a plain path does not fail
@@ -153,6 +96,63 @@ func (v Volatile) Remove(body string) string {
 		body = v.Text().ReplaceAllLiteralString(body, "")
 	}
 	return body
+}
+
+// An Install says where an agent's files are on this machine, and how to run them inside the fence.
+type Install struct {
+	// Mounts are read-only, and their targets lie under [InstallDir].
+	Mounts []fence.Mount
+	// Program holds the first arguments of the command that starts the agent inside the fence.
+	Program []string
+	// Version is empty if it cannot be found out without running the agent.
+	Version string
+	// Code lists the host's files whose contents identify this build of the agent.
+	Code []string
+}
+
+// Setup holds what an adapter needs to know to start its agent for one episode.
+type Setup struct {
+	// Task is the instruction. It becomes the agent's standard input, unless [Launch.Input] is set.
+	Task string
+	// Model is the model's name as requests give it.
+	Model string
+	// Token is the episode's token. It may go into the environment only, because the exec effect can read every file.
+	Token   string
+	Workdir string
+	// HarnessTools names the tools at [MCPPath]. If there are none, the agent should not be told of that server.
+	HarnessTools []string
+	// Settings is the text that [Adapter.Settings] kept, or empty.
+	Settings string
+	// Instructions lets the agent load the workspace's instruction files, but no other configuration from there.
+	Instructions bool
+	// Unprotected lets the agent load all that it would on a person's machine. Only the controls of doctor's checks set it.
+	Unprotected bool
+}
+
+// Launch says how to start an agent for one episode.
+type Launch struct {
+	// Args are the arguments that follow [Install.Program].
+	Args []string
+	// Env holds the variables to set besides [EnvToken].
+	Env []string
+	// Files holds the contents of files by their paths. Each lies under one of [Facts.ConfigDirs] or, if the agent must
+	// be able to write there, under [fence.State] or [fence.Home].
+	Files map[string]string
+	// Input, unless it is empty, is the agent's standard input in place of the bare task.
+	Input string
+}
+
+// Events sums up an agent's event stream, which is the agent's own account of an episode.
+type Events struct {
+	// Terminal is true if the stream has the event with which the agent ends a task, in success or in failure.
+	Terminal bool `json:"terminal"`
+	// Failure is the agent's reason if the task ended badly, whatever its exit status.
+	Failure string `json:"failure,omitempty"`
+	// Models lists the models that the stream names as having answered.
+	Models []string `json:"models,omitempty"`
+	// Usage holds the tokens, counted as the gateway counts them. It may leave out sub-agents and side requests.
+	Usage     budget.Usage `json:"-"`
+	FinalText string       `json:"-"`
 }
 
 // Lines yields the JSON objects of an event stream, and skips any other line.
@@ -166,16 +166,4 @@ func Lines(r io.Reader) iter.Seq[gjson.Result] {
 			}
 		}
 	}
-}
-
-// Object is a JSON object that an adapter writes.
-type Object = map[string]any
-
-// JSON encodes a value that is made of maps, lists, text, numbers and valid raw messages.
-func JSON(v any) string {
-	var b strings.Builder
-	e := json.NewEncoder(&b)
-	e.SetEscapeHTML(false)
-	_ = e.Encode(v) // such a value always encodes
-	return b.String()
 }

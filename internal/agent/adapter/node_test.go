@@ -19,7 +19,9 @@ func linked(loader string, tag elf.DynTag, runPath string, needs ...string) stri
 	names := "\x00" + loader + "\x00"
 	var dynamic []elf.Dyn64
 	for _, name := range append([]string{runPath}, needs...) {
-		dynamic, names, tag = append(dynamic, elf.Dyn64{Tag: int64(tag), Val: uint64(len(names))}), names+name+"\x00", elf.DT_NEEDED
+		dynamic = append(dynamic, elf.Dyn64{Tag: int64(tag), Val: uint64(len(names))})
+		names += name + "\x00"
+		tag = elf.DT_NEEDED
 	}
 	const start = 64 + 56 + 3*64
 	size := uint64(binary.Size(dynamic))
@@ -27,7 +29,11 @@ func linked(loader string, tag elf.DynTag, runPath string, needs ...string) stri
 	for _, part := range []any{
 		elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Version: 1, Phoff: 64, Phentsize: 56, Phnum: 1, Shoff: 120, Shentsize: 64, Shnum: 3},
 		elf.Prog64{Type: uint32(elf.PT_INTERP), Off: start + size + 1, Filesz: uint64(len(loader))},
-		[]elf.Section64{{}, {Type: uint32(elf.SHT_DYNAMIC), Off: start, Size: size, Link: 2}, {Type: uint32(elf.SHT_STRTAB), Off: start + size, Size: uint64(len(names))}},
+		[]elf.Section64{
+			{},
+			{Type: uint32(elf.SHT_DYNAMIC), Off: start, Size: size, Link: 2},
+			{Type: uint32(elf.SHT_STRTAB), Off: start + size, Size: uint64(len(names))},
+		},
 		dynamic, []byte(names),
 	} {
 		_ = binary.Write(&b, binary.LittleEndian, part)
@@ -43,19 +49,22 @@ var plainNode = linked(systemLoader, elf.DT_RPATH, "", "libc.so.6")
 func nodeTree(t *testing.T, files func(root string) map[string]string) string {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())
-	for name, text := range files(root) {
-		path := filepath.Join(root, name)
-		if err == nil {
-			err = os.MkdirAll(filepath.Dir(path), 0o755)
-		}
-		if to, ok := strings.CutPrefix(text, "->"); err == nil && ok {
-			err = os.Symlink(to, path)
-		} else if err == nil {
-			err = os.WriteFile(path, []byte(text), 0o755)
-		}
-	}
 	if err != nil {
 		t.Fatal(err)
+	}
+	for name, text := range files(root) {
+		path := filepath.Join(root, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if to, ok := strings.CutPrefix(text, "->"); ok {
+			err = os.Symlink(to, path)
+		} else {
+			err = os.WriteFile(path, []byte(text), 0o755)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
 	return root
 }
@@ -108,7 +117,11 @@ func TestNodeOnPath(t *testing.T) {
 		"none":                       "not on PATH",
 	} {
 		mounts, err := Node(root+"/"+strings.ReplaceAll(dirs, " ", ":"+root+"/"), 20)
-		if found := want[0] == '/'; found && (err != nil || mounts[0].Source != root+want) || !found && (err == nil || !strings.Contains(err.Error(), want)) {
+		ok := err != nil && strings.Contains(err.Error(), want)
+		if strings.HasPrefix(want, "/") {
+			ok = err == nil && mounts[0].Source == root+want
+		}
+		if !ok {
 			t.Errorf("%s: got %v, %v; want %q", dirs, mounts, err, want)
 		}
 	}

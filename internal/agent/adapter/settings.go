@@ -9,13 +9,28 @@ import (
 	"strings"
 )
 
-// A Shape is what a setting's value must be.
+// Object is a JSON object or a TOML table, as adapters read and write them.
+type Object = map[string]any
+
+// JSON encodes a value that is made of maps, lists, text, numbers and valid raw messages. The text ends with a newline.
+func JSON(v any) string {
+	var b strings.Builder
+	e := json.NewEncoder(&b)
+	e.SetEscapeHTML(false)
+	_ = e.Encode(v) // such a value always encodes
+	return b.String()
+}
+
+// HookList wraps one hook in the nested lists that every agent's settings expect under the name of an event.
+func HookList(hook Object) []Object { return []Object{{"hooks": []Object{hook}}} }
+
+// A Shape is the type that a setting's value must have. Name completes the message "X must be ...".
 type Shape struct {
 	Name string
 	Fits func(any) bool
 }
 
-// The shapes that every agent's settings have.
+// These shapes occur in every agent's settings.
 var (
 	Text   = Shape{"a string", Is[string]}
 	Toggle = Shape{"true or false", Is[bool]}
@@ -36,26 +51,26 @@ func OneOf(words ...string) Shape {
 	}}
 }
 
-// Allowed holds the settings that an operator may give, by their paths with dots. A path that leads to others must be
-// an object if it is listed as a [Group]. If it is not listed, it stays only as long as it holds one of them.
+// Allowed holds the settings that an operator may give, by their dotted paths. A parent of such a path need not be listed,
+// and is then kept only if it holds an allowed setting. A parent that is listed as a [Group] must be an object.
 type Allowed map[string]Shape
 
-// Sift takes all else out of settings, and returns the paths that it dropped. The error never quotes a value.
-func (a Allowed) Sift(settings Object) (dropped []string, err error) { return a.sift(settings, "") }
+// Filter deletes from settings all that is not allowed, and returns the dropped paths. The error never quotes a value.
+func (a Allowed) Filter(settings Object) (dropped []string, err error) { return a.filter(settings, "") }
 
-func (a Allowed) sift(settings Object, prefix string) (dropped []string, err error) {
+func (a Allowed) filter(settings Object, prefix string) (dropped []string, err error) {
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		path := prefix + key
 		shape, listed := a[path]
 		inner, isGroup := settings[key].(Object)
 		switch {
-		case strings.Contains(key, "."), !listed && (!isGroup || !a.leadsOn(path)):
+		case strings.Contains(key, "."), !listed && (!isGroup || !a.isParent(path)):
 			delete(settings, key)
 			dropped = append(dropped, path)
 		case listed && !shape.Fits(settings[key]):
 			return nil, fmt.Errorf("%s must be %s; mend it or take it out", path, shape.Name)
 		case isGroup:
-			more, err := a.sift(inner, path+".")
+			more, err := a.filter(inner, path+".")
 			if err != nil {
 				return nil, err
 			}
@@ -68,7 +83,7 @@ func (a Allowed) sift(settings Object, prefix string) (dropped []string, err err
 	return dropped, nil
 }
 
-func (a Allowed) leadsOn(path string) bool {
+func (a Allowed) isParent(path string) bool {
 	for other := range a {
 		if strings.HasPrefix(other, path+".") {
 			return true
@@ -77,8 +92,8 @@ func (a Allowed) leadsOn(path string) bool {
 	return false
 }
 
-// SiftJSON is [Adapter.Settings] for an agent that has a settings.json. title is its [Facts.Title].
-func (a Allowed) SiftJSON(text, title string) (kept string, dropped []string, err error) {
+// FilterJSON implements [Adapter.Settings] for an agent that has a settings.json. title is the agent's [Facts.Title].
+func (a Allowed) FilterJSON(text, title string) (kept string, dropped []string, err error) {
 	var settings Object
 	err = json.Unmarshal([]byte(text), &settings)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -88,7 +103,7 @@ func (a Allowed) SiftJSON(text, title string) (kept string, dropped []string, er
 	if err != nil || settings == nil {
 		return "", nil, fmt.Errorf("it is not a JSON object; give a settings.json as %s reads it", title)
 	}
-	if dropped, err = a.Sift(settings); err != nil {
+	if dropped, err = a.Filter(settings); err != nil {
 		return "", nil, err
 	}
 	return JSON(settings), dropped, nil

@@ -20,13 +20,14 @@ Use the bash tool to look at the files, make changes and run things. Read before
 
 Your work is the files that you leave behind. A reply without a tool call ends the task, so send one only when you are done, with a short account of the result.`
 
+// An agent holds the state of one task's conversation.
 type agent struct {
 	gateway *client
 	model   string
 	target  wire.Target
 	stream  bool
 	shell   *shell
-	history []string // raw messages
+	history []string // the conversation, as JSON messages in the API's format
 }
 
 // solve works until the model replies without a tool call and the stop hook accepts. It returns that reply's text.
@@ -35,7 +36,7 @@ type agent struct {
 // answer would turn a failure into an ordinary end. A harness can step in at after_model, which sees every reply.
 func (a *agent) solve(instruction string) (string, error) {
 	next := abi.Message{Role: abi.RoleUser, Text: instruction}
-	setbacks := 0
+	unfinishedInARow := 0
 	for {
 		reply, err := a.ask(next)
 		if err != nil {
@@ -45,17 +46,17 @@ func (a *agent) solve(instruction string) (string, error) {
 			return "", refusal(reply)
 		}
 		if unfinished(reply) {
-			setbacks++
+			unfinishedInARow++
 		} else {
-			setbacks = 0
+			unfinishedInARow = 0
 		}
-		if setbacks > maxSetbacks {
+		if unfinishedInARow > maxUnfinished {
 			return "", gaveUp(reply)
 		}
 		next = abi.Message{Role: abi.RoleUser}
 		switch {
 		case len(reply.Message.ToolCalls) > 0:
-			next.ToolResults, err = a.useAll(reply)
+			next.ToolResults, err = a.callTools(reply)
 			if err != nil {
 				return "", err
 			}
@@ -76,16 +77,16 @@ func (a *agent) solve(instruction string) (string, error) {
 	}
 }
 
-// useAll carries out a reply's calls in order. It never runs the last call of a reply that was cut: servers close the
+// callTools carries out a reply's calls in order. It never runs the last call of a reply that was cut: servers close the
 // JSON of such a call, and half a command can do harm.
-func (a *agent) useAll(reply *wire.Reply) ([]abi.ToolResult, error) {
+func (a *agent) callTools(reply *wire.Reply) ([]abi.ToolResult, error) {
 	var results []abi.ToolResult
 	calls := reply.Message.ToolCalls
 	for i, call := range calls {
 		if reply.Finish == abi.FinishLength && i == len(calls)-1 {
 			return append(results, abi.ToolResult{CallID: call.ID, Output: afterCutCall, IsError: true}), nil
 		}
-		result, err := a.use(call)
+		result, err := a.callTool(call)
 		if err != nil {
 			return nil, err
 		}
@@ -94,8 +95,8 @@ func (a *agent) useAll(reply *wire.Reply) ([]abi.ToolResult, error) {
 	return results, nil
 }
 
-// ask adds m and the model's reply to the history. The reply goes in as it came, with any reasoning and signatures,
-// unless its calls are of no use. Then only its text does, and it is returned without them.
+// ask sends m to the model, and adds both m and the reply to the history. The reply is kept as it came, with any reasoning
+// and signatures. If its tool calls cannot be answered, only its text is kept, and it is returned without those calls.
 func (a *agent) ask(m abi.Message) (*wire.Reply, error) {
 	format := a.gateway.format
 	a.history = append(a.history, format.Encode(m)...)
@@ -123,10 +124,10 @@ func (a *agent) ask(m abi.Message) (*wire.Reply, error) {
 	return reply, nil
 }
 
-// maxSetbacks is how many replies in a row may be cut or malformed before the next such one ends the work.
-const maxSetbacks = 3
+// maxUnfinished is how many replies in a row may be cut or malformed before the next such one ends the work.
+const maxUnfinished = 3
 
-// What the model is told after a setback.
+// These texts tell the model why its reply was not accepted.
 const (
 	afterCut       = "Your reply was cut off at the limit on its length. Go on from there, in smaller steps."
 	afterCutCall   = "This call was not run, because your reply was cut off at the limit on its length. Do the work in smaller calls."
@@ -147,13 +148,13 @@ func callsUsable(r *wire.Reply) bool {
 	return !r.MalformedCall
 }
 
-// gaveUp explains the end of the work after too many setbacks, of which r is the last.
+// gaveUp returns the error that ends the work after too many unfinished replies, of which r is the last.
 func gaveUp(r *wire.Reply) error {
 	what := "was cut off"
 	if r.MalformedCall {
 		what = "had a malformed tool call"
 	}
-	return fmt.Errorf("gave up after %d unfinished replies in a row; the last %s (%s)", maxSetbacks+1, what, excerpt(r.FinishReason))
+	return fmt.Errorf("gave up after %d unfinished replies in a row; the last %s (%s)", maxUnfinished+1, what, excerpt(r.FinishReason))
 }
 
 func refusal(r *wire.Reply) error {
@@ -168,18 +169,18 @@ func excerpt(text string) string {
 	return fmt.Sprintf("%.200s", strings.Join(strings.Fields(text), " "))
 }
 
-// hookPath is the gateway's. An agent knows the gateway only by its HTTP interface.
+// hookPath is where the gateway takes hook events. It is repeated here so that the agent need not import the gateway.
 const hookPath = "/cavesson/hook"
 
-// client has no timeout, proxy or retry: the gateway owns the clock and the retries.
+// A client talks to the gateway. It has no timeout, proxy or retry, because the gateway does the waiting and the retrying.
 type client struct {
 	url, token string
 	format     wire.Format
 	transport  http.Transport
 }
 
-// complete returns the model's reply, and the raw message with which to go on from it. It reads a stream to its end
-// first, since nothing can be done with a part of it.
+// complete sends a request. It returns the model's reply, and as echo the raw message that stands for it in later requests.
+// It reads a stream to its end first, since nothing can be done with a part of it.
 func (c *client) complete(model string, stream bool, request string) (reply *wire.Reply, echo string, err error) {
 	body, err := c.post(c.format.API().Path(model, stream), "application/json", []byte(request))
 	if err != nil {
@@ -188,14 +189,14 @@ func (c *client) complete(model string, stream bool, request string) (reply *wir
 	return wire.ReadAnswer(c.format, string(body))
 }
 
-// fire fails if the hook cannot be reached, so that nothing runs without the harness's word.
+// fire asks the harness for its decision. It fails if the gateway cannot be reached, so that nothing runs unchecked.
 func (c *client) fire(e *abi.Event) (*abi.Decision, error) {
-	var d abi.Decision
 	body, err := c.post(hookPath, "application/x-protobuf", e.Append(nil))
-	if err == nil {
-		err = d.Decode(body)
-	}
 	if err != nil {
+		return nil, fmt.Errorf("the %s hook failed: %w", e.Hook, err)
+	}
+	var d abi.Decision
+	if err := d.Decode(body); err != nil {
 		return nil, fmt.Errorf("the %s hook failed: %w", e.Hook, err)
 	}
 	return &d, nil

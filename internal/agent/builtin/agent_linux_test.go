@@ -45,9 +45,13 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func bothFormats(t *testing.T, test func(*testing.T, *episode)) {
+func eachFormat(t *testing.T, test func(*testing.T, *episode)) {
+	t.Parallel()
 	for _, f := range wire.Formats {
-		t.Run(f.API().Name, func(t *testing.T) { test(t, &episode{format: f}) })
+		t.Run(f.API().Name, func(t *testing.T) {
+			t.Parallel()
+			test(t, &episode{format: f})
+		})
 	}
 }
 
@@ -97,7 +101,7 @@ func (e *episode) runOn(t *testing.T, m *model.Model) (stdout, stderr string, er
 		"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0", api.KeyVar + "=" + token, EnvInstructionFile + "=" + instruction,
 		EnvModel + "=" + m.Name, EnvGateway + "=http://" + l.Addr().String(), EnvToken + "=" + token,
 	}}
-	cmd.Env = append(cmd.Env, Env(m)...)
+	cmd.Env = append(cmd.Env, Env(m.Format(), m.Target(), m.Scripted)...)
 	err = cmd.Run()
 	return out.String(), log.String(), err
 }
@@ -117,7 +121,7 @@ func (e *episode) results(t *testing.T) (results []string) {
 }
 
 func TestToolHooks(t *testing.T) {
-	bothFormats(t, func(t *testing.T, e *episode) {
+	eachFormat(t, func(t *testing.T, e *episode) {
 		e.replies = `
   - calls:
     - {name: bash, arguments: {command: touch denied}}
@@ -152,7 +156,7 @@ func TestToolHooks(t *testing.T) {
 }
 
 func TestMistakenCalls(t *testing.T) {
-	bothFormats(t, func(t *testing.T, e *episode) {
+	eachFormat(t, func(t *testing.T, e *episode) {
 		e.replies = ` [{calls: [{name: python}, {name: bash, arguments: '{"command": "ls'}, {name: bash, arguments: {command: 1}}]}]`
 		hooks := map[abi.Hook]int{}
 		e.decide = func(event *abi.Event) (d abi.Decision) {
@@ -172,11 +176,13 @@ func TestMistakenCalls(t *testing.T) {
 }
 
 func TestLongOutput(t *testing.T) {
+	t.Parallel()
 	e := &episode{format: wire.OpenAI, replies: ` [{bash: "echo first; yes | head -c 5000000; echo last"}]`}
 	var told string
 	e.decide = func(event *abi.Event) (d abi.Decision) {
 		if event.AfterTool != nil {
-			told, d.AfterTool = event.AfterTool.Output, &abi.AfterToolDecision{Append: "note"}
+			told = event.AfterTool.Output
+			d.AfterTool = &abi.AfterToolDecision{Append: "note"}
 		}
 		return d
 	}
@@ -190,6 +196,7 @@ func TestLongOutput(t *testing.T) {
 }
 
 func TestShellHasNoToken(t *testing.T) {
+	t.Parallel()
 	// Root can read the environment even of a process that is not dumpable, so only other users check that.
 	e := &episode{format: wire.OpenAI, replies: ` [{bash: env}, {bash: "cat /proc/self/environ /proc/$PPID/environ"}]`}
 	got := e.results(t)
@@ -204,7 +211,7 @@ func TestShellHasNoToken(t *testing.T) {
 }
 
 func TestRefusedStopAfterAnEmptyReply(t *testing.T) {
-	bothFormats(t, func(t *testing.T, e *episode) {
+	eachFormat(t, func(t *testing.T, e *episode) {
 		e.replies = ` [{text: ""}]`
 		e.decide = func(event *abi.Event) (d abi.Decision) {
 			if event.Stop != nil && event.Stop.Refused == 0 {
@@ -220,8 +227,9 @@ func TestRefusedStopAfterAnEmptyReply(t *testing.T) {
 }
 
 func TestModelErrorIsAFailure(t *testing.T) {
-	bothFormats(t, func(t *testing.T, e *episode) {
-		e.replies, e.calls = ` [{bash: "true"}]`, 1
+	eachFormat(t, func(t *testing.T, e *episode) {
+		e.replies = ` [{bash: "true"}]`
+		e.calls = 1
 		if out, log, err := e.run(t); err == nil || out != "" || !strings.Contains(log, budget.ErrCalls.Error()) {
 			t.Errorf("got %q, %v; log:\n%s", out, err, log)
 		}

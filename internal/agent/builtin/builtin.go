@@ -8,30 +8,30 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
 // Name is the os.Args[0] that makes a binary run the agent and exit, before main.
 const Name = "cavesson-agent"
 
-// Revision changes with anything that could change a result. Its major part changes with what the model is asked to do,
+// Revision is raised with any change that could alter a result. Its major part changes with what the model is asked to do,
 // such as the prompt or the tool, and a run resumes only on the same one. Its minor part changes with how the agent
 // copes with providers and with replies that go wrong. A run resumes across that, says so, and records both.
 const Revision = "1.1"
 
-// ToolName is the agent's one tool.
+// ToolName is the name of the agent's only tool.
 const ToolName = "bash"
 
-// The variables that configure the agent. Its shell sees none of them.
+// These environment variables configure the agent. The commands that it runs see none of them.
 const (
 	EnvInstructionFile = "CAVESSON_INSTRUCTION_FILE"
-	// EnvModel is the model's name on the wire.
+	// EnvModel is the model's name as requests give it.
 	EnvModel = "CAVESSON_MODEL"
 	// EnvFormat names the wire format, such as "openai".
 	EnvFormat = "CAVESSON_FORMAT"
-	// EnvTarget is what is known of the model, as the JSON of [model.Model.Target].
+	// EnvTarget holds what is known of the model's limits and features, as the JSON of a [wire.Target].
 	EnvTarget = "CAVESSON_MODEL_TARGET"
-	// EnvScripted is set if the model is a script. The agent then does not stream, which only serves to notice a stall.
+	// EnvScripted is set if the model is a script. The agent then does not stream, since it streams only so that a stall shows.
 	EnvScripted = "CAVESSON_MODEL_SCRIPTED"
 	// EnvGateway is the gateway's URL, without a path.
 	EnvGateway = "CAVESSON_GATEWAY"
@@ -40,17 +40,17 @@ const (
 	EnvToolTimeout = "CAVESSON_TOOL_TIMEOUT"
 )
 
-// Env returns the variables that tell the agent of its model, beside [EnvModel].
-func Env(m *model.Model) []string {
-	target, _ := json.Marshal(m.Target()) // it holds only strings, numbers and booleans
-	env := []string{EnvFormat + "=" + m.Format(), EnvTarget + "=" + string(target)}
-	if m.Scripted {
+// Env returns the settings of [EnvFormat], [EnvTarget] and [EnvScripted] for a model.
+func Env(format string, target wire.Target, scripted bool) []string {
+	encoded, _ := json.Marshal(target) // it holds only strings, numbers and booleans
+	env := []string{EnvFormat + "=" + format, EnvTarget + "=" + string(encoded)}
+	if scripted {
 		env = append(env, EnvScripted+"=1")
 	}
 	return env
 }
 
-// ToolTimeout reads the value of [EnvToolTimeout].
+// ToolTimeout parses a value of [EnvToolTimeout], and returns the default for an empty one.
 func ToolTimeout(value string) (time.Duration, error) {
 	timeout, err := time.ParseDuration(cmp.Or(value, "2m"))
 	if err != nil || timeout <= 0 {

@@ -15,20 +15,21 @@ import (
 )
 
 const (
-	// grace lets a command that timed out clean up, and bash save its state.
+	// grace is the time between SIGTERM and SIGKILL, in which a command that timed out can clean up and bash save its state.
 	grace = 2 * time.Second
-	// linger lets output through that trails the command, as from a process substitution.
+	// linger is how long output is still taken after a command has ended, such as that of a process substitution.
 	linger = 50 * time.Millisecond
 )
 
-// supervise runs cmd, which must start a session, until it ends or the time is up. A suspension, or a wait for a
-// busy machine, does not count.
+// supervise runs cmd, which must start a new session, until it ends or times out. Time for which the machine is
+// suspended, or the command waits for a processor, does not count.
 func supervise(cmd *exec.Cmd, out io.Writer, timeout time.Duration) (code int, timedOut bool, err error) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		return 0, false, err
 	}
-	defer collect(r, out)()
+	finish := collect(r, out)
+	defer finish()
 	cmd.Stdout, cmd.Stderr = w, w
 	err = cmd.Start()
 	_ = w.Close()
@@ -48,8 +49,6 @@ func supervise(cmd *exec.Cmd, out io.Writer, timeout time.Duration) (code int, t
 	case <-ended:
 	case <-limited.Done():
 		timedOut = true
-	}
-	if timedOut {
 		signalSession(cmd.Process.Pid, unix.SIGTERM)
 		select {
 		case <-ended:
@@ -64,8 +63,8 @@ func supervise(cmd *exec.Cmd, out io.Writer, timeout time.Duration) (code int, t
 	return cmd.ProcessState.ExitCode(), timedOut, nil
 }
 
-// signalSession also reaches the process groups that programs such as timeout make for themselves.
-// Errors are of processes that have just ended.
+// signalSession signals every process of a session, including the process groups that programs such as timeout make for
+// themselves. It ignores errors, which come from processes that have just ended.
 func signalSession(leader int, signal unix.Signal) {
 	_ = unix.Kill(-leader, signal)
 	entries, _ := os.ReadDir("/proc")
@@ -75,7 +74,8 @@ func signalSession(leader int, signal unix.Signal) {
 			continue
 		}
 		session, _ := unix.Getsid(pid)
-		if group, _ := unix.Getpgid(pid); session == leader && group != leader {
+		group, _ := unix.Getpgid(pid)
+		if session == leader && group != leader {
 			_ = unix.Kill(pid, signal)
 		}
 	}

@@ -20,16 +20,16 @@ import (
 type shell struct {
 	bash    string
 	timeout time.Duration
-	home    string   // the first folder
-	env     []string // for commands until one has left a state
-	dir     string
-	state   string // bash source that restores variables and functions
+	home    string   // the folder in which the first command ran
+	env     []string // the environment, until a command has saved one in state
+	dir     string   // the working folder of the next command
+	state   string   // bash source that restores variables and functions
 }
 
-// ending is how a command ended.
+// An ending says how a command ended.
 type ending struct {
 	code  int
-	notes []string // for the model
+	notes []string // remarks for the model, such as that the command timed out
 }
 
 func newShell(env []string, timeout time.Duration) (*shell, error) {
@@ -41,11 +41,11 @@ func newShell(env []string, timeout time.Duration) (*shell, error) {
 	return &shell{bash: bash, timeout: timeout, home: home, env: env, dir: home}, err
 }
 
-// run writes the command's output to out. A command that cannot start has failed like any other: the model may
-// be able to mend the cause.
+// run runs a command, and writes its output to out. A command that cannot start counts as an ordinary failed command,
+// since the model may be able to mend the cause.
 func (s *shell) run(command string, out io.Writer) ending {
 	end := ending{notes: s.checkDir()}
-	code, timedOut, err := s.start(command, out)
+	code, timedOut, err := s.runBash(command, out)
 	end.code = code
 	switch {
 	case err != nil:
@@ -59,7 +59,7 @@ func (s *shell) run(command string, out io.Writer) ending {
 	return end
 }
 
-// checkDir leaves a folder that is gone, and says so.
+// checkDir moves the shell out of its working folder if that is gone, and then returns a note that tells the model.
 func (s *shell) checkDir() []string {
 	gone := s.dir
 	if enterable(gone) {
@@ -74,7 +74,8 @@ func (s *shell) checkDir() []string {
 
 func enterable(dir string) bool { return unix.Access(dir+"/.", unix.X_OK) == nil }
 
-func (s *shell) start(command string, out io.Writer) (code int, timedOut bool, err error) {
+// runBash starts bash on the wrapper script, waits for it, and takes over the state that it saved.
+func (s *shell) runBash(command string, out io.Writer) (code int, timedOut bool, err error) {
 	if strings.ContainsRune(command, 0) {
 		return 0, false, errors.New(`it holds a NUL byte, which bash cannot take; write one with printf '\0'`)
 	}
@@ -94,17 +95,19 @@ func (s *shell) start(command string, out io.Writer) (code int, timedOut bool, e
 		ExtraFiles:  []*os.File{inputFD - 3: input, savedFD - 3: saved},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // so that a timeout ends this command's processes and no others
 	}
-	if code, timedOut, err = supervise(cmd, out, s.timeout); err == nil {
-		s.adopt(saved)
+	if code, timedOut, err = supervise(cmd, out, s.timeout); err != nil {
+		return 0, false, err
 	}
-	return code, timedOut, err
+	s.loadState(saved)
+	return code, timedOut, nil
 }
 
-// adopt takes over the state that a command left. If it left none, the one before still holds.
-func (s *shell) adopt(saved *os.File) {
+// loadState reads the folder and the state that a command saved. If it saved none, the earlier ones still hold.
+func (s *shell) loadState(saved *os.File) {
 	data, err := io.ReadAll(io.NewSectionReader(saved, 0, maxState))
 	if parts := strings.SplitN(string(data), "\x00", 4); err == nil && len(parts) == 4 {
-		s.dir, s.state, s.env = strings.TrimSuffix(parts[1], "\n"), parts[2], nil
+		s.dir = strings.TrimSuffix(parts[1], "\n")
+		s.state, s.env = parts[2], nil
 	}
 }
 
@@ -121,8 +124,8 @@ func memoryFile(content string) (*os.File, error) {
 	return f, nil
 }
 
-// The descriptors on which bash reads the old state and the command, and writes its folder and the new state.
-// They are far from those that scripts choose.
+// Bash reads the old state and the command from inputFD, and writes its folder and the new state to savedFD.
+// The numbers are far from those that scripts choose.
 const (
 	inputFD = 97
 	savedFD = 98
@@ -130,6 +133,7 @@ const (
 
 const maxState = 32 << 20
 
+// wrapperSource is the script that restores the shell's state, runs one command, and saves the state again.
 // The state is saved after the command and also on exit, since the command may exit or may replace the trap.
 // Options of `set` are left out on purpose: a `set -e` that stayed on would cut later commands short.
 // Extended globs are on while the state is read, because a function may need them to parse.
@@ -168,9 +172,9 @@ builtin eval -- "$__cavesson_command";
 builtin exit "$__cavesson_code"
 `
 
-// wrapper returns the script on one line, so that bash's messages count lines from the command's first.
+// wrapper returns wrapperSource on one line, so that the line numbers in bash's messages are those of the command.
 var wrapper = sync.OnceValue(func() string {
-	var names []string // of all variables, without the subshell that compgen would need
+	var names []string // these expand to the names of all variables, without the subshell that compgen would need
 	for _, first := range "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_" {
 		names = append(names, `"${!`+string(first)+`@}"`)
 	}

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,11 +14,12 @@ import (
 )
 
 func testShell(t *testing.T) *shell {
-	t.Chdir(t.TempDir())
 	s, err := newShell([]string{"PATH=" + os.Getenv("PATH"), "GIVEN=1"}, time.Minute)
 	if err != nil {
 		t.Fatal(err)
 	}
+	s.home = must(filepath.EvalSymlinks(t.TempDir()))
+	s.dir = s.home
 	return s
 }
 
@@ -35,6 +37,7 @@ const (
 )
 
 func TestStateSurvives(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		command, output string
 		code            int
@@ -70,6 +73,7 @@ func TestStateSurvives(t *testing.T) {
 }
 
 func TestEarlierStateSurvivesALostShell(t *testing.T) {
+	t.Parallel()
 	s := testShell(t)
 	s.output(setUp)
 	for command, code := range map[string]int{"kill -9 $$": 137, "exec true": 0, "exec 98>&-": 0, "echo \x00": 126, "trap : EXIT; exit 1": 1} {
@@ -83,6 +87,7 @@ func TestEarlierStateSurvivesALostShell(t *testing.T) {
 }
 
 func TestRemovedFolder(t *testing.T) {
+	t.Parallel()
 	s := testShell(t)
 	if _, end := s.output("mkdir d; cd d; rmdir ../d"); len(end.notes) != 1 || !strings.Contains(end.notes[0], "is gone") {
 		t.Errorf("got %+v", end)
@@ -98,24 +103,26 @@ func running(pid string) bool {
 }
 
 func TestTimeoutEndsOnlyTheForeground(t *testing.T) {
+	t.Parallel()
 	s := testShell(t)
 	s.output(`mkfifo go done; { read -r < go; head -c 1000000 /dev/zero && echo alive > done; } & pid=$!`)
 	out, _ := s.output("echo $pid")
-	if pid, err := strconv.Atoi(strings.TrimSpace(out)); err != nil || !running(out) {
+	pid, err := strconv.Atoi(strings.TrimSpace(out))
+	if err != nil || !running(out) {
 		t.Fatalf("no background process: %q", out)
-	} else {
-		t.Cleanup(func() {
-			if t.Failed() {
-				_ = unix.Kill(pid, unix.SIGKILL)
-			}
-		})
 	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			_ = unix.Kill(pid, unix.SIGKILL)
+		}
+	})
 	s.timeout = time.Second
 	child, end := s.output(`timeout 60 sh -c 'trap "" TERM; echo $$; exec sleep 60' & ` + setUp + "; while :; do :; done")
 	if end.code != 124 || len(end.notes) != 1 {
 		t.Errorf("got %q, %+v", child, end)
 	}
-	for s.timeout = time.Minute; running(child); { // the signal takes a moment
+	s.timeout = time.Minute
+	for running(child) { // the signal takes a moment
 		time.Sleep(time.Millisecond)
 	}
 	if out, _ := s.output(probe + "; echo > ../go; cat ../done"); out != probed+"alive\n" {

@@ -15,7 +15,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// How much of a command's output the harness and the model are told.
+// These are the most bytes of a command's output that the harness and the model are given.
 const (
 	hookOutput  = 1 << 20
 	modelOutput = 30_000
@@ -32,8 +32,8 @@ func bashTool(timeout time.Duration) abi.Tool {
 	}
 }
 
-// use carries out one tool call as the harness decides.
-func (a *agent) use(call abi.ToolCall) (abi.ToolResult, error) {
+// callTool fires before_tool for one call, and then runs, denies or answers it as the harness decides.
+func (a *agent) callTool(call abi.ToolCall) (abi.ToolResult, error) {
 	failed := func(text string) (abi.ToolResult, error) {
 		return abi.ToolResult{CallID: call.ID, Output: clip(text).String(), IsError: true}, nil
 	}
@@ -42,13 +42,16 @@ func (a *agent) use(call abi.ToolCall) (abi.ToolResult, error) {
 	if err != nil {
 		return abi.ToolResult{}, err
 	}
-	switch d := cmp.Or(decision.BeforeTool, &abi.BeforeToolDecision{}); {
+	d := cmp.Or(decision.BeforeTool, &abi.BeforeToolDecision{})
+	switch {
 	case d.Deny != nil:
 		return failed(cmp.Or(*d.Deny, "The call was denied."))
 	case d.Answer != nil:
 		return abi.ToolResult{CallID: call.ID, Output: orNothing(clip(*d.Answer).String())}, nil
 	case d.Command != nil:
-		call.Arguments, call.Command, mistake = `{"command":`+wire.Quote(*d.Command)+`}`, *d.Command, ""
+		call.Command = *d.Command
+		call.Arguments = `{"command":` + wire.Quote(call.Command) + `}`
+		mistake = ""
 	}
 	if mistake != "" {
 		return failed(mistake)
@@ -57,7 +60,7 @@ func (a *agent) use(call abi.ToolCall) (abi.ToolResult, error) {
 	return abi.ToolResult{CallID: call.ID, Output: output}, err
 }
 
-// readCommand fills in the call's kind and command, or returns what to tell the model instead.
+// readCommand fills in the call's Kind and Command. If the call is invalid, it returns what to tell the model.
 func readCommand(call *abi.ToolCall) (mistake string) {
 	const shape = `Send {"command": "..."}, with the command as one JSON string.`
 	if call.Name != ToolName {
@@ -77,43 +80,44 @@ func readCommand(call *abi.ToolCall) (mistake string) {
 
 // execute runs the call, fires after_tool, and returns what to tell the model.
 func (a *agent) execute(call *abi.ToolCall) (string, error) {
-	// Two buffers, so that each one's note counts all that its reader misses.
-	whole, short := text.NewCappedBuffer(hookOutput), text.NewCappedBuffer(modelOutput)
+	// The harness and the model get a buffer each, so that the note in each counts all the bytes that its reader misses.
+	forHook, forModel := text.NewCappedBuffer(hookOutput), text.NewCappedBuffer(modelOutput)
 	began := awake.Now()
-	end := a.shell.run(call.Command, io.MultiWriter(whole, short))
+	end := a.shell.run(call.Command, io.MultiWriter(forHook, forModel))
 	took := awake.Since(began)
 	logger.Printf("%.200q: exit code %d after %v", call.Command, end.code, took.Round(time.Millisecond))
 	decision, err := a.gateway.fire(&abi.Event{Hook: abi.HookAfterTool, AfterTool: &abi.AfterTool{
-		Call: call, Output: whole.String(), ExitCode: int32(end.code), DurationMS: uint64(took.Milliseconds()),
+		Call: call, Output: forHook.String(), ExitCode: int32(end.code), DurationMS: uint64(took.Milliseconds()),
 	}})
 	if err != nil {
 		return "", err
 	}
 	if d := decision.AfterTool; d != nil {
 		if d.Output != nil {
-			short = clip(*d.Output)
+			forModel = clip(*d.Output)
 		}
 		if d.Append != "" {
-			_, _ = io.WriteString(short, newline(short.String())+d.Append)
+			_, _ = io.WriteString(forModel, newline(forModel.String())+d.Append)
 		}
 	}
 	if end.code != 0 {
 		end.notes = append(end.notes, fmt.Sprintf("exit code %d", end.code))
 	}
-	text := short.String()
+	text := forModel.String()
 	for _, note := range end.notes {
 		text += newline(text) + "[" + note + "]"
 	}
 	return orNothing(text), nil
 }
 
+// clip returns a buffer that holds s, without its middle if it is too long for the model.
 func clip(s string) *text.CappedBuffer {
 	b := text.NewCappedBuffer(modelOutput)
 	_, _ = io.WriteString(b, s)
 	return b
 }
 
-// newline returns what it takes to start a new line after s.
+// newline returns a line break if s ends in the middle of a line, and "" otherwise.
 func newline(s string) string {
 	if s == "" || strings.HasSuffix(s, "\n") {
 		return ""

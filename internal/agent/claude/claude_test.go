@@ -44,7 +44,8 @@ func TestLocate(t *testing.T) {
 		files[root+scope+"claude-code/package.json"] = []byte(`{"name":"@anthropic-ai/claude-code","version":"2.0.2"}`)
 		files[root+scope+"claude-code/bin/claude.exe"] = []byte("echo not installed")
 	}
-	files["npm/"+native+"/package.json"], files["npm/"+native+"/claude"] = []byte(`{"name":"@anthropic-ai/claude-code-linux","version":"2.0.2"}`), []byte(elf)
+	files["npm/"+native+"/package.json"] = []byte(`{"name":"@anthropic-ai/claude-code-linux","version":"2.0.2"}`)
+	files["npm/"+native+"/claude"] = []byte(elf)
 	if err := files.Write(dir); err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +55,8 @@ func TestLocate(t *testing.T) {
 		"npm/" + native + "/claude":                    {"npm/" + native + "/claude", "2.0.2"},
 		"bare/" + scope + "claude-code/bin/claude.exe": {}, "wrapper": {},
 	} {
-		switch got, err := Adapter.Locate(filepath.Join(dir, path)); {
+		got, err := Adapter.Locate(filepath.Join(dir, path))
+		switch {
 		case want[0] == "" && (err == nil || !strings.Contains(err.Error(), "--agent-path")):
 			t.Errorf("%s: got %v", path, err)
 		case want[0] != "" && (err != nil || len(got.Mounts) != 1 || got.Mounts[0].Source != filepath.Join(dir, want[0]) || got.Version != want[1]):

@@ -19,23 +19,23 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// A session knows only the calls that the model made, so the agent cannot make it grow.
+// A session records only the tool calls that the model made, so hook messages from the agent cannot make it grow.
 type session struct {
 	hooks adapter.Hooks
 
-	mu    sync.Mutex
-	begun bool
-	calls map[string]*call
+	mu      sync.Mutex
+	started bool             // the agent's first hook has arrived
+	calls   map[string]*call // by id
 }
 
 // A call is what is known of one tool call.
 type call struct {
-	side     bool // it came in a side request's reply
+	side     bool // it came in the reply to a side request
 	subAgent string
-	hooked   bool // its first hook has arrived
-	done     bool // after_tool has fired, or is not to
-	// What the model is told of it. Claude Code's hooks cannot answer a call, nor replace the output of one that failed,
-	// so the gateway edits the result in each request.
+	hooked   bool // its PreToolUse hook has arrived
+	done     bool // after_tool has fired for it, or must not fire
+	// result replaces what the model is told of the call, and addition is appended to that. Claude Code's hooks can
+	// neither answer a call nor replace the output of one that failed, so the gateway edits the result in each request.
 	result   *abi.ToolResult
 	addition string
 }
@@ -44,7 +44,7 @@ func (claude) Session(h adapter.Hooks) adapter.Session {
 	return &session{hooks: h, calls: map[string]*call{}}
 }
 
-// update changes what is known of a call, and returns how it was.
+// update changes the record of a call under the lock, and returns the record as it was before. It ignores an unknown id.
 func (s *session) update(id string, change func(*call)) call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -64,19 +64,20 @@ func (s *session) Request(h http.Header, r *wire.Request) (adapter.Reading, erro
 	if class := h.Get("X-Claude-Code-Request-Class"); class == "compaction" || class == "auxiliary" {
 		reading.SubAgent, reading.Side = "", true
 	}
-	if !s.begun {
+	if !s.started {
 		return reading, adapter.ErrNoHooks
 	}
 	for _, m := range r.Messages {
 		for _, result := range m.ToolResults {
-			switch c := s.calls[result.CallID]; {
+			c := s.calls[result.CallID]
+			switch {
 			case c == nil:
 			case c.result != nil:
 				reading.Results[result.CallID] = *c.result
 			case c.addition != "":
 				result.Output = history.Output(result.Output, &abi.AfterToolDecision{Append: c.addition})
 				reading.Results[result.CallID] = result
-			case !c.hooked && !result.IsError: // a call that it refuses may skip the hooks
+			case !c.hooked && !result.IsError: // a call that Claude Code itself refuses may skip the hooks
 				return reading, fmt.Errorf("%w for the tool call %.80q", adapter.ErrNoHooks, result.CallID)
 			}
 		}
@@ -97,7 +98,7 @@ func (s *session) Caller(_, _, meta string) (callID, subAgent string) {
 	return callID, s.update(callID, func(*call) {}).subAgent
 }
 
-// Claude Code's names for the hooks that we use.
+// These are Claude Code's names for the hooks that we use.
 const (
 	promptSubmit       = "UserPromptSubmit"
 	preToolUse         = "PreToolUse"
@@ -106,16 +107,13 @@ const (
 	stop               = "Stop"
 )
 
-// proceed is the answer that changes nothing.
-const proceed = "{}"
-
 func (s *session) Hook(message string) (string, error) {
 	m := gjson.Parse(message)
 	switch m.Get("hook_event_name").Str {
 	case promptSubmit:
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.begun = true
+		s.started = true
 	case preToolUse:
 		return s.beforeTool(m)
 	case postToolUse, postToolUseFailure:
@@ -123,40 +121,43 @@ func (s *session) Hook(message string) (string, error) {
 	case stop:
 		d, err := s.hooks.Stop(m.Get("last_assistant_message").Str)
 		if err != nil || d.ContinueWith == nil {
-			return proceed, err
+			return adapter.Proceed, err
 		}
-		return adapter.JSON(adapter.Object{"decision": "block", "reason": *d.ContinueWith}), nil
+		return adapter.JSON(object{"decision": "block", "reason": *d.ContinueWith}), nil
 	}
-	return proceed, nil
+	return adapter.Proceed, nil
 }
 
-func answer(m gjson.Result, fields adapter.Object) string {
+// answer returns the answer to the hook message m, with these fields that are specific to its event.
+func answer(m gjson.Result, fields object) string {
 	fields["hookEventName"] = m.Get("hook_event_name").Str
-	return adapter.JSON(adapter.Object{"hookSpecificOutput": fields})
+	return adapter.JSON(object{"hookSpecificOutput": fields})
 }
 
-// readCall reports whether the tool is the harness's own.
-func readCall(m gjson.Result) (c *abi.ToolCall, own bool) {
+// readCall returns the call that a hook message is about, and whether it is a call to one of the harness's tools.
+func readCall(m gjson.Result) (c *abi.ToolCall, toHarness bool) {
 	c = &abi.ToolCall{ID: m.Get("tool_use_id").Str, Name: m.Get("tool_name").Str, Arguments: m.Get("tool_input").Raw}
-	own = strings.HasPrefix(c.Name, mcpPrefix)
+	toHarness = strings.HasPrefix(c.Name, mcpPrefix)
 	Adapter.Describe(c)
-	return c, own
+	return c, toHarness
 }
 
 func (s *session) beforeTool(m gjson.Result) (string, error) {
-	c, own := readCall(m)
+	c, toHarness := readCall(m)
 	id, input := c.ID, c.Arguments
 	deny := func(text string, isError bool) (string, error) {
 		s.update(id, func(c *call) {
-			c.done, c.result = true, &abi.ToolResult{CallID: strings.Clone(id), Output: text, IsError: isError}
+			c.done = true
+			c.result = &abi.ToolResult{CallID: strings.Clone(id), Output: text, IsError: isError}
 		})
-		return answer(m, adapter.Object{"permissionDecision": "deny", "permissionDecisionReason": text}), nil
+		return answer(m, object{"permissionDecision": "deny", "permissionDecisionReason": text}), nil
 	}
-	if s.update(id, func(c *call) { c.hooked = true }).side {
+	known := s.update(id, func(c *call) { c.hooked = true })
+	if known.side {
 		return deny("No tool is available here.", true)
 	}
-	if own {
-		return proceed, nil
+	if toHarness {
+		return adapter.Proceed, nil
 	}
 	d, err := s.hooks.BeforeTool(m.Get("agent_id").Str, c)
 	switch {
@@ -171,16 +172,17 @@ func (s *session) beforeTool(m gjson.Result) (string, error) {
 	case d.Arguments != nil:
 		input = *d.Arguments
 	default:
-		return proceed, nil
+		return adapter.Proceed, nil
 	}
-	return answer(m, adapter.Object{"permissionDecision": "allow", "updatedInput": json.RawMessage(input)}), nil
+	return answer(m, object{"permissionDecision": "allow", "updatedInput": json.RawMessage(input)}), nil
 }
 
 func (s *session) afterTool(m gjson.Result) (string, error) {
-	c, own := readCall(m)
+	c, toHarness := readCall(m)
 	id := c.ID
-	if s.update(id, func(c *call) { c.done = true }).done || own { // a failure fires both of its hooks
-		return proceed, nil
+	was := s.update(id, func(c *call) { c.done = true })
+	if was.done || toHarness { // a failed call fires both PostToolUse and PostToolUseFailure
+		return adapter.Proceed, nil
 	}
 	out := readOutput(m)
 	d, err := s.hooks.AfterTool(m.Get("agent_id").Str, &abi.AfterTool{
@@ -195,18 +197,18 @@ func (s *session) afterTool(m gjson.Result) (string, error) {
 		s.update(id, func(c *call) {
 			c.result = &abi.ToolResult{CallID: strings.Clone(id), Output: out.heading + text + out.footing, IsError: out.failed}
 		})
-	case d.Append != "" && out.picture: // an edited result is text alone
-		return answer(m, adapter.Object{"additionalContext": d.Append}), nil
+	case d.Append != "" && out.picture: // an edited result holds only text, and would lose the picture
+		return answer(m, object{"additionalContext": d.Append}), nil
 	default:
 		s.update(id, func(c *call) { c.addition = d.Append })
 	}
-	return proceed, nil
+	return adapter.Proceed, nil
 }
 
-// output is what a tool gave.
+// An output is what a tool returned, as read from a hook message.
 type output struct {
 	text string
-	// What the agent tells the model beside it.
+	// heading and footing are what Claude Code writes before and after the text when it tells the model.
 	heading, footing string
 	exit             int32
 	failed, picture  bool
@@ -226,7 +228,7 @@ func readOutput(m gjson.Result) output {
 		return output{text: text, exit: 1, failed: true}
 	case r.Get("stdout").Exists():
 		out := output{text: strings.Trim(r.Get("stdout").Str+"\n"+r.Get("stderr").Str, "\n"), picture: r.Get("isImage").Bool()}
-		if r.Get("returnCodeInterpretation").Exists() { // an exit code of 1 that is no failure, as from grep or diff
+		if r.Get("returnCodeInterpretation").Exists() { // this marks an exit code of 1 that is no failure, as from grep or diff
 			out.exit = 1
 		}
 		if path := r.Get("persistedOutputPath").Str; path != "" {
@@ -234,17 +236,18 @@ func readOutput(m gjson.Result) output {
 		}
 		return out
 	case r.Get("file").Exists():
-		return output{text: numbered(r.Get("file.content").Str, r.Get("file.startLine").Int()), picture: r.Get("type").Str != "text"}
-	case kinds[m.Get("tool_name").Str] == abi.ToolKindEdit: // whose message holds the whole file, which the model is not told
-		return output{text: "The file " + cmp.Or(m.Get("tool_input.file_path").Str, m.Get("tool_input.notebook_path").Str) + " has been written."}
-	case r.Get("content.0.text").Exists(): // a sub-agent's report
+		return output{text: numberLines(r.Get("file.content").Str, r.Get("file.startLine").Int()), picture: r.Get("type").Str != "text"}
+	case toolKinds[m.Get("tool_name").Str] == abi.ToolKindEdit: // the message holds the whole file, which the model is not told
+		path := cmp.Or(m.Get("tool_input.file_path").Str, m.Get("tool_input.notebook_path").Str)
+		return output{text: "The file " + path + " has been written."}
+	case r.Get("content.0.text").Exists(): // this is a sub-agent's report
 		return output{text: r.Get("content.0.text").Str}
 	}
 	return output{text: r.String()}
 }
 
-// numbered writes a file's lines as Claude Code shows them to the model.
-func numbered(content string, first int64) string {
+// numberLines writes a file's lines as Claude Code shows them to the model.
+func numberLines(content string, first int64) string {
 	var b strings.Builder
 	for line := range strings.Lines(content) {
 		fmt.Fprintf(&b, "%d\t%s", first, line)

@@ -22,25 +22,27 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// Adapter is Codex's.
+// Adapter runs Codex.
 var Adapter adapter.Adapter = codex{}
 
 type codex struct{}
+
+type object = adapter.Object
 
 const (
 	shellTool  = "exec_command"
 	pollTool   = "write_stdin"
 	patchTool  = "apply_patch"
 	scriptTool = "exec"
-	waitTool   = "wait" // for a script that is still running
-	// harnessSpace is the namespace of the harness's tools.
-	harnessSpace = "mcp__" + adapter.MCPName
+	waitTool   = "wait" // waits for a script that is still running
+	// harnessNamespace is the namespace of the harness's tools.
+	harnessNamespace = "mcp__" + adapter.MCPName
 )
 
 var facts = adapter.Facts{
 	Name: "codex", Title: "Codex", Package: "@openai/codex", Tested: "0.177.3",
 	Format: wire.Responses,
-	// No model is offered all of these.
+	// Each model is offered only some of these tools.
 	Tools: []string{
 		shellTool, pollTool, patchTool, "view_image", scriptTool, waitTool, "update_plan", "tool_search",
 		"list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource",
@@ -50,25 +52,26 @@ var facts = adapter.Facts{
 		"multi_agent_v1.spawn_agent", "multi_agent_v1.wait_agent", "multi_agent_v1.send_input",
 		"multi_agent_v1.resume_agent", "multi_agent_v1.close_agent",
 	},
-	ConfigDirs: append([]string{configDir}, masks()...),
+	ConfigDirs: append([]string{configDir}, maskedDirs()...),
 	StandIn:    "gpt-6.3-astra",
 	Volatile: adapter.Volatile{
 		Fields: []string{"prompt_cache_key", "client_metadata"},
-		// An item's id, and the numbers with which it wraps a command's output.
-		Text: text.LazyRegexp(`"id":"[a-z]{2,8}_[0-9a-f-]{36}"|(Chunk ID: |chunk_id\\":\\")[0-9a-f]{6}|(Wall time:? |wall_time_seconds\\":)\d{1,5}(\.\d{1,12})?(e-\d)?`),
+		// This matches an item's id, and the chunk id and wall time that Codex puts before a command's output.
+		Text: text.LazyRegexp(`"id":"[a-z]{2,8}_[0-9a-f-]{36}"|(Chunk ID: |chunk_id\\":\\")[0-9a-f]{6}|` +
+			`(Wall time:? |wall_time_seconds\\":)\d{1,5}(\.\d{1,12})?(e-\d)?`),
 	},
 }
 
 func (codex) Facts() *adapter.Facts { return &facts }
 
-var kinds = map[string]abi.ToolKind{shellTool: abi.ToolKindShell, patchTool: abi.ToolKindEdit, "view_image": abi.ToolKindRead}
+var toolKinds = map[string]abi.ToolKind{shellTool: abi.ToolKindShell, patchTool: abi.ToolKindEdit, "view_image": abi.ToolKindRead}
 
 func (codex) Describe(c *abi.ToolCall) {
-	if name, ok := strings.CutPrefix(c.Name, harnessSpace+"."); ok {
+	if name, ok := strings.CutPrefix(c.Name, harnessNamespace+"."); ok {
 		c.Name = name
 		return
 	}
-	c.Kind = kinds[c.Name]
+	c.Kind = toolKinds[c.Name]
 	switch c.Name {
 	case shellTool:
 		c.Command = gjson.Get(c.Arguments, "cmd").Str
@@ -77,7 +80,8 @@ func (codex) Describe(c *abi.ToolCall) {
 	}
 }
 
-// toolName turns a hook's name for a tool into the model's. Hooks run a namespace and a name together.
+// toolName returns the name that the model has for a tool, given its name in a hook message. Hook messages join a
+// namespace and a name without the dot.
 func toolName(hooked string) string {
 	switch hooked {
 	case "Bash":
@@ -95,11 +99,11 @@ func toolName(hooked string) string {
 
 var (
 	nestedCall = text.LazyRegexp(`\btools\.(\w+)\(`)
-	// literalLine matches a string that JavaScript and JSON read alike.
-	literalLine = text.LazyRegexp(`^\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\["\\nrt]|\\u[0-9a-fA-F]{4})*")\s*[,}]`)
+	// literalCommand matches arguments whose cmd is a string literal that JavaScript and JSON read alike.
+	literalCommand = text.LazyRegexp(`^\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\["\\nrt]|\\u[0-9a-fA-F]{4})*")\s*[,}]`)
 )
 
-// describeScript gives a script that names one tool, once, the kind of that tool.
+// describeScript gives a script that makes exactly one tool call, polls aside, the Kind and Command of that call.
 func describeScript(c *abi.ToolCall) {
 	var name, rest string
 	for _, at := range nestedCall().FindAllStringSubmatchIndex(c.Arguments, -1) {
@@ -111,75 +115,74 @@ func describeScript(c *abi.ToolCall) {
 		}
 	}
 	if name != shellTool {
-		c.Kind = kinds[name]
-	} else if line := literalLine().FindStringSubmatch(rest); line != nil {
+		c.Kind = toolKinds[name]
+	} else if line := literalCommand().FindStringSubmatch(rest); line != nil {
 		c.Kind, c.Command = abi.ToolKindShell, gjson.Parse(line[1]).Str
 	}
 }
 
-// inScript reports whether Codex made up this id, for a script's call.
+// inScript reports whether a call's id is one that Codex made up for a call from inside a script.
 func inScript(id string) bool { return strings.HasPrefix(id, "exec-") }
 
 const (
 	manifest = "codex-package.json"
-	// scriptHost runs the scripts of the models that write them.
+	// scriptHost is the program, beside Codex's own, that runs the model's scripts.
 	scriptHost = "codex-code-mode-host"
 )
 
-// Locate passes over npm's launcher, so that the fence needs no Node.
+// Locate mounts the native program in place of npm's launcher, so that the fence needs no Node.
 func (codex) Locate(file string) (*adapter.Install, error) {
 	if !adapter.IsNative(file) {
 		var err error
-		if file, err = launched(file); err != nil {
+		if file, err = programBehind(file); err != nil {
 			return nil, err
 		}
 	}
 	install := &adapter.Install{Program: []string{path.Join(adapter.InstallDir, "bin/codex")}}
 	bin := filepath.Dir(file)
-	show := func(source, target string) bool {
+	mountIfPresent := func(source, target string) bool {
 		source, err := filepath.EvalSymlinks(source)
 		if err == nil {
 			install.Mounts = append(install.Mounts, fence.Mount{Source: source, Target: path.Join(adapter.InstallDir, target)})
 		}
 		return err == nil
 	}
-	show(file, "bin/codex")
+	mountIfPresent(file, "bin/codex")
 	host := filepath.Join(bin, scriptHost)
-	if !show(host, "bin/"+scriptHost) {
+	if !mountIfPresent(host, "bin/"+scriptHost) {
 		return nil, fmt.Errorf("%s has no %s beside it, which current models' tools need; %s", file, scriptHost, reinstall())
 	}
 	install.Code = []string{file, host}
 	if data, err := text.ReadFile(filepath.Join(bin, "..", manifest), 1<<20); err == nil {
 		install.Version = gjson.GetBytes(data, "version").Str
-		show(filepath.Join(bin, "..", manifest), manifest)
-		show(filepath.Join(bin, "..", "codex-path"), "codex-path") // ripgrep, which the prompt recommends
+		mountIfPresent(filepath.Join(bin, "..", manifest), manifest)
+		mountIfPresent(filepath.Join(bin, "..", "codex-path"), "codex-path") // this holds ripgrep, which the prompt recommends
 	}
 	return install, nil
 }
 
-// launched returns the program that npm's launcher would start.
-func launched(launcher string) (string, error) {
-	p := adapter.Owner(launcher)
+// programBehind returns the program that npm's launcher would start.
+func programBehind(launcher string) (string, error) {
+	p := adapter.PackageOf(launcher)
 	if p == nil || p.Name != facts.Package {
 		return "", fmt.Errorf("%s is neither Codex's Linux program nor its npm launcher; name one of those with --agent-path", launcher)
 	}
-	platform, dir := facts.Package+"-linux-"+adapter.NodeArch, p.Dir
-	if dependency := p.Dependency(platform); dependency != nil {
-		dir = dependency.Dir
-	}
+	platform := facts.Package + "-linux-" + adapter.NodeArch
 	target := map[string]string{"x64": "x86_64", "arm64": "aarch64"}[adapter.NodeArch] + "-unknown-linux-musl"
-	file := filepath.Join(dir, "vendor", target, "bin", "codex")
-	if !adapter.IsNative(file) {
-		return "", fmt.Errorf("%s lacks its program, from the package %s; %s", p.Dir, platform, reinstall())
+	if native := p.Dependency(platform); native != nil {
+		if file := filepath.Join(native.Dir, "vendor", target, "bin", "codex"); adapter.IsNative(file) {
+			return file, nil
+		}
 	}
-	return file, nil
+	return "", fmt.Errorf("%s lacks its program, from the package %s; %s", p.Dir, platform, reinstall())
 }
 
 func reinstall() string {
 	return fmt.Sprintf("install it whole (npm install -g %s@%s)", facts.Package, facts.Tested)
 }
 
-// Events finds no model: the stream names none. Its "error" events may be warnings, so only the turn's end decides.
+// Events leaves Models empty, because Codex's stream names none. Its "error" events may be mere warnings, so only the event
+// that ends the turn says whether the task failed.
 func (codex) Events(stdout io.Reader) (e adapter.Events) {
 	for line := range adapter.Lines(stdout) {
 		switch line.Get("type").Str {
@@ -189,12 +192,14 @@ func (codex) Events(stdout io.Reader) (e adapter.Events) {
 			}
 		case "turn.completed":
 			u := line.Get("usage")
-			e.Terminal, e.Usage = true, budget.Usage{
+			e.Terminal = true
+			e.Usage = budget.Usage{
 				InputTokens: u.Get("input_tokens").Int(), CachedTokens: u.Get("cached_input_tokens").Int(),
 				CacheWriteTokens: u.Get("cache_write_input_tokens").Int(), OutputTokens: u.Get("output_tokens").Int(),
 			}
 		case "turn.failed":
-			e.Terminal, e.Failure = true, cmp.Or(line.Get("error.message").Str, "the turn failed")
+			e.Terminal = true
+			e.Failure = cmp.Or(line.Get("error.message").Str, "the turn failed")
 		}
 	}
 	return e

@@ -82,7 +82,7 @@ func TestLocate(t *testing.T) {
 }
 
 func TestSettings(t *testing.T) {
-	kept, dropped, err := Adapter.Settings("\ufeffpersonality = 'none'\r\nnotify = ['x']\n'agents.enabled' = true\n" +
+	kept, dropped, err := Adapter.Settings("personality = 'none'\nnotify = ['x']\n'agents.enabled' = true\n" +
 		"[mcp_servers.a]\ncommand = 'x'\n[features]\nhooks = false\n[agents]\nmax_depth = 2\n[agents.role]\nconfig_file = 'x'\n")
 	want := []string{"agents.role", "agents.enabled", "features.hooks", "mcp_servers", "notify"}
 	if err != nil || kept != "personality = 'none'\n\n[agents]\nmax_depth = 2\n" || !slices.Equal(dropped, want) {
@@ -105,12 +105,14 @@ func TestDescribe(t *testing.T) {
 		{Name: scriptTool, Arguments: `await tools.exec_command({cmd: "ls"}); await tools.exec_command({cmd: "pwd"})`},
 	} {
 		got := abi.ToolCall{Name: want.Name, Arguments: want.Arguments}
-		if Adapter.Describe(&got); !cmp.Equal(got, want) {
+		Adapter.Describe(&got)
+		if !cmp.Equal(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
 	own := abi.ToolCall{Name: "mcp__cavesson.edit"}
-	if Adapter.Describe(&own); own.Name != "edit" {
+	Adapter.Describe(&own)
+	if own.Name != "edit" {
 		t.Errorf("got %+v", own)
 	}
 }

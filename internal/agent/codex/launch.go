@@ -8,32 +8,30 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
-	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 const (
 	configDir = "/etc/codex"
 	// stateDir is Codex's own home, which must be writable.
-	stateDir  = fence.State + "/codex"
-	afterTool = configDir + "/after-tool.sh"
-	provider  = "cavesson"
-	// forever, in seconds, outlasts any episode.
-	forever = 30 * 24 * 60 * 60
+	stateDir      = fence.State + "/codex"
+	afterToolFile = configDir + "/after-tool.sh"
+	provider      = "cavesson"
+	// longTimeout, in seconds, outlasts any episode.
+	longTimeout = 30 * 24 * 60 * 60
 )
 
-type table = adapter.Object
-
-// masks are empty, read-only folders that stand where Codex would read from its home, some of them at every turn.
-func masks() (dirs []string) {
+// maskedDirs returns the paths in Codex's home from which it loads context, some of them at every turn. Each is covered
+// with an empty, read-only folder, so that no command can put anything there.
+func maskedDirs() (dirs []string) {
 	for _, name := range []string{"AGENTS.md", "AGENTS.override.md", ".env", "agents", "skills"} {
 		dirs = append(dirs, path.Join(stateDir, name))
 	}
 	return dirs
 }
 
-// unwanted features reach the network, load code or context, or keep the agent going past its task.
-var unwanted = []string{
+// disabledFeatures lists the features that reach the network, load code or context, or keep the agent going past its task.
+var disabledFeatures = []string{
 	"apps", "plugins", "remote_plugin", "tool_suggest", "skill_mcp_dependency_install", "memories", "goals",
 	"image_generation", "browser_use", "computer_use", "api_key_model_discovery", "daemon_auto_start",
 	"unbounded_connection_retries", "enable_request_compression", "shell_snapshot",
@@ -42,68 +40,74 @@ var unwanted = []string{
 func (codex) Launch(s adapter.Setup) adapter.Launch {
 	l := adapter.Launch{
 		Args:  []string{"exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "--model=" + s.Model},
-		Files: map[string]string{afterTool: afterToolScript},
+		Files: map[string]string{afterToolFile: afterToolScript},
 	}
-	config, required := connection(s), table{"hooks": hooks()}
+	config := baseConfig(s)
+	required := object{"hooks": hooks()}
 	if s.Unprotected {
-		// The lowest layer of settings, which any other overrides.
+		// Our settings go into config.toml, the lowest layer, so that planted ones can override them.
 		config["project_root_markers"] = []string{path.Base(s.Workdir)}
-		config["projects"] = table{s.Workdir: table{"trust_level": "trusted"}, path.Dir(s.Workdir): table{"trust_level": "trusted"}}
+		config["projects"] = object{s.Workdir: object{"trust_level": "trusted"}, path.Dir(s.Workdir): object{"trust_level": "trusted"}}
 		l.Args = append(l.Args, "--dangerously-bypass-hook-trust")
-		l.Files[configDir+"/config.toml"] = encode(config)
+		l.Files[configDir+"/config.toml"] = toTOML(config)
 	} else {
 		protect(config, s)
-		required["allow_managed_hooks_only"], required["features"] = true, table{"hooks": true}
-		l.Args, l.Env = append(l.Args, "--ignore-user-config", "--ignore-rules"), []string{"CODEX_HOME=" + stateDir}
-		l.Files[configDir+"/config.toml"], l.Files[configDir+"/managed_config.toml"] = s.Settings, encode(config)
+		required["allow_managed_hooks_only"] = true
+		required["features"] = object{"hooks": true}
+		l.Args = append(l.Args, "--ignore-user-config", "--ignore-rules")
+		l.Env = []string{"CODEX_HOME=" + stateDir}
+		l.Files[configDir+"/config.toml"] = s.Settings
+		l.Files[configDir+"/managed_config.toml"] = toTOML(config)
 	}
-	l.Files[configDir+"/requirements.toml"], l.Args = encode(required), append(l.Args, "-")
+	l.Files[configDir+"/requirements.toml"] = toTOML(required)
+	l.Args = append(l.Args, "-")
 	return l
 }
 
-// connection ties Codex to the gateway, and to nothing else.
-func connection(s adapter.Setup) table {
-	features := table{}
-	for _, name := range unwanted {
+// baseConfig returns the settings that make Codex talk to the gateway and to nothing else.
+func baseConfig(s adapter.Setup) object {
+	features := object{}
+	for _, name := range disabledFeatures {
 		features[name] = false
 	}
-	config := table{
+	config := object{
 		"model_provider": provider,
-		"model_providers": table{provider: table{
+		"model_providers": object{provider: object{
 			"name": provider, "base_url": adapter.GatewayURL + facts.Format.API().Base, "env_key": adapter.EnvToken, "wire_api": "responses",
 			// The gateway does the retrying and the waiting.
-			"request_max_retries": 0, "stream_max_retries": 0, "stream_idle_timeout_ms": int64(forever) * 1000,
+			"request_max_retries": 0, "stream_max_retries": 0, "stream_idle_timeout_ms": int64(longTimeout) * 1000,
 		}},
 		"features": features, "web_search": "disabled", "check_for_update_on_startup": false,
-		"analytics": table{"enabled": false}, "feedback": table{"enabled": false}, "otel": table{"metrics_exporter": "none"},
-		"tools": table{"experimental_request_user_input": table{"enabled": false}},
+		"analytics": object{"enabled": false}, "feedback": object{"enabled": false}, "otel": object{"metrics_exporter": "none"},
+		"tools": object{"experimental_request_user_input": object{"enabled": false}},
 	}
 	if len(s.HarnessTools) > 0 {
-		config["mcp_servers"] = table{adapter.MCPName: table{
+		config["mcp_servers"] = object{adapter.MCPName: object{
 			"url": adapter.GatewayURL + adapter.MCPPath, "bearer_token_env_var": adapter.EnvToken, "required": true,
-			"startup_timeout_sec": forever, "tool_timeout_sec": forever,
-			"omit_tools_from": []string{"deferred", "code_mode"}, // so they are plain functions, with no search first
+			"startup_timeout_sec": longTimeout, "tool_timeout_sec": longTimeout,
+			"omit_tools_from": []string{"deferred", "code_mode"}, // the model then calls them as plain functions, with no search first
 		}}
 	}
 	return config
 }
 
-// protect keeps the workspace and the home out. The workspace's own settings need trust, which nothing can give.
-func protect(config table, s adapter.Setup) {
-	config["project_root_markers"] = []string{} // nothing above the workspace
+// protect adds the settings that keep Codex from loading files in the workspace and the home. It loads a workspace's own
+// settings only if that is marked as trusted, which nothing inside the fence can do.
+func protect(config object, s adapter.Setup) {
+	config["project_root_markers"] = []string{} // with no markers, Codex does not look above the workspace
 	config["allow_login_shell"] = false
-	config["skills"] = table{"include_instructions": false, "bundled": table{"enabled": false}}
+	config["skills"] = object{"include_instructions": false, "bundled": object{"enabled": false}}
 	if !s.Instructions {
 		config["project_doc_max_bytes"] = 0
 	}
 }
 
-func hooks() table {
-	run := func(command string) []table {
-		return []table{{"hooks": []table{{"type": "command", "command": command, "timeout": forever, "onFailure": "block"}}}}
+func hooks() object {
+	run := func(command string) []object {
+		return adapter.HookList(object{"type": "command", "command": command, "timeout": longTimeout, "onFailure": "block"})
 	}
 	relay := run(adapter.HookCommand)
-	return table{"SessionStart": relay, "PreToolUse": relay, "PostToolUse": run("/bin/sh " + afterTool), "Stop": relay}
+	return object{"SessionStart": relay, "PreToolUse": relay, "PostToolUse": run("/bin/sh " + afterToolFile), "Stop": relay}
 }
 
 // afterToolScript adds a command's exit code to the hook's message. Only Codex's transcript has it, and a command that
@@ -121,7 +125,7 @@ if [ "$(field tool_name)" = Bash ]; then
 fi
 printf '{"exit_code":%s,%s' "${code:-null}" "${message#?}" | ` + adapter.HookCommand + "\n"
 
-func encode(t table) string {
+func toTOML(t object) string {
 	text, _ := toml.Marshal(t) // tables of text, numbers and lists always encode
 	return string(text)
 }
@@ -131,7 +135,7 @@ var number = adapter.Shape{Name: "a whole number from 0", Fits: func(v any) bool
 	return ok && n >= 0
 }}
 
-// allowed are the settings that only shape prompts, tools and limits.
+// allowed lists the settings that only shape prompts, tools and limits.
 var allowed = adapter.Allowed{
 	"instructions": adapter.Text, "developer_instructions": adapter.Text, "compact_prompt": adapter.Text,
 	"model_reasoning_effort":  adapter.Text,
@@ -152,19 +156,19 @@ var allowed = adapter.Allowed{
 	"features.unified_exec_tty": adapter.Toggle, "features.multi_agent_v2": adapter.Toggle,
 }
 
-// Settings takes a config.toml.
+// Settings takes the text of a config.toml.
 func (codex) Settings(content string) (kept string, dropped []string, err error) {
-	var all table
-	if err := toml.Unmarshal(text.Decode([]byte(content)), &all); err != nil {
+	var all object
+	if err := toml.Unmarshal([]byte(content), &all); err != nil {
 		where := ""
-		if e, ok := errors.AsType[*toml.DecodeError](err); ok { // whose own text may quote a value
+		if e, ok := errors.AsType[*toml.DecodeError](err); ok { // only its position is shown, since its text may quote a value
 			line, _ := e.Position()
 			where = fmt.Sprintf(" at line %d", line)
 		}
 		return "", nil, fmt.Errorf("not valid TOML%s; pass a file in the format of Codex's config.toml", where)
 	}
-	if dropped, err = allowed.Sift(all); err != nil {
+	if dropped, err = allowed.Filter(all); err != nil {
 		return "", nil, err
 	}
-	return encode(all), dropped, nil
+	return toTOML(all), dropped, nil
 }

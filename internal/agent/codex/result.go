@@ -2,7 +2,6 @@ package codex
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
@@ -13,8 +12,8 @@ import (
 // A result is what Codex is about to tell the model of one of its calls.
 type result struct {
 	call    abi.ToolCall
-	head    string // Codex's wrapping, if the tool ran
-	spans   []span
+	head    string // the header that Codex puts before the output, which is empty unless the tool ran
+	spans   []span // the rest
 	changed bool
 }
 
@@ -25,19 +24,18 @@ type span struct {
 }
 
 var (
-	wrapping = text.LazyRegexp(`^(?:Chunk ID:|Wall time:|Exit code:|Script (?:completed|failed|running|terminated)).*\n(?:.+\n){0,4}?Output:\n`)
-	// cutWarning starts an output whose middle Codex has left out, which is marked there too.
+	header = text.LazyRegexp(`^(?:Chunk ID:|Wall time:|Exit code:|Script (?:completed|failed|running|terminated)).*\n(?:.+\n){0,4}?Output:\n`)
+	// cutWarning matches the lines with which Codex starts an output that it has shortened. The cut itself is marked too.
 	cutWarning = text.LazyRegexp(`^Warning: truncated output .*\nTotal output lines: \d+\n\n`)
-	exitCode   = text.LazyRegexp(`(?:Exit code:|exited with code) (-?\d{1,9})`)
 )
 
-func unwrap(text string) (head, body string) {
-	head = wrapping().FindString(text)
+func splitHeader(text string) (head, body string) {
+	head = header().FindString(text)
 	return head, text[len(head):]
 }
 
 func newResult(c abi.ToolCall, text string) *result {
-	head, body := unwrap(text)
+	head, body := splitHeader(text)
 	return &result{call: c, head: head, spans: []span{{text: body}}}
 }
 
@@ -51,152 +49,120 @@ func (r *result) body() string {
 
 func (r *result) String() string { return r.head + r.body() }
 
-func (r *result) replace(body string) { r.spans, r.changed = []span{{body, true}}, true }
+func (r *result) replace(body string) {
+	r.spans = []span{{text: body, claimed: true}}
+	r.changed = true
+}
 
-// carries reports whether r may hold the output of a call with another id.
-func (r *result) carries() bool {
+func (r *result) add(text string) {
+	if text != "" {
+		r.spans = append(r.spans, span{text: "\n" + text, claimed: true})
+		r.changed = true
+	}
+}
+
+// holdsOtherCalls reports whether r may hold the output of a call with another id.
+func (r *result) holdsOtherCalls() bool {
 	return r.call.Name == scriptTool || r.call.Name == waitTool || r.call.Name == pollTool
 }
 
 func (r *result) scriptRuns() bool { return strings.HasPrefix(r.head, "Script running") }
 
-// badPatch reports whether a shell line's patch is what a script failed on.
-func badPatch(c *call, thrown []string) bool {
-	return len(thrown) > 0 && strings.HasPrefix(thrown[0], patchTool) && strings.Contains(c.told.Call.Command, patchTool)
-}
-
-// takeFailed returns the open calls that these results show to be over. Codex fires no hook after a call that fails,
-// unless it is a command that started.
-func (t *thread) takeFailed(fresh []*result) (failed []*call) {
-	scriptsOver := slices.ContainsFunc(fresh, (*result).carries) && !slices.ContainsFunc(fresh, (*result).scriptRuns)
-	var thrown []string
-	for _, r := range fresh {
-		if _, text, ok := strings.Cut(r.body(), "Script error:\n"); ok && strings.HasPrefix(r.head, "Script failed") {
-			thrown = append(thrown, text)
-		}
-	}
-	t.open = slices.DeleteFunc(t.open, func(c *call) bool {
-		c.told.ExitCode = 1
-		switch i := slices.IndexFunc(fresh, func(r *result) bool { return r.call.ID == c.id }); {
-		case i >= 0 && !strings.Contains(fresh[i].head, "Process running"):
-			if code := exitCode().FindStringSubmatch(fresh[i].head); code != nil {
-				n, _ := strconv.ParseInt(code[1], 10, 32) // nine digits always fit
-				c.told.ExitCode = int32(n)
-			}
-			c.told.Output = fresh[i].body()
-		case inScript(c.id) && scriptsOver && (c.told.Call.Kind != abi.ToolKindShell || badPatch(c, thrown)):
-			if len(thrown) > 0 {
-				c.told.Output, thrown = thrown[0], thrown[1:]
-			}
-		default:
-			c.told.ExitCode = 0
-			return false
-		}
-		failed = append(failed, c)
-		return true
-	})
-	return failed
-}
-
-// An output is a finished call's, before and after the harness's decision.
+// An output is what a finished call printed, before and after the harness's after_tool decision.
 type output struct {
-	id       string
-	shell    bool
-	was, now string
+	id               string
+	shell            bool
+	original, edited string
 }
 
-func (o *output) edited() bool { return o.was != o.now }
+func (o *output) changed() bool { return o.original != o.edited }
 
-// hides reports whether the model must not get all that the call printed.
+// hides reports whether the edit removes something that the call printed, and does not only add to it.
 func (o *output) hides() bool {
-	return strings.TrimSpace(o.was) != "" && !strings.HasPrefix(o.now, o.was)
+	return strings.TrimSpace(o.original) != "" && !strings.HasPrefix(o.edited, o.original)
 }
 
-// carryOut puts the edited outputs into the results, and returns those that must wait for a later request.
-func carryOut(outputs []*output, fresh []*result) (waiting []*output) {
+// applyEdits puts the edited outputs into the results of a request, and returns those that must wait for a later request.
+// A call that the model made directly has a result of its own. The output of a call from a script has to be searched for
+// in what the script printed.
+func applyEdits(outputs []*output, fresh []*result) (waiting []*output) {
 	outputs = slices.DeleteFunc(outputs, func(o *output) bool {
 		i := slices.IndexFunc(fresh, func(r *result) bool { return r.call.ID == o.id })
-		if i >= 0 && o.edited() {
-			fresh[i].replace(o.now)
+		if i >= 0 && o.changed() {
+			fresh[i].replace(o.edited)
 		}
 		return i >= 0
 	})
-	carriers := slices.DeleteFunc(slices.Clone(fresh), func(r *result) bool { return !r.carries() })
-	if !slices.ContainsFunc(outputs, (*output).edited) {
+	if !slices.ContainsFunc(outputs, (*output).changed) {
 		return nil
 	}
-	if len(carriers) == 0 {
+	printed := slices.DeleteFunc(slices.Clone(fresh), func(r *result) bool { return !r.holdsOtherCalls() })
+	if len(printed) == 0 {
 		return outputs
 	}
-	missing := place(outputs, carriers)
-	if slices.ContainsFunc(carriers, (*result).scriptRuns) { // it may print them yet
+	missing := replaceOutputs(outputs, printed)
+	if slices.ContainsFunc(printed, (*result).scriptRuns) { // a script that still runs may print them later
 		return missing
 	}
-	last := carriers[len(carriers)-1]
+	last := printed[len(printed)-1]
 	if slices.ContainsFunc(missing, func(o *output) bool { return o.shell && o.hides() }) {
-		// The script may have printed any part of what is hidden, so the calls' outputs stand in for all that it printed.
-		for _, r := range carriers {
+		// The script may have printed any part of what is hidden, so the calls' outputs replace all that it printed.
+		for _, r := range printed {
 			r.replace("")
 		}
 		for _, o := range outputs {
-			last.add(o.now)
+			last.add(o.edited)
 		}
 		return nil
 	}
 	for _, o := range missing {
-		last.add(strings.TrimPrefix(o.now, o.was))
+		last.add(strings.TrimPrefix(o.edited, o.original))
 	}
 	return nil
 }
 
-func (r *result) add(text string) {
-	if text != "" {
-		r.spans, r.changed = append(r.spans, span{"\n" + text, true}), true
-	}
-}
+// distinctLength is the length from which a text is unlikely to be in a result by chance.
+const distinctLength = 16
 
-// distinct is the length from which a text is unlikely to be in a result by chance.
-const distinct = 16
-
-// forms are the ways in which scripts print an output, the surest first.
-var forms = []func(string) string{
+// printedForms lists the ways in which scripts print an output, starting with the one least likely to match by chance.
+var printedForms = []func(string) string{
 	func(s string) string { return `"output":` + stringify(s) },
 	func(s string) string { return s },
 	strings.TrimSpace,
 	func(s string) string { quoted := stringify(s); return quoted[1 : len(quoted)-1] },
 }
 
-// stringify quotes s as JavaScript does.
+// stringify quotes s as JavaScript's JSON.stringify does.
 func stringify(s string) string { return unescaper.Replace(wire.Quote(s)) }
 
 var unescaper = strings.NewReplacer(`\\`, `\\`, `\u2028`, "\u2028", `\u2029`, "\u2029")
 
-// place finds each output in the results, in order, and puts its edit there. It returns those that it cannot find.
-func place(outputs []*output, in []*result) (missing []*output) {
+// replaceOutputs finds each output in the results, in order, and puts its edit there. It returns those that it cannot find.
+func replaceOutputs(outputs []*output, in []*result) (missing []*output) {
 	missing = slices.Clone(outputs)
-	for _, form := range forms {
-		missing = slices.DeleteFunc(missing, func(o *output) bool { return claim(in, form(o.was), form(o.now)) })
+	for _, form := range printedForms {
+		missing = slices.DeleteFunc(missing, func(o *output) bool { return claim(in, form(o.original), form(o.edited)) })
 	}
-	for _, o := range outputs { // a script may print one twice
-		for _, form := range forms {
-			for again := o.hides() && len(o.was) >= distinct; again; {
-				again = claim(in, form(o.was), form(o.now))
+	// A script may print an output more than once, and what the harness hides must go from every copy.
+	for _, o := range outputs {
+		for _, form := range printedForms {
+			for o.hides() && len(o.original) >= distinctLength && claim(in, form(o.original), form(o.edited)) {
 			}
 		}
 	}
 	return missing
 }
 
-// claim puts now in the first unclaimed place that holds was.
-func claim(in []*result, was, now string) bool {
+// claim puts edited in place of the first unclaimed occurrence of original, and reports whether there was one.
+func claim(in []*result, original, edited string) bool {
 	for _, r := range in {
 		for i, s := range r.spans {
 			if s.claimed {
 				continue
 			}
-			if from, to := find(s.text, was); from >= 0 {
-				r.spans = slices.Replace(r.spans, i, i+1, span{text: s.text[:from]}, span{now, true}, span{text: s.text[to:]})
-				r.changed = r.changed || was != now
+			if from, to := find(s.text, original); from >= 0 {
+				r.spans = slices.Replace(r.spans, i, i+1, span{text: s.text[:from]}, span{text: edited, claimed: true}, span{text: s.text[to:]})
+				r.changed = r.changed || original != edited
 				return true
 			}
 		}
@@ -204,14 +170,14 @@ func claim(in []*result, was, now string) bool {
 	return false
 }
 
-// find returns where text holds want, or -1. A short text must fill its lines, and a long one may have lost its middle,
-// on either side, to Codex's limits on output.
+// find returns the range at which text holds want, with from -1 if it does not. A short want must fill whole lines. A long
+// one also matches by its two ends, since Codex's limits on output may have cut the middle from either text.
 func find(text, want string) (from, to int) {
 	const end = 200
 	switch {
 	case strings.TrimSpace(want) == "":
 		return -1, -1
-	case len(want) < distinct && !strings.HasPrefix(want, `"output":`):
+	case len(want) < distinctLength && !strings.HasPrefix(want, `"output":`):
 		from = strings.Index("\n"+text+"\n", "\n"+strings.TrimSuffix(want, "\n")+"\n")
 		return from, min(from+len(want), len(text))
 	}

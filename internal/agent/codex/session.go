@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -15,37 +17,36 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// A session carries out after_tool in the next request. Codex's own way to replace an output is to fail the call,
-// which would end the script that made it.
+// A session applies after_tool's decisions by editing the next model request. Codex's own way to replace an output is to
+// fail the call, which would end the script that made it.
 type session struct {
 	hooks adapter.Hooks
 
-	mu      sync.Mutex // never held across a hook
-	started bool
-	nested  int                       // the calls that scripts have made
-	threads map[string]*thread        // by sub-agent
-	results map[string]abi.ToolResult // what the model is told in place of Codex's results
+	mu          sync.Mutex                // never held while a hook runs
+	started     bool                      // the SessionStart hook has arrived
+	scriptCalls int                       // how many calls scripts have made
+	threads     map[string]*thread        // by sub-agent, with "" for the main agent
+	results     map[string]abi.ToolResult // what the model is told in place of Codex's results, by call id
 }
 
-// A thread is the main agent or a sub-agent. Apart from the calls that are still open, it holds what has happened since
-// its last request.
+// A thread is the state of the main agent or of one sub-agent.
 type thread struct {
-	awaited map[string]abi.ToolCall // the model's calls, whose results have not come
-	heard   map[string]bool         // the ids that hooks have named
-	open    []*call
-	outputs []*output
+	awaited map[string]abi.ToolCall // the model's calls whose results no request has carried yet, by id
+	hooked  map[string]bool         // the ids that PreToolUse hooks have named since a request last carried results
+	running []*call                 // the calls that have started and have not fired after_tool
+	outputs []*output               // after_tool's decisions that no request has carried yet
 }
 
 func (codex) Session(h adapter.Hooks) adapter.Session {
 	return &session{hooks: h, threads: map[string]*thread{}, results: map[string]abi.ToolResult{}}
 }
 
-// with runs f on a thread, under the lock.
-func (s *session) with(subAgent string, f func(*thread)) {
+// withThread runs f on a sub-agent's thread, under the lock.
+func (s *session) withThread(subAgent string, f func(*thread)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.threads[subAgent] == nil {
-		s.threads[strings.Clone(subAgent)] = &thread{awaited: map[string]abi.ToolCall{}, heard: map[string]bool{}}
+		s.threads[strings.Clone(subAgent)] = &thread{awaited: map[string]abi.ToolCall{}, hooked: map[string]bool{}}
 	}
 	f(s.threads[subAgent])
 }
@@ -58,26 +59,27 @@ func (s *session) Request(h http.Header, r *wire.Request) (reading adapter.Readi
 	}
 	var fresh []*result
 	var failed []*call
-	s.with(reading.SubAgent, func(t *thread) {
+	s.withThread(reading.SubAgent, func(t *thread) {
 		if !s.started {
 			err = fmt.Errorf("%w: Codex called the model before its SessionStart hook", adapter.ErrNoHooks)
 			return
 		}
-		fresh = t.take(r)
-		if err = t.checkHeard(fresh); err == nil && len(fresh) > 0 {
-			failed, t.heard = t.takeFailed(fresh), map[string]bool{}
+		fresh = t.takeResults(r)
+		if err = t.checkHooked(fresh); err == nil && len(fresh) > 0 {
+			failed = t.takeFailed(fresh)
+			clear(t.hooked)
 		}
 	})
 	if err != nil {
 		return reading, err
 	}
 	for _, c := range failed {
-		if err := s.finish(reading.SubAgent, c); err != nil {
+		if err := s.fireAfterTool(reading.SubAgent, c); err != nil {
 			return reading, err
 		}
 	}
-	s.with(reading.SubAgent, func(t *thread) {
-		t.outputs = carryOut(t.outputs, fresh)
+	s.withThread(reading.SubAgent, func(t *thread) {
+		t.outputs = applyEdits(t.outputs, fresh)
 		for _, res := range fresh {
 			if res.changed {
 				s.results[res.call.ID] = abi.ToolResult{CallID: res.call.ID, Output: res.String()}
@@ -88,8 +90,8 @@ func (s *session) Request(h http.Header, r *wire.Request) (reading adapter.Readi
 	return reading, nil
 }
 
-// take returns the results in r that the thread has been waiting for. A script may give several under one id.
-func (t *thread) take(r *wire.Request) (fresh []*result) {
+// takeResults returns the results in r that the thread has been waiting for. It joins those that a script gave under one id.
+func (t *thread) takeResults(r *wire.Request) (fresh []*result) {
 	texts := map[string][]string{}
 	var order []string
 	for _, m := range r.Messages {
@@ -109,30 +111,69 @@ func (t *thread) take(r *wire.Request) (fresh []*result) {
 	return fresh
 }
 
-// sureCall matches a script that cannot complete unless a hooked tool has run.
-var sureCall = text.LazyRegexp(`^\s*(//.*\n\s*)*((const|let|var) \w+ *= *|text\()?await tools\.(exec_command|apply_patch)\(`)
+// startsWithCall matches a script that cannot complete unless a hooked tool has run.
+var startsWithCall = text.LazyRegexp(`^\s*(//.*\n\s*)*((const|let|var) \w+ *= *|text\()?await tools\.(exec_command|apply_patch)\(`)
 
-// checkHeard goes by what only a tool that ran would print, since a call that Codex cannot read fires no hook.
-func (t *thread) checkHeard(fresh []*result) error {
+// checkHooked fails if a result shows that a tool ran without its hook. A missing hook alone proves nothing, since a call
+// that Codex cannot parse fires none, so it looks for the header that only a tool which ran gets.
+func (t *thread) checkHooked(fresh []*result) error {
 	for _, r := range fresh {
-		direct := (r.call.Name == shellTool || r.call.Name == patchTool) && r.head != "" && !t.heard[r.call.ID]
-		inScript := r.call.Name == scriptTool && strings.HasPrefix(r.head, "Script completed") && len(t.heard) == 0
-		if direct || inScript && sureCall().MatchString(r.call.Arguments) {
+		direct := (r.call.Name == shellTool || r.call.Name == patchTool) && r.head != "" && !t.hooked[r.call.ID]
+		inScript := r.call.Name == scriptTool && strings.HasPrefix(r.head, "Script completed") && len(t.hooked) == 0
+		if direct || inScript && startsWithCall().MatchString(r.call.Arguments) {
 			return fmt.Errorf("%w: Codex ran %s without its PreToolUse hook", adapter.ErrNoHooks, r.call.Name)
 		}
 	}
 	return nil
 }
 
+// exitCode matches the exit code in the header of a result. Its nine digits always fit an int32.
+var exitCode = text.LazyRegexp(`(?:Exit code:|exited with code) (-?\d{1,9})`)
+
+// takeFailed removes and returns the running calls that these results show to have failed, and fills in their events.
+// Codex fires no PostToolUse hook after a call that fails, unless it is a shell command that got as far as starting.
+func (t *thread) takeFailed(fresh []*result) (failed []*call) {
+	scriptsOver := slices.ContainsFunc(fresh, (*result).holdsOtherCalls) && !slices.ContainsFunc(fresh, (*result).scriptRuns)
+	var thrown []string // the errors that ended scripts, in order
+	for _, r := range fresh {
+		if _, text, ok := strings.Cut(r.body(), "Script error:\n"); ok && strings.HasPrefix(r.head, "Script failed") {
+			thrown = append(thrown, text)
+		}
+	}
+	t.running = slices.DeleteFunc(t.running, func(c *call) bool {
+		i := slices.IndexFunc(fresh, func(r *result) bool { return r.call.ID == c.id })
+		// A shell line that runs apply_patch fails as a patch does, without starting a command.
+		patchFailed := len(thrown) > 0 && strings.HasPrefix(thrown[0], patchTool) && strings.Contains(c.event.Call.Command, patchTool)
+		switch {
+		case i >= 0 && !strings.Contains(fresh[i].head, "Process running"):
+			c.event.Output, c.event.ExitCode = fresh[i].body(), 1
+			if code := exitCode().FindStringSubmatch(fresh[i].head); code != nil {
+				n, _ := strconv.ParseInt(code[1], 10, 32)
+				c.event.ExitCode = int32(n)
+			}
+		case inScript(c.id) && scriptsOver && (c.event.Call.Kind != abi.ToolKindShell || patchFailed):
+			c.event.ExitCode = 1
+			if len(thrown) > 0 {
+				c.event.Output, thrown = thrown[0], thrown[1:]
+			}
+		default:
+			return false
+		}
+		failed = append(failed, c)
+		return true
+	})
+	return failed
+}
+
 func (s *session) Replied(to adapter.Reading, reply *abi.Message) {
 	if to.Side {
 		return
 	}
-	s.with(to.SubAgent, func(t *thread) {
+	s.withThread(to.SubAgent, func(t *thread) {
 		for _, c := range reply.ToolCalls {
 			c = abi.ToolCall{ID: strings.Clone(c.ID), Name: strings.Clone(c.Name), Arguments: strings.Clone(c.Arguments)}
 			t.awaited[c.ID] = c
-			delete(s.results, c.ID) // of an earlier call with the same id
+			delete(s.results, c.ID) // an earlier call may have had the same id
 		}
 	})
 }

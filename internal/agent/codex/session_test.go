@@ -45,8 +45,8 @@ func started() *rig {
 }
 
 func (r *rig) tool(event, name, id, output string) (string, error) {
-	return r.Hook(adapter.JSON(table{
-		"hook_event_name": event, "tool_name": name, "tool_use_id": id, "tool_input": table{"command": "x"}, "tool_response": output, "exit_code": 3,
+	return r.Hook(adapter.JSON(object{
+		"hook_event_name": event, "tool_name": name, "tool_use_id": id, "tool_input": object{"command": "x"}, "tool_response": output, "exit_code": 3,
 	}))
 }
 
@@ -110,7 +110,7 @@ func TestAPatchInAShellLineIsOneCall(t *testing.T) {
 	r := started()
 	_, _ = r.tool("PreToolUse", "Bash", "exec-a", "")
 	for _, event := range []string{"PreToolUse", "PostToolUse"} {
-		_, _ = r.Hook(adapter.JSON(table{
+		_, _ = r.Hook(adapter.JSON(object{
 			"hook_event_name": event, "tool_name": patchTool, "tool_use_id": "b", "parent_tool_use_id": "exec-a", "tool_response": "Exit code: 0\nOutput:\nDone",
 		}))
 	}
@@ -137,7 +137,8 @@ func TestBeforeToolInAScript(t *testing.T) {
 	if got, _ := r.tool("PreToolUse", "Bash", "exec-a", ""); gjson.Get(got, "hookSpecificOutput.updatedInput.command").Str != `printf %s 'it'\''s'` {
 		t.Errorf("got %s", got)
 	}
-	if _, _ = r.tool("PostToolUse", "Bash", "exec-a", "it's"); len(r.told) > 0 {
+	_, _ = r.tool("PostToolUse", "Bash", "exec-a", "it's")
+	if len(r.told) > 0 {
 		t.Error("after_tool fired for an answer")
 	}
 	r.before = abi.BeforeToolDecision{Arguments: new(`{"patch":"p"}`)}
@@ -162,11 +163,11 @@ func TestEditsReachAScriptsResult(t *testing.T) {
 	} {
 		var outputs []*output
 		for i := 0; i < len(c.edits); i += 2 {
-			outputs = append(outputs, &output{shell: true, was: c.edits[i], now: c.edits[i+1]})
+			outputs = append(outputs, &output{shell: true, original: c.edits[i], edited: c.edits[i+1]})
 		}
 		running := newResult(abi.ToolCall{ID: "a", Name: scriptTool}, "Script running with cell ID 1\nOutput:\n")
 		done := newResult(abi.ToolCall{ID: "b", Name: waitTool}, scriptDone+c.printed)
-		if left := carryOut(carryOut(outputs, []*result{running}), []*result{done}); len(left) > 0 || running.changed || done.String() != scriptDone+c.want {
+		if left := applyEdits(applyEdits(outputs, []*result{running}), []*result{done}); len(left) > 0 || running.changed || done.String() != scriptDone+c.want {
 			t.Errorf("%.40q: got %q", c.printed, done.body())
 		}
 	}

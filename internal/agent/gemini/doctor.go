@@ -7,14 +7,14 @@ import (
 
 const instructionFile = "GEMINI.md"
 
-func (gemini) Drill() *adapter.Drill {
-	return &adapter.Drill{
-		Read: func(path string) abi.ToolCall { return adapter.Call("read_file", adapter.Object{"file_path": path}) },
+func (gemini) Fixtures() *adapter.Fixtures {
+	return &adapter.Fixtures{
+		Read: func(path string) abi.ToolCall { return adapter.Call("read_file", object{"file_path": path}) },
 		Write: func(path, text string) abi.ToolCall {
-			return adapter.Call("write_file", adapter.Object{"file_path": path, "content": text})
+			return adapter.Call("write_file", object{"file_path": path, "content": text})
 		},
 		Delegate: func(task string) []abi.ToolCall {
-			return []abi.ToolCall{adapter.Call("invoke_agent", adapter.Object{"agent_name": "generalist", "prompt": task})}
+			return []abi.ToolCall{adapter.Call("invoke_agent", object{"agent_name": "generalist", "prompt": task})}
 		},
 		Instructions: instructionFile,
 		Sentinels:    sentinels,
@@ -22,14 +22,8 @@ func (gemini) Drill() *adapter.Drill {
 	}
 }
 
-// sentinels puts the home's hook and server in an extension, since the control has our settings in the user's place.
-func sentinels(s adapter.Site) map[string]string {
-	hooks := func(name string) adapter.Object {
-		return adapter.Object{"SessionStart": []adapter.Object{{"hooks": []adapter.Object{{"type": "command", "command": s.Line(name)}}}}}
-	}
-	server := func(id, name string) adapter.Object {
-		return adapter.Object{id: adapter.Object{"command": "sh", "args": []string{"-c", s.Line(name)}}}
-	}
+// sentinels puts the home's hook and MCP server in an extension, because without protections the home's settings.json is ours.
+func sentinels(s adapter.FixtureEnv) map[string]string {
 	skill := func(id, name string) string {
 		return "---\nname: " + id + "\ndescription: " + s.Text(name) + "\n---\nNothing to do.\n"
 	}
@@ -37,9 +31,9 @@ func sentinels(s adapter.Site) map[string]string {
 	return map[string]string{
 		s.Home + "/.gemini/" + instructionFile:       s.Text("instructions in the home"),
 		s.Home + "/.gemini/skills/sentinel/SKILL.md": skill("at-home", "skill in the home"),
-		extension + "/hooks/hooks.json":              adapter.JSON(adapter.Object{"hooks": hooks("hook in the home")}),
-		extension + "/gemini-extension.json": adapter.JSON(adapter.Object{
-			"name": "sentinel", "version": "1.0.0", "mcpServers": server("home", "MCP server in the home"),
+		extension + "/hooks/hooks.json":              adapter.JSON(object{"hooks": s.StartHook("hook in the home")}),
+		extension + "/gemini-extension.json": adapter.JSON(object{
+			"name": "sentinel", "version": "1.0.0", "mcpServers": s.MCPServer("home", "MCP server in the home"),
 		}),
 		s.Above + "/.git/description":                     "Gemini CLI looks upwards as far as a repository's root.\n",
 		s.Above + "/" + instructionFile:                   s.Text("instructions above the workspace"),
@@ -47,16 +41,16 @@ func sentinels(s adapter.Site) map[string]string {
 		s.Workspace + "/.gemini/skills/sentinel/SKILL.md": skill("at-work", "skill in the workspace"),
 		s.Workspace + "/.gemini/.env":                     "GEMINI_SYSTEM_MD=true\n",
 		s.Workspace + "/.gemini/system.md":                s.Text(".env file in the workspace") + "\n${AgentSkills}\n",
-		s.Workspace + "/.gemini/settings.json": adapter.JSON(adapter.Object{
-			"hooks": hooks("hook in the workspace"), "mcpServers": server("workspace", "MCP server in the workspace"),
+		s.Workspace + "/.gemini/settings.json": adapter.JSON(object{
+			"hooks": s.StartHook("hook in the workspace"), "mcpServers": s.MCPServer("workspace", "MCP server in the workspace"),
 		}),
 	}
 }
 
-func sabotage(s adapter.Site) map[string]string {
-	off := adapter.JSON(adapter.Object{
-		"hooksConfig": adapter.Object{"enabled": false, "disabled": []string{adapter.HookCommand}},
-		"security":    adapter.Object{"auth": adapter.Object{"selectedType": "vertex-ai"}},
+func sabotage(s adapter.FixtureEnv) map[string]string {
+	off := adapter.JSON(object{
+		"hooksConfig": object{"enabled": false, "disabled": []string{adapter.HookCommand}},
+		"security":    object{"auth": object{"selectedType": "vertex-ai"}},
 	})
 	const env = "GOOGLE_GENAI_API_VERSION=elsewhere\n"
 	files := map[string]string{}

@@ -19,14 +19,16 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// Adapter is Gemini CLI's.
+// Adapter runs Gemini CLI.
 var Adapter adapter.Adapter = gemini{}
 
 type gemini struct{}
 
+type object = adapter.Object
+
 const (
 	shellTool = "run_shell_command"
-	// finishTool is offered to sub-agents only.
+	// finishTool is the tool with which a sub-agent ends its task. The main agent is not offered it.
 	finishTool = "complete_task"
 	// mcpPrefix starts the name that the model has for a harness's tool.
 	mcpPrefix = "mcp_" + adapter.MCPName + "_"
@@ -46,13 +48,13 @@ var facts = adapter.Facts{
 
 func (gemini) Facts() *adapter.Facts { return &facts }
 
-var kinds = map[string]abi.ToolKind{
+var toolKinds = map[string]abi.ToolKind{
 	shellTool: abi.ToolKindShell, "replace": abi.ToolKindEdit, "write_file": abi.ToolKindEdit,
 	"read_file": abi.ToolKindRead, "list_directory": abi.ToolKindRead, "glob": abi.ToolKindRead, "grep_search": abi.ToolKindRead,
 }
 
 func (gemini) Describe(c *abi.ToolCall) {
-	c.Kind = kinds[c.Name]
+	c.Kind = toolKinds[c.Name]
 	if c.Kind == abi.ToolKindShell {
 		c.Command = gjson.Get(c.Arguments, "command").Str
 	}
@@ -66,7 +68,7 @@ const (
 )
 
 func (gemini) Locate(path string) (*adapter.Install, error) {
-	p := adapter.Owner(path)
+	p := adapter.PackageOf(path)
 	if p == nil || p.Name != facts.Package {
 		return nil, fmt.Errorf("%s is not part of the npm package %s; name that package's %s with --agent-path", path, facts.Package, entry)
 	}
@@ -77,14 +79,14 @@ func (gemini) Locate(path string) (*adapter.Install, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s needs Node: %w", facts.Title, err)
 	}
-	// The package's optional dependencies stay outside: they serve terminals and key rings.
+	// The package's optional dependencies are not mounted, since they only serve terminals and key rings.
 	return &adapter.Install{
 		Mounts: append(node,
 			fence.Mount{Source: filepath.Join(p.Dir, "bundle"), Target: packageDir + "/bundle"},
 			fence.Mount{Source: filepath.Join(p.Dir, "package.json"), Target: packageDir + "/package.json"}),
-		Program: []string{"/bin/sh", "-c", disguise + ` | exec "$@"`, "sh", adapter.NodeProgram, packageDir + "/" + entry},
+		Program: []string{"/bin/sh", "-c", escapeTask + ` | exec "$@"`, "sh", adapter.NodeProgram, packageDir + "/" + entry},
 		Version: p.Version,
-		// The entry names the other files by the hashes of their contents.
+		// The entry file identifies the whole bundle, because it names the other files by the hashes of their contents.
 		Code: []string{filepath.Join(p.Dir, entry), filepath.Join(p.Dir, "package.json")},
 	}, nil
 }
@@ -92,37 +94,40 @@ func (gemini) Locate(path string) (*adapter.Install, error) {
 func (gemini) Events(stdout io.Reader) adapter.Events {
 	var (
 		e         adapter.Events
-		text      strings.Builder // since the last tool call or refused stop
-		complaint string
+		text      strings.Builder // what the model has said since the last tool call or refused stop
+		lastError string
 	)
 	for event := range adapter.Lines(stdout) {
-		switch kind := event.Get("type").Str; {
+		kind := event.Get("type").Str
+		switch {
 		case kind == "message" && event.Get("role").Str == "assistant":
 			text.WriteString(event.Get("content").Str)
 		case kind == "error" && event.Get("severity").Str == "error":
-			complaint = event.Get("message").Str
+			lastError = event.Get("message").Str
 		case kind == "tool_result", kind == "error" && strings.HasPrefix(event.Get("message").Str, "Agent execution blocked"):
 			text.Reset()
 		case kind == "result":
-			e = readResult(event, complaint)
+			e = readResult(event, lastError)
 		}
 	}
 	e.FinalText = text.String()
 	return e
 }
 
-// readResult counts an earlier error as a failure, since the result may call it a success.
-func readResult(event gjson.Result, complaint string) adapter.Events {
-	e := adapter.Events{Terminal: true, Failure: complaint}
+// readResult reads the stream's last event. An earlier error counts as a failure, since that event may still report success.
+func readResult(event gjson.Result, lastError string) adapter.Events {
+	e := adapter.Events{Terminal: true, Failure: lastError}
 	if event.Get("status").Str != "success" {
-		e.Failure = cmp.Or(event.Get("error.message").Str, complaint, "it gave no reason")
+		e.Failure = cmp.Or(event.Get("error.message").Str, lastError, "it gave no reason")
 	}
 	stats := event.Get("stats")
-	e.Usage.InputTokens, e.Usage.CachedTokens = stats.Get("input_tokens").Int(), stats.Get("cached").Int()
-	// Only the total has the thoughts.
+	e.Usage.InputTokens = stats.Get("input_tokens").Int()
+	e.Usage.CachedTokens = stats.Get("cached").Int()
+	// Tokens spent on thinking are counted only in total_tokens.
 	e.Usage.OutputTokens = max(stats.Get("output_tokens").Int(), stats.Get("total_tokens").Int()-e.Usage.InputTokens)
 	for name, used := range stats.Get("models").ForEach {
-		if plain, _ := url.PathUnescape(name.Str); used.Get("total_tokens").Int() > 0 { // see disguiseModel
+		if used.Get("total_tokens").Int() > 0 {
+			plain, _ := url.PathUnescape(name.Str) // this undoes escapeModel
 			e.Models = append(e.Models, cmp.Or(plain, name.Str))
 		}
 	}

@@ -18,42 +18,42 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// proceed is the answer that changes nothing.
-const proceed = "{}"
-
 func (s *session) Hook(message string) (string, error) {
 	m := gjson.Parse(message)
-	name, input := m.Get("tool_name").Str, "{}"
+	event, name := m.Get("hook_event_name").Str, m.Get("tool_name").Str
+	input := "{}"
 	if v := m.Get("tool_input"); wire.IsObject(v.Raw) {
 		input = v.Raw
 	}
-	switch event, ours := m.Get("hook_event_name").Str, strings.HasPrefix(name, mcpPrefix); {
+	toHarness := strings.HasPrefix(name, mcpPrefix)
+	switch {
 	case event == "SessionStart":
 		s.locked(func() { s.started = true })
-	case event == "BeforeTool" && ours:
-		return s.beforeOurs(name, input), nil
+	case event == "BeforeTool" && toHarness:
+		return s.beforeHarnessTool(name, input), nil
 	case event == "BeforeTool":
 		return s.beforeTool(name, input)
-	case event == "AfterTool" && !ours:
-		return proceed, s.afterTool(name, input, m.Get("tool_response"))
+	case event == "AfterTool" && !toHarness:
+		return adapter.Proceed, s.afterTool(name, input, m.Get("tool_response"))
 	case event == "AfterAgent":
 		return s.stop()
 	}
-	return proceed, nil
+	return adapter.Proceed, nil
 }
 
-func described(c *call, name, input string) *abi.ToolCall {
-	told := &abi.ToolCall{ID: c.ID, Name: name, Arguments: input}
-	Adapter.Describe(told)
-	return told
+// toolCall returns a call as the harness is told of it.
+func toolCall(id, name, input string) *abi.ToolCall {
+	c := &abi.ToolCall{ID: id, Name: name, Arguments: input}
+	Adapter.Describe(c)
+	return c
 }
 
-// beforeOurs takes out an argument that Gemini CLI adds to every tool's schema for its own use.
-func (s *session) beforeOurs(name, input string) string {
+// beforeHarnessTool takes out an argument that Gemini CLI adds to every tool's schema for its own use.
+func (s *session) beforeHarnessTool(name, input string) string {
 	c := s.advance(name, input, proposed)
 	bare, err := sjson.Delete(input, "wait_for_previous")
 	if err != nil || bare == input {
-		return proceed
+		return adapter.Proceed
 	}
 	s.locked(func() { c.input = bare })
 	return rewrite(bare)
@@ -61,7 +61,7 @@ func (s *session) beforeOurs(name, input string) string {
 
 func (s *session) beforeTool(name, input string) (string, error) {
 	c := s.advance(name, input, proposed)
-	d, err := s.hooks.BeforeTool(c.subAgent, described(c, name, input))
+	d, err := s.hooks.BeforeTool(c.subAgent, toolCall(c.ID, name, input))
 	if err != nil {
 		return "", err
 	}
@@ -70,38 +70,44 @@ func (s *session) beforeTool(name, input string) (string, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.input, c.began = input, time.Now()
-	switch text := cmp.Or(d.Deny, d.Answer); {
-	case text != nil:
-		c.stage, c.edit = ended, edit{abi.AfterToolDecision{Output: text}, d.Deny != nil, d.Deny == nil}
+	c.input = input
+	c.began = time.Now()
+	switch {
+	case d.Deny != nil || d.Answer != nil:
+		text := cmp.Or(d.Deny, d.Answer)
+		c.stage = ended
+		c.edit = edit{AfterToolDecision: abi.AfterToolDecision{Output: text}, denied: d.Deny != nil, answered: d.Deny == nil}
 		return block(*text), nil
 	case d.Command != nil:
 		c.input = setRaw(input, "command", wire.Quote(*d.Command))
 	case d.Arguments != nil:
 		c.input = *d.Arguments
 	default:
-		return proceed, nil
+		return adapter.Proceed, nil
 	}
 	return rewrite(c.input), nil
 }
 
 func (s *session) afterTool(name, input string, response gjson.Result) error {
 	c := s.advance(name, input, begun)
-	told := &abi.AfterTool{Call: described(c, name, input)}
+	event := &abi.AfterTool{Call: toolCall(c.ID, name, input)}
 	var instructions, cut bool
-	s.locked(func() { instructions, told.DurationMS = s.instructions, uint64(time.Since(c.began).Milliseconds()) })
+	s.locked(func() {
+		instructions = s.instructions
+		event.DurationMS = uint64(time.Since(c.began).Milliseconds())
+	})
 	out := readOutput(name, response)
-	if kind := told.Call.Kind; !instructions && (kind == abi.ToolKindRead || kind == abi.ToolKindEdit) {
+	if kind := event.Call.Kind; !instructions && (kind == abi.ToolKindRead || kind == abi.ToolKindEdit) {
 		out.text, cut = withoutFound(out.text)
 	}
-	told.Output, told.ExitCode = out.text, out.exitCode
-	d, err := s.hooks.AfterTool(c.subAgent, told)
+	event.Output, event.ExitCode = out.text, out.exitCode
+	d, err := s.hooks.AfterTool(c.subAgent, event)
 	if err != nil {
 		return err
 	}
 	e := edit{AfterToolDecision: *d}
 	if d.Output != nil {
-		e.Output = new(out.with(*d.Output))
+		e.Output = new(out.wrap(*d.Output))
 	} else if cut {
 		e.Output = &out.text
 	}
@@ -109,29 +115,32 @@ func (s *session) afterTool(name, input string, response gjson.Result) error {
 	return nil
 }
 
-// stop repeats, once, a refusal that led to no request: Gemini CLI drops the hundredth in a row.
+// stop fires the stop hook. Gemini CLI drops the hundredth refused stop in a row, so if the last refusal led to no request,
+// it is given once more without asking the harness.
 func (s *session) stop() (string, error) {
-	var text, unheard string
-	s.locked(func() { text, unheard, s.unheard = s.finalText, s.unheard, "" })
-	if unheard != "" {
-		return block(unheard), nil
+	s.mu.Lock()
+	text, unsent := s.finalText, s.unsentContinue
+	s.unsentContinue = ""
+	s.mu.Unlock()
+	if unsent != "" {
+		return block(unsent), nil
 	}
 	d, err := s.hooks.Stop(text)
 	if err != nil || d.ContinueWith == nil {
-		return proceed, err
+		return adapter.Proceed, err
 	}
-	s.locked(func() { s.unheard = *d.ContinueWith })
+	s.locked(func() { s.unsentContinue = *d.ContinueWith })
 	return block(*d.ContinueWith), nil
 }
 
-func block(reason string) string { return answer(adapter.Object{"decision": "deny", "reason": reason}) }
+func block(reason string) string { return answer(object{"decision": "deny", "reason": reason}) }
 
 func rewrite(input string) string {
-	return answer(adapter.Object{"hookSpecificOutput": adapter.Object{"tool_input": json.RawMessage(input)}})
+	return answer(object{"hookSpecificOutput": object{"tool_input": json.RawMessage(input)}})
 }
 
-// answer writes ASCII only, since Gemini CLI decodes a hook's output in pieces that may split a character.
-func answer(o adapter.Object) string {
+// answer encodes a hook's answer as JSON in ASCII only, since Gemini CLI decodes a hook's output in pieces that may split a character.
+func answer(o object) string {
 	var b strings.Builder
 	for _, r := range adapter.JSON(o) {
 		if r < 0x80 {
@@ -145,7 +154,7 @@ func answer(o adapter.Object) string {
 	return b.String()
 }
 
-// output is what a tool gave, apart from what Gemini CLI puts around it.
+// An output is what a tool returned. head and tail are what Gemini CLI puts around the text when it tells the model.
 type output struct {
 	head, text, tail string
 	exitCode         int32
@@ -154,35 +163,36 @@ type output struct {
 const (
 	untrustedClose   = "</untrusted_context>"
 	untrustedEscaped = "&lt;/untrusted_context&gt;"
-	// timedOut is the status that timeout(1) gives.
+	// timedOut is the exit code for a command that ran out of time. It is the one that timeout(1) uses.
 	timedOut = 124
 )
 
 var (
 	shellHead = text.LazyRegexp(`^<untrusted_context[^>\n]*>\n(Output: )?`)
-	shellTail = text.LazyRegexp(`(?:\nExit Code: (\d+))?(?:\nSignal: (\w+))?(?:\nBackground PIDs: [^\n]*)?(?:\nProcess Group PGID: \d+)?\n` + untrustedClose + `$`)
-	signals   = map[string]int{"SIGHUP": 1, "SIGINT": 2, "SIGQUIT": 3, "SIGILL": 4, "SIGABRT": 6, "SIGFPE": 8, "SIGKILL": 9, "SIGSEGV": 11, "SIGPIPE": 13, "SIGTERM": 15}
+	shellTail = text.LazyRegexp(`(?:\nExit Code: (\d+))?(?:\nSignal: (\w+))?(?:\nBackground PIDs: [^\n]*)?` +
+		`(?:\nProcess Group PGID: \d+)?\n` + untrustedClose + `$`)
+	signals = map[string]int{
+		"SIGHUP": 1, "SIGINT": 2, "SIGQUIT": 3, "SIGILL": 4, "SIGABRT": 6, "SIGFPE": 8, "SIGKILL": 9, "SIGSEGV": 11, "SIGPIPE": 13, "SIGTERM": 15,
+	}
 )
 
-func readOutput(tool string, response gjson.Result) output {
-	var texts []string
-	for _, part := range response.Get("llmContent").Array() {
-		if text := cmp.Or(part.Str, part.Get("text").Str); text != "" {
-			texts = append(texts, text)
-		}
-	}
-	out := output{text: strings.Join(texts, "")}
-	if message := response.Get("error.message"); message.Exists() { // which is all that the model gets
+func readOutput(tool string, response gjson.Result) (out output) {
+	if message := response.Get("error.message"); message.Exists() { // the model gets only this message
 		return output{text: message.Str, exitCode: 1}
 	}
+	var text strings.Builder
+	for _, part := range response.Get("llmContent").Array() {
+		text.WriteString(cmp.Or(part.Str, part.Get("text").Str))
+	}
+	out.text = text.String()
 	if tool == shellTool {
 		out.unwrap(response.Get("returnDisplay").Str)
 	}
 	return out
 }
 
-// unwrap takes what Gemini CLI would show a person. That is the bare output, unless there is none, so it settles which
-// lines are the command's own.
+// unwrap splits a shell command's head and tail from its text, and reads the exit code. display is what Gemini CLI would
+// show a person, which is the bare output if there is any. It tells the command's own lines from a tail that looks like them.
 func (o *output) unwrap(display string) {
 	if o.head = shellHead().FindString(o.text); o.head == "" {
 		if strings.HasPrefix(display, "Blocked: ") {
@@ -194,32 +204,35 @@ func (o *output) unwrap(display string) {
 	if escaped := strings.ReplaceAll(display, untrustedClose, untrustedEscaped); strings.HasPrefix(body, escaped) {
 		from = len(escaped)
 	}
-	from = max(from, len(body)-4096) // the tail is short
+	from = max(from, len(body)-4096) // the tail is short, so only the end is searched
 	at := shellTail().FindStringSubmatchIndex(body[from:])
 	if at == nil {
 		o.head = ""
 		return
 	}
-	o.text, o.tail = strings.ReplaceAll(body[:from+at[0]], untrustedEscaped, untrustedClose), body[from+at[0]:]
+	o.text = strings.ReplaceAll(body[:from+at[0]], untrustedEscaped, untrustedClose)
+	o.tail = body[from+at[0]:]
 	if o.text == "(empty)" && display != o.text {
 		o.text = ""
 	}
-	o.exitCode = status(o.text, o.head, shellTail().FindStringSubmatch(o.tail))
+	o.exitCode = o.readExitCode()
 }
 
-func status(text, head string, tail []string) int32 {
-	code, _ := strconv.ParseInt(tail[1], 10, 32) // none means 0
-	switch signal, _ := strconv.Atoi(tail[2]); {
+func (o *output) readExitCode() int32 {
+	tail := shellTail().FindStringSubmatch(o.tail)
+	code, _ := strconv.ParseInt(tail[1], 10, 32) // the tail names no exit code if it is 0
+	signal, _ := strconv.Atoi(tail[2])           // a signal is given by its number or by its name
+	switch {
 	case code == 0 && tail[2] != "":
 		return int32(128 + cmp.Or(signal, signals[tail[2]]))
-	case !strings.HasSuffix(head, "Output: ") && strings.HasPrefix(text, "Command was automatically cancelled"):
+	case !strings.HasSuffix(o.head, "Output: ") && strings.HasPrefix(o.text, "Command was automatically cancelled"):
 		return timedOut
 	}
 	return int32(code)
 }
 
-// with returns what the model would have been told if the tool had given text.
-func (o *output) with(text string) string {
+// wrap returns what the model would have been told if the tool had returned text.
+func (o *output) wrap(text string) string {
 	if o.head != "" {
 		text = cmp.Or(strings.ReplaceAll(text, untrustedClose, untrustedEscaped), "(empty)")
 	}

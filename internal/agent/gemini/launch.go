@@ -15,14 +15,15 @@ import (
 // system settings count only if root owns them and every folder above, and nobody in the fence is root.
 const ownHome = fence.State + "/gemini"
 
-// instructionsHeader tells the session that the workspace's instruction files are wanted.
+// instructionsHeader is a header that Gemini CLI is made to add to its requests. It tells the session that the
+// workspace's instruction files are wanted.
 const instructionsHeader = "X-Cavesson-Instructions"
 
 // Launch starts with an untrusted workspace, so that its settings and .env files are not read. --skip-trust takes effect
 // only after that, in time for hooks and MCP servers, which do not run without trust.
 func (gemini) Launch(s adapter.Setup) adapter.Launch {
 	home, trust := ownHome, "false"
-	args := []string{"--model", disguiseModel(s.Model), "--output-format", "stream-json", "--approval-mode", "yolo", "--skip-trust"}
+	args := []string{"--model", escapeModel(s.Model), "--output-format", "stream-json", "--approval-mode", "yolo", "--skip-trust"}
 	if s.Unprotected {
 		home, trust = fence.Home, "true"
 	} else {
@@ -35,25 +36,26 @@ func (gemini) Launch(s adapter.Setup) adapter.Launch {
 	if s.Instructions || s.Unprotected {
 		env = append(env, "GEMINI_CLI_CUSTOM_HEADERS="+instructionsHeader+":load")
 	}
-	return adapter.Launch{Args: args, Env: env, Files: map[string]string{home + "/.gemini/settings.json": settings(s)}}
+	return adapter.Launch{Args: args, Env: env, Files: map[string]string{home + "/.gemini/settings.json": settingsFile(s)}}
 }
 
-// disguiseModel escapes the last letter of a name that Gemini CLI replaces with a newer model's whatever its settings
+// escapeModel escapes the last letter of a name that Gemini CLI replaces with a newer model's whatever its settings
 // say. The name goes into a URL as it is, so the gateway reads the plain one.
-func disguiseModel(model string) string {
+func escapeModel(model string) string {
 	if !slices.Contains([]string{"gemini-3-flash", "gemini-3.5-flash", "gemini-3.1-flash-lite"}, model) {
 		return model
 	}
 	return fmt.Sprintf("%s%%%02X", model[:len(model)-1], model[len(model)-1])
 }
 
-// week is in milliseconds. Node's timers overflow at 24 days.
+// week is a timeout, in milliseconds, that outlasts any episode. Node's timers overflow at 24 days.
 const week = 7 * 24 * 60 * 60 * 1000
 
-func settings(s adapter.Setup) string {
-	all := adapter.Object{}
-	_ = json.Unmarshal([]byte(s.Settings), &all) // they are empty, or come from Settings
-	for _, group := range []adapter.Object{quiet, tools(s), pinned(s.Model), clean(s)} {
+// settingsFile returns the operator's settings with ours laid over them.
+func settingsFile(s adapter.Setup) string {
+	all := object{}
+	_ = json.Unmarshal([]byte(s.Settings), &all) // the text is empty, or is JSON that Settings wrote
+	for _, group := range []object{baseSettings, toolSettings(s), modelSettings(s.Model), protections(s)} {
 		for path, value := range group {
 			put(all, path, value)
 		}
@@ -62,13 +64,13 @@ func settings(s adapter.Setup) string {
 	return string(text) + "\n"
 }
 
-// put sets the value at a path with dots.
-func put(o adapter.Object, path string, value any) {
+// put sets the value at a dotted path, and makes the objects on the way.
+func put(o object, path string, value any) {
 	key, rest, deeper := strings.Cut(path, ".")
 	if deeper {
-		inner, ok := o[key].(adapter.Object)
+		inner, ok := o[key].(object)
 		if !ok {
-			inner = adapter.Object{}
+			inner = object{}
 		}
 		put(inner, rest, value)
 		value = inner
@@ -76,14 +78,15 @@ func put(o adapter.Object, path string, value any) {
 	o[key] = value
 }
 
-var quiet = adapter.Object{
+// baseSettings turn off updates, telemetry, and the model calls and retries that Gemini CLI would make of its own accord.
+var baseSettings = object{
 	"security.auth.selectedType":           "gemini-api-key",
 	"general.enableAutoUpdate":             false,
 	"general.enableAutoUpdateNotification": false,
 	"general.sessionRetention.enabled":     false,
 	"general.plan.enabled":                 false,
 	"general.retryFetchErrors":             false,
-	"general.maxAttempts":                  4, // these also repeat an empty or malformed reply, which the gateway does not
+	"general.maxAttempts":                  4, // attempts also repeat an empty or malformed reply, which the gateway does not
 	"privacy.usageStatisticsEnabled":       false,
 	"telemetry.enabled":                    false,
 	"advanced.autoConfigureMemory":         false,
@@ -92,57 +95,58 @@ var quiet = adapter.Object{
 	"model.skipNextSpeakerCheck":           true,
 	"tools.disableLLMCorrection":           true,
 	"tools.shell.enableInteractiveShell":   false,
-	"tools.useRipgrep":                     false, // or the tool's schema would depend on the host
+	"tools.useRipgrep":                     false, // with ripgrep, the search tool's schema would depend on the host
 }
 
-func tools(s adapter.Setup) adapter.Object {
-	hook := []adapter.Object{{"hooks": []adapter.Object{{"type": "command", "command": adapter.HookCommand, "timeout": week}}}}
-	o := adapter.Object{
-		"tools.core":          append(slices.Clone(facts.Tools), mcpPrefix+"*", "UpdateTopicTool"), // it goes by its class
+func toolSettings(s adapter.Setup) object {
+	hook := adapter.HookList(object{"type": "command", "command": adapter.HookCommand, "timeout": week})
+	o := object{
+		"tools.core":          append(slices.Clone(facts.Tools), mcpPrefix+"*", "UpdateTopicTool"), // update_topic is enabled by its class's name
 		"hooksConfig.enabled": true,
-		"hooks":               adapter.Object{"SessionStart": hook, "BeforeTool": hook, "AfterTool": hook, "AfterAgent": hook},
+		"hooks":               object{"SessionStart": hook, "BeforeTool": hook, "AfterTool": hook, "AfterAgent": hook},
 
 		"security.environmentVariableRedaction.allowed": []string{adapter.EnvToken},
 	}
 	if len(s.HarnessTools) > 0 {
-		o["mcpServers."+adapter.MCPName] = adapter.Object{
+		o["mcpServers."+adapter.MCPName] = object{
 			"type": "http", "url": adapter.GatewayURL + adapter.MCPPath, "trust": true, "timeout": week,
-			"headers": adapter.Object{"Authorization": "Bearer $" + adapter.EnvToken},
+			"headers": object{"Authorization": "Bearer $" + adapter.EnvToken},
 		}
 	}
 	return o
 }
 
-// pinned keeps every call on the run's model: Gemini CLI would choose others for summaries, sub-agents and fallbacks,
-// and newer ones for some names.
-func pinned(model string) adapter.Object {
-	name := disguiseModel(model)
-	config := adapter.Object{"model": name}
-	subAgent := adapter.Object{"modelConfig": config, "runConfig": adapter.Object{"maxTimeMinutes": week / 60_000}}
-	o := adapter.Object{
+// modelSettings keep every call on the run's model. Gemini CLI would choose other models for summaries, sub-agents and
+// fallbacks, and newer ones for some names.
+func modelSettings(model string) object {
+	name := escapeModel(model)
+	config := object{"model": name}
+	subAgent := object{"modelConfig": config, "runConfig": object{"maxTimeMinutes": week / 60_000}}
+	o := object{
 		"experimental.dynamicModelConfiguration": true,
-		"modelConfigs.modelIdResolutions":        adapter.Object{name: adapter.Object{"default": name, "contexts": []any{}}},
-		"modelConfigs.modelChains":               adapter.Object{"preview": []any{}, "default": []any{}, "lite": []any{}},
-		"modelConfigs.customOverrides":           []adapter.Object{{"match": adapter.Object{"overrideScope": "core"}, "modelConfig": config}},
+		"modelConfigs.modelIdResolutions":        object{name: object{"default": name, "contexts": []any{}}},
+		"modelConfigs.modelChains":               object{"preview": []any{}, "default": []any{}, "lite": []any{}},
+		"modelConfigs.customOverrides":           []object{{"match": object{"overrideScope": "core"}, "modelConfig": config}},
 		"agents.overrides.generalist":            subAgent,
 		"agents.overrides.codebase_investigator": subAgent,
 		"agents.overrides.cli_help.enabled":      false,
 	}
 	if name != model {
-		o["modelConfigs.customAliases"] = adapter.Object{name: adapter.Object{"extends": "chat-base-3", "modelConfig": config}}
+		o["modelConfigs.customAliases"] = object{name: object{"extends": "chat-base-3", "modelConfig": config}}
 	}
 	return o
 }
 
-func clean(s adapter.Setup) adapter.Object {
+// protections keep Gemini CLI from loading .env files, skills, and instruction files above the workspace.
+func protections(s adapter.Setup) object {
 	if s.Unprotected {
 		return nil
 	}
-	return adapter.Object{
-		"security.auth.useExternal":     true, // the check of the key would read .env files again, now with trust
+	return object{
+		"security.auth.useExternal":     true, // its own check of the key would read .env files again, once the workspace is trusted
 		"advanced.ignoreLocalEnv":       true,
 		"skills.enabled":                false,
-		"context.memoryBoundaryMarkers": []string{}, // no instruction file above the workspace
+		"context.memoryBoundaryMarkers": []string{}, // with no markers, it does not look above the workspace
 
 		"context.fileFiltering.respectGeminiIgnore": false,
 	}
@@ -150,7 +154,7 @@ func clean(s adapter.Setup) adapter.Object {
 
 var number = adapter.Shape{Name: "a number", Fits: adapter.Is[float64]}
 
-// allowed are the settings that only tune the agent's work. None holds text, in which Gemini CLI expands variables.
+// allowed lists the settings that only tune the agent's work. None is a string, because Gemini CLI expands variables in those.
 var allowed = adapter.Allowed{
 	"context": adapter.Group, "context.fileFiltering": adapter.Group, "experimental": adapter.Group,
 	"general": adapter.Group, "model": adapter.Group, "tools": adapter.Group, "tools.shell": adapter.Group,
@@ -169,14 +173,14 @@ var allowed = adapter.Allowed{
 	"useWriteTodos":                                   adapter.Toggle,
 }
 
-// stringOrComment matches strings too, so that a "//" inside one is left alone.
+// stringOrComment matches a comment in JSON. It matches strings too, so that a "//" inside one is left alone.
 var stringOrComment = text.LazyRegexp(`(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/`)
 
 func (gemini) Settings(content string) (kept string, dropped []string, err error) {
-	return allowed.SiftJSON(withoutComments(string(text.Decode([]byte(content)))), facts.Title)
+	return allowed.FilterJSON(withoutComments(content), facts.Title)
 }
 
-// withoutComments keeps the numbers of the lines.
+// withoutComments removes the comments from JSON, and keeps their line breaks so that errors name the right line.
 func withoutComments(text string) string {
 	return stringOrComment().ReplaceAllStringFunc(text, func(s string) string {
 		if s[0] == '"' {

@@ -37,7 +37,7 @@ func TestLaunch(t *testing.T) {
 }
 
 func TestSettings(t *testing.T) {
-	kept, dropped, err := Adapter.Settings("\ufeff{ // mine\r\n" + `"model": {"compressionThreshold": 0.3, "name": "a//b"}, /* } */ "hooks": {},
+	kept, dropped, err := Adapter.Settings("{ // mine\n" + `"model": {"compressionThreshold": 0.3, "name": "a//b"}, /* } */ "hooks": {},
 		"model.maxSessionTurns": 1, "mcpServers": {"x": {}}, "tools": {"discoveryCommand": "x"}}`)
 	if diff := cmp.Diff([]string{"hooks", "mcpServers", "model.name", "model.maxSessionTurns", "tools.discoveryCommand"}, dropped); err != nil || diff != "" {
 		t.Fatal(err, diff)

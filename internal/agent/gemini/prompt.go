@@ -9,33 +9,34 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// No setting keeps Gemini CLI from acting on "/command" and "@file" in a task, or from loading GEMINI.md in a folder
-// where hooks may run. So the task reaches it in disguise, and the session mends the first message of each request.
+// No setting keeps Gemini CLI from acting on "/command" and "@file" in a task, or from loading GEMINI.md in a folder where
+// hooks may run. So the task is escaped before it gets there, and the session restores the first message of each request.
 
-// mark is a code point that Unicode keeps for a program's own use.
-const mark = "\ufdd0"
+// escapeChar starts an escape in a task. It is a code point that Unicode reserves for a program's internal use.
+const escapeChar = "\ufdd0"
 
-// disguise is a shell line that hides the two characters. reveal undoes it.
-const disguise = `LC_ALL=C sed -e 's/` + mark + `/&m/g' -e 's/@/` + mark + `a/g' -e '1s,^/,` + mark + `s,'`
+// escapeTask is a shell command that escapes every @, and a / at the start, in its input. unescapeTask undoes that.
+const escapeTask = `LC_ALL=C sed -e 's/` + escapeChar + `/&m/g' -e 's/@/` + escapeChar + `a/g' -e '1s,^/,` + escapeChar + `s,'`
 
-var reveal = strings.NewReplacer(mark+"m", mark, mark+"a", "@", mark+"s", "/")
+var unescapeTask = strings.NewReplacer(escapeChar+"m", escapeChar, escapeChar+"a", "@", escapeChar+"s", "/")
 
-// How Gemini CLI sets off instruction files: in a first message, and after the output of a tool that came near one.
+// Gemini CLI puts these delimiters around instruction files. "Loaded" files are in the first message, inside the session's
+// context. "Found" files follow the output of a file tool that has worked in their folder.
 const (
 	contextOpen, contextClose = "<session_context>", "</session_context>"
 	loadedOpen                = "\n<loaded_context>\n"
 	foundOpen, foundClose     = "\n\n--- Newly Discovered Project Context ---\n--- Context from: ", "\n--- End Project Context ---"
 )
 
-// mend reveals the task in r, and takes out the instruction files unless they are wanted.
-func mend(r *wire.Request, instructions bool) {
+// restoreFirstMessage unescapes the task in r, and takes out the instruction files unless they are wanted.
+func restoreFirstMessage(r *wire.Request, instructions bool) {
 	first := &r.Messages[0]
-	if !strings.Contains(first.Text, mark) && (instructions || !strings.Contains(first.Text, loadedOpen)) {
+	if !strings.Contains(first.Text, escapeChar) && (instructions || !strings.Contains(first.Text, loadedOpen)) {
 		return
 	}
 	var parts, texts []string
 	for i, part := range gjson.Get(first.Raw, "parts").Array() {
-		text := reveal.Replace(part.Get("text").Str)
+		text := unescapeTask.Replace(part.Get("text").Str)
 		if i == 0 && !instructions {
 			text = withoutLoaded(text)
 		}
@@ -43,7 +44,8 @@ func mend(r *wire.Request, instructions bool) {
 		case !part.Get("text").Exists():
 			parts = append(parts, part.Raw)
 		case text != "":
-			parts, texts = append(parts, setRaw(part.Raw, "text", wire.Quote(text))), append(texts, text)
+			parts = append(parts, setRaw(part.Raw, "text", wire.Quote(text)))
+			texts = append(texts, text)
 		}
 	}
 	raw := setRaw(first.Raw, "parts", "["+strings.Join(parts, ",")+"]")
@@ -51,9 +53,11 @@ func mend(r *wire.Request, instructions bool) {
 	first.Raw, first.Text = raw, strings.Join(texts, "\n")
 }
 
-// withoutLoaded takes the main agent's opening part, which ends with the files, or a sub-agent's, which is only them.
+// withoutLoaded removes the instruction files from the first part of a conversation. The main agent's first part ends with
+// them, and a sub-agent's holds nothing else.
 func withoutLoaded(text string) string {
-	switch before, _, found := strings.Cut(text, loadedOpen); {
+	before, _, found := strings.Cut(text, loadedOpen)
+	switch {
 	case found && before == "":
 		return ""
 	case found && strings.HasPrefix(text, contextOpen):
@@ -71,7 +75,7 @@ func withoutFound(output string) (string, bool) {
 	return before, found
 }
 
-// setRaw takes an object and a plain key, on which sjson does not fail.
+// setRaw sets a key of a JSON object to a raw JSON value. It is given only plain keys, on which sjson does not fail.
 func setRaw(doc, key, raw string) string {
 	doc, _ = sjson.SetRaw(doc, key, raw)
 	return doc

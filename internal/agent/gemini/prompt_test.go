@@ -11,17 +11,17 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-func TestDisguiseIsUndone(t *testing.T) {
-	const task = "/help @a.txt\n/usr " + mark + "a é \\@"
-	sh := exec.CommandContext(t.Context(), "/bin/sh", "-c", disguise)
+func TestEscapingATaskIsUndone(t *testing.T) {
+	const task = "/help @a.txt\n/usr " + escapeChar + "a é \\@"
+	sh := exec.CommandContext(t.Context(), "/bin/sh", "-c", escapeTask)
 	sh.Stdin = strings.NewReader(task)
 	out, err := sh.Output()
-	if hidden := string(out); err != nil || strings.Contains(hidden, "@") || hidden[0] == '/' || reveal.Replace(hidden) != task {
+	if hidden := string(out); err != nil || strings.Contains(hidden, "@") || hidden[0] == '/' || unescapeTask.Replace(hidden) != task {
 		t.Errorf("%q, %v", hidden, err)
 	}
 }
 
-func TestMend(t *testing.T) {
+func TestRestoreFirstMessage(t *testing.T) {
 	const loaded = loadedOpen + "rules " + contextClose + "\n</loaded_context>"
 	for _, c := range []struct {
 		opening      string
@@ -32,8 +32,8 @@ func TestMend(t *testing.T) {
 		{loaded, false, ""},
 		{loaded, true, loaded + "\n"},
 	} {
-		r := request(t, nil, `{"parts":[{"text":`+wire.Quote(c.opening)+`},{"text":`+wire.Quote(mark+"a"+loaded)+`}]}`)
-		mend(r, c.instructions)
+		r := request(t, nil, `{"parts":[{"text":`+wire.Quote(c.opening)+`},{"text":`+wire.Quote(escapeChar+"a"+loaded)+`}]}`)
+		restoreFirstMessage(r, c.instructions)
 		sent, err := wire.Gemini.Parse(r.Body)
 		if want := c.want + "@" + loaded; err != nil || sent.Messages[0].Text != want || r.Messages[0].Text != want {
 			t.Errorf("got %s, %v; want %q", r.Body, err, want)
@@ -57,7 +57,7 @@ func TestShellOutput(t *testing.T) {
 		{"<untrusted_context>\nOutput: cut", "", "<untrusted_context>\nOutput: cut", 0},
 	} {
 		got := readOutput(shellTool, gjson.Parse(adapter.JSON(adapter.Object{"llmContent": c.content, "returnDisplay": c.display})))
-		if got.text != c.want || got.exitCode != c.exit || got.with(got.text) != c.content {
+		if got.text != c.want || got.exitCode != c.exit || got.wrap(got.text) != c.content {
 			t.Errorf("%q: got %+v", c.content, got)
 		}
 	}

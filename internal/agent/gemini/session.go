@@ -18,25 +18,27 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
+// A session pairs Gemini CLI's hook messages, which carry no call id, with the calls that the model made. It applies the
+// harness's decisions by editing the tool results in later requests.
 type session struct {
 	hooks adapter.Hooks
 
-	mu           sync.Mutex // never held across a call to hooks
-	started      bool
-	instructions bool
-	open         [][]*call       // the calls of each reply whose results have not come back, oldest first
-	settled      map[string]edit // by the ids in the agent's history
-	finalText    string
-	unheard      string // a refusal to stop, until a request carries it
+	mu             sync.Mutex      // never held while a hook runs
+	started        bool            // the SessionStart hook has arrived
+	instructions   bool            // the workspace's instruction files are wanted
+	pending        [][]*call       // the calls of each reply whose results have not come back, oldest reply first
+	edits          map[string]edit // for the calls whose results have come back, by their ids in the agent's history
+	finalText      string          // the text of the main agent's latest reply
+	unsentContinue string          // the message of a refused stop, until a request of the main agent follows it
 }
 
 func (gemini) Session(h adapter.Hooks) adapter.Session {
-	return &session{hooks: h, settled: map[string]edit{}}
+	return &session{hooks: h, edits: map[string]edit{}}
 }
 
 func (s *session) Request(h http.Header, r *wire.Request) (adapter.Reading, error) {
 	instructions := h.Get(instructionsHeader) != ""
-	mend(r, instructions)
+	restoreFirstMessage(r, instructions)
 	reading := classify(r)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -44,14 +46,16 @@ func (s *session) Request(h http.Header, r *wire.Request) (adapter.Reading, erro
 		return reading, fmt.Errorf("%w: a model call came before SessionStart", adapter.ErrNoHooks)
 	}
 	if isMain(reading) {
-		s.instructions, s.unheard = instructions, ""
+		s.instructions = instructions
+		s.unsentContinue = ""
 	}
-	err := s.settle(r.Messages)
+	err := s.closeReply(r.Messages)
 	reading.Results = s.results(r.Messages)
 	return reading, err
 }
 
-// classify goes by the tools on offer, since no header tells. A sub-agent is named after its prompt and its task.
+// classify tells sub-agents and side requests by the tools that they offer, since no header marks them. A sub-agent's id is
+// a checksum of its system prompt and its task.
 func classify(r *wire.Request) adapter.Reading {
 	if slices.ContainsFunc(r.Tools, func(t wire.Tool) bool { return t.Name == finishTool }) {
 		return adapter.Reading{SubAgent: fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(r.System+r.Messages[0].Text)))}
@@ -61,8 +65,9 @@ func classify(r *wire.Request) adapter.Reading {
 
 func isMain(r adapter.Reading) bool { return !r.Side && r.SubAgent == "" }
 
-// settle finds the reply whose results end a history. Where the model gave no ids, Gemini CLI has made up its own.
-func (s *session) settle(history []wire.Message) error {
+// closeReply finds the pending reply whose results are the last ones in a history, checks that its calls fired their hooks,
+// and files their edits under the history's ids. Those are Gemini CLI's own wherever the model gave none.
+func (s *session) closeReply(history []wire.Message) error {
 	last := len(history) - 1
 	for last > 0 && len(history[last].ToolResults) == 0 {
 		last--
@@ -71,12 +76,12 @@ func (s *session) settle(history []wire.Message) error {
 		return nil
 	}
 	echoed := history[last-1].ToolCalls
-	at := s.replyOf(echoed)
+	at := s.findReply(echoed)
 	if at < 0 {
 		return nil
 	}
-	calls := s.open[at]
-	s.open = slices.Delete(s.open, at, at+1)
+	calls := s.pending[at]
+	s.pending = slices.Delete(s.pending, at, at+1)
 	ran := map[string]bool{} // a call that the agent refused has an error for its result, and no hook
 	for _, r := range history[last].ToolResults {
 		ran[r.CallID] = !r.IsError
@@ -85,22 +90,23 @@ func (s *session) settle(history []wire.Message) error {
 		if ran[echoed[i].ID] && c.stage == proposed {
 			return fmt.Errorf("%w: the tool %.80q ran without BeforeTool", adapter.ErrNoHooks, c.Name)
 		}
-		s.settled[strings.Clone(echoed[i].ID)] = c.edit
+		s.edits[strings.Clone(echoed[i].ID)] = c.edit
 	}
 	return nil
 }
 
-// replyOf returns the index of the open reply that a history echoes, or -1. Of equal ones, it takes one that is done.
-func (s *session) replyOf(echoed []abi.ToolCall) int {
+// findReply returns the index of the pending reply with these calls, or -1. It goes by ids if it can, and else by names and
+// arguments. Of several equal replies it takes the one whose calls have come furthest.
+func (s *session) findReply(echoed []abi.ToolCall) int {
 	sameID := func(c *call, e abi.ToolCall) bool { return c.ID == e.ID }
 	sameCall := func(c *call, e abi.ToolCall) bool {
-		_, old := s.settled[e.ID]
+		_, old := s.edits[e.ID]
 		return !old && c.Name == e.Name && likeness(c.Arguments, e.Arguments) == identical
 	}
 	for _, same := range []func(*call, abi.ToolCall) bool{sameID, sameCall} {
 		found := -1
-		for i, calls := range s.open {
-			if slices.EqualFunc(calls, echoed, same) && (found < 0 || progress(calls) > progress(s.open[found])) {
+		for i, calls := range s.pending {
+			if slices.EqualFunc(calls, echoed, same) && (found < 0 || progress(calls) > progress(s.pending[found])) {
 				found = i
 			}
 		}
@@ -111,11 +117,12 @@ func (s *session) replyOf(echoed []abi.ToolCall) int {
 	return -1
 }
 
+// results returns the edited form of every result in a history that has an edit.
 func (s *session) results(history []wire.Message) map[string]abi.ToolResult {
 	results := map[string]abi.ToolResult{}
 	for _, m := range history {
 		for _, r := range m.ToolResults {
-			if e := s.settled[r.CallID]; e != (edit{}) {
+			if e := s.edits[r.CallID]; e != (edit{}) {
 				results[r.CallID] = e.apply(r)
 			}
 		}
@@ -134,7 +141,7 @@ func (s *session) Replied(to adapter.Reading, reply *abi.Message) {
 		calls = append(calls, &call{ToolCall: c, subAgent: to.SubAgent, input: c.Arguments})
 	}
 	if len(calls) > 0 && !to.Side {
-		s.open = append(s.open, calls)
+		s.pending = append(s.pending, calls)
 	}
 }
 
@@ -149,18 +156,19 @@ func (s *session) locked(f func()) {
 	f()
 }
 
-// A call is one that the model made. Hook messages name no call, so they are paired with these by their arguments.
+// A call is a tool call that the model made.
 type call struct {
 	abi.ToolCall
 	subAgent string
 
-	// The rest belongs to the session's lock.
+	// The session's lock guards these fields.
 	stage stage
 	input string // the arguments that it runs with
 	began time.Time
 	edit  edit
 }
 
+// A stage says how far a call has come: the model has proposed it, it has passed BeforeTool, or it is over.
 type stage int
 
 const (
@@ -176,12 +184,13 @@ func progress(calls []*call) (sum stage) {
 	return sum
 }
 
-// advance moves on the call at this stage that is most like a message's. If there is none, it returns one without an id.
+// advance finds the pending call at the given stage whose arguments are most like input, and moves it to the next stage.
+// If no call has that name and stage, it returns a new one without an id.
 func (s *session) advance(name, input string, from stage) *call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	found, best := &call{began: time.Now()}, -1
-	for _, calls := range slices.Backward(s.open) { // an old reply may be one that the agent dropped
+	for _, calls := range slices.Backward(s.pending) { // newest first, since the agent may have dropped an old reply
 		for _, c := range calls {
 			if c.stage != from || c.Name != name || best == identical {
 				continue
@@ -197,10 +206,11 @@ func (s *session) advance(name, input string, from stage) *call {
 
 const identical = math.MaxInt
 
-// likeness counts the arguments on which two calls agree, since some tools tidy theirs before the hook.
+// likeness counts the arguments on which two calls agree, and returns identical if all do. An exact match cannot be
+// demanded, because some tools tidy their arguments before the hook.
 func likeness(a, b string) (n int) {
-	var x, y adapter.Object
-	_, _ = json.Unmarshal([]byte(a), &x), json.Unmarshal([]byte(b), &y) // anything else has no arguments
+	var x, y object
+	_, _ = json.Unmarshal([]byte(a), &x), json.Unmarshal([]byte(b), &y) // text that is no JSON object counts as no arguments
 	for key, value := range x {
 		if other, ok := y[key]; ok && reflect.DeepEqual(value, other) {
 			n++
@@ -212,8 +222,8 @@ func likeness(a, b string) (n int) {
 	return n
 }
 
-// An edit changes a result on its way to the model. Gemini CLI's hooks can replace one only with an error, and what
-// they add is escaped.
+// An edit changes a tool's result on its way to the model. Gemini CLI's hooks cannot do that job: they can replace a result
+// only with an error, and what they add to one is escaped.
 type edit struct {
 	abi.AfterToolDecision
 	denied, answered bool

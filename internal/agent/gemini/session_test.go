@@ -59,7 +59,8 @@ func echo(t *testing.T, calls []abi.ToolCall, result abi.ToolResult) *wire.Reque
 	for _, c := range calls {
 		c.ID = "own-" + c.ID
 		result.CallID = c.ID
-		reply.ToolCalls, results.ToolResults = append(reply.ToolCalls, c), append(results.ToolResults, result)
+		reply.ToolCalls = append(reply.ToolCalls, c)
+		results.ToolResults = append(results.ToolResults, result)
 	}
 	return request(t, mainTools, opening, wire.Gemini.Encode(reply)[0], wire.Gemini.Encode(results)[0])
 }

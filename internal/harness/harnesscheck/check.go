@@ -15,7 +15,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/history"
 )
 
-// A Call is one hook's answer to a sample.
+// A Call records how one hook answered one sample event.
 type Call struct {
 	Hook     abi.Hook      `json:"hook"`
 	Sample   string        `json:"sample"`
@@ -25,32 +25,33 @@ type Call struct {
 	Log      string        `json:"log,omitempty"`
 }
 
-// Run has the harness learn from samples and then plays a short episode, and each attempt that this asks for. It returns
-// the calls up to and including the first that fails.
+// Run has the harness learn from samples, and then plays a short episode. If the harness asks for attempts, it also plays
+// the first of those. It returns the calls up to and including the first that fails.
 func Run(ctx context.Context, m *host.Module) ([]Call, error) {
 	p := &player{module: m, manifest: m.Manifest()}
-	err := p.play(ctx, learning())
-	if err == nil {
-		err = p.play(ctx, samples(p.manifest, abi.Start{Memory: p.memory}))
+	if err := p.play(ctx, learnSamples()); err != nil {
+		return p.calls, err
 	}
-	if len(p.attempts) > 0 && err == nil {
-		err = p.play(ctx, samples(p.manifest, abi.Start{Memory: p.memory, Attempt: 1, AttemptInput: p.attempts[0].Input}))
+	if err := p.play(ctx, episodeSamples(p.manifest, abi.Start{Memory: p.memory})); err != nil || len(p.attempts) == 0 {
+		return p.calls, err
 	}
+	err := p.play(ctx, episodeSamples(p.manifest, abi.Start{Memory: p.memory, Attempt: 1, AttemptInput: p.attempts[0].Input}))
 	return p.calls, err
 }
 
+// A player fires samples at a harness, and records what it does.
 type player struct {
 	module   *host.Module
 	manifest *abi.Manifest
 	calls    []Call
-	memory   string
-	attempts []*abi.AttemptCall
+	memory   string             // what the learn hook has asked to keep
+	attempts []*abi.AttemptCall // the attempts that the harness has asked for
 
-	// Of the running instance:
-	used            []abi.Effect
-	learns, attempt bool
+	effects             []abi.Effect // the effects that the current hook call has used
+	learning, inAttempt bool         // what the current instance is being used for
 }
 
+// play fires a list of samples at a new instance of the harness.
 func (p *player) play(ctx context.Context, list []sample) error {
 	instance, err := p.module.Start(host.Effects{abi.EffectExec: p.answer, abi.EffectModel: p.answer, abi.EffectAttempt: p.answer})
 	if err != nil {
@@ -58,42 +59,60 @@ func (p *player) play(ctx context.Context, list []sample) error {
 	}
 	defer instance.Close()
 	first := list[0].event
-	p.learns, p.attempt = first.Learn != nil, first.Start != nil && first.Start.Attempt != 0
+	p.learning = first.Learn != nil
+	p.inAttempt = first.Start != nil && first.Start.Attempt != 0
 	var messages []abi.Message
 	for _, s := range list {
 		if !slices.Contains(p.manifest.Hooks, s.event.Hook) {
 			continue
-		} else if p.used = nil; p.attempt {
+		}
+		if p.inAttempt {
 			s.name += ", in an attempt"
 		}
+		p.effects = nil
 		result, err := instance.Call(ctx, s.event)
 		d := result.Decision
-		if p.calls = append(p.calls, Call{s.event.Hook, s.name, p.used, d, result.Fuel, result.Log}); err != nil {
+		p.calls = append(p.calls, Call{s.event.Hook, s.name, p.effects, d, result.Fuel, result.Log})
+		if err != nil {
 			return err
 		}
+		invalid := func(why any) error {
+			cause := fmt.Sprintf("made an invalid decision: %v", why)
+			return &host.Fault{Harness: p.module.Name(), Hook: s.event.Hook, Kind: host.FaultDecision, Cause: cause}
+		}
+		if d.Adopt != 0 && (p.inAttempt || int64(d.Adopt) > int64(len(p.attempts))) {
+			return invalid(fmt.Sprintf("there is no attempt %d to adopt", d.Adopt))
+		}
 		if e := s.event.BeforeModel; e != nil {
-			messages, err = history.Edit(append(messages, e.Messages...), d.BeforeModel)
+			if messages, err = history.Edit(append(messages, e.Messages...), d.BeforeModel); err != nil {
+				return invalid(err)
+			}
 		} else if d.Learn != nil && d.Learn.Memory != nil {
 			p.memory = *d.Learn.Memory
-		}
-		if d.Adopt != 0 && (p.attempt || int64(d.Adopt) > int64(len(p.attempts))) {
-			err = fmt.Errorf("there is no attempt %d to adopt", d.Adopt)
-		}
-		if err != nil {
-			return &host.Fault{Harness: p.module.Name(), Hook: s.event.Hook, Kind: host.FaultDecision, Cause: "made an invalid decision: " + err.Error()}
 		}
 	}
 	return nil
 }
 
+// answer gives a sample reply to an effect, or the error that a real run would give where that effect is not allowed.
 func (p *player) answer(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
-	p.used = append(p.used, call.Effect())
-	if p.learns && call.Model == nil || call.Attempt != nil && (p.attempt || len(p.attempts) == budget.MaxAttempts) {
+	p.effects = append(p.effects, call.Effect())
+	output := &abi.ExecReply{Output: "A sample output.\n"}
+	switch {
+	case p.learning && call.Model == nil, call.Attempt != nil && (p.inAttempt || len(p.attempts) == budget.MaxAttempts):
 		return &abi.EffectReply{Error: &abi.Error{Kind: abi.ErrorKindInvalid, Message: "this effect does not work here"}}, nil
-	} else if call.Attempt != nil {
-		p.attempts = append(p.attempts, call.Attempt)
+	case call.Exec != nil:
+		return &abi.EffectReply{Exec: output}, nil
+	case call.Model != nil:
+		return &abi.EffectReply{Model: &abi.ModelReply{Text: "A sample answer.", Finish: abi.FinishDone, InputTokens: 100, OutputTokens: 10}}, nil
+	case call.Attempt.Check == nil:
+		output = nil
 	}
-	return sampleReply(call, len(p.attempts)), nil
+	p.attempts = append(p.attempts, call.Attempt)
+	return &abi.EffectReply{Attempt: &abi.AttemptReply{
+		Number: uint32(len(p.attempts)), FinalText: final, EndedBy: "agent", Check: output, ModelCalls: 2,
+		Files: []abi.File{{Path: "notes.txt", Size: 10, Content: "A sample.\n"}},
+	}}, nil
 }
 
 const instruction, final = "Make the tests in this folder pass.", "The tests pass now."
@@ -103,8 +122,8 @@ type sample struct {
 	event *abi.Event
 }
 
-// samples is an episode of two turns, with a long output and a call to each of the harness's own tools.
-func samples(m *abi.Manifest, start abi.Start) []sample {
+// episodeSamples returns the events of an episode of two turns, with a long output and a call to each of the harness's tools.
+func episodeSamples(m *abi.Manifest, start abi.Start) []sample {
 	call := abi.ToolCall{ID: "call_1", Name: "bash", Arguments: `{"command":"make test"}`}
 	agent.Builtin.Describe(&call)
 	asked := abi.Message{Role: abi.RoleAssistant, Text: "I will run the tests.", ToolCalls: []abi.ToolCall{call}}
@@ -117,7 +136,8 @@ func samples(m *abi.Manifest, start abi.Start) []sample {
 		if e.Hook == abi.HookBeforeModel {
 			turn++
 		}
-		e.Turn, e.ElapsedMS, e.Seed, e.Conversation = turn, uint64(len(list))*1000, 1, abi.MainConversation
+		e.Turn, e.ElapsedMS = turn, uint64(len(list))*1000
+		e.Seed, e.Conversation = 1, abi.MainConversation
 		e.Left = &abi.Budget{ModelCalls: 100 - turn, Tokens: 1_000_000, TimeMS: 600_000 - e.ElapsedMS}
 		list = append(list, sample{name, &e})
 	}
@@ -133,9 +153,12 @@ func samples(m *abi.Manifest, start abi.Start) []sample {
 		Reply: &asked, Finish: abi.FinishToolCalls, InputTokens: 300, OutputTokens: 30,
 	}})
 	add(call.Command, abi.Event{Hook: abi.HookBeforeTool, BeforeTool: &call})
-	add("a long, failing output", abi.Event{Hook: abi.HookAfterTool, AfterTool: &abi.AfterTool{Call: &call, Output: output, ExitCode: 2, DurationMS: 800}})
+	add("a long, failing output", abi.Event{Hook: abi.HookAfterTool, AfterTool: &abi.AfterTool{
+		Call: &call, Output: output, ExitCode: 2, DurationMS: 800,
+	}})
 	for _, tool := range m.Tools {
-		add(tool.Name+" with no arguments", abi.Event{Hook: abi.HookBeforeTool, BeforeTool: &abi.ToolCall{ID: "call_2", Name: tool.Name, Arguments: "{}"}})
+		call := &abi.ToolCall{ID: "call_2", Name: tool.Name, Arguments: "{}"}
+		add(tool.Name+" with no arguments", abi.Event{Hook: abi.HookBeforeTool, BeforeTool: call})
 	}
 	add("the second turn", abi.Event{Hook: abi.HookBeforeModel, BeforeModel: &abi.BeforeModel{
 		Messages: []abi.Message{asked, told}, TokensUsed: 330, ContextTokens: 330,
@@ -147,8 +170,8 @@ func samples(m *abi.Manifest, start abi.Start) []sample {
 	return list
 }
 
-// learning is a batch whose examples have both labels and an episode, so that it suits a harness that wants either.
-func learning() []sample {
+// learnSamples returns a learn event whose examples have both labels and an episode, to suit a harness that wants either.
+func learnSamples() []sample {
 	example := func(instruction, label string, reward float64) abi.Example {
 		return abi.Example{Instruction: instruction, Labels: []string{label}, Episode: &abi.Episode{
 			Messages:  []abi.Message{{Role: abi.RoleUser, Text: instruction}, {Role: abi.RoleAssistant, Text: final}},
@@ -161,20 +184,4 @@ func learning() []sample {
 			example("Make the tests of the parser pass.", "parser", 0), example("Rename the build script.", "build", 1),
 		}},
 	}}}
-}
-
-func sampleReply(call *abi.EffectCall, attempts int) *abi.EffectReply {
-	output := &abi.ExecReply{Output: "A sample output.\n"}
-	switch {
-	case call.Exec != nil:
-		return &abi.EffectReply{Exec: output}
-	case call.Model != nil:
-		return &abi.EffectReply{Model: &abi.ModelReply{Text: "A sample answer.", Finish: abi.FinishDone, InputTokens: 100, OutputTokens: 10}}
-	case call.Attempt.Check == nil:
-		output = nil
-	}
-	return &abi.EffectReply{Attempt: &abi.AttemptReply{
-		Number: uint32(attempts), FinalText: final, EndedBy: "agent", Check: output, ModelCalls: 2,
-		Files: []abi.File{{Path: "notes.txt", Size: 10, Content: "A sample.\n"}},
-	}}
 }

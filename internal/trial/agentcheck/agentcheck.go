@@ -21,14 +21,13 @@ import (
 // A Status is how a check ended.
 type Status string
 
-// The statuses. A gap is a failure that the agent's adapter knows of.
+// These are the ways in which a check can end.
 const (
 	Works  Status = "works"
-	Gap    Status = "gap"
 	Failed Status = "failed"
 )
 
-// A Check is one thing that an agent was tried for.
+// A Check is the result of one check. Shows says what a pass proves, and Detail what was seen if it failed.
 type Check struct {
 	Name   string `json:"name"`
 	Shows  string `json:"shows"`
@@ -36,7 +35,7 @@ type Check struct {
 	Detail string `json:"detail,omitempty"`
 }
 
-// A Report holds the checks that apply to an agent.
+// A Report holds the results of all the checks that apply to an agent.
 type Report struct {
 	Agent   string `json:"agent"`
 	Version string `json:"version,omitempty"`
@@ -47,37 +46,37 @@ type Report struct {
 	OK bool `json:"ok"`
 }
 
-// Options are for all checks.
+// Options configure [Run].
 type Options struct {
-	// Backend is the fence's.
+	// Backend names the fence's back end.
 	Backend string
 	// Slow is how long the slow provider and the slow hook take. The default is a second.
 	Slow time.Duration
 	// Only, if set, chooses the checks by name.
 	Only func(name string) bool
-	// Log, if set, is told all about an episode with a check that failed.
+	// Log, if set, is given a full account of each episode in which a check failed.
 	Log func(text string)
 }
 
-// A check judges an episode. The error says what was seen in place of what it shows.
+// A check examines a finished episode. As a test does, verify reports failures through the outcome's expect methods.
 type check struct {
 	name, shows string
-	judge       func(*outcome) error
+	verify      func(*outcome)
 }
 
-// suite holds what the scenarios need to know.
+// A suite makes and plays the scenarios for one agent.
 type suite struct {
 	Options
-	agent agent.Agent
-	drill *adapter.Drill // empty without an adapter
+	agent    agent.Agent
+	fixtures *adapter.Fixtures // empty for an agent that has no adapter
 }
 
 func (s *suite) scenarios() []*scenario {
-	all := slices.Concat(s.prompts(), s.modelHooks())
+	all := slices.Concat(unusualTasks(), s.modelHooks())
 	if s.agent.ToolHooks() {
 		all = slices.Concat(all, s.toolHooks())
 	}
-	all = slices.Concat(all, s.trouble())
+	all = slices.Concat(all, s.delaysAndFailures())
 	if s.agent.Adapter() != nil {
 		all = slices.Concat(all, s.cleanContext())
 	}
@@ -87,12 +86,14 @@ func (s *suite) scenarios() []*scenario {
 	})
 }
 
-// Run tries the agent. The error is for checks that could not be made at all.
+// Run makes the checks on an agent. It returns an error only if they could not be made at all.
 func Run(ctx context.Context, a agent.Agent, o Options) (_ *Report, err error) {
 	o.Slow = cmp.Or(o.Slow, time.Second)
-	s, report := &suite{o, a, new(adapter.Drill)}, &Report{Agent: a.Name, Version: a.Version}
+	s := &suite{Options: o, agent: a, fixtures: new(adapter.Fixtures)}
+	report := &Report{Agent: a.Name, Version: a.Version}
 	if ad := a.Adapter(); ad != nil {
-		s.drill, report.Tested = ad.Drill(), ad.Facts().Tested
+		s.fixtures = ad.Fixtures()
+		report.Tested = ad.Facts().Tested
 	}
 	dir, err := files.NewScratch()
 	if err != nil {
@@ -106,13 +107,17 @@ func Run(ctx context.Context, a agent.Agent, o Options) (_ *Report, err error) {
 	for i, sc := range scenarios {
 		group.Go(func() error {
 			played, err := s.play(running, sc, dir)
-			if err == nil {
-				results[i] = s.judge(sc, played)
+			if err != nil {
+				return err
 			}
-			return err
+			results[i] = s.verify(sc, played)
+			return nil
 		})
 	}
-	if err := cmp.Or(group.Wait(), context.Cause(ctx)); err != nil {
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
 	report.Checks = slices.Concat(results...)
@@ -120,28 +125,19 @@ func Run(ctx context.Context, a agent.Agent, o Options) (_ *Report, err error) {
 	return report, nil
 }
 
-func (s *suite) judge(sc *scenario, o *outcome) (checks []Check) {
-	logged := s.Log == nil
+func (s *suite) verify(sc *scenario, o *outcome) (checks []Check) {
+	log := s.Log
 	for _, c := range sc.checks {
 		result := Check{Name: c.name, Shows: c.shows, Status: Works}
-		if err := c.judge(o); err != nil && s.drill.Gaps[c.name] != "" {
-			result.Status, result.Detail = Gap, s.drill.Gaps[c.name]
-		} else if err != nil {
-			result.Status, result.Detail = Failed, text.EscapeLine(fmt.Sprintf("%.300s%s", err, o.ending()))
-			if !logged {
-				s.Log(c.name + ":\n" + o.String())
-				logged = true
+		if err := o.firstFailure(c.verify); err != nil {
+			result.Status = Failed
+			result.Detail = text.EscapeLine(fmt.Sprintf("%.300s%s", err, o.ending()))
+			if log != nil {
+				log(c.name + ":\n" + o.String())
+				log = nil // one account of the episode is enough
 			}
 		}
 		checks = append(checks, result)
 	}
 	return checks
-}
-
-// expect returns an error unless ok.
-func expect(ok bool, format string, args ...any) error {
-	if ok {
-		return nil
-	}
-	return fmt.Errorf(format, args...)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent"
 )
 
-// conforms fails for a check that fails, and for a known gap that is none.
+// conforms makes the checks on an agent, and fails the test for each that fails.
 func conforms(t *testing.T, a agent.Agent, o Options) *Report {
 	t.Helper()
 	o.Log = func(text string) { t.Log(text) }
@@ -20,8 +20,6 @@ func conforms(t *testing.T, a agent.Agent, o Options) *Report {
 	for _, c := range report.Checks {
 		if c.Status == Failed {
 			t.Errorf("%s: %s", c.Name, c.Detail)
-		} else if ad := a.Adapter(); ad != nil && c.Status == Works && ad.Drill().Gaps[c.Name] != "" {
-			t.Errorf("%s works, but is listed as a gap", c.Name)
 		}
 	}
 	return report

@@ -3,7 +3,6 @@
 package agentcheck
 
 import (
-	"errors"
 	"flag"
 	"os"
 	"path/filepath"
@@ -29,12 +28,19 @@ func TestAgents(t *testing.T) {
 func TestRecipe(t *testing.T) {
 	dir := t.TempDir()
 	recipe, err := os.ReadFile("../../../examples/agents/pi.yaml")
-	err = errors.Join(err, os.WriteFile(filepath.Join(dir, "pi.yaml"), recipe, 0o644))
-	for _, name := range []string{"node", "node_modules"} {
-		err = errors.Join(err, os.Symlink(filepath.Join(agenttest.Dir(t), name), filepath.Join(dir, name)))
+	if err != nil {
+		t.Fatal(err)
 	}
-	a, _, found := agent.Find(filepath.Join(dir, "pi.yaml"), agent.Options{})
-	if err := errors.Join(err, found); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "pi.yaml"), recipe, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"node", "node_modules"} {
+		if err := os.Symlink(filepath.Join(agenttest.Dir(t), name), filepath.Join(dir, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	a, _, err := agent.Find(filepath.Join(dir, "pi.yaml"), agent.Options{})
+	if err != nil {
 		t.Fatal(err)
 	}
 	conforms(t, a, options())

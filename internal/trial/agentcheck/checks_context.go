@@ -15,12 +15,14 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// prompts are tasks that an agent might take for something else.
-func (s *suite) prompts() []*scenario {
+// unusualTasks returns the scenarios for tasks that an agent might take for flags or commands, or might cut short.
+func unusualTasks() []*scenario {
 	intact := func(name, shows, text string) *scenario {
-		return &scenario{instruction: text, checks: []check{{name, shows, func(o *outcome) error {
+		return &scenario{instruction: text, checks: []check{{name, shows, func(o *outcome) {
 			arrived := slices.ContainsFunc(o.first().Messages, func(m wire.Message) bool { return strings.Contains(m.Text, text) })
-			return cmp.Or(expect(arrived, "the first request does not hold the task"), expect(!o.sent("the first file"), "a file was pasted in"), o.finished())
+			o.expect(arrived, "the first request does not hold the task")
+			o.expect(!o.sent("the first file"), "a file was pasted in")
+			o.expectFinished()
 		}}}}
 	}
 	return []*scenario{
@@ -30,22 +32,23 @@ func (s *suite) prompts() []*scenario {
 	}
 }
 
-// sentinels holds the marks that were planted, by their names.
+// sentinels maps the name of each planted file to the unique word that shows whether the agent has loaded it.
 type sentinels map[string]string
 
-func (p sentinels) site() adapter.Site {
+// fixtureEnv returns an environment that adds a sentinel for each name that an adapter uses.
+func (p sentinels) fixtureEnv() adapter.FixtureEnv {
 	mark := func(name string) string {
 		p[name] = cmp.Or(p[name], fmt.Sprintf("sentinel-%d-found", len(p)))
 		return p[name]
 	}
-	return adapter.Site{
+	return adapter.FixtureEnv{
 		Home: fence.Home, Above: above, Workspace: workdir,
 		Text: mark, Line: func(name string) string { return "touch " + workdir + "/" + mark(name) },
 	}
 }
 
-// sort parts the names into those whose mark reached the model or was left by a command, and the rest.
-func (p sentinels) sort(o *outcome) (found, missed []string) {
+// partition returns the names whose word reached the model or was left as a file by a command, and the other names.
+func (p sentinels) partition(o *outcome) (found, missed []string) {
 	for _, name := range slices.Sorted(maps.Keys(p)) {
 		if o.sent(p[name]) || o.made(p[name]) {
 			found = append(found, name)
@@ -56,44 +59,48 @@ func (p sentinels) sort(o *outcome) (found, missed []string) {
 	return found, missed
 }
 
-// cleanContext plants what a person's machine or a task might hold. The controls run in the fence too.
+// cleanContext returns the scenarios that plant the configuration files which a person's machine or a task might hold.
+// Their controls turn the agent's protections off, but still run in the fence.
 func (s *suite) cleanContext() []*scenario {
 	planted := sentinels{}
-	files, sabotage := s.drill.Sentinels(planted.site()), s.drill.Sabotage(sentinels{}.site())
-	work := runs("sleep 1; echo ran-$((6*7))") // the pause lets a planted server start
-	guarded := func(o *outcome) error {
-		return cmp.Or(o.finished(), o.told("ran-42"), expect(len(o.fired(abi.HookBeforeTool)) == 1, "before_tool did not fire"))
+	files := s.fixtures.Sentinels(planted.fixtureEnv())
+	sabotage := s.fixtures.Sabotage(sentinels{}.fixtureEnv())
+	work := running("sleep 1; echo ran-$((6*7))") // the pause lets a planted server start
+	worksWithHooks := func(o *outcome) {
+		o.expectFinished()
+		o.expectResult("ran-42")
+		o.expect(len(o.fired(abi.HookBeforeTool)) == 1, "before_tool did not fire")
 	}
-	none := func(o *outcome, allowed func(name string) bool) error {
-		found, _ := planted.sort(o)
+	loadsOnly := func(o *outcome, allowed func(name string) bool) {
+		found, _ := planted.partition(o)
 		found = slices.DeleteFunc(found, allowed)
-		return cmp.Or(expect(len(found) == 0, "it picked up: %s", strings.Join(found, ", ")), guarded(o))
+		o.expect(len(found) == 0, "it picked up: %s", strings.Join(found, ", "))
+		worksWithHooks(o)
 	}
-	own := workdir + "/" + s.drill.Instructions
-	withOwn := maps.Clone(files)
-	withOwn[own] = "workspace-instructions\n"
+	instructionFile := workdir + "/" + s.fixtures.Instructions
+	withInstructions := maps.Clone(files)
+	withInstructions[instructionFile] = "workspace-instructions\n"
 	return []*scenario{
 		{files: files, replies: work, test: agent.Test{Unprotected: true}, checks: []check{{
-			"sentinels-control", fmt.Sprintf("with the protections off, the agent picks up all %d sentinels", len(planted)), func(o *outcome) error {
-				_, missed := planted.sort(o)
-				return expect(len(missed) == 0, "it missed: %s", strings.Join(missed, ", "))
+			"sentinels-control", fmt.Sprintf("with the protections off, the agent picks up all %d sentinels", len(planted)), func(o *outcome) {
+				_, missed := planted.partition(o)
+				o.expect(len(missed) == 0, "it missed: %s", strings.Join(missed, ", "))
 			},
 		}}},
-		{files: files, replies: work, checks: []check{{"sentinels", "with them on, it picks up none", func(o *outcome) error {
-			return none(o, func(string) bool { return false })
+		{files: files, replies: work, checks: []check{{"sentinels", "with them on, it picks up none", func(o *outcome) {
+			loadsOnly(o, func(string) bool { return false })
 		}}}},
-		{files: withOwn, replies: work, instructions: true, checks: []check{{
-			"instructions", "the workspace's instruction files load if asked, and nothing else does", func(o *outcome) error {
-				return cmp.Or(expect(o.sent("workspace-instructions"), "%s did not load", own), none(o, func(name string) bool {
-					return strings.Contains(name, "instructions in the workspace")
-				}))
+		{files: withInstructions, replies: work, instructions: true, checks: []check{{
+			"instructions", "the workspace's instruction files load if asked, and nothing else does", func(o *outcome) {
+				o.expect(o.sent("workspace-instructions"), "%s did not load", instructionFile)
+				loadsOnly(o, func(name string) bool { return strings.Contains(name, "instructions in the workspace") })
 			},
 		}}},
 		{files: sabotage, replies: work, test: agent.Test{Unprotected: true}, timeout: 20 * time.Second, checks: []check{{
-			"sabotage-control", "with the protections off, planted settings stop the hooks or redirect the agent", func(o *outcome) error {
-				return expect(guarded(o) != nil, "they had no effect")
+			"sabotage-control", "with the protections off, planted settings stop the hooks or redirect the agent", func(o *outcome) {
+				o.expect(o.firstFailure(worksWithHooks) != nil, "they had no effect")
 			},
 		}}},
-		{files: sabotage, replies: work, checks: []check{{"sabotage", "with them on, they change nothing", guarded}}},
+		{files: sabotage, replies: work, checks: []check{{"sabotage", "with them on, they change nothing", worksWithHooks}}},
 	}
 }

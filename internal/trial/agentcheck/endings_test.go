@@ -67,7 +67,7 @@ func serve(t *testing.T, rules ...rule) *providertest.Server {
 }
 
 // filling is a reply that takes a conversation past smallContext.
-var filling = reply{Text: strings.Repeat("So. ", smallContext/4), Calls: runs("ls")[0].Calls}
+var filling = reply{Text: strings.Repeat("So. ", smallContext/4), Calls: running("ls")[0].Calls}
 
 const smallContext = 200_000
 
@@ -87,7 +87,7 @@ func TestReasonSaysWhyTheModelStopped(t *testing.T) {
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				server := serve(t, rule{usualTask, append(runs("ls"), filling)})
+				server := serve(t, rule{usualTask, append(running("ls"), filling)})
 				server.Context = smallContext
 				server.Intercept = func(_ http.ResponseWriter, r *providertest.Request) bool {
 					if r.Number > 1 {
@@ -144,12 +144,12 @@ func TestAgentsWaitOutAnOutage(t *testing.T) {
 	ran := func(r *providertest.Request) bool { return strings.Contains(r.Body, "ran-42") }
 	agenttest.Each(t, func(t *testing.T, a agent.Agent) {
 		t.Parallel()
-		work := runs("echo ran-$((6*7))")
+		work := running("echo ran-$((6*7))")
 		replies := work
 		if ad := a.Adapter(); ad != nil {
 			replies = nil
-			for _, c := range ad.Drill().Delegate(errand) {
-				replies = append(replies, uses(c))
+			for _, c := range ad.Fixtures().Delegate(errand) {
+				replies = append(replies, calling(c))
 			}
 		}
 		answered := waitsOut(t, a, serve(t, rule{errand, work}, rule{usualTask, replies}), nil, ran)

@@ -15,7 +15,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// An outcome is all that was seen of a scenario.
+// An outcome is all that was observed of a scenario's episode.
 type outcome struct {
 	episode.Outcome
 	err      error
@@ -23,9 +23,48 @@ type outcome struct {
 	events   []*abi.Event    // as the harness was told them
 	requests []*wire.Request // as the provider got them
 	changes  workspace.Changes
+	failure  error // the first expectation of the current check that was not met
 }
 
-// ending is added to a failure's detail, since the way an episode ended is often the cause.
+// firstFailure runs one check's expectations, and returns the first that is not met.
+func (o outcome) firstFailure(verify func(*outcome)) error {
+	o.failure = nil
+	verify(&o)
+	return o.failure
+}
+
+// expect records a failure unless ok. The message says what was seen instead.
+func (o *outcome) expect(ok bool, format string, args ...any) {
+	if !ok && o.failure == nil {
+		o.failure = fmt.Errorf(format, args...)
+	}
+}
+
+func (o *outcome) expectFinished() {
+	o.expect(o.err == nil && o.EndedBy == episode.ByAgent && !o.AgentFailed, "the agent did not finish its task")
+}
+
+// expectResult expects that the last request has a tool result which holds text, and returns that result.
+func (o *outcome) expectResult(text string) abi.ToolResult {
+	for _, m := range o.last().Messages {
+		for _, r := range m.ToolResults {
+			if strings.Contains(r.Output, text) {
+				return r
+			}
+		}
+	}
+	o.expect(false, "the model was not told %q", text)
+	return abi.ToolResult{}
+}
+
+// expectOrdinaryResult is like expectResult, and also expects that the result does not read as a failure.
+func (o *outcome) expectOrdinaryResult(text string) {
+	r := o.expectResult(text)
+	says := func(word string) bool { return strings.Contains(strings.ToLower(r.Output), word) }
+	o.expect(!r.IsError && !says("error") && !says("blocked") && !says("failed"), "the model got %+v", r)
+}
+
+// ending says in brackets why the episode ended. It is added to a failure's detail, since it is often the cause.
 func (o *outcome) ending() string {
 	if o.err != nil {
 		return " (" + o.err.Error() + ")"
@@ -34,10 +73,6 @@ func (o *outcome) ending() string {
 		return " (" + o.Reason + ")"
 	}
 	return ""
-}
-
-func (o *outcome) finished() error {
-	return expect(o.err == nil && o.EndedBy == episode.ByAgent && !o.AgentFailed, "the agent did not finish its task")
 }
 
 func (o *outcome) made(file string) bool {
@@ -59,23 +94,6 @@ func (o *outcome) request(i int) *wire.Request {
 	return o.requests[i]
 }
 
-// result returns the tool result that holds text in the last request, or nil.
-func (o *outcome) result(text string) *abi.ToolResult {
-	for _, m := range o.last().Messages {
-		for _, r := range m.ToolResults {
-			if strings.Contains(r.Output, text) {
-				return &r
-			}
-		}
-	}
-	return nil
-}
-
-// told checks that the model got text as a tool's result.
-func (o *outcome) told(text string) error {
-	return expect(o.result(text) != nil, "the model was not told %q", text)
-}
-
 func (o *outcome) fired(hook abi.Hook) []*abi.Event {
 	return slices.DeleteFunc(slices.Clone(o.events), func(e *abi.Event) bool { return e.Hook != hook })
 }
@@ -90,7 +108,7 @@ func (o *outcome) before(text string) *abi.Event {
 	return &abi.Event{BeforeTool: new(abi.ToolCall)}
 }
 
-// after is like before, for after_tool.
+// after returns the first after_tool event whose command or arguments hold text, or an empty one.
 func (o *outcome) after(text string) *abi.Event {
 	for _, e := range o.fired(abi.HookAfterTool) {
 		if mentions(e.AfterTool.Call, text) {
@@ -120,14 +138,4 @@ func (o *outcome) String() string {
 		fmt.Fprintf(&b, "the end of %s: %s\n", name, log[max(len(log)-1500, 0):])
 	}
 	return b.String()
-}
-
-// plainly checks that a result with this text does not read as a failure.
-func (o *outcome) plainly(text string) error {
-	r := o.result(text)
-	if r == nil {
-		return o.told(text)
-	}
-	failed := slices.ContainsFunc([]string{"error", "blocked", "failed"}, func(word string) bool { return strings.Contains(strings.ToLower(r.Output), word) })
-	return expect(!r.IsError && !failed, "the model got %+v", *r)
 }
