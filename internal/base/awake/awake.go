@@ -1,5 +1,5 @@
-// Package awake tells time that stands still while this process cannot run: after Ctrl-Z or SIGSTOP, in a frozen
-// container or a paused virtual machine. A deadline that can cost a trial its reward must be measured here.
+// Package awake is a clock that stands still while this process is suspended: after Ctrl-Z or SIGSTOP, or in a frozen
+// container or a paused virtual machine. Use it for every deadline that can cost a trial its reward.
 package awake
 
 import (
@@ -23,7 +23,7 @@ var (
 	suspended time.Duration
 )
 
-// Now returns the time, less all suspensions so far. Compare it only with other results of Now.
+// Now returns the current time minus the total length of all suspensions so far. Compare it only with other results of Now.
 func Now() time.Time {
 	startHeartbeat.Do(func() {
 		go func() {
@@ -52,7 +52,7 @@ type Timer struct {
 	timer *time.Timer
 }
 
-// AfterFunc calls f in a goroutine of its own after d of waking time.
+// AfterFunc calls f in its own goroutine once d has passed, not counting suspensions.
 func AfterFunc(d time.Duration, f func()) *Timer {
 	t := &Timer{due: Now().Add(d)}
 	t.mu.Lock()
@@ -65,7 +65,7 @@ func AfterFunc(d time.Duration, f func()) *Timer {
 	return t
 }
 
-// expire reports whether the timer is due. If a suspension has made it ring early, it sets it again.
+// expire reports whether the timer is due. If the underlying timer fired early because of a suspension, it restarts that.
 func (t *Timer) expire() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -80,7 +80,7 @@ func (t *Timer) expire() bool {
 	return true
 }
 
-// Reset makes the timer ring d from now, even if it has fired or been stopped.
+// Reset makes the timer fire after d from now, even if it has already fired or been stopped.
 func (t *Timer) Reset(d time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -96,8 +96,8 @@ func (t *Timer) Stop() {
 	t.timer.Stop()
 }
 
-// WithTimeoutCause is like [context.WithTimeoutCause], in waking time. The context's Err is [context.Canceled] either
-// way, so tell a timeout by [context.Cause].
+// WithTimeoutCause is like [context.WithTimeoutCause], but suspensions do not count. The context's Err is always
+// [context.Canceled], so use [context.Cause] to recognise a timeout.
 func WithTimeoutCause(ctx context.Context, d time.Duration, cause error) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := AfterFunc(d, func() { cancel(cause) })

@@ -13,10 +13,10 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
-// held keeps Hold's files from being collected, which would close them.
+// held keeps the lock files that Hold opened, by cache root. The garbage collector would otherwise close them.
 var held sync.Map
 
-// Hold keeps a prune away from all of the cache at root but its images, until this process ends.
+// Hold protects everything in the cache at root, except its images, from [Prune] until this process ends.
 func Hold(ctx context.Context, root string) error {
 	if _, ok := held.Load(root); ok {
 		return nil
@@ -34,24 +34,24 @@ func Hold(ctx context.Context, root string) error {
 	return nil
 }
 
-// Use keeps a prune away from one image's folder until release, and counts as its last use. The error is
+// Use protects one image's folder from [Prune] until release is called, and records now as its last use. The error is
 // fs.ErrNotExist if there is no such folder.
 func Use(ctx context.Context, dir string) (release func() error, err error) {
 	f, err := files.WaitForSharedLock(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	_ = os.Chtimes(dir, time.Time{}, time.Now()) // a read-only cache still serves
+	_ = os.Chtimes(dir, time.Time{}, time.Now()) // A read-only cache must still be usable.
 	return f.Close, nil
 }
 
-// Pruned is what a prune did with the entries that were old enough.
+// Pruned lists the entries that were old enough to prune: those that were removed, and those that were in use.
 type Pruned struct {
 	Removed []Entry `json:"removed"`
 	InUse   []Entry `json:"in_use"`
 }
 
-// Prune removes our entries that were last used before a time, but for those that a running process holds.
+// Prune removes our entries that were last used before the given time, except those that a running process holds.
 func Prune(ctx context.Context, root string, before time.Time) (Pruned, error) {
 	p := Pruned{Removed: []Entry{}, InUse: []Entry{}}
 	entries, err := List(root)
@@ -65,7 +65,8 @@ func Prune(ctx context.Context, root string, before time.Time) (Pruned, error) {
 		if !e.Ours || e.LastUsed.After(before) {
 			continue
 		}
-		switch err := remove(root, e); {
+		err := remove(root, e)
+		switch {
 		case err == nil:
 			p.Removed = append(p.Removed, e)
 		case errors.Is(err, files.ErrLocked):
@@ -78,26 +79,26 @@ func Prune(ctx context.Context, root string, before time.Time) (Pruned, error) {
 	return p, nil
 }
 
-// remove renames first, so that a prune that is killed leaves no part of an entry under its name.
+// remove deletes one entry. It renames the entry first, so that a prune that is killed leaves no partial entry behind.
 func remove(root string, e Entry) error {
-	guard := root
+	lockPath := root
 	if e.Kind == Images {
-		guard = e.Path
+		lockPath = e.Path
 	}
-	f, err := files.TryLock(guard)
+	f, err := files.TryLock(lockPath)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	bin, err := files.NewScratchIn(filepath.Dir(e.Path))
-	if err != nil { // a full disk has no room for a folder
+	trash, err := files.NewScratchIn(filepath.Dir(e.Path))
+	if err != nil { // A full disk has no room for a new folder, so remove the entry in place.
 		return errors.Join(os.RemoveAll(filepath.Join(e.Path, AboutFile)), files.RemoveAll(e.Path))
 	}
-	err = os.Rename(e.Path, filepath.Join(bin.Path(), "old"))
-	return errors.Join(err, bin.Close())
+	err = os.Rename(e.Path, filepath.Join(trash.Path(), "old"))
+	return errors.Join(err, trash.Close())
 }
 
-// dropNames removes the names whose images have gone.
+// dropNames removes the files in [Names] that point to an image that no longer exists.
 func dropNames(images string) {
 	names, _ := os.ReadDir(filepath.Join(images, Names))
 	for _, name := range names {

@@ -15,11 +15,11 @@ import (
 // The parts of the image cache. Package image fills them.
 const (
 	Images    = "images"     // a folder for each image, named by a digest
-	Names     = "names"      // in Images: files that each hold such a name
-	AboutFile = "image.json" // in an image's folder: an About, and more
+	Names     = "names"      // a subfolder of Images, whose files each hold the digest of one image
+	AboutFile = "image.json" // a file in each image's folder, whose JSON includes an About
 )
 
-// About spares a listing the walk through an image.
+// About is the summary stored with an image, so that listing the cache need not walk the image's files.
 type About struct {
 	Name  string `json:"name"`
 	Bytes int64  `json:"bytes"`
@@ -28,13 +28,14 @@ type About struct {
 // kinds are the subfolders that the program writes. CAVESSON_CACHE_DIR may name a folder that holds others.
 var kinds = []string{Images, "built", "compiled", "prebuilt", "checks"}
 
-// entryName matches a digest with a prefix or an extension, and work that was broken off.
+// entryName matches the names that the program gives to entries: a digest, perhaps with a prefix or an extension, or a
+// temporary name left by interrupted work.
 var entryName = text.LazyRegexp(`^([\w-]+[:-])?[0-9a-f]{64}(\.\w+)?$|^(new|cavesson-scratch)-\d+$`)
 
-// An Entry is one thing in the cache.
+// An Entry is one file or folder directly inside a subfolder of the cache.
 type Entry struct {
-	Kind     string    `json:"kind"`           // its subfolder
-	Name     string    `json:"name,omitempty"` // an image's
+	Kind     string    `json:"kind"`           // the subfolder of the cache that holds it
+	Name     string    `json:"name,omitempty"` // set only for an image
 	Path     string    `json:"path"`
 	Bytes    int64     `json:"bytes"`
 	LastUsed time.Time `json:"last_used"`
@@ -73,6 +74,7 @@ func List(root string) ([]Entry, error) {
 	return entries, nil
 }
 
+// readAbout fills in an image's entry from its [AboutFile], and reports whether it could.
 func (e *Entry) readAbout() bool {
 	var about About
 	info, statErr := os.Stat(e.Path)
@@ -84,7 +86,8 @@ func (e *Entry) readAbout() bool {
 	return true
 }
 
-// measure takes the last use from when files were read. Folders do not count, since this reads them.
+// measure walks the entry to find its size and its last use. It ignores when folders were read, because the walk itself reads
+// them.
 func (e *Entry) measure() {
 	_ = filepath.WalkDir(e.Path, func(path string, d fs.DirEntry, err error) error {
 		if err != nil {
@@ -96,7 +99,7 @@ func (e *Entry) measure() {
 		}
 		times := []time.Time{e.LastUsed, info.ModTime()}
 		if info.Mode().IsRegular() {
-			e.Bytes += share(info)
+			e.Bytes += sizePerLink(info)
 			times = append(times, lastRead(path))
 		}
 		e.LastUsed = slices.MaxFunc(times, time.Time.Compare)

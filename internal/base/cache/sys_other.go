@@ -9,4 +9,4 @@ import (
 
 func lastRead(string) time.Time { return time.Time{} }
 
-func share(info fs.FileInfo) int64 { return info.Size() }
+func sizePerLink(info fs.FileInfo) int64 { return info.Size() }

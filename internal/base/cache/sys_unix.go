@@ -18,7 +18,7 @@ func lastRead(path string) time.Time {
 	return time.Unix(st.Atim.Unix())
 }
 
-// share is a file's size divided among its hard links.
-func share(info fs.FileInfo) int64 {
+// sizePerLink returns a file's size divided by its number of hard links, so that linked files add up to their real size.
+func sizePerLink(info fs.FileInfo) int64 {
 	return info.Size() / max(1, int64(info.Sys().(*syscall.Stat_t).Nlink))
 }

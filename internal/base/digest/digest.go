@@ -13,22 +13,22 @@ import (
 	"sync"
 )
 
-// Of identifies a list of texts.
+// Of returns the digest of a list of texts. Each is hashed with its length, so that different lists cannot collide.
 func Of(texts ...string) string {
 	h := sha256.New()
 	for _, text := range texts {
-		_, _ = fmt.Fprintf(h, "%d\n%s", len(text), text) // a hash never fails
+		_, _ = fmt.Fprintf(h, "%d\n%s", len(text), text) // Writing to a hash never fails.
 	}
 	return Sum(h)
 }
 
-// Sum identifies what has been written to h, which is a SHA-256.
+// Sum returns the digest of what has been written to h, which must be a SHA-256 hash.
 func Sum(h hash.Hash) string { return fmt.Sprintf("sha256:%x", h.Sum(nil)) }
 
-// Bytes identifies data, as sha256sum does.
+// Bytes returns the digest of data. Its hexadecimal part is what sha256sum prints.
 func Bytes(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 
-// File identifies a file's bytes, as sha256sum does.
+// File returns the digest of a file's content, in the same form as [Bytes].
 func File(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -40,7 +40,7 @@ func File(path string) (string, error) {
 	return Sum(h), err
 }
 
-// Tree identifies the names and bytes of the files under dir, but for the one named except.
+// Tree returns the digest of the names and contents of the files under dir, leaving out the file named except.
 func Tree(dir, except string) (string, error) {
 	var parts []string
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
@@ -57,7 +57,7 @@ func Tree(dir, except string) (string, error) {
 	return Of(parts...), err
 }
 
-// Self identifies the running binary, even if its file has been replaced since.
+// Self returns the digest of the running binary. On Linux this works even if its file has since been replaced.
 var Self = sync.OnceValues(func() (string, error) {
 	if runtime.GOOS == "linux" {
 		return File("/proc/self/exe")

@@ -9,7 +9,7 @@ import (
 
 const canSyncFileSystem = true
 
-// syncFileSystem syncs the one that holds path.
+// syncFileSystem syncs the whole file system that holds path.
 func syncFileSystem(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -22,7 +22,7 @@ func syncFileSystem(path string) error {
 	return nil
 }
 
-// Full returns an error if the folder's disk has no room left. Work that ran there may then have failed for that alone.
+// Full returns an error if the folder's disk has no room left, which may be the only reason why work done there failed.
 func (d *Scratch) Full() error {
 	var fs unix.Statfs_t
 	if unix.Statfs(d.path, &fs) == nil && fs.Blocks > 0 && (fs.Bavail*uint64(fs.Bsize) < 1<<20 || fs.Files > 0 && fs.Ffree < 16) {

@@ -8,5 +8,5 @@ const canSyncFileSystem = false
 
 func syncFileSystem(string) error { return errors.ErrUnsupported }
 
-// Full matters only where a fence can run.
+// Full returns nil, because it matters only where a fence can run.
 func (*Scratch) Full() error { return nil }

@@ -18,18 +18,19 @@ import (
 	"strings"
 )
 
-// Unfinished ends the name of a file that is being written.
+// Unfinished is the suffix of a file's temporary name while [Save] is writing it.
 const Unfinished = ".part"
 
 // Save replaces a file, and returns once the data is on the disk. Whenever the process dies or the power fails, the old
 // file or the whole new one is there. It is for one writer at a time.
 func Save(path string, data []byte) error {
-	err := write(path+Unfinished, os.O_TRUNC, data)
-	if err == nil {
-		err = os.Rename(path+Unfinished, path)
+	temporary := path + Unfinished
+	if err := write(temporary, os.O_TRUNC, data); err != nil {
+		_ = os.Remove(temporary)
+		return err
 	}
-	if err != nil {
-		_ = os.Remove(path + Unfinished)
+	if err := os.Rename(temporary, path); err != nil {
+		_ = os.Remove(temporary)
 		return err
 	}
 	return syncOne(filepath.Dir(path))
@@ -59,7 +60,7 @@ func SaveJSON(path string, v any) error {
 	return Save(path, data)
 }
 
-// EncodeJSON returns JSON that is indented, and easy to search.
+// EncodeJSON returns v as indented JSON. It leaves <, > and & unescaped, so that the text is easy to search.
 func EncodeJSON(v any) ([]byte, error) {
 	var b bytes.Buffer
 	e := json.NewEncoder(&b)
@@ -71,7 +72,7 @@ func EncodeJSON(v any) ([]byte, error) {
 
 // Read reads a regular file of at most limit bytes. It follows links, so it is not for files that an agent left.
 func Read(path string, limit int64) ([]byte, error) {
-	info, err := os.Stat(path) // before the open, which would wait on a pipe
+	info, err := os.Stat(path) // Check this first, because opening a named pipe would block.
 	if err != nil {
 		return nil, err
 	}
@@ -83,11 +84,11 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, max(limit, limit+1))) // max: the sum may overflow
+	data, err := io.ReadAll(io.LimitReader(f, max(limit, limit+1))) // max guards against overflow.
 	if err != nil {
 		return nil, err
 	}
-	if int64(len(data)) > limit { // it grew, or its size was not the truth
+	if int64(len(data)) > limit { // The file grew, or reported a wrong size, as those in /proc do.
 		return nil, &fs.PathError{Op: "read", Path: path, Err: tooLong(limit)}
 	}
 	return data, nil
@@ -109,10 +110,10 @@ func tooLong(limit int64) error {
 	return fmt.Errorf("larger than the limit of %d bytes; check that it is the right file", limit)
 }
 
-// Tree is a tree, by slash-separated path.
+// A Tree is a small set of files held in memory, by slash-separated path.
 type Tree map[string][]byte
 
-// ReadTree returns the files at and under these paths, without Go's tests.
+// ReadTree reads the files at and under these paths, leaving out Go's test files.
 func ReadTree(from fs.FS, paths ...string) (Tree, error) {
 	files := Tree{}
 	for _, top := range paths {
@@ -129,14 +130,14 @@ func ReadTree(from fs.FS, paths ...string) (Tree, error) {
 	return files, nil
 }
 
-// Add puts more under dir.
+// Add copies the files of more into the tree, under dir.
 func (f Tree) Add(dir string, more Tree) {
 	for name, data := range more {
 		f[path.Join(dir, name)] = data
 	}
 }
 
-// Digest identifies the tree together with salts.
+// Digest returns the hexadecimal SHA-256 of the salts and the tree's paths and contents.
 func (f Tree) Digest(salts ...string) string {
 	h := sha256.New()
 	fmt.Fprintf(h, "%q\n", salts)
@@ -146,7 +147,7 @@ func (f Tree) Digest(salts ...string) string {
 	return fmt.Sprintf("%x", h.Sum(nil))
 }
 
-// Write makes the tree under dir.
+// Write creates the tree's files under dir.
 func (f Tree) Write(dir string) error {
 	for name, data := range f {
 		file := filepath.Join(dir, filepath.FromSlash(name))

@@ -13,7 +13,7 @@ var ErrLocked = errors.New("another process holds it")
 
 // Lock locks a file, which it makes if need be. It fails with [ErrLocked] if another process has it.
 func Lock(path string) (release func() error, err error) {
-	// A child of a holder that was killed has the lock too, until it has started or died.
+	// Wait a little: a child of a killed holder shares its lock until it has called exec or died.
 	ctx, cancel := context.WithTimeoutCause(context.Background(), 500*time.Millisecond, ErrLocked)
 	defer cancel()
 	f, err := waitFor(ctx, func() (*os.File, error) { return createAndLock(path, 0o644) })
@@ -23,7 +23,7 @@ func Lock(path string) (release func() error, err error) {
 	return f.Close, nil
 }
 
-// WaitForLock waits until it has the only lock on a file, which it makes, and which release removes.
+// WaitForLock waits for an exclusive lock on a file, which it creates. Calling release removes the file.
 func WaitForLock(ctx context.Context, path string) (release func(), err error) {
 	f, err := waitFor(ctx, func() (*os.File, error) { return createAndLock(path, 0o600) })
 	if err != nil {
@@ -35,12 +35,12 @@ func WaitForLock(ctx context.Context, path string) (release func(), err error) {
 	}, nil
 }
 
-// WaitForSharedLock keeps [TryLock] from an existing file or folder until the result is closed.
+// WaitForSharedLock waits for a shared lock on an existing file or folder. [TryLock] fails on it until the result is closed.
 func WaitForSharedLock(ctx context.Context, path string) (*os.File, error) {
 	return waitFor(ctx, func() (*os.File, error) { return openAndLock(path, os.Open, false) })
 }
 
-// TryLock takes the only lock on an existing file or folder until the result is closed, or fails with [ErrLocked].
+// TryLock takes an exclusive lock on an existing file or folder until the result is closed, or fails with [ErrLocked].
 func TryLock(path string) (*os.File, error) { return openAndLock(path, os.Open, true) }
 
 func createAndLock(path string, mode fs.FileMode) (*os.File, error) {
@@ -49,7 +49,7 @@ func createAndLock(path string, mode fs.FileMode) (*os.File, error) {
 		return nil, err
 	}
 	f, err = lockOrClose(f, true)
-	if errors.Is(err, fs.ErrNotExist) { // its last holder has just removed it, so the next try makes another
+	if errors.Is(err, fs.ErrNotExist) { // Its last holder has just removed it, so the next try will create a new one.
 		return nil, ErrLocked
 	}
 	return f, err
@@ -63,7 +63,8 @@ func openAndLock(path string, open func(string) (*os.File, error), exclusive boo
 	return lockOrClose(f, exclusive)
 }
 
-// lockOrClose does not wait. The error is fs.ErrNotExist if f was removed before it was locked.
+// lockOrClose locks f without waiting, and closes it on failure. The error is fs.ErrNotExist if f was removed before it was
+// locked.
 func lockOrClose(f *os.File, exclusive bool) (*os.File, error) {
 	err := flock(f, exclusive)
 	if err == nil && !stillHasItsName(f) {
@@ -85,7 +86,7 @@ func stillHasItsName(f *os.File) bool {
 	return err == nil && os.SameFile(opened, named)
 }
 
-// waitFor polls, because a blocked flock cannot be cancelled.
+// waitFor repeats try for as long as it returns [ErrLocked]. It polls because a blocked flock cannot be cancelled.
 func waitFor(ctx context.Context, try func() (*os.File, error)) (*os.File, error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		if f, err := try(); !errors.Is(err, ErrLocked) {

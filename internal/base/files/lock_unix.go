@@ -26,7 +26,7 @@ func flock(f *os.File, exclusive bool) error {
 	return err
 }
 
-// openFolder refuses a link or a pipe, which another user could have put in a shared folder.
+// openFolder opens a folder, but not a link or a named pipe, which another user could have put in a shared folder.
 func openFolder(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 }

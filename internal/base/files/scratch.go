@@ -32,7 +32,7 @@ func NewScratch() (*Scratch, error) {
 	return d, nil
 }
 
-// NewScratchIn is New under base, for work that will be renamed into place there.
+// NewScratchIn is like [NewScratch] under base. Use it for work that will be renamed into place on that file system.
 func NewScratchIn(base string) (*Scratch, error) {
 	base, err := filepath.Abs(base)
 	if err != nil {
@@ -45,7 +45,7 @@ func NewScratchIn(base string) (*Scratch, error) {
 	SweepDirs(base, scratchPrefix, RemoveAll)
 	return &Scratch{path, sync.OnceValue(func() error {
 		err := RemoveAll(path)
-		if errors.Is(err, errHurried) {
+		if errors.Is(err, errInterrupted) {
 			err = nil
 		}
 		return errors.Join(err, release())
@@ -67,7 +67,7 @@ func (d *Scratch) Make() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// The parent keeps others out; a fence's user may differ from ours.
+	// The fence's user may differ from ours and must be able to enter. The parent folder keeps everyone else out.
 	return path, os.Chmod(path, 0o755)
 }
 
@@ -77,7 +77,7 @@ func (d *Scratch) Close() error { return d.close() }
 // ClaimDir makes a folder in base whose name starts with prefix. [SweepDirs] spares it until release is called or this
 // process dies.
 func ClaimDir(base, prefix string) (path string, release func() error, err error) {
-	for range 100 { // a sweep can take the folder before it is locked
+	for range 100 { // Retry, because a sweep can remove the folder before we have locked it.
 		if path, err = os.MkdirTemp(base, prefix); err != nil {
 			return "", nil, err
 		}
@@ -108,18 +108,18 @@ func SweepDirs(base, prefix string, remove func(path string) error) {
 	}
 }
 
-// mostInAHurry is how many entries one removal takes once the process is in a hurry: a fraction of a second's work.
-const mostInAHurry = 10_000
+// entriesAfterInterrupt is how many entries one removal deletes after [CutRemovalsShort]: a fraction of a second's work.
+const entriesAfterInterrupt = 10_000
 
 var (
-	hurried atomic.Bool
+	interrupted atomic.Bool
 
-	errHurried = errors.New("interrupted")
+	errInterrupted = errors.New("interrupted")
 )
 
-// CutRemovalsShort says that the process has been interrupted. From then on, removing a large tree stops early, and what stays of
-// a [Scratch] is left for the next process that makes one.
-func CutRemovalsShort() { hurried.Store(true) }
+// CutRemovalsShort tells this package that the process has been interrupted. From then on, removing a large tree stops early.
+// The next process that makes a [Scratch] removes what is left of this one's.
+func CutRemovalsShort() { interrupted.Store(true) }
 
 // RemoveAll is os.RemoveAll for trees of any depth and with any modes. It never
 // follows a link. Nothing may be writing to the tree.
@@ -127,14 +127,15 @@ func RemoveAll(path string) error {
 	if path == "" {
 		return nil
 	}
-	path = filepath.Clean(path) // Lstat would follow "link/"
+	path = filepath.Clean(path) // With a trailing slash, Lstat would follow a link.
 	if name := filepath.Base(path); name == "." || name == ".." || path == filepath.Dir(path) {
 		return &fs.PathError{Op: "remove", Path: path, Err: fs.ErrInvalid}
 	}
 	info, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if info.IsDir() {
@@ -145,7 +146,7 @@ func RemoveAll(path string) error {
 	return os.Remove(path)
 }
 
-// empty lifts each folder to the top before it looks inside, so neither the
+// empty removes everything inside a folder. It moves each subfolder up to the top before it looks inside, so that neither the
 // length of a path nor the number of open folders grows with the tree's depth.
 func empty(path string) error {
 	if err := os.Chmod(path, 0o700); err != nil {
@@ -155,50 +156,60 @@ func empty(path string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = top.Close() }()
+	defer top.Close()
 
-	left := mostInAHurry
-	todo, err := lift(top, ".", &left)
-	for err == nil && len(todo) > 0 {
-		var more []string
-		if more, err = lift(top, todo[0], &left); err == nil {
-			err = top.Remove(todo[0])
-		}
-		todo = append(todo[1:], more...)
+	left := entriesAfterInterrupt
+	queue, err := lift(top, ".", &left)
+	if err != nil {
+		return err
 	}
-	return err
+	for len(queue) > 0 {
+		more, err := lift(top, queue[0], &left)
+		if err != nil {
+			return err
+		}
+		if err := top.Remove(queue[0]); err != nil {
+			return err
+		}
+		queue = append(queue[1:], more...)
+	}
+	return nil
 }
 
-// lift removes dir's files, moves its folders to top and returns their new names.
-// In a hurry, each entry counts against left.
+// lift removes the files in dir, moves its subfolders up into top, and returns their new names. After [CutRemovalsShort] it
+// counts each entry against left, and fails when that runs out.
 func lift(top *os.Root, dir string, left *int) (lifted []string, err error) {
 	entries, err := list(top, dir)
 	if err != nil {
 		return nil, err
 	}
 	for _, entry := range entries {
-		if hurried.Load() {
+		if interrupted.Load() {
 			*left--
 		}
 		if *left < 0 {
-			return nil, errHurried
+			return nil, errInterrupted
 		}
 		path := filepath.Join(dir, entry.Name())
 		if !entry.IsDir() {
-			err = top.Remove(path)
-		} else if err = top.Chmod(path, 0o700); err == nil {
-			name := rand.Text()
-			lifted = append(lifted, name)
-			err = top.Rename(path, name)
+			if err := top.Remove(path); err != nil {
+				return nil, err
+			}
+			continue
 		}
-		if err != nil {
+		if err := top.Chmod(path, 0o700); err != nil {
 			return nil, err
 		}
+		name := rand.Text()
+		if err := top.Rename(path, name); err != nil {
+			return nil, err
+		}
+		lifted = append(lifted, name)
 	}
 	return lifted, nil
 }
 
-// list avoids Root.FS, which refuses names that are not UTF-8.
+// list returns the entries of dir. It avoids Root.FS, which refuses names that are not UTF-8.
 func list(top *os.Root, dir string) ([]fs.DirEntry, error) {
 	f, err := top.Open(dir)
 	if err != nil {

@@ -48,7 +48,7 @@ func Sync(paths ...string) error {
 	return syncEach(slices.Compact(all))
 }
 
-// Move renames from, makes the folders that lead to the new name, and returns once that name is on the disk.
+// Move renames a file or folder, creating the parents of its new name, and returns once that name is on the disk.
 func Move(from, to string) error {
 	changed := []string{filepath.Dir(from)}
 	for dir := filepath.Dir(to); ; dir = filepath.Dir(dir) {
@@ -77,7 +77,7 @@ func syncEach(paths []string) error {
 
 func syncOne(path string) error {
 	flag := os.O_RDONLY
-	if runtime.GOOS == "windows" { // it syncs only what is open for writing, which a folder cannot be
+	if runtime.GOOS == "windows" { // Windows syncs only what is open for writing, which a folder cannot be.
 		if info, err := os.Stat(path); err != nil || info.IsDir() {
 			return err
 		}
@@ -91,7 +91,7 @@ func syncOne(path string) error {
 	return flush(file)
 }
 
-// flush takes a file system that cannot sync, as some shared ones cannot, for one that has done what it can.
+// flush syncs a file. It ignores the error of a file system that does not support syncing, as some network ones do not.
 func flush(file *os.File) error {
 	err := file.Sync()
 	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {

@@ -11,10 +11,10 @@ import (
 // This file decides which values are secrets. Both mistakes cost: a secret that is missed is stored, and an ordinary
 // word that is masked spoils the agent's work. The more a name promises a secret, the less its value must look like one.
 
-// IsKey reports whether a value that was given as a key is a secret. A single word is not, nor is a stand-in such as
+// IsKey reports whether a value that was given as a key is a secret. A single word is not, nor is a placeholder such as
 // "your-api-key", which servers that need no key are given and which sample code is full of.
 func IsKey(value string) bool {
-	return len(value) >= shortest && !isStandIn(value) && !isWord(value)
+	return len(value) >= shortest && !isPlaceholder(value) && !isWord(value)
 }
 
 // InVariable reports whether the value of the variable with this name is a secret.
@@ -22,20 +22,20 @@ func InVariable(name, value string) bool {
 	switch {
 	case len(value) < shortest:
 		return false
-	case strings.HasPrefix(value, "/") && strings.Count(value, "/") > 1 && isReadable(value): // the path of a file, even if that holds a secret
-		return false
+	case strings.HasPrefix(value, "/") && strings.Count(value, "/") > 1 && isReadable(value):
+		return false // A file's path is no secret, even if the file holds one.
 	case hasWord(name, passwordWords):
-		return !isStandIn(value)
+		return !isPlaceholder(value)
 	case hasWord(name, keyWords):
 		return IsKey(value)
 	}
-	if login := urlLogin().FindStringSubmatch(value); login != nil && !isStandIn(login[1]) {
+	if login := urlLogin().FindStringSubmatch(value); login != nil && !isPlaceholder(login[1]) {
 		return true
 	}
 	if !isReadable(value) {
 		return true
 	}
-	if (passphrase().MatchString(value) || chosenPassword().MatchString(value)) && !isStandIn(value) {
+	if (passphrase().MatchString(value) || chosenPassword().MatchString(value)) && !isPlaceholder(value) {
 		return true
 	}
 	return (hasWord(value, passwordWords) || hasWord(value, keyWords)) && IsKey(value)
@@ -54,12 +54,13 @@ var (
 	piece = text.LazyRegexp(`\p{Lu}?[\p{Ll}\p{Lo}\p{M}]+|\p{Lu}+|\d+`)
 )
 
-// runs splits text at all that is neither a letter nor a digit.
+// runs splits text into its runs of letters and digits.
 func runs(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) })
 }
 
-// hasWord looks at how each word of text ends, so that APIKEY and PASSWORD2 count and GIT_AUTHOR_NAME does not.
+// hasWord reports whether a word of text ends in one of the words, ignoring case and trailing digits. So APIKEY and PASSWORD2
+// match, and GIT_AUTHOR_NAME does not.
 func hasWord(text string, words []string) bool {
 	return slices.ContainsFunc(runs(strings.ToLower(text)), func(run string) bool {
 		run = strings.TrimRightFunc(run, unicode.IsDigit)
@@ -70,23 +71,23 @@ func hasWord(text string, words []string) bool {
 	})
 }
 
-// standInWords are what people write where a key or a password is asked for and none is needed.
-var standInWords = strings.Fields(`a admin anthropic any anything api blank change default demo dev development disabled
+// placeholderWords are what people write where a key or a password is asked for and none is needed.
+var placeholderWords = strings.Fields(`a admin anthropic any anything api blank change default demo dev development disabled
 	dummy empty enabled example fake false foo bar gemini goes here ignored insert is key litellm llama cpp lm local localhost
 	me mock model my mysql needed no none not nothing null ollama openai openrouter pass password place holder postgres
 	production proxy put real redis replace required root sample secret server set sk some staging string studio test
 	testing the this todo token true unused used user value vllm whatever with your abc`)
 
-// isStandIn reports whether value consists only of standInWords, of x's, and of digits that count up from 1.
-func isStandIn(value string) bool {
+// isPlaceholder reports whether value consists only of placeholderWords, of x's, and of digits that count up from 1.
+func isPlaceholder(value string) bool {
 	if strings.ContainsAny(value, "!@#^&") { // people add these to meet the rules for a real password
 		return false
 	}
-	return !slices.ContainsFunc(runs(strings.ToLower(value)), func(run string) bool { return !standInRun().MatchString(run) }) &&
+	return !slices.ContainsFunc(runs(strings.ToLower(value)), func(run string) bool { return !placeholderRun().MatchString(run) }) &&
 		len(runs(value)) > 0
 }
 
-var standInRun = text.LazyRegexp(`^(` + strings.Join(standInWords, "|") + `|x)*(1|12|123|1234|12345|123456|12345678)?$`)
+var placeholderRun = text.LazyRegexp(`^(` + strings.Join(placeholderWords, "|") + `|x)*(1|12|123|1234|12345|123456|12345678)?$`)
 
 // isWord reports whether value is one word that a person could have written.
 func isWord(value string) bool {

@@ -15,16 +15,17 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// Mask stands where a secret was.
+// Mask is the text that replaces a secret.
 const Mask = "[secret]"
 
-// shortest keeps a stand-in such as "x" from garbling all other text.
+// shortest is the least length of a secret. Masking a shorter value, such as the placeholder "x", would garble other text.
 const shortest = 8
 
 // Set is a list of known secrets, the longest first.
 type Set []string
 
-// With returns s and these values, each also as JSON and a URL spell it. Short values are left out.
+// With returns a copy of s that also has these values, each as it is and as JSON and URLs escape it. It leaves out values that
+// are too short to mask.
 func (s Set) With(values ...string) Set {
 	s = slices.Clone(s)
 	for _, value := range values {
@@ -32,7 +33,7 @@ func (s Set) With(values ...string) Set {
 			s = append(s, spellings(value)...)
 		}
 	}
-	// A secret that holds another must go first, or its other half would stay.
+	// Mask longer secrets first. Masking one that is part of another would leave the rest of that one visible.
 	slices.SortFunc(s, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	return slices.Compact(s)
 }
@@ -45,7 +46,7 @@ func spellings(value string) []string {
 	return []string{value, inJSON, plainJSON, inQuery, inPath, strings.ReplaceAll(inPath, "%2F", "/")}
 }
 
-// Text returns text without the secrets.
+// Text returns text with [Mask] in place of each secret.
 func (s Set) Text(text string) string {
 	for _, secret := range s {
 		text = strings.ReplaceAll(text, secret, Mask)
@@ -63,10 +64,10 @@ func (s Set) Bytes(b []byte) []byte {
 	return b
 }
 
-// Message removes the secrets from every string of the struct that m points to, whatever fields it gains.
+// Message masks the secrets in every exported string of the struct that m points to, at any depth.
 func (s Set) Message(m any) { Clean(m, s.Text) }
 
-// Clean applies clean to every string of the struct that m points to.
+// Clean applies clean to every exported string of the struct that m points to, at any depth.
 func Clean(m any, clean func(string) string) { walk(reflect.ValueOf(m), clean) }
 
 func walk(v reflect.Value, clean func(string) string) {
@@ -90,7 +91,8 @@ func walk(v reflect.Value, clean func(string) string) {
 	}
 }
 
-// Each shape's first group is what stays. Its hints are a quick test, since most text holds none.
+// shapes match text that looks like a token. A pattern's first group is the text before the token, which is kept. A pattern is
+// tried only if the text holds one of its hints, which is quicker to test.
 var shapes = []struct {
 	hints   []string
 	pattern func() *regexp.Regexp
@@ -120,6 +122,6 @@ func (s Set) Redact(text string) string {
 		return text
 	}
 	whole := regexp.MustCompile(`(^|[^\w.~-])` + regexp.QuoteMeta(home) + `($|[^\w.-]|\.(?:\s|$))`)
-	// Twice, since two that touch share the character between them.
+	// Replace twice, because two adjacent matches share the separator between them.
 	return whole.ReplaceAllString(whole.ReplaceAllString(text, "$1~$2"), "$1~$2")
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// A Writer removes secrets from a stream, wherever its writes part them. It is not safe for concurrent use.
+// A Writer masks secrets in a stream, even those that are split between writes. It is not safe for concurrent use.
 type Writer struct {
 	set   Set
 	to    io.Writer
 	mask  func(secret string) string
 	found []string
-	held  []byte // an end that may turn out to start a secret
+	held  []byte // the last bytes written, which may turn out to be the start of a secret
 }
 
 // Writer returns a writer that puts [Mask] in place of each secret. Close it to write what it holds back.
@@ -23,7 +23,7 @@ func (s Set) Writer(to io.Writer) *Writer {
 	return &Writer{set: s, to: to, mask: func(string) string { return Mask }}
 }
 
-// Masked is [Set.Text] that keeps the length.
+// Masked is like [Set.Text], but replaces each secret with as many asterisks, so that the length stays the same.
 func (s Set) Masked(text string) string {
 	for _, secret := range s {
 		text = strings.ReplaceAll(text, secret, stars(secret))
@@ -46,10 +46,10 @@ func (w *Writer) Write(p []byte) (int, error) {
 // Found reports whether this secret has been removed so far.
 func (w *Writer) Found(secret string) bool { return slices.Contains(w.found, secret) }
 
-// Close does not close the writer underneath.
+// Close writes what was held back. It does not close the underlying writer.
 func (w *Writer) Close() error { return w.release(len(w.held)) }
 
-// settled returns how much of what is held no later write can change.
+// settled returns how many of the held bytes can be written now, because no later write can make them part of a secret.
 func (w *Writer) settled() int {
 	n := len(w.held)
 	for _, secret := range w.set {
@@ -59,7 +59,7 @@ func (w *Writer) settled() int {
 			}
 		}
 	}
-	// That place may lie inside a whole secret, which must not be parted either.
+	// Position n may lie inside a complete secret, which must not be split either.
 	for _, secret := range w.set {
 		from := max(0, n-len(secret)+1)
 		if at := bytes.Index(w.held[from:], []byte(secret)); at >= 0 && from+at < n {
@@ -69,6 +69,7 @@ func (w *Writer) settled() int {
 	return n
 }
 
+// release masks and writes the first n of the held bytes.
 func (w *Writer) release(n int) error {
 	out := w.held[:n]
 	for _, secret := range w.set {
@@ -87,8 +88,8 @@ func (w *Writer) release(n int) error {
 	return err
 }
 
-// A Log keeps both ends of a stream. Secrets leave it before the middle does, so the cut cannot leave half of one. It is
-// not safe for concurrent use.
+// A Log keeps the start and the end of a stream. It masks secrets before it cuts the middle, so the cut cannot leave half of
+// one. It is not safe for concurrent use.
 type Log struct {
 	*Writer
 	kept *text.CappedBuffer
@@ -102,7 +103,7 @@ func (s Set) Log(limit int) *Log {
 
 // String ends the stream, and returns what is kept.
 func (l *Log) String() string {
-	_ = l.Close() // a capped buffer never fails
+	_ = l.Close() // Writing to a capped buffer never fails.
 	return l.kept.String()
 }
 

@@ -11,7 +11,7 @@ type CappedBuffer struct {
 	mu    sync.Mutex
 	limit int
 	head  []byte
-	tail  []byte // ends with the newest byte; up to twice its share, so that sliding it stays linear
+	tail  []byte // the newest bytes; it grows to twice its share before it is trimmed, which keeps copying linear
 	total int64
 }
 
@@ -19,7 +19,7 @@ type CappedBuffer struct {
 // A limit too small for that note gives the note alone.
 func NewCappedBuffer(limit int) *CappedBuffer { return &CappedBuffer{limit: max(limit, 0)} }
 
-// Write never fails.
+// Write keeps what it has room for, and never fails.
 func (b *CappedBuffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

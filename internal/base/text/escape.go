@@ -8,11 +8,11 @@ import (
 	"unicode/utf8"
 )
 
-// EscapeLine makes others' text safe to print on one terminal line. Control
-// characters, those that reorder text and invalid bytes become Go escapes.
+// EscapeLine makes untrusted text safe to print on one terminal line. Control characters, characters that reorder text and
+// invalid bytes become Go escapes.
 func EscapeLine(s string) string { return escape(s, "") }
 
-// EscapeBlock is Line for text of several lines: it keeps newlines and tabs.
+// EscapeBlock is like [EscapeLine], but keeps newlines and tabs.
 func EscapeBlock(s string) string { return escape(s, "\n\t") }
 
 func escape(s, keep string) string {

@@ -1,4 +1,4 @@
-// Package text reads files as people save them, bounds output, and shows text that others wrote.
+// Package text decodes files that people write, caps long output, escapes untrusted text and suggests spellings.
 package text
 
 import (
@@ -31,7 +31,8 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 	return Decode(data), nil
 }
 
-// LazyRegexp compiles a regular expression on first use: every fence starts this program again, and needs none of them.
+// LazyRegexp returns a function that compiles a regular expression on first use. Every fence starts this binary again, and
+// compiling at start-up would slow that down.
 func LazyRegexp(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
@@ -54,7 +55,8 @@ func Nearest(word string, known []string) string {
 	return best
 }
 
-// distance counts two swapped letters as one edit.
+// distance is the Levenshtein distance, except that words that differ only by two swapped neighbouring letters are one edit
+// apart.
 func distance(a, b string) int {
 	for i := 0; i+1 < len(a) && len(a) == len(b); i++ {
 		if a[i] != b[i] {

@@ -10,7 +10,8 @@ import (
 // Release is the number of the release that this source is, or follows.
 const Release = "1.0.0"
 
-// String is the same for all builds of one commit, on any system. A build outside a repository has only the release.
+// String returns the release number and the commit, which are the same for all builds of one commit on any system. A build
+// made outside a repository has only the release number.
 var String = sync.OnceValue(func() string {
 	var commit, changed string
 	if info, ok := debug.ReadBuildInfo(); ok {

@@ -9,11 +9,11 @@ import (
 	"testing"
 )
 
-// It is not parallel, since it hurries the whole process.
-func TestAHurriedCloseLeavesALargeTreeToTheNextSweep(t *testing.T) {
-	defer hurried.Store(false)
+// It is not parallel, because it cuts removals short in the whole process.
+func TestAnInterruptedCloseLeavesALargeTreeToTheNextSweep(t *testing.T) {
+	defer interrupted.Store(false)
 	base := t.TempDir()
-	for _, files := range []int{10, mostInAHurry + 10} {
+	for _, files := range []int{10, entriesAfterInterrupt + 10} {
 		d, err := NewScratchIn(base)
 		if err != nil {
 			t.Fatal(err)
@@ -28,11 +28,11 @@ func TestAHurriedCloseLeavesALargeTreeToTheNextSweep(t *testing.T) {
 		}
 		CutRemovalsShort()
 		err = d.Close()
-		if left, _ := os.ReadDir(base); err != nil || len(left) > 0 != (files > mostInAHurry) {
+		if left, _ := os.ReadDir(base); err != nil || len(left) > 0 != (files > entriesAfterInterrupt) {
 			t.Errorf("closing %d files gave %v, and left %v", files, err, left)
 		}
 	}
-	hurried.Store(false)
+	interrupted.Store(false)
 	SweepDirs(base, scratchPrefix, RemoveAll)
 	if left, _ := os.ReadDir(base); len(left) > 0 {
 		t.Errorf("the sweep left %v", left)
