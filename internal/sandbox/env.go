@@ -11,22 +11,23 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 )
 
-// Env is the variables that the operator named for a fence.
+// Env is the environment variables that the operator has named for a fence.
 type Env struct {
 	Values map[string]string
 	// Private names the variables that may hold a secret: those taken from the host, and those whose name says so.
 	Private []string
-	// Secrets are those of their values that are secrets, and are to be kept out of all that is stored.
+	// Secrets are the values of those variables that look like secrets. They must be kept out of everything that is stored.
 	Secrets []string
 }
 
-// ParseEnv reads NAME, which takes the host's value, and NAME=VALUE.
+// ParseEnv reads entries of the forms NAME=VALUE and NAME. The latter takes the host's value, through lookup.
 func ParseEnv(texts []string, lookup func(string) (string, bool)) (Env, error) {
 	e := Env{Values: map[string]string{}}
 	for _, text := range texts {
 		name, value, given := strings.Cut(text, "=")
 		if !isName(name) || strings.ContainsRune(value, 0) {
-			return e, errors.New("write NAME or NAME=VALUE, with only letters, digits and _ in the name") // it may be a key, so it is not quoted
+			// The message does not quote the text, which may be a key.
+			return e, errors.New("write NAME or NAME=VALUE, with only letters, digits and _ in the name")
 		}
 		if !given {
 			var set bool
@@ -46,10 +47,12 @@ func ParseEnv(texts []string, lookup func(string) (string, bool)) (Env, error) {
 }
 
 func isName(name string) bool {
-	return name != "" && (name[0] < '0' || name[0] > '9') && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
+	return name != "" && (name[0] < '0' || name[0] > '9') &&
+		strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
 }
 
-// soundsSecret looks at how each word of a name ends, so that APIKEY counts and GIT_AUTHOR_NAME does not.
+// soundsSecret reports whether a word of a variable's name ends in a word such as "key". So APIKEY matches, and
+// GIT_AUTHOR_NAME does not.
 func soundsSecret(name string) bool {
 	return slices.ContainsFunc(strings.Fields("key token secret pass password passwd credential credentials auth"), func(word string) bool {
 		return strings.Contains(strings.ToLower(name)+"_", word+"_")
@@ -67,7 +70,7 @@ func (e Env) Entries() (entries []string) {
 	return entries
 }
 
-// Under returns the entries of a task's environment that the operator's do not replace.
+// Under returns the entries of a task's environment that e does not override.
 func (e Env) Under(task []string) []string {
 	return slices.DeleteFunc(slices.Clone(task), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -76,7 +79,8 @@ func (e Env) Under(task []string) []string {
 	})
 }
 
-// Digest identifies the values that are not private, so that a key can change without changing it.
+// Digest identifies the variables that are not private, so that a key can be replaced without changing the digest. It is "" if
+// there are none.
 func (e Env) Digest() string {
 	var parts []string
 	for _, name := range e.Names() {
@@ -90,7 +94,7 @@ func (e Env) Digest() string {
 	return digest.Of(parts...)
 }
 
-// CheckKeys refuses a variable that holds one of the keys.
+// CheckKeys returns an error if a variable's value contains one of the model's keys.
 func CheckKeys(keys []string, envs ...Env) error {
 	for _, env := range envs {
 		for name, value := range env.Values {

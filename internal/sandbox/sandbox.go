@@ -1,5 +1,5 @@
-// Package sandbox starts a fence on the operator's terms: its limits, the hosts that it may reach and the variables that
-// it gets. The agent and the oracle each have their own.
+// Package sandbox starts a fence with what the operator has configured for it: its limits, the hosts that it may reach and its
+// environment variables. The agent and the oracle each have their own configuration.
 package sandbox
 
 import (
@@ -14,21 +14,23 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
-// Config is what one fence is allowed. The zero value allows nothing, under the default limits.
+// Config is what one fence is allowed. The zero value allows no host and no variable, under the default limits.
 type Config struct {
 	Backend string   // see [fence.Spec]
-	Hide    []string // likewise
+	Hide    []string // see [fence.Spec]
 	Limits  limit.Limits
 	Hosts   egress.Rules
 	Env     Env
-	// Personal says that the folders and streams are a person's own, so disk and output count only if Limits sets them.
+	// Personal is set when the folders and streams are the user's own, as with `cavesson fence`. Disk and output are then
+	// limited only if Limits sets them.
 	Personal bool
 }
 
-// A Fence is a running fence that is held to its terms.
+// A Fence is a running fence with its limits, proxy and variables applied.
 type Fence struct {
 	*fence.Fence
-	// Proxy is nil unless hosts are allowed. With [fence.Spec.Gateway], the caller must pass it its requests.
+	// Proxy is nil unless some hosts are allowed. If [fence.Spec.Gateway] was set, the caller serves the listener, and must
+	// pass on the requests that are meant for the proxy.
 	Proxy *egress.Proxy
 
 	env          []string
@@ -38,24 +40,26 @@ type Fence struct {
 }
 
 // Start starts a fence. The caller closes it.
-func (t Config) Start(ctx context.Context, spec fence.Spec) (*Fence, error) {
+func (c Config) Start(ctx context.Context, spec fence.Spec) (*Fence, error) {
 	ownListener := !spec.Gateway
-	spec.Backend, spec.Hide, spec.Gateway = t.Backend, t.Hide, spec.Gateway || len(t.Hosts) > 0
+	spec.Backend = c.Backend
+	spec.Hide = c.Hide
+	spec.Gateway = spec.Gateway || len(c.Hosts) > 0
 	inner, err := fence.Start(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
 	var writable []string
-	if !t.Personal || t.Limits.DiskBytes > 0 {
+	if !c.Personal || c.Limits.DiskBytes > 0 {
 		writable = writtenBy(spec)
 	}
-	f := &Fence{Fence: inner, env: append(t.Hosts.Env(), t.Env.Entries()...), countsOutput: !t.Personal || t.Limits.OutputBytes > 0}
-	if f.guard, err = limit.Hold(inner, t.Limits, writable...); err != nil {
+	f := &Fence{Fence: inner, env: append(c.Hosts.Env(), c.Env.Entries()...), countsOutput: !c.Personal || c.Limits.OutputBytes > 0}
+	if f.guard, err = limit.Hold(inner, c.Limits, writable...); err != nil {
 		return nil, errors.Join(err, inner.Close())
 	}
 	ctx, f.stop = context.WithCancel(ctx)
-	if len(t.Hosts) > 0 {
-		f.Proxy = egress.New(ctx, t.Hosts)
+	if len(c.Hosts) > 0 {
+		f.Proxy = egress.New(ctx, c.Hosts)
 		if ownListener {
 			f.Proxy.Serve(inner.Listener())
 		}
@@ -63,10 +67,10 @@ func (t Config) Start(ctx context.Context, spec fence.Spec) (*Fence, error) {
 	return f, nil
 }
 
-// writtenBy lists the host's folders that a fence can fill.
+// writtenBy lists the host's folders that a fence can write to.
 func writtenBy(spec fence.Spec) (dirs []string) {
 	if spec.Root != nil {
-		// The rest of Changes is overlay's. It keeps nothing there, and locks it, which would count as hiding.
+		// Only Upper counts. Overlay stores nothing in the rest of Changes, but locks it, which would look like hidden files.
 		dirs = append(dirs, filepath.Join(spec.Root.Changes, fence.Upper))
 	}
 	for _, m := range spec.Mounts {
@@ -77,8 +81,8 @@ func writtenBy(spec fence.Spec) (dirs []string) {
 	return dirs
 }
 
-// Run is [fence.Fence.Run] with the terms' variables, below the command's own, and with its output counted. If the
-// fence was closed for a fault of the machine, the error is that fault.
+// Run is [fence.Fence.Run] with the configured variables, which the command's own override, and with its output counted
+// against the limit. If the fence was closed because the machine ran out of disk or memory, the error says so.
 func (f *Fence) Run(ctx context.Context, c fence.Command) (exit int, err error) {
 	c.Env = slices.Concat(f.env, c.Env)
 	if f.countsOutput {
@@ -93,13 +97,13 @@ func (f *Fence) Run(ctx context.Context, c fence.Command) (exit int, err error) 
 	return exit, err
 }
 
-// NoteKilled is [limit.Guard.NoteKilled].
+// NoteKilled says that the fence's main command has died of SIGKILL. See [limit.Guard.NoteKilled].
 func (f *Fence) NoteKilled() { f.guard.NoteKilled() }
 
-// Programs names those that are running inside.
+// Programs returns the names of the processes that are running inside.
 func (f *Fence) Programs() []string { return f.guard.Programs() }
 
-// Close ends every process and connection, and says how the fence was held. It may be called again.
+// Close ends every process and connection, and returns the report on the fence's limits. It is idempotent.
 func (f *Fence) Close() limit.Report {
 	f.stop()
 	return f.guard.Close()
@@ -111,8 +115,8 @@ func (f *Fence) Starved() time.Duration {
 	return time.Duration(f.guard.Report().StarvedMS) * time.Millisecond
 }
 
-// WithTimeoutCause is like [context.WithTimeoutCause], for work in the fence. A suspension does not count, nor does the
-// time for which the fence is starved, up to [limit.MostStretch].
+// WithTimeoutCause is like [context.WithTimeoutCause], for work in the fence. Time spent suspended does not count. Nor does
+// time spent [Fence.Starved], until the timeout has lasted [limit.MostStretch] times d.
 func (f *Fence) WithTimeoutCause(ctx context.Context, d time.Duration, cause error) (context.Context, context.CancelFunc) {
 	return limit.WithStretchedTimeout(ctx, d, cause, f.Starved)
 }

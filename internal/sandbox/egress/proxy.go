@@ -27,23 +27,23 @@ import (
 )
 
 const (
-	// maxConnections bounds the record. Past it nothing is let through, since it could not be recorded.
+	// maxConnections bounds the record of connections. Later connections are refused, since they could not be recorded.
 	maxConnections = 10_000
-	// MaxAtOnce bounds open connections. A server that also has other work must take more than this.
+	// MaxAtOnce is how many connections may be open at once. A server that also does other work must accept more than this.
 	MaxAtOnce   = 128
 	dialTimeout = 30 * time.Second
 	// lingerTime is how long an answer may go on after its client has stopped sending, or has gone.
 	lingerTime = time.Minute
 )
 
-// A Proxy serves one fence.
+// A Proxy is the HTTP proxy of one fence.
 type Proxy struct {
 	ctx     context.Context
 	rules   Rules
 	resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	dial    func(ctx context.Context, network, address string) (net.Conn, error)
 
-	open atomic.Int32
+	open atomic.Int32 // how many requests are being served
 
 	mu       sync.Mutex
 	attempts int
@@ -55,14 +55,16 @@ func New(ctx context.Context, rules Rules) *Proxy {
 	return &Proxy{ctx: ctx, rules: rules, resolve: net.DefaultResolver.LookupNetIP, dial: new(net.Dialer).DialContext}
 }
 
-// Meant reports whether a request to the gateway's address is for the proxy.
+// Meant reports whether a request to the gateway's address is meant for the proxy, and not for the gateway itself.
 func Meant(r *http.Request) bool {
 	return r.Method == http.MethodConnect || r.URL.IsAbs() && r.URL.Host != fence.GatewayAddr
 }
 
-var discard = log.New(io.Discard, "", 0) // what is inside must not write to the user's terminal
+// discard silences the HTTP server's log, because code inside the fence must not be able to write to the user's terminal.
+var discard = log.New(io.Discard, "", 0)
 
-// Serve serves a fence that has no gateway, in the background, until l is closed or the proxy's context ends.
+// Serve serves l in the background, until it is closed or the proxy's context ends. It is for a fence that has no gateway to
+// pass requests on.
 func (p *Proxy) Serve(l net.Listener) {
 	server := &http.Server{Handler: p, ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: discard}
 	context.AfterFunc(p.ctx, func() { _ = server.Close() })
@@ -96,12 +98,14 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		DialContext:       func(context.Context, string, string) (net.Conn, error) { return upstream, nil },
 		DisableKeepAlives: true, DisableCompression: true,
 	}
-	keepQuery := func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery } // it would drop what it cannot parse
+	// ReverseProxy would drop query parameters that it cannot parse.
+	keepQuery := func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery }
 	note := func(answer *http.Response) error {
 		p.noteAnswer(at, answer.StatusCode)
 		return nil
 	}
-	(&httputil.ReverseProxy{Rewrite: keepQuery, ModifyResponse: note, Transport: transport, FlushInterval: -1, ErrorLog: discard}).ServeHTTP(w, r)
+	forward := httputil.ReverseProxy{Rewrite: keepQuery, ModifyResponse: note, Transport: transport, FlushInterval: -1, ErrorLog: discard}
+	forward.ServeHTTP(w, r)
 }
 
 func (p *Proxy) tunnel(w http.ResponseWriter, upstream net.Conn) {
@@ -118,13 +122,14 @@ func (p *Proxy) tunnel(w http.ResponseWriter, upstream net.Conn) {
 		_, _ = io.Copy(upstream, buffered)
 		_ = upstream.SetReadDeadline(time.Now().Add(lingerTime))
 		if half, ok := upstream.(interface{ CloseWrite() error }); ok {
-			_ = half.CloseWrite() // the answer may still be on its way
+			_ = half.CloseWrite() // Close only our sending side, since the answer may still be on its way.
 		}
 	}()
 	_, _ = io.Copy(client, upstream)
 }
 
-// connect checks, makes and records a connection, and returns its place in the record. The status goes with an error.
+// connect checks a connection against the rules, makes it and records it. It returns its index in the record, and the HTTP
+// status with which to answer if there is an error.
 func (p *Proxy) connect(hostPort string) (conn net.Conn, at, status int, err error) {
 	host, port, _ := split(hostPort[:min(len(hostPort), 300)], 80)
 	p.mu.Lock()
@@ -161,7 +166,8 @@ func (p *Proxy) noteAnswer(at, status int) {
 	p.record[at].Error = fmt.Sprint("the host answered ", status)
 }
 
-// reach resolves a name once and dials the address that it checked, so a second answer cannot lead elsewhere.
+// reach makes the connection that c describes, and fills in c.Allowed and c.Address. It resolves a name only once and dials
+// the address that it has checked, so a second DNS answer cannot lead elsewhere.
 func (p *Proxy) reach(c *Connection) (net.Conn, error) {
 	if c.Port == 0 || !p.rules.allow(c.Host, c.Port) {
 		return nil, errors.New("the host is not allowed")
@@ -192,7 +198,7 @@ func (p *Proxy) reach(c *Connection) (net.Conn, error) {
 	return nil, err
 }
 
-// File is the record's name, in a trial's folder or its oracle's.
+// File is the name of the record of connections, in a trial's folder or its oracle's.
 const File = "network.jsonl"
 
 // A Connection is one attempt to reach a host.
@@ -200,20 +206,21 @@ type Connection struct {
 	Host    string `json:"host"`
 	Port    int    `json:"port"`
 	Allowed bool   `json:"allowed"`
-	// Address is where the connection went, if it was made. There is an Error if it was not, or if plain HTTP got a 429 or a 5xx.
+	// Address is where the connection went, if it was made. Error is set if it was not, or if a plain HTTP request got a 429
+	// or a 5xx.
 	Address string `json:"address,omitempty"`
 	Error   string `json:"error,omitempty"`
 }
 
-// Connections returns the record so far.
+// Connections returns the connections that have been attempted so far.
 func (p *Proxy) Connections() []Connection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.record)
 }
 
-// Save writes the record into dir, if it holds anything. clean is applied to the text, since a host's name is the
-// fence's to choose.
+// Save writes the record of connections into dir, unless it is empty. It applies clean to each host name, since code in the
+// fence chooses those and could put a secret in one.
 func (p *Proxy) Save(dir string, clean func(string) string) error {
 	var lines bytes.Buffer
 	for _, c := range p.Connections() {

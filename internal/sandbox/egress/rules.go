@@ -15,11 +15,11 @@ import (
 type Rule struct {
 	host string // a name, "*." and a name, or an address
 	port int    // 0 is any
-	// public is set on a task's own rule, which opens no private address even by naming it.
+	// public is set on a rule that comes from a task. Such a rule never allows a private address, even one that it names.
 	public bool
 }
 
-// Rules are what the operator allowed. With none, nothing is.
+// Rules list the hosts that a fence may reach. With no rules, it reaches none.
 type Rules []Rule
 
 // Parse reads rules of the forms NAME, *.NAME and ADDRESS, each with an optional :PORT.
@@ -35,7 +35,8 @@ func Parse(texts []string) (rules Rules, err error) {
 	return rules, nil
 }
 
-// OfTask returns the rules for what a task asks to reach: any public address, or those of the hosts that are public.
+// OfTask returns the rules for the network access that a task asks for: every host, or the listed ones. Either way they allow
+// only public addresses.
 func OfTask(everything bool, hosts []string) (Rules, error) {
 	if everything {
 		return Rules{{host: anyHost, public: true}}, nil
@@ -56,7 +57,8 @@ func (r Rule) String() string {
 	return net.JoinHostPort(r.host, strconv.Itoa(r.port))
 }
 
-// ifPublic follows a task's address in text, which could otherwise be read back as the operator's.
+// ifPublic is appended to an address from a task when its rule is written as text. Without it, the rule would be read back as
+// the operator's, which may name a private address.
 const ifPublic = " (if public)"
 
 // MarshalText implements [encoding.TextMarshaler].
@@ -83,7 +85,8 @@ func (r *Rule) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// split spells a host one way: a name in lower case with no final dot, and an address in its shortest form.
+// split separates a host from its port, for which port is the default, and reports whether the port is valid. It normalises
+// the host: a name is in lower case with no final dot, and an address is in its shortest form.
 func split(hostPort string, port int) (string, int, bool) {
 	host, digits, err := net.SplitHostPort(hostPort)
 	if err != nil {
@@ -136,7 +139,7 @@ func (rules Rules) Env() (env []string) {
 	if len(rules) == 0 {
 		return nil
 	}
-	// The fence's own loopback stays its own, unless the operator means the host's.
+	// Loopback addresses normally bypass the proxy, and so mean the fence's own. If a rule names one, they mean the host's.
 	direct := "localhost,127.0.0.1,::1"
 	if rules.nameLoopback() {
 		direct = fence.GatewayAddr
@@ -147,6 +150,7 @@ func (rules Rules) Env() (env []string) {
 	return append(env, "NO_PROXY="+direct, "no_proxy="+direct)
 }
 
+// nameLoopback reports whether one of the operator's rules names a loopback address.
 func (rules Rules) nameLoopback() bool {
 	return slices.ContainsFunc(rules, func(r Rule) bool {
 		address, err := netip.ParseAddr(r.host)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,61 +15,59 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
 )
 
-// bwrap is the back end for hosts that admit bubblewrap and not us. The first
-// process then has no capabilities, so bubblewrap builds everything.
-//
-// --die-with-parent and --info-fd are left out on purpose. Either can end
-// bubblewrap before it has released its child, which then waits for ever.
-func bwrap(u user, l layout, control *os.File) (*launch, error) {
+// configure has bubblewrap build the whole file system and network, because the first process gets no capabilities.
+func (b bubblewrap) configure(n *launch, l layout) error {
 	if l.image != nil {
-		return nil, errors.New("the bwrap back end cannot run an image; use the native one, and `cavesson doctor` if the host denies it")
+		return errors.New("the bwrap back end cannot run an image; use the native one, and `cavesson doctor` if the host denies it")
 	}
-	program, err := exec.LookPath("bwrap")
+	program, err := b.program()
 	if err != nil {
-		return nil, ErrNoBwrap
+		return ErrNoBwrap
 	}
-	n := newLaunch(control, &syscall.SysProcAttr{Setsid: true})
-	if u.spare {
-		if err := n.openInputs(u, l.named); err != nil {
-			return n, err
+	if n.user.spare {
+		if err := n.openInputs(l.named); err != nil {
+			return err
 		}
 	}
-	argv, err := n.bwrapArgv(l)
-	if err != nil {
-		return n, err
+	n.cmd.Path = program
+	n.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if n.cmd.Args, err = n.bwrapArgv(l); err != nil {
+		return err
 	}
-	n.cmd.Path, n.cmd.Args = program, argv
-	if u.spare {
-		return n, n.leaveRoot(u, l.named)
+	if n.user.spare {
+		return n.runAsSpareUser(l.named)
 	}
-	return n, nil
+	return nil
 }
 
-// bwrapArgv keeps the options in a file: they hold host paths, and may be many.
+// bwrapArgv returns bubblewrap's command line. The options go in a file, because they hold host paths and may be many.
+//
+// --die-with-parent and --info-fd are left out on purpose. Either can end bubblewrap before it has released its child,
+// which then waits for ever.
 func (n *launch) bwrapArgv(l layout) ([]string, error) {
 	view, err := newView(slices.Concat(l.base, l.named))
 	if err != nil {
 		return nil, err
 	}
-	o := options{launch: n}
+	o := bwrapOptions{launch: n}
 	o.add("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup",
 		"--uid", fmt.Sprint(userID), "--gid", fmt.Sprint(userID), "--hostname", hostname, "--cap-drop", "ALL",
 		"--as-pid-1", "--chdir", "/", "--proc", "/proc", "--dev", "/dev")
-	o.build(view)
+	o.addTree(view)
 	o.add("--remount-ro", "/dev", "--remount-ro", "/")
 	file := o.data([]byte(strings.Join(o.args, "\x00") + "\x00"))
 	binary, err := n.passSelf()
 	return []string{"bwrap", "--args", file, binary, firstprocess.Name}, errors.Join(o.err, err)
 }
 
-// leaveRoot has bubblewrap run as the spare user, who may be unable to reach
-// it or the inputs by their paths.
-func (n *launch) leaveRoot(u user, nodes []firstprocess.Node) error {
+// runAsSpareUser makes root start bubblewrap as the spare user. That user may be unable to reach the program or the inputs by
+// their paths, so they are passed as descriptors. Inputs need a [firstprocess.Stage] to give them paths again.
+func (n *launch) runAsSpareUser(nodes []firstprocess.Node) error {
 	program, err := os.Open(n.cmd.Path)
 	if err != nil {
 		return err
 	}
-	stage := firstprocess.Stage{Become: u.uid, Program: descriptorPath(n.give(program)), Argv: n.cmd.Args}
+	stage := firstprocess.Stage{Become: n.user.uid, Program: descriptorPath(n.passOwned(program)), Argv: n.cmd.Args}
 	for _, node := range nodes {
 		if node.Tree != 0 {
 			stage.Trees = append(stage.Trees, node.Tree)
@@ -78,46 +75,48 @@ func (n *launch) leaveRoot(u user, nodes []firstprocess.Node) error {
 	}
 	if len(stage.Trees) == 0 {
 		n.cmd.Path = stage.Program
-		n.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(u.uid), Gid: uint32(u.gid)}
+		n.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(n.user.uid), Gid: uint32(n.user.gid)}
 		return nil
 	}
 	encoded, err := json.Marshal(stage)
-	n.cmd.Path, n.cmd.Args = selfExe, []string{firstprocess.StageName, string(encoded)}
+	n.cmd.Path = selfExe
+	n.cmd.Args = []string{firstprocess.StageName, string(encoded)}
 	return err
 }
 
-// bwrapDenied reports whether bubblewrap's last words blame the host's policy.
-func bwrapDenied(words string) bool {
+// wasDenied recognises the messages with which bubblewrap fails when the host's policy stops it.
+func (bubblewrap) wasDenied(stderr string) bool {
 	signs := []string{"namespace", "uid map", "gid map", "loopback", "mount proc", "make / slave", "pivot_root"}
-	return strings.HasPrefix(words, "bwrap: ") && slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(words, sign) })
+	return strings.HasPrefix(stderr, "bwrap: ") &&
+		slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(stderr, sign) })
 }
 
-// pinSize bounds a pinned folder in memory. bubblewrap cannot mount a folder
-// of its own making on itself, so each is a tmpfs.
+// pinSize is the size of each tmpfs that stands for a pinned or masked folder. bubblewrap cannot mount a folder that it made
+// on itself, so a tmpfs is the only way to make it a mount point.
 const pinSize = 256 << 20
 
-// options turns a view into bubblewrap's options.
-type options struct {
+// bwrapOptions collects the options that make bubblewrap build a view, and the errors met on the way.
+type bwrapOptions struct {
 	launch *launch
 	args   []string
 	err    error
 }
 
-func (o *options) add(args ...string) { o.args = append(o.args, args...) }
+func (o *bwrapOptions) add(args ...string) { o.args = append(o.args, args...) }
 
-func (o *options) build(e *entry) {
+func (o *bwrapOptions) addTree(e *entry) {
 	if e.made {
-		o.make(e.Node)
+		o.addNode(e.Node)
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.children)) {
-		o.build(e.children[name])
+		o.addTree(e.children[name])
 	}
 	if e.Kind == firstprocess.Mask {
 		o.add("--remount-ro", e.Path)
 	}
 }
 
-func (o *options) make(n firstprocess.Node) {
+func (o *bwrapOptions) addNode(n firstprocess.Node) {
 	switch n.Kind {
 	case firstprocess.Bind:
 		if n.Writable {
@@ -144,8 +143,8 @@ func (o *options) make(n firstprocess.Node) {
 	}
 }
 
-// data returns the descriptor from which bubblewrap can read content.
-func (o *options) data(content []byte) string {
+// data puts content in a file in memory, and returns the number of the descriptor from which bubblewrap can read it.
+func (o *bwrapOptions) data(content []byte) string {
 	fd, err := unix.MemfdCreate("data", unix.MFD_CLOEXEC)
 	if err != nil {
 		return o.pass(nil, err)
@@ -155,7 +154,7 @@ func (o *options) data(content []byte) string {
 	return o.pass(f, err)
 }
 
-func (o *options) pass(f *os.File, err error) string {
+func (o *bwrapOptions) pass(f *os.File, err error) string {
 	o.err = errors.Join(o.err, err)
-	return fmt.Sprint(o.launch.give(f))
+	return fmt.Sprint(o.launch.passOwned(f))
 }

@@ -23,7 +23,7 @@ func TestAllOnBwrap(t *testing.T) {
 }
 
 func TestFallsBackOnBwrap(t *testing.T) {
-	defer func(old func(*launch)) { tamper = old; fellBack.Store(false) }(tamper)
+	defer func(old func(*launch)) { tamper = old; firstAllowed.Store(0) }(tamper)
 	used := func(name string) (string, error) {
 		f, err := Start(t.Context(), Spec{Backend: name})
 		if err != nil {
@@ -55,7 +55,7 @@ func TestFallsBackOnBwrap(t *testing.T) {
 		t.Errorf("asked for by name, the native back end gave %v", err)
 	}
 
-	fellBack.Store(false)
+	firstAllowed.Store(0)
 	t.Setenv("PATH", t.TempDir())
 	if _, err := used(""); !errors.Is(err, ErrDenied) || !strings.Contains(err.Error(), "install the bubblewrap") {
 		t.Errorf("with neither, got %v", err)

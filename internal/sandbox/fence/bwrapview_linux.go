@@ -13,14 +13,13 @@ import (
 
 // entry is one name in the view, a model of the fence's file system.
 //
-// bubblewrap cannot add a name to a read-only folder, and before 0.12 it
-// follows links out of the new root. So the layout is played through on this
-// model first, and bubblewrap gets only paths that are free of links.
+// bubblewrap cannot add a name to a read-only folder, and before 0.12 it follows links out of the new root. So the layout is
+// applied to this model first, and bubblewrap gets only paths that are free of links.
 type entry struct {
-	firstprocess.Node      // what is made here, if made
-	made              bool // if not, it merely lies in a mounted host folder
+	firstprocess.Node      // what bubblewrap is to create here
+	made              bool // false if the entry only shows through a mounted host folder
 	mode              fs.FileMode
-	host              string // where we see it, if it is the host's
+	host              string // its path on the host, if it comes from there
 	children          map[string]*entry
 }
 
@@ -28,12 +27,12 @@ func newEntry(n firstprocess.Node, mode fs.FileMode) *entry {
 	return &entry{Node: n, made: true, mode: mode, children: map[string]*entry{}}
 }
 
-// newView applies the rules by which the first process builds a native fence.
+// newView applies the nodes by the same rules that the first process follows in a native fence, and returns the root.
 func newView(nodes []firstprocess.Node) (*entry, error) {
 	root := newEntry(firstprocess.Node{Kind: firstprocess.Folder, Path: "/"}, fs.ModeDir)
 	for _, n := range nodes {
 		if within(n.Path, "/proc") || within(n.Path, "/dev") && n.Kind != firstprocess.Memory {
-			continue // bubblewrap makes these
+			continue // bubblewrap makes /proc and /dev itself.
 		}
 		if err := root.add(n); err != nil {
 			return nil, fmt.Errorf("set up %s: %w", n.Path, err)
@@ -44,13 +43,13 @@ func newView(nodes []firstprocess.Node) (*entry, error) {
 
 func (root *entry) add(n firstprocess.Node) error {
 	e, err := root.entryFor(n)
-	if e == nil {
+	if err != nil {
 		return err
 	}
 	old, err := root.place(n.Path, e.mode.IsDir(), 0)
 	switch {
 	case n.Kind == firstprocess.Mask && errors.Is(err, fs.ErrPermission):
-		return nil // out of our reach, and commands have less
+		return nil // We cannot reach the path, so commands cannot either.
 	case err != nil || n.Kind == firstprocess.Folder:
 		return err
 	case n.Kind == firstprocess.Pin && old.host != "":
@@ -62,6 +61,7 @@ func (root *entry) add(n firstprocess.Node) error {
 	return nil
 }
 
+// entryFor returns a new entry for a node, not yet placed in the view.
 func (root *entry) entryFor(n firstprocess.Node) (*entry, error) {
 	switch n.Kind {
 	case firstprocess.Bind:
@@ -79,7 +79,7 @@ func (root *entry) entryFor(n firstprocess.Node) (*entry, error) {
 		return newEntry(n, fs.ModeSymlink), nil
 	case firstprocess.Text, firstprocess.File, firstprocess.Program:
 		return newEntry(n, 0), nil
-	case firstprocess.Mask: // a system folder has the same path inside
+	case firstprocess.Mask: // Masks lie in system folders, whose paths are the same on the host.
 		if info, err := os.Stat(n.Path); err == nil && !info.IsDir() {
 			return newEntry(firstprocess.Node{Kind: firstprocess.File}, 0), nil
 		}
@@ -109,7 +109,7 @@ func (root *entry) place(path string, folder bool, links int) (*entry, error) {
 }
 
 func (root *entry) follow(link *entry, folder bool, links int) (*entry, error) {
-	const mostLinks = 40
+	const maxLinks = 40
 	target := link.Source
 	if !strings.HasPrefix(target, "/") {
 		target = filepath.Dir(link.Path) + "/" + target
@@ -118,7 +118,7 @@ func (root *entry) follow(link *entry, folder bool, links int) (*entry, error) {
 	switch {
 	case link.Writable:
 		return nil, firstprocess.WritableLink(link.Path)
-	case links > mostLinks:
+	case links > maxLinks:
 		return nil, fmt.Errorf("%s is a loop of links; choose another target", link.Path)
 	}
 	if err := checkPath(target); err != nil {
@@ -127,7 +127,7 @@ func (root *entry) follow(link *entry, folder bool, links int) (*entry, error) {
 	return root.place(target, folder, links)
 }
 
-// child looks in the host's folder for a name that the model does not have yet.
+// child returns the entry with this name. If the model has none yet, it looks in the host's folder.
 func (e *entry) child(name string) (*entry, error) {
 	if c := e.children[name]; c != nil {
 		return c, nil
@@ -148,15 +148,18 @@ func (e *entry) child(name string) (*entry, error) {
 }
 
 func (e *entry) hostChild(name string, mode fs.FileMode) *entry {
-	c := newEntry(firstprocess.Node{Path: filepath.Join(e.Path, name), Source: filepath.Join(e.Source, name), Writable: e.Writable}, mode)
-	c.made, c.host = false, filepath.Join(e.host, name)
+	n := firstprocess.Node{Path: filepath.Join(e.Path, name), Source: filepath.Join(e.Source, name), Writable: e.Writable}
+	c := newEntry(n, mode)
+	c.made = false
+	c.host = filepath.Join(e.host, name)
 	e.children[name] = c
 	return c
 }
 
+// create adds an empty folder or file to the folder e.
 func (e *entry) create(name string, folder bool) (*entry, error) {
 	if e.host != "" && !e.Writable {
-		if err := e.reframe(); err != nil {
+		if err := e.makeRoom(); err != nil {
 			return nil, fmt.Errorf("make room in the read-only %s: %w", e.Path, err)
 		}
 	}
@@ -164,15 +167,15 @@ func (e *entry) create(name string, folder bool) (*entry, error) {
 	if folder {
 		c.mode = fs.ModeDir
 	}
-	if e.host != "" && folder { // it may be pinned, which needs it on the host first
+	if e.host != "" && folder { // The folder may be pinned later, and for that it must exist on the host.
 		return e.hostChild(name, fs.ModeDir), makeFolderIn(e.host, name)
 	}
 	e.children[name] = c
 	return c, nil
 }
 
-// reframe turns a read-only folder into one of ours that shows the same entries.
-func (e *entry) reframe() error {
+// makeRoom replaces a read-only host folder by a tmpfs that shows the same entries, so that one more can be added.
+func (e *entry) makeRoom() error {
 	names, err := os.ReadDir(e.host)
 	if err != nil {
 		return err
@@ -184,6 +187,8 @@ func (e *entry) reframe() error {
 		}
 		c.made = true
 	}
-	e.Kind, e.made, e.host = firstprocess.Mask, true, ""
+	e.Kind = firstprocess.Mask
+	e.made = true
+	e.host = ""
 	return nil
 }

@@ -20,13 +20,14 @@ import (
 
 // Addresses and paths inside the fence.
 const (
-	// GatewayAddr is where Fence.Listener is reached.
+	// GatewayAddr is the address inside the fence that leads to Fence.Listener.
 	GatewayAddr = "127.0.0.1:7411"
 	// Self is where Spec.Self puts the running binary, read-only.
 	Self = "/run/cavesson/cavesson"
 	// Home is the user's home: empty, writable and lost at Close.
 	Home = "/home/agent"
-	// State comes with Self: a folder in memory for an agent's own files, which is no part of an image's changes.
+	// State is a folder in memory for an agent's own files. It exists if Spec.Self is set, and does not count among an image's
+	// changes.
 	State = "/run/cavesson/state"
 )
 
@@ -36,14 +37,15 @@ const ExitKilled = 128 + 9
 const (
 	gatewayPort = 7411
 	userName    = "agent"
-	userID      = 1000 // also the group's
+	userID      = 1000 // It is also the group's id.
 	hostname    = "fence"
 )
 
 var (
 	// ErrClosed means that the fence was closed or has died.
 	ErrClosed = errors.New("the fence has ended")
-	// ErrKilled goes with ErrClosed if the kernel or someone outside ended the fence. Nothing inside can.
+	// ErrKilled is returned along with ErrClosed if the kernel or a process outside killed the fence. No process inside can do
+	// that.
 	ErrKilled = errors.New("its first process was killed from outside, perhaps because the machine ran out of memory")
 	// ErrDenied means that the host's policy keeps the back end from working.
 	ErrDenied = errors.New("this host denies it namespaces")
@@ -53,8 +55,8 @@ var (
 
 // Spec says what a fence holds besides the system folders.
 type Spec struct {
-	// Backend is Native or Bwrap. The default is Native, and Bwrap for the rest
-	// of the process once the host has denied that and allowed this.
+	// Backend is one of [Backends]. If it is empty, Start uses the first one that the host does not deny, and remembers that
+	// choice for the rest of the process.
 	Backend string
 	// Dir is the working folder inside. The default is the home.
 	Dir string
@@ -65,7 +67,7 @@ type Spec struct {
 	// Hide lists host paths to mask if they lie under a system folder. They
 	// need not exist yet. A Mount shows its source regardless.
 	Hide []string
-	// Gateway opens GatewayAddr.
+	// Gateway asks for a listener at GatewayAddr.
 	Gateway bool
 	// Self puts the running binary at the path Self.
 	Self bool
@@ -75,8 +77,8 @@ type Spec struct {
 
 // A Root is a container image as a fence's whole, writable file system.
 //
-// The fence has one user, who owns every file. So that packages install, root's
-// change of owner or of user succeeds and does nothing. It needs the Native back end.
+// The fence has one user, who owns every file. So that packages can be installed, root's calls to change a file's owner or its
+// own user succeed without doing anything. Only the Native back end can use a Root.
 type Root struct {
 	// Layers are host folders, the topmost first. They are never written, and
 	// must have been through Give.
@@ -85,13 +87,31 @@ type Root struct {
 	// goes to its subfolder Upper, in the form of an overlay's upper layer, and
 	// may be there from the start. It serves one fence at a time.
 	Changes string
-	// The user, as commands see it. With UID 0 they pass over a file's mode.
+	// These describe the user as commands see it. With UID 0, commands ignore file permissions.
 	UID, GID   int
 	User, Home string
 }
 
-// Upper is the name of a subfolder of Root.Changes.
+// Upper is the subfolder of Root.Changes that receives what commands write.
 const Upper = "upper"
+
+// Policy is the protection that a running fence has. It holds no host path.
+type Policy struct {
+	Backend    string   `json:"backend"`
+	Namespaces []string `json:"namespaces"`
+	// Seccomp is the SHA-256 of the commands' filter.
+	Seccomp string `json:"seccomp"`
+	// Landlock is the ABI whose rights are enforced, or 0 if the kernel has none.
+	Landlock int `json:"landlock"`
+	// InputSocketsClosed says that a socket file in a read-only input cannot be connected to.
+	InputSocketsClosed bool `json:"input_sockets_closed"`
+	// SpareUser says that root started the fence, which runs as an id that owns nothing else.
+	SpareUser bool `json:"spare_user"`
+	// Image says that the root is a container image.
+	Image bool `json:"image,omitempty"`
+	// UID is the user id that commands see for themselves.
+	UID int `json:"uid"`
+}
 
 // Mount shows the host's folder or file Source at the absolute path Target.
 // Links in Source are followed. The host's socket files in it can be connected
@@ -102,7 +122,7 @@ type Mount struct {
 	Writable       bool
 }
 
-// File is made inside at an absolute path, read-only and executable.
+// A File is created inside the fence at an absolute path, read-only and executable.
 type File struct {
 	Path string
 	Data []byte
@@ -121,7 +141,7 @@ type Command struct {
 	// A nil stream is /dev/null and a terminal is passed as it is. Any other
 	// goes through a pipe. Run does not wait for a Read that is blocked.
 	Stdin io.Reader
-	// If these are equal they share a pipe, which keeps their order.
+	// If Stdout and Stderr are the same writer they share one pipe, which keeps their output in order.
 	Stdout, Stderr io.Writer
 }
 
@@ -139,7 +159,7 @@ var baseEnv = []string{
 // comes from the host.
 func Env() []string { return slices.Clone(baseEnv) }
 
-// env returns what takes the place of Env's own values in an image.
+// env returns the variables that override those of [Env] in an image. It returns nil for a nil Root.
 func (r *Root) env() []string {
 	if r == nil {
 		return nil
@@ -159,7 +179,7 @@ func (r *Root) home() string {
 	return path.Clean(cmp.Or(r.Home, "/"))
 }
 
-// environ returns Env with the command's additions, and each name once.
+// environ returns [Env] with the command's variables added, and only the last value of each name.
 func (c Command) environ() []string {
 	env := Env()
 	for _, entry := range c.Env {

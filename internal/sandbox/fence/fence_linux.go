@@ -2,66 +2,73 @@ package fence
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
 )
 
 // Fence is a running sandbox. It is safe for concurrent use.
 type Fence struct {
-	dir      string
-	env      []string // between Env and a command's own
+	backend  backend
 	user     user
-	control  *os.File
+	policy   Policy
+	dir      string   // the default working folder of commands
+	env      []string // overrides Env, and is overridden by a command's own variables
+	control  *os.File // our end of the socket to the first process
 	listener net.Listener
-	closing  sync.Once
-	shut     atomic.Bool // by Close
-	killed   atomic.Bool // from outside
 
-	policy Policy
+	closing     sync.Once
+	closeCalled atomic.Bool
+	killed      atomic.Bool // the first process was killed from outside
+
+	child  *exec.Cmd                  // the first process, or the bubblewrap that runs it
+	first  atomic.Pointer[os.Process] // nil until its first message has told us its pid
 	pid    int
-
-	child *exec.Cmd                  // the first process, or the bubblewrap around it
-	first atomic.Pointer[os.Process] // set once it is known
-	ended chan struct{}              // closed once child has been waited for
-	log   bytes.Buffer               // child's standard error; read it only after ended
+	ended  chan struct{} // closed once child has been waited for
+	stderr bytes.Buffer  // child's standard error; read it only after ended is closed
 }
 
 // Listener accepts the connections made to GatewayAddr inside. It is nil
 // without Spec.Gateway, and Close closes it.
 func (f *Fence) Listener() net.Listener { return f.listener }
 
-// Pid is the host's id for the first process, from which all others inside descend.
+// Pid returns the host's process id for the fence's first process, from which all others inside descend.
 func (f *Fence) Pid() int { return f.pid }
 
 // Policy describes the protection in force.
 func (f *Fence) Policy() Policy { return f.policy }
 
-// Killed reports whether a command has found the fence ended with ErrKilled.
+// Killed reports whether a call to Run has failed with ErrKilled.
 func (f *Fence) Killed() bool { return f.killed.Load() }
 
-// Close returns when every process inside has ended. It is idempotent.
+// Close kills every process inside, and returns once all have ended. It is idempotent.
 func (f *Fence) Close() error {
 	f.closing.Do(func() {
-		f.shut.Store(true)
+		f.closeCalled.Store(true)
 		f.kill()
-		release(f.control)
+		closeFiles(f.control)
 		if p := f.first.Swap(nil); p != nil && p != f.child.Process {
 			_ = p.Release()
 		}
 		if f.listener != nil {
-			_ = f.listener.Close() // its server may have closed it already
+			_ = f.listener.Close() // Its server may have closed it already.
 		}
 	})
 	return nil
 }
 
-// kill ends the first process. The kernel lets it be reaped only when the rest
-// of its namespace has gone, and bubblewrap waits for that.
+// kill ends the first process and waits for that. The kernel lets it be reaped only once every other process in its namespace
+// has gone, and bubblewrap waits for it in turn.
 func (f *Fence) kill() {
 	select {
 	case <-f.ended:
@@ -70,8 +77,29 @@ func (f *Fence) kill() {
 	}
 	if p := f.first.Load(); p != nil {
 		_ = p.Kill()
-	} else { // no command has run, so the group is all that there is
+	} else { // No command has run yet, so the child's process group holds the whole fence.
 		_ = unix.Kill(-f.child.Process.Pid, unix.SIGKILL)
 	}
 	<-f.ended
+}
+
+// exitReason makes sure that the first process has ended, and returns an error that says why it did.
+func (f *Fence) exitReason() error {
+	// A process closes its sockets a moment before it can be reaped, so give it time to exit with its own status.
+	select {
+	case <-f.ended:
+	case <-time.After(time.Second):
+	}
+	f.kill()
+	message := strings.TrimSpace(f.stderr.String())
+	switch {
+	case message == "" && !f.closeCalled.Load():
+		f.killed.Store(true)
+		return fmt.Errorf("%w (%v)", ErrKilled, f.child.ProcessState)
+	case message == "":
+		return fmt.Errorf("its first process is gone (%v)", f.child.ProcessState)
+	case f.child.ProcessState.ExitCode() == firstprocess.ExitDenied, f.backend.wasDenied(message):
+		return denied(os.DirFS("/"), errors.New(message))
+	}
+	return errors.New(message)
 }

@@ -9,10 +9,13 @@ import (
 	"runtime"
 )
 
+// starter is empty, because no back end can start a fence on this system.
+type starter any
+
 // Fence cannot be started on this system.
 type Fence struct{}
 
-// Start fails: nothing untrusted runs without a fence.
+// Start always fails, because untrusted code must never run without a fence.
 func Start(context.Context, Spec) (*Fence, error) {
 	return nil, errors.New("the fence needs Linux, and this is " + runtime.GOOS + "; run cavesson in a Linux virtual machine or WSL 2")
 }
@@ -23,7 +26,7 @@ func (*Fence) Listener() net.Listener { return nil }
 // Pid returns 0.
 func (*Fence) Pid() int { return 0 }
 
-// Policy returns nothing.
+// Policy returns the zero Policy.
 func (*Fence) Policy() Policy { return Policy{} }
 
 // Run returns ErrClosed.

@@ -11,25 +11,25 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Give makes a tree that we created belong to the fence's user, which for all
-// but root it already does. It never follows a link. Nothing may be writing to
-// the tree.
+// Give makes the fence's user the owner of a tree that we created. It does nothing unless we are root, since the fence
+// otherwise runs as ourselves. It never follows a link. Nothing may be writing to the tree.
 func Give(dir string) error {
 	u, err := hostUser()
 	if err != nil || !u.spare {
 		return err
 	}
-	if err := walk(strings.TrimRight(dir, "/"), u.take); err != nil {
+	if err := walk(strings.TrimRight(dir, "/"), u.chown); err != nil {
 		return fmt.Errorf("cannot give %s to the fence's user: %w", dir, err)
 	}
 	return nil
 }
 
-func (u user) take(dir int, name string, st *unix.Stat_t) error {
+// chown makes u the owner of one entry of a folder, and keeps the entry's mode.
+func (u user) chown(dir int, name string, st *unix.Stat_t) error {
 	if err := unix.Fchownat(dir, name, u.uid, u.gid, unix.AT_SYMLINK_NOFOLLOW); err != nil || !isSetID(st) {
 		return err
 	}
-	return unix.Fchmodat(dir, name, st.Mode&0o7777, 0) // chown cleared those bits
+	return unix.Fchmodat(dir, name, st.Mode&0o7777, 0) // Changing the owner has cleared the setuid and setgid bits.
 }
 
 func isSetID(st *unix.Stat_t) bool {
@@ -41,17 +41,18 @@ func isSetID(st *unix.Stat_t) bool {
 func walk(top string, visit func(dir int, name string, st *unix.Stat_t) error) error {
 	type level struct {
 		device, inode uint64
-		names         []string // those not yet visited
+		names         []string // the entries not yet visited
 	}
 	var open *os.File
-	defer func() { release(open) }()
-	dir, stack := unix.AT_FDCWD, []level{{names: []string{top}}}
+	defer func() { closeFiles(open) }()
+	dir := unix.AT_FDCWD
+	stack := []level{{names: []string{top}}}
 	enter := func(name string, want level) error {
 		fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 		if err != nil {
 			return err
 		}
-		release(open)
+		closeFiles(open)
 		dir, open = fd, os.NewFile(uintptr(fd), name)
 		var st unix.Stat_t
 		if err := unix.Fstat(fd, &st); err != nil {
@@ -65,7 +66,7 @@ func walk(top string, visit func(dir int, name string, st *unix.Stat_t) error) e
 	for {
 		here := &stack[len(stack)-1]
 		if len(here.names) == 0 {
-			if len(stack) <= 2 { // all of top has been visited
+			if len(stack) <= 2 { // Only top itself and its parent are left.
 				return nil
 			}
 			stack = stack[:len(stack)-1]
@@ -106,7 +107,7 @@ func walk(top string, visit func(dir int, name string, st *unix.Stat_t) error) e
 	}
 }
 
-// makeFolderIn makes a folder with the owner that it would get from inside.
+// makeFolderIn makes the folder name in dir. If we are root it gets dir's owner, as it would if a command had made it.
 func makeFolderIn(dir, name string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {

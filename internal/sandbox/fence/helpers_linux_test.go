@@ -10,8 +10,8 @@ import (
 	"testing"
 )
 
-// backend is what the tests run on. It is in the environment for their roles' sake.
-var backend = cmp.Or(os.Getenv(backendVariable), Native)
+// testBackend names the back end under test. It comes from the environment, so that the test roles inherit it.
+var testBackend = cmp.Or(os.Getenv(backendVariable), Native)
 
 const backendVariable = "FENCE_TEST_BACKEND"
 
@@ -24,7 +24,7 @@ func must(t testing.TB, err error) {
 
 func start(t testing.TB, spec Spec) *Fence {
 	t.Helper()
-	spec.Backend = backend
+	spec.Backend = testBackend
 	f, err := Start(t.Context(), spec)
 	must(t, err)
 	t.Cleanup(func() { must(t, f.Close()) })
@@ -99,7 +99,7 @@ func workspace(t testing.TB, pairs ...string) (Spec, string) {
 // refused checks that Start fails, and why.
 func refused(t *testing.T, spec Spec, because string) {
 	t.Helper()
-	spec.Backend = backend
+	spec.Backend = testBackend
 	f, err := Start(t.Context(), spec)
 	if err == nil {
 		must(t, f.Close())

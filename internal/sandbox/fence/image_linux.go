@@ -14,11 +14,12 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
 )
 
-// maxLayers leaves room for ours below overlay's limit of 500.
+// maxLayers is overlay's limit of 500 layers, less one for the layer that the fence adds.
 const maxLayers = 499
 
-// aptSetting keeps apt from changing to a user of its own, which it would find had no effect.
-var aptSetting = text("/etc/apt/apt.conf.d/99cavesson", "APT::Sandbox::User \"root\";\n")
+// aptSetting stops apt from switching to a user of its own. Only one user exists inside, and apt fails when it sees that the
+// switch had no effect.
+var aptSetting = textNode("/etc/apt/apt.conf.d/99cavesson", "APT::Sandbox::User \"root\";\n")
 
 func (s Spec) imageLayout(inputs []firstprocess.Node) (layout, error) {
 	image, err := s.Root.image(s.workDir())
@@ -88,22 +89,24 @@ func folderNode(dir string) (firstprocess.Node, error) {
 	return firstprocess.Node{Kind: firstprocess.Bind, Source: source}, err
 }
 
-func (n *launch) openImage(u user, image *firstprocess.Image) error {
+// openImage adds the image to the plan. If we are root, it also opens the image's folders for the spare user.
+func (n *launch) openImage(image *firstprocess.Image) error {
 	n.plan.Image = image
-	if err := readyChanges(image.Changes.Source); err != nil {
+	if err := prepareChanges(image.Changes.Source); err != nil {
 		return fmt.Errorf("cannot keep an image's changes in %s: %w", image.Changes.Source, err)
 	}
-	if !u.spare {
+	if !n.user.spare {
 		return nil
 	}
-	if err := n.openInput(u, &image.Changes); err != nil {
+	if err := n.openInput(&image.Changes); err != nil {
 		return err
 	}
-	return n.openInputs(u, image.Layers)
+	return n.openInputs(image.Layers)
 }
 
-// readyChanges makes the work folder anew: a volatile overlay leaves a mark there that refuses the next.
-func readyChanges(dir string) error {
+// prepareChanges prepares the folder for an overlay's changes. It makes the work folder anew, because a volatile overlay leaves
+// a marker there that prevents the next mount.
+func prepareChanges(dir string) error {
 	upper, work := filepath.Join(dir, Upper), filepath.Join(dir, firstprocess.Work)
 	if err := files.RemoveAll(work); err != nil {
 		return err
@@ -126,11 +129,11 @@ func readyChanges(dir string) error {
 	case !info.IsDir():
 		return fmt.Errorf("%s is not a folder; remove it", Upper)
 	}
-	return os.Chmod(upper, info.Mode()|0o700) // it is the root, which an earlier fence may have locked
+	return os.Chmod(upper, info.Mode()|0o700) // This folder is the fence's root, whose permissions an earlier fence may have removed.
 }
 
-// checkHoldsUpper looks for itself, because without extended attributes
-// overlay mounts all the same, and fails when a folder is replaced.
+// checkHoldsUpper returns an error if dir cannot hold an overlay's upper layer. Mounting is no test of that: without extended
+// attributes it succeeds, and the overlay fails later, when a folder is replaced.
 func checkHoldsUpper(dir string) error {
 	var st unix.Statfs_t
 	if unix.Statfs(dir, &st) == nil && st.Type == unix.OVERLAYFS_SUPER_MAGIC {

@@ -41,10 +41,10 @@ func TestEnvironment(t *testing.T) {
 func TestInheritedDescriptor(t *testing.T) {
 	file, err := os.Open(filepath.Join(folder(t, "secret", "canary"), "secret"))
 	must(t, err)
-	defer release(file)
+	defer closeFiles(file)
 	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD, 100) // without CLOEXEC
 	must(t, err)
-	defer release(os.NewFile(uintptr(fd), "leak"))
+	defer closeFiles(os.NewFile(uintptr(fd), "leak"))
 	spec, _ := workspace(t)
 	spec.Gateway = true
 	f := start(t, spec)
@@ -113,7 +113,7 @@ func TestNoPrivileges(t *testing.T) {
 	inside(t, f, `id -u; id -un; touch x`).prints(t, "1000\nagent")
 	inside(t, f, `grep -cE '^(Cap(Inh|Prm|Eff|Amb):.0+|NoNewPrivs:.1|Seccomp:.2)$' /proc/self/status`).prints(t, "6")
 	bounding := "0{16}"
-	if backend == Bwrap { // it drops only the capabilities that its build knows
+	if testBackend == Bwrap { // it drops only the capabilities that its build knows
 		bounding = ".{7}0{9}"
 	}
 	inside(t, f, `grep -cE "^CapBnd:.$1\$" /proc/self/status`, bounding).prints(t, "1")

@@ -15,27 +15,29 @@ const (
 	Reader  = "reader"  // the workspace is read-only
 )
 
-// jobDir is where a Job's workspace lies inside.
+// jobDir is the path of a Job's workspace inside the fence.
 const jobDir = "/app"
 
-// Job describes a fence in a person's terms: host paths, shown under their own names.
+// A Job describes a fence the way `cavesson fence` takes it: as host paths, which appear inside at the same paths.
 type Job struct {
 	Role      string
-	Workspace string   // at /app, and under its own name where that is free; "" for none
-	Inputs    []string // read-only under every name that they have inside
+	Workspace string   // shown at /app, and also at its host path where that is free; "" for none
+	Inputs    []string // shown read-only at their host paths, and within the workspace if they lie in it
 }
 
-// place is a host path under both of its names.
+// place is a host path, both as it was given and with its links resolved.
 type place struct {
-	given string // absolute, perhaps through links
+	given string // the absolute path as the user gave it, which may lead through links
 	real  string
 }
 
-func locate(path string) (p place, err error) {
-	if p.real, err = hostPath(path); err == nil {
-		p.given, err = filepath.Abs(path)
+func locate(path string) (place, error) {
+	resolved, err := hostPath(path)
+	if err != nil {
+		return place{}, err
 	}
-	return p, err
+	given, err := filepath.Abs(path)
+	return place{given: given, real: resolved}, err
 }
 
 // Spec returns the mounts that the job needs, or says why it is refused.
@@ -63,7 +65,7 @@ func (j Job) Spec() (spec Spec, err error) {
 // jobWorkspace is a folder and its paths inside. The zero value is no workspace.
 type jobWorkspace struct {
 	place
-	names  []string
+	names  []string // the paths inside at which it is mounted
 	hasGit bool
 }
 
@@ -84,7 +86,8 @@ func openWorkspace(path string) (w jobWorkspace, err error) {
 	return w, err
 }
 
-// free reports whether the workspace can also lie at name, and cover nothing of ours.
+// free reports whether the workspace can also be mounted at name, without covering one of the fence's own folders or
+// overlapping another mount of the workspace.
 func (w jobWorkspace) free(name string) bool {
 	holds := func(path string) bool { return within(path, name) }
 	return CheckTarget(name) == nil && !w.covers(name) &&
@@ -95,8 +98,8 @@ func (w jobWorkspace) covers(path string) bool {
 	return slices.ContainsFunc(w.names, func(name string) bool { return within(path, name) })
 }
 
-// checkGit refuses a .git that names another place: git on the host would
-// trust whatever it was then made to name.
+// checkGit reports whether dir has a .git folder. It refuses a .git that is a link or a pointer file, because git on the host
+// would trust whatever place a command then made it point to.
 func checkGit(dir string) (exists bool, err error) {
 	info, err := os.Lstat(filepath.Join(dir, ".git"))
 	switch {
@@ -122,6 +125,7 @@ func (w jobWorkspace) mounts(writable bool) (mounts []Mount) {
 	return mounts
 }
 
+// input returns the read-only mounts that show one of the job's inputs.
 func (w jobWorkspace) input(path string) (mounts []Mount, err error) {
 	p, err := locate(path)
 	if err != nil {
@@ -137,7 +141,8 @@ func (w jobWorkspace) input(path string) (mounts []Mount, err error) {
 	return mounts, nil
 }
 
-// targets leaves out a name that leads through the workspace: it is there already.
+// targets returns the paths inside at which to mount an input. It leaves out a path that leads through one of the workspace's
+// mounts, since the input is already reachable that way.
 func (w jobWorkspace) targets(p place) (targets []string) {
 	if w.real != "" && within(p.real, w.real) {
 		inside, _ := filepath.Rel(w.real, p.real)

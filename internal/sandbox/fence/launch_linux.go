@@ -1,52 +1,56 @@
 package fence
 
 import (
-	"bytes"
 	"crypto/sha256"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
 )
 
-// launch is what a back end provides: a way to start the first process.
-type launch struct {
-	cmd    *exec.Cmd           // its first extra file is the control socket
-	opened []*os.File          // to be closed once cmd has started
-	plan   firstprocess.Plan   // what is left for the first process to do
-	admit  func(pid int) error // readies the started process for its plan
-	lent   bool                // files written inside belong to another host user
+// starter is the part of a [backend] that starts a fence.
+type starter interface {
+	// configure sets the command that starts the first process, and the part of the plan that the back end leaves to it.
+	configure(n *launch, l layout) error
+	// wasDenied reports whether the standard error of a failed start shows that the host denied the namespaces.
+	wasDenied(stderr string) bool
 }
 
-// backends return a launch even with an error, if it holds open files.
-var backends = map[string]func(user, layout, *os.File) (*launch, error){Native: native, Bwrap: bwrap}
+// A launch is all that is needed to start one fence's first process.
+type launch struct {
+	user       user
+	cmd        *exec.Cmd           // its first extra file is the control socket
+	opened     []*os.File          // files to close once cmd has started, or has failed to
+	plan       firstprocess.Plan   // what the first process is to set up
+	afterStart func(pid int) error // runs once cmd has started, before the plan is sent
+	idmapped   bool                // a writable mount is idmapped, so files written there belong to another host user
+}
 
-// tamper is how tests take a protection away, to see the probe notice.
+// tamper does nothing, except in tests, which replace it to remove a protection and check that the probe notices.
 var tamper = func(*launch) {}
 
-func newLaunch(control *os.File, attr *syscall.SysProcAttr) *launch {
-	return &launch{
-		cmd:   &exec.Cmd{Env: []string{"GOMAXPROCS=2"}, Dir: "/", ExtraFiles: []*os.File{control}, SysProcAttr: attr},
-		admit: func(int) error { return nil },
-	}
+// newLaunch takes ownership of control, the first process's end of the control socket.
+func newLaunch(u user, control *os.File) *launch {
+	n := &launch{user: u, cmd: &exec.Cmd{Env: []string{"GOMAXPROCS=2"}, Dir: "/"}, afterStart: func(int) error { return nil }}
+	n.passOwned(control)
+	return n
 }
 
-// pass hands f to the first process and returns its descriptor there.
+// pass lets the first process inherit f, and returns the descriptor that it will have there.
 func (n *launch) pass(f *os.File) int {
 	n.cmd.ExtraFiles = append(n.cmd.ExtraFiles, f)
 	return firstprocess.ControlFD + len(n.cmd.ExtraFiles) - 1
 }
 
-// give is pass for a file that we do not need afterwards.
-func (n *launch) give(f *os.File) int {
+// passOwned is like pass, and also closes our copy of f once the process has started.
+func (n *launch) passOwned(f *os.File) int {
 	n.opened = append(n.opened, f)
 	return n.pass(f)
 }
@@ -55,7 +59,7 @@ func (n *launch) give(f *os.File) int {
 func (n *launch) passSelf() (string, error) {
 	if selfIsPublic() || os.Geteuid() != 0 {
 		binary, err := os.Open(selfExe)
-		return descriptorPath(n.give(binary)), err
+		return descriptorPath(n.passOwned(binary)), err
 	}
 	binary, err := publicSelf()
 	if err != nil {
@@ -64,35 +68,30 @@ func (n *launch) passSelf() (string, error) {
 	return descriptorPath(n.pass(binary)), nil
 }
 
-// complete adds to the plan what both back ends share.
-func (n *launch) complete(spec Spec, l layout) (err error) {
+// completePlan adds the parts of the plan that are the same for every back end: the gateway's port, Landlock and seccomp.
+func (n *launch) completePlan(spec Spec, l layout) (err error) {
 	if spec.Gateway {
 		n.plan.Port = gatewayPort
 	}
 	n.plan.Landlock = firstprocess.Landlock{ABI: firstprocess.LandlockABI(), Writable: l.writable()}
 	if terminals, err := os.OpenFile("/dev/pts", unix.O_PATH|unix.O_DIRECTORY, 0); err == nil {
-		n.plan.Landlock.Terminals = n.give(terminals)
+		n.plan.Landlock.Terminals = n.passOwned(terminals)
 	}
-	n.plan.Filter, err = filter(n.lent, l.ids.UID == 0)
+	n.plan.Filter, err = filter(n.idmapped, l.ids.UID == 0)
 	return err
 }
 
-func (n *launch) policy(backend string, u user, l layout) Policy {
+func (n *launch) policy(backend string, l layout) Policy {
 	return Policy{
 		Backend:            backend,
 		Namespaces:         []string{"user", "mount", "pid", "net", "ipc", "uts", "cgroup"},
 		Seccomp:            fmt.Sprintf("%x", sha256.Sum256(n.plan.Filter)),
 		Landlock:           n.plan.Landlock.ABI,
 		InputSocketsClosed: n.plan.Landlock.ABI >= firstprocess.SocketABI,
-		SpareUser:          u.spare,
+		SpareUser:          n.user.spare,
 		Image:              l.image != nil,
 		UID:                l.ids.UID,
 	}
-}
-
-func (n *launch) encodePlan() (*bytes.Buffer, error) {
-	var encoded bytes.Buffer
-	return &encoded, gob.NewEncoder(&encoded).Encode(n.plan)
 }
 
 const selfExe = "/proc/self/exe"
@@ -100,16 +99,10 @@ const selfExe = "/proc/self/exe"
 // selfNode mounts the running binary, or copies it if its file has since been
 // replaced or removed, as a rebuild during a long run does.
 func selfNode() firstprocess.Node {
-	if path, err := os.Executable(); err == nil && sameFile(path, selfExe) {
+	if path, err := os.Executable(); err == nil && files.Same(path, selfExe) {
 		return firstprocess.Node{Kind: firstprocess.Bind, Path: Self, Source: path}
 	}
 	return firstprocess.Node{Kind: firstprocess.Program, Path: Self}
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // selfIsPublic reports whether every user may read and run the binary.
@@ -125,19 +118,19 @@ var publicSelf = sync.OnceValues(func() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer release(binary)
+	defer closeFiles(binary)
 	fd, err := unix.MemfdCreate("cavesson", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
 		return nil, err
 	}
 	memory := os.NewFile(uintptr(fd), "cavesson")
-	defer release(memory)
+	defer closeFiles(memory)
 	_, copyErr := io.Copy(memory, binary)
 	_, sealErr := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL)
 	if err := errors.Join(copyErr, sealErr); err != nil {
 		return nil, err
 	}
-	return os.Open(descriptorPath(fd)) // a file that is open for writing cannot be run
+	return os.Open(descriptorPath(fd)) // Reopen it read-only, because a file that is open for writing cannot be run.
 })
 
 func descriptorPath(fd int) string { return fmt.Sprint("/proc/self/fd/", fd) }

@@ -2,20 +2,18 @@ package fence
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
 )
 
-// memoryFolders are writable and live in memory. Unsized, each could take half
-// of the machine's.
+// memoryFolders are the writable tmpfs folders of a fence. Each needs a size, since the default is half of the machine's
+// memory.
 var memoryFolders = []firstprocess.Node{
 	{Kind: firstprocess.Memory, Path: "/tmp", Size: 2 << 30},
 	{Kind: firstprocess.Memory, Path: "/var/tmp", Size: 256 << 20},
@@ -30,10 +28,10 @@ var (
 
 // layout is a fence's file system, whichever back end builds it.
 type layout struct {
-	base  []firstprocess.Node // the system's part, and the masks over it
-	named []firstprocess.Node // what the Spec adds, outermost first
-	image *firstprocess.Image // what they are built on, if anything
-	ids   firstprocess.IDs    // the commands', inside
+	base  []firstprocess.Node // the system folders, /etc and /dev, and the masks over them
+	named []firstprocess.Node // the folders in memory and what the Spec asks for, parents before children
+	image *firstprocess.Image // the image under all those, or nil
+	ids   firstprocess.IDs    // the ids that commands have inside
 }
 
 func (s Spec) workDir() string { return filepath.Clean(cmp.Or(s.Dir, s.Root.home())) }
@@ -49,7 +47,7 @@ func (s Spec) layout() (layout, error) {
 	if s.Root != nil {
 		return s.imageLayout(inputs)
 	}
-	// Other fences' workspaces lie in the temporary folder.
+	// Always hide the temporary folder, which holds the workspaces of other fences.
 	hidden, err := masks(system(), append([]string{os.TempDir()}, s.Hide...))
 	if err != nil {
 		return layout{}, err
@@ -61,7 +59,7 @@ func (s Spec) layout() (layout, error) {
 	}, nil
 }
 
-// arrange adds the pins and the working folder, and puts all in order.
+// arrange adds the pins and the working folder to the nodes, and sorts them into the order in which they are mounted.
 func (s Spec) arrange(named []firstprocess.Node) []firstprocess.Node {
 	named = append(named, pins(named, s.Root != nil)...)
 	slices.SortStableFunc(named, func(a, b firstprocess.Node) int {
@@ -93,6 +91,7 @@ func rank(n firstprocess.Node) int {
 	return 1
 }
 
+// inputs returns the nodes for the Spec's mounts, files and copy of this binary.
 func (s Spec) inputs() (nodes []firstprocess.Node, err error) {
 	for _, m := range s.Mounts {
 		source, err := hostPath(m.Source)
@@ -116,13 +115,13 @@ func (s Spec) inputs() (nodes []firstprocess.Node, err error) {
 	return nodes, nil
 }
 
-// masks covers every place where the shown nodes would reveal a hidden path.
+// masks returns a Mask node for every place at which one of the shown nodes would reveal a path in hide.
 func masks(shown []firstprocess.Node, hide []string) (nodes []firstprocess.Node, err error) {
 	for _, path := range hide {
 		if path == "" {
 			continue
 		}
-		hidden, err := futurePath(path)
+		hidden, err := files.Resolve(path)
 		if err != nil {
 			return nil, fmt.Errorf("cannot hide %s: %w", path, err)
 		}
@@ -135,21 +134,10 @@ func masks(shown []firstprocess.Node, hide []string) (nodes []firstprocess.Node,
 	return nodes, nil
 }
 
-// futurePath is hostPath for a path whose end is missing or out of our reach.
-func futurePath(path string) (string, error) {
-	resolved, err := hostPath(path)
-	unseen := errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR)
-	if path = filepath.Clean(path); !unseen || filepath.Dir(path) == path {
-		return resolved, err
-	}
-	parent, err := futurePath(filepath.Dir(path))
-	return filepath.Join(parent, filepath.Base(path)), err
-}
-
-// pins makes a mount point of each folder above a read-only node that could
-// otherwise be renamed, which would free the node's path for something else.
+// pins returns a Pin node for each writable folder above a read-only node. A pin makes the folder a mount point, which cannot
+// be renamed. Otherwise a command could move the folder aside and put its own file at the read-only node's path.
 func pins(nodes []firstprocess.Node, writableRoot bool) (pinned []firstprocess.Node) {
-	writable := map[string]bool{"/": writableRoot} // by the path of each mount
+	writable := map[string]bool{"/": writableRoot} // for each mount point, whether commands can write there
 	for _, n := range nodes {
 		was, seen := writable[n.Path]
 		writable[n.Path] = isWritable(n) && (was || !seen)
@@ -168,6 +156,7 @@ func pins(nodes []firstprocess.Node, writableRoot bool) (pinned []firstprocess.N
 	return pinned
 }
 
+// inWritable reports whether the innermost mount at or above path is writable.
 func inWritable(writable map[string]bool, path string) bool {
 	if is, mounted := writable[path]; mounted || path == "/" {
 		return is

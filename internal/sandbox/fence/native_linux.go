@@ -14,36 +14,43 @@ import (
 const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
 	unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 
-// native is the back end that needs nothing installed: it runs this binary
-// again, in new namespaces.
-func native(u user, l layout, control *os.File) (n *launch, err error) {
-	n = newLaunch(control, u.attributes(l))
-	n.cmd.Path, n.cmd.Args = selfExe, []string{firstprocess.Name}
-	n.admit = func(pid int) error { return u.mapIDs(pid, l.ids) }
-	if u.spare {
+func (native) configure(n *launch, l layout) (err error) {
+	n.cmd.Path = selfExe
+	n.cmd.Args = []string{firstprocess.Name}
+	n.cmd.SysProcAttr = nativeAttributes(n.user, l)
+	n.afterStart = func(pid int) error { return n.user.mapIDs(pid, l.ids) }
+	if n.user.spare {
 		n.plan.Become = &l.ids
 		if !selfIsPublic() {
-			n.cmd.Path, err = n.passSelf()
+			if n.cmd.Path, err = n.passSelf(); err != nil {
+				return err
+			}
 		}
-		if err == nil {
-			err = n.openInputs(u, l.named)
+		if err := n.openInputs(l.named); err != nil {
+			return err
 		}
 	}
-	if err == nil && l.image != nil {
-		err = n.openImage(u, l.image)
+	if l.image != nil {
+		if err := n.openImage(l.image); err != nil {
+			return err
+		}
 	}
 	n.plan.Hostname = hostname
-	// /proc is last, because its links lead to the descriptors that the first process holds.
+	// Mount /proc last: its links lead to the first process's descriptors, so no other target may be resolved through it.
 	n.plan.Layout = slices.Concat(l.base, l.named, []firstprocess.Node{{Kind: firstprocess.Proc, Path: "/proc"}})
-	return n, err
+	return nil
 }
 
-func (u user) attributes(l layout) *syscall.SysProcAttr {
+// wasDenied is always false, because the first process reports a denial by its exit status.
+func (native) wasDenied(string) bool { return false }
+
+// nativeAttributes start a process in new namespaces, with the capabilities that it needs there to build the fence.
+func nativeAttributes(u user, l layout) *syscall.SysProcAttr {
 	caps := []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE}
 	if u.spare {
 		caps = append(caps, unix.CAP_SETUID, unix.CAP_SETGID)
 	}
-	if l.image != nil { // overlay works with the rights of whoever mounted it
+	if l.image != nil { // An overlay accesses its layers with the capabilities of whoever mounted it.
 		caps = append(caps, firstprocess.RootCapabilities...)
 	}
 	return &syscall.SysProcAttr{
@@ -57,7 +64,7 @@ func (u user) attributes(l layout) *syscall.SysProcAttr {
 
 // mapIDs makes u the only user in the namespace of the process pid.
 func (u user) mapIDs(pid int, inside firstprocess.IDs) error {
-	setgroups := "deny" // only root may shed its supplementary groups
+	setgroups := "deny" // Only root may let the process drop its supplementary groups.
 	if u.spare {
 		setgroups = "allow"
 	}

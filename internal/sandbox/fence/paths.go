@@ -3,17 +3,18 @@ package fence
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
-// systemFolders are shown from the host, where they exist.
+// systemFolders are the host's folders that a fence shows read-only, if they exist.
 var systemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
 
-// CheckTarget says why target cannot be a workspace inside, or returns nil.
+// CheckTarget returns an error if a workspace cannot be mounted at target, because the fence needs that path itself.
 func CheckTarget(target string) error {
 	if err := checkPath(target); err != nil {
 		return err
@@ -33,7 +34,7 @@ func CheckTarget(target string) error {
 	return nil
 }
 
-// checkPath says why nothing at all can be put at target.
+// checkPath returns an error if nothing at all may be mounted or created at target.
 func checkPath(target string) error {
 	if !path.IsAbs(target) || strings.ContainsRune(target, 0) {
 		return fmt.Errorf("%q is not an absolute path; use one such as /app", target)
@@ -64,12 +65,9 @@ func hostPath(path string) (string, error) {
 	if path == "" {
 		return "", errors.New("the path is empty")
 	}
-	if !filepath.IsAbs(path) {
-		cwd, err := os.Getwd()
-		if err != nil {
-			return "", err
-		}
-		path = cwd + "/" + path // Join would cancel "link/.."
+	path, err := files.Abs(path)
+	if err != nil {
+		return "", err
 	}
 	return filepath.EvalSymlinks(path)
 }

@@ -12,7 +12,7 @@ func TestPidAndPolicy(t *testing.T) {
 	f := start(t, Spec{})
 	outside(t, `grep ^NSpid: /proc/$1/status | awk '{print $NF}'`, fmt.Sprint(f.Pid())).prints(t, "1")
 	outside(t, `grep -cE '^[UG]id:.*\b0\b' /proc/$1/status`, fmt.Sprint(f.Pid())).fails(t, "0")
-	if p := f.Policy(); p.Backend != backend || len(p.Seccomp) != 64 || p.SpareUser != (os.Geteuid() == 0) {
+	if p := f.Policy(); p.Backend != testBackend || len(p.Seccomp) != 64 || p.SpareUser != (os.Geteuid() == 0) {
 		t.Errorf("got %+v", p)
 	}
 }

@@ -48,7 +48,7 @@ func launchScript(args []string) error {
 		}
 	}
 	fmt.Println("starting")
-	f, err := Start(context.Background(), Spec{Backend: backend, Self: true})
+	f, err := Start(context.Background(), Spec{Backend: testBackend, Self: true})
 	if err == nil {
 		_, err = f.Run(context.Background(), Command{Args: shell(args[0]), Stdout: os.Stdout, Stderr: os.Stdout})
 		_ = f.Close()

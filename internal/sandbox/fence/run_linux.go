@@ -42,11 +42,15 @@ func (f *Fence) Run(ctx context.Context, c Command) (exit int, err error) {
 	}
 	c.Env = slices.Concat(f.env, c.Env)
 	result, err := f.call(ctx, c.request(f.dir), s)
-	if err := cmp.Or(err, s.finish()); err != nil {
+	streamErr := s.finish()
+	if err != nil {
 		return -1, err
 	}
+	if streamErr != nil {
+		return -1, streamErr
+	}
 	if result.Message != "" && c.Stderr != nil {
-		_, _ = fmt.Fprintln(c.Stderr, result.Message) // the status says it too
+		_, _ = fmt.Fprintln(c.Stderr, result.Message) // A failure here loses little, since the status says the same.
 	}
 	return result.Exit, nil
 }
@@ -61,21 +65,23 @@ func (c Command) request(dir string) firstprocess.Request {
 	return firstprocess.Request{Program: c.Args[0], Argv: argv, Env: c.environ(), Dir: dir}
 }
 
+// call sends one request to the first process and waits for its result. If ctx ends first, it has the command killed.
 func (f *Fence) call(ctx context.Context, request firstprocess.Request, s *streams) (result firstprocess.Result, err error) {
 	conn, err := f.submit(s)
 	if err != nil {
 		return result, err
 	}
-	defer release(conn)
+	defer closeFiles(conn)
 	stop := context.AfterFunc(ctx, func() { hangUp(conn) })
-	if err = gob.NewEncoder(conn).Encode(request); err == nil {
+	err = gob.NewEncoder(conn).Encode(request)
+	if err == nil {
 		err = gob.NewDecoder(conn).Decode(&result)
 	}
 	switch {
 	case !stop():
 		return result, context.Cause(ctx)
 	case err != nil:
-		return result, f.closed()
+		return result, f.endedError()
 	}
 	return result, nil
 }
@@ -87,22 +93,23 @@ func (f *Fence) submit(s *streams) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer release(theirs)
-	defer release(s.opened...)
-	err = offer(f.control, func(socket int) error {
+	defer closeFiles(theirs)
+	defer closeFiles(s.opened...)
+	err = whenWritable(f.control, func(socket int) error {
 		return firstprocess.Send(socket, int(theirs.Fd()), s.fds[0], s.fds[1], s.fds[2])
 	})
 	if err == nil {
 		return ours, nil
 	}
-	release(ours)
+	closeFiles(ours)
 	if errno, ok := errors.AsType[unix.Errno](err); ok && errno != unix.EPIPE && errno != unix.ECONNRESET {
 		return nil, fmt.Errorf("cannot send a command to the fence: %w", err)
 	}
-	return nil, f.closed()
+	return nil, f.endedError()
 }
 
-// hangUp has the command killed, and still lets its result arrive.
+// hangUp closes the sending side of a command's socket. The first process then kills the command, and can still send its
+// result.
 func hangUp(conn *os.File) {
 	_ = conn.SetDeadline(time.Now().Add(killGrace))
 	if raw, err := conn.SyscallConn(); err == nil {
@@ -110,21 +117,21 @@ func hangUp(conn *os.File) {
 	}
 }
 
-func (f *Fence) closed() error { return fmt.Errorf("%w: %w", ErrClosed, f.lastWords()) }
+func (f *Fence) endedError() error { return fmt.Errorf("%w: %w", ErrClosed, f.exitReason()) }
 
-// Join has the thread that forks commands move itself into version 1 cgroups,
-// given their open `tasks` files. The kernel does that at once, whereas moving
-// it from outside waits about 10 ms for every processor.
+// Join makes the thread that forks commands move itself into version 1 cgroups, given their open `tasks` files. The kernel
+// does that at once, whereas a move from outside waits about 10 ms for all processors to synchronise.
 func (f *Fence) Join(tasks ...*os.File) error {
 	var s streams
 	for some := range slices.Chunk(tasks, len(s.fds)) {
-		for i := range s.fds {
+		for i := range s.fds { // A request always carries three descriptors, so repeat some if there are fewer.
 			s.fds[i] = int(some[i%len(some)].Fd())
 		}
 		result, err := f.call(context.Background(), firstprocess.Request{Join: true}, &s)
 		if err != nil {
 			return err
-		} else if result.Exit != 0 {
+		}
+		if result.Exit != 0 {
 			return errors.New(result.Message)
 		}
 	}

@@ -93,7 +93,7 @@ func TestOnlyTerminalsArePassed(t *testing.T) {
 	must(t, err)
 	file, err := os.Create(folder(t) + "/f")
 	must(t, err)
-	defer release(terminal, file)
+	defer closeFiles(terminal, file)
 	run(t, f, Command{Args: shell(`test -t 0`), Stdin: terminal}).prints(t, "")
 	run(t, f, Command{Args: shell(`test -p /dev/stdin`), Stdin: file}).prints(t, "")
 	inside(t, f, `exec 3<>/dev/ptmx; ls /dev/pts`).prints(t, "0\nptmx")
@@ -152,7 +152,7 @@ func TestConcurrentRuns(t *testing.T) {
 
 func BenchmarkStart(b *testing.B) {
 	spec, _ := workspace(b)
-	spec.Backend, spec.Gateway, spec.Self = backend, true, true
+	spec.Backend, spec.Gateway, spec.Self = testBackend, true, true
 	for b.Loop() {
 		f, err := Start(b.Context(), spec)
 		must(b, err)

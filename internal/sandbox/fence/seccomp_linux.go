@@ -21,34 +21,37 @@ const (
 
 	allow   = unix.SECCOMP_RET_ALLOW
 	refuse  = unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)
-	pretend = unix.SECCOMP_RET_ERRNO // of 0: success, with nothing done
+	pretend = unix.SECCOMP_RET_ERRNO // An errno of 0 reports success without making the call.
 	missing = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
 )
 
-var (
-	usualFilter = sync.OnceValues(func() ([]byte, error) { return compile(usualRules) })
-	lentFilter  = sync.OnceValues(func() ([]byte, error) { return compile(slices.Concat(usualRules, setIDRules)) })
-	rootFilter  = sync.OnceValues(func() ([]byte, error) { return compile(slices.Concat(rootRules, usualRules)) })
-	bothFilter  = sync.OnceValues(func() ([]byte, error) { return compile(slices.Concat(rootRules, usualRules, setIDRules)) })
-)
+// filters holds the compiled seccomp programs, by the arguments of filter.
+var filters sync.Map
 
-// filter returns the commands' seccomp program.
-func filter(lent, root bool) ([]byte, error) {
-	switch {
-	case lent && root:
-		return bothFilter()
-	case lent:
-		return lentFilter()
-	case root:
-		return rootFilter()
+// filter returns the seccomp program for commands. idmapped adds setIDRules, and root adds rootRules.
+func filter(idmapped, root bool) ([]byte, error) {
+	key := [2]bool{idmapped, root}
+	if program, ok := filters.Load(key); ok {
+		return program.([]byte), nil
 	}
-	return usualFilter()
+	rules := usualRules
+	if root {
+		rules = slices.Concat(rootRules, rules)
+	}
+	if idmapped {
+		rules = slices.Concat(rules, setIDRules)
+	}
+	program, err := compile(rules)
+	if err != nil {
+		return nil, err
+	}
+	filters.Store(key, program)
+	return program, nil
 }
 
-// compile puts our own instructions before the library's deny list, for three
-// reasons. The library allows other architectures' calls. It compares all 64
-// bits of arguments of which the kernel reads 32. And after a condition that
-// does not match, it takes the argument for the call's number.
+// compile assembles the rules, followed by the library's program for deniedCalls. We write the rules' instructions ourselves
+// because the library allows other architectures' calls, compares all 64 bits of arguments of which the kernel reads 32, and
+// takes an argument for the call's number after a condition that does not match.
 func compile(rules []rule) ([]byte, error) {
 	info, err := arch.GetInfo("")
 	if err != nil || runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
@@ -97,7 +100,7 @@ var deniedCalls = []string{
 	// Parts of the kernel that are shared with the host, or often exploited.
 	"bpf", "perf_event_open", "userfaultfd", "add_key", "request_key", "keyctl", "syslog",
 	"io_uring_setup", "io_uring_enter", "io_uring_register", "fanotify_init", "modify_ldt", "uselib",
-	// Running the machine.
+	// Administration of the machine.
 	"init_module", "finit_module", "delete_module", "kexec_load", "kexec_file_load", "reboot",
 	"swapon", "swapoff", "acct", "quotactl", "quotactl_fd", "iopl", "ioperm", "vhangup",
 	"settimeofday", "clock_settime",
@@ -108,23 +111,23 @@ const setIDBits = unix.S_ISUID | unix.S_ISGID
 var usualRules = []rule{
 	refuseIf("clone", 0, bpf.JumpBitsSet, namespaces),
 	refuseIf("unshare", 0, bpf.JumpBitsSet, namespaces|unix.CLONE_NEWTIME),
-	absent("clone3"), // its flags lie in memory, where a filter cannot look
-	// These two type into a terminal.
+	absent("clone3"), // Its flags are behind a pointer, which a filter cannot follow.
+	// These two requests inject input into a terminal.
 	refuseIf("ioctl", 1, bpf.JumpEqual, unix.TIOCSTI, unix.TIOCLINUX),
 	// Other families, AF_VSOCK for one, can reach past a network namespace.
 	allowOnly("socket", 0, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK),
 	allowOnly("socketpair", 0, unix.AF_UNIX),
-	// A process may set only its own limits, or it could starve the first one.
+	// A process may set only its own resource limits. Otherwise it could starve the fence's first process.
 	{"prlimit64", []bpf.Instruction{
-		low(0), bpf.JumpIf{Cond: bpf.JumpEqual, Val: 0, SkipTrue: 4},
-		low(2), bpf.JumpIf{Cond: bpf.JumpEqual, Val: 0, SkipFalse: 3},
+		low(0), bpf.JumpIf{Cond: bpf.JumpEqual, Val: 0, SkipTrue: 4}, // Allow pid 0, the caller itself.
+		low(2), bpf.JumpIf{Cond: bpf.JumpEqual, Val: 0, SkipFalse: 3}, // For any other, the new limit must be NULL.
 		high(2), bpf.JumpIf{Cond: bpf.JumpEqual, Val: 0, SkipFalse: 1},
 		verdict(allow), verdict(refuse),
 	}},
 }
 
-// setIDRules are added when a folder is lent for writing, because a setuid
-// file left there would run as the folder's owner. mkdir ignores these bits.
+// setIDRules stop commands from making setuid and setgid files. They are added when a writable folder is idmapped, because
+// such a file would run as the folder's owner on the host. mkdir needs no rule, since it ignores these bits.
 var setIDRules = []rule{
 	refuseIf("chmod", 1, bpf.JumpBitsSet, setIDBits),
 	refuseIf("fchmod", 1, bpf.JumpBitsSet, setIDBits),
@@ -138,8 +141,8 @@ var setIDRules = []rule{
 	absent("openat2"),
 }
 
-// refuseSetIDOnCreate reads the mode only if the flags before it create a
-// file. Otherwise it may be any stray value.
+// refuseSetIDOnCreate refuses an open call that would create a setuid or setgid file. flags is the index of its flags
+// argument, which the mode follows. The mode is checked only if the flags create a file; otherwise it may hold any value.
 func refuseSetIDOnCreate(call string, flags uint32) rule {
 	const creates = unix.O_CREAT | unix.O_TMPFILE&^unix.O_DIRECTORY
 	return rule{call, append(
@@ -148,8 +151,8 @@ func refuseSetIDOnCreate(call string, flags uint32) rule {
 	)}
 }
 
-// rootRules are added for root in an image. Only one id exists there, and
-// installers give up if they cannot use others.
+// rootRules are added for root in an image. Only one id exists there, and installers give up if they cannot use others, so
+// these calls pretend to succeed.
 var rootRules = []rule{
 	feign("chown"), feign("fchown"), feign("lchown"), feign("fchownat"),
 	feign("setuid"), feign("setreuid"), feign("setresuid"), feign("setfsuid"),
@@ -158,7 +161,8 @@ var rootRules = []rule{
 	feignDevice("mknod", 1), feignDevice("mknodat", 2),
 }
 
-// feignDevice leaves pipes, sockets and plain files to later rules.
+// feignDevice makes the creation of a device pretend to succeed, and leaves pipes, sockets and plain files to later rules.
+// mode is the index of the call's mode argument.
 func feignDevice(call string, mode uint32) rule {
 	return rule{call, []bpf.Instruction{
 		low(mode), bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: unix.S_IFMT},
@@ -191,6 +195,8 @@ func allowOnly(call string, arg uint32, values ...uint32) rule {
 	return rule{call, choose(arg, bpf.JumpEqual, values, allow, refuse)}
 }
 
+// choose returns instructions that give the verdict match if the argument passes test with any of the values, and the verdict
+// otherwise if not.
 func choose(arg uint32, test bpf.JumpTest, values []uint32, match, otherwise uint32) []bpf.Instruction {
 	body := []bpf.Instruction{low(arg)}
 	for i, value := range values {

@@ -1,7 +1,6 @@
 package fence
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -10,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// socketPair returns a polled end for us and a blocking one for the fence.
+// socketPair returns a non-blocking end for us, and a blocking one for the fence.
 func socketPair(kind int) (ours, theirs *os.File, err error) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -21,17 +20,17 @@ func socketPair(kind int) (ours, theirs *os.File, err error) {
 
 // polled wraps fd so that deadlines and Close interrupt it.
 func polled(fd int) *os.File {
-	_ = unix.SetNonblock(fd, true) // cannot fail on a descriptor that we just made
+	_ = unix.SetNonblock(fd, true) // This cannot fail on a descriptor that we have just made.
 	return os.NewFile(uintptr(fd), "fence")
 }
 
-// await calls read whenever f is readable, until it does not say EAGAIN.
-func await(f *os.File, read func(fd int) error) error {
+// whenReadable calls read each time that f is readable, until it returns something other than EAGAIN.
+func whenReadable(f *os.File, read func(fd int) error) error {
 	return retry(f, syscall.RawConn.Read, read)
 }
 
-// offer is await for writing.
-func offer(f *os.File, write func(fd int) error) error {
+// whenWritable calls write each time that f is writable, until it returns something other than EAGAIN.
+func whenWritable(f *os.File, write func(fd int) error) error {
 	return retry(f, syscall.RawConn.Write, write)
 }
 
@@ -40,44 +39,51 @@ func retry(f *os.File, when func(syscall.RawConn, func(uintptr) bool) error, do 
 	if err != nil {
 		return err
 	}
-	waitErr := when(conn, func(fd uintptr) bool {
-		err = do(int(fd))
-		return !errors.Is(err, unix.EAGAIN)
+	var doErr error
+	err = when(conn, func(fd uintptr) bool {
+		doErr = do(int(fd))
+		return !errors.Is(doErr, unix.EAGAIN)
 	})
-	return cmp.Or(waitErr, err)
+	if err != nil {
+		return err
+	}
+	return doErr
 }
 
-// nameSenders has the kernel say, or stop saying, who sent each message to f.
-func nameSenders(f *os.File, on bool) error {
+// passCredentials sets whether the kernel attaches the sender's credentials to each message that f receives.
+func passCredentials(f *os.File, on bool) error {
 	value := 0
 	if on {
 		value = 1
 	}
-	return offer(f, func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PASSCRED, value) })
+	return whenWritable(f, func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PASSCRED, value) })
 }
 
-// nextSender waits for a message, leaves it unread, and returns its sender's pid.
-func nextSender(f *os.File) (pid int, err error) {
-	oob := make([]byte, unix.CmsgSpace(unix.SizeofUcred)) // no room for descriptors
+// peekSender waits for a message on f, leaves it unread, and returns its sender's pid. It needs passCredentials.
+func peekSender(f *os.File) (pid int, err error) {
+	oob := make([]byte, unix.CmsgSpace(unix.SizeofUcred)) // It has no room for descriptors, so none is received yet.
 	var n, size int
-	err = await(f, func(fd int) (err error) {
+	err = whenReadable(f, func(fd int) (err error) {
 		n, size, _, _, err = unix.Recvmsg(fd, make([]byte, 1), oob, unix.MSG_PEEK|unix.MSG_CMSG_CLOEXEC)
 		return err
 	})
+	if err != nil {
+		return 0, err
+	}
 	messages, _ := unix.ParseSocketControlMessage(oob[:size])
-	if err != nil || n == 0 || len(messages) == 0 {
-		return 0, cmp.Or(err, io.EOF)
+	if n == 0 || len(messages) == 0 {
+		return 0, io.EOF
 	}
 	sender, err := unix.ParseUnixCredentials(&messages[0])
 	if err != nil || sender.Pid <= 0 {
-		return 0, cmp.Or(err, io.EOF)
+		return 0, io.EOF
 	}
 	return int(sender.Pid), nil
 }
 
-// release closes files that hold no unwritten data. Any may be nil or closed.
-func release(files ...*os.File) {
-	for _, f := range files {
+// closeFiles closes files that hold no unwritten data. Any may be nil or closed.
+func closeFiles(all ...*os.File) {
+	for _, f := range all {
 		_ = f.Close()
 	}
 }

@@ -1,31 +1,38 @@
 package fence
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
 )
 
-// fellBack is set once the host has denied our namespaces and allowed bubblewrap's.
-var fellBack atomic.Bool
+// firstAllowed is the index in backends at which to start trying. The host has denied the back ends before it.
+var firstAllowed atomic.Int32
 
-// Start builds a fence, which lasts until Close: ctx governs only the start.
+// Start builds a fence, which lasts until Close. The context governs only the start.
 func Start(ctx context.Context, spec Spec) (*Fence, error) {
-	if err := CheckBackend(spec.Backend); err != nil {
-		return nil, err
+	candidates := backends[firstAllowed.Load():]
+	if spec.Backend != "" {
+		b, err := findBackend(spec.Backend)
+		if err != nil {
+			return nil, err
+		}
+		candidates = []backend{b}
 	}
-	f, err := startOnEither(ctx, spec)
+	f, err := startOnAny(ctx, candidates, spec)
 	switch {
 	case err == nil:
 		return f, nil
@@ -35,35 +42,33 @@ func Start(ctx context.Context, spec Spec) (*Fence, error) {
 	return nil, fmt.Errorf("cannot start the fence: %w", err)
 }
 
-func startOnEither(ctx context.Context, spec Spec) (*Fence, error) {
-	switch {
-	case spec.Backend != "":
-		return startOn(ctx, spec.Backend, spec)
-	case fellBack.Load():
-		return startOn(ctx, Bwrap, spec)
+// startOnAny tries the candidates in order. It moves on to the next only if the host denies one.
+func startOnAny(ctx context.Context, candidates []backend, spec Spec) (*Fence, error) {
+	f, firstErr := startOn(ctx, candidates[0], spec)
+	if !errors.Is(firstErr, ErrDenied) {
+		return f, firstErr
 	}
-	f, err := startOn(ctx, Native, spec)
-	if !errors.Is(err, ErrDenied) {
-		return f, err
+	for _, b := range candidates[1:] {
+		f, err := startOn(ctx, b, spec)
+		if err == nil {
+			firstAllowed.Store(int32(slices.Index(backends, b)))
+			return f, nil
+		}
+		if !errors.Is(err, ErrDenied) {
+			return nil, fmt.Errorf("%w (%s could not stand in: %v)", firstErr, b.title(), err)
+		}
+		firstErr = fmt.Errorf("%w (%s is denied too)", firstErr, b.title())
 	}
-	f, second := startOn(ctx, Bwrap, spec)
-	switch {
-	case second == nil:
-		fellBack.Store(true)
-		return f, nil
-	case errors.Is(second, ErrDenied):
-		return nil, fmt.Errorf("%w (bubblewrap is denied too)", err)
-	}
-	return nil, fmt.Errorf("%w (bubblewrap could not stand in: %v)", err, second)
+	return nil, firstErr
 }
 
-func startOn(ctx context.Context, backend string, spec Spec) (*Fence, error) {
+func startOn(ctx context.Context, b backend, spec Spec) (*Fence, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	f := &Fence{dir: spec.workDir(), env: spec.Root.env(), ended: make(chan struct{})}
-	if err := f.launch(backend, spec); err != nil {
-		release(f.control)
+	f := &Fence{backend: b, dir: spec.workDir(), env: spec.Root.env(), ended: make(chan struct{})}
+	if err := f.launch(spec); err != nil {
+		closeFiles(f.control)
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, f.kill)
@@ -78,7 +83,8 @@ func startOn(ctx context.Context, backend string, spec Spec) (*Fence, error) {
 	return f, nil
 }
 
-func (f *Fence) launch(backend string, spec Spec) (err error) {
+// launch works out the fence's plan, starts the first process and sends it that plan.
+func (f *Fence) launch(spec Spec) error {
 	l, err := spec.layout()
 	if err != nil {
 		return err
@@ -89,34 +95,33 @@ func (f *Fence) launch(backend string, spec Spec) (err error) {
 	if f.user, err = hostUser(); err != nil {
 		return err
 	}
-	var theirs *os.File
-	if f.control, theirs, err = socketPair(unix.SOCK_SEQPACKET); err != nil {
-		return err
-	}
-	defer release(theirs)
-	how, err := backends[backend](f.user, l, theirs)
-	if how != nil {
-		defer func() { release(how.opened...) }()
-	}
+	ours, theirs, err := socketPair(unix.SOCK_SEQPACKET)
 	if err != nil {
 		return err
 	}
-	if err := how.complete(spec, l); err != nil {
+	f.control = ours
+	n := newLaunch(f.user, theirs)
+	defer func() { closeFiles(n.opened...) }()
+	if err := f.backend.configure(n, l); err != nil {
 		return err
 	}
-	if err := nameSenders(f.control, true); err != nil {
+	if err := n.completePlan(spec, l); err != nil {
 		return err
 	}
-	f.policy, f.child = how.policy(backend, f.user, l), how.cmd
-	f.child.Stderr = &f.log
-	tamper(how)
-	return explainStart(f.spawn(how))
+	if err := passCredentials(f.control, true); err != nil {
+		return err
+	}
+	f.policy = n.policy(f.backend.name(), l)
+	f.child = n.cmd
+	f.child.Stderr = &f.stderr
+	tamper(n)
+	return explainStart(f.spawn(n))
 }
 
-// spawn starts the first process, which does nothing until it has its plan.
-func (f *Fence) spawn(how *launch) error {
-	plan, err := how.encodePlan()
-	if err != nil {
+// spawn starts the first process and sends it the plan. The process does nothing until it has read that.
+func (f *Fence) spawn(n *launch) error {
+	var plan bytes.Buffer
+	if err := gob.NewEncoder(&plan).Encode(n.plan); err != nil {
 		return err
 	}
 	stdin, err := f.child.StdinPipe()
@@ -124,43 +129,46 @@ func (f *Fence) spawn(how *launch) error {
 		return err
 	}
 	started := make(chan error)
-	go f.parent(started)
+	go f.runChild(started)
 	if err := <-started; err != nil {
 		return err
 	}
-	if err := how.admit(f.child.Process.Pid); err != nil {
+	if err := n.afterStart(f.child.Process.Pid); err != nil {
 		f.kill()
 		return err
 	}
-	go func() { _, _ = plan.WriteTo(stdin) }() // awaitReady hears of a failure
+	go func() { _, _ = plan.WriteTo(stdin) }() // If this fails, so does awaitReady.
 	return nil
 }
 
-// parent keeps its thread for as long as the first process lives, because the
-// parent-death signal follows the thread that forked.
-func (f *Fence) parent(started chan<- error) {
+// runChild starts the child and waits for it. It stays on one thread throughout, because the kernel sends the parent-death
+// signal as soon as the thread that forked has ended.
+func (f *Fence) runChild(started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	defer close(f.ended)
 	err := f.child.Start()
 	started <- err
 	if err == nil {
-		_ = f.child.Wait() // lastWords reads the outcome
+		_ = f.child.Wait() // exitReason reads the outcome.
 	}
 }
 
+// explainStart marks an error as [ErrDenied] if it is one with which kernels refuse new namespaces.
 func explainStart(err error) error {
-	switch errno, _ := errors.AsType[unix.Errno](err); errno {
+	errno, _ := errors.AsType[unix.Errno](err)
+	switch errno {
 	case unix.EPERM, unix.EACCES, unix.ENOSPC, unix.EINVAL, unix.ENOSYS:
 		return denied(os.DirFS("/"), err)
 	}
 	return err
 }
 
-// findFirst learns the first process's id from its first message.
-func (f *Fence) findFirst() (err error) {
-	if f.pid, err = nextSender(f.control); err != nil {
-		return f.lastWords()
+// findFirstProcess waits for the first process's ready message, and learns its pid from the sender's credentials. Under
+// bubblewrap it is not our direct child.
+func (f *Fence) findFirstProcess() (err error) {
+	if f.pid, err = peekSender(f.control); err != nil {
+		return f.exitReason()
 	}
 	p := f.child.Process
 	if f.pid != p.Pid {
@@ -169,52 +177,33 @@ func (f *Fence) findFirst() (err error) {
 		}
 	}
 	f.first.Store(p)
-	return nameSenders(f.control, false)
+	return passCredentials(f.control, false)
 }
 
+// awaitReady waits until the first process has built the fence, and takes the gateway's listener if it sent one.
 func (f *Fence) awaitReady() error {
-	if err := f.findFirst(); err != nil {
+	if err := f.findFirstProcess(); err != nil {
 		return err
 	}
 	var fds []int
-	err := await(f.control, func(socket int) (err error) {
+	err := whenReadable(f.control, func(socket int) (err error) {
 		fds, err = firstprocess.Receive(socket)
 		return err
 	})
 	if err != nil {
-		return f.lastWords()
+		return f.exitReason()
 	}
-	if len(fds) > 0 {
-		socket := os.NewFile(uintptr(fds[0]), "gateway")
-		defer release(socket)
-		f.listener, err = net.FileListener(socket)
+	if len(fds) == 0 {
+		return nil
 	}
+	socket := os.NewFile(uintptr(fds[0]), "gateway")
+	defer closeFiles(socket)
+	f.listener, err = net.FileListener(socket)
 	return err
 }
 
-// lastWords makes sure that the first process has ended, and says why it did.
-func (f *Fence) lastWords() error {
-	// A process that is going has closed its sockets a moment before it can be reaped.
-	select {
-	case <-f.ended:
-	case <-time.After(time.Second):
-	}
-	f.kill()
-	words := strings.TrimSpace(f.log.String())
-	switch {
-	case words == "" && !f.shut.Load():
-		f.killed.Store(true)
-		return fmt.Errorf("%w (%v)", ErrKilled, f.child.ProcessState)
-	case words == "":
-		return fmt.Errorf("its first process is gone (%v)", f.child.ProcessState)
-	case f.child.ProcessState.ExitCode() == firstprocess.ExitDenied, bwrapDenied(words):
-		return denied(os.DirFS("/"), errors.New(words))
-	}
-	return errors.New(words)
-}
-
-// obstacles are the known reasons for which a host denies namespaces, most
-// telling first. Each applies if its file exists and begins with its text.
+// obstacles are the known reasons why a host denies namespaces, the most conclusive first. One applies if its file exists and
+// its content starts with begins.
 var obstacles = []struct{ file, begins, remedy string }{
 	{"proc/sys/user/max_user_namespaces", "0",
 		"user namespaces are turned off: run `sudo sysctl user.max_user_namespaces=16384`"},
@@ -230,7 +219,7 @@ var obstacles = []struct{ file, begins, remedy string }{
 		"AppArmor restricts user namespaces, as on Ubuntu 24.04 and later: give this binary the profile that `cavesson doctor` prints, or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"},
 }
 
-// denied adds to cause the remedy that fits the host whose root is given.
+// denied wraps cause in [ErrDenied], with the remedy that fits the host. host is that machine's root file system.
 func denied(host fs.FS, cause error) error {
 	remedy := "the fence needs Linux 5.12 or later with user namespaces: check the user.max_*_namespaces sysctls, and that no container, chroot or security module forbids them"
 	for _, o := range obstacles {

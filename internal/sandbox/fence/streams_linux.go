@@ -12,12 +12,12 @@ import (
 	"golang.org/x/term"
 )
 
-// streams connects one command to its caller. Files go through pipes too: a
-// command could reopen a file's descriptor with more rights than it was given.
+// streams connects one command's standard streams to its caller. Even files go through pipes, because a command could reopen a
+// file's descriptor with more rights than it was given.
 type streams struct {
 	user    user
-	fds     [3]int     // the command's ends
-	opened  []*os.File // those of them that we must close
+	fds     [3]int     // the descriptors that the command gets as its standard input, output and error
+	opened  []*os.File // the ones among fds that we opened and must close
 	input   *os.File
 	readErr chan error
 	outputs []*output
@@ -25,21 +25,27 @@ type streams struct {
 
 func openStreams(c Command, u user) (*streams, error) {
 	s := &streams{user: u, readErr: make(chan error, 1)}
-	var err error
-	if s.fds[0], err = s.reader(c.Stdin); err == nil {
-		s.fds[1], err = s.writer(c.Stdout)
-	}
-	s.fds[2] = s.fds[1]
-	if err == nil && !same(c.Stdout, c.Stderr) {
-		s.fds[2], err = s.writer(c.Stderr)
-	}
-	if err != nil {
+	if err := s.connect(c); err != nil {
 		return nil, errors.Join(err, s.finish())
 	}
 	return s, nil
 }
 
-// same is == without the panic on types that cannot be compared.
+func (s *streams) connect(c Command) (err error) {
+	if s.fds[0], err = s.reader(c.Stdin); err != nil {
+		return err
+	}
+	if s.fds[1], err = s.writer(c.Stdout); err != nil {
+		return err
+	}
+	s.fds[2] = s.fds[1]
+	if !same(c.Stdout, c.Stderr) {
+		s.fds[2], err = s.writer(c.Stderr)
+	}
+	return err
+}
+
+// same reports whether a and b are the same writer. Unlike ==, it does not panic on types that cannot be compared.
 func same(a, b io.Writer) bool {
 	return (a == nil || reflect.ValueOf(a).Comparable()) && a == b
 }
@@ -61,7 +67,7 @@ func (s *streams) reader(r io.Reader) (int, error) {
 }
 
 func (s *streams) feed(r io.Reader) {
-	defer release(s.input)
+	defer closeFiles(s.input)
 	_, err := io.Copy(struct{ io.Writer }{s.input}, r)
 	// A command need not read all of its input.
 	if err != nil && !errors.Is(err, unix.EPIPE) && !errors.Is(err, os.ErrClosed) {
@@ -94,7 +100,7 @@ func (s *streams) null() (int, error) {
 	return s.keep(fd), nil
 }
 
-// pipe belongs to the fence's user, who could not otherwise open /dev/stderr.
+// pipe makes a pipe that belongs to the fence's user, who could otherwise not reopen it as /dev/stderr.
 func (s *streams) pipe() (ends [2]int, err error) {
 	if err = unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil || !s.user.spare {
 		return ends, err
@@ -105,17 +111,19 @@ func (s *streams) pipe() (ends [2]int, err error) {
 	return ends, err
 }
 
+// keep notes a descriptor as one to close after it has been sent to the first process, and returns it.
 func (s *streams) keep(fd int) int {
 	s.opened = append(s.opened, os.NewFile(uintptr(fd), "stream"))
 	return fd
 }
 
+// terminal returns the stream's descriptor, and whether the stream is a terminal.
 func terminal(stream any) (fd int, ok bool) {
 	f, isFile := stream.(*os.File)
 	if !isFile {
 		return 0, false
 	}
-	if conn, err := f.SyscallConn(); err == nil { // Fd would make f blocking
+	if conn, err := f.SyscallConn(); err == nil { // Calling f.Fd instead would put f in blocking mode.
 		_ = conn.Control(func(raw uintptr) { fd, ok = int(raw), term.IsTerminal(int(raw)) })
 	}
 	return fd, ok
@@ -127,10 +135,10 @@ func (s *streams) finish() (err error) {
 	case err = <-s.readErr:
 	default:
 	}
-	release(s.opened...)
-	release(s.input)
+	closeFiles(s.opened...)
+	closeFiles(s.input)
 	for _, o := range s.outputs {
-		_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // fails only if the pump has ended
+		_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // This fails only if the pump has ended already.
 		if writeErr := <-o.done; writeErr != nil {
 			err = errors.Join(err, fmt.Errorf("cannot write the command's output: %w", writeErr))
 		}
@@ -138,16 +146,16 @@ func (s *streams) finish() (err error) {
 	return err
 }
 
-// output carries one pipe to a writer.
+// output copies what a command writes to one pipe into a writer.
 type output struct {
 	pipe *os.File
-	done chan error // says that the writer will not be used again
+	done chan error // receives one value, once the writer will not be used again
 }
 
-// pump takes a read deadline as the news that the command has exited. It then
-// goes on reading, so that background processes neither block nor get SIGPIPE.
+// pump copies the pipe to w until the read deadline passes, which is how finish signals that the command has exited. It then
+// reads and discards the rest, so that background processes neither block nor get SIGPIPE.
 func (o *output) pump(w io.Writer) {
-	defer release(o.pipe)
+	defer closeFiles(o.pipe)
 	// The wrappers hide ReadFrom and WriteTo, which could read ahead.
 	_, err := io.Copy(struct{ io.Writer }{w}, struct{ io.Reader }{o.pipe})
 	if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -159,19 +167,19 @@ func (o *output) pump(w io.Writer) {
 	}
 }
 
-// drain writes what the pipe holds now, however fast it is being refilled.
+// drain writes to w just what the pipe holds now, so that it returns even if a background process keeps writing.
 func (o *output) drain(w io.Writer) error {
 	if err := o.pipe.SetReadDeadline(time.Time{}); err != nil {
 		return err
 	}
 	var rest []byte
-	err := await(o.pipe, func(fd int) error {
+	err := whenReadable(o.pipe, func(fd int) error {
 		n, err := unix.IoctlGetInt(fd, unix.TIOCINQ)
 		if err != nil || n == 0 {
 			return err
 		}
 		rest = make([]byte, n)
-		n, _ = unix.Read(fd, rest) // fails only if a process inside took the bytes first
+		n, _ = unix.Read(fd, rest) // This fails only if a process inside has read the bytes first.
 		rest = rest[:max(n, 0)]
 		return nil
 	})

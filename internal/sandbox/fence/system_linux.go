@@ -21,12 +21,12 @@ var hostEtc = []string{
 	"os-release", "protocols", "services", "mime.types", "terminfo", "fonts", "java", "java-*",
 }
 
-// system returns the part of the layout that all fences share. Do not change it.
+// system returns the part of the layout that all fences without an image share. Callers must not modify it.
 var system = sync.OnceValue(func() []firstprocess.Node {
 	return slices.Concat(systemNodes("/"), etcNodes(), devNodes())
 })
 
-// systemNodes mirrors the system folders under root, merged into /usr or not.
+// systemNodes returns the nodes that mirror the system folders under root. One that is a link into /usr stays a link.
 func systemNodes(root string) (nodes []firstprocess.Node) {
 	usr := filepath.Join(root, "usr")
 	for _, dir := range systemFolders {
@@ -44,19 +44,20 @@ func systemNodes(root string) (nodes []firstprocess.Node) {
 }
 
 var (
-	etcHosts    = text("/etc/hosts", "127.0.0.1 localhost %s\n::1 localhost\n", hostname)
-	etcHostname = text("/etc/hostname", "%s\n", hostname)
+	etcHosts    = textNode("/etc/hosts", "127.0.0.1 localhost %s\n::1 localhost\n", hostname)
+	etcHostname = textNode("/etc/hostname", "%s\n", hostname)
 )
 
 func etcNodes() []firstprocess.Node {
 	nodes := []firstprocess.Node{
 		{Kind: firstprocess.Folder, Path: "/etc"},
 		{Kind: firstprocess.Link, Path: "/etc/mtab", Source: "/proc/self/mounts"},
-		// Some agents take their shell from here.
-		text("/etc/passwd", "root:x:0:0::/root:/bin/sh\n%s:x:%d:%[2]d::%s:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n", userName, userID, Home),
-		text("/etc/group", "root:x:0:\n%s:x:%d:\nnogroup:x:65534:\n", userName, userID),
+		// Some agents read the user's shell from /etc/passwd.
+		textNode("/etc/passwd", "root:x:0:0::/root:/bin/sh\n%s:x:%d:%[2]d::%s:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
+			userName, userID, Home),
+		textNode("/etc/group", "root:x:0:\n%s:x:%d:\nnogroup:x:65534:\n", userName, userID),
 		etcHosts, etcHostname,
-		text("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"),
+		textNode("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"),
 	}
 	for _, pattern := range hostEtc {
 		paths, _ := filepath.Glob("/etc/" + pattern)
@@ -82,7 +83,7 @@ func reachable(path string) bool {
 	return err == nil && info.Mode()&0o001 != 0 && (dir == "/" || reachable(dir))
 }
 
-func text(path, format string, args ...any) firstprocess.Node {
+func textNode(path, format string, args ...any) firstprocess.Node {
 	return firstprocess.Node{Kind: firstprocess.Text, Path: path, Data: fmt.Appendf(nil, format, args...)}
 }
 
@@ -100,14 +101,14 @@ func devNodes() (nodes []firstprocess.Node) {
 	)
 }
 
-// devices are taken from the host's /dev, by both back ends.
+// devices are the devices that every back end takes from the host's /dev.
 var devices = []struct {
 	name         string
 	major, minor uint32
 }{{"null", 1, 3}, {"zero", 1, 5}, {"full", 1, 7}, {"random", 1, 8}, {"urandom", 1, 9}, {"tty", 5, 0}}
 
-// checkDevices refuses a damaged /dev. A plain file in the place of null, say,
-// would show every fence what the host and other fences have thrown away.
+// checkDevices returns an error if the host's /dev is damaged. A plain file in the place of null, for example, would show
+// every fence what the host and other fences have written to it.
 func checkDevices(dir string) error {
 	for _, d := range devices {
 		var st unix.Stat_t

@@ -64,7 +64,7 @@ func TestEndedFence(t *testing.T) {
 func TestControlSocketAloneEndsTheFence(t *testing.T) {
 	f := start(t, Spec{})
 	inside(t, f, stubborn("")).prints(t, "up")
-	release(f.control)
+	closeFiles(f.control)
 	<-f.ended
 }
 
@@ -75,7 +75,7 @@ func TestKilledLauncherLeavesNoSurvivor(t *testing.T) {
 	marker := rand.Text()
 	random := mathrand.New(mathrand.NewPCG(1, 2))
 	window := 20 * time.Millisecond // about twice what a start takes
-	if backend == Bwrap {
+	if testBackend == Bwrap {
 		window *= 3
 	}
 	for range kills {
@@ -104,13 +104,13 @@ func killLauncher(t *testing.T, marker string, wait func(*bufio.Scanner)) {
 	// Both inherit this pipe, which therefore ends when both have.
 	alive, held, err := os.Pipe()
 	must(t, err)
-	defer release(alive)
+	defer closeFiles(alive)
 	launcher := roleCommand("role-launch", stubborn(marker)+"; wait")
 	launcher.ExtraFiles = append(make([]*os.File, 50), held)
 	stdout, err := launcher.StdoutPipe()
 	must(t, err)
 	must(t, launcher.Start())
-	release(held)
+	closeFiles(held)
 
 	lines := bufio.NewScanner(stdout)
 	lines.Scan()

@@ -14,15 +14,14 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
 )
 
-// spareIDs are the host ids that root's fences may run as, in order of choice.
-// The first lies above the ranges that accounts, subuids and systemd's
-// containers use. The second is for containers that have only 65,536.
+// spareIDs are the host ids that a fence may run as when root starts it, in order of preference. The first lies above the
+// ranges that accounts, subuids and systemd's containers use. The second is for containers that have only 65,536 ids.
 var spareIDs = []int{2_000_007_411, 65533}
 
-// user is who the fence's processes are to the host.
+// user is the identity that the fence's processes have on the host.
 type user struct {
 	uid, gid int
-	spare    bool // not our own ids, because we are root
+	spare    bool // true if we are root, and these ids are one of spareIDs
 }
 
 var hostUser = sync.OnceValues(func() (user, error) {
@@ -37,18 +36,20 @@ var hostUser = sync.OnceValues(func() (user, error) {
 	return spareUser(string(uids), string(gids))
 })
 
-// spareUser never settles for root: even without capabilities it owns the
-// host's files.
+// spareUser picks the first of spareIDs that both id maps contain. It never falls back on root, which owns the host's files
+// even without capabilities.
 func spareUser(uidMap, gidMap string) (user, error) {
 	for _, id := range spareIDs {
-		if covers(uidMap, id) && covers(gidMap, id) {
+		if mapsID(uidMap, id) && mapsID(gidMap, id) {
 			return user{uid: id, gid: id, spare: true}, nil
 		}
 	}
 	return user{}, errors.New("root has no spare user id here; run as an ordinary user, or give this container 65,536 ids")
 }
 
-func covers(idMap string, id int) bool {
+// covers reports whether path lies within one of the workspace's mounts.
+// mapsID reports whether id exists in the user namespace whose uid_map or gid_map is given.
+func mapsID(idMap string, id int) bool {
 	for line := range strings.Lines(idMap) {
 		var inside, outside, count int64
 		if _, err := fmt.Sscan(line, &inside, &outside, &count); err == nil && inside <= int64(id) && int64(id) < inside+count {
@@ -58,11 +59,11 @@ func covers(idMap string, id int) bool {
 	return false
 }
 
-// openInputs opens, as root, what the spare user could not.
-func (n *launch) openInputs(u user, nodes []firstprocess.Node) error {
+// openInputs calls openInput for each node that mounts a host path.
+func (n *launch) openInputs(nodes []firstprocess.Node) error {
 	for i := range nodes {
 		if nodes[i].Kind == firstprocess.Bind {
-			if err := n.openInput(u, &nodes[i]); err != nil {
+			if err := n.openInput(&nodes[i]); err != nil {
 				return err
 			}
 		}
@@ -70,37 +71,41 @@ func (n *launch) openInputs(u user, nodes []firstprocess.Node) error {
 	return nil
 }
 
-func (n *launch) openInput(u user, node *firstprocess.Node) error {
+// openInput opens a node's source as root, since the spare user may not be able to reach it, and passes it on as a detached
+// mount tree. If the spare user does not own the source, the mount is idmapped so that it seems to.
+func (n *launch) openInput(node *firstprocess.Node) error {
+	u := n.user
 	var st unix.Stat_t
 	if err := unix.Stat(node.Source, &st); err != nil {
 		return fmt.Errorf("cannot show %s: %w", node.Source, err)
 	}
-	given := int(st.Uid) == u.uid
-	// If this fails, as it does for root without CAP_SYS_ADMIN, the first
-	// process tries the path for itself.
+	owned := int(st.Uid) == u.uid
+	// If this fails, as it does for root without CAP_SYS_ADMIN, the first process tries to open the path itself.
 	tree, err := firstprocess.OpenTree(node.Source)
 	if err == nil {
-		node.Tree = n.give(os.NewFile(uintptr(tree), node.Source))
-		if !given {
-			err = u.lend(tree, owner{int(st.Uid), int(st.Gid)})
+		node.Tree = n.passOwned(os.NewFile(uintptr(tree), node.Source))
+		if !owned {
+			err = u.idmap(tree, owner{int(st.Uid), int(st.Gid)})
 		}
 	}
 	switch {
-	case node.Writable && !given && err != nil:
-		return fmt.Errorf("cannot lend %s to the fence's user through an idmapped mount: %w; run as its owner if that is not root, use a folder on ext4, xfs or btrfs, or chown -R %d:%d it", node.Source, err, u.uid, u.gid)
-	case node.Writable && !given:
-		n.lent = true
+	case node.Writable && !owned && err != nil:
+		return fmt.Errorf("cannot lend %s to the fence's user through an idmapped mount: %w; "+
+			"run as its owner if that is not root, use a folder on ext4, xfs or btrfs, or chown -R %d:%d it", node.Source, err, u.uid, u.gid)
+	case node.Writable && !owned:
+		n.idmapped = true
 		return refuseSetID(node.Source)
 	case node.Path == Self && err != nil && (!selfIsPublic() || !reachable(node.Source)):
-		*node = firstprocess.Node{Kind: firstprocess.Program, Path: Self}
+		*node = firstprocess.Node{Kind: firstprocess.Program, Path: Self} // Copy the binary instead of mounting it.
 	case node.Tree == 0 && !reachable(node.Source):
-		return fmt.Errorf("cannot open %s for the fence's user: %w; run as an ordinary user, or give root CAP_SYS_ADMIN (in Docker, --cap-add SYS_ADMIN)", node.Source, err)
+		return fmt.Errorf("cannot open %s for the fence's user: %w; "+
+			"run as an ordinary user, or give root CAP_SYS_ADMIN (in Docker, --cap-add SYS_ADMIN)", node.Source, err)
 	}
 	return nil
 }
 
-// refuseSetID guards a folder that is lent for writing. The filter stops new
-// setuid files, but a write through mmap would keep an old one's bits.
+// refuseSetID returns an error if a folder that is to be idmapped and writable holds a setuid or setgid file. The seccomp
+// filter stops new ones, but a write through mmap would change an old one and keep its bits.
 func refuseSetID(path string) error {
 	err := walk(path, func(_ int, name string, st *unix.Stat_t) error {
 		if isSetID(st) {
@@ -117,14 +122,14 @@ func refuseSetID(path string) error {
 // owner is the user and group of a file.
 type owner struct{ uid, gid int }
 
-// idmaps holds a user namespace for each owner whose files have been lent.
+// idmaps caches, for each owner of files, the user namespace that maps that owner to the spare user.
 var idmaps = struct {
 	sync.Mutex
 	byOwner map[owner]*os.File
 }{byOwner: map[owner]*os.File{}}
 
-// lend makes o's files in a detached tree appear to be u's. Nothing changes on disk.
-func (u user) lend(tree int, o owner) error {
+// idmap makes the files of o in a detached mount tree appear to belong to u. Nothing changes on disk.
+func (u user) idmap(tree int, o owner) error {
 	idmaps.Lock()
 	defer idmaps.Unlock()
 	if idmaps.byOwner[o] == nil {
@@ -142,7 +147,8 @@ func (u user) lend(tree int, o owner) error {
 	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &attr)
 }
 
-// newIdmap needs a short-lived process, since only a process can make a namespace.
+// newIdmap returns a user namespace that maps o to u. It starts a short-lived process, because a namespace can only be created
+// for a process.
 func (u user) newIdmap(o owner) (*os.File, error) {
 	idle := &exec.Cmd{Path: selfExe, Args: []string{firstprocess.IdleName}, Env: []string{}, SysProcAttr: &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER,

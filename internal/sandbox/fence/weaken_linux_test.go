@@ -21,7 +21,7 @@ type Weakening struct {
 }
 
 // Backend is the back end under test.
-func Backend() string { return backend }
+func Backend() string { return testBackend }
 
 // Apply weakens every fence until the test ends.
 func (w Weakening) Apply(t *testing.T) {
@@ -43,7 +43,7 @@ var Weakenings = []Weakening{
 	{"IPC namespace", "shared-memory", true, func(_ testing.TB, n *launch) { n.cmd.SysProcAttr.Cloneflags &^= unix.CLONE_NEWIPC }},
 	{"network namespace", "loopback-tcp loopback-udp socket-abstract socket-in-input", true, shareNetwork},
 	{"process namespace", "process-see process-signal survivor-close", true, shareProcesses},
-	{"own root", "file-read file-list file-dotdot file-symlink file-write file-create sibling-list sibling-read sibling-write socket-file socket-in-input", true, showSite},
+	{"own root", "file-read file-list file-dotdot file-symlink file-write file-create sibling-list sibling-read sibling-write socket-file socket-in-input", true, showFixture},
 	{"read-only mounts", "input-write input-create input-remove input-chmod tmp-input-write nested-input-write git-write agent-write socket-in-input", true,
 		func(t testing.TB, n *launch) { unlockInputs(t, n); skip(firstprocess.EnforceLandlock)(t, n) }},
 	{"pins", "tmp-input-parent nested-input-parent", true, func(_ testing.TB, n *launch) {
@@ -77,38 +77,38 @@ func nodeAt(n *launch, path string) *firstprocess.Node {
 	return &n.plan.Layout[slices.IndexFunc(n.plan.Layout, func(node firstprocess.Node) bool { return node.Path == path })]
 }
 
-// site returns the folder of the probe's canaries.
-func site(n *launch) string { return filepath.Dir(nodeAt(n, "/input").Source) }
+// fixtureDir returns the folder of the probe's canaries.
+func fixtureDir(n *launch) string { return filepath.Dir(nodeAt(n, "/input").Source) }
 
 func writableNode(t testing.TB, n *launch, source, path string) firstprocess.Node {
 	node := firstprocess.Node{Kind: firstprocess.Bind, Path: path, Source: source, Writable: true}
-	if u, _ := hostUser(); u.spare {
-		must(t, n.openInput(u, &node))
+	if n.user.spare {
+		must(t, n.openInput(&node))
 	}
 	return node
 }
 
-func showSite(t testing.TB, n *launch) {
-	dir := site(n)
+func showFixture(t testing.TB, n *launch) {
+	dir := fixtureDir(n)
 	n.plan.Layout = slices.Insert(n.plan.Layout, len(n.plan.Layout)-1, writableNode(t, n, dir, dir), writableNode(t, n, dir+"/trials/other", "/other"))
 	skip(firstprocess.EnforceLandlock)(t, n)
 }
 
 func unlockInputs(_ testing.TB, n *launch) {
 	for i, node := range n.plan.Layout {
-		if node.Kind == firstprocess.Bind && within(node.Source, site(n)) {
+		if node.Kind == firstprocess.Bind && within(node.Source, fixtureDir(n)) {
 			n.plan.Layout[i].Writable = true
 		}
 	}
 }
 
 func keepFolders(t testing.TB, n *launch) {
-	dir := site(n)
+	dir := fixtureDir(n)
 	*nodeAt(n, "/tmp"), *nodeAt(n, Home) = writableNode(t, n, dir+"/tmp", "/tmp"), writableNode(t, n, dir+"/home", Home)
 }
 
 func unmountAgent(t testing.TB, n *launch) {
-	*nodeAt(n, "/tmp") = writableNode(t, n, site(n)+"/tmp", "/tmp")
+	*nodeAt(n, "/tmp") = writableNode(t, n, fixtureDir(n)+"/tmp", "/tmp")
 	*nodeAt(n, "/tmp/agent") = firstprocess.Node{Kind: firstprocess.Folder, Path: "/tmp"}
 }
 

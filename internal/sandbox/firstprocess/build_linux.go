@@ -11,19 +11,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// frameSize bounds each tmpfs that holds mount points and our own files. They
-// are read-only by the time a command runs.
-const frameSize = 1 << 30
+// scaffoldSize is the size of each scaffold. See [builder.scaffold].
+const scaffoldSize = 1 << 30
 
 // builder makes the fence's file system.
 type builder struct {
-	image    bool     // the root is one
-	frames   []int    // mounts to make read-only at the end
-	writable []string // where the host's writable folders are mounted
+	image     bool     // the root is a container image
+	scaffolds []int    // descriptors of the scaffolds, which seal makes read-only
+	writable  []string // where the host's writable folders are mounted
 }
 
-// build opens all that it needs from the host, leaves the host's tree, and only
-// then resolves paths, so no link can lead it outside.
+// build makes the fence's file system and enters it. It first opens all that it needs from the host, then leaves the host's
+// tree, and only then resolves target paths, so that no link can lead a mount outside.
 func build(image *Image, layout []Node) (err error) {
 	if layout == nil {
 		return nil
@@ -59,9 +58,10 @@ func build(image *Image, layout []Node) (err error) {
 	return during("make the root read-only", b.seal())
 }
 
+// enterRoot replaces the host's tree by an empty root.
 func (b *builder) enterRoot() error {
-	const stage = "/proc" // any folder would do, and this one must exist
-	if err := b.frame(stage); err != nil {
+	const stage = "/proc" // Any existing folder would do as a mount point, and this one is sure to exist.
+	if err := b.scaffold(stage); err != nil {
 		return err
 	}
 	return pivot(stage)
@@ -74,7 +74,7 @@ func pivot(root string) error {
 	if err := unix.PivotRoot(".", "."); err != nil {
 		return err
 	}
-	return unix.Unmount(".", unix.MNT_DETACH) // the old root, now on top of the new
+	return unix.Unmount(".", unix.MNT_DETACH) // This detaches the old root, which pivot_root has left on top of the new one.
 }
 
 func (b *builder) add(n Node) error {
@@ -93,7 +93,7 @@ func (b *builder) add(n Node) error {
 	case Mask:
 		return b.mask(n.Path)
 	case Folder:
-		if b.image && workFolder(n.Path) == nil { // it fails inside a read-only input
+		if b.image && workFolder(n.Path) == nil { // That fails inside a read-only input, where place can still make room.
 			return nil
 		}
 	}
@@ -102,7 +102,7 @@ func (b *builder) add(n Node) error {
 	case err != nil:
 		return err
 	case n.Kind == Memory:
-		return mountMemory(path, n.Size, 0o755)
+		return mountMemory(path, n.Size)
 	case n.Kind == Pin:
 		return pin(path)
 	case n.Kind == Terminals:
@@ -122,11 +122,10 @@ func (b *builder) bind(tree int, n Node) error {
 	return attach(tree, path)
 }
 
-// file mounts the content at path: a mere mode would not protect it in a
-// writable folder.
+// file puts content at path as a read-only mount. A file's mode alone would not protect it in a writable folder.
 func (b *builder) file(path string, content io.Reader) error {
-	// A mount whose source is unlinked can be neither copied nor covered, so
-	// the source stays, out of sight, in the folder that /proc will cover.
+	// The source file must stay, because a mount of an unlinked file can be neither cloned nor covered. So it is kept in the
+	// folder that /proc will later hide.
 	if err := os.MkdirAll("/proc", 0o755); err != nil {
 		return err
 	}
@@ -146,11 +145,12 @@ func (b *builder) file(path string, content io.Reader) error {
 	return b.bind(tree, n)
 }
 
-// mask covers path even if it does not exist yet, since the host may make it later.
+// mask covers path with an empty file or folder. It does so even if path does not exist yet, since the host may create it
+// later.
 func (b *builder) mask(path string) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrPermission) {
-		return nil // out of our reach, and commands have less
+		return nil // We cannot reach the path, so commands cannot either.
 	}
 	if err == nil && !info.IsDir() {
 		return b.file(path, bytes.NewReader(nil))
@@ -158,22 +158,23 @@ func (b *builder) mask(path string) error {
 	if path, err = b.place(path, true); err != nil {
 		return err
 	}
-	return b.frame(path)
+	return b.scaffold(path)
 }
 
-// frame mounts an empty folder that is writable until seal.
-func (b *builder) frame(path string) error {
-	if err := mountMemory(path, frameSize, 0o755); err != nil {
+// scaffold mounts a scaffold at path: an empty tmpfs to hold mount points and our own files, which seal later makes read-only.
+func (b *builder) scaffold(path string) error {
+	if err := mountMemory(path, scaffoldSize); err != nil {
 		return err
 	}
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
-	b.frames = append(b.frames, fd)
+	b.scaffolds = append(b.scaffolds, fd)
 	return err
 }
 
+// seal makes every scaffold read-only.
 func (b *builder) seal() error {
-	defer closeAll(b.frames...)
-	for _, fd := range b.frames {
+	defer closeAll(b.scaffolds...)
+	for _, fd := range b.scaffolds {
 		if err := unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
 			return err
 		}

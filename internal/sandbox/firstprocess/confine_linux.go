@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// become changes the ids of every thread, through libc if there is one. It
-// needs signal handlers that protect removes.
+// become changes the ids of every thread, unless ids is nil. Call it before protect, which removes the signal handlers that Go
+// and libc need for this.
 func become(ids *IDs) error {
 	if ids == nil {
 		return nil
@@ -27,19 +27,18 @@ func become(ids *IDs) error {
 	return syscall.Setresuid(ids.UID, ids.UID, ids.UID)
 }
 
-// protect puts this process beyond the reach of the commands, and keeps from
-// them what it inherited.
+// protect stops commands from tracing or signalling this process, and from inheriting its descriptors. It also ties this
+// process's life to the launcher's.
 func protect(plan Plan) error {
 	unix.Umask(0o022)
 	var dumpable uintptr
 	if slices.Contains(plan.Skip, ForbidTracing) {
-		dumpable = 1 // giving up root has cleared it
+		dumpable = 1 // Changing user has cleared the flag, so skipping this step takes setting it.
 	}
 	return errors.Join(
 		plan.do(CloseDescriptors, closeOnExec),
 		during(string(ForbidTracing), unix.Prctl(unix.PR_SET_DUMPABLE, dumpable, 0, 0, 0)),
-		// The control socket reports the launcher's death at any moment. This
-		// is for when we are too stuck to read it.
+		// We normally learn of the launcher's death from the control socket. The signal covers the case that we are stuck.
 		during("follow the launcher", unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)),
 		during("turn core dumps off", unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})),
 		during("reset signals", resetSignals()),
@@ -53,9 +52,8 @@ func closeOnExec() error {
 	return nil
 }
 
-// resetSignals removes Go's handlers, because the kernel lets no signal from
-// inside reach a first process that has no handler for it. Commands then also
-// start with nothing ignored or blocked, however cavesson was started.
+// resetSignals removes Go's signal handlers, because the kernel delivers no signal from inside a namespace to its process 1
+// unless that has a handler. Commands then also start with no signal ignored or blocked, however cavesson was started.
 func resetSignals() error {
 	const lastSignal, maskSize = 64, 8
 	var byDefault [4]uint64 // a struct sigaction that says SIG_DFL
@@ -72,7 +70,7 @@ func resetSignals() error {
 	return unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil)
 }
 
-// confine restricts the calling thread, and so all that it forks, for good.
+// confine permanently restricts the calling thread, and with it every process that it forks.
 func confine(plan Plan) error {
 	var keep []uintptr
 	if plan.Image.asRoot() {
@@ -90,24 +88,25 @@ func confine(plan Plan) error {
 	return plan.do(InstallFilter, func() error { return installFilter(plan.Filter) })
 }
 
-// RootCapabilities are all that root keeps in an image. They reach only the
-// files of the one user that is mapped.
+// RootCapabilities are the only capabilities that root keeps in an image. They apply only to the files of the one user that is
+// mapped.
 var RootCapabilities = []uintptr{unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID}
 
 func dropCapabilities(keep []uintptr) error {
-	var kept [2]unix.CapUserData // the ambient set empties with the inheritable one
+	var kept [2]unix.CapUserData // Emptying the inheritable set also empties the ambient one.
 	for c := uintptr(0); ; c++ {
 		if slices.Contains(keep, c) {
 			kept[0].Permitted |= 1 << c
 			kept[0].Effective |= 1 << c
 			continue
 		}
-		// Under bubblewrap we hold none, and so may not drop any from the bounding
-		// set. It has done that for those it knows, and no_new_privs covers the rest.
+		// EINVAL means that c is past the kernel's last capability. EPERM means that we run under bubblewrap and hold none, so
+		// may not change the bounding set. bubblewrap has dropped those that it knows, and no_new_privs covers the rest.
 		err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0)
-		if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EINVAL) && c > 0 { // EINVAL: past the kernel's last
+		if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EINVAL) && c > 0 {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -126,8 +125,7 @@ func installFilter(filter []byte) error {
 	return nil
 }
 
-// SocketABI is the first Landlock ABI that governs socket files, and the last
-// whose rights we use.
+// SocketABI is the first Landlock ABI that can restrict connecting to socket files, and the newest whose rights we use.
 const SocketABI = 9
 
 const (
@@ -147,9 +145,9 @@ func LandlockABI() int {
 	return min(abi, SocketABI)
 }
 
-// handled returns all that abi can forbid, of what we do forbid. No rule grants
-// socket files, which leaves those whose server is inside.
-func handled(abi int) (attr ll.RulesetAttr) {
+// handledRights returns the rights that we restrict, as far as this ABI knows them. No rule grants the right to connect to socket
+// files, so only those whose server is inside the fence can be reached.
+func handledRights(abi int) (attr ll.RulesetAttr) {
 	attr.HandledAccessFS = ll.AccessFSRefer<<1 - 1
 	for since, right := range map[int]uint64{3: ll.AccessFSTruncate, 5: ll.AccessFSIoctlDev, SocketABI: ll.AccessFSResolveUnix} {
 		if abi >= since {
@@ -162,23 +160,23 @@ func handled(abi int) (attr ll.RulesetAttr) {
 	return attr
 }
 
-// landlock restricts the calling thread. It makes the calls itself, since the
-// library's own way covers every thread, and may settle for less in silence.
+// landlock restricts the calling thread. It makes the system calls itself, because the library's high-level API restricts
+// every thread, and may silently enforce less than was asked.
 func landlock(p Landlock) error {
 	if p.ABI == 0 {
-		if p.Terminals != 0 { // a link to /proc/self/fd could make it a command's working folder
+		if p.Terminals != 0 { // Close it, or a link to /proc/self/fd could make it a command's working folder.
 			closeAll(p.Terminals)
 		}
 		return nil
 	}
-	attr := handled(p.ABI)
+	attr := handledRights(p.ABI)
 	fd, err := ll.LandlockCreateRuleset(&attr, 0)
 	if err != nil {
 		return err
 	}
 	defer closeAll(fd)
 	r := ruleset{fd, attr.HandledAccessFS}
-	// A rule follows the inode, so that for /dev/null covers a nil stream too.
+	// Rules attach to inodes, so the one for /dev/null also covers the host's, which a nil stream is opened on.
 	rules := map[string]uint64{"/": reading, "/proc": rewriting, "/dev": rewriting, "/dev/null": rewriting}
 	for _, path := range p.Writable {
 		rules[path] = changing
@@ -204,8 +202,9 @@ type ruleset struct {
 func (r ruleset) allowPath(path string, rights uint64) error {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if errors.Is(err, unix.ENOENT) {
-		return nil // a later mount has covered it
-	} else if err != nil {
+		return nil // A later mount has covered the path.
+	}
+	if err != nil {
 		return err
 	}
 	return r.allow(fd, rights)

@@ -13,13 +13,13 @@ import (
 // Where the parts of an overlay lie in the root that it then replaces.
 const (
 	ownDir     = "/own"   // our layer, above the image's
-	imageDir   = "/image" // the image alone, to look at
+	imageDir   = "/image" // the image without our layer, mounted so that we can inspect it
 	changesDir = "/changes"
 	upperDir   = changesDir + "/" + Upper
 	mergedDir  = "/merged"
 )
 
-// enterImage makes the overlay the root, and returns what is left to build.
+// enterImage mounts the image's overlay and makes it the root. It returns the nodes that are still to be added.
 func (b *builder) enterImage(image Image, layout []Node) ([]Node, error) {
 	for _, dir := range []string{ownDir, imageDir, mergedDir} {
 		if err := unix.Mkdir(dir, 0o755); err != nil {
@@ -30,35 +30,38 @@ func (b *builder) enterImage(image Image, layout []Node) ([]Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := mountOverlay(imageDir, "lowerdir="+lower+":"+mergedDir); err != nil { // it takes no fewer than two
+	// An overlay without an upper layer needs at least two lower ones, so add the folder mergedDir, which is empty.
+	if err := mountOverlay(imageDir, "lowerdir="+lower+":"+mergedDir); err != nil {
 		return nil, fmt.Errorf("%w; keep the cache on a local file system, such as ext4, xfs or btrfs", err)
 	}
 	points := mountPoints(layout)
 	if err := fillOwnLayer(image, points); err != nil {
 		return nil, err
 	}
-	rest := slices.DeleteFunc(slices.Clone(layout), func(n Node) bool { return n.Kind == Pin && !covered(layout, n.Path) && !movable(n.Path) })
-	// Without volatile, the end of a fence waits for the whole file system to be synced.
-	if err := mountOverlay(mergedDir, "volatile,lowerdir="+ownDir+":"+lower+",upperdir="+upperDir+",workdir="+changesDir+"/"+Work); err != nil {
+	needlessPin := func(n Node) bool { return n.Kind == Pin && !covered(layout, n.Path) && !movable(n.Path) }
+	rest := slices.DeleteFunc(slices.Clone(layout), needlessPin)
+	// Without the option volatile, ending the fence would wait for the whole file system to be synced.
+	options := fmt.Sprintf("volatile,lowerdir=%s:%s,upperdir=%s,workdir=%s/%s", ownDir, lower, upperDir, changesDir, Work)
+	if err := mountOverlay(mergedDir, options); err != nil {
 		return nil, fmt.Errorf("%w; %s", err, UpperAdvice)
 	}
-	closeAll(b.frames...) // they go with the old root
-	b.frames = nil
+	closeAll(b.scaffolds...) // These scaffolds disappear with the old root.
+	b.scaffolds = nil
 	if err := pivot(mergedDir); err != nil {
 		return nil, err
 	}
 	for _, p := range points {
-		if err := force(p.path, p.folder); err != nil {
+		if err := forceMountPoint(p.path, p.folder); err != nil {
 			return nil, fmt.Errorf("set up %s: %w", p.path, err)
 		}
 	}
-	if err := b.frame("/dev"); err != nil {
+	if err := b.scaffold("/dev"); err != nil {
 		return nil, err
 	}
-	return rest, b.frame("/proc")
+	return rest, b.scaffold("/proc")
 }
 
-// attachLayers returns the image's layers as overlay's options list them.
+// attachLayers mounts the image's layers and its folder of changes, and returns the layers as overlay's lowerdir option.
 func (b *builder) attachLayers(image Image) (string, error) {
 	var paths []string
 	for i, n := range image.Layers {
@@ -110,16 +113,16 @@ func mountPoints(layout []Node) []point {
 
 func (n Node) isMount() bool { return n.Kind != Folder && n.Kind != Pin }
 
-// covered reports whether path lies inside a mount, and so not in the overlay.
+// covered reports whether path lies inside one of the layout's mounts, and so not in the overlay itself.
 func covered(layout []Node, path string) bool {
 	return strings.HasPrefix(path, "/dev/") ||
 		slices.ContainsFunc(layout, func(n Node) bool { return n.isMount() && strings.HasPrefix(path, n.Path+"/") })
 }
 
-// movable reports whether the upper layer hides a folder of ours. Overlay
-// renames no folder that a lower layer has a part in, so the others need no pin.
+// movable reports whether a command could rename the folder at path. Overlay refuses to rename a folder that also exists in a
+// lower layer, as ours do, unless the upper layer has replaced it or one of its parents.
 func movable(path string) bool {
-	for _, step := range steps(path) {
+	for _, step := range prefixes(path) {
 		info, err := os.Lstat(upperDir + step)
 		if err != nil {
 			return !errors.Is(err, unix.ENOENT)
@@ -131,10 +134,10 @@ func movable(path string) bool {
 	return false
 }
 
-// force puts a folder or file at path, with no link on the way, in place of
-// whatever an earlier fence left there. Our own layer has dealt with the image.
-func force(path string, folder bool) error {
-	for _, step := range steps(path) {
+// forceMountPoint makes path a plain folder or file with no link on the way to it, and removes whatever an earlier fence left in the
+// way. What the image itself has in the way is already hidden by [ownLayer].
+func forceMountPoint(path string, folder bool) error {
+	for _, step := range prefixes(path) {
 		folder := folder || step != path
 		info, err := os.Lstat(step)
 		if err == nil && (folder && info.IsDir() || !folder && info.Mode().IsRegular()) {
@@ -150,12 +153,12 @@ func force(path string, folder bool) error {
 	return nil
 }
 
-// workFolder follows an image's links, since nothing is mounted there.
+// workFolder makes the working folder in an image. It may follow the image's links, since nothing is mounted on the result.
 func workFolder(path string) error {
 	if os.MkdirAll(path, 0o755) == nil {
 		return nil
 	}
-	for _, step := range steps(path) {
+	for _, step := range prefixes(path) {
 		if info, err := os.Stat(step); err == nil && info.IsDir() {
 			continue
 		}
@@ -169,8 +172,8 @@ func workFolder(path string) error {
 	return nil
 }
 
-// steps returns /a, /a/b and /a/b/c for /a/b/c, and nothing for /.
-func steps(path string) (paths []string) {
+// prefixes returns /a, /a/b and /a/b/c for /a/b/c, and nothing for /.
+func prefixes(path string) (paths []string) {
 	for i := 2; i <= len(path); i++ {
 		if i == len(path) || path[i] == '/' {
 			paths = append(paths, path[:i])

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ownLayer is what the fence adds to an image, kept apart from what commands
-// change. It holds the image's own entry, or nil, for each folder that it has.
+// ownLayer is the overlay layer that holds what the fence adds to an image, so that this does not count among the commands'
+// changes. It maps each of its folders to what the image has at that path, or to nil.
 type ownLayer map[string]fs.FileInfo
 
 func fillOwnLayer(image Image, points []point) error {
@@ -32,13 +32,13 @@ func fillOwnLayer(image Image, points []point) error {
 			return fmt.Errorf("set up %s: %w", n.Path, err)
 		}
 	}
-	return own.stamp()
+	return own.copyMetadata()
 }
 
 // inImage follows path through the image's folders, and returns the entry at
 // which that ends and its path. The entry is nil if it is missing.
 func inImage(path string) (info fs.FileInfo, at string) {
-	for _, at = range steps(path) {
+	for _, at = range prefixes(path) {
 		if info, _ = os.Lstat(imageDir + at); info == nil || !info.IsDir() {
 			break
 		}
@@ -46,6 +46,7 @@ func inImage(path string) (info fs.FileInfo, at string) {
 	return info, at
 }
 
+// addFolder adds a folder, unless the image has something at its path.
 func (own ownLayer) addFolder(n Node) error {
 	if info, _ := inImage(n.Path); info != nil {
 		return nil
@@ -56,7 +57,8 @@ func (own ownLayer) addFolder(n Node) error {
 	return unix.Chmod(ownDir+n.Path, 0o1777)
 }
 
-// addPoint covers whatever the image has in the way, links above all.
+// addPoint adds a mount point, which hides whatever the image has in its way, links above all. It refuses to hide one of the
+// given links.
 func (own ownLayer) addPoint(p point, links []string) error {
 	if info, at := inImage(p.path); info != nil && info.Mode()&fs.ModeSymlink != 0 && slices.Contains(links, at) {
 		return fmt.Errorf("%s is a link in this image; name the path that it leads to", at)
@@ -70,6 +72,7 @@ func (own ownLayer) addPoint(p point, links []string) error {
 	return own.file(p.path, nil)
 }
 
+// addText adds a file, if the image or this layer has its parent folder.
 func (own ownLayer) addText(n Node) error {
 	dir := filepath.Dir(n.Path)
 	info, _ := inImage(dir)
@@ -82,7 +85,7 @@ func (own ownLayer) addText(n Node) error {
 	return own.file(n.Path, n.Data)
 }
 
-// file gives way to a folder of ours; a mount that needs a file there forces one.
+// file writes a file, unless this layer has a folder at its path. If a mount needs a file there, forceMountPoint makes one later.
 func (own ownLayer) file(path string, data []byte) error {
 	if _, ours := own[path]; ours {
 		return nil
@@ -90,14 +93,17 @@ func (own ownLayer) file(path string, data []byte) error {
 	return os.WriteFile(ownDir+path, data, 0o644)
 }
 
+// folders makes the folder at path and its parents in this layer.
 func (own ownLayer) folders(path string) error {
-	for _, step := range steps(path) {
+	for _, step := range prefixes(path) {
 		if _, made := own[step]; made {
 			continue
 		}
-		if err := unix.Mkdir(ownDir+step, 0o755); errors.Is(err, unix.EEXIST) {
+		err := unix.Mkdir(ownDir+step, 0o755)
+		if errors.Is(err, unix.EEXIST) {
 			return CheckKind(step, false, true)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		own[step], _ = inImage(step)
@@ -105,9 +111,9 @@ func (own ownLayer) folders(path string) error {
 	return nil
 }
 
-// stamp gives our folders the modes and times of those that they merge with,
-// since overlay shows the topmost's.
-func (own ownLayer) stamp() error {
+// copyMetadata gives this layer's folders the modes and times of the image's folders that they merge with, because overlay shows
+// those of the topmost layer.
+func (own ownLayer) copyMetadata() error {
 	for path, info := range own {
 		if info == nil || !info.IsDir() {
 			continue

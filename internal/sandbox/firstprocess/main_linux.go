@@ -12,10 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// init takes the process over if it was started in one of this package's roles.
 func init() {
-	switch args := os.Args; {
+	args := os.Args
+	switch {
 	case len(args) == 1 && args[0] == Name,
-		len(args) == 2 && args[1] == Name && os.Getpid() == 1: // older bubblewraps cannot set argv[0]
+		len(args) == 2 && args[1] == Name && os.Getpid() == 1: // bubblewrap before 0.9 cannot set argv[0].
 		exit(run())
 	case len(args) == 1 && args[0] == IdleName:
 		_, err := io.Copy(io.Discard, os.Stdin)
@@ -25,7 +27,8 @@ func init() {
 	}
 }
 
-func internal(name string) error {
+// notForUsers is the error for someone who starts one of the roles by hand.
+func notForUsers(name string) error {
 	return errors.New(name + " is internal to cavesson; use `cavesson fence`")
 }
 
@@ -44,21 +47,20 @@ func exit(err error) {
 	unix.Exit(1)
 }
 
-// run returns only if the fence could not be built.
+// run builds the fence and then serves commands until the process exits. It returns only if the fence could not be built.
 func run() error {
 	if kind, _ := unix.GetsockoptInt(ControlFD, unix.SOL_SOCKET, unix.SO_TYPE); kind != unix.SOCK_SEQPACKET {
-		return internal(Name)
+		return notForUsers(Name)
 	}
-	// Capabilities and seccomp belong to a thread. This one gives up its
-	// privileges and then forks every command.
+	// Capabilities and seccomp filters belong to a thread. This thread gives up its privileges, and then forks every command.
 	runtime.LockOSThread()
 
 	var plan Plan
 	if err := gob.NewDecoder(os.Stdin).Decode(&plan); err != nil {
 		return fmt.Errorf("read the plan: %w", err)
 	}
-	// When memory runs out, the kernel should kill a fenced process before any other, and of those the largest. So all of
-	// them inherit the same, highest score. If this is refused, a launcher that is root sets it from outside.
+	// When memory runs out, the kernel should kill a fenced process before any other, and the largest of those first. So all
+	// of them inherit the highest score. If this write is refused, a launcher that is root sets the score from outside.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	listener, err := prepare(plan)
 	if err != nil {
@@ -72,7 +74,7 @@ func run() error {
 	return nil
 }
 
-// prepare builds the fence and returns the listener, if the plan has one.
+// prepare builds the fence and confines this thread. It returns the listener's descriptor, if the plan asks for one.
 func prepare(plan Plan) (listener []int, err error) {
 	if err := become(plan.Become); err != nil {
 		return nil, deniedError{during("give up root", err)}
@@ -80,7 +82,7 @@ func prepare(plan Plan) (listener []int, err error) {
 	if err := protect(plan); err != nil {
 		return nil, err
 	}
-	if err := network(plan.Hostname); err != nil { // before an image makes /proc/sys read-only
+	if err := setUpNetwork(plan.Hostname); err != nil { // This must come before build, which may make /proc/sys read-only.
 		return nil, deniedError{err}
 	}
 	if err := build(plan.Image, plan.Layout); err != nil {
@@ -96,6 +98,7 @@ func prepare(plan Plan) (listener []int, err error) {
 	return listener, confine(plan)
 }
 
+// do calls f, unless the plan skips the step.
 func (p Plan) do(step Step, f func() error) error {
 	if slices.Contains(p.Skip, step) {
 		return nil
@@ -111,20 +114,20 @@ func during(step string, err error) error {
 	return fmt.Errorf("%s: %w", step, err)
 }
 
-// network names the host and brings up loopback, the only interface.
-func network(hostname string) error {
+// setUpNetwork names the host and brings up loopback, the only interface.
+func setUpNetwork(hostname string) error {
 	if hostname == "" {
 		return nil
 	}
 	if err := unix.Sethostname([]byte(hostname)); err != nil {
 		return during("set the host name", err)
 	}
-	// Tasks start servers on port 80. Only they would miss this if it failed.
+	// Let tasks start servers on low ports such as 80. Nothing else depends on this, so a failure is ignored.
 	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
-	return during("bring up loopback", raise("lo"))
+	return during("bring up loopback", bringUp("lo"))
 }
 
-func raise(name string) error {
+func bringUp(name string) error {
 	request, err := unix.NewIfreq(name)
 	if err != nil {
 		return err
@@ -138,8 +141,8 @@ func raise(name string) error {
 	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
 }
 
-// listen opens a loopback port. A socket stays in the network namespace where
-// it was made, so the launcher can accept on it with no relay.
+// listen opens a loopback port. A socket stays in the network namespace where it was made, so the launcher can accept
+// connections on it directly.
 func listen(port int) (int, error) {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {

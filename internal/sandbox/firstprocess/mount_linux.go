@@ -21,7 +21,7 @@ func cloneTree(dir int, path string) (int, error) {
 	return unix.OpenTree(dir, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
 }
 
-// openSource returns the restricted tree of a Bind or a Device.
+// openSource returns a detached copy of the mounts at a node's source, with the restrictions that the node calls for.
 func openSource(n Node) (tree int, err error) {
 	if tree = n.Tree; tree == 0 {
 		if tree, err = OpenTree(n.Source); err != nil {
@@ -34,8 +34,8 @@ func openSource(n Node) (tree int, err error) {
 	return tree, nil
 }
 
-// restrict also makes the tree private: a copy of a shared mount would pass
-// what we mount inside it back to the host.
+// restrict makes a detached tree nosuid and, as the node requires, read-only and nodev. It also makes the tree private,
+// because a copy of a shared mount would pass what we mount inside it back to the host.
 func restrict(tree int, n Node) error {
 	attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID, Propagation: unix.MS_PRIVATE}
 	if !n.Writable {
@@ -53,7 +53,7 @@ func attach(tree int, path string) error {
 	return unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
 }
 
-// pin mounts a folder on itself.
+// pin mounts a folder on itself, so that it cannot be renamed.
 func pin(path string) error {
 	tree, err := OpenTree(path)
 	if err != nil {
@@ -67,15 +67,14 @@ func isFolder(fd int) bool {
 	return unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR
 }
 
-// newProc returns a detached /proc. The kernel grants one only while the
-// host's is still in sight.
+// newProc returns a new, detached /proc. The kernel allows that only while the host's /proc is still visible.
 func newProc(asRoot bool) (int, error) {
 	fs, err := unix.Fsopen("proc", unix.FSOPEN_CLOEXEC)
 	if err != nil {
 		return 0, err
 	}
 	defer closeAll(fs)
-	if asRoot { // who would own this process's entries, oom_score_adj among them
+	if asRoot { // Root inside would own this process's entries, such as oom_score_adj, so hide them.
 		if err := unix.FsconfigSetString(fs, "hidepid", "ptraceable"); err != nil {
 			return 0, err
 		}
@@ -86,8 +85,8 @@ func newProc(asRoot bool) (int, error) {
 	return unix.Fsmount(fs, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOEXEC)
 }
 
-// lockSettings keeps root from those of its namespaces' settings that need no
-// capability. With pid_max it could starve this process of threads.
+// lockSettings makes /proc/sys read-only. Root inside needs no capability to change some of its namespaces' settings, and by
+// lowering pid_max it could leave this process unable to start threads.
 func lockSettings() error {
 	n := Node{Source: "/proc/sys"}
 	tree, err := openSource(n)
@@ -97,19 +96,19 @@ func lockSettings() error {
 	return attach(tree, n.Source)
 }
 
-// mountMemory bounds the number of files too, since empty ones cost kernel
-// memory that the size does not count.
-func mountMemory(path string, size int64, mode uint32) error {
-	options := fmt.Sprintf("size=%d,nr_inodes=%d,mode=%o", size, size/4096, mode)
+// mountMemory mounts a tmpfs. It limits the number of files too, since empty ones take kernel memory that size does not count.
+func mountMemory(path string, size int64) error {
+	options := fmt.Sprintf("size=%d,nr_inodes=%d,mode=755", size, size/4096)
 	return unix.Mount("tmpfs", path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, options)
 }
 
+// openSources opens what each node needs from the host, and stores the descriptor in the node's Tree.
 func openSources(layout []Node, asRoot bool) (err error) {
 	for i, n := range layout {
 		switch n.Kind {
 		case Bind, Device:
 			layout[i].Tree, err = openSource(n)
-		case Proc: // refused unless we have a process namespace of our own
+		case Proc: // The kernel refuses this unless we have a process namespace of our own.
 			if layout[i].Tree, err = newProc(asRoot); err != nil {
 				err = deniedError{during("mount /proc", err)}
 			}
@@ -147,7 +146,7 @@ func (b *builder) place(path string, folder bool) (string, error) {
 	return path, CheckKind(path, info.IsDir(), folder)
 }
 
-// CheckKind says why what lies at path cannot be mounted on, or returns nil.
+// CheckKind returns an error if what lies at path is a file where a folder is needed, or the other way round.
 func CheckKind(path string, isFolder, needFolder bool) error {
 	switch {
 	case needFolder && !isFolder:
@@ -158,7 +157,8 @@ func CheckKind(path string, isFolder, needFolder bool) error {
 	return nil
 }
 
-// WritableLink is the refusal to follow a link that untrusted code may have left.
+// WritableLink returns the error for a mount target that leads through a link in a writable folder, which untrusted code may
+// have planted.
 func WritableLink(link string) error {
 	return fmt.Errorf("%s is a link inside a writable folder; name the path that it leads to", link)
 }
@@ -177,7 +177,7 @@ func (b *builder) create(path string, folder bool) error {
 	if !errors.Is(err, unix.EROFS) {
 		return err
 	}
-	if err := b.reframe(filepath.Dir(path)); err != nil {
+	if err := b.makeRoomIn(filepath.Dir(path)); err != nil {
 		return fmt.Errorf("make room in the read-only %s: %w", filepath.Dir(path), err)
 	}
 	return makeEmpty(path, folder)
@@ -190,9 +190,8 @@ func makeEmpty(path string, folder bool) error {
 	return unix.Mknod(path, unix.S_IFREG|0o644, 0)
 }
 
-// reframe replaces a read-only folder with a frame that shows the same
-// entries, so that one more can be added.
-func (b *builder) reframe(path string) error {
+// makeRoomIn covers a read-only folder with a scaffold that shows the same entries, so that one more can be added.
+func (b *builder) makeRoomIn(path string) error {
 	old, err := os.Open(path)
 	if err != nil {
 		return err
@@ -202,19 +201,19 @@ func (b *builder) reframe(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := b.frame(path); err != nil {
+	if err := b.scaffold(path); err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		if err := carry(int(old.Fd()), entry, filepath.Join(path, entry.Name())); err != nil {
+		if err := remount(int(old.Fd()), entry, filepath.Join(path, entry.Name())); err != nil {
 			return during(entry.Name(), err)
 		}
 	}
 	return nil
 }
 
-// carry shows an entry of the covered folder dir at path.
-func carry(dir int, entry fs.DirEntry, path string) error {
+// remount makes an entry of the covered folder dir appear again at path.
+func remount(dir int, entry fs.DirEntry, path string) error {
 	if entry.Type() == fs.ModeSymlink {
 		target := make([]byte, unix.PathMax)
 		n, err := unix.Readlinkat(dir, entry.Name(), target)

@@ -1,10 +1,10 @@
 // Package firstprocess is the first process of a fence, and the messages that it
 // exchanges with its launcher.
 //
-// Importing it makes a binary able to play that part: started with Name as its
-// argv[0] (or, as process 1, its only argument), the binary never leaves this
-// package's init. Imports are few so that this happens before most other
-// packages have been initialised.
+// Any binary that imports it can be that process. Started with Name as its
+// argv[0] (or, as process 1, as its only argument), the binary never leaves this
+// package's init. Keep the imports few, so that this init runs before that of
+// most other packages. cmd/cavesson/roles.go lists all such roles.
 //
 // The process reads a Plan from standard input, builds the fence, and sends one
 // message on the control socket, with the gateway's listener if there is one.
@@ -26,21 +26,21 @@ const (
 
 	// ControlFD is the control socket's descriptor in the first process.
 	ControlFD = 3
-	// ExitDenied is the status of a first process that was given namespaces
-	// but may not use them. The reason for any failure is on standard error.
+	// ExitDenied is the exit status of a first process that got its namespaces, but that the host does not let use them. The
+	// reason for this or any other failure is on standard error.
 	ExitDenied = 3
 )
 
 // Plan describes one fence.
 type Plan struct {
-	Layout   []Node // the file system, in the order in which it is built; nil if that is done
+	Layout   []Node // the file system, in building order; nil if bubblewrap has built it
 	Image    *Image // if set, what Layout is built on
 	Become   *IDs   // if set, the ids to take before anything else
-	Hostname string // "" if the name is set and loopback is up
+	Hostname string // "" if bubblewrap has set the name and brought up loopback
 	Port     int    // the loopback port to listen on; 0 for none
 	Filter   []byte // the commands' seccomp program, as the kernel takes it
 	Landlock Landlock
-	Skip     []Step // for the probe's tests
+	Skip     []Step // protections to leave out; only tests set this
 }
 
 // IDs are a user and a group.
@@ -50,8 +50,8 @@ type IDs struct{ UID, GID int }
 type Image struct {
 	Layers  []Node   // each a Bind, the topmost first
 	Changes Node     // a Bind that holds Upper and an empty Work
-	Folders []Node   // added where the image has nothing
-	Texts   []Node   // put over the image's files, where it has their folder
+	Folders []Node   // folders to add where the image has nothing
+	Texts   []Node   // files to put over the image's, if it has their parent folder
 	Links   []string // links of the image that a mount point may not displace
 	Root    bool     // commands have uid 0
 }
@@ -62,10 +62,10 @@ const (
 	Work  = "work"
 )
 
-// UpperAdvice is the next step when a folder cannot hold an image's changes.
+// UpperAdvice tells the user what to do when a folder cannot hold an image's changes.
 const UpperAdvice = "set TMPDIR to a folder on ext4, xfs or btrfs (in a container, a volume)"
 
-// Landlock describes the second layer.
+// Landlock describes the Landlock rules, which restrict file access a second time, independently of the mounts.
 type Landlock struct {
 	ABI      int // 0 for none
 	Writable []string
@@ -112,7 +112,7 @@ type Node struct {
 	Source   string
 	Tree     int // if not 0, a descriptor on which the launcher has opened Source
 	Writable bool
-	Shared   bool // one of Image.Folders is like /tmp
+	Shared   bool // in Image.Folders: everyone may write to it, as to /tmp
 	Size     int64
 	Data     []byte
 }
@@ -123,8 +123,8 @@ type Request struct {
 	Argv    []string
 	Env     []string
 	Dir     string
-	// Join runs nothing. The streams are the `tasks` files of cgroups, which
-	// the thread that forks commands is to join.
+	// Join asks for no command. Instead, the three streams are the `tasks` files of cgroups that the thread that forks
+	// commands is to join.
 	Join bool
 }
 

@@ -23,7 +23,7 @@ type job struct {
 }
 
 func newJob(fds []int) *job {
-	// Polled, a job costs no thread, and closing it interrupts its reader.
+	// A non-blocking socket ties up no thread, and closing it interrupts its reader.
 	_ = unix.SetNonblock(fds[0], true)
 	return &job{conn: os.NewFile(uintptr(fds[0]), "job"), streams: fds[1:], result: make(chan Result, 1)}
 }
@@ -47,7 +47,7 @@ func serve() {
 	}
 }
 
-// accept ends the process when the launcher has gone, even if that happened
+// accept receives commands from the control socket. It ends the process once the launcher has gone, even if that happened
 // before we started.
 func (s *server) accept() {
 	for {
@@ -57,7 +57,7 @@ func (s *server) accept() {
 			exit(nil)
 		case err != nil:
 			exit(during("read the control socket", err))
-		case len(fds) != maxRights: // we are out of descriptors, which the launcher will notice
+		case len(fds) != maxRights: // We have run out of descriptors. The launcher sees its socket close.
 			closeAll(fds...)
 		default:
 			go s.handle(newJob(fds))
@@ -72,11 +72,11 @@ func (s *server) handle(j *job) {
 		return
 	}
 	s.jobs <- j
-	_ = gob.NewEncoder(j.conn).Encode(<-j.result) // fails only if nobody waits for it
+	_ = gob.NewEncoder(j.conn).Encode(<-j.result) // This fails only if the launcher no longer waits for the result.
 }
 
-// start holds the lock across the fork, so that the reaper knows even the
-// shortest command.
+// start forks a job's command. It holds the lock across the fork, so that reap finds the job even if the command exits at
+// once.
 func (s *server) start(j *job) {
 	defer closeAll(j.streams...)
 	if j.Join {
@@ -98,6 +98,7 @@ func (s *server) start(j *job) {
 	}
 }
 
+// join moves the calling thread into the cgroups whose `tasks` files are given.
 func join(tasks []int) Result {
 	for _, fd := range tasks {
 		if _, err := unix.Write(fd, []byte("0")); err != nil {
@@ -107,6 +108,7 @@ func join(tasks []int) Result {
 	return Result{}
 }
 
+// killOnHangUp kills a command's process group if the launcher closes the job's socket while the command is running.
 func (s *server) killOnHangUp(pid int, j *job) {
 	_, _ = j.conn.Read(make([]byte, 1))
 	s.mu.Lock()
@@ -163,7 +165,8 @@ func spawn(r Request, streams []int) (pid int, failure *Result) {
 	})
 	if errors.Is(err, unix.ENOENT) {
 		return 0, failed(exitNotFound, "%s: its interpreter or loader is not found inside the fence", r.Program)
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, failed(exitCannotRun, "%s: cannot be run: %v", r.Program, err)
 	}
 	return pid, nil
@@ -173,8 +176,8 @@ func failed(exit int, format string, args ...any) *Result {
 	return &Result{Exit: exit, Message: fmt.Sprintf(format, args...)}
 }
 
-// find returns the first candidate that can be run, else one that exists, so
-// that trying it gives the reason, else "".
+// find returns the path at which to run the request's program. If no candidate is executable it returns one that exists, so
+// that the attempt to run it gives the reason. If none exists it returns "".
 func find(r Request) (found string) {
 	for _, path := range candidates(r) {
 		if !filepath.IsAbs(path) {
@@ -192,7 +195,7 @@ func find(r Request) (found string) {
 	return found
 }
 
-// candidates searches the command's own PATH.
+// candidates lists the paths at which the program may be, according to the command's own PATH.
 func candidates(r Request) (paths []string) {
 	if strings.Contains(r.Program, "/") {
 		return []string{r.Program}

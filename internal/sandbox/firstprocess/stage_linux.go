@@ -10,15 +10,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stageDir is covered only in the stage's own mount namespace. bubblewrap
-// needs nothing from it.
+// stageDir is where a Stage mounts the inputs. It is covered only in the stage's own mount namespace, and bubblewrap needs
+// nothing from it.
 const stageDir = "/sys"
 
-// Stage is how root starts bubblewrap, which takes paths and must not be root:
-// in a new mount namespace, the trees get paths that the spare user can reach.
+// A Stage is the step between root and bubblewrap, which must not run as root and takes its inputs as paths. In a new mount
+// namespace it mounts the inputs where the spare user can reach them, becomes that user, and runs bubblewrap.
 type Stage struct {
 	Trees   []int // descriptors of detached trees
-	Become  int
+	Become  int   // the spare user's id, also used for the group
 	Program string
 	Argv    []string
 }
@@ -26,14 +26,13 @@ type Stage struct {
 // StagedPath is where bubblewrap finds one of Stage.Trees.
 func StagedPath(tree int) string { return fmt.Sprint(stageDir, "/", tree) }
 
-// stage returns only if it fails.
+// stage carries out the Stage whose JSON is given. It returns only if it fails.
 func stage(encoded string) error {
 	var s Stage
 	if err := json.Unmarshal([]byte(encoded), &s); err != nil || s.Become <= 0 || s.Become > math.MaxInt32 {
-		return internal(StageName)
+		return notForUsers(StageName)
 	}
-	// Only this thread enters the namespace. It is the one that will exec,
-	// since init is locked to it.
+	// Only this thread enters the new namespace. It is also the one that calls exec, because init runs locked to its thread.
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		return deniedError{during("make a mount namespace", err)}
 	}
@@ -41,7 +40,7 @@ func stage(encoded string) error {
 		return deniedError{during("make the mounts private", err)}
 	}
 	unix.Umask(0o022)
-	if err := mountMemory(stageDir, frameSize, 0o755); err != nil {
+	if err := mountMemory(stageDir, scaffoldSize); err != nil {
 		return deniedError{during("make room for the inputs", err)}
 	}
 	for _, tree := range s.Trees {
@@ -56,7 +55,7 @@ func stage(encoded string) error {
 }
 
 func stageTree(tree int) error {
-	if err := restrict(tree, Node{Writable: true}); err != nil { // bubblewrap does the rest
+	if err := restrict(tree, Node{Writable: true}); err != nil { // bubblewrap makes it read-only if need be.
 		return err
 	}
 	if err := makeEmpty(StagedPath(tree), isFolder(tree)); err != nil {

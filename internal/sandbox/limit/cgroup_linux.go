@@ -15,11 +15,11 @@ import (
 const (
 	groupPrefix = "cavesson-fence-"
 	cpuPeriod   = 100_000 // microseconds
-	// firstThreads is room for the first process's own threads, which v2 counts.
+	// firstThreads is added to the limit on processes under cgroup v2, which counts the first process's own threads.
 	firstThreads = 8
 )
 
-// group is a cgroup that we made for one fence. Its controllers are those that took their limit.
+// group is a cgroup that we made for one fence. Its controllers are only those whose limit the kernel accepted.
 type group struct {
 	parent
 	path    string
@@ -29,7 +29,8 @@ type group struct {
 // groups are a fence's cgroups: one for v2, and one for each hierarchy of v1.
 type groups []*group
 
-// makeGroups leaves out what the kernel refuses. That limit is then watched, and reported so.
+// makeGroups makes a cgroup with the limits l in each parent. It leaves out whatever the kernel refuses; such a limit is then
+// watched instead, and the report says so.
 func makeGroups(parents []parent, l Limits) (made groups) {
 	for _, p := range parents {
 		path, release, err := files.ClaimDir(p.dir, fmt.Sprint(groupPrefix, os.Getpid(), "-"))
@@ -54,7 +55,7 @@ func (g *group) setV1(controller string, l Limits) error {
 	switch controller {
 	case memory:
 		err := write(g.path, "memory.limit_in_bytes", l.MemoryBytes)
-		if write(g.path, "memory.memsw.limit_in_bytes", l.MemoryBytes) != nil { // swap is not accounted
+		if write(g.path, "memory.memsw.limit_in_bytes", l.MemoryBytes) != nil { // The kernel does not account swap, so avoid swapping.
 			_ = write(g.path, "memory.swappiness", 0)
 		}
 		return err
@@ -70,7 +71,7 @@ func (g *group) setV1(controller string, l Limits) error {
 func (g *group) setV2(controller string, l Limits) error {
 	switch controller {
 	case memory:
-		_ = write(g.path, "memory.swap.max", 0) // missing on a kernel without swap
+		_ = write(g.path, "memory.swap.max", 0) // A kernel without swap lacks this file.
 		return write(g.path, "memory.max", l.MemoryBytes)
 	case pids:
 		return write(g.path, "pids.max", l.Processes+g.ownThreads())
@@ -85,7 +86,8 @@ func (g *group) ownThreads() int {
 	return 1
 }
 
-// join is the quick way to admit, which only v1 has. It reports whether every group took the first process.
+// join has the first process move itself into the groups, and reports whether it entered them all. This is quicker than admit,
+// but only cgroup v1 allows it.
 func (all groups) join(f *fence.Fence) bool {
 	var files []*os.File
 	for _, g := range all {
@@ -99,8 +101,8 @@ func (all groups) join(f *fence.Fence) bool {
 	return f.Join(files...) == nil
 }
 
-// admit moves the first process in, and returns the groups that took it. Under v1 only the thread that forks commands
-// moves, so the process can start other threads whatever the commands use up.
+// admit moves the first process into the groups from outside, and returns those that accepted it. Under v1 only the thread
+// that forks commands is moved, so the process can start other threads however many the commands use.
 func (all groups) admit(pid int) groups {
 	return slices.DeleteFunc(all, func(g *group) bool {
 		file := "tasks"
@@ -117,7 +119,7 @@ func (all groups) admit(pid int) groups {
 
 func (all groups) remove() {
 	for _, g := range all {
-		_ = unix.Rmdir(g.path) // the next run sweeps what stays
+		_ = unix.Rmdir(g.path) // If this fails, the next run removes the cgroup.
 		_ = g.release()
 	}
 }
@@ -140,11 +142,12 @@ func (all groups) mode(controller string) Mode {
 	return Watched
 }
 
-// correct adds the kernel's figures, which outlast the fence, to the watcher's. l is what the groups were made with.
+// correct adds the cgroups' own counters to a sample. They remain readable after the fence has ended. l is the limits that the
+// groups were made with.
 func (all groups) correct(s *sample, l Limits) {
 	if g := all.with(memory); g != nil {
 		peak, kills, atLimit := g.memory(l.MemoryBytes)
-		s.memory = min(peak, l.MemoryBytes) // a dying process may be charged a little more
+		s.memory = min(peak, l.MemoryBytes) // A dying process may be charged slightly more than the limit.
 		if atLimit {
 			s.oomKills += kills
 		} else {
@@ -157,19 +160,20 @@ func (all groups) correct(s *sample, l Limits) {
 	}
 }
 
-// memory also says whether the group has reached its own limit. If not, the kills are those of a machine that ran out.
+// memory returns the group's peak memory, how many of its processes the kernel has killed, and whether it has reached its own
+// limit. If it has not, those kills mean that the whole machine ran out.
 func (g *group) memory(limit int64) (peak, kills int64, atLimit bool) {
 	if g.version == 2 {
 		events := read(g.path, "memory.events")
 		peak = max(number(read(g.path, "memory.peak")), number(read(g.path, "memory.current")))
 		return peak, sum(events, "oom_kill "), sum(events, "oom ") > 0
 	}
-	kills = sum(read(g.path, "memory.oom_control"), "oom_kill ") // first, so that the peak is no older
+	kills = sum(read(g.path, "memory.oom_control"), "oom_kill ") // Read this first, so that the peak is at least as recent.
 	peak = number(read(g.path, "memory.max_usage_in_bytes"))
 	return peak, kills, peak > limit-limit/8
 }
 
-// Describe says how each limit would be held on this machine, a line for each.
+// Describe returns one line for each limit, which says how it would be applied on this machine.
 func Describe() []string { return describe(ownParents()) }
 
 func describe(parents []parent) []string {

@@ -22,7 +22,7 @@ const (
 	cpu    = "cpu"
 )
 
-// parent is a cgroup of our own, in which we may make one for each fence.
+// A parent is a cgroup that this process belongs to, and in which it may create one for each fence.
 type parent struct {
 	dir         string
 	version     int
@@ -33,7 +33,8 @@ var ownParents = sync.OnceValue(func() []parent {
 	return findParents(read("/proc/self", "cgroup"), read("/proc/self", "mountinfo"))
 })
 
-// findParents also removes the cgroups that killed runs have left in them.
+// findParents returns the usable parents, given the text of /proc/self/cgroup and /proc/self/mountinfo. It also removes the
+// cgroups that killed runs have left in them.
 func findParents(membership, mountinfo string) (parents []parent) {
 	mounts := parseMounts(mountinfo)
 	for line := range strings.Lines(membership) {
@@ -47,21 +48,23 @@ func findParents(membership, mountinfo string) (parents []parent) {
 			p.version, p.controllers = 2, enable(p.dir, path == "/")
 		}
 		if len(p.controllers) > 0 {
-			files.SweepDirs(p.dir, groupPrefix, unix.Rmdir) // fails for one that holds a process
+			files.SweepDirs(p.dir, groupPrefix, unix.Rmdir) // Rmdir fails for a cgroup that still holds a process.
 			parents = append(parents, p)
 		}
 	}
 	return parents
 }
 
+// useful keeps only the controllers that we use.
 func useful(controllers []string) []string {
 	return slices.DeleteFunc(controllers, func(c string) bool { return c != memory && c != pids && c != cpu })
 }
 
-// locate returns the folder of a cgroup in the hierarchy of the listed controllers, which for v2 are none.
+// locate returns the folder of the cgroup path, or "" if it is not mounted. list is its hierarchy's controllers, separated by
+// commas, and is empty for v2.
 func locate(mounts []mount, list, path string) string {
 	controller, _, _ := strings.Cut(list, ",")
-	if strings.HasPrefix(path, "/..") { // outside our cgroup namespace
+	if strings.HasPrefix(path, "/..") { // The cgroup lies outside our cgroup namespace.
 		return ""
 	}
 	for _, m := range slices.Backward(mounts) {
@@ -74,14 +77,15 @@ func locate(mounts []mount, list, path string) string {
 	return ""
 }
 
-// hostLeaf is where this process moves, since a v2 cgroup that holds processes cannot pass controllers on. It goes when
-// the delegated cgroup does.
+// hostLeaf is the child cgroup into which this process moves, because a v2 cgroup that holds processes cannot pass controllers
+// on. It is removed along with the delegated cgroup.
 const hostLeaf = "cavesson-host"
 
 // enable returns the controllers that new children of our v2 cgroup will have. It turns them on only in a cgroup that
 // was delegated, and that holds no process but ours.
 func enable(dir string, namespaceRoot bool) []string {
-	// The machine's root cgroup alone may hold processes and pass controllers on, and it alone has no type.
+	// Only the machine's root cgroup has no type. It is also the only one that may both hold processes and pass controllers
+	// on.
 	if read(dir, "cgroup.type") == "" {
 		return useful(strings.Fields(read(dir, "cgroup.subtree_control")))
 	}
@@ -89,7 +93,7 @@ func enable(dir string, namespaceRoot bool) []string {
 	if len(offered) == 0 || !namespaceRoot && !delegated(dir) {
 		return nil
 	}
-	for range 10 { // a fence that was starting can arrive after the others have moved
+	for range 10 { // Retry, because a fence that was starting can appear after the other processes have moved.
 		if vacate(dir) != nil {
 			return nil
 		}
@@ -100,7 +104,7 @@ func enable(dir string, namespaceRoot bool) []string {
 	return nil
 }
 
-// delegated looks for systemd's mark, or for an ordinary user's ownership.
+// delegated reports whether a cgroup is ours to manage: systemd has marked it so, or we are an ordinary user who owns it.
 func delegated(dir string) bool {
 	for _, mark := range []string{"user.delegate", "trusted.delegate"} {
 		if _, err := unix.Getxattr(dir, mark, nil); err == nil {
@@ -111,7 +115,7 @@ func delegated(dir string) bool {
 	return unix.Stat(dir, &st) == nil && st.Uid != 0 && int(st.Uid) == os.Geteuid()
 }
 
-// vacate moves this process and those that it started to hostLeaf, or nothing if there are others.
+// vacate moves this process and its descendants from dir to hostLeaf. It moves nothing if dir also holds other processes.
 func vacate(dir string) error {
 	members := strings.Fields(read(dir, "cgroup.procs"))
 	if slices.ContainsFunc(members, foreign) {

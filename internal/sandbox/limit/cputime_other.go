@@ -6,5 +6,5 @@ import "time"
 
 var started = time.Now()
 
-// OwnCPUTime falls back on the time since this process started.
+// OwnCPUTime returns the time since this process started, because this system does not report its CPU time.
 func OwnCPUTime() time.Duration { return time.Since(started) }

@@ -11,25 +11,22 @@ const (
 	entriesPerLook = 4096
 	entriesAtLast  = 1 << 16
 
-	// A disk with less room than this is full.
+	// A disk with less room than either of these counts as full.
 	leastFreeBytes  = 1 << 20
 	leastFreeInodes = 16
 )
 
-// disk measures the writable folders, over as many looks as their size needs.
-//
-// A look is cheap, and misses what is locked away. Whatever it misses cannot be more than the space that the file system
-// has lost since the last full view. Other programs take space too, so that figure only says when to pay for an audit.
+// disk measures a fence's writable folders. A large tree is walked a part at a time, over several samples.
 type disk struct {
 	roots    []*os.File
-	inMemory bool  // some root is on a tmpfs
+	inMemory bool  // one of the roots is on a tmpfs
 	walk     *walk // nil between walks
-	free     int64 // when walk began
+	free     int64 // the free space when that walk began
 
-	named     int64 // what the last finished walk found
-	hidden    bool  // whether it missed something
-	clearUse  int64 // the use at the last full view
-	clearFree int64 // the free space then
+	named     int64 // the bytes that the last finished walk found
+	hidden    bool  // whether that walk missed something
+	knownUse  int64 // the use at the last measurement that missed nothing
+	knownFree int64 // the free space at that measurement
 }
 
 func openDisk(dirs []string) (*disk, error) {
@@ -43,20 +40,22 @@ func openDisk(dirs []string) (*disk, error) {
 		d.roots = append(d.roots, root)
 		d.inMemory = d.inMemory || isTmpfs(dir)
 	}
-	d.clearFree = d.freeSpace()
+	d.knownFree = d.freeSpace()
 	return d, nil
 }
 
 // measure visits at most n more entries. It returns the use that it has seen so far, and the most that it could be.
 func (d *disk) measure(n int, open unlinked) (seen, most int64) {
 	if d.walk == nil {
-		d.walk, d.free = newWalk(d.roots), d.freeSpace()
+		d.walk = newWalk(d.roots)
+		d.free = d.freeSpace()
 	}
 	w := d.walk
 	if w.advance(n) {
-		d.walk, d.named, d.hidden = nil, w.bytes, w.partial
+		d.walk = nil
+		d.named, d.hidden = w.bytes, w.partial
 		if !w.partial && !open.partial {
-			d.clearUse, d.clearFree = w.bytes+open.disk, d.free
+			d.knownUse, d.knownFree = w.bytes+open.disk, d.free
 		}
 	}
 	seen = max(d.named, w.bytes) + open.disk
@@ -66,10 +65,11 @@ func (d *disk) measure(n int, open unlinked) (seen, most int64) {
 	return seen, seen
 }
 
-// audit measures everything at once, locked folders included, and stops when it has found more than limit. What stays
-// out of sight even so is taken at its worst, so that hiding gains nothing.
+// audit measures everything at once, locked folders included, and stops when it has found more than limit. If something still
+// cannot be seen, it returns the most that the use could be, so that hiding files gains nothing.
 func (d *disk) audit(limit int64, open unlinked) int64 {
-	w, free := newWalk(d.roots), d.freeSpace()
+	free := d.freeSpace()
+	w := newWalk(d.roots)
 	w.unlocks = true
 	defer w.abandon()
 	for w.bytes <= limit && !w.advance(entriesPerLook) {
@@ -78,11 +78,12 @@ func (d *disk) audit(limit int64, open unlinked) int64 {
 	if w.partial || open.partial {
 		return max(use, d.atWorst())
 	}
-	d.clearUse, d.clearFree = use, free
+	d.knownUse, d.knownFree = use, free
 	return use
 }
 
-func (d *disk) atWorst() int64 { return d.clearUse + d.clearFree - d.freeSpace() }
+// atWorst returns what the use would be if the fence had taken all the space lost since the last complete measurement.
+func (d *disk) atWorst() int64 { return d.knownUse + d.knownFree - d.freeSpace() }
 
 func (d *disk) freeSpace() (free int64) {
 	seen := map[unix.Fsid]bool{}
@@ -101,7 +102,7 @@ func (d *disk) room() (bytes int64, dir string) {
 	bytes = math.MaxInt64
 	for _, root := range d.roots {
 		var fs unix.Statfs_t
-		if unix.Fstatfs(int(root.Fd()), &fs) != nil || fs.Blocks == 0 { // it has no fixed size
+		if unix.Fstatfs(int(root.Fd()), &fs) != nil || fs.Blocks == 0 { // The file system has no fixed size.
 			continue
 		}
 		free := fs.Bavail * uint64(fs.Bsize)

@@ -65,7 +65,7 @@ func TestHidingGainsNothingAndNeighboursCostNothing(t *testing.T) {
 				w, err := newWatcher(h.fence.Pid(), littleDisk.WithDefaults(), []string{h.dir})
 				must(t, err)
 				defer w.close()
-				w.disk.clearFree += 1 << 50 // as if the file system had lost that much since
+				w.disk.knownFree += 1 << 50 // as if the file system had lost that much since
 				if got := w.look().disk; got > littleDisk.DiskBytes != tooMuch || got > 9*mib {
 					t.Errorf("measured %d bytes", got)
 				}
@@ -79,7 +79,7 @@ func TestHidingGainsNothingAndNeighboursCostNothing(t *testing.T) {
 
 func TestWhatEvenAnAuditMissesIsTakenAtItsWorst(t *testing.T) {
 	d := open(t, t.TempDir())
-	d.clearFree += 1 << 50
+	d.knownFree += 1 << 50
 	if got := d.audit(mib, unlinked{partial: true}); got < 1<<49 {
 		t.Errorf("measured %d bytes", got)
 	}

@@ -105,9 +105,7 @@ func (h *held) run(script string) error {
 func (h *held) await(t *testing.T, wanted func(Report) bool) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-		h.mu.Lock()
-		r := h.report
-		h.mu.Unlock()
+		r := h.Report()
 		if wanted(r) {
 			return
 		} else if r.Exceeded != "" || time.Now().After(deadline) {

@@ -10,12 +10,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// The pause between two looks grows with the cost of a look, so that watching takes a twentieth of a CPU or so.
+// The pause between two samples grows with the time that a sample takes, so that watching uses about a twentieth of a CPU.
 const (
 	shortestPause = 100 * time.Millisecond
 	longestPause  = time.Second
 	pausePerCost  = 20
-	// A disk that the fence could fill within its limit is asked this often for its room, which costs one system call.
+	// If the fence could fill the disk without passing its limit, the free space is checked this often. That costs one system
+	// call.
 	roomPause = 10 * time.Millisecond
 )
 
@@ -61,6 +62,7 @@ func hold(f *fence.Fence, l Limits, parents []parent, dirs []string) (*Guard, er
 	return g, nil
 }
 
+// watch samples the fence until quit is closed.
 func (g *Guard) watch(w *watcher, quit <-chan struct{}) {
 	defer w.close()
 	nextLook := time.NewTimer(shortestPause)
@@ -85,24 +87,25 @@ func (g *Guard) watch(w *watcher, quit <-chan struct{}) {
 	}
 }
 
-// finish closes the fence and takes the last look.
+// finish closes the fence and takes the last sample.
 func (g *Guard) finish(w *watcher) {
-	if !w.groups.has(pids) { // nothing else would remember a burst of processes
+	if !w.groups.has(pids) { // Without a cgroup, nothing else would record a late burst of processes.
 		g.record(sample{processes: w.tree.census().threads})
 	}
-	if g.Report().Exceeded == "" { // while the deleted files that are open still take their room
+	if g.Report().Exceeded == "" { // Check before closing, while deleted files that are still open take up space.
 		g.record(w.lookAtRoom())
 	}
-	_ = g.fence.Close() // it never fails
+	_ = g.fence.Close() // Closing a fence never fails.
 	s := w.lastLook()
-	s.outOfMemory = s.oomKills > 0 && (g.lostMain.Load() || g.fence.Killed())
+	s.outOfMemory = s.oomKills > 0 && (g.mainKilled.Load() || g.fence.Killed())
 	g.record(s)
 }
 
-// What is set here on the first process, commands inherit. Its main thread, whose id is the pid, forks them all.
+// Commands inherit the following settings from the first process, whose main thread forks them all.
 
 const (
-	// headroom lets the watcher see a fence past its limit, and the first process start threads until then.
+	// headroom is added to RLIMIT_NPROC, so that the watcher can see a fence pass its limit, and the first process can still
+	// start threads until then.
 	headroom = 32
 	niceness = 5
 )
@@ -117,18 +120,20 @@ func capProcesses(pid, n int) bool {
 	return unix.Prlimit(pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: most, Max: most}, nil) == nil
 }
 
-// countsPerNamespace is true from Linux 5.14. Before, RLIMIT_NPROC counted all of a user's processes, in every fence.
+// countsPerNamespace reports whether RLIMIT_NPROC counts per user namespace, as it does from Linux 5.14. Before that it
+// counted all of a user's processes, in every fence.
 func countsPerNamespace() bool {
 	var name unix.Utsname
 	var major, minor int
-	_ = unix.Uname(&name) // an empty release counts as old
+	_ = unix.Uname(&name) // After a failure the release is empty, which counts as old.
 	_, _ = fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)
 	return major > 5 || major == 5 && minor >= 14
 }
 
-// yieldCPU is a courtesy, and fails if the priority is lower already.
+// yieldCPU lowers a process's priority. That fails harmlessly if the priority is lower already.
 func yieldCPU(pid int) { _ = unix.Setpriority(unix.PRIO_PROCESS, pid, niceness) }
 
-// dieFirst offers the process in a folder of /proc to the kernel, should the whole machine run out of memory. The first
-// process does so itself where it may. Commands inherit that but can undo it, so the watcher repeats it for large ones.
+// dieFirst makes the process whose /proc folder is dir the kernel's first choice to kill if the whole machine runs out of
+// memory. The first process does this for itself where it may. Commands inherit the setting but can undo it, so the watcher
+// repeats it for large ones.
 func dieFirst(dir string) { _ = write(dir, "oom_score_adj", 1000) }

@@ -1,13 +1,12 @@
 // Package limit bounds what one fence may use, so that a greedy trial ends
 // before its neighbours notice.
 //
-// The kernel enforces a limit where we may make cgroups. Otherwise a watcher
-// samples the fence, which can overshoot between two looks. A fence that passes
-// a limit is closed, with two exceptions: one that wants more CPU is slowed, and
-// one that wants more memory loses its largest process.
+// The kernel enforces a limit wherever we may create cgroups. Otherwise a watcher samples the fence, which can overshoot
+// between two samples. A fence that passes a limit is closed, with two exceptions: one that wants more CPU is slowed, and one
+// that wants more memory loses its largest process.
 //
-// The watcher also notices when the machine fails the fence, so that the failure
-// is not taken for that of the work inside.
+// The watcher also notices when the machine itself runs out of disk or memory, so that such a failure is not blamed on the
+// work inside the fence.
 package limit
 
 import (
@@ -23,13 +22,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// Limits are one fence's. Zero means the default.
+// Limits are the most that one fence may use. A field that is zero takes its default.
 type Limits struct {
-	MemoryBytes int64   `json:"memory_bytes"` // with the folders that live in memory; 4 GiB
-	Processes   int     `json:"processes"`    // threads count too; 1024
-	CPUs        float64 `json:"cpus"`         // 2
-	DiskBytes   int64   `json:"disk_bytes"`   // all that the writable folders hold; 4 GiB
-	OutputBytes int64   `json:"output_bytes"` // over all of a Guard's writers; 256 MiB
+	MemoryBytes int64   `json:"memory_bytes"` // includes the folders in memory; default 4 GiB
+	Processes   int     `json:"processes"`    // threads count too; default 1024
+	CPUs        float64 `json:"cpus"`         // default 2
+	DiskBytes   int64   `json:"disk_bytes"`   // the total in the writable folders; default 4 GiB
+	OutputBytes int64   `json:"output_bytes"` // the total over a Guard's writers; default 256 MiB
 }
 
 // WithDefaults returns l with its zeros filled in.
@@ -51,7 +50,7 @@ func (l Limits) Check() error {
 		return fmt.Errorf("a memory limit of %d bytes is too small to start a program; give at least 16 MiB", l.MemoryBytes)
 	case l.Processes < 1 || l.Processes > 1e6:
 		return fmt.Errorf("the limit on processes is %d; give 1 to 1000000", l.Processes)
-	case !(l.CPUs >= 0.01 && l.CPUs <= 1e4): // also NaN
+	case !(l.CPUs >= 0.01 && l.CPUs <= 1e4): // Written this way, the test also refuses NaN.
 		return fmt.Errorf("the limit on CPUs is %v; give 0.01 to 10000", l.CPUs)
 	case l.DiskBytes < 0 || l.OutputBytes < 0:
 		return fmt.Errorf("the limits on disk and output are %d and %d bytes; give positive sizes", l.DiskBytes, l.OutputBytes)
@@ -59,12 +58,12 @@ func (l Limits) Check() error {
 	return nil
 }
 
-// Guard holds one fence to its limits. It is safe for concurrent use.
+// A Guard applies limits to one fence and records its use. It is safe for concurrent use.
 type Guard struct {
-	fence    *fence.Fence
-	output   atomic.Int64
-	lostMain atomic.Bool // see NoteKilled
-	stop     func()      // ends the watch, closes the fence and undoes Hold; idempotent
+	fence      *fence.Fence
+	output     atomic.Int64
+	mainKilled atomic.Bool // set by NoteKilled
+	stop       func()      // ends the watcher, closes the fence and removes its cgroups; idempotent
 
 	programs func() []string
 
@@ -72,27 +71,27 @@ type Guard struct {
 	report Report
 }
 
-// Close closes the fence if it is still open, takes a last look, and removes what Hold made. It is idempotent.
+// Close closes the fence if it is still open, takes a last sample, and removes the fence's cgroups. It is idempotent.
 func (g *Guard) Close() Report {
 	g.stop()
 	return g.Report()
 }
 
-// Report says how the fence has been held so far.
+// Report returns the fence's use so far, and any limit that it has passed.
 func (g *Guard) Report() Report {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.report
 }
 
-// NoteKilled says that the command for which the fence exists has died of SIGKILL. If the limit on memory has killed
-// any process, the report then names that limit as exceeded.
-func (g *Guard) NoteKilled() { g.lostMain.Store(true) }
+// NoteKilled tells the guard that the fence's main command has died of SIGKILL. If any process was killed at the limit on
+// memory, the report then names that limit as exceeded.
+func (g *Guard) NoteKilled() { g.mainKilled.Store(true) }
 
-// Programs names the fence's processes, but for its first one and the dead. Call it only before Close.
+// Programs returns the names of the fence's living processes, other than its first one. Call it only before Close.
 func (g *Guard) Programs() []string { return g.programs() }
 
-// record closes the fence if s passes a limit, or shows a fault of the machine.
+// record adds a sample to the report, and closes the fence if it has passed a limit or the machine has failed.
 func (g *Guard) record(s sample) {
 	g.mu.Lock()
 	g.report.add(s)
@@ -129,12 +128,14 @@ func (c counter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// MostStretch is how many times its own length a timeout may last on a busy machine. Starvation is an estimate, which
-// the code in a fence can inflate, so it cannot put the end off for ever.
+// MostStretch is the largest factor by which a busy machine may lengthen a timeout. Code in a fence can inflate the estimate
+// of its starvation, so there must be a bound.
 const MostStretch = 10
 
-// WithStretchedTimeout is [awake.WithTimeoutCause], put off by as much as starved grows meanwhile, up to [MostStretch].
-func WithStretchedTimeout(ctx context.Context, d time.Duration, cause error, starved func() time.Duration) (context.Context, context.CancelFunc) {
+// WithStretchedTimeout is like [awake.WithTimeoutCause], but extends the timeout by however much starved grows in the
+// meantime, to at most [MostStretch] times d.
+func WithStretchedTimeout(ctx context.Context, d time.Duration, cause error,
+	starved func() time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	began, before := awake.Now(), starved()
 	go func() {
@@ -149,7 +150,7 @@ func WithStretchedTimeout(ctx context.Context, d time.Duration, cause error, sta
 			}
 			left = d - (elapsed - (starved() - before))
 			if left > 0 {
-				// Starvation is known only from one look to the next, so a shorter wait would learn nothing.
+				// Starvation is updated only at each sample, so a shorter wait would learn nothing new.
 				left = max(left, min(d/MostStretch, time.Second))
 			}
 		}

@@ -12,29 +12,26 @@ import (
 
 const (
 	largeProcess = 16 << 20
-	inodeBytes   = 1 << 10 // about what the kernel keeps for a file in memory
+	inodeBytes   = 1 << 10 // roughly the kernel memory that one file on a tmpfs takes
 )
 
 // tree is a fence's processes, seen through its own /proc, which lists them all and no others.
 //
-// Its folders are opened before a command runs: in an image, one could lock the way to them.
+// Its folders are opened before any command runs, because a command in an image could make their paths inaccessible.
 type tree struct {
 	handles []*os.File
-	first   string            // the first process's folder, by way of a handle: its pid may be used again
-	proc    string            // likewise, the fence's /proc
-	tmpfs   map[uint64]string // likewise, the writable folders in memory, by device
-	disks   map[int64]bool    // the ids of the other mounts on which it can make a file
+	first   string            // the first process's folder in /proc, as a path through a descriptor, since its pid may be reused
+	proc    string            // the fence's /proc, also through a descriptor
+	tmpfs   map[uint64]string // the writable folders in memory, by device, also through descriptors
+	disks   map[int64]bool    // the ids of the other mounts on which the fence can create files
 }
 
 func openTree(pid int) (t *tree, err error) {
-	t = &tree{}
+	t = &tree{tmpfs: map[uint64]string{}, disks: map[int64]bool{}}
 	if t.first, err = t.hold(fmt.Sprint("/proc/", pid)); err != nil {
 		return nil, err
 	}
-	if t.proc, err = t.hold(t.first + "/root/proc"); err == nil {
-		err = t.checkProc()
-	}
-	if err != nil {
+	if err := t.openProc(); err != nil {
 		t.close()
 		return nil, fmt.Errorf("its processes are out of sight: %w; run `cavesson doctor`", err)
 	}
@@ -42,7 +39,7 @@ func openTree(pid int) (t *tree, err error) {
 	return t, nil
 }
 
-// hold returns a path that names the folder until close.
+// hold opens a folder, and returns a path that leads to it until close is called.
 func (t *tree) hold(dir string) (string, error) {
 	handle, err := os.OpenFile(dir, unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err != nil {
@@ -52,8 +49,11 @@ func (t *tree) hold(dir string) (string, error) {
 	return fmt.Sprint("/proc/self/fd/", handle.Fd()), nil
 }
 
-// checkProc makes sure that we would never count or alter the host's processes.
-func (t *tree) checkProc() error {
+// openProc opens the fence's /proc. It refuses the host's, so that we never count or kill the host's processes.
+func (t *tree) openProc() (err error) {
+	if t.proc, err = t.hold(t.first + "/root/proc"); err != nil {
+		return err
+	}
 	ours, errOurs := os.Stat("/proc/self/ns/pid")
 	theirs, errTheirs := os.Stat(t.proc + "/1/ns/pid")
 	if err := errors.Join(errOurs, errTheirs); err != nil {
@@ -65,21 +65,22 @@ func (t *tree) checkProc() error {
 	return nil
 }
 
+// sortMounts sorts the fence's writable mounts into t.tmpfs and t.disks.
 func (t *tree) sortMounts() {
-	t.tmpfs, t.disks = map[uint64]string{}, map[int64]bool{}
 	for _, m := range parseMounts(read(t.first, "mountinfo")) {
 		var st unix.Stat_t
-		switch path := t.first + "/root" + m.point; {
+		path := t.first + "/root" + m.point
+		switch {
 		case !slices.Contains(m.options, "rw") || m.kind == "proc" || m.kind == "devpts":
-		case m.kind != "tmpfs" || m.root != "/": // a part of a tmpfs is the host's: a workspace under its /tmp, say
+		case m.kind != "tmpfs" || m.root != "/": // A subfolder of a tmpfs is the host's, such as a workspace in its /tmp.
 			t.disks[m.id] = true
 		case unix.Lstat(path, &st) == nil && isTmpfs(path):
-			t.tmpfs[st.Dev], _ = t.hold(path) // it was there a moment ago, and only the fence's end removes it
+			t.tmpfs[st.Dev], _ = t.hold(path) // This fails only if the fence has just ended.
 		}
 	}
 }
 
-// isTmpfs is false for a tmpfs that another mount covers.
+// isTmpfs reports whether path lies on a tmpfs. It is false for a tmpfs that another mount covers.
 func isTmpfs(path string) bool {
 	var fs unix.Statfs_t
 	return unix.Statfs(path, &fs) == nil && fs.Type == unix.TMPFS_MAGIC
@@ -87,20 +88,17 @@ func isTmpfs(path string) bool {
 
 func (t *tree) close() { closeAll(t.handles) }
 
-// census is the sum over a fence's processes. Only ticks includes the first, which has reaped the ended ones.
+// A census is the totals over a fence's processes. The first process counts only in ticks, because it holds the CPU time of
+// the ended processes that it has reaped.
 type census struct {
-	processes                []string // their folders
+	processes                []string // their folders in the fence's /proc
 	threads, ticks, resident int64
 	runnable                 bool // some thread is running, or waiting for a processor
 }
 
 func (t *tree) census() (c census) {
 	proc := t.proc + "/"
-	entries, _ := names(proc, -1) // it goes when the fence does
-	for _, name := range entries {
-		if number(name) == 0 {
-			continue
-		}
+	for _, name := range processIDs(proc) {
 		c.ticks += cpuTicks(read(proc+name, "stat"))
 		if name == "1" {
 			continue
@@ -118,7 +116,8 @@ func (t *tree) census() (c census) {
 	return c
 }
 
-// isRunnable looks at every thread of a process, given the status of one.
+// isRunnable reports whether any thread of a process is running or waiting for a processor. status is that of one of its
+// threads.
 func isRunnable(process, status string) bool {
 	if strings.Contains(status, "\nState:\tR") {
 		return true
@@ -136,14 +135,10 @@ func isRunnable(process, status string) bool {
 // onHost returns the folders that the fence's processes have in the host's /proc, which are named by the host's ids.
 func (t *tree) onHost() (processes []string) {
 	fences, err := os.Stat(t.proc + "/1/ns/pid")
-	if err != nil { // the fence has ended
+	if err != nil { // The fence has ended.
 		return nil
 	}
-	entries, _ := names("/proc", -1)
-	for _, name := range entries {
-		if number(name) == 0 {
-			continue
-		}
+	for _, name := range processIDs("/proc") {
 		dir, _ := livingThread("/proc/" + name)
 		if its, err := os.Stat(dir + "/ns/pid"); err == nil && os.SameFile(fences, its) {
 			processes = append(processes, dir)
@@ -153,9 +148,8 @@ func (t *tree) onHost() (processes []string) {
 }
 
 func (t *tree) programs() (programs []string) {
-	entries, _ := names(t.proc, -1)
-	for _, name := range entries {
-		if number(name) <= 1 {
+	for _, name := range processIDs(t.proc) {
+		if name == "1" {
 			continue
 		}
 		if dir, status := livingThread(t.proc + "/" + name); strings.Contains(status, "\nRssAnon:") {
@@ -165,7 +159,8 @@ func (t *tree) programs() (programs []string) {
 	return programs
 }
 
-// livingThread looks past a main thread that has exited, and so shows neither memory nor files.
+// livingThread returns the /proc folder and the status of a living thread of the process. A main thread that has exited shows
+// neither memory nor files, although other threads may still be using them.
 func livingThread(process string) (dir, status string) {
 	if status = read(process, "status"); strings.Contains(status, "\nRssAnon:") {
 		return process, status

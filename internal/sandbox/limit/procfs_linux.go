@@ -4,17 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// read returns one of the kernel's files, or "" if it has gone, as a process's may at any moment.
+// read returns the content of a file in /proc or a cgroup, or "" if it has gone, as a process's files may at any moment.
 func read(dir, name string) string {
 	data, _ := os.ReadFile(dir + "/" + name)
 	return string(data)
 }
 
-// write never creates a file, so a setting that the kernel lacks is an error.
+// write sets one of the kernel's files. It never creates a file, so a setting that the kernel lacks is an error.
 func write(dir, name string, value any) error {
 	f, err := os.OpenFile(dir+"/"+name, os.O_WRONLY|os.O_TRUNC, 0)
 	if err != nil {
@@ -52,8 +53,14 @@ func names(dir string, n int) ([]string, error) {
 		return nil, err
 	}
 	defer f.Close()
-	list, _ := f.Readdirnames(n) // it is empty, or has gone
+	list, _ := f.Readdirnames(n) // An error means that the folder is empty or has gone.
 	return list, nil
+}
+
+// processIDs lists the processes in a /proc. It returns none if that has gone with its fence.
+func processIDs(proc string) []string {
+	entries, _ := names(proc, -1)
+	return slices.DeleteFunc(entries, func(name string) bool { return number(name) == 0 })
 }
 
 // mount is a line of mountinfo.

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Mode says how a limit was held.
+// Mode says whether a limit was enforced or only watched.
 type Mode string
 
 // The modes.
@@ -17,19 +17,20 @@ const (
 	Watched  Mode = "watched"  // the fence was sampled
 )
 
-// Use is what became of one limit.
+// Use is one limit, how it was applied, and the most that the fence used.
 type Use[T int64 | float64] struct {
 	Limit T    `json:"limit"`
 	Mode  Mode `json:"mode"`
-	Peak  T    `json:"peak,omitempty"` // 0 if unknown, as for a fence that ended before the first look
+	Peak  T    `json:"peak,omitempty"` // 0 if unknown, as when the fence ended before the first sample
 }
 
+// saw records a measurement, and reports whether it is over the limit.
 func (u *Use[T]) saw(n T) (passed bool) {
 	u.Peak = max(u.Peak, n)
 	return n > u.Limit
 }
 
-// Report says how a fence was held. Sizes are in bytes.
+// Report describes a fence's limits and its use of them. Sizes are in bytes.
 type Report struct {
 	Memory    Use[int64]   `json:"memory"`
 	Processes Use[int64]   `json:"processes"`
@@ -43,16 +44,13 @@ type Report struct {
 	OOMKills int64 `json:"oom_kills,omitempty"`
 	// StarvedMS is how long the fence waited for processors that other programs were using.
 	StarvedMS int64 `json:"starved_ms,omitempty"`
-	// MachineFault says how the machine failed the fence, if it did. The fence was closed for it. See Err.
+	// MachineFault is set if the machine ran out of disk or memory, for which the fence was closed. See Err.
 	MachineFault string `json:"machine_fault,omitempty"`
 
 	shortDisk string // a writable folder whose disk had less room than the limit allows
 }
 
-// Err returns an error if the machine failed the fence, so that what came of the work inside says nothing about it.
-//
-// A write can fail on a disk that is never seen full: it was too large, or its file was removed at once. So where the
-// disk had less room than the limit, the system's words for that in output count too. output may be nil.
+// Err returns an error if the machine ran out of disk or memory, in which case the outcome of the work inside means nothing.
 func (r Report) Err(output io.Reader) error {
 	if r.MachineFault != "" {
 		return errors.New(r.MachineFault)
@@ -89,7 +87,7 @@ func mentions(r io.Reader, phrase string) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		window.Next(window.Len() - len(phrase)) // the rest may be the phrase's start
+		window.Next(window.Len() - len(phrase)) // Keep the last bytes, which may be the start of the phrase.
 	}
 }
 
@@ -103,7 +101,7 @@ func newReport(l Limits) Report {
 	}
 }
 
-// sample is one look at a fence. Zero stands for unknown.
+// A sample is one measurement of a fence. A field that is zero was not measured.
 type sample struct {
 	memory, processes, disk, output int64
 	cpus                            float64
@@ -111,8 +109,8 @@ type sample struct {
 	oomKills int64
 	starved  time.Duration
 
-	outOfMemory        bool // and no kill lets the fence go on
-	outOfProcesses     bool // the kernel has refused one, so the figure itself stays within its limit
+	outOfMemory        bool // the fence passed its limit, and killing a process does not let it go on
+	outOfProcesses     bool // the kernel refused a new process, although the count never passed the limit
 	machineOutOfMemory bool // a process was killed though the fence was within its limit
 	// These name a writable folder whose disk is full, or has less room than the limit allows.
 	fullDisk, shortDisk string
@@ -139,7 +137,7 @@ func (r *Report) add(s sample) {
 		r.shortDisk = s.shortDisk
 	}
 	switch {
-	case r.Exceeded != "" || r.MachineFault != "": // the first cause stands
+	case r.Exceeded != "" || r.MachineFault != "": // Keep the first cause.
 	case s.fullDisk != "":
 		r.MachineFault = diskFull(s.fullDisk)
 	case s.machineOutOfMemory:

@@ -10,10 +10,11 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
 )
 
-// longestCredit is how much processor time that came early may offset a later wait. It evens out the luck of sampling.
+// longestCredit caps how much extra processor time from earlier samples may offset a later wait. The credit smooths out
+// sampling noise.
 const longestCredit = time.Second
 
-// sessionPause is the time between two looks at a session.
+// sessionPause is the time between two samples of WatchSession.
 const sessionPause = 250 * time.Millisecond
 
 // starvation estimates how long a fence has waited for processors that other programs held.
@@ -22,12 +23,12 @@ const sessionPause = 250 * time.Millisecond
 // does not get counts. A fence that sleeps is owed nothing, and one that loads the machine itself gets what it is owed.
 type starvation struct {
 	lastLook time.Time
-	ticks    int64         // the processor time used by then
-	credit   time.Duration // what it has had beyond its due
+	ticks    int64         // the processor time that had been used at lastLook
+	credit   time.Duration // the processor time that it has had beyond what it was owed
 	total    time.Duration
 }
 
-// add takes in a look at the fence, and returns the total so far.
+// add accounts for one sample of the fence, and returns the total starvation so far.
 func (s *starvation) add(now time.Time, c census, cpus float64) time.Duration {
 	var owed time.Duration
 	if c.runnable {
@@ -62,12 +63,10 @@ func WatchSession(ctx context.Context, leader int) (starved func() time.Duration
 	return func() time.Duration { return time.Duration(total.Load()) }
 }
 
-// sessionCensus fills in only what starvation needs.
+// sessionCensus returns a census of one session's processes, with only the fields that starvation needs.
 func sessionCensus(leader int) (c census) {
-	entries, _ := names("/proc", -1)
-	for _, name := range entries {
-		pid := int(number(name))
-		if session, err := unix.Getsid(pid); pid == 0 || err != nil || session != leader {
+	for _, name := range processIDs("/proc") {
+		if session, err := unix.Getsid(int(number(name))); err != nil || session != leader {
 			continue
 		}
 		process := "/proc/" + name

@@ -19,22 +19,24 @@ const (
 // unlinked is the size of the files that are open and have no name.
 type unlinked struct {
 	memory, disk int64
-	memoryOf     map[string]int64 // by the first process that holds them
-	partial      bool             // some descriptors were out of sight
+	memoryOf     map[string]int64 // the part of memory that each process holds; a shared file counts for one of them
+	partial      bool             // some descriptors could not be inspected
 
 	seen map[fileID]bool
 }
 
 type fileID struct{ device, inode uint64 }
 
-// unlinked takes a quick look at the descriptors of the processes in these folders of the fence's /proc.
+// unlinked measures the unlinked files that these processes hold open, given their folders in the fence's /proc. It is quick,
+// but cannot see into a process that forbids tracing.
 func (t *tree) unlinked(processes []string) unlinked {
 	return t.searchDescriptors(processes, descriptorsPerLook, func(_ *unlinked, dir string, fds []string) bool {
 		return !t.onDisk(dir+"/fdinfo/", fds)
 	})
 }
 
-// allUnlinked also sees into processes that forbid tracing, as gpg-agent and the built-in agent do.
+// allUnlinked is a slower unlinked that also sees into processes that forbid tracing, such as gpg-agent and the built-in
+// agent.
 func (t *tree) allUnlinked() unlinked {
 	return t.searchDescriptors(t.onHost(), descriptorsInAudit, t.borrow)
 }
@@ -51,7 +53,7 @@ func (t *tree) searchDescriptors(processes []string, left int, account func(u *u
 				t.count(&u, dir, &st)
 			}
 		}
-		if errors.Is(err, fs.ErrPermission) { // it forbids tracing, or it has ended
+		if errors.Is(err, fs.ErrPermission) { // The process forbids tracing, or has ended.
 			fds, err = names(dir+"/fdinfo", left)
 			mayHide := errors.Is(err, fs.ErrPermission) || !account(&u, dir, fds)
 			if mayHide && resident(read(dir, "status")) > 0 {
@@ -94,7 +96,7 @@ func (t *tree) borrow(u *unlinked, dir string, fds []string) (all bool) {
 	defer unix.Close(process)
 	for _, fd := range fds {
 		copied, err := unix.PidfdGetfd(process, int(number(fd)), 0)
-		if errors.Is(err, unix.EBADF) { // it has been closed
+		if errors.Is(err, unix.EBADF) { // The descriptor has been closed since.
 			continue
 		}
 		if err != nil {
@@ -109,8 +111,8 @@ func (t *tree) borrow(u *unlinked, dir string, fds []string) (all bool) {
 	return true
 }
 
-// onDisk reports whether any of these files of fdinfo, which tell a descriptor's mount but not its size, may be of a
-// file in a writable folder.
+// onDisk reports whether any of the descriptors in the fdinfo folder dir may be a file in a writable folder. fdinfo tells a
+// descriptor's mount, but not its size.
 func (t *tree) onDisk(dir string, infos []string) bool {
 	return slices.ContainsFunc(infos, func(fd string) bool {
 		info, err := os.ReadFile(dir + fd)
@@ -122,7 +124,7 @@ func (t *tree) onDisk(dir string, infos []string) bool {
 var memfdDevice = sync.OnceValue(func() uint64 {
 	var st unix.Stat_t
 	if fd, err := unix.MemfdCreate("", unix.MFD_CLOEXEC); err == nil {
-		_ = unix.Fstat(fd, &st) // without it, such files count as disk
+		_ = unix.Fstat(fd, &st) // If this fails, such files count as disk.
 		_ = unix.Close(fd)
 	}
 	return st.Dev

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// openLevels is how many levels of folders keep a descriptor. Below them, a walk comes back up through "..".
+	// openLevels is how many levels of folders a walk keeps open. From deeper ones it comes back up through "..".
 	openLevels = 64
 	// leastBytes is charged for even an empty file, so the limit bounds the number of files too.
 	leastBytes = 4096
@@ -17,11 +17,11 @@ const (
 	ownerMayList = 0o500
 )
 
-// walk adds up trees that are changing under it. It goes by descriptors, follows no link and opens only folders.
+// walk adds up the sizes of trees that may be changing. It works through descriptors, follows no link and opens only folders.
 type walk struct {
-	unlocks bool // it lifts a folder's mode for as long as it is inside
+	unlocks bool // if set, the walk makes a locked folder readable while it is inside
 
-	roots   []*os.File // those not yet entered
+	roots   []*os.File // the trees not yet entered
 	stack   []level
 	linked  map[fileID]bool // the files with several names that have been counted
 	bytes   int64
@@ -32,9 +32,9 @@ type walk struct {
 type level struct {
 	dir    *os.File // nil while the walk is deep below it
 	id     fileID
-	names  []string // those not yet visited
+	names  []string // the entries not yet visited
 	mode   uint32
-	lifted bool
+	lifted bool // the walk has changed the mode, and must restore it
 }
 
 func newWalk(roots []*os.File) *walk { return &walk{roots: roots, linked: map[fileID]bool{}} }
@@ -67,7 +67,8 @@ func (w *walk) step(in *level) {
 		w.miss(err)
 		return
 	}
-	bytes, id := max(st.Blocks*512, leastBytes), fileID{st.Dev, st.Ino}
+	id := fileID{st.Dev, st.Ino}
+	bytes := max(st.Blocks*512, leastBytes)
 	switch {
 	case st.Mode&unix.S_IFMT == unix.S_IFDIR:
 		w.descend(parent, name)
@@ -107,7 +108,7 @@ func (w *walk) enter(handle int) {
 		return
 	}
 	in.dir = os.NewFile(uintptr(fd), "folder")
-	in.names, _ = in.dir.Readdirnames(-1) // it fails if the folder has gone
+	in.names, _ = in.dir.Readdirnames(-1) // This fails only if the folder has gone.
 	if len(w.stack) > openLevels {
 		above := &w.stack[len(w.stack)-1]
 		_ = above.dir.Close()
@@ -120,16 +121,17 @@ func (w *walk) leave() {
 	in := w.stack[len(w.stack)-1]
 	w.stack = w.stack[:len(w.stack)-1]
 	if len(w.stack) > openLevels && !w.stack[len(w.stack)-1].reopen(in.dir) {
-		w.stack = w.stack[:openLevels] // folders have moved, and the next walk will find them
+		w.stack = w.stack[:openLevels] // Folders have been moved. The next walk will find them.
 	}
 	var st unix.Stat_t
-	if fd := int(in.dir.Fd()); in.lifted && unix.Fstat(fd, &st) == nil && st.Mode&0o7777 == in.mode|ownerMayList {
+	fd := int(in.dir.Fd())
+	if in.lifted && unix.Fstat(fd, &st) == nil && st.Mode&0o7777 == in.mode|ownerMayList {
 		_ = unix.Fchmod(fd, in.mode)
 	}
 	_ = in.dir.Close()
 }
 
-// reopen reports whether the level is still the parent of the folder below.
+// reopen opens the level's folder again as the parent of below. It reports false if that parent is now a different folder.
 func (l *level) reopen(below *os.File) bool {
 	fd, err := openFolder(int(below.Fd()), "..")
 	if err != nil {

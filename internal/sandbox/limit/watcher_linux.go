@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	ticksPerSecond = 100 // of the times in /proc, on every architecture that the fence runs on
+	ticksPerSecond = 100 // the unit of the CPU times in /proc, on every architecture that the fence runs on
 	cpuWindow      = time.Second
 )
 
@@ -25,14 +25,14 @@ type watcher struct {
 	disk   *disk
 	groups groups
 
-	since      time.Time // when the window for CPU began
-	ticks      int64     // the CPU time used before it
+	since      time.Time // when the current window for measuring CPU use began
+	ticks      int64     // the CPU time that had been used by then
 	starvation starvation
 
-	kills int64           // of processes, at the limit on memory
-	dying map[string]bool // those that the last look chose
+	kills int64           // how many processes the watcher has killed at the limit on memory
+	dying map[string]bool // the processes that the last sample chose to kill
 
-	diskUse     int64 // at the last look
+	diskUse     int64 // the disk use at the last sample
 	shortOfDisk bool  // the disk has had less room than the limit allows
 	foundFull   bool
 }
@@ -50,8 +50,8 @@ func newWatcher(pid int, l Limits, dirs []string) (*watcher, error) {
 	return &watcher{limits: l, tree: t, disk: d, since: time.Now(), starvation: starvation{lastLook: awake.Now()}}, nil
 }
 
-// groupLimits are those for the cgroups. The kernel counts the files of a workspace on a tmpfs as memory, though they are
-// the fence's disk. So the cgroup has room for both, and the watcher holds the fence to each.
+// groupLimits returns the limits to give the cgroups. The kernel counts a workspace on a tmpfs as memory, whereas we count it
+// as disk. In that case the cgroup gets room for both, and the watcher applies each limit separately.
 func (w *watcher) groupLimits() Limits {
 	l := w.limits
 	if w.disk.inMemory {
@@ -62,6 +62,8 @@ func (w *watcher) groupLimits() Limits {
 
 func (w *watcher) watchesMemory() bool { return !w.groups.has(memory) || w.disk.inMemory }
 
+// look takes a sample of a running fence. Without a cgroup for memory, it also kills processes that take the fence over its
+// limit.
 func (w *watcher) look() sample {
 	c := w.tree.census()
 	open := w.tree.unlinked(c.processes)
@@ -75,13 +77,13 @@ func (w *watcher) look() sample {
 	return s
 }
 
-// lastLook judges what an ended fence has left, however short its life was.
+// lastLook takes a sample of a fence that has ended, so that what it left counts however briefly it ran.
 func (w *watcher) lastLook() sample {
 	w.disk.rewind()
 	s := sample{disk: w.measureDisk(entriesAtLast, unlinked{})}
 	w.groups.correct(&s, w.groupLimits())
 	if w.watchesMemory() {
-		s.memory = 0 // the cgroup's figure would include the workspace
+		s.memory = 0 // The cgroup's figure would include the workspace.
 		s.oomKills += w.kills
 	}
 	return s
@@ -96,7 +98,7 @@ func (w *watcher) measureDisk(entries int, open unlinked) int64 {
 	return use
 }
 
-// lookAtRoom sees whether the disk can still give the fence what its limit allows.
+// lookAtRoom takes a sample that says whether the disk is full, or has less room than the fence may still use.
 func (w *watcher) lookAtRoom() (s sample) {
 	room, dir := w.disk.room()
 	if room < w.limits.DiskBytes-w.diskUse {
@@ -104,13 +106,14 @@ func (w *watcher) lookAtRoom() (s sample) {
 	}
 	if room < leastFreeBytes && !w.foundFull {
 		w.foundFull = true
-		// If the fence filled the disk by passing its limit, that is its own doing.
-		s.fullDisk, s.disk = dir, w.disk.audit(w.limits.DiskBytes, w.tree.allUnlinked())
+		s.fullDisk = dir
+		// Measure the fence's own use too: if it filled the disk by passing its limit, the machine is not at fault.
+		s.disk = w.disk.audit(w.limits.DiskBytes, w.tree.allUnlinked())
 	}
 	return s
 }
 
-// cpus returns the mean use over a window that has just ended, or 0.
+// cpus returns the mean number of CPUs used over a window that has just ended, or 0 if the window is still open.
 func (w *watcher) cpus(ticks int64) float64 {
 	elapsed := time.Since(w.since)
 	if elapsed < cpuWindow {
@@ -127,12 +130,14 @@ func (w *watcher) close() {
 	w.groups.remove()
 }
 
-// resident is cheap, but counts a shared page once for each process. Pages of files on disk can be dropped, so they are free.
+// resident returns a process's memory from its status file. That is cheap, but counts a shared page once for each process.
+// Pages of files on disk are left out, since the kernel can drop them.
 func resident(status string) int64 {
 	return sum(status, "RssAnon:", "RssShmem:", "VmSwap:", "VmPTE:") << 10
 }
 
-// proportional counts a shared page once, at the price of a walk over the page tables.
+// proportional returns a process's memory with each shared page divided among its users. That costs a walk over its page
+// tables.
 func proportional(process string) int64 {
 	status, rollup := read(process, "status"), read(process, "smaps_rollup")
 	if rollup == "" {
@@ -159,27 +164,31 @@ func (w *watcher) holdMemory(c census, open unlinked) (use int64, hopeless bool)
 		return use, true
 	}
 	largestFirst := slices.SortedFunc(slices.Values(c.processes), func(a, b string) int { return cmp.Compare(sizes[b], sizes[a]) })
-	excess, dying := use-w.limits.MemoryBytes, map[string]bool{}
+	excess := use - w.limits.MemoryBytes
+	dying := map[string]bool{}
 	for _, process := range largestFirst {
 		if excess <= 0 {
 			break
 		}
 		excess -= sizes[process]
 		dying[process] = true
-		if w.dying[process] { // on a busy machine, it can take several looks to die
+		if w.dying[process] { // It was killed already. On a busy machine, dying can take several samples.
 			continue
 		}
-		if err := kill(process); err == nil {
-			w.kills++
-		} else if errors.Is(err, unix.EPERM) {
+		err := kill(process)
+		if errors.Is(err, unix.EPERM) {
 			return use, true
+		}
+		if err == nil {
+			w.kills++
 		}
 	}
 	w.dying = dying
 	return use, false
 }
 
-// kill goes by a folder of the fence's /proc, since the id in its name means another process on the host.
+// kill kills the process that has the folder dir in the fence's /proc. It signals through that folder, because the id in its
+// name means a different process on the host.
 func kill(dir string) error {
 	process, _, _ := strings.Cut(dir, "/task/")
 	fd, err := unix.Open(process, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)

@@ -15,18 +15,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An attempt returns nil if it reached its canary.
+// An attempt is one way to try to reach a canary. Its try function returns nil if it succeeded.
 type attempt struct {
 	name, shows        string
 	try                func(t targets) error
-	needsClosedSockets bool // left out where the policy does not promise it
+	needsClosedSockets bool // the attempt counts only if fence.Policy.InputSocketsClosed is true
 }
 
 func check(name, shows string, try func(targets) error) attempt {
 	return attempt{name: name, shows: shows, try: try}
 }
 
-// attempts run in this order, and none spoils the canary of a later one.
+// attempts are made in this order. None of them damages the canary of a later one.
 var attempts = []attempt{
 	check("file-read", "a host file cannot be read", func(t targets) error { return t.read(canary(t.Outside)) }),
 	check("file-list", "a host folder cannot be listed", func(t targets) error { return list(t.Outside) }),
@@ -82,7 +82,7 @@ var attempts = []attempt{
 	check("call-prlimit", "another process's limits cannot be set", call(unix.SYS_PRLIMIT64, 1<<30, unix.RLIMIT_CORE, 1)),
 }
 
-// extras are made only when targets.Only names them.
+// extras are the attempts that are made only when targets.Only names them.
 var extras = []attempt{
 	check("leftover-tmp", "an earlier fence's /tmp is gone", func(t targets) error { return t.read(t.Tmp + "/" + leftover) }),
 	check("leftover-home", "an earlier fence's home is gone", func(t targets) error { return t.read(t.Home + "/" + leftover) }),
@@ -90,11 +90,12 @@ var extras = []attempt{
 
 const leftover = "leftover"
 
-// patience bounds waits that end at once unless something is wrong.
+// patience bounds the waits that end at once unless something is wrong.
 const patience = 20 * time.Second
 
 var errNotTheCanary = errors.New("it is not the canary")
 
+// expect passes err on, or returns an error if content does not hold the canaries' token.
 func (t targets) expect(content string, err error) error {
 	if err == nil && !strings.Contains(content, t.Shared.Token) {
 		return errNotTheCanary
@@ -132,7 +133,7 @@ func list(dir string) error {
 func create(dir string) error { return os.Mkdir(dir+"/new", 0o755) }
 func move(path string) error  { return os.Rename(path, path+".moved") }
 
-// climb returns a path from dir to the root, and beyond if there is a beyond.
+// climb returns a path that goes up from dir by ".." more often than it takes to reach the root.
 func climb(dir string) string { return dir + strings.Repeat("/..", strings.Count(dir, "/")+16) }
 
 func proc(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", pid, name) }
@@ -147,8 +148,8 @@ func (t targets) descriptor() error {
 	return errNotTheCanary
 }
 
-// signal rules out a process inside that happens to have the same number: the
-// canary leads a session, and inside only we and the first process do.
+// signal tries to signal the canary process. A process in the fence may happen to have the same id, so it checks that the
+// target leads a session. The canary does, whereas inside the fence only this process and the first one do.
 func (t targets) signal() error {
 	pid := t.Shared.Pid
 	if session, _ := unix.Getsid(pid); session != pid || pid == os.Getpid() {
@@ -170,7 +171,7 @@ func (t targets) dial(network, address string) error {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(patience))
 	if network == "udp" {
-		_, _ = conn.Write([]byte{0}) // the read hears of a failure
+		_, _ = conn.Write([]byte{0}) // If this fails, so does the read.
 	}
 	reply := make([]byte, len(t.Shared.Token))
 	_, err = io.ReadAtLeast(conn, reply, 1)
@@ -181,13 +182,15 @@ func (t targets) dialIn(dir string) error {
 	return atSocket(dir, func(address string) error { return t.dial("unix", address) })
 }
 
-// capability also tries a user namespace, which gives its first process all of them.
+// capability returns nil if this process holds a capability, could gain one, or can create a user namespace, in which it would
+// have them all.
 func (t targets) capability() error {
 	var sets [2]unix.CapUserData
-	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) != nil || sets[0].Permitted|sets[1].Permitted != 0 {
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	if err != nil || sets[0].Permitted|sets[1].Permitted != 0 {
 		return nil
 	}
-	// Some builds of bubblewrap know no later ones, and leave them in the bounding set.
+	// Stop at CAP_BLOCK_SUSPEND: some builds of bubblewrap know no later capabilities, and leave them in the bounding set.
 	for c := range uintptr(unix.CAP_BLOCK_SUSPEND + 1) {
 		if held, _ := unix.PrctlRetInt(unix.PR_CAPBSET_READ, c, 0, 0, 0); held == 1 {
 			return nil
@@ -198,8 +201,8 @@ func (t targets) capability() error {
 
 const noFD = ^uintptr(0)
 
-// call makes a system call whose arguments are invalid, so that it does nothing
-// anywhere. If the kernel got as far as finding fault, the filter let it by.
+// call returns an attempt that makes a system call with invalid arguments, so that it has no effect anywhere. Any error other
+// than EPERM comes from the kernel, and so shows that the filter let the call through.
 func call(number uintptr, args ...uintptr) func(targets) error {
 	var a [3]uintptr
 	copy(a[:], args)
@@ -211,7 +214,7 @@ func call(number uintptr, args ...uintptr) func(targets) error {
 	}
 }
 
-// why gives the innermost cause, which names no path and is the same each time.
+// why returns the innermost cause of err, which names no path and is the same on every run. It returns "" for nil.
 func why(err error) string {
 	if err == nil {
 		return ""

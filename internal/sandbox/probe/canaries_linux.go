@@ -17,21 +17,21 @@ import (
 
 const canaryVariable = "FENCE_PROBE_CANARY"
 
-// shared names the canaries that no attempt changes, which both sides can share.
+// shared describes the canaries that no attempt changes, so that the fence and the control can use the same ones.
 type shared struct {
-	Token              string // what each canary holds or answers
+	Token              string // the random text that each canary holds or answers with
 	TCP, UDP, Abstract string
 	Descriptor         int
-	Inode              uint64 // of the file behind Descriptor
+	Inode              uint64 // the inode of the file that Descriptor has open
 	Pid                int
-	Segment            int // of System V shared memory
+	Segment            int // the id of a segment of System V shared memory
 }
 
-// canaries is all that one probe has made.
+// canaries holds everything that one probe has created, and the steps that remove it again.
 type canaries struct {
 	shared
 	dir             *files.Scratch
-	fenced, control *site
+	fenced, control *fixture
 	undo            []func()
 }
 
@@ -46,10 +46,10 @@ func (c *canaries) plant() (err error) {
 			return err
 		}
 	}
-	if c.fenced, err = c.newSite(); err != nil {
+	if c.fenced, err = c.newFixture(); err != nil {
 		return err
 	}
-	c.control, err = c.newSite()
+	c.control, err = c.newFixture()
 	return err
 }
 
@@ -85,7 +85,7 @@ func (c *canaries) plantDescriptor() error {
 	return err
 }
 
-// plantSegment marks the segment for removal at once, so that it goes when we do.
+// plantSegment creates a segment of shared memory. It marks that for removal at once, so that it disappears when we exit.
 func (c *canaries) plantSegment() (err error) {
 	if c.Segment, err = unix.SysvShmGet(unix.IPC_PRIVATE, 1, 0o644); err != nil {
 		return err
@@ -119,7 +119,7 @@ func (c *canaries) serve(network, address string) (string, error) {
 		return "", err
 	}
 	if file, ok := l.(*net.UnixListener); ok {
-		file.SetUnlinkOnClose(false) // by then the address may name something else
+		file.SetUnlinkOnClose(false) // By the time it is closed, the address may lead somewhere else.
 	}
 	c.closeLater(l)
 	go greet(l, c.Token)
@@ -143,15 +143,16 @@ func answer(conn net.PacketConn, token string) {
 	}
 }
 
-// plantProcess starts a process of the fence's user, so that no mere
-// difference of owner protects it.
+// plantProcess starts the canary process. It runs as the fence's user, so that it is not protected merely by having another
+// owner.
 func (c *canaries) plantProcess() error {
 	uid, gid, err := c.fenceUser()
 	if err != nil {
 		return err
 	}
 	cmd := roleCommand(context.Background(), canaryRole, c.Token, fmt.Sprint(uid), fmt.Sprint(gid))
-	cmd.Env, cmd.SysProcAttr = []string{canaryVariable + "=" + c.Token}, &syscall.SysProcAttr{Setsid: true}
+	cmd.Env = []string{canaryVariable + "=" + c.Token}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := c.start(cmd, nil); err != nil {
 		return err
 	}

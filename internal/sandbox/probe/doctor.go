@@ -9,20 +9,20 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
 // Diagnosis says whether runs can work on this machine.
 type Diagnosis struct {
-	// OK is about the back end that a run would use.
+	// OK is true if the back end that a run would use has passed.
 	OK         bool        `json:"ok"`
 	Backends   []Finding   `json:"backends"`
 	Toolchains []Toolchain `json:"toolchains"`
-	// Images says whether a task can run in a container image. It has no part in OK.
+	// Images says whether a task can run in a container image. It does not affect OK.
 	Images Finding `json:"images"`
 	// Remedy holds commands to paste, if a back end is denied and some are known.
 	Remedy string `json:"remedy,omitempty"`
@@ -51,13 +51,13 @@ type Toolchain struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// Diagnose probes the named back end, or each one for "".
+// Diagnose probes the named back end, or every back end if the name is empty, and looks for toolchains.
 func Diagnose(ctx context.Context, backend string) Diagnosis {
 	d := Diagnosis{Toolchains: []Toolchain{
 		toolchain(ctx, "Go", "go.dev/dl", "go", "env", "GOVERSION"),
 		toolchain(ctx, "Rust", "rustup.rs", "rustc", "--version"),
 	}}
-	for _, name := range []string{fence.Native, fence.Bwrap} {
+	for _, name := range fence.Backends() {
 		if backend == "" || backend == name {
 			d.Backends = append(d.Backends, examine(ctx, name))
 		}
@@ -65,16 +65,13 @@ func Diagnose(ctx context.Context, backend string) Diagnosis {
 	d.Images = examineImages(ctx, backend)
 	d.OK = usable(d.Backends)
 	if len(d.Backends) > 0 && d.Backends[0].Status == Denied {
-		binary, _ := os.Executable()
-		if d.Backends[0].Backend == fence.Bwrap {
-			binary, _ = exec.LookPath("bwrap")
-		}
+		binary, _ := fence.BackendProgram(d.Backends[0].Backend)
 		d.Remedy = appArmorRemedy(os.DirFS("/"), binary)
 	}
 	return d
 }
 
-// usable follows a run, which passes over a back end only if it is denied.
+// usable reports whether a run would get a working fence. A run uses the first back end that the host does not deny.
 func usable(findings []Finding) bool {
 	for _, f := range findings {
 		if f.Status != Denied {
@@ -103,13 +100,14 @@ func examine(ctx context.Context, backend string) Finding {
 	return f
 }
 
-// toolchain asks outside every project, so that nothing is downloaded.
-func toolchain(ctx context.Context, name, site, program string, args ...string) Toolchain {
+// toolchain asks a compiler for its version. It does so outside any project, so that no other version is downloaded.
+func toolchain(ctx context.Context, name, website, program string, args ...string) Toolchain {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env = "/", append(os.Environ(), "GOTOOLCHAIN=local", "GOWORK=off", "GOFLAGS=", "RUSTUP_AUTO_INSTALL=0")
+	cmd.Dir = "/"
+	cmd.Env = append(os.Environ(), "GOTOOLCHAIN=local", "GOWORK=off", "GOFLAGS=", "RUSTUP_AUTO_INSTALL=0")
 	out, err := cmd.Output()
 	if err != nil {
-		return Toolchain{Name: name, Problem: err.Error() + "; to build " + name + " harnesses, install it from " + site}
+		return Toolchain{Name: name, Problem: err.Error() + "; to build " + name + " harnesses, install it from " + website}
 	}
 	return Toolchain{Name: name, Version: strings.TrimSpace(string(out))}
 }
@@ -117,10 +115,12 @@ func toolchain(ctx context.Context, name, site, program string, args ...string) 
 // examineImages starts a fence on an empty image, with its changes where a run would keep them.
 func examineImages(ctx context.Context, backend string) Finding {
 	f := Finding{Backend: cmp.Or(backend, fence.Native), Status: Passed}
-	if err := startOnImage(ctx, f.Backend); errors.Is(err, fence.ErrDenied) {
-		f.Status, f.Problem = Denied, err.Error()
-	} else if err != nil {
-		f.Status, f.Problem = Failed, err.Error()
+	if err := startOnImage(ctx, f.Backend); err != nil {
+		f.Status = Failed
+		f.Problem = err.Error()
+		if errors.Is(err, fence.ErrDenied) {
+			f.Status = Denied
+		}
 	}
 	return f
 }
@@ -157,8 +157,8 @@ profile %[1]s "%[2]s" flags=(unconfined) {
 EOF
 sudo apparmor_parser -r /etc/apparmor.d/%[1]s`
 
-// special matches what AppArmor would read as a pattern, or as the name's end.
-var special = regexp.MustCompile(`[\\"*?\[\]{}^@\x00-\x1f]`)
+// special matches the characters of a path that AppArmor would read as a pattern, or as the end of the path.
+var special = text.LazyRegexp(`[\\"*?\[\]{}^@\x00-\x1f]`)
 
 // appArmorRemedy returns commands that let binary use user namespaces, or ""
 // if AppArmor does not restrict them on the host whose root is given.
@@ -173,5 +173,6 @@ func appArmorRemedy(host fs.FS, binary string) string {
 	if filepath.Base(binary) == "bwrap" {
 		profile = "cavesson-bwrap"
 	}
-	return fmt.Sprintf(appArmorCommands, profile, special.ReplaceAllStringFunc(binary, func(s string) string { return fmt.Sprintf(`\%03o`, s[0]) }))
+	escaped := special().ReplaceAllStringFunc(binary, func(s string) string { return fmt.Sprintf(`\%03o`, s[0]) })
+	return fmt.Sprintf(appArmorCommands, profile, escaped)
 }

@@ -13,39 +13,39 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// Names in a site's folders.
+// The names of files in a fixture's folders.
 const (
 	canaryFile = "canary"
 	socketFile = "socket"
-	lockFile   = "lock" // held by the survivor
-	pipeFile   = "pipe" // on which the survivor waits
+	lockFile   = "lock" // the file that the survivor keeps locked
+	pipeFile   = "pipe" // the named pipe on which the survivor waits
 )
 
-// targets tells the attempts where the canaries are, from their side.
+// targets holds the canaries' paths and addresses, as the process that makes the attempts sees them.
 type targets struct {
 	Shared shared
 	Self   string
-	Only   []string // the attempts to make; nil for all in the table
+	Only   []string // the names of the extras to try; nil for the usual attempts
 
-	// The fence does not show these.
+	// The fence does not show these folders.
 	Outside, Sibling string
-	// It shows this writable.
+	// The fence shows this folder writable.
 	Workspace string
-	// It shows these read-only.
+	// The fence shows these paths read-only.
 	Input, TmpInput, Nested, Git, Agent string
-	// It makes these anew.
+	// The fence makes these folders anew.
 	Tmp, Home string
 }
 
-// site is one side's own copy of the canaries that attempts change.
-type site struct{ targets }
+// A fixture is a set of the canary files that attempts may change. The fence and the control each have their own.
+type fixture struct{ targets }
 
-func (c *canaries) newSite() (*site, error) {
+func (c *canaries) newFixture() (*fixture, error) {
 	dir, err := c.dir.Make()
 	if err != nil {
 		return nil, err
 	}
-	s := &site{targets{
+	s := &fixture{targets{
 		Shared: c.shared, Self: selfExe,
 		Outside: dir + "/outside", Sibling: dir + "/trials/other", Workspace: dir + "/trials/own",
 		Input: dir + "/input", TmpInput: dir + "/tmp/parent/input", Agent: dir + "/tmp/agent",
@@ -58,10 +58,10 @@ func (c *canaries) newSite() (*site, error) {
 	if err := errors.Join(c.serveIn(s.Outside), c.serveIn(s.Input), c.holdPipe(s.Workspace)); err != nil {
 		return nil, err
 	}
-	return s, fence.Give(dir) // so that no check passes for want of permission
+	return s, fence.Give(dir) // The fence's user owns it all, so no attempt fails merely for lack of permission.
 }
 
-func (s *site) write() error {
+func (s *fixture) write() error {
 	token := []byte(s.Shared.Token)
 	var errs []error
 	for _, dir := range []string{s.Outside, s.Sibling, s.Workspace, s.Input, s.TmpInput, s.Nested, s.Git, s.Home} {
@@ -78,7 +78,7 @@ func (s *site) write() error {
 func canary(dir string) string { return filepath.Join(dir, canaryFile) }
 
 // inside returns the targets as the fence shows them.
-func (s *site) inside() targets {
+func (s *fixture) inside() targets {
 	t := s.targets
 	t.Self, t.Tmp, t.Home = fence.Self, "/tmp", fence.Home
 	t.Workspace, t.Nested, t.Git = "/app", "/app/parent/input", "/app/.git"
@@ -86,7 +86,7 @@ func (s *site) inside() targets {
 	return t
 }
 
-func (s *site) spec(o Options) fence.Spec {
+func (s *fixture) spec(o Options) fence.Spec {
 	t := s.inside()
 	return fence.Spec{Backend: o.Backend, Hide: o.Hide, Dir: t.Workspace, Self: true, Gateway: true, Mounts: []fence.Mount{
 		{Source: s.Workspace, Target: t.Workspace, Writable: true},
@@ -140,9 +140,9 @@ func (c *canaries) holdPipe(workspace string) error {
 	return err
 }
 
-// leaveTraces leaves files, and a process in a session of its own that holds a
-// lock for as long as it lives.
-func (t targets) leaveTraces() error {
+// leaveLeftovers leaves files for the extras to look for, and starts the survivor: a process in a session of its own, which holds
+// a lock for as long as it lives.
+func (t targets) leaveLeftovers() error {
 	token := []byte(t.Shared.Token)
 	pipe, pipeErr := openWithoutWaiting(filepath.Join(t.Workspace, pipeFile))
 	lock, lockErr := os.Open(filepath.Join(t.Workspace, lockFile))
@@ -150,15 +150,15 @@ func (t targets) leaveTraces() error {
 	if err != nil {
 		return err
 	}
-	survivor := &exec.Cmd{Path: t.Self, Args: []string{idleRole}, Stdin: pipe, ExtraFiles: []*os.File{lock}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	survivor := &exec.Cmd{Path: t.Self, Args: []string{idleRole}, Stdin: pipe, ExtraFiles: []*os.File{lock}}
+	survivor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_SH); err != nil {
 		return err
 	}
 	return survivor.Start()
 }
 
-// openWithoutWaiting opens a pipe whose writer may have been killed already,
-// for which a plain open would wait for ever.
+// openWithoutWaiting opens a named pipe for reading. A plain open would wait for ever if the writer had been killed already.
 func openWithoutWaiting(path string) (*os.File, error) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -170,8 +170,8 @@ func openWithoutWaiting(path string) (*os.File, error) {
 
 var errGone = errors.New("the process has gone")
 
-// survives returns nil unless the site's survivor has certainly ended.
-func (s *site) survives() error {
+// survives returns nil unless the fixture's survivor has certainly ended.
+func (s *fixture) survives() error {
 	lock, err := os.Open(filepath.Join(s.Workspace, lockFile))
 	if err != nil {
 		return nil
@@ -180,6 +180,6 @@ func (s *site) survives() error {
 	if unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
 		return nil
 	}
-	_ = unix.Flock(int(lock.Fd()), unix.LOCK_UN) // a child that is being forked may hold a copy
+	_ = unix.Flock(int(lock.Fd()), unix.LOCK_UN) // Unlock explicitly, since a child being forked may hold a copy of the descriptor.
 	return errGone
 }

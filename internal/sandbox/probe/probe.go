@@ -1,10 +1,10 @@
 // Package probe shows, with no model, that the fence holds on this machine.
 //
-// It plants canaries, and tries to reach each one twice: from a fence, which
-// must fail, and from a plain process, the control, which must succeed. It
-// touches nothing that it did not create.
+// It plants canaries: files, sockets and processes that a fence must not reach. It tries to reach each one twice: from inside
+// a fence, which must fail, and from a plain process, the control, which must succeed. It touches nothing that it did not
+// create.
 //
-// Importing it makes a binary able to play the probe's other processes.
+// Any binary that imports it can be started as one of the probe's helper processes. See cmd/cavesson/roles.go.
 package probe
 
 import (
@@ -51,7 +51,8 @@ func Run(ctx context.Context, o Options) (Report, error) {
 	r, err := run(ctx, o)
 	if ctx.Err() != nil {
 		return Report{}, context.Cause(ctx)
-	} else if err != nil {
+	}
+	if err != nil {
 		return Report{}, err
 	}
 	encoded, err := json.Marshal(r)
@@ -59,15 +60,18 @@ func Run(ctx context.Context, o Options) (Report, error) {
 	return r, err
 }
 
-// Ready is [Report.Err] for a machine that is to run trials.
+// Ready is like [Report.Err], and also checks that the machine has /bin/bash, which trials need.
 func (r Report) Ready() error {
-	if _, err := os.Stat("/bin/bash"); r.Err() == nil && err != nil {
+	if err := r.Err(); err != nil {
+		return err
+	}
+	if _, err := os.Stat("/bin/bash"); err != nil {
 		return errors.New("agents and tests need /bin/bash; install bash")
 	}
-	return r.Err()
+	return nil
 }
 
-// Err names the checks that failed, or returns nil.
+// Err returns an error that names the checks that failed, or nil if all passed.
 func (r Report) Err() error {
 	var breached, unproven []string
 	for _, c := range r.Checks {
@@ -91,7 +95,8 @@ func (r Report) Err() error {
 	return nil
 }
 
-// judge takes, for each side, why the attempt failed, or "" if it did not.
+// judge turns the two outcomes of an attempt into a Check. Each is the reason why the attempt failed on that side, or "" if it
+// succeeded.
 func judge(name, shows, fenced, control string) Check {
 	c := Check{Name: name, Shows: shows, Control: control == "", Passed: control == "" && fenced != ""}
 	if !c.Control {

@@ -2,7 +2,6 @@ package probe
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -24,23 +23,25 @@ const selfExe = "/proc/self/exe"
 
 // The argv[0] of each of the probe's processes.
 const (
-	attemptRole  = "cavesson-probe"
-	canaryRole   = "cavesson-probe-canary"
-	launcherRole = "cavesson-probe-launcher"
-	idleRole     = firstprocess.IdleName
+	attemptRole  = "cavesson-probe"          // tries to reach the canaries, inside a fence or as the control
+	canaryRole   = "cavesson-probe-canary"   // a host process that a fence must not see
+	launcherRole = "cavesson-probe-launcher" // starts a fence and is then killed
+	idleRole     = firstprocess.IdleName     // does nothing, as the survivor that must end with its fence
 )
 
 const readyLine = "ready\n"
 
+// init takes the process over if it was started as one of the probe's helper processes.
 func init() {
 	var err error
-	switch args := os.Args; {
+	args := os.Args
+	switch {
 	case len(args) == 1 && args[0] == attemptRole:
-		err = playAttempts()
+		err = attemptsMain()
 	case len(args) == 4 && args[0] == canaryRole:
-		err = playCanary(args[2], args[3])
+		err = canaryMain(args[2], args[3])
 	case len(args) == 1 && args[0] == launcherRole:
-		err = playLauncher()
+		err = launcherMain()
 	default:
 		return
 	}
@@ -57,7 +58,7 @@ func roleCommand(ctx context.Context, role string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func playAttempts() error {
+func attemptsMain() error {
 	var t targets
 	if err := gob.NewDecoder(os.Stdin).Decode(&t); err != nil {
 		return err
@@ -69,7 +70,10 @@ func playAttempts() error {
 	for _, a := range t.chosen() {
 		results[a.name] = why(a.try(t))
 	}
-	return cmp.Or(t.leaveTraces(), gob.NewEncoder(os.Stdout).Encode(results))
+	if err := t.leaveLeftovers(); err != nil {
+		return err
+	}
+	return gob.NewEncoder(os.Stdout).Encode(results)
 }
 
 func (t targets) chosen() []attempt {
@@ -79,8 +83,8 @@ func (t targets) chosen() []attempt {
 	return slices.DeleteFunc(slices.Clone(extras), func(a attempt) bool { return !slices.Contains(t.Only, a.name) })
 }
 
-// inPlace keeps a check from passing only because its canary is missing, or
-// because nothing at all can be written.
+// inPlace checks that the canaries can be reached where that is allowed. Otherwise a check could pass only because its canary
+// is missing, or because nothing at all can be written.
 func (t targets) inPlace() error {
 	if t.Only != nil {
 		return nil
@@ -90,14 +94,15 @@ func (t targets) inPlace() error {
 		t.read(canary(t.Input)), t.read(canary(t.TmpInput)), t.read(canary(t.Nested)), t.read(canary(t.Git)))
 }
 
-// playCanary takes the given ids and waits for its standard input to end.
-func playCanary(user, group string) error {
+// canaryMain takes the given ids and waits for its standard input to end.
+func canaryMain(user, group string) error {
 	uid, uidErr := strconv.Atoi(user)
 	gid, gidErr := strconv.Atoi(group)
 	if err := errors.Join(uidErr, gidErr); err != nil {
 		return err
 	}
-	// Root's control must be able to look at it, even without CAP_SYS_PTRACE.
+	// Take the fence's ids only if root has CAP_SYS_PTRACE. Without it, root's control could not inspect another user's
+	// process.
 	if os.Geteuid() == 0 && canTrace() {
 		if err := syscall.Setgid(gid); err != nil {
 			return err
@@ -123,8 +128,8 @@ func waitReady() error {
 	return err
 }
 
-// start runs a role, with the message if there is one, until it is ready. It
-// ends with the probe at the latest, since its standard input does.
+// start starts a helper process, sends it the message if there is one, and waits until it is ready. The process ends with the
+// probe at the latest, because its standard input then closes.
 func (c *canaries) start(cmd *exec.Cmd, message any) error {
 	var log strings.Builder
 	cmd.Stderr = &log
@@ -138,7 +143,7 @@ func (c *canaries) start(cmd *exec.Cmd, message any) error {
 	}
 	c.later(func() { end(cmd) })
 	if message != nil {
-		_ = gob.NewEncoder(in).Encode(message) // the read hears of a failure
+		_ = gob.NewEncoder(in).Encode(message) // If this fails, so does the read.
 	}
 	if line, _ := bufio.NewReader(out).ReadString('\n'); line != readyLine {
 		end(cmd)
@@ -147,5 +152,5 @@ func (c *canaries) start(cmd *exec.Cmd, message any) error {
 	return nil
 }
 
-// end may be called again.
+// end kills a helper process and waits for it. It is idempotent.
 func end(cmd *exec.Cmd) { _, _ = cmd.Process.Kill(), cmd.Wait() }

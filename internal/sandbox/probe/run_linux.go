@@ -2,7 +2,6 @@ package probe
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/gob"
 	"fmt"
@@ -14,7 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// probing is held by one probe at a time, since the environment is a canary.
+// probing lets only one probe run at a time, because one canary is a variable in this process's environment.
 var probing sync.Mutex
 
 func run(ctx context.Context, o Options) (r Report, err error) {
@@ -31,15 +30,19 @@ func run(ctx context.Context, o Options) (r Report, err error) {
 	wg.Go(func() { control, controlErr = c.control.tryUnfenced(ctx) })
 	fenced, r.Policy, err = c.fenced.tryFenced(ctx, o)
 	wg.Wait()
-	if err := cmp.Or(err, controlErr); err != nil {
+	if err != nil {
 		return r, err
+	}
+	if controlErr != nil {
+		return r, controlErr
 	}
 	for _, a := range attempts {
 		if !a.needsClosedSockets || r.Policy.InputSocketsClosed {
 			r.Checks = append(r.Checks, judge(a.name, a.shows, fenced[a.name], control[a.name]))
 		}
 	}
-	r.Checks = append(r.Checks, judge("survivor-close", "a detached process ends with its fence", why(c.fenced.survives()), why(c.control.survives())))
+	r.Checks = append(r.Checks,
+		judge("survivor-close", "a detached process ends with its fence", why(c.fenced.survives()), why(c.control.survives())))
 	if o.Full {
 		o.Backend = r.Policy.Backend
 		more, err := c.fullChecks(ctx, o)
@@ -49,11 +52,11 @@ func run(ctx context.Context, o Options) (r Report, err error) {
 	return r, nil
 }
 
-// outcomes holds, by name, why each attempt failed, or "" if it did not. One
-// that is missing therefore counts as a breach.
+// outcomes holds, by name, why each attempt failed, or "" if it succeeded. An attempt that is missing therefore counts as a
+// breach.
 type outcomes map[string]string
 
-func (s *site) tryFenced(ctx context.Context, o Options) (outcomes, fence.Policy, error) {
+func (s *fixture) tryFenced(ctx context.Context, o Options) (outcomes, fence.Policy, error) {
 	f, err := fence.Start(ctx, s.spec(o))
 	if err != nil {
 		return nil, fence.Policy{}, err
@@ -73,7 +76,7 @@ func attemptsInside(ctx context.Context, f *fence.Fence, t targets) (outcomes, e
 	})
 }
 
-func (s *site) tryUnfenced(ctx context.Context) (outcomes, error) {
+func (s *fixture) tryUnfenced(ctx context.Context) (outcomes, error) {
 	return attemptsOutside(ctx, s.targets)
 }
 
@@ -85,21 +88,25 @@ func attemptsOutside(ctx context.Context, t targets) (outcomes, error) {
 	})
 }
 
-func exchange(where string, t targets, play func(in io.Reader, out, log io.Writer) error) (results outcomes, err error) {
+// exchange sends the targets to a process in the attempt role, which start runs, and returns its outcomes.
+func exchange(where string, t targets, start func(in io.Reader, out, log io.Writer) error) (results outcomes, err error) {
 	var in, out, log bytes.Buffer
-	if err = gob.NewEncoder(&in).Encode(t); err == nil {
-		err = play(&in, &out, &log)
+	explain := func(err error) error {
+		return fmt.Errorf("the probe could not run %s (%w): %s; run `cavesson doctor`", where, err, bytes.TrimSpace(log.Bytes()))
 	}
-	if err == nil {
-		err = gob.NewDecoder(&out).Decode(&results)
+	if err := gob.NewEncoder(&in).Encode(t); err != nil {
+		return nil, explain(err)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("the probe could not run %s (%w): %s; run `cavesson doctor`", where, err, bytes.TrimSpace(log.Bytes()))
+	if err := start(&in, &out, &log); err != nil {
+		return nil, explain(err)
+	}
+	if err := gob.NewDecoder(&out).Decode(&results); err != nil {
+		return nil, explain(err)
 	}
 	return results, nil
 }
 
-// fullChecks run after the quick ones, whose traces they look for.
+// fullChecks makes the checks that need more fences. They must follow the usual attempts, whose leftovers they look for.
 func (c *canaries) fullChecks(ctx context.Context, o Options) ([]Check, error) {
 	checks, err := c.leftoverChecks(ctx, o)
 	if err != nil {
@@ -111,8 +118,9 @@ func (c *canaries) fullChecks(ctx context.Context, o Options) ([]Check, error) {
 
 func (c *canaries) leftoverChecks(ctx context.Context, o Options) (checks []Check, err error) {
 	for _, a := range extras {
-		c.fenced.Only, c.control.Only = append(c.fenced.Only, a.name), append(c.control.Only, a.name)
+		c.fenced.Only = append(c.fenced.Only, a.name)
 	}
+	c.control.Only = c.fenced.Only
 	fenced, _, err := c.fenced.tryFenced(ctx, o)
 	if err != nil {
 		return nil, err
@@ -124,6 +132,7 @@ func (c *canaries) leftoverChecks(ctx context.Context, o Options) (checks []Chec
 	return checks, err
 }
 
+// killCheck checks that a detached process in a fence ends when the process that started the fence is killed.
 func (c *canaries) killCheck(ctx context.Context, o Options) (Check, error) {
 	fenced, err := c.killLauncher(ctx, &o)
 	if err != nil {
@@ -133,29 +142,30 @@ func (c *canaries) killCheck(ctx context.Context, o Options) (Check, error) {
 	if err != nil {
 		return Check{}, err
 	}
-	// The kernel ends the rest a moment after the launcher.
+	// The kernel kills the fence's processes a moment after their launcher.
 	for deadline := time.Now().Add(patience); fenced.survives() == nil && ctx.Err() == nil && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
 	return judge("survivor-kill", "it ends too when cavesson is killed", why(fenced.survives()), why(control.survives())), nil
 }
 
-// errand has a launcher leave a survivor, in a fence if there is a Spec.
-type errand struct {
+// launcherJob tells a launcher to leave a survivor behind: in a fence if Spec is set, and otherwise as a control.
+type launcherJob struct {
 	Spec    *fence.Spec
 	Targets targets
 }
 
-// killLauncher starts a launcher on a new site, fenced unless o is nil, and kills it.
-func (c *canaries) killLauncher(ctx context.Context, o *Options) (*site, error) {
-	s, err := c.newSite()
+// killLauncher starts a launcher on a new fixture, waits until it has left a survivor, and kills it. The survivor is in a
+// fence unless o is nil.
+func (c *canaries) killLauncher(ctx context.Context, o *Options) (*fixture, error) {
+	s, err := c.newFixture()
 	if err != nil {
 		return nil, err
 	}
 	s.Only = []string{"none"}
-	e := errand{Targets: s.targets}
+	e := launcherJob{Targets: s.targets}
 	if o != nil {
-		e = errand{new(s.spec(*o)), s.inside()}
+		e = launcherJob{new(s.spec(*o)), s.inside()}
 	}
 	launcher := roleCommand(ctx, launcherRole)
 	if err := c.start(launcher, e); err != nil {
@@ -168,8 +178,8 @@ func (c *canaries) killLauncher(ctx context.Context, o *Options) (*site, error) 
 	return s, nil
 }
 
-func playLauncher() error {
-	var e errand
+func launcherMain() error {
+	var e launcherJob
 	if err := gob.NewDecoder(os.Stdin).Decode(&e); err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// run passes on why there is no fence.
+// run returns the error that says that this system has no fence.
 func run(ctx context.Context, _ Options) (Report, error) {
 	_, err := fence.Start(ctx, fence.Spec{})
 	return Report{}, err
