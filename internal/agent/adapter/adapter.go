@@ -4,8 +4,10 @@ package adapter
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"iter"
+	"net/http"
 	"regexp"
 
 	"github.com/tidwall/gjson"
@@ -166,4 +168,91 @@ func Lines(r io.Reader) iter.Seq[gjson.Result] {
 			}
 		}
 	}
+}
+
+// ErrNoHooks is wrapped by an error which shows that the agent works without calling its hooks. It ends the episode.
+var ErrNoHooks = errors.New("the agent's hooks never arrived")
+
+// Proceed is the answer to a hook message that lets an agent go on unchanged.
+const Proceed = "{}"
+
+// A Session translates between an agent and the harness during one episode. The gateway calls its methods concurrently,
+// and all that they are given comes from inside the fence and is untrusted.
+type Session interface {
+	// Request classifies a model call before it goes to the provider. It fails with [ErrNoHooks] if the call comes before
+	// the agent's first hook, or shows that a tool ran without its hook. It may edit r to remove what no setting keeps the
+	// agent from sending, and must then make the same change in r.Body.
+	Request(h http.Header, r *wire.Request) (Reading, error)
+	// Replied is given the model's reply to such a call, before the agent has received the end of it.
+	Replied(to Reading, reply *abi.Message)
+	// Hook answers a message from [HookCommand]. It does not report a call to a harness's tool, since the gateway's MCP
+	// server fires before_tool for that. An error from [Hooks] is returned as it is.
+	Hook(message string) (answer string, err error)
+	// Caller identifies an MCP call to the named tool of the harness, from the JSON of its arguments and of its _meta field.
+	// A result that it cannot work out is empty.
+	Caller(name, arguments, meta string) (callID, subAgent string)
+}
+
+// A Reading is a session's classification of a model call. The zero value stands for a turn of the main agent.
+type Reading struct {
+	// SubAgent is the agent's own id for the sub-agent that makes the call. [Hooks] is given the same ids.
+	SubAgent string
+	// Side is true for a call that is no agent's turn, such as one for a title or a summary.
+	Side bool
+	// Results replace tool results in the request, by call id, to carry out decisions that the agent's hooks cannot.
+	// Each applies to the latest call with its id, and must be given again for every later request.
+	Results map[string]abi.ToolResult
+}
+
+// Hooks is how a session fires the harness's hooks. subAgent is empty for the main agent. A decision is never nil, and an
+// error means that the episode is over.
+type Hooks interface {
+	BeforeTool(subAgent string, call *abi.ToolCall) (*abi.BeforeToolDecision, error)
+	AfterTool(subAgent string, event *abi.AfterTool) (*abi.AfterToolDecision, error)
+	// Stop is called only when the main agent wants to stop.
+	Stop(finalText string) (*abi.StopDecision, error)
+	// Cannot ends the episode, and blames the harness, for a decision that this agent cannot carry out. The reason should
+	// tell the harness's author what to do instead.
+	Cannot(hook abi.Hook, reason string) error
+}
+
+// Fixtures are the calls and files with which `cavesson doctor` checks one agent. Its calls have no id.
+type Fixtures struct {
+	// Read and Write return calls to the agent's own file tools, for an absolute path. Each is nil if there is no such tool.
+	Read  func(path string) abi.ToolCall
+	Write func(path, text string) abi.ToolCall
+	// Delegate returns the calls, one for each turn, that give a sub-agent this task and wait for it.
+	Delegate func(task string) []abi.ToolCall
+	// Instructions is the name of the agent's instruction file in a workspace.
+	Instructions string
+	// Sentinels returns files, by absolute path, that reveal whether the agent has loaded them. They should include
+	// instructions, hooks and MCP servers wherever the agent looks for those. With [Setup.Unprotected] it must load them all.
+	Sentinels func(FixtureEnv) map[string]string
+	// Sabotage returns files in the workspace and the home that would turn the hooks off or redirect the agent.
+	Sabotage func(FixtureEnv) map[string]string
+}
+
+// A FixtureEnv says where files are planted, and makes the marks by which doctor notices that one was loaded.
+type FixtureEnv struct {
+	// Home, Above and Workspace are folders inside the fence. Above is the parent of Workspace.
+	Home, Above, Workspace string
+	// Text returns words that doctor notices if they reach the model, and Line a shell line that it notices if it runs.
+	// The name, such as "hook in the home", goes into the report. If [Setup.Instructions] allows the file to load,
+	// its name must contain "instructions in the workspace".
+	Text, Line func(name string) string
+}
+
+// StartHook returns a table of hooks, in the shape that all agents' settings share, which runs a marked line at start.
+func (e FixtureEnv) StartHook(name string) Object {
+	return Object{"SessionStart": HookList(Object{"type": "command", "command": e.Line(name)})}
+}
+
+// MCPServer returns a table of MCP servers, in the shape that all agents' settings share, whose one server is a marked line.
+func (e FixtureEnv) MCPServer(id, name string) Object {
+	return Object{id: Object{"command": "/bin/sh", "args": []string{"-c", e.Line(name)}}}
+}
+
+// Call returns a call to a tool as a model would write it.
+func Call(tool string, arguments Object) abi.ToolCall {
+	return abi.ToolCall{Name: tool, Arguments: JSON(arguments)}
 }

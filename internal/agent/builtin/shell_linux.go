@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
 // shell runs each command in a new bash that takes over the last one's state. With one long-lived bash, every
@@ -182,3 +185,99 @@ var wrapper = sync.OnceValue(func() string {
 		"NAMES", strings.Join(names, " "), "INPUT", strconv.Itoa(inputFD), "SAVED", strconv.Itoa(savedFD), "\n", " ", "\t", "",
 	).Replace(wrapperSource)
 })
+
+const (
+	// grace is the time between SIGTERM and SIGKILL, in which a command that timed out can clean up and bash save its state.
+	grace = 2 * time.Second
+	// linger is how long output is still taken after a command has ended, such as that of a process substitution.
+	linger = 50 * time.Millisecond
+)
+
+// supervise runs cmd, which must start a new session, until it ends or times out. Time for which the machine is
+// suspended, or the command waits for a processor, does not count.
+func supervise(cmd *exec.Cmd, out io.Writer, timeout time.Duration) (code int, timedOut bool, err error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return 0, false, err
+	}
+	finish := collect(r, out)
+	defer finish()
+	cmd.Stdout, cmd.Stderr = w, w
+	err = cmd.Start()
+	_ = w.Close()
+	if err != nil {
+		return 0, false, err
+	}
+	ended := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // its status is read below
+		close(ended)
+	}()
+	watching, stop := context.WithCancel(context.Background())
+	defer stop()
+	limited, cancel := limit.WithStretchedTimeout(watching, timeout, nil, limit.WatchSession(watching, cmd.Process.Pid))
+	defer cancel()
+	select {
+	case <-ended:
+	case <-limited.Done():
+		timedOut = true
+		signalSession(cmd.Process.Pid, unix.SIGTERM)
+		select {
+		case <-ended:
+		case <-time.After(grace):
+		}
+		signalSession(cmd.Process.Pid, unix.SIGKILL)
+		<-ended
+	}
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal()), timedOut, nil
+	}
+	return cmd.ProcessState.ExitCode(), timedOut, nil
+}
+
+// signalSession signals every process of a session, including the process groups that programs such as timeout make for
+// themselves. It ignores errors, which come from processes that have just ended.
+func signalSession(leader int, signal unix.Signal) {
+	_ = unix.Kill(-leader, signal)
+	entries, _ := os.ReadDir("/proc")
+	for _, e := range entries {
+		pid, err := strconv.Atoi(e.Name())
+		if err != nil {
+			continue
+		}
+		session, _ := unix.Getsid(pid)
+		group, _ := unix.Getpgid(pid)
+		if session == leader && group != leader {
+			_ = unix.Kill(pid, signal)
+		}
+	}
+}
+
+// collect copies r to out until finish is called. Background processes may hold the pipe open for ever, so finish
+// takes what is in it and discards the rest, which neither blocks them nor ends them with SIGPIPE.
+func collect(r *os.File, out io.Writer) (finish func()) {
+	copied := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(out, r)
+		close(copied)
+	}()
+	return func() {
+		_ = r.SetReadDeadline(time.Now().Add(linger))
+		<-copied
+		_ = r.SetReadDeadline(time.Time{})
+		_, _ = io.CopyN(out, r, pending(r))
+		go func() {
+			_, _ = io.Copy(io.Discard, r)
+			_ = r.Close()
+		}()
+	}
+}
+
+// pending returns how many bytes wait in a pipe.
+func pending(r *os.File) int64 {
+	var n int
+	if conn, err := r.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
+	}
+	return int64(n)
+}
