@@ -35,11 +35,12 @@ func TestARunResumesOnAMinorRevisionAndRecordsBoth(t *testing.T) {
 func TestEachKindKeepsItsDigest(t *testing.T) {
 	t.Parallel()
 	recipe := Agent{Name: "solution", Recipe: &Recipe{Argv: []string{"a"}}, Install: new(adapter.Install)}
+	const recipeJSON = `{"Argv":["a"],"Format":"","Env":null,"Files":null,"Mounts":null}` + "\n"
 	for want, a := range map[string]Agent{
 		digest.Of("true"): Command("true"),
-		digest.Of("solution", "", "false", "null\n"):                                                                Solution("/any"),
-		digest.Of("claude", "{}", "true", "null\n"):                                                                 {Name: "claude", Settings: "{}", Instructions: true, Install: new(adapter.Install)},
-		digest.Of("solution", "", "false", `{"Argv":["a"],"Format":"","Env":null,"Files":null,"Mounts":null}`+"\n"): recipe,
+		digest.Of("solution", "", "false", "null\n"):   Solution("/any"),
+		digest.Of("claude", "{}", "true", "null\n"):    {Name: "claude", Settings: "{}", Instructions: true, Install: new(adapter.Install)},
+		digest.Of("solution", "", "false", recipeJSON): recipe,
 	} {
 		if got, err := a.Digest(); got != want || a.Identity(got) != want {
 			t.Errorf("%+v: got %s, %v", a, got, err)

@@ -47,10 +47,10 @@ type kind interface {
 var errOtherKind = errors.New("the agent is of another kind")
 
 // traits say what an agent needs and supports. The zero value describes a program of which nothing is known.
-// Most fields are the answer of the [Agent] method with a like name.
+// A field without a comment is documented at the [Agent] method that returns or calls it.
 type traits struct {
 	adapter.Facts
-	// flag, if set, names the agent in messages.
+	// flag is the command-line flag by which messages refer to an agent that has no name of its own.
 	flag string
 	// revision is set for an agent that is part of cavesson. It has the form MAJOR or MAJOR.MINOR.
 	revision string

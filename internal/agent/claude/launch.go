@@ -21,6 +21,7 @@ const (
 	longTimeout = 20 * 24 * 3600
 )
 
+// Launch puts our hooks into the managed settings, the layer that no user's or project's settings can override.
 func (claude) Launch(s adapter.Setup) adapter.Launch {
 	l := adapter.Launch{
 		Args: []string{

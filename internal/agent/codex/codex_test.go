@@ -20,7 +20,9 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden file")
 
 func TestLaunch(t *testing.T) {
-	l := Adapter.Launch(adapter.Setup{Model: "m", Token: "the-token", Workdir: "/app", HarnessTools: []string{"edit"}, Settings: "personality = 'none'\n"})
+	l := Adapter.Launch(adapter.Setup{
+		Model: "m", Token: "the-token", Workdir: "/app", HarnessTools: []string{"edit"}, Settings: "personality = 'none'\n",
+	})
 	got := fmt.Sprintf("args: %q\nenv: %q\ntools: %q\nread-only: %q\n", l.Args, l.Env, facts.Tools, facts.ConfigDirs)
 	for _, path := range slices.Sorted(maps.Keys(l.Files)) {
 		got += "\n== " + path + "\n" + l.Files[path]
@@ -35,7 +37,8 @@ func TestLaunch(t *testing.T) {
 	if diff := cmp.Diff(string(want), got); err != nil || diff != "" || strings.Contains(got, "the-token") {
 		t.Error(err, diff)
 	}
-	if bare := fmt.Sprint(Adapter.Launch(adapter.Setup{Instructions: true})); strings.Contains(bare, "mcp_servers") || strings.Contains(bare, "project_doc") {
+	bare := fmt.Sprint(Adapter.Launch(adapter.Setup{Instructions: true}))
+	if strings.Contains(bare, "mcp_servers") || strings.Contains(bare, "project_doc") {
 		t.Errorf("with instructions and no tools: %s", bare)
 	}
 }

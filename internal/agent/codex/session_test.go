@@ -111,7 +111,8 @@ func TestAPatchInAShellLineIsOneCall(t *testing.T) {
 	_, _ = r.tool("PreToolUse", "Bash", "exec-a", "")
 	for _, event := range []string{"PreToolUse", "PostToolUse"} {
 		_, _ = r.Hook(adapter.JSON(object{
-			"hook_event_name": event, "tool_name": patchTool, "tool_use_id": "b", "parent_tool_use_id": "exec-a", "tool_response": "Exit code: 0\nOutput:\nDone",
+			"hook_event_name": event, "tool_name": patchTool, "tool_use_id": "b", "parent_tool_use_id": "exec-a",
+			"tool_response": "Exit code: 0\nOutput:\nDone",
 		}))
 	}
 	if len(r.told) != 1 || r.told[0].Call.Name != shellTool || r.told[0].Output != "Done" || r.told[0].ExitCode != 0 {
@@ -167,7 +168,8 @@ func TestEditsReachAScriptsResult(t *testing.T) {
 		}
 		running := newResult(abi.ToolCall{ID: "a", Name: scriptTool}, "Script running with cell ID 1\nOutput:\n")
 		done := newResult(abi.ToolCall{ID: "b", Name: waitTool}, scriptDone+c.printed)
-		if left := applyEdits(applyEdits(outputs, []*result{running}), []*result{done}); len(left) > 0 || running.changed || done.String() != scriptDone+c.want {
+		left := applyEdits(applyEdits(outputs, []*result{running}), []*result{done})
+		if len(left) > 0 || running.changed || done.String() != scriptDone+c.want {
 			t.Errorf("%.40q: got %q", c.printed, done.body())
 		}
 	}

@@ -21,7 +21,8 @@ const settingsPath = ownHome + "/.gemini/settings.json"
 
 func TestLaunch(t *testing.T) {
 	l := Adapter.Launch(adapter.Setup{Model: "gemini-3.5-flash", Token: "the-token", Workdir: "/app", HarnessTools: []string{"edit"}})
-	got := fmt.Sprintf("%s\n\n%s\n\n%s\n\n%s\n%s", strings.Join(l.Args, " "), strings.Join(l.Env, "\n"), strings.Join(facts.Tools, " "), settingsPath, l.Files[settingsPath])
+	got := fmt.Sprintf("%s\n\n%s\n\n%s\n\n%s\n%s",
+		strings.Join(l.Args, " "), strings.Join(l.Env, "\n"), strings.Join(facts.Tools, " "), settingsPath, l.Files[settingsPath])
 	if *update {
 		if err := os.WriteFile("testdata/launch.golden", []byte(got), 0o644); err != nil {
 			t.Fatal(err)
@@ -39,7 +40,8 @@ func TestLaunch(t *testing.T) {
 func TestSettings(t *testing.T) {
 	kept, dropped, err := Adapter.Settings("{ // mine\n" + `"model": {"compressionThreshold": 0.3, "name": "a//b"}, /* } */ "hooks": {},
 		"model.maxSessionTurns": 1, "mcpServers": {"x": {}}, "tools": {"discoveryCommand": "x"}}`)
-	if diff := cmp.Diff([]string{"hooks", "mcpServers", "model.name", "model.maxSessionTurns", "tools.discoveryCommand"}, dropped); err != nil || diff != "" {
+	want := []string{"hooks", "mcpServers", "model.name", "model.maxSessionTurns", "tools.discoveryCommand"}
+	if diff := cmp.Diff(want, dropped); err != nil || diff != "" {
 		t.Fatal(err, diff)
 	}
 	all := Adapter.Launch(adapter.Setup{Model: "m", Settings: kept}).Files[settingsPath]

@@ -99,7 +99,8 @@ func TestDecisionsFindTheirCalls(t *testing.T) {
 		answers = append(answers, gjson.Get(hook(t, s, "BeforeTool", calls[i], ""), "[decision,hookSpecificOutput.tool_input.command]").Raw)
 	}
 	hook(t, s, "AfterTool", shell("", "new"), "out")
-	if diff := cmp.Diff([]string{"before 2 b", "before 1 a", "before 3 b", "after 1 out", `["deny"]`, `["new"]`, `["deny"]`}, append(h.told, answers...)); diff != "" {
+	want := []string{"before 2 b", "before 1 a", "before 3 b", "after 1 out", `["deny"]`, `["new"]`, `["deny"]`}
+	if diff := cmp.Diff(want, append(h.told, answers...)); diff != "" {
 		t.Error(diff)
 	}
 	for range 2 { // every later request needs them too

@@ -29,6 +29,7 @@ import (
 )
 
 const (
+	// above is the parent of the workspace, where agents also look for configuration.
 	above   = "/work"
 	workdir = above + "/app"
 	// usualTask is the text by which the model's script picks a scenario's replies, so every instruction contains it.
@@ -43,7 +44,8 @@ type scenario struct {
 	rules        []rule            // further rules of the script, which are tried before the one with the replies
 	first, later interception      // what the provider does with the first request, and with each later one
 
-	// The harness takes its decision from the first of these that has one. before and after are keyed by a shell line.
+	// start, before and after, if set, are the harness's decisions at start, before_tool and after_tool. The maps are keyed
+	// by a call's shell line. decide makes all other decisions.
 	start  *abi.StartDecision
 	before map[string]*abi.BeforeToolDecision
 	after  map[string]*abi.AfterToolDecision
@@ -51,8 +53,8 @@ type scenario struct {
 
 	afterModel   bool // the harness has the after_model hook, so the gateway holds each reply back
 	test         agent.Test
-	instructions bool // the agent may load the workspace's instruction files
-	timeout      time.Duration
+	instructions bool          // the agent may load the workspace's instruction files
+	timeout      time.Duration // the default is two minutes, plus time for the slow steps
 
 	checks []check
 }
