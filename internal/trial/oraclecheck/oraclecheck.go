@@ -1,7 +1,10 @@
+// Package oraclecheck finds out whether a task's oracle can be believed: its reference solution must score in full, and doing
+// nothing must not.
 package oraclecheck
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -12,12 +15,71 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
+
+// Run plays a task the given number of times with its reference solution and with an agent that does nothing, in folders
+// under dir. newTrial must return a trial of the task that has not begun, with a grader of its own. A problem with the
+// task is part of the finding; the error is only for a try that could not be made.
+func Run(ctx context.Context, newTrial func() *trial.Trial, tries int, dir string) (*Finding, error) {
+	t := newTrial().Task
+	f := &Finding{Task: t.Name, Problems: []Problem{}, Solution: []*float64{}, written: make([]map[string]bool, len(t.Steps))}
+	ways := []string{"idle"}
+	if t.HasSolution() {
+		ways = []string{"solution", "idle"}
+	}
+	for i := range tries {
+		for _, way := range ways {
+			solving := way == "solution"
+			tryDir := filepath.Join(dir, fmt.Sprintf("%s-%d", way, i+1))
+			r, err := f.try(ctx, newTrial(), solving, tryDir)
+			if err != nil {
+				return nil, err
+			}
+			f.judge(r, solving, tryDir)
+		}
+	}
+	f.conclude(t.Reward)
+	return f, nil
+}
+
+// try plays one trial in dir, and notes which reward files it wrote and which hosts it asked for.
+func (f *Finding) try(ctx context.Context, t *trial.Trial, solving bool, dir string) (*trial.Result, error) {
+	out, logs := filepath.Join(dir, "trial"), filepath.Join(dir, "oracle")
+	t.Episode.Agent = agent.Command(":")
+	t.Sandboxes.Agent.Hosts = withProxy(t.Sandboxes.Agent.Hosts)
+	t.Sandboxes.Oracle.Hosts = withProxy(t.Sandboxes.Oracle.Hosts)
+	t.Grader.Work = oracle.NoWork
+	if solving {
+		t.Grader.Work, t.Adjust = oracle.SolutionsWork, t.Solve
+	}
+	t.Throwaway = true
+	t.OnVerdict = func(step int, v oracle.Verdict) {
+		for _, file := range v.Files {
+			if f.written[step] == nil {
+				f.written[step] = map[string]bool{}
+			}
+			f.written[step][file] = true
+		}
+	}
+	t.Begin()
+	if err := t.Run(ctx, out, logs); err != nil {
+		return nil, err
+	}
+	f.noteHosts(dir)
+	return &t.Result, context.Cause(ctx)
+}
+
+// withProxy adds a rule that allows no real host. A fence without rules has no proxy, and only the proxy logs refused connections.
+func withProxy(rules egress.Rules) egress.Rules {
+	nothing, _ := egress.OfTask(false, []string{"nothing.invalid"}) // cannot fail on this constant
+	return slices.Concat(rules, nothing)
+}
 
 // The kinds of problem.
 const (
