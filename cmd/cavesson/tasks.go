@@ -4,6 +4,9 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
 func tasksCommand() *cobra.Command {
@@ -17,5 +20,75 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		return fmt.Errorf("name a command; see `%s --help`", cmd.CommandPath())
 	}}
 	cmd.AddCommand(commands...)
+	return cmd
+}
+
+func newTaskCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "new NAME",
+		Short:   "Write a task to start from, in a new folder",
+		Example: "  cavesson tasks new my-tasks/first && cavesson tasks check my-tasks",
+		Args:    arguments(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if err := task.New(args[0]); err != nil {
+				return failed(err)
+			}
+			fmt.Printf("Wrote %s. Edit its instruction, files, tests and solution, then try it with:\n\n  cavesson tasks check %[1]s\n", text.EscapeLine(args[0]))
+			return nil
+		},
+	}
+}
+
+func importHumanEvalCommand() *cobra.Command {
+	return importer(task.ImportHumanEval, &cobra.Command{
+		Use:     "humaneval FILE -o DIR",
+		Short:   "Import OpenAI's HumanEval, from JSON Lines, gzipped or not",
+		Example: "  cavesson tasks import humaneval HumanEval.jsonl.gz -o humaneval",
+	})
+}
+
+func importAnswersCommand() *cobra.Command {
+	var a task.Answers
+	cmd := importer(func(file, out string) (int, error) { return task.ImportAnswers(file, out, a) }, &cobra.Command{
+		Use:   "jsonl FILE -o DIR",
+		Short: "Import questions and answers, or labelled texts, to be graded on the agent's final text",
+		Example: "  cavesson tasks import jsonl quiz.jsonl -o quiz\n" +
+			"  cavesson tasks import jsonl reviews.jsonl -o reviews --template 'How does this reviewer feel? {{text}}'\n" +
+			"  cavesson tasks import jsonl sums.jsonl -o sums --match number --answer-after '####'",
+		PreRunE: func(*cobra.Command, []string) error { return a.Check() },
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&a.Question, "question", "", "the `field` to ask (default: question, input, text, prompt or problem)")
+	flags.StringVar(&a.Template, "template", "", "the `text` to ask instead, with each {{FIELD}} filled from the row")
+	flags.StringVar(&a.Answer, "answer", "", "the `field` with the answer, or a list of accepted ones (default: answer, answers, output, label, labels or target)")
+	flags.StringVar(&a.After, "answer-after", "", "keep only what follows this `text` in each answer")
+	flags.StringVar((*string)(&a.Match), "match", string(task.LastLine), "the `kind` of comparison: last-line, exact or number")
+	flags.BoolVar(&a.Labelled, "labelled", false, "list all answers in each instruction, as for a field named label")
+	flags.StringVar(&a.ID, "id", "", "the `field` that names the task (default: id or task_id, or else a hash of the question)")
+	flags.StringVar(&a.Split, "split", "", "the `field` that holds train, validation or test (default: split, if there is one)")
+	return cmd
+}
+
+// importer completes a command that turns FILE into tasks.
+func importer(write func(file, out string) (int, error), cmd *cobra.Command) *cobra.Command {
+	var out string
+	var asJSON bool
+	cmd.Args = arguments(1)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := require(cmd, "out"); err != nil {
+			return err
+		}
+		n, err := write(args[0], out)
+		if err != nil {
+			return failed(err)
+		}
+		if asJSON {
+			return failed(printJSON(map[string]any{"tasks": n, "out": out}))
+		}
+		fmt.Printf("Wrote %s to %s\n", plural(n, "task"), text.EscapeLine(out))
+		return nil
+	}
+	cmd.Flags().StringVarP(&out, "out", "o", "", "a new or empty `folder`")
+	jsonFlag(cmd, &asJSON)
 	return cmd
 }

@@ -1,15 +1,77 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/scaffold"
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
+
+// once is a flag's value that can be set only once. Letting the last one win would hide a mistake.
+type once struct {
+	pflag.Value
+	set bool
+}
+
+func (o *once) Set(value string) error {
+	if o.set {
+		return errors.New("the flag takes one value and was given twice")
+	}
+	o.set = true
+	return o.Value.Set(value)
+}
+
+func refuseRepeats(cmd *cobra.Command) {
+	cmd.Flags().SortFlags = false
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if !settings.IsList(f) {
+			f.Value = &once{Value: f.Value}
+		}
+	})
+	for _, sub := range cmd.Commands() {
+		refuseRepeats(sub)
+	}
+}
+
+func flagNames(flags *pflag.FlagSet) (names []string) {
+	flags.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	return names
+}
+
+func explainFlag(cmd *cobra.Command, err error) error {
+	if name, ok := strings.CutPrefix(err.Error(), "unknown flag: --"); ok {
+		if near := text.Nearest(name, flagNames(cmd.Flags())); near != "" {
+			return fmt.Errorf("%w; did you mean --%s?", err, near)
+		}
+	}
+	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+}
+
+// arguments is cobra.ExactArgs with the command's usage as its message.
+func arguments(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != n {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func require(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if f := cmd.Flags().Lookup(name); !f.Changed || f.Value.String() == "" {
+			return fmt.Errorf("--%s is required; see `%s --help`", name, cmd.CommandPath())
+		}
+	}
+	return nil
+}
 
 // finishHelp follows the adding of all commands.
 func finishHelp(root *cobra.Command) {
