@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -12,18 +11,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/cache"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
+	"github.com/cavesson-dev/cavesson/internal/harness/language"
 )
-
-func newBuilder(engine string) (build.Builder, error) {
-	if err := host.CheckEngine(engine); err != nil {
-		return build.Builder{}, err
-	}
-	dir, err := build.DefaultCacheDir()
-	if err == nil {
-		_ = cache.Hold(context.Background(), dir) // whatever needs a cache that cannot be made says so
-	}
-	return build.Builder{CacheDir: dir, Engine: engine, Progress: os.Stderr}, err
-}
 
 func buildCommand() *cobra.Command {
 	var out string
@@ -32,12 +21,12 @@ func buildCommand() *cobra.Command {
 		Use:     "build HARNESS -o FILE.wasm",
 		Short:   "Compile a harness, offline and in a fence, and check that it loads",
 		Example: "  cavesson build guard -o guard.wasm",
-		Args:    arguments(1),
+		Args:    exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := require(cmd, "out"); err != nil {
+			if err := requireFlags(cmd, "out"); err != nil {
 				return err
 			}
-			if filepath.Ext(out) == ".go" || filepath.Ext(out) == ".rs" {
+			if language.OfFile(out) != nil {
 				return fmt.Errorf("-o %s names a source file; end the name in .wasm", out)
 			}
 			builder, err := newBuilder("")
@@ -62,4 +51,19 @@ func buildCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&out, "out", "o", "", "the `file` to write")
 	jsonFlag(cmd, &asJSON)
 	return cmd
+}
+
+// newBuilder returns a builder that uses the user's cache. It also keeps `cache prune` away from that cache until this
+// process ends.
+func newBuilder(engine string) (build.Builder, error) {
+	if err := host.CheckEngine(engine); err != nil {
+		return build.Builder{}, err
+	}
+	dir, err := build.DefaultCacheDir()
+	if err != nil {
+		return build.Builder{}, err
+	}
+	// A command may never use the cache. If it does, and the folder cannot be made, that use reports the error.
+	_ = cache.Hold(context.Background(), dir)
+	return build.Builder{CacheDir: dir, Engine: engine, Progress: os.Stderr}, nil
 }

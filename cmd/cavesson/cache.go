@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,23 +48,26 @@ func cacheCommand() *cobra.Command {
 	return cmd
 }
 
-// printCache has a row for each image, and one for all that has no name in each subfolder.
+// printCache prints a row for each image. The other entries have no names, so each of the cache's subfolders gets one row
+// that sums them.
 func printCache(entries []cache.Entry) {
-	groups := map[[2]string][]cache.Entry{}
+	type rowKey struct{ kind, path string }
+	groups := map[rowKey][]cache.Entry{}
 	for _, e := range entries {
-		key := [2]string{e.Kind}
+		key := rowKey{kind: e.Kind}
 		if e.Name != "" {
-			key[1] = e.Path
+			key.path = e.Path
 		}
 		groups[key] = append(groups[key], e)
 	}
 	var rows [][]string
 	for _, group := range groups {
 		last := slices.MaxFunc(group, func(a, b cache.Entry) int { return a.LastUsed.Compare(b.LastUsed) })
-		rows = append(rows, []string{last.Kind, cmp.Or(last.Name, plural(len(group), "item")), humanize.Bytes(totalBytes(group)), humanize.Time(last.LastUsed)})
+		what := cmp.Or(last.Name, plural(len(group), "item"))
+		rows = append(rows, []string{last.Kind, what, humanize.Bytes(totalBytes(group)), humanize.Time(last.LastUsed)})
 	}
 	slices.SortFunc(rows, slices.Compare)
-	printTable(os.Stdout, 2, []string{"KIND", "WHAT", "SIZE", "LAST USED"}, rows)
+	printTable(2, []string{"KIND", "WHAT", "SIZE", "LAST USED"}, rows)
 }
 
 func totalBytes(entries []cache.Entry) (total uint64) {
@@ -87,12 +89,13 @@ func pruneCommand() *cobra.Command {
 			age, err := parseAge(olderThan)
 			if err != nil {
 				return err
-			} else if all && cmd.Flags().Changed("older-than") {
+			}
+			if all && cmd.Flags().Changed("older-than") {
 				return errors.New("--all and --older-than contradict each other; pass one of them")
 			}
 			before := time.Now().Add(-age)
 			if all {
-				before = time.Now().AddDate(1000, 0, 0) // a clock may have been ahead
+				before = time.Now().AddDate(1000, 0, 0) // entries can be dated in the future, if the clock was once ahead
 			}
 			dir, err := build.DefaultCacheDir()
 			if err != nil {
@@ -101,7 +104,8 @@ func pruneCommand() *cobra.Command {
 			pruned, err := cache.Prune(cmd.Context(), dir, before)
 			if err != nil {
 				return failed(err)
-			} else if asJSON {
+			}
+			if asJSON {
 				return failed(printJSON(pruned))
 			}
 			fmt.Printf("Removed %s, %s.\n", plural(len(pruned.Removed), "item"), humanize.Bytes(totalBytes(pruned.Removed)))
@@ -117,16 +121,17 @@ func pruneCommand() *cobra.Command {
 	return cmd
 }
 
-func parseAge(text string) (time.Duration, error) {
-	spelled := text
-	if days, ok := strings.CutSuffix(text, "d"); ok {
+// parseAge reads a Go duration, or a whole number of days such as 7d.
+func parseAge(value string) (time.Duration, error) {
+	duration := value
+	if days, ok := strings.CutSuffix(value, "d"); ok {
 		if n, err := strconv.ParseUint(days, 10, 32); err == nil {
-			spelled = fmt.Sprint(24*n, "h")
+			duration = fmt.Sprint(24*n, "h")
 		}
 	}
-	age, err := time.ParseDuration(spelled)
+	age, err := time.ParseDuration(duration)
 	if err != nil || age < 0 {
-		return 0, fmt.Errorf("--older-than %q is not an age; write it like 7d, 12h or 30m", text)
+		return 0, fmt.Errorf("--older-than %q is not an age; write it like 7d, 12h or 30m", value)
 	}
 	return age, nil
 }

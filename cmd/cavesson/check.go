@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
+// A checkReport is what `check --json` prints.
 type checkReport struct {
 	Harness  string              `json:"harness"`
 	Digest   string              `json:"harness_digest,omitempty"`
@@ -34,22 +34,23 @@ func checkCommand() *cobra.Command {
 		Use:     "check HARNESS",
 		Short:   "Build a harness and fire each of its hooks on sample events; spends nothing",
 		Example: "  cavesson check examples/harnesses/clip",
-		Args:    arguments(1),
+		Args:    exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			builder, err := newBuilder(engine)
 			if err != nil {
 				return err
 			}
 			r := checkReport{Harness: build.Name(args[0])}
-			if err = r.fill(cmd.Context(), &builder, args[0]); err != nil {
-				r.Reason = err.Error()
-				r.Fault, _ = errors.AsType[*host.Fault](err)
+			problem := r.check(cmd.Context(), &builder, args[0])
+			r.OK = problem == nil
+			if problem != nil {
+				r.Reason = problem.Error()
+				r.Fault, _ = errors.AsType[*host.Fault](problem)
 			}
-			if r.OK = err == nil; asJSON {
-				return failed(cmp.Or(printJSON(r), err))
+			if err := printResult(r, asJSON, printCheck); err != nil {
+				return failed(err)
 			}
-			r.print()
-			return failed(err)
+			return failed(problem)
 		},
 	}
 	settings.List{settings.Engine(&engine)}.Register(cmd.Flags())
@@ -57,7 +58,8 @@ func checkCommand() *cobra.Command {
 	return cmd
 }
 
-func (r *checkReport) fill(ctx context.Context, builder *build.Builder, path string) error {
+// check builds the harness at path and fires its hooks. It fills in r as far as it gets.
+func (r *checkReport) check(ctx context.Context, builder *build.Builder, path string) error {
 	h, err := builder.Load(ctx, path)
 	if err != nil {
 		return err
@@ -68,17 +70,17 @@ func (r *checkReport) fill(ctx context.Context, builder *build.Builder, path str
 	return err
 }
 
-func (r *checkReport) print() {
+func printCheck(r checkReport) {
 	for _, c := range r.Calls {
 		fmt.Printf("%v, on %s (%d fuel)\n", c.Hook, text.EscapeLine(c.Sample), c.Fuel)
 		if len(c.Effects) > 0 {
-			fmt.Printf("  effects:  %s\n", brief(fmt.Sprint(c.Effects)))
+			fmt.Printf("  effects:  %s\n", shortLine(fmt.Sprint(c.Effects)))
 		}
 		if c.Decision != nil && c.Log != "" {
-			fmt.Printf("  printed:  %s\n", brief(strings.TrimSpace(c.Log)))
+			fmt.Printf("  printed:  %s\n", shortLine(strings.TrimSpace(c.Log)))
 		}
 		if c.Decision != nil {
-			fmt.Printf("  decision: %s\n", describe(c.Decision))
+			fmt.Printf("  decision: %s\n", shortJSON(c.Decision))
 		}
 	}
 	if !r.OK {

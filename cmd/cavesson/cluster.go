@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,37 +19,39 @@ import (
 
 func clusterCommand() *cobra.Command {
 	var out, keyFile string
-	initialise := &cobra.Command{
+	initCmd := &cobra.Command{
 		Use:   "init -o DIR",
 		Short: "Write the configuration of a stand-alone nats-server",
 		Example: `  cavesson cluster init -o nats
   (cd nats && nats-server -c nats.conf)
   cavesson run --config matrix.yaml --out first-run --nats tls://nats.example.com:4222 --invite invite.json`,
-		Args: arguments(0),
+		Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := require(cmd, "out"); err != nil {
+			if err := requireFlags(cmd, "out"); err != nil {
 				return err
 			}
-			key, from, err := loadKey(keyFile, true)
+			key, keyPath, err := loadClusterKey(keyFile, true)
 			if err != nil {
 				return err
 			}
 			file, err := key.WriteServerConfig(out)
-			if err == nil {
-				fmt.Println(text.EscapeLine(fmt.Sprintf("Wrote %s. Its server admits the coordinators that have %s, and their workers.", file, from)))
+			if err != nil {
+				return err
 			}
-			return err
+			line := fmt.Sprintf("Wrote %s. Its server admits the coordinators that have %s, and their workers.", file, keyPath)
+			fmt.Println(text.EscapeLine(line))
+			return nil
 		},
 	}
-	initialise.Flags().StringVarP(&out, "out", "o", "", "a new `folder`")
-	settings.List{clusterKeySetting(&keyFile)}.Register(initialise.Flags())
-	return group("cluster", "Set up a server that outlasts its coordinators", initialise)
+	initCmd.Flags().StringVarP(&out, "out", "o", "", "a new `folder`")
+	settings.List{clusterKeySetting(&keyFile)}.Register(initCmd.Flags())
+	return commandGroup("cluster", "Set up a server that outlasts its coordinators", initCmd)
 }
 
-// clusterFlags make a command a coordinator.
+// clusterFlags turn run, eval or evolve into a coordinator, which sends its trials to workers on other machines.
 type clusterFlags struct {
-	config                    cluster.Config
-	invite, graderInvite, key string
+	config                        cluster.Config
+	invite, graderInvite, keyFile string
 }
 
 func (f *clusterFlags) list() settings.List {
@@ -63,7 +66,7 @@ func (f *clusterFlags) list() settings.List {
 			Help: "grade on other machines, which join with this `file` and see the oracles"},
 		{Name: "worker-timeout", Value: &f.config.Timeout, Default: cluster.DefaultTimeout.String(),
 			Help: "how long a worker may be silent before its trials go to others"},
-		clusterKeySetting(&f.key),
+		clusterKeySetting(&f.keyFile),
 	}
 }
 
@@ -72,7 +75,9 @@ func clusterKeySetting(to *string) settings.Setting {
 		Help: "the `file` with the coordinator's secret (default ~/.config/cavesson/cluster.key)"}
 }
 
-func loadKey(path string, create bool) (key *cluster.Key, from string, err error) {
+// loadClusterKey reads the key at path, or in the default file if path is empty, and also returns the path that it used.
+// With create, a missing key is made.
+func loadClusterKey(path string, create bool) (key *cluster.Key, usedPath string, err error) {
 	if path == "" {
 		if path, err = cluster.DefaultKeyFile(); err != nil {
 			return nil, "", err
@@ -82,13 +87,15 @@ func loadKey(path string, create bool) (key *cluster.Key, from string, err error
 	return key, path, err
 }
 
-func (f *clusterFlags) on() bool { return f.config.Listen != "" || len(f.config.URLs) > 0 }
+// enabled reports whether the flags ask for a cluster.
+func (f *clusterFlags) enabled() bool { return f.config.Listen != "" || len(f.config.URLs) > 0 }
 
+// check refuses flags that do not fit together, or that would put a secret where others can read it.
 func (f *clusterFlags) check(o *run.Options) error {
 	switch {
-	case !f.on() && f.invite+f.graderInvite != "":
+	case !f.enabled() && f.invite+f.graderInvite != "":
 		return errors.New("an invite is for a cluster; add --listen :4222, or --nats URL")
-	case f.on() && f.invite == "":
+	case f.enabled() && f.invite == "":
 		return errors.New("workers need an invite to join; name the file to write with --invite")
 	case f.config.Timeout < time.Second:
 		return errors.New("--worker-timeout must be 1s or more")
@@ -100,7 +107,7 @@ func (f *clusterFlags) check(o *run.Options) error {
 			return errors.New("--nats holds a password, which every invite would carry; the credentials come from --cluster-key")
 		}
 	}
-	for _, file := range []string{f.invite, f.graderInvite, f.key} {
+	for _, file := range []string{f.invite, f.graderInvite, f.keyFile} {
 		for _, dir := range []string{o.Out, o.Tasks} {
 			if file != "" && dir != "" && run.Within(file, dir) {
 				return fmt.Errorf("%s is a secret, and must not lie in %s; name a file beside that", file, dir)
@@ -110,38 +117,117 @@ func (f *clusterFlags) check(o *run.Options) error {
 	return nil
 }
 
-// coordinate calls work with o's executor set, if a cluster was asked for. members is nil otherwise.
-func (f *clusterFlags) coordinate(ctx context.Context, o *run.Options, work func(members func() []cluster.Member) error) (err error) {
-	if !f.on() {
+// coordinate calls work. If the flags ask for a cluster, it first opens a coordinator and makes that o's executor, and it
+// closes the coordinator afterwards. Otherwise work is given nil.
+func (f *clusterFlags) coordinate(ctx context.Context, o *run.Options, work func(*cluster.Coordinator) error) error {
+	if !f.enabled() {
 		return work(nil)
 	}
-	c := f.config
-	if c.Key, f.key, err = loadKey(f.key, c.Listen != ""); err != nil {
+	coordinator, err := f.open(ctx, o)
+	if err != nil {
 		return err
 	}
-	c.Note, c.Invites = note, map[cluster.Role]string{cluster.Player: f.invite}
-	o.Sandboxes.Hide = append(o.Sandboxes.Hide, f.key, f.invite)
+	o.Executor = coordinator
+	err = work(coordinator)
+	for _, role := range []cluster.Role{cluster.Player, cluster.Grader} {
+		if line := describeJobsDone(coordinator.Members(), role); line != "" {
+			note(line)
+		}
+	}
+	closeErr := coordinator.Close()
+	if err != nil {
+		return err
+	}
+	return failed(closeErr)
+}
+
+// open starts a coordinator, and tells the user how workers join it. It hides the key and the invites from o's fences.
+func (f *clusterFlags) open(ctx context.Context, o *run.Options) (*cluster.Coordinator, error) {
+	key, keyPath, err := loadClusterKey(f.keyFile, f.config.Listen != "")
+	if err != nil {
+		return nil, err
+	}
+	c := f.config
+	c.Key = key
+	c.Note = note
+	c.Invites = map[cluster.Role]string{cluster.Player: f.invite}
+	o.Sandboxes.Hide = append(o.Sandboxes.Hide, keyPath, f.invite)
 	if f.graderInvite != "" {
 		c.Invites[cluster.Grader] = f.graderInvite
 		o.Sandboxes.Hide = append(o.Sandboxes.Hide, f.graderInvite)
 	}
 	coordinator, err := cluster.Open(ctx, c)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	note(fmt.Sprintf("Copy %s to each worker, and there run: cavesson worker --join %s", f.invite, filepath.Base(f.invite)))
 	if f.graderInvite != "" {
 		note(fmt.Sprintf("Nothing is graded until a grader joins in the same way, with %s. It sees the oracles.", f.graderInvite))
 	}
-	o.Executor = coordinator
-	err = work(coordinator.Members)
-	for _, role := range []cluster.Role{cluster.Player, cluster.Grader} {
-		if line := describeShares(coordinator.Members(), role); line != "" {
-			note(line)
+	return coordinator, nil
+}
+
+// inRole returns the members that have a role, and the totals of their slots and jobs.
+func inRole(all []cluster.Member, role cluster.Role) (members []cluster.Member, total cluster.Member) {
+	for _, m := range all {
+		if m.Role == role {
+			members = append(members, m)
+			total.Slots += m.Slots
+			total.Busy += m.Busy
+			total.Done += m.Done
 		}
 	}
-	if unclosed := coordinator.Close(); err == nil {
-		return failed(unclosed)
+	return members, total
+}
+
+// memberLines returns the lines that the live progress shows for a cluster. Each member gets a line, unless there are more
+// than maxMembers, in which case each role gets one.
+func memberLines(all []cluster.Member, roles []cluster.Role, maxMembers int) (lines []string) {
+	width := 0
+	for _, m := range all {
+		width = max(width, len(m.Name))
 	}
-	return err
+	for _, role := range roles {
+		members, total := inRole(all, role)
+		if len(all) <= maxMembers {
+			for _, m := range members {
+				lines = append(lines, fmt.Sprintf("  %s %-*s  %s", role, width, m.Name, describeLoad(m)))
+			}
+		} else if total.Slots > 0 {
+			present := slices.DeleteFunc(members, func(m cluster.Member) bool { return m.Slots == 0 })
+			lines = append(lines, fmt.Sprintf("  %s: %s", plural(len(present), string(role)), describeLoad(total)))
+		}
+		if total.Slots == 0 {
+			lines = append(lines, fmt.Sprintf("  waiting for a %s", role))
+		}
+	}
+	return lines
+}
+
+func describeLoad(m cluster.Member) string {
+	if m.Slots == 0 {
+		return fmt.Sprintf("away, %d done", m.Done)
+	}
+	return fmt.Sprintf("%d of %d busy, %d done", m.Busy, m.Slots, m.Done)
+}
+
+// describeJobsDone says how many jobs the members in a role finished, and names those members if they are few. It returns
+// "" if they finished none.
+func describeJobsDone(all []cluster.Member, role cluster.Role) string {
+	const maxNamed = 8
+	members, total := inRole(all, role)
+	var counts []string
+	for _, m := range members {
+		if m.Done > 0 {
+			counts = append(counts, fmt.Sprintf("%d by %s", m.Done, m.Name))
+		}
+	}
+	if len(counts) == 0 {
+		return ""
+	}
+	line := fmt.Sprintf("%s finished %s", plural(len(counts), string(role)), plural(total.Done, "job"))
+	if len(counts) <= maxNamed {
+		line += ": " + strings.Join(counts, ", ")
+	}
+	return line + "."
 }

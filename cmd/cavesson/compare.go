@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
+// compareFormats maps each value of --format to the function that prints it.
 var compareFormats = map[string]func(*compare.Analysis) error{
 	"table": printComparison, "markdown": printComparisonMarkdown, "csv": printComparisonCSV,
 }
@@ -31,10 +31,11 @@ func compareCommand() *cobra.Command {
   cavesson compare monday tuesday --baseline second-look --format markdown
   cavesson compare results.csv --race --seed 7 --json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			show, flags := compareFormats[format], cmd.Flags()
+			show := compareFormats[format]
+			flags := cmd.Flags()
 			switch {
 			case len(args) == 0:
-				return fmt.Errorf("usage: %s", cmd.UseLine())
+				return usageError(cmd)
 			case show == nil:
 				return fmt.Errorf("unknown --format %q; choose table, markdown or csv, or pass --json", format)
 			case asJSON && flags.Changed("format"):
@@ -47,13 +48,15 @@ func compareCommand() *cobra.Command {
 			table, err := compare.Load(args...)
 			if errors.Is(err, fs.ErrNotExist) {
 				return err
-			} else if err != nil {
+			}
+			if err != nil {
 				return failed(err)
 			}
 			a, err := table.Analyze(o)
 			if err != nil {
 				return err
-			} else if asJSON {
+			}
+			if asJSON {
 				return failed(printJSON(a))
 			}
 			return failed(show(a))
@@ -68,23 +71,24 @@ func compareCommand() *cobra.Command {
 	return cmd
 }
 
-// A compareGrid is a table whose first `names` columns hold names, and the rest numbers.
+// A compareGrid is one of a comparison's tables, before it is formatted.
 type compareGrid struct {
-	names  int
-	header []string
-	rows   [][]string
+	nameColumns int // how many columns on the left hold names; the others hold numbers
+	header      []string
+	rows        [][]string
 }
 
 func printComparison(a *compare.Analysis) error {
 	for _, g := range compareGrids(a) {
-		printTable(os.Stdout, g.names, g.header, g.rows)
+		printTable(g.nameColumns, g.header, g.rows)
 		fmt.Println()
 	}
 	for _, sentence := range compareSentences(a) {
-		fmt.Println(text.EscapeLine(sentence))
+		if _, err := fmt.Println(text.EscapeLine(sentence)); err != nil {
+			return err
+		}
 	}
-	_, err := fmt.Println(text.EscapeLine(compareConclusion(a)))
-	return err
+	return nil
 }
 
 func printComparisonMarkdown(a *compare.Analysis) error {
@@ -92,30 +96,35 @@ func printComparisonMarkdown(a *compare.Analysis) error {
 	line := func(cells []string) { fmt.Fprintf(&b, "| %s |\n", strings.Join(cells, " | ")) }
 	for _, g := range compareGrids(a) {
 		line(g.header)
-		line(append(slices.Repeat([]string{"---"}, g.names), slices.Repeat([]string{"---:"}, len(g.header)-g.names)...))
+		leftAligned := slices.Repeat([]string{"---"}, g.nameColumns)
+		rightAligned := slices.Repeat([]string{"---:"}, len(g.header)-g.nameColumns)
+		line(append(leftAligned, rightAligned...))
 		for _, row := range g.rows {
-			for i := range g.names {
+			for i := range g.nameColumns {
 				row[i] = markdownText(row[i])
 			}
 			line(row)
 		}
 		b.WriteString("\n")
 	}
-	for _, sentence := range append(compareSentences(a), compareConclusion(a)) {
+	for _, sentence := range compareSentences(a) {
 		b.WriteString(markdownText(sentence) + "\n\n")
 	}
 	_, err := fmt.Print(strings.TrimSuffix(b.String(), "\n"))
 	return err
 }
 
-// markdownText escapes all that could start markup, a block or a bare link.
+// markdownText escapes every character that could start inline markup, a block or an automatic link.
 func markdownText(content string) string {
 	var b strings.Builder
 	content = strings.TrimSpace(text.EscapeLine(content))
-	opening := len(content) - len(strings.TrimLeft(content, "0123456789")) // where a list's marker would end
+	leadingDigits := len(content) - len(strings.TrimLeft(content, "0123456789"))
 	for i, r := range content {
-		if strings.ContainsRune("\\`*_[]<>|~&#$@!", r) || i == opening && strings.ContainsRune("-+=.)", r) ||
-			r == ':' && !strings.HasPrefix(content[i:], ": ") || r == '.' && strings.EqualFold(content[max(0, i-3):i], "www") {
+		markup := strings.ContainsRune("\\`*_[]<>|~&#$@!", r)
+		blockMarker := i == leadingDigits && strings.ContainsRune("-+=.)", r) // as in "- item" and "12. item"
+		afterScheme := r == ':' && !strings.HasPrefix(content[i:], ": ")
+		afterWWW := r == '.' && strings.EqualFold(content[max(0, i-3):i], "www")
+		if markup || blockMarker || afterScheme || afterWWW {
 			b.WriteByte('\\')
 		}
 		b.WriteRune(r)
@@ -123,8 +132,9 @@ func markdownText(content string) string {
 	return b.String()
 }
 
+// compareGrids returns the leaderboard and then, except for a race, the table of differences from the baseline.
 func compareGrids(a *compare.Analysis) []compareGrid {
-	board := compareGrid{names: 1, header: []string{
+	board := compareGrid{nameColumns: 1, header: []string{
 		"harness", "mean", "95% interval", "pass@1", fmt.Sprint("pass@", a.K), "trials", "faults", "errors", "missing", "cost", "paid",
 	}}
 	for _, r := range a.Leaderboard {
@@ -134,57 +144,62 @@ func compareGrids(a *compare.Analysis) []compareGrid {
 		}
 		board.rows = append(board.rows, []string{
 			r.Harness, mean, intervalText(r.Low, r.High, compare.Number), compare.Number(r.PassAt1), compare.Number(r.PassAtK),
-			strconv.Itoa(r.Trials), strconv.Itoa(r.Faults), strconv.Itoa(r.Errors), strconv.Itoa(r.Missing), spendText(r.Cost), spendText(r.Paid),
+			strconv.Itoa(r.Trials), strconv.Itoa(r.Faults), strconv.Itoa(r.Errors), strconv.Itoa(r.Missing),
+			costText(r.Cost), costText(r.Paid),
 		})
 	}
 	if a.K == 1 {
-		board.remove(4)
+		board.removeColumn(4) // pass@k would repeat pass@1
 	}
-	pairs := compareGrid{names: 2, header: []string{"harness", "baseline", "diff", "95% interval", "p", "Holm p", "won", "lost", "tied", "detectable"}}
+	pairs := compareGrid{nameColumns: 2, header: []string{
+		"harness", "baseline", "diff", "95% interval", "p", "Holm p", "won", "lost", "tied", "detectable",
+	}}
 	for _, c := range a.Comparisons {
 		low, high := c.Interval()
 		pairs.rows = append(pairs.rows, []string{
-			c.Harness, c.Baseline, compare.Signed(c.Diff), intervalText(low, high, compare.Signed), compare.Number(c.P), compare.Number(c.PHolm),
+			c.Harness, c.Baseline, compare.Signed(c.Diff), intervalText(low, high, compare.Signed),
+			compare.Number(c.P), compare.Number(c.PHolm),
 			strconv.Itoa(c.Won), strconv.Itoa(c.Lost), strconv.Itoa(c.Tied), compare.Number(c.Detectable),
 		})
 	}
 	if a.Race != nil || pairs.rows == nil {
-		return []compareGrid{board.trimmed()}
+		return []compareGrid{board.withoutEmptyColumns()}
 	}
-	return []compareGrid{board.trimmed(), pairs.trimmed()}
+	return []compareGrid{board.withoutEmptyColumns(), pairs.withoutEmptyColumns()}
 }
 
-// trimmed leaves out the columns of numbers in which nothing is known.
-func (g compareGrid) trimmed() compareGrid {
-	for i := len(g.header) - 1; i >= g.names; i-- {
+// withoutEmptyColumns removes each column of numbers whose cells are all "-", which stands for an unknown value.
+func (g compareGrid) withoutEmptyColumns() compareGrid {
+	for i := len(g.header) - 1; i >= g.nameColumns; i-- {
 		if !slices.ContainsFunc(g.rows, func(row []string) bool { return row[i] != "-" }) {
-			g.remove(i)
+			g.removeColumn(i)
 		}
 	}
 	return g
 }
 
-func (g *compareGrid) remove(column int) {
+func (g *compareGrid) removeColumn(column int) {
 	g.header = slices.Delete(g.header, column, column+1)
 	for i, row := range g.rows {
 		g.rows[i] = slices.Delete(row, column, column+1)
 	}
 }
 
-func intervalText(low, high *float64, write func(*float64) string) string {
+func intervalText(low, high *float64, format func(*float64) string) string {
 	if low == nil {
 		return "-"
 	}
-	return write(low) + " to " + write(high)
+	return format(low) + " to " + format(high)
 }
 
-func spendText(cost *budget.USD) string {
+func costText(cost *budget.USD) string {
 	if cost == nil {
 		return "-"
 	}
 	return cost.String()
 }
 
+// compareSentences returns the lines that follow the tables. The last is the overall verdict.
 func compareSentences(a *compare.Analysis) (sentences []string) {
 	if a.Race != nil {
 		for _, d := range a.Race.Dropped {
@@ -199,10 +214,6 @@ func compareSentences(a *compare.Analysis) (sentences []string) {
 	for _, warning := range a.Warnings {
 		sentences = append(sentences, "Warning: "+warning)
 	}
-	return sentences
-}
-
-// compareConclusion keeps the notice on the verdict's line, so that neither is quoted alone.
-func compareConclusion(a *compare.Analysis) string {
-	return strings.TrimSpace(a.Verdict + " " + a.Notice)
+	// The notice about a scripted model shares the verdict's line, so that the verdict is not quoted without it.
+	return append(sentences, strings.TrimSpace(a.Verdict+" "+a.Notice))
 }

@@ -13,12 +13,14 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
+// rowColumns name the values of [rowFields], and pairColumns those of [pairFields].
 var (
 	rowColumns  = strings.Fields("harness mean mean_low mean_high pass_at_1 pass_at_k k trials faults errors missing partial cost_usd paid_usd notice")
 	pairColumns = strings.Fields("baseline diff se p low high p_flip p_holm detectable won lost tied gaps_low gaps_high finding")
 )
 
-// printComparisonCSV writes a row for each candidate. The words go to standard error.
+// printComparisonCSV prints a row for each candidate. The verdicts and warnings go to standard error, so that the output is
+// nothing but CSV.
 func printComparisonCSV(a *compare.Analysis) error {
 	pairs := map[string][]string{}
 	for _, c := range a.Comparisons {
@@ -33,7 +35,7 @@ func printComparisonCSV(a *compare.Analysis) error {
 		rows = append(rows, append(rowFields(r, a.K), pair...))
 	}
 	err := csv.NewWriter(os.Stdout).WriteAll(rows)
-	for _, sentence := range append(compareSentences(a), compareConclusion(a)) {
+	for _, sentence := range compareSentences(a) {
 		fmt.Fprintln(os.Stderr, text.EscapeLine(sentence))
 	}
 	return err
@@ -45,7 +47,8 @@ func rowFields(r compare.Row, k int) []string {
 		notice = runfolder.ScriptedNotice
 	}
 	return []string{
-		csvText(r.Harness), csvNumber(r.Mean), csvNumber(r.Low), csvNumber(r.High), csvNumber(r.PassAt1), csvNumber(r.PassAtK), strconv.Itoa(k),
+		csvText(r.Harness), csvNumber(r.Mean), csvNumber(r.Low), csvNumber(r.High),
+		csvNumber(r.PassAt1), csvNumber(r.PassAtK), strconv.Itoa(k),
 		strconv.Itoa(r.Trials), strconv.Itoa(r.Faults), strconv.Itoa(r.Errors), strconv.Itoa(r.Missing), strconv.FormatBool(r.Partial),
 		csvCost(r.Cost), csvCost(r.Paid), notice,
 	}
@@ -60,7 +63,8 @@ func pairFields(c compare.Comparison) []string {
 	for _, v := range []*float64{c.Diff, c.SE, c.P, c.Low, c.High, c.PFlip, c.PHolm, c.Detectable} {
 		fields = append(fields, csvNumber(v))
 	}
-	return append(fields, strconv.Itoa(c.Won), strconv.Itoa(c.Lost), strconv.Itoa(c.Tied), csvNumber(low), csvNumber(high), string(c.Finding))
+	fields = append(fields, strconv.Itoa(c.Won), strconv.Itoa(c.Lost), strconv.Itoa(c.Tied))
+	return append(fields, csvNumber(low), csvNumber(high), string(c.Finding))
 }
 
 // csvText puts an apostrophe before whatever a spreadsheet could take for a formula. That includes the part after a

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/harness/language"
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
@@ -21,7 +21,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/agentcheck"
 )
 
-// diagnosis is all that doctor reports.
+// A diagnosis is what doctor reports about this machine.
 type diagnosis struct {
 	probe.Diagnosis
 	Limits []string `json:"limits"`
@@ -29,8 +29,8 @@ type diagnosis struct {
 
 func doctorCommand() *cobra.Command {
 	var backend string
-	var which settings.Agents
-	var models doctorModelFlags
+	var agentFlags settings.Agents
+	var modelFlags doctorModelFlags
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -50,39 +50,61 @@ usage, price and any sign that the server cuts prompts.`,
 				return err
 			}
 			flags := cmd.Flags()
-			agentOptions := which.Options != (agent.Options{})
+			hasAgentOptions := agentFlags.Options != (agent.Options{})
 			switch {
-			case models.given(flags) && (flags.Changed("agent") || agentOptions || backend != ""):
+			case modelFlags.given(flags) && (flags.Changed("agent") || hasAgentOptions || backend != ""):
 				return errors.New("doctor checks one thing at a time; give the flags for a model, or those for an agent or the fence")
-			case models.given(flags):
-				return examineModel(cmd, &models, asJSON)
+			case modelFlags.given(flags):
+				return diagnoseModel(cmd, &modelFlags, asJSON)
 			case flags.Changed("agent"):
-				return examineAgent(cmd.Context(), which, backend, asJSON)
-			case agentOptions:
+				return diagnoseAgent(cmd.Context(), agentFlags, backend, asJSON)
+			case hasAgentOptions:
 				return errors.New("name the agent with --agent")
 			}
-			if runtime.GOOS != "linux" {
-				return explainElsewhere(asJSON)
-			}
-			d := diagnosis{probe.Diagnose(cmd.Context(), backend), limit.Describe()}
-			if err := cmd.Context().Err(); err != nil {
-				return failed(err)
-			}
-			if err := d.print(asJSON); err != nil {
-				return failed(err)
-			}
-			return failed(d.verdict())
+			return diagnoseMachine(cmd.Context(), backend, asJSON)
 		},
 	}
 	cmd.Flags().StringVar(&backend, "backend", "", "probe only this back end: native or bwrap")
-	cmd.Flags().StringVar(&which.Name, "agent", "", "check this `agent`: "+settings.AgentChoices)
-	which.List().Only("agent-path", "agent-settings").Register(cmd.Flags())
-	models.register(cmd.Flags())
+	cmd.Flags().StringVar(&agentFlags.Name, "agent", "", "check this `agent`: "+settings.AgentChoices)
+	agentFlags.List().Only("agent-path", "agent-settings").Register(cmd.Flags())
+	modelFlags.register(cmd.Flags())
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }
 
-const elsewhere = `The fence needs Linux, so nothing untrusted is built or run on this machine.
+// diagnoseMachine is doctor with neither an agent nor a model. It probes the fence, and looks for the toolchains.
+func diagnoseMachine(ctx context.Context, backend string, asJSON bool) error {
+	if runtime.GOOS != "linux" {
+		return explainNotLinux(asJSON)
+	}
+	d := diagnosis{Diagnosis: probe.Diagnose(ctx, backend), Limits: limit.Describe()}
+	d.Toolchains = findToolchains(ctx)
+	if err := ctx.Err(); err != nil {
+		return failed(err)
+	}
+	if err := printResult(d, asJSON, printDiagnosis); err != nil {
+		return failed(err)
+	}
+	if !d.OK {
+		return failed(errors.New("runs cannot work here until a fence passes; the report says what to do"))
+	}
+	return nil
+}
+
+// findToolchains looks for the compiler of each language in which a harness can be written.
+func findToolchains(ctx context.Context) (found []probe.Toolchain) {
+	for _, l := range language.All {
+		version, err := language.InstalledVersion(ctx, l)
+		t := probe.Toolchain{Name: l.Facts().Title, Version: version}
+		if err != nil {
+			t.Problem = err.Error()
+		}
+		found = append(found, t)
+	}
+	return found
+}
+
+const notLinuxAdvice = `The fence needs Linux, so nothing untrusted is built or run on this machine.
 
 These work here:
   new, examples, compare, report, replay, and tasks list, new and import
@@ -97,30 +119,18 @@ For the rest, use a Linux virtual machine. With Lima:
 There, unpack the archive for Linux (arm64 on Apple silicon), work in the machine's own home, and run cavesson doctor again.
 `
 
-// explainElsewhere is the diagnosis of a system that has no fence.
-func explainElsewhere(asJSON bool) error {
-	verdict := fmt.Errorf("runs cannot work on %s by itself", runtime.GOOS)
-	if !asJSON {
-		fmt.Print(elsewhere)
-	} else if err := printJSON(diagnosis{Diagnosis: probe.Diagnosis{Remedy: elsewhere}}); err != nil {
+// explainNotLinux takes the place of the diagnosis on a system that has no fence.
+func explainNotLinux(asJSON bool) error {
+	d := diagnosis{Diagnosis: probe.Diagnosis{Remedy: notLinuxAdvice}}
+	if err := printResult(d, asJSON, func(d diagnosis) { fmt.Print(d.Remedy) }); err != nil {
 		return failed(err)
 	}
-	return failed(verdict)
+	return failed(fmt.Errorf("runs cannot work on %s by itself", runtime.GOOS))
 }
 
-func (d diagnosis) verdict() error {
-	if d.OK {
-		return nil
-	}
-	return errors.New("runs cannot work here until a fence passes; the report says what to do")
-}
-
-func (d diagnosis) print(asJSON bool) error {
-	if asJSON {
-		return printJSON(d)
-	}
+func printDiagnosis(d diagnosis) {
 	for _, f := range d.Backends {
-		printFinding(f)
+		printBackend(f)
 	}
 	if f := d.Images; f.Status != "" {
 		fmt.Println(strings.TrimSuffix("Images: "+f.Status+": "+text.EscapeLine(f.Problem), ": "))
@@ -138,10 +148,9 @@ func (d diagnosis) print(asJSON bool) error {
 	if d.OK {
 		fmt.Println("\nRuns can work here.")
 	}
-	return nil
 }
 
-func printFinding(f probe.Finding) {
+func printBackend(f probe.Finding) {
 	fmt.Printf("Fence, %s: %s", f.Backend, f.Status)
 	if r := f.Report; r != nil {
 		landlock := "no Landlock"
@@ -155,69 +164,40 @@ func printFinding(f probe.Finding) {
 		fmt.Println("  " + text.EscapeLine(f.Problem))
 	}
 	if f.Report != nil && f.Status != probe.Passed {
-		printFailures(f.Report.Checks)
+		printFailedChecks(f.Report.Checks)
 	}
 }
 
-func printFailures(checks []probe.Check) {
+func printFailedChecks(checks []probe.Check) {
 	var rows [][]string
 	for _, c := range checks {
 		if !c.Passed {
 			rows = append(rows, []string{c.Name, c.Shows, c.Detail})
 		}
 	}
-	printTable(os.Stdout, 3, []string{"check", "should show that", "but"}, rows)
+	printTable(3, []string{"check", "should show that", "but"}, rows)
 }
 
-// findAgents finds the agents that the flags name, and says which of their settings were left out.
-func findAgents(f settings.Agents) (agents []agent.Agent, err error) {
-	if f.Names == nil {
-		f.Names = []string{f.Name}
-	}
-	adapted := 0
-	for _, name := range f.Names {
-		if name != agent.Builtin.Name && slices.Contains(agent.Names(), name) {
-			adapted++
-		}
-	}
-	if adapted > 1 && f.Path+f.Settings != "" {
-		return nil, errors.New("--agent-path and --agent-settings are for one agent; put several on PATH, or give each a run of its own")
-	}
-	for _, name := range f.Names {
-		a, dropped, err := agent.Find(name, f.Options)
-		if err != nil {
-			return nil, err
-		}
-		if agents = append(agents, a); len(dropped) > 0 {
-			fmt.Fprintf(os.Stderr, "Left out of %s: %s\n", text.EscapeLine(f.Settings), brief(strings.Join(dropped, ", ")))
-		}
-	}
-	if adapted == 0 && f.Options != (agent.Options{}) {
-		return nil, errors.New("--agent-path, --agent-settings and --agent-instructions are for claude, codex and gemini; name one with --agent")
-	}
-	return agents, nil
-}
-
-func examineAgent(ctx context.Context, which settings.Agents, backend string, asJSON bool) error {
-	agents, err := findAgents(which)
+// diagnoseAgent is doctor --agent. It runs the agent against a scripted model, to see which hooks and decisions work.
+func diagnoseAgent(ctx context.Context, agentFlags settings.Agents, backend string, asJSON bool) error {
+	agents, err := findAgents(agentFlags)
 	if err != nil {
 		return err
 	}
 	a := agents[0]
-	fmt.Fprintf(os.Stderr, "Running %s against a script. This may take a minute.\n", text.EscapeLine(strings.TrimSpace(a.Name+" "+a.Version)))
+	title := strings.TrimSpace(a.Name + " " + a.Version)
+	fmt.Fprintf(os.Stderr, "Running %s against a script. This may take a minute.\n", text.EscapeLine(title))
 	report, err := agentcheck.Run(ctx, a, agentcheck.Options{Backend: backend})
 	if err != nil {
 		return failed(fmt.Errorf("%w; `cavesson doctor` checks the fence", err))
 	}
-	if asJSON {
-		err = printJSON(report)
-	} else {
-		printAgentReport(report)
+	if err := printResult(report, asJSON, printAgentReport); err != nil {
+		return failed(err)
 	}
 	if !report.OK {
-		err = cmp.Or(err, errors.New("some checks failed, so a harness may not work on this agent as it does on others"))
+		return failed(errors.New("some checks failed, so a harness may not work on this agent as it does on others"))
 	}
-	return failed(err)
+	return nil
 }
 
 func printAgentReport(r *agentcheck.Report) {
@@ -225,7 +205,7 @@ func printAgentReport(r *agentcheck.Report) {
 	for _, c := range r.Checks {
 		rows = append(rows, []string{c.Name, string(c.Status), c.Shows})
 	}
-	printTable(os.Stdout, 3, []string{"check", "result", "shows that"}, rows)
+	printTable(3, []string{"check", "result", "shows that"}, rows)
 	fmt.Println()
 	for _, c := range r.Checks {
 		if c.Status != agentcheck.Works {

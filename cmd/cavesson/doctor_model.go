@@ -14,7 +14,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
-// doctorModelFlags are those of doctor --model.
+// doctorModelFlags are the flags of doctor --model.
 type doctorModelFlags struct {
 	settings.Models
 	config  string
@@ -31,14 +31,14 @@ func (f *doctorModelFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.timeout, "timeout", 2*time.Minute, "time for the model to answer")
 }
 
-// given reports whether any of the flags was.
+// given reports whether any of these flags is on the command line.
 func (f *doctorModelFlags) given(flags *pflag.FlagSet) bool {
 	return slices.ContainsFunc(append([]string{"model", "config", "timeout"}, modelSettings...), flags.Changed)
 }
 
-// examineModel is doctor --model.
-func examineModel(cmd *cobra.Command, f *doctorModelFlags, asJSON bool) error {
-	if err := require(cmd, "model"); err != nil {
+// diagnoseModel is doctor --model. It makes one real call, and reports how the provider handled it.
+func diagnoseModel(cmd *cobra.Command, f *doctorModelFlags, asJSON bool) error {
+	if err := requireFlags(cmd, "model"); err != nil {
 		return err
 	}
 	if f.timeout <= 0 {
@@ -55,7 +55,7 @@ func examineModel(cmd *cobra.Command, f *doctorModelFlags, asJSON bool) error {
 	if err := cmd.Context().Err(); err != nil {
 		return failed(err)
 	}
-	if err := printCheckup(report, asJSON); err != nil {
+	if err := printResult(report, asJSON, printModelReport); err != nil {
 		return failed(err)
 	}
 	if !report.OK {
@@ -64,12 +64,9 @@ func examineModel(cmd *cobra.Command, f *doctorModelFlags, asJSON bool) error {
 	return nil
 }
 
-func printCheckup(r *modelcheck.Report, asJSON bool) error {
-	if asJSON {
-		return printJSON(r)
-	}
+func printModelReport(r *modelcheck.Report) {
 	if len(r.Findings) == 0 {
-		return nil
+		return
 	}
 	fmt.Printf("%s at %s answered in %.1f s.\n", text.EscapeLine(r.Model), text.EscapeLine(r.Address), float64(r.DurationMS)/1000)
 	for _, f := range r.Findings {
@@ -78,5 +75,4 @@ func printCheckup(r *modelcheck.Report, asJSON bool) error {
 	if r.OK {
 		fmt.Println("\nAgents can work on this model.")
 	}
-	return nil
 }

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -12,7 +12,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
-// notForEval are run's flags that mean nothing for one candidate. A settings file that run shares may still hold them.
+// notForEval are the flags of run that mean nothing for a single candidate. They are refused on the command line, but
+// ignored in a settings file, so that one file can serve both commands.
 var notForEval = []string{"harness", "resume", "race"}
 
 func evalCommand() *cobra.Command {
@@ -27,29 +28,29 @@ A candidate that does not build, is refused or faults is a result, with exit sta
 Many calls can use one --out at once. They share one --max-cost, and with --share-replies the model's replies.`,
 		Example: `  cavesson eval candidate.go --tasks examples/tasks --split train \
       --model openai/gpt-6-luna --share-replies --max-cost 50 --out evals`,
-		Args: arguments(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
+		Args: exactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if i := slices.IndexFunc(notForEval, cmd.Flags().Changed); i >= 0 {
 				return fmt.Errorf("--%s is for run; eval scores its one argument, anew each time", notForEval[i])
 			}
-			for i, value := range []string{args[0], "false", "false"} {
-				err = cmp.Or(err, cmd.Flags().Set(notForEval[i], value))
-			}
-			if err == nil {
-				o.Options, err = flags.resolve(cmd)
-			}
-			if secrets = o.Secrets(); err != nil {
-				return err
-			} else if flags.DryRun {
-				o.Out = ""
-				return preview(o.Options, flags.EstimateFrom, true)
-			}
-			return flags.cluster.coordinate(cmd.Context(), &o.Options, func(func() []cluster.Member) error {
-				result, err := eval.Candidate(cmd.Context(), o)
-				if result == nil {
+			// A flag that is already set is not filled in from the environment or the settings file.
+			for name, value := range map[string]string{"harness": args[0], "resume": "false", "race": "false"} {
+				if err := cmd.Flags().Set(name, value); err != nil {
 					return err
 				}
-				return failed(cmp.Or(printJSON(result), err))
+			}
+			var err error
+			o.Options, err = flags.resolve(cmd)
+			secrets = o.Secrets()
+			if err != nil {
+				return err
+			}
+			if flags.DryRun {
+				o.Out = ""
+				return dryRun(o.Options, flags.EstimateFrom, true)
+			}
+			return flags.cluster.coordinate(cmd.Context(), &o.Options, func(*cluster.Coordinator) error {
+				return executeEval(cmd.Context(), o)
 			})
 		},
 	}
@@ -61,4 +62,16 @@ Many calls can use one --out at once. They share one --max-cost, and with --shar
 		cmd.Flags().Lookup(name).Hidden = true
 	}
 	return cmd
+}
+
+// executeEval scores the candidate. If trials may have run, the result is printed even when there is an error too.
+func executeEval(ctx context.Context, o eval.Options) error {
+	result, evalErr := eval.Candidate(ctx, o)
+	if result == nil {
+		return evalErr
+	}
+	if err := printJSON(result); err != nil {
+		return failed(err)
+	}
+	return failed(evalErr)
 }

@@ -5,28 +5,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/evolve"
+	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/run/cluster"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
-// notForEvolve are run's flags whose choice is the evolution's own.
-var notForEvolve = []string{"harness", "race", "share-replies", "split", "sample", "agents", "models", "dry-run", "estimate-from", "learn-from", "memory"}
+// notForEvolve are the flags of run that evolve refuses, because an evolution makes those choices itself.
+var notForEvolve = []string{
+	"harness", "race", "share-replies", "split", "sample", "agents", "models", "dry-run", "estimate-from", "learn-from", "memory",
+}
 
+// evolveFlags are the flags of run, and those that only evolve has.
 type evolveFlags struct {
 	runFlags
-	evolution                                      evolve.Options
-	proposer                                       settings.Agents
+	options  evolve.Options // some flags write straight into this, and resolveEvolution fills in the rest
+	proposer settings.Agents
+
 	from, proposerModel, proposerBaseURL, guidance string
 }
 
@@ -37,14 +42,15 @@ func evolveCommand() *cobra.Command {
 		Short: "Have an agent propose harnesses, keep the best, and test it on tasks that it never saw",
 		Example: `  cavesson evolve --from examples/harnesses/clip --tasks my-tasks --model openai/gpt-6-luna --reps 2 \
       --proposer claude --proposer-model anthropic/claude-sonnet-5-5 --iterations 20 --max-cost 100 --out evolution`,
-		Args: arguments(0),
+		Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			o, err := f.resolveEvolution(cmd)
-			if err != nil {
+			if err := f.resolveEvolution(cmd); err != nil {
 				return err
 			}
-			secrets = o.Secrets()
-			return f.cluster.coordinate(cmd.Context(), &o.Options, func(func() []cluster.Member) error { return executeEvolution(cmd.Context(), o, f.json) })
+			secrets = f.options.Secrets()
+			return f.cluster.coordinate(cmd.Context(), &f.options.Options, func(*cluster.Coordinator) error {
+				return executeEvolution(cmd.Context(), f.options, f.json)
+			})
 		},
 	}
 	f.registerEvolution(cmd)
@@ -57,17 +63,15 @@ func executeEvolution(ctx context.Context, o evolve.Options, asJSON bool) error 
 		return err
 	}
 	note(e.Outlook())
-	s, err := e.Execute(ctx)
-	if err = errors.Join(err, e.Close()); err == nil && asJSON {
-		err = printJSON(s)
-	} else if err == nil {
-		printEvolution(s)
+	summary, err := e.Execute(ctx)
+	if err := errors.Join(err, e.Close()); err != nil {
+		return failed(err)
 	}
-	return failed(err)
+	return failed(printResult(summary, asJSON, printEvolution))
 }
 
 func (f *evolveFlags) registerEvolution(cmd *cobra.Command) {
-	o := &f.evolution
+	o := &f.options
 	f.register(cmd, settings.List{
 		{Name: "from", Value: &f.from, Path: settings.PlainPath,
 			Help: "the `source` of the harness to start from"},
@@ -78,7 +82,7 @@ func (f *evolveFlags) registerEvolution(cmd *cobra.Command) {
 		{Name: "max-time", Value: &o.MaxTime,
 			Help: "time for the search, which the final test follows"},
 		{Name: "proposer", Value: &f.proposer.Name, Default: agent.Builtin.Name, Path: settings.AgentPath, SendsSecret: agent.IsRecipe,
-			Help: "the `agent` that writes candidates: builtin, claude, codex or gemini"},
+			Help: "the `agent` that writes candidates: " + english.WordSeries(agent.Names(), "or")},
 		{Name: "proposer-path", Value: &f.proposer.Path, Path: settings.PlainPath, SendsSecret: settings.Always,
 			Help: "the `file` that starts it, if it is not on PATH"},
 		{Name: "proposer-model", Value: &f.proposerModel, Path: settings.ModelPath,
@@ -99,84 +103,101 @@ func (f *evolveFlags) registerEvolution(cmd *cobra.Command) {
 			Help: "show the proposer what the training tasks' tests printed"},
 	}...)
 	flags := cmd.Flags()
-	for name, usage := range map[string]string{
-		"out": "a new or empty `folder` for the evolution", "resume": "go on with the evolution in --out",
-		"max-cost": "US dollars for the whole evolution, the proposer included", "max-trials": "trials for the whole evolution",
-	} {
-		flags.Lookup(name).Usage = usage
-	}
+	flags.Lookup("out").Usage = "a new or empty `folder` for the evolution"
+	flags.Lookup("resume").Usage = "go on with the evolution in --out"
+	flags.Lookup("max-cost").Usage = "US dollars for the whole evolution, the proposer included"
+	flags.Lookup("max-trials").Usage = "trials for the whole evolution"
 	for _, name := range notForEvolve {
 		flags.Lookup(name).Hidden = true
 	}
 }
 
-func (f *evolveFlags) resolveEvolution(cmd *cobra.Command) (_ evolve.Options, err error) {
-	o, flags := &f.evolution, cmd.Flags()
-	if i := slices.IndexFunc(notForEvolve, flags.Changed); i >= 0 {
-		return *o, fmt.Errorf("--%s is for run; an evolution has one agent and one model, and chooses the rest itself", notForEvolve[i])
-	} else if err = flags.Set("harness", runfolder.Bare); err == nil { // until --from is known
-		o.Options, err = f.resolve(cmd)
+// resolveEvolution checks the flags, and completes f.options from them.
+func (f *evolveFlags) resolveEvolution(cmd *cobra.Command) (err error) {
+	if i := slices.IndexFunc(notForEvolve, cmd.Flags().Changed); i >= 0 {
+		return fmt.Errorf("--%s is for run; an evolution has one agent and one model, and chooses the rest itself", notForEvolve[i])
 	}
-	switch o.Harnesses, o.Race = []string{f.from}, false; {
-	case cmp.Or(err, require(cmd, "from")) != nil:
-		return *o, cmp.Or(err, require(cmd, "from"))
+	// A run's flags require a harness. The bare agent stands in for --from, which may yet come from the settings file.
+	if err := cmd.Flags().Set("harness", runfolder.Bare); err != nil {
+		return err
+	}
+	o := &f.options
+	if o.Options, err = f.resolve(cmd); err != nil {
+		return err
+	}
+	if err := requireFlags(cmd, "from"); err != nil {
+		return err
+	}
+	o.Harnesses = []string{f.from}
+	o.Race = false
+	switch {
 	case len(o.Agents) > 1 || len(o.Models) > 1 || o.Sample > 0 || f.DryRun || f.Learn.From != "" || len(o.Learn.Memories) > 0:
-		return *o, errors.New("the settings hold a matrix, a sample, a dry run, learn-from or a memory; give an evolution a file without those")
+		return errors.New("the settings hold a matrix, a sample, a dry run, learn-from or a memory; give an evolution a file without those")
 	case min(o.Iterations, o.InFlight, o.Proposer.Limits.ModelCalls) < 1 || o.InFlight > 64 || o.MaxTime < 0 || o.Proposer.Limits.Time <= 0:
-		return *o, errors.New("--iterations, --in-flight (up to 64), --max-time and the proposer's limits must be more than 0")
+		return errors.New("--iterations, --in-flight (up to 64), --max-time and the proposer's limits must be more than 0")
 	case o.NoHoldout && o.TestTasks != "":
-		return *o, errors.New("give --no-holdout or --test-tasks, not both")
+		return errors.New("give --no-holdout or --test-tasks, not both")
 	}
-	err = f.resolveProposer(&o.Proposer)
-	return *o, err
+	return f.resolveProposer(&o.Proposer)
 }
 
 func (f *evolveFlags) resolveProposer(p *evolve.Proposer) error {
 	if !slices.Contains(agent.Names(), f.proposer.Name) {
-		return fmt.Errorf("--proposer: unknown agent %q; use builtin, claude, codex or gemini", f.proposer.Name)
+		return fmt.Errorf("--proposer: unknown agent %q; use %s", f.proposer.Name, english.WordSeries(agent.Names(), "or"))
 	}
 	agents, err := findAgents(f.proposer)
 	if err != nil {
 		return fmt.Errorf("the proposer: %w", err)
 	}
-	if p.Agent, p.Model = agents[0], f.evolution.Models[0]; f.proposerModel+f.proposerBaseURL != "" || f.cluster.on() {
-		catalog, err := f.Models.Catalog()
-		if f.proposerModel+f.proposerBaseURL == "" { // the same model, but with its key, which a coordinator otherwise does without
-			f.proposerBaseURL = f.Models.BaseURL
-		}
-		if err == nil {
-			p.Model, err = catalog.Resolve(cmp.Or(f.proposerModel, p.Model.Ref), f.proposerBaseURL)
-		}
-		if err != nil {
-			return fmt.Errorf("--proposer-model: %w", err)
-		}
+	p.Agent = agents[0]
+	if p.Model, err = f.resolveProposerModel(); err != nil {
+		return fmt.Errorf("--proposer-model: %w", err)
 	}
 	if f.guidance == "" {
 		return nil
 	}
-	text, err := text.ReadFile(f.guidance, 1<<20)
-	if p.Guidance = string(text); err != nil {
+	guidance, err := text.ReadFile(f.guidance, 1<<20)
+	if err != nil {
 		return fmt.Errorf("--guidance: %w", err)
 	}
+	p.Guidance = string(guidance)
 	return nil
+}
+
+// resolveProposerModel returns the model that the proposer's flags name, or else the trials' model.
+func (f *evolveFlags) resolveProposerModel() (*model.Model, error) {
+	trialModel := f.options.Models[0]
+	baseURL := f.proposerBaseURL
+	if f.proposerModel == "" && f.proposerBaseURL == "" {
+		if !f.cluster.enabled() {
+			return trialModel, nil
+		}
+		// A coordinator resolves the trials' model without a key. The proposer runs here, so resolve it again with one.
+		baseURL = f.Models.BaseURL
+	}
+	catalog, err := f.Models.Catalog()
+	if err != nil {
+		return nil, err
+	}
+	return catalog.Resolve(cmp.Or(f.proposerModel, trialModel.Ref), baseURL)
 }
 
 func printEvolution(s *evolve.Summary) {
 	var rows [][]string
 	for _, c := range s.Candidates {
-		row := []string{c.Label(), "-", string(c.Status), strings.Join(c.Flags, " "), "-", "-"}
+		parent, training, validation := "-", "-", "-"
 		if c.Parent != nil {
-			row[1] = s.Candidates[*c.Parent].Label()
+			parent = s.Candidates[*c.Parent].Label()
 		}
 		if t := c.Training; t != nil {
-			row[4] = compare.Number(&t.Mean) + either(t.Whole, "", " (partial)")
+			training = compare.Number(&t.Mean) + either(t.Whole, "", " (partial)")
 		}
 		if v := c.Validation; v != nil {
-			row[5] = compare.Number(&v.Mean) + " to " + compare.Number(&v.Rival)
+			validation = compare.Number(&v.Mean) + " to " + compare.Number(&v.Rival)
 		}
-		rows = append(rows, row)
+		rows = append(rows, []string{c.Label(), parent, string(c.Status), strings.Join(c.Flags, " "), training, validation})
 	}
-	printTable(os.Stdout, 4, []string{"candidate", "parent", "status", "flags", "training", "validation"}, rows)
+	printTable(4, []string{"candidate", "parent", "status", "flags", "training", "validation"}, rows)
 	fmt.Printf("\nThe search stopped at its limit on %s.\n%s\n", s.StoppedBy, text.EscapeLine(s.Verdict))
 	if s.Scripted {
 		fmt.Println(runfolder.ScriptedNotice)

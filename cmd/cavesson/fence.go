@@ -18,15 +18,16 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
+// These are the exit statuses of fence when it ended the command. They are those of timeout(1) and of a SIGKILL.
 const (
-	exitTimeout = 124
-	exitKilled  = 137 // for passing a limit
+	exitTimeout = 124 // the command ran past --timeout
+	exitKilled  = 137 // the command exceeded a limit on resources
 )
 
 func fenceCommand() *cobra.Command {
 	var job fence.Job
 	var backend string
-	var allowed settings.Access
+	var access settings.Access
 	var limits limit.Limits
 	var timeout time.Duration
 	cmd := &cobra.Command{
@@ -39,17 +40,21 @@ are limited only if you ask.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case len(args) == 0 || timeout < 0:
-				return fmt.Errorf("usage: %s", cmd.UseLine())
+				return usageError(cmd)
 			case cmd.Flags().Changed("workspace") && job.Workspace == "":
 				return errors.New("--workspace is empty; name a folder, or leave the flag out")
 			}
-			spec, specErr := job.Spec()
-			t, termsErr := allowed.Resolve(limits)
-			if err := cmp.Or(specErr, termsErr); err != nil {
+			spec, err := job.Spec()
+			if err != nil {
 				return err
 			}
-			t.Backend, t.Personal = backend, true
-			return runFenced(cmd.Context(), t, spec, timeout, args)
+			config, err := access.Resolve(limits)
+			if err != nil {
+				return err
+			}
+			config.Backend = backend
+			config.Personal = true
+			return runFenced(cmd.Context(), config, spec, timeout, args)
 		},
 	}
 	flags := cmd.Flags()
@@ -58,14 +63,15 @@ are limited only if you ask.`,
 	flags.StringVar(&job.Role, "role", fence.Builder, "builder may write the workspace but not its .git; reader may only read it")
 	flags.StringArrayVar(&job.Inputs, "ro", nil, "a `path` to show read-only, under its own name; repeatable")
 	flags.DurationVar(&timeout, "timeout", 0, "end the command after this long")
-	allowed.List("allow-host", "env", "the command", nil).Register(flags)
+	access.List("allow-host", "env", "the command", nil).Register(flags)
 	settings.Limits(&limits).Register(flags)
 	settings.List{settings.Backend(&backend)}.Register(flags)
 	return cmd
 }
 
-func runFenced(ctx context.Context, t sandbox.Config, spec fence.Spec, timeout time.Duration, args []string) error {
-	f, err := t.Start(ctx, spec)
+// runFenced runs a command in a new fence, on this process's standard streams. The error carries the command's exit status.
+func runFenced(ctx context.Context, config sandbox.Config, spec fence.Spec, timeout time.Duration, args []string) error {
+	f, err := config.Start(ctx, spec)
 	if err != nil {
 		return err
 	}
@@ -78,18 +84,19 @@ func runFenced(ctx context.Context, t sandbox.Config, spec fence.Spec, timeout t
 	if status == fence.ExitKilled {
 		f.NoteKilled()
 	}
-	held := f.Close()
-	if held.OOMKills > 0 && held.Exceeded == "" {
+	usage := f.Close()
+	if usage.OOMKills > 0 && usage.Exceeded == "" {
 		fmt.Fprintln(os.Stderr, "cavesson: a process was killed at the limit on memory; --max-memory raises it")
 	}
 	if f.Proxy != nil {
 		for _, c := range f.Proxy.Connections() {
-			fmt.Fprintf(os.Stderr, "cavesson: connection to %s port %d: %s\n", text.EscapeLine(c.Host), c.Port, cmp.Or(c.Error, "made to "+c.Address))
+			outcome := cmp.Or(c.Error, "made to "+c.Address)
+			fmt.Fprintf(os.Stderr, "cavesson: connection to %s port %d: %s\n", text.EscapeLine(c.Host), c.Port, outcome)
 		}
 	}
 	switch {
-	case held.Exceeded != "":
-		return &exitError{exitKilled, errors.New(held.Exceeded)}
+	case usage.Exceeded != "":
+		return &exitError{exitKilled, errors.New(usage.Exceeded)}
 	case errors.Is(err, context.DeadlineExceeded):
 		return &exitError{exitTimeout, fmt.Errorf("the command was ended after %v", timeout)}
 	case err != nil:

@@ -23,7 +23,7 @@ func TestMembersAreListedOrSummed(t *testing.T) {
 		if got := strings.Join(memberLines(c.all, []cluster.Role{cluster.Player, cluster.Grader}, 10), "\n"); got != c.lines+"\n  waiting for a grader" {
 			t.Errorf("got\n%s\nwant\n%s", got, c.lines)
 		}
-		if got := describeShares(c.all, cluster.Player); got != c.shares {
+		if got := describeJobsDone(c.all, cluster.Player); got != c.shares {
 			t.Errorf("got %q, want %q", got, c.shares)
 		}
 	}

@@ -2,13 +2,13 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/harness/language"
 	"github.com/cavesson-dev/cavesson/internal/harness/scaffold"
 )
 
@@ -20,51 +20,26 @@ const nextSteps = `Wrote %s. Edit it, then try it on sample events, and against 
   cavesson compare first-run
 `
 
-func shellWord(text string) string {
-	quoted, _ := syntax.Quote(text, syntax.LangBash) // only a NUL cannot be, and no path has one
-	return quoted
-}
-
 func newCommand() *cobra.Command {
 	var lang string
 	cmd := &cobra.Command{
 		Use:     "new NAME",
 		Short:   "Write a harness to start from, in a new folder",
 		Example: "  cavesson new guard && cavesson check guard",
-		Args:    arguments(1),
+		Args:    exactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if !slices.Contains(scaffold.Languages, lang) {
-				return fmt.Errorf("unknown language %q; use %s", lang, strings.Join(scaffold.Languages, " or "))
+			if _, err := language.Named(lang); err != nil {
+				return err
 			}
-			main, err := scaffold.Write(args[0], lang)
+			mainFile, err := scaffold.Write(args[0], lang)
 			if err != nil {
 				return failed(err)
 			}
-			fmt.Printf(nextSteps, text.EscapeLine(main), text.EscapeLine(shellWord(args[0])))
+			quoted, _ := syntax.Quote(args[0], syntax.LangBash) // it fails only on a NUL, which no path has
+			fmt.Printf(nextSteps, text.EscapeLine(mainFile), text.EscapeLine(quoted))
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&lang, "lang", "go", "the `language`: "+strings.Join(scaffold.Languages, " or "))
-	return cmd
-}
-
-func examplesCommand() *cobra.Command {
-	var dir string
-	cmd := &cobra.Command{
-		Use:   "examples",
-		Short: "Write the example harnesses, tasks and scripted models, in a new folder",
-		Example: `  cavesson examples
-  cavesson run --harness none --harness examples/harnesses/second-look --tasks examples/tasks \
-      --model scripted/examples/demo-model.yaml --out first-run`,
-		Args: arguments(0),
-		RunE: func(*cobra.Command, []string) error {
-			err := scaffold.WriteExamples(dir)
-			if err == nil {
-				fmt.Printf("Wrote %s.\n", text.EscapeLine(dir))
-			}
-			return failed(err)
-		},
-	}
-	cmd.Flags().StringVarP(&dir, "out", "o", "examples", "a new or empty `folder`")
+	cmd.Flags().StringVar(&lang, "lang", language.Names()[0], "the `language`: "+strings.Join(language.Names(), " or "))
 	return cmd
 }

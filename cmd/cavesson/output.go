@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -30,8 +29,18 @@ func printJSON(v any) error {
 	return e.Encode(v)
 }
 
-// printTable aligns the first `left` columns to the left, and the rest, which hold numbers, to the right.
-func printTable(to io.Writer, left int, header []string, rows [][]string) {
+// printResult prints v as JSON if asJSON is set, and otherwise calls printText.
+func printResult[T any](v T, asJSON bool, printText func(T)) error {
+	if asJSON {
+		return printJSON(v)
+	}
+	printText(v)
+	return nil
+}
+
+// printTable prints a table without borders, and escapes its cells. The first textColumns columns are aligned to the left.
+// The others hold numbers, and are aligned to the right.
+func printTable(textColumns int, header []string, rows [][]string) {
 	t := table.New().Headers(header...).Border(lipgloss.HiddenBorder()).
 		BorderTop(false).BorderBottom(false).BorderLeft(false).BorderRight(false).BorderHeader(false).BorderColumn(false)
 	for _, row := range rows {
@@ -42,14 +51,15 @@ func printTable(to io.Writer, left int, header []string, rows [][]string) {
 	}
 	t.StyleFunc(func(row, column int) lipgloss.Style {
 		style := lipgloss.NewStyle().Bold(row == table.HeaderRow).PaddingLeft(min(column, 1) * 2)
-		if column >= left {
+		if column >= textColumns {
 			return style.Align(lipgloss.Right)
 		}
 		return style
 	})
-	_, _ = lipgloss.Fprintln(to, t) // it drops the styles for a pipe
+	_, _ = lipgloss.Fprintln(os.Stdout, t) // unlike fmt, it leaves out the bold type if the output is not a terminal
 }
 
+// plural returns a count with its noun, as in "1 task" and "2 tasks".
 func plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
@@ -57,29 +67,32 @@ func plural(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// describe writes a decision, or a part of one, on one line.
-func describe(d any) string {
-	var text strings.Builder
-	e := json.NewEncoder(&text)
-	if e.SetEscapeHTML(false); e.Encode(d) != nil || text.String() == "{}\n" || text.String() == "null\n" {
+// shortJSON returns a harness's decision, or a part of one, as one short line of JSON. An empty one reads "nothing".
+func shortJSON(v any) string {
+	var b strings.Builder
+	e := json.NewEncoder(&b)
+	e.SetEscapeHTML(false)
+	err := e.Encode(v)
+	line := strings.TrimSpace(b.String())
+	if err != nil || line == "{}" || line == "null" {
 		return "nothing"
 	}
-	return brief(strings.TrimSpace(text.String()))
+	return shortLine(line)
 }
 
-// brief makes a harness's text fit one line of a terminal.
-func brief(content string) string {
-	const most = 160
-	if len(content) > most {
-		return fmt.Sprintf("%s... (%d bytes)", text.EscapeLine(strings.ToValidUTF8(content[:most], "")), len(content))
+// shortLine escapes untrusted text so that it is safe to print as one line, and cuts it short if it is long.
+func shortLine(content string) string {
+	const maxBytes = 160
+	if len(content) > maxBytes {
+		return fmt.Sprintf("%s... (%d bytes)", text.EscapeLine(strings.ToValidUTF8(content[:maxBytes], "")), len(content))
 	}
 	return text.EscapeLine(content)
 }
 
-// either chooses between two wordings.
-func either(first bool, a, b string) string {
-	if first {
-		return a
+// either returns ifTrue if the condition holds, and otherwise ifFalse.
+func either(condition bool, ifTrue, ifFalse string) string {
+	if condition {
+		return ifTrue
 	}
-	return b
+	return ifFalse
 }

@@ -19,30 +19,30 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// progress follows a run: on a terminal with a live line and one for each worker, above which faults and errors stay, and elsewhere with a
-// line for each trial.
+// A progress shows how far a run has got. On a terminal it keeps redrawing a bar, with a line for each worker above it, and
+// only faults and errors are printed for good. Elsewhere it prints a line for each trial.
 type progress struct {
-	to      *os.File
-	live    bool
-	total   int
-	started time.Time
-	ticker  *time.Timer
-	members func() []cluster.Member // nil on one machine
-	roles   []cluster.Role          // those that the run needs
+	to          *os.File
+	live        bool // whether the bar is drawn
+	total       int  // the trials that are to run, not counting those that were done before a resume
+	started     time.Time
+	coordinator *cluster.Coordinator // nil if the trials run on this machine
+	roles       []cluster.Role       // the kinds of worker that the run needs
 
 	mu                       sync.Mutex
+	nextRedraw               *time.Timer
 	stopped                  bool
-	drawn                    int // lines
+	linesDrawn               int
 	finished, faults, errors int
 	usage                    budget.Usage
 }
 
-// showing is the progress that is on the screen, if any.
-var showing atomic.Pointer[progress]
+// liveProgress is the progress whose bar is on the screen, or nil.
+var liveProgress atomic.Pointer[progress]
 
-// note prints a line of progress, from any goroutine.
+// note prints a line on standard error, above the progress bar if there is one. Any goroutine may call it.
 func note(line string) {
-	if p := showing.Load(); p != nil {
+	if p := liveProgress.Load(); p != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.clear()
@@ -51,49 +51,57 @@ func note(line string) {
 	fmt.Fprintln(os.Stderr, text.EscapeLine(secrets.Redact(line)))
 }
 
-func startProgress(to *os.File, plan *run.Plan, done int, members func() []cluster.Member) *progress {
-	p := &progress{members: members, to: to, live: term.IsTerminal(int(to.Fd())) && os.Getenv("TERM") != "dumb", total: plan.Trials() - done, started: time.Now()}
-	for _, s := range plan.Skipped {
-		fmt.Fprintf(to, "Leaving out %s: %s\n", text.EscapeLine(s.Name), brief(s.Reason))
-	}
-	if done > 0 {
-		fmt.Fprintf(to, "Resuming, with %d of %s done.\n", done, plural(plan.Trials(), "trial"))
-	}
-	if plan.AgentRevised() {
-		fmt.Fprintln(to, "The earlier trials ran on another revision of the built-in agent. For results from one alone, give --out a new folder.")
-	}
-	var models []string
-	for _, m := range plan.Models {
-		models = append(models, m.Ref)
-	}
-	verb := "Running"
-	if plan.Race {
-		verb = "Racing over at most"
-	}
-	where := either(members == nil, fmt.Sprint(min(plan.Jobs, p.total), " at a time"), "on the workers that join")
-	if p.roles = []cluster.Role{cluster.Player}; members != nil && plan.Executor.Grades() {
+// startProgress announces a run, of which done trials were finished before a resume. The caller must call stop.
+func startProgress(to *os.File, plan *run.Plan, done int, coordinator *cluster.Coordinator) *progress {
+	p := &progress{to: to, total: plan.Trials() - done, started: time.Now(), coordinator: coordinator}
+	p.roles = []cluster.Role{cluster.Player}
+	if coordinator != nil && plan.Executor.Grades() {
 		p.roles = append(p.roles, cluster.Grader)
 	}
-	if p.live = p.live && p.total > 0; p.total > 0 {
-		fmt.Fprintf(to, "%s %s with %s, %s.\n", verb, plural(p.total, "trial"), text.EscapeLine(secrets.Redact(strings.Join(models, ", "))), where)
-	}
+	p.announce(plan, done)
+	p.live = canRedraw(to) && p.total > 0
 	if p.live {
-		showing.Store(p)
+		liveProgress.Store(p)
 		p.tick()
 	}
 	return p
 }
 
+func (p *progress) announce(plan *run.Plan, done int) {
+	for _, s := range plan.Skipped {
+		fmt.Fprintf(p.to, "Leaving out %s: %s\n", text.EscapeLine(s.Name), shortLine(s.Reason))
+	}
+	if done > 0 {
+		fmt.Fprintf(p.to, "Resuming, with %d of %s done.\n", done, plural(plan.Trials(), "trial"))
+	}
+	if plan.AgentRevised() {
+		fmt.Fprintln(p.to, "The earlier trials ran on another revision of the built-in agent. For results from one alone, give --out a new folder.")
+	}
+	if p.total <= 0 {
+		return
+	}
+	var refs []string
+	for _, m := range plan.Models {
+		refs = append(refs, m.Ref)
+	}
+	models := text.EscapeLine(secrets.Redact(strings.Join(refs, ", ")))
+	verb := either(plan.Race, "Racing over at most", "Running")
+	where := either(p.coordinator == nil, fmt.Sprint(min(plan.Jobs, p.total), " at a time"), "on the workers that join")
+	fmt.Fprintf(p.to, "%s %s with %s, %s.\n", verb, plural(p.total, "trial"), models, where)
+}
+
+// tick draws the bar now, and again each second until stop.
 func (p *progress) tick() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.stopped {
 		p.draw()
-		p.ticker = time.AfterFunc(time.Second, p.tick)
+		p.nextRedraw = time.AfterFunc(time.Second, p.tick)
 	}
 }
 
-func (p *progress) done(r *trial.Result) {
+// trialDone counts a finished trial.
+func (p *progress) trialDone(r *trial.Result) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.finished++
@@ -114,7 +122,8 @@ func (p *progress) done(r *trial.Result) {
 func describeTrial(r *trial.Result) string {
 	line := fmt.Sprintf("%s on %s #%d: %s", r.Harness, r.Task, r.Rep, r.Status)
 	if r.Status == trial.Graded {
-		if line += fmt.Sprintf(" %g", *r.Reward); r.Scripted {
+		line += fmt.Sprintf(" %g", *r.Reward)
+		if r.Scripted {
 			line += " (scripted, ranks nothing)"
 		}
 	}
@@ -127,94 +136,106 @@ func describeTrial(r *trial.Result) string {
 	return line
 }
 
+// draw replaces the bar and the workers' lines on the screen. The caller holds p.mu.
 func (p *progress) draw() {
 	if !p.live || p.stopped {
 		return
 	}
-	const width = 20
-	filled := min(width*p.finished/p.total, width) // a race tries errors again
-	bar := fmt.Sprintf("%s%s %d/%d  %s  %s  %v", strings.Repeat("█", filled), strings.Repeat("░", width-filled),
+	bar := fmt.Sprintf("%s %d/%d  %s  %s  %v", progressBar(int64(p.finished), int64(p.total)),
 		p.finished, p.total, plural(p.faults, "fault"), plural(p.errors, "error"), time.Since(p.started).Round(time.Second))
 	if cost, _ := p.usage.Cost(); cost > 0 {
 		bar += "  " + cost.String()
 	}
-	// What wraps or scrolls could not be drawn over.
+	// The lines must fit the terminal, because clear cannot erase one that has wrapped or scrolled away.
 	columns, rows, err := term.GetSize(int(p.to.Fd()))
 	if err != nil || columns == 0 {
 		columns, rows = 80, 24
 	}
 	lines := []string{bar}
-	if p.members != nil {
-		lines = append(memberLines(p.members(), p.roles, rows/2), bar)
+	if p.coordinator != nil {
+		lines = append(memberLines(p.coordinator.Members(), p.roles, rows/2), bar)
 	}
 	for i, line := range lines {
 		lines[i] = fmt.Sprintf("%.*s", columns-1, line)
 	}
 	p.clear()
 	fmt.Fprint(p.to, strings.Join(lines, "\n"))
-	p.drawn = len(lines)
+	p.linesDrawn = len(lines)
 }
 
+// clear erases what draw printed. The caller holds p.mu.
 func (p *progress) clear() {
 	if p.live {
-		fmt.Fprint(p.to, "\r\x1b[K"+strings.Repeat("\x1b[A\x1b[K", max(p.drawn-1, 0)))
-		p.drawn = 0
+		fmt.Fprint(p.to, eraseLine+strings.Repeat(eraseLineAbove, max(p.linesDrawn-1, 0)))
+		p.linesDrawn = 0
 	}
 }
 
 func (p *progress) stop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	showing.Store(nil)
-	if p.stopped = true; p.ticker != nil {
-		p.ticker.Stop()
+	liveProgress.Store(nil)
+	p.stopped = true
+	if p.nextRedraw != nil {
+		p.nextRedraw.Stop()
 	}
 	p.clear()
 	fmt.Fprintln(p.to)
 }
 
-// imageProgress follows pulls and builds: each gets a line as it starts, and on a terminal the latest has a bar.
-func imageProgress(to *os.File) func(image.Progress) {
-	return showImages(to, term.IsTerminal(int(to.Fd())) && os.Getenv("TERM") != "dumb")
-}
-
-func showImages(to *os.File, live bool) func(image.Progress) {
+// imageProgress returns a function that shows the progress of images that are pulled or built. Each gets a line when it
+// starts. If live is set, the one that reported last also has a bar.
+func imageProgress(to *os.File, live bool) func(image.Progress) {
 	var mu sync.Mutex
-	var drawn time.Time
-	started := map[string]bool{}
+	var lastDrawn time.Time
+	underWay := map[string]bool{}
 	return func(p image.Progress) {
 		mu.Lock()
 		defer mu.Unlock()
 		title := text.EscapeLine(secrets.Redact(p.Verb + " " + p.Name))
-		if started[title] && !p.Finished && !p.Steps && time.Since(drawn) < 100*time.Millisecond {
-			return
+		if underWay[title] && !p.Finished && !p.Steps && time.Since(lastDrawn) < 100*time.Millisecond {
+			return // counts of bytes arrive too often to draw each one
 		}
 		if live {
-			fmt.Fprint(to, "\r\x1b[K")
+			fmt.Fprint(to, eraseLine)
 		}
-		if !started[title] {
+		if !underWay[title] {
 			fmt.Fprintf(to, "%s, once...\n", title)
 		}
-		if started[title], drawn = !p.Finished, time.Now(); live && !p.Finished {
-			line := []rune(imageBar(p) + "  " + title)
-			// A line that wraps could not be drawn over.
+		underWay[title] = !p.Finished
+		lastDrawn = time.Now()
+		if live && !p.Finished {
+			line := imageBar(p) + "  " + title
 			if columns, _, err := term.GetSize(int(to.Fd())); err == nil && columns > 0 {
-				line = line[:min(len(line), columns-1)]
+				line = fmt.Sprintf("%.*s", columns-1, line) // a line that has wrapped cannot be erased
 			}
-			fmt.Fprint(to, string(line))
+			fmt.Fprint(to, line)
 		}
 	}
 }
 
 func imageBar(p image.Progress) string {
-	const width = 20
-	if p.Total <= 0 {
+	switch {
+	case p.Total <= 0:
 		return humanize.Bytes(uint64(p.Done))
+	case p.Steps:
+		return fmt.Sprintf("%s %d/%d", progressBar(p.Done, p.Total), p.Done, p.Total)
 	}
-	filled := int(width * min(p.Done, p.Total) / p.Total)
-	bar := strings.Repeat("█", filled) + strings.Repeat("░", width-filled)
-	if p.Steps {
-		return fmt.Sprintf("%s %d/%d", bar, p.Done, p.Total)
-	}
-	return fmt.Sprintf("%s %s/%s", bar, humanize.Bytes(uint64(p.Done)), humanize.Bytes(uint64(p.Total)))
+	return fmt.Sprintf("%s %s/%s", progressBar(p.Done, p.Total), humanize.Bytes(uint64(p.Done)), humanize.Bytes(uint64(p.Total)))
 }
+
+// progressBar returns a bar of a fixed width. done may exceed total, as it does when a race tries a failed trial again.
+func progressBar(done, total int64) string {
+	const width = 20
+	filled := int(width * min(done, total) / total)
+	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled)
+}
+
+// These escape sequences erase the cursor's line, and move up to erase the line above it.
+const (
+	eraseLine      = "\r\x1b[K"
+	eraseLineAbove = "\x1b[A\x1b[K"
+)
+
+// canRedraw reports whether a file is a terminal that understands escape sequences.
+func canRedraw(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }

@@ -17,10 +17,7 @@ func TestImageProgress(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		show := imageProgress(to)
-		if live {
-			show = showImages(to, true)
-		}
+		show := imageProgress(to, live || canRedraw(to)) // a file is not a terminal
 		for step := range int64(3) {
 			show(image.Progress{Name: "a\x1b[2J", Verb: "Building", Done: step, Total: 4, Steps: true, Finished: step == 2})
 		}

@@ -19,7 +19,7 @@ func replayCommand() *cobra.Command {
 		Short: "Run a trial's hooks again from its trace, and compare; spends nothing",
 		Example: `  cavesson replay first-run/trials/second-look/fix-script/1
   cavesson replay first-run/trials/none/noisy-build/1 --with examples/harnesses/clip`,
-		Args: arguments(1),
+		Args: exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			builder, err := newBuilder(engine)
 			if err != nil {
@@ -28,15 +28,17 @@ func replayCommand() *cobra.Command {
 			r, err := replay.Trial(cmd.Context(), &builder, args[0], with)
 			if errors.Is(err, replay.ErrNoTrial) {
 				return err
-			} else if err == nil && asJSON {
-				err = printJSON(r)
-			} else if err == nil {
-				printReplay(r)
 			}
-			if err == nil && r.Difference != nil {
+			if err != nil {
+				return failed(err)
+			}
+			if err := printResult(r, asJSON, printReplay); err != nil {
+				return failed(err)
+			}
+			if r.Difference != nil {
 				return &exitError{status: exitFailed}
 			}
-			return failed(err)
+			return nil
 		},
 	}
 	cmd.Flags().StringVar(&with, "with", "", "find the first event at which this `harness` would have acted differently")
@@ -53,10 +55,11 @@ func printReplay(r replay.Report) {
 	if r.Step > 0 {
 		name = fmt.Sprintf("Up to step %d, %s", r.Step, name)
 	}
-	switch d := r.Difference; {
+	d := r.Difference
+	switch {
 	case d != nil:
 		fmt.Printf("%s differs in its %s at event %d: %v, turn %d, line %d of the trace.\n", name, d.What, r.Events, d.Hook, d.Turn, d.Line)
-		fmt.Printf("  recorded: %s\n  replayed: %s\n", describe(d.Recorded), describe(d.Replayed))
+		fmt.Printf("  recorded: %s\n  replayed: %s\n", shortJSON(d.Recorded), shortJSON(d.Replayed))
 	case r.FuelCompared:
 		fmt.Printf("%s replays exactly: the same decisions and fuel (%d) on %s.\n", name, r.Fuel, plural(r.Events, "event"))
 	default:

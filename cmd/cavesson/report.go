@@ -18,9 +18,9 @@ func reportCommand() *cobra.Command {
 		Example: `  cavesson report first-run -o report
   cavesson report first-run -o site --public
   cavesson report evolution -o lineage`,
-		Args: arguments(1),
+		Args: exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := require(cmd, "out"); err != nil {
+			if err := requireFlags(cmd, "out"); err != nil {
 				return err
 			}
 			o.Run = args[0]
@@ -28,13 +28,11 @@ func reportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s, err := r.Write(cmd.Context())
-			if err == nil && asJSON {
-				err = printJSON(s)
-			} else if err == nil {
-				printReport(s)
+			summary, err := r.Write(cmd.Context())
+			if err != nil {
+				return failed(err)
 			}
-			return failed(err)
+			return failed(printResult(summary, asJSON, printReport))
 		},
 	}
 	cmd.Flags().StringVarP(&o.Out, "out", "o", "", "a new or empty `folder`, or an earlier report, which is replaced")

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +30,7 @@ Keys come from OPENAI_API_KEY, ANTHROPIC_API_KEY and the like, and never enter t
       --tasks examples/tasks --model openai/gpt-6-luna --reps 3 --out first-run
   cavesson run --config matrix.yaml --dry-run --estimate-from first-run
   cavesson run --config matrix.yaml --share-replies --out second-run --resume`,
-		Args: arguments(0),
+		Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := flags.resolve(cmd)
 			if err != nil {
@@ -39,15 +38,15 @@ Keys come from OPENAI_API_KEY, ANTHROPIC_API_KEY and the like, and never enter t
 			}
 			secrets = options.Secrets()
 			if flags.DryRun {
-				return preview(options, flags.EstimateFrom, flags.json)
+				return dryRun(options, flags.EstimateFrom, flags.json)
 			}
-			return flags.cluster.coordinate(cmd.Context(), &options, func(members func() []cluster.Member) error {
+			return flags.cluster.coordinate(cmd.Context(), &options, func(coordinator *cluster.Coordinator) error {
 				plan, err := run.NewPlan(cmd.Context(), options)
 				if err != nil {
 					return err
 				}
 				defer plan.Close()
-				return executePlan(cmd.Context(), plan, members, flags.json)
+				return executePlan(cmd.Context(), plan, coordinator, flags.json)
 			})
 		},
 	}
@@ -55,26 +54,32 @@ Keys come from OPENAI_API_KEY, ANTHROPIC_API_KEY and the like, and never enter t
 	return cmd
 }
 
-func executePlan(ctx context.Context, plan *run.Plan, members func() []cluster.Member, asJSON bool) error {
+// executePlan runs the trials, and prints the summary even if the run fails part of the way. coordinator is nil if the trials
+// run on this machine.
+func executePlan(ctx context.Context, plan *run.Plan, coordinator *cluster.Coordinator, asJSON bool) error {
 	r, err := plan.Create()
 	if err != nil {
 		return err
 	}
-	progress := startProgress(os.Stderr, plan, r.Done(), members)
-	summary, err := r.Execute(ctx, progress.done)
+	progress := startProgress(os.Stderr, plan, r.Done(), coordinator)
+	summary, runErr := r.Execute(ctx, progress.trialDone)
 	progress.stop()
-	if err = errors.Join(err, r.Close()); asJSON {
-		err = cmp.Or(err, printJSON(summary))
-	} else {
-		printSummary(summary)
+	runErr = errors.Join(runErr, r.Close())
+	printErr := printResult(summary, asJSON, printSummary)
+	if runErr != nil {
+		return failed(runErr)
 	}
-	return failed(cmp.Or(err, unfinished(plan, summary)))
+	if printErr != nil {
+		return failed(printErr)
+	}
+	return failed(unfinishedError(plan, summary))
 }
 
-// unfinished says why some trials have no reward.
-func unfinished(plan *run.Plan, s *run.Summary) (err error) {
+// unfinishedError says why some trials have no reward, and how to go on. It returns nil if every trial has one.
+func unfinishedError(plan *run.Plan, s *run.Summary) (err error) {
 	if s.Stopped != "" && s.Left > 0 {
-		err = fmt.Errorf("%s\nThe run has stopped, with %d of %s not started; go on with --resume", s.Stopped, s.Left, plural(s.Planned, "trial"))
+		err = fmt.Errorf("%s\nThe run has stopped, with %d of %s not started; go on with --resume",
+			s.Stopped, s.Left, plural(s.Planned, "trial"))
 	} else if n := s.Errors(); n > 0 {
 		err = fmt.Errorf("%s ended in error, with no reward; --resume tries again. The first: %s", plural(n, "trial"), s.FirstError)
 	}
@@ -85,17 +90,6 @@ func unfinished(plan *run.Plan, s *run.Summary) (err error) {
 	return err
 }
 
-func describeCost(u budget.Usage) string {
-	cost, known := u.Cost()
-	switch {
-	case !known:
-		return "unknown"
-	case u.Tokens() == 0: // $0.00 would read as a price
-		return "-"
-	}
-	return cost.String()
-}
-
 func printSummary(s *run.Summary) {
 	var rows [][]string
 	partial := false
@@ -104,7 +98,8 @@ func printSummary(s *run.Summary) {
 		if r.Reward != nil {
 			reward = strconv.FormatFloat(*r.Reward, 'f', 3, 64)
 		}
-		if partial = partial || r.Partial; r.Partial {
+		if r.Partial {
+			partial = true
 			reward = "~" + reward
 		}
 		rows = append(rows, []string{
@@ -112,15 +107,18 @@ func printSummary(s *run.Summary) {
 			humanize.Comma(int64(r.Usage.ModelCalls)), humanize.Comma(r.Usage.Tokens()), describeCost(r.Usage),
 		})
 	}
-	printTable(os.Stdout, 1, []string{"harness", "trials", "reward", "faults", "errors", "model calls", "tokens", "cost"}, rows)
+	printTable(1, []string{"harness", "trials", "reward", "faults", "errors", "model calls", "tokens", "cost"}, rows)
 	fmt.Println()
 	printSpend(s)
-	printRace(s)
+	if s.Race != nil {
+		printRace(s)
+	}
 	if partial {
 		fmt.Println("A mean with ~ is partial: it covers only the trials that the race ran, so do not compare it with the others.")
 	}
 	if s.FailedAgents > 0 {
-		fmt.Printf("In %s the agent failed, and its work so far was graded. The first: %s\n", plural(s.FailedAgents, "trial"), text.EscapeLine(s.FirstFailure))
+		fmt.Printf("In %s the agent failed, and its work so far was graded. The first: %s\n",
+			plural(s.FailedAgents, "trial"), text.EscapeLine(s.FirstFailure))
 	}
 	if s.Scripted {
 		fmt.Println(s.Notice)
@@ -133,7 +131,8 @@ func printSpend(s *run.Summary) {
 		fmt.Printf("The table counts shared replies as if they were paid for. %d of %s were shared; the providers served %d, with %s tokens.\n",
 			n, plural(s.Usage.ModelCalls, "model call"), s.Paid.ModelCalls, humanize.Comma(s.Paid.Tokens()))
 	}
-	if cost, known := s.Paid.Cost(); !known && !s.Scripted {
+	cost, known := s.Paid.Cost()
+	if !known && !s.Scripted {
 		fmt.Println("The cost is unknown, since a model has no price; --prices FILE gives it one.")
 	} else if cost > 0 {
 		fmt.Printf("The run cost %v.\n", cost)
@@ -144,13 +143,23 @@ func printSpend(s *run.Summary) {
 }
 
 func printRace(s *run.Summary) {
-	switch r := s.Race; {
-	case r == nil:
-	case !r.Over:
+	r := s.Race
+	if !r.Over {
 		fmt.Println("The race is undecided; go on with --resume.")
-	case len(r.Leaders) > 0:
+	} else if len(r.Leaders) > 0 {
 		verb := either(len(r.Leaders) == 1, "led", "tied in")
 		fmt.Printf("%s %s the race, which used %d of %s. That is no test of significance.\n",
-			brief(strings.Join(r.Leaders, ", ")), verb, r.TrialsUsed, plural(s.Planned, "trial"))
+			shortLine(strings.Join(r.Leaders, ", ")), verb, r.TrialsUsed, plural(s.Planned, "trial"))
 	}
+}
+
+func describeCost(u budget.Usage) string {
+	cost, known := u.Cost()
+	switch {
+	case !known:
+		return "unknown"
+	case u.Tokens() == 0: // no model was used, and $0.00 would suggest a model that is free
+		return "-"
+	}
+	return cost.String()
 }

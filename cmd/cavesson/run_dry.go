@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -13,24 +12,28 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
-func preview(o run.Options, earlier string, asJSON bool) error {
-	v, err := run.NewPreview(o, earlier)
+// dryRun is --dry-run. It prints what a run would do, and starts nothing. estimateFrom, unless empty, is the folder of an
+// earlier run from which to estimate the cost.
+func dryRun(o run.Options, estimateFrom string, asJSON bool) error {
+	v, err := run.NewPreview(o, estimateFrom)
 	if err != nil {
 		return err
-	} else if asJSON {
-		return failed(printJSON(v))
 	}
+	return failed(printResult(v, asJSON, printPreview))
+}
+
+func printPreview(v *run.Preview) {
 	var rows [][]string
 	for _, c := range v.Candidates {
 		rows = append(rows, []string{c.Label, c.Harness, c.Agent, secrets.Redact(c.Model)})
 	}
-	printTable(os.Stdout, 4, []string{"candidate", "harness", "agent", "model"}, rows)
+	printTable(4, []string{"candidate", "harness", "agent", "model"}, rows)
 	fmt.Println("\nTasks:")
 	for _, t := range v.Tasks {
 		fmt.Println("  " + text.EscapeLine(t.Name))
 	}
 	for _, s := range v.Skipped {
-		fmt.Printf("Left out: %s: %s\n", text.EscapeLine(s.Name), brief(s.Reason))
+		fmt.Printf("Left out: %s: %s\n", text.EscapeLine(s.Name), shortLine(s.Reason))
 	}
 	fmt.Printf("\n%s × %s × %s = %s, with seed %d.\n", plural(len(v.Candidates), "candidate"), plural(len(v.Tasks), "task"),
 		plural(v.Reps, "repetition"), plural(v.Planned, "trial"), v.Seed)
@@ -41,37 +44,31 @@ func preview(o run.Options, earlier string, asJSON bool) error {
 		fmt.Printf("Each candidate with a learn hook first learns from %s%s.\n", plural(l.Tasks, "training task"),
 			either(l.Episodes, ", with one more trial for each", ""))
 	}
-	printTerms(&v.Record)
+	printLimitsAndPermissions(&v.Record)
 	printEstimate(v)
 	fmt.Println("Nothing was started: no harness was built, and no image or oracle was tried.")
-	return nil
 }
 
-func printTerms(r *runfolder.Record) {
-	limits := []string{plural(r.MaxModelCalls, "model call"), humanize.Comma(r.MaxTokens) + " tokens", "its task's time"}
-	if r.Timeout > 0 {
-		limits[2] = time.Duration(r.Timeout).Truncate(time.Millisecond).String()
-	}
+func printLimitsAndPermissions(r *runfolder.Record) {
+	timeLimit := either(r.Timeout > 0, time.Duration(r.Timeout).Truncate(time.Millisecond).String(), "its task's time")
+	limits := []string{plural(r.MaxModelCalls, "model call"), humanize.Comma(r.MaxTokens) + " tokens", timeLimit}
 	if r.MaxEpisodeCost > 0 {
 		limits = append(limits, r.MaxEpisodeCost.String())
 	}
 	fmt.Printf("Each episode may use %s.\n", strings.Join(limits, ", "))
-	for _, line := range []struct {
-		applies bool
-		text    string
-	}{
-		{r.MaxCost > 0, fmt.Sprintf("The run stops at %v.", r.MaxCost)},
-		{len(r.Grant) > 0, fmt.Sprintf("Harnesses may use the effects %v.", r.Grant)},
-		{len(r.AgentSandbox.Hosts)+len(r.AgentSandbox.Env) > 0, fmt.Sprintf("The agent gets the hosts %v and the variables %v.", r.AgentSandbox.Hosts, r.AgentSandbox.Env)},
-		{len(r.OracleSandbox.Hosts)+len(r.OracleSandbox.Env) > 0, fmt.Sprintf("The tests get the hosts %v and the variables %v.", r.OracleSandbox.Hosts, r.OracleSandbox.Env)},
-		{len(r.Modes) > 0, "It uses the weaker modes " + strings.Join(r.Modes, ", ") + "."},
-		{r.ShareReplies, "Replies are shared, which can make it cost less."},
-		{r.Race, "It is a race, which may need fewer trials."},
-	} {
-		if line.applies {
-			fmt.Println(text.EscapeLine(line.text))
+	printIf := func(condition bool, format string, args ...any) {
+		if condition {
+			fmt.Println(text.EscapeLine(fmt.Sprintf(format, args...)))
 		}
 	}
+	agent, oracle := r.AgentSandbox, r.OracleSandbox
+	printIf(r.MaxCost > 0, "The run stops at %v.", r.MaxCost)
+	printIf(len(r.Grant) > 0, "Harnesses may use the effects %v.", r.Grant)
+	printIf(len(agent.Hosts)+len(agent.Env) > 0, "The agent gets the hosts %v and the variables %v.", agent.Hosts, agent.Env)
+	printIf(len(oracle.Hosts)+len(oracle.Env) > 0, "The tests get the hosts %v and the variables %v.", oracle.Hosts, oracle.Env)
+	printIf(len(r.Modes) > 0, "It uses the weaker modes %s.", strings.Join(r.Modes, ", "))
+	printIf(r.ShareReplies, "Replies are shared, which can make it cost less.")
+	printIf(r.Race, "It is a race, which may need fewer trials.")
 }
 
 func printEstimate(v *run.Preview) {
@@ -84,6 +81,8 @@ func printEstimate(v *run.Preview) {
 	if e.Cost != nil {
 		cost = e.Cost.String()
 	}
-	fmt.Printf("Estimate: %s model calls, %s tokens and %s.\n", humanize.Comma(int64(e.ModelCalls+0.5)), humanize.Comma(int64(e.Tokens+0.5)), cost)
-	fmt.Printf("It goes by %s. Of the %d to run, %d have one of the same candidate and task.\n", plural(e.From, "earlier trial"), len(v.Trials), e.Alike)
+	fmt.Printf("Estimate: %s model calls, %s tokens and %s.\n",
+		humanize.Comma(int64(e.ModelCalls+0.5)), humanize.Comma(int64(e.Tokens+0.5)), cost)
+	fmt.Printf("It goes by %s. Of the %d to run, %d have one of the same candidate and task.\n",
+		plural(e.From, "earlier trial"), len(v.Trials), e.Alike)
 }

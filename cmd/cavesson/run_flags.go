@@ -2,14 +2,17 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
@@ -21,11 +24,11 @@ type runFlags struct {
 	cluster clusterFlags
 	config  string
 	json    bool
-	// all has these settings, and then the command's own.
+	// all lists the settings above, and those that only this command has.
 	all settings.List
 }
 
-// register gives cmd the shared flags, and its own.
+// register gives cmd the shared flags, and a flag for each of the command's own settings.
 func (f *runFlags) register(cmd *cobra.Command, own ...settings.Setting) {
 	f.all = slices.Concat(f.List(), f.cluster.list(), own, settings.List{jsonSetting(&f.json)})
 	f.all.Register(cmd.Flags())
@@ -68,11 +71,13 @@ func (f *runFlags) resolve(cmd *cobra.Command) (o run.Options, err error) {
 	return o, err
 }
 
+// newServices returns a run's builder, and the functions with which it reports to the terminal.
 func newServices(engine string) (run.Services, error) {
 	builder, err := newBuilder(engine)
-	return run.Services{Builder: builder, Progress: imageProgress(os.Stderr), Note: note}, err
+	return run.Services{Builder: builder, Progress: imageProgress(os.Stderr, canRedraw(os.Stderr)), Note: note}, err
 }
 
+// checkPresence refuses a required flag that is missing, and a flag that makes no sense with the others.
 func (f *runFlags) checkPresence(cmd *cobra.Command) error {
 	if err := f.all.CheckChoices(cmd.Flags()); err != nil {
 		return err
@@ -90,7 +95,7 @@ func (f *runFlags) checkPresence(cmd *cobra.Command) error {
 	case cmd.Flags().Changed("agents") && len(f.Agents.Names) == 0:
 		return errors.New("--agents is empty; list them, or leave it out")
 	}
-	return require(cmd, required...)
+	return requireFlags(cmd, required...)
 }
 
 func (f *runFlags) checkNumbers(cmd *cobra.Command) error {
@@ -106,6 +111,7 @@ func (f *runFlags) checkNumbers(cmd *cobra.Command) error {
 	return nil
 }
 
+// resolveMatrix finds the harnesses, agents and models whose combinations are the run's candidates.
 func (f *runFlags) resolveMatrix(cmd *cobra.Command, learning bool) (m run.Matrix, err error) {
 	m.Harnesses = f.Harnesses
 	if m.Agents, err = findAgents(f.Agents); err != nil {
@@ -120,11 +126,44 @@ func (f *runFlags) resolveMatrix(cmd *cobra.Command, learning bool) (m run.Matri
 	if m.Grant, err = f.Effects(); err != nil {
 		return m, err
 	}
-	if f.cluster.on() && f.Models.BaseURL != "" {
+	if f.cluster.enabled() && f.Models.BaseURL != "" {
 		note("Each worker has its own address for the provider, so give them --base-url too.")
 	}
-	// A coordinator needs no key, unless learn hooks call a model from it.
-	callsHere := !f.cluster.on() || learning && slices.Contains(m.Grant, abi.EffectModel)
-	m.Models, m.Aliases, err = f.Models.Resolve(f.DryRun || !callsHere)
+	// Workers call the model with their own keys. A coordinator needs a key only if its learn hooks may call the model.
+	needsKey := !f.cluster.enabled() || learning && slices.Contains(m.Grant, abi.EffectModel)
+	m.Models, m.Aliases, err = f.Models.Resolve(f.DryRun || !needsKey)
 	return m, err
+}
+
+// findAgents finds the agents that the flags name. It warns of the keys in --agent-settings that are not passed on to them.
+func findAgents(f settings.Agents) (agents []agent.Agent, err error) {
+	if f.Names == nil {
+		f.Names = []string{f.Name}
+	}
+	// The options apply only to the agents that have an adapter, which are all the named ones but the built-in agent.
+	withAdapter := agent.Names()[1:]
+	adapted := 0
+	for _, name := range f.Names {
+		if slices.Contains(withAdapter, name) {
+			adapted++
+		}
+	}
+	if adapted > 1 && f.Path+f.Settings != "" {
+		return nil, errors.New("--agent-path and --agent-settings are for one agent; put several on PATH, or give each a run of its own")
+	}
+	for _, name := range f.Names {
+		a, dropped, err := agent.Find(name, f.Options)
+		if err != nil {
+			return nil, err
+		}
+		agents = append(agents, a)
+		if len(dropped) > 0 {
+			fmt.Fprintf(os.Stderr, "Left out of %s: %s\n", text.EscapeLine(f.Settings), shortLine(strings.Join(dropped, ", ")))
+		}
+	}
+	if adapted == 0 && f.Options != (agent.Options{}) {
+		return nil, fmt.Errorf("--agent-path, --agent-settings and --agent-instructions are for %s; name one with --agent",
+			english.WordSeries(withAdapter, "and"))
+	}
+	return agents, nil
 }

@@ -10,17 +10,8 @@ import (
 )
 
 func tasksCommand() *cobra.Command {
-	imports := group("import", "Turn a benchmark into task folders", importHumanEvalCommand(), importAnswersCommand())
-	return group("tasks", "List, check, write and import tasks", listTasksCommand(), checkTasksCommand(), newTaskCommand(), imports)
-}
-
-// group is a command that only holds others. Left to itself, cobra takes an unknown one for a request for help.
-func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		return fmt.Errorf("name a command; see `%s --help`", cmd.CommandPath())
-	}}
-	cmd.AddCommand(commands...)
-	return cmd
+	imports := commandGroup("import", "Turn a benchmark into task folders", importHumanEvalCommand(), importAnswersCommand())
+	return commandGroup("tasks", "List, check, write and import tasks", listTasksCommand(), checkTasksCommand(), newTaskCommand(), imports)
 }
 
 func newTaskCommand() *cobra.Command {
@@ -28,12 +19,13 @@ func newTaskCommand() *cobra.Command {
 		Use:     "new NAME",
 		Short:   "Write a task to start from, in a new folder",
 		Example: "  cavesson tasks new my-tasks/first && cavesson tasks check my-tasks",
-		Args:    arguments(1),
+		Args:    exactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := task.New(args[0]); err != nil {
 				return failed(err)
 			}
-			fmt.Printf("Wrote %s. Edit its instruction, files, tests and solution, then try it with:\n\n  cavesson tasks check %[1]s\n", text.EscapeLine(args[0]))
+			fmt.Printf("Wrote %s. Edit its instruction, files, tests and solution, then try it with:\n\n  cavesson tasks check %[1]s\n",
+				text.EscapeLine(args[0]))
 			return nil
 		},
 	}
@@ -60,7 +52,8 @@ func importAnswersCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&a.Question, "question", "", "the `field` to ask (default: question, input, text, prompt or problem)")
 	flags.StringVar(&a.Template, "template", "", "the `text` to ask instead, with each {{FIELD}} filled from the row")
-	flags.StringVar(&a.Answer, "answer", "", "the `field` with the answer, or a list of accepted ones (default: answer, answers, output, label, labels or target)")
+	flags.StringVar(&a.Answer, "answer", "",
+		"the `field` with the answer, or a list of accepted ones (default: answer, answers, output, label, labels or target)")
 	flags.StringVar(&a.After, "answer-after", "", "keep only what follows this `text` in each answer")
 	flags.StringVar((*string)(&a.Match), "match", string(task.LastLine), "the `kind` of comparison: last-line, exact or number")
 	flags.BoolVar(&a.Labelled, "labelled", false, "list all answers in each instruction, as for a field named label")
@@ -69,13 +62,14 @@ func importAnswersCommand() *cobra.Command {
 	return cmd
 }
 
-// importer completes a command that turns FILE into tasks.
+// importer gives cmd the argument, flags and output that all import commands share. write turns the file into task folders
+// under out, and returns how many it wrote.
 func importer(write func(file, out string) (int, error), cmd *cobra.Command) *cobra.Command {
 	var out string
 	var asJSON bool
-	cmd.Args = arguments(1)
+	cmd.Args = exactArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := require(cmd, "out"); err != nil {
+		if err := requireFlags(cmd, "out"); err != nil {
 			return err
 		}
 		n, err := write(args[0], out)

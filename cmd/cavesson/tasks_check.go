@@ -28,7 +28,7 @@ func checkTasksCommand() *cobra.Command {
 With no solution, the tests must get what they need on the untouched workspace.
 It needs no model. Give it the flags that the run will have, and the run will not check those tasks again.`,
 		Example: "  cavesson tasks check examples/tasks\n  cavesson tasks check terminal-bench --network task --reps 1",
-		Args:    arguments(1),
+		Args:    exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if o.Reps < 1 || o.Jobs < 1 {
 				return errors.New("--reps and --jobs must be 1 or more")
@@ -61,6 +61,7 @@ It needs no model. Give it the flags that the run will have, and the run will no
 	return cmd
 }
 
+// verdictOf sums up a task's check in a few words.
 func verdictOf(f *oraclecheck.Finding) string {
 	var kinds []string
 	for _, p := range f.Problems {
@@ -72,32 +73,45 @@ func verdictOf(f *oraclecheck.Finding) string {
 	return cmp.Or(strings.Join(kinds, ", "), "ok")
 }
 
-func reportFindings(findings []*oraclecheck.Finding, asJSON bool) (err error) {
-	bad := len(slices.DeleteFunc(slices.Clone(findings), func(f *oraclecheck.Finding) bool { return len(f.Problems) == 0 }))
-	if bad > 0 {
-		err = fmt.Errorf("%d of %s did not pass", bad, plural(len(findings), "task"))
+// reportFindings prints the findings, and returns an error if any task has a problem.
+func reportFindings(findings []*oraclecheck.Finding, asJSON bool) error {
+	failures := 0
+	for _, f := range findings {
+		if len(f.Problems) > 0 {
+			failures++
+		}
 	}
-	if asJSON {
-		return cmp.Or(printJSON(map[string]any{"tasks": findings, "ok": bad == 0}), err)
+	if !asJSON {
+		printFindings(findings)
+	} else if err := printJSON(map[string]any{"tasks": findings, "ok": failures == 0}); err != nil {
+		return err
 	}
-	var rows [][]string
-	few := func(words []string) string {
+	if failures > 0 {
+		return fmt.Errorf("%d of %s did not pass", failures, plural(len(findings), "task"))
+	}
+	if !asJSON {
+		fmt.Printf("No problem was found in %s.\n", plural(len(findings), "task"))
+	}
+	return nil
+}
+
+func printFindings(findings []*oraclecheck.Finding) {
+	distinct := func(words []string) string {
 		return cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(words))), " "), "-")
 	}
+	var rows [][]string
 	for _, f := range findings {
-		rows = append(rows, []string{f.Task, verdictOf(f), few(oraclecheck.Spell(f.Solution)), few(oraclecheck.Spell(f.Idle)), few(f.RewardFiles)})
+		solution, idle := oraclecheck.Spell(f.Solution), oraclecheck.Spell(f.Idle)
+		rows = append(rows, []string{f.Task, verdictOf(f), distinct(solution), distinct(idle), distinct(f.RewardFiles)})
 	}
-	printTable(os.Stdout, 5, []string{"task", "result", "solution", "nothing", "reward file"}, rows)
+	printTable(5, []string{"task", "result", "solution", "nothing", "reward file"}, rows)
 	fmt.Println()
 	for _, f := range findings {
 		printFindingDetails(f)
 	}
-	if bad == 0 {
-		fmt.Printf("No problem was found in %s.\n", plural(len(findings), "task"))
-	}
-	return err
 }
 
+// printFindingDetails prints a task's problems, the hosts that it asked for, and the last lines of its tests' output.
 func printFindingDetails(f *oraclecheck.Finding) {
 	name := text.EscapeLine(f.Task)
 	for _, p := range f.Problems {
@@ -112,7 +126,7 @@ func printFindingDetails(f *oraclecheck.Finding) {
 	lines := strings.Split(f.Output, "\n")
 	for _, line := range lines[max(len(lines)-8, 0):] {
 		if line != "" {
-			fmt.Println("    | " + brief(line))
+			fmt.Println("    | " + shortLine(line))
 		}
 	}
 }

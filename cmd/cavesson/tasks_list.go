@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
+// A listedTask is one entry of `tasks list --json`.
 type listedTask struct {
 	Name   string     `json:"name"`
 	Status string     `json:"status"` // ok, unsupported or broken
@@ -23,14 +23,14 @@ type listedTask struct {
 	*taskFacts
 }
 
-// taskFacts are known only of a task that loads.
+// taskFacts are the fields of a listedTask that are left out if the task does not load.
 type taskFacts struct {
 	Digest      string   `json:"digest"`
 	Environment string   `json:"environment"` // host, image or Dockerfile
 	Image       string   `json:"image,omitempty"`
 	Steps       int      `json:"steps"`
 	Files       int      `json:"files"`
-	TimeoutSec  float64  `json:"timeout_sec"` // of all steps
+	TimeoutSec  float64  `json:"timeout_sec"` // the sum of the steps' timeouts
 	HasSolution bool     `json:"has_solution"`
 	Notes       []string `json:"notes"`
 }
@@ -42,7 +42,7 @@ func listTasksCommand() *cobra.Command {
 		Use:     "list DIR",
 		Short:   "Read each task in a folder, and list them",
 		Example: "  cavesson tasks list examples/tasks",
-		Args:    arguments(1),
+		Args:    exactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			dirs, err := task.Find(args[0])
 			if err != nil {
@@ -61,42 +61,46 @@ func listTasksCommand() *cobra.Command {
 	return cmd
 }
 
-// listTasks lists every task, whatever the error.
-func listTasks(root string, dirs []string, seed uint64) (list []listedTask, err error) {
+// listTasks loads the task in each of dirs. The list has every task even if there is an error, which covers the broken tasks
+// and the splits.
+func listTasks(root string, dirs []string, seed uint64) ([]listedTask, error) {
 	var names []string
 	for _, dir := range dirs {
 		names = append(names, task.Name(dir))
 	}
-	splits, err := task.Splits(root, names, seed)
+	splits, splitsErr := task.Splits(root, names, seed)
+	var list []listedTask
 	var broken []error
 	for i, dir := range dirs {
 		entry := listedTask{Name: names[i], Status: "ok", Split: splits[names[i]]}
-		switch t, err := task.Load(dir); {
+		t, err := task.Load(dir)
+		switch {
 		case err == nil:
 			entry.taskFacts = factsOf(t)
 		case errors.Is(err, task.ErrUnsupported):
 			entry.Status, entry.Reason = "unsupported", err.Error()
 		default:
-			entry.Status, entry.Reason, broken = "broken", err.Error(), append(broken, err)
+			entry.Status, entry.Reason = "broken", err.Error()
+			broken = append(broken, err)
 		}
 		list = append(list, entry)
 	}
-	return list, errors.Join(err, task.JoinCapped(broken, "broken tasks"))
+	return list, errors.Join(splitsErr, task.JoinCapped(broken, "broken tasks"))
 }
 
 func factsOf(t *task.Task) *taskFacts {
 	f := &taskFacts{
 		Digest: t.Digest, Environment: "host", Steps: len(t.Steps), Files: len(t.Manifest),
-		HasSolution: t.HasSolution(), Notes: append([]string{}, t.Notes...),
+		HasSolution: t.HasSolution(), Notes: append([]string{}, t.Notes...), // never null in JSON
 	}
 	if t.Image != nil {
-		f.Environment, f.Image, f.Files = "image", t.Image.Ref, len(t.Image.Manifest)
-		if f.Image == "" {
-			f.Environment = "Dockerfile"
-		}
+		f.Environment = either(t.Image.Ref != "", "image", "Dockerfile")
+		f.Image = t.Image.Ref
+		f.Files = len(t.Image.Manifest)
 	}
 	for _, s := range t.Steps {
-		f.Files, f.TimeoutSec = f.Files+len(s.Manifest), f.TimeoutSec+s.AgentTimeout.Seconds()
+		f.Files += len(s.Manifest)
+		f.TimeoutSec += s.AgentTimeout.Seconds()
 	}
 	return f
 }
@@ -113,14 +117,15 @@ func printTasks(list []listedTask) {
 		}
 		rows = append(rows, row)
 	}
-	printTable(os.Stdout, 4, []string{"task", "runs on", "split", "solution", "steps", "files", "time"}, rows)
+	printTable(4, []string{"task", "runs on", "split", "solution", "steps", "files", "time"}, rows)
 	printRemarks(list)
 }
 
-// printRemarks says each thing once, since a benchmark's tasks are often made from one pattern.
+// printRemarks prints the tasks' notes, and the reasons why some are unsupported. A remark that several tasks share is
+// printed once, since a benchmark's tasks are often made from one template.
 func printRemarks(list []listedTask) {
 	var remarks []string
-	of := map[string][]string{}
+	tasksWith := map[string][]string{}
 	for _, t := range list {
 		var own []string
 		if t.taskFacts != nil {
@@ -129,17 +134,18 @@ func printRemarks(list []listedTask) {
 			own = strings.Split(t.Reason, "\n")
 		}
 		for _, remark := range own {
-			if of[remark] = append(of[remark], t.Name); len(of[remark]) == 1 {
+			if tasksWith[remark] == nil {
 				remarks = append(remarks, remark)
 			}
+			tasksWith[remark] = append(tasksWith[remark], t.Name)
 		}
 	}
 	if len(remarks) > 0 {
 		fmt.Println()
 	}
 	for _, remark := range remarks {
-		who := of[remark][0]
-		if more := len(of[remark]) - 1; more > 0 {
+		who := tasksWith[remark][0]
+		if more := len(tasksWith[remark]) - 1; more > 0 {
 			who += " and " + plural(more, "other")
 		}
 		fmt.Println(text.EscapeLine(who + ": " + remark))

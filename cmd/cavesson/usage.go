@@ -10,29 +10,31 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
-	"github.com/cavesson-dev/cavesson/internal/harness/scaffold"
+	"github.com/cavesson-dev/cavesson/internal/harness/language"
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
-// once is a flag's value that can be set only once. Letting the last one win would hide a mistake.
-type once struct {
+// A singleValue wraps a flag's value so that it can be set only once. pflag lets the last of several values win, which would
+// hide a mistake.
+type singleValue struct {
 	pflag.Value
 	set bool
 }
 
-func (o *once) Set(value string) error {
-	if o.set {
+func (v *singleValue) Set(value string) error {
+	if v.set {
 		return errors.New("the flag takes one value and was given twice")
 	}
-	o.set = true
-	return o.Value.Set(value)
+	v.set = true
+	return v.Value.Set(value)
 }
 
+// refuseRepeats makes it an error to give a flag twice, unless it takes a list, in cmd and all the commands under it.
 func refuseRepeats(cmd *cobra.Command) {
-	cmd.Flags().SortFlags = false
+	cmd.Flags().SortFlags = false // the help lists flags in the order of their declarations
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		if !settings.IsList(f) {
-			f.Value = &once{Value: f.Value}
+			f.Value = &singleValue{Value: f.Value}
 		}
 	})
 	for _, sub := range cmd.Commands() {
@@ -40,31 +42,32 @@ func refuseRepeats(cmd *cobra.Command) {
 	}
 }
 
-func flagNames(flags *pflag.FlagSet) (names []string) {
-	flags.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
-	return names
-}
-
+// explainFlag adds advice to an error in the flags: the name that was probably meant, or else where the help is.
 func explainFlag(cmd *cobra.Command, err error) error {
 	if name, ok := strings.CutPrefix(err.Error(), "unknown flag: --"); ok {
-		if near := text.Nearest(name, flagNames(cmd.Flags())); near != "" {
+		var known []string
+		cmd.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, f.Name) })
+		if near := text.Nearest(name, known); near != "" {
 			return fmt.Errorf("%w; did you mean --%s?", err, near)
 		}
 	}
 	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 }
 
-// arguments is cobra.ExactArgs with the command's usage as its message.
-func arguments(n int) cobra.PositionalArgs {
+// exactArgs is [cobra.ExactArgs], with the command's usage line as the error.
+func exactArgs(n int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) != n {
-			return fmt.Errorf("usage: %s", cmd.UseLine())
+			return usageError(cmd)
 		}
 		return nil
 	}
 }
 
-func require(cmd *cobra.Command, names ...string) error {
+func usageError(cmd *cobra.Command) error { return fmt.Errorf("usage: %s", cmd.UseLine()) }
+
+// requireFlags returns an error for the first of the named flags that is missing or empty.
+func requireFlags(cmd *cobra.Command, names ...string) error {
 	for _, name := range names {
 		if f := cmd.Flags().Lookup(name); !f.Changed || f.Value.String() == "" {
 			return fmt.Errorf("--%s is required; see `%s --help`", name, cmd.CommandPath())
@@ -73,36 +76,49 @@ func require(cmd *cobra.Command, names ...string) error {
 	return nil
 }
 
-// finishHelp follows the adding of all commands.
+// commandGroup returns a command that only holds subcommands. It fails on a missing or unknown one, where cobra by default
+// would print the help and succeed.
+func commandGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		return fmt.Errorf("name a command; see `%s --help`", cmd.CommandPath())
+	}}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// finishHelp gives every command examples, and every flag its shell completions. Call it once all commands have been added.
 func finishHelp(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
-		if cmd.Name() == "help" {
+		switch cmd.Name() {
+		case "help":
 			cmd.Example = "  cavesson help run"
-		} else if cmd.Name() == "completion" {
+		case "completion":
 			for _, shell := range cmd.Commands() {
 				shell.Example = "  cavesson completion " + shell.Name() + " > cavesson." + shell.Name()
 			}
 		}
 	}
-	describeCommand(root, flagChoices())
+	completeHelp(root, flagChoices())
 }
 
-// flagChoices returns what a shell offers for a flag of each name, in any command. For other flags it offers files.
+// flagChoices maps the name of a flag, in any command, to the values that a shell offers for it. For a flag without any, the
+// shell offers file names.
 func flagChoices() map[string][]string {
-	choices := map[string][]string{"proposer": agent.Names(), "format": {"table", "markdown", "csv"}, "lang": scaffold.Languages}
+	choices := map[string][]string{"proposer": agent.Names(), "format": {"table", "markdown", "csv"}, "lang": language.Names()}
 	for _, s := range new(settings.Run).List() {
 		choices[s.Name] = s.Choices
 	}
 	return choices
 }
 
-// describeCommand gives a group that has no examples those of its commands.
-func describeCommand(cmd *cobra.Command, choices map[string][]string) {
+// completeHelp does the work of [finishHelp] for cmd and the commands under it. A command without examples gets those of its
+// subcommands.
+func completeHelp(cmd *cobra.Command, choices map[string][]string) {
 	var examples []string
 	for _, sub := range cmd.Commands() {
-		describeCommand(sub, choices)
+		completeHelp(sub, choices)
 		examples = append(examples, sub.Example)
 	}
 	if cmd.Example == "" {
@@ -110,10 +126,12 @@ func describeCommand(cmd *cobra.Command, choices map[string][]string) {
 	}
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		if f.DefValue == "0s" {
-			f.DefValue = "0" // or the help shows it: pflag does not know a wrapped duration's zero
+			// pflag leaves a default of zero out of the help, but does not recognise "0s" once the value is wrapped.
+			f.DefValue = "0"
 		}
 		if words := choices[f.Name]; words != nil {
-			_ = cmd.RegisterFlagCompletionFunc(f.Name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveDefault)) // each flag comes once
+			// This fails only for a flag that is unknown or already has completions.
+			_ = cmd.RegisterFlagCompletionFunc(f.Name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveDefault))
 		}
 	})
 }

@@ -17,15 +17,17 @@ func versionCommand() *cobra.Command {
 		Use:     "version",
 		Short:   "Print the version of cavesson, and of its ABI and run folders",
 		Example: "  cavesson version --json",
-		Args:    arguments(0),
+		Args:    exactArgs(0),
 		RunE: func(*cobra.Command, []string) error {
 			system := runtime.GOOS + "/" + runtime.GOARCH
 			if asJSON {
 				return failed(printJSON(map[string]any{
-					"version": version.String(), "system": system, "go": runtime.Version(), "abi": abi.Module, "abi_revision": abi.Revision, "run_format": runfolder.Format,
+					"version": version.String(), "system": system, "go": runtime.Version(),
+					"abi": abi.Module, "abi_revision": abi.Revision, "run_format": runfolder.Format,
 				}))
 			}
-			fmt.Printf("cavesson %s (%s, %s)\nABI %s, revision %d; run folders of format %d\n", version.String(), system, runtime.Version(), abi.Module, abi.Revision, runfolder.Format)
+			fmt.Printf("cavesson %s (%s, %s)\nABI %s, revision %d; run folders of format %d\n",
+				version.String(), system, runtime.Version(), abi.Module, abi.Revision, runfolder.Format)
 			return nil
 		},
 	}

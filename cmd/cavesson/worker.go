@@ -17,10 +17,10 @@ import (
 )
 
 type workerFlags struct {
-	config              cluster.WorkerConfig
-	join, backend, path string
-	models              settings.Models
-	agents              []string
+	config                   cluster.WorkerConfig
+	join, backend, agentPath string
+	models                   settings.Models
+	agents                   []string
 }
 
 func workerCommand() *cobra.Command {
@@ -33,13 +33,13 @@ func workerCommand() *cobra.Command {
 A worker uses its own keys, from OPENAI_API_KEY and the like. It outlasts its coordinator, and serves the next.`,
 		Example: `  cavesson run --config matrix.yaml --out first-run --listen :4222 --invite invite.json   # on the coordinator
   cavesson worker --join invite.json --jobs 8`,
-		Args: arguments(0),
+		Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			own, err := f.resolve(cmd)
+			machine, err := f.resolve(cmd)
 			if err != nil {
 				return err
 			}
-			return cluster.Work(cmd.Context(), f.config, own)
+			return cluster.Work(cmd.Context(), f.config, machine)
 		},
 	}
 	f.list().Register(cmd.Flags())
@@ -52,44 +52,69 @@ func (f *workerFlags) list() settings.List {
 		{Name: "jobs", Value: &f.config.Slots, Default: "4", Help: "trials at once"},
 		{Name: "name", Value: &f.config.Name, Help: "what results call this machine (default its host name)"},
 		{Name: "agent", Value: &f.agents, Help: "an `agent` that is not simply on PATH: a recipe's file, or a name with --agent-path"},
-		{Name: "agent-path", Value: &f.path, Help: "the `file` that starts that agent"},
+		{Name: "agent-path", Value: &f.agentPath, Help: "the `file` that starts that agent"},
 		settings.Backend(&f.backend),
 	}, f.models.List().Only("base-url", "provider"))
 }
 
-// resolve reads no settings file, whose keys are a run's.
-func (f *workerFlags) resolve(cmd *cobra.Command) (own cluster.Machine, err error) {
-	if err := cmp.Or(f.list().FillFromEnvironment(cmd.Flags()), require(cmd, "join"), fence.CheckBackend(f.backend)); err != nil {
-		return own, err
-	} else if f.config.Slots < 1 || f.config.Slots > cluster.MaxSlots {
-		return own, fmt.Errorf("--jobs must be from 1 to %d, not %d", cluster.MaxSlots, f.config.Slots)
-	} else if f.path != "" && len(f.agents) != 1 {
-		return own, errors.New("--agent-path is for one agent; name it with --agent")
+// resolve adds the environment to the flags, completes f.config, and returns what this machine runs trials with. It reads no
+// settings file, because a file's keys, such as jobs and agent, are meant for a run.
+func (f *workerFlags) resolve(cmd *cobra.Command) (m cluster.Machine, err error) {
+	if err := f.list().FillFromEnvironment(cmd.Flags()); err != nil {
+		return m, err
 	}
-	host, _ := os.Hostname() // then it has only its key's name
-	f.config.Name, f.config.Note, own.BaseURL = cmp.Or(f.config.Name, host), note, f.models.BaseURL
-	if own.Catalog, err = f.models.Catalog(); err != nil {
-		return own, err
-	} else if err := checkBaseURL(own.BaseURL); err != nil {
-		return own, err
-	} else if f.config.Invite, err = cluster.ReadInvite(f.join); err != nil {
-		return own, err
+	if err := f.check(cmd); err != nil {
+		return m, err
 	}
+	if m.Catalog, err = f.models.Catalog(); err != nil {
+		return m, err
+	}
+	m.BaseURL = f.models.BaseURL
+	if err := checkBaseURL(m.BaseURL); err != nil {
+		return m, err
+	}
+	if f.config.Invite, err = cluster.ReadInvite(f.join); err != nil {
+		return m, err
+	}
+	hostname, _ := os.Hostname() // without it, the worker is named only after its key
+	f.config.Name = cmp.Or(f.config.Name, hostname)
+	f.config.Note = note
 	for _, name := range f.agents {
-		a, _, err := agent.Find(name, agent.Options{Path: f.path})
-		if own.Agents = append(own.Agents, a); err != nil {
-			return own, err
+		a, _, err := agent.Find(name, agent.Options{Path: f.agentPath})
+		if err != nil {
+			return m, err
 		}
+		m.Agents = append(m.Agents, a)
 	}
-	own.Builder, err = newBuilder("")
-	own.Builder.Backend, own.Builder.Hide = f.backend, []string{f.join, own.Builder.CacheDir}
+	if m.Builder, err = newBuilder(""); err != nil {
+		return m, err
+	}
+	m.Builder.Backend = f.backend
+	m.Builder.Hide = []string{f.join, m.Builder.CacheDir}
 	if home, _ := os.UserHomeDir(); home != "" && home != "/" {
-		own.Builder.Hide = append(own.Builder.Hide, home)
+		m.Builder.Hide = append(m.Builder.Hide, home)
 	}
-	return own, err
+	return m, nil
 }
 
-// checkBaseURL finds now what any provider would refuse at the first trial, which may be hours away.
+func (f *workerFlags) check(cmd *cobra.Command) error {
+	if err := requireFlags(cmd, "join"); err != nil {
+		return err
+	}
+	if err := fence.CheckBackend(f.backend); err != nil {
+		return err
+	}
+	if f.config.Slots < 1 || f.config.Slots > cluster.MaxSlots {
+		return fmt.Errorf("--jobs must be from 1 to %d, not %d", cluster.MaxSlots, f.config.Slots)
+	}
+	if f.agentPath != "" && len(f.agents) != 1 {
+		return errors.New("--agent-path is for one agent; name it with --agent")
+	}
+	return nil
+}
+
+// checkBaseURL refuses a URL that no provider would accept. Otherwise the mistake would show only at the first trial, which
+// may be hours away.
 func checkBaseURL(url string) error {
 	catalog := model.NewCatalog(func(string) string { return "" })
 	catalog.Keyless = true

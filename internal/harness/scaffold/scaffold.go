@@ -14,9 +14,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/harness/sdk"
 )
 
-// Languages lists the names that [Write] accepts.
-var Languages = language.Names()
-
 // Write makes a harness in the named language in dir, a new or empty folder, and returns the path of its main file.
 func Write(dir, languageName string) (main string, err error) {
 	lang, err := language.Named(languageName)
