@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-// BenchmarkFourWorkers times a whole `run` on one worker and on four, which are all on this machine and waiting for it.
+// BenchmarkFourWorkers times a whole `run` on one worker and on four. The workers are all on this machine, and have started
+// before the run does.
 func BenchmarkFourWorkers(b *testing.B) {
 	const slots, trials, answer = 4, 64, 5 * time.Second
 	var took [5]time.Duration

@@ -11,18 +11,20 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// unplug gives the computer a network namespace that has only a loopback. It returns the thread that holds that.
+// unplug gives the computer a network namespace of its own, with only a loopback device. It returns the ID of the thread
+// that is in that namespace.
 func (c *computer) unplug() (thread string) {
 	calls, made := make(chan func()), make(chan error)
 	var hold func()
 	hold = func() {
-		runtime.LockOSThread() // it ends with this goroutine
+		runtime.LockOSThread() // never unlocked, so that the thread ends with this goroutine
 		if unix.Gettid() == os.Getpid() {
-			go hold() // the main thread's namespace would pass for the whole process's
+			go hold() // use another thread, since /proc shows the main thread's namespace as the whole process's
 			select {}
 		}
 		thread = fmt.Sprint(unix.Gettid())
@@ -42,17 +44,17 @@ func (c *computer) unplug() (thread string) {
 
 func (c *computer) ip(line string, values ...string) { c.start("ip "+line, values...).exits(0) }
 
-// A stall is a model call that has no answer until resume.
+// A stall is a model call that the provider does not answer until resume is called.
 type stall struct {
 	*provider
 	call   int64
 	resume func()
 }
 
-// stallAt holds up the second call of one of the provider's trials, which has then been paid for in part.
-func (p *provider) stallAt(trial int64) stall {
+// stallAt holds up the second call of the provider's nth trial, so that the trial is paid for in part when it stalls.
+func (p *provider) stallAt(n int64) stall {
 	resumed := make(chan struct{})
-	s := stall{p, (trial-1)*callsEach + 2, sync.OnceFunc(func() { close(resumed) })}
+	s := stall{p, (n-1)*callsEach + 2, sync.OnceFunc(func() { close(resumed) })}
 	p.before.Store(new(func(call int64) {
 		if call == s.call {
 			<-resumed
@@ -67,7 +69,7 @@ func (s stall) await() {
 	s.until(fmt.Sprint("call ", s.call), func() bool { return s.calls.Load() >= s.call })
 }
 
-// finish returns once the trial has made its last call.
+// finish resumes the trial, and waits until it has made its last call.
 func (s stall) finish() {
 	s.Helper()
 	s.resume()
@@ -103,7 +105,7 @@ func TestAClusterOutlivesAKillACutAndARestart(t *testing.T) {
 		s.await()
 	}
 
-	// The one that is cut off still has its provider, so it finishes a trial that it cannot deliver.
+	// The worker that is cut off still has its provider, so it finishes a trial that it cannot deliver.
 	workers["killed"].signal(syscall.SIGKILL)
 	hub.ip("link set cut down")
 	stalls["cut"].finish()
@@ -133,7 +135,7 @@ func TestAClusterOutlivesAKillACutAndARestart(t *testing.T) {
 	if by["cut"]+by["steady"] != trials || reward != trials/2 || !takenOver["cut"] || !takenOver["steady"] {
 		t.Errorf("the trials are by %v, with a reward of %v; taken over, and paid for once: %v", by, reward, takenOver)
 	}
-	// Only the trials of the two that were lost ran twice.
+	// Only the trials of the two lost workers ran twice.
 	if calls := stalls["killed"].calls.Load() + cut.calls.Load() + steady.calls.Load(); calls != (trials+1)*callsEach+2 {
 		t.Errorf("the providers had %d calls", calls)
 	}
@@ -146,4 +148,32 @@ func TestAClusterOutlivesAKillACutAndARestart(t *testing.T) {
 		t.Errorf("the ledger has %d rewards for %d trials, and %d calls", rows, distinct, paid)
 	}
 	t.Logf("the trials are by %v; the ledger has %d calls", by, paid)
+}
+
+func TestASuspendedCoordinatorKeepsItsWorkers(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	hub := l.computer("hub").start("cavesson run --harness none --tasks tasks/even --model openai/m --skip-task-check --out run "+
+		"--invite invite.json --worker-timeout 5s --listen %s", l.freeAddress()).says("Copy invite.json")
+	c := l.computer("worker")
+	held := c.provider(labScript).stallAt(1)
+	worker := c.worker(held.provider, 1)
+	held.await()
+
+	// As on a laptop that wakes, the coordinator runs again before it has heard from its worker.
+	l.must(hub.cmd.Process.Signal(syscall.SIGSTOP))
+	l.must(worker.cmd.Process.Signal(syscall.SIGSTOP))
+	time.Sleep(7 * time.Second)
+	l.must(hub.cmd.Process.Signal(syscall.SIGCONT))
+	time.Sleep(200 * time.Millisecond)
+	l.must(worker.cmd.Process.Signal(syscall.SIGCONT))
+	held.resume()
+
+	hub.exits(0).says("graded 1")
+	if said := hub.stderr.String(); strings.Contains(said, "has been silent") {
+		t.Errorf("it gave up on its worker, whose trials would go to others: %s", said)
+	}
+	if calls := held.calls.Load(); calls != callsEach {
+		t.Errorf("the provider had %d calls, want %d", calls, callsEach)
+	}
 }

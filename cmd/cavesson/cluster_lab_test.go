@@ -34,7 +34,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// A lab is a folder in which a cluster's processes run.
+// A lab is a temporary folder with two tasks, in which a test runs cavesson as if on several computers.
 type lab struct {
 	testing.TB
 	dir string
@@ -43,7 +43,7 @@ type lab struct {
 const (
 	oracleCanary = "CANARY-OF-THE-ORACLE"
 	labKey       = "made-up-key-of-a-worker"
-	// labScript makes callsEach calls, which solve the task "even" and not "odd".
+	// labScript takes callsEach model calls in each trial. It solves the task "even", and fails "odd".
 	labScript = "rules: [{replies: [{bash: 'cat notes/given > done; chmod 750 done'}, {bash: 'ln -s done link; rm -r notes'}]}]"
 	callsEach = 3
 )
@@ -70,11 +70,11 @@ func (l *lab) must(err error) {
 func (l *lab) path(name string) string { return filepath.Join(l.dir, name) }
 
 func (l *lab) write(dir string, texts map[string]string) {
-	files := files.Tree{}
+	tree := files.Tree{}
 	for name, text := range texts {
-		files[name] = []byte(text)
+		tree[name] = []byte(text)
 	}
-	l.must(files.Write(l.path(dir)))
+	l.must(tree.Write(l.path(dir)))
 }
 
 // example returns the path of one of the example harnesses.
@@ -84,6 +84,7 @@ func (l *lab) example(name string) string {
 	return path
 }
 
+// until polls until a condition holds. what names it in the failure, if it never does.
 func (l *lab) until(what string, holds func() bool) {
 	l.Helper()
 	for deadline := time.Now().Add(5 * time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
@@ -93,7 +94,8 @@ func (l *lab) until(what string, holds func() bool) {
 	}
 }
 
-// freeAddress stays free between coordinators, since nothing else uses its host.
+// freeAddress returns an unused port on a random loopback address. Nothing else uses that address, so the port stays free
+// from one coordinator to the next.
 func (l *lab) freeAddress() string {
 	listener, err := net.Listen("tcp", fmt.Sprintf("127.%d.%d.2:0", 1+rand.IntN(250), rand.IntN(250)))
 	l.must(err)
@@ -116,13 +118,12 @@ func (l *lab) computer(name string, env ...string) *computer {
 	return c
 }
 
-// builder is a computer with the tests' common cache, so that its builds are quick.
+// builder returns a computer that uses the tests' shared cache, so that it builds harnesses quickly.
 func (l *lab) builder(name string) *computer {
-	cache, err := os.UserCacheDir()
-	l.must(err)
-	return l.computer(name, "CAVESSON_CACHE_DIR="+filepath.Join(cache, "cavesson-test"))
+	return l.computer(name, "CAVESSON_CACHE_DIR="+sharedCacheDir(l))
 }
 
+// A process is a command that a test has started on a computer. It is ended when the test is.
 type process struct {
 	*computer
 	cmd            *exec.Cmd
@@ -147,26 +148,30 @@ func (b *syncBuffer) String() string {
 	return b.text.String()
 }
 
-// start splits its line at spaces, and then fills in each %s.
+// start starts a command. It splits the line at spaces before it fills each %s from values, so a value may hold spaces.
 func (c *computer) start(line string, values ...string) *process {
 	c.Helper()
 	argv := strings.Fields(line)
 	for i, arg := range argv {
 		if strings.Contains(arg, "%s") {
-			argv[i], values = strings.Replace(arg, "%s", values[0], 1), values[1:]
+			argv[i] = strings.Replace(arg, "%s", values[0], 1)
+			values = values[1:]
 		}
 	}
 	p := &process{computer: c, cmd: exec.Command(argv[0], argv[1:]...), ended: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = c.dir, c.env, &p.stdout, &p.stderr
+	p.cmd.Dir = c.dir
+	p.cmd.Env = c.env
+	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	var err error
 	c.inside(func() { err = p.cmd.Start() })
 	c.must(err)
 	go func() {
 		defer close(p.ended)
-		_ = p.cmd.Wait() // exits reads the status
+		_ = p.cmd.Wait() // the status stays in cmd.ProcessState
 	}()
 	c.Cleanup(func() {
-		if p.signal(syscall.SIGTERM); c.Failed() && p.stderr.String() != "" {
+		p.signal(syscall.SIGTERM)
+		if c.Failed() && p.stderr.String() != "" {
 			c.Logf("on %s: %s\n%s%s", c.name, p.cmd, &p.stderr, &p.stdout)
 		}
 	})
@@ -182,6 +187,7 @@ func (p *process) over() bool {
 	}
 }
 
+// signal sends a signal, and waits for the process to end.
 func (p *process) signal(s syscall.Signal) {
 	p.Helper()
 	_ = p.cmd.Process.Signal(s) // it may have ended
@@ -190,7 +196,8 @@ func (p *process) signal(s syscall.Signal) {
 
 func (p *process) exits(status int) *process {
 	p.Helper()
-	if p.until("the end of "+p.cmd.String(), p.over); p.cmd.ProcessState.ExitCode() != status {
+	p.until("the end of "+p.cmd.String(), p.over)
+	if p.cmd.ProcessState.ExitCode() != status {
 		p.Fatalf("%s: %v, want status %d", p.cmd, p.cmd.ProcessState, status)
 	}
 	return p
@@ -200,19 +207,20 @@ func (p *process) exits(status int) *process {
 func (p *process) says(pattern string) *process {
 	p.Helper()
 	said := regexp.MustCompile(pattern)
-	if p.until(pattern, func() bool { return p.over() || said.MatchString(p.stderr.String()) }); !said.MatchString(p.stderr.String()) {
+	p.until(pattern, func() bool { return p.over() || said.MatchString(p.stderr.String()) })
+	if !said.MatchString(p.stderr.String()) {
 		p.Fatalf("%s ended without saying %q", p.cmd, pattern)
 	}
 	return p
 }
 
-// prints reads the standard output's JSON.
+// prints decodes the standard output, which must be JSON, into v.
 func (p *process) prints(v any) {
 	p.Helper()
 	p.must(json.Unmarshal([]byte(p.stdout.String()), v))
 }
 
-// A provider serves a script on its computer's loopback, to those who have labKey.
+// A provider serves a scripted model on its computer's loopback address. It refuses a request without labKey.
 type provider struct {
 	*lab
 	url   string
@@ -232,7 +240,8 @@ func (c *computer) provider(rules string) *provider {
 				http.Error(w, "wrong key", http.StatusUnauthorized)
 				return
 			}
-			if call, before := p.calls.Add(1), p.before.Load(); before != nil {
+			call := p.calls.Add(1)
+			if before := p.before.Load(); before != nil {
 				(*before)(call)
 			}
 			played.ServeHTTP(w, r)
@@ -259,19 +268,21 @@ func (l *lab) results(out string) (all []*trial.Result) {
 }
 
 var (
-	// ofTheMoment matches times and measurements, and the fuel, since a harness reads the times.
-	ofTheMoment = regexp.MustCompile(`,?\s*"(\w+_at|\w+_ms|mtime_ns|timestamp|peak|fuel)": ?("[^"]*"|[\d.e-]+)|after [\d.]+m?s`)
-	// ofTheProvider matches its address, which a coordinator does not know.
-	ofTheProvider = regexp.MustCompile(`"address": "[^"]*"`)
-	// ofTheCoordinator matches its own probe, its ledger, the models that it has called itself, and what it keeps of failed tries.
-	ofTheCoordinator = regexp.MustCompile(`^(probe\.json|ledger\.db|answered/|tries/|oracle/.*\.try-\d+/)`)
+	// timings matches times and measurements. It matches fuel too, which varies because a harness is given the times.
+	timings = regexp.MustCompile(`,?\s*"(\w+_at|\w+_ms|mtime_ns|timestamp|peak|fuel)": ?("[^"]*"|[\d.e-]+)|after [\d.]+m?s`)
+	// providerAddress matches the provider's address, which a coordinator does not know.
+	providerAddress = regexp.MustCompile(`"address": "[^"]*"`)
+	// machineFiles matches the files that depend on where a run took place: the probe of the fence, the ledger, the record of
+	// the models that this machine has called, and what is kept of failed tries.
+	machineFiles = regexp.MustCompile(`^(probe\.json|ledger\.db|answered/|tries/|oracle/.*\.try-\d+/)`)
 )
 
-// contents returns a run's files, less what tells where, when and at which try each trial ran.
+// contents returns a run's files by name, without anything that tells where, when or at which try a trial ran.
 func (l *lab) contents(out string) map[string]string {
-	files, folder := map[string]string{}, os.DirFS(l.path(out))
+	texts := map[string]string{}
+	folder := os.DirFS(l.path(out))
 	l.must(fs.WalkDir(folder, ".", func(name string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() || ofTheCoordinator.MatchString(name) {
+		if err != nil || d.IsDir() || machineFiles.MatchString(name) {
 			return err
 		}
 		data, err := fs.ReadFile(folder, name)
@@ -281,12 +292,13 @@ func (l *lab) contents(out string) map[string]string {
 			r.Worker, r.Grader, r.Try, r.Paid = "", "", 0, budget.Usage{}
 			data, err = json.MarshalIndent(r, "", " ")
 		}
-		files[name] = ofTheMoment.ReplaceAllString(ofTheProvider.ReplaceAllString(string(data), ""), "")
+		texts[name] = timings.ReplaceAllString(providerAddress.ReplaceAllString(string(data), ""), "")
 		return err
 	}))
-	return files
+	return texts
 }
 
+// sameRuns fails the test unless a run on one machine and a run on a cluster wrote the same files.
 func (l *lab) sameRuns(alone, spread string) {
 	l.Helper()
 	want, got := l.contents(alone), l.contents(spread)

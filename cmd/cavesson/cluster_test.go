@@ -49,11 +49,11 @@ func TestAWorkerAndAGraderServeRunEvalAndEvolve(t *testing.T) {
 		t.Errorf("the seed has %+v, after %d calls in all", seed, model.calls.Load())
 	}
 
-	// The grader is the control.
-	if kept := holding(l, oracleCanary, far.temp); len(kept) > 0 || len(holding(l, oracleCanary, trusted.temp)) == 0 {
+	// The oracle must not reach the worker. That it is found on the grader shows that the search works.
+	if kept := filesContaining(l, oracleCanary, far.temp); len(kept) > 0 || len(filesContaining(l, oracleCanary, trusted.temp)) == 0 {
 		t.Errorf("the grader has no oracle, or the worker has these: %q", kept)
 	}
-	if kept := holding(l, labKey, l.dir, hub.home, hub.temp); len(kept) > 0 {
+	if kept := filesContaining(l, labKey, l.dir, hub.home, hub.temp); len(kept) > 0 {
 		t.Errorf("the worker's key is in %q", kept)
 	}
 	for _, p := range []*process{worker, grader} {
@@ -81,11 +81,11 @@ func TestAWorkerThatCannotServeSaysWhy(t *testing.T) {
 	coordinator.exits(0).says(`keyless-\w+ has handed back a trial: .*OPENAI_API_KEY`).says("graded 1, by able-")
 }
 
-// holding lists the files in some folders that hold a text.
-func holding(l *lab, text string, dirs ...string) (files []string) {
+// filesContaining lists the files under dirs that contain a text.
+func filesContaining(l *lab, text string, dirs ...string) (files []string) {
 	for _, dir := range dirs {
 		l.must(filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-			if err == nil && d.Type().IsRegular() { // a finished job's files may be going
+			if err == nil && d.Type().IsRegular() { // a finished job's files may be removed during the walk
 				if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(text)) {
 					files = append(files, path)
 				}

@@ -28,7 +28,8 @@ func (c *computer) beside(name string) *computer {
 	return other
 }
 
-// standAlone starts nats-server as the manual does, on a network of its own. It returns a coordinator's flags for that.
+// standAlone starts nats-server as the docs say to, on a network of its own. It returns a function that kills and restarts
+// the server, and the flags with which a coordinator uses it.
 func (c *computer) standAlone() (restart func(), flags string) {
 	c.unplug()
 	c.start("cavesson cluster init -o nats").exits(0)
@@ -58,12 +59,13 @@ func TestEvalsAtOnceShareAServerThatIsRestarted(t *testing.T) {
 	model.before.Store(new(func(int64) { <-resumed }))
 	far.worker(model, slots)
 	l.until("trials of both", func() bool { return model.calls.Load() == slots })
-	restart() // which loses the two tickets that wait
+	restart() // this loses the two trials that are still queued
 	resume()
 
 	for score, p := range evals {
 		var result eval.Result
-		if p.exits(0).prints(&result); *result.Score != score || len(result.Trials) != 3 || result.Paid.ModelCalls != 3*callsEach {
+		p.exits(0).prints(&result)
+		if *result.Score != score || len(result.Trials) != 3 || result.Paid.ModelCalls != 3*callsEach {
 			t.Errorf("want the score %v, got %+v", score, result)
 		}
 	}
@@ -72,7 +74,8 @@ func TestEvalsAtOnceShareAServerThatIsRestarted(t *testing.T) {
 	}
 }
 
-// Only the certificate is ours here: the operator, the account and its limits are as somebody else's would be.
+// The test takes only the certificate from `cluster init`. It makes the operator, the account and the account's limits
+// itself, as the owner of an existing NATS cluster would have.
 func TestAnExistingClusterTakesAKeyWrittenByHand(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
@@ -120,7 +123,8 @@ func TestAnExistingClusterTakesAKeyWrittenByHand(t *testing.T) {
 	coordinator.exits(0).says("even #1: graded 1, by far-").says("odd #1: graded 0, by far-")
 }
 
-// The noise goes to a worker and a grader as public files, and as much again comes back as a change set and goes on.
+// 200 MB of random data go to a worker and a grader as the task's files. As much again comes back from the worker as the
+// agent's changes, and goes on to the grader.
 func TestAWorkspaceOf200MB(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)

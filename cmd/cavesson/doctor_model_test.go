@@ -32,7 +32,8 @@ func TestDoctorWithAModel(t *testing.T) {
 			"OPENAI_API_KEY=" + providertest.Key, "OPENAI_BASE_URL=" + s.URL + "/v1", "LAB_AUTH=Bearer " + providertest.Key,
 			"ANTHROPIC_API_KEY=sk-wrong-5d1c9a7e42",
 		}
-		if err := cmd.Run(); cmd.ProcessState == nil {
+		err := cmd.Run()
+		if cmd.ProcessState == nil {
 			t.Fatal(err)
 		}
 		return cmd.ProcessState.ExitCode(), out.String(), out.String() + errs.String()

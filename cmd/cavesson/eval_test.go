@@ -19,6 +19,7 @@ import (
 )
 
 func TestEvalsAtOnceShareRepliesAndOneAccount(t *testing.T) {
+	t.Parallel()
 	const calls = 4
 	played, err := script.Parse([]byte("rules: [{replies: [{bash: touch done}]}]"))
 	if err != nil {
@@ -27,7 +28,7 @@ func TestEvalsAtOnceShareRepliesAndOneAccount(t *testing.T) {
 	var asked atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		asked.Add(1)
-		time.Sleep(200 * time.Millisecond) // so that the others arrive meanwhile
+		time.Sleep(200 * time.Millisecond) // so that the other evals ask for this reply while it is under way
 		played.ServeHTTP(w, r)
 	}))
 	defer server.Close()
@@ -43,8 +44,11 @@ func TestEvalsAtOnceShareRepliesAndOneAccount(t *testing.T) {
 		var all sync.WaitGroup
 		results := make([]eval.Result, calls)
 		for i := range results {
-			cmd := exec.Command("cavesson", "eval", "none", "--tasks", "task", "--out", "out", "--model", "openai/m", "--base-url", server.URL+"/v1", "--prices", "prices.yaml", share)
-			cmd.Dir, cmd.Env, cmd.Stderr = dir, []string{"OPENAI_API_KEY=made-up", "CAVESSON_CACHE_DIR=" + filepath.Join(dir, "cache")}, t.Output()
+			cmd := exec.Command("cavesson", "eval", "none", "--tasks", "task", "--out", "out",
+				"--model", "openai/m", "--base-url", server.URL+"/v1", "--prices", "prices.yaml", share)
+			cmd.Dir = dir
+			cmd.Env = []string{"OPENAI_API_KEY=made-up", "CAVESSON_CACHE_DIR=" + filepath.Join(dir, "cache")}
+			cmd.Stderr = t.Output()
 			all.Go(func() {
 				if out, err := cmd.Output(); err != nil || json.Unmarshal(out, &results[i]) != nil || *results[i].Score != 1 {
 					t.Errorf("%v: %s", err, out)
@@ -62,7 +66,8 @@ func TestEvalsAtOnceShareRepliesAndOneAccount(t *testing.T) {
 			Spent budget.USD `json:"spent_usd"`
 		}
 		data, _ := os.ReadFile(filepath.Join(dir, "out", "account.json"))
-		if cost, _ := paid.Cost(); json.Unmarshal(data, &account) != nil || cost == 0 || account.Spent != cost || asked.Load() != want || len(runs) != calls {
+		cost, _ := paid.Cost()
+		if json.Unmarshal(data, &account) != nil || cost == 0 || account.Spent != cost || asked.Load() != want || len(runs) != calls {
 			t.Errorf("%s: %d requests that cost %v, in %d runs; the account is %s", share, asked.Load(), cost, len(runs), data)
 		}
 	}

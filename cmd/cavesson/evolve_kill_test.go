@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -51,7 +50,9 @@ func newEvolver(t *testing.T) *evolver {
 		tree.Add("tasks/"+name, files.Tree{"task.toml": nil, "instruction.md": []byte("Do " + name), "tests/test.sh": []byte("ls done | wc -l >/logs/verifier/reward.txt")})
 	}
 	played, err := script.Parse([]byte(evolvedScript))
-	e.must(cmp.Or(err, tree.Write(e.dir), os.Mkdir(e.dir+"/temp", 0o755)))
+	e.must(err)
+	e.must(tree.Write(e.dir))
+	e.must(os.Mkdir(e.dir+"/temp", 0o755))
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		e.mu.Lock()
 		if e.answered < e.upTo {
@@ -81,21 +82,20 @@ func (e *evolver) command(out string, upTo int, args ...string) *exec.Cmd {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.upTo, e.waiting = upTo, 0
-	cache, err := os.UserCacheDir()
-	e.must(err)
 	cmd := exec.CommandContext(e.Context(), "cavesson", append([]string{
 		"evolve", "--from", "seed.go", "--tasks", "tasks", "--model", "vllm/m", "--base-url", e.url + "/v1",
 		"--iterations", "1", "--jobs", "1", "--out", out, "--resume", "--json",
 	}, args...)...)
 	cmd.Dir, cmd.Stderr = e.dir, e.Output()
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + e.dir + "/temp", "HOME=" + e.dir + "/home", "CAVESSON_CACHE_DIR=" + cache + "/cavesson-test"}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + e.dir + "/temp", "HOME=" + e.dir + "/home", "CAVESSON_CACHE_DIR=" + sharedCacheDir(e)}
 	return cmd
 }
 
-// finish returns the summary less its times, and the number of requests answered so far.
+// finish runs the evolution to its end. It returns the summary without its times, and the number of requests answered so far.
 func (e *evolver) finish(out string, args ...string) (s evolve.Summary, answered int) {
 	output, err := e.command(out, 1<<30, args...).Output()
-	e.must(cmp.Or(err, json.Unmarshal(output, &s)))
+	e.must(err)
+	e.must(json.Unmarshal(output, &s))
 	s.Out, s.ElapsedMS = "", 0
 	for _, o := range s.Openings {
 		o.At = time.Time{}
@@ -105,7 +105,8 @@ func (e *evolver) finish(out string, args ...string) (s evolve.Summary, answered
 	return s, e.answered
 }
 
-// kill strikes once so many requests have been answered in all, and the moment has come.
+// kill starts the evolution, lets the model answer until it has answered upTo requests in all, and kills the process as soon
+// as moment returns true.
 func (e *evolver) kill(out string, upTo int, moment func() bool) {
 	cmd := e.command(out, upTo)
 	e.must(cmd.Start())
@@ -118,20 +119,22 @@ func (e *evolver) kill(out string, upTo int, moment func() bool) {
 	_ = cmd.Wait() // it was killed
 }
 
+// asking reports whether a request is waiting for an answer.
 func (e *evolver) asking() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.waiting > 0
 }
 
-// graded returns the text of each result that counts, by its path.
+// graded returns the text of each graded trial's result, by its path.
 func (e *evolver) graded(out string) map[string]string {
 	paths, err := filepath.Glob(filepath.Join(e.dir, out, "runs/*/trials/*/*/*/result.json"))
 	e.must(err)
 	results := map[string]string{}
 	for _, path := range paths {
 		text, err := os.ReadFile(path)
-		if e.must(err); strings.Contains(string(text), `"graded"`) {
+		e.must(err)
+		if strings.Contains(string(text), `"graded"`) {
 			results[path] = string(text)
 		}
 	}
@@ -140,8 +143,9 @@ func (e *evolver) graded(out string) map[string]string {
 
 func TestKillsLoseNothingOfAnEvolution(t *testing.T) {
 	t.Parallel()
-	// The seed asks once in a trial. The proposer asks twice, and so does its candidate.
-	const planted, proposed, raced, challenged, whole = 2, 2 + 2, 4 + 2*2, 8 + 1 + 2, 11 + 6*(1+2)
+	// These count the requests up to the end of each stage. The seed makes one in a trial, the proposer makes two, and its
+	// candidate makes two in a trial.
+	const seeded, proposed, raced, challenged, whole = 2, 2 + 2, 4 + 2*2, 8 + 1 + 2, 11 + 6*(1+2)
 	want, paid := newEvolver(t).finish("out")
 	if !want.Gain || paid != whole {
 		t.Fatalf("with no kill, %d requests gave %q", paid, want.Verdict)
@@ -152,14 +156,14 @@ func TestKillsLoseNothingOfAnEvolution(t *testing.T) {
 		_, err := os.Stat(e.dir + "/out/candidates/c1/proposer")
 		return err == nil
 	}
-	// Each falls between two episodes, so not one request may be repeated.
+	// Each kill falls between two episodes, so not one request may be repeated.
 	for _, at := range []struct {
 		request int
 		moment  func() bool
-	}{{planted - 1, e.asking}, {proposed, hasProposed}, {proposed + 2, e.asking}, {raced + 1, e.asking}, {challenged + 3*(1+2), e.asking}} {
+	}{{seeded - 1, e.asking}, {proposed, hasProposed}, {proposed + 2, e.asking}, {raced + 1, e.asking}, {challenged + 3*(1+2), e.asking}} {
 		e.kill("out", at.request, at.moment)
 		now := e.graded("out")
-		maps.Copy(now, finished) // the first sight of each is the one to keep
+		maps.Copy(now, finished) // keep each result as it was first seen
 		finished = now
 	}
 	got, paid := e.finish("out")
@@ -184,13 +188,13 @@ func asJSON(v any) string {
 
 func TestAKillKeepsTheTimeThatWasSpent(t *testing.T) {
 	t.Parallel()
-	const planted = 2
+	const seeded = 2
 	e := newEvolver(t)
-	e.kill("out", planted, func() bool { // the proposer waits for its first answer
+	e.kill("out", seeded, func() bool { // the proposer waits for its first answer
 		s, err := evolution.Read(e.dir + "/out")
 		return err == nil && s != nil && s.ElapsedMS >= 4000
 	})
-	if s, paid := e.finish("out", "--max-time", "4s"); s.StoppedBy != "time" || paid != planted {
+	if s, paid := e.finish("out", "--max-time", "4s"); s.StoppedBy != "time" || paid != seeded {
 		t.Errorf("it stopped at its limit on %s, after %d requests", s.StoppedBy, paid)
 	}
 	// The control: with time left, it does go on.

@@ -19,18 +19,19 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// A chore is a task, and the commands that the model runs on it. Its tests pass if check does and there is a file "done".
-type chore struct {
+// A scriptedTask is a task, with the commands that the model runs on it. Its tests pass if the shell line check succeeds and
+// there is a file "done".
+type scriptedTask struct {
 	toml, check string
 	commands    []string
 }
 
-const runChores = "cavesson run --tasks chores --model scripted/chores.yaml --out out --jobs 8"
+const runScripted = "cavesson run --tasks scripted-tasks --model scripted/model.yaml --out out --jobs 8"
 
-func (l *lab) chores(all map[string]chore) {
+func (l *lab) writeScripted(all map[string]scriptedTask) {
 	var rules []map[string]any
 	for name, c := range all {
-		l.write("chores/"+name, map[string]string{
+		l.write("scripted-tasks/"+name, map[string]string{
 			"task.toml": c.toml, "instruction.md": "Do " + name + ".",
 			"tests/test.sh": fmt.Sprintf("#!/bin/bash\nif [ -f done ] && { :; %s\n}; then echo 1; else echo 0; fi > /logs/verifier/reward.txt", c.check),
 		})
@@ -42,7 +43,7 @@ func (l *lab) chores(all map[string]chore) {
 	}
 	script, err := json.Marshal(map[string]any{"rules": rules})
 	l.must(err)
-	l.write(".", map[string]string{"chores.yaml": string(script)})
+	l.write(".", map[string]string{"model.yaml": string(script)})
 }
 
 // wantRewards checks each task's result. A reward of -1 stands for an error that blames a full disk.
@@ -60,10 +61,10 @@ func (l *lab) wantRewards(want map[string]float64) {
 	}
 }
 
-// waitsForUs is a command that goes on once the test has called release.
+// waitsForUs is a shell line that blocks until the test calls the function that [process.awaitWaiting] returns.
 const waitsForUs = "touch waiting; until [ -f go ]; do sleep 0.05; done; rm waiting go"
 
-// awaitWaiting returns once so many workspaces have reached waitsForUs.
+// awaitWaiting waits until n commands are blocked in waitsForUs, and returns a function that lets them go on.
 func (p *process) awaitWaiting(n int) (release func()) {
 	var found []string
 	p.until("the commands to start", func() bool {
@@ -88,15 +89,15 @@ func (c *computer) mountTemp(size string) {
 	c.Cleanup(func() { c.must(unix.Unmount(c.temp, unix.MNT_DETACH)) })
 }
 
-// family returns a process and all that descend from it.
-func family(pid int) []int {
+// processTree returns a process and all that descend from it.
+func processTree(pid int) []int {
 	all := []int{pid}
 	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
 		for child := range strings.FieldsSeq(string(children)) {
 			id, _ := strconv.Atoi(child)
-			all = append(all, family(id)...)
+			all = append(all, processTree(id)...)
 		}
 	}
 	return all
@@ -134,17 +135,17 @@ func TestASuspensionUsesUpNoDeadline(t *testing.T) {
 				toolTimeout = "12s"
 			}
 			c.write(".", map[string]string{"waits.go": waitingHarness})
-			c.chores(map[string]chore{
+			c.writeScripted(map[string]scriptedTask{
 				"agent":  {toml: "[agent]\ntimeout_sec = 12", commands: []string{work}},
 				"tests":  {toml: "[verifier]\ntimeout_sec = 12", check: waitsForUs, commands: []string{"touch done"}},
 				"effect": {commands: []string{"# " + work}},
 				"health": {toml: "[environment.healthcheck]\ntimeout_sec = 12\nretries = 1\ncommand = '" + work + "'", commands: []string{"true"}},
 				"hangs":  {toml: "[agent]\ntimeout_sec = 2", commands: []string{"sleep 500; touch done"}}, // the control
 			})
-			p := c.start(runChores+" --harness waits.go --grant exec --agent-env CAVESSON_TOOL_TIMEOUT=%s", toolTimeout)
+			p := c.start(runScripted+" --harness waits.go --grant exec --agent-env CAVESSON_TOOL_TIMEOUT=%s", toolTimeout)
 			release, stopped := p.awaitWaiting(4), []int{p.cmd.Process.Pid}
 			if everything {
-				stopped = family(p.cmd.Process.Pid)
+				stopped = processTree(p.cmd.Process.Pid)
 			}
 			for _, pid := range stopped {
 				_ = syscall.Kill(pid, syscall.SIGSTOP) // a sleep may have ended
@@ -171,10 +172,10 @@ func TestOtherProgramsLoadUsesUpNoDeadline(t *testing.T) {
 	for !allowed.IsSet(cpu) {
 		cpu++
 	}
-	c.chores(map[string]chore{"busy": {
+	c.writeScripted(map[string]scriptedTask{"busy": {
 		toml: "[agent]\ntimeout_sec = 3\n[verifier]\ntimeout_sec = 3", commands: []string{burnsASecond}, check: burnsASecond,
 	}})
-	for range 3 { // which leaves the fence a quarter of the processor, so that each second takes four
+	for range 3 { // three busy loops leave the fence a quarter of the processor, so that each second takes four
 		other := exec.Command("taskset", "-c", fmt.Sprint(cpu), "timeout", "--foreground", "300", "sh", "-c", "while :; do :; done")
 		other.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 		c.must(other.Start())
@@ -183,7 +184,7 @@ func TestOtherProgramsLoadUsesUpNoDeadline(t *testing.T) {
 			_ = other.Wait()
 		})
 	}
-	c.start("taskset -c %s "+runChores+" --harness none --agent-env CAVESSON_TOOL_TIMEOUT=3s", fmt.Sprint(cpu)).exits(0)
+	c.start("taskset -c %s "+runScripted+" --harness none --agent-env CAVESSON_TOOL_TIMEOUT=3s", fmt.Sprint(cpu)).exits(0)
 	c.wantRewards(map[string]float64{"busy": 1})
 	if limits := c.results("out")[0].Limits; limits.Agent.StarvedMS == 0 || limits.Oracle.StarvedMS == 0 {
 		t.Errorf("no wait is recorded in %+v and %+v", limits.Agent, limits.Oracle)
@@ -195,16 +196,16 @@ func TestAFullTemporaryFolderGivesErrorsAndThenTheTrueRewards(t *testing.T) {
 	const needsRoom = "{ fallocate -l 20M big; ok=$?; rm big; [ $ok = 0 ]; }" // it fails at once, and never fills the disk
 	c := newLab(t).computer("here")
 	c.mountTemp("16m")
-	c.chores(map[string]chore{
+	c.writeScripted(map[string]scriptedTask{
 		"agent":  {commands: []string{needsRoom + " && touch done"}},
 		"tests":  {check: needsRoom, commands: []string{"touch done"}},
 		"modest": {commands: []string{"touch done"}},
 		"idle":   {commands: []string{"true"}},
 	})
-	c.start(runChores + " --harness none").exits(exitFailed)
+	c.start(runScripted + " --harness none").exits(exitFailed)
 	c.wantRewards(map[string]float64{"agent": -1, "tests": -1, "modest": 1, "idle": 0})
 	c.must(unix.Mount("", c.temp, "", unix.MS_REMOUNT, "size=100m"))
-	c.start(runChores + " --harness none --resume").exits(0)
+	c.start(runScripted + " --harness none --resume").exits(0)
 	c.wantRewards(map[string]float64{"agent": 1, "tests": 1, "modest": 1, "idle": 0})
 }
 
@@ -217,8 +218,8 @@ func TestADiskThatWasFullOnceIsAnErrorUnlessTheAgentPassedItsLimit(t *testing.T)
 		here := newLab(t).computer("here")
 		here.mountTemp("16m")
 		// Nothing is printed, and closing the fence frees the room.
-		here.chores(map[string]chore{"quiet": {commands: []string{"exec 3>f; rm f; head -c 20M /dev/zero >&3 2>&- || sleep 500"}}})
-		here.start(runChores + " --harness none" + flags).exits(c.status)
+		here.writeScripted(map[string]scriptedTask{"quiet": {commands: []string{"exec 3>f; rm f; head -c 20M /dev/zero >&3 2>&- || sleep 500"}}})
+		here.start(runScripted + " --harness none" + flags).exits(c.status)
 		here.wantRewards(map[string]float64{"quiet": c.reward})
 	}
 }
@@ -228,7 +229,7 @@ func TestAnotherProgramsDiskUseIsNotAnOrdinaryUsersAgents(t *testing.T) {
 	const nobody = 65534
 	c := newLab(t).computer("here")
 	c.mountTemp("1g")
-	c.chores(map[string]chore{
+	c.writeScripted(map[string]scriptedTask{
 		"locked": {commands: []string{"mkdir a; chmod 0 a; " + waitsForUs, "sleep 1.5; touch done"}},
 		"hiding": {commands: []string{waitsForUs, "mkdir a; exec 3>a/f; chmod 0 a; head -c 20M /dev/zero >&3; sleep 500; touch done"}}, // the control
 	})
@@ -239,7 +240,7 @@ func TestAnotherProgramsDiskUseIsNotAnOrdinaryUsersAgents(t *testing.T) {
 	for _, dir := range []string{c.dir, c.home, c.temp} {
 		c.must(os.Chown(dir, nobody, nobody))
 	}
-	p := c.start("setpriv --reuid %s --regid %s --clear-groups ./"+runChores+" --harness none --max-disk 10M", fmt.Sprint(nobody), fmt.Sprint(nobody))
+	p := c.start("setpriv --reuid %s --regid %s --clear-groups ./"+runScripted+" --harness none --max-disk 10M", fmt.Sprint(nobody), fmt.Sprint(nobody))
 	release := p.awaitWaiting(2)
 	c.must(os.WriteFile(c.temp+"/neighbours", make([]byte, 50<<20), 0o644))
 	release()
@@ -247,30 +248,30 @@ func TestAnotherProgramsDiskUseIsNotAnOrdinaryUsersAgents(t *testing.T) {
 	c.wantRewards(map[string]float64{"locked": 1, "hiding": 0})
 }
 
-// The workspace is in memory too, and takes more of it than the agent may.
+// The workspace is on a tmpfs, where it takes up more memory than --max-memory allows the agent.
 func TestTwoHundredThousandFilesAreGraded(t *testing.T) {
 	t.Parallel()
 	c := newLab(t).computer("here")
 	c.mountTemp("2g,nr_inodes=1m")
 	c.must(os.Mkdir(c.temp+"/out", 0o755))
 	c.must(os.Symlink(c.temp+"/out", c.path("out")))
-	c.chores(map[string]chore{"many": {
+	c.writeScripted(map[string]scriptedTask{"many": {
 		toml:     "[agent]\ntimeout_sec = 600",
 		commands: []string{"for d in {1..200}; do mkdir $d; (cd $d; touch {1..1000}); done; head -c 300M /dev/zero > 1/1; touch done"},
 		check:    "[ $(find . -type f | wc -l) = 200001 ]",
 	}})
-	c.start(runChores + " --harness none --max-memory 200M").exits(0)
+	c.start(runScripted + " --harness none --max-memory 200M").exits(0)
 	c.wantRewards(map[string]float64{"many": 1})
 }
 
 func TestAnInterruptEndsWorkThatWouldTakeManyMinutes(t *testing.T) {
 	t.Parallel()
 	c := newLab(t).computer("here")
-	c.chores(map[string]chore{"huge": {commands: []string{"true"}}})
-	c.write("chores/huge/environment", map[string]string{"data": ""})
-	data := c.path("chores/huge/environment/data")
+	c.writeScripted(map[string]scriptedTask{"huge": {commands: []string{"true"}}})
+	c.write("scripted-tasks/huge/environment", map[string]string{"data": ""})
+	data := c.path("scripted-tasks/huge/environment/data")
 	c.must(os.Truncate(data, 1000<<30))
-	p := c.start(runChores + " --harness none")
+	p := c.start(runScripted + " --harness none")
 	c.until("the task to be hashed", func() bool {
 		open, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.cmd.Process.Pid))
 		for _, fd := range open {

@@ -16,13 +16,11 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"cavesson": m
 
 func TestTranscripts(t *testing.T) { transcripts(t, "testdata") }
 
-// transcripts runs the scripts in dir, each in an empty folder. $REPO is this module, and `exits N COMMAND...` runs a
-// command that must end with that status.
-func transcripts(t *testing.T, dir string) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		t.Fatal(err)
-	}
+// transcripts runs the scripts in dir, in parallel with other tests and each in an empty folder. env holds more variables
+// for them. In a script, $REPO is this module, and `exits N COMMAND...` runs a command that must end with that status.
+func transcripts(t *testing.T, dir string, env ...string) {
+	t.Parallel()
+	cache := sharedCacheDir(t)
 	repo, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)
@@ -34,17 +32,28 @@ func transcripts(t *testing.T, dir string) {
 	goCache, modCache, _ := strings.Cut(strings.TrimSpace(string(goDirs)), "\n")
 	testscript.Run(t, testscript.Params{
 		Dir: dir, RequireExplicitExec: true, RequireUniqueNames: true,
-		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, "CAVESSON_CACHE_DIR="+filepath.Join(cache, "cavesson-test"), "REPO="+repo,
+		Setup: func(script *testscript.Env) error {
+			script.Vars = append(script.Vars, "CAVESSON_CACHE_DIR="+cache, "REPO="+repo,
 				"GOCACHE="+goCache, "GOMODCACHE="+modCache, "GOPROXY=off", "GOFLAGS=-buildvcs=false")
+			script.Vars = append(script.Vars, env...)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "unpack": unpack},
 	})
 }
 
+// sharedCacheDir returns a cache that outlives the tests, so that a harness is not built and compiled again in each one.
+func sharedCacheDir(t testing.TB) string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return filepath.Join(cache, "cavesson-test")
+}
+
 func exits(ts *testscript.TestScript, _ bool, args []string) {
-	err, status := ts.Exec(args[1], args[2:]...), 0
+	status := 0
+	err := ts.Exec(args[1], args[2:]...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		err, status = nil, exit.ExitCode()
 	}

@@ -5,7 +5,4 @@ package main
 import "testing"
 
 // These scripts need root, or take a quarter of a minute.
-func TestTheOracleOnAChangingMachine(t *testing.T) {
-	t.Parallel()
-	transcripts(t, "testdata/oracle")
-}
+func TestTheOracleOnAChangingMachine(t *testing.T) { transcripts(t, "testdata/oracle") }

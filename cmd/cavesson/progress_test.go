@@ -2,8 +2,11 @@ package main
 
 import (
 	"os"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/cavesson-dev/cavesson/internal/run/cluster"
 	"github.com/cavesson-dev/cavesson/internal/task/image"
 )
 
@@ -23,6 +26,27 @@ func TestImageProgress(t *testing.T) {
 		}
 		if got, err := os.ReadFile(to.Name()); err != nil || to.Close() != nil || string(got) != want {
 			t.Errorf("got %q (%v), want %q", got, err, want)
+		}
+	}
+}
+
+func TestMembersAreListedOrSummed(t *testing.T) {
+	few := []cluster.Member{{Name: "a", Role: cluster.Player, Slots: 4, Busy: 3, Done: 7}, {Name: "gone", Role: cluster.Player, Done: 2}}
+	many := slices.Repeat(few, 500)
+	for _, c := range []struct {
+		all           []cluster.Member
+		lines, shares string
+	}{
+		{nil, "  waiting for a worker", ""},
+		{few, "  worker a     3 of 4 busy, 7 done\n  worker gone  away, 2 done", "2 workers finished 9 jobs: 7 by a, 2 by gone."},
+		{few[1:], "  worker gone  away, 2 done\n  waiting for a worker", "1 worker finished 2 jobs: 2 by gone."},
+		{many, "  500 workers: 1500 of 2000 busy, 4500 done", "1000 workers finished 4500 jobs."},
+	} {
+		if got := strings.Join(memberLines(c.all, []cluster.Role{cluster.Player, cluster.Grader}, 10), "\n"); got != c.lines+"\n  waiting for a grader" {
+			t.Errorf("got\n%s\nwant\n%s", got, c.lines)
+		}
+		if got := describeJobsDone(c.all, cluster.Player); got != c.shares {
+			t.Errorf("got %q, want %q", got, c.shares)
 		}
 	}
 }

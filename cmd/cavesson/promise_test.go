@@ -208,7 +208,8 @@ func (a api) addJSON(path string, t reflect.Type, seen map[reflect.Type]bool) {
 		}
 		t = t.Elem()
 	}
-	if a.add("json %s %s", path, t.Kind()); t.Kind() != reflect.Struct || seen[t] || t.PkgPath() == sdk.Module+"/abi" {
+	a.add("json %s %s", path, t.Kind())
+	if t.Kind() != reflect.Struct || seen[t] || t.PkgPath() == sdk.Module+"/abi" {
 		return
 	}
 	seen[t] = true

@@ -41,7 +41,7 @@ func TestRust(t *testing.T) {
 	}
 }
 
-// run wants a command to succeed or not, and to say all of these.
+// run runs a command, checks whether it succeeds, and checks that its output holds each text in says.
 func (a rustAuthor) run(succeeds bool, argv []string, says ...string) string {
 	a.Helper()
 	cmd := exec.CommandContext(a.Context(), argv[0], argv[1:]...)
@@ -158,7 +158,7 @@ func (a rustAuthor) includes() {
 			a.Errorf("%s was read:\n%s", file, output)
 		}
 	}
-	include("../../../etc/hostname") // the fence's own
+	include("../../../etc/hostname") // this file exists in the fence too
 	a.cavesson(false, "check h", "etc/hostname, which is outside the harness")
 }
 
@@ -166,7 +166,7 @@ func (a rustAuthor) reproducible() {
 	a.copyExample("harnesses/loop-breaker/src", "one/src")
 	a.cavesson(true, "build one -o one.wasm")
 
-	// Another place, another cache, and files that only cargo and rustup would heed.
+	// The second build has another folder and cache, and files that would matter if cargo or rustup were used.
 	a.copyExample("harnesses/loop-breaker/src", "two/src")
 	a.write("two/rust-toolchain.toml", "[toolchain]\npath = \"/nowhere\"\n")
 	a.write("two/build.rs", "compile_error!(\"was built\");\n")

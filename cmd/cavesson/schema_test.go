@@ -70,7 +70,8 @@ func TestTheSchemaIsThatOfTheFlags(t *testing.T) {
 		"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "cavesson.yaml", "type": "object",
 		"properties": properties, "additionalProperties": false, "not": object{"anyOf": pairs},
 	}, "", "  ")
-	if got = append(got, '\n'); err == nil && *update {
+	got = append(got, '\n')
+	if err == nil && *update {
 		err = os.WriteFile(schemaFile, got, 0o644)
 	}
 	want, _ := os.ReadFile(schemaFile)

@@ -13,6 +13,5 @@ func TestHarborAcceptsOurFiles(t *testing.T) {
 	if python == "" {
 		t.Fatal("CAVESSON_TEST_HARBOR is not set; run make test-all")
 	}
-	t.Setenv("PATH", filepath.Dir(python)+string(os.PathListSeparator)+os.Getenv("PATH"))
-	transcripts(t, "testdata/harbor")
+	transcripts(t, "testdata/harbor", "PATH="+filepath.Dir(python)+string(os.PathListSeparator)+os.Getenv("PATH"))
 }

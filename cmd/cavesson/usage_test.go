@@ -35,10 +35,10 @@ func TestEachHelpHasExamplesThatParse(t *testing.T) {
 
 func parses(words []string) error {
 	cmd, rest, err := rootCommand().Find(words)
-	if err == nil {
-		err = cmd.ParseFlags(rest)
-	}
 	if err != nil {
+		return err
+	}
+	if err := cmd.ParseFlags(rest); err != nil {
 		return err
 	}
 	return cmd.ValidateArgs(cmd.Flags().Args())
