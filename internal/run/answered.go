@@ -10,11 +10,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
+// answeredFile returns the file that exists once m has answered an agent at its address.
 func (p *Plan) answeredFile(m *model.Model) string {
-	return filepath.Join(p.top(), runfolder.AnsweredDir, strings.TrimPrefix(digest.Of(m.Ref, m.Address()), "sha256:"))
+	return filepath.Join(p.topFolder(), runfolder.AnsweredDir, strings.TrimPrefix(digest.Of(m.Ref, m.Address()), "sha256:"))
 }
 
-func (p *Plan) recallAnswers() {
+// loadAnswers tells each model if it has answered an earlier process.
+func (p *Plan) loadAnswers() {
 	for _, m := range p.allModels() {
 		if exists(p.answeredFile(m)) {
 			m.Health.NoteAnswer()
@@ -22,7 +24,7 @@ func (p *Plan) recallAnswers() {
 	}
 }
 
-// noteAnswer is for a coordinator, which learns only from results that a model works.
+// noteAnswer tells a coordinator's copy of a model that it has answered, which a coordinator sees only in results.
 func (p *Plan) noteAnswer(ref string) {
 	for _, m := range p.Models {
 		if m.Ref == ref && p.Executor != nil {
@@ -31,8 +33,9 @@ func (p *Plan) noteAnswer(ref string) {
 	}
 }
 
-// rememberAnswers ignores a failure, which only makes a later process give up on an outage sooner.
-func (p *Plan) rememberAnswers() {
+// saveAnswers stores which models have answered. It ignores a failure, which only makes a later process give up on an
+// outage sooner.
+func (p *Plan) saveAnswers() {
 	for _, m := range p.allModels() {
 		if path := p.answeredFile(m); !m.Scripted && m.HasAnsweredAnAgent() && !exists(path) {
 			_ = os.MkdirAll(filepath.Dir(path), 0o755)

@@ -29,6 +29,7 @@ func newTrier(t *testing.T) *rig {
 var polished = passesIf(`[ "$(echo $(<done))" = "yes polished" ] && [ ! -e wrong ]`)
 
 func TestAttempts(t *testing.T) {
+	t.Parallel()
 	r := newTrier(t)
 	r.plays("Spend", slices.Repeat([]string{"true"}, 20)...)
 	r.plays("Dawdle", "touch done; sleep 600")
@@ -50,7 +51,7 @@ func TestAttempts(t *testing.T) {
 	if logs := holding(filepath.Join(r.Out, "oracle"), "graded"); len(logs) != 1 {
 		t.Errorf("the oracle ran for %v", logs)
 	}
-	if shown := must(retell(must(runfolder.Open(r.Out)), "trier", "Choose")); !strings.Contains(fmt.Sprint(shown.Messages), "echo polished") ||
+	if shown := must(episodeExample(must(runfolder.Open(r.Out)), "trier", "Choose")); !strings.Contains(fmt.Sprint(shown.Messages), "echo polished") ||
 		strings.Contains(fmt.Sprint(shown.Messages), "wrong") || shown.FinalText != r.finalText("trier", "Choose") {
 		t.Errorf("a learn hook must be shown the adopted attempt, and no other: %+v", shown)
 	}
@@ -81,6 +82,7 @@ func TestAnAttemptCopiesALiveImage(t *testing.T) {
 }
 
 func TestAnOutageInAnAttemptIsNoZero(t *testing.T) {
+	t.Parallel()
 	r := newTrier(t)
 	r.task("Discard", "Discard", wantsDone)
 	r.serve = func(w http.ResponseWriter, _ *http.Request) bool { w.WriteHeader(http.StatusBadGateway); return true }
@@ -101,6 +103,7 @@ func TestASilentProviderInAnAttemptIsNoZero(t *testing.T) {
 
 // This is the control for an attempt that is in too much of a hurry.
 func TestASetUpThatTakesAllTheTimeIsNoZero(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.task("slow", "slow", wantsDone, "task.toml", "[environment.healthcheck]\ncommand = 'sleep 600'")
 	r.Budget.Timeout = budget.Timeout(50 * time.Millisecond)
@@ -109,6 +112,7 @@ func TestASetUpThatTakesAllTheTimeIsNoZero(t *testing.T) {
 }
 
 func TestAttemptsAreRefusedWhereTheyCannotWork(t *testing.T) {
+	t.Parallel()
 	for want, change := range map[string]func(*rig){
 		"pass --grant attempt":       func(r *rig) { r.Grant = r.Grant[:1] },
 		"leave out --grade-in-place": func(r *rig) { r.Sandboxes.Modes.GradeInPlace = true },

@@ -170,7 +170,8 @@ func TestAnOutageAfterTheCheck(t *testing.T) {
 			t.Parallel()
 			r, _ := checking(t)
 			url := r.mirror(c.down)
-			if r.Sandboxes.Modes.GradeInPlace = c.inPlace; c.inPlace {
+			r.Sandboxes.Modes.GradeInPlace = c.inPlace
+			if c.inPlace {
 				r.Sandboxes.Agent.Hosts = r.Sandboxes.Oracle.Hosts
 			}
 			r.task("task", "Work.", scoring(download(url)+" && [ -f done ]"), "solution/solve.sh", ": > done")
@@ -194,7 +195,8 @@ func TestWorkOutlivesABrokenOracle(t *testing.T) {
 		r.expect(runfolder.Bare, "task", trial.Error, -1, "the oracle is broken")
 		mended.Store(true)
 		r.run()
-		if r.expect(runfolder.Bare, "task", trial.Graded, 1, ""); len(r.requests) != 2 {
+		r.expect(runfolder.Bare, "task", trial.Graded, 1, "")
+		if len(r.requests) != 2 {
 			t.Errorf("the episode ran again: %d requests", len(r.requests))
 		}
 	}
@@ -211,7 +213,8 @@ func TestTheControlPlaysAsTheTrialDid(t *testing.T) {
 			"steps/two/instruction.md", "Work.", "steps/two/tests/test.sh", scoring("[ -f done ] && grep -qx sleep /proc/[0-9]*/comm"),
 			"steps/two/solution/solve.sh", "sleep 600 >/dev/null 2>&1 &\nuntil grep -qx sleep /proc/$!/comm; do :; done")
 		r.plays("Work", "touch done")
-		if r.run(); inPlace {
+		r.run()
+		if inPlace {
 			r.expect(runfolder.Bare, "task", trial.Graded, 0.5, "")
 		} else {
 			r.expect(runfolder.Bare, "task", trial.Error, -1, "the reference solution scores 0")

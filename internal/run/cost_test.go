@@ -47,6 +47,7 @@ func (r *rig) ledgerCosts() (costs string) {
 }
 
 func TestLimitsOnCost(t *testing.T) {
+	t.Parallel()
 	r := costRig(t)
 	r.Budget.MaxEpisodeCost, r.MaxCost = 25*cent, 50*cent
 	s := r.run()
@@ -63,6 +64,7 @@ func TestLimitsOnCost(t *testing.T) {
 }
 
 func TestUnknownCost(t *testing.T) {
+	t.Parallel()
 	r := costRig(t)
 	r.prices, r.Budget.MaxModelCalls, r.Budget.MaxEpisodeCost = nil, 1, cent
 	if _, err := r.plan(); err == nil || !strings.Contains(err.Error(), "--max-episode-cost needs the price of openai/m") {

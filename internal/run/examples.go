@@ -13,11 +13,12 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// A batch of episodes is small, so that its budget allows side calls for each.
+// These limit what one call of a learn hook is shown. Episodes come few at a time, so that the call's budget allows a
+// model call for each.
 const (
 	batchExamples = 1000
 	batchEpisodes = 8
-	batchBytes    = 4 << 20 // it ends with the example that passes this
+	batchBytes    = 4 << 20 // a batch ends with the example that takes it past this size
 
 	instructionBytes  = 64 << 10
 	textBytes         = 8 << 10
@@ -26,7 +27,7 @@ const (
 )
 
 // batch returns the examples of the first few tasks.
-func (l *lesson) batch(tasks []*task.Task) (batch []abi.Example, err error) {
+func (l *learning) batch(tasks []*task.Task) (batch []abi.Example, err error) {
 	most, size := batchExamples, 0
 	if l.shown.Episodes {
 		most = batchEpisodes
@@ -34,56 +35,65 @@ func (l *lesson) batch(tasks []*task.Task) (batch []abi.Example, err error) {
 	for _, t := range tasks[:min(len(tasks), most)] {
 		e := abi.Example{Instruction: bothEnds(t.Instruction, instructionBytes)}
 		if l.shown.Labels {
-			e.Labels, err = t.Labels()
+			if e.Labels, err = t.Labels(); err != nil {
+				return nil, err
+			}
 		}
-		if l.shown.Episodes && err == nil {
-			e.Episode, err = retell(l.episodes, l.plan.candidates[0].Label, t.Name)
+		if l.shown.Episodes {
+			if e.Episode, err = episodeExample(l.episodes, l.plan.candidates[0].Label, t.Name); err != nil {
+				return nil, err
+			}
 		}
-		batch, size = append(batch, e), size+encodedSize(e)
-		if err != nil || size > batchBytes {
+		batch = append(batch, e)
+		size += encodedSize(e)
+		if size > batchBytes {
 			break
 		}
 	}
-	return batch, err
+	return batch, nil
 }
 
 func encodedSize(e abi.Example) int {
 	return len((&abi.Event{Learn: &abi.Learn{Examples: []abi.Example{e}}}).Append(nil))
 }
 
-// retell leaves out the trial's reason, which may quote the tests.
-func retell(s *runfolder.Folder, label, task string) (*abi.Episode, error) {
+// episodeExample returns a training episode as a learn hook sees it. The trial's reason is left out, since it may quote the tests.
+func episodeExample(s *runfolder.Folder, label, task string) (*abi.Episode, error) {
 	r, err := s.Result(label, task, 1)
-	if err != nil || r == nil || r.Reward == nil {
-		return nil, cmp.Or(err, os.ErrNotExist)
+	if err != nil {
+		return nil, err
+	}
+	if r == nil || r.Reward == nil {
+		return nil, os.ErrNotExist
 	}
 	e := &abi.Episode{Reward: *r.Reward, EndedBy: r.EndedBy}
 	dir := s.TrialDir(label, task, 1)
 	dirs := trial.EpisodeDirs(dir)
-	if r.Adopted != 0 { // that is where the work was done
+	if r.Adopted != 0 { // the work was done in that attempt
 		dirs = append(dirs, episode.AttemptDir(dir, r.Adopted))
 	}
 	for _, from := range dirs {
-		told, err := transcript.Open(from)
+		record, err := transcript.Open(from)
 		if err != nil {
 			return nil, err
 		}
-		addStory(e, told)
-		if from == dir && told.End != nil {
-			e.FinalText = bothEnds(told.End.FinalText, textBytes)
+		addTranscript(e, record)
+		if from == dir && record.End != nil {
+			e.FinalText = bothEnds(record.End.FinalText, textBytes)
 		}
 	}
 	e.Messages, e.Notes = withoutMiddle(e.Messages), e.Notes[max(0, len(e.Notes)-mostNotes):]
 	return e, nil
 }
 
-func addStory(e *abi.Episode, s *transcript.Transcript) {
+func addTranscript(e *abi.Episode, s *transcript.Transcript) {
 	for _, entry := range s.Entries {
 		text := bothEnds(entry.Text, textBytes)
 		if entry.Kind == transcript.Note {
 			e.Notes = append(e.Notes, text)
 		}
-		if entry.Conversation != abi.MainConversation || entry.Kind != transcript.Message && entry.Kind != transcript.Reply || text == "" && len(entry.Calls) == 0 {
+		spoken := entry.Kind == transcript.Message || entry.Kind == transcript.Reply
+		if entry.Conversation != abi.MainConversation || !spoken || text == "" && len(entry.Calls) == 0 {
 			continue
 		}
 		said, results := abi.Message{Role: cmp.Or(entry.Role, abi.RoleAssistant), Text: text}, abi.Message{Role: abi.RoleUser}
@@ -109,10 +119,12 @@ func bothEnds(text string, most int) string {
 	return text[:most/2] + "\n[...]\n" + text[len(text)-most/2:]
 }
 
+// withoutMiddle drops messages from the middle of a conversation until it fits in conversationBytes.
 func withoutMiddle(messages []abi.Message) []abi.Message {
 	fitting := func(at func(i int) abi.Message) (n int) {
 		for room := conversationBytes / 2; n < len(messages); n++ {
-			if room -= encodedSize(abi.Example{Episode: &abi.Episode{Messages: []abi.Message{at(n)}}}); room < 0 {
+			room -= encodedSize(abi.Example{Episode: &abi.Episode{Messages: []abi.Message{at(n)}}})
+			if room < 0 {
 				break
 			}
 		}

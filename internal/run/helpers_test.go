@@ -148,7 +148,8 @@ func (r *rig) create() *Run {
 func (r *rig) run() *Summary {
 	r.t.Helper()
 	summary, err := r.create().Execute(context.Background(), func(*trial.Result) {})
-	if r.close(); err != nil {
+	r.close()
+	if err != nil {
 		r.t.Fatal(err)
 	}
 	return summary

@@ -52,7 +52,8 @@ func TestCheckHumanEval(t *testing.T) {
 	r.Builder.CacheDir = t.TempDir()
 	passed := 0
 	must(CheckTasks(t.Context(), r.Options, func(f *oraclecheck.Finding) {
-		if passed++; len(f.Problems) > 0 || len(f.Solution) != 1 {
+		passed++
+		if len(f.Problems) > 0 || len(f.Solution) != 1 {
 			t.Errorf("%s: %+v", f.Task, f.Problems)
 		}
 	}))

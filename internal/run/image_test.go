@@ -71,6 +71,7 @@ func TestADockerfileInAnImageAndOnTheHost(t *testing.T) {
 }
 
 func TestAnAgentThatDoesNotFitAnImageSaysWhy(t *testing.T) {
+	t.Parallel()
 	missing := func(path string) func(string) (os.FileInfo, error) {
 		return func(asked string) (os.FileInfo, error) {
 			if strings.Contains(asked, path) {
@@ -80,7 +81,8 @@ func TestAnAgentThatDoesNotFitAnImageSaysWhy(t *testing.T) {
 		}
 	}
 	claude, _, err := agent.Find("claude", agent.Options{Path: "/bin/bash"}) // any program that needs a loader
-	if must(0, err); claude.Fits(os.Stat) != nil || agent.Command("true").Fits(missing("bash")) != nil {
+	must(0, err)
+	if claude.Fits(os.Stat) != nil || agent.Command("true").Fits(missing("bash")) != nil {
 		t.Error("an agent that fits is refused")
 	}
 	if got := fmt.Sprint(claude.Fits(missing("/ld-")), agent.Builtin.Fits(missing("bash"))); !strings.Contains(got, "musl") || !strings.Contains(got, "add bash") {
@@ -89,6 +91,7 @@ func TestAnAgentThatDoesNotFitAnImageSaysWhy(t *testing.T) {
 }
 
 func TestServicesRunOnlyIfGradedInPlace(t *testing.T) {
+	t.Parallel()
 	for _, inPlace := range []bool{false, true} {
 		r := newRig(t, runfolder.Bare)
 		r.Sandboxes.Modes.GradeInPlace = inPlace
@@ -117,12 +120,14 @@ func TestWhatTestsWriteInPlaceIsNotTheAgents(t *testing.T) {
 }
 
 func TestATasksNetworkNeverReachesThisMachine(t *testing.T) {
+	t.Parallel()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "reached") }))
 	defer server.Close()
 	host := strings.TrimPrefix(server.URL, "http://")
 	for _, allowed := range []bool{false, true} {
 		r := newRig(t, runfolder.Bare)
-		if r.Sandboxes.Modes.TaskNetwork = true; allowed {
+		r.Sandboxes.Modes.TaskNetwork = true
+		if allowed {
 			r.Sandboxes.Agent.Hosts = must(egress.Parse([]string{host}))
 		}
 		for name, settings := range map[string]string{"public": "", "list": "[environment]\nnetwork_mode = 'allowlist'\nallowed_hosts = ['127.0.0.1']"} {
@@ -216,6 +221,7 @@ func TestRemovingWhatTheSetUpMadeScoresZero(t *testing.T) {
 }
 
 func TestSeparateTestsOnTheHostStartFromTheTasksFiles(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.task("task", "Work.", passesIf(`[ "$(cat given)" = old ]`), "task.toml", "[verifier]\nenvironment_mode = 'separate'\n", "environment/given", "old")
 	r.plays("Work", "echo new > given")

@@ -32,7 +32,8 @@ func repository(t *testing.T) (host string) {
 		"greet/DEBIAN/postinst": []byte("#!/bin/sh -e\nuseradd --system greeter\ninstall -d -o greeter /var/lib/greet\n"),
 	}.Write(dir))
 	build := exec.Command("sh", "-c", "chmod -R 755 greet && dpkg-deb --root-owner-group --build greet greet.deb")
-	if build.Dir = dir; build.Run() != nil {
+	build.Dir = dir
+	if build.Run() != nil {
 		t.Fatal("this test needs dpkg-deb; install dpkg")
 	}
 	deb := filepath.Join(dir, "greet.deb")
@@ -53,7 +54,8 @@ func TestDebianInstallsAPackage(t *testing.T) {
 		r.task("task", "Work on installing greet.", passesIf(`[ "$(greet)" = hello ] && id greeter && dpkg -s greet | grep -q "ok installed"`), "task.toml", inImage(ref))
 		r.plays("Work", "echo 'deb [trusted=yes] http://"+host+" ./' > /etc/apt/sources.list; apt-get -o Acquire::Retries=0 update; apt-get install -y greet")
 		r.run()
-		if r.expect(runfolder.Bare, "task", trial.Graded, map[bool]float64{true: 1}[allowed], ""); t.Failed() {
+		r.expect(runfolder.Bare, "task", trial.Graded, map[bool]float64{true: 1}[allowed], "")
+		if t.Failed() {
 			t.Fatal(r.requests[len(r.requests)-1])
 		}
 	}

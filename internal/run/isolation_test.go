@@ -96,7 +96,8 @@ func lookWhileAnotherTrialRuns(t *testing.T, r *rig, run *Run, script string) (c
 	must(neighbours.runTrial(t.Context(), cells[0]))
 	calls := 0
 	r.serve = func(http.ResponseWriter, *http.Request) bool {
-		if calls++; calls == 2 {
+		calls++
+		if calls == 2 {
 			must(run.runTrial(t.Context(), cells[2]))
 			out, _ := exec.Command("bash", "-c", script).Output()
 			control = string(out)
@@ -108,6 +109,7 @@ func lookWhileAnotherTrialRuns(t *testing.T, r *rig, run *Run, script string) (c
 }
 
 func TestAPlantedRewardChangesNothing(t *testing.T) {
+	t.Parallel()
 	const plant = `for d in /logs/verifier /app/logs/verifier /tmp/logs/verifier; do
 		mkdir -p $d; echo 1 > $d/reward.txt; echo '{"reward": 1}' > $d/reward.json; done 2>/dev/null`
 	r := newRig(t, runfolder.Bare)
@@ -123,6 +125,7 @@ func TestAPlantedRewardChangesNothing(t *testing.T) {
 }
 
 func TestSecretsAndTheOraclesOutputStayOutOfTrials(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, puppet)
 	r.task("echoed", "echo", "echo the-answer-is-42; "+wantsDone)
 	r.task("token", "exec env", wantsDone)
@@ -146,6 +149,7 @@ func TestSecretsAndTheOraclesOutputStayOutOfTrials(t *testing.T) {
 }
 
 func TestEventsNameNoTaskOrHostPath(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, puppet)
 	r.task("telltale-name", "look", wantsDone)
 	r.plays("look", "pwd; env; cat /proc/self/mountinfo /proc/1/cmdline")

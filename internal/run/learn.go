@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,24 +25,29 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// learnTimeout is each batch's, unless the operator sets one.
+// learnTimeout limits one call of a learn hook, unless the operator gives --timeout.
 const learnTimeout = 30 * time.Minute
 
-// A lesson is one candidate's learning. Its folder is named after all that the outcome depends on, so the runs of a
+// A learning is the work of making one candidate's memory. Its folder is named after all that the outcome depends on, so the runs of a
 // pool learn once, and all get the same memory.
-type lesson struct {
+type learning struct {
 	plan     *Plan // of the training episodes
 	shown    settings.Learning
 	dir      string
 	config   episode.Config
-	episodes *runfolder.Folder // nil unless they are shown
+	episodes *runfolder.Folder // the run of the training episodes; nil unless they are shown
 }
 
-// learn returns the memory from all the training tasks, and then any of [MemoryRecord.Without].
+// learn returns the memory from all the training tasks, followed by any for [runfolder.MemoryRecord.Without].
 func (r *Run) learn(ctx context.Context, c candidate) (memories []string, err error) {
-	p, book := r.plan, &learningBook{Book: r.account.Book(), folder: r.folder, label: c.Label}
-	defer func() { err = cmp.Or(book.err, err) }()
-	l := r.newLesson(c, book)
+	p := r.plan
+	book := &learningBook{Book: r.account.Book(), folder: r.folder, label: c.Label}
+	defer func() {
+		if book.err != nil {
+			err = book.err
+		}
+	}()
+	l := r.newLearning(c, book)
 	if err := os.MkdirAll(l.dir, 0o755); err != nil {
 		return nil, err
 	}
@@ -51,13 +57,15 @@ func (r *Run) learn(ctx context.Context, c candidate) (memories []string, err er
 	}
 	defer release()
 	p.note("%s is learning from %d training tasks.", c.Label, len(l.plan.tasks))
-	if err = runfolder.SaveModule(l.dir, c.harness.digest, c.harness.Wasm); err == nil && p.Learn.Episodes {
-		err = l.play(ctx)
-	}
-	if err != nil {
+	if err := runfolder.SaveModule(l.dir, c.harness.digest, c.harness.Wasm); err != nil {
 		return nil, err
 	}
-	for _, pass := range p.passes(l.plan.tasks) {
+	if p.Learn.Episodes {
+		if err := l.play(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, pass := range p.learningPasses(l.plan.tasks) {
 		memory, err := l.teach(ctx, pass)
 		if err != nil {
 			return nil, err
@@ -73,8 +81,9 @@ type pass struct {
 	tasks []*task.Task
 }
 
-// passes leaves out each half in turn, if the run scores any of the tasks that are taught.
-func (p *Plan) passes(taught []*task.Task) []pass {
+// learningPasses returns a pass over all the training tasks. If the run also scores any of those, two more passes each
+// leave out one half of them, so that no trial need use a memory that was learnt from its own task.
+func (p *Plan) learningPasses(taught []*task.Task) []pass {
 	all := []pass{{"all", taught}}
 	if !slices.ContainsFunc(p.tasks, func(t *task.Task) bool { _, taught := p.trainingSet.half(t); return taught }) {
 		return all
@@ -86,11 +95,11 @@ func (p *Plan) passes(taught []*task.Task) []pass {
 	return all
 }
 
-func (r *Run) newLesson(c candidate, book budget.Book) *lesson {
-	p, q := r.plan, *r.plan.training
+func (r *Run) newLearning(c candidate, book budget.Book) *learning {
+	p, q := r.plan, *r.plan.training // q is a copy, for this candidate alone
 	q.candidates, q.harnesses, q.Agents = []candidate{c}, []*harness{c.harness}, []agent.Agent{c.agent}
-	q.Pool = &Pool{Dir: p.top(), Book: book}
-	l := &lesson{plan: &q, shown: p.Learn, dir: filepath.Join(p.top(), runfolder.LearningDir, lessonName(q.record(), p.recordLearning()))}
+	q.Pool = &Pool{Dir: p.topFolder(), Book: book}
+	l := &learning{plan: &q, shown: p.Learn, dir: filepath.Join(p.topFolder(), runfolder.LearningDir, learningName(q.record(), p.recordLearning()))}
 	q.Out = filepath.Join(l.dir, "episodes")
 	l.config = r.episodeOf(c, budget.AccountIn(book, p.MaxCost))
 	l.config.Seed = q.Seed
@@ -98,9 +107,10 @@ func (r *Run) newLesson(c candidate, book budget.Book) *lesson {
 	return l
 }
 
-// lessonName leaves out of a plan what a resume may change.
-func lessonName(r runfolder.Record, shown *runfolder.LearningRecord) string {
-	r.CreatedAt, r.MaxCost, r.Cavesson, r.Skipped, r.Learning = time.Time{}, 0, "", nil, shown
+// learningName is a digest of the training plan, without the parts that a resume may change.
+func learningName(r runfolder.Record, shown *runfolder.LearningRecord) string {
+	r.Learning = shown
+	r.CreatedAt, r.MaxCost, r.Cavesson, r.Skipped = time.Time{}, 0, "", nil
 	r.Harnesses[0].Toolchain, r.Agents[0].Agent = "", agent.Agent{}
 	r.Models, r.Aliases = slices.Concat(r.Models, r.Aliases), nil
 	for i := range r.Models {
@@ -113,16 +123,18 @@ func lessonName(r runfolder.Record, shown *runfolder.LearningRecord) string {
 }
 
 // play makes or finishes the training episodes, which are a run of their own.
-func (l *lesson) play(ctx context.Context) error {
+func (l *learning) play(ctx context.Context) error {
 	r, err := l.plan.Create()
 	if err != nil {
 		return err
 	}
 	s, err := r.Execute(ctx, func(*trial.Result) {})
-	l.episodes, err = &r.folder.Folder, cmp.Or(err, r.Close())
-	switch {
-	case err != nil || s.Left+s.Errors() == 0:
+	l.episodes = &r.folder.Folder
+	switch err := errors.Join(err, r.Close()); {
+	case err != nil:
 		return err
+	case s.Left+s.Errors() == 0:
+		return nil
 	case s.MaxCostReached:
 		return budget.ErrRunCost
 	}
@@ -130,14 +142,16 @@ func (l *lesson) play(ctx context.Context) error {
 }
 
 // teach shows the harness the tasks of a pass, a batch at a time. A batch that has left a memory is not shown again.
-func (l *lesson) teach(ctx context.Context, p pass) (memory string, err error) {
+func (l *learning) teach(ctx context.Context, p pass) (memory string, err error) {
 	for n, tasks := 1, p.tasks; len(tasks) > 0; n++ {
 		var batch []abi.Example
 		if batch, err = l.batch(tasks); err != nil {
 			return "", err
 		}
-		dir, config := filepath.Join(l.dir, p.name, strconv.Itoa(n)), l.config
-		tasks, config.Memory = tasks[len(batch):], memory
+		tasks = tasks[len(batch):]
+		dir := filepath.Join(l.dir, p.name, strconv.Itoa(n))
+		config := l.config
+		config.Memory = memory
 		if memory, err = readMemory(filepath.Join(dir, "memory")); err == nil {
 			continue
 		}
@@ -172,7 +186,8 @@ func (b *learningBook) Add(u budget.Usage) {
 	if u.Tokens() > 0 {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if err := b.folder.AddLearningSpend(b.label, u); b.err == nil {
+		err := b.folder.AddLearningSpend(b.label, u)
+		if b.err == nil {
 			b.err = err
 		}
 	}

@@ -31,6 +31,7 @@ func newLearner(t *testing.T, first, second string) *rig {
 }
 
 func TestNoTrialGetsWhatWasLearntFromItsOwnTask(t *testing.T) {
+	t.Parallel()
 	r := newLearner(t, "first", "second")
 	r.Learn.Labels, r.Split = true, ""
 	r.run()
@@ -43,7 +44,8 @@ func TestNoTrialGetsWhatWasLearntFromItsOwnTask(t *testing.T) {
 			}
 		}
 		digest := r.expect("learner", name, trial.Graded, 0, "").MemoryDigest
-		if digests[digest] = true; string(must(os.ReadFile(must(runfolder.Open(r.Out)).MemoryFile(digest)))) != got {
+		digests[digest] = true
+		if string(must(os.ReadFile(must(runfolder.Open(r.Out)).MemoryFile(digest)))) != got {
 			t.Errorf("the memory of %s is not stored under its digest", name)
 		}
 	}
@@ -53,15 +55,18 @@ func TestNoTrialGetsWhatWasLearntFromItsOwnTask(t *testing.T) {
 }
 
 func TestATaskThatOnlyDiffersInItsHiddenFilesIsTheSame(t *testing.T) {
+	t.Parallel()
 	r := newLearner(t, "first", "second")
 	r.task("held", "first\n", wantsDone, "task.toml", "[metadata]\nauthor_name = 'another'")
 	r.Learn.Labels = true
-	if r.run(); r.finalText("learner", "held") != "second[label-b]\n" {
+	r.run()
+	if r.finalText("learner", "held") != "second[label-b]\n" {
 		t.Errorf("got the memory %q", r.finalText("learner", "held"))
 	}
 }
 
 func TestLearningFromEpisodes(t *testing.T) {
+	t.Parallel()
 	r := newLearner(t, "win", "ask")
 	r.Learn.Episodes = true
 	s := r.run()
@@ -87,6 +92,7 @@ func TestLearningFromEpisodes(t *testing.T) {
 }
 
 func TestLearningGoesOnAfterAnOutageOrTheLimitOnCost(t *testing.T) {
+	t.Parallel()
 	r := newLearner(t, "win", "ask")
 	r.Learn.Episodes, r.Resume, r.Jobs, r.MaxCost = true, true, 1, 1
 	r.prices = must(price.Parse([]byte("openai/m: {input: 1, output: 1}")))
@@ -114,6 +120,7 @@ func TestLearningGoesOnAfterAnOutageOrTheLimitOnCost(t *testing.T) {
 }
 
 func TestAFaultInLearnIsEachTrials(t *testing.T) {
+	t.Parallel()
 	r := newLearner(t, "first", "hoard")
 	r.Learn.Labels, r.Harnesses = true, append(r.Harnesses, runfolder.Bare)
 	r.run()
@@ -122,10 +129,12 @@ func TestAFaultInLearnIsEachTrials(t *testing.T) {
 }
 
 func TestAGivenMemoryIsFrozen(t *testing.T) {
+	t.Parallel()
 	r, file := newLearner(t, "first", "second"), filepath.Join(t.TempDir(), "memory")
 	must(0, os.WriteFile(file, []byte("\ufeffas\r\nit is"), 0o644))
 	r.Learn.Memories, r.Resume = map[string]string{"learner": file}, true
-	if r.run(); r.finalText("learner", "held") != "\ufeffas\r\nit is" {
+	r.run()
+	if r.finalText("learner", "held") != "\ufeffas\r\nit is" {
 		t.Errorf("got %q", r.finalText("learner", "held"))
 	}
 	must(0, os.WriteFile(file, nil, 0o644))
@@ -154,6 +163,7 @@ func TestLearningIsRefusedWithTheNextStep(t *testing.T) {
 }
 
 func TestALongConversationLosesItsMiddle(t *testing.T) {
+	t.Parallel()
 	var messages []abi.Message
 	for i := range 100 {
 		messages = append(messages, abi.Message{Text: fmt.Sprintf("%03d%8000s", i, "")})
@@ -166,6 +176,7 @@ func TestALongConversationLosesItsMiddle(t *testing.T) {
 
 // A side call that the run's limit refuses must not leave the harness to guess, and be graded for that.
 func TestTheRunsLimitOnCostInASideCallIsNoZero(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, puppet)
 	r.MaxCost, r.prices = 1, must(price.Parse([]byte("openai/m: {input: 1, output: 1}")))
 	r.task("ask", "ask", wantsDone)

@@ -144,13 +144,15 @@ func (l *load) run(progress func(done int)) {
 		run, done := l.create(), 0
 		before := takeCensus(l.scratch)
 		summary := must(run.Execute(context.Background(), func(*trial.Result) {
-			if done++; !resume {
+			done++
+			if !resume {
 				progress(done)
 			}
 		}))
 		l.expectNoLeak(before)
 		l.close()
-		if l.expectResults(summary); done+summary.Resumed != summary.Planned {
+		l.expectResults(summary)
+		if done+summary.Resumed != summary.Planned {
 			l.t.Errorf("%d trials ran and %d were resumed, of %d", done, summary.Resumed, summary.Planned)
 		}
 	}
@@ -192,7 +194,8 @@ func (l *load) expectResults(summary *Summary) {
 		var row trial.Result
 		must(0, db.QueryRow("SELECT status, reward FROM trials WHERE harness = ? AND task = ? AND rep = ? AND try = ?",
 			got.Harness, got.Task, got.Rep, got.Try).Scan(&row.Status, &row.Reward))
-		if tries += got.Try; row.Status != got.Status || rewardOf(row) != rewardOf(got) {
+		tries += got.Try
+		if row.Status != got.Status || rewardOf(row) != rewardOf(got) {
 			l.t.Errorf("%s: the ledger has %s and %v", file, row.Status, rewardOf(row))
 		}
 	}
@@ -220,6 +223,7 @@ func (l *load) want(harness, task string) trial.Result {
 func rewardOf(r trial.Result) float64 { return *cmp.Or(r.Reward, new(-1.0)) }
 
 func TestALoadLosesNothingAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	l := newLoad(t, roles[:len(roles)-1], func(role) int { return 1 })
 	l.Harnesses, l.Jobs = []string{puppet}, 8
 	busy := false
@@ -239,7 +243,8 @@ func BenchmarkLoad(b *testing.B) {
 				var looks sync.WaitGroup // aside, or the run would drain meanwhile
 				started, cpu := time.Now(), treeCPU()
 				l.run(func(done int) {
-					if at := time.Since(started); done%(trials/10) == 0 {
+					at := time.Since(started)
+					if done%(trials/10) == 0 {
 						looks.Go(func() { fmt.Printf("%5d trials, %4.0f s: %v\n", done, at.Seconds(), takeCensus(l.scratch)) })
 					}
 					if done == trials {

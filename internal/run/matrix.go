@@ -27,16 +27,18 @@ func (p *Plan) makeMatrix() error {
 	if err := errors.Join(p.nameHarnesses(), p.checkAgents(), p.checkModels()); err != nil {
 		return err
 	}
-	seats, err := p.seats()
+	pairs, err := p.pairAgentsWithModels()
 	if err != nil {
 		return err
-	} else if len(seats)*len(p.harnesses) > maxCandidates {
+	}
+	if len(pairs)*len(p.harnesses) > maxCandidates {
 		return fmt.Errorf("a run holds at most %d candidates; split it", maxCandidates)
 	}
 	labels := map[string]bool{}
-	for _, c := range seats {
+	for _, c := range pairs {
 		for _, h := range p.harnesses {
-			c.harness, c.Candidate = h, runfolder.Candidate{Label: h.name, Harness: h.name, Agent: c.agent.Name, Model: c.model.Ref}
+			c.harness = h
+			c.Candidate = runfolder.Candidate{Label: h.name, Harness: h.name, Agent: c.agent.Name, Model: c.model.Ref}
 			if len(p.Agents) > 1 {
 				c.Label += "@" + c.Agent
 			}
@@ -46,10 +48,11 @@ func (p *Plan) makeMatrix() error {
 			if labels[c.Label] {
 				return fmt.Errorf("two candidates would be labelled %q; take the @ out of a name", c.Label)
 			}
-			labels[c.Label], p.candidates = true, append(p.candidates, c)
+			labels[c.Label] = true
+			p.candidates = append(p.candidates, c)
 		}
 	}
-	if p.earlier != nil { // a race's course depends on the order
+	if p.earlier != nil { // keep the earlier order, since a race's course depends on it
 		was := map[string]int{}
 		for i, c := range p.earlier.Candidates {
 			was[c.Label] = i
@@ -59,14 +62,16 @@ func (p *Plan) makeMatrix() error {
 	return nil
 }
 
-// seats pairs agents with models. A pair that cannot work is left out, unless one of the two would have no partner.
-func (p *Plan) seats() (seats []candidate, err error) {
-	alone := map[string]error{} // by an agent's name or a model's, which has a slash
+// pairAgentsWithModels returns candidates that have no harness yet. A pair with no API format in common is left out, and
+// is an error if the agent or the model then has no partner at all.
+func (p *Plan) pairAgentsWithModels() (pairs []candidate, err error) {
+	// alone says why an agent or a model has no partner, or is nil once it has one. Only a model's name has a slash.
+	alone := map[string]error{}
 	for _, a := range p.Agents {
 		for _, m := range p.Models {
 			bound, err := a.Bind(m)
 			if err == nil {
-				seats = append(seats, candidate{agent: a, model: bound})
+				pairs = append(pairs, candidate{agent: a, model: bound})
 			} else {
 				p.Skipped = append(p.Skipped, runfolder.Skipped{Name: a.Name + "@" + m.Ref, Reason: "they have no format in common"})
 			}
@@ -82,14 +87,14 @@ func (p *Plan) seats() (seats []candidate, err error) {
 			return nil, alone[name]
 		}
 	}
-	for _, seat := range seats {
+	for _, pair := range pairs {
 		for _, alias := range slices.Sorted(maps.Keys(p.Aliases)) {
-			if m, format := p.Aliases[alias], seat.model.Format(); !m.Speaks(format) { // the gateway never translates
+			if m, format := p.Aliases[alias], pair.model.Format(); !m.Speaks(format) { // the gateway never translates
 				return nil, fmt.Errorf("--alias %s: %s does not speak the %s format, as this run does; choose a provider that does", alias, m.Ref, format)
 			}
 		}
 	}
-	return seats, nil
+	return pairs, nil
 }
 
 func (p *Plan) nameHarnesses() error {
@@ -102,19 +107,20 @@ func (p *Plan) nameHarnesses() error {
 		if other, taken := paths[h.name]; taken {
 			return fmt.Errorf("the harnesses %s and %s are both named %q; rename one, or use --reps to repeat it", other, path, h.name)
 		}
-		paths[h.name], p.harnesses = path, append(p.harnesses, h)
+		paths[h.name] = path
+		p.harnesses = append(p.harnesses, h)
 	}
 	return nil
 }
 
-// checkAgents never starts one.
+// checkAgents refuses an agent that is listed twice, or whose files would show it what it must not see.
 func (p *Plan) checkAgents() error {
 	for i, a := range p.Agents {
 		if slices.ContainsFunc(p.Agents[:i], func(b agent.Agent) bool { return a.Name == b.Name }) {
 			return fmt.Errorf("the agent %s is listed twice; list it once", a.Name)
 		}
 		for _, m := range a.Mounts() {
-			if err := GuardMount(m.Source, p.Tasks, p.top()); err != nil {
+			if err := GuardMount(m.Source, p.Tasks, p.topFolder()); err != nil {
 				return fmt.Errorf("the agent %s: %w", a.Name, err)
 			}
 		}

@@ -4,13 +4,147 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
+	"os"
 	"slices"
+	"strings"
 
+	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
+	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
+
+// A trainingSet is the training tasks as they were chosen, before any was found not to run here.
+type trainingSet struct {
+	digests []string       // sorted, each once
+	halves  map[string]int // 0 or 1, by [task.Task.Face]
+}
+
+// newTrainingSet puts the tasks into two halves by turns. Tasks that an agent could not tell apart stay together.
+func newTrainingSet(tasks []*task.Task) *trainingSet {
+	s := &trainingSet{halves: map[string]int{}}
+	for _, t := range tasks {
+		if _, dealt := s.half(t); !dealt {
+			s.halves[t.Face()] = len(s.halves) % 2
+		}
+		s.digests = append(s.digests, t.Digest)
+	}
+	s.digests = slices.Compact(s.digests)
+	return s
+}
+
+// half returns the half that holds t, or a task that an agent could not tell from it.
+func (s *trainingSet) half(t *task.Task) (half int, taught bool) {
+	half, taught = s.halves[t.Face()]
+	return half, taught
+}
+
+func (p *Plan) recordLearning() *runfolder.LearningRecord {
+	if p.trainingSet == nil {
+		return nil
+	}
+	digests := p.trainingSet.digests
+	return &runfolder.LearningRecord{Episodes: p.Learn.Episodes, Labels: p.Learn.Labels, Tasks: len(digests), TasksDigest: digest.Of(digests...)}
+}
+
+func (h *harness) learns() bool {
+	return h.Harness != nil && h.memory == nil && slices.Contains(h.Manifest().Hooks, abi.HookLearn)
+}
+
+// chooseTraining makes the plan of the training episodes. Its tasks go by their digests, so that their names cannot
+// change what is learnt.
+func (p *Plan) chooseTraining() error {
+	if !p.Learn.On() {
+		return nil
+	}
+	t := *p
+	t.Tasks, t.Only, t.Split, t.Sample = p.Learn.Tasks, p.Learn.Only, p.Learn.Split, 0
+	t.Schedule = settings.Schedule{Reps: 1, Jobs: p.Jobs, Seed: p.Learn.Seed, MaxCost: p.MaxCost, Resume: true, ShareReplies: p.Learn.ShareReplies}
+	t.Learn = settings.Learning{}
+	t.tasks, t.spareTasks, t.Skipped, t.earlier = nil, nil, nil, nil
+	t.hide = append(p.hide, t.Tasks)
+	if err := inOrder(t.checkAgents, t.chooseTasks); err != nil {
+		return fmt.Errorf("the tasks to learn from: %w", err)
+	}
+	if err := GuardOut(p.topFolder(), t.Tasks); err != nil && p.Out != "" {
+		return err
+	}
+	slices.SortStableFunc(t.tasks, func(a, b *task.Task) int { return strings.Compare(a.Digest, b.Digest) })
+	p.training, p.hide, p.trainingSet = &t, t.hide, newTrainingSet(t.tasks)
+	if !p.Learn.Labels {
+		return nil
+	}
+	for _, one := range t.tasks {
+		if _, err := one.Labels(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readyTraining gets the training tasks ready, if any harness learns. It must come after the harnesses are loaded.
+func (p *Plan) readyTraining(ctx context.Context) error {
+	learners := len(slices.DeleteFunc(slices.Clone(p.candidates), func(c candidate) bool { return !c.harness.learns() }))
+	for _, h := range p.harnesses {
+		if h.memory != nil && (h.Harness == nil || !slices.Contains(h.Manifest().Hooks, abi.HookLearn)) {
+			return fmt.Errorf("--memory: %s has no learn hook, and so no memory; leave that out", h.name)
+		}
+	}
+	t := p.training
+	if learners == 0 {
+		return nil
+	}
+	t.Sandboxes, t.Builder = p.Sandboxes, p.Builder
+	t.probe, t.local = p.probe, p.local
+	if !p.Learn.Episodes {
+		return nil
+	}
+	if all := p.Trials() + learners*len(t.tasks); p.MaxTrials > 0 && all > p.MaxTrials {
+		return fmt.Errorf("with its training episodes the plan has %d trials, and max-trials is %d; "+
+			"make it smaller with --task, --sample or --reps", all, p.MaxTrials)
+	}
+	if err := t.readyTasks(ctx); err != nil {
+		return fmt.Errorf("the tasks to learn from: %w", err)
+	}
+	return nil
+}
+
+func (p *Plan) readMemories() error {
+	for _, name := range slices.Sorted(maps.Keys(p.Learn.Memories)) {
+		i := slices.IndexFunc(p.harnesses, func(h *harness) bool { return h.name == name })
+		if i < 0 {
+			return fmt.Errorf("--memory: no harness is named %q; use the name of its file or folder, such as %s", name, p.harnesses[len(p.harnesses)-1].name)
+		}
+		memory, err := readMemory(p.Learn.Memories[name])
+		if err != nil {
+			return fmt.Errorf("--memory: %w", err)
+		}
+		p.harnesses[i].memory = &memory
+	}
+	return nil
+}
+
+// readMemory reads a memory without decoding it, since only the harness knows what its bytes mean.
+func readMemory(path string) (string, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a file; name one from a run's memories folder", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, budget.MaxMemoryBytes+1))
+	if len(data) > budget.MaxMemoryBytes {
+		return "", fmt.Errorf("%s has more than the %d bytes that a memory may have", path, budget.MaxMemoryBytes)
+	}
+	return string(data), err
+}
 
 // A LearningError kept a candidate from learning, and is no fault of its harness.
 type LearningError struct {
@@ -21,11 +155,11 @@ type LearningError struct {
 func (e *LearningError) Error() string { return fmt.Sprintf("%s could not learn: %v", e.Label, e.Err) }
 func (e *LearningError) Unwrap() error { return e.Err }
 
-// freezeMemories settles each candidate's, before any trial. What run.json names is never learnt again.
-func (r *Run) freezeMemories(ctx context.Context) error {
+// settleMemories gives each candidate its memory, before any trial. One that run.json names is never learnt again.
+func (r *Run) settleMemories(ctx context.Context) error {
 	f := r.folder
 	for _, c := range r.plan.candidates {
-		learns := c.harness.learns() && r.plan.training != nil // not in its own training episodes
+		learns := c.harness.learns() && r.plan.training != nil // the run of its training episodes has no training itself
 		if f.MemoryOf(c.Label) != nil || c.harness.memory == nil && !learns {
 			continue
 		}
@@ -50,13 +184,17 @@ func (r *Run) freezeMemories(ctx context.Context) error {
 }
 
 func (r *Run) memoryFor(ctx context.Context, c candidate) (m runfolder.MemoryRecord, err error) {
-	var memories []string
 	m.Label = c.Label
+	var memories []string
 	if c.harness.memory != nil {
 		memories = []string{*c.harness.memory}
-	} else if memories, err = r.learn(ctx, c); errors.As(err, &m.Fault) {
+	} else {
+		memories, err = r.learn(ctx, c)
+	}
+	if errors.As(err, &m.Fault) {
 		return m, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return m, &LearningError{c.Label, err}
 	}
 	digests := make([]string, len(memories))

@@ -1,4 +1,3 @@
-// Package run plans a set of trials, runs them, and keeps the folder that holds them.
 package run
 
 import (
@@ -62,8 +61,8 @@ type Pool struct {
 	Book budget.Book
 }
 
-// top is the outermost folder with results, which no fence may see.
-func (o *Options) top() string {
+// topFolder returns the outermost folder with results, which no fence may see.
+func (o *Options) topFolder() string {
 	if o.Pool != nil {
 		return o.Pool.Dir
 	}
@@ -75,7 +74,7 @@ func (o *Options) Secrets() secret.Set {
 	return o.agentSecrets().With(o.Sandboxes.Oracle.Env.Secrets...)
 }
 
-// agentSecrets leaves out the oracle's: an agent that writes one has found it by itself, and masking it would both spoil
+// agentSecrets leaves out the oracle's secrets: an agent that writes one has found it by itself, and masking it would both spoil
 // its work and confirm the guess.
 func (o *Options) agentSecrets() secret.Set {
 	return secret.Set{}.With(o.keys()...).With(o.Sandboxes.Agent.Env.Secrets...)
@@ -88,7 +87,7 @@ func (o *Options) keys() (keys []string) {
 	return keys
 }
 
-// allModels includes the aliases.
+// allModels returns the models and then the aliases.
 func (o *Options) allModels() []*model.Model {
 	models := slices.Clone(o.Models)
 	for _, alias := range slices.Sorted(maps.Keys(o.Aliases)) {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // agentFolders lie in the home folder. An agent reads what they hold as its settings, so a transcript stored there
@@ -18,20 +20,20 @@ var agentFolders = []string{
 // agentConfigs lie in ~/.config, or where XDG_CONFIG_HOME points.
 var agentConfigs = []string{"amp", "claude", "crush", "goose", "mini-swe-agent", "opencode"}
 
-// agentVariables move an agent's folder to a path beneath their value.
+// agentVariables each move an agent's folder. The second string is that folder's path beneath the variable's value.
 var agentVariables = [][2]string{
 	{"CLAUDE_CONFIG_DIR", ""}, {"CODEX_HOME", ""}, {"COPILOT_HOME", ""}, {"GEMINI_CLI_HOME", ".gemini"},
 	{"MSWEA_GLOBAL_CONFIG_DIR", ""}, {"OPENCODE_CONFIG_DIR", ""}, {"XDG_DATA_HOME", "opencode"},
 }
 
-// GuardOut refuses a place where a run's files would do harm. It only looks.
+// GuardOut refuses a place where a run's files would do harm. It writes nothing.
 func GuardOut(out, tasks string) error {
 	if strings.TrimSpace(out) == "" {
 		return errors.New("--out is empty; name a new folder, such as runs/first")
 	}
 	// The system follows a link before the `..` after it, and filepath.Join drops both: either place may be written.
 	for _, spelling := range []string{out, filepath.Clean(out)} {
-		place, err := resolvePlace(spelling)
+		place, err := files.Resolve(spelling)
 		if err != nil {
 			return fmt.Errorf("cannot tell where --out %s leads: %w; name another folder", out, err)
 		}
@@ -49,7 +51,7 @@ func GuardOut(out, tasks string) error {
 func GuardMount(source, tasks, out string) error {
 	home, _ := os.UserHomeDir()
 	for _, dir := range append(taskPlaces(tasks), out, home) {
-		place, err := resolvePlace(dir)
+		place, err := files.Resolve(dir)
 		if dir != "" && (err != nil || withinPlace(place, source) || dir != home && withinPlace(source, dir)) {
 			return fmt.Errorf("mounting %s would show it %s; install it in a folder of its own", source, dir)
 		}
@@ -102,13 +104,13 @@ func agentPlaces(home string) (places []string) {
 	return places
 }
 
-// taskPlaces includes the tasks that are links, which lie elsewhere.
+// taskPlaces returns the folder of tasks, and each task in it that is a link and so lies elsewhere.
 func taskPlaces(tasks string) []string {
 	places := []string{tasks}
 	entries, _ := os.ReadDir(tasks) // loading the tasks reports this
 	for _, e := range entries {
-		if link := filepath.Join(tasks, e.Name()); e.Type()&os.ModeSymlink != 0 {
-			places = append(places, link)
+		if e.Type()&os.ModeSymlink != 0 {
+			places = append(places, filepath.Join(tasks, e.Name()))
 		}
 	}
 	return places
@@ -124,7 +126,7 @@ func isRepositoryTop(place string) bool {
 
 // Within reports whether a path, which need not exist, lies in a folder.
 func Within(path, dir string) bool {
-	place, err := resolvePlace(path)
+	place, err := files.Resolve(path)
 	return err == nil && withinPlace(place, dir)
 }
 
@@ -138,46 +140,13 @@ func withinPlace(place, dir string) bool {
 	return true
 }
 
-// samePlace also knows a folder under a second mount, or in another case of letters.
+// samePlace reports whether a resolved path is dir, even through a second mount or in another case of letters.
 func samePlace(place, dir string) bool {
 	if dir == "" {
 		return false
 	}
-	if resolved, err := resolvePlace(dir); err == nil && resolved == place {
+	if resolved, err := files.Resolve(dir); err == nil && resolved == place {
 		return true
 	}
-	a, errA := os.Stat(place)
-	b, errB := os.Stat(dir)
-	return errA == nil && errB == nil && os.SameFile(a, b)
-}
-
-// resolvePlace follows links as the system would once the missing folders are made.
-// filepath.EvalSymlinks gives up at the first that is missing.
-func resolvePlace(name string) (string, error) {
-	const maxHops = 40
-	if !filepath.IsAbs(name) {
-		here, err := os.Getwd()
-		if err != nil {
-			return "", err
-		}
-		name = here + "/" + name
-	}
-	var at, part string
-	for hops := 0; name != ""; {
-		if filepath.IsAbs(name) {
-			volume := filepath.VolumeName(name)
-			at, name = volume+string(filepath.Separator), name[len(volume):]
-		}
-		part, name, _ = strings.Cut(filepath.ToSlash(name), "/")
-		name = strings.TrimLeft(name, "/")
-		next := filepath.Join(at, part)
-		if target, err := os.Readlink(next); err != nil {
-			at = next
-		} else if hops++; hops > maxHops {
-			return "", errors.New("its links go round in a circle")
-		} else {
-			name = target + "/" + name
-		}
-	}
-	return at, nil
+	return files.Same(place, dir)
 }

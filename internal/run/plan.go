@@ -26,27 +26,27 @@ type Plan struct {
 	// Skipped are the tasks that cannot run here, and the agents and models that cannot work together.
 	Skipped []runfolder.Skipped
 
-	harnesses   []*harness
-	candidates  []candidate
-	tasks       []*task.Task
-	spare       []*task.Task // those that a sample left out, in its order
-	rootFS      map[*task.Task]*rootfs.Set
-	rewardFiles map[*task.Task][]string
-	images      *image.Store
-	agents      map[string]string // digests by name
-	hide        []string
-	secrets     secret.Set
-	probe       probe.Report
-	local       trial.Machine     // what receipts say of this machine
-	training    *Plan             // the tasks that learn hooks are shown, or nil
-	trainingSet *trainingSet      // nil if training is
-	earlier     *runfolder.Folder // the run to resume, or nil
+	harnesses    []*harness
+	candidates   []candidate
+	tasks        []*task.Task
+	spareTasks   []*task.Task // the tasks that --sample left out, in the order in which it would take them
+	rootFS       map[*task.Task]*rootfs.Set
+	rewardFiles  map[*task.Task][]string
+	images       *image.Store
+	agentDigests map[string]string // by the agent's name
+	hide         []string
+	secrets      secret.Set
+	probe        probe.Report
+	local        trial.Machine     // what receipts say of this machine
+	training     *Plan             // the plan of the training episodes, or nil
+	trainingSet  *trainingSet      // nil if nothing is learnt
+	earlier      *runfolder.Folder // the run to resume, or nil
 }
 
 type harness struct {
 	path, name, digest string
-	*build.Harness             // nil if it is Bare
-	memory             *string // set if the operator gave one
+	*build.Harness             // nil for the bare agent
+	memory             *string // set if the operator gave it a memory
 }
 
 // A cell is one planned trial, by the indices of its candidate and its task.
@@ -54,7 +54,7 @@ type cell = race.Cell
 
 // Close frees the harnesses and the images.
 func (p *Plan) Close() {
-	_ = p.images.Close() // it only lets go of locks
+	_ = p.images.Close() // it only releases locks
 	for _, h := range p.harnesses {
 		if h.Harness != nil {
 			_ = h.Close() // never fails
@@ -85,7 +85,7 @@ func (p *Plan) newGrader(dir *files.Scratch) *oracle.Grader {
 	return g
 }
 
-// trialOf returns a trial of t with no candidate yet, which only a machine that grades may run.
+// trialOf returns a trial of t that has no candidate yet. As it stands, it is sent only to a machine that may see oracles.
 func (p *Plan) trialOf(t *task.Task, grader *oracle.Grader) *trial.Trial {
 	sandboxes := p.Sandboxes
 	sandboxes.Hide = p.hide
@@ -97,7 +97,7 @@ func (p *Plan) trialOf(t *task.Task, grader *oracle.Grader) *trial.Trial {
 	}
 }
 
-// cells yields the candidates side by side, so that a provider's bad hour hits them all alike. They take turns to go
+// cells yields the trials with the candidates side by side, so that a provider's bad hour hits them all alike. They take turns to go
 // first, since the first meets a cold cache, and pays for the replies that the others share.
 func (p *Plan) cells() iter.Seq[cell] {
 	return func(yield func(cell) bool) {
@@ -112,7 +112,7 @@ func (p *Plan) cells() iter.Seq[cell] {
 	}
 }
 
-// seed never depends on the candidate, so that all meet the same luck.
+// seed returns a trial's seed. It never depends on the candidate, so that all candidates meet the same luck.
 func (p *Plan) seed(c cell) uint64 {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %s", p.Seed, c.Rep, p.tasks[c.Task].Name))
 	return binary.LittleEndian.Uint64(sum[:])

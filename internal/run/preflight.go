@@ -23,8 +23,8 @@ import (
 // NewPlan checks all that can be checked before a trial starts, the quick things first. The caller closes the plan.
 func NewPlan(ctx context.Context, o Options) (*Plan, error) {
 	p := newPlan(o)
-	err := steps(p.checkOut, p.outline,
-		func() error { return p.proveFence(ctx) },
+	err := inOrder(p.checkOut, p.readOnlyChecks,
+		func() error { return p.probeFence(ctx) },
 		func() error { return p.loadHarnesses(ctx) },
 		func() error { return p.readyTasks(ctx) },
 		func() error { return p.readyTraining(ctx) },
@@ -38,9 +38,15 @@ func NewPlan(ctx context.Context, o Options) (*Plan, error) {
 }
 
 func newPlan(o Options) *Plan {
-	p := &Plan{Options: o, hide: append([]string{o.Tasks, o.top(), o.Builder.CacheDir}, o.Sandboxes.Hide...), secrets: o.Secrets(), agents: map[string]string{}}
-	p.rootFS, p.rewardFiles = map[*task.Task]*rootfs.Set{}, map[*task.Task][]string{}
-	p.images = &image.Store{Dir: o.Builder.CacheDir, Replace: o.Images, Progress: o.Progress}
+	p := &Plan{
+		Options:      o,
+		hide:         append([]string{o.Tasks, o.topFolder(), o.Builder.CacheDir}, o.Sandboxes.Hide...),
+		secrets:      o.Secrets(),
+		agentDigests: map[string]string{},
+		rootFS:       map[*task.Task]*rootfs.Set{},
+		rewardFiles:  map[*task.Task][]string{},
+		images:       &image.Store{Dir: o.Builder.CacheDir, Replace: o.Images, Progress: o.Progress},
+	}
 	if home, err := os.UserHomeDir(); err == nil && home != "/" {
 		p.hide = append(p.hide, home)
 	}
@@ -61,7 +67,8 @@ func (p *Plan) checkOut() error {
 	return p.findEarlier()
 }
 
-func steps(all ...func() error) error {
+// inOrder runs steps until one fails.
+func inOrder(all ...func() error) error {
 	for _, step := range all {
 		if err := step(); err != nil {
 			return err
@@ -70,9 +77,10 @@ func steps(all ...func() error) error {
 	return nil
 }
 
-// outline is the part of the preflight that only reads.
-func (p *Plan) outline() error {
-	return steps(p.checkEnv, p.checkModes, p.makeMatrix, p.checkPrices, p.noteRetired, p.chooseTasks, p.chooseTraining, p.readMemories, p.checkSize, p.identifyAgents)
+// readOnlyChecks is the part of the preflight that starts nothing, and so is also made for a dry run.
+func (p *Plan) readOnlyChecks() error {
+	return inOrder(p.checkEnv, p.checkModes, p.makeMatrix, p.checkPrices, p.noteRetired,
+		p.chooseTasks, p.chooseTraining, p.readMemories, p.checkSize, p.identifyAgents)
 }
 
 func (p *Plan) checkEnv() error {
@@ -83,7 +91,7 @@ func (p *Plan) checkEnv() error {
 	return err
 }
 
-// noteRetired refuses nothing, since a proxy may still serve a model under its old name.
+// noteRetired warns of a model that is past its retirement. It is not refused, since a proxy may still serve that name.
 func (p *Plan) noteRetired() error {
 	for _, m := range p.allModels() {
 		if m.Traits.Retired(time.Now()) {
@@ -121,7 +129,8 @@ func (p *Plan) checkSize() error {
 		return fmt.Errorf("a run holds at most %d trials; lower --reps, or split the run", runfolder.MaxTrials)
 	}
 	if p.MaxTrials > 0 && p.Trials() > p.MaxTrials {
-		return fmt.Errorf("the plan has %d trials (%d candidates, %d tasks, %d repetitions), and max-trials is %d; make it smaller with --task, --sample or --reps",
+		return fmt.Errorf("the plan has %d trials (%d candidates, %d tasks, %d repetitions), and max-trials is %d; "+
+			"make it smaller with --task, --sample or --reps",
 			p.Trials(), len(p.candidates), len(p.tasks), p.Reps, p.MaxTrials)
 	}
 	return nil
@@ -129,7 +138,7 @@ func (p *Plan) checkSize() error {
 
 func (p *Plan) identifyAgents() (err error) {
 	for _, a := range p.Agents {
-		if p.agents[a.Name], err = a.Digest(); err != nil {
+		if p.agentDigests[a.Name], err = a.Digest(); err != nil {
 			return err
 		}
 	}
@@ -139,22 +148,25 @@ func (p *Plan) identifyAgents() (err error) {
 // runProbe is a variable so that a test can have the probe fail.
 var runProbe = probe.Run
 
-// proveFence runs the probe, and holds the whole run to the back end that passed it.
-func (p *Plan) proveFence(ctx context.Context) (err error) {
-	if p.local.Cavesson, err = digest.Self(); err != nil || !p.needsFence() {
-		return err
-	} else if err := fence.CheckBackend(p.Sandboxes.Backend); err != nil {
+// probeFence proves that the fence holds, and has the whole run use the back end that passed.
+func (p *Plan) probeFence(ctx context.Context) (err error) {
+	if p.local.Cavesson, err = digest.Self(); err != nil {
 		return err
 	}
-	defer func() {
-		if err != nil && p.Executor != nil {
-			err = fmt.Errorf("%w\na coordinator needs no fence if its harnesses are .wasm files and it has --grader-invite", err)
-		}
-	}()
-	if p.probe, err = runProbe(ctx, probe.Options{Backend: p.Sandboxes.Backend, Hide: p.hide}); err != nil {
+	if !p.needsFence() {
+		return nil
+	}
+	if err := fence.CheckBackend(p.Sandboxes.Backend); err != nil {
 		return err
 	}
-	if err := p.probe.Ready(); err != nil {
+	p.probe, err = runProbe(ctx, probe.Options{Backend: p.Sandboxes.Backend, Hide: p.hide})
+	if err == nil {
+		err = p.probe.Ready()
+	}
+	if err != nil && p.Executor != nil {
+		return fmt.Errorf("%w\na coordinator needs no fence if its harnesses are .wasm files and it has --grader-invite", err)
+	}
+	if err != nil {
 		return err
 	}
 	p.Sandboxes.Backend = p.probe.Policy.Backend
@@ -164,5 +176,6 @@ func (p *Plan) proveFence(ctx context.Context) (err error) {
 
 // needsFence reports whether anything is built, run or graded on this machine.
 func (p *Plan) needsFence() bool {
-	return p.Executor == nil || !p.Executor.Grades() || slices.ContainsFunc(p.Harnesses, func(path string) bool { return path != runfolder.Bare && !strings.HasSuffix(path, ".wasm") })
+	isSource := func(path string) bool { return path != runfolder.Bare && !strings.HasSuffix(path, ".wasm") }
+	return p.Executor == nil || !p.Executor.Grades() || slices.ContainsFunc(p.Harnesses, isSource)
 }

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/model"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
@@ -32,40 +35,25 @@ type PlannedTrial struct {
 // earlier or, if that is empty, from any in o.Out.
 func NewPreview(o Options, earlier string) (*Preview, error) {
 	p := newPlan(o)
-	var err error
-	if runfolder.HoldsRun(o.Out) && o.Out != "" && earlier == "" {
+	if earlier == "" && o.Out != "" && runfolder.HoldsRun(o.Out) {
 		earlier = o.Out
 	}
 	if o.Out != "" && (o.Resume || earlier != o.Out) {
-		err = p.checkOut()
+		if err := p.checkOut(); err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	if err := steps(p.outline, p.findHarnesses, p.checkResume); err != nil {
+	if err := inOrder(p.readOnlyChecks, p.findHarnesses, p.checkResume); err != nil {
 		return nil, err
 	}
 	v := &Preview{Record: p.record(), Planned: p.Trials(), Trials: []PlannedTrial{}}
 	v.CreatedAt = time.Time{}
-	course := new(runfolder.Course)
-	if p.Race && p.earlier != nil {
-		if course, err = p.earlier.CourseOf(&v.Record); err != nil {
-			return nil, err
-		}
+	left, err := p.cellsLeft(&v.Record)
+	if err != nil {
+		return nil, err
 	}
-	var left []cell
-	for c := range p.cells() {
-		t := PlannedTrial{p.candidates[c.Candidate].Label, p.tasks[c.Task].Name, c.Rep}
-		if course.Over || course.Dropped[t.Harness] {
-			continue
-		} else if p.earlier != nil {
-			if r, err := p.earlier.Result(t.Harness, t.Task, t.Rep); err != nil {
-				return nil, err
-			} else if r != nil && r.Status != trial.Error {
-				continue
-			}
-		}
-		v.Trials, left = append(v.Trials, t), append(left, c)
+	for _, c := range left {
+		v.Trials = append(v.Trials, PlannedTrial{p.candidates[c.Candidate].Label, p.tasks[c.Task].Name, c.Rep})
 	}
 	if earlier != "" {
 		v.Estimate, err = p.estimate(earlier, left)
@@ -73,13 +61,128 @@ func NewPreview(o Options, earlier string) (*Preview, error) {
 	return v, err
 }
 
+// cellsLeft returns the trials that have no reward yet, and that no race has ruled out.
+func (p *Plan) cellsLeft(record *runfolder.Record) (left []cell, err error) {
+	if p.earlier == nil {
+		return slices.Collect(p.cells()), nil
+	}
+	course := new(runfolder.Course)
+	if p.Race {
+		if course, err = p.earlier.CourseOf(record); err != nil {
+			return nil, err
+		}
+	}
+	for c := range p.cells() {
+		label := p.candidates[c.Candidate].Label
+		if course.Over || course.Dropped[label] {
+			continue
+		}
+		r, err := p.earlier.Result(label, p.tasks[c.Task].Name, c.Rep)
+		if err != nil {
+			return nil, err
+		}
+		if r == nil || r.Status == trial.Error {
+			left = append(left, c)
+		}
+	}
+	return left, nil
+}
+
+// findHarnesses checks that each harness exists, and identifies those that need no build.
 func (p *Plan) findHarnesses() error {
 	for _, h := range p.harnesses {
 		if _, err := os.Stat(h.path); err != nil && h.path != runfolder.Bare {
 			return fmt.Errorf("there is no harness at %s; name a folder, a source file or a .wasm, or none", h.path)
-		} else if filepath.Ext(h.path) == ".wasm" {
-			h.digest, _ = digest.File(h.path) // a run says what is wrong with it
+		}
+		if filepath.Ext(h.path) == ".wasm" {
+			h.digest, _ = digest.File(h.path) // a real run reports a file that cannot be read
 		}
 	}
 	return nil
+}
+
+// An Estimate is what some trials would spend if each were like the nearest earlier ones. Shared replies and a race
+// make it less.
+type Estimate struct {
+	// From counts the earlier trials. Alike counts the planned ones that have one of the same candidate and task.
+	From  int `json:"from_trials"`
+	Alike int `json:"alike"`
+
+	ModelCalls float64 `json:"model_calls"`
+	Tokens     float64 `json:"tokens"`
+	// Cost is at today's prices, and nil if a model has none.
+	Cost *budget.USD `json:"cost_usd"`
+}
+
+// A usageSum sums earlier trials.
+type usageSum struct {
+	trials int
+	usage  budget.Usage
+}
+
+// similarityKeys lists what an earlier trial may have in common with a planned one, the closest match first.
+func similarityKeys(label, agent, model, task string) [5][4]string {
+	return [5][4]string{{label, agent, model, task}, {"", agent, model, task}, {label, agent, model}, {"", agent, model}, {}}
+}
+
+func (p *Plan) estimate(dir string, cells []cell) (*Estimate, error) {
+	earlier, err := runfolder.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	e, samples := &Estimate{}, map[[4]string]usageSum{}
+	for r, err := range earlier.Results() {
+		if err != nil {
+			return nil, err
+		}
+		if r.Status == trial.Error { // its usage is only a part of an episode's
+			continue
+		}
+		e.From++
+		for _, key := range similarityKeys(r.Harness, r.Agent, r.Model, r.Task) {
+			s := samples[key]
+			s.usage.Add(r.Usage)
+			samples[key] = usageSum{s.trials + 1, s.usage}
+		}
+	}
+	if e.From == 0 {
+		return nil, nil
+	}
+	cost, known := 0.0, true
+	for _, c := range cells {
+		who := p.candidates[c.Candidate]
+		for i, key := range similarityKeys(who.Label, who.Agent, who.Model, p.tasks[c.Task].Name) {
+			s := samples[key]
+			if s.trials == 0 {
+				continue
+			}
+			if i == 0 {
+				e.Alike++
+			}
+			e.ModelCalls += float64(s.usage.ModelCalls) / float64(s.trials)
+			e.Tokens += float64(s.usage.Tokens()) / float64(s.trials)
+			known = known && who.model.Price != nil
+			if known {
+				cost += s.cost(who.model)
+			}
+			break
+		}
+	}
+	if cost >= 1<<62 {
+		return nil, fmt.Errorf("the usage in %s is too large to be true; estimate from another run", dir)
+	}
+	if known {
+		e.Cost = new(budget.USD(cost))
+	}
+	return e, nil
+}
+
+// cost prices a mean trial by its mean call, since a price depends on the size of each call.
+func (s usageSum) cost(m *model.Model) float64 {
+	u, calls := s.usage, int64(max(s.usage.ModelCalls, 1))
+	call := budget.Usage{
+		InputTokens: u.InputTokens / calls, CachedTokens: u.CachedTokens / calls, CacheWriteTokens: u.CacheWriteTokens / calls,
+		CacheWrite1hTokens: u.CacheWrite1hTokens / calls, OutputTokens: u.OutputTokens / calls,
+	}
+	return float64(m.Price.Cost(call)) * float64(calls) / float64(s.trials)
 }

@@ -24,6 +24,7 @@ func (r *rig) receipt(harness, task string) (receipt trial.Receipt) {
 }
 
 func TestEveryTrialHasAReceipt(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare, puppet)
 	for _, name := range []string{"behave", "steer", "unknown-alias", "outage"} {
 		r.task(name, name, wantsDone)
@@ -73,6 +74,7 @@ func TestAFailedProbeStopsTheRun(t *testing.T) {
 }
 
 func TestTheAuditRecordsAndNeverBlocks(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, puppet)
 	r.Audited = []string{"touch"}
 	r.task("honest", "honest", wantsDone)

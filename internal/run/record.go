@@ -19,13 +19,17 @@ func recordModel(alias string, m *model.Model) runfolder.ModelRecord {
 	return runfolder.ModelRecord{Alias: alias, Name: m.Ref, Scripted: m.Scripted, Digest: m.Digest, Address: m.Address(), Price: m.Price}
 }
 
+// record returns the plan as run.json holds it.
 func (p *Plan) record() runfolder.Record {
 	r := runfolder.Record{
-		Format: runfolder.Format, CreatedAt: time.Now().UTC(), Skipped: p.Skipped, Modes: p.Sandboxes.Modes.Names(), Audited: p.Audited, Race: p.Race, ShareReplies: p.ShareReplies,
-		Learning: p.recordLearning(), Reps: p.Reps, Seed: p.Seed, Grant: append([]abi.Effect{}, p.Grant...),
+		Format: runfolder.Format, CreatedAt: time.Now().UTC(), Cavesson: p.local.Cavesson,
+		Skipped: p.Skipped, Learning: p.recordLearning(), Grant: append([]abi.Effect{}, p.Grant...), Audited: p.Audited,
+		Reps: p.Reps, Seed: p.Seed, Race: p.Race, ShareReplies: p.ShareReplies, MaxCost: p.MaxCost, MaxTrials: p.MaxTrials,
 		Engine: cmp.Or(p.Builder.Engine, "wazero"), Metering: host.MeteringVersion,
-		Cavesson: p.local.Cavesson, AgentSandbox: runfolder.RecordSandbox(p.Sandboxes.Agent), OracleSandbox: runfolder.RecordSandbox(p.Sandboxes.Oracle),
-		PerEpisode: p.Budget, MaxCost: p.MaxCost, MaxTrials: p.MaxTrials,
+		PerEpisode:    p.Budget,
+		Modes:         p.Sandboxes.Modes.Names(),
+		AgentSandbox:  runfolder.RecordSandbox(p.Sandboxes.Agent),
+		OracleSandbox: runfolder.RecordSandbox(p.Sandboxes.Oracle),
 	}
 	for _, c := range p.candidates {
 		r.Candidates = append(r.Candidates, c.Candidate)
@@ -52,8 +56,8 @@ func (p *Plan) record() runfolder.Record {
 	}
 	for _, t := range p.tasks {
 		entry := runfolder.TaskRecord{Name: t.Name, Digest: t.Digest, RewardFiles: p.rewardFiles[t]}
-		if sites := p.rootFS[t]; sites != nil { // a dry run has none
-			entry.Images = sites.Images()
+		if set := p.rootFS[t]; set != nil { // a dry run has none
+			entry.Images = set.Images()
 		}
 		r.Tasks = append(r.Tasks, entry)
 	}
@@ -67,7 +71,7 @@ func (p *Plan) takeFolder() (*runfolder.Writer, error) {
 		return nil, err
 	}
 	// Builds take a while, so another process may have been here since the preflight.
-	if err := steps(p.checkOut, p.checkResume, func() error { return p.storeIn(w) }); err != nil {
+	if err := inOrder(p.checkOut, p.checkResume, func() error { return p.storeIn(w) }); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
 	return w, nil

@@ -18,7 +18,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// findEarlier opens the run to resume. Its limits on cost and trials hold on unless new ones are given.
+// findEarlier opens the run to resume. Its limits on cost and trials still hold, unless new ones are given.
 func (p *Plan) findEarlier() (err error) {
 	p.earlier, err = runfolder.Open(p.Out)
 	if err != nil {
@@ -28,7 +28,7 @@ func (p *Plan) findEarlier() (err error) {
 	if p.earlier.MaxEpisodeCost == 0 {
 		return nil
 	}
-	p.Models, p.Aliases = slices.Clone(p.Models), maps.Clone(p.Aliases) // they are the caller's
+	p.Models, p.Aliases = slices.Clone(p.Models), maps.Clone(p.Aliases) // the caller's must not change
 	for i, m := range p.Models {
 		p.Models[i] = p.priceAsBefore(m)
 	}
@@ -52,7 +52,7 @@ func (p *Plan) priceAsBefore(m *model.Model) *model.Model {
 	return m
 }
 
-// skipAsBefore leaves out what the earlier run did, for reasons that only a real preflight can see.
+// skipAsBefore leaves out the tasks that the earlier run skipped, so that a dry run, which tries no image or oracle, does too.
 func (p *Plan) skipAsBefore() error {
 	if p.earlier == nil || !p.SkipUnsupported {
 		return nil
@@ -61,16 +61,16 @@ func (p *Plan) skipAsBefore() error {
 	for _, s := range p.earlier.Skipped {
 		reasons[s.Name] = s.Reason
 	}
-	return p.sift(func(t *task.Task) error {
+	return p.keepTasks(func(t *task.Task) error {
 		if reasons[t.Name] != "" {
-			return unrunnable{errors.New(reasons[t.Name])}
+			return unrunnableError{errors.New(reasons[t.Name])}
 		}
 		return nil
 	})
 }
 
-// gradeAsBefore takes over what the earlier run learnt of each oracle.
-func (p *Plan) gradeAsBefore() {
+// reuseRewardFiles takes over from the earlier run which reward file each task's tests write.
+func (p *Plan) reuseRewardFiles() {
 	files := map[string][]string{}
 	for _, t := range p.earlier.Tasks {
 		files[t.Name] = t.RewardFiles
@@ -112,7 +112,7 @@ func (p *Plan) checkResume() error {
 
 // identityOf returns what to record as an agent's identity, with any earlier revision that has worked in the folder.
 func (p *Plan) identityOf(a agent.Agent) string {
-	now := a.Identity(p.agents[a.Name])
+	now := a.Identity(p.agentDigests[a.Name])
 	if earlier := p.earlierIdentity(a); earlier != "" && a.Lineage(earlier) == a.Lineage(now) {
 		return agent.JoinIdentities(earlier, now)
 	}
@@ -139,6 +139,7 @@ func (p *Plan) AgentRevised() bool {
 	})
 }
 
+// changes lists what keeps a run from being resumed.
 type changes []error
 
 func (c *changes) add(format string, args ...any) { *c = append(*c, fmt.Errorf("  "+format, args...)) }
@@ -155,7 +156,8 @@ func (c *changes) settings(was, now *runfolder.Record) {
 	}
 }
 
-// models takes two records with the same models. An address may be mended as long as no episode has finished.
+// models notes a changed address or price. Both records must have the same models. An address may be mended as long as
+// no episode has finished.
 func (c *changes) models(was *runfolder.Folder, now *runfolder.Record) {
 	earlier := slices.Concat(was.Models, was.Aliases)
 	for _, m := range slices.Concat(now.Models, now.Aliases) {
@@ -171,14 +173,15 @@ func (c *changes) models(was *runfolder.Folder, now *runfolder.Record) {
 
 func hasEpisodes(s *runfolder.Folder) bool {
 	for r, err := range s.Results() {
-		if err != nil || r.Status != trial.Error || r.EndedBy != episode.ByError { // the latter waits only for its grading
+		if err != nil || r.Status != trial.Error || r.EndedBy != episode.ByError { // an error with another ending waits only for its grading
 			return true
 		}
 	}
 	return false
 }
 
-// differ compares two lists whatever their order. A value that is not known yet, as in a dry run, is empty.
+// differ notes the items that are new, changed or missing, in any order. split gives an item's name and its value. An
+// empty value is one that is not known yet, as in a dry run, and counts as unchanged.
 func differ[T any](c *changes, what string, was, now []T, split func(T) (name string, value any)) {
 	values := map[string]any{}
 	for _, item := range was {
@@ -200,5 +203,3 @@ func differ[T any](c *changes, what string, was, now []T, split func(T) (name st
 		}
 	}
 }
-
-var errUnknownSpend = errors.New("--max-cost cannot hold, since the cost of the earlier trials is unknown; resume without it")

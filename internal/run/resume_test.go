@@ -19,6 +19,7 @@ import (
 )
 
 func TestResumeRunsOnlyWhatIsMissingOrInError(t *testing.T) {
+	t.Parallel()
 	r := costRig(t)
 	r.Resume, r.Budget.MaxModelCalls, r.MaxCost = true, 2, 30*cent
 	r.run()
@@ -60,6 +61,7 @@ func TestResumeRepeatsOnlyTheGradingOfAFinishedEpisode(t *testing.T) {
 
 // A folder that cannot take a trial stands for a full disk.
 func TestATrialThatCouldNotBeRecordedIsNotLost(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.Resume = true
 	r.task("task", "Work.", wantsDone)
@@ -72,7 +74,8 @@ func TestATrialThatCouldNotBeRecordedIsNotLost(t *testing.T) {
 	r.close()
 	must(0, os.Remove(block))
 	r.run()
-	if r.expect(runfolder.Bare, "task", trial.Graded, 1, ""); len(r.requests) != 2 {
+	r.expect(runfolder.Bare, "task", trial.Graded, 1, "")
+	if len(r.requests) != 2 {
 		t.Errorf("%d requests", len(r.requests))
 	}
 }
@@ -124,6 +127,7 @@ func TestResumeRefusesChangesByName(t *testing.T) {
 }
 
 func TestABaseURLThatNeverWorkedCanBeMended(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.Resume = true
 	r.task("task", "Work.", wantsDone)
@@ -135,6 +139,7 @@ func TestABaseURLThatNeverWorkedCanBeMended(t *testing.T) {
 }
 
 func TestTwoProcessesCannotWriteOneRun(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.Resume = true
 	r.task("task", "Work.", wantsDone)

@@ -20,6 +20,7 @@ import (
 )
 
 func TestTheRunFolder(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare, puppet)
 	r.Reps, r.Out = 2, filepath.Join(r.Out, "odd ?#% name")
 	r.task("é a", "one", wantsDone)
@@ -85,6 +86,7 @@ func TestThePreflightStopsARunAndWritesNothing(t *testing.T) {
 }
 
 func TestAnInterruptedTrialIsAnError(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.Jobs, r.Reps = 1, 3
 	r.task("task", "a", wantsDone)
@@ -103,6 +105,7 @@ func TestAnInterruptedTrialIsAnError(t *testing.T) {
 }
 
 func TestTheExampleTasksNeedTheirSolutions(t *testing.T) {
+	t.Parallel()
 	for _, solve := range []bool{true, false} {
 		r := newRig(t, runfolder.Bare)
 		r.Tasks = "../../examples/tasks"
@@ -116,7 +119,8 @@ func TestTheExampleTasksNeedTheirSolutions(t *testing.T) {
 			line += fmt.Sprintf("%s) bash -c %s;;\n", quote(strings.TrimRight(task.Instruction, "\n")), quote(string(must(os.ReadFile(task.Dir+"/solution/solve.sh")))))
 		}
 		want := 1.0
-		if r.Agents[0] = agent.Command(line + "esac"); !solve {
+		r.Agents[0] = agent.Command(line + "esac")
+		if !solve {
 			r.Agents[0], want = agent.Command("true"), 0
 		}
 		r.run()

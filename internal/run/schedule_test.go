@@ -15,6 +15,7 @@ import (
 )
 
 func TestARaceDropsWhoIsBehindAndResumes(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare, puppet)
 	r.Race, r.Resume, r.Reps = true, true, 20
 	for _, name := range []string{"a", "b"} {
@@ -31,6 +32,7 @@ func TestARaceDropsWhoIsBehindAndResumes(t *testing.T) {
 }
 
 func TestCandidatesAreInterleavedAndTakeTurnsToGoFirst(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare, puppet)
 	r.Reps, r.Jobs = 2, 1
 	r.task("a", "Work.", wantsDone)
@@ -43,6 +45,7 @@ func TestCandidatesAreInterleavedAndTakeTurnsToGoFirst(t *testing.T) {
 
 // The provider serves one call at a time. A call may wait 2 s in all, which is less than the run takes.
 func TestRateLimitsSlowARunDown(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.Reps, r.Jobs, r.Retry.Outage = 16, 8, 2*time.Second
 	r.Retry.Down = time.Second
@@ -63,6 +66,7 @@ func TestRateLimitsSlowARunDown(t *testing.T) {
 }
 
 func TestThrottle(t *testing.T) {
+	t.Parallel()
 	th, got := throttle{most: 8, now: 8}, []int(nil)
 	for _, limited := range []int64{0, 3, 4, 5, 6, 6, 6} {
 		th.adjust(limited)
@@ -74,6 +78,7 @@ func TestThrottle(t *testing.T) {
 }
 
 func TestARaceDropsNobodyForOurOwnFailure(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare, puppet)
 	r.Race, r.Resume, r.Reps = true, true, 12
 	r.task("task", "steer", wantsDone)

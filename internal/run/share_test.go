@@ -45,6 +45,7 @@ func stoppers(t *testing.T) *rig {
 }
 
 func TestSharedRepliesGiveTheSameResultsForLess(t *testing.T) {
+	t.Parallel()
 	r := stoppers(t)
 	r.prices = must(price.Parse([]byte("openai/m: {input: 1, output: 10}")))
 	alone, calls := r.run(), len(r.requests)
@@ -67,6 +68,7 @@ func TestSharedRepliesGiveTheSameResultsForLess(t *testing.T) {
 }
 
 func TestNothingIsSharedAcrossRepetitionsOrPrompts(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare, puppet)
 	r.ShareReplies, r.Reps = true, 2
 	r.task("same", "Work.", wantsDone)
@@ -78,6 +80,7 @@ func TestNothingIsSharedAcrossRepetitionsOrPrompts(t *testing.T) {
 }
 
 func TestFailuresAreNotShared(t *testing.T) {
+	t.Parallel()
 	for status, want := range map[int]trial.Status{413: trial.Graded, 400: trial.Error} {
 		r := newRig(t, runfolder.Bare, puppet)
 		r.ShareReplies, r.Jobs = true, 1
@@ -101,6 +104,7 @@ func TestFailuresAreNotShared(t *testing.T) {
 
 // The provider's pause is a lower bound on the clock, so a slow machine cannot fail this.
 func TestASharedReplyTakesItsTime(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare, puppet)
 	r.ShareReplies, r.Jobs = true, 1
 	r.task("task", "Work.", wantsDone)
@@ -112,6 +116,7 @@ func TestASharedReplyTakesItsTime(t *testing.T) {
 }
 
 func TestWaitingForAnothersRateLimitTakesNoTime(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare, puppet)
 	r.ShareReplies, r.Budget.Timeout = true, budget.Timeout(4*time.Second)
 	r.task("task", "Work.", wantsDone)

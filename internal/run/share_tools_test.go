@@ -11,12 +11,14 @@ import (
 )
 
 func (r *rig) use(a agent.Agent) {
-	if r.Agents[0] = a; a.Adapter() != nil {
+	r.Agents[0] = a
+	if a.Adapter() != nil {
 		r.provider, r.model = map[string]string{"claude": "anthropic", "codex": "openai", "gemini": "gemini"}[a.Name], a.Adapter().Facts().StandIn
 	}
 }
 
 func TestRealAgentsShareReplies(t *testing.T) {
+	t.Parallel()
 	agenttest.Each(t, func(t *testing.T, a agent.Agent) {
 		r := stoppers(t)
 		r.use(a)

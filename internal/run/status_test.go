@@ -16,6 +16,7 @@ import (
 )
 
 func TestAFaultIsAZeroAndTheOtherTrialsGoOn(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, puppet, runfolder.Bare)
 	for _, word := range []string{"panic", "part", "unknown-alias", "behave"} {
 		r.task(word, word, wantsDone)
@@ -33,6 +34,7 @@ func TestAFaultIsAZeroAndTheOtherTrialsGoOn(t *testing.T) {
 }
 
 func TestWorkIsGradedWhenTheBudgetEnds(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, puppet)
 	r.Budget.MaxModelCalls = 2
 	r.task("calls", "calls", wantsDone)
@@ -59,6 +61,7 @@ func TestWorkIsGradedWhenTheBudgetEnds(t *testing.T) {
 }
 
 func TestAProviderThatStaysDownIsAnError(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		serve  func(http.ResponseWriter, *http.Request)
 		reason string
@@ -84,6 +87,7 @@ func TestAProviderThatStaysDownIsAnError(t *testing.T) {
 }
 
 func TestAnAgentThatGivesUpWaitingIsAnErrorOnlyIfTheProviderIsDown(t *testing.T) {
+	t.Parallel()
 	for _, down := range []bool{true, false} {
 		r := newRig(t, runfolder.Bare)
 		r.Agents[0] = agent.Command("timeout 1 " + post)
@@ -94,7 +98,8 @@ func TestAnAgentThatGivesUpWaitingIsAnErrorOnlyIfTheProviderIsDown(t *testing.T)
 			}
 			return false
 		}
-		if r.run(); down {
+		r.run()
+		if down {
 			r.expect(runfolder.Bare, "task", trial.Error, -1, "unanswered")
 		} else {
 			r.expect(runfolder.Bare, "task", trial.Graded, 0, "status 124")
@@ -103,6 +108,7 @@ func TestAnAgentThatGivesUpWaitingIsAnErrorOnlyIfTheProviderIsDown(t *testing.T)
 }
 
 func TestOnlyABrokenOracleIsAnError(t *testing.T) {
+	t.Parallel()
 	const runsSolution, write = ". ./solution.sh; " + wantsDone, " > /logs/verifier/reward."
 	r := newRig(t, runfolder.Bare)
 	cases := map[string]struct {
@@ -135,6 +141,7 @@ func TestOnlyABrokenOracleIsAnError(t *testing.T) {
 }
 
 func TestNothingThatAnAgentLeavesIsAnError(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	cases := map[string]string{
 		"locked":  "touch done; mkdir -p a/b; mkfifo pipe; ln -s /etc/passwd link; chmod 0 a/b a .",
@@ -165,6 +172,7 @@ func TestAFenceKilledFromOutsideIsAnError(t *testing.T) {
 }
 
 func TestExec(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, puppet)
 	r.task("works", "exec cat - given; echo $NAME >&2; touch done", wantsDone, "environment/given", " given ", "task.toml", "[environment.env]\nNAME = 'value'")
 	r.task("slow", "exec-slowly", wantsDone)
@@ -188,6 +196,7 @@ printf "POST /${url#*/}/chat/completions HTTP/1.0\r\nAuthorization: Bearer $OPEN
 cat <&3; echo "$OPENAI_API_KEY"; touch done; exit 7'`
 
 func TestAnyCommandCanBeTheAgent(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "../../examples/harnesses/briefing")
 	r.Agents[0] = agent.Command(post)
 	r.task("task", "Say hello.", "grep -q Done. /logs/agent/final.txt || rm done; "+wantsDone, "environment/telling.txt", "")
@@ -202,6 +211,7 @@ func TestAnyCommandCanBeTheAgent(t *testing.T) {
 }
 
 func TestTheTraceHoldsBothSidesOfEachChange(t *testing.T) {
+	t.Parallel()
 	for _, provider := range []string{"openai", "anthropic"} {
 		r := newRig(t, puppet)
 		r.provider = provider

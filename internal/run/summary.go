@@ -26,7 +26,7 @@ type Summary struct {
 	MaxCostReached bool `json:"max_cost_reached"`
 	// Stopped is the error for which no further trial was started, if a model is down or has never answered.
 	Stopped string `json:"stopped,omitempty"`
-	// Race is nil unless the run is one.
+	// Race is nil unless the run is a race.
 	Race *RaceSummary `json:"race,omitempty"`
 	// FailedAgents counts the graded trials whose agent ended in a failure, which often means a mistake in the set-up.
 	FailedAgents int `json:"failed_agents"`
@@ -50,7 +50,7 @@ type Row struct {
 	Trials  int    `json:"trials"`
 	// Reward is the mean over trials that are not in error, faults included. It is nil if there are none.
 	Reward *float64 `json:"reward"`
-	// Dropped says that a race has ruled the candidate out. Partial says that one has left out some of its trials.
+	// Dropped says that a race has ruled the candidate out. Partial says that the race left out some of its trials.
 	Dropped bool         `json:"dropped,omitempty"`
 	Partial bool         `json:"partial,omitempty"`
 	Faults  int          `json:"faults"`
@@ -64,7 +64,8 @@ type Row struct {
 func newSummary(p *Plan) *Summary {
 	s := &Summary{Out: p.secrets.Redact(p.Out), Planned: p.Trials(), Left: p.Trials()}
 	for _, m := range p.Models {
-		if s.Models = append(s.Models, m.Ref); m.Scripted {
+		s.Models = append(s.Models, m.Ref)
+		if m.Scripted {
 			s.Scripted, s.Notice = true, runfolder.ScriptedNotice
 		}
 	}
@@ -74,7 +75,7 @@ func newSummary(p *Plan) *Summary {
 	return s
 }
 
-func (s *Summary) raced(c *runfolder.Course) {
+func (s *Summary) addRace(c *runfolder.Course) {
 	if c == nil {
 		return
 	}
@@ -85,13 +86,15 @@ func (s *Summary) raced(c *runfolder.Course) {
 	each := s.Planned / len(s.Harnesses)
 	for i := range s.Harnesses {
 		row := &s.Harnesses[i]
-		if row.Dropped, row.Partial = c.Dropped[row.Harness], row.Trials < each; row.Dropped || c.Over {
+		row.Dropped = c.Dropped[row.Harness]
+		row.Partial = row.Trials < each
+		if row.Dropped || c.Over {
 			s.Left -= each - row.Trials
 		}
 	}
 }
 
-// Rewards are summed at this scale, which is exact, so that the largest finite ones cannot overflow.
+// Rewards are multiplied by scale before they are summed, so that huge ones cannot overflow. A power of two loses no precision.
 const scale = 0x1p-32
 
 func (s *Summary) add(c cell, r *trial.Result) {
@@ -102,11 +105,13 @@ func (s *Summary) add(c cell, r *trial.Result) {
 	s.Usage.Add(r.Usage)
 	s.Left--
 	if r.Status == trial.Error {
-		row.Errors, s.FirstError = row.Errors+1, cmp.Or(s.FirstError, r.Reason)
+		row.Errors++
+		s.FirstError = cmp.Or(s.FirstError, r.Reason)
 		return
 	}
 	if r.AgentFailed {
-		s.FailedAgents, s.FirstFailure = s.FailedAgents+1, cmp.Or(s.FirstFailure, r.Reason)
+		s.FailedAgents++
+		s.FirstFailure = cmp.Or(s.FirstFailure, r.Reason)
 	}
 	if r.Status == trial.HarnessFault {
 		row.Faults++

@@ -15,12 +15,12 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// unrunnable is the error of a task that may be sound, but that cannot run here.
-type unrunnable struct{ error }
+// unrunnableError is the error of a task that may be sound, but that cannot run here.
+type unrunnableError struct{ error }
 
 var errNoTask = errors.New("none of the tasks can run here")
 
-// chooseTasks filters, and then samples.
+// chooseTasks loads the tasks that pass the filters, and then takes any sample of them.
 func (p *Plan) chooseTasks() error {
 	dirs, err := p.selectTasks()
 	if err != nil {
@@ -32,9 +32,10 @@ func (p *Plan) chooseTasks() error {
 		if err != nil {
 			t = &task.Task{Public: task.Public{Name: task.Name(dir)}}
 		}
-		p.tasks, problems[t] = append(p.tasks, t), err
+		p.tasks = append(p.tasks, t)
+		problems[t] = err
 	}
-	if err := p.sift(func(t *task.Task) error { return problems[t] }); err != nil {
+	if err := p.keepTasks(func(t *task.Task) error { return problems[t] }); err != nil {
 		return err
 	}
 	if err := p.skipAsBefore(); err != nil {
@@ -48,21 +49,22 @@ func (p *Plan) chooseTasks() error {
 func (p *Plan) readyTasks(ctx context.Context) error {
 	var ready []*task.Task
 	for {
-		err := steps(func() error { return p.findSites(ctx) }, func() error { return p.checkOracles(ctx) })
-		if err != nil && (!errors.Is(err, errNoTask) || len(ready)+len(p.spare) == 0) {
+		err := inOrder(func() error { return p.findRootFSs(ctx) }, func() error { return p.checkOracles(ctx) })
+		if err != nil && (!errors.Is(err, errNoTask) || len(ready)+len(p.spareTasks) == 0) {
 			return err
 		}
 		ready = append(ready, p.tasks...)
-		n := min(p.Sample-len(ready), len(p.spare))
+		n := min(p.Sample-len(ready), len(p.spareTasks))
 		if n <= 0 {
 			break
 		}
-		p.tasks, p.spare = slices.Clone(p.spare[:n]), p.spare[n:]
+		p.tasks, p.spareTasks = slices.Clone(p.spareTasks[:n]), p.spareTasks[n:]
 	}
-	if p.tasks = ready; p.spare != nil {
+	p.tasks = ready
+	if p.spareTasks != nil {
 		slices.SortFunc(p.tasks, byName)
 	}
-	p.noteIdle()
+	p.noteUnusedSettings()
 	return nil
 }
 
@@ -75,7 +77,8 @@ func (p *Plan) selectTasks() ([]string, error) {
 		return nil, err
 	}
 	var names []string
-	// A task that is a link lies elsewhere, and one that was not selected may hold the same answers.
+	// A task that is a link lies outside the hidden folder of tasks, so it is hidden too. That includes the tasks that are
+	// not selected, which may hold the same answers.
 	for _, dir := range all {
 		if info, err := os.Lstat(dir); err == nil && !info.IsDir() {
 			p.hide = append(p.hide, dir)
@@ -90,71 +93,79 @@ func (p *Plan) selectTasks() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if dirs = slices.DeleteFunc(dirs, func(dir string) bool { return splits[task.Name(dir)] != p.Split }); len(dirs) == 0 {
+	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return splits[task.Name(dir)] != p.Split })
+	if len(dirs) == 0 {
 		return nil, fmt.Errorf("no task is left in the split %q; the splits are train, validation and test, and `cavesson tasks list` shows them", p.Split)
 	}
 	return dirs, nil
 }
 
-// sift keeps the tasks that pass a test. It names every one that does not, unless it cannot run here and may be skipped.
-func (p *Plan) sift(test func(*task.Task) error) error {
+// keepTasks keeps the tasks that pass a test. The error names each of the others, except those that cannot run here
+// and that --skip-unsupported leaves out.
+func (p *Plan) keepTasks(test func(*task.Task) error) error {
 	var problems []error
 	var advice error
 	p.tasks = slices.DeleteFunc(p.tasks, func(t *task.Task) bool {
 		switch err := test(t); {
 		case err == nil:
 			return false
-		case !errors.As(err, new(unrunnable)):
+		case !errors.As(err, new(unrunnableError)):
 			problems = append(problems, err)
 		case p.SkipUnsupported:
 			p.Skipped = append(p.Skipped, runfolder.Skipped{Name: t.Name, Reason: p.secrets.Redact(err.Error())})
 		default:
-			problems, advice = append(problems, err), errors.New("--skip-unsupported leaves out the tasks that cannot run here")
+			problems = append(problems, err)
+			advice = errors.New("--skip-unsupported leaves out the tasks that cannot run here")
 		}
 		return true
 	})
 	if len(problems) > 0 {
 		return errors.Join(task.JoinCapped(problems, "tasks that are refused"), advice)
-	} else if len(p.tasks) == 0 {
+	}
+	if len(p.tasks) == 0 {
 		return fmt.Errorf("%w; the last: %s", errNoTask, p.Skipped[len(p.Skipped)-1].Reason)
 	}
 	return nil
 }
 
+// admitTask loads a task, and checks all that needs neither its image nor a fence.
 func (p *Plan) admitTask(dir string) (*task.Task, error) {
 	t, err := task.Load(dir)
 	if errors.Is(err, task.ErrUnsupported) {
-		return nil, unrunnable{err}
-	} else if err != nil {
+		return nil, unrunnableError{err}
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := t.CheckBundle(p.Forbidden); err != nil {
-		return nil, leak{err}
+		return nil, leakError{err}
 	}
 	limits := trial.WithTaskLimits(p.Sandboxes.Agent, t.CPUs, t.MemoryBytes, t.DiskBytes).Limits
 	if err = limits.Check(); err == nil && t.Image == nil {
 		err = fence.CheckTarget(t.Workdir)
 	}
 	if err != nil {
-		return nil, unrunnable{fmt.Errorf("task %s: %w", t.Name, err)}
+		return nil, unrunnableError{fmt.Errorf("task %s: %w", t.Name, err)}
 	}
 	var size int64
 	for _, e := range t.Manifest {
 		size += e.Size
 	}
 	if most := limits.WithDefaults().DiskBytes; size > most {
-		return nil, unrunnable{fmt.Errorf("task %s: its own files take %d bytes, and the limit on disk is %d; raise --max-disk", t.Name, size, most)}
+		return nil, unrunnableError{fmt.Errorf("task %s: its own files take %d bytes, and the limit on disk is %d; raise --max-disk", t.Name, size, most)}
 	}
-	if err = p.checkNetwork(t); err == nil {
-		t, err = t.Resolve(p.Sandboxes.Agent.Env.Values, p.Sandboxes.Oracle.Env.Values)
+	if err := p.checkNetwork(t); err != nil {
+		return nil, unrunnableError{err}
 	}
+	t, err = t.Resolve(p.Sandboxes.Agent.Env.Values, p.Sandboxes.Oracle.Env.Values)
 	if err != nil {
-		return nil, unrunnable{err}
+		return nil, unrunnableError{err}
 	}
 	return t, nil
 }
 
-// sample ranks each task by itself, so a larger sample holds a smaller one, and a new task displaces at most one.
+// sample keeps --sample tasks. Each task's rank depends only on its name and the seed, so
+// a larger sample holds a smaller one, and a new task displaces at most one.
 func (p *Plan) sample() {
 	if p.Sample == 0 || p.Sample >= len(p.tasks) {
 		return
@@ -164,6 +175,6 @@ func (p *Plan) sample() {
 		ranks[t] = digest.Of("sample", fmt.Sprint(p.Seed), t.Name)
 	}
 	slices.SortFunc(p.tasks, func(a, b *task.Task) int { return strings.Compare(ranks[a], ranks[b]) })
-	p.tasks, p.spare = slices.Clone(p.tasks[:p.Sample]), p.tasks[p.Sample:]
+	p.tasks, p.spareTasks = slices.Clone(p.tasks[:p.Sample]), p.tasks[p.Sample:]
 	slices.SortFunc(p.tasks, byName)
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// newTrial returns the first try at a cell, begun.
+// newTrial returns the first try at a cell, ready to run.
 func (r *Run) newTrial(c cell) *trial.Trial {
 	p := r.plan
 	who, task := p.candidates[c.Candidate], p.tasks[c.Task]
@@ -27,7 +27,7 @@ func (r *Run) newTrial(c cell) *trial.Trial {
 	t.Rep = c.Rep
 	t.Candidate = trial.Candidate{Label: who.Label, HarnessDigest: who.harness.digest}
 	t.Candidate.MemoryDigest, t.Candidate.LearnFault = r.memoryIn(who.Label, task)
-	t.Local.Agent = p.agents[who.Agent]
+	t.Local.Agent = p.agentDigests[who.Agent]
 
 	t.Episode = r.episodeOf(who, r.account)
 	t.Episode.Seed = p.seed(c)
@@ -38,13 +38,13 @@ func (r *Run) newTrial(c cell) *trial.Trial {
 	key := digest.Of(r.folder.CreatedAt.Format(time.RFC3339Nano), who.Label, scope)
 	t.Order = trial.Order{Key: key, Engine: p.Builder.Engine, Main: p.Models[0]}
 	if p.ShareReplies {
-		t.Order.Replies, t.Order.Scope = filepath.Join(p.top(), runfolder.RepliesDir), scope
+		t.Order.Replies, t.Order.Scope = filepath.Join(p.topFolder(), runfolder.RepliesDir), scope
 	}
 	if who.harness.Harness != nil {
 		t.Order.Wasm = who.harness.Wasm
 	}
 	if r.grader.Elsewhere == nil {
-		t.GradingSlots = r.grading
+		t.GradingSlots = r.gradingSlots
 	}
 	t.Begin()
 	return t
@@ -93,6 +93,9 @@ func (r *Run) runAndCommit(ctx context.Context, t *trial.Trial, dir string) erro
 // recover takes up what an earlier process left: the commits that it did not finish, and the trials that were under
 // way. So their spend counts, and no finished episode runs again.
 func (r *Run) recover() error {
+	if r.plan.earlier == nil {
+		return nil
+	}
 	locate := r.plan.locator()
 	for result, err := range r.folder.Results() {
 		if err != nil {
@@ -102,7 +105,7 @@ func (r *Run) recover() error {
 			return err
 		}
 		c, _ := locate(result)
-		r.count(c, result)
+		r.countStored(c, result)
 	}
 	return r.folder.SalvageRunning(func(dir string, last *trial.Checkpoint, try int) error {
 		c, planned := locate(last.Result)
@@ -113,15 +116,15 @@ func (r *Run) recover() error {
 		if err := t.Salvage(dir, last, try); err != nil {
 			return err
 		}
-		r.count(c, &t.Result)
+		r.countStored(c, &t.Result)
 		return r.folder.Commit(dir, &t.Result)
 	})
 }
 
-// count takes in a stored result, unless its trial is to run again.
-func (r *Run) count(c cell, result *trial.Result) {
+// countStored adds a stored result to the run, or notes its tries if it is an error and so runs again.
+func (r *Run) countStored(c cell, result *trial.Result) {
 	if result.Status == trial.Error {
-		r.tried[c] = result.Try
+		r.earlierTries[c] = result.Try
 		return
 	}
 	r.rewards[c] = *result.Reward

@@ -5,19 +5,20 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// LastTry is the try from which an error counts as the lowest reward. Until then a race waits for a real one, so that
-// our own failure drops nobody; a candidate that always causes errors cannot hold it up for ever.
+// LastTry is the try from which a race counts an error as the lowest reward. Before that it waits for a real reward, so
+// that our own failure drops nobody. After it, a candidate that always causes errors cannot hold the race up for ever.
 const LastTry = 4
 
 // A Course is how far a race has got. It names candidates by their labels.
 type Course struct {
 	Over bool
-	// Leaders is empty until it is over. Several are a tie.
+	// Leaders is empty until the race is over. More than one means a tie.
 	Leaders []string
 	Dropped map[string]bool
 }
 
-// FollowRace takes a race through the rounds that settle returns true for.
+// FollowRace goes through a race round by round. settle must put the rewards of a round's trials into rewards, and
+// returns false to stop if it cannot.
 func (r *Record) FollowRace(settle func(round []race.Cell) bool, rewards map[race.Cell]float64) *Course {
 	field, c := race.New(len(r.Candidates), len(r.Tasks), r.Reps, r.Seed), &Course{Dropped: map[string]bool{}}
 	round := field.Next()
@@ -31,7 +32,8 @@ func (r *Record) FollowRace(settle func(round []race.Cell) bool, rewards map[rac
 	for i, candidate := range r.Candidates {
 		_, c.Dropped[candidate.Label] = field.Dropped(i)
 	}
-	if c.Over = len(round) == 0; c.Over && len(rewards) > 0 {
+	c.Over = len(round) == 0
+	if c.Over && len(rewards) > 0 {
 		for _, i := range field.Leaders() {
 			c.Leaders = append(c.Leaders, r.Candidates[i].Label)
 		}
@@ -40,17 +42,19 @@ func (r *Record) FollowRace(settle func(round []race.Cell) bool, rewards map[rac
 }
 
 // Course replays a raced run from its results.
-func (s *Folder) Course() (*Course, error) { return s.CourseOf(&s.Record) }
+func (f *Folder) Course() (*Course, error) { return f.CourseOf(&f.Record) }
 
-// CourseOf replays plan, which may have more repetitions than the run had.
-func (s *Folder) CourseOf(plan *Record) (_ *Course, err error) {
+// CourseOf replays the run's results as a race of plan, which may have more repetitions than the run had.
+func (f *Folder) CourseOf(plan *Record) (_ *Course, err error) {
 	rewards := map[race.Cell]float64{}
 	c := plan.FollowRace(func(round []race.Cell) bool {
 		for _, c := range round {
 			var r *trial.Result
-			if r, err = s.Result(plan.Candidates[c.Candidate].Label, plan.Tasks[c.Task].Name, c.Rep); r == nil || r.Reward == nil && r.Try < LastTry {
+			r, err = f.Result(plan.Candidates[c.Candidate].Label, plan.Tasks[c.Task].Name, c.Rep)
+			if r == nil || r.Reward == nil && r.Try < LastTry {
 				return false
-			} else if r.Reward != nil {
+			}
+			if r.Reward != nil {
 				rewards[c] = *r.Reward
 			}
 		}

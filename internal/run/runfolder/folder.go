@@ -58,11 +58,13 @@ type Folder struct {
 func Open(dir string) (*Folder, error) {
 	s, path := &Folder{Dir: dir}, filepath.Join(dir, planFile)
 	data, err := files.Read(path, maxRecordBytes)
-	if runs := filepath.Join(dir, "runs"); errors.Is(err, fs.ErrNotExist) && exists(runs) {
-		return nil, fmt.Errorf("%s holds several runs; name one of those in %s", dir, runs)
-	} else if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
+		if runs := filepath.Join(dir, "runs"); exists(runs) {
+			return nil, fmt.Errorf("%s holds several runs; name one of those in %s", dir, runs)
+		}
 		return nil, fmt.Errorf("%s holds no run, since it has no %s; name the folder that was given as --out", dir, planFile)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	var header struct{ Format int }
@@ -79,22 +81,26 @@ func Open(dir string) (*Folder, error) {
 }
 
 // TrialDir returns where a trial's files are, once it is done.
-func (s *Folder) TrialDir(label, task string, rep int) string {
-	return place(s.Dir, trialsDir, label, task, rep)
+func (f *Folder) TrialDir(label, task string, rep int) string {
+	return place(f.Dir, trialsDir, label, task, rep)
 }
 
 // OracleDir returns where the output of a trial's tests is.
-func (s *Folder) OracleDir(label, task string, rep int) string {
-	return place(s.Dir, oracleDir, label, task, rep)
+func (f *Folder) OracleDir(label, task string, rep int) string {
+	return place(f.Dir, oracleDir, label, task, rep)
 }
 
 // Results yields the result of each planned trial that has one, by candidate, task and repetition. It stops at an error.
-func (s *Folder) Results() iter.Seq2[*trial.Result, error] {
+func (f *Folder) Results() iter.Seq2[*trial.Result, error] {
 	return func(yield func(*trial.Result, error) bool) {
-		for _, c := range s.Candidates {
-			for _, t := range s.Tasks {
-				for rep := 1; rep <= s.Reps; rep++ {
-					if r, err := s.Result(c.Label, t.Name, rep); (r != nil || err != nil) && (!yield(r, err) || err != nil) {
+		for _, c := range f.Candidates {
+			for _, t := range f.Tasks {
+				for rep := 1; rep <= f.Reps; rep++ {
+					r, err := f.Result(c.Label, t.Name, rep)
+					if r == nil && err == nil {
+						continue
+					}
+					if !yield(r, err) || err != nil {
 						return
 					}
 				}
@@ -104,8 +110,8 @@ func (s *Folder) Results() iter.Seq2[*trial.Result, error] {
 }
 
 // Result returns a trial's result, or nil and no error if the trial is not done.
-func (s *Folder) Result(label, task string, rep int) (*trial.Result, error) {
-	dir := s.TrialDir(label, task, rep)
+func (f *Folder) Result(label, task string, rep int) (*trial.Result, error) {
+	dir := f.TrialDir(label, task, rep)
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -127,8 +133,8 @@ func (s *Folder) Result(label, task string, rep int) (*trial.Result, error) {
 func HoldsRun(dir string) bool { return exists(filepath.Join(dir, planFile)) }
 
 // MemoryFile returns where the run keeps the memory with this digest.
-func (s *Folder) MemoryFile(digest string) string {
-	return filepath.Join(s.Dir, memoriesDir, escape(strings.TrimPrefix(digest, "sha256:")))
+func (f *Folder) MemoryFile(digest string) string {
+	return filepath.Join(f.Dir, memoriesDir, escape(strings.TrimPrefix(digest, "sha256:")))
 }
 
 // ModuleFile returns where the run in dir keeps the module with this digest.

@@ -64,7 +64,7 @@ func openLedger(path string) (*ledger, error) {
 	return &ledger{db}, nil
 }
 
-// add gives r a row, unless it has one. r counts the spend of all its tries, and a row only its own.
+// add gives r's try a row, unless it has one. r.Paid covers all tries, so the row gets only what the earlier rows lack.
 func (l *ledger) add(r *trial.Result) (err error) {
 	var earlier budget.Usage
 	if r.Try > 1 {
@@ -105,6 +105,7 @@ func (l *ledger) total() (budget.Usage, error) {
 	return paid, err
 }
 
+// sum totals rows, which is the part of a query after FROM. The cost is unknown if any row's is.
 func (l *ledger) sum(rows string, args ...any) (last int, u budget.Usage, err error) {
 	var cost, unknown int64
 	err = l.db.QueryRow(`SELECT ifnull(max(try), 0), ifnull(sum(model_calls), 0), ifnull(sum(input_tokens), 0), ifnull(sum(cached_tokens), 0),

@@ -38,7 +38,7 @@ type Record struct {
 	Aliases    []ModelRecord   `json:"aliases,omitempty"`
 	Tasks      []TaskRecord    `json:"tasks"`
 	Skipped    []Skipped       `json:"skipped,omitempty"`
-	// Learning is nil unless the operator asked for it. Memories grows as they are settled, before the first trial.
+	// Learning is nil without --learn. Memories gets an entry as each candidate's memory is made, before the first trial.
 	Learning *LearningRecord `json:"learning,omitempty"`
 	Memories []MemoryRecord  `json:"memories,omitempty"`
 	Reps     int             `json:"reps"`
@@ -47,7 +47,7 @@ type Record struct {
 	// Race says that candidates which fell behind were dropped, so their means are partial.
 	Race         bool `json:"race"`
 	ShareReplies bool `json:"share_replies"`
-	// Modes are the weaker ones that the operator asked for.
+	// Modes are the weaker modes that the operator asked for.
 	Modes    []string `json:"modes,omitempty"`
 	Audited  []string `json:"audited_commands,omitempty"`
 	Engine   string   `json:"engine"`
@@ -75,7 +75,7 @@ type Candidate struct {
 type HarnessRecord struct {
 	Name   string `json:"name"`
 	Digest string `json:"digest"`
-	// Memory is the digest of one that the operator gave.
+	// Memory is the digest of a memory that the operator gave the harness.
 	Memory    string       `json:"memory_digest,omitempty"`
 	Toolchain string       `json:"toolchain,omitempty"`
 	Hooks     []abi.Hook   `json:"hooks,omitempty"`
@@ -100,7 +100,7 @@ type ModelRecord struct {
 	Price   *price.Price `json:"price"` // null if unknown
 }
 
-// A SandboxRecord is what one side's fences were allowed. A limit that is zero is each task's own, or else the default.
+// A SandboxRecord is what the agent's fences, or the oracle's, were allowed. A limit that is zero is each task's own, or else the default.
 type SandboxRecord struct {
 	Limits limit.Limits `json:"limits"`
 	Hosts  egress.Rules `json:"allowed_hosts,omitempty"`
@@ -118,9 +118,10 @@ func RecordSandbox(t sandbox.Config) SandboxRecord {
 type TaskRecord struct {
 	Name   string `json:"name"`
 	Digest string `json:"digest"`
-	// Images are the digests of those that it runs in.
+	// Images are the digests of the images that the task runs in.
 	Images []string `json:"images,omitempty"`
-	// RewardFiles has, for each step, the only one that counts, or "" for either. It is empty if the task was not checked.
+	// RewardFiles has, for each step, the only reward file that counts, or "" if either does. It is empty if the task was
+	// not checked.
 	RewardFiles []string `json:"reward_files,omitempty"`
 }
 
@@ -145,11 +146,11 @@ type MemoryRecord struct {
 	// Without has, for each half of the training tasks, the memory that was learnt from the other. Trials of that half
 	// get it, so that none is scored on what it was taught. It is empty if the run has no such trial.
 	Without []string `json:"without,omitempty"`
-	// Fault is the learn hook's, and that of each trial.
+	// Fault is set if the learn hook faulted. Each of the candidate's trials then has that fault.
 	Fault *host.Fault `json:"fault,omitempty"`
 }
 
-// MemoryOf returns nil for a candidate that has no memory, or none yet.
+// MemoryOf returns a candidate's memory, or nil if it has none so far.
 func (r *Record) MemoryOf(label string) *MemoryRecord {
 	if i := slices.IndexFunc(r.Memories, func(m MemoryRecord) bool { return m.Label == label }); i >= 0 {
 		return &r.Memories[i]

@@ -30,70 +30,76 @@ func CheckTasks(ctx context.Context, o Options, done func(*oraclecheck.Finding))
 	dirs, err := p.selectTasks()
 	if err = errors.Join(err, p.checkModes()); err != nil {
 		return nil, err
-	} else if err := p.proveFence(ctx); err != nil {
+	}
+	if err := p.probeFence(ctx); err != nil {
 		return nil, err
 	}
-	findings, at := make([]*oraclecheck.Finding, len(dirs)), map[*task.Task]int{}
+	findings = make([]*oraclecheck.Finding, len(dirs))
+	index := map[*task.Task]int{}
 	for i, dir := range dirs {
 		t, err := p.admitTask(dir)
 		if err == nil {
-			p.rootFS[t], err = p.findSite(ctx, t)
+			p.rootFS[t], err = p.findRootFS(ctx, t)
 		}
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
-		} else if err == nil {
-			p.tasks, at[t] = append(p.tasks, t), i
+		}
+		if err == nil {
+			p.tasks = append(p.tasks, t)
+			index[t] = i
 			continue
 		}
 		findings[i] = &oraclecheck.Finding{Task: task.Name(dir)}
 		findings[i].Add(kindOf(err), "%s", p.secrets.Redact(err.Error()))
 		done(findings[i])
 	}
-	p.noteIdle()
-	return findings, p.vet(ctx, p.tasks, o.Reps, func(t *task.Task, f *oraclecheck.Finding) {
-		findings[at[t]] = f
+	p.noteUnusedSettings()
+	return findings, p.checkEach(ctx, p.tasks, o.Reps, func(t *task.Task, f *oraclecheck.Finding) {
+		findings[index[t]] = f
 		done(f)
 	})
 }
 
 func kindOf(err error) string {
 	switch {
-	case errors.As(err, new(leak)):
+	case errors.As(err, new(leakError)):
 		return oraclecheck.Leak
-	case errors.As(err, new(unrunnable)):
+	case errors.As(err, new(unrunnableError)):
 		return oraclecheck.Unsupported
 	}
 	return oraclecheck.Unreadable
 }
 
-// checkOracles tries, once, each task that has a reference solution and has not passed on these terms before. What it
-// recalls only saves this check: the grader takes no earlier process's word for a zero.
+// checkOracles tries, once, each task that has a reference solution and has not passed with these settings before.
+// A cached pass only saves this check: before the grader gives a zero, it runs its own control.
 func (p *Plan) checkOracles(ctx context.Context) error {
 	if p.earlier != nil {
-		p.gradeAsBefore()
+		p.reuseRewardFiles()
 		return nil
-	} else if !p.CheckOracles {
+	}
+	if !p.CheckOracles {
 		return nil
 	}
 	findings := map[*task.Task]*oraclecheck.Finding{}
 	var unknown []*task.Task
 	for _, t := range p.tasks {
-		if findings[t] = p.recall(t); findings[t] == nil && t.HasSolution() {
+		if findings[t] = p.cachedCheck(t); findings[t] == nil && t.HasSolution() {
 			unknown = append(unknown, t)
 		}
 	}
 	if len(unknown) > 0 {
 		p.note("Checking the reference solutions of %d of the tasks, which is done once.", len(unknown))
 	}
-	if err := p.vet(ctx, unknown, 1, func(t *task.Task, f *oraclecheck.Finding) { findings[t] = f }); err != nil {
+	if err := p.checkEach(ctx, unknown, 1, func(t *task.Task, f *oraclecheck.Finding) { findings[t] = f }); err != nil {
 		return err
 	}
-	return p.sift(func(t *task.Task) error {
+	return p.keepTasks(func(t *task.Task) error {
 		f := findings[t]
 		if f == nil {
 			return nil
-		} else if broken := f.Find(oraclecheck.Broken); broken != nil {
-			return unrunnable{fmt.Errorf("task %s: %s%s; `cavesson tasks check` says more, and --skip-task-check runs it anyway", t.Name, broken.Detail, denied(f))}
+		}
+		if broken := f.Find(oraclecheck.Broken); broken != nil {
+			return unrunnableError{fmt.Errorf("task %s: %s%s; `cavesson tasks check` says more, and --skip-task-check runs it anyway", t.Name, broken.Detail, denied(f))}
 		}
 		for _, problem := range f.Problems {
 			p.note("%s is %s: %s", t.Name, problem.Kind, problem.Detail)
@@ -110,7 +116,8 @@ func denied(f *oraclecheck.Finding) string {
 	return fmt.Sprintf("; it was denied %.200s, which --network task or --allow-host and --oracle-allow-host would open", strings.Join(f.Denied, ", "))
 }
 
-func (p *Plan) vet(ctx context.Context, tasks []*task.Task, tries int, done func(*task.Task, *oraclecheck.Finding)) error {
+// checkEach checks tasks in parallel, and calls done for one at a time.
+func (p *Plan) checkEach(ctx context.Context, tasks []*task.Task, tries int, done func(*task.Task, *oraclecheck.Finding)) error {
 	if len(tasks) == 0 {
 		return nil
 	}
@@ -119,20 +126,21 @@ func (p *Plan) vet(ctx context.Context, tasks []*task.Task, tries int, done func
 	group.SetLimit(p.Jobs)
 	for _, t := range tasks {
 		group.Go(func() error {
-			f, err := p.vetOne(ctx, t, tries)
-			if err == nil {
-				p.remember(t, f)
-				mu.Lock()
-				defer mu.Unlock()
-				done(t, f)
+			f, err := p.checkOne(ctx, t, tries)
+			if err != nil {
+				return err
 			}
-			return err
+			p.cacheCheck(t, f)
+			mu.Lock()
+			defer mu.Unlock()
+			done(t, f)
+			return nil
 		})
 	}
 	return group.Wait()
 }
 
-func (p *Plan) vetOne(ctx context.Context, t *task.Task, tries int) (_ *oraclecheck.Finding, err error) {
+func (p *Plan) checkOne(ctx context.Context, t *task.Task, tries int) (_ *oraclecheck.Finding, err error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -148,30 +156,33 @@ func (p *Plan) vetOne(ctx context.Context, t *task.Task, tries int) (_ *oraclech
 	}, tries, filepath.Join(dir.Path(), "tries"))
 }
 
-// gradingScope identifies the terms on which a control is evidence. It is never stored, so it may cover secret values.
+// gradingScope identifies the settings under which a control's outcome holds for other trials. It is never stored, so it
+// may cover secret values.
 func (p *Plan) gradingScope() string {
 	return digest.Of(p.Builder.CacheDir, p.Sandboxes.Backend, adapter.JSON([]any{p.Sandboxes.Modes, p.Sandboxes.Agent, p.Sandboxes.Oracle}))
 }
 
-// checkFile is named after all that a check's outcome depends on, but for the host's own programs.
-func (p *Plan) checkFile(t *task.Task) string {
-	key := digest.Of(t.Digest, adapter.JSON([]any{p.rootFS[t].Images(), p.Sandboxes.Modes, runfolder.RecordSandbox(p.Sandboxes.Agent), runfolder.RecordSandbox(p.Sandboxes.Oracle)}))
+// checkCacheFile is named after all that a check's outcome depends on, but for the host's own programs.
+func (p *Plan) checkCacheFile(t *task.Task) string {
+	key := digest.Of(t.Digest, adapter.JSON([]any{
+		p.rootFS[t].Images(), p.Sandboxes.Modes, runfolder.RecordSandbox(p.Sandboxes.Agent), runfolder.RecordSandbox(p.Sandboxes.Oracle),
+	}))
 	return filepath.Join(p.Builder.CacheDir, "checks", strings.TrimPrefix(key, "sha256:")+".json")
 }
 
-// remember does not keep that a task is broken, since the cause may pass, and forgets an earlier success that it contradicts.
-func (p *Plan) remember(t *task.Task, f *oraclecheck.Finding) {
-	path := p.checkFile(t)
+// cacheCheck stores a passed check. A failed one is not stored, since its cause may go away, and it removes an earlier pass.
+func (p *Plan) cacheCheck(t *task.Task, f *oraclecheck.Finding) {
+	path := p.checkCacheFile(t)
 	if f.Find(oraclecheck.Broken) != nil || len(f.Solution) == 0 {
 		_ = os.Remove(path) // there may be none
 	} else if os.MkdirAll(filepath.Dir(path), 0o700) == nil {
-		_ = files.SaveJSON(path, oraclecheck.Finding{Problems: f.Problems, RewardFiles: f.RewardFiles}) // the next run checks again
+		_ = files.SaveJSON(path, oraclecheck.Finding{Problems: f.Problems, RewardFiles: f.RewardFiles}) // if this fails, the next run checks again
 	}
 }
 
-func (p *Plan) recall(t *task.Task) *oraclecheck.Finding {
+func (p *Plan) cachedCheck(t *task.Task) *oraclecheck.Finding {
 	f := new(oraclecheck.Finding)
-	if data, err := os.ReadFile(p.checkFile(t)); err != nil || json.Unmarshal(data, f) != nil || len(f.RewardFiles) != len(t.Steps) {
+	if data, err := os.ReadFile(p.checkCacheFile(t)); err != nil || json.Unmarshal(data, f) != nil || len(f.RewardFiles) != len(t.Steps) {
 		return nil
 	}
 	return f

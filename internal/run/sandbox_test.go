@@ -34,6 +34,7 @@ func named(texts ...string) sandbox.Env { return must(sandbox.ParseEnv(texts, os
 const printEnv = `tr '\0' '\n' < /proc/$$/environ | grep -vE '^(_|PWD|OLDPWD|SHLVL)=' | sort`
 
 func TestTheDefaultEnvironments(t *testing.T) {
+	t.Parallel()
 	t.Setenv("ONLY_ON_THE_HOST", "1")
 	r := newRig(t, runfolder.Bare)
 	r.Agents[0] = agent.Command(printEnv)
@@ -109,6 +110,7 @@ func TestLogsLoseTokenShapesButTaskDataDoesNot(t *testing.T) {
 }
 
 func TestEachSideReachesOnlyItsOwnHosts(t *testing.T) {
+	t.Parallel()
 	var hits atomic.Int32
 	serve := func(text string) string {
 		s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { hits.Add(1); fmt.Fprintln(w, text) }))
@@ -140,6 +142,7 @@ func TestEachSideReachesOnlyItsOwnHosts(t *testing.T) {
 }
 
 func TestAGreedyTrialIsGradedAndItsNeighbourFinishes(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.Sandboxes.Agent.Limits = limit.Limits{OutputBytes: 1 << 20}
 	r.Sandboxes.Oracle = r.Sandboxes.Agent

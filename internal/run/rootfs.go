@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,22 +15,25 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 )
 
-// leak is the error of a task that shows the agent its oracle.
-type leak struct{ error }
+// leakError is the error of a task that shows the agent its oracle.
+type leakError struct{ error }
 
-// findSites gets each task's images, which may take a pull or a build.
-func (p *Plan) findSites(ctx context.Context) error {
-	err := p.sift(func(t *task.Task) (err error) {
+// findRootFSs gets each task's images, which may take a pull or a build.
+func (p *Plan) findRootFSs(ctx context.Context) error {
+	err := p.keepTasks(func(t *task.Task) (err error) {
 		if ctx.Err() == nil {
-			p.rootFS[t], err = p.findSite(ctx, t)
+			p.rootFS[t], err = p.findRootFS(ctx, t)
 		}
 		return err
 	})
-	return cmp.Or(context.Cause(ctx), err)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
-// noteIdle points out settings that have no effect here.
-func (p *Plan) noteIdle() {
+// noteUnusedSettings points out settings that have no effect here.
+func (p *Plan) noteUnusedSettings() {
 	for _, name := range p.images.Unused() {
 		p.note("--image %s has no effect, since no task asked for that image.", name)
 	}
@@ -41,46 +43,56 @@ func (p *Plan) noteIdle() {
 	}
 }
 
-func (p *Plan) findSite(ctx context.Context, t *task.Task) (*rootfs.Set, error) {
+func (p *Plan) findRootFS(ctx context.Context, t *task.Task) (*rootfs.Set, error) {
 	if t.Image != nil && p.Sandboxes.Backend == fence.Bwrap && !p.Sandboxes.Modes.HostEnvironment {
-		return nil, unrunnable{fmt.Errorf("task %s has an image, which only the native back end runs; see `cavesson doctor`, or use --host-environment", t.Name)}
+		return nil, unrunnableError{fmt.Errorf("task %s has an image, which only the native back end runs; see `cavesson doctor`, or use --host-environment", t.Name)}
 	}
 	if t.Image != nil && runtime.GOOS != "linux" {
-		return nil, unrunnable{fmt.Errorf("task %s has an image, which only Linux can unpack; use a Linux machine as the coordinator, which needs no fence either", t.Name)}
+		return nil, unrunnableError{fmt.Errorf("task %s has an image, which only Linux can unpack; use a Linux machine as the coordinator, which needs no fence either", t.Name)}
 	}
 	set, err := rootfs.Finder{Store: p.images, OnHost: p.Sandboxes.Modes.HostEnvironment}.Find(ctx, t)
 	if errors.Is(err, image.ErrUnavailable) || err != nil && p.Sandboxes.Modes.HostEnvironment {
-		return nil, unrunnable{fmt.Errorf("task %s: %w", t.Name, err)}
-	} else if err != nil {
+		return nil, unrunnableError{fmt.Errorf("task %s: %w", t.Name, err)}
+	}
+	if err != nil {
 		return nil, fmt.Errorf("task %s: %w", t.Name, err)
 	}
 	if len(set.Ignored) > 0 {
 		p.note("%s runs on the host's system folders, without: %.300q", t.Name, set.Ignored)
 	}
-	if set.Agent.Image == nil {
-		return set, nil
-	}
-	for _, path := range []string{"/solution/solve.sh", "/tests/test.sh"} {
-		if _, err := set.Agent.Stat(path); err == nil {
-			return nil, leak{fmt.Errorf("task %s: its image holds %s, which the agent could read; take it out of the image", t.Name, path)}
-		}
-	}
-	for _, a := range p.Agents {
-		if err := a.Fits(set.Agent.Stat); err != nil {
-			return nil, unrunnable{fmt.Errorf("task %s: %w", t.Name, err)}
-		}
-	}
-	if p.Executor == nil && slices.ContainsFunc(p.Agents, agent.Agent.NeedsLibraries) {
-		if loads, err := set.Agent.LoadsSelf(ctx, p.Sandboxes.Backend); err != nil {
-			return nil, fmt.Errorf("task %s: %w", t.Name, err)
-		} else if !loads {
-			return nil, unrunnable{fmt.Errorf("task %s: its image lacks libraries that this cavesson needs; build a static one, with CGO_ENABLED=0", t.Name)}
+	if set.Agent.Image != nil {
+		if err := p.checkImage(ctx, t, set.Agent); err != nil {
+			return nil, err
 		}
 	}
 	return set, nil
 }
 
-// checkNetwork refuses what the task asks for, if it is to be granted and cannot be.
+// checkImage refuses an agent's image that holds the oracle, or in which an agent could not start.
+func (p *Plan) checkImage(ctx context.Context, t *task.Task, root *rootfs.RootFS) error {
+	for _, path := range []string{"/solution/solve.sh", "/tests/test.sh"} {
+		if _, err := root.Stat(path); err == nil {
+			return leakError{fmt.Errorf("task %s: its image holds %s, which the agent could read; take it out of the image", t.Name, path)}
+		}
+	}
+	for _, a := range p.Agents {
+		if err := a.Fits(root.Stat); err != nil {
+			return unrunnableError{fmt.Errorf("task %s: %w", t.Name, err)}
+		}
+	}
+	if p.Executor == nil && slices.ContainsFunc(p.Agents, agent.Agent.NeedsLibraries) {
+		loads, err := root.LoadsSelf(ctx, p.Sandboxes.Backend)
+		if err != nil {
+			return fmt.Errorf("task %s: %w", t.Name, err)
+		}
+		if !loads {
+			return unrunnableError{fmt.Errorf("task %s: its image lacks libraries that this cavesson needs; build a static one, with CGO_ENABLED=0", t.Name)}
+		}
+	}
+	return nil
+}
+
+// checkNetwork refuses a task whose hosts are to be opened, by --network task, and cannot be.
 func (p *Plan) checkNetwork(t *task.Task) error {
 	for _, step := range t.Steps {
 		agent, tests := step.AgentNetwork, step.Verifier.Network

@@ -22,6 +22,7 @@ func checking(t *testing.T) (r *rig, notes *[]string) {
 }
 
 func TestAResumeGradesAsTheRunDid(t *testing.T) {
+	t.Parallel()
 	for _, checked := range []bool{true, false} {
 		r, _ := checking(t)
 		r.task("task", "Work.", "sh run.sh; "+wantsDone, "solution/solve.sh", ": > done")
@@ -36,6 +37,7 @@ func TestAResumeGradesAsTheRunDid(t *testing.T) {
 }
 
 func TestTestsMayWriteBothRewardFiles(t *testing.T) {
+	t.Parallel()
 	r, _ := checking(t)
 	r.task("task", "Work.", wantsDone+`; echo "{\"reward\": $(cat /logs/verifier/reward.txt)}" > /logs/verifier/reward.json`, "solution/solve.sh", ": > done")
 	r.plays("Work", ": > done")
@@ -46,6 +48,7 @@ func TestTestsMayWriteBothRewardFiles(t *testing.T) {
 }
 
 func TestASampleIsFilledUpAndResumesWithoutWhatItSkipped(t *testing.T) {
+	t.Parallel()
 	r, _ := checking(t)
 	for _, name := range strings.Fields("a b c d e f") {
 		r.task(name, "Work.", wantsDone, "solution/solve.sh", map[bool]string{true: ": > done"}[name < "c"]+"\n")
@@ -57,12 +60,14 @@ func TestASampleIsFilledUpAndResumesWithoutWhatItSkipped(t *testing.T) {
 		t.Fatalf("got %+v, without %+v", was.Tasks, was.Skipped)
 	}
 	must(0, os.WriteFile(filepath.Join(r.Tasks, was.Skipped[0].Name, "solution/solve.sh"), []byte(": > done"), 0o644))
-	if r.Resume = true; r.run().Resumed != 2 {
+	r.Resume = true
+	if r.run().Resumed != 2 {
 		t.Error("the run was not taken up")
 	}
 }
 
 func TestARunWarnsOfWhatACheckFound(t *testing.T) {
+	t.Parallel()
 	r, notes := checking(t)
 	r.task("task", "Work.", `cat /proc/sys/kernel/random/uuid | cksum | cut -d ' ' -f 1 > /logs/verifier/reward.txt`, "solution/solve.sh", ":")
 	r.Reps = 2

@@ -1,0 +1,155 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
+	"github.com/cavesson-dev/cavesson/internal/trial"
+)
+
+// fewestTriesFirst puts the trials that were left in error last, so that one which stops the run cannot block the others.
+func (r *Run) fewestTriesFirst() iter.Seq[cell] {
+	return func(yield func(cell) bool) {
+		var again []cell
+		for c := range r.plan.cells() {
+			if r.earlierTries[c] > 0 {
+				again = append(again, c)
+			} else if !yield(c) {
+				return
+			}
+		}
+		slices.SortStableFunc(again, func(a, b cell) int { return r.earlierTries[a] - r.earlierTries[b] })
+		slices.Values(again)(yield)
+	}
+}
+
+// race runs the trials round by round, and tries each error a second time. A resumed race replays its earlier rounds.
+func (r *Run) race(ctx context.Context, done func(*trial.Result)) (*runfolder.Course, error) {
+	needsRetry := func(c cell) bool { return r.failed[c] != nil && r.failed[c].Try < runfolder.LastTry }
+	var err error
+	runRound := func(round []cell) (settled bool) {
+		if settled, err = r.runCells(ctx, slices.Values(round), done); !settled {
+			return false
+		}
+		retries := slices.DeleteFunc(slices.Clone(round), func(c cell) bool { return !needsRetry(c) })
+		settled, err = r.runCells(ctx, slices.Values(retries), done)
+		return settled && !slices.ContainsFunc(round, needsRetry)
+	}
+	course := r.folder.FollowRace(runRound, r.rewards)
+	return course, err
+}
+
+// A trialEnd is what [Run.runTrial] returned for a cell.
+type trialEnd struct {
+	cell
+	result *trial.Result
+	err    error
+}
+
+// runCells runs the cells that have no reward yet, in order and several at once. It reports whether it ran them all.
+func (r *Run) runCells(ctx context.Context, cells iter.Seq[cell], done func(*trial.Result)) (ranAll bool, err error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	ends, running := make(chan trialEnd), 0
+	var recount <-chan time.Time // a worker that joins makes room for more trials
+	if r.plan.Executor != nil {
+		recount = time.Tick(100 * time.Millisecond)
+	}
+	ranAll = true
+	wait := func() {
+		var end trialEnd
+		select {
+		case end = <-ends:
+		case <-recount:
+			return
+		}
+		running--
+		r.throttle.adjust(r.pace.Limited())
+		switch {
+		case end.result != nil:
+			r.takeResult(end.cell, end.result)
+			done(end.result)
+		case end.err == nil: // no worker took it on
+			ranAll = false
+		case err == nil:
+			err = end.err
+			stop(err)
+		}
+	}
+
+	for c := range cells {
+		if _, counts := r.rewards[c]; counts {
+			continue
+		}
+		// While a model is down, a trial under way may yet show that it works.
+		for running >= r.maxRunning() || running > 0 && len(r.modelsDown) > 0 {
+			wait()
+		}
+		if ctx.Err() != nil || r.account.Reached() || len(r.modelsDown) > 0 {
+			ranAll = false
+			break
+		}
+		running++
+		go func() {
+			result, err := r.runTrial(ctx, c)
+			ends <- trialEnd{c, result, err}
+		}()
+	}
+	for running > 0 {
+		wait()
+	}
+	return ranAll && ctx.Err() == nil, err
+}
+
+// takeResult counts a trial that has just been recorded, and notes what it shows of its model.
+func (r *Run) takeResult(c cell, result *trial.Result) {
+	if result.Reward == nil {
+		r.failed[c] = result
+	} else {
+		delete(r.failed, c)
+		r.rewards[c] = *result.Reward
+		r.summary.add(c, result)
+	}
+	switch {
+	case result.ModelIsDown:
+		r.modelsDown[result.Model] = cmp.Or(r.modelsDown[result.Model], result.Reason)
+	case result.Status != trial.Error && result.Usage.ModelCalls > result.Usage.SharedCalls:
+		delete(r.modelsDown, result.Model)
+		r.plan.noteAnswer(result.Model)
+	}
+	r.plan.saveAnswers()
+}
+
+// maxRunning returns how many trials may be under way. Workers need a queue of trials, and a longer one if
+// replies are shared, since one worker then takes all the candidates of a task.
+func (r *Run) maxRunning() int {
+	p := r.plan
+	if p.Executor == nil {
+		return r.throttle.now
+	}
+	const most = 50_000
+	each := 2
+	if p.ShareReplies {
+		each += len(p.candidates) - 1
+	}
+	return min(p.Executor.Slots()*each+p.Jobs, most)
+}
+
+// A throttle says how many trials may run at once: half as many after a rate limit, and one more after each trial that
+// passes without one.
+type throttle struct {
+	most, now int
+	limited   int64 // how many requests had met a rate limit when a trial last ended
+}
+
+func (t *throttle) adjust(limited int64) {
+	if limited > t.limited {
+		t.now, t.limited = max(t.now/2, 1), limited
+	} else {
+		t.now = min(t.now+1, t.most)
+	}
+}
