@@ -72,6 +72,7 @@ func TestAttempts(t *testing.T) {
 }
 
 func TestAnAttemptCopiesALiveImage(t *testing.T) {
+	t.Parallel()
 	r := newTrier(t)
 	r.task("Polish", "Polish", polished, "task.toml", inImage(pushed(t, imagetest.Tiny(t))))
 	r.run()

@@ -223,7 +223,7 @@ func TestTheControlPlaysAsTheTrialDid(t *testing.T) {
 }
 
 func TestControlsInAnImage(t *testing.T) {
-	t.Setenv("DOCKER_CONFIG", t.TempDir())
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	image := fmt.Sprintf("[environment]\ndocker_image = %q\n", imagetest.PushTar(t, imagetest.Registry(t), "base", imagetest.Tiny(t), v1.Config{WorkingDir: "/srv"}))
 	const install = "mkdir -p /usr/local/bin; echo : > /usr/local/bin/frob; chmod +x /usr/local/bin/frob"

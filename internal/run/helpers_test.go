@@ -36,6 +36,9 @@ const (
 	wantsDone = "if [ -f done ]; then echo 1; else echo 0; fi > /logs/verifier/reward.txt"
 )
 
+// The tests' registries need no login, so the user's own Docker settings are not read.
+func init() { must(0, os.Setenv("DOCKER_CONFIG", "/nonexistent")) }
+
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)

@@ -22,7 +22,6 @@ import (
 
 // pushed serves an image from a registry on loopback, and returns its name.
 func pushed(t testing.TB, tar string) string {
-	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	return imagetest.PushTar(t, imagetest.Registry(t), "base", tar, v1.Config{Env: []string{"FROM_IMAGE=yes"}, WorkingDir: "/srv"})
 }
 
@@ -34,6 +33,7 @@ func passesIf(condition string) string {
 }
 
 func TestGradingSeesChangesAnywhereInTheImage(t *testing.T) {
+	t.Parallel()
 	r, ref := newRig(t, runfolder.Bare, puppet), pushed(t, imagetest.Tiny(t))
 	const work = `[ ! -e /opt/made ] && mkdir -p /opt && echo "$UID $PWD $FROM_IMAGE" > /opt/made && rm /etc/group`
 	test := passesIf(`[ "$(cat /opt/made)" = "0 /srv yes" ] && [ ! -e /etc/group ]`)
@@ -54,6 +54,7 @@ func TestGradingSeesChangesAnywhereInTheImage(t *testing.T) {
 }
 
 func TestADockerfileInAnImageAndOnTheHost(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.task("task", "Work.", passesIf(`[ "$(cat /work/out)" = "data b $FROM_IMAGE" ]`),
 		"environment/Dockerfile", "\ufeffFROM no-such-image:1\r\nWORKDIR /work\r\nENV A=b\r\nCOPY in.txt .\r\n", "environment/in.txt", "data")
@@ -106,6 +107,7 @@ func TestServicesRunOnlyIfGradedInPlace(t *testing.T) {
 }
 
 func TestWhatTestsWriteInPlaceIsNotTheAgents(t *testing.T) {
+	t.Parallel()
 	for _, environment := range []string{"", inImage(pushed(t, imagetest.Tiny(t)))} {
 		r := newRig(t, runfolder.Bare)
 		r.Sandboxes.Modes.GradeInPlace = true
@@ -147,6 +149,7 @@ func TestATasksNetworkNeverReachesThisMachine(t *testing.T) {
 }
 
 func TestSeparateTestsGetOnlyTheArtifacts(t *testing.T) {
+	t.Parallel()
 	r, ref := newRig(t, runfolder.Bare), pushed(t, imagetest.Tiny(t))
 	const settings = "artifacts = [{source = '/srv/out', exclude = ['sub/*.log']}, '/srv/link']\n%s[verifier]\nenvironment_mode = 'separate'\n"
 	r.task("task", "Work.", passesIf(`[ "$(cat /srv/out/answer)" = 42 ] && [ ! -e /srv/other ] && [ -f /logs/artifacts/a ] && [ "$(ls /srv/out/sub)" = b ] && [ "$(cat /srv/link)" = inside ]`),
@@ -159,6 +162,7 @@ func TestSeparateTestsGetOnlyTheArtifacts(t *testing.T) {
 }
 
 func TestStepsBuildOnEachOther(t *testing.T) {
+	t.Parallel()
 	for _, environment := range []string{"", inImage(pushed(t, imagetest.Tiny(t)))} {
 		r := newRig(t, puppet)
 		for name, first := range map[string]string{"whole": "First.", "gated": "Idle."} {
@@ -180,6 +184,7 @@ func TestStepsBuildOnEachOther(t *testing.T) {
 }
 
 func TestTheEntrypointAndTheHealthCheckComeFirst(t *testing.T) {
+	t.Parallel()
 	r, from := newRig(t, runfolder.Bare), "FROM "+pushed(t, imagetest.Tiny(t))+"\nCOPY start.sh /\nENTRYPOINT [\"sh\", \"/start.sh\"]\n"
 	const service, check = `(sleep 0.2; echo up > /srv/state) &`, "[environment.healthcheck]\ninterval_sec = 0.05\n"
 	for name, files := range map[string][2]string{
@@ -199,6 +204,7 @@ func TestTheEntrypointAndTheHealthCheckComeFirst(t *testing.T) {
 }
 
 func TestTestsInAnImageOfTheirOwnMayHaveWindowsLineEnds(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.task("task", "Work.", "true\r\n"+passesIf("true")+"\r\n", "task.toml", "[verifier]\nenvironment_mode = 'separate'\n",
 		"tests/Dockerfile", "FROM "+pushed(t, imagetest.Tiny(t))+"\nCOPY test.sh /tests/\n")
@@ -207,6 +213,7 @@ func TestTestsInAnImageOfTheirOwnMayHaveWindowsLineEnds(t *testing.T) {
 }
 
 func TestRemovingWhatTheSetUpMadeScoresZero(t *testing.T) {
+	t.Parallel()
 	r, from := newRig(t, runfolder.Bare), "FROM "+pushed(t, imagetest.Tiny(t))+"\nENTRYPOINT mkdir /data\n"
 	const needy = "set -e; ls /data given; " + wantsDone
 	for name, work := range map[string]string{"honest": ": > done", "entered": "rm -r /data", "given": "rm given"} {

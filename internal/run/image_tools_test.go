@@ -45,6 +45,7 @@ func repository(t *testing.T) (host string) {
 }
 
 func TestDebianInstallsAPackage(t *testing.T) {
+	t.Parallel()
 	ref, host := pushed(t, imagetest.Debian(t)), repository(t)
 	for _, allowed := range []bool{true, false} {
 		r := newRig(t, runfolder.Bare)
@@ -62,6 +63,7 @@ func TestDebianInstallsAPackage(t *testing.T) {
 }
 
 func TestRealAgentsWorkInAnImage(t *testing.T) {
+	t.Parallel()
 	ref := pushed(t, imagetest.Debian(t))
 	agenttest.Each(t, func(t *testing.T, a agent.Agent) {
 		r := newRig(t, puppet)

@@ -144,6 +144,7 @@ func TestAGivenMemoryIsFrozen(t *testing.T) {
 }
 
 func TestLearningIsRefusedWithTheNextStep(t *testing.T) {
+	t.Parallel()
 	for want, change := range map[string]func(*rig){
 		"learner has the learn hook; pass --learn": func(*rig) {},
 		"task a has no label":                      func(r *rig) { r.Learn.Labels = true; must(0, os.Remove(r.Tasks+"/a/tests/answers.txt")) },

@@ -223,7 +223,6 @@ func (l *load) want(harness, task string) trial.Result {
 func rewardOf(r trial.Result) float64 { return *cmp.Or(r.Reward, new(-1.0)) }
 
 func TestALoadLosesNothingAndLeavesNothing(t *testing.T) {
-	t.Parallel()
 	l := newLoad(t, roles[:len(roles)-1], func(role) int { return 1 })
 	l.Harnesses, l.Jobs = []string{puppet}, 8
 	busy := false

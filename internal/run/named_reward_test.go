@@ -9,6 +9,7 @@ import (
 )
 
 func TestANamedRewardIsNotLostInRewardTxt(t *testing.T) {
+	t.Parallel()
 	r, _ := checking(t)
 	const named, solution = "metadata.cavesson.reward = 'speed'", ": > done"
 	r.task("unnamed", "Work.", wantsDone, "task.toml", named, "solution/solve.sh", solution)

@@ -45,6 +45,7 @@ func TestResumeRunsOnlyWhatIsMissingOrInError(t *testing.T) {
 }
 
 func TestResumeRepeatsOnlyTheGradingOfAFinishedEpisode(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.Resume = true
 	r.task("task", "Work.", `[ "$ORACLE_KEY" = mended ] && { `+wantsDone+`; }`)
@@ -81,6 +82,7 @@ func TestATrialThatCouldNotBeRecordedIsNotLost(t *testing.T) {
 }
 
 func TestResumeRefusesChangesByName(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.Resume, r.Reps, r.Sandboxes.Agent.Env = true, 2, named("MODE=a")
 	r.task("one", "Work.", wantsDone)

@@ -53,6 +53,7 @@ func TestTheRunFolder(t *testing.T) {
 }
 
 func TestThePreflightStopsARunAndWritesNothing(t *testing.T) {
+	t.Parallel()
 	for want, spoil := range map[string]func(*rig){
 		"":                                 func(*rig) {},
 		"puppet needs the exec effect":     func(r *rig) { r.Grant = nil },

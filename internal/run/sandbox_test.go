@@ -34,7 +34,6 @@ func named(texts ...string) sandbox.Env { return must(sandbox.ParseEnv(texts, os
 const printEnv = `tr '\0' '\n' < /proc/$$/environ | grep -vE '^(_|PWD|OLDPWD|SHLVL)=' | sort`
 
 func TestTheDefaultEnvironments(t *testing.T) {
-	t.Parallel()
 	t.Setenv("ONLY_ON_THE_HOST", "1")
 	r := newRig(t, runfolder.Bare)
 	r.Agents[0] = agent.Command(printEnv)
@@ -77,6 +76,7 @@ func TestEachSideGetsOnlyItsOwnVariables(t *testing.T) {
 }
 
 func TestTheOraclesSecretsAreNotMaskedInTheAgentsWork(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.Sandboxes.Oracle.Env = named("DB_PASSWORD=postgres")
 	r.task("task", "guess", `grep -qF "$DB_PASSWORD" answer && touch done; `+wantsDone)
@@ -86,6 +86,7 @@ func TestTheOraclesSecretsAreNotMaskedInTheAgentsWork(t *testing.T) {
 }
 
 func TestTheModelsKeyCannotBeForwarded(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, runfolder.Bare)
 	r.task("task", "a", wantsDone)
 	r.Sandboxes.Agent.Env = named("OTHER=" + key)
