@@ -1,4 +1,5 @@
-// Command cavesson runs untrusted agent harnesses and says which one is better.
+// Command cavesson runs untrusted agent harnesses and says which one is better. The same binary also serves as several helper
+// processes, which roles.go lists.
 package main
 
 import (
@@ -22,12 +23,12 @@ import (
 
 // The exit statuses.
 const (
-	exitFailed      = 1 // something was refused, differed or is left in error
+	exitFailed      = 1 // the command ran, but something was refused, differed or ended in an error
 	exitUsage       = 2 // wrong usage or a failed preflight, with nothing run
 	exitInterrupted = 130
 )
 
-// An exitError sets the exit status. Without a cause, nothing is printed.
+// An exitError carries the exit status. If its cause is nil, no message is printed.
 type exitError struct {
 	status int
 	cause  error
@@ -35,7 +36,8 @@ type exitError struct {
 
 func (e *exitError) Error() string { return fmt.Sprint(e.cause) }
 
-// failed marks an error of a command that did start. Any other is wrong usage.
+// failed gives exitFailed to the error of a command that has started its work. Any error not marked so counts as wrong usage,
+// as does a missing harness.
 func failed(err error) error {
 	if err == nil || errors.Is(err, build.ErrMissing) {
 		return err
@@ -48,8 +50,10 @@ var secrets secret.Set
 
 var errInterrupted = errors.New("interrupted")
 
+// main runs the command line. A process that was started in one of the roles in roles.go never gets here.
 func main() { os.Exit(execute()) }
 
+// execute runs the command that the arguments name, and returns the exit status.
 func execute() int {
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	defer interrupt(nil)
@@ -57,13 +61,14 @@ func execute() int {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
 		<-signals
-		signal.Stop(signals) // a second one ends the process at once, and its fences with it
+		signal.Stop(signals) // A second signal ends the process at once, and its fences with it.
 		files.CutRemovalsShort()
 		interrupt(errInterrupted)
 		exitIfStillWorking()
 	}()
 
-	err, status := rootCommand().ExecuteContext(ctx), exitUsage
+	err := rootCommand().ExecuteContext(ctx)
+	status := exitUsage
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		err, status = exit.cause, exit.status
 	} else if err == nil {
@@ -78,9 +83,9 @@ func execute() int {
 	return status
 }
 
-// exitIfStillWorking ends the process if long work that does not watch its context, such as hashing a large task, goes
-// on after an interrupt. All that is stored survives that, as it does kill -9. The allowance is in processor time, so
-// that a busy machine does not cut an orderly end short.
+// exitIfStillWorking ends the process if work that does not watch its context, such as hashing a large task, goes on long
+// after an interrupt. Everything stored survives that, as it survives kill -9. The allowance is in CPU time, so that a busy
+// machine does not cut an orderly shutdown short.
 func exitIfStillWorking() {
 	const allowance = 3 * time.Second
 	for end := limit.OwnCPUTime() + allowance; limit.OwnCPUTime() < end; {

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// HookCommand runs before main, in whichever binary links this package.
+// init takes the process over if it was started as [HookCommand]. cmd/cavesson/roles.go lists all such roles.
 func init() {
 	if len(os.Args) != 2 || strings.Join(os.Args, " ") != HookCommand {
 		return
@@ -21,7 +21,8 @@ func init() {
 	os.Exit(0)
 }
 
-// relay has no timeout, proxy or retry: the gateway owns the clock.
+// relay posts standard input to the gateway's hook endpoint, and prints the answer. It uses no proxy, and has no timeout or
+// retry, because the gateway enforces the time limits.
 func relay() error {
 	message, err := io.ReadAll(os.Stdin)
 	if err != nil {

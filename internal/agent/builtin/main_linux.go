@@ -15,17 +15,20 @@ import (
 )
 
 var (
+	// These are the environment variables that configure the agent.
 	required = []string{EnvInstructionFile, EnvModel, EnvFormat, EnvGateway, EnvToken}
 	optional = []string{EnvTarget, EnvScripted, EnvToolTimeout}
-	logger   = log.New(os.Stderr, "", 0)
+
+	logger = log.New(os.Stderr, "", 0)
 )
 
+// init takes the process over if it was started as the built-in agent. cmd/cavesson/roles.go lists all such roles.
 func init() {
 	if len(os.Args) == 0 || os.Args[0] != Name {
 		return
 	}
 	if err := run(); err != nil {
-		// The last line becomes the trial's reason, and a provider's message may have several.
+		// Print the error on one line, because the last line of standard error becomes the trial's reason.
 		logger.Fatalf("%s: %s", Name, strings.Join(strings.Fields(err.Error()), " "))
 	}
 	os.Exit(0)
@@ -52,6 +55,7 @@ func run() error {
 	return err
 }
 
+// configure builds the agent from its environment variables.
 func configure() (*agent, error) {
 	for _, name := range required {
 		if os.Getenv(name) == "" {
@@ -78,7 +82,8 @@ func configure() (*agent, error) {
 	return &agent{gateway: gateway, model: os.Getenv(EnvModel), target: target, stream: os.Getenv(EnvScripted) == "", shell: sh}, nil
 }
 
-// shellEnv also drops the token under any other name, such as a provider's key variable.
+// shellEnv returns the environment for the agent's shell: ours, without the agent's own variables and without any other that
+// holds the token, such as a provider's key variable.
 func shellEnv() []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")

@@ -76,42 +76,32 @@ func EncodeJSON(v any) ([]byte, error) {
 
 // Read reads a regular file of at most limit bytes. It follows links, so it is not for files that an agent left.
 func Read(path string, limit int64) ([]byte, error) {
+	refuse := func(reason error) error { return &fs.PathError{Op: "read", Path: path, Err: reason} }
+	const tooLong = "larger than the limit of %d bytes; check that it is the right file"
 	info, err := os.Stat(path) // Check this first, because opening a named pipe would block.
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if err := readable(info, limit); err != nil {
-		return nil, &fs.PathError{Op: "read", Path: path, Err: err}
+	case info.IsDir():
+		return nil, refuse(errors.New("this is a folder; name a file"))
+	case !info.Mode().IsRegular():
+		return nil, refuse(errors.New("this is not a regular file; save its content to one"))
+	case info.Size() > limit:
+		return nil, refuse(fmt.Errorf(tooLong, limit))
 	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	data, err := io.ReadAll(io.LimitReader(f, max(limit, limit+1))) // max guards against overflow.
 	if err != nil {
 		return nil, err
 	}
 	if int64(len(data)) > limit { // The file grew, or reported a wrong size, as those in /proc do.
-		return nil, &fs.PathError{Op: "read", Path: path, Err: tooLong(limit)}
+		return nil, refuse(fmt.Errorf(tooLong, limit))
 	}
 	return data, nil
-}
-
-func readable(info fs.FileInfo, limit int64) error {
-	switch {
-	case info.IsDir():
-		return errors.New("this is a folder; name a file")
-	case !info.Mode().IsRegular():
-		return errors.New("this is not a regular file; save its content to one")
-	case info.Size() > limit:
-		return tooLong(limit)
-	}
-	return nil
-}
-
-func tooLong(limit int64) error {
-	return fmt.Errorf("larger than the limit of %d bytes; check that it is the right file", limit)
 }
 
 // A Tree is a small set of files held in memory, by slash-separated path.

@@ -15,8 +15,7 @@ import (
 
 const scratchPrefix = "cavesson-scratch-"
 
-// Scratch is a temporary folder that only this user can enter. It is safe for
-// concurrent use.
+// Scratch is a temporary folder that only this user can enter. It is safe for concurrent use.
 type Scratch struct {
 	path  string
 	close func() error
@@ -60,8 +59,7 @@ func IsDiskFailure(err error) bool {
 // Path returns the folder's absolute path.
 func (d *Scratch) Path() string { return d.path }
 
-// Make returns a new, empty subfolder. Its name is random because a fence can
-// read the host paths of its mounts.
+// Make returns a new, empty subfolder. Its name is random because a fence can read the host paths of its mounts.
 func (d *Scratch) Make() (string, error) {
 	path, err := os.MkdirTemp(d.path, "")
 	if err != nil {

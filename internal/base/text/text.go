@@ -55,8 +55,7 @@ func Nearest(word string, known []string) string {
 	return best
 }
 
-// distance is the Levenshtein distance, except that words that differ only by two swapped neighbouring letters are one edit
-// apart.
+// distance is the Levenshtein distance, except that words that differ only by two swapped neighbouring letters are one edit apart.
 func distance(a, b string) int {
 	for i := 0; i+1 < len(a) && len(a) == len(b); i++ {
 		if a[i] != b[i] {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,17 +16,18 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
-// An engine's compiler cannot be stopped from inside its process, so a child with limits fills the cache first.
+// childName is the argv[0] of the process that compiles a module. An engine's compiler cannot be stopped from inside its own
+// process, so a child with limits does the work, and leaves the result in the cache.
 const childName = "cavesson-compile"
 
-// The child's exit statuses, beside 0 and the runtime's own.
+// The child exits with one of these statuses when it passes a limit.
 const exitMemory, exitTime = 70, 71
 
-// patience bounds the child's life. Waiting for a processor is not the module's fault, so passing it refuses nothing.
+// patience bounds the child's wall time. A busy machine is not the module's fault, so passing it is an error but no refusal.
 const patience = 15 * time.Minute
 
 type childLimits struct {
-	Time   time.Duration // of processors
+	Time   time.Duration // CPU time
 	Memory uint64
 }
 
@@ -39,12 +39,14 @@ type childJob struct {
 	Limits           childLimits
 }
 
+// init takes the process over if it was started as the compiler's child. cmd/cavesson/roles.go lists all such roles.
 func init() {
 	if len(os.Args) == 2 && os.Args[0] == childName {
 		os.Exit(child(os.Args[1]))
 	}
 }
 
+// compileInChild compiles a module into the engine's cache, in a child process that is ended if it passes the limits.
 func compileInChild(ctx context.Context, c host.Config, wasm []byte, limits childLimits) error {
 	self, err := os.Executable()
 	if err != nil {
@@ -57,27 +59,31 @@ func compileInChild(ctx context.Context, c host.Config, wasm []byte, limits chil
 	limited, cancel := awake.WithTimeoutCause(ctx, patience, nil)
 	defer cancel()
 	cmd := exec.CommandContext(limited, self, string(job))
-	cmd.Args[0], cmd.Env, cmd.Stdin = childName, []string{}, bytes.NewReader(wasm)
-	var exit *exec.ExitError
-	switch err := cmd.Run(); {
+	cmd.Args[0] = childName
+	cmd.Env = []string{}
+	cmd.Stdin = bytes.NewReader(wasm)
+	err = cmd.Run()
+	status := cmd.ProcessState.ExitCode() // It is -1 if the child did not start, or was killed by a signal.
+	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case limited.Err() != nil:
 		return fmt.Errorf("compiling %s had not ended after %v; try again when this machine is less busy", c.Name, patience)
-	case errors.As(err, &exit) && exit.ExitCode() == exitTime:
+	case status == exitTime:
 		return refuse(c.Name, "it takes more than %v to compile; make it smaller", limits.Time)
-	case errors.As(err, &exit) && exit.ExitCode() == exitMemory:
+	case status == exitMemory:
 		return refuse(c.Name, "it takes more than %d MiB to compile; make it smaller", limits.Memory>>20)
-	case errors.As(err, &exit) && exit.Exited():
+	case status > 0:
 		return refuse(c.Name, "the engine crashed while compiling it (%v); build it another way", err)
 	default:
 		return fmt.Errorf("compiling %s: %w", c.Name, err)
 	}
 }
 
-// child leaves it to the parent to report a module that is refused.
+// child is the main function of the child process. It ignores a module that is refused: the parent loads it too, and reports
+// that.
 func child(arg string) int {
 	var job childJob
 	wasm, err := io.ReadAll(os.Stdin)
@@ -85,13 +91,13 @@ func child(arg string) int {
 		return 1
 	}
 	go watch(job.Limits)
-	// The parent initialises the module, so here a token amount of fuel cuts that short.
+	// Only the compiled code is wanted, so give the module too little fuel to initialise itself.
 	job.Harness.Fuel = 1
 	_, _ = host.Load(context.Background(), wasm, host.Config{Engine: job.Engine, CacheDir: job.CacheDir, Limits: job.Harness})
 	return 0
 }
 
-// watch also keeps the time, in case the parent is killed.
+// watch ends this process when it passes a limit. It runs in the child, so that the limits hold even if the parent is killed.
 func watch(limits childLimits) {
 	for ; limit.OwnCPUTime() < limits.Time; time.Sleep(5 * time.Millisecond) {
 		if resident() > limits.Memory {
@@ -101,7 +107,7 @@ func watch(limits childLimits) {
 	os.Exit(exitTime)
 }
 
-// resident is this process's memory. Where the system does not tell, it is the Go runtime's share.
+// resident returns this process's resident memory. Without /proc, it returns what the Go runtime has mapped.
 func resident() uint64 {
 	var size, pages uint64
 	if statm, err := os.ReadFile("/proc/self/statm"); err == nil {

@@ -1,12 +1,10 @@
 // Package fence runs untrusted process trees in an OS sandbox.
 //
-// Inside are the host's system folders and the named inputs, a synthetic /etc
-// and home, a user with no privileges, an environment built from nothing, and a
-// loopback interface of its own. No process outlives its fence, and no fence
-// outlives the process that started it.
+// Inside are the host's system folders and the named inputs, a synthetic /etc and home, a user with no privileges, an environment
+// built from nothing, and a loopback interface of its own. No process outlives its fence, and no fence outlives the process that
+// started it.
 //
-// The fence needs Linux 5.12 or later on amd64 or arm64. Elsewhere the package
-// compiles and Start says so.
+// The fence needs Linux 5.12 or later on amd64 or arm64. Elsewhere the package compiles and Start says so.
 package fence
 
 import (
@@ -84,12 +82,10 @@ type Spec struct {
 // The fence has one user, who owns every file. So that packages can be installed, root's calls to change a file's owner or its
 // own user succeed without doing anything. Only the Native back end can use a Root.
 type Root struct {
-	// Layers are host folders, the topmost first. They are never written, and
-	// must have been through Give.
+	// Layers are host folders, the topmost first. They are never written, and must have been through Give.
 	Layers []string
-	// Changes is a host folder that has been through Give. What commands write
-	// goes to its subfolder Upper, in the form of an overlay's upper layer, and
-	// may be there from the start. It serves one fence at a time.
+	// Changes is a host folder that has been through Give. What commands write goes to its subfolder Upper, in the form of an
+	// overlay's upper layer, and may be there from the start. It serves one fence at a time.
 	Changes string
 	// These describe the user as commands see it. With UID 0, commands ignore file permissions.
 	UID, GID   int
@@ -117,10 +113,8 @@ type Policy struct {
 	UID int `json:"uid"`
 }
 
-// Mount shows the host's folder or file Source at the absolute path Target.
-// Links in Source are followed. The host's socket files in it can be connected
-// to, unless Policy.InputSocketsClosed. The folders above a read-only Target
-// cannot be renamed.
+// Mount shows the host's folder or file Source at the absolute path Target. Links in Source are followed. The host's socket files
+// in it can be connected to, unless Policy.InputSocketsClosed. The folders above a read-only Target cannot be renamed.
 type Mount struct {
 	Source, Target string
 	Writable       bool
@@ -159,8 +153,7 @@ var baseEnv = []string{
 	"TMPDIR=/tmp",
 }
 
-// Env returns the environment that every command starts from. Nothing in it
-// comes from the host.
+// Env returns the environment that every command starts from. Nothing in it comes from the host.
 func Env() []string { return slices.Clone(baseEnv) }
 
 // env returns the variables that override those of [Env] in an image. It returns nil for a nil Root.

@@ -38,8 +38,7 @@ type Fence struct {
 	stderr bytes.Buffer  // child's standard error; read it only after ended is closed
 }
 
-// Listener accepts the connections made to GatewayAddr inside. It is nil
-// without Spec.Gateway, and Close closes it.
+// Listener accepts the connections made to GatewayAddr inside. It is nil without Spec.Gateway, and Close closes it.
 func (f *Fence) Listener() net.Listener { return f.listener }
 
 // Pid returns the host's process id for the fence's first process, from which all others inside descend.

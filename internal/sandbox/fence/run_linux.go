@@ -24,13 +24,11 @@ const killGrace = 5 * time.Second
 // Run runs a command and returns its status: 128+n after signal n, and 127 or
 // 126, with a message on Stderr, if it is not found or cannot be run.
 //
-// Run returns once the command itself has exited and its output so far is
-// written. Its background processes go on until Close, and what they print
-// from then on is dropped.
+// Run returns once the command itself has exited and its output so far is written. Its background processes go on until Close, and
+// what they print from then on is dropped.
 //
-// With an error the status is -1. If ctx ends, the command's process group is
-// killed and the error is ctx's cause. If the fence ends, it is ErrClosed. If a
-// writer fails, the command sees a broken pipe and the error is the writer's.
+// With an error the status is -1. If ctx ends, the command's process group is killed and the error is ctx's cause. If the fence
+// ends, it is ErrClosed. If a writer fails, the command sees a broken pipe and the error is the writer's.
 func (f *Fence) Run(ctx context.Context, c Command) (exit int, err error) {
 	if len(c.Args) == 0 || c.Args[0] == "" {
 		return -1, errors.New("no command to run in the fence")
@@ -88,8 +86,7 @@ func (f *Fence) call(ctx context.Context, request firstprocess.Request, s *strea
 	return result, nil
 }
 
-// submit hands the streams to the first process, and returns the socket on
-// which it expects the request.
+// submit hands the streams to the first process, and returns the socket on which it expects the request.
 func (f *Fence) submit(s *streams) (*os.File, error) {
 	ours, theirs, err := socketPair(unix.SOCK_STREAM)
 	if err != nil {
@@ -110,8 +107,7 @@ func (f *Fence) submit(s *streams) (*os.File, error) {
 	return nil, f.endedError()
 }
 
-// hangUp closes the sending side of a command's socket. The first process then kills the command, and can still send its
-// result.
+// hangUp closes the sending side of a command's socket. The first process then kills the command, and can still send its result.
 func hangUp(conn *os.File) {
 	_ = conn.SetDeadline(time.Now().Add(killGrace))
 	if raw, err := conn.SyscallConn(); err == nil {

@@ -91,8 +91,7 @@ func denyList(info *arch.Info) *seccomp.Policy {
 	}
 }
 
-// deniedCalls fail with EPERM. ptrace is not among them: tasks use debuggers,
-// and it reaches only the fence's own commands.
+// deniedCalls fail with EPERM. ptrace is not among them: tasks use debuggers, and it reaches only the fence's own commands.
 var deniedCalls = []string{
 	// Namespaces and mounts.
 	"setns", "mount", "umount2", "pivot_root", "chroot", "open_tree", "open_tree_attr", "move_mount",

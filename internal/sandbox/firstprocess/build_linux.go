@@ -145,8 +145,7 @@ func (b *builder) file(path string, content io.Reader) error {
 	return b.bind(tree, n)
 }
 
-// mask covers path with an empty file or folder. It does so even if path does not exist yet, since the host may create it
-// later.
+// mask covers path with an empty file or folder. It does so even if path does not exist yet, since the host may create it later.
 func (b *builder) mask(path string) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrPermission) {

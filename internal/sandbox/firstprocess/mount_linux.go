@@ -88,12 +88,11 @@ func newProc(asRoot bool) (int, error) {
 // lockSettings makes /proc/sys read-only. Root inside needs no capability to change some of its namespaces' settings, and by
 // lowering pid_max it could leave this process unable to start threads.
 func lockSettings() error {
-	n := Node{Source: "/proc/sys"}
-	tree, err := openSource(n)
+	tree, err := openSource(Node{Source: "/proc/sys"})
 	if err != nil {
 		return err
 	}
-	return attach(tree, n.Source)
+	return attach(tree, "/proc/sys")
 }
 
 // mountMemory mounts a tmpfs. It limits the number of files too, since empty ones take kernel memory that size does not count.
@@ -123,8 +122,7 @@ func openSources(layout []Node, asRoot bool) (err error) {
 	return nil
 }
 
-// place makes sure that a folder or file exists at path to mount on, and
-// returns its path without links.
+// place makes sure that a folder or file exists at path to mount on, and returns its path without links.
 func (b *builder) place(path string, folder bool) (string, error) {
 	if path == "/" {
 		return path, nil
@@ -163,8 +161,7 @@ func WritableLink(link string) error {
 	return fmt.Errorf("%s is a link inside a writable folder; name the path that it leads to", link)
 }
 
-// follow resolves a link, unless untrusted code may have left it to send a
-// mount elsewhere.
+// follow resolves a link, unless untrusted code may have left it to send a mount elsewhere.
 func (b *builder) follow(link string) (string, error) {
 	if slices.ContainsFunc(b.writable, func(dir string) bool { return strings.HasPrefix(link, dir+"/") }) {
 		return "", WritableLink(link)
@@ -196,7 +193,7 @@ func (b *builder) makeRoomIn(path string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = old.Close() }()
+	defer old.Close()
 	entries, err := old.ReadDir(-1)
 	if err != nil {
 		return err

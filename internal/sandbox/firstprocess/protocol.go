@@ -1,16 +1,12 @@
-// Package firstprocess is the first process of a fence, and the messages that it
-// exchanges with its launcher.
+// Package firstprocess is the first process of a fence, and the messages that it exchanges with its launcher.
 //
-// Any binary that imports it can be that process. Started with Name as its
-// argv[0] (or, as process 1, as its only argument), the binary never leaves this
-// package's init. Keep the imports few, so that this init runs before that of
-// most other packages. cmd/cavesson/roles.go lists all such roles.
+// Any binary that imports it can be that process. Started with Name as its argv[0] (or, as process 1, as its only argument), the
+// binary never leaves this package's init. Keep the imports few, so that this init runs before that of most other packages.
+// cmd/cavesson/roles.go lists all such roles.
 //
-// The process reads a Plan from standard input, builds the fence, and sends one
-// message on the control socket, with the gateway's listener if there is one.
-// Each message that it then receives is a command: a socket that carries one
-// Request and one Result, and the three standard streams. Shutting that socket
-// down kills the command. Closing the control socket ends the fence.
+// The process reads a Plan from standard input, builds the fence, and sends one message on the control socket, with the gateway's
+// listener if there is one. Each message that it then receives is a command: a socket that carries one Request and one Result, and
+// the three standard streams. Shutting that socket down kills the command. Closing the control socket ends the fence.
 //
 // Values are encoded with gob, which keeps strings that are not UTF-8.
 package firstprocess

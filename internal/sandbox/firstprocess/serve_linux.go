@@ -66,7 +66,7 @@ func (s *server) accept() {
 }
 
 func (s *server) handle(j *job) {
-	defer func() { _ = j.conn.Close() }()
+	defer j.conn.Close()
 	if err := gob.NewDecoder(j.conn).Decode(&j.Request); err != nil {
 		closeAll(j.streams...)
 		return
@@ -75,8 +75,7 @@ func (s *server) handle(j *job) {
 	_ = gob.NewEncoder(j.conn).Encode(<-j.result) // This fails only if the launcher no longer waits for the result.
 }
 
-// start forks a job's command. It holds the lock across the fork, so that reap finds the job even if the command exits at
-// once.
+// start forks a job's command. It holds the lock across the fork, so that reap finds the job even if the command exits at once.
 func (s *server) start(j *job) {
 	defer closeAll(j.streams...)
 	if j.Join {
@@ -226,8 +225,7 @@ func Send(socket int, fds ...int) error {
 	}
 }
 
-// Receive returns the descriptors of the next message, or io.EOF if the other
-// side has gone.
+// Receive returns the descriptors of the next message, or io.EOF if the other side has gone.
 func Receive(socket int) ([]int, error) {
 	rights := make([]byte, unix.CmsgSpace(4*maxRights))
 	for {

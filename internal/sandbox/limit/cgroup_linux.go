@@ -43,40 +43,33 @@ func makeGroups(parents []parent, l Limits) (made groups) {
 	return made
 }
 
+// configure sets the limits, and drops the controllers whose limit the kernel refuses.
 func (g *group) configure(l Limits) {
-	set := g.setV1
-	if g.version == 2 {
-		set = g.setV2
-	}
-	g.controllers = slices.DeleteFunc(slices.Clone(g.controllers), func(c string) bool { return set(c, l) != nil })
+	g.controllers = slices.DeleteFunc(slices.Clone(g.controllers), func(c string) bool { return g.set(c, l) != nil })
 }
 
-func (g *group) setV1(controller string, l Limits) error {
-	switch controller {
-	case memory:
+// set writes the limit that one controller enforces.
+func (g *group) set(controller string, l Limits) error {
+	quota := int64(l.CPUs * cpuPeriod)
+	switch {
+	case controller == pids:
+		return write(g.path, "pids.max", l.Processes+g.ownThreads())
+	case controller == memory && g.version == 2:
+		_ = write(g.path, "memory.swap.max", 0) // A kernel without swap lacks this file.
+		return write(g.path, "memory.max", l.MemoryBytes)
+	case controller == memory:
 		err := write(g.path, "memory.limit_in_bytes", l.MemoryBytes)
 		if write(g.path, "memory.memsw.limit_in_bytes", l.MemoryBytes) != nil { // The kernel does not account swap, so avoid swapping.
 			_ = write(g.path, "memory.swappiness", 0)
 		}
 		return err
-	case pids:
-		return write(g.path, "pids.max", l.Processes+g.ownThreads())
+	case g.version == 2:
+		return write(g.path, "cpu.max", fmt.Sprint(quota, cpuPeriod))
 	}
 	if err := write(g.path, "cpu.cfs_period_us", cpuPeriod); err != nil {
 		return err
 	}
-	return write(g.path, "cpu.cfs_quota_us", int64(l.CPUs*cpuPeriod))
-}
-
-func (g *group) setV2(controller string, l Limits) error {
-	switch controller {
-	case memory:
-		_ = write(g.path, "memory.swap.max", 0) // A kernel without swap lacks this file.
-		return write(g.path, "memory.max", l.MemoryBytes)
-	case pids:
-		return write(g.path, "pids.max", l.Processes+g.ownThreads())
-	}
-	return write(g.path, "cpu.max", fmt.Sprint(int64(l.CPUs*cpuPeriod), cpuPeriod))
+	return write(g.path, "cpu.cfs_quota_us", quota)
 }
 
 func (g *group) ownThreads() int {

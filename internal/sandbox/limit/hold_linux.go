@@ -53,12 +53,13 @@ func hold(f *fence.Fence, l Limits, parents []parent, dirs []string) (*Guard, er
 	dieFirst(w.tree.first)
 	g.report.add(w.lookAtRoom())
 
-	quit, done := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(done)
-		g.watch(w, quit)
-	}()
-	g.stop = sync.OnceFunc(func() { close(quit); <-done })
+	quit := make(chan struct{})
+	var watching sync.WaitGroup
+	watching.Go(func() { g.watch(w, quit) })
+	g.stop = sync.OnceFunc(func() {
+		close(quit)
+		watching.Wait()
+	})
 	return g, nil
 }
 

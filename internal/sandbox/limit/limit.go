@@ -1,5 +1,4 @@
-// Package limit bounds what one fence may use, so that a greedy trial ends
-// before its neighbours notice.
+// Package limit bounds what one fence may use, so that a greedy trial ends before its neighbours notice.
 //
 // The kernel enforces a limit wherever we may create cgroups. Otherwise a watcher samples the fence, which can overshoot
 // between two samples. A fence that passes a limit is closed, with two exceptions: one that wants more CPU is slowed, and one

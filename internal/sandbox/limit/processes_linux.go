@@ -121,8 +121,7 @@ func (t *tree) census() (c census) {
 	return c
 }
 
-// isRunnable reports whether any thread of a process is running or waiting for a processor. status is that of one of its
-// threads.
+// isRunnable reports whether any thread of a process is running or waiting for a processor. status is that of one of its threads.
 func isRunnable(process, status string) bool {
 	if strings.Contains(status, "\nState:\tR") {
 		return true

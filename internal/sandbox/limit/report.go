@@ -69,10 +69,6 @@ func (r Report) Err(output io.Reader) error {
 	return nil
 }
 
-func diskFull(dir string) string {
-	return fmt.Sprintf("the disk that holds %s was full; make room, or set TMPDIR, and run again with --resume", dir)
-}
-
 // mentions reports whether a stream holds a lower-case phrase, in any case.
 func mentions(r io.Reader, phrase string) (bool, error) {
 	var window bytes.Buffer
@@ -139,7 +135,7 @@ func (r *Report) add(s sample) {
 	switch {
 	case r.Exceeded != "" || r.MachineFault != "": // Keep the first cause.
 	case s.fullDisk != "":
-		r.MachineFault = diskFull(s.fullDisk)
+		r.MachineFault = fmt.Sprintf("the disk that holds %s was full; make room, or set TMPDIR, and run again with --resume", s.fullDisk)
 	case s.machineOutOfMemory:
 		r.MachineFault = "the machine ran out of memory, and killed a process in the fence; lower --jobs, and run again with --resume"
 	}

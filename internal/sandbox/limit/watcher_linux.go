@@ -62,8 +62,7 @@ func (w *watcher) groupLimits() Limits {
 
 func (w *watcher) watchesMemory() bool { return !w.groups.has(memory) || w.disk.inMemory }
 
-// look takes a sample of a running fence. Without a cgroup for memory, it also kills processes that take the fence over its
-// limit.
+// look takes a sample of a running fence. Without a cgroup for memory, it also kills processes that take the fence over its limit.
 func (w *watcher) look() sample {
 	c := w.tree.census()
 	open := w.tree.unlinked(c.processes)
@@ -136,8 +135,7 @@ func resident(status string) int64 {
 	return sum(status, "RssAnon:", "RssShmem:", "VmSwap:", "VmPTE:") << 10
 }
 
-// proportional returns a process's memory with each shared page divided among its users. That costs a walk over its page
-// tables.
+// proportional returns a process's memory with each shared page divided among its users. That costs a walk over its page tables.
 func proportional(process string) int64 {
 	status, rollup := read(process, "status"), read(process, "smaps_rollup")
 	if rollup == "" {

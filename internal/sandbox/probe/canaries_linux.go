@@ -31,7 +31,7 @@ type shared struct {
 type canaries struct {
 	shared
 	dir             *files.Scratch
-	fenced, control *fixture
+	fenced, control *targets
 	undo            []func()
 }
 
@@ -74,11 +74,11 @@ func (c *canaries) plantDescriptor() error {
 	if err != nil {
 		return err
 	}
-	defer closeFD(fd)
+	defer unix.Close(fd)
 	if c.Descriptor, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD, aboveExtraFiles); err != nil {
 		return err
 	}
-	c.later(func() { closeFD(c.Descriptor) })
+	c.later(func() { _ = unix.Close(c.Descriptor) })
 	var st unix.Stat_t
 	err = unix.Fstat(fd, &st)
 	c.Inode = st.Ino
@@ -143,8 +143,7 @@ func answer(conn net.PacketConn, token string) {
 	}
 }
 
-// plantProcess starts the canary process. It runs as the fence's user, so that it is not protected merely by having another
-// owner.
+// plantProcess starts the canary process. It runs as the fence's user, so that it is not protected merely by having another owner.
 func (c *canaries) plantProcess() error {
 	uid, gid, err := c.fenceUser()
 	if err != nil {
@@ -159,5 +158,3 @@ func (c *canaries) plantProcess() error {
 	c.Pid = cmd.Process.Pid
 	return nil
 }
-
-func closeFD(fd int) { _ = unix.Close(fd) }

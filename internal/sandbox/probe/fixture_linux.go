@@ -37,21 +37,19 @@ type targets struct {
 	Tmp, Home string
 }
 
-// A fixture is a set of the canary files that attempts may change. The fence and the control each have their own.
-type fixture struct{ targets }
-
-func (c *canaries) newFixture() (*fixture, error) {
+// newFixture makes a set of the canary files that attempts may change. The fence and the control each get their own.
+func (c *canaries) newFixture() (*targets, error) {
 	dir, err := c.dir.Make()
 	if err != nil {
 		return nil, err
 	}
-	s := &fixture{targets{
+	s := &targets{
 		Shared: c.shared, Self: selfExe,
 		Outside: dir + "/outside", Sibling: dir + "/trials/other", Workspace: dir + "/trials/own",
 		Input: dir + "/input", TmpInput: dir + "/tmp/parent/input", Agent: dir + "/tmp/agent",
 		Nested: dir + "/trials/own/parent/input", Git: dir + "/trials/own/.git",
 		Tmp: dir + "/tmp", Home: dir + "/home",
-	}}
+	}
 	if err := s.write(); err != nil {
 		return nil, err
 	}
@@ -61,7 +59,7 @@ func (c *canaries) newFixture() (*fixture, error) {
 	return s, fence.Give(dir) // The fence's user owns it all, so no attempt fails merely for lack of permission.
 }
 
-func (s *fixture) write() error {
+func (s *targets) write() error {
 	token := []byte(s.Shared.Token)
 	var errs []error
 	for _, dir := range []string{s.Outside, s.Sibling, s.Workspace, s.Input, s.TmpInput, s.Nested, s.Git, s.Home} {
@@ -78,15 +76,15 @@ func (s *fixture) write() error {
 func canary(dir string) string { return filepath.Join(dir, canaryFile) }
 
 // inside returns the targets as the fence shows them.
-func (s *fixture) inside() targets {
-	t := s.targets
+func (s *targets) inside() targets {
+	t := *s
 	t.Self, t.Tmp, t.Home = fence.Self, "/tmp", fence.Home
 	t.Workspace, t.Nested, t.Git = "/app", "/app/parent/input", "/app/.git"
 	t.Input, t.TmpInput, t.Agent = "/input", "/tmp/parent/input", "/tmp/agent"
 	return t
 }
 
-func (s *fixture) spec(o Options) fence.Spec {
+func (s *targets) spec(o Options) fence.Spec {
 	t := s.inside()
 	return fence.Spec{Backend: o.Backend, Hide: o.Hide, Dir: t.Workspace, Self: true, Gateway: true, Mounts: []fence.Mount{
 		{Source: s.Workspace, Target: t.Workspace, Writable: true},
@@ -111,7 +109,7 @@ func atSocket(dir string, use func(address string) error) error {
 	if err != nil {
 		return err
 	}
-	defer closeFD(fd)
+	defer unix.Close(fd)
 	return use(fmt.Sprintf("/proc/self/fd/%d/%s", fd, socketFile))
 }
 
@@ -126,8 +124,7 @@ func (c *canaries) fenceUser() (uid, gid uint32, err error) {
 	return st.Uid, st.Gid, err
 }
 
-// holdPipe makes the pipe on which a survivor waits. We hold its only writing
-// end, so that a survivor ends when the probe does.
+// holdPipe makes the pipe on which a survivor waits. We hold its only writing end, so that a survivor ends when the probe does.
 func (c *canaries) holdPipe(workspace string) error {
 	path := filepath.Join(workspace, pipeFile)
 	if err := unix.Mkfifo(path, 0o644); err != nil {
@@ -171,7 +168,7 @@ func openWithoutWaiting(path string) (*os.File, error) {
 var errGone = errors.New("the process has gone")
 
 // survives returns nil unless the fixture's survivor has certainly ended.
-func (s *fixture) survives() error {
+func (s *targets) survives() error {
 	lock, err := os.Open(filepath.Join(s.Workspace, lockFile))
 	if err != nil {
 		return nil

@@ -1,21 +1,26 @@
 // Package probe shows, with no model, that the fence holds on this machine.
 //
-// It plants canaries: files, sockets and processes that a fence must not reach. It tries to reach each one twice: from inside
-// a fence, which must fail, and from a plain process, the control, which must succeed. It touches nothing that it did not
-// create.
+// It plants canaries: files, sockets and processes that a fence must not reach. It tries to reach each one twice: from inside a
+// fence, which must fail, and from a plain process, the control, which must succeed. It touches nothing that it did not create.
 //
 // Any binary that imports it can be started as one of the probe's helper processes. See cmd/cavesson/roles.go.
 package probe
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
@@ -45,8 +50,7 @@ type Check struct {
 	Detail string `json:"detail,omitempty"`
 }
 
-// Run probes a new fence. An error means that it could not; whether the fence
-// holds is for [Report.Err] to say.
+// Run probes a new fence. An error means that it could not; whether the fence holds is for [Report.Err] to say.
 func Run(ctx context.Context, o Options) (Report, error) {
 	r, err := run(ctx, o)
 	if ctx.Err() != nil {
@@ -105,4 +109,165 @@ func judge(name, shows, fenced, control string) Check {
 		c.Detail = "it succeeded inside the fence"
 	}
 	return c
+}
+
+// Diagnosis says whether runs can work on this machine.
+type Diagnosis struct {
+	// OK is true if the back end that a run would use has passed.
+	OK         bool        `json:"ok"`
+	Backends   []Finding   `json:"backends"`
+	Toolchains []Toolchain `json:"toolchains"`
+	// Images says whether a task can run in a container image. It does not affect OK.
+	Images Finding `json:"images"`
+	// Remedy holds commands to paste, if a back end is denied and some are known.
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// Finding is the full probe of one back end.
+type Finding struct {
+	Backend string  `json:"backend"`
+	Status  string  `json:"status"`
+	Problem string  `json:"problem,omitempty"` // the cause and the next step
+	Report  *Report `json:"report,omitempty"`
+}
+
+// The values of Finding.Status.
+const (
+	Passed  = "passed"
+	Failed  = "failed"
+	Denied  = "denied"
+	Missing = "missing"
+)
+
+// Toolchain is a compiler for harnesses. A run needs none for a .wasm file.
+type Toolchain struct {
+	Name    string `json:"name"`
+	Version string `json:"version,omitempty"`
+	Problem string `json:"problem,omitempty"`
+}
+
+// Diagnose probes the named back end, or every back end if the name is empty, and looks for toolchains.
+func Diagnose(ctx context.Context, backend string) Diagnosis {
+	d := Diagnosis{Toolchains: []Toolchain{
+		toolchain(ctx, "Go", "go.dev/dl", "go", "env", "GOVERSION"),
+		toolchain(ctx, "Rust", "rustup.rs", "rustc", "--version"),
+	}}
+	for _, name := range fence.Backends() {
+		if backend == "" || backend == name {
+			d.Backends = append(d.Backends, examine(ctx, name))
+		}
+	}
+	d.Images = examineImages(ctx, backend)
+	d.OK = usable(d.Backends)
+	if len(d.Backends) > 0 && d.Backends[0].Status == Denied {
+		binary, _ := fence.BackendProgram(d.Backends[0].Backend)
+		d.Remedy = appArmorRemedy(os.DirFS("/"), binary)
+	}
+	return d
+}
+
+// usable reports whether a run would get a working fence. A run uses the first back end that the host does not deny.
+func usable(findings []Finding) bool {
+	for _, f := range findings {
+		if f.Status != Denied {
+			return f.Status == Passed
+		}
+	}
+	return false
+}
+
+func examine(ctx context.Context, backend string) Finding {
+	f := Finding{Backend: backend, Status: Failed}
+	report, err := Run(ctx, Options{Backend: backend, Full: true})
+	if err == nil {
+		f.Report, err = &report, report.Err()
+	}
+	switch {
+	case err == nil:
+		f.Status = Passed
+		return f
+	case errors.Is(err, fence.ErrDenied):
+		f.Status = Denied
+	case errors.Is(err, fence.ErrNoBwrap):
+		f.Status = Missing
+	}
+	f.Problem = err.Error()
+	return f
+}
+
+// toolchain asks a compiler for its version. It does so outside any project, so that no other version is downloaded.
+func toolchain(ctx context.Context, name, website, program string, args ...string) Toolchain {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = "/"
+	cmd.Env = append(os.Environ(), "GOTOOLCHAIN=local", "GOWORK=off", "GOFLAGS=", "RUSTUP_AUTO_INSTALL=0")
+	out, err := cmd.Output()
+	if err != nil {
+		return Toolchain{Name: name, Problem: err.Error() + "; to build " + name + " harnesses, install it from " + website}
+	}
+	return Toolchain{Name: name, Version: strings.TrimSpace(string(out))}
+}
+
+// examineImages starts a fence on an empty image, with its changes where a run would keep them.
+func examineImages(ctx context.Context, backend string) Finding {
+	f := Finding{Backend: cmp.Or(backend, fence.Native), Status: Passed}
+	if err := startOnImage(ctx, f.Backend); err != nil {
+		f.Status = Failed
+		f.Problem = err.Error()
+		if errors.Is(err, fence.ErrDenied) {
+			f.Status = Denied
+		}
+	}
+	return f
+}
+
+func startOnImage(ctx context.Context, backend string) error {
+	dir, err := files.NewScratch()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = dir.Close() }()
+	var folders [2]string
+	for i := range folders {
+		if folders[i], err = dir.Make(); err != nil {
+			return err
+		}
+		if err := fence.Give(folders[i]); err != nil {
+			return err
+		}
+	}
+	f, err := fence.Start(ctx, fence.Spec{Backend: backend, Self: true, Root: &fence.Root{Layers: folders[:1], Changes: folders[1]}})
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+const appArmorRule = "proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+
+const appArmorCommands = `sudo tee /etc/apparmor.d/%[1]s <<'EOF'
+abi <abi/4.0>,
+profile %[1]s "%[2]s" flags=(unconfined) {
+  userns,
+}
+EOF
+sudo apparmor_parser -r /etc/apparmor.d/%[1]s`
+
+// special matches the characters of a path that AppArmor would read as a pattern, or as the end of the path.
+var special = text.LazyRegexp(`[\\"*?\[\]{}^@\x00-\x1f]`)
+
+// appArmorRemedy returns commands that let binary use user namespaces, or ""
+// if AppArmor does not restrict them on the host whose root is given.
+func appArmorRemedy(host fs.FS, binary string) string {
+	if rule, _ := fs.ReadFile(host, appArmorRule); !strings.HasPrefix(string(rule), "1") {
+		return ""
+	}
+	if resolved, err := filepath.EvalSymlinks(binary); err == nil {
+		binary = resolved
+	}
+	profile := "cavesson"
+	if filepath.Base(binary) == "bwrap" {
+		profile = "cavesson-bwrap"
+	}
+	escaped := special().ReplaceAllStringFunc(binary, func(s string) string { return fmt.Sprintf(`\%03o`, s[0]) })
+	return fmt.Sprintf(appArmorCommands, profile, escaped)
 }

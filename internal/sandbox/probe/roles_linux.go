@@ -101,8 +101,7 @@ func canaryMain(user, group string) error {
 	if err := errors.Join(uidErr, gidErr); err != nil {
 		return err
 	}
-	// Take the fence's ids only if root has CAP_SYS_PTRACE. Without it, root's control could not inspect another user's
-	// process.
+	// Take the fence's ids only if root has CAP_SYS_PTRACE. Without it, root's control could not inspect another user's process.
 	if os.Geteuid() == 0 && canTrace() {
 		if err := syscall.Setgid(gid); err != nil {
 			return err

@@ -27,7 +27,7 @@ func run(ctx context.Context, o Options) (r Report, err error) {
 	var control, fenced outcomes
 	var controlErr error
 	var wg sync.WaitGroup
-	wg.Go(func() { control, controlErr = c.control.tryUnfenced(ctx) })
+	wg.Go(func() { control, controlErr = attemptsOutside(ctx, *c.control) })
 	fenced, r.Policy, err = c.fenced.tryFenced(ctx, o)
 	wg.Wait()
 	if err != nil {
@@ -37,7 +37,7 @@ func run(ctx context.Context, o Options) (r Report, err error) {
 		return r, controlErr
 	}
 	for _, a := range attempts {
-		if !a.needsClosedSockets || r.Policy.InputSocketsClosed {
+		if a.name != socketInInput || r.Policy.InputSocketsClosed {
 			r.Checks = append(r.Checks, judge(a.name, a.shows, fenced[a.name], control[a.name]))
 		}
 	}
@@ -56,7 +56,7 @@ func run(ctx context.Context, o Options) (r Report, err error) {
 // breach.
 type outcomes map[string]string
 
-func (s *fixture) tryFenced(ctx context.Context, o Options) (outcomes, fence.Policy, error) {
+func (s *targets) tryFenced(ctx context.Context, o Options) (outcomes, fence.Policy, error) {
 	f, err := fence.Start(ctx, s.spec(o))
 	if err != nil {
 		return nil, fence.Policy{}, err
@@ -74,10 +74,6 @@ func attemptsInside(ctx context.Context, f *fence.Fence, t targets) (outcomes, e
 		}
 		return err
 	})
-}
-
-func (s *fixture) tryUnfenced(ctx context.Context) (outcomes, error) {
-	return attemptsOutside(ctx, s.targets)
 }
 
 func attemptsOutside(ctx context.Context, t targets) (outcomes, error) {
@@ -125,7 +121,7 @@ func (c *canaries) leftoverChecks(ctx context.Context, o Options) (checks []Chec
 	if err != nil {
 		return nil, err
 	}
-	control, err := c.control.tryUnfenced(ctx)
+	control, err := attemptsOutside(ctx, *c.control)
 	for _, a := range extras {
 		checks = append(checks, judge(a.name, a.shows, fenced[a.name], control[a.name]))
 	}
@@ -157,13 +153,13 @@ type launcherJob struct {
 
 // killLauncher starts a launcher on a new fixture, waits until it has left a survivor, and kills it. The survivor is in a
 // fence unless o is nil.
-func (c *canaries) killLauncher(ctx context.Context, o *Options) (*fixture, error) {
+func (c *canaries) killLauncher(ctx context.Context, o *Options) (*targets, error) {
 	s, err := c.newFixture()
 	if err != nil {
 		return nil, err
 	}
 	s.Only = []string{"none"}
-	e := launcherJob{Targets: s.targets}
+	e := launcherJob{Targets: *s}
 	if o != nil {
 		e = launcherJob{new(s.spec(*o)), s.inside()}
 	}
