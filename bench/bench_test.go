@@ -32,8 +32,8 @@ func (p plugin) fire(b *testing.B, e *abi.Event) {
 	}
 }
 
-// means runs each job for 20 ms in turn, so that all meet the same machine, and returns their mean times in
-// microseconds. No run is dropped, so the collectors of both guest and host count.
+// means runs the jobs in turns of 20 ms, so that all see the same load on the machine, and returns their mean times in
+// microseconds. No run is dropped, so the garbage collection of both guest and host counts.
 func means(b *testing.B, jobs ...func()) []float64 {
 	spent, runs := make([]float64, len(jobs)), make([]float64, len(jobs))
 	for b.Loop() {
@@ -116,7 +116,7 @@ func memoryEach(b *testing.B, start loaded, e *abi.Event, calls int) float64 {
 // proportionalKB is this process's memory, with each shared page counted once.
 func proportionalKB() (kb float64) {
 	debug.FreeOSMemory()
-	debug.FreeOSMemory() // what finalizers let go
+	debug.FreeOSMemory() // The second collection frees what finalizers released after the first.
 	_, rest, _ := strings.Cut(string(must(os.ReadFile("/proc/self/smaps_rollup"))), "Pss:")
 	must(fmt.Sscan(rest, &kb))
 	return kb

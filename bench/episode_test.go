@@ -53,7 +53,7 @@ func longEpisode(b *testing.B, cavesson, harness string, turns int) {
 
 	calls, last := model.take()
 	trace := must(os.ReadFile(trial + "/trace.jsonl"))
-	reminders := (turns - 1) / 100 // before the last request
+	reminders := (turns - 1) / 100 // the reminders that the harness added before the last request
 	counted := fmt.Sprint("counted ", turns, 2*turns-1+reminders, turns, turns-1, turns-1, 1)
 	if edits := bytes.Count(last, []byte(`result `)); len(calls) != turns || edits != turns-1 || !bytes.Contains(trace, []byte(counted)) {
 		b.Fatalf("%d model calls, of which the last had %d edited results; want %q in %s", len(calls), edits, counted, trace[len(trace)-500:])

@@ -53,7 +53,8 @@ func BenchmarkFenceStart(b *testing.B) {
 	b.ReportMetric(median("srt")/median("cavesson"), "srt/cavesson")
 }
 
-// measure returns the times in milliseconds. A map's order varies, so no command always follows the same one.
+// measure returns each command's times in milliseconds. The random order of a map keeps any command from always following the same
+// one.
 func (s *startups) measure() (figures, error) {
 	for name, argv := range s.Commands {
 		// This warms the caches, and shows that the sandbox does run its command.
@@ -66,7 +67,7 @@ func (s *startups) measure() (figures, error) {
 	times := figures{}
 	for range startupRounds {
 		for name, argv := range s.Commands {
-			time.Sleep(20 * time.Millisecond) // the kernel is still taking the last one's namespaces apart
+			time.Sleep(20 * time.Millisecond) // Let the kernel finish destroying the previous sandbox's namespaces.
 			started := time.Now()
 			if err := exec.Command(argv[0], argv[1:]...).Run(); err != nil {
 				return nil, fmt.Errorf("%s: %w", name, err)

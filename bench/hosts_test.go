@@ -18,13 +18,13 @@ import (
 	"github.com/cavesson-dev/cavesson/host"
 )
 
-// A plugin is an instance. On every host, a call encodes the event and decodes the decision.
+// A plugin is one instance of a guest. On every host, a call includes encoding the event and decoding the decision.
 type plugin struct {
 	call  func(*abi.Event) *abi.Decision
 	close func()
 }
 
-// A loaded is a compiled guest. Calling it makes an instance.
+// loaded is a compiled guest, as a function that starts a new instance of it.
 type loaded func() plugin
 
 var ctx = context.Background()
@@ -51,8 +51,8 @@ func decode(wire []byte) *abi.Decision {
 	return must(d, d.Decode(wire))
 }
 
-// loadOurs has every limit on. Only the bound on an episode's total output is raised, since no episode makes millions
-// of calls.
+// loadOurs loads the guest in our host with every limit on. Only the bound on an episode's total output is raised, since no real
+// episode makes millions of calls.
 func loadOurs(b *testing.B) loaded {
 	m := must(host.Load(ctx, guest(b, "ours"), host.Config{Limits: host.Limits{TotalMessageBytes: 1 << 30}}))
 	b.Cleanup(func() { _ = m.Close() })
@@ -62,7 +62,7 @@ func loadOurs(b *testing.B) loaded {
 	}
 }
 
-// loadExtism has no timeout, which would halve its speed.
+// loadExtism loads the guest in Extism. It sets no timeout, because that would halve Extism's speed.
 func loadExtism(b *testing.B) loaded {
 	manifest := extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: guest(b, "extism")}}}
 	compiled := must(extism.NewCompiledPlugin(ctx, manifest, extism.PluginConfig{EnableWasi: true}, nil))

@@ -16,20 +16,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// figures are the samples of each thing that is measured.
+// figures holds the samples of each measurement, by name.
 type figures map[string][]float64
 
 func (f figures) median(name string) float64 {
 	return slices.Sorted(slices.Values(f[name]))[len(f[name])/2]
 }
 
-// A job times other people's programs, so it runs with no network, a new home, and none of our environment.
+// A job is a measurement that runs third-party programs, and so is done with no network, a new home and none of our environment.
 type job interface{ measure() (figures, error) }
 
-// jobs has an empty one of each kind, by the argv[0] of the copy of this binary that does it.
+// jobs maps the argv[0] of a copy of this binary to the job that it does. The job's fields arrive as JSON in argv[1].
 var jobs = map[string]job{startupsName: new(startups), trialsName: new(trials)}
 
-// offline has a copy of this binary do j in an empty network namespace, and adds to f.
+// offline runs j in a copy of this binary, in an empty network namespace, and adds the results to f.
 func (f figures) offline(b *testing.B, name string, j job, env []string) {
 	cmd := &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{name, string(must(json.Marshal(j)))}, Env: env, Dir: b.TempDir(), Stderr: os.Stderr,
@@ -55,7 +55,8 @@ func (f figures) offline(b *testing.B, name string, j job, env []string) {
 	}
 }
 
-// The copy works in init, which keeps to one thread: capabilities belong to a thread.
+// init does the job if this process is such a copy. It must run here, locked to one thread, because capabilities belong to a
+// thread.
 func init() {
 	j := jobs[os.Args[0]]
 	if j == nil {
@@ -72,7 +73,8 @@ func init() {
 	os.Exit(0)
 }
 
-// raiseLoopback is for srt's proxies and the model server. It then gives up the right to, since bwrap refuses to inherit a capability.
+// raiseLoopback brings up loopback, for srt's proxies and the model server. It then drops the capability that this took, since
+// bwrap refuses to inherit one.
 func raiseLoopback() error {
 	request, socket := must(unix.NewIfreq("lo")), must(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0))
 	request.SetUint16(unix.IFF_UP)

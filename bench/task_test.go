@@ -19,7 +19,7 @@ import (
 
 const madeUpKey = "OPENAI_API_KEY=sk-made-up-0123456789"
 
-// writeTask's check passes only if every command ran once.
+// writeTask writes a task whose tests pass only if each of the model's commands ran exactly once.
 func writeTask(b *testing.B, commands int) string {
 	dir, check := filepath.Join(b.TempDir(), "task"), fmt.Sprintf(`[ "$(wc -l < count)" = %d ]`, commands)
 	must(dir, os.MkdirAll(dir+"/tests", 0o755))
@@ -32,17 +32,17 @@ func writeTask(b *testing.B, commands int) string {
 	return dir
 }
 
-// A counter is the model for that task. It asks for so many commands and then stops, which mini-swe-agent can do only by
-// one more.
+// A counter is the model server for that task. It asks for the given number of commands and then stops. mini-swe-agent needs one
+// more command in order to stop.
 type counter struct {
 	commands int
 
 	mu    sync.Mutex
 	calls []time.Time
-	last  []byte // request
+	last  []byte // the latest request
 }
 
-// take returns what it has noted since it was last asked.
+// take returns the times of the calls since the last take, and the latest request.
 func (c *counter) take() (calls []time.Time, last []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -74,7 +74,7 @@ func (c *counter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		"usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}}`, finish, message)
 }
 
-// A cost is in milliseconds, and in MiB for the largest process. Its CPU time is the whole process tree's.
+// A cost is a command's wall time and its whole process tree's CPU time, in milliseconds, and its largest process's memory in MiB.
 type cost struct{ wall, cpu, memory float64 }
 
 func costOf(cmd *exec.Cmd) (_ cost, output []byte, err error) {

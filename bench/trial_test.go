@@ -18,7 +18,8 @@ const (
 	trialRounds = 3
 )
 
-// trials is a task of so many commands, and how to run it. The long run has Many trials more than the short one's one.
+// trials is the job that measures what a trial costs. Each runner does one trial and then 1+Many, of a task that takes Commands
+// commands.
 type trials struct {
 	Cavesson, Harness, Python, Runners, Task string
 	Commands, Many                           int
@@ -42,7 +43,7 @@ func BenchmarkTrialCost(b *testing.B) {
 			for b.Loop() {
 				costs.offline(b, trialsName, work, []string{
 					"HOME=" + b.TempDir(), "TMPDIR=" + b.TempDir(), "PATH=/usr/bin:/bin", madeUpKey,
-					"LITELLM_LOCAL_MODEL_COST_MAP=True", // or it would try to fetch its prices at each start
+					"LITELLM_LOCAL_MODEL_COST_MAP=True", // Otherwise LiteLLM would try to fetch its prices at each start.
 				})
 			}
 			b.ReportMetric(0, "ns/op")
@@ -76,7 +77,8 @@ func (t *trials) measure() (figures, error) {
 			one, err := t.run(argv, 1)
 			if err != nil {
 				return nil, err
-			} else if round == 0 { // it has warmed the caches
+			}
+			if round == 0 { // The first round only warms the caches.
 				continue
 			}
 			many, err := t.run(argv, 1+t.Many)
@@ -95,10 +97,10 @@ func (t *trials) measure() (figures, error) {
 }
 
 func (t *trials) run(argv func(n, out string) []string, n int) (cost, error) {
-	out := must(os.MkdirTemp("", "")) // it stays until the end, since removing it would keep the disk busy in the next run
+	out := must(os.MkdirTemp("", "")) // Keep it: removing it would keep the disk busy during the next run.
 	args := argv(strconv.Itoa(n), out+"/out")
 	c, output, err := costOf(exec.Command(args[0], args[1:]...))
-	// The others fail unless every trial passes. We say it in a summary.
+	// The other runners exit with an error unless every trial passes. Ours reports that in its summary.
 	failed := args[0] == t.Cavesson && !bytes.Contains(output, []byte(`"reward": 1,`))
 	if calls, _ := t.model.take(); err == nil && (failed || len(calls) != n*(t.Commands+1)) {
 		err = fmt.Errorf("%q made %d model calls:\n%s", args, len(calls), output)

@@ -166,8 +166,7 @@ func isName(name string) bool {
 		strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
 }
 
-// soundsSecret reports whether a word of a variable's name ends in a word such as "key". So APIKEY matches, and
-// GIT_AUTHOR_NAME does not.
+// soundsSecret reports whether a word of a name ends in one such as "key". APIKEY matches, and GIT_AUTHOR_NAME does not.
 func soundsSecret(name string) bool {
 	return slices.ContainsFunc(strings.Fields("key token secret pass password passwd credential credentials auth"), func(word string) bool {
 		return strings.Contains(strings.ToLower(name)+"_", word+"_")
@@ -194,8 +193,7 @@ func (e Env) Under(task []string) []string {
 	})
 }
 
-// Digest identifies the variables that are not private, so that a key can be replaced without changing the digest. It is "" if
-// there are none.
+// Digest identifies the variables that are not private, or is "" if there are none. Replacing a key does not change it.
 func (e Env) Digest() string {
 	var parts []string
 	for _, name := range e.Names() {

@@ -190,8 +190,7 @@ func (e *Entry) readAbout() bool {
 	return true
 }
 
-// measure walks the entry to find its size and its last use. It ignores when folders were read, because the walk itself reads
-// them.
+// measure walks the entry to find its size and last use. It ignores the access times of folders, which the walk changes.
 func (e *Entry) measure() {
 	_ = filepath.WalkDir(e.Path, func(path string, d fs.DirEntry, err error) error {
 		if err != nil {

@@ -1,5 +1,4 @@
-// Package files holds what every part needs of the file system: writes that survive a crash, locks, scratch folders,
-// and small trees in memory.
+// Package files has the shared file helpers: crash-safe writes, locks, scratch folders, links and trees in memory.
 package files
 
 import (

@@ -63,8 +63,7 @@ func openAndLock(path string, open func(string) (*os.File, error), exclusive boo
 	return lockOrClose(f, exclusive)
 }
 
-// lockOrClose locks f without waiting, and closes it on failure. The error is fs.ErrNotExist if f was removed before it was
-// locked.
+// lockOrClose locks f without waiting, or closes it. The error is fs.ErrNotExist if f was removed before it was locked.
 func lockOrClose(f *os.File, exclusive bool) (*os.File, error) {
 	err := flock(f, exclusive)
 	if err == nil && !stillHasItsName(f) {

@@ -72,8 +72,7 @@ func (d *Scratch) Make() (string, error) {
 // Close removes the folder and all that it holds. It is idempotent.
 func (d *Scratch) Close() error { return d.close() }
 
-// ClaimDir makes a folder in base whose name starts with prefix. [SweepDirs] spares it until release is called or this
-// process dies.
+// ClaimDir makes a folder in base whose name starts with prefix. [SweepDirs] spares it until release, or this process's end.
 func ClaimDir(base, prefix string) (path string, release func() error, err error) {
 	for range 100 { // Retry, because a sweep can remove the folder before we have locked it.
 		if path, err = os.MkdirTemp(base, prefix); err != nil {

@@ -25,8 +25,7 @@ const shortest = 8
 // Set is a list of known secrets, the longest first.
 type Set []string
 
-// With returns a copy of s that also has these values, each as it is and as JSON and URLs escape it. It leaves out values that
-// are too short to mask.
+// With returns a copy of s with these values added, also in their JSON and URL escapings. It skips values that are too short.
 func (s Set) With(values ...string) Set {
 	s = slices.Clone(s)
 	for _, value := range values {

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-func TestClean(t *testing.T) {
+func TestDecode(t *testing.T) {
 	for in, want := range map[string]string{
 		"":                             "",
 		"a\nb":                         "a\nb",
@@ -20,7 +20,7 @@ func TestClean(t *testing.T) {
 		"caf\xe9":                      "caf\xe9",
 	} {
 		if got := string(Decode([]byte(in))); got != want {
-			t.Errorf("Clean(%q) = %q, want %q", in, got, want)
+			t.Errorf("Decode(%q) = %q, want %q", in, got, want)
 		}
 	}
 }
@@ -65,10 +65,10 @@ func TestEscaping(t *testing.T) {
 		{"\u202eab\u2028", `\u202eab\u2028`, `\u202eab\u2028`},
 	} {
 		if got := EscapeLine(c.in); got != c.line {
-			t.Errorf("Line(%q) = %q, want %q", c.in, got, c.line)
+			t.Errorf("EscapeLine(%q) = %q, want %q", c.in, got, c.line)
 		}
 		if got := EscapeBlock(c.in); got != c.block {
-			t.Errorf("Block(%q) = %q, want %q", c.in, got, c.block)
+			t.Errorf("EscapeBlock(%q) = %q, want %q", c.in, got, c.block)
 		}
 	}
 }

@@ -1,5 +1,4 @@
-// Package egress lets a fence reach the hosts that the operator named, as an HTTP proxy on the gateway's address, and
-// records every connection.
+// Package egress is the HTTP proxy through which a fence reaches the allowed hosts. It records every connection.
 package egress
 
 import (
@@ -63,8 +62,7 @@ func Meant(r *http.Request) bool {
 // discard silences the HTTP server's log, because code inside the fence must not be able to write to the user's terminal.
 var discard = log.New(io.Discard, "", 0)
 
-// Serve serves l in the background, until it is closed or the proxy's context ends. It is for a fence that has no gateway to
-// pass requests on.
+// Serve serves l in the background, for a fence that has no gateway. It stops when l is closed or the proxy's context ends.
 func (p *Proxy) Serve(l net.Listener) {
 	server := &http.Server{Handler: p, ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: discard}
 	context.AfterFunc(p.ctx, func() { _ = server.Close() })
@@ -206,8 +204,7 @@ type Connection struct {
 	Host    string `json:"host"`
 	Port    int    `json:"port"`
 	Allowed bool   `json:"allowed"`
-	// Address is where the connection went, if it was made. Error is set if it was not, or if a plain HTTP request got a 429
-	// or a 5xx.
+	// Address is set if the connection was made. Error is set if it was not, or if a plain HTTP request got a 429 or a 5xx.
 	Address string `json:"address,omitempty"`
 	Error   string `json:"error,omitempty"`
 }

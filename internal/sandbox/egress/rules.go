@@ -35,8 +35,7 @@ func Parse(texts []string) (rules Rules, err error) {
 	return rules, nil
 }
 
-// OfTask returns the rules for the network access that a task asks for: every host, or the listed ones. Either way they allow
-// only public addresses.
+// OfTask returns the rules for a task that asks to reach everything, or the listed hosts. They allow only public addresses.
 func OfTask(everything bool, hosts []string) (Rules, error) {
 	if everything {
 		return Rules{{host: anyHost, public: true}}, nil

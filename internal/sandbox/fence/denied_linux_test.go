@@ -25,5 +25,6 @@ func TestDeniedNamesTheRemedy(t *testing.T) {
 
 // A fence is itself a host that denies namespaces.
 func TestStartWhereNamespacesAreDenied(t *testing.T) {
+	t.Parallel()
 	roleInside(t, start(t, Spec{Self: true}), "role-launch", "echo ran").fails(t, "denies it namespaces")
 }

@@ -28,8 +28,7 @@ const (
 	Self = "/run/cavesson/cavesson"
 	// Home is the user's home: empty, writable and lost at Close.
 	Home = "/home/agent"
-	// State is a folder in memory for an agent's own files. It exists if Spec.Self is set, and does not count among an image's
-	// changes.
+	// State is a folder in memory for an agent's own files, made if Spec.Self is set. It is no part of an image's changes.
 	State = "/run/cavesson/state"
 )
 
@@ -46,8 +45,7 @@ const (
 var (
 	// ErrClosed means that the fence was closed or has died.
 	ErrClosed = errors.New("the fence has ended")
-	// ErrKilled is returned along with ErrClosed if the kernel or a process outside killed the fence. No process inside can do
-	// that.
+	// ErrKilled accompanies ErrClosed if the kernel or an outside process killed the fence, which nothing inside can do.
 	ErrKilled = errors.New("its first process was killed from outside, perhaps because the machine ran out of memory")
 	// ErrDenied means that the host's policy keeps the back end from working.
 	ErrDenied = errors.New("this host denies it namespaces")

@@ -18,6 +18,7 @@ func weaken(t *testing.T, change func(*launch)) {
 }
 
 func TestImageHidesTheHost(t *testing.T) {
+	t.Parallel()
 	canary := folder(t, "canary", "host") + "/canary"
 	layer := TinyImage(t, `ln -s `+canary+` absolute; ln -s ../../../../../../..`+canary+` relative`)
 	outside(t, `cat $1 $2/absolute $2/relative`, canary, layer).prints(t, "hosthosthost")
@@ -28,6 +29,7 @@ func TestImageHidesTheHost(t *testing.T) {
 }
 
 func TestImageRootChangesNoLayerOrInput(t *testing.T) {
+	t.Parallel()
 	layer, input := TinyImage(t, `echo old >etc/a; echo old >etc/b`), folder(t, "f", "old")
 	must(t, Give(input))
 	const state = `find $1 $2 -printf '%p %m %s %T@\n' | sort`
@@ -114,6 +116,7 @@ func TestImageRootCannotTouchTheFirstProcess(t *testing.T) {
 }
 
 func TestImageLinksLeadNoMount(t *testing.T) {
+	t.Parallel()
 	const names = "proc dev run tests logs app"
 	host := folder(t)
 	must(t, Give(host))
@@ -147,6 +150,7 @@ func TestImageLinksLeadNoMount(t *testing.T) {
 }
 
 func TestImageRefusals(t *testing.T) {
+	t.Parallel()
 	layer, file := TinyImage(t, ""), folder(t, "f", "")+"/f"
 	for because, change := range map[string]func(*Spec){
 		"bwrap back end cannot run an image": func(s *Spec) { s.Backend = Bwrap },
@@ -167,6 +171,7 @@ func TestImageRefusals(t *testing.T) {
 }
 
 func TestUpperNeedsARealFileSystem(t *testing.T) {
+	t.Parallel()
 	must(t, checkHoldsUpper(folder(t)))
 	overlay := fmt.Sprintf("/proc/%d/root/tmp", startImage(t, Spec{Root: NewRoot(t, TinyImage(t, ""))}).Pid())
 	for dir, because := range map[string]string{overlay: "on an overlay itself", "/proc/self": "no user.* extended attributes"} {
@@ -177,6 +182,7 @@ func TestUpperNeedsARealFileSystem(t *testing.T) {
 }
 
 func TestImageServersMayUseLowPorts(t *testing.T) {
+	t.Parallel()
 	f := startImage(t, Spec{Root: NewRoot(t, TinyImage(t, ""))})
 	inside(t, f, `cat /proc/sys/net/ipv4/ip_unprivileged_port_start`).prints(t, "0")
 }

@@ -17,8 +17,7 @@ import (
 // maxLayers is overlay's limit of 500 layers, less one for the layer that the fence adds.
 const maxLayers = 499
 
-// aptSetting stops apt from switching to a user of its own. Only one user exists inside, and apt fails when it sees that the
-// switch had no effect.
+// aptSetting stops apt from switching to a user of its own. With only one user inside, apt's check of that switch would fail.
 var aptSetting = textNode("/etc/apt/apt.conf.d/99cavesson", "APT::Sandbox::User \"root\";\n")
 
 func (s Spec) imageLayout(inputs []firstprocess.Node) (layout, error) {

@@ -70,6 +70,7 @@ func listUpper(t testing.TB, r *Root) outcome {
 }
 
 func TestImageIsTheRoot(t *testing.T) {
+	t.Parallel()
 	top := folder(t, "etc/which", "top")
 	must(t, Give(top))
 	root := NewRoot(t, top, TinyImage(t, `echo low >etc/which; echo theirs >etc/hosts; mkdir -p etc/apt/apt.conf.d; chmod 750 etc/apt`))
@@ -96,6 +97,7 @@ func TestImageIsTheRoot(t *testing.T) {
 }
 
 func TestImageUser(t *testing.T) {
+	t.Parallel()
 	layer := TinyImage(t, `echo text >etc/locked; chmod 400 etc/locked`)
 	const asRoot = `echo more >>/etc/locked && chown 7:7 /etc/locked && mknod /tmp/disk b 8 0 && mknod /tmp/pipe p`
 	f := startImage(t, Spec{Root: NewRoot(t, layer)})
@@ -111,6 +113,7 @@ func TestImageUser(t *testing.T) {
 }
 
 func TestStateComesWithSelf(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{Self: true, Files: []File{{Path: State + "/config/f"}}})
 	inside(t, f, `touch $1/own $1/config/own && stat -f -c %T $1`, State).prints(t, "tmpfs")
 	inside(t, f, `echo x >$1/config/f`, State).fails(t, "")

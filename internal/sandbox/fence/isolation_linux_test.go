@@ -15,6 +15,7 @@ import (
 )
 
 func TestFileOutside(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(folder(t, "secret", "canary"), "secret")
 	spec, dir := workspace(t)
 	must(t, os.Symlink(path, filepath.Join(dir, "link")))
@@ -67,6 +68,7 @@ func greet(l net.Listener, word string) {
 }
 
 func TestHostListener(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{Self: true})
 	for network, address := range map[string]string{"tcp": "127.0.0.1:0", "unix": "@" + rand.Text()} {
 		l, err := net.Listen(network, address)
@@ -79,6 +81,7 @@ func TestHostListener(t *testing.T) {
 }
 
 func TestOtherProcess(t *testing.T) {
+	t.Parallel()
 	other := exec.Command("sleep", "600")
 	must(t, other.Start())
 	defer func() { _, _ = other.Process.Kill(), other.Wait() }()
@@ -90,6 +93,7 @@ func TestOtherProcess(t *testing.T) {
 }
 
 func TestSiblingFence(t *testing.T) {
+	t.Parallel()
 	spec, _ := workspace(t)
 	spec.Gateway, spec.Self = true, true
 	one := start(t, spec)
@@ -108,6 +112,7 @@ func TestSiblingFence(t *testing.T) {
 }
 
 func TestNoPrivileges(t *testing.T) {
+	t.Parallel()
 	spec, dir := workspace(t)
 	f := start(t, spec)
 	inside(t, f, `id -u; id -un; touch x`).prints(t, "1000\nagent")
@@ -125,6 +130,7 @@ func TestNoPrivileges(t *testing.T) {
 }
 
 func TestFirstProcessIgnoresSignals(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{})
 	inside(t, f, `sleep 600 & kill $!; wait $! 2>/dev/null; echo $?`).prints(t, "143")
 	inside(t, f, `[ $PPID = 1 ] && for p in /proc/1/task/*; do for s in $(seq 64); do kill -$s ${p##*/}; done; done`).prints(t, "")

@@ -14,6 +14,7 @@ func startJob(t *testing.T, j Job) *Fence {
 }
 
 func TestRolesUnderEveryName(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"plain", `it's "two" words`, strings.Repeat("n", 200)} {
 		top := folder(t, name+"/f", "", name+"/.git/config", "", name+"/a/b/kept/f", "", "tool/run", "")
 		dir, link := top+"/"+name, top+"/link"

@@ -48,6 +48,7 @@ func carry(t *testing.T, root *fence.Root) *fence.Root {
 }
 
 func TestFreshFenceSeesWhatWasLeft(t *testing.T) {
+	t.Parallel()
 	const view = `
 		find /srv /root/* ! -type d -printf '%p %y %m %n %s %T@ %l\n' -o -printf '%p %m %T@\n' | sort
 		grep -r . /srv /root | sort`
@@ -71,6 +72,7 @@ func TestFreshFenceSeesWhatWasLeft(t *testing.T) {
 }
 
 func TestImageChangesCountAsDisk(t *testing.T) {
+	t.Parallel()
 	layer, most := fence.TinyImage(t, ""), limit.Limits{DiskBytes: 256 << 10}
 	const fill = `for i in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16; do cat /bin/sh /bin/ls; done >`
 	if _, r := session(t, fence.NewRoot(t, layer), most, fill+fence.State+"/f"); r.Exceeded != "" {
@@ -83,6 +85,7 @@ func TestImageChangesCountAsDisk(t *testing.T) {
 
 // This has its force for an ordinary user, whose watcher cannot pass over a mode.
 func TestLockedRootHidesNoMemory(t *testing.T) {
+	t.Parallel()
 	script := `chmod 0 / /run; for i in 1 2 3 4 5 6 7 8; do cat ` + fence.Self + `; done >` + fence.State + `/f; sleep 20`
 	_, r := session(t, fence.NewRoot(t, fence.TinyImage(t, "")), limit.Limits{MemoryBytes: 16 << 20}, script)
 	if !strings.Contains(r.Exceeded, "of memory") {

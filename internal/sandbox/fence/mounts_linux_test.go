@@ -12,6 +12,7 @@ import (
 )
 
 func TestReadOnlyInput(t *testing.T) {
+	t.Parallel()
 	for _, target := range []string{"/in", "/tmp/in", "/app/deep/in", "/app", "/usr/share/no/such", "/lib/no-such", Home + "/in", "/etc/in"} {
 		t.Run(target, func(t *testing.T) {
 			input := folder(t, "f", "old")
@@ -34,6 +35,7 @@ func TestReadOnlyInput(t *testing.T) {
 }
 
 func TestInputInsideReadOnlyInput(t *testing.T) {
+	t.Parallel()
 	outer, inner := folder(t, "a", "1", "sub/b", "2"), folder(t, "c", "3")
 	must(t, os.Symlink("a", filepath.Join(outer, "link")))
 	f := start(t, Spec{
@@ -49,6 +51,7 @@ func TestInputInsideReadOnlyInput(t *testing.T) {
 }
 
 func TestPrivateInputIsReadable(t *testing.T) {
+	t.Parallel()
 	dir := folder(t, "private/f", "mine")
 	outside(t, `chmod -R go= "$1"`, dir).prints(t, "")
 	f := start(t, Spec{Mounts: []Mount{{Source: dir + "/private", Target: "/in"}}})
@@ -56,6 +59,7 @@ func TestPrivateInputIsReadable(t *testing.T) {
 }
 
 func TestWhatIsWritable(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{Self: true, Files: []File{{Path: Home + "/.tool/settings", Data: []byte("set")}}})
 	inside(t, f, `cat .tool/settings; touch /tmp/x /var/tmp/x /dev/shm/x .tool/x`).prints(t, "set")
 	inside(t, f, `rm -f .tool/settings`).fails(t, "busy")
@@ -67,6 +71,7 @@ func TestWhatIsWritable(t *testing.T) {
 }
 
 func TestWorkFolders(t *testing.T) {
+	t.Parallel()
 	for _, target := range []string{"/app", "/workspace", "/root", "/usr/src/app", Home, Home + "/x", "/home/user", "/tmp", "/tmp/x", "/var/www", "/opt/a/b"} {
 		t.Run(target, func(t *testing.T) {
 			must(t, CheckTarget(target))
@@ -95,6 +100,7 @@ func TestOddPaths(t *testing.T) {
 }
 
 func TestHide(t *testing.T) {
+	t.Parallel()
 	dir := folder(t)
 	must(t, os.Symlink("/usr/share", dir+"/link"))
 	const look = `ls -A /usr/share | head -1 | wc -l; head -c1 /usr/bin/env | wc -c`
@@ -110,6 +116,7 @@ func TestHide(t *testing.T) {
 }
 
 func TestBadSpec(t *testing.T) {
+	t.Parallel()
 	spec, dir := workspace(t, "file", "")
 	must(t, os.Symlink("/usr", dir+"/link"))
 	with := func(source, target string) Spec {

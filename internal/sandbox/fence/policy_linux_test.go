@@ -9,6 +9,7 @@ import (
 )
 
 func TestPidAndPolicy(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{})
 	outside(t, `grep ^NSpid: /proc/$1/status | awk '{print $NF}'`, fmt.Sprint(f.Pid())).prints(t, "1")
 	outside(t, `grep -cE '^[UG]id:.*\b0\b' /proc/$1/status`, fmt.Sprint(f.Pid())).fails(t, "0")
@@ -30,6 +31,7 @@ func TestDamagedDevice(t *testing.T) {
 
 // Landlock must cost ordinary programs nothing.
 func TestOrdinaryWorkUnderLandlock(t *testing.T) {
+	t.Parallel()
 	spec, _ := workspace(t)
 	spec.Self = true
 	f := start(t, spec)

@@ -16,6 +16,7 @@ import (
 )
 
 func TestExitStatus(t *testing.T) {
+	t.Parallel()
 	spec, _ := workspace(t, "plain", "")
 	spec.Files = []File{{Path: "/in/script", Data: []byte("#!/no/such\n")}}
 	f := start(t, spec)
@@ -43,6 +44,7 @@ func TestExitStatus(t *testing.T) {
 }
 
 func TestCommandFields(t *testing.T) {
+	t.Parallel()
 	spec, _ := workspace(t, "sub/f", "")
 	run(t, start(t, spec), Command{
 		Args: []string{"sh", "-c", `echo $0 $A $HOME $PWD $(env | grep -c ^HOME=)`},
@@ -53,6 +55,7 @@ func TestCommandFields(t *testing.T) {
 }
 
 func TestStreams(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{})
 	input := bytes.Repeat([]byte("0123456789"), 300_000)
 	var stdout, stderr bytes.Buffer
@@ -73,6 +76,7 @@ func TestStreams(t *testing.T) {
 }
 
 func TestBrokenStreams(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{})
 	broken := errors.New("broken")
 	r, w := io.Pipe()
@@ -88,6 +92,7 @@ func TestBrokenStreams(t *testing.T) {
 }
 
 func TestOnlyTerminalsArePassed(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{})
 	terminal, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	must(t, err)
@@ -100,6 +105,7 @@ func TestOnlyTerminalsArePassed(t *testing.T) {
 }
 
 func TestBackgroundProcessGoesOn(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{})
 	var out bytes.Buffer
 	_, err := f.Run(t.Context(), Command{
@@ -114,11 +120,13 @@ func TestBackgroundProcessGoesOn(t *testing.T) {
 }
 
 func TestBackgroundFloodDoesNotHoldRun(t *testing.T) {
+	t.Parallel()
 	_, err := start(t, Spec{}).Run(t.Context(), Command{Args: shell(`yes & sleep 0.05`), Stdout: io.Discard})
 	must(t, err)
 }
 
 func TestCancelKillsTheGroupOnly(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{})
 	inside(t, f, `sleep 600 & echo $! >bystander`).prints(t, "")
 	cause := errors.New("out of time")
@@ -136,6 +144,7 @@ func TestCancelKillsTheGroupOnly(t *testing.T) {
 }
 
 func TestConcurrentRuns(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{})
 	var wg sync.WaitGroup
 	for i := range 100 {

@@ -194,8 +194,7 @@ func allowOnly(call string, arg uint32, values ...uint32) rule {
 	return rule{call, choose(arg, bpf.JumpEqual, values, allow, refuse)}
 }
 
-// choose returns instructions that give the verdict match if the argument passes test with any of the values, and the verdict
-// otherwise if not.
+// choose returns instructions whose verdict is match if the argument passes test with one of the values, or else otherwise.
 func choose(arg uint32, test bpf.JumpTest, values []uint32, match, otherwise uint32) []bpf.Instruction {
 	body := []bpf.Instruction{low(arg)}
 	for i, value := range values {

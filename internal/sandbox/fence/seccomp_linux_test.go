@@ -39,6 +39,7 @@ func callByName(args []string) error {
 }
 
 func TestFilterIsInForce(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{Self: true})
 	for name := range invalidCalls {
 		t.Run(name, func(t *testing.T) {

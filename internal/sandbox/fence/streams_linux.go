@@ -156,7 +156,7 @@ type output struct {
 // reads and discards the rest, so that background processes neither block nor get SIGPIPE.
 func (o *output) pump(w io.Writer) {
 	defer closeFiles(o.pipe)
-	// The wrappers hide ReadFrom and WriteTo, which could read ahead.
+	// The struct wrappers hide ReadFrom and WriteTo from io.Copy, because those could read ahead.
 	_, err := io.Copy(struct{ io.Writer }{w}, struct{ io.Reader }{o.pipe})
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = o.drain(w)

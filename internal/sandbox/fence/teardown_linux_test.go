@@ -31,6 +31,7 @@ func marked(marker string) (n int) {
 }
 
 func TestCloseLeavesNoSurvivor(t *testing.T) {
+	t.Parallel()
 	marker := rand.Text()
 	f := start(t, Spec{Gateway: true})
 	inside(t, f, stubborn(marker)).prints(t, "up")
@@ -47,6 +48,7 @@ func TestCloseLeavesNoSurvivor(t *testing.T) {
 }
 
 func TestEndedFence(t *testing.T) {
+	t.Parallel()
 	for name, end := range map[string]func(*Fence){
 		"closed": func(f *Fence) { _ = f.Close() },
 		"killed": func(f *Fence) { _ = f.first.Load().Kill() },
@@ -62,6 +64,7 @@ func TestEndedFence(t *testing.T) {
 }
 
 func TestControlSocketAloneEndsTheFence(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{})
 	inside(t, f, stubborn("")).prints(t, "up")
 	closeFiles(f.control)
@@ -72,6 +75,7 @@ func TestControlSocketAloneEndsTheFence(t *testing.T) {
 var kills = 20
 
 func TestKilledLauncherLeavesNoSurvivor(t *testing.T) {
+	t.Parallel()
 	marker := rand.Text()
 	random := mathrand.New(mathrand.NewPCG(1, 2))
 	window := 20 * time.Millisecond // about twice what a start takes

@@ -37,8 +37,7 @@ var hostUser = sync.OnceValues(func() (user, error) {
 	return spareUser(string(uids), string(gids))
 })
 
-// spareUser picks the first of spareIDs that both id maps contain. It never falls back on root, which owns the host's files
-// even without capabilities.
+// spareUser picks the first of spareIDs that both id maps contain. Root is no fallback, because it owns the host's files.
 func spareUser(uidMap, gidMap string) (user, error) {
 	for _, id := range spareIDs {
 		if mapsID(uidMap, id) && mapsID(gidMap, id) {
@@ -82,7 +81,7 @@ func (n *launch) openInput(node *firstprocess.Node) error {
 	}
 	owned := int(st.Uid) == u.uid
 	// If this fails, as it does for root without CAP_SYS_ADMIN, the first process tries to open the path itself.
-	tree, err := firstprocess.OpenTree(node.Source)
+	tree, err := firstprocess.OpenTree(unix.AT_FDCWD, node.Source)
 	if err == nil {
 		node.Tree = n.passOwned(os.NewFile(uintptr(tree), node.Source))
 		if !owned {
@@ -144,12 +143,11 @@ func (u user) idmap(tree int, o owner) error {
 	if unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr) == nil {
 		return nil
 	}
-	// A mount further down may be of a kind that cannot be mapped.
+	// If the recursive call failed, a mount further down may be of a kind that cannot be idmapped. Map only the top one.
 	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &attr)
 }
 
-// newIdmap returns a user namespace that maps o to u. It starts a short-lived process, because a namespace can only be created
-// for a process.
+// newIdmap returns a user namespace that maps o to u. A namespace needs a process, so it starts a short-lived one.
 func (u user) newIdmap(o owner) (*os.File, error) {
 	idle := &exec.Cmd{Path: selfExe, Args: []string{firstprocess.IdleName}, Env: []string{}, SysProcAttr: &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER,

@@ -8,6 +8,7 @@ import (
 // Root's folder is lent, and must not gain a setuid file. An ordinary user's
 // needs no lending, and is the control.
 func TestWorkspaceThatWasNotGiven(t *testing.T) {
+	t.Parallel()
 	dir := folder(t, "old", "")
 	spec := Spec{Dir: "/app", Self: true, Mounts: []Mount{{Source: dir, Target: "/app", Writable: true}}}
 	f := start(t, spec)
@@ -29,6 +30,7 @@ func TestWorkspaceThatWasNotGiven(t *testing.T) {
 }
 
 func TestGivenWorkspaceKeepsModes(t *testing.T) {
+	t.Parallel()
 	dir := folder(t, "old", "")
 	outside(t, `chmod 4755 "$1/old"`, dir).prints(t, "")
 	must(t, Give(dir))
@@ -48,6 +50,7 @@ func TestGiveFollowsNoLink(t *testing.T) {
 }
 
 func TestNoThreadStaysRoot(t *testing.T) {
+	t.Parallel()
 	f := start(t, Spec{})
 	inside(t, f, `grep -hE '^[UG]id:' /proc/1/task/*/status | cut -f2- | tr '\t' '\n' | sort -u`).prints(t, "1000")
 }

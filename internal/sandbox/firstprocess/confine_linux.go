@@ -88,8 +88,7 @@ func confine(plan Plan) error {
 	return plan.do(InstallFilter, func() error { return installFilter(plan.Filter) })
 }
 
-// RootCapabilities are the only capabilities that root keeps in an image. They apply only to the files of the one user that is
-// mapped.
+// RootCapabilities are the capabilities that root keeps in an image. They apply only to files of the one mapped user.
 var RootCapabilities = []uintptr{unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID}
 
 func dropCapabilities(keep []uintptr) error {

@@ -157,8 +157,7 @@ func listen(port int) (int, error) {
 	return fd, unix.Listen(fd, unix.SOMAXCONN)
 }
 
-// stageDir is where a Stage mounts the inputs. It is covered only in the stage's own mount namespace, and bubblewrap needs
-// nothing from it.
+// stageDir is where a Stage mounts the inputs, in its own mount namespace. bubblewrap needs nothing that this covers.
 const stageDir = "/sys"
 
 // A Stage is the step between root and bubblewrap, which must not run as root and takes its inputs as paths. In a new mount

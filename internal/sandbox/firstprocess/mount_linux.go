@@ -12,19 +12,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// OpenTree returns a detached copy of the mounts at and below path.
-func OpenTree(path string) (int, error) {
-	return cloneTree(unix.AT_FDCWD, path)
-}
-
-func cloneTree(dir int, path string) (int, error) {
+// OpenTree returns a detached copy of the mounts at and below path. A relative path starts at the folder dir.
+func OpenTree(dir int, path string) (int, error) {
 	return unix.OpenTree(dir, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
 }
 
 // openSource returns a detached copy of the mounts at a node's source, with the restrictions that the node calls for.
 func openSource(n Node) (tree int, err error) {
 	if tree = n.Tree; tree == 0 {
-		if tree, err = OpenTree(n.Source); err != nil {
+		if tree, err = OpenTree(unix.AT_FDCWD, n.Source); err != nil {
 			return 0, fmt.Errorf("open %s: %w", n.Source, err)
 		}
 	}
@@ -55,7 +51,7 @@ func attach(tree int, path string) error {
 
 // pin mounts a folder on itself, so that it cannot be renamed.
 func pin(path string) error {
-	tree, err := OpenTree(path)
+	tree, err := OpenTree(unix.AT_FDCWD, path)
 	if err != nil {
 		return err
 	}
@@ -155,8 +151,7 @@ func CheckKind(path string, isFolder, needFolder bool) error {
 	return nil
 }
 
-// WritableLink returns the error for a mount target that leads through a link in a writable folder, which untrusted code may
-// have planted.
+// WritableLink returns the error for a target that leads through a link in a writable folder, where a command could plant one.
 func WritableLink(link string) error {
 	return fmt.Errorf("%s is a link inside a writable folder; name the path that it leads to", link)
 }
@@ -222,7 +217,7 @@ func remount(dir int, entry fs.DirEntry, path string) error {
 	if err := makeEmpty(path, entry.IsDir()); err != nil {
 		return err
 	}
-	tree, err := cloneTree(dir, entry.Name())
+	tree, err := OpenTree(dir, entry.Name())
 	if err != nil {
 		return err
 	}

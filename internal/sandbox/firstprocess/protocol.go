@@ -119,8 +119,7 @@ type Request struct {
 	Argv    []string
 	Env     []string
 	Dir     string
-	// Join asks for no command. Instead, the three streams are the `tasks` files of cgroups that the thread that forks
-	// commands is to join.
+	// Join runs no command. It moves the thread that forks commands into the cgroups whose `tasks` files are the streams.
 	Join bool
 }
 

@@ -47,8 +47,7 @@ func serve() {
 	}
 }
 
-// accept receives commands from the control socket. It ends the process once the launcher has gone, even if that happened
-// before we started.
+// accept receives commands from the control socket, and ends the process once the launcher has gone, however early that was.
 func (s *server) accept() {
 	for {
 		fds, err := Receive(ControlFD)

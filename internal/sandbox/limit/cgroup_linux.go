@@ -135,8 +135,7 @@ func (all groups) mode(controller string) Mode {
 	return Watched
 }
 
-// correct adds the cgroups' own counters to a sample. They remain readable after the fence has ended. l is the limits that the
-// groups were made with.
+// correct adds the cgroups' counters, which outlast the fence, to a sample. l is the limits that the groups were made with.
 func (all groups) correct(s *sample, l Limits) {
 	if g := all.with(memory); g != nil {
 		peak, kills, atLimit := g.memory(l.MemoryBytes)

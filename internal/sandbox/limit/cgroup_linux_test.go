@@ -11,8 +11,8 @@ import (
 
 // Plain folders stand in for cgroups here. These tests show which files we read and write, not what a kernel makes of them.
 
-// standIn makes a folder of files, given as pairs of name and content.
-func standIn(t *testing.T, pairs ...string) string {
+// folderWith makes a folder of files, given as pairs of name and content.
+func folderWith(t *testing.T, pairs ...string) string {
 	t.Helper()
 	dir := t.TempDir()
 	for pair := range slices.Chunk(pairs, 2) {
@@ -33,7 +33,7 @@ func TestV2Files(t *testing.T) {
 		pairs = append(pairs, name, "max")
 	}
 	l := Limits{MemoryBytes: 64 * mib, Processes: 20, CPUs: 1.5}
-	g := &group{parent: parent{version: 2, controllers: []string{memory, pids, cpu}}, path: standIn(t, pairs...)}
+	g := &group{parent: parent{version: 2, controllers: []string{memory, pids, cpu}}, path: folderWith(t, pairs...)}
 	g.configure(l)
 	all := groups{g}.admit(4321)
 	for name, value := range want {
@@ -56,6 +56,7 @@ func TestV2Files(t *testing.T) {
 }
 
 func TestWhatTheKernelRefusesIsWatched(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	h := start(t, []parent{{dir, 2, []string{memory, pids, cpu}}}, littleMemory)
 	h.isEnded(t, "head -c 64M /dev/zero >/tmp/f", "--max-memory")
@@ -76,7 +77,7 @@ func TestV2IsChangedOnlyWhenItIsOurs(t *testing.T) {
 		{"shared", "domain", self + "\n" + fmt.Sprint(os.Getppid()), "", true, "", "", ""},
 		{"the machine's root", "", self, "io memory", true, "memory", "io memory", ""},
 	} {
-		dir := standIn(t, "cgroup.type", c.kind, "cgroup.procs", c.members, "cgroup.controllers", "cpu io memory",
+		dir := folderWith(t, "cgroup.type", c.kind, "cgroup.procs", c.members, "cgroup.controllers", "cpu io memory",
 			"cgroup.subtree_control", c.before, hostLeaf+"/cgroup.procs", "")
 		got := []string{strings.Join(enable(dir, c.namespaceRoot), " "), read(dir, "cgroup.subtree_control"), read(dir, hostLeaf+"/cgroup.procs")}
 		if want := []string{c.want, c.after, c.moved}; !slices.Equal(got, want) {
@@ -84,14 +85,14 @@ func TestV2IsChangedOnlyWhenItIsOurs(t *testing.T) {
 		}
 	}
 	// Root owns every cgroup, so for root that proves nothing.
-	dir := standIn(t, "cgroup.type", "domain", "cgroup.procs", "", "cgroup.controllers", "pids", "cgroup.subtree_control", "")
+	dir := folderWith(t, "cgroup.type", "domain", "cgroup.procs", "", "cgroup.controllers", "pids", "cgroup.subtree_control", "")
 	if got := enable(dir, false); (got == nil) != (os.Geteuid() == 0) {
 		t.Errorf("a cgroup that user %d owns gave %v", os.Geteuid(), got)
 	}
 }
 
 func TestParentsAreOurOwnCgroupsAndAreSwept(t *testing.T) {
-	top := standIn(t, "a b/job/tasks", "", "v2/cgroup.subtree_control", "pids")
+	top := folderWith(t, "a b/job/tasks", "", "v2/cgroup.subtree_control", "pids")
 	own := top + "/a b/job"
 	live := makeGroups([]parent{{dir: own}}, Limits{})
 	defer live.remove()

@@ -84,8 +84,7 @@ const hostLeaf = "cavesson-host"
 // enable returns the controllers that new children of our v2 cgroup will have. It turns them on only in a cgroup that
 // was delegated, and that holds no process but ours.
 func enable(dir string, namespaceRoot bool) []string {
-	// Only the machine's root cgroup has no type. It is also the only one that may both hold processes and pass controllers
-	// on.
+	// The machine's root cgroup, the only one without a type, may both hold processes and pass controllers on.
 	if read(dir, "cgroup.type") == "" {
 		return useful(strings.Fields(read(dir, "cgroup.subtree_control")))
 	}

@@ -22,7 +22,7 @@ func open(t *testing.T, dir string) *disk {
 
 func TestOnlyRealBlocksCountAndOnlyOnce(t *testing.T) {
 	big := strings.Repeat("x", mib)
-	outside, dir := standIn(t, "big", big), standIn(t, "big", big, "sparse", "")
+	outside, dir := folderWith(t, "big", big), folderWith(t, "big", big, "sparse", "")
 	must(t, os.Symlink(outside, dir+"/link"))
 	must(t, os.Link(dir+"/big", dir+"/again"))
 	must(t, os.Truncate(dir+"/sparse", 1<<30))
@@ -37,7 +37,7 @@ func TestAWalkSpansLooks(t *testing.T) {
 	for i := range 100 {
 		pairs = append(pairs, fmt.Sprint(i), "")
 	}
-	d := open(t, standIn(t, pairs...))
+	d := open(t, folderWith(t, pairs...))
 	first, last := d.measure(10, unlinked{})
 	for range 15 { // into the second walk
 		last, _ = d.measure(10, unlinked{})
@@ -51,7 +51,7 @@ func TestAWalkSpansLooks(t *testing.T) {
 var hidingPlaces = map[string]string{
 	"deep":          "for i in $(seq 100); do mkdir d; cd d; done; head -c $size /dev/zero >f",
 	"locked":        "mkdir -p a/b; head -c $size /dev/zero >a/b/f; chmod 400 a/b; chmod 0 a",
-	"not traceable": "head -c $size /dev/zero >f; (" + fence.Self + " take cover 9<f &) | grep -m 1 taken; rm f",
+	"not traceable": "head -c $size /dev/zero >f; (" + fence.Self + " take untraceable 9<f &) | grep -m 1 taken; rm f",
 }
 
 func TestHidingGainsNothingAndNeighboursCostNothing(t *testing.T) {
@@ -86,9 +86,10 @@ func TestWhatEvenAnAuditMissesIsTakenAtItsWorst(t *testing.T) {
 }
 
 func TestAProcessThatForbidsTracingHidesOnlyIfItHoldsAFileOnDisk(t *testing.T) {
+	t.Parallel()
 	for file, onDisk := range map[string]bool{"/tmp/file": false, "/app/file": true} {
 		h := start(t, nil, Limits{})
-		must(t, h.run(fmt.Sprintf("(%s take cover 9> %s &) | grep -m 1 taken; rm %[2]s", fence.Self, file)))
+		must(t, h.run(fmt.Sprintf("(%s take untraceable 9> %s &) | grep -m 1 taken; rm %[2]s", fence.Self, file)))
 		tree, err := openTree(h.fence.Pid())
 		must(t, err)
 		defer tree.close()

@@ -18,7 +18,7 @@ import (
 
 const mib = 1 << 20
 
-// TestMain lets the test binary take a fixed amount of memory, or cover, inside a fence, in ways that a shell cannot.
+// TestMain lets the test binary take a fixed amount of memory, or forbid tracing, inside a fence, in ways that a shell cannot.
 func TestMain(m *testing.M) {
 	if len(os.Args) != 3 || os.Args[1] != "take" {
 		os.Exit(m.Run())
@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 }
 
 func take(how string, n int) error {
-	if how == "cover" {
+	if how == "untraceable" {
 		return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 	}
 	if how == "memfd" {

@@ -15,8 +15,7 @@ const (
 	shortestPause = 100 * time.Millisecond
 	longestPause  = time.Second
 	pausePerCost  = 20
-	// If the fence could fill the disk without passing its limit, the free space is checked this often. That costs one system
-	// call.
+	// If the fence could fill the disk within its limit, the free space is checked this often, with one system call.
 	roomPause = 10 * time.Millisecond
 )
 

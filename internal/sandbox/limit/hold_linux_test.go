@@ -12,7 +12,7 @@ import (
 )
 
 // Every script takes a fixed amount, which is too much under tight and fine under the defaults.
-var appetites = []struct {
+var greedyScripts = []struct {
 	name, script, flag string
 	tight              Limits
 	seen               func(Report) bool
@@ -33,7 +33,7 @@ func sawDisk(r Report) bool   { return r.Disk.Peak >= 8*mib }
 func TestEachLimitBesideAControl(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(t *testing.T, parents []parent) {
-		for _, a := range appetites {
+		for _, a := range greedyScripts {
 			t.Run(a.name, func(t *testing.T) {
 				t.Parallel()
 				// The control is also the neighbour: it lives through the other's end.
@@ -167,6 +167,7 @@ func TestOutputIsCutAtTheLimit(t *testing.T) {
 }
 
 func TestCloseSeesWhatAShortFenceLeft(t *testing.T) {
+	t.Parallel()
 	h := start(t, nil, littleDisk)
 	_ = h.run("head -c 3M /dev/zero >f")
 	if r := h.Close(); !strings.Contains(r.Exceeded, "2 MiB of disk") {

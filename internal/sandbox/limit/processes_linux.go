@@ -186,8 +186,7 @@ func cpuTicks(stat string) (ticks int64) {
 	return ticks
 }
 
-// longestCredit caps how much extra processor time from earlier samples may offset a later wait. The credit smooths out
-// sampling noise.
+// longestCredit caps how much surplus processor time from earlier samples may offset a later wait, to smooth out noise.
 const longestCredit = time.Second
 
 // sessionPause is the time between two samples of WatchSession.

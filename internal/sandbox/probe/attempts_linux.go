@@ -180,8 +180,7 @@ func (t targets) dialIn(dir string) error {
 	return atSocket(dir, func(address string) error { return t.dial("unix", address) })
 }
 
-// capability returns nil if this process holds a capability, could gain one, or can create a user namespace, in which it would
-// have them all.
+// capability returns nil if this process holds a capability, or could gain one, for example by creating a user namespace.
 func (t targets) capability() error {
 	var sets [2]unix.CapUserData
 	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])

@@ -103,7 +103,7 @@ func (c *canaries) serveIn(dir string) error {
 	})
 }
 
-// atSocket gives use a short address for dir's socket, however long dir's path is.
+// atSocket calls use with an address for the socket in dir. The address is short, since a socket's path has a small size limit.
 func atSocket(dir string, use func(address string) error) error {
 	fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {

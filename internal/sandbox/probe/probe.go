@@ -99,8 +99,7 @@ func (r Report) Err() error {
 	return nil
 }
 
-// judge turns the two outcomes of an attempt into a Check. Each is the reason why the attempt failed on that side, or "" if it
-// succeeded.
+// judge makes a Check from why an attempt failed in the fence and in the control. An empty reason means that it succeeded.
 func judge(name, shows, fenced, control string) Check {
 	c := Check{Name: name, Shows: shows, Control: control == "", Passed: control == "" && fenced != ""}
 	if !c.Control {

@@ -52,8 +52,7 @@ func run(ctx context.Context, o Options) (r Report, err error) {
 	return r, nil
 }
 
-// outcomes holds, by name, why each attempt failed, or "" if it succeeded. An attempt that is missing therefore counts as a
-// breach.
+// outcomes holds, by name, why each attempt failed, or "" if it succeeded. So a missing attempt counts as a breach.
 type outcomes map[string]string
 
 func (s *targets) tryFenced(ctx context.Context, o Options) (outcomes, fence.Policy, error) {
@@ -151,8 +150,7 @@ type launcherJob struct {
 	Targets targets
 }
 
-// killLauncher starts a launcher on a new fixture, waits until it has left a survivor, and kills it. The survivor is in a
-// fence unless o is nil.
+// killLauncher starts a launcher on a new fixture, and kills it once it has left a survivor, which is fenced unless o is nil.
 func (c *canaries) killLauncher(ctx context.Context, o *Options) (*targets, error) {
 	s, err := c.newFixture()
 	if err != nil {
