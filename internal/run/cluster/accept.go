@@ -17,74 +17,103 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trace"
+	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
+// An outcome is a worker's report on a job. It is the aboutFile of an archive that also holds the job's output files.
+type outcome struct {
+	Error   string
+	Machine trial.Machine
+
+	Episode episode.Outcome
+
+	Verdict  oracle.Verdict
+	NoReward bool // true if Error is the text of an [oracle.NoReward]
+}
+
+// A violation is the error for something that no honest worker sends. The worker is banned, and its job goes to another.
+type violation struct{ error }
+
+func violationf(format string, args ...any) error { return violation{fmt.Errorf(format, args...)} }
+
 const (
-	// logBytes is for an episode's traces and logs together.
-	logBytes     = 4 << 30
-	outcomeBytes = 256 << 10
+	// maxLogBytes limits an episode's traces and logs together, and maxOutcomeBytes the JSON of an [outcome].
+	maxLogBytes     = 4 << 30
+	maxOutcomeBytes = 256 << 10
 )
 
 var (
-	episodeFiles = []string{trace.File, episode.StdoutFile, episode.StderrFile, episode.EventsFile, egress.File, workspace.IndexName, workspace.FilesName}
-	inAttempt    = regexp.MustCompile(`^attempts(/[1-9][0-9]?(/|$)|$)`)
+	episodeFiles = []string{
+		trace.File, episode.StdoutFile, episode.StderrFile, episode.EventsFile, egress.File, workspace.IndexName, workspace.FilesName,
+	}
+	attemptPrefix = regexp.MustCompile(`^attempts(/[1-9][0-9]?(/|$)|$)`)
 
-	testBounds = bounds{bytes: 64 << 20, entries: 3, name: func(name string) bool { return name == aboutFile || name == oracle.LogFile || name == egress.File }}
+	testLimits = archiveLimits{bytes: 64 << 20, entries: 3, allows: func(name string) bool {
+		return name == aboutFile || name == oracle.LogFile || name == egress.File
+	}}
 )
 
-// episodeBounds admit no result, receipt or audit, which only the coordinator writes.
-func episodeBounds(c episode.Config) bounds {
+// episodeLimits allows only an episode's own files in its outcome: no result, receipt or audit, which the coordinator writes.
+func episodeLimits(c episode.Config) archiveLimits {
 	bytes, entries := workspace.Largest(c.Terms.Limits.WithDefaults().DiskBytes)
 	episodes := 1
 	if c.Harness != nil && slices.Contains(c.Harness.Manifest().Effects, abi.EffectAttempt) {
 		episodes += budget.MaxAttempts
 	}
-	return bounds{int64(episodes)*bytes + logBytes, episodes * (entries + len(episodeFiles) + 2), func(name string) bool {
+	allows := func(name string) bool {
 		inner := name
 		if episodes > 1 {
-			inner = name[len(inAttempt.FindString(name)):]
+			inner = name[len(attemptPrefix.FindString(name)):]
 		}
 		return name == aboutFile || inner == "" || slices.Contains(episodeFiles, inner) || strings.HasPrefix(inner, workspace.FilesName+"/")
-	}}
-}
-
-func (o *outcome) read(dir string) error {
-	*o = outcome{}
-	if err := readAbout(dir, outcomeBytes, o); err != nil {
-		return breached("its outcome cannot be read: %.200v", err)
 	}
-	return nil
+	return archiveLimits{bytes: int64(episodes)*bytes + maxLogBytes, entries: episodes * (entries + len(episodeFiles) + 2), allows: allows}
 }
 
-// acceptEpisode moves an episode's files from dir to out, if they could be the job's.
+// acceptEpisode moves an episode's files from dir to out, if they and o could have come from an episode with this config.
 func (o *outcome) acceptEpisode(c episode.Config, dir, out, worker string) error {
-	if err := o.read(dir); err != nil {
-		return err
-	} else if err := o.checkEpisode(c, dir); err != nil {
-		return breach{fmt.Errorf("%.500w", err)}
+	e := o.Episode
+	if o.Error != "" {
+		// The rest of a failed episode's outcome cannot be checked, so only these fields are kept.
+		o.Episode = episode.Outcome{Limits: e.Limits, Policy: e.Policy, ElapsedMS: max(e.ElapsedMS, 0), ModelIsDown: e.ModelIsDown}
+		if slices.Contains(episode.Phases, e.Phase) {
+			o.Episode.Phase = e.Phase
+		}
+	} else if err := checkEpisode(c, e, dir); err != nil {
+		return violationf("%.500w", err)
 	}
 	secret.Clean(&o.Machine, text.EscapeLine)
 	o.Machine.Name = worker
 	return moveAll(dir, out)
 }
 
-func (o *outcome) checkEpisode(c episode.Config, dir string) error {
-	e := &o.Episode
-	switch err := checkKinds(dir); {
-	case err != nil || o.Error != "":
-		*e = episode.Outcome{Phase: known(e.Phase, episode.Phases), Limits: e.Limits, Policy: e.Policy, ElapsedMS: max(e.ElapsedMS, 0), ModelIsDown: e.ModelIsDown}
-		return err
-	case known(e.EndedBy, episode.Endings) == "" || e.EndedBy == episode.ByError || known(e.Phase, episode.Phases) == "" || e.Policy == nil || e.ElapsedMS < 0:
+// checkEpisode checks that the outcome of an episode that did not fail agrees with itself, its config and its files.
+func checkEpisode(c episode.Config, e episode.Outcome, dir string) error {
+	ended := slices.Contains(episode.Endings, e.EndedBy) && e.EndedBy != episode.ByError
+	switch {
+	case !ended || !slices.Contains(episode.Phases, e.Phase) || e.Policy == nil || e.ElapsedMS < 0:
 		return errors.New("its outcome is not that of an episode")
 	case (e.Fault != nil) != (e.EndedBy == episode.ByFault) || e.Fault != nil && c.Harness == nil:
 		return errors.New("its outcome has a fault that cannot be")
 	case e.Attempts != len(episode.AttemptDirs(dir)) || e.Adopted < 0 || e.Adopted > e.Attempts:
 		return errors.New("its outcome does not fit its attempts")
 	}
-	if err := checkTrace(dir, trace.NewHeader(c.Harness)); err != nil || e.TooLarge != "" {
+	file, err := os.Open(filepath.Join(dir, trace.File))
+	if err != nil {
+		return errors.New("it has no trace")
+	}
+	defer file.Close()
+	r, err := trace.NewReader(file)
+	if err != nil {
 		return err
+	}
+	if r.Header.HarnessDigest != trace.NewHeader(c.Harness).HarnessDigest {
+		return errors.New("its trace is another harness's")
+	}
+	if e.TooLarge != "" {
+		return nil // there is no change set
 	}
 	changes, err := workspace.Load(dir)
 	if err != nil {
@@ -96,109 +125,76 @@ func (o *outcome) checkEpisode(c episode.Config, dir string) error {
 	return changes.CheckFiles()
 }
 
-func known(word string, words []string) string {
-	if slices.Contains(words, word) {
-		return word
-	}
-	return ""
-}
-
-// checkKinds keeps a file from the place of a folder that the coordinator writes to, and a folder from that of a file.
-func checkKinds(dir string) error {
-	folders, _ := filepath.Glob(filepath.Join(dir, "attempts", "*")) // the pattern is valid
-	for _, folder := range append(folders, dir) {
+// checkFileKinds returns a [violation] for a file where the coordinator expects a folder, and a folder where it expects a file.
+func checkFileKinds(dir string) error {
+	attempts, _ := filepath.Glob(filepath.Join(dir, "attempts", "*")) // the pattern is valid
+	for _, folder := range append(attempts, dir) {
 		entries, err := os.ReadDir(folder)
 		if err != nil {
-			return errors.New("it has a file in the place of an attempt")
+			return violationf("it has a file in the place of an attempt")
 		}
 		for _, e := range entries {
 			if e.IsDir() != (e.Name() == workspace.FilesName || e.Name() == "attempts") {
-				return fmt.Errorf("its %s is not of the right kind", e.Name())
+				return violationf("its %s is not of the right kind", e.Name())
 			}
 		}
 	}
 	return nil
 }
 
-func checkTrace(dir string, want *trace.Header) error {
-	file, err := os.Open(filepath.Join(dir, trace.File))
-	if err != nil {
-		return errors.New("it has no trace")
-	}
-	defer file.Close()
-	r, err := trace.NewReader(file)
-	if err == nil && r.Header.HarnessDigest != want.HarnessDigest {
-		return errors.New("its trace is another harness's")
-	}
-	return err
-}
-
-func (o *outcome) acceptVerdict(dir, logs, worker string) error {
-	if err := o.read(dir); err != nil {
-		return err
-	} else if err := checkKinds(dir); err != nil {
-		return breach{err}
-	} else if v := o.Verdict; math.IsNaN(v.Reward) || o.Error == "" && (v.Policy == nil || o.NoReward) {
-		return breached("its outcome is not that of a test")
+// acceptVerdict moves the tests' logs from dir to logDir, if they and o could have come from a run of tests.
+func (o *outcome) acceptVerdict(dir, logDir, worker string) error {
+	if math.IsNaN(o.Verdict.Reward) || o.Error == "" && (o.Verdict.Policy == nil || o.NoReward) {
+		return violationf("its outcome is not that of a test")
 	}
 	o.Verdict.Grader = worker
-	if err := os.MkdirAll(logs, 0o755); err != nil {
+	if err := os.MkdirAll(logDir, 0o755); err != nil {
 		return err
 	}
-	return moveAll(dir, logs)
+	return moveAll(dir, logDir)
 }
 
-// moveAll copies if the folders are on two disks.
-func moveAll(from, to string) error {
-	entries, err := os.ReadDir(from)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		name := entries[i].Name()
-		if os.Rename(filepath.Join(from, name), filepath.Join(to, name)) != nil {
-			err = copyPart(from, to, name)
-		}
-	}
-	return err
-}
-
-// maxLeases bounds what is remembered of a ticket's earlier holders.
+// maxLeases limits how many of a job's leases a [spendCounter] remembers.
 const maxLeases = 100
 
-// A tally counts what a ticket's leases have spent, each part once. The zero value has nowhere to charge it.
-type tally struct {
+// A spendCounter adds up what all the leases of a job have spent, counting each part once. account and journal may be nil.
+type spendCounter struct {
 	account *budget.Account
 	journal func(usage, paid budget.Usage)
 
-	leases map[string]budget.Usage // what each has paid
-	// usage is the latest holder's, and paid that of them all.
+	paidByLease map[string]budget.Usage
+	// usage is that of the latest holder alone, while paid is the sum over all leases.
 	usage, paid budget.Usage
 }
 
-// add also takes the late report of a lease that has lost the ticket.
-func (t *tally) add(lease string, s *spend, holds bool) error {
-	before, known := t.leases[lease]
-	if s == nil || !known && (!holds || len(t.leases) == maxLeases) {
+// add counts what is new in a lease's report. It also takes a late report from a lease that no longer holds the job.
+func (c *spendCounter) add(lease string, s *spend, holds bool) error {
+	before, known := c.paidByLease[lease]
+	if s == nil || !known && (!holds || len(c.paidByLease) == maxLeases) {
 		return nil
-	} else if !known {
-		before = s.Counted // an earlier coordinator's journal has that
+	}
+	if !known {
+		before = s.Counted // the coordinator from before a restart has already recorded this much
 	}
 	if !s.Usage.Plausible() || !s.Paid.Plausible() || !s.Counted.Plausible() {
-		return breached("it reported a spend that cannot be")
+		return violationf("it reported a spend that cannot be")
 	}
 	more := s.Paid.Since(before)
-	tokens := more
-	if tokens.ModelCalls = 0; !tokens.Plausible() { // an older report; only calls are ever taken back
-		return nil
+	exceptCalls := more
+	exceptCalls.ModelCalls = 0 // the count of calls is the only total that can fall
+	if !exceptCalls.Plausible() {
+		return nil // a newer report has overtaken this one
 	}
-	if t.leases == nil {
-		t.leases = map[string]budget.Usage{}
+	c.paidByLease[lease] = s.Paid
+	if holds {
+		c.usage = s.Usage
 	}
-	if t.leases[lease] = s.Paid; holds {
-		t.usage = s.Usage
-	}
-	t.paid.Add(more)
-	if t.paid.ModelCalls = max(t.paid.ModelCalls, 0); more.Tokens() > 0 {
-		if t.account.Charge(more); t.journal != nil {
-			t.journal(t.usage, t.paid)
+	c.paid.Add(more)
+	c.paid.ModelCalls = max(c.paid.ModelCalls, 0)
+	if more.Tokens() > 0 {
+		c.account.Charge(more)
+		if c.journal != nil {
+			c.journal(c.usage, c.paid)
 		}
 	}
 	return nil

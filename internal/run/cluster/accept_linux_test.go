@@ -13,15 +13,16 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// Each worker does an honest episode, and then spoils what it returns in one way.
-func TestABadOutcomeBarsItsWorkerAndTheTrialGoesToAnother(t *testing.T) {
+// Each worker runs a real episode, and then corrupts what it returns in one way.
+func TestABadOutcomeBansItsWorkerAndTheTrialGoesToAnother(t *testing.T) {
+	t.Parallel()
 	write := func(name, text string) func(*lease, *outcome, string) error {
 		return func(_ *lease, _ *outcome, out string) error { return files.Tree{name: []byte(text)}.Write(out) }
 	}
 	edit := func(change func(*outcome)) func(*lease, *outcome, string) error {
 		return func(_ *lease, o *outcome, _ string) error { change(o); return nil }
 	}
-	for want, spoil := range map[string]func(l *lease, o *outcome, out string) error{
+	for want, corrupt := range map[string]func(l *lease, o *outcome, out string) error{
 		`holds "result.json"`:   write("result.json", `{"reward": 1}`),
 		`holds "attempts"`:      write("attempts/1/trace.jsonl", ""),
 		"done":                  write("changes/done", "not what the index says"),
@@ -33,13 +34,13 @@ func TestABadOutcomeBarsItsWorkerAndTheTrialGoesToAnother(t *testing.T) {
 		"not that of an episode": edit(func(o *outcome) { o.Episode.EndedBy = "\x1b[2J" }),
 		"a fault that cannot be": edit(func(o *outcome) { o.Episode.EndedBy, o.Episode.Fault = episode.ByFault, new(host.Fault) }),
 		"does not fit its":       edit(func(o *outcome) { o.Episode.Adopted = 1 }),
-		"cannot be read":         edit(func(o *outcome) { o.Episode.Reason = strings.Repeat("x", outcomeBytes) }),
+		"cannot be read":         edit(func(o *outcome) { o.Episode.Reason = strings.Repeat("x", maxOutcomeBytes) }),
 		"a spend that cannot be": func(l *lease, _ *outcome, _ string) error {
 			l.charge(budget.Usage{}, budget.Usage{InputTokens: -1e6})
 			return nil
 		},
 		"no part of its job": func(l *lease, _ *outcome, _ string) error {
-			_, _, _ = l.try(l.ctx, request{Op: opNeed, Supply: "sha256:tests"}, nil)
+			_, _ = l.try(l.ctx, request{Op: opNeed, Object: "sha256:tests"})
 			return nil
 		},
 	} {
@@ -47,22 +48,23 @@ func TestABadOutcomeBarsItsWorkerAndTheTrialGoesToAnother(t *testing.T) {
 			t.Parallel()
 			r := newRig(t).open()
 			r.task("a", "Work.", wantsDone)
-			m := r.machine("w")
-			stop := r.employ(r.workerConfig(Player, "bad\x1b"), func(l *lease, j *job, in, out string) (*outcome, error) {
-				o, err := m.do(l, j, in, out)
-				if err == nil {
-					err = spoil(l, o, out)
+			m := r.newRunner("w")
+			stop := r.joinWith(r.workerConfig(Player, "bad\x1b"), func(l *lease, j *job, in, out string) (*outcome, error) {
+				o, err := m.run(l, j, in, out)
+				if err != nil {
+					return nil, err
 				}
-				return o, err
+				return o, corrupt(l, o, out)
 			})
 			wait := r.start(t.Context())
-			until(t, func() bool {
+			waitUntil(t, func() bool {
 				return r.noted("gets no more work") || len(r.c.Members()) == 1 && r.c.Members()[0].Done > 0
 			})
 			_ = stop()
-			r.employ(r.workerConfig(Player, "good"), m.do)
+			r.joinWith(r.workerConfig(Player, "good"), m.run)
 			got, _ := wait()
-			if result := got["none/a/1"]; !r.noted(want) || r.noted("\x1b") || !strings.HasPrefix(result.Worker, "good-") || *result.Reward != 1 || result.Usage.ModelCalls != 2 {
+			result := got["none/a/1"]
+			if !r.noted(want) || r.noted("\x1b") || !strings.HasPrefix(result.Worker, "good-") || *result.Reward != 1 || result.Usage.ModelCalls != 2 {
 				t.Errorf("got %+v, and the notes %q", result, r.notes)
 			}
 		})

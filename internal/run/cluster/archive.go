@@ -10,58 +10,58 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
 
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// An archive is a compressed tar of folders and regular files, and nothing else: links and modes are data, in a
-// manifest or a change set's index. Its first file, aboutFile, says what the rest is.
+// An archive is a tar of folders and regular files only. Links and modes travel as data, in a manifest or a change set's index.
+// Its first file, aboutFile, is the JSON of a job, an outcome or a manifest. It is compressed on the wire, in blocks of blockBytes.
 const (
 	aboutFile  = "about.json"
 	blockBytes = 64 << 10
 )
 
-// bounds are those of what an archive unpacks to. A nil name allows any.
-type bounds struct {
+// archiveLimits restrict what an archive may unpack to. If allows is nil, an entry may have any local name.
+type archiveLimits struct {
 	bytes   int64
 	entries int
-	name    func(string) bool
+	allows  func(name string) bool
 }
 
-// trusted is for a coordinator's archives, which it has made from files within limits.
-var trusted = bounds{bytes: 1 << 40, entries: 1 << 24}
+// trustedLimits are for the archives of a coordinator, which has already held their files to the run's limits.
+var trustedLimits = archiveLimits{bytes: 1 << 40, entries: 1 << 24}
 
+// compress writes to w the compressed form of what fill writes.
 func compress(w io.Writer, fill func(io.Writer) error) error {
-	packed := s2.NewWriter(w, s2.WriterConcurrency(1), s2.WriterBlockSize(blockBytes))
-	return errors.Join(fill(packed), packed.Close())
+	compressor := s2.NewWriter(w, s2.WriterConcurrency(1), s2.WriterBlockSize(blockBytes))
+	return errors.Join(fill(compressor), compressor.Close())
 }
 
-func expand(r io.Reader) io.Reader { return s2.NewReader(r, s2.ReaderMaxBlockSize(blockBytes)) }
+func decompress(r io.Reader) io.Reader { return s2.NewReader(r, s2.ReaderMaxBlockSize(blockBytes)) }
 
-// pack writes about, and then each of these parts of dir, under its own name.
+// pack writes an archive of about, followed by the named files and folders of dir.
 func pack(w io.Writer, about any, dir string, parts ...string) error {
 	text, err := json.Marshal(about)
 	if err != nil {
 		return err
 	}
-	return compress(w, func(w io.Writer) error {
-		archive := tar.NewWriter(w)
-		if err := addFile(archive, aboutFile, int64(len(text)), bytes.NewReader(text)); err != nil {
+	archive := tar.NewWriter(w)
+	if err := addFile(archive, aboutFile, int64(len(text)), bytes.NewReader(text)); err != nil {
+		return err
+	}
+	for _, part := range parts {
+		if err := addTree(archive, filepath.Clean(dir), part); err != nil {
 			return err
 		}
-		for _, part := range parts {
-			if err := addTree(archive, dir, part); err != nil {
-				return err
-			}
-		}
-		return archive.Close()
-	})
+	}
+	return archive.Close()
 }
 
 func addTree(archive *tar.Writer, dir, part string) error {
-	dir = filepath.Clean(dir)
 	return filepath.WalkDir(filepath.Join(dir, part), func(file string, d fs.DirEntry, err error) error {
 		if err != nil || file == dir {
 			return err
@@ -69,7 +69,8 @@ func addTree(archive *tar.Writer, dir, part string) error {
 		name := filepath.ToSlash(file[len(dir)+1:])
 		if d.IsDir() {
 			return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name, Format: tar.FormatGNU})
-		} else if !d.Type().IsRegular() {
+		}
+		if !d.Type().IsRegular() {
 			return nil
 		}
 		f, err := os.Open(file)
@@ -86,70 +87,126 @@ func addTree(archive *tar.Writer, dir, part string) error {
 }
 
 func addFile(archive *tar.Writer, name string, size int64, r io.Reader) error {
-	if err := archive.WriteHeader(&tar.Header{Name: name, Size: size, Format: tar.FormatGNU}); err != nil { // it takes any bytes as a name
+	if err := archive.WriteHeader(&tar.Header{Name: name, Size: size, Format: tar.FormatGNU}); err != nil { // GNU names may be any bytes
 		return err
 	}
 	_, err := io.Copy(archive, r)
 	return err
 }
 
-// unpack fills dir, an empty folder. It returns a [breach] for whatever it cannot write, so look at the disk first.
-func unpack(r io.Reader, dir string, left bounds) error { return unpackTar(expand(r), dir, left) }
+// packFile is [pack] into a compressed file in tempDir. The caller closes the file, even after an error.
+func packFile(tempDir string, about any, dir string, parts ...string) (*os.File, error) {
+	file, err := os.Create(filepath.Join(tempDir, "archive"))
+	if err != nil {
+		return nil, err
+	}
+	return file, compress(file, func(w io.Writer) error { return pack(w, about, dir, parts...) })
+}
 
-func unpackTar(r io.Reader, dir string, left bounds) error {
+// readChunk returns as much of a file from offset on as one message carries, and the file's size.
+func readChunk(file *os.File, offset int64) (chunk []byte, size int64, err error) {
+	if size, err = file.Seek(0, io.SeekEnd); err != nil {
+		return nil, 0, err
+	}
+	if offset < 0 || offset > size {
+		return nil, 0, violationf("it asked for a job's bytes from %d on, of %d", offset, size)
+	}
+	chunk = make([]byte, min(size-offset, chunkBytes))
+	_, err = file.ReadAt(chunk, offset)
+	return chunk, size, err
+}
+
+// unpack fills dir, an empty folder. A failure to write is a [violation] too, so check for a full disk before blaming the sender.
+func unpack(r io.Reader, dir string, left archiveLimits) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	for archive := tar.NewReader(r); ; {
+	archive := tar.NewReader(r)
+	for {
 		h, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
-			return breached("its archive is damaged: %w", err)
 		}
-		switch left.entries--; {
+		left.entries--
+		switch {
+		case err != nil:
+			return violationf("its archive is damaged: %w", err)
 		case left.entries < 0 || h.Size > left.bytes:
-			return breached("its archive is too large")
-		case len(h.Name) > 3072 || path.Clean(h.Name) != h.Name || !filepath.IsLocal(h.Name) || left.name != nil && !left.name(h.Name):
-			return breached("its archive holds %.200q", h.Name)
+			return violationf("its archive is too large")
+		case len(h.Name) > 3072 || path.Clean(h.Name) != h.Name || !filepath.IsLocal(h.Name) || left.allows != nil && !left.allows(h.Name):
+			return violationf("its archive holds %.200q", h.Name)
 		case h.Typeflag == tar.TypeDir:
 			err = root.Mkdir(h.Name, 0o755)
 		case h.Typeflag == tar.TypeReg:
-			left.bytes, err = left.bytes-h.Size, workspace.WriteFile(root, h.Name, archive)
+			left.bytes -= h.Size
+			err = workspace.WriteFile(root, h.Name, archive)
 		default:
-			return breached("%.200q in its archive is neither a file nor a folder", h.Name)
+			return violationf("%.200q in its archive is neither a file nor a folder", h.Name)
 		}
 		if err != nil {
-			return breached("its archive cannot be unpacked: %.400v", err)
+			return violationf("its archive cannot be unpacked: %.400v", err)
 		}
 	}
 }
 
-// readAbout reads and removes the first file of an archive that has been unpacked.
-func readAbout(dir string, most int64, about any) error {
+// takeAbout decodes the aboutFile of an archive that has been unpacked in dir, and removes that file.
+func takeAbout(dir string, maxBytes int64, about any) error {
 	file, err := os.Open(filepath.Join(dir, aboutFile))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if err := json.NewDecoder(io.LimitReader(file, most)).Decode(about); err != nil {
+	if err := json.NewDecoder(io.LimitReader(file, maxBytes)).Decode(about); err != nil {
 		return err
 	}
 	return os.Remove(file.Name())
 }
 
-// copyPart copies a file or a folder from one folder to another, in place of any of its name.
-func copyPart(from, to, name string) error {
-	if err := os.RemoveAll(filepath.Join(to, name)); err != nil {
+// unpackTrusted unpacks an archive that a coordinator made into dir, and decodes its aboutFile.
+func unpackTrusted(r io.Reader, dir string, about any) error {
+	if err := unpack(r, dir, trustedLimits); err != nil {
+		return errors.New(err.Error()) // not a violation, since no worker is to blame
+	}
+	return takeAbout(dir, trustedLimits.bytes, about)
+}
+
+// moveAll moves all that one folder holds into another. What cannot be renamed, as from one disk to another, is copied.
+func moveAll(from, to string) error {
+	entries, err := os.ReadDir(from)
+	if err != nil {
 		return err
 	}
-	r, w := io.Pipe()
-	defer r.Close()
-	go func() { _ = w.CloseWithError(pack(w, nil, from, name)) }()
-	if err := unpack(r, to, trusted); err != nil {
-		return errors.New(err.Error()) // no breach, since the files have been checked
+	for _, e := range entries {
+		target := filepath.Join(to, e.Name())
+		if os.Rename(filepath.Join(from, e.Name()), target) == nil {
+			continue
+		}
+		if err := os.RemoveAll(target); err != nil {
+			return err
+		}
+		write := func(w io.Writer) error { return pack(w, nil, from, e.Name()) } // os.CopyFS would refuse names that are not UTF-8
+		if err := pipe(write, func(r io.Reader) error { return unpackTrusted(r, to, new(any)) }); err != nil {
+			return err
+		}
 	}
-	return os.Remove(filepath.Join(to, aboutFile))
+	return nil
 }
+
+// pipe passes to read what write writes, and returns once both have ended. It fails if either does, even if read ends first.
+func pipe(write func(io.Writer) error, read func(io.Reader) error) error {
+	r, w := io.Pipe()
+	var writing sync.WaitGroup
+	writing.Go(func() { w.CloseWithError(write(w)) })
+	defer writing.Wait()
+	defer r.Close()
+	if err := read(r); err != nil {
+		return err
+	}
+	_, err := io.Copy(io.Discard, r)
+	return err
+}
+
+// removeTemp removes a folder within a [files.Scratch]. Whatever it cannot remove goes when that is closed.
+func removeTemp(dir string) { _ = files.RemoveAll(dir) }

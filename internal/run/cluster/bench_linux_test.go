@@ -19,14 +19,14 @@ import (
 )
 
 const (
-	crowdVar                = "CAVESSON_TEST_CROWD"
-	crowdSlots, crowdTraces = 4, 100 << 10
+	simulateVar                       = "CAVESSON_TEST_SIMULATE"
+	simulatedSlots, simulatedLogBytes = 4, 100 << 10
 )
 
-// BenchmarkCoordinator has this process be the coordinator and its server, and another all the workers and graders.
+// BenchmarkCoordinator runs the coordinator and its server in this process, and all the workers and graders in a child process.
 func BenchmarkCoordinator(b *testing.B) {
-	if crowd := os.Getenv(crowdVar); crowd != "" {
-		simulate(b, sure(strconv.Atoi(crowd)), os.Getenv(crowdVar+"_INVITE"))
+	if child := os.Getenv(simulateVar); child != "" {
+		simulate(b, must(strconv.Atoi(child)), os.Getenv(simulateVar+"_INVITE"))
 	}
 	for _, workers := range []int{100, 1000} {
 		b.Run(fmt.Sprint(workers, "-workers"), func(b *testing.B) {
@@ -36,47 +36,48 @@ func BenchmarkCoordinator(b *testing.B) {
 				r.task(fmt.Sprint(i), "Work.", wantsDone)
 			}
 			r.open().Reps = max(30, workers/20)
-			crowd := exec.CommandContext(b.Context(), os.Args[0], "-test.run=^$", "-test.bench=Coordinator")
-			crowd.Env = append(os.Environ(), fmt.Sprint(crowdVar, "=", workers), crowdVar+"_INVITE="+r.config.Invites[Player], "TMPDIR="+b.TempDir())
-			crowd.Stderr = os.Stderr
-			r.check(crowd.Start())
-			defer func() { _, _ = crowd.Process.Kill(), crowd.Wait() }()
-			until(b, func() bool { return r.c.Slots() == workers*crowdSlots })
-			before := spentHere()
+			child := exec.CommandContext(b.Context(), os.Args[0], "-test.run=^$", "-test.bench=Coordinator")
+			child.Env = append(os.Environ(), fmt.Sprint(simulateVar, "=", workers), simulateVar+"_INVITE="+r.config.Invites[Player], "TMPDIR="+b.TempDir())
+			child.Stderr = os.Stderr
+			r.check(child.Start())
+			defer func() { _, _ = child.Process.Kill(), child.Wait() }()
+			waitUntil(b, func() bool { return r.c.Slots() == workers*simulatedSlots })
+			before := cpuTime()
 			time.Sleep(5 * time.Second)
-			idle, begun := spentHere(), time.Now()
+			idle, begun := cpuTime(), time.Now()
 			got, summary := r.run()
-			if took := time.Since(begun); len(got) != 100*r.Reps || summary.Harnesses[0].Errors != 0 || summary.Paid.ModelCalls != 10*len(got) {
+			took := time.Since(begun)
+			if len(got) != 100*r.Reps || summary.Harnesses[0].Errors != 0 || summary.Paid.ModelCalls != 10*len(got) {
 				b.Fatalf("%d results: %+v", len(got), summary)
-			} else {
-				b.ReportMetric(float64(len(got))/took.Seconds(), "trials/s")
 			}
+			b.ReportMetric(float64(len(got))/took.Seconds(), "trials/s")
 			var usage syscall.Rusage
 			r.check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-			b.ReportMetric((spentHere()-idle).Seconds()*1000/float64(len(got)), "cpu-ms/trial")
+			b.ReportMetric((cpuTime()-idle).Seconds()*1000/float64(len(got)), "cpu-ms/trial")
 			b.ReportMetric((idle-before).Seconds()/5, "idle-cores")
 			b.ReportMetric(float64(usage.Maxrss)/1024, "peak-MiB")
 		})
 	}
 }
 
-func spentHere() time.Duration {
+func cpuTime() time.Duration {
 	var usage syscall.Rusage
-	sure(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// simulate has each worker return at once a copy of one real episode, with ten charges and more logs. A tenth as many grade.
+// simulate runs workers that each return a copy of one real episode at once, with ten charges and larger logs.
+// It also runs a tenth as many graders.
 func simulate(b *testing.B, workers int, invite string) {
 	r := newRig(b).withGraders().open()
 	r.task("a", "Work.", wantsDone)
 	var mu sync.Mutex
 	var played, tested outcome
 	var tree map[string]string
-	m := r.machine("w")
+	m := r.newRunner("w")
 	for _, role := range roles {
-		r.employ(r.workerConfig(role, "w"), func(l *lease, j *job, in, out string) (*outcome, error) {
-			o, err := m.do(l, j, in, out)
+		r.joinWith(r.workerConfig(role, "w"), func(l *lease, j *job, in, out string) (*outcome, error) {
+			o, err := m.run(l, j, in, out)
 			mu.Lock()
 			defer mu.Unlock()
 			if j.Test != nil {
@@ -92,7 +93,7 @@ func simulate(b *testing.B, workers int, invite string) {
 	for name, text := range tree {
 		copied[name] = []byte(text)
 	}
-	for len(copied[episode.StdoutFile])+len(copied[trace.File]) < crowdTraces {
+	for len(copied[episode.StdoutFile])+len(copied[trace.File]) < simulatedLogBytes {
 		copied[episode.StdoutFile] = append(copied[episode.StdoutFile], rand.Text()...)
 	}
 	for i := range workers + workers/10 {
@@ -100,7 +101,8 @@ func simulate(b *testing.B, workers int, invite string) {
 		if i >= workers {
 			file += "-grader"
 		}
-		r.employ(WorkerConfig{Invite: sure(ReadInvite(file)), Name: "simulated", Slots: crowdSlots}, func(l *lease, j *job, _, out string) (*outcome, error) {
+		config := WorkerConfig{Invite: must(ReadInvite(file)), Name: "simulated", Slots: simulatedSlots}
+		r.joinWith(config, func(l *lease, j *job, _, out string) (*outcome, error) {
 			if j.Test != nil {
 				return &tested, files.Tree{oracle.LogFile: nil}.Write(out)
 			}

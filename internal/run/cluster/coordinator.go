@@ -26,81 +26,87 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/version"
 )
 
-// DefaultTimeout is that of [Config].
+// DefaultTimeout is the default of [Config.Timeout].
 const DefaultTimeout = 30 * time.Second
 
 // Config sets up a coordinator.
 type Config struct {
 	Key *Key
-	// Listen, unless empty, is the address of a server to start. URLs are where workers connect, and otherwise we too.
+	// Listen, unless empty, is the address on which the coordinator starts a NATS server of its own.
 	Listen string
-	URLs   []string
-	// Invites are the files to write. Without one for graders, the tests stay here.
+	// URLs are where workers connect. If Listen is empty, the coordinator connects there too.
+	URLs []string
+	// Invites names the invite file to write for each role. Without one for graders, tests run on the coordinator's machine.
 	Invites map[Role]string
-	// Timeout is how long a worker may be silent before its tickets go to others.
+	// Timeout is how long a worker may be silent before its jobs go to others.
 	Timeout time.Duration
-	// Note is told of workers that come and go, from any goroutine. Its lines hold their text.
+	// Note, if set, is called from any goroutine with a line for the operator. It may quote a worker, with control characters escaped.
 	Note func(line string)
 
-	version string // only tests set another
+	version string // only tests set this
 }
 
-// A Coordinator hands work to whichever workers there are. It is a [trial.Executor].
+// A Coordinator gives jobs to the workers that have joined it. It is a [trial.Executor].
 type Coordinator struct {
 	Config
 	scratch *files.Scratch
-	server  *server.Server // nil unless it is ours
+	server  *server.Server // nil unless Listen is set
 	conn    *nats.Conn
 	js      jetstream.JetStream
 	uploads singleflight.Group
 	opened  time.Time
 
-	ctx   context.Context
-	stop  context.CancelFunc
-	tasks sync.WaitGroup
+	ctx        context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup
 
-	mu      sync.Mutex
-	members map[string]*member
-	groups  map[string]*group
-	told    map[string]bool // the notes that are given once
-	// amiss closes when the queue may have lost tickets.
-	amiss chan struct{}
+	mu            sync.Mutex
+	members       map[string]*member // by public key
+	groups        map[string]*group  // by file
+	notedRefusals map[string]bool
+	queueLost     chan struct{} // closed and replaced whenever the server may have lost the queue's contents
 }
 
-// Open connects, and then writes the invites. The caller closes the coordinator once its work is done.
+// Open starts the server if there is to be one, connects, and writes the invites. The caller closes the coordinator.
 func Open(ctx context.Context, config Config) (*Coordinator, error) {
-	c := &Coordinator{Config: config, opened: awake.Now(), members: map[string]*member{}, groups: map[string]*group{}, told: map[string]bool{}, amiss: make(chan struct{})}
-	c.Timeout, c.version = cmp.Or(c.Timeout, DefaultTimeout), cmp.Or(c.version, version.String())
+	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
+	config.version = cmp.Or(config.version, version.String())
+	if err := checkURLs(config.URLs); err != nil {
+		return nil, fmt.Errorf("--nats: %w", err)
+	}
+	scratch, err := files.NewScratch()
+	if err != nil {
+		return nil, err
+	}
+	c := &Coordinator{
+		Config: config, scratch: scratch, opened: awake.Now(),
+		members: map[string]*member{}, groups: map[string]*group{}, notedRefusals: map[string]bool{}, queueLost: make(chan struct{}),
+	}
 	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if err := c.open(ctx); err != nil {
+	if err := c.start(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	c.tasks.Go(c.watch)
+	c.background.Go(c.pingWorkers)
 	return c, nil
 }
 
-func (c *Coordinator) open(ctx context.Context) (err error) {
-	if err := checkURLs(c.URLs); err != nil {
-		return fmt.Errorf("--nats: %w", err)
-	} else if c.scratch, err = files.NewScratch(); err != nil {
-		return err
-	}
-	urls, how := c.URLs, c.Key.secure()
+func (c *Coordinator) start(ctx context.Context) (err error) {
+	urls, transport := c.URLs, c.Key.requireTLS
 	if c.Listen != "" {
-		if c.server, err = c.Key.serve(c.Listen, c.scratch.Path()); err != nil {
+		if c.server, err = c.Key.startServer(c.Listen, c.scratch.Path()); err != nil {
 			return err
 		}
-		if urls, how = nil, nats.InProcessServer(c.server); len(c.URLs) == 0 {
+		urls, transport = nil, nats.InProcessServer(c.server)
+		if len(c.URLs) == 0 {
 			c.URLs = urlsOf(c.server.Addr().(*net.TCPAddr))
 		}
 	}
-	if c.conn, err = connect(urls, c.Key.newUser(jwt.Permissions{}), how, nats.ReconnectHandler(func(*nats.Conn) { c.mend() })); err != nil {
-		return fmt.Errorf("connecting to %s: %w; %s", strings.Join(c.URLs, ", "), err, remedy(err))
-	}
-	if c.js, err = jetstream.New(c.conn); err == nil {
-		err = c.makeStreams(ctx)
-	}
+	c.conn, err = c.Key.newUser(jwt.Permissions{}).connect(urls, transport, nats.ReconnectHandler(c.onReconnect))
 	if err != nil {
+		return fmt.Errorf("connecting to %s: %w; %s", strings.Join(c.URLs, ", "), err, connectionAdvice(err))
+	}
+	c.js = must(jetstream.New(c.conn)) // it fails only on a bad option
+	if err := c.makeStreams(ctx); err != nil {
 		return fmt.Errorf("setting up JetStream: %w; turn it on for the server and the account", err)
 	}
 	for r, file := range c.Invites {
@@ -111,12 +117,22 @@ func (c *Coordinator) open(ctx context.Context) (err error) {
 	return nil
 }
 
-// invite replaces the file only once workers that use it can be heard.
+func connectionAdvice(err error) string {
+	switch {
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return `the key's "ca" must hold the server's authority, and its "server_name" the certificate's name if the URL has another`
+	case errors.Is(err, nats.ErrAuthorization):
+		return "the server must know the account of --cluster-key"
+	}
+	return "start the server, with TLS, or correct --nats"
+}
+
+// invite listens for the workers of a role, and only then writes their invite, so that a failure leaves an earlier invite in place.
 func (c *Coordinator) invite(r Role, file string) error {
-	if _, err := c.conn.QueueSubscribe(joinSubject(r), "coordinators", func(m *nats.Msg) { c.admit(r, m) }); err != nil {
+	if _, err := c.conn.QueueSubscribe(joinSubject(r), "coordinators", func(m *nats.Msg) { c.onJoin(r, m) }); err != nil {
 		return err
 	}
-	if _, err := c.conn.Subscribe(beatSubject(r, "*"), func(m *nats.Msg) { c.hear(r, m) }); err != nil {
+	if _, err := c.conn.Subscribe(heartbeatSubject(r, "*"), func(m *nats.Msg) { c.onHeartbeat(r, m) }); err != nil {
 		return err
 	}
 	if err := c.conn.Flush(); err != nil {
@@ -125,23 +141,13 @@ func (c *Coordinator) invite(r Role, file string) error {
 	return c.Key.writeInvite(file, r, c.URLs)
 }
 
-func remedy(unconnected error) string {
-	switch {
-	case errors.As(unconnected, new(*tls.CertificateVerificationError)):
-		return `the key's "ca" must hold the server's authority, and its "server_name" the certificate's name if the URL has another`
-	case errors.Is(unconnected, nats.ErrAuthorization):
-		return "the server must know the account of --cluster-key"
-	}
-	return "start the server, with TLS, or correct --nats"
-}
-
-// makeStreams leaves any that exist as they are, so that an operator can give them replicas.
+// makeStreams creates the queue and the object stores. It leaves any that exist as they are, so that an operator can add replicas.
 func (c *Coordinator) makeStreams(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	_, err := c.js.CreateStream(ctx, jetstream.StreamConfig{
-		Name: queue, Subjects: []string{queueSubject("*")}, Retention: jetstream.WorkQueuePolicy, Storage: jetstream.MemoryStorage,
-		MaxAge: ticketLife, MaxMsgSize: 128, MaxMsgs: 1_000_000,
+		Name: queueStream, Subjects: []string{queueSubject("*")}, Retention: jetstream.WorkQueuePolicy, Storage: jetstream.MemoryStorage,
+		MaxAge: queueMaxAge, MaxMsgSize: 128, MaxMsgs: 1_000_000,
 	})
 	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return err
@@ -160,16 +166,17 @@ func (c *Coordinator) makeStreams(ctx context.Context) error {
 	return nil
 }
 
-func (c *Coordinator) makeConsumer(ctx context.Context, name string, idle time.Duration) error {
-	_, err := c.js.CreateOrUpdateConsumer(ctx, queue, jetstream.ConsumerConfig{
-		Durable: name, FilterSubject: queueSubject(name), AckPolicy: jetstream.AckExplicitPolicy, InactiveThreshold: idle,
-		AckWait: 5 * time.Second, MaxAckPending: -1, MaxWaiting: 100_000, // a ticket is acknowledged once it is claimed
+// makeConsumer creates a consumer of the queue. Unless maxIdle is zero, the server deletes it after that long without use.
+func (c *Coordinator) makeConsumer(ctx context.Context, name string, maxIdle time.Duration) error {
+	_, err := c.js.CreateOrUpdateConsumer(ctx, queueStream, jetstream.ConsumerConfig{
+		Durable: name, FilterSubject: queueSubject(name), AckPolicy: jetstream.AckExplicitPolicy, InactiveThreshold: maxIdle,
+		AckWait: 5 * time.Second, MaxAckPending: -1, MaxWaiting: 100_000, // a worker acknowledges a job as soon as it has claimed it
 	})
 	return err
 }
 
-// mend follows a server's absence, which its queue may not have outlived.
-func (c *Coordinator) mend() {
+// onReconnect has the streams, consumers and queued jobs put back, since a server that was restarted has lost them.
+func (c *Coordinator) onReconnect(*nats.Conn) {
 	for c.makeStreams(c.ctx) != nil {
 		if !sleep(c.ctx, time.Second) {
 			return
@@ -178,34 +185,31 @@ func (c *Coordinator) mend() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, m := range c.members {
-		m.served = time.Time{}
+		m.consumerMade = time.Time{}
 	}
-	close(c.amiss)
-	c.amiss = make(chan struct{})
+	close(c.queueLost)
+	c.queueLost = make(chan struct{})
 }
 
 // Grades implements [trial.Executor].
 func (c *Coordinator) Grades() bool { return c.Invites[Grader] != "" }
 
-// Close leaves the workers waiting for the next coordinator.
+// Close disconnects, and stops the coordinator's own server. The workers keep running, and wait for the next coordinator.
 func (c *Coordinator) Close() error {
 	c.stop()
-	c.tasks.Wait()
+	c.background.Wait()
 	if c.conn != nil {
-		_ = c.conn.FlushTimeout(2 * time.Second) // so that workers hear what they are to drop
+		_ = c.conn.FlushTimeout(2 * time.Second) // so that workers learn which jobs to drop
 		c.conn.Close()
 	}
 	if c.server != nil {
 		c.server.Shutdown()
 		c.server.WaitForShutdown()
 	}
-	if c.scratch == nil {
-		return nil
-	}
 	return c.scratch.Close()
 }
 
-// sleep reports whether ctx outlasted it.
+// sleep waits for d and returns true, or returns false as soon as ctx ends.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
@@ -217,29 +221,34 @@ func sleep(ctx context.Context, d time.Duration) bool {
 
 var errForeignKey = errors.New("the cluster's key is for a server of your own; give its URL with --nats, and leave out --listen")
 
-// accounts returns a server's settings that admit only those whom k has issued a credential.
-func (k *Key) accounts() (string, error) {
+// accountsConfig returns the part of a NATS server's configuration that admits only users with a credential issued by k.
+func (k *Key) accountsConfig() (string, error) {
 	operator, err := nkeys.FromSeed([]byte(k.OperatorKey))
 	if err != nil {
 		return "", errForeignKey
 	}
-	// JetStream needs a system account. Nobody has its key.
-	system, ours := jwt.NewAccountClaims(sure(sure(nkeys.CreateAccount()).PublicKey())), jwt.NewAccountClaims(sure(k.signer.PublicKey()))
-	ours.Name, ours.Limits.JetStreamLimits = "cavesson", jwt.JetStreamLimits{MemoryStorage: jwt.NoLimit, DiskStorage: jwt.NoLimit, Streams: jwt.NoLimit, Consumer: jwt.NoLimit}
+	system := jwt.NewAccountClaims(must(must(nkeys.CreateAccount()).PublicKey())) // JetStream needs one; its private key is thrown away
+	ours := jwt.NewAccountClaims(must(k.signer.PublicKey()))
+	ours.Name = "cavesson"
+	ours.Limits.JetStreamLimits = jwt.JetStreamLimits{
+		MemoryStorage: jwt.NoLimit, DiskStorage: jwt.NoLimit, Streams: jwt.NoLimit, Consumer: jwt.NoLimit,
+	}
 	return fmt.Sprintf("operator: %q\nsystem_account: %s\nresolver: MEMORY\nresolver_preload: {\n  %[2]s: %q\n  %s: %q\n}\nmax_control_line: 8192\n",
-		sure(jwt.NewOperatorClaims(sure(operator.PublicKey())).Encode(operator)), system.Subject, sure(system.Encode(operator)), ours.Subject, sure(ours.Encode(operator))), nil
+		must(jwt.NewOperatorClaims(must(operator.PublicKey())).Encode(operator)),
+		system.Subject, must(system.Encode(operator)), ours.Subject, must(ours.Encode(operator))), nil
 }
 
-// WriteServerConfig fills dir, a new folder, with what a stand-alone nats-server needs. It returns the file to start that with.
+// WriteServerConfig creates the folder dir, with all that a stand-alone nats-server needs. It returns the configuration file's path.
 func (k *Key) WriteServerConfig(dir string) (file string, err error) {
-	accounts, err := k.accounts()
+	accounts, err := k.accountsConfig()
 	if err != nil {
 		return "", err
-	} else if err := os.Mkdir(dir, 0o700); err != nil {
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
 		return "", fmt.Errorf("%w; name a new folder", err)
 	}
-	const own = "# Start nats-server in this folder.\nport: 4222\njetstream: {store_dir: \"store\"}\ntls: {cert_file: \"cert.pem\", key_file: \"key.pem\"}\n"
-	for name, text := range map[string]string{"nats.conf": own + accounts, "cert.pem": k.CA, "key.pem": k.TLSKey} {
+	const head = "# Start nats-server in this folder.\nport: 4222\njetstream: {store_dir: \"store\"}\ntls: {cert_file: \"cert.pem\", key_file: \"key.pem\"}\n"
+	for name, text := range map[string]string{"nats.conf": head + accounts, "cert.pem": k.CA, "key.pem": k.TLSKey} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			return "", err
 		}
@@ -247,60 +256,53 @@ func (k *Key) WriteServerConfig(dir string) (file string, err error) {
 	return filepath.Join(dir, "nats.conf"), nil
 }
 
-// serve starts a server in this process, with its files in dir.
-func (k *Key) serve(listen, dir string) (*server.Server, error) {
-	o := &server.Options{}
-	accounts, err := k.accounts()
-	if err == nil {
-		err = o.ProcessConfigString(accounts)
-	}
+// startServer starts a NATS server in this process, with its files in dir.
+func (k *Key) startServer(listen, dir string) (*server.Server, error) {
+	accounts, err := k.accountsConfig()
 	if err != nil {
 		return nil, err
 	}
 	certificate, err := tls.X509KeyPair([]byte(k.CA), []byte(k.TLSKey))
 	if err != nil {
 		return nil, errForeignKey
-	} else if o.Host, o.Port, err = freeAddress(listen); err != nil {
+	}
+	// The server would report an unusable address only in its log, so try the address first.
+	l, err := net.Listen("tcp", listen)
+	if err != nil {
 		return nil, fmt.Errorf("--listen: %w; write HOST:PORT or :PORT, with a port that is free", err)
 	}
-	o.TLS, o.TLSConfig, o.TLSTimeout = true, &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{certificate}}, 10
-	o.JetStream, o.StoreDir, o.NoSigs, o.NoLog, o.AuthTimeout = true, dir, true, true, 20
+	at := l.Addr().(*net.TCPAddr)
+	l.Close()
+	o := &server.Options{
+		Host: at.IP.String(), Port: at.Port, JetStream: true, StoreDir: dir, NoSigs: true, NoLog: true, AuthTimeout: 20,
+		TLS: true, TLSConfig: &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{certificate}}, TLSTimeout: 10,
+	}
+	if err := o.ProcessConfigString(accounts); err != nil {
+		return nil, err
+	}
 	s, err := server.NewServer(o)
 	if err != nil {
 		return nil, err
 	}
-	if s.Start(); !s.ReadyForConnections(30 * time.Second) {
+	s.Start()
+	if !s.ReadyForConnections(30 * time.Second) {
 		s.Shutdown()
 		return nil, fmt.Errorf("the server did not start on %s; try another --listen", listen)
 	}
 	return s, nil
 }
 
-// freeAddress tries an address first, since the server tells of a failure only in its log.
-func freeAddress(listen string) (host string, port int, err error) {
-	l, err := net.Listen("tcp", listen)
-	if err != nil {
-		return "", 0, err
-	}
-	at := l.Addr().(*net.TCPAddr)
-	return at.IP.String(), at.Port, l.Close()
-}
-
-// urlsOf lists where others may reach a listener. A worker tries each, and believes only the one with our certificate.
+// urlsOf lists the URLs at which workers may reach a listener. A worker tries each, and the certificate rules out a wrong server.
 func urlsOf(at *net.TCPAddr) (urls []string) {
-	hosts := []string{at.IP.String()}
-	if at.IP.IsUnspecified() {
-		addresses, _ := net.InterfaceAddrs() // loopback is then all that we know of
-		hosts = nil
-		for _, a := range addresses {
-			if network, ok := a.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
-				hosts = append(hosts, network.IP.String())
-			}
+	urlOf := func(ip net.IP) string { return "tls://" + net.JoinHostPort(ip.String(), strconv.Itoa(at.Port)) }
+	if !at.IP.IsUnspecified() {
+		return []string{urlOf(at.IP)}
+	}
+	addresses, _ := net.InterfaceAddrs() // on failure, only loopback is listed
+	for _, a := range addresses {
+		if network, ok := a.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
+			urls = append(urls, urlOf(network.IP))
 		}
-		hosts = append(hosts, "127.0.0.1")
 	}
-	for _, host := range hosts {
-		urls = append(urls, "tls://"+net.JoinHostPort(host, strconv.Itoa(at.Port)))
-	}
-	return urls
+	return append(urls, urlOf(net.IPv4(127, 0, 0, 1)))
 }

@@ -1,303 +1,322 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
-	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// maxLosses keeps a trial that brings its workers down from going through them all.
+// maxLosses is how many workers may lose or fail a job before it ends in error, so that one job cannot bring them all down.
 const maxLosses = 5
 
-// A ticket is one job on its way through the cluster. One goroutine serves it, and takes an outcome only from the lease
-// that holds it, and only once.
-type ticket struct {
-	c    *Coordinator
-	id   string
-	role Role
-	job  *job
-	// changes is the folder of a change set that goes with the job, or "".
-	changes  string
-	supplies map[string]supply
-	group    *group // may be nil
-	// preferred names the worker that is to have a ticket with no group, as long as it is there.
-	preferred string
-	tally     tally
-	// started is called at each claim, and can refuse it for good.
-	started func() error
-	// accept checks an outcome that has been unpacked within bounds, and takes it in.
-	bounds bounds
-	accept func(dir, worker string) error
-	// notBefore gives a worker that has been at it since before a restart the time to say so.
-	notBefore time.Time
+// A dispatch is the coordinator's state for one job. Only the goroutine in [dispatch.run] changes it, so it takes an outcome
+// only from the lease that holds the job, and only once.
+type dispatch struct {
+	c          *Coordinator
+	id         string
+	role       Role
+	job        *job
+	changesDir string                  // holds the change set that goes with the job, or is ""
+	objects    map[string]objectWriter // those that the worker may ask for, by name
+	group      *group                  // nil unless replies are shared
+	preferred  string                  // the [Member.Name] of the worker that should get the job, if that is still there
+	notBefore  time.Time               // delays the enqueueing, so that a worker from before a restart can report first
+	onClaim    func() error            // if set, it is called at each claim, and its error ends the job
+	limits     archiveLimits           // for the outcome
+	// accept checks an outcome whose files are in dir, and moves them to their place.
+	accept func(o *outcome, dir, worker string) error
 
-	dir      string
-	input    *os.File
-	holder   *holder
-	losses   int
-	postedTo string
-	postedAt time.Time
+	dir       string
+	input     *os.File // the job's archive
+	queuedFor string   // the consumer for which the job is in the queue, or ""
+	queuedAt  time.Time
+	holder    *holder // nil while no worker has the lease
+	losses    int
+	spend     spendCounter
+	accepted  *outcome
 }
 
+// A holder is the worker that has a job's lease.
 type holder struct {
 	*member
 	worker, lease string
-	heard         time.Time
-	output        *os.File
+	renewed       time.Time // on the [awake] clock
+	output        *os.File  // the outcome's archive, as far as it has been received
 	received      int64
 }
 
-// errDone ends a ticket's loop.
-var errDone = errors.New("done")
-
-// serve returns once an outcome has been accepted.
-func (t *ticket) serve(ctx context.Context) (err error) {
+// run enqueues the job and answers workers' requests about it, until it has accepted an outcome or the job fails.
+func (d *dispatch) run(ctx context.Context) (*outcome, error) {
 	inbox := make(chan *nats.Msg, 16)
-	sub, err := t.c.conn.ChanSubscribe(ticketSubject(t.id, t.role, "*"), inbox)
+	sub, err := d.c.conn.ChanSubscribe(jobSubject(d.id, d.role, "*"), inbox)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer t.close(sub)
-	for tick := time.Tick(min(t.c.Timeout/6, time.Second)); err == nil; {
-		var changed, amiss <-chan struct{}
-		if t.holder == nil {
-			changed, amiss = t.post()
+	defer d.close(sub)
+	tick := time.Tick(min(d.c.Timeout/6, time.Second))
+	for err == nil && d.accepted == nil {
+		var routeChanged, queueLost <-chan struct{}
+		if d.holder == nil {
+			routeChanged, queueLost = d.enqueue()
 		}
 		select {
 		case m := <-inbox:
-			err = t.handle(m)
+			err = d.handle(m)
 		case <-tick:
-			if t.holder != nil && len(inbox) == 0 && awake.Since(t.holder.heard) > t.c.Timeout {
-				err = t.lose(t.holder.Name + " fell silent")
-			} else if t.holder == nil && t.tally.account.Reached() {
+			if d.holder != nil && len(inbox) == 0 && awake.Since(d.holder.renewed) > d.c.Timeout {
+				err = d.lose(d.holder.Name + " fell silent")
+			} else if d.holder == nil && d.spend.account.Reached() {
 				err = budget.ErrRunCost
 			}
-		case <-changed:
-		case <-amiss:
-			t.postedTo = ""
+		case <-routeChanged:
+		case <-queueLost:
+			d.queuedFor = ""
 		case <-ctx.Done():
 			err = context.Cause(ctx)
 		}
 	}
-	if errors.Is(err, errDone) {
+	if d.holder != nil {
+		_ = d.c.conn.Publish(dropSubject(d.holder.worker), []byte(d.id)) // on failure, the worker finds out when nobody answers
+	}
+	return d.accepted, err
+}
+
+// enqueue puts the job's id into the queue for the right consumer, unless it is there. Call it again when either channel closes.
+func (d *dispatch) enqueue() (routeChanged, queueLost <-chan struct{}) {
+	d.c.mu.Lock()
+	queueLost = d.c.queueLost
+	d.c.mu.Unlock()
+	if awake.Now().Before(d.notBefore) {
+		return nil, queueLost
+	}
+	consumer, routeChanged := d.c.route(d)
+	if consumer != "" && (consumer != d.queuedFor || time.Since(d.queuedAt) > queueMaxAge) {
+		ctx, cancel := context.WithTimeout(d.c.ctx, 5*time.Second)
+		defer cancel()
+		if _, err := d.c.js.Publish(ctx, queueSubject(consumer), []byte(d.id)); err == nil { // on failure, the next tick tries again
+			d.queuedFor, d.queuedAt = consumer, time.Now()
+		}
+	}
+	return routeChanged, queueLost
+}
+
+// handle replies to one request. An error ends the job.
+func (d *dispatch) handle(m *nats.Msg) error {
+	r := request{chunk: m.Data}
+	worker, ok := sender(m)
+	if !ok || !repliesTo(m, inboxOf(worker)) || decode(m, &r) != nil {
 		return nil
-	} else if t.holder != nil {
-		_ = t.c.conn.Publish(dropSubject(t.holder.worker), []byte(t.id)) // otherwise it finds out later
+	}
+	a, err := d.answer(worker, &r)
+	if v, ok := errors.AsType[violation](err); ok {
+		a.Refused = "the coordinator refuses what this worker sent: " + v.Error()
+		err = d.ban(v)
+	} else if err != nil {
+		a.Drop = true
+	}
+	if d.holder != nil && d.holder.worker == worker && !a.Drop {
+		d.holder.renewed = awake.Now() // this comes last, since the answer may have taken a long time
+	}
+	if r.Op != opNeed || a.Drop || a.Refused != "" {
+		d.c.reply(m, a)
+		return err
+	}
+	d.c.background.Go(func() { // storing an object can take minutes, during which the lease must still be renewed
+		d.c.upload(d.role, r.Object, d.objects[r.Object])
+		d.c.reply(m, a)
+	})
+	return nil
+}
+
+func (d *dispatch) answer(worker string, r *request) (a answer, err error) {
+	if why := d.c.versionRefusal(r); why != "" {
+		return answer{Refused: why}, nil
+	}
+	if d.holder == nil && r.Op != opLeave && r.Op != opFail {
+		if err := d.grantLease(worker, r); err != nil {
+			return a, err
+		}
+	}
+	holds := d.holder != nil && d.holder.worker == worker && d.holder.lease == r.Lease
+	err = d.spend.add(worker+r.Lease, r.Spend, holds)
+	if !holds {
+		return answer{Drop: true}, nil
+	}
+	if err != nil {
+		return answer{Drop: true}, err
+	}
+	switch r.Op {
+	case opClaim, opRead:
+		return d.readJob(r.Offset)
+	case opNeed:
+		if d.objects[r.Object] == nil {
+			err = violationf("it asked for %.100q, which is no part of its job", r.Object)
+		}
+	case opReport:
+		a.CostLimitReached = d.spend.account.Reached()
+	case opWrite:
+		a.Size, err = d.writeOutcome(r)
+	case opLeave:
+		d.release()
+	case opFail:
+		d.c.note("The %s %s has handed back a trial: %s", d.role, d.holder.Name, r.Reason)
+		err = d.lose(d.holder.Name + ": " + r.Reason)
+	}
+	return a, err
+}
+
+// grantLease makes a worker the holder, if it may have the job. A claim must come from the group's worker. Any other request
+// comes from a worker that is already running the job, as after a restart, and that one keeps it whatever the group's worker is.
+func (d *dispatch) grantLease(worker string, r *request) (err error) {
+	d.c.mu.Lock()
+	m, g := d.c.admit(d.role, worker, r.Name), d.group
+	if m == nil || r.Op == opClaim && g != nil && g.worker != worker && g.first != d {
+		d.c.mu.Unlock()
+		return nil
+	}
+	m.Busy++
+	m.lastHeard = awake.Now()
+	if g != nil && g.worker == "" {
+		g.assign(worker)
+	}
+	d.c.mu.Unlock()
+	d.holder = &holder{member: m, worker: worker, lease: r.Lease}
+	d.queuedFor = ""
+	if d.spend.account.Reached() {
+		return budget.ErrRunCost
+	}
+	if d.onClaim != nil {
+		if err := d.onClaim(); err != nil {
+			return err
+		}
+	}
+	if d.dir == "" {
+		d.dir, err = d.c.scratch.Make()
 	}
 	return err
 }
 
-// post puts the ticket into the queue where it belongs, unless it is there. The channels say when to look again.
-func (t *ticket) post() (changed, amiss <-chan struct{}) {
-	t.c.mu.Lock()
-	amiss = t.c.amiss
-	t.c.mu.Unlock()
-	if awake.Now().Before(t.notBefore) {
-		return nil, amiss
-	}
-	consumer, changed := t.route()
-	if consumer != "" && (consumer != t.postedTo || time.Since(t.postedAt) > ticketLife) {
-		ctx, cancel := context.WithTimeout(t.c.ctx, 5*time.Second)
-		defer cancel()
-		if _, err := t.c.js.Publish(ctx, queueSubject(consumer), []byte(t.id)); err == nil {
-			t.postedTo, t.postedAt = consumer, time.Now()
+// readJob returns a chunk of the job's archive. It packs the archive on first use, so that jobs in the queue take no disk space.
+func (d *dispatch) readJob(offset int64) (a answer, err error) {
+	if d.input == nil {
+		var parts []string
+		if d.job.HasChanges {
+			parts = []string{workspace.IndexName, workspace.FilesName}
+		}
+		if d.input, err = packFile(d.dir, d.job, d.changesDir, parts...); err != nil {
+			return a, err
 		}
 	}
-	return changed, amiss
+	a.Timeout = d.c.Timeout
+	a.chunk, a.Size, err = readChunk(d.input, offset)
+	return a, err
 }
 
-// take gives the ticket to a worker, if that may have it. One that is already at it may, wherever its group has gone.
-func (t *ticket) take(worker string, r *request) (taken bool, err error) {
-	t.c.mu.Lock()
-	m, g := t.c.member(t.role, worker, r.Name), t.group
-	if m == nil || m.barred != "" || r.Op == opClaim && g != nil && g.worker != worker && g.scout != t {
-		t.c.mu.Unlock()
-		return false, nil
+// writeOutcome appends a chunk to the outcome's archive, unless it is out of place. It returns the offset from which to go on.
+func (d *dispatch) writeOutcome(r *request) (received int64, err error) {
+	h := d.holder
+	if r.Offset != h.received {
+		return h.received, nil
 	}
-	if m.Busy, m.heard = m.Busy+1, awake.Now(); g != nil && g.worker == "" {
-		g.settle(worker)
+	h.received += int64(len(r.chunk))
+	if h.received > d.limits.bytes {
+		return 0, violationf("its outcome has more than %d bytes", d.limits.bytes)
 	}
-	t.c.mu.Unlock()
-	t.holder, t.postedTo = &holder{member: m, worker: worker, lease: r.Lease}, ""
-	if err = t.started(); err == nil && t.dir == "" {
-		t.dir, err = t.c.scratch.Make()
-	}
-	return true, err
-}
-
-func (t *ticket) release(done bool) {
-	if h := t.holder; h != nil {
-		if h.output != nil {
-			_ = h.output.Close()
-		}
-		t.c.mu.Lock()
-		defer t.c.mu.Unlock()
-		if t.holder, h.Busy = nil, h.Busy-1; done {
-			h.Done++
+	if h.output == nil {
+		if h.output, err = os.Create(filepath.Join(d.dir, "outcome")); err != nil {
+			return 0, err
 		}
 	}
+	if _, err := h.output.Write(r.chunk); err != nil || !r.Last {
+		return h.received, err
+	}
+	if err := d.acceptOutcome(); err != nil {
+		if full := d.c.scratch.Full(); full != nil {
+			return 0, full // the worker is not to blame
+		}
+		return 0, err
+	}
+	d.release()
+	return h.received, nil
 }
 
-func (t *ticket) lose(why string) error {
-	t.c.mu.Lock()
-	if g := t.group; g != nil && g.worker == t.holder.worker {
-		g.settle("")
+// acceptOutcome unpacks and checks the outcome that the holder has sent, and sets d.accepted if it is valid.
+func (d *dispatch) acceptOutcome() error {
+	h, o := d.holder, new(outcome)
+	dir, err := d.c.scratch.Make()
+	if err != nil {
+		return err
 	}
-	t.c.mu.Unlock()
-	t.release(false)
-	t.preferred = ""
-	if t.losses++; t.losses == maxLosses {
+	defer removeTemp(dir)
+	if err := unpack(decompress(io.NewSectionReader(h.output, 0, h.received)), dir, d.limits); err != nil {
+		return err
+	}
+	if err := takeAbout(dir, maxOutcomeBytes, o); err != nil {
+		return violationf("its outcome cannot be read: %.200v", err)
+	}
+	if err := checkFileKinds(dir); err != nil {
+		return err
+	}
+	if err := d.accept(o, dir, h.Name); err != nil {
+		return err
+	}
+	d.accepted = o
+	return nil
+}
+
+// ban gives the holder no more work, and takes the job from it.
+func (d *dispatch) ban(v violation) error {
+	d.c.mu.Lock()
+	d.holder.banned, d.holder.Slots = true, 0
+	d.c.mu.Unlock()
+	d.c.note("The %s %s gets no more work: %v", d.role, d.holder.Name, v)
+	return d.lose(d.holder.Name + ": " + v.Error())
+}
+
+// lose takes the job from its holder, so that it goes to any worker. It returns an error once that has happened too often.
+func (d *dispatch) lose(why string) error {
+	d.c.mu.Lock()
+	if g := d.group; g != nil && g.worker == d.holder.worker {
+		g.assign("")
+	}
+	d.c.mu.Unlock()
+	d.release()
+	d.preferred = ""
+	d.losses++
+	if d.losses == maxLosses {
 		return fmt.Errorf("it was lost on the cluster %d times; the last: %.500s", maxLosses, why)
 	}
 	return nil
 }
 
-func (t *ticket) close(sub *nats.Subscription) {
-	_ = sub.Unsubscribe() // it fails only once the connection is closed
-	if t.release(false); t.group != nil {
-		t.leaveGroup()
+// release ends the lease, if there is one.
+func (d *dispatch) release() {
+	if d.holder == nil {
+		return
 	}
-	if t.input != nil {
-		_ = t.input.Close()
+	d.holder.output.Close() // a nil file only returns an error
+	d.c.mu.Lock()
+	defer d.c.mu.Unlock()
+	d.holder.Busy--
+	if d.accepted != nil {
+		d.holder.Done++
 	}
-	if t.dir != "" {
-		_ = files.RemoveAll(t.dir) // what stays is removed with the whole scratch folder
-	}
+	d.holder = nil
 }
 
-// A breach is something that no honest worker sends.
-type breach struct{ error }
-
-func breached(format string, args ...any) error { return breach{fmt.Errorf(format, args...)} }
-
-// handle answers one request. An error ends the ticket.
-func (t *ticket) handle(m *nats.Msg) error {
-	var r request
-	worker, ok := sender(m)
-	if !ok || !strings.HasPrefix(m.Reply, inboxOf(worker)+".") || decode(m, &r) != nil {
-		return nil
-	}
-	reply := func(a answer, body []byte) { t.c.respond(m, inboxOf(worker), a, body) }
-	a, body, err := t.answer(worker, &r, m.Data, reply)
-	if b, ok := errors.AsType[breach](err); ok {
-		a.Refused, err = "the coordinator refuses what this worker sent: "+b.Error(), t.bar(b)
-	} else if err != nil && !errors.Is(err, errDone) {
-		a.Drop = true
-	}
-	if t.holder != nil && t.holder.worker == worker && !a.Drop {
-		t.holder.heard = awake.Now() // only now, since the answer may have taken a while
-	}
-	if r.Op != opNeed || a != (answer{}) {
-		reply(a, body)
-	}
-	return err
-}
-
-func (t *ticket) answer(worker string, r *request, data []byte, later func(answer, []byte)) (a answer, body []byte, err error) {
-	if a.Refused = t.c.refusal(r); a.Refused != "" {
-		return a, nil, nil
-	}
-	if t.holder == nil && r.Op != opLeave && r.Op != opFail {
-		if _, err := t.take(worker, r); err != nil {
-			return a, nil, err
-		}
-	}
-	holds := t.holder != nil && t.holder.worker == worker && t.holder.lease == r.Lease
-	if err := t.tally.add(worker+r.Lease, r.Spend, holds); !holds {
-		return answer{Drop: true}, nil, nil
-	} else if err != nil {
-		return answer{Drop: true}, nil, err
-	}
-	switch r.Op {
-	case opClaim, opRead:
-		a.Timeout = t.c.Timeout
-		a.Size, body, err = t.read(r.Offset)
-	case opNeed:
-		err = t.provide(r.Supply, later)
-	case opReport:
-		a.Reached = t.tally.account.Reached()
-	case opWrite:
-		a.Size, err = t.write(r, data)
-	case opLeave:
-		t.release(false)
-	case opFail:
-		t.c.note("The %s %s has handed back a trial: %s", t.role, t.holder.Name, r.Reason)
-		err = t.lose(t.holder.Name + ": " + r.Reason)
-	}
-	return a, body, err
-}
-
-func (t *ticket) bar(b breach) error {
-	h := t.holder
-	t.c.mu.Lock()
-	h.barred, h.Slots = b.Error(), 0
-	t.c.mu.Unlock()
-	t.c.note("The %s %s gets no more work: %v", t.role, h.Name, b)
-	return t.lose(h.Name + ": " + b.Error())
-}
-
-// read packs the job when it is first asked for, so that tickets which wait take no disk.
-func (t *ticket) read(offset int64) (size int64, chunk []byte, err error) {
-	if t.input == nil {
-		if t.input, err = os.Create(filepath.Join(t.dir, "job")); err == nil {
-			err = packJob(t.input, t.job, t.changes)
-		}
-	}
-	if err == nil {
-		size, err = t.input.Seek(0, io.SeekEnd)
-	}
-	if err != nil {
-		return 0, nil, err
-	} else if offset < 0 || offset > size {
-		return 0, nil, breached("it asked for a job's bytes from %d on, of %d", offset, size)
-	}
-	chunk = make([]byte, min(size-offset, chunkBytes))
-	_, err = t.input.ReadAt(chunk, offset)
-	return size, chunk, err
-}
-
-// write ignores a chunk that is out of place. Its answer says where to go on.
-func (t *ticket) write(r *request, chunk []byte) (received int64, err error) {
-	h := t.holder
-	if r.Offset != h.received {
-		return h.received, nil
-	} else if h.received += int64(len(chunk)); h.received > t.bounds.bytes {
-		return 0, breached("its outcome has more than %d bytes", t.bounds.bytes)
-	}
-	if h.output == nil {
-		h.output, err = os.Create(filepath.Join(t.dir, "outcome"))
-	}
-	if err == nil {
-		_, err = h.output.Write(chunk)
-	}
-	if err != nil || !r.Last {
-		return h.received, err
-	}
-	dir := filepath.Join(t.dir, "unpacked")
-	if err := files.RemoveAll(dir); err != nil {
-		return 0, err
-	}
-	if err := os.Mkdir(dir, 0o755); err != nil {
-		return 0, err
-	}
-	if err = unpack(io.NewSectionReader(h.output, 0, h.received), dir, t.bounds); err == nil {
-		err = t.accept(dir, h.Name)
-	}
-	if err != nil {
-		return 0, cmp.Or(t.c.scratch.Full(), err)
-	}
-	t.release(true)
-	return h.received, errDone
+func (d *dispatch) close(sub *nats.Subscription) {
+	_ = sub.Unsubscribe() // it fails only if the connection is closed
+	d.release()
+	d.input.Close() // a nil file only returns an error
+	removeTemp(d.dir)
 }

@@ -19,15 +19,12 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
-// hold keeps the second model call of the worker with this name waiting, and closes reached when that comes.
-func (r *rig) hold(name string) (reached chan struct{}, release func()) {
+// blockSecondCall makes the named worker's second model call wait for release. It closes reached when that call arrives.
+func (r *rig) blockSecondCall(name string) (reached chan struct{}, release func()) {
 	reached, released := make(chan struct{}), make(chan struct{})
-	calls := make(chan int, 2)
-	calls <- 1
-	calls <- 2
-	close(calls)
-	r.asked = func(who string) {
-		if who == name && <-calls == 2 {
+	var calls atomic.Int32
+	r.onRequest = func(who string) {
+		if who == name && calls.Add(1) == 2 {
 			close(reached)
 			<-released
 		}
@@ -38,8 +35,9 @@ func (r *rig) hold(name string) (reached chan struct{}, release func()) {
 	return reached, release
 }
 
-func (r *rig) ticketFor(w *worker) jetstream.Msg {
-	return receive(r.t, sure(sure(w.js.Consumer(r.t.Context(), queue, string(Player))).Fetch(1, jetstream.FetchMaxWait(forever))).Messages())
+// nextJob takes the next message from the queue as w, without claiming its job.
+func (r *rig) nextJob(w *worker) jetstream.Msg {
+	return receive(r.t, must(must(w.js.Consumer(r.t.Context(), queueStream, string(Player))).Fetch(1, jetstream.FetchMaxWait(forever))).Messages())
 }
 
 func TestAnInterruptedWorkerHandsItsTrialBack(t *testing.T) {
@@ -47,7 +45,7 @@ func TestAnInterruptedWorkerHandsItsTrialBack(t *testing.T) {
 	r := newRig(t)
 	r.config.Timeout = time.Hour
 	r.open().task("a", "Work.", wantsDone)
-	reached, _ := r.hold("first")
+	reached, _ := r.blockSecondCall("first")
 	stop, wait := r.join(Player, "first"), r.start(t.Context())
 	receive(t, reached)
 	if err := stop(); !errors.Is(err, context.Canceled) {
@@ -55,27 +53,28 @@ func TestAnInterruptedWorkerHandsItsTrialBack(t *testing.T) {
 	}
 	r.join(Player, "second")
 	got, _ := wait()
-	if result := got["none/a/1"]; *result.Reward != 1 || !strings.HasPrefix(result.Worker, "second-") || result.Usage.ModelCalls != 2 || result.Paid.ModelCalls < 3 {
+	result := got["none/a/1"]
+	if *result.Reward != 1 || !strings.HasPrefix(result.Worker, "second-") || result.Usage.ModelCalls != 2 || result.Paid.ModelCalls < 3 {
 		t.Errorf("got %+v", result)
 	}
 }
 
-func TestOnlyTheLeaseThatHoldsATicketCanFinishIt(t *testing.T) {
+func TestOnlyTheLeaseThatHoldsAJobCanFinishIt(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.config.Timeout = 3 * time.Second
 	r.open().task("a", "Work.", wantsDone)
-	reached, release := r.hold("second")
-	silent, wait := r.puppet(Player, "silent"), r.start(t.Context())
-	ticket := r.ticketFor(silent)
-	l := &lease{worker: silent, ticket: string(ticket.Data()), id: "1"}
+	reached, release := r.blockSecondCall("second")
+	silent, wait := r.joinIdle(Player, "silent"), r.start(t.Context())
+	queued := r.nextJob(silent)
+	l := &lease{worker: silent, jobID: string(queued.Data()), id: "1"}
 	l.ctx, l.cancel = context.WithCancelCause(t.Context())
-	if _, _, err := l.claim(ticket); err != nil {
+	if _, err := l.claim(queued); err != nil {
 		t.Fatal(err)
 	}
 	r.join(Player, "second")
 	receive(t, reached)
-	if _, _, err := l.try(t.Context(), request{Op: opWrite, Last: true}, []byte("late")); !errors.Is(err, errDropped) {
+	if _, err := l.try(t.Context(), request{Op: opWrite, Last: true, chunk: []byte("late")}); !errors.Is(err, errDropped) {
 		t.Errorf("the late outcome got %v", err)
 	}
 	release()
@@ -88,11 +87,12 @@ func TestATrialThatNoWorkerCanDoIsAnError(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).open()
 	r.task("a", "Work.", wantsDone)
-	for range 2 { // each pauses after three failures
-		r.employ(r.workerConfig(Player, "w"), func(*lease, *job, string, string) (*outcome, error) { return nil, errors.New("no disk") })
+	for range 2 { // two workers, since each pauses after three failures
+		r.joinWith(r.workerConfig(Player, "w"), func(*lease, *job, string, string) (*outcome, error) { return nil, errors.New("no disk") })
 	}
 	got, _ := r.run()
-	if result := got["none/a/1"]; result.Status != trial.Error || !strings.Contains(result.Reason, "lost on the cluster 5 times") || !strings.Contains(result.Reason, "no disk") {
+	result := got["none/a/1"]
+	if result.Status != trial.Error || !strings.Contains(result.Reason, "lost on the cluster 5 times") || !strings.Contains(result.Reason, "no disk") {
 		t.Errorf("got %+v", result)
 	}
 }
@@ -101,17 +101,18 @@ func TestAnInterruptedRunIsDroppedAndResumes(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).open()
 	r.task("a", "Work.", wantsDone)
-	reached, _ := r.hold("w")
-	m, ended := r.machine("w"), make(chan error, 2)
-	r.employ(r.workerConfig(Player, "w"), func(l *lease, j *job, in, out string) (*outcome, error) {
+	reached, _ := r.blockSecondCall("w")
+	m, ended := r.newRunner("w"), make(chan error, 2)
+	r.joinWith(r.workerConfig(Player, "w"), func(l *lease, j *job, in, out string) (*outcome, error) {
 		defer func() { ended <- context.Cause(l.ctx) }()
-		return m.do(l, j, in, out)
+		return m.run(l, j, in, out)
 	})
 	ctx, interrupt := context.WithCancel(t.Context())
 	wait := r.start(ctx)
 	receive(t, reached)
 	interrupt()
-	if wait(); !errors.Is(receive(t, ended), errDropped) {
+	wait()
+	if !errors.Is(receive(t, ended), errDropped) {
 		t.Error("the worker went on")
 	}
 	r.check(r.c.Close())
@@ -126,13 +127,17 @@ func TestAWorkerThatStopsDuringAClaimHandsItsTrialBack(t *testing.T) {
 	r := newRig(t)
 	r.config.Timeout = time.Hour
 	r.open().task("a", "Work.", wantsDone)
-	w, wait := r.puppet(Player, "first"), r.start(t.Context())
-	ticket := r.ticketFor(w)
+	w, wait := r.joinIdle(Player, "first"), r.start(t.Context())
+	queued := r.nextJob(w)
 	stopped, stop := context.WithCancel(t.Context())
-	sure(r.c.conn.Subscribe(ticketSubject("*", Player, w.key), func(*nats.Msg) { stop() }))
+	must(r.c.conn.Subscribe(jobSubject("*", Player, w.key), func(*nats.Msg) { stop() }))
 	r.check(r.c.conn.Flush())
-	w.dir, w.hand = t.TempDir(), func(l *lease, _ *job, _, _ string) (*outcome, error) { <-l.ctx.Done(); return nil, nil }
-	w.work(stopped, ticket, func() {})
+	w.dir = t.TempDir()
+	w.runJob = func(l *lease, _ *job, _, _ string) (*outcome, error) {
+		<-l.ctx.Done()
+		return nil, nil
+	}
+	w.work(stopped, queued, func() {})
 	r.join(Player, "second")
 	if got, _ := wait(); *got["none/a/1"].Reward != 1 {
 		t.Errorf("got %+v", got["none/a/1"])
@@ -140,19 +145,20 @@ func TestAWorkerThatStopsDuringAClaimHandsItsTrialBack(t *testing.T) {
 }
 
 func TestAWorkerThatJoinsDuringAnOutageWaitsItOut(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.Resume, r.Retry = true, gateway.RetryPolicy{First: time.Millisecond, Down: time.Millisecond}
 	r.task("task", "Work.", wantsDone)
-	r.plays("Work", "touch done")
+	r.scriptCommand("Work", "touch done")
 	var failures atomic.Int32
-	r.asked = func(worker string) {
-		if worker == "late" && failures.Add(1) <= 20 { // far more than a model that has never answered is given
+	r.onRequest = func(worker string) {
+		if worker == "late" && failures.Add(1) <= 20 { // far more failures than are allowed of a model that has never answered
 			panic(http.ErrAbortHandler)
 		}
 	}
 	leave := r.open().join(Player, "early")
 	r.run()
-	_ = leave() // it reports being told to stop
+	_ = leave() // the error only says that it was cancelled
 
 	r.join(Player, "late")
 	r.Reps = 2
@@ -168,9 +174,9 @@ func TestAZeroIsCheckedOnTheGraderThatGaveIt(t *testing.T) {
 	r.Reps = 4
 	r.task("task", "Work.", passesIf(`[ -f done ] && [ -z "$LACKING" ]`), "solution/solve.sh", ": > done")
 	r.join(Player, "w")
-	// This one lacks a program, so its host's state differs, and it fails every test in silence.
-	m, grading, joined := r.machine("lacking"), make(chan bool, 1), make(chan bool)
-	r.employ(r.workerConfig(Grader, "lacking"), func(l *lease, j *job, in, out string) (*outcome, error) {
+	// This grader acts as if it lacked a program: its host's state differs, and it fails every test without an error.
+	m, grading, joined := r.newRunner("lacking"), make(chan bool, 1), make(chan bool)
+	r.joinWith(r.workerConfig(Grader, "lacking"), func(l *lease, j *job, in, out string) (*outcome, error) {
 		if j.Test != nil {
 			j.Test.Verifier.Env = []string{"LACKING=1"}
 			select {
@@ -179,7 +185,7 @@ func TestAZeroIsCheckedOnTheGraderThatGaveIt(t *testing.T) {
 			}
 			<-joined
 		}
-		o, err := m.do(l, j, in, out)
+		o, err := m.run(l, j, in, out)
 		if err == nil {
 			o.Verdict.Observed.Host += "-lacking"
 		}
@@ -188,7 +194,7 @@ func TestAZeroIsCheckedOnTheGraderThatGaveIt(t *testing.T) {
 	wait := r.start(t.Context())
 	receive(t, grading)
 	r.join(Grader, "sound")
-	until(t, func() bool { return len(r.c.Members()) == 3 })
+	waitUntil(t, func() bool { return len(r.c.Members()) == 3 })
 	close(joined)
 	results, summary := wait()
 	if summary.Errors() == 0 {
@@ -214,9 +220,9 @@ func TestAnInviteIsReplacedOnlyByACoordinatorThatListens(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).open()
 	file := r.config.Invites[Player]
-	working := string(sure(os.ReadFile(file)))
+	working := string(must(os.ReadFile(file)))
 	r.c.conn.Close()
-	if err := r.c.invite(Player, file); err == nil || string(sure(os.ReadFile(file))) != working {
+	if err := r.c.invite(Player, file); err == nil || string(must(os.ReadFile(file))) != working {
 		t.Errorf("got %v, and the invite may have changed", err)
 	}
 }

@@ -29,17 +29,20 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// A job is all that a worker is told. It holds no key, no provider's address and no path of the coordinator's. Both ends
-// are one version, so its form is no promise. Its strings that name files are supplies.
+// A job is all that a worker is told. It holds no key, no provider's address and no path of the coordinator's: each string
+// that stands for files is the name of an object. Both ends run the same version, so its JSON is not a stable format.
 type job struct {
-	Site    siteSpec
-	Terms   sandbox.Config
-	Changed bool // a change set comes with it
+	RootFS  rootFSSpec     `json:"Site"`
+	Sandbox sandbox.Config `json:"Terms"`
+	// HasChanges is true if the job's archive also holds a change set.
+	HasChanges bool `json:"Changed"`
 
+	// Exactly one of Episode and Test is set.
 	Episode *episodeJob
 	Test    *testJob
 }
 
+// An episodeJob is the part of an [episode.Config] that is the same on every machine.
 type episodeJob struct {
 	Instruction, User string
 	Env               []string
@@ -57,11 +60,8 @@ type episodeJob struct {
 	Seed    uint64
 	Retry   gateway.RetryPolicy
 
-	ModelCalls int
-	Tokens     int64
-	Cost       budget.USD
-	Time       time.Duration
-	// Gated says that the run has a limit on cost, so each model call must wait for the coordinator's word.
+	budget.Limits
+	// Gated is true if the run has a limit on cost, so that each model call needs the coordinator's permission.
 	Gated bool
 	// Sharing, unless empty, identifies the episodes that share replies.
 	Sharing string
@@ -75,179 +75,95 @@ type harnessSpec struct {
 type agentSpec struct {
 	agent.Agent
 	Settings string
-	// Recipe is a digest. Solution is set for the agent that runs one.
+	// Recipe is the digest of the agent's recipe, if it has one. Solution is set if the agent runs a reference solution.
 	Recipe, Solution string
 }
 
-type siteSpec struct {
+type rootFSSpec struct {
 	Workdir string
 	Env     []string
 	Files   string
-	// Image's Layers are supplies, for the architecture Arch.
+	// Image, if set, has the names of objects as its Layers. Arch is the architecture that they are for.
 	Image *image.Image
 	Arch  string
 }
 
+// A testJob is the part of an [oracle.Job] that is the same on every machine.
 type testJob struct {
 	Verifier           task.Verifier
 	Reward, RewardFile string
 	Tests              string
-	AgentSite          siteSpec
+	AgentRootFS        rootFSSpec `json:"AgentSite"`
 
 	IsControl, NoteMissing bool
 }
 
-// An outcome is what a worker says of a job. The job's files come with it.
-type outcome struct {
-	Error   string
-	Machine trial.Machine
-
-	Episode episode.Outcome
-
-	Verdict  oracle.Verdict
-	NoReward bool // Error is an [oracle.NoReward]
-}
-
-func packJob(w io.Writer, j *job, changes string) error {
-	if changes == "" {
-		return pack(w, j, "")
-	}
-	return pack(w, j, changes, workspace.IndexName, workspace.FilesName)
-}
-
-// grace is long enough for a worker to connect again, and report.
-const grace = 3 * time.Second
-
-func (c *Coordinator) newTicket(r Role, at *rootfs.RootFS, side sandbox.Config, changes workspace.Changes) (t *ticket, err error) {
-	side.Backend, side.Hide = "", nil // those are each machine's own
-	t = &ticket{c: c, id: rand.Text(), role: r, changes: changes.Dir(), supplies: map[string]supply{}, started: func() error { return nil }}
-	t.job = &job{Terms: side, Changed: t.changes != ""}
-	t.job.Site, err = t.describeSite(at)
-	return t, err
-}
+// reconnectGrace is long enough for a running worker to connect to a new coordinator, and report to it.
+const reconnectGrace = 3 * time.Second
 
 // Play implements [trial.Executor].
 func (c *Coordinator) Play(ctx context.Context, config episode.Config, out string, o trial.Order) (episode.Outcome, trial.Machine, error) {
-	var got outcome
 	role := Player
 	if o.Trusted {
 		role = Grader
 	}
-	t, err := c.newTicket(role, config.Task.Site, config.Terms, config.Task.Before)
-	if err == nil {
-		t.job.Episode, err = t.describeEpisode(config, o)
-	}
+	d, err := c.newDispatch(role, config.Task.Site, config.Terms, config.Task.Before)
 	if err != nil {
-		return got.Episode, got.Machine, err
+		return episode.Outcome{}, trial.Machine{}, err
 	}
-	t.follow(o, config.Limits)
-	t.bounds, t.accept = episodeBounds(config), func(dir, worker string) error { return got.acceptEpisode(config, dir, out, worker) }
-	if err = t.serve(ctx); err != nil {
-		got = outcome{Episode: episode.Outcome{Phase: episode.PhaseAgent}}
+	if d.job.Episode, err = d.describeEpisode(config, o); err != nil {
+		return episode.Outcome{}, trial.Machine{}, err
+	}
+	if o.Key != "" {
+		// After a restart, a worker's unfinished work is taken over by its id, so only the very same job may have that id.
+		d.id = hexDigest(o.Key, string(must(json.Marshal(d.job))))[:32]
+	}
+	if o.Resumed {
+		d.notBefore = awake.Now().Add(reconnectGrace)
+	}
+	if scope := d.job.Episode.Sharing; scope != "" {
+		d.group = c.enterGroup(o.Replies, scope)
+		defer c.leaveGroup(d.group, d)
+	}
+	d.onClaim = o.Started
+	d.spend.account, d.spend.journal = config.Limits.Account, config.Limits.Journal
+	d.limits = episodeLimits(config)
+	d.accept = func(got *outcome, dir, worker string) error { return got.acceptEpisode(config, dir, out, worker) }
+
+	got, err := d.run(ctx)
+	if err != nil {
+		got = &outcome{Episode: episode.Outcome{Phase: episode.PhaseAgent}}
 	} else if got.Error != "" {
 		err = errors.New(got.Error)
 	}
-	got.Episode.Usage, got.Episode.Paid = t.tally.usage, t.tally.paid
+	got.Episode.Usage, got.Episode.Paid = d.spend.usage, d.spend.paid
 	return got.Episode, got.Machine, err
-}
-
-// follow takes over from an order all that is not for the worker.
-func (t *ticket) follow(o trial.Order, limits budget.Limits) {
-	if o.Key != "" { // a worker's old work can stand in only for the very same job
-		t.id = bare(digest.Of(o.Key, string(sure(json.Marshal(t.job)))))[:32]
-	}
-	if o.Resumed {
-		t.notBefore = awake.Now().Add(grace)
-	}
-	if sharing := t.job.Episode.Sharing; sharing != "" {
-		t.group = t.c.enterGroup(o.Replies, sharing)
-	}
-	t.tally = tally{account: limits.Account, journal: limits.Journal}
-	t.started = func() error {
-		if limits.Account.Reached() {
-			return budget.ErrRunCost
-		} else if o.Started != nil {
-			return o.Started()
-		}
-		return nil
-	}
-}
-
-func (t *ticket) describeEpisode(c episode.Config, o trial.Order) (j *episodeJob, err error) {
-	task, limits := c.Task, c.Limits
-	j = &episodeJob{
-		Instruction: task.Instruction, User: task.User, Env: task.Env, Setup: task.Setup, Ready: task.Ready, SetUpDone: task.SetUpDone,
-		Memory: []byte(c.Memory), Model: c.Model.Spec(), Aliases: map[string]model.Spec{}, Main: cmp.Or(o.Main, c.Model).Ref, Grant: c.Grant, Seed: c.Seed, Retry: c.Retry,
-		ModelCalls: limits.ModelCalls, Tokens: limits.Tokens, Cost: limits.Cost, Time: limits.Time, Gated: limits.Account.Limited(),
-	}
-	for name, m := range c.Aliases {
-		j.Aliases[name] = m.Spec()
-	}
-	if task.Files != nil {
-		j.Files = t.offer(task.FilesDigest, t.c.treeSupply(task.Files, nil))
-	}
-	if h := c.Harness; h != nil {
-		j.Harness = &harnessSpec{h.Name(), t.offer(h.Digest(), bytesSupply(o.Wasm)), o.Engine, h.Limits()}
-	}
-	if j.Agent, err = t.describeAgent(c.Agent); err == nil && o.Replies != "" {
-		j.Sharing, err = sharingScope(o.Replies, o.Scope)
-	}
-	return j, err
-}
-
-func (t *ticket) describeAgent(a agent.Agent) (agentSpec, error) {
-	spec := agentSpec{Agent: a, Settings: a.Settings}
-	if a.Recipe != nil {
-		spec.Recipe = digest.Of(adapter.JSON(a.Recipe))
-	}
-	dir := a.SolutionDir()
-	if dir == "" {
-		return spec, nil
-	} else if t.role != Grader {
-		return spec, errors.New("a solution cannot go to an ordinary worker")
-	}
-	files, err := workspace.Scan(dir)
-	spec.Solution = t.offerFiles(dir, files)
-	return spec, err
-}
-
-func (t *ticket) describeSite(s *rootfs.RootFS) (siteSpec, error) {
-	spec := siteSpec{Workdir: s.Workdir, Env: s.Env}
-	if s.Image == nil {
-		spec.Files = t.offerFiles(s.Files, s.Manifest)
-		return spec, nil
-	}
-	img := *s.Image
-	spec.Image, spec.Arch, img.Layers = &img, runtime.GOARCH, nil
-	for _, layer := range s.Image.Layers {
-		id, err := image.LayerDigest(layer)
-		if err != nil {
-			return spec, err
-		}
-		img.Layers = append(img.Layers, t.offer(id, layerSupply(layer)))
-	}
-	return spec, nil
 }
 
 // Test implements [trial.Executor].
 func (c *Coordinator) Test(ctx context.Context, j oracle.Job) (oracle.Verdict, error) {
-	var got outcome
-	t, err := c.newTicket(Grader, j.Site, j.Terms, j.Changes)
+	d, err := c.newDispatch(Grader, j.Site, j.Terms, j.Changes)
 	if err != nil {
-		return got.Verdict, err
+		return oracle.Verdict{}, err
 	}
-	test := &testJob{Verifier: j.Verifier, Reward: j.Reward, RewardFile: j.RewardFile, Tests: t.offer(j.TestsDigest, c.treeSupply(j.StageTests, nil))}
-	test.IsControl, test.NoteMissing = j.IsControl, j.NoteMissing
-	t.job.Test, t.preferred = test, j.Machine
+	d.job.Test = &testJob{
+		Verifier: j.Verifier, Reward: j.Reward, RewardFile: j.RewardFile, IsControl: j.IsControl, NoteMissing: j.NoteMissing,
+		Tests: d.offer(j.TestsDigest, c.treeWriter(j.StageTests, nil)),
+	}
 	if j.Verifier.Separate != nil {
-		own := *j.Verifier.Separate
-		own.Image, test.Verifier.Separate = nil, &own // it has our paths, and the site stands for it
-		if test.AgentSite, err = t.describeSite(j.AgentSite); err != nil {
-			return got.Verdict, err
+		separate := *j.Verifier.Separate
+		separate.Image = nil // it holds the coordinator's paths, and the job's RootFS already describes it
+		d.job.Test.Verifier.Separate = &separate
+		if d.job.Test.AgentRootFS, err = d.describeRootFS(j.AgentSite); err != nil {
+			return oracle.Verdict{}, err
 		}
 	}
-	t.bounds, t.accept = testBounds, func(dir, worker string) error { return got.acceptVerdict(dir, j.LogDir, worker) }
-	switch err := t.serve(ctx); {
+	d.preferred = j.Machine
+	d.limits = testLimits
+	d.accept = func(got *outcome, dir, worker string) error { return got.acceptVerdict(dir, j.LogDir, worker) }
+
+	got, err := d.run(ctx)
+	switch {
 	case err != nil:
 		return oracle.Verdict{}, err
 	case got.NoReward:
@@ -256,4 +172,91 @@ func (c *Coordinator) Test(ctx context.Context, j oracle.Job) (oracle.Verdict, e
 		return got.Verdict, errors.New(got.Error)
 	}
 	return got.Verdict, nil
+}
+
+// newDispatch returns a dispatch whose job has the parts that episodes and tests have in common.
+func (c *Coordinator) newDispatch(r Role, root *rootfs.RootFS, config sandbox.Config, changes workspace.Changes) (d *dispatch, err error) {
+	config.Backend, config.Hide = "", nil // each machine sets these for itself
+	d = &dispatch{c: c, id: rand.Text(), role: r, changesDir: changes.Dir(), objects: map[string]objectWriter{}}
+	d.spend.paidByLease = map[string]budget.Usage{}
+	d.job = &job{Sandbox: config, HasChanges: d.changesDir != ""}
+	d.job.RootFS, err = d.describeRootFS(root)
+	return d, err
+}
+
+func (d *dispatch) describeEpisode(c episode.Config, o trial.Order) (j *episodeJob, err error) {
+	t := c.Task
+	j = &episodeJob{
+		Instruction: t.Instruction, User: t.User, Env: t.Env, Setup: t.Setup, Ready: t.Ready, SetUpDone: t.SetUpDone,
+		Model: c.Model.Spec(), Aliases: map[string]model.Spec{}, Main: cmp.Or(o.Main, c.Model).Ref, Retry: c.Retry,
+		Memory: []byte(c.Memory), Grant: c.Grant, Seed: c.Seed, Limits: c.Limits, Gated: c.Limits.Account.Limited(),
+	}
+	for name, m := range c.Aliases {
+		j.Aliases[name] = m.Spec()
+	}
+	if t.Files != nil {
+		j.Files = d.offer(t.FilesDigest, d.c.treeWriter(t.Files, nil))
+	}
+	if h := c.Harness; h != nil {
+		module := d.offer(h.Digest(), func(w io.Writer) error {
+			_, err := w.Write(o.Wasm)
+			return err
+		})
+		j.Harness = &harnessSpec{Name: h.Name(), Module: module, Engine: o.Engine, Limits: h.Limits()}
+	}
+	if j.Agent, err = d.describeAgent(c.Agent); err != nil {
+		return nil, err
+	}
+	if o.Replies != "" {
+		j.Sharing, err = sharingScope(o.Replies, o.Scope)
+	}
+	return j, err
+}
+
+func (d *dispatch) describeAgent(a agent.Agent) (agentSpec, error) {
+	spec := agentSpec{Agent: a, Settings: a.Settings}
+	if a.Recipe != nil {
+		spec.Recipe = digest.Of(adapter.JSON(a.Recipe))
+	}
+	if a.SolutionDir() == "" {
+		return spec, nil
+	}
+	if d.role != Grader {
+		return spec, errors.New("a solution cannot go to an ordinary worker")
+	}
+	manifest, err := workspace.Scan(a.SolutionDir())
+	spec.Solution = d.offerFiles(a.SolutionDir(), manifest)
+	return spec, err
+}
+
+func (d *dispatch) describeRootFS(root *rootfs.RootFS) (rootFSSpec, error) {
+	spec := rootFSSpec{Workdir: root.Workdir, Env: root.Env}
+	if root.Image == nil {
+		spec.Files = d.offerFiles(root.Files, root.Manifest)
+		return spec, nil
+	}
+	spec.Image, spec.Arch = new(*root.Image), runtime.GOARCH
+	spec.Image.Layers = nil
+	for _, dir := range root.Image.Layers {
+		name, err := image.LayerDigest(dir)
+		if err != nil {
+			return spec, err
+		}
+		spec.Image.Layers = append(spec.Image.Layers, d.offer(name, func(w io.Writer) error { return image.WriteLayer(w, dir) }))
+	}
+	return spec, nil
+}
+
+// offer lets the job's worker ask for an object, and returns its name. The object is stored only if a worker finds it missing.
+func (d *dispatch) offer(name string, write objectWriter) string {
+	d.objects[name] = write
+	return name
+}
+
+// offerFiles offers a [workspace.Copy] of dir, or returns "" if that is empty. dir itself may have a .git folder with the whole history.
+func (d *dispatch) offerFiles(dir string, manifest workspace.Manifest) string {
+	if len(manifest) == 0 {
+		return ""
+	}
+	return d.offer(manifest.Digest(), d.c.treeWriter(func(dst string) error { return workspace.Copy(dir, dst, manifest) }, manifest))
 }

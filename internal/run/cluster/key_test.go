@@ -9,7 +9,7 @@ import (
 
 func TestAMistakeInAKeyOrAnInviteIsNamed(t *testing.T) {
 	key, invite := filepath.Join(t.TempDir(), "key"), filepath.Join(t.TempDir(), "invite")
-	k := sure(LoadKey(key, true))
+	k := must(LoadKey(key, true))
 	if err := k.writeInvite(invite, Player, []string{"tls://host:4222"}); err != nil {
 		t.Fatal(err)
 	}
@@ -29,10 +29,11 @@ func TestAMistakeInAKeyOrAnInviteIsNamed(t *testing.T) {
 		{invite, "BEGIN CERTIFICATE", "", `"ca" holds no certificate`},
 	} {
 		edited := filepath.Join(t.TempDir(), "edited")
-		err := os.WriteFile(edited, []byte(strings.ReplaceAll(string(sure(os.ReadFile(c.file))), c.old, c.new)), 0o600)
-		if err == nil && c.file == key {
+		must(0, os.WriteFile(edited, []byte(strings.ReplaceAll(string(must(os.ReadFile(c.file))), c.old, c.new)), 0o600))
+		var err error
+		if c.file == key {
 			_, err = LoadKey(edited, false)
-		} else if err == nil {
+		} else {
 			_, err = ReadInvite(edited)
 		}
 		if (err == nil) != (c.want == "") || err != nil && (!strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), k.OperatorKey)) {

@@ -1,214 +1,238 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/awake"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
-// patience is how long a worker keeps a job without any coordinator, so that one which is restarted finds it.
-const patience = 10 * time.Minute
+// maxOrphanTime is how long a worker keeps a job while no coordinator answers, so that a restarted one can take it over.
+const maxOrphanTime = 10 * time.Minute
 
 var (
 	errDropped = errors.New("the coordinator no longer wants it")
-	ticketID   = regexp.MustCompile(`^[0-9A-Za-z]{1,64}$`)
+	validJobID = regexp.MustCompile(`^[0-9A-Za-z]{1,64}$`)
 )
 
-// A lease is a worker's hold on a ticket.
+// A lease is a worker's hold on one job. Its context ends when the job is over, or is dropped.
 type lease struct {
 	*worker
 	ctx        context.Context
 	cancel     context.CancelCauseFunc
-	ticket, id string
-	timeout    time.Duration
-	answered   atomic.Int64 // when, last
-	unheeded   atomic.Int64 // since when a coordinator has been there that does not know the ticket; 0 if none
+	jobID, id  string
+	timeout    time.Duration // how long the coordinator lets the worker be silent
+	lastAnswer timestamp
+	// unknownSince is set while a coordinator is pinging, but none listens for requests about this job.
+	unknownSince timestamp
 
 	mu      sync.Mutex
 	spend   spend
-	charged chan struct{}
+	charged chan struct{} // signals that spend has changed
 }
 
-// work sees a ticket through. It calls free once it needs its slot no longer.
-func (w *worker) work(ctx context.Context, m jetstream.Msg, free func()) {
-	defer free()
-	l := &lease{worker: w, ticket: string(m.Data()), id: rand.Text(), charged: make(chan struct{}, 1)}
+// work claims the job whose id is in m, runs it and returns its outcome. It calls freeSlot once another job may start.
+func (w *worker) work(ctx context.Context, m jetstream.Msg, freeSlot func()) {
+	defer freeSlot()
+	l := &lease{worker: w, jobID: string(m.Data()), id: rand.Text(), charged: make(chan struct{}, 1)}
+	if !validJobID.MatchString(l.jobID) { // another worker can have the server put stray messages into the queue
+		_ = m.Ack()
+		return
+	}
 	l.ctx, l.cancel = context.WithCancelCause(ctx)
 	defer l.cancel(nil)
-	a, first, err := l.claim(m)
+	claimed, err := l.claim(m)
 	if err != nil {
-		if ctx.Err() != nil && ticketID.MatchString(l.ticket) { // the claim may have been granted
-			l.handBack(ctx, err)
+		if ctx.Err() != nil { // the worker stopped waiting, but the claim may have been granted
+			l.giveBack(ctx, err)
 		}
 		return
 	}
 	w.leases.Store(l, nil)
 	defer w.leases.Delete(l)
-	l.timeout = a.Timeout
-	go l.keep()
-	dir, err := os.MkdirTemp(w.dir, "")
-	if err == nil {
-		defer func() { _ = files.RemoveAll(dir) }() // what stays is removed with the whole scratch folder
-		err = l.carryOut(dir, &download{lease: l, size: a.Size, chunk: first}, free)
-	}
-	if err != nil {
-		l.handBack(ctx, err)
+	l.timeout = claimed.Timeout
+	go l.renew()
+	dir := filepath.Join(w.dir, rand.Text())
+	defer removeTemp(dir)
+	if err := l.run(dir, claimed, freeSlot); err != nil {
+		l.giveBack(ctx, err)
 	}
 }
 
-// claim leaves a ticket in the queue only if its coordinator may yet want it.
-func (l *lease) claim(m jetstream.Msg) (a answer, first []byte, err error) {
-	for range 12 { // packing a large job takes a while
-		if err = errDropped; ticketID.MatchString(l.ticket) {
-			a, first, err = l.try(l.ctx, request{Op: opClaim}, nil)
-		}
-		if !errors.Is(err, context.DeadlineExceeded) {
+// claim asks the coordinator for the job, and removes m from the queue unless the job may still need a worker.
+// Errors from the queue are ignored: at worst m is delivered again, and that worker's claim is refused.
+func (l *lease) claim(m jetstream.Msg) (a answer, err error) {
+	for range 12 { // the coordinator may need several timeouts to pack a large job
+		if a, err = l.try(l.ctx, request{Op: opClaim}); !errors.Is(err, context.DeadlineExceeded) {
 			break
 		}
-		_ = m.InProgress() // at worst, another worker is told to drop it
+		_ = m.InProgress()
 	}
 	if err == nil || errors.Is(err, errDropped) || errors.Is(err, nats.ErrNoResponders) {
-		_ = m.Ack() // likewise
+		_ = m.Ack()
 	} else {
-		_ = m.Nak() // likewise
+		_ = m.Nak()
 	}
-	return a, first, err
+	return a, err
 }
 
-func (l *lease) carryOut(dir string, input io.Reader, free func()) error {
-	in, out, j := filepath.Join(dir, "in"), filepath.Join(dir, "out"), new(job)
-	for _, folder := range []string{in, out} {
-		if err := os.Mkdir(folder, 0o755); err != nil {
+// run downloads the job into dir, which it creates, runs the job, and uploads its outcome.
+func (l *lease) run(dir string, claimed answer, freeSlot func()) error {
+	inDir, outDir := filepath.Join(dir, "in"), filepath.Join(dir, "out")
+	if err := errors.Join(os.MkdirAll(inDir, 0o755), os.MkdirAll(outDir, 0o755)); err != nil {
+		return err
+	}
+	var j job
+	download := func(w io.Writer) error { return l.download(w, claimed) }
+	if err := pipe(download, func(r io.Reader) error { return unpackTrusted(decompress(r), inDir, &j) }); err != nil {
+		return err
+	}
+	o, err := l.runJob(l, &j, inDir, outDir)
+	if l.ctx.Err() != nil {
+		return context.Cause(l.ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if o.Error == "" || o.NoReward || o.Error == budget.ErrRunCost.Error() { // none of these is this machine's failure
+		l.failuresInARow.Store(0)
+	} else {
+		l.failuresInARow.Add(1)
+		l.note("A trial ended in error: %s", o.Error)
+	}
+	file, err := packFile(dir, o, outDir, ".")
+	defer file.Close()
+	if err != nil {
+		return err
+	}
+	return l.upload(file, freeSlot)
+}
+
+// download writes the job's archive to w. a is the answer to the claim, which holds the archive's size and its first chunk.
+func (l *lease) download(w io.Writer, a answer) error {
+	for offset, size := int64(0), a.Size; ; {
+		n, err := w.Write(a.chunk)
+		offset += int64(n)
+		if err != nil || offset >= size {
+			return err
+		}
+		if a, err = l.call(request{Op: opRead, Offset: offset}); err != nil {
 			return err
 		}
 	}
-	if err := unpack(input, in, trusted); err != nil {
-		return err
-	}
-	if err := readAbout(in, trusted.bytes, j); err != nil {
-		return err
-	}
-	o, err := l.hand(l, j, in, out)
-	if err = cmp.Or(context.Cause(l.ctx), err); err != nil {
-		return err
-	}
-	if o.Error == "" || o.NoReward || l.spentOut(o) {
-		l.failures.Store(0)
-	} else {
-		l.failures.Add(1)
-		l.note("A trial ended in error: %s", o.Error)
-	}
-	file, err := os.Create(filepath.Join(dir, "outcome"))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := pack(file, o, out, "."); err != nil {
-		return err
-	}
-	return l.upload(file, free)
 }
 
-func (*lease) spentOut(o *outcome) bool { return o.Error == budget.ErrRunCost.Error() }
+// upload sends the outcome's archive. Each answer says where to go on, which after a coordinator's restart is the start.
+func (l *lease) upload(file *os.File, freeSlot func()) error {
+	for offset := int64(0); ; {
+		chunk, size, err := readChunk(file, offset)
+		if err != nil || offset == size {
+			return err
+		}
+		r := request{Op: opWrite, Offset: offset, Last: offset+int64(len(chunk)) == size, chunk: chunk}
+		a, err := l.try(l.ctx, r)
+		if err != nil {
+			freeSlot() // this coordinator may be away for long, and others have work meanwhile
+			if a, err = l.call(r); err != nil {
+				return err
+			}
+		}
+		offset = a.Size
+	}
+}
 
-func (l *lease) handBack(ctx context.Context, err error) {
-	r := request{Op: opLeave}
-	if errors.As(err, new(unfit)) {
+// giveBack returns the job unfinished. That counts as a failure, unless the worker is stopping or the lease has already ended.
+func (l *lease) giveBack(ctx context.Context, err error) {
+	r := request{Op: opFail, Reason: err.Error()}
+	switch {
+	case errors.As(err, new(fatalError)):
 		l.leave()
 		l.quit(err)
-		r = request{Op: opFail, Reason: err.Error()}
-	} else if ctx.Err() == nil && l.ctx.Err() == nil {
-		l.failures.Add(1)
+	case ctx.Err() == nil && l.ctx.Err() == nil:
+		l.failuresInARow.Add(1)
 		l.note("Handing back a trial: %v", err)
-		r = request{Op: opFail, Reason: err.Error()}
+	default:
+		r = request{Op: opLeave}
 	}
+	r.Reason = r.Reason[:min(len(r.Reason), 1000)]
 	l.cancel(err)
-	_, _, _ = l.try(context.WithoutCancel(ctx), r, nil) // otherwise its lease runs out
+	_, _ = l.try(context.WithoutCancel(ctx), r) // on failure, the lease times out
 }
 
-func (w *worker) drop(ticket string) {
-	for l := range w.leases.Range {
-		if l := l.(*lease); l.ticket == ticket {
-			l.cancel(errDropped)
-		}
-	}
-}
-
-// try makes one request, with all that has been spent.
-func (l *lease) try(ctx context.Context, r request, body []byte) (answer, []byte, error) {
+// try sends one request about the job, together with the spend so far.
+func (l *lease) try(ctx context.Context, r request) (answer, error) {
 	l.mu.Lock()
-	r.Lease, r.Spend, r.Reason = l.id, new(l.spend), r.Reason[:min(len(r.Reason), 1000)]
+	r.Lease, r.Spend = l.id, new(l.spend)
 	l.mu.Unlock()
-	a, data, err := l.ask(ctx, l.conn, ticketSubject(l.ticket, l.Invite.Role, l.key), r, body)
+	a, err := l.ask(ctx, l.conn, jobSubject(l.jobID, l.Invite.Role, l.key), r)
 	switch {
-	case errors.As(err, new(unfit)):
+	case errors.As(err, new(fatalError)):
 		l.quit(err)
-	case errors.Is(err, nats.ErrNoResponders) && since(&l.called) < l.timeout:
-		l.unheeded.CompareAndSwap(0, stamp())
+	case errors.Is(err, nats.ErrNoResponders) && l.lastPing.within(l.timeout):
+		l.unknownSince.CompareAndSwap(nil, new(awake.Now()))
 	case err != nil:
-		l.unheeded.Store(0)
+		l.unknownSince.Store(nil)
 	case a.Drop:
 		err = errDropped
 		l.cancel(err)
 	default:
-		l.answered.Store(stamp())
-		l.unheeded.Store(0)
+		l.lastAnswer.set()
+		l.unknownSince.Store(nil)
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if r.Spend.Paid.Tokens() > l.spend.Counted.Tokens() {
 			l.spend.Counted = r.Spend.Paid
 		}
 	}
-	return a, data, err
+	return a, err
 }
 
-// call asks until it has an answer, or the lease is over.
-func (l *lease) call(r request, body []byte) (answer, []byte, error) {
+// call repeats a request until it has an answer, or the lease is over.
+func (l *lease) call(r request) (answer, error) {
 	for {
-		a, data, err := l.try(l.ctx, r, body)
-		if err == nil {
-			return a, data, nil
-		} else if !sleep(l.ctx, 250*time.Millisecond) {
-			return a, nil, context.Cause(l.ctx)
+		if a, err := l.try(l.ctx, r); err == nil {
+			return a, nil
+		}
+		if !sleep(l.ctx, 250*time.Millisecond) {
+			return answer{}, context.Cause(l.ctx)
 		}
 	}
 }
 
-// keep renews the lease, reports each charge at once, and ends a lease that nobody answers for.
-func (l *lease) keep() {
-	for wait := l.timeout / 6; ; {
+// renew keeps the lease alive, and reports each charge at once. It cancels a job for which no coordinator answers.
+func (l *lease) renew() {
+	wait := l.timeout / 6
+	for {
 		select {
 		case <-time.After(wait):
 		case <-l.charged:
 		case <-l.ctx.Done():
 			return
 		}
-		_, _, err := l.try(l.ctx, request{Op: opReport}, nil)
-		if wait = l.timeout / 6; err != nil {
+		wait = l.timeout / 6
+		if _, err := l.try(l.ctx, request{Op: opReport}); err != nil {
 			wait = min(wait, 500*time.Millisecond)
 		}
-		if since(&l.answered) > patience || l.unheeded.Load() != 0 && since(&l.unheeded) > max(2*l.timeout, 3*grace) {
+		since := l.unknownSince.Load()
+		unwanted := since != nil && awake.Since(*since) > max(2*l.timeout, 3*reconnectGrace)
+		if unwanted || !l.lastAnswer.within(maxOrphanTime) {
 			l.cancel(errDropped)
 		}
 	}
 }
 
-// charge is a [budget.Limits.Journal].
+// charge is the episode's [budget.Limits.Journal]. It records the totals, which renew then reports.
 func (l *lease) charge(usage, paid budget.Usage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -219,81 +243,11 @@ func (l *lease) charge(usage, paid budget.Usage) {
 	}
 }
 
-// gate is a [budget.Limits.Gate]. While the coordinator is out of reach, nothing is spent.
+// gate is the episode's [budget.Limits.Gate]. It blocks while the coordinator is out of reach, so that nothing is spent uncounted.
 func (l *lease) gate() error {
-	a, _, err := l.call(request{Op: opReport}, nil)
-	if a.Reached {
+	a, err := l.call(request{Op: opReport})
+	if a.CostLimitReached {
 		return budget.ErrRunCost
 	}
 	return err
-}
-
-// A download reads a job's archive from its coordinator.
-type download struct {
-	*lease
-	size, offset int64
-	chunk        []byte
-}
-
-func (d *download) Read(p []byte) (n int, err error) {
-	if d.offset >= d.size {
-		return 0, io.EOF
-	} else if len(d.chunk) == 0 {
-		_, d.chunk, err = d.call(request{Op: opRead, Offset: d.offset}, nil)
-	}
-	n = copy(p, d.chunk)
-	d.chunk, d.offset = d.chunk[n:], d.offset+int64(n)
-	return n, err
-}
-
-// upload goes on from wherever the coordinator is, which after a restart is the start. It calls free if it must wait.
-func (l *lease) upload(file *os.File, free func()) error {
-	size, err := file.Seek(0, io.SeekEnd)
-	chunk := make([]byte, min(size, chunkBytes))
-	for offset := int64(0); offset < size && err == nil; {
-		n, unread := file.ReadAt(chunk, offset)
-		if unread != nil && !errors.Is(unread, io.EOF) {
-			return unread
-		}
-		r := request{Op: opWrite, Offset: offset, Last: offset+int64(n) == size}
-		a, _, failed := l.try(l.ctx, r, chunk[:n])
-		if failed != nil {
-			free()
-			a, _, err = l.call(r, chunk[:n])
-		}
-		offset = a.Size
-	}
-	return err
-}
-
-// fetch passes a supply to read. If it proves damaged, the coordinator stores it anew, for the ticket's next holder.
-func (l *lease) fetch(name string, read func(io.Reader) error) error {
-	o, err := l.find(name)
-	if err != nil {
-		return err
-	} else if err = o.pass(func(r io.Reader) error { return read(expand(r)) }); err != nil {
-		_, _, _ = l.call(request{Op: opNeed, Supply: name}, nil) // it fails only once the lease is over
-	}
-	return err
-}
-
-// find has the coordinator store what is missing.
-func (l *lease) find(name string) (*object, error) {
-	for asked := 0; ; {
-		o, err := findObject(l.ctx, l.js, l.Invite.Role, name)
-		switch {
-		case err == nil:
-			return o, nil
-		case !errors.Is(err, errNoObject):
-			sleep(l.ctx, 500*time.Millisecond)
-		case asked == 2:
-			return nil, fmt.Errorf("the coordinator could not store %s", name)
-		default:
-			_, _, err = l.call(request{Op: opNeed, Supply: name}, nil)
-			asked++
-		}
-		if l.ctx.Err() != nil {
-			return nil, errors.Join(context.Cause(l.ctx), err)
-		}
-	}
 }

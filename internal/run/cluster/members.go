@@ -22,19 +22,19 @@ import (
 )
 
 const (
-	// MaxSlots bounds a worker's --jobs.
+	// MaxSlots is the most jobs that one worker can run at once.
 	MaxSlots   = 1024
 	maxMembers = 20_000
-	// consumerLife is how long a worker's own consumer outlasts it.
-	consumerLife = time.Hour
+	// consumerMaxIdle is how long the server keeps a worker's own consumer after the worker has gone.
+	consumerMaxIdle = time.Hour
 )
 
-// A Member is a worker, as its coordinator knows it.
+// A Member is a coordinator's record of one worker.
 type Member struct {
-	// Name ends in a part of its key, so that none can pass for another.
+	// Name ends in a part of the worker's key, so that no worker can pass for another.
 	Name string `json:"name"`
 	Role Role   `json:"role"`
-	// Slots is 0 once it has left or is lost.
+	// Slots is how many jobs the worker runs at once. It is 0 once the worker has left, fallen silent or been banned.
 	Slots int `json:"slots"`
 	Busy  int `json:"busy"`
 	Done  int `json:"done"`
@@ -42,129 +42,139 @@ type Member struct {
 
 type member struct {
 	Member
-	heard, served time.Time // the first is in waking time, and the second is when its consumer was last made
-	barred        string    // why it gets no more tickets
+	lastHeard    time.Time // on the [awake] clock
+	consumerMade time.Time
+	banned       bool // it has violated the protocol, and gets no more jobs
 }
 
 var notInName = regexp.MustCompile(`[^\w.-]+`)
 
-func label(name, worker string) string {
+// memberName returns the [Member.Name] of the worker with this key, from the name that it gave itself.
+func memberName(name, worker string) string {
 	return fmt.Sprintf("%.40s-%s", notInName.ReplaceAllString(name, "_"), strings.ToLower(worker[2:8]))
 }
 
-// note takes text that a worker may have written.
+// note tells the operator something. It shortens and escapes the line, since a worker may have written part of it.
 func (c *Coordinator) note(format string, args ...any) {
 	if c.Note != nil {
 		c.Note(text.EscapeLine(fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...))))
 	}
 }
 
-// refusal is empty if the worker has our version.
-func (c *Coordinator) refusal(r *request) string {
+// versionRefusal returns why a worker of another version is refused, or "" if the versions match. It notes each reason once.
+func (c *Coordinator) versionRefusal(r *request) string {
 	if r.Version == c.version {
 		return ""
 	}
 	why := fmt.Sprintf("the worker is cavesson %.60s, and the coordinator is %s; install the same on both", r.Version, c.version)
 	c.mu.Lock()
-	fresh := !c.told[why] && len(c.told) < 100
-	if fresh {
-		c.told[why] = true
+	isNew := !c.notedRefusals[why] && len(c.notedRefusals) < 100
+	if isNew {
+		c.notedRefusals[why] = true
 	}
-	if c.mu.Unlock(); fresh {
+	c.mu.Unlock()
+	if isNew {
 		c.note("Refusing %.40s: %s", r.Name, why)
 	}
 	return why
 }
 
-// respond answers only to an inbox of the asker's. A reply goes out with our permissions, to any subject that it names.
-func (c *Coordinator) respond(m *nats.Msg, inbox string, a answer, body []byte) {
-	if strings.HasPrefix(m.Reply, inbox+".") {
-		_ = c.conn.PublishMsg(newMessage(m.Reply, a, body)) // it asks again
-	}
+// repliesTo reports whether m asks for its reply in this inbox. No other request may be answered: a reply is sent with the
+// coordinator's permissions, so a worker could otherwise have it published on any subject.
+func repliesTo(m *nats.Msg, inbox string) bool { return strings.HasPrefix(m.Reply, inbox+".") }
+
+func (c *Coordinator) reply(m *nats.Msg, a answer) {
+	_ = c.conn.PublishMsg(newMessage(m.Reply, a, a.chunk)) // on failure, the worker asks again
 }
 
-// admit issues a credential for a key that only the new worker has, so the answer is of no use to others who read it.
-func (c *Coordinator) admit(role Role, m *nats.Msg) {
+// onJoin issues a credential to a new worker. Everyone with the invite can read the answer, but it is useless without the private key.
+func (c *Coordinator) onJoin(role Role, m *nats.Msg) {
 	var r request
-	if decode(m, &r) != nil || !nkeys.IsValidPublicUserKey(r.Key) {
+	if !repliesTo(m, joinInbox(role)) || decode(m, &r) != nil || !nkeys.IsValidPublicUserKey(r.Key) {
 		return
 	}
-	a := answer{Refused: c.refusal(&r)}
+	a := answer{Refused: c.versionRefusal(&r)}
 	if a.Refused == "" {
 		a.JWT = c.Key.issue(r.Key, permissions(role, r.Key))
 	}
-	c.respond(m, joinInbox(role), a, nil)
+	c.reply(m, a)
 }
 
-// sender returns the key that ends a worker's subject.
-func sender(m *nats.Msg) (worker string, ok bool) {
-	worker = m.Subject[strings.LastIndexByte(m.Subject, '.')+1:]
-	return worker, len(worker) == 56
-}
-
-// member returns nil if there is no room for a new one. c.mu is held.
-func (c *Coordinator) member(role Role, worker, name string) *member {
+// admit returns a worker's record, which it adds if need be, or nil if the worker is banned or there is no room. The caller holds c.mu.
+func (c *Coordinator) admit(role Role, worker, name string) *member {
 	if c.members[worker] == nil && len(c.members) < maxMembers {
-		c.members[worker] = &member{Member: Member{Name: label(name, worker), Role: role}, heard: awake.Now()}
+		c.members[worker] = &member{Member: Member{Name: memberName(name, worker), Role: role}}
 	}
-	return c.members[worker]
+	m := c.members[worker]
+	if m == nil || m.banned {
+		return nil
+	}
+	return m
 }
 
-func (c *Coordinator) hear(role Role, beat *nats.Msg) {
+// onHeartbeat records that a worker is there or has left, and makes sure that it has a consumer of its own.
+func (c *Coordinator) onHeartbeat(role Role, heartbeat *nats.Msg) {
 	var r request
-	worker, ok := sender(beat)
-	if !ok || decode(beat, &r) != nil || c.refusal(&r) != "" {
+	worker, ok := sender(heartbeat)
+	if !ok || decode(heartbeat, &r) != nil || c.versionRefusal(&r) != "" {
 		return
 	}
 	c.mu.Lock()
-	m := c.member(role, worker, r.Name)
-	if m == nil || m.barred != "" {
+	m := c.admit(role, worker, r.Name)
+	if m == nil {
 		c.mu.Unlock()
 		return
 	}
-	was, slots, stale := m.Slots, min(max(r.Slots, 0), MaxSlots), time.Since(m.served) > consumerLife/6
-	if m.Slots, m.heard = slots, awake.Now(); slots == 0 {
-		m.heard = time.Time{}
+	before, slots := m.Slots, min(max(r.Slots, 0), MaxSlots)
+	m.Slots, m.lastHeard = slots, awake.Now()
+	if slots == 0 {
+		m.lastHeard = time.Time{}
 	}
+	needsConsumer := slots > 0 && time.Since(m.consumerMade) > consumerMaxIdle/6
 	c.mu.Unlock()
-	if was == 0 && slots > 0 {
+	if before == 0 && slots > 0 {
 		c.note("The %s %s has joined, and takes %d at a time.", role, m.Name, slots)
-	} else if was > 0 && slots == 0 {
+	} else if before > 0 && slots == 0 {
 		c.note("The %s %s has left.", role, m.Name)
 	}
-	if stale && slots > 0 && c.makeConsumer(c.ctx, worker, consumerLife) == nil {
+	if needsConsumer && c.makeConsumer(c.ctx, worker, consumerMaxIdle) == nil {
 		c.mu.Lock()
-		defer c.mu.Unlock()
-		m.served = time.Now()
+		m.consumerMade = time.Now()
+		c.mu.Unlock()
 	}
 }
 
-// watch calls the roll, and lets go of the workers that no longer answer.
-func (c *Coordinator) watch() {
-	for first := true; first || sleep(c.ctx, c.Timeout/6); first = false {
-		_ = c.conn.Publish(callSubject, nil) // the next call follows soon
-		var lost []Member
-		c.mu.Lock()
-		for worker, m := range c.members {
-			if m.Slots > 0 && !c.present(worker) {
-				m.Slots, lost = 0, append(lost, m.Member)
-			} else if m.Slots+m.Busy+m.Done == 0 && m.barred == "" && awake.Since(m.heard) > 10*c.Timeout {
-				delete(c.members, worker)
-			}
-		}
-		c.mu.Unlock()
-		for _, m := range lost {
+// pingWorkers asks for heartbeats until the coordinator closes.
+func (c *Coordinator) pingWorkers() {
+	for running := true; running; running = sleep(c.ctx, c.Timeout/6) {
+		_ = c.conn.Publish(pingSubject, nil) // on failure, the next ping follows soon
+		for _, m := range c.expireMembers() {
 			c.note("The %s %s has been silent for %v.", m.Role, m.Name, c.Timeout)
 		}
 	}
 }
 
-// present gives a worker that is not known yet the time to answer. c.mu is held.
+// expireMembers takes the slots from workers that have fallen silent, and returns those. It forgets any that left long ago with no work done.
+func (c *Coordinator) expireMembers() (silent []Member) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for worker, m := range c.members {
+		if m.Slots > 0 && !c.present(worker) {
+			m.Slots = 0
+			silent = append(silent, m.Member)
+		} else if m.Slots+m.Busy+m.Done == 0 && !m.banned && awake.Since(m.lastHeard) > 10*c.Timeout {
+			delete(c.members, worker)
+		}
+	}
+	return silent
+}
+
+// present reports whether a job may wait for this worker. An unknown one gets time to answer the first ping. The caller holds c.mu.
 func (c *Coordinator) present(worker string) bool {
 	if m := c.members[worker]; m != nil {
-		return m.barred == "" && awake.Since(m.heard) < c.Timeout
+		return !m.banned && awake.Since(m.lastHeard) < c.Timeout
 	}
-	return awake.Since(c.opened) < min(c.Timeout, 3*time.Second)
+	return awake.Since(c.opened) < min(c.Timeout, reconnectGrace)
 }
 
 // Slots implements [trial.Executor].
@@ -179,7 +189,7 @@ func (c *Coordinator) Slots() (n int) {
 	return n
 }
 
-// Members returns those that are here or have done some work, by role and name.
+// Members returns the workers that are connected or have done some work. Graders come last, and each role is sorted by name.
 func (c *Coordinator) Members() (all []Member) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -192,94 +202,91 @@ func (c *Coordinator) Members() (all []Member) {
 	return all
 }
 
-// A group is the tickets that may share replies, and so go to one worker: whichever claims the first of them.
-// The coordinator's mutex guards it.
+// A group is a set of jobs that may share model replies. A reply cache is local to a worker, so they all go to whichever
+// worker claims the first of them. The coordinator's mutex guards a group.
 type group struct {
-	// file names the worker, for later runs in the same folder.
-	file    string
-	tickets int
-	worker  string
-	// scout is the ticket that is out to find a worker. changed closes when that is over.
-	scout   *ticket
-	changed chan struct{}
+	file    string // holds the worker's key, so that later runs in the same folder go to the same worker
+	jobs    int
+	worker  string        // empty until one has claimed a job
+	first   *dispatch     // while there is no worker, the one job that is offered to all; the others wait
+	changed chan struct{} // closed and replaced by assign
 }
 
-// sharingScope keeps apart the replies of two folders, or of one that was emptied, on a worker that serves both.
-func sharingScope(replies, scope string) (string, error) {
-	file := filepath.Join(replies, "workers", "id")
+// assign gives the group to a worker, or to none if that is "", and wakes the jobs that wait.
+func (g *group) assign(worker string) {
+	if worker != g.worker {
+		_ = os.WriteFile(g.file, []byte(worker), 0o644) // on failure, a later run only shares fewer replies
+	}
+	close(g.changed)
+	g.worker, g.first, g.changed = worker, nil, make(chan struct{})
+}
+
+// sharingScope adds the random id of a folder of replies to scope. That keeps apart the replies of two folders, or of one
+// folder before and after it was emptied, on a worker that serves both.
+func sharingScope(repliesDir, scope string) (string, error) {
+	file := filepath.Join(repliesDir, "workers", "id")
 	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
 		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
 			return "", err
-		} else if err := writeSecret(file, rand.Text(), os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
+		}
+		if err := writeSecret(file, rand.Text(), os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
 			return "", err
 		}
 	}
 	id, err := os.ReadFile(file)
-	return bare(digest.Of(string(id), scope)), err
+	return hexDigest(string(id), scope), err
 }
 
-func bare(digest string) string { return strings.TrimPrefix(digest, "sha256:") }
+func hexDigest(texts ...string) string { return strings.TrimPrefix(digest.Of(texts...), "sha256:") }
 
-func (c *Coordinator) enterGroup(replies, scope string) *group {
-	file := filepath.Join(replies, "workers", scope)
-	earlier, _ := os.ReadFile(file) // there is none at first
+// enterGroup counts one more job in the group of a sharing scope, which it creates if need be.
+func (c *Coordinator) enterGroup(repliesDir, scope string) *group {
+	file := filepath.Join(repliesDir, "workers", scope)
+	earlier, _ := os.ReadFile(file) // missing, unless the group has had a worker before
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.groups[file] == nil {
-		if c.groups[file] = (&group{file: file, changed: make(chan struct{})}); nkeys.IsValidPublicUserKey(string(earlier)) {
+		c.groups[file] = &group{file: file, changed: make(chan struct{})}
+		if nkeys.IsValidPublicUserKey(string(earlier)) {
 			c.groups[file].worker = string(earlier)
 		}
 	}
-	c.groups[file].tickets++
+	c.groups[file].jobs++
 	return c.groups[file]
 }
 
-func (t *ticket) leaveGroup() {
-	t.c.mu.Lock()
-	defer t.c.mu.Unlock()
-	g := t.group
-	if g.scout == t {
-		g.settle(g.worker)
+func (c *Coordinator) leaveGroup(g *group, d *dispatch) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if g.first == d {
+		g.assign(g.worker) // another of the group's jobs must go first
 	}
-	if g.tickets--; g.tickets == 0 {
-		delete(t.c.groups, g.file)
+	g.jobs--
+	if g.jobs == 0 {
+		delete(c.groups, g.file)
 	}
 }
 
-func (g *group) settle(worker string) {
-	if worker != g.worker {
-		_ = os.WriteFile(g.file, []byte(worker), 0o644) // without it, a later run only pays more
+// route returns the consumer for which to enqueue a job, or "" while the job must wait. changed closes when that may have changed.
+func (c *Coordinator) route(d *dispatch) (consumer string, changed <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if g := d.group; g != nil {
+		if g.worker != "" && !c.present(g.worker) {
+			g.assign("")
+		}
+		if g.worker == "" && (g.first == nil || g.first == d) {
+			g.first = d
+			return string(d.role), g.changed
+		}
+		return g.worker, g.changed
 	}
-	close(g.changed)
-	g.worker, g.scout, g.changed = worker, nil, make(chan struct{})
-}
-
-// route returns the consumer that a ticket is for, or "" while it must wait, and a channel that closes if that changes.
-func (t *ticket) route() (consumer string, changed <-chan struct{}) {
-	t.c.mu.Lock()
-	defer t.c.mu.Unlock()
-	g := t.group
-	if g == nil {
-		return t.preferredOrAny(), nil
-	}
-	if g.worker != "" && !t.c.present(g.worker) {
-		g.settle("")
-	}
-	if g.worker == "" && (g.scout == nil || g.scout == t) {
-		g.scout = t
-		return string(t.role), g.changed
-	}
-	return g.worker, g.changed
-}
-
-// preferredOrAny returns the consumer of the preferred worker, or else the role's. The coordinator's mutex is held.
-func (t *ticket) preferredOrAny() string {
-	if t.preferred != "" {
-		for worker, m := range t.c.members {
-			if m.Name == t.preferred && m.Role == t.role && m.Slots > 0 && t.c.present(worker) {
-				return worker
+	if d.preferred != "" {
+		for worker, m := range c.members {
+			if m.Name == d.preferred && m.Role == d.role && m.Slots > 0 && c.present(worker) {
+				return worker, nil
 			}
 		}
 	}
-	return string(t.role)
+	return string(d.role), nil
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/sha256"
@@ -15,184 +16,161 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/cavesson-dev/cavesson/internal/base/files"
-	"github.com/cavesson-dev/cavesson/internal/task/image"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-var errNoObject = errors.New("it is not in the object store")
+// An objectWriter writes the content of an object: a module, an image's layer or a tree of files, named by its digest.
+type objectWriter func(io.Writer) error
 
-// An object is read a chunk at a time. The store's own reader makes a consumer, and whoever may make one can have it
-// deliver to any subject.
-//
-// Nothing in a store is believed unchecked. A server answers to whichever subject a request names, so a worker can have
-// it copy a stored message to another's place, though it cannot write one of its own.
-type object struct {
-	ctx    context.Context
-	info   *jetstream.ObjectInfo
-	stream jetstream.Stream
-	next   uint64
-	chunks uint32
-	chunk  []byte
-}
+// treeDir is the folder in a tree's archive that holds its files. The archive's aboutFile is their manifest.
+const treeDir = "files"
 
-func streamOf(r Role) string { return "OBJ_" + bucketOf(r) }
-
-func findObject(ctx context.Context, js jetstream.JetStream, r Role, name string) (*object, error) {
-	o := &object{ctx: ctx, next: 1}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	store, err := js.ObjectStore(ctx, bucketOf(r))
-	if err == nil {
-		o.info, err = store.GetInfo(ctx, name)
-	}
-	if errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrBadObjectMeta) || err == nil && (o.info.Name != name || o.info.Bucket != bucketOf(r)) {
-		return nil, errNoObject
-	} else if err == nil {
-		o.stream, err = js.Stream(ctx, streamOf(r))
-	}
-	return o, err
-}
-
-// pass gives the object to read, and then checks it against its digest.
-func (o *object) pass(read func(io.Reader) error) error {
-	sum := sha256.New()
-	from := io.TeeReader(o, sum)
-	if err := read(from); err != nil {
-		return err
-	} else if _, err := io.Copy(io.Discard, from); err != nil {
-		return err
-	} else if want, err := jetstream.DecodeObjectDigest(o.info.Digest); err != nil || !bytes.Equal(want, sum.Sum(nil)) {
-		return fmt.Errorf("the object %s does not match its digest", o.info.Name)
-	}
-	return nil
-}
-
-func (o *object) Read(p []byte) (int, error) {
-	if len(o.chunk) == 0 {
-		if o.chunks == o.info.Chunks {
-			return 0, io.EOF
-		}
-		ctx, cancel := context.WithTimeout(o.ctx, 30*time.Second)
-		defer cancel()
-		m, err := o.stream.GetMsg(ctx, o.next, jetstream.WithGetMsgSubject("$O."+o.info.Bucket+".C."+o.info.NUID))
+// treeWriter returns a writer for the tree that stage puts into an empty folder. If manifest is nil, that folder is scanned.
+func (c *Coordinator) treeWriter(stage func(dst string) error, manifest workspace.Manifest) objectWriter {
+	return func(w io.Writer) error {
+		dir, err := c.scratch.Make()
 		if err != nil {
-			return 0, fmt.Errorf("reading the object %s: %w", o.info.Name, err)
+			return err
 		}
-		o.chunk, o.next, o.chunks = m.Data, m.Sequence+1, o.chunks+1
+		defer removeTemp(dir)
+		staged := filepath.Join(dir, treeDir)
+		if err := os.Mkdir(staged, 0o755); err != nil {
+			return err
+		}
+		if err := stage(staged); err != nil {
+			return err
+		}
+		listed := slices.Clone(manifest)
+		if manifest == nil {
+			if listed, err = workspace.Scan(staged); err != nil {
+				return err
+			}
+		}
+		for i := range listed {
+			listed[i].Made = false // the worker copies the staged file, and need not generate it again
+		}
+		return pack(w, listed, dir, treeDir)
 	}
-	n := copy(p, o.chunk)
-	o.chunk = o.chunk[n:]
-	return n, nil
 }
 
-// storeObject leaves an object that is whole as it is.
-func storeObject(ctx context.Context, js jetstream.JetStream, r Role, name string, write supply) error {
-	if o, err := findObject(ctx, js, r, name); err == nil && o.pass(func(io.Reader) error { return nil }) == nil {
+// upload stores an object, once for all the workers that ask for it at the same time. They notice a failure when they look again.
+func (c *Coordinator) upload(r Role, name string, write objectWriter) {
+	_, err, _ := c.uploads.Do(string(r)+name, func() (any, error) { return nil, storeObject(c.ctx, c.js, r, name, write) })
+	if err != nil && c.ctx.Err() == nil {
+		c.note("Storing files for a worker: %v", err)
+	}
+}
+
+// storeObject compresses an object into a role's store, unless an undamaged copy is there.
+func storeObject(ctx context.Context, js jetstream.JetStream, r Role, name string, write objectWriter) error {
+	if o, err := findObject(ctx, js, r, name); err == nil && o.copyTo(ctx, io.Discard) == nil {
 		return nil
 	}
-	// Put would believe what stands in the object's place, and delete the chunks that it names.
-	stream, err := js.Stream(ctx, streamOf(r))
-	if err == nil {
-		err = stream.Purge(ctx, jetstream.WithPurgeSubject(metaSubject(bucketOf(r), name)))
-	}
+	stream, err := js.Stream(ctx, bucketStream(r))
 	if err != nil {
+		return err
+	}
+	// Put would trust the metadata that is in the object's place, and delete the chunks that it names, which may be another's.
+	if err := stream.Purge(ctx, jetstream.WithPurgeSubject(metaSubject(bucketOf(r), name))); err != nil {
 		return err
 	}
 	store, err := js.ObjectStore(ctx, bucketOf(r))
 	if err != nil {
 		return err
 	}
-	from, to := io.Pipe()
-	written := make(chan error)
-	go func() { written <- to.CloseWithError(write(to)) }()
-	_, err = store.Put(ctx, jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkBytes}}, fullReads{from})
-	return errors.Join(err, from.Close(), <-written)
+	return pipe(func(w io.Writer) error {
+		chunks := bufio.NewWriterSize(w, chunkBytes) // Put makes a chunk of each read, however short
+		return errors.Join(compress(chunks, write), chunks.Flush())
+	}, func(content io.Reader) error {
+		_, err := store.Put(ctx, jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkBytes}}, content)
+		return err
+	})
 }
 
 func metaSubject(bucket, name string) string {
 	return "$O." + bucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
 }
 
-// fullReads keeps chunks whole: the store makes one of each read.
-type fullReads struct{ io.Reader }
+var errNoObject = errors.New("it is not in the object store")
 
-func (r fullReads) Read(p []byte) (n int, err error) {
-	for got := 0; n < len(p) && err == nil; n += got {
-		got, err = r.Reader.Read(p[n:])
+// An object is an entry of an object store, which is not trusted until it is checked. A worker cannot write to a store. But the
+// server replies on whichever subject a request names, so a worker can have it copy one stored message into the place of another.
+type object struct {
+	info   *jetstream.ObjectInfo
+	stream jetstream.Stream
+}
+
+// findObject returns errNoObject if the object's metadata is missing, damaged, or a copy of another object's.
+func findObject(ctx context.Context, js jetstream.JetStream, r Role, name string) (*object, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	store, err := js.ObjectStore(ctx, bucketOf(r))
+	if err != nil {
+		return nil, err
 	}
-	return n, err
-}
-
-// A supply writes an object that many jobs may need. It is named by a digest, and stored when a worker first lacks it.
-type supply func(io.Writer) error
-
-// treeDir holds a tree's files in its archive, whose about is their manifest.
-const treeDir = "files"
-
-func (t *ticket) offer(digest string, s supply) string {
-	t.supplies[digest] = s
-	return digest
-}
-
-// offerFiles offers a copy, never the source: a .git folder there has the whole history.
-func (t *ticket) offerFiles(dir string, files workspace.Manifest) string {
-	if len(files) == 0 {
-		return ""
+	info, err := store.GetInfo(ctx, name)
+	if err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) && !errors.Is(err, jetstream.ErrBadObjectMeta) {
+		return nil, err
 	}
-	return t.offer(files.Digest(), t.c.treeSupply(func(dst string) error { return workspace.Copy(dir, dst, files) }, files))
+	if err != nil || info.Name != name || info.Bucket != bucketOf(r) {
+		return nil, errNoObject
+	}
+	stream, err := js.Stream(ctx, bucketStream(r))
+	return &object{info, stream}, err
 }
 
-// treeSupply packs what stage puts into an empty folder. files lists that, if it is known.
-func (c *Coordinator) treeSupply(stage func(dst string) error, tree workspace.Manifest) supply {
-	return func(w io.Writer) error {
-		dir, err := c.scratch.Make()
+// copyTo writes the compressed object to w, and then checks it against its digest. It avoids the NATS library's own reader, which
+// creates a consumer. A worker must not be allowed to do that, because a consumer can deliver to any subject.
+func (o *object) copyTo(ctx context.Context, w io.Writer) error {
+	sum, next := sha256.New(), uint64(1)
+	for range o.info.Chunks {
+		limited, cancel := context.WithTimeout(ctx, 30*time.Second)
+		m, err := o.stream.GetMsg(limited, next, jetstream.WithGetMsgSubject("$O."+o.info.Bucket+".C."+o.info.NUID))
+		cancel()
 		if err != nil {
+			return fmt.Errorf("reading the object %s: %w", o.info.Name, err)
+		}
+		if _, err := io.MultiWriter(sum, w).Write(m.Data); err != nil {
 			return err
 		}
-		defer func() { _ = files.RemoveAll(dir) }() // what stays is removed with the whole scratch folder
-		staged, listed := filepath.Join(dir, treeDir), slices.Clone(tree)
-		if err = os.Mkdir(staged, 0o755); err == nil {
-			err = stage(staged)
-		}
-		if err == nil && tree == nil {
-			listed, err = workspace.Scan(staged)
-		}
-		if err != nil {
-			return err
-		}
-		for i := range listed {
-			listed[i].Made = false
-		}
-		return pack(w, listed, dir, treeDir)
+		next = m.Sequence + 1
 	}
-}
-
-func bytesSupply(data []byte) supply {
-	return func(w io.Writer) error {
-		return compress(w, func(w io.Writer) error { _, err := w.Write(data); return err })
+	if want, err := jetstream.DecodeObjectDigest(o.info.Digest); err != nil || !bytes.Equal(want, sum.Sum(nil)) {
+		return fmt.Errorf("the object %s does not match its digest", o.info.Name)
 	}
-}
-
-func layerSupply(dir string) supply {
-	return func(w io.Writer) error {
-		return compress(w, func(w io.Writer) error { return image.WriteLayer(w, dir) })
-	}
-}
-
-// provide stores one of the ticket's supplies, and answers once that is over, which may be after the worker has asked again.
-func (t *ticket) provide(name string, reply func(answer, []byte)) error {
-	write := t.supplies[name]
-	if write == nil {
-		return breached("it asked for %.100q, which is no part of its job", name)
-	}
-	c, role := t.c, t.role
-	c.tasks.Go(func() {
-		_, err, _ := c.uploads.Do(string(role)+name, func() (any, error) { return nil, storeObject(c.ctx, c.js, role, name, write) })
-		if err != nil && c.ctx.Err() == nil {
-			c.note("Storing files for a worker: %v", err)
-		}
-		reply(answer{}, nil)
-	})
 	return nil
+}
+
+// readObject passes the decompressed object to read. If that fails, it has the coordinator repair the object for the job's next holder.
+func (l *lease) readObject(name string, read func(io.Reader) error) error {
+	o, err := l.awaitObject(name)
+	if err != nil {
+		return err
+	}
+	err = pipe(func(w io.Writer) error { return o.copyTo(l.ctx, w) }, func(r io.Reader) error { return read(decompress(r)) })
+	if err != nil {
+		_, _ = l.call(request{Op: opNeed, Object: name}) // it fails only once the lease is over
+	}
+	return err
+}
+
+// awaitObject finds an object. It asks the coordinator, at most twice, to store one that is missing, and waits out other errors.
+func (l *lease) awaitObject(name string) (*object, error) {
+	for asked := 0; ; {
+		o, err := findObject(l.ctx, l.js, l.Invite.Role, name)
+		switch {
+		case err == nil:
+			return o, nil
+		case !errors.Is(err, errNoObject):
+			sleep(l.ctx, 500*time.Millisecond)
+		case asked == 2:
+			return nil, fmt.Errorf("the coordinator could not store %s", name)
+		default:
+			_, err = l.call(request{Op: opNeed, Object: name})
+			asked++
+		}
+		if l.ctx.Err() != nil {
+			return nil, errors.Join(context.Cause(l.ctx), err)
+		}
+	}
 }

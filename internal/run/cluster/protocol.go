@@ -1,56 +1,66 @@
 // Package cluster runs episodes and tests on other machines, over NATS.
 //
-// A JetStream work queue holds tickets, which are only ids, and object stores hold the files that trials have in common.
-// All that belongs to one trial passes directly between its coordinator and the worker that holds its ticket, so a
-// worker may write to no stream, and can read nothing of another's.
+// A job is one episode, or one run of a task's tests. A JetStream work queue holds only the ids of jobs, and object stores hold
+// the files that jobs have in common. Everything else about a job passes directly between its coordinator and the worker that
+// holds its lease. A worker therefore may not write to any stream, and cannot read another worker's job.
+//
+// To follow a job on the coordinator, read job.go, dispatch.go and accept.go. On a worker, read worker.go, lease.go and runner.go.
 package cluster
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 
+	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
 
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
-// A Role is what a credential allows.
+// A Role decides which jobs a worker gets and which object store it can read.
 type Role string
 
-// The roles.
+// The roles of workers.
 const (
 	Player Role = "worker" // runs agents, and never sees an oracle
-	Grader Role = "grader"
+	Grader Role = "grader" // runs tests and reference solutions
 )
-
-var roles = []Role{Player, Grader}
 
 const (
-	queue = "cavesson-queue"
-	// callSubject is where each coordinator asks all workers for a beat.
-	callSubject = "cavesson.call"
-
-	// chunkBytes is under a server's usual limit on a message.
+	queueStream = "cavesson-queue"
+	// queueMaxAge is how long the queue keeps a job's id. A coordinator that still wants the job then enqueues it again.
+	queueMaxAge = 2 * time.Minute
+	// pingSubject is where each coordinator asks all workers for a heartbeat.
+	pingSubject = "cavesson.call"
+	// chunkBytes is the most of a file that one message carries. It is under a NATS server's usual limit of 1 MiB.
 	chunkBytes = 512 << 10
-	// ticketLife is how long the queue keeps a ticket. Its coordinator then posts it again, if it is still there.
-	ticketLife = 2 * time.Minute
 )
 
-// A worker is known by its public key, which the server holds it to wherever that is part of a subject.
+// In these subjects, worker is a worker's public key. The server lets each worker use only the subjects with its own key.
 
-func joinSubject(r Role) string                { return "cavesson.join." + string(r) }
-func beatSubject(r Role, worker string) string { return "cavesson.beat." + string(r) + "." + worker }
-func dropSubject(worker string) string         { return "cavesson.drop." + worker }
-func inboxOf(who string) string                { return "_INBOX." + who }
-func joinInbox(r Role) string                  { return inboxOf("join-" + string(r)) }
+func joinSubject(r Role) string { return "cavesson.join." + string(r) }
+func heartbeatSubject(r Role, worker string) string {
+	return "cavesson.beat." + string(r) + "." + worker
+}
+func dropSubject(worker string) string { return "cavesson.drop." + worker }
+func inboxOf(worker string) string     { return "_INBOX." + worker }
+func joinInbox(r Role) string          { return inboxOf("join-" + string(r)) }
 
-func ticketSubject(id string, r Role, worker string) string {
+func jobSubject(id string, r Role, worker string) string {
 	return "cavesson.ticket." + id + "." + string(r) + "." + worker
 }
 
-// queueSubject is that of the consumer with this name: a role's, or one worker's.
+// queueSubject returns the subject of one of the queue's consumers. Each role has a consumer, and so has each worker.
 func queueSubject(consumer string) string { return "cavesson.queue." + consumer }
 
+// sender returns the worker's key that ends the subject of a heartbeat or of a request about a job.
+func sender(m *nats.Msg) (worker string, ok bool) {
+	worker = m.Subject[strings.LastIndexByte(m.Subject, '.')+1:]
+	return worker, len(worker) == 56
+}
+
+// bucketOf returns the name of the object store that a role reads.
 func bucketOf(r Role) string {
 	if r == Grader {
 		return "cavesson-oracles"
@@ -58,62 +68,86 @@ func bucketOf(r Role) string {
 	return "cavesson-public"
 }
 
-// What a worker can say about a ticket. All but a claim renew its lease.
+func bucketStream(r Role) string { return "OBJ_" + bucketOf(r) }
+
+// permissions lists all that a worker may do: take jobs from the queue, read its role's object store, and talk in its own name.
+func permissions(r Role, worker string) jwt.Permissions {
+	store := bucketStream(r)
+	publish := []string{
+		heartbeatSubject(r, worker), jobSubject("*", r, worker),
+		"$JS.API.STREAM.INFO." + store, "$JS.API.DIRECT.GET." + store, "$JS.API.DIRECT.GET." + store + ".>",
+	}
+	for _, consumer := range []string{queueStream + "." + string(r), queueStream + "." + worker} {
+		publish = append(publish, "$JS.API.CONSUMER.INFO."+consumer, "$JS.API.CONSUMER.MSG.NEXT."+consumer,
+			"$JS.ACK."+consumer+".>", "$JS.ACK.*.*."+consumer+".>") // the second form has a domain and an account
+	}
+	return jwt.Permissions{Pub: allow(publish...), Sub: allow(inboxOf(worker)+".>", dropSubject(worker), pingSubject)}
+}
+
+func allow(subjects ...string) jwt.Permission { return jwt.Permission{Allow: subjects} }
+
+// These are the requests that a worker can make about a job. A claim starts a lease, and each later request renews it.
 const (
-	opClaim  = "claim"
-	opRead   = "read"   // the job's archive, from Offset
-	opNeed   = "need"   // a supply that is missing from the object store, or damaged
-	opReport = "report" // what it has spent
-	opWrite  = "write"  // the outcome's archive, at Offset
-	opLeave  = "leave"  // it hands the ticket back
-	opFail   = "fail"   // likewise, for a Reason that may be the ticket's
+	opClaim  = "claim"  // take the job, and get the first chunk of its archive
+	opRead   = "read"   // get the chunk of the job's archive that starts at Offset
+	opNeed   = "need"   // have the coordinator store Object, which is missing from the object store or damaged
+	opReport = "report" // report the spend, and learn whether the run may spend more
+	opWrite  = "write"  // send the chunk of the outcome's archive that starts at Offset
+	opLeave  = "leave"  // give the job back, because the worker is stopping
+	opFail   = "fail"   // give the job back, for a Reason that may be the job's fault
 )
 
-// A request is a worker's message, and is not trusted.
+// A request is a message from a worker. The coordinator trusts nothing in it.
 type request struct {
 	Op      string `json:"op,omitempty"`
 	Version string `json:"version"`
 	Name    string `json:"name"`
 	Reason  string `json:"reason,omitempty"`
 
-	// Key is in a request to join, and Slots in a beat. No slots is a farewell.
+	// Key is set in a request to join, and Slots in a heartbeat. A heartbeat with no slots means that the worker is leaving.
 	Key   string `json:"key,omitempty"`
 	Slots int    `json:"slots,omitempty"`
 
-	// Lease tells one claim of a ticket from the next.
+	// Lease is a random id that tells one claim of a job from the next.
 	Lease  string `json:"lease,omitempty"`
 	Offset int64  `json:"offset,omitempty"`
 	Last   bool   `json:"last,omitempty"`
-	Supply string `json:"supply,omitempty"`
+	Object string `json:"supply,omitempty"`
 	Spend  *spend `json:"spend,omitempty"`
+
+	chunk []byte
 }
 
-// A spend counts from a lease's start, so that a report can be lost or repeated.
+// A spend holds the totals since the start of a lease, so that a lost or repeated report does no harm.
 type spend struct {
 	Usage, Paid budget.Usage
-	// Counted is the part of Paid that a coordinator, perhaps an earlier one, has acknowledged.
+	// Counted is the part of Paid that a coordinator, perhaps one from before a restart, has acknowledged.
 	Counted budget.Usage
 }
 
+// An answer is the coordinator's reply to a request.
 type answer struct {
-	// Drop says that the ticket is not this worker's. Refused says why the worker cannot serve at all.
+	// Drop tells the worker that it does not hold the job. Refused, unless empty, is why the worker must stop altogether.
 	Drop    bool   `json:"drop,omitempty"`
 	Refused string `json:"refused,omitempty"`
 
+	// JWT is the credential of a worker that has asked to join.
 	JWT string `json:"jwt,omitempty"`
-	// Size is that of the job's archive, or after a write of what has arrived.
-	Size    int64         `json:"size,omitempty"`
+	// Size is the length of the job's archive or, after a write, how many bytes of the outcome have arrived.
+	Size int64 `json:"size,omitempty"`
+	// Timeout is how long the worker may be silent before it loses the lease.
 	Timeout time.Duration `json:"timeout,omitempty"`
-	// Reached says that the run's limit on cost is.
-	Reached bool `json:"reached,omitempty"`
+	// CostLimitReached is true once the run has spent its --max-cost.
+	CostLimitReached bool `json:"reached,omitempty"`
+
+	chunk []byte
 }
 
-// A request or an answer is a header, which leaves the body to files.
-const header = "Cavesson"
+// messageHeader is the NATS header that holds a request or an answer as JSON. That leaves the body free for a chunk of a file.
+const messageHeader = "Cavesson"
 
-func newMessage(subject string, v any, body []byte) *nats.Msg {
-	text, _ := json.Marshal(v) // plain data
-	return &nats.Msg{Subject: subject, Header: nats.Header{header: {string(text)}}, Data: body}
+func newMessage(subject string, v any, chunk []byte) *nats.Msg {
+	return &nats.Msg{Subject: subject, Header: nats.Header{messageHeader: {string(must(json.Marshal(v)))}}, Data: chunk}
 }
 
-func decode(m *nats.Msg, v any) error { return json.Unmarshal([]byte(m.Header.Get(header)), v) }
+func decode(m *nats.Msg, v any) error { return json.Unmarshal([]byte(m.Header.Get(messageHeader)), v) }

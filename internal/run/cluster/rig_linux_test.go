@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"io"
 	"net"
 	"net/http"
@@ -32,6 +33,20 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
+// TestMain keeps image pulls from the user's Docker credentials, which t.Setenv cannot do for a parallel test. It also raises
+// the default of -parallel, since these tests spend much of their time waiting on queues.
+func TestMain(m *testing.M) {
+	dir := must(os.MkdirTemp("", "docker-"))
+	defer os.RemoveAll(dir)
+	must(0, os.WriteFile(dir+"/config.json", []byte(`{"auths": {"none.invalid": {}}}`), 0o600))
+	must(0, os.Setenv("DOCKER_CONFIG", dir))
+	must(0, flag.Set("test.parallel", "8"))
+	m.Run()
+}
+
+var roles = []Role{Player, Grader}
+
+// wantsDone is a test script that passes if the agent made the file "done".
 const wantsDone = "if [ -f done ]; then echo 1; else echo 0; fi > /logs/verifier/reward.txt"
 
 // A rig is a run with a coordinator and its server, and whichever workers a test adds, all in this process and on loopback.
@@ -43,17 +58,17 @@ type rig struct {
 	prices price.Table
 	rules  []map[string]any
 	url    string // the provider's
-	// asked, if set, is called before the provider answers.
-	asked func(worker string)
+	// onRequest, if set, is called with the worker's name before the provider answers.
+	onRequest func(worker string)
 
 	mu       sync.Mutex
-	requests map[string]int // by the name of the worker, which is in its key
+	requests map[string]int // the provider's requests, by the worker's name in their API key
 	notes    []string
 }
 
 func newRig(t testing.TB, harnesses ...string) *rig {
 	dir, key := t.TempDir(), newKey()
-	key.signer = sure(nkeys.FromSeed([]byte(key.SigningKey)))
+	key.signer = must(nkeys.FromSeed([]byte(key.SigningKey)))
 	r := &rig{t: t, requests: map[string]int{}, Options: run.Options{
 		Out: dir + "/out",
 		Matrix: run.Matrix{
@@ -64,7 +79,7 @@ func newRig(t testing.TB, harnesses ...string) *rig {
 		TaskChoice: settings.TaskChoice{Tasks: dir + "/tasks"},
 		Schedule:   settings.Schedule{Reps: 1, Jobs: 3},
 		Budget:     budget.PerEpisode{MaxModelCalls: 10, MaxTokens: 1e6},
-		Services:   run.Services{Builder: build.Builder{CacheDir: filepath.Join(sure(os.UserCacheDir()), "cavesson-test")}},
+		Services:   run.Services{Builder: build.Builder{CacheDir: filepath.Join(must(os.UserCacheDir()), "cavesson-test")}},
 	}}
 	r.config = Config{Key: key, Listen: "127.0.0.1:0", Invites: map[Role]string{Player: dir + "/invite"}, Note: func(line string) {
 		r.mu.Lock()
@@ -88,24 +103,24 @@ func (r *rig) task(name, instruction, test string, more ...string) {
 	r.check(files.Write(filepath.Join(r.Tasks, name)))
 }
 
-// plays has the model run a command on the tasks whose instruction holds task.
-func (r *rig) plays(task, command string) {
+// scriptCommand has the model run a command on the tasks whose instruction holds task.
+func (r *rig) scriptCommand(task, command string) {
 	r.rules = append(r.rules, map[string]any{"task": task, "replies": []map[string]string{{"bash": command}}})
 }
 
-// catalog returns one whose key names its owner, and starts the provider on first use.
+// catalog returns a catalog whose API key ends in its owner's name. It starts the provider on first use.
 func (r *rig) catalog(owner string) *model.Catalog {
 	if r.url == "" {
-		r.plays("", "touch done")
-		played := sure(script.Parse(sure(json.Marshal(map[string]any{"rules": r.rules}))))
+		r.scriptCommand("", "touch done")
+		played := must(script.Parse(must(json.Marshal(map[string]any{"rules": r.rules}))))
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 			who := strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer sk-made-up-0123456789-")
-			req.Body = io.NopCloser(strings.NewReader(string(sure(io.ReadAll(req.Body)))))
+			req.Body = io.NopCloser(strings.NewReader(string(must(io.ReadAll(req.Body)))))
 			r.mu.Lock()
 			r.requests[who]++
 			r.mu.Unlock()
-			if r.asked != nil {
-				r.asked(who)
+			if r.onRequest != nil {
+				r.onRequest(who)
 			}
 			played.ServeHTTP(w, req)
 		}))
@@ -122,18 +137,19 @@ func (r *rig) open() *rig {
 	r.t.Helper()
 	c, err := Open(r.t.Context(), r.config)
 	r.check(err)
-	r.c, r.Executor, r.config.Listen = c, c, c.server.Addr().(*net.TCPAddr).String()
+	r.c, r.Executor = c, c
+	r.config.Listen = c.server.Addr().(*net.TCPAddr).String()
 	r.t.Cleanup(func() { r.check(c.Close()) })
 	return r
 }
 
 func (r *rig) workerConfig(role Role, name string) WorkerConfig {
-	return WorkerConfig{Invite: sure(ReadInvite(r.config.Invites[role])), Name: name, Slots: 2}
+	return WorkerConfig{Invite: must(ReadInvite(r.config.Invites[role])), Name: name, Slots: 2}
 }
 
-func (r *rig) machine(name string) *machine {
+func (r *rig) newRunner(name string) *runner {
 	r.t.Helper()
-	m, err := newMachine(r.t.Context(), Machine{Catalog: r.catalog(name), BaseURL: r.url, Builder: r.Builder})
+	m, err := newRunner(r.t.Context(), Machine{Catalog: r.catalog(name), BaseURL: r.url, Builder: r.Builder})
 	r.check(err)
 	r.t.Cleanup(func() { r.check(m.close()) })
 	return m
@@ -141,11 +157,11 @@ func (r *rig) machine(name string) *machine {
 
 // join adds an honest worker.
 func (r *rig) join(role Role, name string) (stop func() error) {
-	return r.employ(r.workerConfig(role, name), r.machine(name).do)
+	return r.joinWith(r.workerConfig(role, name), r.newRunner(name).run)
 }
 
-// employ adds a worker that does its jobs with h. stop returns why it ended.
-func (r *rig) employ(config WorkerConfig, h hand) (stop func() error) {
+// joinWith adds a worker that runs its jobs with h. stop ends the worker, and returns its error.
+func (r *rig) joinWith(config WorkerConfig, h jobFunc) (stop func() error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	ended, dir := make(chan error), r.t.TempDir()
 	go func() { ended <- serve(ctx, config, dir, h) }()
@@ -154,8 +170,8 @@ func (r *rig) employ(config WorkerConfig, h hand) (stop func() error) {
 	return stop
 }
 
-// puppet joins, and then does only what the test has it do.
-func (r *rig) puppet(role Role, name string) *worker {
+// joinIdle connects a worker that takes no jobs by itself, so that the test can act in its name.
+func (r *rig) joinIdle(role Role, name string) *worker {
 	r.t.Helper()
 	w := &worker{WorkerConfig: r.workerConfig(role, name), quit: func(error) {}}
 	w.version = r.c.version
@@ -168,7 +184,7 @@ func (r *rig) puppet(role Role, name string) *worker {
 func (r *rig) start(ctx context.Context) (wait func() (map[string]*trial.Result, *run.Summary)) {
 	r.t.Helper()
 	catalog := r.catalog("coordinator")
-	r.Models = []*model.Model{sure(catalog.Resolve("openai/m", r.url))}
+	r.Models = []*model.Model{must(catalog.Resolve("openai/m", r.url))}
 	plan, err := run.NewPlan(ctx, r.Options)
 	r.check(err)
 	opened, err := plan.Create()
@@ -189,7 +205,8 @@ func (r *rig) start(ctx context.Context) (wait func() (map[string]*trial.Result,
 	}()
 	return func() (map[string]*trial.Result, *run.Summary) {
 		r.t.Helper()
-		if err := receive(r.t, ended); ctx.Err() == nil {
+		err := receive(r.t, ended)
+		if ctx.Err() == nil {
 			r.check(err)
 		}
 		return results, summary
@@ -214,7 +231,7 @@ func (r *rig) check(err error) {
 	}
 }
 
-// forever is only there so that a test which hangs says where.
+// forever limits each wait, only so that a test which hangs says where.
 const forever = 5 * time.Minute
 
 func receive[T any](t testing.TB, from <-chan T) (v T) {
@@ -227,7 +244,7 @@ func receive[T any](t testing.TB, from <-chan T) (v T) {
 	return v
 }
 
-func until(t testing.TB, holds func() bool) {
+func waitUntil(t testing.TB, holds func() bool) {
 	t.Helper()
 	for begun := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Since(begun) > forever {

@@ -4,9 +4,11 @@ import (
 	"compress/zlib"
 	"crypto/rand"
 	"crypto/sha1"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -28,14 +30,14 @@ func passesIf(condition string) string {
 	return "if { " + condition + "; } >&2; then echo 1; else echo 0; fi > /logs/verifier/reward.txt"
 }
 
-// repository returns the paths and contents of one with an empty commit.
+// repository returns the paths and contents of a git repository whose HEAD is an empty commit.
 func repository() (files []string) {
 	store := func(kind, content string) string {
 		raw := fmt.Appendf(nil, "%s %d\x00%s", kind, len(content), content)
 		var packed strings.Builder
 		w, id := zlib.NewWriter(&packed), fmt.Sprintf("%x", sha1.Sum(raw))
-		sure(w.Write(raw))
-		sure(0, w.Close())
+		must(w.Write(raw))
+		must(0, w.Close())
 		files = append(files, "environment/.git/objects/"+id[:2]+"/"+id[2:], packed.String())
 		return id
 	}
@@ -43,28 +45,28 @@ func repository() (files []string) {
 	return append(files, "environment/.git/HEAD", head)
 }
 
-// The tasks are one of each kind whose files travel another way.
+// There is a task for each way in which files can travel between the machines.
 func TestTheRunFolderIsThatOfOneMachine(t *testing.T) {
-	t.Setenv("DOCKER_CONFIG", t.TempDir())
+	t.Parallel()
 	r := newRig(t, "../testdata/trier").withGraders()
 	image := fmt.Sprintf("[environment]\ndocker_image = %q\n", imagetest.PushTar(t, imagetest.Registry(t), "base", imagetest.Tiny(t), v1.Config{WorkingDir: "/srv"}))
 	noise := make([]byte, 3*chunkBytes)
 	_, _ = rand.Read(noise) // it never fails
 	r.task("files", "Move.", passesIf(`cmp copy big && [ "$(readlink link)" = /etc ] && [ -x run ] && [ ! -e old ] && [ -d empty ]`),
 		"environment/big", string(noise), "environment/old", "x", "environment/odd\xff name", "y")
-	r.plays("Move", "cp big copy; ln -s /etc link; touch run; chmod +x run; rm old; mkdir empty")
+	r.scriptCommand("Move", "cp big copy; ln -s /etc link; touch run; chmod +x run; rm old; mkdir empty")
 	r.task("git", "Work.", passesIf("[ -f .git/shallow ] && [ -f done ]"), repository()...)
 	r.task("image", "Install.", passesIf("[ -f /opt/made ] && [ ! -e /etc/group ]"), "task.toml", image)
-	r.plays("Install", "mkdir /opt; touch /opt/made; rm /etc/group")
+	r.scriptCommand("Install", "mkdir /opt; touch /opt/made; rm /etc/group")
 	r.task("separate", "Work.", passesIf("[ -f /srv/done ]"), "task.toml", "artifacts = ['/srv/done']\n"+image+"[verifier]\nenvironment_mode = 'separate'\n")
 	r.task("steps", "", "exit 1", "task.toml", "[[steps]]\nname = 'one'\n[[steps]]\nname = 'two'\n", "steps/one/instruction.md", "Work.", "steps/one/tests/test.sh", wantsDone,
 		"steps/two/instruction.md", "Second.", "steps/two/workdir/setup.sh", "cp done given", "steps/two/tests/test.sh", passesIf("[ -f second ]"))
 	r.check(os.Remove(r.Tasks + "/steps/instruction.md"))
-	r.plays("Second", "cp given second")
+	r.scriptCommand("Second", "cp given second")
 	r.task("attempts", "Choose", wantsDone)
 	r.task("fault", "panic", wantsDone)
 	r.task("vandal", "Wreck.", "[ -e wrecked ] || echo 0 > /logs/verifier/reward.txt")
-	r.plays("Wreck", "touch wrecked")
+	r.scriptCommand("Wreck", "touch wrecked")
 	r.task("broken", "Work.", "exit 3")
 	want, _ := r.run()
 	home := r.Out
@@ -75,7 +77,9 @@ func TestTheRunFolderIsThatOfOneMachine(t *testing.T) {
 	clear(r.requests)
 	got, _ := r.run()
 	for name, reward := range map[string]float64{"files": 1, "git": 1, "image": 1, "separate": 1, "steps": 1, "attempts": 1, "fault": 0, "vandal": 0} {
-		if result := got["trier/"+name+"/1"]; result.Reward == nil || *result.Reward != reward || !strings.HasPrefix(result.Worker, "w-") || strings.HasPrefix(result.Grader, "g-") != (name != "fault") {
+		result := got["trier/"+name+"/1"]
+		ranThere := strings.HasPrefix(result.Worker, "w-") && strings.HasPrefix(result.Grader, "g-") == (name != "fault")
+		if result.Reward == nil || *result.Reward != reward || !ranThere {
 			t.Errorf("got %+v", result)
 		}
 	}
@@ -89,17 +93,20 @@ func TestTheRunFolderIsThatOfOneMachine(t *testing.T) {
 	if len(r.requests) != 1 || r.requests["w"] == 0 {
 		t.Errorf("only the worker's key should have been used: %v", r.requests)
 	}
-	if report, err := replay.Trial(t.Context(), &r.Builder, r.Out+"/trials/trier/attempts/1", ""); err != nil || report.Difference != nil || report.Events == 0 {
+	report, err := replay.Trial(t.Context(), &r.Builder, r.Out+"/trials/trier/attempts/1", "")
+	if err != nil || report.Difference != nil || report.Events == 0 {
 		t.Errorf("the replay gave %+v, %v", report, err)
 	}
 }
 
 func TestAMemoryTravelsAndSolutionsGoToGraders(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "../testdata/learner").withGraders().open()
 	r.task("a", "win", wantsDone, "solution/solve.sh", "touch done")
 	r.task("b", "win again", wantsDone, "solution/solve.sh", "touch done")
 	r.task("unsolvable", "win", wantsDone, "solution/solve.sh", "true")
-	r.Learn, r.CheckOracles, r.SkipUnsupported = settings.Learning{Episodes: true, Tasks: r.Tasks, Only: []string{"a"}}, true, true
+	r.Learn = settings.Learning{Episodes: true, Tasks: r.Tasks, Only: []string{"a"}}
+	r.CheckOracles, r.SkipUnsupported = true, true
 	r.join(Player, "w")
 	r.join(Grader, "g")
 	got, _ := r.run()
@@ -111,12 +118,13 @@ func TestAMemoryTravelsAndSolutionsGoToGraders(t *testing.T) {
 	}
 }
 
-type unbooked struct{}
+type freeBook struct{}
 
-func (unbooked) Add(budget.Usage)          {}
-func (unbooked) Spent() (budget.USD, bool) { return 0, true }
+func (freeBook) Add(budget.Usage)          {}
+func (freeBook) Spent() (budget.USD, bool) { return 0, true }
 
 func TestTrialsThatShareRepliesGoToOneWorker(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "../testdata/trier").open()
 	r.ShareReplies, r.Reps = true, 3
 	r.task("a", "Work.", wantsDone)
@@ -124,23 +132,25 @@ func TestTrialsThatShareRepliesGoToOneWorker(t *testing.T) {
 	for _, name := range []string{"x", "y", "z"} {
 		r.join(Player, name)
 	}
-	until(t, func() bool { return r.c.Slots() == 6 })
+	waitUntil(t, func() bool { return r.c.Slots() == 6 })
 	first, summary := r.run()
-	r.Out, r.Pool = r.Out+"-again", &run.Pool{Dir: r.Out, Book: unbooked{}}
+	r.Out, r.Pool = r.Out+"-again", &run.Pool{Dir: r.Out, Book: freeBook{}}
 	second, later := r.run()
 	for name, result := range first {
 		if twin := strings.Replace(name, "trier", "none", 1); result.Worker != first[twin].Worker || result.Worker != second[name].Worker {
 			t.Errorf("%s went to %s, then to %s, and %s to %s", name, result.Worker, second[name].Worker, twin, first[twin].Worker)
 		}
 	}
-	if asked := r.requests["x"] + r.requests["y"] + r.requests["z"]; summary.Usage.ModelCalls != 24 || summary.Paid.ModelCalls != 12 || later.Paid.ModelCalls != 0 || asked != 12 {
+	asked := r.requests["x"] + r.requests["y"] + r.requests["z"]
+	if summary.Usage.ModelCalls != 24 || summary.Paid.ModelCalls != 12 || later.Paid.ModelCalls != 0 || asked != 12 {
 		t.Errorf("used %+v, paid %+v and then %+v, in %d requests", summary.Usage, summary.Paid, later.Paid, asked)
 	}
 }
 
 func TestTheLimitOnCostHoldsAcrossWorkers(t *testing.T) {
+	t.Parallel()
 	r := newRig(t).open()
-	r.prices, r.Reps = sure(price.Parse([]byte("openai/m: {input: 1000, output: 1000}"))), 9
+	r.prices, r.Reps = must(price.Parse([]byte("openai/m: {input: 1000, output: 1000}"))), 9
 	r.task("a", "Work.", wantsDone)
 	r.task("b", "Work.", wantsDone)
 	r.join(Player, "x")
@@ -150,14 +160,33 @@ func TestTheLimitOnCostHoldsAcrossWorkers(t *testing.T) {
 	clear(r.requests)
 	r.Out, r.MaxCost = r.Out+"-limited", cost/4
 	got, summary := r.run()
-	// A quarter of 36 calls, and at most one that is under way in each of the four slots.
+	// The limit allows a quarter of the 36 calls, and each of the four slots may have one more under way.
 	asked := r.requests["x"] + r.requests["y"]
-	if paid, _ := summary.Paid.Cost(); !summary.MaxCostReached || paid < r.MaxCost || asked > 10+4 || summary.Paid.ModelCalls != asked || whole.Paid.ModelCalls != 36 {
+	paid, _ := summary.Paid.Cost()
+	if !summary.MaxCostReached || paid < r.MaxCost || asked > 10+4 || summary.Paid.ModelCalls != asked || whole.Paid.ModelCalls != 36 {
 		t.Errorf("%d requests, and the summary %+v", asked, summary)
 	}
 	for name, result := range got {
 		if result.Reward != nil && *result.Reward == 0 {
 			t.Errorf("the limit gave %s a zero", name)
 		}
+	}
+}
+
+// Every number of an episode's limits is set by reflection, so that a field which is added later is checked too.
+func TestAnEpisodesLimitsReachItsWorkerWhole(t *testing.T) {
+	var sent episodeJob
+	for field, value := range reflect.ValueOf(&sent.Limits).Elem().Fields() {
+		if value.CanInt() {
+			value.SetInt(int64(len(field.Name)))
+		}
+	}
+	sent.Account, sent.Gate = budget.NewAccount(1, 0), func() error { return nil }
+	var got episodeJob
+	must(0, json.Unmarshal(must(json.Marshal(sent)), &got))
+	want := sent.Limits
+	want.Account, want.Gate = nil, nil // these stay on the coordinator
+	if want.ModelCalls == 0 || !reflect.DeepEqual(got.Limits, want) {
+		t.Errorf("got %+v, want %+v", got.Limits, want)
 	}
 }

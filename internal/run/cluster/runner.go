@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"sync"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
@@ -16,7 +13,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
-	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/probe"
 	"github.com/cavesson-dev/cavesson/internal/task/image"
@@ -27,135 +23,190 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// Machine is what a worker has of its own. Nothing that a coordinator sends can name a key, a provider's address or a path.
+// Machine holds a worker's own settings. A coordinator cannot choose a key, a provider's address or a path on the worker.
 type Machine struct {
 	Catalog *model.Catalog
 	BaseURL string
-	// Agents are those that the operator named. Any other with an adapter is looked for on PATH.
+	// Agents are those that the operator named. Any other agent with an adapter is looked for on PATH.
 	Agents []agent.Agent
-	// Builder's Backend and Hide are for every fence.
+	// Builder loads modules. Its Backend and Hide also apply to every fence.
 	Builder build.Builder
 }
 
-type machine struct {
+// A runner runs jobs on this machine, and caches what they have in common. Only image layers and compiled code outlast it, on disk.
+type runner struct {
 	Machine
 	about   trial.Machine
 	scratch *files.Scratch
-	images  *image.Store
-	stock   *stock
 	pace    gateway.Pace
 	outages gateway.Outages
-	digests sync.Map // of agents, by their specs
+
+	images       *image.Store
+	trees        *lru[fileTree]
+	modules      *lru[*build.Harness]
+	replies      *lru[replyDir]
+	agentDigests *lru[string] // by the JSON of the agentSpec
 }
 
-// Work probes this machine's fence, and then does jobs until ctx ends or it is found unfit for one.
+// Work probes this machine's fence, and then runs jobs until ctx ends or the machine proves unable to run them.
 func Work(ctx context.Context, config WorkerConfig, own Machine) error {
-	m, err := newMachine(ctx, own)
+	r, err := newRunner(ctx, own)
 	if err != nil {
 		return err
 	}
-	m.outages.Note = config.Note
-	err = serve(ctx, config, m.scratch.Path(), m.do)
-	return errors.Join(err, m.close())
+	r.outages.Note = config.Note
+	err = serve(ctx, config, r.scratch.Path(), r.run)
+	return errors.Join(err, r.close())
 }
 
-func newMachine(ctx context.Context, own Machine) (m *machine, err error) {
-	m = &machine{Machine: own, images: &image.Store{Dir: own.Builder.CacheDir}, stock: newStock()}
-	if err = m.proveFence(ctx); err == nil {
-		m.scratch, err = files.NewScratch()
-	}
-	return m, err
-}
-
-func (m *machine) close() error { return errors.Join(m.images.Close(), m.scratch.Close()) }
-
-func (m *machine) proveFence(ctx context.Context) error {
-	report, err := probe.Run(ctx, probe.Options{Backend: m.Builder.Backend, Hide: m.Builder.Hide})
+func newRunner(ctx context.Context, own Machine) (*runner, error) {
+	report, err := probe.Run(ctx, probe.Options{Backend: own.Builder.Backend, Hide: own.Builder.Hide})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := report.Ready(); err != nil {
-		return err
+		return nil, err
 	}
-	m.Builder.Backend, m.about.Probe = report.Policy.Backend, trial.Probe{Digest: report.Digest, Checks: len(report.Checks)}
-	m.about.Cavesson, err = digest.Self()
-	return err
+	own.Builder.Backend = report.Policy.Backend
+	r := &runner{
+		Machine:      own,
+		about:        trial.Machine{Probe: trial.Probe{Digest: report.Digest, Checks: len(report.Checks)}},
+		images:       &image.Store{Dir: own.Builder.CacheDir},
+		trees:        newLRU(64, func(t fileTree) { removeTemp(t.dir) }),
+		modules:      newLRU(32, func(h *build.Harness) { _ = h.Close() }),
+		replies:      newLRU(4096, func(r replyDir) { removeTemp(r.dir) }),
+		agentDigests: newLRU(1024, func(string) {}),
+	}
+	if r.about.Cavesson, err = digest.Self(); err != nil {
+		return nil, err
+	}
+	r.scratch, err = files.NewScratch()
+	return r, err
 }
 
-func (m *machine) do(l *lease, j *job, in, out string) (o *outcome, err error) {
-	ctx, done := context.WithCancel(context.Background()) // not the lease's, whose end comes before its fence's
+func (r *runner) close() error { return errors.Join(r.images.Close(), r.scratch.Close()) }
+
+// A jobRun is one job on a runner. What it takes from the caches stays there until inUse ends.
+type jobRun struct {
+	*runner
+	lease *lease
+	inUse context.Context
+}
+
+// run is the [jobFunc] of a real worker.
+func (r *runner) run(l *lease, j *job, inDir, outDir string) (_ *outcome, err error) {
+	inUse, done := context.WithCancel(context.Background()) // the lease can end while the job's fence still uses cached files
 	defer done()
-	s := shift{m, l, ctx}
-	j.Terms.Backend, j.Terms.Hide = m.Builder.Backend, m.Builder.Hide
+	j.Sandbox.Backend, j.Sandbox.Hide = r.Builder.Backend, r.Builder.Hide
 	var changes workspace.Changes
-	if j.Changed {
-		if changes, err = workspace.Load(in); err != nil {
+	if j.HasChanges {
+		if changes, err = workspace.Load(inDir); err != nil {
 			return nil, err
 		}
 	}
 	if j.Test != nil {
-		return s.test(j, changes, out)
+		return jobRun{r, l, inUse}.runTests(j, changes, outDir)
 	}
-	c, err := s.configure(j, changes)
+	return jobRun{r, l, inUse}.runEpisode(j, changes, outDir)
+}
+
+func (r jobRun) runTests(j *job, changes workspace.Changes, outDir string) (*outcome, error) {
+	t := j.Test
+	tests, err := r.tree(t.Tests)
 	if err != nil {
 		return nil, err
 	}
-	o = &outcome{Machine: m.about}
-	if o.Machine.Agent, err = s.identify(c.Agent, j.Episode.Agent); err != nil {
+	root, err := r.rootFS(j.RootFS)
+	if err != nil {
 		return nil, err
 	}
-	if o.Episode, err = episode.Run(l.ctx, c, out); err != nil {
+	agentRoot := root
+	if t.Verifier.Separate != nil {
+		if agentRoot, err = r.rootFS(t.AgentRootFS); err != nil {
+			return nil, err
+		}
+	}
+	grader := oracle.Grader{Scratch: r.scratch, Secrets: secret.Set{}.With(j.Sandbox.Env.Secrets...)}
+	o := new(outcome)
+	o.Verdict, err = grader.Test(r.lease.ctx, oracle.Job{
+		Verifier: t.Verifier, Reward: t.Reward, RewardFile: t.RewardFile, IsControl: t.IsControl, NoteMissing: t.NoteMissing,
+		StageTests: tests.copyTo, Site: root, AgentSite: agentRoot, Changes: changes, Terms: j.Sandbox, LogDir: outDir,
+	})
+	if err != nil {
+		o.Error, o.NoReward = fmt.Sprintf("%.2000s", err), errors.As(err, new(oracle.NoReward))
+	}
+	o.Verdict.LeftBehind = o.Verdict.LeftBehind[:min(len(o.Verdict.LeftBehind), 100)]
+	return o, nil
+}
+
+func (r jobRun) runEpisode(j *job, before workspace.Changes, outDir string) (*outcome, error) {
+	c, err := r.episodeConfig(j, before)
+	if err != nil {
+		return nil, err
+	}
+	o := &outcome{Machine: r.about}
+	if o.Machine.Agent, err = r.agentDigest(c.Agent, j.Episode.Agent); err != nil {
+		return nil, err
+	}
+	if o.Episode, err = episode.Run(r.lease.ctx, c, outDir); err != nil {
 		o.Error = fmt.Sprintf("%.2000s", c.Secrets.Redact(err.Error()))
 	}
-	l.charge(o.Episode.Usage, o.Episode.Paid)
-	o.Episode.FinalText = "" // the change set has it
+	r.lease.charge(o.Episode.Usage, o.Episode.Paid)
+	o.Episode.FinalText = "" // it may be long, and the change set holds it too
 	secret.Clean(&o.Episode, func(text string) string { return fmt.Sprintf("%.8000s", c.Secrets.Redact(text)) })
 	return o, nil
 }
 
-func (s shift) configure(j *job, before workspace.Changes) (c episode.Config, err error) {
+// episodeConfig turns a job back into an episode's config, with this machine's keys, agent and copies of the files.
+func (r jobRun) episodeConfig(j *job, before workspace.Changes) (c episode.Config, err error) {
 	e := j.Episode
 	c = episode.Config{
-		Task:   episode.Task{Instruction: e.Instruction, User: e.User, Env: e.Env, Before: before, Setup: e.Setup, Ready: e.Ready, SetUpDone: e.SetUpDone},
-		Limits: budget.Limits{ModelCalls: e.ModelCalls, Tokens: e.Tokens, Cost: e.Cost, Time: e.Time, Journal: s.lease.charge},
-		Memory: string(e.Memory), Grant: e.Grant, Seed: e.Seed, Retry: e.Retry, Pace: &s.pace, Terms: j.Terms, Scratch: s.scratch,
+		Memory: string(e.Memory), Grant: e.Grant, Seed: e.Seed, Limits: e.Limits, Retry: e.Retry,
+		Pace: &r.pace, Terms: j.Sandbox, Scratch: r.scratch,
 	}
-	c.Retry.Outages = &s.outages
+	c.Task = episode.Task{Instruction: e.Instruction, User: e.User, Env: e.Env, Setup: e.Setup, Ready: e.Ready, SetUpDone: e.SetUpDone}
+	c.Task.Before = before
+	c.Retry.Outages = &r.outages
+	c.Limits.Journal = r.lease.charge
 	if e.Gated {
-		c.Limits.Gate = s.lease.gate
+		c.Limits.Gate = r.lease.gate
 	}
-	if err := s.openModels(&c, e); err != nil {
-		return c, unfit{err}
-	} else if c.Agent, err = s.agent(e.Agent); err != nil {
+	if err := r.openModels(&c, e); err != nil {
+		return c, fatalError{err}
+	}
+	if c.Agent, err = r.agent(e.Agent); err != nil {
 		return c, err
-	} else if c.Task.Site, err = s.site(j.Site); err != nil {
+	}
+	if c.Task.Site, err = r.rootFS(j.RootFS); err != nil {
 		return c, err
 	}
 	if e.Files != "" {
-		var files fileSet
-		files, err = s.tree(e.Files)
-		c.Task.Files = files.stage
-	}
-	if e.Sharing != "" && err == nil {
-		c.Shared, err = s.sharing(e.Sharing)
-	}
-	if e.Harness != nil && err == nil {
-		var h *build.Harness
-		if h, err = s.harness(e.Harness); err == nil {
-			c.Harness = h.Module
+		tree, err := r.tree(e.Files)
+		if err != nil {
+			return c, err
 		}
+		c.Task.Files = tree.copyTo
+	}
+	if e.Sharing != "" {
+		if c.Shared, err = r.sharedReplies(e.Sharing); err != nil {
+			return c, err
+		}
+	}
+	if e.Harness != nil {
+		c.Harness, err = r.module(e.Harness)
 	}
 	return c, err
 }
 
-func (m *machine) openModels(c *episode.Config, e *episodeJob) (err error) {
-	if c.Model, err = m.Catalog.Open(e.Model, e.Main, m.BaseURL); err != nil {
+// openModels sets c's models with this machine's keys, and its secrets.
+func (r *runner) openModels(c *episode.Config, e *episodeJob) (err error) {
+	if c.Model, err = r.Catalog.Open(e.Model, e.Main, r.BaseURL); err != nil {
 		return err
 	}
 	keys := c.Model.Secrets()
 	c.Aliases = map[string]*model.Model{}
 	for name, spec := range e.Aliases {
-		if c.Aliases[name], err = m.Catalog.Open(spec, e.Main, m.BaseURL); err != nil {
+		if c.Aliases[name], err = r.Catalog.Open(spec, e.Main, r.BaseURL); err != nil {
 			return err
 		}
 		keys = append(keys, c.Aliases[name].Secrets()...)
@@ -164,75 +215,51 @@ func (m *machine) openModels(c *episode.Config, e *episodeJob) (err error) {
 	return sandbox.CheckKeys(keys, c.Terms.Env)
 }
 
-// agent returns this machine's install of the one that the coordinator has.
-func (s shift) agent(spec agentSpec) (a agent.Agent, err error) {
-	own := slices.IndexFunc(s.Agents, func(a agent.Agent) bool { return a.Name == spec.Name })
+// agent returns this machine's copy of the coordinator's agent. One that is missing or different is a [fatalError].
+func (r jobRun) agent(spec agentSpec) (a agent.Agent, err error) {
+	named := slices.IndexFunc(r.Agents, func(a agent.Agent) bool { return a.Name == spec.Name })
 	switch {
 	case spec.Solution != "":
-		return s.solution(spec.Solution)
-	case spec.Recipe == "" && spec.Adapter() == nil:
+		return r.solution(spec.Solution)
+	case spec.Recipe == "" && spec.Adapter() == nil: // the built-in agent and a command need nothing installed
 		return spec.Agent, nil
-	case own >= 0:
-		a = s.Agents[own]
+	case named >= 0:
+		a = r.Agents[named]
 	case spec.Recipe != "":
-		err = fmt.Errorf("the run's agent is the recipe %s; give this worker its file with --agent", spec.Name)
+		return a, fatalError{fmt.Errorf("the run's agent is the recipe %s; give this worker its file with --agent", spec.Name)}
 	default:
-		a, _, err = agent.Find(spec.Name, agent.Options{})
+		if a, _, err = agent.Find(spec.Name, agent.Options{}); err != nil {
+			return a, fatalError{err}
+		}
 	}
-	if err == nil && spec.Recipe != "" && digest.Of(adapter.JSON(a.Recipe)) != spec.Recipe {
-		err = fmt.Errorf("the recipe %s is not the coordinator's; copy that one", spec.Name)
-	} else if err == nil && a.Version != spec.Version {
-		err = fmt.Errorf("this machine has %s %s, and the coordinator %s; install the same on both", a.Name, a.Version, spec.Version)
+	if spec.Recipe != "" && digest.Of(adapter.JSON(a.Recipe)) != spec.Recipe {
+		return a, fatalError{fmt.Errorf("the recipe %s is not the coordinator's; copy that one", spec.Name)}
 	}
-	if a.Settings, a.Instructions = spec.Settings, spec.Instructions; err != nil {
-		return a, unfit{err}
+	if a.Version != spec.Version {
+		return a, fatalError{fmt.Errorf("this machine has %s %s, and the coordinator %s; install the same on both", a.Name, a.Version, spec.Version)}
 	}
+	a.Settings, a.Instructions = spec.Settings, spec.Instructions
 	return a, nil
 }
 
-func (s shift) solution(name string) (agent.Agent, error) {
-	named, err := s.tree(name)
+// solution returns the agent that runs the reference solution in the named object.
+func (r jobRun) solution(name string) (agent.Agent, error) {
+	tree, err := r.tree(name)
 	if err != nil {
 		return agent.Agent{}, err
 	}
-	dir, err := s.scratch.Make()
+	dir, err := r.scratch.Make()
 	if err != nil {
 		return agent.Agent{}, err
 	}
-	context.AfterFunc(s.ctx, func() { _ = files.RemoveAll(dir) }) // what stays is removed with the whole scratch folder
-	if err := named.stage(dir); err != nil {
-		return agent.Agent{}, err
-	}
-	return agent.Solution(dir), os.Chmod(dir, 0o755)
+	context.AfterFunc(r.inUse, func() { removeTemp(dir) })
+	return agent.Solution(dir), tree.copyTo(dir)
 }
 
-// identify reads an agent's program only once.
-func (m *machine) identify(a agent.Agent, spec agentSpec) (string, error) {
+// agentDigest returns a's digest. That of an installed agent is cached, since it takes reading the whole program.
+func (r jobRun) agentDigest(a agent.Agent, spec agentSpec) (string, error) {
 	if a.Install == nil || spec.Solution != "" {
 		return a.Digest()
 	}
-	sum, _ := m.digests.LoadOrStore(adapter.JSON(spec), sync.OnceValues(a.Digest))
-	return sum.(func() (string, error))()
-}
-
-func (s shift) test(j *job, changes workspace.Changes, out string) (_ *outcome, err error) {
-	t := j.Test
-	job := oracle.Job{Verifier: t.Verifier, Reward: t.Reward, RewardFile: t.RewardFile, Changes: changes, Terms: j.Terms, LogDir: filepath.Clean(out)}
-	job.IsControl, job.NoteMissing = t.IsControl, t.NoteMissing
-	tests, err := s.tree(t.Tests)
-	if job.StageTests = tests.stage; err == nil {
-		job.Site, err = s.site(j.Site)
-	}
-	if job.AgentSite = job.Site; err == nil && t.Verifier.Separate != nil {
-		job.AgentSite, err = s.site(t.AgentSite)
-	}
-	if err != nil {
-		return nil, err
-	}
-	o, grader := new(outcome), oracle.Grader{Scratch: s.scratch, Secrets: secret.Set{}.With(j.Terms.Env.Secrets...)}
-	if o.Verdict, err = grader.Test(s.lease.ctx, job); err != nil {
-		o.Error, o.NoReward = fmt.Sprintf("%.2000s", err), errors.As(err, new(oracle.NoReward))
-	}
-	o.Verdict.LeftBehind = o.Verdict.LeftBehind[:min(len(o.Verdict.LeftBehind), 100)]
-	return o, nil
+	return r.agentDigests.get(r.inUse, adapter.JSON(spec), a.Digest)
 }

@@ -17,6 +17,7 @@ import (
 )
 
 func TestNoOracleReachesAWorker(t *testing.T) {
+	t.Parallel()
 	const public, canary = "public-5d1e", "canary-7f3a"
 	r := newRig(t).withGraders().open()
 	r.Builder.CacheDir, r.CheckOracles = t.TempDir(), true
@@ -26,7 +27,7 @@ func TestNoOracleReachesAWorker(t *testing.T) {
 	var mu sync.Mutex
 	heard := map[string]string{} // by whose inbox it went to
 	_, err := r.c.conn.Subscribe("_INBOX.>", func(m *nats.Msg) {
-		plain, _ := io.ReadAll(expand(bytes.NewReader(m.Data))) // not all are compressed
+		plain, _ := io.ReadAll(decompress(bytes.NewReader(m.Data))) // it fails for a message that is not compressed
 		mu.Lock()
 		defer mu.Unlock()
 		heard[strings.Split(m.Subject, ".")[1]] += fmt.Sprint(m.Header, string(m.Data), string(plain))
@@ -34,9 +35,9 @@ func TestNoOracleReachesAWorker(t *testing.T) {
 	r.check(err)
 	keys, stored := map[Role]string{}, map[Role]string{}
 	for _, role := range roles {
-		m := r.machine(string(role))
-		r.employ(r.workerConfig(role, string(role)), func(l *lease, j *job, in, out string) (*outcome, error) {
-			o, err := m.do(l, j, in, out)
+		m := r.newRunner(string(role))
+		r.joinWith(r.workerConfig(role, string(role)), func(l *lease, j *job, in, out string) (*outcome, error) {
+			o, err := m.run(l, j, in, out)
 			mu.Lock()
 			defer mu.Unlock()
 			keys[role] = l.key
@@ -51,7 +52,8 @@ func TestNoOracleReachesAWorker(t *testing.T) {
 	defer mu.Unlock()
 	for _, role := range roles {
 		for what, text := range map[string]string{"received": heard[keys[role]], "stored": stored[role]} {
-			if !strings.Contains(text, public) || strings.Contains(text, canary) != (role == Grader) || strings.Contains(text, r.Tasks) || strings.Contains(text, "-coordinator") {
+			hasPathOrKey := strings.Contains(text, r.Tasks) || strings.Contains(text, "-coordinator")
+			if !strings.Contains(text, public) || strings.Contains(text, canary) != (role == Grader) || hasPathOrKey {
 				t.Errorf("the %s %s %q", role, what, text)
 			}
 		}
@@ -69,41 +71,42 @@ func refused(t *testing.T, conn *nats.Conn, act func() error) bool {
 }
 
 func TestTheServerHoldsEachToItsRole(t *testing.T) {
+	t.Parallel()
 	r := newRig(t).withGraders().open()
-	w, other, g := r.puppet(Player, "w"), r.puppet(Player, "other"), r.puppet(Grader, "g")
-	invited := sure(connect(w.Invite.URLs, w.Invite.credential, w.Invite.secure()))
+	w, other, g := r.joinIdle(Player, "w"), r.joinIdle(Player, "other"), r.joinIdle(Grader, "g")
+	invited := must(w.Invite.connect(w.Invite.URLs, w.Invite.requireTLS))
 	defer invited.Close()
 	users := map[string]*nats.Conn{"worker": w.conn, "grader": g.conn, "invite": invited}
 	const oracles, public = "OBJ_cavesson-oracles", "OBJ_cavesson-public"
 	for action, allowed := range map[string]string{
-		"publish $JS.API.DIRECT.GET." + oracles:                        "grader",
-		"publish $JS.API.DIRECT.GET." + oracles + ".$O.x":              "grader",
-		"publish $JS.API.STREAM.INFO." + oracles:                       "grader",
-		"publish $JS.API.DIRECT.GET." + public:                         "worker",
-		"publish $JS.API.STREAM.MSG.GET." + oracles:                    "",
-		"publish $JS.API.CONSUMER.CREATE." + oracles:                   "",
-		"publish $JS.API.CONSUMER.CREATE." + public:                    "",
-		"publish $JS.API.STREAM.CREATE.mirror":                         "",
-		"publish $JS.API.STREAM.PURGE." + queue:                        "",
-		"publish $O.cavesson-public.C.x":                               "",
-		"publish " + queueSubject("worker"):                            "",
-		"publish $JS.API.CONSUMER.MSG.NEXT." + queue + ".worker":       "worker",
-		"publish $JS.API.CONSUMER.MSG.NEXT." + queue + ".grader":       "grader",
-		"publish $JS.API.CONSUMER.MSG.NEXT." + queue + "." + other.key: "",
-		"publish " + ticketSubject("x", Player, w.key):                 "worker",
-		"publish " + ticketSubject("x", Grader, w.key):                 "",
-		"publish " + ticketSubject("x", Player, other.key):             "",
-		"publish " + beatSubject(Player, other.key):                    "",
-		"publish " + dropSubject(other.key):                            "",
-		"publish " + inboxOf(other.key) + ".x":                         "",
-		"publish " + joinSubject(Player):                               "invite",
-		"publish " + joinSubject(Grader):                               "",
-		"subscribe " + inboxOf(w.key) + ".x":                           "worker",
-		"subscribe " + inboxOf(other.key) + ".>":                       "",
-		"subscribe " + joinInbox(Grader) + ".>":                        "",
-		"subscribe " + ticketSubject("*", Player, "*"):                 "",
-		"subscribe $O.cavesson-oracles.>":                              "",
-		"subscribe >":                                                  "",
+		"publish $JS.API.DIRECT.GET." + oracles:                              "grader",
+		"publish $JS.API.DIRECT.GET." + oracles + ".$O.x":                    "grader",
+		"publish $JS.API.STREAM.INFO." + oracles:                             "grader",
+		"publish $JS.API.DIRECT.GET." + public:                               "worker",
+		"publish $JS.API.STREAM.MSG.GET." + oracles:                          "",
+		"publish $JS.API.CONSUMER.CREATE." + oracles:                         "",
+		"publish $JS.API.CONSUMER.CREATE." + public:                          "",
+		"publish $JS.API.STREAM.CREATE.mirror":                               "",
+		"publish $JS.API.STREAM.PURGE." + queueStream:                        "",
+		"publish $O.cavesson-public.C.x":                                     "",
+		"publish " + queueSubject("worker"):                                  "",
+		"publish $JS.API.CONSUMER.MSG.NEXT." + queueStream + ".worker":       "worker",
+		"publish $JS.API.CONSUMER.MSG.NEXT." + queueStream + ".grader":       "grader",
+		"publish $JS.API.CONSUMER.MSG.NEXT." + queueStream + "." + other.key: "",
+		"publish " + jobSubject("x", Player, w.key):                          "worker",
+		"publish " + jobSubject("x", Grader, w.key):                          "",
+		"publish " + jobSubject("x", Player, other.key):                      "",
+		"publish " + heartbeatSubject(Player, other.key):                     "",
+		"publish " + dropSubject(other.key):                                  "",
+		"publish " + inboxOf(other.key) + ".x":                               "",
+		"publish " + joinSubject(Player):                                     "invite",
+		"publish " + joinSubject(Grader):                                     "",
+		"subscribe " + inboxOf(w.key) + ".x":                                 "worker",
+		"subscribe " + inboxOf(other.key) + ".>":                             "",
+		"subscribe " + joinInbox(Grader) + ".>":                              "",
+		"subscribe " + jobSubject("*", Player, "*"):                          "",
+		"subscribe $O.cavesson-oracles.>":                                    "",
+		"subscribe >":                                                        "",
 	} {
 		verb, subject, _ := strings.Cut(action, " ")
 		for who, conn := range users {
@@ -122,7 +125,8 @@ func TestTheServerHoldsEachToItsRole(t *testing.T) {
 }
 
 // The server sends its answer to whichever subject a request names, whatever the asker's permissions.
-func TestAStoreThatAWorkerHasSpoiltIsMended(t *testing.T) {
+func TestAStoreThatAWorkerHasCorruptedIsRepaired(t *testing.T) {
+	t.Parallel()
 	r := newRig(t).withGraders().open()
 	r.task("a", "Work.", passesIf("[ -f a ]"), "environment/a", "")
 	r.task("b", "Work.", passesIf("[ -f b ]"), "environment/b", "")
@@ -130,9 +134,9 @@ func TestAStoreThatAWorkerHasSpoiltIsMended(t *testing.T) {
 	r.run()
 	_, _ = stopWorker(), stopGrader()
 
-	ctx, w := t.Context(), r.puppet(Player, "w")
-	store := sure(r.c.js.ObjectStore(ctx, bucketOf(Player)))
-	public, oracles := sure(store.List(ctx)), sure(sure(r.c.js.ObjectStore(ctx, bucketOf(Grader))).List(ctx))
+	ctx, w := t.Context(), r.joinIdle(Player, "w")
+	store := must(r.c.js.ObjectStore(ctx, bucketOf(Player)))
+	public, oracles := must(store.List(ctx)), must(must(r.c.js.ObjectStore(ctx, bucketOf(Grader))).List(ctx))
 	meta := func(o *jetstream.ObjectInfo) string { return metaSubject(o.Bucket, o.Name) }
 	const get = "$JS.API.DIRECT.GET.OBJ_cavesson-public."
 	for _, misdirected := range [][2]string{
@@ -141,14 +145,14 @@ func TestAStoreThatAWorkerHasSpoiltIsMended(t *testing.T) {
 		{get + meta(public[0]), meta(oracles[0])},                         // public files for tests
 		{"$JS.API.STREAM.INFO.OBJ_cavesson-public", meta(oracles[1])},     // other JSON
 		{get + "none", meta(oracles[2])},                                  // no JSON
-		{"$JS.API.CONSUMER.MSG.NEXT." + queue + ".worker", queueSubject("grader")},
+		{"$JS.API.CONSUMER.MSG.NEXT." + queueStream + ".worker", queueSubject("grader")},
 		{get + "none", "$JS.API.STREAM.DELETE.OBJ_cavesson-oracles"},
 	} {
 		r.check(w.conn.PublishRequest(misdirected[0], misdirected[1], nil))
-		sure(w.conn.Request(get+"none", nil, forever)) // it is answered after that
+		must(w.conn.Request(get+"none", nil, forever)) // once this is answered, the server has handled the request before it
 	}
 	w.leave()
-	until(t, func() bool { return sure(store.GetInfo(ctx, public[1].Name)).Name == public[0].Name }) // the store's own reader is fooled
+	waitUntil(t, func() bool { return must(store.GetInfo(ctx, public[1].Name)).Name == public[0].Name }) // the store's own reader is fooled
 	r.join(Player, "second")
 	r.join(Grader, "second")
 	r.Out += "-again"
@@ -161,15 +165,16 @@ func TestAStoreThatAWorkerHasSpoiltIsMended(t *testing.T) {
 }
 
 func TestTheCoordinatorAnswersOnlyToTheAskersInbox(t *testing.T) {
+	t.Parallel()
 	r := newRig(t).open()
 	in := r.workerConfig(Player, "").Invite
-	conn := sure(connect(in.URLs, in.credential, in.secure()))
+	conn := must(in.connect(in.URLs, in.requireTLS))
 	defer conn.Close()
 	answers := make(chan *nats.Msg, 2)
-	sure(r.c.conn.ChanSubscribe("_INBOX.*.x", answers))
+	must(r.c.conn.ChanSubscribe("_INBOX.*.x", answers))
 	r.check(r.c.conn.Flush())
 	for _, to := range []string{inboxOf("another"), joinInbox(Player)} {
-		m := newMessage(joinSubject(Player), request{Version: r.c.version, Key: sure(sure(nkeys.CreateUser()).PublicKey())}, nil)
+		m := newMessage(joinSubject(Player), request{Version: r.c.version, Key: must(must(nkeys.CreateUser()).PublicKey())}, nil)
 		m.Reply = to + ".x"
 		r.check(conn.PublishMsg(m))
 	}
@@ -179,11 +184,12 @@ func TestTheCoordinatorAnswersOnlyToTheAskersInbox(t *testing.T) {
 }
 
 func TestOnlyThisClustersInviteGetsIn(t *testing.T) {
+	t.Parallel()
 	r, stranger := newRig(t).open(), newRig(t).open()
 	ours, theirs := r.workerConfig(Player, "").Invite, stranger.workerConfig(Player, "").Invite
 	for name, in := range map[string]Invite{
-		"another's credential":  {Role: Player, URLs: ours.URLs, trust: ours.trust, credential: theirs.credential},
-		"another's certificate": {Role: Player, URLs: ours.URLs, trust: theirs.trust, credential: ours.credential},
+		"another's credential":  {Role: Player, URLs: ours.URLs, serverIdentity: ours.serverIdentity, credential: theirs.credential},
+		"another's certificate": {Role: Player, URLs: ours.URLs, serverIdentity: theirs.serverIdentity, credential: ours.credential},
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), forever)
 		if err := serve(ctx, WorkerConfig{Invite: &in, Slots: 1}, t.TempDir(), nil); !strings.Contains(fmt.Sprint(err), "is not that of this invite") {
@@ -191,15 +197,16 @@ func TestOnlyThisClustersInviteGetsIn(t *testing.T) {
 		}
 		cancel()
 	}
-	if _, err := nats.Connect(ours.URLs[0], ours.secure(), nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
+	if _, err := nats.Connect(ours.URLs[0], ours.requireTLS, nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("with no credential: %v", err)
 	}
-	if !r.puppet(Player, "w").conn.TLSRequired() {
+	if !r.joinIdle(Player, "w").conn.TLSRequired() {
 		t.Error("the server does not insist on TLS")
 	}
 }
 
 func TestAnotherVersionIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.config.version = "1.2.3"
 	config := r.open().workerConfig(Player, "old")

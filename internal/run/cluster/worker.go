@@ -20,39 +20,50 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/version"
 )
 
-// poll is how long a worker waits at the common queue, before it looks at its own again.
-const poll = 400 * time.Millisecond
+// pollInterval is how long an idle worker waits on its role's queue, before it looks at its own queue again.
+const pollInterval = 400 * time.Millisecond
 
 // WorkerConfig sets up a worker.
 type WorkerConfig struct {
 	Invite *Invite
 	Name   string
-	Slots  int
-	// Note may be called from any goroutine.
+	Slots  int // how many jobs to run at once
+	// Note, if set, is called from any goroutine with a line for the operator.
 	Note func(line string)
 
-	version string // only tests set another
+	version string // only tests set this
 }
 
-// A hand does a job, with its change set in the folder in, and leaves its files in out. An error hands the job back.
-type hand func(l *lease, j *job, in, out string) (*outcome, error)
+// A jobFunc runs one job. It reads any change set from inDir, and writes its files to outDir. After an error the job is given back.
+type jobFunc func(l *lease, j *job, inDir, outDir string) (*outcome, error)
 
-// unfit is a reason why a worker can serve no longer.
-type unfit struct{ error }
+// A fatalError stops the whole worker, because no later job would fare better.
+type fatalError struct{ error }
 
 type worker struct {
 	WorkerConfig
-	key  string // public
-	dir  string
-	hand hand
-	conn *nats.Conn
-	js   jetstream.JetStream
-	quit context.CancelCauseFunc
+	key    string // the public key by which the server and the coordinators know this worker
+	dir    string // for temporary files
+	runJob jobFunc
+	conn   *nats.Conn
+	js     jetstream.JetStream
+	quit   context.CancelCauseFunc
 
-	called, beaten atomic.Int64 // when a coordinator last called, and when we last answered
-	failures       atomic.Int32 // in a row
-	leaving        atomic.Bool
-	leases         sync.Map // each *lease, as a key
+	lastPing, lastHeartbeat timestamp
+	failuresInARow          atomic.Int32
+	leaving                 atomic.Bool
+	leases                  sync.Map // a set of *lease
+}
+
+// A timestamp is a time on the [awake] clock, so that a worker that was suspended does not conclude that its coordinator is gone.
+type timestamp struct{ atomic.Pointer[time.Time] }
+
+func (t *timestamp) set() { t.Store(new(awake.Now())) }
+
+// within reports whether t has been set, and less than d ago.
+func (t *timestamp) within(d time.Duration) bool {
+	at := t.Load()
+	return at != nil && awake.Since(*at) < d
 }
 
 func (w *worker) note(format string, args ...any) {
@@ -61,9 +72,9 @@ func (w *worker) note(format string, args ...any) {
 	}
 }
 
-// serve takes tickets until ctx ends, and then hands back those that it holds. It outlasts any number of coordinators.
-func serve(ctx context.Context, config WorkerConfig, dir string, h hand) error {
-	w := &worker{WorkerConfig: config, dir: dir, hand: h}
+// serve joins the cluster, and runs the jobs of any number of coordinators until ctx ends. It then gives back those that it holds.
+func serve(ctx context.Context, config WorkerConfig, dir string, runJob jobFunc) error {
+	w := &worker{WorkerConfig: config, dir: dir, runJob: runJob}
 	w.version = cmp.Or(w.version, version.String())
 	ctx, w.quit = context.WithCancelCause(ctx)
 	defer w.quit(nil)
@@ -71,26 +82,136 @@ func serve(ctx context.Context, config WorkerConfig, dir string, h hand) error {
 		return err
 	}
 	defer w.conn.Close()
-	w.note("Joined as the %s %s, with room for %d at a time.", w.Invite.Role, label(w.Name, w.key), w.Slots)
+	w.note("Joined as the %s %s, with room for %d at a time.", w.Invite.Role, memberName(w.Name, w.key), w.Slots)
 	var working sync.WaitGroup
-	slots, queues := make(chan struct{}, w.Slots), map[string]jetstream.Consumer{}
-	for w.await(ctx, slots) {
-		free := sync.OnceFunc(func() { <-slots })
-		if m := w.next(ctx, queues); m == nil {
-			free()
+	slots := make(chan struct{}, w.Slots)
+	consumers := map[string]jetstream.Consumer{}
+	for w.takeSlot(ctx, slots) {
+		freeSlot := sync.OnceFunc(func() { <-slots })
+		if m := w.poll(ctx, consumers); m == nil {
+			freeSlot()
 		} else {
-			working.Go(func() { w.work(ctx, m, free) })
+			working.Go(func() { w.work(ctx, m, freeSlot) })
 		}
 	}
-	w.leave() // first, so that what it hands back goes to others
+	w.leave() // this comes first, so that the jobs which it gives back go to others
 	working.Wait()
-	_ = w.conn.FlushTimeout(time.Second) // otherwise the coordinator finds out by its silence
+	_ = w.conn.FlushTimeout(time.Second) // on failure, the coordinator finds out from the worker's silence
 	return context.Cause(ctx)
 }
 
-func (w *worker) await(ctx context.Context, slots chan<- struct{}) bool {
-	// One that fails quickly, as with a wrong key, must not drain the queue.
-	if n := w.failures.Load(); n > 2 && !sleep(ctx, time.Second<<min(n-3, 5)) {
+// join connects with a new key. It waits for as long as there is no server or no coordinator.
+func (w *worker) join(ctx context.Context) error {
+	user := must(nkeys.CreateUser())
+	w.key = must(user.PublicKey())
+	own := &credential{Seed: string(must(user.Seed()))}
+	urls := strings.Join(w.Invite.URLs, ", ")
+	for first := true; ; first = false {
+		err := w.connect(ctx, own)
+		switch {
+		case err == nil || errors.As(err, new(fatalError)):
+			return err
+		case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrSecureConnWanted), errors.As(err, new(*tls.CertificateVerificationError)):
+			return fmt.Errorf("the server at %s is not that of this invite (%w); copy the coordinator's present one", urls, err)
+		case first:
+			w.note("Waiting for a coordinator at %s (%v).", urls, err)
+		}
+		if !sleep(ctx, 500*time.Millisecond) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// connect makes one attempt to connect as own. If own has no JWT yet, it first uses the invite to ask a coordinator for one.
+func (w *worker) connect(ctx context.Context, own *credential) (err error) {
+	in := w.Invite
+	if own.JWT == "" {
+		invited, err := in.connect(in.URLs, in.requireTLS, nats.CustomInboxPrefix(joinInbox(in.Role)), nats.NoReconnect())
+		if err != nil {
+			return err
+		}
+		a, err := w.ask(ctx, invited, joinSubject(in.Role), request{Key: w.key})
+		invited.Close()
+		if err != nil {
+			return err
+		}
+		own.JWT = a.JWT
+	}
+	w.conn, err = own.connect(in.URLs, in.requireTLS, nats.CustomInboxPrefix(inboxOf(w.key)),
+		nats.DisconnectErrHandler(func(*nats.Conn, error) { w.note("The server is away; waiting for it.") }),
+		nats.ReconnectHandler(func(*nats.Conn) {
+			w.note("The server is back.")
+			w.heartbeat()
+		}),
+		nats.ClosedHandler(func(c *nats.Conn) {
+			w.quit(fmt.Errorf("the server no longer takes this worker (%v); join again with the coordinator's present invite", c.LastError()))
+		}))
+	if err != nil {
+		return err
+	}
+	w.js = must(jetstream.New(w.conn)) // it fails only on a bad option
+	_, pingErr := w.conn.Subscribe(pingSubject, w.onPing)
+	_, dropErr := w.conn.Subscribe(dropSubject(w.key), w.onDrop)
+	w.heartbeat()
+	return errors.Join(pingErr, dropErr)
+}
+
+func (w *worker) onPing(*nats.Msg) {
+	w.lastPing.set()
+	if !w.lastHeartbeat.within(100 * time.Millisecond) { // every coordinator hears each heartbeat
+		w.heartbeat()
+	}
+}
+
+// onDrop cancels the job whose id is in m.
+func (w *worker) onDrop(m *nats.Msg) {
+	for key := range w.leases.Range {
+		if l := key.(*lease); l.jobID == string(m.Data) {
+			l.cancel(errDropped)
+		}
+	}
+}
+
+// leave tells the coordinators that this worker takes no more jobs.
+func (w *worker) leave() {
+	w.leaving.Store(true)
+	w.heartbeat()
+}
+
+func (w *worker) heartbeat() {
+	w.lastHeartbeat.set()
+	r := request{Version: w.version, Name: w.Name}
+	if !w.leaving.Load() {
+		r.Slots = w.Slots
+	}
+	_ = w.conn.PublishMsg(newMessage(heartbeatSubject(w.Invite.Role, w.key), r, nil)) // on failure, the next ping follows soon
+}
+
+// ask sends one request, and waits a limited time for its answer. A refusal is a [fatalError].
+func (w *worker) ask(ctx context.Context, conn *nats.Conn, subject string, r request) (a answer, err error) {
+	wait := 5 * time.Second
+	if r.Op == opRead || r.Op == opWrite {
+		wait = 30 * time.Second
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	r.Version, r.Name = w.version, w.Name
+	m, err := conn.RequestMsgWithContext(ctx, newMessage(subject, r, r.chunk))
+	if err != nil {
+		return a, err
+	}
+	a.chunk = m.Data
+	err = decode(m, &a)
+	if a.Refused != "" {
+		return a, fatalError{errors.New(text.EscapeLine(a.Refused))}
+	}
+	return a, err
+}
+
+// takeSlot waits until the worker may take another job. It returns false once ctx has ended.
+func (w *worker) takeSlot(ctx context.Context, slots chan<- struct{}) bool {
+	// A worker whose jobs fail quickly, as with a wrong API key, backs off so that it does not drain the queue.
+	if n := w.failuresInARow.Load(); n > 2 && !sleep(ctx, time.Second<<min(n-3, 5)) {
 		return false
 	}
 	select {
@@ -100,135 +221,32 @@ func (w *worker) await(ctx context.Context, slots chan<- struct{}) bool {
 	return ctx.Err() == nil
 }
 
-func (w *worker) join(ctx context.Context) error {
-	user := sure(nkeys.CreateUser())
-	own := credential{Seed: string(sure(user.Seed()))}
-	w.key = sure(user.PublicKey())
-	for waited := false; ; waited = true {
-		var err error
-		if own.JWT == "" {
-			own.JWT, err = w.apply(ctx)
+// poll returns a message with a job's id, or nil after a short wait. Jobs for this worker alone come before those for its role.
+func (w *worker) poll(ctx context.Context, consumers map[string]jetstream.Consumer) jetstream.Msg {
+	started := time.Now()
+	for _, name := range []string{w.key, string(w.Invite.Role)} {
+		if consumers[name] == nil && w.conn.IsConnected() {
+			limited, cancel := context.WithTimeout(ctx, 2*time.Second)
+			consumers[name], _ = w.js.Consumer(limited, queueStream, name) // it fails until a coordinator has made the consumer
+			cancel()
 		}
-		if err == nil {
-			err = w.connect(own)
-		}
-		switch {
-		case err == nil || errors.As(err, new(unfit)):
-			return err
-		case errors.Is(err, nats.ErrAuthorization) || errors.As(err, new(*tls.CertificateVerificationError)) || errors.Is(err, nats.ErrSecureConnWanted):
-			return fmt.Errorf("the server at %s is not that of this invite (%w); copy the coordinator's present one", strings.Join(w.Invite.URLs, ", "), err)
-		case !waited:
-			w.note("Waiting for a coordinator at %s (%v).", strings.Join(w.Invite.URLs, ", "), err)
-		}
-		if !sleep(ctx, 500*time.Millisecond) {
-			return context.Cause(ctx)
-		}
-	}
-}
-
-func (w *worker) apply(ctx context.Context) (jwt string, err error) {
-	in := w.Invite
-	conn, err := connect(in.URLs, in.credential, in.secure(), nats.CustomInboxPrefix(joinInbox(in.Role)), nats.NoReconnect())
-	if err != nil {
-		return "", err
-	}
-	defer conn.Close()
-	a, _, err := w.ask(ctx, conn, joinSubject(in.Role), request{Key: w.key}, nil)
-	return a.JWT, err
-}
-
-func (w *worker) connect(own credential) (err error) {
-	w.conn, err = connect(w.Invite.URLs, own, w.Invite.secure(), nats.CustomInboxPrefix(inboxOf(w.key)),
-		nats.DisconnectErrHandler(func(*nats.Conn, error) { w.note("The server is away; waiting for it.") }),
-		nats.ReconnectHandler(func(*nats.Conn) { w.note("The server is back."); w.beat() }),
-		nats.ClosedHandler(func(c *nats.Conn) {
-			w.quit(fmt.Errorf("the server no longer takes this worker (%v); join again with the coordinator's present invite", c.LastError()))
-		}))
-	if err != nil {
-		return err
-	}
-	_, calls := w.conn.Subscribe(callSubject, func(*nats.Msg) {
-		if w.called.Store(stamp()); since(&w.beaten) > 100*time.Millisecond {
-			w.beat()
-		}
-	})
-	_, drops := w.conn.Subscribe(dropSubject(w.key), func(m *nats.Msg) { w.drop(string(m.Data)) })
-	w.js, err = jetstream.New(w.conn)
-	w.beat()
-	return cmp.Or(calls, drops, err)
-}
-
-// epoch lies so far back that a stamp which was never set counts as long ago.
-var epoch = sync.OnceValue(func() time.Time { return awake.Now().Add(-24 * time.Hour) })
-
-// stamp returns the waking time as a number, so that a suspended worker does not take its coordinator for gone.
-func stamp() int64 { return int64(awake.Since(epoch())) }
-
-func since(stamped *atomic.Int64) time.Duration { return time.Duration(stamp() - stamped.Load()) }
-
-func (w *worker) leave() {
-	w.leaving.Store(true)
-	w.beat()
-}
-
-func (w *worker) beat() {
-	slots := w.Slots
-	if w.beaten.Store(stamp()); w.leaving.Load() {
-		slots = 0
-	}
-	_ = w.conn.PublishMsg(newMessage(beatSubject(w.Invite.Role, w.key), request{Version: w.version, Name: w.Name, Slots: slots}, nil)) // the next call follows soon
-}
-
-// ask makes one request.
-func (w *worker) ask(ctx context.Context, conn *nats.Conn, subject string, r request, body []byte) (a answer, data []byte, err error) {
-	wait := 5 * time.Second
-	if r.Op == opRead || r.Op == opWrite {
-		wait = 30 * time.Second
-	}
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	r.Version, r.Name = w.version, w.Name
-	m, err := conn.RequestMsgWithContext(ctx, newMessage(subject, r, body))
-	if err != nil {
-		return a, nil, err
-	} else if err = decode(m, &a); a.Refused != "" {
-		err = unfit{errors.New(text.EscapeLine(a.Refused))}
-	}
-	return a, m.Data, err
-}
-
-// next returns a ticket, or nil after a short wait. Those for this worker alone come first.
-func (w *worker) next(ctx context.Context, queues map[string]jetstream.Consumer) jetstream.Msg {
-	started, common := time.Now(), string(w.Invite.Role)
-	for _, name := range []string{w.key, common} {
-		if !w.conn.IsConnected() {
+		if consumers[name] == nil || !w.conn.IsConnected() {
 			continue
 		}
-		if queues[name] == nil {
-			limited, cancel := context.WithTimeout(ctx, 2*time.Second)
-			queues[name], _ = w.js.Consumer(limited, queue, name) // a coordinator has yet to make it
-			if cancel(); queues[name] == nil {
-				continue
-			}
+		var batch jetstream.MessageBatch
+		var err error
+		if name == w.key {
+			batch, err = consumers[name].FetchNoWait(1)
+		} else {
+			batch, err = consumers[name].Fetch(1, jetstream.FetchMaxWait(pollInterval))
 		}
-		if m := fetch(queues[name], name == common); m != nil {
+		if err != nil {
+			continue
+		}
+		if m := <-batch.Messages(); m != nil {
 			return m
 		}
 	}
-	sleep(ctx, poll-time.Since(started))
+	sleep(ctx, pollInterval-time.Since(started))
 	return nil
-}
-
-func fetch(from jetstream.Consumer, wait bool) jetstream.Msg {
-	var batch jetstream.MessageBatch
-	var err error
-	if wait {
-		batch, err = from.Fetch(1, jetstream.FetchMaxWait(poll))
-	} else {
-		batch, err = from.FetchNoWait(1)
-	}
-	if err != nil {
-		return nil
-	}
-	return <-batch.Messages()
 }
