@@ -9,60 +9,59 @@ import (
 )
 
 const (
-	// A round has at least minRound slots, which keeps several jobs busy with two candidates left.
+	// minRound is the fewest slots in a round. It keeps several jobs busy even with two candidates left.
 	minRound = 8
-	// Later rounds add 1/growth to the slots played. Judging each from the start thus stays linear in all.
+	// A later round adds 1/growth to the slots played so far. Judging all slots after each round then takes linear time overall.
 	growth = 8
+	// margin is how many standard errors behind the leader a candidate must be to be dropped.
+	margin = 2
 )
 
 // A Cell is one trial. Candidate and Task are indices, and Rep counts from 1.
 type Cell struct{ Candidate, Task, Rep int }
 
-// A Race hands out rounds of trials. Its course depends only on the seed and the rewards, and more repetitions
-// only make it longer. It is not safe for concurrent use.
-//
-// A slot is one repetition of one task, which every candidate still in plays.
+// A Race schedules trials in rounds of slots. A slot is one repetition of one task, which every remaining candidate plays.
+// The rounds depend only on the seed and the rewards, and more repetitions only add to them. It is not safe for concurrent use.
 type Race struct {
-	order []int // the tasks, shuffled
-	place []int // the inverse of order
-	slots int   // in the whole plan
+	order    []int // the tasks, shuffled
+	position []int // each task's index in order
+	slots    int   // how many the whole plan has
 
-	judged, dealt int         // the round under way is the slots in between
-	in            []int       // the candidates not dropped
-	rewards       [][]float64 // by candidate and slot; NaN where there is none
-	low, high     float64     // the extremes of all rewards
+	scheduled int         // how many slots Next has returned
+	remaining []int       // the candidates that have not been dropped, in ascending order
+	rewards   [][]float64 // by candidate and slot; NaN for a trial with no reward
+	low, high float64     // the lowest and highest of all rewards
 }
 
 // New starts a race.
 func New(candidates, tasks, reps int, seed uint64) *Race {
 	r := &Race{
-		order: rand.New(rand.NewPCG(seed, 0)).Perm(tasks), place: make([]int, tasks), slots: tasks * reps,
+		order: rand.New(rand.NewPCG(seed, 0)).Perm(tasks), position: make([]int, tasks), slots: tasks * reps,
 		rewards: make([][]float64, candidates), low: math.Inf(1), high: math.Inf(-1),
 	}
 	for i, task := range r.order {
-		r.place[task] = i
+		r.position[task] = i
 	}
 	for c := range candidates {
-		r.in = append(r.in, c)
+		r.remaining = append(r.remaining, c)
 	}
 	return r
 }
 
-// Next closes the round under way and returns the next, or nothing once the race is over: when the plan is used up,
-// or all but one have been dropped. A lone entrant has nobody to beat, and plays the whole plan.
-func (r *Race) Next() []Cell {
-	if r.judged < r.dealt && r.dealt < r.slots {
-		r.judge()
+// Next ends the current round and returns the trials of the next. It returns nil once the plan is used up, or all candidates
+// but one have been dropped. A race that began with one candidate plays the whole plan.
+func (r *Race) Next() (round []Cell) {
+	played := r.scheduled
+	if 0 < played && played < r.slots {
+		r.dropStragglers()
 	}
-	r.judged = r.dealt
-	if len(r.in) == 1 && len(r.rewards) > 1 {
+	if len(r.remaining) == 1 && len(r.rewards) > 1 {
 		return nil
 	}
-	r.dealt = min(r.slots, r.dealt+max(minRound, r.dealt/growth))
-	var round []Cell
-	for slot := r.judged; slot < r.dealt; slot++ {
-		for i := range r.in {
-			c := r.in[(i+slot)%len(r.in)] // they take turns to go first
+	r.scheduled = min(r.slots, played+max(minRound, played/growth))
+	for slot := played; slot < r.scheduled; slot++ {
+		for i := range r.remaining {
+			c := r.remaining[(i+slot)%len(r.remaining)] // the candidates take turns to go first
 			round = append(round, Cell{c, r.order[slot%len(r.order)], slot/len(r.order) + 1})
 			r.rewards[c] = append(r.rewards[c], math.NaN())
 		}
@@ -70,21 +69,21 @@ func (r *Race) Next() []Cell {
 	return round
 }
 
-// Record gives the finite reward of a cell of the round under way. A cell in error is left unrecorded.
+// Record sets the reward, which must be finite, of a trial in the current round. Do not record a trial that ended in error.
 func (r *Race) Record(c Cell, reward float64) {
-	r.rewards[c.Candidate][(c.Rep-1)*len(r.order)+r.place[c.Task]] = reward
+	r.rewards[c.Candidate][(c.Rep-1)*len(r.order)+r.position[c.Task]] = reward
 	r.low, r.high = min(r.low, reward), max(r.high, reward)
 }
 
-// Dropped says whether a candidate is out, and how many trials it had been dealt by then.
+// Dropped reports whether a candidate has been dropped and, if so, how many trials it had been given.
 func (r *Race) Dropped(candidate int) (afterTrials int, ok bool) {
-	if _, in := slices.BinarySearch(r.in, candidate); in {
+	if slices.Contains(r.remaining, candidate) {
 		return 0, false
 	}
 	return len(r.rewards[candidate]), true
 }
 
-// Play runs a whole race over known results, and returns the number of trials that it asked for.
+// Play runs a whole race over known results, and returns how many trials it used. reward returns false for a trial in error.
 func (r *Race) Play(reward func(Cell) (float64, bool)) (trials int) {
 	for round := r.Next(); len(round) > 0; round = r.Next() {
 		trials += len(round)
@@ -97,52 +96,46 @@ func (r *Race) Play(reward func(Cell) (float64, bool)) (trials int) {
 	return trials
 }
 
-// margin is how many standard errors behind the leader a candidate must be to be dropped.
-const margin = 2
-
-// Leaders returns the candidates still in that have the highest total so far. Several are a tie.
+// Leaders returns the remaining candidates that have the highest total so far. More than one is a tie.
 func (r *Race) Leaders() (leaders []int) {
-	score := r.scorer()
-	total := func(c int) (sum float64) {
+	score, best := r.scorer(), math.Inf(-1)
+	for _, c := range r.remaining {
+		total := 0.0
 		for _, reward := range r.rewards[c] {
-			sum += score(reward)
+			total += score(reward)
 		}
-		return sum
-	}
-	best := total(r.Winner())
-	for _, c := range r.in {
-		if total(c) == best {
+		if total > best {
+			best, leaders = total, []int{c}
+		} else if total == best {
 			leaders = append(leaders, c)
 		}
 	}
 	return leaders
 }
 
-// Winner returns one of the leaders: that with the fewest errors, and then the first.
+// Winner returns the first of the leaders with the fewest errors, or -1 if there are no candidates.
 func (r *Race) Winner() int {
-	best, bestTotal, bestErrors := -1, 0.0, 0
-	score := r.scorer()
-	for _, c := range r.in {
-		total, errors := 0.0, 0
+	winner, fewest := -1, math.MaxInt
+	for _, c := range r.Leaders() {
+		errors := 0
 		for _, reward := range r.rewards[c] {
-			total += score(reward)
 			if math.IsNaN(reward) {
 				errors++
 			}
 		}
-		if best < 0 || total > bestTotal || total == bestTotal && errors < bestErrors {
-			best, bestTotal, bestErrors = c, total, errors
+		if errors < fewest {
+			winner, fewest = c, errors
 		}
 	}
-	return best
+	return winner
 }
 
-// judge drops those who are clearly behind the leader, with their errors or without: one very low score could
-// widen the standard error enough to save a straggler.
-func (r *Race) judge() {
+// dropStragglers drops the candidates that are clearly behind the leader, either over all their trials or over those that were
+// graded. Otherwise one error, which gets a very low score, could widen the standard error enough to save a candidate.
+func (r *Race) dropStragglers() {
 	leader, score := r.rewards[r.Winner()], r.scorer()
-	r.in = slices.DeleteFunc(r.in, func(c int) bool {
-		var all, graded lag
+	r.remaining = slices.DeleteFunc(r.remaining, func(c int) bool {
+		var all, graded deficit
 		for slot, reward := range r.rewards[c] {
 			d := score(leader[slot]) - score(reward)
 			all.add(d)
@@ -150,25 +143,25 @@ func (r *Race) judge() {
 				graded.add(d)
 			}
 		}
-		return all.clear() || graded.clear()
+		return all.isClear() || graded.isClear()
 	})
 }
 
-// A lag sums paired differences. Its standard error is that of a sign-flip test, which needs no scale, and is not
-// fooled by a few differences that happen to be equal.
-type lag struct{ sum, squares float64 }
+// A deficit sums a candidate's differences from the leader, slot by slot. Its standard error is that of a sign-flip test, which
+// works at any scale of rewards, and does not fall to zero when a few differences happen to be equal.
+type deficit struct{ sum, squares float64 }
 
-func (l *lag) add(d float64) {
-	l.sum += d
-	l.squares += float64(d * d) // the conversion forbids fusing, so that every machine agrees
+func (f *deficit) add(d float64) {
+	f.sum += d
+	f.squares += float64(d * d) // the conversion prevents a fused multiply-add, so that every machine gets the same result
 }
 
-func (l lag) clear() bool { return l.sum > 0 && l.sum >= margin*math.Sqrt(l.squares) }
+func (f deficit) isClear() bool { return f.sum > 0 && f.sum >= margin*math.Sqrt(f.squares) }
 
-// scorer maps rewards exactly into -1 to 1, so that no sum overflows. An error scores as the lowest reward seen,
-// so it helps neither a leader nor a straggler. While all rewards are equal, it scores no more than a fault's 0.
+// scorer returns a function that scales rewards exactly into -1 to 1, so that no sum overflows. An error scores as the lowest
+// reward seen, so it helps no candidate. While all rewards are equal, an error scores at most 0, as a harness's fault does.
 func (r *Race) scorer() func(reward float64) float64 {
-	if r.low > r.high {
+	if r.low > r.high { // no reward has been recorded
 		return func(float64) float64 { return 0 }
 	}
 	floor := r.low

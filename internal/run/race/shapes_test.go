@@ -71,7 +71,8 @@ func measure(tableOf func(seed uint64) table) (right, used, loss float64) {
 		r, means := t.race(seed), t.means()
 		used += float64(r.Play(t.reward)) / float64(len(t)*r.slots)
 		short := slices.Max(means) - means[r.Winner()]
-		if loss += short; short == 0 {
+		loss += short
+		if short == 0 {
 			right++
 		}
 	}

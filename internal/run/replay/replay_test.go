@@ -62,9 +62,12 @@ func record(t *testing.T, harness string, tasks files.Tree) string {
 func TestReplay(t *testing.T) {
 	t.Parallel()
 	b, tasks := builder, files.Tree{}
-	for name, instruction := range map[string]string{"binary": "steer", "effects": "ask", "exec": "exec head -c 99 /dev/urandom", "fault": "panic", "cut-off": "exec sleep 600"} {
-		tasks.Add(name, files.Tree{"task.toml": []byte("[agent]\ntimeout_sec = 5"), "instruction.md": []byte(instruction), "tests/test.sh": []byte(passes)})
+	for name, instruction := range map[string]string{
+		"binary": "steer", "effects": "ask", "exec": "exec head -c 99 /dev/urandom", "fault": "panic", "cut-off": "exec sleep 600",
+	} {
+		tasks.Add(name, files.Tree{"task.toml": nil, "instruction.md": []byte(instruction), "tests/test.sh": []byte(passes)})
 	}
+	tasks["cut-off/task.toml"] = []byte("[agent]\ntimeout_sec = 2")
 	trials := record(t, "puppet", tasks)
 	for name, events := range map[string]int{"binary": 8, "effects": 1, "exec": 1, "fault": 5, "cut-off": 0} {
 		r, err := Trial(t.Context(), &b, trials+"/"+name+"/1", "")
@@ -75,7 +78,7 @@ func TestReplay(t *testing.T) {
 
 	for _, c := range []struct{ trial, pattern, replacement, want string }{
 		{"binary", `Be brief\."`, `Be long."`, "decision"},
-		{"binary", `,"exact":"[^"]*"`, "", "fuel|decision"}, // so the exact bytes are needed
+		{"binary", `,"exact":"[^"]*"`, "", "fuel|decision"}, // shows that the trace needs an event's exact bytes
 		{"binary", `"fuel":\d+}`, `"fuel":1}`, "fuel"},
 		{"binary", `(?m)^{"type":"decision".*\n`, "", "decision"},
 		{"binary", `(?m)^{"type":"end".*\n`, "", "cut short"},
@@ -139,6 +142,7 @@ func TestEveryStepAndAttemptIsReplayed(t *testing.T) {
 }
 
 func TestATrialThatNeverBeganSaysSo(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	must(0, files.Tree{trial.ResultFile: nil}.Write(dir))
 	if _, err := Trial(t.Context(), &builder, dir, ""); !strings.Contains(fmt.Sprint(err), "never began") {
