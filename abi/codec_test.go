@@ -109,7 +109,7 @@ func TestCodecAgreesWithTheReference(t *testing.T) {
 			if n := len(ours.Append(nil)); n != len(wire) {
 				t.Fatalf("%s takes %d bytes; the reference takes %d", root.name, n, len(wire))
 			}
-			// Two messages in a row merge, and damaged ones are refused or read alike.
+			// Two concatenated messages decode as one, and a damaged message is either refused or read as the reference reads it.
 			if err := agree(t, ours, d, append(wire[:len(wire):len(wire)], wire...)); err != nil {
 				t.Fatal(err)
 			}

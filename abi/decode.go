@@ -15,8 +15,8 @@ var (
 	errTooMany   = errors.New("a message holds more than 262144 list entries")
 )
 
-// A decoder reads parts of buf. Calls are costly in a Go guest, so positions travel in variables, and generated code
-// reads short fields by itself. After an error every position is past the end, so callers check once.
+// A decoder reads parts of buf. Function calls are costly in a Go guest, so positions are kept in local variables, and the
+// generated code reads short fields inline. After an error every position is past the end, so callers need to check only once.
 type decoder struct {
 	buf   []byte
 	items int
@@ -81,7 +81,7 @@ func (d *decoder) text(from uint64, to int) string {
 
 func double(bits uint64) float64 { return math.Float64frombits(bits) }
 
-// room makes room in a full list for one entry, and for those with the same tag that directly follow from `at`.
+// room grows a full list by one entry, plus one for each field with the same tag that directly follows from `at`.
 func room[T any](d *decoder, list []T, tag uint64, at, end int) []T {
 	n := 1
 	for next := uint64(0); at < end && d.items+n <= maxItems; n++ {
@@ -91,7 +91,7 @@ func room[T any](d *decoder, list []T, tag uint64, at, end int) []T {
 			break
 		}
 	}
-	// Entries that do not follow one another get room in doubling steps, which counts against the limit at once.
+	// If the entries are not consecutive, the list doubles instead. The spare capacity counts against maxItems at once.
 	n = max(n, len(list))
 	d.count(n)
 	return append(make([]T, 0, len(list)+n), list...)

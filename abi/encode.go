@@ -13,7 +13,7 @@ const (
 	wireFixed32 = 5
 )
 
-// An encoder is a message, which is sized first so that each byte is written once.
+// An encoder is a message that can compute its size before it is encoded, so that its buffer is allocated only once.
 type encoder interface {
 	size() int
 	encode(b []byte) []byte

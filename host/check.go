@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// The checks here are those that need no knowledge of the agent. Whoever carries a decision out makes the rest.
+// The checks here are those that need no knowledge of the agent. The code that carries a decision out must check the rest.
 
 const maxTools = 128
 
@@ -67,7 +66,10 @@ func checkDecision(e *abi.Event, d *abi.Decision) error {
 	case e.Hook == abi.HookLearn:
 		return checkLearning(e.Learn, d)
 	case d.Start != nil:
-		return cmp.Or(checkTools(d.Start.Tools), checkParams(d.Start.Params))
+		if err := checkTools(d.Start.Tools); err != nil {
+			return err
+		}
+		return checkParams(d.Start.Params)
 	case d.BeforeModel != nil:
 		return checkHistory(d.BeforeModel)
 	case d.BeforeTool != nil:
@@ -94,7 +96,14 @@ func checkHistory(d *abi.BeforeModelDecision) error {
 			return err
 		}
 	}
-	return cmp.Or(checkMessages(d.Append), checkParams(d.Params))
+	return checkRequest(d.Append, d.Params)
+}
+
+func checkRequest(messages []abi.Message, params *abi.ModelParams) error {
+	if err := checkMessages(messages); err != nil {
+		return err
+	}
+	return checkParams(params)
 }
 
 func checkToolDecision(call *abi.ToolCall, d *abi.BeforeToolDecision) error {

@@ -7,7 +7,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasm"
 )
 
-// sending fires e on a module that passes message to the import of this name, and returns the fault.
+// sending fires e on a module that passes message to the named host function, and returns the resulting fault.
 func sending(t *testing.T, e *abi.Event, name string, message []byte) error {
 	t.Helper()
 	const at = 100

@@ -13,7 +13,7 @@ import (
 
 // The conformance kit: every SDK's guest, on every engine, makes these decisions, and the engines agree on the fuel.
 
-// guests gains the SDKs that need other toolchains under the build tag "tools".
+// guests lists the conformance guests. The build tag "tools" adds those that need other toolchains.
 var guests = map[string]func(testing.TB) []byte{
 	"go": func(t testing.TB) []byte { return goGuest(t, "conformance") },
 }

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -68,7 +67,7 @@ func checkEffectCall(c *abi.EffectCall) error {
 	case abi.EffectExec, abi.EffectAttempt:
 		return nil
 	case abi.EffectModel:
-		return cmp.Or(checkMessages(c.Model.Messages), checkParams(c.Model.Params))
+		return checkRequest(c.Model.Messages, c.Model.Params)
 	}
 	return errors.New("it must ask for exactly one effect")
 }

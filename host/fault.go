@@ -25,20 +25,20 @@ type Fault struct {
 	Cause string `json:"cause"`
 }
 
-// FaultKind sorts faults.
+// FaultKind is the category of a fault.
 type FaultKind string
 
 // The kinds of fault.
 const (
 	FaultRefused  FaultKind = "refused"  // the module is not an acceptable harness
-	FaultPanic    FaultKind = "panic"    // its language's runtime gave up
+	FaultPanic    FaultKind = "panic"    // its code panicked
 	FaultTrap     FaultKind = "trap"     // it broke a rule of WebAssembly or of the ABI
 	FaultExit     FaultKind = "exit"     // it exited
-	FaultFuel     FaultKind = "fuel"     // it passed Limits.Fuel
+	FaultFuel     FaultKind = "fuel"     // it exceeded Limits.Fuel
 	FaultMemory   FaultKind = "memory"   // it failed after reaching Limits.MemoryBytes
-	FaultStack    FaultKind = "stack"    // it passed Limits.StackBytes
-	FaultTimeout  FaultKind = "timeout"  // it passed Limits.Timeout
-	FaultLimit    FaultKind = "limit"    // it slept, or passed the limit on its log, messages or effects
+	FaultStack    FaultKind = "stack"    // it exceeded Limits.StackBytes
+	FaultTimeout  FaultKind = "timeout"  // it exceeded Limits.Timeout
+	FaultLimit    FaultKind = "limit"    // it slept, or exceeded the limit on its log, messages or effects
 	FaultEffect   FaultKind = "effect"   // it asked for an effect that it may not use
 	FaultDecision FaultKind = "decision" // its decision cannot be carried out
 )
@@ -85,7 +85,7 @@ func (s *session) explain(err error) error {
 }
 
 func (s *session) explainCrash(err error) error {
-	report, panicked := crash.Find(string(s.world.Log))
+	report, panicked := crash.Find(string(s.wasi.Log))
 	if report.Position != "" {
 		report.Position = " at " + report.Position
 	}
@@ -101,7 +101,7 @@ func (s *session) explainCrash(err error) error {
 	return s.fault(FaultTrap, "trapped: %v", err)
 }
 
-// printable makes text that a guest had a hand in short, and safe for a terminal.
+// printable shortens text that may come from a guest, and escapes it so that it is safe for a terminal.
 func printable(text string) string {
 	const most = 1000
 	if len(text) > most {

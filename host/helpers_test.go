@@ -15,7 +15,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasm"
 )
 
-// engines gains wasmtime under its build tag.
+// engines lists the engines under test. The build tag "wasmtime" adds that one.
 var engines = []string{"wazero"}
 
 var tempDir string
@@ -128,7 +128,7 @@ func body(w *wasm.Writer, locals ...wasm.Locals) wasm.Code {
 	return wasm.Code{Locals: locals, Body: w.Op(wasm.OpEnd).Bytes}
 }
 
-// tiny returns the least harness, whose start hook is hook. Tests change it before they encode it.
+// tiny returns the smallest valid harness, whose start hook runs hook. Tests change it before they encode it.
 func tiny(hook *wasm.Writer, locals ...wasm.Locals) *wasm.Module {
 	manifest := (&abi.Manifest{Hooks: []abi.Hook{abi.HookStart}}).Append(nil)
 	return &wasm.Module{

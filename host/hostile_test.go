@@ -12,7 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasm"
 )
 
-// A hostile module is something that an engine alone does not bound. Its twin is the same thing at a harmless size.
+// A hostile module uses up a resource that an engine alone does not limit. Its twin, the control, does the same at a harmless size.
 type hostile struct {
 	name       string
 	make       func(n int) []byte
@@ -127,7 +127,7 @@ func hostiles() []hostile {
 	}
 }
 
-// With less fuel than the default, to be quick. BenchmarkHostile has the time and memory under the default limits.
+// This test uses less fuel than the default, to be quick. BenchmarkHostile measures time and memory under the default limits.
 func TestHostileModules(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		c := Config{Engine: engine, Limits: Limits{Fuel: 1e8}}
@@ -166,7 +166,7 @@ func TestASpinningGuestLetsTheCollectorRunAndCanBeCancelled(t *testing.T) {
 		collected := errors.New("collected")
 		_, in := spinning(t, engine, Limits{}, func() {
 			time.AfterFunc(10*time.Millisecond, func() {
-				runtime.GC() // waits for every goroutine, the guest's too
+				runtime.GC() // a collection waits for every goroutine, including the guest's
 				cancel(collected)
 			})
 		})

@@ -25,7 +25,7 @@ type Instance struct {
 
 // A Result is the outcome of a call. After an error it has no decision.
 type Result struct {
-	// Decision has passed the checks that need no knowledge of the agent. Whoever carries it out makes the rest.
+	// Decision has passed the checks that need no knowledge of the agent. The caller must check the rest.
 	Decision *abi.Decision
 	// Fuel is the work that the call took. The same calls take the same fuel, on every machine and engine.
 	Fuel int64
@@ -58,7 +58,7 @@ func (in *Instance) Call(ctx context.Context, e *abi.Event) (Result, error) {
 	if !in.enter(interrupt) {
 		return Result{}, ErrClosed
 	}
-	failed := true // also if an effect panics
+	failed := true // this stays true if an effect panics
 	defer func() { in.leave(failed) }()
 	r, err := in.call(ctx, e)
 	failed = err != nil

@@ -30,7 +30,7 @@ func link(imports []wasm.Import, typeOf func(uint32) wasm.FuncType) ([]importFun
 		if f, ok := abiImports[imp.Name]; ok && imp.Module == abi.Module {
 			want, answers[i] = f.signature, f.answer
 		} else if f, ok := wasi.Lookup(imp.Name); ok && imp.Module == wasi.Module {
-			want, answers[i] = f.Signature, func(s *session, stack []uint64) error { return s.world.Call(f, s.machine, stack) }
+			want, answers[i] = f.Signature, func(s *session, stack []uint64) error { return s.wasi.Call(f, s.machine, stack) }
 		} else if strings.HasPrefix(imp.Module, "cavesson_v") {
 			return nil, fmt.Errorf("it imports %q from %q, so it was built for a newer ABI than this host's %s revision %d; upgrade cavesson, or build it again with this one",
 				imp.Name, imp.Module, abi.Module, abi.Revision)

@@ -36,10 +36,13 @@ func Load(ctx context.Context, binary []byte, c Config) (*Module, error) {
 	compiled, err := compileOnce(ctx, c, p.Metered.Binary, func(dir string) (engine.Module, error) {
 		compiled, err := compiler(ctx, p.Metered, dir)
 		if err != nil && dir != "" && ctx.Err() == nil {
-			compiled, err = compiler(ctx, p.Metered, "") // a full disk is not the module's fault
+			compiled, err = compiler(ctx, p.Metered, "") // try without the cache, since a full disk is not the module's fault
+		}
+		if err != nil && ctx.Err() != nil {
+			return nil, context.Cause(ctx)
 		}
 		if err != nil {
-			return nil, cmp.Or(context.Cause(ctx), m.refuse(fmt.Errorf("it does not compile: %w", err)))
+			return nil, m.refuse(fmt.Errorf("it does not compile: %w", err))
 		}
 		return compiled, nil
 	})
@@ -53,7 +56,7 @@ func Load(ctx context.Context, binary []byte, c Config) (*Module, error) {
 		compiled.Close()
 		return nil, err
 	}
-	m.program.Data = nil // it holds the whole binary
+	m.program.Data = nil // this closure would keep the whole binary in memory
 	return m, nil
 }
 
@@ -93,7 +96,7 @@ func (m *Module) initialise(ctx context.Context, initialisers []string) error {
 	defer s.machine.Close()
 	for _, name := range append(initialisers, abi.ExportDescribe) {
 		s.answer = nil
-		s.world.Begin(0, 0)
+		s.wasi.Begin(0, 0)
 		if _, err := s.run(ctx, s.machine.Func(name), abi.HookUnspecified); err != nil {
 			return err
 		}
@@ -104,7 +107,7 @@ func (m *Module) initialise(ctx context.Context, initialisers []string) error {
 	if err := checkManifest(&m.manifest); err != nil {
 		return m.refuse(err)
 	}
-	m.described, m.world = m.manifest.Append(nil), s.world.Fork(0)
+	m.manifestBytes, m.wasi = m.manifest.Append(nil), s.wasi.Fork(0)
 	if m.snapshot, err = s.machine.Save(); errors.Is(err, machine.ErrUnsaved) {
 		return m.refuse(err)
 	}

@@ -18,14 +18,14 @@ var ErrClosed = errors.New("the harness is closed")
 
 // A Module is a loaded harness. It is safe for concurrent use.
 type Module struct {
-	name, digest string
-	limits       Limits
-	imports      []importFunc
-	program      *machine.Program
-	snapshot     *machine.Snapshot
-	world        wasi.State
-	manifest     abi.Manifest
-	described    []byte // the manifest's encoding
+	name, digest  string
+	limits        Limits
+	imports       []importFunc
+	program       *machine.Program
+	snapshot      *machine.Snapshot
+	wasi          wasi.State
+	manifest      abi.Manifest
+	manifestBytes []byte // the manifest's encoding
 
 	mu        sync.Mutex
 	instances map[*Instance]struct{}
@@ -44,7 +44,7 @@ func (m *Module) Limits() Limits { return m.limits }
 // Manifest returns a copy of what the module says about itself.
 func (m *Module) Manifest() *abi.Manifest {
 	manifest := new(abi.Manifest)
-	_ = manifest.Decode(bytes.Clone(m.described)) // Load has decoded it
+	_ = manifest.Decode(bytes.Clone(m.manifestBytes)) // Load has decoded it
 	return manifest
 }
 

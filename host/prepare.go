@@ -47,9 +47,9 @@ func prepare(binary []byte, maxPages uint32) (*prepared, error) {
 	return p, err
 }
 
-// hostBuild tells this build of the host from any other, whose checks may differ. It is empty if that cannot be done.
+// hostBuild identifies this build of the host, since another build's checks may differ. It is empty if it cannot be determined.
 var hostBuild = sync.OnceValue(func() string {
-	path, _ := os.Executable() // it only adds to what follows
+	path, _ := os.Executable() // the size and time below are enough without the path
 	info, err := os.Stat("/proc/self/exe")
 	if err != nil {
 		return ""
@@ -57,13 +57,14 @@ var hostBuild = sync.OnceValue(func() string {
 	return fmt.Sprint(path, info.Size(), info.ModTime().UnixNano(), MeteringVersion)
 })
 
-// prepareOnce saves two thirds of a load whose native code is cached. No refusal is kept.
+// prepareOnce is prepare with a cache on disk, which saves two thirds of the time of a load whose native code is cached too.
+// A module that is refused is not cached.
 func prepareOnce(cacheDir, digest string, binary []byte, maxPages uint32) (*prepared, error) {
 	if cacheDir == "" || hostBuild() == "" {
 		return prepare(binary, maxPages)
 	}
 	entry, err := cache.Open(cacheDir, "prepared", fmt.Appendln(nil, hostBuild(), digest, maxPages))
-	if err != nil { // compiling says why
+	if err != nil { // compileOnce opens the same cache, and reports the error
 		return prepare(binary, maxPages)
 	}
 	if entry.Whole() {
@@ -73,7 +74,7 @@ func prepareOnce(cacheDir, digest string, binary []byte, maxPages uint32) (*prep
 	}
 	p, err := prepare(binary, maxPages)
 	if err == nil {
-		_ = entry.Fill(p.save) // without it the next load only takes longer
+		_ = entry.Fill(p.save) // a failure only makes the next load slower
 	}
 	return p, err
 }

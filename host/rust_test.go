@@ -30,7 +30,7 @@ var rustBuilder = sync.OnceValues(func() (string, error) {
 	return cli, nil
 })
 
-// rustGuest builds with the command line, so that the kit judges the flags that authors get.
+// rustGuest builds with cavesson's command line, so that the conformance kit tests the same compiler flags that authors get.
 func rustGuest(t testing.TB, file string) []byte {
 	t.Helper()
 	cli, err := rustBuilder()

@@ -10,27 +10,27 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasi"
 )
 
-// importFuel is the price of a call to the host, before the bytes that it moves.
+// importFuel is the fixed cost of a call to the host. The bytes that the call moves are charged on top.
 const importFuel = 500
 
 // A session is the host's side of the ABI for one instance.
 type session struct {
 	module           *Module
 	machine          *machine.Machine
-	world            wasi.State
+	wasi             wasi.State
 	granted          Effects
 	effects, written int
 
-	// Of the running call:
+	// These fields describe the running call.
 	ctx     context.Context
 	hook    abi.Hook
 	pending []byte // what the guest may read
-	answer  []byte // what it wrote; nil until then
+	answer  []byte // what the guest wrote, or nil if it has not written yet
 	stack   [1]uint64
 }
 
 func (m *Module) newSession(from *machine.Snapshot, granted Effects) (s *session, err error) {
-	s = &session{module: m, granted: granted, world: m.world.Fork(m.limits.LogBytes)}
+	s = &session{module: m, granted: granted, wasi: m.wasi.Fork(m.limits.LogBytes)}
 	s.machine, err = m.program.Start(func(i int, stack []uint64) error { return m.imports[i](s, stack) }, from)
 	return s, err
 }
@@ -38,9 +38,9 @@ func (m *Module) newSession(from *machine.Snapshot, granted Effects) (s *session
 func (s *session) fire(ctx context.Context, hook engine.Func, e *abi.Event) (r Result, err error) {
 	s.pending, s.answer = e.Append(s.pending[:0]), nil
 	s.stack[0] = uint64(len(s.pending))
-	s.world.Begin(e.ElapsedMS, e.Seed)
+	s.wasi.Begin(e.ElapsedMS, e.Seed)
 	r.Fuel, err = s.run(ctx, hook, e.Hook)
-	r.Log = string(s.world.Log)
+	r.Log = string(s.wasi.Log)
 	if err != nil {
 		return r, err
 	}

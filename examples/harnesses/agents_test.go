@@ -18,7 +18,7 @@ func TestExamplesOnEveryAgent(t *testing.T) {
 	}
 	agenttest.Each(t, func(t *testing.T, a agent.Agent) {
 		for _, e := range examples {
-			if e.slow || a.Adapter() != nil { // TestExamples has played the rest
+			if e.slow || a.Adapter() != nil { // TestExamples covers the other combinations
 				t.Run(e.name, func(t *testing.T) { e.play(t, a, models[a.Name]...) })
 			}
 		}

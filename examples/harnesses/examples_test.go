@@ -17,16 +17,16 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// An example is a harness, and a script that makes it act. Either the script solves the task only if the harness has
-// done its part, or check looks for that part. No agent gets a script or a module of its own.
+// An example is a harness, and a model script that exercises it. Either the script solves the task only if the harness
+// worked, or check looks for the harness's effect. Every agent gets the same script and the same module.
 type example struct {
-	// name is the harness's, and may go on after a comma.
+	// name is the harness's name, optionally followed by a comma and a description of the case.
 	name, rules string
 	// context, unless zero, is the largest request in bytes that the model takes.
 	context int
 	prepare func(*testing.T, *run.Options)
 	check   func(*testing.T, []*wire.Request)
-	// slow leaves the example to make test-all.
+	// slow is true for an example that only make test-all runs.
 	slow bool
 }
 
@@ -131,7 +131,7 @@ func results(requests []*wire.Request) (outputs []string) {
 	return outputs
 }
 
-// told wants these texts in the first tool results, one in each.
+// told checks that the first tool results contain these texts, one in each.
 func told(texts ...string) func(*testing.T, []*wire.Request) {
 	return func(t *testing.T, requests []*wire.Request) {
 		if got := results(requests); len(got) < len(texts) || !slices.EqualFunc(got[:len(texts)], texts, strings.Contains) {
@@ -140,8 +140,8 @@ func told(texts ...string) func(*testing.T, []*wire.Request) {
 	}
 }
 
-// highEffort looks at the first call, the only one that is sure to fall in the first quarter. The harness's own test
-// moves the clock.
+// highEffort checks only the first call, since no other is sure to fall in the first quarter of the time limit. The
+// harness's own test covers the later calls, by moving the clock.
 func highEffort(t *testing.T, requests []*wire.Request) {
 	fields := gjson.GetMany(requests[0].Body, "reasoning_effort", "reasoning.effort", "output_config.effort", "generationConfig.thinkingConfig.thinkingLevel")
 	if !slices.ContainsFunc(fields, func(effort gjson.Result) bool { return strings.EqualFold(effort.Str, "high") }) {
@@ -162,8 +162,8 @@ rules:
   - replies: [` + step(first) + `, &later ` + step(later) + strings.Repeat(", *later", 8) + `]`
 }
 
-// compacted wants the task, the summary and so many of the last steps in the request after the last side call, and the
-// same start in each later one.
+// compacted checks that the request after the last side call holds the task, the summary and the given number of recent
+// steps, and that every later request starts the same way.
 func compacted(steps int) func(*testing.T, []*wire.Request) {
 	return func(t *testing.T, requests []*wire.Request) {
 		first := len(requests)

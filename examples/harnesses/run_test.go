@@ -20,8 +20,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// currentModels has one for each format. On Chat Completions, gpt-5.4-mini takes tools until an effort is set. With
-// gpt-6.1-terra, every episode has to move from there to Responses.
+// currentModels has a model for each wire format. On Chat Completions, gpt-5.4-mini accepts tools unless an effort is set,
+// and gpt-6.1-terra never does, so each of its episodes has to switch to the Responses API.
 var currentModels = []string{"openai/gpt-5.4-mini", "openai/gpt-6.1-terra", "anthropic/claude-sonnet-5-5", "gemini/gemini-3.8-flash"}
 
 func TestExamples(t *testing.T) {

@@ -37,7 +37,7 @@ const (
 
 var broken, better = fmt.Sprintf(candidate, "reminder"), fmt.Sprintf(candidate, advice)
 
-// The commands of docs/evolving.md, but for their folders and iterations.
+// These are the commands of docs/evolving.md, with other folders and numbers of iterations.
 const (
 	gepa       = "loops/run_gepa.py loops/seed/main.go --tasks tasks --proposer proposer --output out --iterations"
 	openEvolve = "-m openevolve.cli loops/seed/main.go loops/openevolve_adapter.py --config loops/openevolve.yaml --api-base URL --primary-model proposer --output out --iterations"
@@ -121,7 +121,7 @@ func TestShinkaStoresOurFailureWithNoScore(t *testing.T) {
 	}
 }
 
-// Here cavesson does print its JSON, with a null score.
+// In this case cavesson does print its JSON, but with a null score.
 func TestASpentLimitIsNoScore(t *testing.T) {
 	p := newProject(t, mendOnceTold)
 	p.write("prices.yaml", "scripted: {input: 1000, output: 1000}\n")

@@ -11,13 +11,13 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/internal/doctest/offline"
-	_ "github.com/cavesson-dev/cavesson/internal/evolve/eval" // so that a change in it ends go test's cached pass
+	_ "github.com/cavesson-dev/cavesson/internal/evolve/eval" // imported so that go test reruns these tests when it changes
 )
 
 // binVar names the folder that holds cavesson, and is set in the copy of this binary that runs the tests.
 const binVar = "CAVESSON_TEST_LOOPS_BIN"
 
-// The copy's network is loopback alone, so no package can reach another host.
+// The tests run in a copy of this process whose only network is loopback, so no Python package can reach another host.
 func TestMain(m *testing.M) {
 	if os.Getenv(binVar) != "" {
 		os.Exit(m.Run())

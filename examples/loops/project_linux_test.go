@@ -40,7 +40,7 @@ func newProject(t *testing.T, propose func(p *project, prompt string) string) *p
 	p.write("tasks/splits.yaml", splits)
 	p.write("cavesson.yaml", "tasks: tasks\nmodel: scripted/model.yaml\nout: evals\n")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body) // a part of one fails the test's assertions
+		body, _ := io.ReadAll(r.Body) // a truncated body would fail the test's assertions
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.prompts = append(p.prompts, string(body))
@@ -62,7 +62,8 @@ func complete(w http.ResponseWriter, text string) {
 	})
 }
 
-// python runs with no variable of ours but PATH, which cavesson needs to find Go. URL in line is the model server's.
+// python runs a command line with only PATH from our environment, which cavesson needs to find Go. The word URL in line
+// stands for the model server's address.
 func (p *project) python(line string, more ...string) (string, error) {
 	cache, err := os.UserCacheDir()
 	p.must(err)

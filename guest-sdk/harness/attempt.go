@@ -12,13 +12,13 @@ type AttemptCall struct {
 	AppendTask string
 	// Input becomes [Start.AttemptInput] in the attempt's copy of the harness. The agent does not see it.
 	Input string
-	// From is the number of an earlier attempt, whose workspace to go on from.
+	// From is the number of an earlier attempt. If it is set, this attempt starts from that one's workspace.
 	From int
-	// MaxModelCalls is by default all that are left.
+	// MaxModelCalls limits the attempt's model calls. The default is all that the episode has left.
 	MaxModelCalls int
 	// Timeout is at most, and by default, nine tenths of the time left, so that the attempt can still be adopted.
 	Timeout time.Duration
-	// Check, if it has a line, runs in the copy once the agent has ended. What it changes stays. It needs [EffectExec].
+	// Check, if its Line is set, runs in the copy after the agent ends, and its changes are kept. It needs [EffectExec].
 	Check Command
 }
 
@@ -33,11 +33,11 @@ type AttemptResult struct {
 	FinalText string
 	// EndedBy is as in a trial's result, such as "agent" or "time".
 	EndedBy string
-	// Files are the first 1,000 that differ from the task's own.
+	// Files lists the first 1,000 files that differ from the task's own.
 	Files []File
-	// Check is nil if none ran.
+	// Check is the result of [AttemptCall.Check], or nil if no check ran.
 	Check *ExecResult
-	// ModelCalls is how many the attempt spent.
+	// ModelCalls is the number of model calls that the attempt made.
 	ModelCalls int
 }
 

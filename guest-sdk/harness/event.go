@@ -78,7 +78,7 @@ func Rand() *rand.Rand {
 	return random
 }
 
-// part returns *p, which it makes on first use, so that a hook that decides nothing sends nothing.
+// part returns *p, and allocates it on first use, so that a hook that decides nothing sends an empty decision.
 func part[T any](p **T) *T {
 	if *p == nil {
 		*p = new(T)

@@ -43,7 +43,7 @@ func newModelRequest(base Event, b *abi.BeforeModel) *ModelRequest {
 	r := &ModelRequest{
 		Event: base, New: b.Messages, TokensUsed: int(b.TokensUsed), ContextTokens: int(b.ContextTokens), history: historyOf(base.Conversation),
 	}
-	if b.Dropped > 0 { // clipped, since a hook may have kept what leaves
+	if b.Dropped > 0 { // clip, so that later appends do not overwrite dropped messages that a hook has kept
 		*r.history = slices.Clip((*r.history)[:max(0, len(*r.history)-int(b.Dropped))])
 	}
 	if len(*r.history) > 0 {
@@ -54,7 +54,7 @@ func newModelRequest(base Event, b *abi.BeforeModel) *ModelRequest {
 	return r
 }
 
-// keep clips what hooks see, so that a hook's own append cannot write into the history.
+// keep stores the history. Hooks see a slice with no spare capacity, so that their own appends cannot write into it.
 func (r *ModelRequest) keep(history []Message) {
 	*r.history, r.Messages = history, slices.Clip(history)
 }
@@ -74,13 +74,13 @@ func (r *ModelRequest) Replace(from, to int, messages ...Message) {
 	if from < 0 || from > to || to > len(history) {
 		panic("Replace(" + strconv.Itoa(from) + ", " + strconv.Itoa(to) + ") is outside a history of " + strconv.Itoa(len(history)) + " messages")
 	}
-	// The host appends after it edits, so what was appended so far becomes an edit, to keep the order.
+	// The host applies edits before appends. To keep the order, messages that were appended so far become an edit.
 	if len(d.Append) > 0 {
 		end := uint32(len(history) - len(d.Append))
 		d.Edits, d.Append = append(d.Edits, abi.HistoryEdit{From: end, To: end, Messages: d.Append}), nil
 	}
 	d.Edits = append(d.Edits, abi.HistoryEdit{From: uint32(from), To: uint32(to), Messages: slices.Clone(messages)})
-	// Into a new array, since a hook may have kept the old one.
+	// The new history goes into a new array, since a hook may have kept the old one.
 	edited := make([]Message, 0, len(history)-(to-from)+len(messages))
 	r.keep(append(append(append(edited, history[:from]...), messages...), history[to:]...))
 }

@@ -1,6 +1,6 @@
 package harness
 
-// Stop is the agent's wish to finish.
+// Stop is the event in which the agent asks to finish.
 type Stop struct {
 	Event
 	// FinalText is the agent's last message.

@@ -11,7 +11,7 @@ import (
 	"github.com/cavesson-dev/cavesson/guest-sdk/harness"
 )
 
-// A run's limit on the attempts of one episode.
+// maxAttempts is the limit that a real run puts on the attempts of one episode.
 const maxAttempts = 16
 
 // StartAttempt is [Harness.Start] for the instance that serves an attempt, and so cannot make one. number counts from 1.
@@ -25,7 +25,10 @@ func (h *Harness) StartAttempt(instruction string, number int, input string) Sta
 
 func (h *Harness) attempt(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
 	c, check := call.Attempt, value(call.Attempt.Check)
-	if err := cmp.Or(h.checkAttempt(c), checkCommand(check.Command)); err != nil {
+	if err := h.checkAttempt(c); err != nil {
+		return invalid(err)
+	}
+	if err := checkCommand(check.Command); err != nil {
 		return invalid(err)
 	}
 	if h.Attempt == nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/history"
 )
 
-// A run's limits on exec.
+// These are the limits that a real run puts on the exec effect.
 const maxCommand, maxOutput = 128_000, 1 << 20
 
 // RunIn returns a [Harness.Exec] that really runs each command, with bash in dir. There is no fence: a command can do

@@ -31,7 +31,7 @@ type Harness struct {
 	// Attempt's results are numbered from 1, whatever it sets, and an empty EndedBy becomes "agent".
 	Attempt func(harness.AttemptCall) (harness.AttemptResult, *harness.Error)
 
-	// These go into the next events. Change them to move the episode on.
+	// These fields are sent with every later event. Change them to simulate the episode's progress.
 	Elapsed       time.Duration
 	Left          harness.Budget
 	Seed          uint64
@@ -41,15 +41,15 @@ type Harness struct {
 	SubAgent      bool
 	// Models are the aliases that the harness may choose, as with --alias.
 	Models []string
-	// Memory is what start and learn are told. [Harness.Learn] changes it.
+	// Memory is sent with the start and learn events. [Harness.Learn] changes it.
 	Memory string
 
 	// Notes is all that the harness has noted.
 	Notes []string
-	// Ended is set once it has ended the episode, with FinalText.
+	// Ended is true once the harness has ended the episode. FinalText is the text that it ended with.
 	Ended     bool
 	FinalText string
-	// Adopted is the number of the attempt that it ended with, or 0.
+	// Adopted is the number of the attempt that the harness adopted, or 0.
 	Adopted int
 
 	t             testing.TB
@@ -116,7 +116,7 @@ func (h *Harness) Fire(e *abi.Event) (*abi.Decision, error) {
 		return nil, err
 	}
 	if err := h.carryOut(e, d); err != nil {
-		_ = h.instance.Close() // as after any other fault
+		_ = h.instance.Close() // the host closes an instance after any other fault too
 		return nil, &host.Fault{Harness: h.module.Name(), Hook: e.Hook, Kind: host.FaultDecision, Cause: "made an invalid decision: " + err.Error()}
 	}
 	return d, nil

@@ -19,19 +19,19 @@ import (
 
 const puppet = "testdata/puppet"
 
-// doomed is a test that is meant to fail.
-type doomed struct {
+// failingTest is a test that is meant to fail.
+type failingTest struct {
 	testing.TB
 	message string
 }
 
-func (d *doomed) Fatal(args ...any) {
+func (d *failingTest) Fatal(args ...any) {
 	d.message = fmt.Sprint(args...)
 	runtime.Goexit()
 }
 
 func failure(t *testing.T, test func(testing.TB)) string {
-	d, done := &doomed{TB: t}, make(chan struct{})
+	d, done := &failingTest{TB: t}, make(chan struct{})
 	go func() {
 		defer close(done)
 		test(d)
@@ -142,7 +142,7 @@ func TestOpensAModule(t *testing.T) {
 	if err := os.WriteFile(path, wasm, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	t.Setenv("CAVESSON_CACHE_DIR", path) // no folder, so it must do without a cache
+	t.Setenv("CAVESSON_CACHE_DIR", path) // this is not a folder, so loading must work without a cache
 	if got := Open(t, path).Shell("count").Output; got != "1" {
 		t.Errorf("counted %s", got)
 	}

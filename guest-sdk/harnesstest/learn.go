@@ -10,7 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host"
 )
 
-// A run's limit on the memory.
+// This is the limit that a real run puts on the size of a harness's learned memory.
 const maxMemory = 1 << 20
 
 // Learn fires learn on one batch, and returns [Harness.Memory] as the harness left it. As in a run, each batch gets an

@@ -36,7 +36,7 @@ func load(path string) (*host.Module, error) {
 	return once.(func() (*host.Module, error))()
 }
 
-// compile keeps the code where cavesson does, so an unchanged harness loads at once. A cache that fails is done without.
+// compile loads a module through cavesson's own cache, so an unchanged harness loads at once. If the cache fails, it is skipped.
 func compile(wasm []byte, name string) (*host.Module, error) {
 	dir := os.Getenv("CAVESSON_CACHE_DIR")
 	if user, err := os.UserCacheDir(); dir == "" && err == nil {

@@ -12,7 +12,7 @@ import (
 
 type conversation struct {
 	history []abi.Message
-	retried []abi.Message // joins the history at the next before_model
+	retried []abi.Message // the messages of a retry, which join the history at the next before_model
 }
 
 func (c *conversation) retry(reply, message string) {
@@ -25,7 +25,7 @@ func (c *conversation) retry(reply, message string) {
 	c.retried = append(c.retried, harness.User(message))
 }
 
-// carryOut does what the gateway does with a decision, and refuses what it refuses.
+// carryOut applies a decision as a real run's gateway would, and refuses the same decisions.
 func (h *Harness) carryOut(e *abi.Event, d *abi.Decision) (err error) {
 	if d.End != nil {
 		return h.end(d)

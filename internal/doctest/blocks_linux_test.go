@@ -55,15 +55,15 @@ func TestEveryBlock(t *testing.T) {
 		if steps := pl.plan(t, p); len(steps) > 0 && (withTools || p.name == "README.md") {
 			t.Run(strings.TrimPrefix(p.name, "docs/"), func(t *testing.T) {
 				t.Parallel()
-				follow(t, p.name, newDesk(t, env, string(recipes.Comment)), steps)
+				follow(t, p.name, newUserEnv(t, env, string(recipes.Comment)), steps)
 			})
 		}
 	}
 	pl.checkAllUsed(t)
 }
 
-// follow does as a page says. A text block shows the output of its recipe, or else of the block before it.
-func follow(t *testing.T, name string, d desk, steps []step) {
+// follow runs a page's blocks in order. A text block must match the output of its recipe, or else of the block before it.
+func follow(t *testing.T, name string, d userEnv, steps []step) {
 	var output string
 	for _, s := range steps {
 		var err error

@@ -41,7 +41,7 @@ func TestInstall(t *testing.T) {
 	t.Parallel()
 	blocks := readPage(t, "README.md").blocks
 	fromClone, fromArchive, firstRun, sample := blocks[0].text, blocks[1].text, blocks[2].text, blocks[3].text
-	d := newDesk(t, commonEnv(t), "")
+	d := newUserEnv(t, commonEnv(t), "")
 	for _, script := range []string{clone + fromClone, pack + fromArchive, checkAndClear} {
 		if output, err := d.run(t, script, ""); err != nil {
 			t.Fatalf("%s%v\n%s", script, err, output)

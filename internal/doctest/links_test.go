@@ -52,7 +52,7 @@ func TestLinksResolveAndReachEveryPage(t *testing.T) {
 	}
 }
 
-// Reading every file also ends go test's cached pass when the binary would change.
+// Reading every file also makes go test rerun this package's tests whenever the binary would change.
 func TestPathsInTheCodeResolve(t *testing.T) {
 	found := 0
 	check(t, fs.WalkDir(repo, ".", func(name string, entry fs.DirEntry, err error) error {

@@ -16,7 +16,7 @@ func unfitModels(text string) (unfit []string) {
 	for _, name := range vendorsModel.FindAllString(text, -1) {
 		family, _, _ := strings.Cut(name, "-")
 		vendor := map[string]string{"gpt": "openai", "claude": "anthropic", "gemini": "gemini"}[family]
-		if strings.Contains(text, "openrouter/anthropic/"+name) { // there a version has a point
+		if strings.Contains(text, "openrouter/anthropic/"+name) { // OpenRouter spells the version with a dot
 			name = strings.ReplaceAll(name, ".", "-")
 		}
 		if e := price.Builtin(vendor, name); e.Price == nil || e.Retires != "" {

@@ -18,8 +18,8 @@ var (
 )
 
 type page struct {
-	name   string // from the module's root
-	prose  string // all but the blocks
+	name   string // the path from the module's root
+	prose  string // the text outside the fenced blocks
 	blocks []block
 }
 

@@ -12,7 +12,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// notRun names, by how each starts, the commands and the blocks that are only parsed.
+// notRun lists, by their first words, the commands and the blocks that are only parsed.
 var notRun = map[string]string{
 	"make ":                    "CI runs these targets",
 	"CGO_ENABLED=0 go install": "TestInstall runs it",
@@ -69,7 +69,7 @@ func (pl planner) plan(t *testing.T, p page) (steps []step) {
 			}
 			err = errors.New("it does not parse")
 		case b.lang == "text" && s.script == "" && len(steps) > 0:
-			// It shows the output of the step before it.
+			// A text block without a recipe is compared with the output of the step before it.
 		case s.script == "":
 			err = fmt.Errorf("nothing checks this %q block; give it a recipe", b.lang)
 		}
@@ -105,7 +105,7 @@ func (pl planner) exempt(text string) bool {
 	return false
 }
 
-// runnable leaves out the exempt commands. Each other must end with 0, or as its comment "exits with N" says.
+// runnable drops the commands in notRun. Every other command must exit with 0, or with N if its comment says "exits with N".
 func (pl planner) runnable(text string) (string, error) {
 	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(text), "")
 	if err != nil {

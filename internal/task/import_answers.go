@@ -18,7 +18,7 @@ import (
 // A Match is a way to compare the agent's final text with an expected answer.
 type Match string
 
-// The kinds of match.
+// LastLine compares the final text's last line, Exact compares all of it, and Number compares the one number in its last line.
 const (
 	LastLine Match = "last-line"
 	Exact    Match = "exact"

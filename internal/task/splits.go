@@ -19,7 +19,7 @@ import (
 // A Split says whether a task is used for training, for validation or for the final test.
 type Split string
 
-// The three splits.
+// These are the three splits, spelled as in splits.yaml.
 const (
 	Train      Split = "train"
 	Validation Split = "validation"

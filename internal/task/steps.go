@@ -37,7 +37,7 @@ type Step struct {
 	MinReward map[string]float64
 }
 
-// A Verifier is how a step's tests run.
+// A Verifier holds the settings for running a step's tests.
 type Verifier struct {
 	Timeout time.Duration
 	// Env is the variables of the tests' environment, overridden by the task's [verifier].env and then by the step's.

@@ -8,11 +8,11 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// roots are the messages that cross the boundary on their own.
+// roots are the top-level messages, which host and guest send to each other directly.
 var roots = []protoreflect.Name{"Manifest", "Event", "Decision", "EffectCall", "EffectReply"}
 
-// goField reads a field's tag and value, and moves on. Nearly every field has a tag of one byte, and a number or length
-// of one or two.
+// goField is the generated code that reads one field's tag and value. It inlines the usual case: a tag of one byte, and a
+// number or length of one or two bytes.
 const goField = `var tag, v uint64
 next := past
 if b := d.buf; at+2 < len(b) {
@@ -102,7 +102,7 @@ func goWriter(f protoreflect.FieldDescriptor) (head, size, put string) {
 	return head, fmt.Sprintf("sizeUint(%d, %s)", t, v), fmt.Sprintf("putUint(b, %d, %s)", t, v)
 }
 
-// goValues turn a field's value into each Go type for which a conversion will not do.
+// goValues holds the decoding expression for each Go type that needs more than a plain conversion.
 var goValues = map[string]string{
 	"string": "d.text(v, at)", "[]byte": "d.bytes(v, at)", "float64": "double(v)", "bool": "v != 0", "uint64": "v",
 }

@@ -34,7 +34,7 @@ func addRust(files map[string][]byte, dir string, file protoreflect.FileDescript
 	return nil
 }
 
-// readRevision does not import abi, which may not compile until this command has run.
+// readRevision reads abi.Revision from the source. Importing abi would not work, as it may not compile until this command has run.
 func readRevision(dir string) ([]byte, error) {
 	source, err := os.ReadFile(filepath.Join(dir, "abi.go"))
 	if err != nil {

@@ -2,7 +2,7 @@ package main
 
 import "google.golang.org/protobuf/reflect/protoreflect"
 
-// rustEnumCodec reads a value that it does not know as the zero one, which means "other" or "unspecified".
+// rustEnumCodec is an enum's codec. It decodes an unknown number as the zero value, which means "other" or "unspecified".
 func rustEnumCodec(p *printer, e protoreflect.EnumDescriptor) {
 	p.line(`
 impl Value for %s {

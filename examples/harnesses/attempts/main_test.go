@@ -8,7 +8,7 @@ import (
 	"github.com/cavesson-dev/cavesson/guest-sdk/harnesstest"
 )
 
-// trying has each attempt write the next of these texts, or nothing for an empty one.
+// trying returns a harness whose attempts write these texts in turn. An empty text means that the attempt writes nothing.
 func trying(t *testing.T, texts ...string) *harnesstest.Harness {
 	h := harnesstest.New(t)
 	h.Attempt = func(harness.AttemptCall) (a harness.AttemptResult, _ *harness.Error) {

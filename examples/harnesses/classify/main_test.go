@@ -13,7 +13,7 @@ func labelled(text, label string) harness.Example {
 	return harness.Example{Instruction: text + "\n\nChoose one of these labels:\n\n- food", Labels: []string{label}}
 }
 
-// nearestLabel answers as a model would that copies the first example.
+// nearestLabel stands in for a model that always answers with the label of the first example in its prompt.
 func nearestLabel(c harness.ModelCall) (harness.ModelResult, *harness.Error) {
 	_, rest, _ := strings.Cut(c.Messages[0].Text, "Label: ")
 	return harness.ModelResult{Text: strings.Fields(rest)[0] + "\n"}, nil

@@ -9,7 +9,7 @@ import (
 	"github.com/cavesson-dev/cavesson/guest-sdk/harnesstest"
 )
 
-// at makes a model call at this minute of a hundred.
+// at fires a model call at the given minute of an episode that may last 100 minutes.
 func at(h *harnesstest.Harness, minute time.Duration) harnesstest.Request {
 	h.Elapsed, h.Left.Time = minute*time.Minute, (100-minute)*time.Minute
 	return h.BeforeModel(harness.User("Go on."))

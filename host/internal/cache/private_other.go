@@ -4,5 +4,5 @@ package cache
 
 import "io/fs"
 
-// Mode bits say nothing here, and the user's cache folder is private by default.
+// Mode bits mean nothing on these systems, and the user's cache folder is private by default, so there is nothing to check.
 func private(fs.FileInfo) bool { return true }

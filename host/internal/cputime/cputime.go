@@ -30,7 +30,7 @@ func (s *Stopwatch) Lap() time.Duration {
 	return s.total
 }
 
-// Stop keeps the total. It costs nothing if the stopwatch is stopped.
+// Stop pauses the stopwatch and keeps its total. It costs nothing if the stopwatch is already stopped.
 func (s *Stopwatch) Stop() {
 	if s.running {
 		s.Lap()

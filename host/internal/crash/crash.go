@@ -21,7 +21,7 @@ var compiled = sync.OnceValue(func() patterns {
 	return patterns{
 		goPanic: regexp.MustCompile(`(?s)(?:panic|fatal error): (.*?)\n(?:\[signal .*?\n)?\n(?:runtime stack:|goroutine \d+)`),
 		goFrame: regexp.MustCompile(`(?m)^(\S.*)\n\t(.+\.go):(\d+)`),
-		// The last one, since the harness may have logged a command's output that holds another.
+		// This matches the last panic, since the harness may have logged a command's output that contains another.
 		rustPanic: regexp.MustCompile(`(?s).*panicked at ([^\n]+?:\d+):\d+:\n(.*)`),
 	}
 })
@@ -30,9 +30,9 @@ var compiled = sync.OnceValue(func() patterns {
 func Find(log string) (Report, bool) {
 	p := compiled()
 	if all := p.goPanic.FindAllStringSubmatchIndex(log, -1); all != nil {
-		m := all[len(all)-1] // the harness may have logged another
+		m := all[len(all)-1] // take the last panic, since the harness may have logged an earlier one
 		message := log[m[2]:m[3]]
-		// The harness may have printed the word itself, earlier on.
+		// The harness may itself have printed "panic: " earlier, which makes the match start too soon.
 		if i := strings.LastIndex(message, "\npanic: "); i >= 0 {
 			message = message[i+len("\npanic: "):]
 		}
@@ -44,8 +44,8 @@ func Find(log string) (Report, bool) {
 	return Report{}, false
 }
 
-// goPosition picks the innermost frame of the harness's own source. That lies in or under package main's folder, or
-// else it is what the SDK called.
+// goPosition returns the position of the innermost frame in the harness's own source. Such a frame is in or under package
+// main's folder, or failing that, is the one that the SDK called.
 func goPosition(frames [][]string) string {
 	root := ""
 	for i, f := range frames {

@@ -14,7 +14,7 @@ import (
 // Default is the engine that an empty name stands for.
 const Default = "wazero"
 
-// ErrStackOverflow is an engine's own limit, the backstop to the metered one.
+// ErrStackOverflow means that a guest reached the engine's own stack limit, which backs up the metered one.
 var ErrStackOverflow = errors.New("stack overflow")
 
 // A Compiler turns a module into native code. Unless cacheDir is empty, it keeps the code there, or finds it there.
@@ -43,7 +43,7 @@ type Instance interface {
 // A Func calls an export. Parameters are passed on stack, and results replace them. Its error describes a trap.
 type Func func(stack []uint64) error
 
-// A Global is a mutable number, as its bits.
+// A Global is a mutable global variable of a guest. Its value is read and written as raw bits.
 type Global interface {
 	Get() uint64
 	Set(uint64)

@@ -21,7 +21,7 @@ import (
 var wasmtimeEngine = sync.OnceValue(func() *wasmtime.Engine {
 	config := wasmtime.NewConfig()
 	config.SetMaxWasmStack(wasmtimeStack())
-	config.SetNativeUnwindInfo(false) // only outside debuggers read it, and it slows closing
+	config.SetNativeUnwindInfo(false) // only external debuggers read unwind information, and it slows closing
 	return wasmtime.NewEngineWithConfig(config)
 })
 
@@ -53,7 +53,7 @@ func wasmtimeCode(binary []byte, cacheDir string) (*wasmtime.Module, error) {
 		if err == nil {
 			return compiled, nil
 		}
-		_ = wasmtimeError(err) // code for another processor or release is made again
+		_ = wasmtimeError(err) // free the error; code that was cached for another processor or release is compiled again
 	}
 	compiled, err := wasmtime.NewModule(wasmtimeEngine(), binary)
 	if err != nil {

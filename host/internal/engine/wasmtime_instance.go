@@ -15,13 +15,13 @@ import (
 // A wasmtimeInstance has a store of its own, so that closing it frees all that it held.
 type wasmtimeInstance struct {
 	store    *wasmtime.Store
-	current  wasmtime.Storelike // the store, or while an import runs, its caller, which has borrowed the store
+	current  wasmtime.Storelike // the store, except while an import runs: then it is the import's caller, which has borrowed the store
 	instance *wasmtime.Instance
 	memory   *wasmtime.Memory
-	types    []*wasmtime.FuncType // of the imports; wasmtime-go reads them on every call
+	types    []*wasmtime.FuncType // the imports' types, kept because wasmtime-go reads them on every call
 }
 
-// The rewritten module declares the memory's limit itself.
+// Instantiate ignores the memory limit, because the rewritten module declares that limit itself.
 func (w *wasmtimeModule) Instantiate(imports Imports, image *snapshot.Image, _ int) (Instance, error) {
 	in := &wasmtimeInstance{store: wasmtime.NewStore(wasmtimeEngine())}
 	in.current = in.store

@@ -23,15 +23,15 @@ static size_t thread_stack(void) {
 */
 import "C"
 
-// wasmtime aborts the process if it is asked for more, and wasmtime-go has no way to raise this.
+// maxWasmtimeStack is the largest stack that wasmtime accepts. More aborts the process, and wasmtime-go cannot raise the limit.
 const maxWasmtimeStack = 2 << 20
 
 // wasmtimeStack returns the native stack that a guest may fill. Guests run on the stack of one of Go's threads, which
 // have the C library's default size, and wasmtime does not check that its limit fits there.
 func wasmtimeStack() int { return min(int(C.thread_stack())/2, maxWasmtimeStack) }
 
-// onEmptyStack runs f on a thread that holds no other guest's frames, which the caller's does if it is answering an
-// import. Such a thread is locked to its goroutine, so any new goroutine will do.
+// onEmptyStack runs f on a thread that holds no other guest's frames. The caller's thread does hold some while it answers an
+// import. Such a thread is locked to its goroutine, so any new goroutine runs on a different one.
 func onEmptyStack(f func()) {
 	done := make(chan any)
 	go func() {

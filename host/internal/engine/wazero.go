@@ -23,7 +23,7 @@ type wazeroModule struct {
 	compiled wazero.CompiledModule
 }
 
-// Each worker can hold the memory of one function at the complexity limit.
+// maxCompileWorkers bounds the compiler's memory, since each worker may be compiling a function at the complexity limit.
 const maxCompileWorkers = 4
 
 func compileWazero(ctx context.Context, m *meter.Module, cacheDir string) (Module, error) {
@@ -78,7 +78,7 @@ func (w *wazeroModule) Close() {
 	}
 }
 
-// A wazeroInstance is the context of its own calls, which is how an import finds it.
+// A wazeroInstance also serves as the context.Context of its own calls, which is how an import finds its instance.
 type wazeroInstance struct {
 	context.Context
 	imports Imports

@@ -11,7 +11,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasm/wasmtest"
 )
 
-// engines gains wasmtime under its build tag.
+// engines lists the engines under test. The build tag "wasmtime" adds that one.
 var engines = []string{"wazero"}
 
 var code = wasmtest.Code

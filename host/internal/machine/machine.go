@@ -3,7 +3,6 @@
 package machine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -25,7 +24,7 @@ var (
 var ErrUnsaved = errors.New("its initialisation changes a table, a segment, or a global of vector or reference type, " +
 	"which a snapshot cannot hold; do that in the start hook instead")
 
-// slice is the fuel that a guest burns between calls to the host: well under a millisecond.
+// slice is how much fuel a guest gets before it must call back into the host. It lasts well under a millisecond.
 const slice = 1 << 20
 
 // A Program is a compiled module and the limits on each call into it.
@@ -37,7 +36,7 @@ type Program struct {
 	Memory   int
 	Fuel     int64
 	Stack    int64
-	Timeout  time.Duration // of processor time
+	Timeout  time.Duration // the processor time allowed for one call
 }
 
 // NewProgram describes m, compiled. The caller sets the limits.
@@ -66,14 +65,14 @@ type Machine struct {
 	host        Host
 	fuel, stack engine.Global
 
-	// Of the running call:
+	// These fields describe the running call.
 	ctx     context.Context
 	reserve int64 // fuel not yet handed to the guest
 	clock   cputime.Stopwatch
 	stopped error
 }
 
-// Start makes a machine in the state of from, or with nil in the state before any code has run.
+// Start makes a machine with the state of the snapshot from. If from is nil, it has the state before any code has run.
 func (p *Program) Start(host Host, from *Snapshot) (*Machine, error) {
 	m, image := &Machine{program: p, host: host}, new(snapshot.Image)
 	if from != nil {
@@ -112,12 +111,15 @@ func (m *Machine) Save() (*Snapshot, error) {
 func (m *Machine) Call(ctx context.Context, f engine.Func, stack []uint64) (fuel int64, err error) {
 	m.ctx, m.reserve, m.clock, m.stopped = ctx, m.program.Fuel, cputime.Stopwatch{}, nil
 	defer m.clock.Stop()
-	m.hand(0)
+	m.refill(0)
 	err = f(stack)
 	m.ctx = nil
-	// Not every charge looks at what is left, so a call can end in debt.
+	// Some charges do not check the remaining fuel, so a call can return having used more than its limit.
 	if fuel = m.program.Fuel - m.reserve - int64(m.fuel.Get()); fuel > m.program.Fuel {
-		fuel, err = m.program.Fuel, cmp.Or(err, ErrFuel)
+		fuel = m.program.Fuel
+		if err == nil {
+			err = ErrFuel
+		}
 	}
 	if err == nil {
 		return fuel, nil
@@ -144,7 +146,7 @@ func (m *Machine) Charge(fuel int64) error {
 	if m.reserve+left < 0 {
 		return ErrFuel
 	}
-	m.hand(left)
+	m.refill(left)
 	// The clock starts at the first refill, so that short calls never read it.
 	if m.clock.Lap() > m.program.Timeout {
 		return ErrTimeout
@@ -155,8 +157,8 @@ func (m *Machine) Charge(fuel int64) error {
 // StopClock keeps what the host does next from counting against the running call's timeout, until the next refill.
 func (m *Machine) StopClock() { m.clock.Stop() }
 
-// hand gives the guest, which holds left, its next slice.
-func (m *Machine) hand(left int64) {
+// refill moves the next slice of fuel from the reserve to the guest, which has left units remaining.
+func (m *Machine) refill(left int64) {
 	next := min(slice, m.reserve+left)
 	m.reserve += left - next
 	m.fuel.Set(uint64(next))

@@ -7,10 +7,10 @@ import "github.com/cavesson-dev/cavesson/host/internal/wasm"
 // overpays by a bounded amount.
 const (
 	maxUnpaid  = 100
-	chargeCost = 8 // of the charge itself
+	chargeCost = 8 // the fuel for executing a charge itself
 )
 
-// cost is an instruction's fuel: about its time, where the simplest take 1. Bulk instructions also pay by length.
+// cost returns an instruction's fuel, roughly in proportion to its time. The simplest cost 1. Bulk instructions also pay by length.
 func cost(op wasm.Op) int64 {
 	switch op {
 	case wasm.OpNop, wasm.OpBlock, wasm.OpLoop, wasm.OpEnd:
@@ -25,7 +25,7 @@ func cost(op wasm.Op) int64 {
 	case 0x6d, 0x6e, 0x6f, 0x70, 0x7f, 0x80, 0x81, 0x82, 0x91, 0x95, 0x9f, 0xa3, 0xfde3, 0xfde7, 0xfdef, 0xfdf3:
 		return 20 // divisions, remainders and square roots
 	case wasm.OpMemoryGrow, wasm.OpTableGrow:
-		return 500 // these leave the compiled code
+		return 500 // these call out of the compiled code into the engine
 	}
 	return 1
 }
@@ -39,7 +39,7 @@ type step struct {
 	charge   int64 // the fuel to take after it, if any
 }
 
-// A block holds the unpaid cost ahead of the places that control can jump to.
+// A block records how much fuel is still to be charged from each place in it that control can jump to.
 type block struct {
 	loop             bool
 	atElse, afterEnd int64
@@ -94,7 +94,8 @@ func (p *plan) add(in *wasm.Instr, cost int64) {
 
 func (p *plan) target(depth uint32) { p.targets = append(p.targets, p.open[len(p.open)-1-int(depth)]) }
 
-// back turns the unpaid cost ahead of the place after s into that ahead of the place before its straight-line code.
+// back moves one step backwards. Given the uncharged cost of the code after s, it returns the uncharged cost from the start
+// of s's straight-line code, and places a charge after s if one is needed.
 func (p *plan) back(s *step, ahead int64) int64 {
 	switch s.op {
 	case wasm.OpBr, wasm.OpBrTable, wasm.OpReturn, wasm.OpUnreachable:

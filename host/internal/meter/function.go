@@ -2,23 +2,23 @@ package meter
 
 import "github.com/cavesson-dev/cavesson/host/internal/wasm"
 
-// A function rewrites one body after another.
+// A function holds the state for rewriting one function body, and is reused for the next.
 type function struct {
 	*rewriter
 	plan    plan
 	out     wasm.Writer
 	scratch uint32 // an added i32 local
-	depth   uint32 // of the blocks that are open in the original
+	depth   uint32 // how many of the original body's blocks are open
 }
 
-// frameWeight estimates a native frame's bytes from above for ordinary code. The body's size counts because a compiler
+// frameWeight estimates the bytes of a native stack frame, as an upper bound for ordinary code. The body's size counts because a compiler
 // may give every intermediate value a slot of its own.
 func frameWeight(c *wasm.Code) int64 { return int64(128 + 16*(c.Vars+c.MaxStack) + len(c.Body)/4) }
 
 func (f *function) rewrite(c *wasm.Code, typeIndex uint32) {
 	f.out, f.scratch, f.depth = wasm.Writer{Bytes: make([]byte, 0, len(c.Body)*5/4+64)}, uint32(c.Vars), 0
 	f.charge(f.plan.make(c))
-	// A function that calls nothing adds one frame, which the static limits bound.
+	// A function that calls nothing is not counted: it adds only one frame, whose size the static limits bound.
 	if c.Calls {
 		f.enter(frameWeight(c))
 	}
@@ -120,8 +120,8 @@ func (f *function) charge(fuel int64) {
 	f.subtract(f.fuel).Op(wasm.OpCall, f.refuel).Op(wasm.OpEnd)
 }
 
-// debit is a charge that does not look at what is left. Without a loop or a call, control only moves on through the
-// frames on the stack, whose code the stack limit bounds.
+// debit takes fuel without checking whether any is left. That is safe, because without a loop or a call the guest can only run
+// the rest of the functions that are already on the stack, and the stack limit bounds their size.
 func (f *function) debit(fuel int64) {
 	f.out.Op(wasm.OpGlobalGet, f.fuel).I64(fuel).Op(wasm.OpI64Sub).Op(wasm.OpGlobalSet, f.fuel)
 }

@@ -55,7 +55,7 @@ type rewriter struct {
 	usesData                     bool
 }
 
-// Rewrite meters m, which it uses up, and caps its memory at maxPages.
+// Rewrite meters m and caps its memory at maxPages. It modifies m, which must not be used afterwards.
 //
 // m has been validated, so none of its code can name a function, global or local that is added here.
 func Rewrite(m *wasm.Module, maxPages uint32) (*Module, error) {

@@ -11,7 +11,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasm/wasmtest"
 )
 
-// programs grows under the build tag "tools".
+// programs is the number of random programs to try. The build tag "tools" raises it.
 var programs = 50
 
 const callsEach = 4
@@ -85,7 +85,7 @@ func becomesCode(op wasm.Op) bool {
 func grows(op wasm.Op) bool { return op == wasm.OpMemoryGrow }
 
 func TestFuelCoversTheInstructionsRun(t *testing.T) {
-	// A call may leave at once after paying for the longest path. Growing by up to three pages has a price of its own.
+	// A call may return at once after paying for the longest path. Growing the memory by up to three pages is charged separately.
 	const mostPerCall, slack, mostPerGrowth, mostOverall = 8, 120, 500 + 3<<10, 4
 	var allFuel, allCount int64
 	eachProgram(t, func(t *testing.T, program []byte) {
@@ -93,7 +93,8 @@ func TestFuelCoversTheInstructionsRun(t *testing.T) {
 		for i := range uint64(callsEach) {
 			count, grown, fuel := all.count(t, i, 77*i+1), growths.count(t, i, 77*i+1), in.get(meter.Fuel)
 			trapped := in.run(t, i, 77*i+1).Trap != ""
-			if fuel -= in.get(meter.Fuel); fuel < count || !trapped && fuel > mostPerCall*count+slack+mostPerGrowth*grown {
+			fuel -= in.get(meter.Fuel)
+			if fuel < count || !trapped && fuel > mostPerCall*count+slack+mostPerGrowth*grown {
 				t.Fatalf("call %d ran %d instructions for %d fuel", i, count, fuel)
 			}
 			allFuel, allCount = allFuel+fuel, allCount+count

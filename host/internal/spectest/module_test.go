@@ -13,7 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasm"
 )
 
-// engines gains wasmtime under its build tag.
+// engines lists the engines under test. The build tag "wasmtime" adds that one.
 var engines = []string{"wazero"}
 
 const maxPages = 1 << 15 // the most that the host allows
@@ -34,7 +34,7 @@ func (m *module) obstacle() string {
 	return m.unusable
 }
 
-// printing is the module that the scripts take for granted. Its functions return nothing.
+// printing is the "spectest" module that the scripts assume to exist. Its functions return nothing.
 const printing = "spectest"
 
 // exporters are the modules that a script has registered. The host passes calls on to them.
@@ -81,7 +81,7 @@ func start(t *testing.T, name string, metered *meter.Module, host machine.Host) 
 	must(t, err)
 	t.Cleanup(compiled.Close)
 	p := machine.NewProgram(metered, compiled)
-	// Scripts ask to grow by absurd amounts and expect a refusal, and that is paid for in advance.
+	// The scripts grow memory by absurd amounts and expect a refusal. Growth is charged in advance, so they need that much fuel.
 	p.Memory, p.Fuel, p.Stack, p.Timeout = maxPages*wasm.PageSize, 1<<50, 4<<20, time.Hour
 	m, err := p.Start(host, nil)
 	must(t, err)

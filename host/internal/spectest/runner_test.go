@@ -142,7 +142,7 @@ func (r *runner) define() string {
 func (r *runner) uninstantiable() string {
 	switch m, heading, err := r.load(); {
 	case err != nil && strings.Contains(err.Error(), "lies outside") && strings.HasPrefix(r.Text, "out of bounds"):
-		return passed // the reader foresees the trap
+		return passed // validation already refuses what would trap
 	case err != nil:
 		return r.fail("refused with %q, want %q", err, r.Text)
 	case heading != "":
@@ -153,7 +153,7 @@ func (r *runner) uninstantiable() string {
 	return r.fail("instantiated, want %q", r.Text)
 }
 
-// traps has our words for the traps that the scripts word differently.
+// traps maps the scripts' wording of a trap to ours, where the two differ.
 var traps = map[string]string{
 	"out of bounds table access": "invalid table access",
 	"undefined element":          "invalid table access",

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-// wantCounts is by command and outcome. It keeps a test from passing by running less.
+// wantCounts is the expected number of results for each command and outcome. It keeps the test from passing by running less.
 var wantCounts = map[string]int{
 	"action: passed":            155,
 	"assert_exhaustion: passed": 15,

@@ -14,7 +14,7 @@ import (
 // while they print a panic, so it cannot be zero.
 const MaxSleep = 50 * time.Millisecond
 
-// What ends a call.
+// These errors end a guest's call.
 var (
 	ErrSleep = errors.New("slept")
 	ErrLog   = errors.New("log is full")
@@ -27,10 +27,10 @@ func (e Exit) Error() string { return fmt.Sprintf("exit status %d", uint32(e)) }
 
 const (
 	epoch = 946684800 * time.Second // the clock starts on 2000-01-01
-	tick  = time.Microsecond        // each reading takes this long, so that a guest that waits for the clock ends
+	tick  = time.Microsecond        // each reading advances the clock this much, so that a loop that waits for the clock ends
 
 	callFuel = 500
-	itemFuel = 10 // for each buffer, subscription and random word
+	itemFuel = 10 // the fuel charged for each buffer, subscription and random word
 )
 
 type errno uint32
@@ -43,7 +43,7 @@ const (
 	errNoSupport errno = 52
 )
 
-// State is one instance's view of the world.
+// State is all that one instance can observe through WASI: its clock, its random bytes and its log.
 type State struct {
 	LogRoom int    // bytes that may still be written
 	Log     []byte // what the running call has written
@@ -66,7 +66,7 @@ func (s *State) Begin(elapsedMS, seed uint64) {
 	}
 }
 
-// A Guest is the instance that calls.
+// A Guest is the instance that is making a WASI call.
 type Guest interface {
 	Memory() []byte
 	Charge(fuel int64) error

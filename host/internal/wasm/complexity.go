@@ -6,15 +6,16 @@ package wasm
 type tally struct {
 	code     int // the work that grows with the length alone
 	controls int // instructions after which metering may add a branch
-	branches int // which the compiler compares with one another
-	edges    int // along which every value may have to be moved
-	calls    int // after which every mutable global is loaded again
+	branches int // the compiler compares branches with one another, so their cost is quadratic
+	edges    int // control-flow edges, along each of which every value may have to be moved
+	calls    int // after each call, every mutable global is loaded again
 }
 
 // A weight is what one instruction adds to a tally.
 type weight struct{ code, branches, edges uint8 }
 
-// complexity takes the number of locals and operands, and of mutable globals, which compilers track like locals.
+// complexity returns the function's total. locals counts its locals and operands, and globals the mutable globals, which
+// compilers track like locals.
 func (t *tally) complexity(locals, globals int) int64 {
 	charges := min(t.controls, t.code/100)
 	values, branches, edges := int64(locals+globals), int64(t.branches+charges), int64(t.edges+charges+1)

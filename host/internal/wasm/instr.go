@@ -6,10 +6,10 @@ import "iter"
 type Instr struct {
 	Op       Op
 	A, B     uint32   // indices, in the order of the binary format; for a memory access, A is the alignment
-	Value    int64    // of an integer constant; of a block, its type index, or a negative number if it has none
-	Type     Type     // of ref.null and a typed select; of a block, its one result
-	Labels   []uint32 // of br_table, the default last
-	From, To int      // where it lies in the body
+	Value    int64    // an integer constant's value; for a block, its type index, or a negative number if it has none
+	Type     Type     // the type of a ref.null or a typed select; for a block, the type of its one result
+	Labels   []uint32 // the targets of a br_table, with the default last
+	From, To int      // the instruction's byte offsets in the body
 }
 
 // Instrs yields the instructions of a validated body. The Instr is reused.

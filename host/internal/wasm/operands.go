@@ -37,7 +37,7 @@ func (o *operands) popAny() Type {
 }
 
 func (o *operands) pop(types ...Type) {
-	// Unreachable code pops what it never pushed, which is work too.
+	// Unreachable code may pop values that it never pushed. They count towards the height, since they cost the compiler work too.
 	o.highest = max(o.highest, len(types))
 	for i := len(types) - 1; i >= 0; i-- {
 		o.same(types[i], o.popAny())

@@ -1,6 +1,6 @@
 package wasm
 
-// constant reads a constant expression. global.get cannot be one here: it may name only imported globals.
+// constant reads a constant expression. global.get is refused, since it may name only an imported global, and there are none.
 func (d *decoder) constant(want Type) Const {
 	var c Const
 	from := d.pos

@@ -11,15 +11,15 @@ const (
 	immIndex
 	immIndices
 	immIndexZero
-	immZeros // n of them
+	immZeros // shape.n zero bytes
 	immLabels
 	immSelect
 	immRefType
-	immSigned     // of n bits
-	immBytes      // n of them
-	immMemory     // an access to 1<<n bytes
-	immMemoryLane // the same, and a lane
-	immLane       // one of n
+	immSigned     // a signed integer of shape.n bits
+	immBytes      // shape.n raw bytes
+	immMemory     // a memory access of 1<<shape.n bytes
+	immMemoryLane // a memory access of 1<<shape.n bytes, and a lane index
+	immLane       // a lane index below shape.n
 	immShuffle
 )
 

@@ -9,7 +9,7 @@ type validator struct {
 	m       *Module
 	fn      uint32
 	vars    []Type
-	globals int // the mutable ones
+	globals int // the number of mutable globals
 	tally   tally
 }
 
@@ -37,7 +37,7 @@ func (v *validator) next() Code {
 	for len(v.frames) > 0 {
 		v.instr(&in)
 		v.check(&in)
-		// Checking on the way bounds our own work too: a branch or a call can name many values.
+		// Checking the limit as we go also bounds the validator's own work, since one branch or call can name many values.
 		v.tally.add(in.Op)
 		if in.Op <= OpCallIndirect && v.complexity() > maxFuncComplexity {
 			refuse("function %d is too complex to compile: %d bytes with %d locals pass the limit of %d units; %s",
@@ -47,7 +47,8 @@ func (v *validator) next() Code {
 	if v.more() {
 		v.fail("code after the function's end")
 	}
-	if v.d.complexity += v.complexity(); v.d.complexity > maxModuleComplexity {
+	v.d.complexity += v.complexity()
+	if v.d.complexity > maxModuleComplexity {
 		refuse("the module is too complex to compile: its functions together pass the limit of %d units; use less code", maxModuleComplexity)
 	}
 	v.fn++
@@ -62,7 +63,7 @@ func (v *validator) locals() Locals {
 	if n := uint64(len(v.vars)) + uint64(l.Count); n > maxLocals {
 		refuse("too many locals in one function: %d, and the limit is %d", n, maxLocals)
 	}
-	v.tally.code += 32 // even an empty run is kept
+	v.tally.code += 32 // even a run of zero locals takes memory
 	for range l.Count {
 		v.vars = append(v.vars, l.Type)
 	}

@@ -29,7 +29,7 @@ func Rerun(env ...string) error {
 	return cmd.Run()
 }
 
-// This works in init, which keeps to one thread: capabilities belong to a thread.
+// This must run in init, which stays on one thread, because capabilities belong to a thread.
 func init() {
 	if os.Args[0] != raiseName {
 		return
@@ -42,7 +42,7 @@ func init() {
 	os.Exit(1)
 }
 
-// raiseLoopback then gives up the right to, so that cavesson starts as it would for a user.
+// raiseLoopback brings the loopback interface up, and then drops the capability to do so, so that cavesson starts as it would for a user.
 func raiseLoopback() error {
 	request, err := unix.NewIfreq("lo")
 	if err != nil {

@@ -21,7 +21,7 @@ type dockerfile struct {
 
 type buildStage struct {
 	from         instruction
-	image, alias string      // image has its variables filled in
+	image, alias string      // from FROM image AS alias, with the variables in image expanded
 	parent       *buildStage // set if image names an earlier stage
 	steps        []instruction
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
-// The two parts of a stored change set.
+// A stored change set is a folder with an index file and a folder of changed files, under these names.
 const (
 	IndexName = "changes.json"
 	FilesName = "changes"

@@ -25,7 +25,7 @@ type generator struct {
 	fn     uint32
 	vars   uint32
 	labels []label
-	budget int // of statements left for this function
+	budget int // how many more statements this function may have
 }
 
 type label struct {
@@ -54,7 +54,7 @@ func (g *generator) arm(params, results int) {
 	g.values(results)
 }
 
-// use folds operands into the state, so that a wrong one shows.
+// use mixes operands into the program's state, so that a wrong value becomes visible.
 func (g *generator) use(n int) {
 	for range n {
 		g.Op(wasm.OpGlobalGet, state).I32(31).Op(opMul).Op(opAdd).Op(wasm.OpGlobalSet, state)
@@ -107,7 +107,7 @@ func (g *generator) statement() {
 	case kind == 8:
 		g.rare()
 	default:
-		// A long run needs a charge of its own.
+		// A long run of straight-line code needs a fuel charge of its own.
 		for range 1 + g.IntN(2)*g.IntN(40) {
 			g.value(2)
 			g.Op(wasm.OpLocalSet, g.Uint32N(g.vars))
@@ -135,7 +135,7 @@ func (g *generator) block(op wasm.Op) {
 	g.use(results)
 }
 
-// again is the only branch to a loop. All loops draw on one count of turns, so they end.
+// again writes the only kind of branch back to a loop. All loops share one counter of turns, so they always end.
 func (g *generator) again(params int) {
 	g.values(params)
 	g.Op(wasm.OpGlobalGet, turns).I32(1).Op(opAdd).Op(wasm.OpGlobalSet, turns)

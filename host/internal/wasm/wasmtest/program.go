@@ -15,10 +15,10 @@ const (
 )
 
 const (
-	most     = 3 // parameters, or results, all i32
-	funcs    = 5 // the import among them
+	most     = 3 // the most parameters, or results, of a function; all are i32
+	funcs    = 5 // the number of functions, including the import
 	locals   = 3
-	state    = 0 // the globals
+	state    = 0 // state and turns are indices of globals
 	turns    = 1
 	maxTurns = 200
 )

@@ -54,14 +54,14 @@ func serve(t *testing.T, file string) *httptest.Server {
 	return server
 }
 
-// A desk is one reader's home, and working folder with the examples in it.
-type desk struct {
+// A userEnv is the home folder of one reader of the manual, and a working folder with the examples in it.
+type userEnv struct {
 	dir, prelude string
 	env          []string
 }
 
-func newDesk(t *testing.T, env []string, prelude string) desk {
-	d := desk{dir: t.TempDir(), prelude: prelude}
+func newUserEnv(t *testing.T, env []string, prelude string) userEnv {
+	d := userEnv{dir: t.TempDir(), prelude: prelude}
 	d.env = slices.Concat(env, []string{"HOME=" + d.dir + "/home", "BLOCK=" + d.dir + "/block"})
 	// Go's telemetry would start a process that outlives the test.
 	check(t, files.Tree{"home/.config/go/telemetry/mode": []byte("off")}.Write(d.dir))
@@ -72,8 +72,8 @@ func newDesk(t *testing.T, env []string, prelude string) desk {
 	return d
 }
 
-// run gives a recipe its block, and then ends whatever it left running.
-func (d desk) run(t *testing.T, recipe, block string) (string, error) {
+// run runs a recipe with its block in $BLOCK, and then ends any process that the recipe left running.
+func (d userEnv) run(t *testing.T, recipe, block string) (string, error) {
 	check(t, os.WriteFile(d.dir+"/block", []byte(block), 0o600))
 	log, err := os.Create(d.dir + "/log")
 	check(t, err)
