@@ -67,7 +67,8 @@ func TestPathsInTheCodeResolve(t *testing.T) {
 				continue
 			}
 			for _, m := range docsPath.FindAllStringSubmatch(line, -1) {
-				if found++; !resolves(t, m[1]) {
+				found++
+				if !resolves(t, m[1]) {
 					t.Errorf("%s names %s, which does not exist", name, m[1])
 				}
 			}

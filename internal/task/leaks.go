@@ -37,6 +37,16 @@ func (t *Task) CheckBundle(forbidden []string) error {
 	return fmt.Errorf("task %s could show the agent what it must not see:\n  %s", text.EscapeLine(t.Name), strings.Join(c.findings, "\n  "))
 }
 
+// A leakCheck collects the findings of one CheckBundle.
+type leakCheck struct {
+	task               *Task
+	oracle             oracleFiles
+	forbidden, allowed map[string]bool // keyed by foldName
+	tree, where        string          // the folder being checked, and the part of it, for messages
+	findings           []string
+	seen               map[string]bool
+}
+
 // checkAll compares each step's files with the oracles of that step and of later ones. It goes backwards, because a step
 // is allowed to reveal the oracle of a step that has finished.
 func (c *leakCheck) checkAll() error {
@@ -68,16 +78,6 @@ func (c *leakCheck) checkTree(name, dir string, m workspace.Manifest) error {
 	}
 	c.where = " in Git's HEAD"
 	return workspace.EachCommitted(dir, m, c.checkCommitted)
-}
-
-// A leakCheck collects the findings of one CheckBundle.
-type leakCheck struct {
-	task               *Task
-	oracle             oracleFiles
-	forbidden, allowed map[string]bool // keyed by foldName
-	tree, where        string          // the folder being checked, and the part of it, for messages
-	findings           []string
-	seen               map[string]bool
 }
 
 func (c *leakCheck) report(name, problem string) {

@@ -12,7 +12,8 @@ import (
 func trying(t *testing.T, texts ...string) *harnesstest.Harness {
 	h := harnesstest.New(t)
 	h.Attempt = func(harness.AttemptCall) (a harness.AttemptResult, _ *harness.Error) {
-		if a.FinalText, texts = texts[0], texts[1:]; a.FinalText != "" {
+		a.FinalText, texts = texts[0], texts[1:]
+		if a.FinalText != "" {
 			a.Files = []harness.File{{Path: "answer", Content: a.FinalText}}
 		}
 		return a, nil
@@ -29,7 +30,8 @@ func TestAdoptsTheOneThatTheModelRanksFirst(t *testing.T) {
 			}
 			return harness.ModelResult{Text: reply}, nil
 		}
-		if h.Start("Answer."); h.Adopted != want {
+		h.Start("Answer.")
+		if h.Adopted != want {
 			t.Errorf("%q: adopted %d, want %d", reply, h.Adopted, want)
 		}
 	}
@@ -37,10 +39,12 @@ func TestAdoptsTheOneThatTheModelRanksFirst(t *testing.T) {
 
 func TestNeedsNoJudgeForFewerThanTwo(t *testing.T) {
 	one, none := trying(t, "", "only", ""), trying(t, "", "", "")
-	if one.Start("Answer."); one.Adopted != 2 || one.FinalText != "only" {
+	one.Start("Answer.")
+	if one.Adopted != 2 || one.FinalText != "only" {
 		t.Errorf("adopted %d, with %q", one.Adopted, one.FinalText)
 	}
-	if none.Start("Answer."); none.Ended {
+	none.Start("Answer.")
+	if none.Ended {
 		t.Error("it ended the episode with nothing to adopt")
 	}
 }

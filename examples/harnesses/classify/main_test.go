@@ -23,7 +23,8 @@ func TestARareWordOutweighsCommonOnes(t *testing.T) {
 	h := harnesstest.New(t)
 	h.Model = nearestLabel
 	h.Learn(labelled("this is the best film of the year", "film"), labelled("this is the best goal of the year", "sport"), labelled("a soup", "food"))
-	if h.Start("this is the soup"); !h.Ended || h.FinalText != "food" {
+	h.Start("this is the soup")
+	if !h.Ended || h.FinalText != "food" {
 		t.Errorf("ended: %t, with %q", h.Ended, h.FinalText)
 	}
 }
@@ -42,7 +43,8 @@ func TestAFullMemoryStaysWithinItsLimits(t *testing.T) {
 		}
 		h.Learn(examples...)
 	}
-	if h.Start("w1500x3"); h.FinalText != "label1500" || len(h.Memory) < 1_000_000 {
+	h.Start("w1500x3")
+	if h.FinalText != "label1500" || len(h.Memory) < 1_000_000 {
 		t.Errorf("got %q from %d bytes", h.FinalText, len(h.Memory))
 	}
 }

@@ -65,7 +65,8 @@ func TestReplaceKeepsModeAndLinks(t *testing.T) {
 	h, path := withFile(t, "run.sh", "echo old")
 	h.Exec(harness.Command{Line: "ln -s run.sh link"})
 	h.BeforeTool(harnesstest.Tool("replace_text", args{"path": "link", "old": "old", "new": "new"}))
-	if wantFile(t, path, "echo new"); h.Exec(harness.Command{Line: "test -L link && test -x run.sh"}).ExitCode != 0 {
+	wantFile(t, path, "echo new")
+	if h.Exec(harness.Command{Line: "test -L link && test -x run.sh"}).ExitCode != 0 {
 		t.Error("the link or the mode is lost")
 	}
 }

@@ -21,7 +21,7 @@ const (
 	maxNesting    = 10_000
 	maxStackDepth = 5_000
 
-	// These are in the units of a tally. At the limit, the worst function compiles within about 10 s and 1 GiB, and one from Go within 300 MiB.
+	// These count units of a tally. At the limit, the worst function compiles within about 10 s and 1 GiB, and one from Go within 300 MiB.
 	// A lower limit refuses the code that Go makes of a map literal with a hundred entries.
 	maxFuncComplexity   = 2_000_000
 	maxModuleComplexity = 100_000_000

@@ -40,17 +40,21 @@ func (s *Store) flattened(ctx context.Context, image, dir string) (*Image, error
 	return e.imageOver(nil), nil
 }
 
+// A storeFunc writes an image into dir, the folder of a new cache entry.
+type storeFunc func(ctx context.Context, img *openImage, dir string) (*entry, error)
+
 // fetch opens a source, and has fill store it, unless the cache already has that image in the same form ("flat" or "archive").
-func (s *Store) fetch(ctx context.Context, src source, form string, fill func(context.Context, *openImage, string) (*entry, error)) (e *entry, err error) {
+func (s *Store) fetch(ctx context.Context, src source, form string, fill storeFunc) (*entry, error) {
 	work, err := files.NewScratchIn(s.path())
 	if err != nil {
 		return nil, err
 	}
 	defer work.Close()
 	img, err := open(ctx, src, work.Path())
-	if err == nil {
-		e, err = s.byContent(ctx, form+" "+img.digest, func(dir string) (*entry, error) { return fill(ctx, img, dir) })
+	if err != nil {
+		return nil, fmt.Errorf("image %s: %w", src.label, err)
 	}
+	e, err := s.byContent(ctx, form+" "+img.digest, func(dir string) (*entry, error) { return fill(ctx, img, dir) })
 	if err != nil {
 		return nil, fmt.Errorf("image %s: %w", src.label, err)
 	}

@@ -185,7 +185,8 @@ func visitHead(src string, dir Text, visit Visit) error {
 		return err
 	}
 	for _, f := range head.Files {
-		if err := visit(path.Join(string(parent(dir)), f.Path), int64(len(f.Data)), func() ([]byte, error) { return f.Data, nil }); err != nil {
+		name := path.Join(string(parent(dir)), f.Path)
+		if err := visit(name, int64(len(f.Data)), func() ([]byte, error) { return f.Data, nil }); err != nil {
 			return err
 		}
 	}
