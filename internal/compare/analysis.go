@@ -1,8 +1,13 @@
 package compare
 
 import (
+	"cmp"
+	"fmt"
+	"math"
 	"slices"
 
+	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
@@ -100,4 +105,154 @@ func (t *Table) Analyze(o Options) (*Analysis, error) {
 	a.Warnings = append(a.Warnings, t.warn(a, pairs)...)
 	a.Verdict = a.verdict()
 	return a, nil
+}
+
+// baselines maps each candidate to its baseline, if it has one, and sets a.Baseline. A baseline maps to itself.
+func (t *Table) baselines(name string, a *Analysis) (map[*candidate]*candidate, error) {
+	if name != "" {
+		a.Baseline = name
+		return t.against(name, true)
+	}
+	first := t.candidates[0]
+	for _, name := range []string{runfolder.Bare, first.Harness} {
+		if found, err := t.against(name, false); err == nil {
+			a.Baseline = name
+			return found, nil
+		}
+	}
+	a.Baseline = first.Label
+	return t.against(first.Label, false)
+}
+
+// against takes name for a label, or else for a harness. Unless strict, the first of a harness's versions stands for it.
+func (t *Table) against(name string, strict bool) (map[*candidate]*candidate, error) {
+	found := map[*candidate]*candidate{}
+	if i := slices.IndexFunc(t.candidates, func(c *candidate) bool { return c.Label == name }); i >= 0 {
+		for _, c := range t.candidates {
+			found[c] = t.candidates[i]
+		}
+		return found, nil
+	}
+	on, example := map[[2]string]*candidate{}, ""
+	for _, c := range t.candidates {
+		if c.Harness != name {
+			continue
+		}
+		if other := on[c.setting()]; other == nil {
+			on[c.setting()], example = c, c.Label
+		} else if strict {
+			return nil, fmt.Errorf("the baseline %q could be %q or %q; give one of those in full", name, other.Label, c.Label)
+		}
+	}
+	if len(on) == 0 {
+		return nil, t.unknownBaseline(name)
+	}
+	for _, c := range t.candidates {
+		if b := on[c.setting()]; b != nil {
+			found[c] = b
+		}
+	}
+	if len(found) == len(on) && len(t.candidates) > 1 {
+		return nil, fmt.Errorf("no other harness ran on the agent and model of the baseline %q; give a label in full, such as %q", name, example)
+	}
+	return found, nil
+}
+
+func (c *candidate) setting() [2]string { return [2]string{c.Agent, c.Model} }
+
+func (t *Table) unknownBaseline(name string) error {
+	var harnesses []string
+	for _, c := range t.candidates {
+		harnesses = append(harnesses, c.Harness)
+	}
+	if near := text.Nearest(name, append(harnesses, t.labels()...)); near != "" {
+		return fmt.Errorf("the baseline %q is not among the results; did you mean %q?", name, near)
+	}
+	return fmt.Errorf("the baseline %q is not among the results; choose from %s", name, list(t.labels()))
+}
+
+// commonReps returns the most repetitions that every candidate has of some task.
+func (t *Table) commonReps() int {
+	common := math.MaxInt
+	for _, c := range t.candidates {
+		most := 1
+		for _, cell := range c.cells {
+			most = max(most, len(cell.trials))
+		}
+		common = min(common, most)
+	}
+	return common
+}
+
+// rank fills the leaderboard, and returns the candidates in its order.
+func (t *Table) rank(a *Analysis) []*candidate {
+	rows := map[*candidate]*Row{}
+	for _, c := range t.candidates {
+		rows[c] = t.row(c, a.K)
+	}
+	ranked := slices.Clone(t.candidates)
+	slices.SortStableFunc(ranked, func(c, d *candidate) int {
+		x, y := rows[c], rows[d]
+		return cmp.Or(cmp.Compare(t.tier(x), t.tier(y)), cmp.Compare(or(y.Mean, math.Inf(-1)), or(x.Mean, math.Inf(-1))))
+	})
+	for _, c := range ranked {
+		a.Leaderboard = append(a.Leaderboard, *rows[c])
+	}
+	return ranked
+}
+
+// tier ranks before the mean does, the lowest first: one that was dropped early may have met only easy tasks.
+func (t *Table) tier(r *Row) int {
+	if s := t.course.standing(r.Harness); s != behind {
+		return int(s)
+	}
+	if r.Partial {
+		return r.Missing
+	}
+	return 0
+}
+
+func (t *Table) row(c *candidate, k int) *Row {
+	r := &Row{Harness: c.Label, Agent: c.Agent, Model: c.Model, Scripted: c.scripted, Raced: c.raced, TaskMeans: make([]*float64, len(c.cells))}
+	var means, pass1, passK []float64
+	for i, cell := range c.cells {
+		errors := cell.count(func(o outcome) bool { return o.state == failed })
+		r.Faults += cell.count(func(o outcome) bool { return o.state == faulted })
+		r.Trials, r.Errors, r.Missing = r.Trials+cell.known, r.Errors+errors, r.Missing+cell.expected-cell.known-errors
+		if cell.known > 0 {
+			passed := cell.count(func(o outcome) bool { return o.reward == 1 })
+			pass1, passK = append(pass1, stats.PassAt(1, cell.known, passed)), append(passK, stats.PassAt(k, cell.known, passed))
+			means, r.TaskMeans[i] = append(means, cell.mean), new(cell.mean)
+		}
+	}
+	e := stats.T(means)
+	r.Tasks, r.Partial = e.N, c.raced && r.Missing > 0
+	r.Mean = when(e.N > 0, e.Mean)
+	r.Low, r.High = when(e.SE > 0 && !c.raced, e.Low), when(e.SE > 0 && !c.raced, e.High)
+	if e.N > 0 && t.low == 0 && t.high == 1 {
+		r.PassAt1, r.PassAtK = new(stats.Mean(pass1)), new(stats.Mean(passK))
+	}
+	if !c.fromCSV {
+		r.Cost, r.Paid = cost(c.usage), cost(c.paid)
+	}
+	return r
+}
+
+func cost(u budget.Usage) *budget.USD {
+	usd, known := u.Cost()
+	return when(known, usd)
+}
+
+func when[T any](known bool, v T) *T {
+	if !known {
+		return nil
+	}
+	return &v
+}
+
+func or(v *float64, otherwise float64) float64 {
+	if v == nil {
+		return otherwise
+	}
+	return *v
 }

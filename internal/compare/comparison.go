@@ -1,5 +1,7 @@
 package compare
 
+import "github.com/cavesson-dev/cavesson/internal/compare/stats"
+
 // A Comparison sets a candidate against its baseline, on the tasks where both have a reward.
 type Comparison struct {
 	Harness  string `json:"harness"`
@@ -55,3 +57,112 @@ const (
 	Unresolved Finding = "unresolved" // the tests passed but the gaps could overturn that, or no task is shared
 	Raced      Finding = "raced"      // no verdict is given
 )
+
+type pair struct{ candidate, baseline *candidate }
+
+// differences holds a pair's per-task differences: as observed, and with every unknown reward against the candidate
+// or for it.
+type differences struct {
+	observed, worst, best []float64
+	unknown               int // trials
+}
+
+func (t *Table) differences(p pair) (d differences) {
+	for i, c := range p.candidate.cells {
+		b := p.baseline.cells[i]
+		if len(c.trials)+len(b.trials) == 0 {
+			continue
+		}
+		if c.known > 0 && b.known > 0 {
+			d.observed = append(d.observed, c.minus(b))
+		}
+		d.unknown += c.expected - c.known + b.expected - b.known
+		d.worst = append(d.worst, c.assuming(t.low).minus(b.assuming(t.high)))
+		d.best = append(d.best, c.assuming(t.high).minus(b.assuming(t.low)))
+	}
+	return d
+}
+
+// compare tests the pairs as one family. With noVerdict it gives only the t-tests.
+func (t *Table) compare(pairs []pair, noVerdict bool) []Comparison {
+	all := make([]Comparison, len(pairs))
+	var tested []*Comparison
+	var flips, adverse []float64
+	for i, p := range pairs {
+		d, raced, c := t.differences(p), p.candidate.raced || p.baseline.raced, &all[i]
+		e := stats.T(d.observed)
+		*c = describe(p, d, e)
+		if e.N > 0 && !raced {
+			c.P, c.SE, c.Low, c.High = &e.P, when(e.N > 1, e.SE), when(e.N > 1, e.Low), when(e.N > 1, e.High)
+		}
+		switch {
+		case raced || noVerdict:
+			c.Finding = Raced
+		case e.N == 0:
+			c.Finding = Unresolved
+		default:
+			c.PFlip = new(stats.SignFlip(d.observed))
+			if size, known := e.Detectable(stats.Alpha / float64(len(pairs))); known {
+				c.Detectable = &size
+			}
+			tested, flips, adverse = append(tested, c), append(flips, *c.PFlip), append(adverse, max(*c.PFlip, d.adverseP(e.Mean)))
+		}
+	}
+	flips, adverse = stats.Holm(flips), stats.Holm(adverse)
+	for i, c := range tested {
+		c.PHolm = &flips[i]
+		c.Finding = c.find(adverse[i])
+	}
+	for i := range all {
+		all[i].Verdict = all[i].verdict(len(tested))
+	}
+	return all
+}
+
+func describe(p pair, d differences, e stats.Estimate) Comparison {
+	c := Comparison{Harness: p.candidate.Label, Baseline: p.baseline.Label, Diff: when(e.N > 0, e.Mean), Tasks: e.N}
+	for _, diff := range d.observed {
+		switch {
+		case diff > 0:
+			c.Won++
+		case diff < 0:
+			c.Lost++
+		default:
+			c.Tied++
+		}
+	}
+	if d.unknown > 0 {
+		c.Gaps = &Gaps{Trials: d.unknown, Tasks: len(d.worst) - e.N, Low: stats.Mean(d.worst), High: stats.Mean(d.best)}
+	}
+	return c
+}
+
+// adverseP returns the sign-flip p with every unknown reward set against the observed difference: 1 if the
+// difference then turns or fails the t-test, and 0 if nothing is unknown.
+func (d differences) adverseP(observed float64) float64 {
+	if d.unknown == 0 {
+		return 0
+	}
+	diffs := d.worst
+	if observed < 0 {
+		diffs = d.best
+	}
+	if e := stats.T(diffs); e.Mean < 0 != (observed < 0) || e.P > stats.Alpha {
+		return 1
+	}
+	return stats.SignFlip(diffs)
+}
+
+func (c *Comparison) find(adverseHolm float64) Finding {
+	switch {
+	case c.Tied == c.Tasks:
+		return Identical
+	case *c.P > stats.Alpha || *c.PHolm > stats.Alpha:
+		return Unclear
+	case adverseHolm > stats.Alpha:
+		return Unresolved
+	case *c.Diff > 0:
+		return Better
+	}
+	return Worse
+}

@@ -5,12 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
+	"github.com/cavesson-dev/cavesson/internal/run"
 )
 
 // search returns the name of the budget that ended it.
@@ -127,4 +133,95 @@ func (e *Evolution) settle(c *evolution.Candidate, status evolution.Status, reas
 			s.Incumbent = c.Number
 		}
 	})
+}
+
+func trainingRun(c *evolution.Candidate) string { return c.Label() + "-train" }
+
+// race lets a tie go on, since the validation tasks may tell the two apart.
+func (e *Evolution) race(ctx context.Context, c *evolution.Candidate) error {
+	s, err := e.contest(ctx, training, trainingRun(c), c)
+	switch memory := e.memoryOf(trainingRun(c), c.Number); {
+	case errors.As(err, new(run.Refusal)) || errors.As(err, new(ungradable)):
+		return e.settle(c, evolution.Refused, err.Error())
+	case err != nil:
+		return err
+	case memory != nil && memory.Fault != nil: // a later run could learn anew, and so judge a memory that was never raced
+		return e.settle(c, evolution.Refused, memory.Fault.Error())
+	case !slices.Contains(s.Race.Leaders, c.Label()):
+		return e.settle(c, evolution.Lost, fmt.Sprintf("it fell behind %s on the training tasks", evolution.Label(c.Rival)))
+	}
+	return e.update(func(*evolution.State) { c.Status = evolution.Waiting })
+}
+
+// challenge runs the incumbent again too, so that its earlier luck counts for nothing.
+func (e *Evolution) challenge(ctx context.Context, c *evolution.Candidate) error {
+	e.promoting.Lock()
+	defer e.promoting.Unlock()
+	if err := e.update(func(s *evolution.State) { c.Status, c.Rival = evolution.Challenging, s.Incumbent }); err != nil {
+		return err
+	}
+	s, err := e.contest(ctx, validation, c.Label()+"-validation-"+evolution.Label(c.Rival), c)
+	if errors.As(err, new(ungradable)) { // whose text may quote a validation task
+		return e.settle(c, evolution.NotPromoted, "its trials on the validation tasks kept ending in error")
+	} else if err != nil {
+		return err
+	}
+	duel := &evolution.Duel{Rival: *s.Harnesses[0].Reward, Mean: *s.Harnesses[1].Reward}
+	if err := e.update(func(*evolution.State) { c.Validation = duel }); err != nil {
+		return err
+	} else if !duel.Won() {
+		return e.settle(c, evolution.NotPromoted, fmt.Sprintf("it did not beat %s on the validation tasks", evolution.Label(c.Rival)))
+	}
+	return e.settle(c, evolution.Promoted, "")
+}
+
+// export writes the incumbent to winner/.
+func (e *Evolution) export() error {
+	source, err := build.Source(e.sourceDir(e.state.Incumbent))
+	wasm, unread := os.ReadFile(e.moduleFile(e.state.Incumbent))
+	if err = cmp.Or(err, unread); err != nil {
+		return err
+	}
+	files := files.Tree{"winner.wasm": wasm}
+	files.Add("source", source)
+	if e.state.Candidates[e.state.Incumbent].MemoryDigest != "" {
+		if files["memory"], err = os.ReadFile(e.path(historyDir, evolution.Label(e.state.Incumbent), "memory")); err != nil {
+			return err
+		}
+	}
+	return replaceDir(e.path("winner"), e.path("winner.part"), files.Write)
+}
+
+// conclude opens the test split, unless it has been for this winner. The opening is stored before its first trial.
+func (e *Evolution) conclude(ctx context.Context) error {
+	s := e.state
+	winner := s.Incumbent
+	if winner == 0 {
+		return nil
+	}
+	if n := len(s.Openings); n == 0 || s.Openings[n-1].Winner != winner {
+		if err := e.update(func(s *evolution.State) {
+			s.Openings = append(s.Openings, &evolution.Opening{Winner: winner, At: time.Now().UTC()})
+		}); err != nil {
+			return err
+		}
+	}
+	n := len(s.Openings)
+	opening, name := s.Openings[n-1], fmt.Sprint("test-", n)
+	if opening.Analysis != nil {
+		return nil
+	}
+	e.note("Testing %s against the seed.", evolution.Label(winner))
+	if _, err := e.play(ctx, test, name, 0, winner); err != nil {
+		return err
+	}
+	table, err := compare.Load(e.path(runsDir, name))
+	if err != nil {
+		return err
+	}
+	analysis, err := table.Analyze(compare.Options{Baseline: evolution.Label(0)})
+	if err != nil {
+		return err
+	}
+	return e.update(func(*evolution.State) { opening.Analysis = analysis })
 }

@@ -2,7 +2,10 @@ package report
 
 import (
 	"fmt"
+	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -121,4 +124,119 @@ func cost(u budget.Usage) *budget.USD {
 		return &usd
 	}
 	return nil
+}
+
+const trialsPerPage = 500
+
+// A row is a trial in a list.
+type row struct {
+	ID, Harness, Task string
+	Rep               int
+	Status, Reason    string
+	Bad               bool
+	Reward            *float64
+	Calls             int
+	Tokens, Cost      string
+	Flags             []string
+	// Page and Pair are empty in a public report.
+	Page, Pair, TaskPage string
+}
+
+type listView struct {
+	About    string
+	WithTask bool
+	Rows     []row
+	Pager    pager
+}
+
+func (r *Report) row(o *outcome, root string) row {
+	v := row{
+		ID: o.id(), Harness: r.name(r.run.Candidates[o.candidate].Label), Task: r.name(r.run.Tasks[o.task].Name), Rep: o.rep,
+		Status: strings.ReplaceAll(name(string(o.status)), "_", " "), Reason: o.reason, Bad: o.status != trial.Graded, Reward: o.reward,
+		Calls: o.calls, Tokens: commas(o.tokens), Cost: dollars(o.cost), TaskPage: root + inTask(o),
+	}
+	for _, flag := range o.flags {
+		v.Flags = append(v.Flags, line(flag, 40))
+	}
+	if r.Public {
+		return v
+	}
+	v.Page = root + "trials/" + v.ID + ".html"
+	if pair := r.pairLink(o); pair != "" {
+		v.Pair = root + pair
+	}
+	return v
+}
+
+func taskStem(task int) string { return fmt.Sprintf("tasks/%d", task+1) }
+
+// inTask leads to a trial's row among those of its task.
+func inTask(o *outcome) string {
+	return numbered(taskStem(o.task), o.place/trialsPerPage) + "#t" + o.id()
+}
+
+func (r *Report) taskPages(task int) error {
+	trials := r.byTask[task]
+	return r.list(taskStem(task), r.name(r.run.Tasks[task].Name), listView{About: count(len(trials), "trial") + " of this task."}, trials)
+}
+
+func (r *Report) list(stem, title string, v listView, trials []*outcome) error {
+	pages := pagesOf(len(trials), trialsPerPage)
+	for at := range pages {
+		v.Rows, v.Pager = nil, paginate("Page", at, pages, func(n int) string { return numbered(path.Base(stem), n) })
+		for _, o := range onPage(trials, at, trialsPerPage) {
+			v.Rows = append(v.Rows, r.row(o, "../"))
+		}
+		if err := r.page(numbered(stem, at), "list", title, v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A concern is a flag or a status that deserves a look.
+type concern struct {
+	Name, About, Href string
+	Trials            int
+	// Who names the candidates that have it most often.
+	Who    string
+	trials []*outcome
+}
+
+// concerns writes a list of the trials of each.
+func (r *Report) concerns() ([]concern, error) {
+	all := []concern{
+		{Name: string(trial.HarnessFault), About: "The harness failed. The reward is 0, and it counts.", trials: r.byStatus[trial.HarnessFault]},
+		{Name: string(trial.Error), About: "The trial could not be carried out, and has no reward.", trials: r.byStatus[trial.Error]},
+	}
+	for _, flag := range onPage(slices.Sorted(maps.Keys(r.byFlag)), 0, 4*maxFlags) {
+		all = append(all, concern{Name: name(flag), About: meanings[flag], trials: r.byFlag[flag]})
+	}
+	all = slices.DeleteFunc(all, func(c concern) bool { return len(c.trials) == 0 })
+	for i := range all {
+		c, stem := &all[i], fmt.Sprintf("flags/%d", i+1)
+		c.Href, c.Trials, c.Who = numbered(stem, 0), len(c.trials), r.who(c.trials)
+		if err := r.list(stem, c.Name, listView{About: c.About, WithTask: true}, c.trials); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func (r *Report) who(trials []*outcome) string {
+	const most = 4
+	counts := map[int]int{}
+	for _, o := range trials {
+		counts[o.candidate]++
+	}
+	order := slices.Sorted(maps.Keys(counts))
+	slices.SortStableFunc(order, func(a, b int) int { return counts[b] - counts[a] })
+	var names []string
+	for _, c := range onPage(order, 0, most) {
+		names = append(names, fmt.Sprintf("%s (%s)", r.name(r.run.Candidates[c].Label), commas(counts[c])))
+	}
+	if len(order) > most {
+		names = append(names, "and "+commas(len(order)-most)+" more")
+	}
+	return strings.Join(names, ", ")
 }
