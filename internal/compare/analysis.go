@@ -12,35 +12,35 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
-// Options steer an analysis. The zero value is the default.
+// Options configure an analysis. The zero value is the default.
 type Options struct {
-	// Baseline is a candidate's label, or a harness's name: each candidate then meets that harness on its own agent
-	// and model. The default is the bare agent if it is there, and else the first.
+	// Baseline is a candidate's label or a harness's name. With a name, each candidate is compared with that harness on
+	// the same agent and model. The default is the bare agent if the table has it, and otherwise the first candidate.
 	Baseline string
-	// Race plays the racing rule with Seed, and gives its outcome in place of a verdict.
+	// Race applies the racing rule to the results with the random Seed, and gives its outcome in place of a verdict.
 	Race bool
 	Seed uint64
 }
 
-// An Analysis is all that a table shows. Every number is finite, and nil where it is not known.
+// An Analysis holds every statistic and verdict for a table. Each number is finite, or nil if it is unknown.
 type Analysis struct {
-	// Verdict sums up in plain words.
+	// Verdict is the overall result in plain words.
 	Verdict string `json:"verdict"`
 	// Winners are the candidates shown to be better than their baselines. They were not tested against each other.
 	Winners []string `json:"winners"`
-	// Notice must be shown with the scores, if there is one.
+	// Notice is set if any score comes from a scripted model. It must be shown wherever the scores are.
 	Notice   string   `json:"notice,omitempty"`
 	Warnings []string `json:"warnings"`
 	Baseline string   `json:"baseline"`
 	// K is the k of each row's PassAtK.
 	K int `json:"k"`
-	// Leaderboard has the highest mean first. Rows that a race cut short follow the others, the longest-lived first.
-	// With a Course, its leaders come first, and then the others still in.
+	// Leaderboard has the highest mean first, but candidates that a race dropped come last, in the reverse order of their
+	// dropping. If there is a Course, its leaders come first, and then the others that are still in the race.
 	Leaderboard []Row `json:"leaderboard"`
-	// Comparisons follow the leaderboard's order.
+	// Comparisons are in the leaderboard's order.
 	Comparisons []Comparison `json:"comparisons"`
 	Race        *Race        `json:"race,omitempty"`
-	// Course is there if the only input is a raced run.
+	// Course is set if the only input is a raced run.
 	Course *Course  `json:"course,omitempty"`
 	Tasks  []string `json:"tasks"`
 }
@@ -51,45 +51,45 @@ type Row struct {
 	Harness string `json:"harness"`
 	Agent   string `json:"agent,omitempty"`
 	Model   string `json:"model,omitempty"`
-	// Mean is the mean of TaskMeans. Low and High, its 95% interval, need two that differ, and no race.
+	// Mean is the mean of TaskMeans. Low and High are its 95% interval, which is unknown after a race or if all are equal.
 	Mean *float64 `json:"mean"`
 	Low  *float64 `json:"low"`
 	High *float64 `json:"high"`
-	// A pass is a reward of 1. These are known only if all rewards lie within 0 to 1.
+	// PassAt1 and PassAtK count a reward of 1 as a pass. They are known only if all rewards lie within 0 to 1.
 	PassAt1 *float64 `json:"pass_at_1"`
 	PassAtK *float64 `json:"pass_at_k"`
-	// Tasks and Trials count those with a reward. Faults are among them, and Errors and Missing are not.
+	// Tasks and Trials count only those that have a reward. So Trials includes Faults, but not Errors or Missing.
 	Tasks   int `json:"tasks"`
 	Trials  int `json:"trials"`
 	Faults  int `json:"faults"`
 	Errors  int `json:"errors"`
 	Missing int `json:"missing"`
-	// Cost is what the trials would have cost alone, and Paid what the provider was asked for.
+	// Cost is what the trials would have cost without shared replies. Paid is the cost of the calls that were really made.
 	Cost     *budget.USD `json:"cost_usd"`
 	Paid     *budget.USD `json:"paid_usd"`
 	Scripted bool        `json:"scripted"`
-	// Raced says that it ran in a race, and Partial that it did not play the whole plan there.
+	// Raced is true if the candidate ran in a race. Partial is true if that race did not run all of its planned trials.
 	Raced   bool `json:"raced"`
 	Partial bool `json:"partial"`
-	// TaskMeans follows Analysis.Tasks.
+	// TaskMeans holds the mean reward on each task, in the order of Analysis.Tasks.
 	TaskMeans []*float64 `json:"task_means"`
 }
 
-// Analyze fails only if the options do not fit the table.
+// Analyze ranks the candidates, and tests each against its baseline. It fails only if the options do not fit the table.
 func (t *Table) Analyze(o Options) (*Analysis, error) {
-	a := &Analysis{Tasks: t.tasks, Course: t.course, K: t.commonReps(), Winners: []string{}, Warnings: append([]string{}, t.warnings...)}
-	baselines, err := t.baselines(o.Baseline, a)
+	baseline, baselineOf, err := t.chooseBaselines(o.Baseline)
 	if err != nil {
 		return nil, err
 	}
+	a := &Analysis{Baseline: baseline, Tasks: t.tasks, Course: t.course, K: t.commonReps(), Winners: []string{}}
 	var pairs []pair
 	for _, c := range t.rank(a) {
-		if b := baselines[c]; b != nil && b != c {
+		if b := baselineOf[c]; b != nil && b != c {
 			pairs = append(pairs, pair{c, b})
 		}
-	}
-	if slices.ContainsFunc(a.Leaderboard, func(r Row) bool { return r.Scripted }) {
-		a.Notice = runfolder.ScriptedNotice
+		if c.scripted {
+			a.Notice = runfolder.ScriptedNotice
+		}
 	}
 	a.Comparisons = t.compare(pairs, o.Race)
 	for _, c := range a.Comparisons {
@@ -102,63 +102,63 @@ func (t *Table) Analyze(o Options) (*Analysis, error) {
 			return nil, err
 		}
 	}
-	a.Warnings = append(a.Warnings, t.warn(a, pairs)...)
+	a.Warnings = t.allWarnings(a, pairs)
 	a.Verdict = a.verdict()
 	return a, nil
 }
 
-// baselines maps each candidate to its baseline, if it has one, and sets a.Baseline. A baseline maps to itself.
-func (t *Table) baselines(name string, a *Analysis) (map[*candidate]*candidate, error) {
-	if name != "" {
-		a.Baseline = name
-		return t.against(name, true)
+// A baselineMap maps each candidate that has a baseline to that baseline. A baseline maps to itself.
+type baselineMap map[*candidate]*candidate
+
+// chooseBaselines resolves Options.Baseline, and returns the name that it used, which is the default if given is empty.
+func (t *Table) chooseBaselines(given string) (name string, baselineOf baselineMap, err error) {
+	names := []string{given}
+	if given == "" {
+		names = []string{runfolder.Bare, t.candidates[0].Harness, t.candidates[0].Label}
 	}
-	first := t.candidates[0]
-	for _, name := range []string{runfolder.Bare, first.Harness} {
-		if found, err := t.against(name, false); err == nil {
-			a.Baseline = name
-			return found, nil
+	for _, name = range names {
+		if baselineOf, err = t.baselinesNamed(name, given != ""); err == nil {
+			break
 		}
 	}
-	a.Baseline = first.Label
-	return t.against(first.Label, false)
+	return name, baselineOf, err
 }
 
-// against takes name for a label, or else for a harness. Unless strict, the first of a harness's versions stands for it.
-func (t *Table) against(name string, strict bool) (map[*candidate]*candidate, error) {
-	found := map[*candidate]*candidate{}
-	if i := slices.IndexFunc(t.candidates, func(c *candidate) bool { return c.Label == name }); i >= 0 {
+// baselinesNamed looks name up as a label, and then as a harness. If several versions of that harness ran on one agent
+// and model, the first is the baseline, unless strict makes that an error.
+func (t *Table) baselinesNamed(name string, strict bool) (baselineMap, error) {
+	baselineOf := baselineMap{}
+	if i := slices.Index(t.labels(), name); i >= 0 {
 		for _, c := range t.candidates {
-			found[c] = t.candidates[i]
+			baselineOf[c] = t.candidates[i]
 		}
-		return found, nil
+		return baselineOf, nil
 	}
-	on, example := map[[2]string]*candidate{}, ""
+	baselineOn := map[[2]string]*candidate{} // The key is an agent and a model.
+	var exampleLabel string
 	for _, c := range t.candidates {
 		if c.Harness != name {
 			continue
 		}
-		if other := on[c.setting()]; other == nil {
-			on[c.setting()], example = c, c.Label
+		if other := baselineOn[c.agentAndModel()]; other == nil {
+			baselineOn[c.agentAndModel()], exampleLabel = c, c.Label
 		} else if strict {
 			return nil, fmt.Errorf("the baseline %q could be %q or %q; give one of those in full", name, other.Label, c.Label)
 		}
 	}
-	if len(on) == 0 {
+	if len(baselineOn) == 0 {
 		return nil, t.unknownBaseline(name)
 	}
 	for _, c := range t.candidates {
-		if b := on[c.setting()]; b != nil {
-			found[c] = b
+		if b := baselineOn[c.agentAndModel()]; b != nil {
+			baselineOf[c] = b
 		}
 	}
-	if len(found) == len(on) && len(t.candidates) > 1 {
-		return nil, fmt.Errorf("no other harness ran on the agent and model of the baseline %q; give a label in full, such as %q", name, example)
+	if len(baselineOf) == len(baselineOn) && len(t.candidates) > 1 {
+		return nil, fmt.Errorf("no other harness ran on the agent and model of the baseline %q; give a label in full, such as %q", name, exampleLabel)
 	}
-	return found, nil
+	return baselineOf, nil
 }
-
-func (c *candidate) setting() [2]string { return [2]string{c.Agent, c.Model} }
 
 func (t *Table) unknownBaseline(name string) error {
 	var harnesses []string
@@ -171,7 +171,7 @@ func (t *Table) unknownBaseline(name string) error {
 	return fmt.Errorf("the baseline %q is not among the results; choose from %s", name, list(t.labels()))
 }
 
-// commonReps returns the most repetitions that every candidate has of some task.
+// commonReps returns the largest k for which every candidate has k trials of at least one task.
 func (t *Table) commonReps() int {
 	common := math.MaxInt
 	for _, c := range t.candidates {
@@ -186,14 +186,14 @@ func (t *Table) commonReps() int {
 
 // rank fills the leaderboard, and returns the candidates in its order.
 func (t *Table) rank(a *Analysis) []*candidate {
-	rows := map[*candidate]*Row{}
+	rows, tiers := map[*candidate]*Row{}, map[*candidate]int{}
 	for _, c := range t.candidates {
 		rows[c] = t.row(c, a.K)
+		tiers[c] = t.tier(rows[c])
 	}
-	ranked := slices.Clone(t.candidates)
-	slices.SortStableFunc(ranked, func(c, d *candidate) int {
-		x, y := rows[c], rows[d]
-		return cmp.Or(cmp.Compare(t.tier(x), t.tier(y)), cmp.Compare(or(y.Mean, math.Inf(-1)), or(x.Mean, math.Inf(-1))))
+	mean := func(c *candidate) float64 { return *cmp.Or(rows[c].Mean, new(math.Inf(-1))) }
+	ranked := slices.SortedStableFunc(slices.Values(t.candidates), func(c, d *candidate) int {
+		return cmp.Or(cmp.Compare(tiers[c], tiers[d]), cmp.Compare(mean(d), mean(c)))
 	})
 	for _, c := range ranked {
 		a.Leaderboard = append(a.Leaderboard, *rows[c])
@@ -201,12 +201,15 @@ func (t *Table) rank(a *Analysis) []*candidate {
 	return ranked
 }
 
-// tier ranks before the mean does, the lowest first: one that was dropped early may have met only easy tasks.
+// tier says how far a candidate got in a race, where lower is further. The leaderboard sorts by tier before mean,
+// because a candidate that was dropped early may have met only easy tasks.
 func (t *Table) tier(r *Row) int {
-	if s := t.course.standing(r.Harness); s != behind {
-		return int(s)
-	}
-	if r.Partial {
+	switch {
+	case t.course != nil && slices.Contains(t.course.Leaders, r.Harness):
+		return -2
+	case t.course != nil && slices.Contains(t.course.In, r.Harness):
+		return -1
+	case r.Partial:
 		return r.Missing
 	}
 	return 0
@@ -217,42 +220,38 @@ func (t *Table) row(c *candidate, k int) *Row {
 	var means, pass1, passK []float64
 	for i, cell := range c.cells {
 		errors := cell.count(func(o outcome) bool { return o.state == failed })
+		r.Trials += cell.known
 		r.Faults += cell.count(func(o outcome) bool { return o.state == faulted })
-		r.Trials, r.Errors, r.Missing = r.Trials+cell.known, r.Errors+errors, r.Missing+cell.expected-cell.known-errors
+		r.Errors += errors
+		r.Missing += cell.expected - cell.known - errors
 		if cell.known > 0 {
 			passed := cell.count(func(o outcome) bool { return o.reward == 1 })
 			pass1, passK = append(pass1, stats.PassAt(1, cell.known, passed)), append(passK, stats.PassAt(k, cell.known, passed))
-			means, r.TaskMeans[i] = append(means, cell.mean), new(cell.mean)
+			means = append(means, cell.mean)
+			r.TaskMeans[i] = new(cell.mean)
 		}
 	}
+	r.Partial = c.raced && r.Missing > 0
 	e := stats.T(means)
-	r.Tasks, r.Partial = e.N, c.raced && r.Missing > 0
-	r.Mean = when(e.N > 0, e.Mean)
-	r.Low, r.High = when(e.SE > 0 && !c.raced, e.Low), when(e.SE > 0 && !c.raced, e.High)
+	r.Tasks, r.Mean = e.N, ifKnown(e.Mean, e.N > 0)
+	if e.SE > 0 && !c.raced {
+		r.Low, r.High = &e.Low, &e.High
+	}
 	if e.N > 0 && t.low == 0 && t.high == 1 {
 		r.PassAt1, r.PassAtK = new(stats.Mean(pass1)), new(stats.Mean(passK))
 	}
 	if !c.fromCSV {
-		r.Cost, r.Paid = cost(c.usage), cost(c.paid)
+		r.Cost, r.Paid = Cost(c.usage), Cost(c.paid)
 	}
 	return r
 }
 
-func cost(u budget.Usage) *budget.USD {
-	usd, known := u.Cost()
-	return when(known, usd)
-}
+// Cost returns what some usage cost, or nil if a price is unknown.
+func Cost(u budget.Usage) *budget.USD { return ifKnown(u.Cost()) }
 
-func when[T any](known bool, v T) *T {
+func ifKnown[T any](v T, known bool) *T {
 	if !known {
 		return nil
 	}
 	return &v
-}
-
-func or(v *float64, otherwise float64) float64 {
-	if v == nil {
-		return otherwise
-	}
-	return *v
 }

@@ -2,17 +2,17 @@ package compare
 
 import "github.com/cavesson-dev/cavesson/internal/compare/stats"
 
-// A Comparison sets a candidate against its baseline, on the tasks where both have a reward.
+// A Comparison tests a candidate against its baseline, on the tasks where both have a reward.
 type Comparison struct {
 	Harness  string `json:"harness"`
 	Baseline string `json:"baseline"`
-	// Diff to High are the paired t-test on per-task means. P is not corrected.
+	// Diff, SE, P, Low and High come from the paired t-test on per-task means. P is not corrected for multiple comparisons.
 	Diff *float64 `json:"diff"`
 	SE   *float64 `json:"se"`
 	P    *float64 `json:"p"`
 	Low  *float64 `json:"low"`
 	High *float64 `json:"high"`
-	// PFlip is the sign-flip test's p, and PHolm the same after Holm's correction over all comparisons.
+	// PFlip is the sign-flip test's p-value, and PHolm is that value after Holm's correction over all comparisons.
 	PFlip *float64 `json:"p_flip"`
 	PHolm *float64 `json:"p_holm"`
 	// Detectable is the smallest true difference that this many tasks would show four times in five.
@@ -27,7 +27,7 @@ type Comparison struct {
 	Verdict string  `json:"verdict"`
 }
 
-// Interval returns Low and High as a table shows them: not at all if a difference with no spread would look certain.
+// Interval returns Low and High for display. It hides an interval of zero width around a difference, which would look certain.
 func (c *Comparison) Interval() (low, high *float64) {
 	if c.SE != nil && *c.SE == 0 && *c.Diff != 0 {
 		return nil, nil
@@ -35,36 +35,39 @@ func (c *Comparison) Interval() (low, high *float64) {
 	return c.Low, c.High
 }
 
-// Gaps says how far the unknown rewards of a comparison could move it.
+// Gaps says how far the unknown rewards of a comparison could move its difference.
 type Gaps struct {
-	// Trials have no reward, on either side. Tasks are those left out of Diff because one side has none at all.
+	// Trials counts both sides' trials that have no reward. Tasks counts the tasks left out of Diff because a side has none.
 	Trials int `json:"trials"`
 	Tasks  int `json:"tasks"`
-	// Low and High bound the difference over all tasks of either side.
+	// Low and High are the least and the greatest possible difference, over the tasks that either side has.
 	Low  float64 `json:"low"`
 	High float64 `json:"high"`
 }
 
-// A Finding is a comparison's verdict in a word.
+// A Finding is a comparison's verdict in one word.
 type Finding string
 
-// The findings.
+// These are the possible findings.
 const (
 	Better     Finding = "better"
 	Worse      Finding = "worse"
-	Unclear    Finding = "unclear"    // the tests did not pass
-	Identical  Finding = "identical"  // every task is tied
-	Unresolved Finding = "unresolved" // the tests passed but the gaps could overturn that, or no task is shared
-	Raced      Finding = "raced"      // no verdict is given
+	Unclear    Finding = "unclear"    // The t-test or the sign-flip test did not pass.
+	Identical  Finding = "identical"  // Every task is a tie.
+	Unresolved Finding = "unresolved" // Unknown rewards could overturn the tests, or no task has a reward on both sides.
+	Raced      Finding = "raced"      // The results come from a race, which would bias a test.
 )
 
 type pair struct{ candidate, baseline *candidate }
 
-// differences holds a pair's per-task differences: as observed, and with every unknown reward against the candidate
-// or for it.
+func (p pair) raced() bool   { return p.candidate.raced || p.baseline.raced }
+func (p pair) fromCSV() bool { return p.candidate.fromCSV || p.baseline.fromCSV }
+
+// differences holds a pair's difference on each task.
 type differences struct {
-	observed, worst, best []float64
-	unknown               int // trials
+	observed      []float64
+	worst, best   []float64 // These assume that every unknown reward went against the candidate, or in its favour.
+	unknownTrials int
 }
 
 func (t *Table) differences(p pair) (d differences) {
@@ -76,42 +79,39 @@ func (t *Table) differences(p pair) (d differences) {
 		if c.known > 0 && b.known > 0 {
 			d.observed = append(d.observed, c.minus(b))
 		}
-		d.unknown += c.expected - c.known + b.expected - b.known
+		d.unknownTrials += c.expected - c.known + b.expected - b.known
 		d.worst = append(d.worst, c.assuming(t.low).minus(b.assuming(t.high)))
 		d.best = append(d.best, c.assuming(t.high).minus(b.assuming(t.low)))
 	}
 	return d
 }
 
-// compare tests the pairs as one family. With noVerdict it gives only the t-tests.
+// compare tests each pair, and corrects the p-values for the number of tests. With noVerdict it makes only the t-tests.
 func (t *Table) compare(pairs []pair, noVerdict bool) []Comparison {
 	all := make([]Comparison, len(pairs))
 	var tested []*Comparison
-	var flips, adverse []float64
+	var flipPs, adversePs []float64
 	for i, p := range pairs {
-		d, raced, c := t.differences(p), p.candidate.raced || p.baseline.raced, &all[i]
+		d := t.differences(p)
 		e := stats.T(d.observed)
-		*c = describe(p, d, e)
-		if e.N > 0 && !raced {
-			c.P, c.SE, c.Low, c.High = &e.P, when(e.N > 1, e.SE), when(e.N > 1, e.Low), when(e.N > 1, e.High)
-		}
+		all[i] = describe(p, d, e)
+		c := &all[i]
 		switch {
-		case raced || noVerdict:
+		case p.raced() || noVerdict:
 			c.Finding = Raced
 		case e.N == 0:
 			c.Finding = Unresolved
 		default:
 			c.PFlip = new(stats.SignFlip(d.observed))
-			if size, known := e.Detectable(stats.Alpha / float64(len(pairs))); known {
-				c.Detectable = &size
-			}
-			tested, flips, adverse = append(tested, c), append(flips, *c.PFlip), append(adverse, max(*c.PFlip, d.adverseP(e.Mean)))
+			c.Detectable = ifKnown(e.Detectable(stats.Alpha / float64(len(pairs))))
+			tested = append(tested, c)
+			flipPs, adversePs = append(flipPs, *c.PFlip), append(adversePs, max(*c.PFlip, d.adverseP(e.Mean)))
 		}
 	}
-	flips, adverse = stats.Holm(flips), stats.Holm(adverse)
+	flipPs, adversePs = stats.Holm(flipPs), stats.Holm(adversePs)
 	for i, c := range tested {
-		c.PHolm = &flips[i]
-		c.Finding = c.find(adverse[i])
+		c.PHolm = &flipPs[i]
+		c.Finding = c.finding(adversePs[i])
 	}
 	for i := range all {
 		all[i].Verdict = all[i].verdict(len(tested))
@@ -119,8 +119,13 @@ func (t *Table) compare(pairs []pair, noVerdict bool) []Comparison {
 	return all
 }
 
+// describe returns the part of a comparison that does not depend on the other comparisons.
 func describe(p pair, d differences, e stats.Estimate) Comparison {
-	c := Comparison{Harness: p.candidate.Label, Baseline: p.baseline.Label, Diff: when(e.N > 0, e.Mean), Tasks: e.N}
+	c := Comparison{Harness: p.candidate.Label, Baseline: p.baseline.Label, Diff: ifKnown(e.Mean, e.N > 0), Tasks: e.N}
+	if !p.raced() {
+		c.P = ifKnown(e.P, e.N > 0)
+		c.SE, c.Low, c.High = ifKnown(e.SE, e.N > 1), ifKnown(e.Low, e.N > 1), ifKnown(e.High, e.N > 1)
+	}
 	for _, diff := range d.observed {
 		switch {
 		case diff > 0:
@@ -131,35 +136,35 @@ func describe(p pair, d differences, e stats.Estimate) Comparison {
 			c.Tied++
 		}
 	}
-	if d.unknown > 0 {
-		c.Gaps = &Gaps{Trials: d.unknown, Tasks: len(d.worst) - e.N, Low: stats.Mean(d.worst), High: stats.Mean(d.best)}
+	if d.unknownTrials > 0 {
+		c.Gaps = &Gaps{Trials: d.unknownTrials, Tasks: len(d.worst) - e.N, Low: stats.Mean(d.worst), High: stats.Mean(d.best)}
 	}
 	return c
 }
 
-// adverseP returns the sign-flip p with every unknown reward set against the observed difference: 1 if the
-// difference then turns or fails the t-test, and 0 if nothing is unknown.
+// adverseP returns the sign-flip test's p-value if every unknown reward went against the observed difference. It returns
+// 1 if the difference would then change sign or fail the t-test, and 0 if no reward is unknown.
 func (d differences) adverseP(observed float64) float64 {
-	if d.unknown == 0 {
+	if d.unknownTrials == 0 {
 		return 0
 	}
 	diffs := d.worst
 	if observed < 0 {
 		diffs = d.best
 	}
-	if e := stats.T(diffs); e.Mean < 0 != (observed < 0) || e.P > stats.Alpha {
+	if e := stats.T(diffs); (e.Mean < 0) != (observed < 0) || e.P > stats.Alpha {
 		return 1
 	}
 	return stats.SignFlip(diffs)
 }
 
-func (c *Comparison) find(adverseHolm float64) Finding {
+func (c *Comparison) finding(adverseHolmP float64) Finding {
 	switch {
 	case c.Tied == c.Tasks:
 		return Identical
 	case *c.P > stats.Alpha || *c.PHolm > stats.Alpha:
 		return Unclear
-	case adverseHolm > stats.Alpha:
+	case adverseHolmP > stats.Alpha:
 		return Unresolved
 	case *c.Diff > 0:
 		return Better

@@ -17,6 +17,7 @@ func changed(t *testing.T, label string, change func(*runfolder.Record)) string 
 }
 
 func TestConditionsKeepRunsApart(t *testing.T) {
+	t.Parallel()
 	first, hosts := folder(t, plan(2, 1, "x"), nil), must(egress.Parse([]string{"example.com"}))
 	for _, c := range []struct {
 		want   string
@@ -43,6 +44,7 @@ func TestConditionsKeepRunsApart(t *testing.T) {
 }
 
 func TestOrderOfFlagsDoesNotCount(t *testing.T) {
+	t.Parallel()
 	allowing := func(hosts ...string) string {
 		return changed(t, "x", func(r *runfolder.Record) { r.AgentSandbox.Hosts = must(egress.Parse(hosts)) })
 	}
@@ -52,16 +54,19 @@ func TestOrderOfFlagsDoesNotCount(t *testing.T) {
 }
 
 func TestAnotherAddressOnlyWarns(t *testing.T) {
+	t.Parallel()
 	at := func(address string) string {
 		return changed(t, "x", func(r *runfolder.Record) { r.Models = []runfolder.ModelRecord{{Name: "m", Address: address}} })
 	}
 	a := analyze(Options{}, at("a"), at("b"))
-	if warns(t, a, "reached m at different base URLs"); len(a.Leaderboard) != 1 {
+	warns(t, a, "reached m at different base URLs")
+	if len(a.Leaderboard) != 1 {
 		t.Error("not pooled")
 	}
 }
 
 func TestAnotherImageIsRefused(t *testing.T) {
+	t.Parallel()
 	in := func(image string) string {
 		return changed(t, "x", func(r *runfolder.Record) { r.Tasks[1].Images = []string{image} })
 	}
@@ -71,6 +76,7 @@ func TestAnotherImageIsRefused(t *testing.T) {
 }
 
 func TestSkippedTasksAreNamed(t *testing.T) {
+	t.Parallel()
 	skip := func(r *runfolder.Record) { r.Skipped = []runfolder.Skipped{{Name: "gpu", Reason: "private"}} }
 	a := analyze(Options{}, changed(t, "x", skip), changed(t, "x", skip))
 	if !slices.Equal(a.Warnings, []string{"A run skipped what it could not run: gpu."}) {

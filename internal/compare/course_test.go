@@ -8,6 +8,7 @@ import (
 )
 
 func TestRacedRunNamesItsLeader(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		edit           func(*trial.Result) bool
 		order, verdict string

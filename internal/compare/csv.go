@@ -2,28 +2,30 @@ package compare
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
 const (
-	maxCSVBytes = 128 << 20
-	// maxTitleRows is how many rows may stand above the header.
-	maxTitleRows = 20
+	maxCSVBytes  = 128 << 20
+	maxTitleRows = 20 // How many rows may stand above the header.
 )
 
+// columns are the columns that a CSV file must have.
 var columns = []string{"harness", "task", "rep", "reward"}
 
+// A rowKey identifies one trial. No two rows may have the same key.
 type rowKey struct {
 	candidate *candidate
 	task      string
@@ -37,11 +39,13 @@ type position struct {
 
 func (p position) String() string { return fmt.Sprintf("%s:%d", p.path, p.line) }
 
-// A sheet is a CSV file that has been read as far as its header.
-type sheet struct {
+// A csvFile is a CSV file that has been read as far as its header.
+type csvFile struct {
 	*csv.Reader
-	header []string // in lower case
-	at     []int    // where the columns are
+	header  []string // The names of its columns, in lower case.
+	indexes []int    // The index in header of each of the required columns.
+	// A reward's decimal mark may be a point or a comma. These record how the file uses each, for checkDecimalMarks.
+	point, comma decimalMark
 }
 
 func (l *loader) readCSV(path string) error {
@@ -49,91 +53,103 @@ func (l *loader) readCSV(path string) error {
 	if err != nil {
 		return err
 	}
-	if !bytes.Contains(data, []byte("\n")) { // as spreadsheets save "CSV (Macintosh)"
+	if !bytes.Contains(data, []byte("\n")) { // A spreadsheet's "CSV (Macintosh)" format ends its lines with a bare CR.
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
-	s, err := openSheet(data)
+	f, err := readHeader(data)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	var rewards rewardParser
-	rows := len(l.rowSeen)
+	rowsBefore := len(l.rowSeen)
 	for {
-		row, err := s.Read()
+		row, err := f.Read()
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
 			return fmt.Errorf("%s:%d: %w; put the whole field in quotes, and double those within it", path, bad.StartLine, bad.Err)
 		}
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		line, _ := s.FieldPos(0)
-		if err := l.addRow(s, row, position{path, line}, &rewards); err != nil {
+		line, _ := f.FieldPos(0)
+		if err := l.addRow(f, row, position{path, line}); err != nil {
 			return fmt.Errorf("%s:%d: %w", path, line, err)
 		}
 	}
-	if rows == len(l.rowSeen) {
+	if len(l.rowSeen) == rowsBefore {
 		return fmt.Errorf("%s has no results under its header; add a row for each trial", path)
 	}
-	return rewards.settle()
+	return f.checkDecimalMarks()
 }
 
-// openSheet finds the header, and the delimiter with it.
-func openSheet(data []byte) (*sheet, error) {
-	lacking := columns
-	for _, comma := range ",;\t|" {
+// readHeader finds a file's delimiter and header, by trying each delimiter until some row has all the required columns.
+func readHeader(data []byte) (*csvFile, error) {
+	fewestAbsent := columns
+	for _, delimiter := range ",;\t|" {
 		r := csv.NewReader(bytes.NewReader(data))
-		r.Comma, r.FieldsPerRecord, r.ReuseRecord, r.TrimLeadingSpace = comma, -1, true, comma != '\t'
+		r.Comma, r.TrimLeadingSpace = delimiter, delimiter != '\t'
+		r.FieldsPerRecord, r.ReuseRecord = -1, true
 		for range maxTitleRows + 1 {
-			row, _ := r.Read() // a title need not be valid CSV
-			s := &sheet{Reader: r}
+			row, _ := r.Read() // A title above the header need not be valid CSV.
+			f := &csvFile{Reader: r}
 			for _, name := range row {
-				s.header = append(s.header, strings.ToLower(strings.TrimSpace(name)))
+				f.header = append(f.header, strings.ToLower(strings.TrimSpace(name)))
 			}
-			absent := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(s.header, name) })
+			absent := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(f.header, name) })
 			if len(absent) == 0 {
-				return s, s.locate()
+				return f, f.indexColumns()
 			}
-			if len(absent) < len(lacking) {
-				lacking = absent
+			if len(absent) < len(fewestAbsent) {
+				fewestAbsent = absent
 			}
 		}
 	}
 	return nil, fmt.Errorf("no column is named %s; start the file with a header such as %s",
-		strings.Join(lacking, " or "), strings.Join(columns, ","))
+		strings.Join(fewestAbsent, " or "), strings.Join(columns, ","))
 }
 
-func (s *sheet) locate() error {
-	for s.header[len(s.header)-1] == "" { // a trailing delimiter makes no column
-		s.header = s.header[:len(s.header)-1]
+func (f *csvFile) indexColumns() error {
+	for f.header[len(f.header)-1] == "" { // A trailing delimiter does not make a column.
+		f.header = f.header[:len(f.header)-1]
 	}
 	for _, name := range columns {
-		at := slices.Index(s.header, name)
-		if slices.Contains(s.header[at+1:], name) {
+		i := slices.Index(f.header, name)
+		if slices.Contains(f.header[i+1:], name) {
 			return fmt.Errorf("two columns are named %s; rename one", name)
 		}
-		s.at = append(s.at, at)
+		f.indexes = append(f.indexes, i)
 	}
 	return nil
 }
 
-func (l *loader) addRow(s *sheet, row []string, at position, rewards *rewardParser) error {
-	filled := 0
+func (l *loader) addRow(f *csvFile, row []string, at position) error {
+	filled := 0 // The number of fields up to the last one that is not empty.
 	for i := range row {
 		if row[i] = strings.TrimSpace(row[i]); row[i] != "" {
 			filled = i + 1
 		}
 	}
-	if filled == 0 || slices.EqualFunc(row[:filled], s.header, isColumn) { // files that were joined repeat the header
+	// Files that were concatenated repeat the header, perhaps with a byte-order mark in front of it.
+	isColumn := func(field, name string) bool { return strings.EqualFold(strings.TrimPrefix(field, "\ufeff"), name) }
+	if filled == 0 || slices.EqualFunc(row[:filled], f.header, isColumn) {
 		return nil
 	}
-	if len(row) <= slices.Max(s.at) || filled > len(s.header) {
+	if len(row) <= slices.Max(f.indexes) || filled > len(f.header) {
 		return fmt.Errorf("the row has %s and the header %d; give each column one, in quotes if it holds %q",
-			count(len(row), "field"), len(s.header), s.Comma)
+			count(len(row), "field"), len(f.header), f.Comma)
 	}
-	name, task := tidyName(row[s.at[0]]), tidyName(row[s.at[1]])
-	rep, repErr := parseRep(row[s.at[2]])
-	o, rewardErr := rewards.parse(row[s.at[3]], at)
-	if err := cmp.Or(checkName("harness", name), checkName("task", task), repErr, rewardErr); err != nil {
+	name, err := parseName("harness", row[f.indexes[0]])
+	if err != nil {
+		return err
+	}
+	task, err := parseName("task", row[f.indexes[1]])
+	if err != nil {
+		return err
+	}
+	rep, err := parseRep(row[f.indexes[2]])
+	if err != nil {
+		return err
+	}
+	o, err := f.parseReward(row[f.indexes[3]], at)
+	if err != nil {
 		return err
 	}
 	c := l.candidate(identity{label: name}, candidate{Candidate: runfolder.Candidate{Label: name, Harness: name}, source: at.path, fromCSV: true})
@@ -141,83 +157,89 @@ func (l *loader) addRow(s *sheet, row []string, at position, rewards *rewardPars
 	if first, twice := l.rowSeen[key]; twice {
 		return fmt.Errorf("repetition %d of %.80q on %.80q is also at %v; remove one, or give it another rep", rep, name, task, first)
 	}
+	l.rowSeen[key] = at
 	if _, seen := l.taskSeen[task]; !seen {
-		l.taskSeen[task] = origin{}
+		l.taskSeen[task] = taskOrigin{}
 	}
 	o.rep = rep
-	l.rowSeen[key], c.byTask[task] = at, append(c.byTask[task], o)
-	l.widen(o.reward)
+	c.byTask[task] = append(c.byTask[task], o)
+	l.widenRange(o.reward)
 	return nil
 }
 
-func isColumn(field, name string) bool {
-	return strings.EqualFold(strings.TrimPrefix(field, "\ufeff"), name)
+// parseName composes accents and replaces no-break spaces, so that names which no reader could tell apart are equal.
+func parseName(column, field string) (string, error) {
+	name := norm.NFC.String(strings.ReplaceAll(field, "\u00a0", " "))
+	if name == "" {
+		return "", fmt.Errorf("the %s is empty; name one in every row", column)
+	}
+	if !utf8.ValidString(name) {
+		return "", fmt.Errorf("the %s %.80q is not UTF-8; save the file as UTF-8", column, name)
+	}
+	return name, nil
 }
 
-var (
-	decimal = regexp.MustCompile(`^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$`)
-	// grouped numbers, such as 1,234, may hold a decimal mark or a thousands separator.
-	grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
-)
-
-func parseRep(text string) (int32, error) {
-	whole := text
-	if at := strings.IndexAny(text, ".,"); at >= 0 && len(text)-at <= 3 && strings.Trim(text[at+1:], "0") == "" {
-		whole = text[:at] // tools that hold every number as a float write 1.0
+func parseRep(field string) (int32, error) {
+	whole := field
+	if at := strings.IndexAny(field, ".,"); at >= 0 && len(field)-at <= 3 && strings.Trim(field[at+1:], "0") == "" {
+		whole = field[:at] // Tools that hold every number as a float write 1 as 1.0.
 	}
 	rep, err := strconv.ParseUint(whole, 10, 31)
 	if err != nil {
-		return 0, fmt.Errorf("the rep %.80q is not a whole number from 0 to 2147483647; number the repetitions 1, 2, 3", text)
+		return 0, fmt.Errorf("the rep %.80q is not a whole number from 0 to 2147483647; number the repetitions 1, 2, 3", field)
 	}
 	return int32(rep), nil
 }
 
-// A rewardParser reads one file's rewards. It takes a point or a comma for the decimal mark, and settle checks
-// that the file as a whole bears that out.
-type rewardParser struct{ point, comma mark }
+var (
+	decimal = text.LazyRegexp(`^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$`)
+	// ambiguous matches numbers such as 1,234, whose mark may be a decimal mark or a thousands separator.
+	ambiguous = text.LazyRegexp(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
+)
 
-type mark struct {
-	certain bool  // some reward can only be read with this decimal mark
-	doubt   error // for the first that can be read either way
-}
-
-func (p *rewardParser) parse(text string, at position) (outcome, error) {
-	number := strings.Replace(text, "\u2212", "-", 1)
+// parseReward reads a number, true, false, or an empty field, which stands for a trial that ended in error.
+func (f *csvFile) parseReward(field string, at position) (outcome, error) {
+	number := strings.Replace(field, "\u2212", "-", 1)
 	switch {
-	case text == "":
+	case field == "":
 		return outcome{state: failed}, nil
-	case strings.EqualFold(text, "true"):
+	case strings.EqualFold(field, "true"):
 		number = "1"
-	case strings.EqualFold(text, "false"):
+	case strings.EqualFold(field, "false"):
 		number = "0"
 	}
 	reward, err := strconv.ParseFloat(strings.Replace(number, ",", ".", 1), 64)
-	if err != nil || !decimal.MatchString(number) {
-		return outcome{}, fmt.Errorf("the reward %.80q is not a finite number; write one like 0.5, or nothing for a trial in error", text)
+	if err != nil || !decimal().MatchString(number) {
+		return outcome{}, fmt.Errorf("the reward %.80q is not a finite number; write one like 0.5, or nothing for a trial in error", field)
 	}
 	if strings.Contains(number, ",") {
-		p.comma.note(number, at)
+		f.comma.record(number, at)
 	} else if strings.Contains(number, ".") {
-		p.point.note(number, at)
+		f.point.record(number, at)
 	}
 	return outcome{state: graded, reward: reward}, nil
 }
 
-func (m *mark) note(number string, at position) {
-	if !grouped.MatchString(number) {
+// A decimalMark records how a file's rewards use the point, or how they use the comma.
+type decimalMark struct {
+	certain      bool  // Some reward can only be read with this as its decimal mark.
+	ambiguousErr error // The error for the first reward in which this mark could also be a thousands separator.
+}
+
+func (m *decimalMark) record(number string, at position) {
+	if !ambiguous().MatchString(number) {
 		m.certain = true
-	} else if m.doubt == nil {
-		m.doubt = fmt.Errorf("%v: the reward %q may hold a decimal mark or a thousands separator; "+
+	} else if m.ambiguousErr == nil {
+		m.ambiguousErr = fmt.Errorf("%v: the reward %q may hold a decimal mark or a thousands separator; "+
 			"write every reward with a decimal point and no separator", at, number)
 	}
 }
 
-func (p *rewardParser) settle() error {
-	switch {
-	case !p.comma.certain:
-		return p.comma.doubt
-	case p.point.certain:
-		return cmp.Or(p.comma.doubt, p.point.doubt)
+// checkDecimalMarks refuses 1,234 unless the file clearly has decimal commas and no decimal points. It refuses 1.234 if
+// the file clearly has decimal commas.
+func (f *csvFile) checkDecimalMarks() error {
+	if !f.comma.certain || f.point.certain && f.comma.ambiguousErr != nil {
+		return f.comma.ambiguousErr
 	}
-	return p.point.doubt
+	return f.point.ambiguousErr
 }

@@ -9,6 +9,7 @@ import (
 )
 
 func TestCSVForms(t *testing.T) {
+	t.Parallel()
 	const clean = header + "none,é b,1,0.5\nnone,é b,2,\nx,é b,1,1\nx,é b,2,1.125\n"
 	want := analyze(Options{}, file(t, clean))
 	if none := want.Leaderboard[1]; *none.Mean != 0.5 || none.Errors != 1 || *want.Comparisons[0].Diff != 0.5625 {
@@ -34,6 +35,7 @@ func TestCSVForms(t *testing.T) {
 }
 
 func TestCSVRefusals(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		"":                                      "no column is named harness",
 		"harness,task,rep,score\n":              "no column is named reward;",
@@ -64,6 +66,7 @@ func TestCSVRefusals(t *testing.T) {
 }
 
 func TestTooManyPairs(t *testing.T) {
+	t.Parallel()
 	text := header + rows("a", strings.Repeat("1 ", 2000))
 	for i := range 1000 {
 		text += rows(count(i, "h"), "1")

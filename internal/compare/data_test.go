@@ -10,6 +10,7 @@ import (
 )
 
 func TestTerminalBench(t *testing.T) {
+	t.Parallel()
 	const best = "droid_claude-4-1-opus"
 	table, err := Load(filepath.Join(os.Getenv("CAVESSON_DATA"), "terminal-bench-1.csv"))
 	if err != nil {
@@ -38,7 +39,9 @@ func TestTerminalBench(t *testing.T) {
 	right, used, most := 0, 0, 0
 	for seed := range uint64(seeds) {
 		r := must(table.race(seed))
-		if used, most = used+r.TrialsUsed, max(most, r.TrialsUsed); r.Winner == best {
+		used += r.TrialsUsed
+		most = max(most, r.TrialsUsed)
+		if r.Winner == best {
 			right++
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// numbered gives a harness the same repetitions of the tasks from up to to. Each is written REP:REWARD.
+// numbered returns CSV rows for the tasks numbered from to to-1. Each task gets the trials in reps, written as REP:REWARD.
 func numbered(harness string, from, to int, reps string) (text string) {
 	for task := from; task < to; task++ {
 		for rep := range strings.FieldsSeq(reps) {
@@ -17,6 +17,7 @@ func numbered(harness string, from, to int, reps string) (text string) {
 }
 
 func TestHoles(t *testing.T) {
+	t.Parallel()
 	none := header + numbered("none", 0, 12, "1:0 2:1 3:0 4:1 5:0")
 	for name, c := range map[string]struct {
 		x       string
@@ -47,6 +48,7 @@ func TestHoles(t *testing.T) {
 }
 
 func TestRaceCountsOnlyRealTrials(t *testing.T) {
+	t.Parallel()
 	const more = "2:0 3:0 4:0 5:0"
 	none := header + numbered("none", 0, 20, "1:0") + numbered("none", 0, 1, more)
 	a := analyze(Options{Race: true}, file(t, none+numbered("x", 0, 20, "1:0")+numbered("x", 0, 1, more)))
@@ -63,6 +65,7 @@ func TestRaceCountsOnlyRealTrials(t *testing.T) {
 }
 
 func TestNoSpreadGivesNoInterval(t *testing.T) {
+	t.Parallel()
 	a := analyze(Options{}, file(t, header+rows("x", "1 1")+rows("y", "1 0")+rows("none", "0 0")+rows("same", "0 0")))
 	for _, r := range a.Leaderboard {
 		if (r.Low != nil) != (r.Harness == "y") || (r.High != nil) != (r.Harness == "y") {

@@ -30,7 +30,7 @@ func file(t testing.TB, text string) string {
 	return path
 }
 
-// rows gives a harness one trial a task, from rewards parted by spaces. "err" is an error, and "-" no row.
+// rows returns a CSV row for each of the rewards, each on a task of its own. "err" is a trial in error, and "-" gives no row.
 func rows(harness, rewards string) string {
 	var b strings.Builder
 	for task, reward := range strings.Fields(rewards) {
@@ -41,7 +41,7 @@ func rows(harness, rewards string) string {
 	return b.String()
 }
 
-// analyze also checks that the analysis has a JSON form, which NaN and infinities have not.
+// analyze loads and analyses the paths. It also encodes the analysis as JSON, which fails if it holds NaN or an infinity.
 func analyze(o Options, paths ...string) *Analysis {
 	a := must(must(Load(paths...)).Analyze(o))
 	must(json.Marshal(a))
@@ -92,7 +92,8 @@ func folder(t testing.TB, r runfolder.Record, edit func(*trial.Result) (keep boo
 				if c.Harness == runfolder.Bare {
 					*result.Reward = 0
 				}
-				if dir := s.TrialDir(c.Label, task.Name, rep); edit == nil || edit(result) {
+				dir := s.TrialDir(c.Label, task.Name, rep)
+				if edit == nil || edit(result) {
 					must(0, os.MkdirAll(dir, 0o755))
 					must(0, os.WriteFile(filepath.Join(dir, trial.ResultFile), must(json.Marshal(result)), 0o644))
 				}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -18,34 +17,42 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// maxPairs bounds candidates × tasks, which a small file of unrelated names could make huge.
+// maxPairs limits candidates × tasks, which even a small file of unrelated names could make huge.
 const maxPairs = 2_000_000
 
-// A loader merges sources.
+// A loader merges run folders and CSV files into one table.
 type loader struct {
 	Table
 	byIdentity map[identity]*candidate
-	taskSeen   map[string]origin
+	taskSeen   map[string]taskOrigin
 	runSeen    map[runKey]string
 	rowSeen    map[rowKey]position
-	variety    variety
 	skipped    map[string]bool
+	// conditions holds the values that the runs have for each condition. Its key is a phrase for the warning that they differ.
+	conditions map[string][]string
 }
 
 func newLoader() *loader {
 	return &loader{
-		Table: Table{high: 1}, byIdentity: map[identity]*candidate{}, taskSeen: map[string]origin{},
-		runSeen: map[runKey]string{}, rowSeen: map[rowKey]position{}, variety: variety{}, skipped: map[string]bool{},
+		Table: Table{high: 1}, byIdentity: map[identity]*candidate{}, taskSeen: map[string]taskOrigin{},
+		runSeen: map[runKey]string{}, rowSeen: map[rowKey]position{}, skipped: map[string]bool{}, conditions: map[string][]string{},
 	}
 }
 
-// An identity is all that must agree for results to be pooled. A CSV file gives only the label.
+// An identity is everything that must be equal for results to count as one candidate's. A CSV file gives only the label.
 type identity struct{ label, setup string }
 
-// An origin says where a task was first seen. Only a run gives digests.
-type origin struct {
+// A taskOrigin describes a task as the first run that has it recorded it. It is empty for a task that only CSV files have.
+type taskOrigin struct {
 	digest, source string
 	images         []string
+}
+
+// A runKey identifies a candidate's trials in a run. It is the same in every copy of the run, even after a resume.
+type runKey struct {
+	created int64
+	seed    uint64
+	label   string
 }
 
 // Load reads and merges run folders and CSV files.
@@ -68,56 +75,32 @@ func Load(paths ...string) (*Table, error) {
 	return l.finish()
 }
 
-func (l *loader) candidate(id identity, first candidate) *candidate {
+// candidate returns the candidate with the given identity. If there is none yet, it adds a copy of ifNew.
+func (l *loader) candidate(id identity, ifNew candidate) *candidate {
 	if l.byIdentity[id] == nil {
-		c := first
+		c := new(ifNew)
 		c.byTask = map[string][]outcome{}
-		l.byIdentity[id], l.candidates = &c, append(l.candidates, &c)
+		l.byIdentity[id] = c
+		l.candidates = append(l.candidates, c)
 	}
 	return l.byIdentity[id]
 }
 
-func (l *loader) widen(reward float64) { l.low, l.high = min(l.low, reward), max(l.high, reward) }
+func (l *loader) widenRange(reward float64) { l.low, l.high = min(l.low, reward), max(l.high, reward) }
 
-func (l *loader) finish() (*Table, error) {
-	t := l.Table
-	t.tasks = slices.Sorted(maps.Keys(l.taskSeen))
-	if len(t.candidates) == 0 || len(t.tasks) == 0 {
-		return nil, errors.New("there are no results; name a run's folder or a CSV file that has some")
-	}
-	if len(t.candidates) > maxPairs/len(t.tasks) {
-		return nil, fmt.Errorf("%d candidates on %d tasks pass the limit of %d pairs; compare fewer at once", len(t.candidates), len(t.tasks), maxPairs)
-	}
-	t.warnings = l.variety.warnings()
-	if names := slices.Sorted(maps.Keys(l.skipped)); len(names) > 0 {
-		t.warnings = append(t.warnings, fmt.Sprintf("A run skipped what it could not run: %s.", list(names)))
-	}
-	t.tellApart()
-	t.fill()
-	t.warnings = slices.Concat(t.warnings, lookAlikes(t.labels()), lookAlikes(t.tasks))
-	return &t, nil
-}
-
-// A runKey is the same in every copy of a run, also after one has been resumed.
-type runKey struct {
-	created int64
-	seed    uint64
-	label   string
-}
-
-func (l *loader) readRun(dir string, alone bool) error {
-	s, err := runfolder.Open(dir)
+func (l *loader) readRun(dir string, onlyInput bool) error {
+	run, err := runfolder.Open(dir)
 	if err != nil {
 		return err
 	}
-	if err := l.addTasks(s); err != nil {
+	if err := l.addTasks(run); err != nil {
 		return err
 	}
-	byLabel, err := l.addCandidates(s)
+	byLabel, err := l.addCandidates(run)
 	if err != nil {
 		return err
 	}
-	for r, err := range s.Results() {
+	for r, err := range run.Results() {
 		if err != nil {
 			return err
 		}
@@ -125,12 +108,13 @@ func (l *loader) readRun(dir string, alone bool) error {
 		c.usage.Add(r.Usage)
 		c.paid.Add(r.Paid)
 		c.scripted = c.scripted || r.Scripted
-		o, trials := outcomeOf(r), c.byTask[r.Task]
-		trials[len(trials)-s.Reps+r.Rep-1] = o // this run's are the last
-		l.widen(o.reward)
+		o := outcomeOf(r)
+		trials := c.byTask[r.Task]
+		trials[len(trials)-run.Reps+r.Rep-1] = o // This run's trials follow those of the runs that were read before it.
+		l.widenRange(o.reward)
 	}
-	if alone && s.Race {
-		l.course, err = courseOf(s)
+	if onlyInput && run.Race {
+		l.course, err = courseOf(run)
 	}
 	return err
 }
@@ -145,119 +129,130 @@ func outcomeOf(r *trial.Result) outcome {
 	return outcome{state: graded, reward: *r.Reward}
 }
 
-func (l *loader) addTasks(s *runfolder.Folder) error {
-	for _, t := range s.Tasks {
-		if first := l.taskSeen[t.Name]; first.digest == "" {
-			l.taskSeen[t.Name] = origin{t.Digest, s.Dir, t.Images}
-		} else if first.digest != t.Digest {
-			return fmt.Errorf("the task %q differs between %s and %s; compare those runs one at a time", t.Name, first.source, s.Dir)
-		} else if !slices.Equal(first.images, t.Images) {
-			return fmt.Errorf("the task %q ran in different images in %s and %s; compare those runs one at a time", t.Name, first.source, s.Dir)
+func (l *loader) addTasks(run *runfolder.Folder) error {
+	for _, t := range run.Tasks {
+		switch first := l.taskSeen[t.Name]; {
+		case first.digest == "":
+			l.taskSeen[t.Name] = taskOrigin{t.Digest, run.Dir, t.Images}
+		case first.digest != t.Digest:
+			return fmt.Errorf("the task %q differs between %s and %s; compare those runs one at a time", t.Name, first.source, run.Dir)
+		case !slices.Equal(first.images, t.Images):
+			return fmt.Errorf("the task %q ran in different images in %s and %s; compare those runs one at a time", t.Name, first.source, run.Dir)
 		}
 	}
-	for _, t := range s.Skipped {
+	for _, t := range run.Skipped {
 		l.skipped[t.Name] = true
 	}
 	return nil
 }
 
-// addCandidates enters every planned trial as missing.
-func (l *loader) addCandidates(s *runfolder.Folder) (map[string]*candidate, error) {
-	shared := l.addConditions(s)
+// addCandidates adds a run's candidates with every planned trial marked as missing, and returns them by label.
+func (l *loader) addCandidates(run *runfolder.Folder) (map[string]*candidate, error) {
+	conditions := settings.Conditions(&run.Record)
+	for phrase, value := range conditions {
+		l.conditions[phrase] = append(l.conditions[phrase], value)
+	}
+	// A model's address gets a warning, but is not part of an identity, since the same server may come back on another port.
+	for _, m := range slices.Concat(run.Models, run.Aliases) {
+		phrase := "reached " + m.Name + " at different base URLs"
+		l.conditions[phrase] = append(l.conditions[phrase], m.Address)
+	}
 	digests, byLabel := map[string]string{}, map[string]*candidate{}
-	for _, h := range s.Harnesses {
+	for _, h := range run.Harnesses {
 		digests[h.Name] = h.Digest
 	}
-	for _, planned := range s.Candidates {
-		key := runKey{s.CreatedAt.UnixNano(), s.Seed, planned.Label}
+	for _, planned := range run.Candidates {
+		key := runKey{run.CreatedAt.UnixNano(), run.Seed, planned.Label}
 		if first, twice := l.runSeen[key]; twice {
-			return nil, fmt.Errorf("%s and %s hold the same trials of %q; name only one of them", first, s.Dir, planned.Label)
+			return nil, fmt.Errorf("%s and %s hold the same trials of %q; name only one of them", first, run.Dir, planned.Label)
 		}
-		l.runSeen[key] = s.Dir
-		setup, err := json.Marshal(append(setupOf(s, planned), digests[planned.Harness], shared))
+		l.runSeen[key] = run.Dir
+		setup, err := json.Marshal(append(setupOf(run, planned), digests[planned.Harness], conditions))
 		if err != nil {
 			return nil, err
 		}
-		c := l.candidate(identity{planned.Label, string(setup)}, candidate{Candidate: planned, source: s.Dir})
-		c.raced, byLabel[planned.Label] = c.raced || s.Race, c
-		for _, t := range s.Tasks {
-			c.byTask[t.Name] = append(c.byTask[t.Name], make([]outcome, s.Reps)...)
+		c := l.candidate(identity{planned.Label, string(setup)}, candidate{Candidate: planned, source: run.Dir})
+		c.raced = c.raced || run.Race
+		for _, t := range run.Tasks {
+			c.byTask[t.Name] = append(c.byTask[t.Name], make([]outcome, run.Reps)...)
 		}
+		byLabel[planned.Label] = c
 	}
 	return byLabel, nil
 }
 
-// setupOf lists what the plan says of a candidate's agent and models, prices aside.
-func setupOf(s *runfolder.Folder, c runfolder.Candidate) []any {
+// setupOf lists what a run records about a candidate's memory, agent and models, apart from prices and addresses.
+func setupOf(run *runfolder.Folder, c runfolder.Candidate) []any {
 	setup := []any{c}
-	if m := s.MemoryOf(c.Label); m != nil {
+	if m := run.MemoryOf(c.Label); m != nil {
 		setup = append(setup, m.Digest)
 	}
-	for _, a := range s.Agents {
+	for _, a := range run.Agents {
 		if a.Name == c.Agent {
 			setup = append(setup, a)
 		}
 	}
-	for _, m := range s.Models {
+	for _, m := range run.Models {
 		if m.Name == c.Model {
 			setup = append(setup, m.Digest)
 		}
 	}
-	for _, m := range s.Aliases {
-		if c.Harness != runfolder.Bare {
+	for _, m := range run.Aliases {
+		if c.Harness != runfolder.Bare { // Only a harness can call a model by its alias.
 			setup = append(setup, m.Alias, m.Name, m.Digest)
 		}
 	}
 	return setup
 }
 
-// A variety holds the values that the runs have for each thing, by the words for a difference in it.
-type variety map[string]map[string]bool
-
-func (v variety) note(words, value string) {
-	if v[words] == nil {
-		v[words] = map[string]bool{}
+// finish completes the table once every input has been read.
+func (l *loader) finish() (*Table, error) {
+	t := l.Table
+	t.tasks = slices.Sorted(maps.Keys(l.taskSeen))
+	if len(t.candidates) == 0 || len(t.tasks) == 0 {
+		return nil, errors.New("there are no results; name a run's folder or a CSV file that has some")
 	}
-	v[words][value] = true
-}
-
-func (v variety) warnings() (warnings []string) {
-	for _, words := range slices.Sorted(maps.Keys(v)) {
-		if len(v[words]) > 1 {
-			warnings = append(warnings, fmt.Sprintf("The runs %s, which may explain a difference.", words))
+	if len(t.candidates) > maxPairs/len(t.tasks) {
+		return nil, fmt.Errorf("%d candidates on %d tasks pass the limit of %d pairs; compare fewer at once", len(t.candidates), len(t.tasks), maxPairs)
+	}
+	for _, phrase := range slices.Sorted(maps.Keys(l.conditions)) {
+		if distinct := slices.Compact(l.conditions[phrase]); len(distinct) > 1 {
+			t.warnings.addf("The runs %s, which may explain a difference.", phrase)
 		}
 	}
-	return warnings
+	if names := slices.Sorted(maps.Keys(l.skipped)); len(names) > 0 {
+		t.warnings.addf("A run skipped what it could not run: %s.", list(names))
+	}
+	t.makeLabelsUnique()
+	t.makeCells()
+	t.warnOfLookAlikes(t.labels())
+	t.warnOfLookAlikes(t.tasks)
+	return &t, nil
 }
 
-// addConditions returns those that are part of a candidate's identity. A model's address is not: the same
-// server may come back on another port.
-func (l *loader) addConditions(s *runfolder.Folder) map[string]string {
-	all := settings.Conditions(&s.Record)
-	for words, value := range all {
-		l.variety.note(words, value)
+// makeLabelsUnique finds the labels that several candidates share, and appends each candidate's source to its label.
+func (t *Table) makeLabelsUnique() {
+	uses, warned := map[string]int{}, map[string]bool{}
+	for _, c := range t.candidates {
+		uses[c.Label]++
 	}
-	for _, m := range slices.Concat(s.Models, s.Aliases) {
-		l.variety.note("reached "+m.Name+" at different base URLs", m.Address)
+	for _, c := range t.candidates {
+		if uses[c.Label] == 1 {
+			continue
+		}
+		if !warned[c.Label] {
+			warned[c.Label] = true
+			t.warnings.addf("The results named %s are kept apart, since they are not known to share one harness digest, agent, model, budget and terms.", c.Label)
+		}
+		for uses[c.Label] > 0 {
+			c.Label += " (" + c.source + ")"
+		}
+		uses[c.Label] = 1
 	}
-	return all
 }
 
-// tidyName gives one form to names that no reader of a CSV file could tell apart.
-func tidyName(name string) string { return norm.NFC.String(strings.ReplaceAll(name, "\u00a0", " ")) }
-
-func checkName(column, name string) error {
-	if name == "" {
-		return fmt.Errorf("the %s is empty; name one in every row", column)
-	}
-	if !utf8.ValidString(name) {
-		return fmt.Errorf("the %s %.80q is not UTF-8; save the file as UTF-8", column, name)
-	}
-	return nil
-}
-
-// lookAlikes warns of names that may be one name typed in two ways.
-func lookAlikes(names []string) (warnings []string) {
+// warnOfLookAlikes warns of names that differ only in case, width, invisible characters or a final period.
+func (t *Table) warnOfLookAlikes(names []string) {
 	seen := map[string]string{}
 	for _, name := range names {
 		key := strings.Map(func(r rune) rune {
@@ -267,32 +262,8 @@ func lookAlikes(names []string) (warnings []string) {
 			return unicode.ToLower(r)
 		}, strings.TrimSuffix(norm.NFKC.String(name), "."))
 		if other, ok := seen[key]; ok {
-			warnings = append(warnings, fmt.Sprintf("%+q and %+q look alike, and are taken as two names.", other, name))
+			t.warnings.addf("%+q and %+q look alike, and are taken as two names.", other, name)
 		}
 		seen[key] = name
-	}
-	return warnings
-}
-
-// tellApart adds its source to each label that several candidates have.
-func (t *Table) tellApart() {
-	uses, warned := map[string]int{}, map[string]bool{}
-	for _, c := range t.candidates {
-		uses[c.Label]++
-	}
-	for _, c := range t.candidates {
-		label := c.Label
-		if uses[label] == 1 {
-			continue
-		}
-		if !warned[label] {
-			warned[label] = true
-			t.warnings = append(t.warnings, fmt.Sprintf(
-				"The results named %s are kept apart, since they are not known to share one harness digest, agent, model, budget and terms.", label))
-		}
-		for uses[c.Label] > 0 {
-			c.Label += " (" + c.source + ")"
-		}
-		uses[c.Label] = 1
 	}
 }

@@ -10,49 +10,67 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
-// maxRaceCells bounds candidates × tasks × repetitions, which a ragged table could make huge.
+// A Course says how the race of a raced run went. Its lists hold labels, in the order of the run's plan.
+type Course struct {
+	Over bool `json:"over"`
+	// Leaders is empty until the race is over, and has several entries after a tie.
+	Leaders []string `json:"leaders"`
+	In      []string `json:"still_in"`
+}
+
+func courseOf(run *runfolder.Folder) (*Course, error) {
+	stored, err := run.Course()
+	if err != nil {
+		return nil, err
+	}
+	c := &Course{Over: stored.Over, Leaders: append([]string{}, stored.Leaders...)}
+	for _, planned := range run.Candidates {
+		if !stored.Dropped[planned.Label] {
+			c.In = append(c.In, planned.Label)
+		}
+	}
+	return c, nil
+}
+
+// maxRaceCells limits candidates × tasks × repetitions, which a single task with many repetitions could make huge.
 const maxRaceCells = 10_000_000
 
-// A Race is what the racing rule would have done, had these results come in live.
+// A Race is what the racing rule would have done if the table's results had arrived during a raced run.
 type Race struct {
 	Seed        uint64 `json:"seed,string"`
 	Winner      string `json:"winner"`
 	TrialsUsed  int    `json:"trials_used"`
 	TrialsTotal int    `json:"trials_total"`
-	// Leaders holds Winner, and any that tie with it.
+	// Leaders holds Winner, and any candidates that tie with it.
 	Leaders []string `json:"leaders"`
-	// Unknown counts the trials that it asked for and that have no reward.
+	// Unknown counts the trials that the race asked for and that have no reward.
 	Unknown int    `json:"unknown"`
 	Dropped []Drop `json:"dropped"`
 }
 
-// A Drop is a candidate that a race left behind.
+// A Drop names a candidate that a race dropped, and how many of its trials the race had used by then.
 type Drop struct {
 	Harness     string `json:"harness"`
 	AfterTrials int    `json:"after_trials"`
 }
 
-// raceReps returns, by task, the repetitions that every candidate has or is expected to have.
-func (t *Table) raceReps() (reps []int, sum int) {
-	for task := range t.tasks {
-		least := math.MaxInt
-		for _, c := range t.candidates {
-			least = min(least, c.cells[task].expected)
-		}
-		reps, sum = append(reps, least), sum+least
-	}
-	return reps, sum
-}
-
+// race applies the racing rule to the table. Of each task, it uses the repetitions that every candidate should have.
 func (t *Table) race(seed uint64) (*Race, error) {
-	reps, slots := t.raceReps()
+	out := &Race{Seed: seed, Dropped: []Drop{}}
+	reps := slices.Repeat([]int{math.MaxInt}, len(t.tasks))
+	for task := range reps {
+		for _, c := range t.candidates {
+			reps[task] = min(reps[task], c.cells[task].expected)
+		}
+		out.TrialsTotal += reps[task] * len(t.candidates)
+	}
 	if slices.Max(reps) > maxRaceCells/(len(t.candidates)*len(t.tasks)) {
 		return nil, fmt.Errorf("a race over these results could pass the limit of %d trials; race fewer at once", maxRaceCells)
 	}
-	out, used := &Race{Seed: seed, TrialsTotal: slots * len(t.candidates), Dropped: []Drop{}}, make([]int, len(t.candidates))
+	used := make([]int, len(t.candidates))
 	r := race.New(len(t.candidates), len(t.tasks), slices.Max(reps), seed)
 	r.Play(func(c race.Cell) (float64, bool) {
-		if c.Rep > reps[c.Task] { // nobody plays this slot, so it moves nobody
+		if c.Rep > reps[c.Task] { // Every candidate gets the same unknown reward here, so the standings do not change.
 			return 0, false
 		}
 		o := t.trial(t.candidates[c.Candidate], c.Task, c.Rep)
@@ -78,47 +96,9 @@ func (t *Table) race(seed uint64) (*Race, error) {
 	return out, nil
 }
 
-// A Course is how the race of a raced run went. The lists hold labels, in the order of the run's plan.
-type Course struct {
-	Over bool `json:"over"`
-	// Leaders is empty until it is over. Several are a tie.
-	Leaders []string `json:"leaders"`
-	In      []string `json:"still_in"`
-
-	standings map[string]standing
-}
-
-// A standing ranks before any mean does. Without a course, all have the same.
-type standing int
-
-const (
-	leading standing = iota - 2
-	stillIn
-	behind
-)
-
-func courseOf(s *runfolder.Folder) (*Course, error) {
-	went, err := s.Course()
-	if err != nil {
-		return nil, err
-	}
-	c := &Course{Over: went.Over, Leaders: append([]string{}, went.Leaders...), standings: map[string]standing{}}
-	for _, planned := range s.Candidates {
-		if !went.Dropped[planned.Label] {
-			c.In, c.standings[planned.Label] = append(c.In, planned.Label), stillIn
-		}
-	}
-	for _, label := range c.Leaders {
-		c.standings[label] = leading
-	}
-	return c, nil
-}
-
-func (c *Course) standing(label string) standing {
-	if c == nil {
-		return behind
-	}
-	return c.standings[label]
+func (r *Race) verdict() string {
+	return fmt.Sprintf("The race %s, using %d of %d trials (%.1f%%). A race gives no significance verdict.",
+		describeLeaders(r.Leaders), r.TrialsUsed, r.TrialsTotal, 100*float64(r.TrialsUsed)/float64(r.TrialsTotal))
 }
 
 func (c *Course) verdict() string {
@@ -128,12 +108,13 @@ func (c *Course) verdict() string {
 	case len(c.Leaders) == 0:
 		return "The race has no leader, since no trial has a reward."
 	case len(c.Leaders) > 1:
-		return fmt.Sprintf("The race %s. A race gives no significance verdict.", pick(c.Leaders))
+		return fmt.Sprintf("The race %s. A race gives no significance verdict.", describeLeaders(c.Leaders))
 	}
-	return fmt.Sprintf("The race %s. A race gives no significance verdict: to test the leader, run it and the baseline afresh without --race.", pick(c.Leaders))
+	return fmt.Sprintf("The race %s. A race gives no significance verdict: to test the leader, run it and the baseline afresh without --race.",
+		describeLeaders(c.Leaders))
 }
 
-func pick(leaders []string) string {
+func describeLeaders(leaders []string) string {
 	if len(leaders) > 1 {
 		return "ends in a tie of " + list(leaders)
 	}

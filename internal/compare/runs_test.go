@@ -10,6 +10,7 @@ import (
 )
 
 func TestRun(t *testing.T) {
+	t.Parallel()
 	a := analyze(Options{}, folder(t, plan(2, 4, "x", "none"), func(r *trial.Result) bool {
 		if r.Harness != "x" || r.Task != "t0" {
 			return true
@@ -43,6 +44,7 @@ func pairsOf(a *Analysis) (pairs []string) {
 }
 
 func TestBaselines(t *testing.T) {
+	t.Parallel()
 	matrix := folder(t, plan(1, 1, "x@a@m", "x@a@n", "none@a@m", "none@a@n"), nil)
 	models := folder(t, plan(1, 1, "none@a@o", "none@a@p"), nil)
 	for _, c := range []struct {
@@ -68,6 +70,7 @@ func TestBaselines(t *testing.T) {
 }
 
 func TestMerging(t *testing.T) {
+	t.Parallel()
 	record := plan(2, 2, "none", "x")
 	first := folder(t, record, nil)
 	if a := analyze(Options{}, first, folder(t, plan(2, 1, "none", "x"), nil)); len(a.Leaderboard) != 2 || a.Leaderboard[0].Trials != 6 || len(a.Warnings) > 0 {
@@ -107,12 +110,13 @@ func TestMerging(t *testing.T) {
 }
 
 func TestRacedGetNoVerdict(t *testing.T) {
+	t.Parallel()
 	for _, raced := range []bool{false, true} {
 		r := plan(30, 1, "none", "early", "x")
 		r.Race = raced
 		other := plan(30, 1, "none")
 		dir := folder(t, r, func(r *trial.Result) bool { return r.Harness != "early" || r.Task == "t0" })
-		a := analyze(Options{}, dir, folder(t, other, nil)) // pooled, so that there is no one course
+		a := analyze(Options{}, dir, folder(t, other, nil)) // With two inputs, the analysis has no Course.
 		i := slices.IndexFunc(a.Comparisons, func(c Comparison) bool { return c.Harness == "x" })
 		if c := a.Comparisons[i]; (c.Finding == Raced) != raced || (c.P == nil) != raced || (len(a.Winners) == 0) != raced {
 			t.Errorf("raced %v: %+v", raced, c)

@@ -1,5 +1,5 @@
-// Package compare says which candidates beat a baseline, and how sure that is. Load reads results into a Table, and
-// Analyze turns that into plain data. Names in both are others' text, which whoever shows them must escape.
+// Package compare says which candidates beat a baseline, and how certain that is. [Load] reads results into a [Table],
+// and [Table.Analyze] turns that into plain data. The names in both are untrusted text, which must be escaped for display.
 package compare
 
 import (
@@ -16,41 +16,12 @@ import (
 // A Table holds the rewards of candidates on tasks.
 type Table struct {
 	candidates []*candidate
-	tasks      []string  // sorted
-	low, high  float64   // the range taken for an unknown reward: 0 to 1, widened to all known ones
-	numbers    [][]int32 // by task, the sorted repetition numbers that CSV files give it
-	course     *Course   // if the only input is a raced run
-	warnings   []string
+	tasks      []string  // Sorted by name.
+	low, high  float64   // An unknown reward is assumed to lie in this range: 0 to 1, widened to cover every known reward.
+	csvReps    [][]int32 // For each task, the sorted repetition numbers that CSV files use for it.
+	course     *Course   // Set only if the sole input is a raced run.
+	warnings   warnings
 }
-
-type candidate struct {
-	runfolder.Candidate
-	source          string // where it was first seen
-	fromCSV         bool
-	scripted, raced bool
-	usage, paid     budget.Usage
-
-	byTask map[string][]outcome // while loading
-	cells  []cell               // afterwards, by task
-}
-
-// An outcome is one trial.
-type outcome struct {
-	reward float64
-	rep    int32 // in a CSV file
-	state  state
-}
-
-type state uint8
-
-const (
-	missing state = iota
-	failed        // an unresolved error
-	graded
-	faulted
-)
-
-func (o outcome) known() bool { return o.state >= graded }
 
 func (t *Table) labels() (labels []string) {
 	for _, c := range t.candidates {
@@ -59,65 +30,150 @@ func (t *Table) labels() (labels []string) {
 	return labels
 }
 
-// A cell is one candidate's trials of one task.
+type candidate struct {
+	runfolder.Candidate
+	source          string // The first run folder or CSV file that has this candidate.
+	fromCSV         bool
+	scripted, raced bool
+	usage, paid     budget.Usage
+
+	byTask map[string][]outcome // Holds the trials during loading, until makeCells moves them into cells.
+	cells  []cell               // One for each of the table's tasks.
+}
+
+func (c *candidate) agentAndModel() [2]string { return [2]string{c.Agent, c.Model} }
+
+// An outcome is the result of one trial. Its zero value is a missing trial.
+type outcome struct {
+	reward float64
+	rep    int32 // Set only for a row of a CSV file.
+	state  state
+}
+
+type state uint8
+
+const (
+	missing state = iota
+	failed        // The trial ended in error, and has no reward.
+	graded
+	faulted // The harness faulted, which counts as a reward of 0.
+)
+
+func (o outcome) known() bool { return o.state >= graded }
+
+// A cell holds one candidate's trials of one task.
 type cell struct {
-	trials          []outcome // in order of repetition; none if the task was not among the candidate's
-	known, expected int       // trials with a reward, and those that should have one
-	mean            float64   // of the known rewards
-	size            float64   // the largest of them, without its sign
+	trials          []outcome // In order of repetition. It is empty if the candidate was never given the task.
+	known, expected int       // How many trials have a reward, and how many should have one.
+	mean            float64   // The mean of the known rewards.
+	magnitude       float64   // The largest absolute value among the known rewards.
 }
 
 func newCell(trials []outcome, expected int) cell {
-	c, rewards := cell{trials: trials, expected: expected}, make([]float64, 0, 16)
+	c := cell{trials: trials, expected: expected}
+	rewards := make([]float64, 0, 16)
 	for _, o := range trials {
 		if o.known() {
-			rewards, c.size = append(rewards, o.reward), max(c.size, math.Abs(o.reward))
+			rewards = append(rewards, o.reward)
+			c.magnitude = max(c.magnitude, math.Abs(o.reward))
 		}
 	}
 	c.known, c.mean = len(rewards), stats.Mean(rewards)
 	return c
 }
 
-func (c cell) count(is func(outcome) bool) (n int) {
+func (c cell) count(matches func(outcome) bool) (n int) {
 	for _, o := range c.trials {
-		if is(o) {
+		if matches(o) {
 			n++
 		}
 	}
 	return n
 }
 
-// assuming returns the cell as it would be if each unknown reward were this one.
+// assuming returns the cell as it would be if every unknown reward had the given value.
 func (c cell) assuming(reward float64) cell {
 	if share := float64(c.known) / float64(c.expected); share < 1 {
-		c.mean, c.size = stats.Finite(c.mean*share+reward*(1-share)), max(c.size, math.Abs(reward))
+		c.mean = stats.Finite(c.mean*share + reward*(1-share))
+		c.magnitude = max(c.magnitude, math.Abs(reward))
 	}
 	return c
 }
 
-// minus takes a difference that rounding alone could cause for none: the same rewards in another order are a tie.
+// minus returns the difference of two means, or 0 if rounding could explain it. So the same rewards in another order tie.
 func (c cell) minus(other cell) float64 {
 	d := stats.Finite(c.mean - other.mean)
-	if math.Abs(d) <= 0x1p-52*float64(c.known+other.known)*max(c.size, other.size) {
+	if math.Abs(d) <= 0x1p-52*float64(c.known+other.known)*max(c.magnitude, other.magnitude) {
 		return 0
 	}
 	return d
 }
 
-// A numbering is a set of repetition numbers from CSV files.
-type numbering map[int32]bool
-
-func (n numbering) add(trials []outcome) {
-	for _, o := range trials {
-		n[o.rep] = true
+// makeCells turns the loaded trials into cells. A run's plan says how many trials a cell should have, but a CSV file has
+// no plan, so the number is inferred from the other cells, as docs/reference/statistics.md describes. The inference goes
+// by counts of trials before repetition numbers, since one tool may count from 0 and another from 1.
+func (t *Table) makeCells() {
+	mostTrials := make([]int, len(t.tasks)) // For each task, the most trials that any one candidate has.
+	taskReps, allReps := make([]repSet, len(t.tasks)), repSet{}
+	for i, task := range t.tasks {
+		taskReps[i] = repSet{}
+		for _, c := range t.candidates {
+			mostTrials[i] = max(mostTrials[i], len(c.byTask[task]))
+			taskReps[i].add(c, task)
+		}
+		maps.Copy(allReps, taskReps[i])
+		t.csvReps = append(t.csvReps, slices.Sorted(maps.Keys(taskReps[i])))
+	}
+	sortedReps := slices.Sorted(maps.Keys(allReps))
+	for _, c := range t.candidates {
+		intended, ownReps := c.intendedReps(sortedReps)
+		c.cells = make([]cell, len(t.tasks))
+		for i, task := range t.tasks {
+			trials := c.byTask[task]
+			expected := len(trials)
+			if c.fromCSV || expected == 0 {
+				slices.SortFunc(trials, func(a, b outcome) int { return cmp.Compare(a.rep, b.rep) })
+				expected = max(1, min(intended, mostTrials[i]), ownReps.countShared(taskReps[i]))
+			}
+			c.cells[i] = newCell(trials, expected)
+		}
+		c.byTask = nil
 	}
 }
 
-func (n numbering) shared(other numbering) (count int) {
-	if len(other) < len(n) {
-		n, other = other, n
+// intendedReps returns how many repetitions a candidate was meant to have, and the repetition numbers that it uses. If it
+// skips a number that others use, then rows were left out, perhaps its last ones too, and its own rows set no bound.
+func (c *candidate) intendedReps(allReps []int32) (intended int, own repSet) {
+	own = repSet{}
+	for task, trials := range c.byTask {
+		intended = max(intended, len(trials))
+		own.add(c, task)
 	}
-	for rep := range n {
+	if c.fromCSV { // It skips a number if more numbers lie below its highest than it uses there.
+		if below, _ := slices.BinarySearch(allReps, slices.Max(slices.Collect(maps.Keys(own)))); below >= len(own) {
+			return math.MaxInt, own
+		}
+	}
+	return max(intended, len(own)), own
+}
+
+// A repSet is a set of repetition numbers from CSV files.
+type repSet map[int32]bool
+
+// add adds the numbers of a candidate's trials of a task, if the candidate comes from a CSV file.
+func (s repSet) add(c *candidate, task string) {
+	if c.fromCSV {
+		for _, o := range c.byTask[task] {
+			s[o.rep] = true
+		}
+	}
+}
+
+func (s repSet) countShared(other repSet) (count int) {
+	if len(other) < len(s) {
+		s, other = other, s
+	}
+	for rep := range s {
 		if other[rep] {
 			count++
 		}
@@ -125,79 +181,13 @@ func (n numbering) shared(other numbering) (count int) {
 	return count
 }
 
-// hasHole says whether n lacks one of all, which are sorted, below its own highest.
-func (n numbering) hasHole(all []int32) bool {
-	highest, _ := slices.BinarySearch(all, slices.Max(slices.Collect(maps.Keys(n))))
-	return highest >= len(n)
-}
-
-// A census is what all candidates together have of each task.
-type census struct {
-	most    []int // trials, under any one candidate
-	numbers []numbering
-	all     []int32 // the numbers of every task, sorted
-}
-
-func (t *Table) census() census {
-	s, all := census{most: make([]int, len(t.tasks)), numbers: make([]numbering, len(t.tasks))}, numbering{}
-	for i, task := range t.tasks {
-		s.numbers[i] = numbering{}
-		for _, c := range t.candidates {
-			s.most[i] = max(s.most[i], len(c.byTask[task]))
-			if c.fromCSV {
-				s.numbers[i].add(c.byTask[task])
-			}
-		}
-		maps.Copy(all, s.numbers[i])
-	}
-	s.all = slices.Sorted(maps.Keys(all))
-	return s
-}
-
-// reach returns the repetitions that a candidate set out to do, and the numbers that it gave them. One that skips
-// a number has left rows out, perhaps its last too, so its own rows set no bound.
-func (c *candidate) reach(s census) (reps int, own numbering) {
-	own = numbering{}
-	for _, trials := range c.byTask {
-		reps = max(reps, len(trials))
-		if c.fromCSV {
-			own.add(trials)
-		}
-	}
-	if c.fromCSV && own.hasHole(s.all) {
-		return math.MaxInt, own
-	}
-	return max(reps, len(own)), own
-}
-
-// fill makes the cells. Where no plan says how many trials one should have, the other cells do. Counts decide
-// before numbers, since one tool may count from 0 and another from 1.
-func (t *Table) fill() {
-	s := t.census()
-	for _, c := range t.candidates {
-		reps, own := c.reach(s)
-		c.cells = make([]cell, len(t.tasks))
-		for i, task := range t.tasks {
-			trials := c.byTask[task]
-			expected := len(trials)
-			if c.fromCSV || expected == 0 {
-				slices.SortFunc(trials, func(a, b outcome) int { return cmp.Compare(a.rep, b.rep) })
-				expected = max(1, min(reps, s.most[i]), own.shared(s.numbers[i]))
-			}
-			c.cells[i] = newCell(trials, expected)
-		}
-		c.byTask = nil
-	}
-	for _, n := range s.numbers {
-		t.numbers = append(t.numbers, slices.Sorted(maps.Keys(n)))
-	}
-}
-
-// trial returns a candidate's nth trial of a task, from 1. A hole in a CSV file keeps its place, if that is known.
+// trial returns a candidate's nth trial of a task, counting from 1. If the repetition numbers show which row a CSV file
+// has left out, that trial is the missing one. Otherwise the missing trials come last.
 func (t *Table) trial(c *candidate, task, n int) outcome {
-	cell, at, found := c.cells[task], n-1, true
-	if numbers := t.numbers[task]; c.fromCSV && len(numbers) == cell.expected {
-		at, found = slices.BinarySearchFunc(cell.trials, numbers[at], func(o outcome, rep int32) int { return cmp.Compare(o.rep, rep) })
+	cell := c.cells[task]
+	at, found := n-1, true
+	if reps := t.csvReps[task]; c.fromCSV && len(reps) == cell.expected {
+		at, found = slices.BinarySearchFunc(cell.trials, reps[at], func(o outcome, rep int32) int { return cmp.Compare(o.rep, rep) })
 	}
 	if !found || at >= len(cell.trials) {
 		return outcome{}

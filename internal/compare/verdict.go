@@ -1,17 +1,19 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 )
 
-// verdict words one comparison of a family of that many.
-func (c *Comparison) verdict(family int) string {
+// verdict puts a comparison's finding into words. numTested is how many comparisons the p-values were corrected for.
+func (c *Comparison) verdict(numTested int) string {
 	switch {
 	case c.Tasks == 0:
 		return fmt.Sprintf("%s and %s have no task with a reward for both, so they cannot be compared.", c.Harness, c.Baseline)
@@ -25,7 +27,8 @@ func (c *Comparison) verdict(family int) string {
 		return fmt.Sprintf("%s is %s than %s, by %s on %s.", c.Harness, c.Finding, c.Baseline, Number(new(math.Abs(*c.Diff))), count(c.Tasks, "task"))
 	}
 	text := fmt.Sprintf("%s is not shown to differ from %s", c.Harness, c.Baseline)
-	switch fewest := stats.FewestTasks(stats.Alpha / float64(family)); {
+	fewest := stats.FewestTasks(stats.Alpha / float64(numTested))
+	switch {
 	case c.Won+c.Lost < fewest:
 		return fmt.Sprintf("%s: they differ on %s, and a verdict needs about %d or more.", text, count(c.Won+c.Lost, "task"), fewest)
 	case *c.P <= stats.Alpha:
@@ -37,19 +40,18 @@ func (c *Comparison) verdict(family int) string {
 }
 
 func (a *Analysis) verdict() string {
-	found := map[Finding][]string{}
+	byFinding := map[Finding][]string{}
 	for _, c := range a.Comparisons {
-		found[c.Finding] = append(found[c.Finding], c.Harness)
+		byFinding[c.Finding] = append(byFinding[c.Finding], c.Harness)
 	}
-	switch r := a.Race; {
-	case r != nil:
-		return fmt.Sprintf("The race %s, using %d of %d trials (%.1f%%). A race gives no significance verdict.",
-			pick(r.Leaders), r.TrialsUsed, r.TrialsTotal, 100*float64(r.TrialsUsed)/float64(r.TrialsTotal))
+	switch {
+	case a.Race != nil:
+		return a.Race.verdict()
 	case len(a.Comparisons) == 0:
 		return "There is one candidate, and nothing to compare it with."
 	case a.Course != nil:
 		return a.Course.verdict()
-	case len(found[Raced]) == len(a.Comparisons):
+	case len(byFinding[Raced]) == len(a.Comparisons):
 		return "These results were raced, so they get no significance verdict. To test the leader, run it and the baseline afresh without --race."
 	}
 	text := fmt.Sprintf("No winner: no candidate is shown to be better than %s.", a.Baseline)
@@ -61,20 +63,43 @@ func (a *Analysis) verdict() string {
 	if len(a.Winners) > 0 && len(a.Comparisons) > 1 {
 		text += " Candidates were tested against the baseline, not against each other."
 	}
-	for _, more := range []struct {
-		Finding
-		words string
-	}{{Worse, "Shown to be worse"}, {Unresolved, "Left open by unknown rewards"}, {Raced, "Raced, and so not tested"}} {
-		if names := found[more.Finding]; names != nil {
-			text += fmt.Sprintf(" %s: %s.", more.words, list(names))
+	headings := map[Finding]string{Worse: "Shown to be worse", Unresolved: "Left open by unknown rewards", Raced: "Raced, and so not tested"}
+	for _, finding := range []Finding{Worse, Unresolved, Raced} {
+		if names := byFinding[finding]; names != nil {
+			text += fmt.Sprintf(" %s: %s.", headings[finding], list(names))
 		}
 	}
 	return text
 }
 
-// warn lists what a reader could otherwise overlook. The pairs are those of a.Comparisons.
-func (t *Table) warn(a *Analysis, pairs []pair) (warnings []string) {
-	add := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+// warnings are sentences about what a reader of the scores could otherwise overlook.
+type warnings []string
+
+func (w *warnings) addf(format string, args ...any) { *w = append(*w, fmt.Sprintf(format, args...)) }
+
+// allWarnings returns the warnings from loading and those about the analysis. pairs are in the order of a.Comparisons.
+func (t *Table) allWarnings(a *Analysis, pairs []pair) warnings {
+	w := append(warnings{}, t.warnings...)
+	w.addForRows(a)
+	for i, c := range a.Comparisons {
+		p := pairs[i]
+		if g := c.Gaps; g != nil && !p.raced() {
+			w.addf("With %s unknown, each from %g to %g, the difference of %s from %s could be anywhere from %s to %s.",
+				count(g.Trials, "reward"), t.low, t.high, c.Harness, c.Baseline, Signed(&g.Low), Signed(&g.High))
+		}
+		w.addForUnevenReps(p, t.tasks)
+		if !p.fromCSV() && p.candidate.agentAndModel() != p.baseline.agentAndModel() {
+			w.addf("%s and %s differ in agent or model, so their difference is not the harness's alone.", c.Harness, c.Baseline)
+		}
+	}
+	if a.Race != nil && a.Race.Unknown > 0 {
+		w.addf("The race asked for %s with no reward, and scored each as the lowest seen.", count(a.Race.Unknown, "trial"))
+	}
+	return w
+}
+
+// addForRows warns of the candidates that have errors or missing trials, or that are compared with nothing.
+func (w *warnings) addForRows(a *Analysis) {
 	paired := map[string]bool{}
 	for _, c := range a.Comparisons {
 		paired[c.Harness], paired[c.Baseline] = true, true
@@ -82,70 +107,52 @@ func (t *Table) warn(a *Analysis, pairs []pair) (warnings []string) {
 	var partial []string
 	for _, r := range a.Leaderboard {
 		if r.Errors > 0 {
-			add("%s has %s in error, with no reward.", r.Harness, count(r.Errors, "trial"))
+			w.addf("%s has %s in error, with no reward.", r.Harness, count(r.Errors, "trial"))
 		}
-		if r.Partial {
+		var unscored []string
+		for i, mean := range r.TaskMeans {
+			if mean == nil {
+				unscored = append(unscored, a.Tasks[i])
+			}
+		}
+		switch {
+		case r.Partial:
 			partial = append(partial, r.Harness)
-		} else if absent := t.absent(r); absent != nil {
-			add("%s is missing %s, and has no reward on %d of %d tasks: %s.", r.Harness, count(r.Missing, "trial"), len(absent), len(t.tasks), list(absent))
-		} else if r.Missing > 0 {
-			add("%s is missing %s.", r.Harness, count(r.Missing, "trial"))
+		case r.Missing > 0 && unscored != nil:
+			w.addf("%s is missing %s, and has no reward on %d of %d tasks: %s.",
+				r.Harness, count(r.Missing, "trial"), len(unscored), len(a.Tasks), list(unscored))
+		case r.Missing > 0:
+			w.addf("%s is missing %s.", r.Harness, count(r.Missing, "trial"))
 		}
 		if !paired[r.Harness] && len(a.Leaderboard) > 1 {
-			add("%s is compared with nothing, since its agent and model have no pair with %s.", r.Harness, a.Baseline)
+			w.addf("%s is compared with nothing, since its agent and model have no pair with %s.", r.Harness, a.Baseline)
 		}
 	}
 	if partial != nil {
-		add("These means are partial, since the race did not play all their trials: %s.", list(partial))
+		w.addf("These means are partial, since the race did not play all their trials: %s.", list(partial))
 	}
-	for i, c := range a.Comparisons {
-		x, y := pairs[i].candidate, pairs[i].baseline
-		if g := c.Gaps; g != nil && !x.raced && !y.raced {
-			add("With %s unknown, each from %g to %g, the difference of %s from %s could be anywhere from %s to %s.",
-				count(g.Trials, "reward"), t.low, t.high, c.Harness, c.Baseline, Signed(&g.Low), Signed(&g.High))
-		}
-		if tasks, first := pairs[i].uneven(); tasks > 0 {
-			add("%s and %s have different numbers of repetitions on %s, such as %d and %d on %s.%s", c.Harness, c.Baseline, count(tasks, "task"),
-				len(x.cells[first].trials), len(y.cells[first].trials), t.tasks[first], pairs[i].advice())
-		}
-		if !x.fromCSV && !y.fromCSV && x.setting() != y.setting() {
-			add("%s and %s differ in agent or model, so their difference is not the harness's alone.", c.Harness, c.Baseline)
-		}
-	}
-	if a.Race != nil && a.Race.Unknown > 0 {
-		add("The race asked for %s with no reward, and scored each as the lowest seen.", count(a.Race.Unknown, "trial"))
-	}
-	return warnings
 }
 
-// uneven counts the tasks that both sides have, but not equally often.
-func (p pair) uneven() (tasks, first int) {
-	for i, c := range slices.Backward(p.candidate.cells) {
-		if x, y := len(c.trials), len(p.baseline.cells[i].trials); x != y && min(x, y) > 0 {
-			tasks, first = tasks+1, i
+// addForUnevenReps warns if there are tasks that both sides of a pair have, but with different numbers of trials.
+func (w *warnings) addForUnevenReps(p pair, tasks []string) {
+	var uneven int
+	var example, advice string
+	for i, task := range tasks {
+		if x, y := len(p.candidate.cells[i].trials), len(p.baseline.cells[i].trials); x != y && min(x, y) > 0 {
+			uneven++
+			example = cmp.Or(example, fmt.Sprintf("%d and %d on %s", x, y, task))
 		}
 	}
-	return tasks, first
-}
-
-func (p pair) advice() string {
-	if p.candidate.fromCSV || p.baseline.fromCSV {
-		return " If the file leaves out failed trials, add their rows."
+	if p.fromCSV() {
+		advice = " If the file leaves out failed trials, add their rows."
 	}
-	return ""
-}
-
-// absent lists the tasks without a reward, for a row that is missing trials.
-func (t *Table) absent(r Row) (tasks []string) {
-	for i, mean := range r.TaskMeans {
-		if mean == nil && r.Missing > 0 {
-			tasks = append(tasks, t.tasks[i])
-		}
+	if uneven > 0 {
+		w.addf("%s and %s have different numbers of repetitions on %s, such as %s.%s",
+			p.candidate.Label, p.baseline.Label, count(uneven, "task"), example, advice)
 	}
-	return tasks
 }
 
-// Number writes a reward with three decimals, or with three digits where those would hide it. Unknown is a dash.
+// Number formats a reward with three decimals, or with three significant digits if it is tiny or huge. Nil gives a dash.
 func Number(v *float64) string {
 	if v == nil {
 		return "-"
@@ -156,7 +163,7 @@ func Number(v *float64) string {
 	return strconv.FormatFloat(*v, 'f', 3, 64)
 }
 
-// Signed is Number for a difference.
+// Signed is like [Number], but puts a plus sign before a positive number.
 func Signed(v *float64) string {
 	if v != nil && *v > 0 {
 		return "+" + Number(v)
@@ -164,14 +171,9 @@ func Signed(v *float64) string {
 	return Number(v)
 }
 
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func count(n int, noun string) string { return fmt.Sprint(n, " ", english.PluralWord(n, noun, "")) }
 
-// list names the first few.
+// list joins the first few names with commas, and says how many more there are.
 func list(names []string) string {
 	const most = 8
 	if len(names) > most {

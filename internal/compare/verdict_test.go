@@ -9,6 +9,7 @@ import (
 )
 
 func TestFindings(t *testing.T) {
+	t.Parallel()
 	ones, zeros := func(n int) string { return strings.Repeat("1 ", n) }, func(n int) string { return strings.Repeat("0 ", n) }
 	for name, c := range map[string]struct {
 		none, x string
@@ -41,6 +42,7 @@ func TestFindings(t *testing.T) {
 }
 
 func TestHolmHoldsBack(t *testing.T) {
+	t.Parallel()
 	text := header + rows("none", "0 0 0 0 0 0") + rows("x", "1 1 1 1 1 1") + rows("y", "0 0 0 0 0 1")
 	if a := analyze(Options{}, file(t, text)); len(a.Winners) > 0 || *a.Comparisons[0].PHolm != 2**a.Comparisons[0].PFlip {
 		t.Errorf("%+v", a.Comparisons[0])
@@ -48,6 +50,7 @@ func TestHolmHoldsBack(t *testing.T) {
 }
 
 func TestOrderOfRewardsIsATie(t *testing.T) {
+	t.Parallel()
 	text := header
 	for task := range 20 {
 		for rep, reward := range []float64{0.1, 0.2, 0.3, 1e-9, 0.7} {
@@ -60,8 +63,9 @@ func TestOrderOfRewardsIsATie(t *testing.T) {
 }
 
 func TestGaps(t *testing.T) {
+	t.Parallel()
 	a := analyze(Options{}, file(t, header+"none,a,1,0\nnone,a,2,1\nnone,b,1,1\nnone,b,2,1\nx,a,1,1\nx,a,2,\nx,c,1,0\ny,d,1,1\n"))
-	// x against none: on a 0 to 0.5, on b -1 to 0, on c -1 to 0. Neither has d.
+	// The difference of x from none may be 0 to 0.5 on task a, and -1 to 0 on tasks b and c. Neither has task d.
 	want := Gaps{Trials: 4, Tasks: 2, Low: -2.0 / 3, High: 0.5 / 3}
 	if c := a.Comparisons[1]; c.Harness != "x" || *c.Gaps != want || *c.Diff != 0.5 {
 		t.Errorf("%+v with %+v", c, c.Gaps)
@@ -71,18 +75,19 @@ func TestGaps(t *testing.T) {
 	warns(t, a, "from -0.667 to +0.167")
 }
 
-// simulate returns the share of seeded tables that name a winner. Tasks differ in difficulty, and each candidate has
-// tasks that suit it. The last one gains that much, in log odds.
+// simulate returns the share of random tables that name a winner. Tasks differ in difficulty, and each candidate has
+// tasks that suit it. gain is how much better the last candidate is than the others, in log odds.
 func simulate(tables, candidates, tasks, reps int, gain float64) float64 {
 	rng, named := rand.New(rand.NewPCG(uint64(candidates), uint64(tasks))), 0.0
 	for range tables {
 		l := newLoader()
 		for task := range tasks {
 			name, ease := fmt.Sprint(task), 1.5*rng.NormFloat64()
-			l.taskSeen[name] = origin{}
+			l.taskSeen[name] = taskOrigin{}
 			for i := range candidates {
 				c, odds := l.candidate(identity{label: fmt.Sprint(i)}, candidate{}), ease+rng.NormFloat64()/2
-				if c.Label, c.Harness = fmt.Sprint(i), fmt.Sprint(i); i == candidates-1 {
+				c.Label, c.Harness = fmt.Sprint(i), fmt.Sprint(i)
+				if i == candidates-1 {
 					odds += gain
 				}
 				for range reps {
@@ -97,11 +102,12 @@ func simulate(tables, candidates, tasks, reps int, gain float64) float64 {
 	return named / float64(tables)
 }
 
-// thinning divides the number of simulated tables. The tools tag plays them all.
+// thinning divides the number of simulated tables. The build tag tools sets it to 1.
 var thinning = 10
 
-// With -v and that tag, this prints the figures of docs/reference/statistics.md.
+// With -v and the build tag tools, this test prints the figures of docs/reference/statistics.md.
 func TestEqualCandidates(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ tables, candidates, tasks, reps int }{{2000, 2, 10, 3}, {1000, 2, 80, 5}, {1000, 8, 30, 3}, {500, 30, 20, 1}} {
 		c.tables /= thinning
 		share := simulate(c.tables, c.candidates, c.tasks, c.reps, 0)

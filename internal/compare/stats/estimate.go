@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// Alpha is the level of every test, and one minus the coverage of every interval.
+	// Alpha is the significance level of every test, and one minus the coverage of every interval.
 	Alpha = 0.05
-	// Power is the chance with which a detectable difference is detected.
+	// Power is the chance that a test finds a difference of the size that [Estimate.Detectable] returns.
 	Power = 0.8
 )
 
@@ -22,7 +22,7 @@ type Estimate struct {
 	Mean, SE, Low, High, P float64
 }
 
-// T estimates the mean of xs. Over differences, it is the paired t-test.
+// T estimates the mean of xs. If xs are the differences within pairs, this is the paired t-test.
 func T(xs []float64) Estimate {
 	e := Estimate{N: len(xs), Mean: Mean(xs), P: 1}
 	if e.N < 2 {
@@ -35,7 +35,7 @@ func T(xs []float64) Estimate {
 		squares += d * d
 	}
 	se, t := math.Sqrt(squares/(n-1)/n), student(e.N)
-	if se < 1e-15 { // the rounding of equal values
+	if se < 1e-15 { // The values are equal apart from rounding.
 		se = 0
 	}
 	if se > 0 {
@@ -49,7 +49,7 @@ func T(xs []float64) Estimate {
 }
 
 // Detectable returns the smallest true mean that a test at level alpha would find with Power, given this much noise.
-// It is unknown if the sample shows no noise, or is too small for any sign-flip test to pass.
+// The size is unknown if the sample shows no noise, or is too small for any sign-flip test to pass.
 func (e Estimate) Detectable(alpha float64) (size float64, known bool) {
 	if e.SE == 0 || e.N < FewestTasks(alpha) {
 		return 0, false
@@ -63,7 +63,7 @@ func student(n int) distuv.StudentsT { return distuv.StudentsT{Sigma: 1, Nu: flo
 // Mean returns the mean of xs, or 0 if there are none.
 func Mean(xs []float64) float64 {
 	exp, sum, lost := exponent(xs), 0.0, 0.0
-	for _, x := range xs { // Kahan's sum, so that 0.5875 does not print as 0.5874999999999998
+	for _, x := range xs { // This is Kahan summation, so that 0.5875 does not print as 0.5874999999999998
 		x = math.Ldexp(x, -exp) - lost
 		next := sum + x
 		sum, lost = next, next-sum-x
@@ -74,7 +74,8 @@ func Mean(xs []float64) float64 {
 // Finite turns an overflow into the largest number of its sign.
 func Finite(x float64) float64 { return max(-math.MaxFloat64, min(x, math.MaxFloat64)) }
 
-// exponent returns the power of two that brings xs within -1 to 1, where sums and squares are safe. Such scaling is exact.
+// exponent returns the power of two that scales xs to within -1 and 1, where sums and squares cannot overflow.
+// Scaling by a power of two is exact.
 func exponent(xs []float64) int {
 	largest := 0.0
 	for _, x := range xs {
@@ -86,7 +87,7 @@ func exponent(xs []float64) int {
 
 func unscale(x float64, exp int) float64 { return Finite(math.Ldexp(x, exp)) }
 
-// PassAt returns the chance that k of n trials, drawn without replacement, hold one of those that passed.
+// PassAt returns the chance that k of n trials, drawn without replacement, include at least one that passed.
 // With fewer than k trials, it draws them all.
 func PassAt(k, n, passed int) float64 {
 	allFail := 1.0

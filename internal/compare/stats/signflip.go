@@ -9,14 +9,14 @@ import (
 )
 
 const (
-	// exactUpTo is the most nonzero differences whose sign patterns are all counted.
+	// With up to exactUpTo nonzero differences, the test counts every pattern of signs. With more, it samples them.
 	exactUpTo = 24
-	// draws gives an estimated p a relative error of a few percent, however small it is.
+	// draws is the number of samples. It gives a relative error of a few percent, however small the p-value is.
 	draws = 4096
 )
 
-// SignFlip returns the two-sided p of the paired sign-flip test: the share of all ways to give the differences signs
-// whose sum is at least as far from 0 as theirs. It does not depend on their order, and is the same every time.
+// SignFlip returns the two-sided p-value of the paired sign-flip test: the share of all patterns of signs that give a
+// sum at least as far from 0 as the observed one. It is deterministic, and does not depend on the order of diffs.
 func SignFlip(diffs []float64) float64 {
 	var sizes []float64
 	exp := exponent(diffs)
@@ -28,9 +28,10 @@ func SignFlip(diffs []float64) float64 {
 	slices.SortFunc(sizes, func(a, b float64) int { return cmp.Compare(math.Abs(a), math.Abs(b)) })
 	var up, down float64
 	for i, d := range sizes {
-		up, down, sizes[i] = up+max(d, 0), down+max(-d, 0), math.Abs(d)
+		up, down = up+max(d, 0), down+max(-d, 0)
+		sizes[i] = math.Abs(d)
 	}
-	// A pattern is as extreme if its minority weighs no more than this one's. The slack keeps ties through rounding.
+	// A pattern is as extreme as the observed one if the sizes of one sign sum to at most limit. The slack allows for rounding.
 	limit := min(up, down) + 1e-10*(up+down)
 	switch {
 	case 2*limit >= up+down:
@@ -41,10 +42,10 @@ func SignFlip(diffs []float64) float64 {
 	return min(1, 2*sampledShare(sizes, limit))
 }
 
-// FewestTasks returns how many tasks, all won, a sign-flip test needs to pass at level alpha.
+// FewestTasks returns the fewest tasks with which a sign-flip test can pass at level alpha, if all are won.
 func FewestTasks(alpha float64) int { return 1 + int(math.Ceil(-math.Log2(alpha))) }
 
-// exactShare returns the share of the subsets of sizes that sum to at most limit, by pairing those of its two halves.
+// exactShare returns the share of the subsets of sizes that sum to at most limit, by meeting in the middle.
 func exactShare(sizes []float64, limit float64) float64 {
 	left, right := subsetSums(sizes[:len(sizes)/2]), subsetSums(sizes[len(sizes)/2:])
 	slices.Sort(right)
@@ -65,10 +66,11 @@ func subsetSums(sizes []float64) []float64 {
 	return sums
 }
 
-// sampledShare estimates exactShare without bias. Fair draws could not resolve a share below 1/draws, so Holm's
-// correction would need more of them with every candidate. These are tilted to land near limit, and weighted back.
+// sampledShare estimates exactShare without bias, by importance sampling: the draws are tilted to land near limit, and
+// weighted back. Uniform draws could not resolve a share below 1/draws, which Holm's correction needs with many candidates.
 func sampledShare(sizes []float64, limit float64) float64 {
-	tilt, odds, logWeight := tiltFor(sizes, limit), make([]uint64, len(sizes)), 0.0
+	tilt := tiltFor(sizes, limit)
+	odds, logWeight := make([]uint64, len(sizes)), 0.0
 	for i, size := range sizes {
 		odds[i] = uint64(chance(tilt, size) * (1 << 63))
 		logWeight += math.Log1p(math.Exp(-tilt*size)) - math.Ln2
@@ -77,7 +79,7 @@ func sampledShare(sizes []float64, limit float64) float64 {
 	for range draws {
 		sum := 0.0
 		for i, size := range sizes {
-			sum += size * float64(int64((rng.Uint64()>>1-odds[i])>>63)) // 1 if below the odds, with no branch to mispredict
+			sum += size * float64(int64((rng.Uint64()>>1-odds[i])>>63)) // The factor is 1 or 0, with no branch to mispredict.
 		}
 		if sum <= limit {
 			total += math.Exp(logWeight + tilt*sum)
@@ -107,7 +109,7 @@ func tiltFor(sizes []float64, limit float64) float64 {
 	return math.Exp(high)
 }
 
-// Holm returns ps adjusted for being tested together: those at most Alpha pass.
+// Holm applies Holm's correction for multiple tests to p-values. A corrected value passes if it is at most Alpha.
 func Holm(ps []float64) []float64 {
 	order := make([]int, len(ps))
 	for i := range order {
