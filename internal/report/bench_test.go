@@ -10,7 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// BenchmarkReport has 20 harnesses and 5 repetitions. Its memory is all that the process has taken from the system.
+// BenchmarkReport reports on 20 harnesses with 5 repetitions. Its memory figure is all that the process has taken from the system.
 func BenchmarkReport(b *testing.B) {
 	for _, trials := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint(trials), func(b *testing.B) {

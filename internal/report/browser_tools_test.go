@@ -33,7 +33,7 @@ func TestHostileTextInABrowser(t *testing.T) {
 	b.call("Emulation.setDeviceMetricsOverride", "width", 360, "height", 700, "deviceScaleFactor", 1, "mobile", false)
 	pages := contents(t, out)
 	for _, address := range []string{"index.html", "tasks/1.html", "flags/1.html", "trials/1-1-1.html", "pair.html?a=1&b=2"} {
-		// Escaping must hold without the policy.
+		// Escaping alone must be enough, so the pages are opened without their Content-Security-Policy too.
 		name, _, _ := strings.Cut(address, "?")
 		for _, page := range []string{pages[name], policy.ReplaceAllString(pages[name], "")} {
 			put(t, filepath.Join(out, name), []byte(page))
@@ -52,7 +52,7 @@ func TestHostileTextInABrowser(t *testing.T) {
 			}
 		}
 	}
-	// The policy must hold without escaping. The control has neither.
+	// The Content-Security-Policy alone must be enough too. The control has neither the policy nor the escaping.
 	for _, name := range []string{"index.html", "pair.html"} {
 		raw := strings.Replace(pages[name], "<main>", "<main>"+hostile, 1)
 		for page, want := range map[string]string{raw: "false", policy.ReplaceAllString(raw, ""): "true"} {
@@ -66,7 +66,7 @@ func TestHostileTextInABrowser(t *testing.T) {
 // parting returns a run whose second harness notes something and refuses one stop.
 func parting(t *testing.T) string {
 	return store(t, plan([]string{"none", "again", "absent"}, []string{"t"}, 2), func(r *trial.Result, _ string) []byte {
-		call := st.Bash(r.Harness, "ls") // ids differ
+		call := st.Bash(r.Harness, "ls") // Each harness's call has a different id.
 		records := []any{st.Request(st.User("Go.")), st.Reply(st.Says("", call)), st.Request(st.Says("", call), st.Result(call.ID, "a.txt"))}
 		switch r.Harness {
 		case "absent":

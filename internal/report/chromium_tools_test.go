@@ -24,7 +24,7 @@ type browser struct {
 	session string
 	id      int
 	loaded  bool
-	// requests are the addresses that the page asked for, and complaints its exceptions and the browser's errors.
+	// requests holds the addresses that the page asked for. complaints holds its exceptions and the browser's errors.
 	requests, complaints []string
 }
 
@@ -35,7 +35,7 @@ func newBrowser(t *testing.T) *browser {
 	}
 	cmd := exec.Command(program, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
 		"--disable-component-update", "--disable-sync", "--remote-debugging-pipe", "--user-data-dir="+t.TempDir())
-	if os.Geteuid() == 0 { // it does not start otherwise
+	if os.Geteuid() == 0 { // Chromium refuses to start as root with its sandbox on.
 		cmd.Args = append(cmd.Args, "--no-sandbox")
 	}
 	in, to, err := os.Pipe()
@@ -50,7 +50,7 @@ func newBrowser(t *testing.T) *browser {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		_, _, _ = cmd.Wait(), to.Close(), from.Close()
 	})
-	must(t, from.SetReadDeadline(time.Now().Add(5*time.Minute))) // a backstop
+	must(t, from.SetReadDeadline(time.Now().Add(5*time.Minute))) // This only ends a test that hangs.
 
 	b := &browser{t: t, to: to, from: bufio.NewReader(from)}
 	target := b.call("Target.createTarget", "url", "about:blank").Get("targetId").Str
@@ -61,7 +61,7 @@ func newBrowser(t *testing.T) *browser {
 	return b
 }
 
-// call takes its parameters as names and values in turn.
+// call invokes a DevTools method. Its parameters alternate between names and values.
 func (b *browser) call(method string, pairs ...any) gjson.Result {
 	b.t.Helper()
 	params := map[string]any{}
@@ -105,7 +105,7 @@ func (b *browser) next() gjson.Result {
 	return m
 }
 
-// await does what leads to another page, and waits until that has loaded.
+// await performs an action that opens another page, and waits until that page has loaded.
 func (b *browser) await(leave func()) {
 	b.loaded, b.requests, b.complaints = false, nil, nil
 	for leave(); !b.loaded; {
@@ -136,7 +136,8 @@ func (b *browser) press(key string) {
 func (b *browser) tabTo(selector string) {
 	b.t.Helper()
 	for range 100 {
-		if b.press("Tab"); b.eval("document.activeElement.matches(`"+selector+"`)") == "true" {
+		b.press("Tab")
+		if b.eval("document.activeElement.matches(`"+selector+"`)") == "true" {
 			return
 		}
 	}

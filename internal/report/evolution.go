@@ -33,61 +33,70 @@ func (r *Report) prepareEvolution() (err error) {
 	return err
 }
 
-func (r *Report) evolutionPages(ctx context.Context) (err error) {
+func (r *Report) writeEvolutionPages(ctx context.Context) error {
 	s := r.evolution
 	if !r.Public {
-		err = each(ctx, len(s.Candidates), func(i int) error { return r.candidatePage(s.Candidates[i]) })
-	}
-	if err != nil {
-		return err
+		if err := inParallel(ctx, len(s.Candidates), func(i int) error { return r.writeCandidatePage(s.Candidates[i]) }); err != nil {
+			return err
+		}
 	}
 	archived := map[int]bool{}
 	for _, number := range s.Archive() {
 		archived[number] = true
 	}
-	return r.page("index.html", "evolution", "Evolution", map[string]any{
-		"Verdict": r.analysis.Verdict, "Candidates": s.Candidates, "Archived": archived, "Public": r.Public, "Chart": progress(s.Candidates),
+	return r.writePage("index.html", "evolution", "Evolution", map[string]any{
+		"Verdict": r.analysis.Verdict, "Candidates": s.Candidates, "Archived": archived, "Public": r.Public, "Chart": progressChart(s.Candidates),
 	})
 }
 
-// progress sets each training mean against the spend so far, or if that is unknown, against the candidate's number.
-func progress(all []*evolution.Candidate) *chart {
+// progressChart plots each candidate's training reward against the spend so far, or against its number if a price is unknown.
+func progressChart(all []*evolution.Candidate) *chart {
 	trained := slices.DeleteFunc(slices.Clone(all), func(c *evolution.Candidate) bool { return c.Training == nil })
 	c := &chart{InDollars: !slices.ContainsFunc(trained, func(c *evolution.Candidate) bool { return c.Spent == nil })}
-	across, up := scale{}, scale{0, 1}
 	for _, one := range trained {
-		p := &point{Partial: !one.Training.Whole, Title: one.Label() + ": " + compare.Number(&one.Training.Mean), x: float64(one.Number), y: one.Training.Mean}
+		p := &point{Partial: !one.Training.Whole, x: float64(one.Number), y: one.Training.Mean}
+		p.Title = one.Label() + ": " + compare.Number(&p.y)
 		if one.Status == evolution.Promoted || one.Status == evolution.Seed {
 			p.Label = one.Label()
 		}
 		if c.InDollars {
 			p.x = float64(*one.Spent) / float64(budget.Dollar)
 		}
-		across, up, c.Points = across.with(new(p.x*1.1)), up.with(&p.y), append(c.Points, p)
+		c.Points = append(c.Points, p)
 	}
-	c.place(across, up)
+	c.layOut()
 	return c
+}
+
+func (r *Report) writeCandidatePage(c *evolution.Candidate) error {
+	lines, err := r.diffWithParent(c)
+	return r.writePage(fmt.Sprintf("candidates/%d.html", c.Number), "candidate", c.Label(), map[string]any{
+		"Candidate": c, "Reason": text.EscapeBlock(c.Reason), "Diff": lines, "Cut": len(lines) == maxDiffLines, "Unread": err != nil,
+	})
 }
 
 type diffLine struct{ Mark, Text string }
 
-func (r *Report) candidatePage(c *evolution.Candidate) error {
-	now, unread := build.Source(evolution.SourceDir(r.Run, c.Number))
-	was := map[string][]byte{}
-	if c.Parent != nil && unread == nil {
-		was, unread = build.Source(evolution.SourceDir(r.Run, *c.Parent))
+// diffWithParent returns the first lines of a unified diff from the parent's source. All of the seed's lines count as added.
+func (r *Report) diffWithParent(c *evolution.Candidate) (lines []diffLine, err error) {
+	after, err := build.Source(evolution.SourceDir(r.Run, c.Number))
+	if err != nil {
+		return nil, err
 	}
-	var lines []diffLine
-	names := slices.Concat(slices.Collect(maps.Keys(was)), slices.Collect(maps.Keys(now)))
+	var before map[string][]byte
+	if c.Parent != nil {
+		if before, err = build.Source(evolution.SourceDir(r.Run, *c.Parent)); err != nil {
+			return nil, err
+		}
+	}
+	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		for content := range strings.Lines(string(diff.Diff(name, was[name], name, now[name]))) {
-			if unread == nil && len(lines) < maxDiffLines && !strings.HasPrefix(content, "diff ") {
+		for content := range strings.Lines(string(diff.Diff(name, before[name], name, after[name]))) {
+			if len(lines) < maxDiffLines && !strings.HasPrefix(content, "diff ") {
 				lines = append(lines, diffLine{content[:1], text.EscapeBlock(fmt.Sprintf("%.500s", strings.TrimSuffix(content, "\n")))})
 			}
 		}
 	}
-	return r.page(fmt.Sprintf("candidates/%d.html", c.Number), "candidate", c.Label(), map[string]any{
-		"Candidate": c, "Reason": text.EscapeBlock(c.Reason), "Diff": lines, "Cut": len(lines) == maxDiffLines, "Unread": unread != nil,
-	})
+	return lines, nil
 }

@@ -9,12 +9,12 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// These bound a trial's page, however long its trace is. Escapes can make text six times as large.
+// These limit the size of a trial's page, however long its trace is. Escaping can make the text six times as large.
 const (
-	maxSteps     = 2000
-	maxPageText  = 3 << 19
-	maxPartBytes = 96 << 10
-	minPartBytes = 96
+	maxSteps      = 2000
+	maxPageText   = 3 << 19
+	maxBlockBytes = 96 << 10
+	minBlockBytes = 96
 )
 
 // shorten leaves out the middle of a conversation with too many steps.
@@ -27,30 +27,30 @@ func shorten(all []*step) []*step {
 	for i, s := range gone {
 		keys[i] = s.key()
 	}
-	gap := &step{Class: "gap", Title: count(len(gone), "step") + " left out; the trace has them", stands: strings.Join(keys, "")}
+	gap := &step{Class: "gap", Title: count(len(gone), "step") + " left out; the trace has them", extraKey: strings.Join(keys, "")}
 	return slices.Concat(head, []*step{gap}, tail)
 }
 
-// key is equal for steps that read the same to the model. Ids, token counts and originals are no part of it.
+// key returns a digest that is equal for steps that read the same to the model. It ignores ids, token counts and originals.
 func (s *step) key() string {
 	if s.Unseen {
 		return ""
 	}
-	texts := []string{s.Title, s.Conversation, s.stands}
-	for _, p := range s.Parts {
+	texts := []string{s.Title, s.Conversation, s.extraKey}
+	for _, p := range s.Blocks {
 		texts = append(texts, p.Label, p.text)
 	}
 	sum := digest.Of(texts...)
 	return sum[len(sum)-20:]
 }
 
-// partLimit returns how much of each text fits the page. The longest give way first.
-func partLimit(all []*step) int {
-	limit := maxPartBytes
-	for ; limit > minPartBytes; limit /= 2 {
+// blockLimit returns how many bytes of each text to keep so that all of them fit the page. Only longer texts are cut.
+func blockLimit(all []*step) int {
+	limit := maxBlockBytes
+	for ; limit > minBlockBytes; limit /= 2 {
 		total := 0
 		for _, s := range all {
-			for _, p := range s.Parts {
+			for _, p := range s.Blocks {
 				total += min(len(p.text), limit)
 				if p.original != nil {
 					total += min(len(*p.original), limit)
@@ -64,14 +64,16 @@ func partLimit(all []*step) int {
 	return limit
 }
 
-func (p *part) layOut(limit int) {
+// layOut splits a block's texts into pieces of about limit bytes in all, and marks what the harness changed.
+func (p *block) layOut(limit int) {
 	text := strings.TrimRight(p.text, "\n")
 	if p.original == nil {
 		p.Text = pieces(text, false, limit)
 		return
 	}
 	original := strings.TrimRight(*p.original, "\n")
-	p.Text, p.Original, p.Edited = marked(text, original, limit), marked(original, text, limit), true
+	p.Edited = true
+	p.Text, p.Original = markChanges(text, original, limit), markChanges(original, text, limit)
 	p.Open = slices.ContainsFunc(p.Original, func(p piece) bool { return p.Changed })
 }
 
@@ -79,24 +81,25 @@ func (p *part) layOut(limit int) {
 type piece struct {
 	Text    string
 	Changed bool
-	// Fold is the label of a piece that starts closed, and Gap stands for text that the page leaves out.
+	// Fold, if set, is the label under which the piece is collapsed. Gap, if set, is shown in place of text that was left out.
 	Fold, Gap string
 }
 
-// A long text shows its ends, and folds the rest away.
+// A long text shows this much of its head and tail. Its middle is collapsed, unless it is shorter than minFoldedBytes.
 const (
 	headLines, headBytes = 8, 900
 	tailLines, tailBytes = 4, 400
-	leastFolded          = 200 // bytes
+	minFoldedBytes       = 200
 )
 
-// marked returns text with the stretch in which it differs from other marked. It keeps about limit bytes.
-func marked(text, other string, limit int) []piece {
+// markChanges splits text into pieces, and marks the words from its first difference with other to its last difference.
+// It keeps about limit bytes.
+func markChanges(text, other string, limit int) []piece {
 	start, end := 0, 0
 	for start < min(len(text), len(other)) && text[start] == other[start] {
 		start++
 	}
-	if start < len(text) && start < len(other) { // else one only adds to the other
+	if start < len(text) && start < len(other) { // Go back to the word's start, unless one text merely extends the other.
 		start = strings.LastIndexAny(text[:start], " \n") + 1
 	}
 	start = runeStart(text, start)
@@ -114,33 +117,35 @@ func marked(text, other string, limit int) []piece {
 	return append(out, pieces(text[stop:], false, limit/3)...)
 }
 
+// pieces splits a text into its head, its collapsed middle and its tail. It cuts the middle to keep about limit bytes in all.
 func pieces(content string, changed bool, limit int) []piece {
 	show := func(s, fold string) piece { return piece{Text: text.EscapeBlock(s), Changed: changed, Fold: fold} }
 	head := content[:afterLines(content, headLines, min(headBytes, limit/2))]
 	rest := content[len(head):]
 	middle := rest[:beforeLines(rest, tailLines, min(tailBytes, limit/4))]
-	tail, room := rest[len(middle):], limit-len(content)+len(middle)
+	tail := rest[len(middle):]
+	room := limit - len(head) - len(tail)
 	switch {
 	case content == "":
 		return nil
-	case len(middle) < leastFolded && len(middle) <= room:
+	case len(middle) < minFoldedBytes && len(middle) <= room:
 		return []piece{show(content, "")}
 	case len(middle) <= room:
-		return []piece{show(head, ""), show(middle, more(middle)), show(tail, "")}
+		return []piece{show(head, ""), show(middle, foldLabel(middle)), show(tail, "")}
 	}
 	kept := middle[:runeStart(middle, room)]
 	gap := piece{Gap: count(len(middle)-len(kept), "byte") + " left out; the trace has them"}
-	return []piece{show(head, ""), show(kept, more(kept)), gap, show(tail, "")}
+	return []piece{show(head, ""), show(kept, foldLabel(kept)), gap, show(tail, "")}
 }
 
-func more(text string) string {
+func foldLabel(text string) string {
 	if n := strings.Count(text, "\n"); n > 1 {
 		return count(n, "more line")
 	}
 	return count(len(text), "more byte")
 }
 
-// afterLines returns where the first n lines end, or at most limit.
+// afterLines returns the offset at which the first n lines end, or limit if that is smaller.
 func afterLines(text string, n, limit int) (at int) {
 	for line := range strings.Lines(text) {
 		if n == 0 || at >= limit {
@@ -152,7 +157,7 @@ func afterLines(text string, n, limit int) (at int) {
 	return runeStart(text, min(at, limit))
 }
 
-// beforeLines returns where the last n lines start, no further than limit from the end.
+// beforeLines returns the offset at which the last n lines start, but no more than limit bytes from the end.
 func beforeLines(text string, n, limit int) int {
 	least := max(len(text)-limit, 0)
 	for at := len(text) - 2; at >= least; at-- {
@@ -166,6 +171,7 @@ func beforeLines(text string, n, limit int) int {
 	return runeStart(text, least)
 }
 
+// runeStart moves an offset back to the start of the character that it is in.
 func runeStart(text string, at int) int {
 	for back := 0; back < utf8.UTFMax-1 && at > 0 && at < len(text) && !utf8.RuneStart(text[at]); back++ {
 		at--

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,85 +11,35 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// A folder is where a report goes.
-type folder struct {
-	dir   string
-	stale []string // an earlier report's files and folders, parents first
-
-	mu    sync.Mutex
-	list  *os.File
-	made  map[string]bool // folders
-	files int
-	bytes int64
-}
-
-// open removes the earlier report, its list last, and starts a new list.
-func (f *folder) open() (err error) {
-	for _, name := range slices.Backward(f.stale) { // the list's name sorts first
-		if err := os.Remove(filepath.Join(f.dir, name)); err != nil {
-			return err
-		}
-	}
-	f.stale = nil
-	if err = os.MkdirAll(f.dir, 0o755); err == nil {
-		f.list, err = create(filepath.Join(f.dir, listFile))
-	}
-	if err != nil {
-		return err
-	}
-	if _, err = f.list.WriteString(listHeader + "\n"); err != nil {
-		err = errors.Join(err, f.list.Close(), os.Remove(f.list.Name()))
-	}
-	return err
-}
-
-func create(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-}
-
-// write adds a file, at most one folder deep. Its name is ours, and never holds one from the run.
-func (f *folder) write(name string, data []byte) error {
-	if err := f.announce(name, len(data)); err != nil {
-		return err
-	}
-	file, err := create(filepath.Join(f.dir, name))
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Close())
-}
-
-func (f *folder) announce(name string, size int) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if dir, _, nested := strings.Cut(name, "/"); nested && !f.made[dir] {
-		if _, err := f.list.WriteString(dir + "/\n"); err != nil {
-			return err
-		}
-		if err := os.Mkdir(filepath.Join(f.dir, dir), 0o755); err != nil {
-			return err
-		}
-		f.made[dir] = true
-	}
-	f.files, f.bytes = f.files+1, f.bytes+int64(size)
-	_, err := f.list.WriteString(name + "\n")
-	return err
-}
-
-// The list of a report's files. Each is named there before it is made, so a report that was cut short is known too.
+// A report lists its files in listFile, so that a later report can remove them and nothing else. Each file is listed
+// before it is created, so the list covers an interrupted report too.
 const (
 	listFile   = ".cavesson-report"
 	listHeader = "The files of a cavesson report. A new report replaces these and no others."
 )
 
-// runFolders belong to a run or an evolution, and proposers read some of them.
+// runFolders are the subfolders of a run or an evolution. A report may not go into them, since proposers read some of them.
 var runFolders = []string{"trials", "oracle", "running", "modules", "history", "candidates", "runs", "winner"}
 
-// chooseFolder refuses a place where a report would do harm. It only looks.
-func chooseFolder(out, runDir string) (*folder, error) {
+// An outFolder is the folder that a report is written to.
+type outFolder struct {
+	dir   string
+	stale []string // The files and folders of an earlier report, with each folder before its contents.
+
+	mu       sync.Mutex // Guards the fields below.
+	list     *os.File
+	madeDirs map[string]bool
+	files    int
+	bytes    int64
+}
+
+// chooseFolder checks that a report can be written to out without harming the run or a user's files. It changes nothing.
+func chooseFolder(out, runDir string) (*outFolder, error) {
 	if strings.TrimSpace(out) == "" {
 		return nil, errors.New("-o is empty; name a new folder, such as report")
 	}
@@ -97,27 +48,26 @@ func chooseFolder(out, runDir string) (*folder, error) {
 		return nil, fmt.Errorf("cannot tell where -o %s leads: %w; name another folder", out, err)
 	}
 	for at := dir; at != filepath.Dir(at); at = filepath.Dir(at) {
-		for _, name := range runFolders {
-			if same(at, filepath.Join(runDir, name)) || strings.EqualFold(filepath.Base(at), name) && same(filepath.Dir(at), runDir) {
+		inRun := files.Same(filepath.Dir(at), runDir)
+		for _, name := range runFolders { // The comparison by name catches a subfolder that does not exist yet.
+			if files.Same(at, filepath.Join(runDir, name)) || inRun && strings.EqualFold(filepath.Base(at), name) {
 				return nil, fmt.Errorf("-o %s is inside the run's %s folder; name a folder beside that one", out, name)
 			}
 		}
 	}
-	f := &folder{dir: dir, made: map[string]bool{}}
-	if err := f.survey(); err != nil {
+	f := &outFolder{dir: dir, madeDirs: map[string]bool{}}
+	if err := f.findStale(); err != nil {
 		return nil, fmt.Errorf("-o %s %w; name a new or empty folder, or one that holds only an earlier report", out, err)
 	}
 	return f, nil
 }
 
-// resolve follows the links in the part of a path that exists.
+// resolve follows the symbolic links in the part of a path that exists. Unlike [files.Resolve], it refuses a dangling
+// link, a path through a file, and ".." after a missing folder.
 func resolve(name string) (string, error) {
-	if !filepath.IsAbs(name) {
-		here, err := os.Getwd()
-		if err != nil {
-			return "", err
-		}
-		name = here + string(filepath.Separator) + name // Join would drop a link before a `..`
+	name, err := files.Abs(name)
+	if err != nil {
+		return "", err
 	}
 	if _, err := os.Lstat(name); !errors.Is(err, fs.ErrNotExist) {
 		return filepath.EvalSymlinks(name)
@@ -126,25 +76,18 @@ func resolve(name string) (string, error) {
 	if last == ".." || parent == "" {
 		return "", fs.ErrNotExist
 	}
-	parent, err := resolve(parent)
-	if err != nil {
+	if parent, err = resolve(parent); err != nil {
 		return "", err
 	}
 	name = filepath.Join(parent, last)
-	if _, err := os.Lstat(name); err == nil { // a link to nothing, which the slash after it hid
+	if _, err := os.Lstat(name); err == nil { // This is a dangling link, which a trailing slash hid from the first Lstat.
 		return filepath.EvalSymlinks(name)
 	}
 	return name, nil
 }
 
-func same(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
-// survey fails unless all that the folder holds is on an earlier report's list.
-func (f *folder) survey() error {
+// findStale records the files of an earlier report, and fails if the folder holds anything else.
+func (f *outFolder) findStale() error {
 	if info, err := os.Lstat(f.dir); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err == nil && !info.IsDir() {
@@ -165,18 +108,11 @@ func (f *folder) survey() error {
 	})
 }
 
-// readList returns nothing unless path is a report's list.
+// readList returns the names in an earlier report's list, or nil if path is not such a list.
 func readList(path string) map[string]bool {
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	lines := bufio.NewScanner(file)
-	if !lines.Scan() || strings.TrimPrefix(lines.Text(), "\ufeff") != listHeader {
+	data, _ := text.ReadFile(path, 1<<30) // A file that cannot be read fails the test of its header.
+	lines := bufio.NewScanner(bytes.NewReader(data))
+	if !lines.Scan() || lines.Text() != listHeader {
 		return nil
 	}
 	listed := map[string]bool{listFile: true}
@@ -184,4 +120,60 @@ func readList(path string) map[string]bool {
 		listed[lines.Text()] = true
 	}
 	return listed
+}
+
+// open removes the earlier report, and starts a new list.
+func (f *outFolder) open() (err error) {
+	for _, name := range slices.Backward(f.stale) { // The old list's name sorts first, so it is removed last.
+		if err := os.Remove(filepath.Join(f.dir, name)); err != nil {
+			return err
+		}
+	}
+	f.stale = nil
+	if err := os.MkdirAll(f.dir, 0o755); err != nil {
+		return err
+	}
+	if f.list, err = f.create(listFile); err != nil {
+		return err
+	}
+	if _, err := f.list.WriteString(listHeader + "\n"); err != nil {
+		return errors.Join(err, f.list.Close(), os.Remove(f.list.Name()))
+	}
+	return nil
+}
+
+func (f *outFolder) create(name string) (*os.File, error) {
+	return os.OpenFile(filepath.Join(f.dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+}
+
+// write adds a file, at most one folder deep. The name must never contain text from the run.
+func (f *outFolder) write(name string, data []byte) error {
+	if err := f.addToList(name, len(data)); err != nil {
+		return err
+	}
+	file, err := f.create(name)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
+}
+
+// addToList lists and counts a file that is about to be written. It first lists and makes the file's folder, if that is new.
+func (f *outFolder) addToList(name string, size int) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if dir, _, nested := strings.Cut(name, "/"); nested && !f.madeDirs[dir] {
+		if _, err := f.list.WriteString(dir + "/\n"); err != nil {
+			return err
+		}
+		if err := os.Mkdir(filepath.Join(f.dir, dir), 0o755); err != nil {
+			return err
+		}
+		f.madeDirs[dir] = true
+	}
+	f.files++
+	f.bytes += int64(size)
+	_, err := f.list.WriteString(name + "\n")
+	return err
 }

@@ -46,6 +46,7 @@ func TestOutIsRefused(t *testing.T) {
 }
 
 func TestAnEarlierReportIsReplacedWhole(t *testing.T) {
+	t.Parallel()
 	large, small := store(t, plan(names("h", 3), names("t", 3), 2), nil), store(t, plan(names("h", 2), names("t", 1), 1), nil)
 	out := write(t, Options{Run: large})
 	files := func(dir string) []string { return slices.Sorted(maps.Keys(contents(t, dir))) }
@@ -59,7 +60,8 @@ func TestAnEarlierReportIsReplacedWhole(t *testing.T) {
 	}
 	for _, o := range []Options{{Run: large}, {Run: small}, {Run: small, Public: true}} {
 		want := files(write(t, o))
-		if o.Out = out; !slices.Equal(files(write(t, o)), want) {
+		o.Out = out
+		if !slices.Equal(files(write(t, o)), want) {
 			t.Errorf("got %v, want %v", files(out), want)
 		}
 	}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
+// maxListed limits each list of warnings or names on the front page.
 const maxListed = 50
 
 type frontView struct {
@@ -26,30 +28,31 @@ type frontView struct {
 	Facts    []fact
 }
 
-// frontPages writes what does not fit on the front page, and then that.
-func (r *Report) frontPages() (err error) {
-	a, s := r.analysis, r.rewardScale()
-	v := frontView{About: r.about(), Public: r.Public, Verdict: r.sentence(a.Verdict), Won: len(a.Winners) > 0, Chart: r.chart(), Facts: r.runFacts()}
+// writeFrontPage first writes the further pages of the leaderboard, the grid and the concerns, and then index.html.
+func (r *Report) writeFrontPage() (err error) {
+	a := r.analysis
+	v := frontView{About: r.about(), Public: r.Public, Verdict: r.sentence(a.Verdict), Won: len(a.Winners) > 0}
+	v.Chart, v.Facts = r.chart(), r.runFacts()
 	for _, w := range onPage(a.Warnings, 0, maxListed) {
 		v.Warnings = append(v.Warnings, r.sentence(w))
 	}
 	if more := len(a.Warnings) - maxListed; more > 0 {
 		v.Warnings = append(v.Warnings, count(more, "more warning")+" would not fit; cavesson compare prints them all.")
 	}
-	if v.Board, err = r.boardPages(s); err != nil {
+	if v.Board, err = r.writeBoardPages(); err != nil {
 		return err
 	}
-	if v.Grid, err = r.gridPages(); err != nil {
+	if v.Grid, err = r.writeGridPages(); err != nil {
 		return err
 	}
-	if v.Concerns, err = r.concerns(); err != nil {
+	if v.Concerns, err = r.writeConcerns(); err != nil {
 		return err
 	}
 	title := "Harness comparison"
 	if dir, err := filepath.Abs(r.Run); err == nil && !r.Public {
 		title = name(filepath.Base(dir))
 	}
-	return r.page("index.html", "front", title, v)
+	return r.writePage("index.html", "front", title, v)
 }
 
 func (r *Report) about() string {
@@ -75,17 +78,15 @@ func (r *Report) runFacts() []fact {
 	for _, m := range onPage(r.run.Modes, 0, maxListed) {
 		modes = append(modes, r.name(m))
 	}
-	if effects == nil {
-		effects = []string{"none"}
-	}
 	facts := []fact{
-		{"Agents", strings.Join(agents, ", ")}, {"Models", strings.Join(models, ", ")}, {"Effects granted", strings.Join(effects, ", ")},
+		{"Agents", strings.Join(agents, ", ")}, {"Models", strings.Join(models, ", ")},
+		{"Effects granted", cmp.Or(strings.Join(effects, ", "), "none")},
 		{"Each episode's budget", count(r.run.MaxModelCalls, "model call") + ", " + count(r.run.MaxTokens, "token")},
 	}
 	if modes != nil {
 		facts = append(facts, fact{"Weaker modes", strings.Join(modes, ", ")})
 	}
-	facts = append(facts, r.spend()...)
+	facts = append(facts, r.spendFacts()...)
 	if l := r.run.Learning; l != nil {
 		facts = append(facts, fact{"Learning", "from " + count(l.Tasks, "training task") + "; what it spent is not counted here"})
 	}
@@ -97,18 +98,19 @@ func (r *Report) runFacts() []fact {
 	return facts
 }
 
-func (r *Report) spend() []fact {
-	tell := func(u budget.Usage) string {
+// spendFacts gives the nominal spend, which counts shared replies at full price, and the real spend if that differs.
+func (r *Report) spendFacts() []fact {
+	describe := func(u budget.Usage) string {
 		usd := "cost unknown"
-		if known := cost(u); known != nil {
-			usd = known.String()
+		if cost, known := u.Cost(); known {
+			usd = cost.String()
 		}
 		return fmt.Sprintf("%s, %s, %s", count(u.ModelCalls, "model call"), count(u.Tokens(), "token"), usd)
 	}
 	if r.paid == r.nominal {
-		return []fact{{"Spend", tell(r.paid)}}
+		return []fact{{"Spend", describe(r.paid)}}
 	}
-	return []fact{{"Nominal spend", tell(r.nominal)}, {"Real spend", tell(r.paid)}}
+	return []fact{{"Nominal spend", describe(r.nominal)}, {"Real spend", describe(r.paid)}}
 }
 
 const candidatesPerPage = 100
@@ -116,7 +118,7 @@ const candidatesPerPage = 100
 type boardView struct {
 	Rows        []boardRow
 	Comparisons []comparisonRow
-	// K is 0 if pass@k would add nothing.
+	// K is the k of the pass@k column. It is 0, which hides the column, if k is 1 or pass@k is unknown.
 	K     int
 	Ticks []tick
 	Pager pager
@@ -127,7 +129,7 @@ type boardRow struct {
 	Rank             int
 	Name             string
 	Baseline         bool
-	At, From, To     string // on the scale
+	At, From, To     string // The positions of the mean and of its interval's ends, as percentages of the axis.
 	Tokens, PerTrial string
 }
 
@@ -136,22 +138,26 @@ type comparisonRow struct {
 	Name, Words, PText, HolmText string
 }
 
-// boardPages returns the first page, which is part of the front page.
-func (r *Report) boardPages(s scale) (first boardView, err error) {
-	a := r.analysis
+// writeBoardPages writes the leaderboard's pages, except for the first, which it returns for the front page to show.
+func (r *Report) writeBoardPages() (first boardView, err error) {
+	a, s := r.analysis, scale{0, 1}
+	for _, row := range a.Leaderboard {
+		s = s.with(row.Mean, row.Low, row.High)
+	}
 	comparisons, baselines := map[string]compare.Comparison{}, map[string]bool{}
 	for _, c := range a.Comparisons {
-		comparisons[c.Harness], baselines[c.Baseline] = c, true
+		comparisons[c.Harness] = c
+		baselines[c.Baseline] = true
 	}
 	file := func(at int) string {
 		if at == 0 {
 			return "index.html"
 		}
-		return numbered("board", at)
+		return pageFile("board", at)
 	}
-	pages := pagesOf(len(a.Leaderboard), candidatesPerPage)
+	pages := pageCount(len(a.Leaderboard), candidatesPerPage)
 	for at := 0; at < pages && err == nil; at++ {
-		v := boardView{Ticks: s.ticks(short), Pager: paginate("Page", at, pages, file)}
+		v := boardView{Ticks: s.ticks(abbreviate), Pager: paginate("Page", at, pages, file)}
 		for i, row := range onPage(a.Leaderboard, at, candidatesPerPage) {
 			v.Rows = append(v.Rows, r.boardRow(row, at*candidatesPerPage+i+1, baselines[row.Harness], s))
 			if c, compared := comparisons[row.Harness]; compared {
@@ -165,7 +171,7 @@ func (r *Report) boardPages(s scale) (first boardView, err error) {
 		if at == 0 {
 			first = v
 		} else {
-			err = r.page(file(at), "boardPage", "Leaderboard", v)
+			err = r.writePage(file(at), "boardPage", "Leaderboard", v)
 		}
 	}
 	return first, err
@@ -186,25 +192,17 @@ func (r *Report) boardRow(row compare.Row, rank int, baseline bool, s scale) boa
 	return v
 }
 
-// perTrial shares out the nominal spend, so that candidates with more trials, or with shared replies, compare fairly.
-// It rounds up, so that only nothing is 0.
+// perTrial returns the nominal spend per trial, which is fair to compare whatever the number of trials or shared replies.
+// It rounds up, so that a small spend is never shown as 0.
 func (c candidate) perTrial() (tokens int64, usd *budget.USD) {
 	share := func(total int64) int64 { return total/int64(c.trials) + min(total%int64(c.trials), 1) }
-	if total := cost(c.usage); total != nil {
-		usd = new(budget.USD(share(int64(*total))))
+	if total, known := c.usage.Cost(); known {
+		usd = new(budget.USD(share(int64(total))))
 	}
 	return share(c.usage.Tokens()), usd
 }
 
-// rewardScale covers 0 to 1, and every mean and interval.
-func (r *Report) rewardScale() scale {
-	s := scale{0, 1}
-	for _, row := range r.analysis.Leaderboard {
-		s = s.with(row.Mean, row.Low, row.High)
-	}
-	return s
-}
-
+// The grid shows the mean reward of each candidate on each task. One page of it, a tile, has at most this size.
 const gridRows, gridColumns = 100, 12
 
 type gridView struct {
@@ -219,16 +217,15 @@ type gridRow struct {
 }
 
 type gridCell struct {
-	Mean *float64
-	Href string
-	// Shade is from 0 to 4.
-	Shade int
-	// Marks are for faults, errors and flags among the cell's trials.
-	Bad, Flagged bool
+	Mean    *float64
+	Href    string
+	Shade   int  // The background's shade, from 0 for the lowest reward to 4 for the highest.
+	Bad     bool // Whether any of the cell's trials had a fault or an error.
+	Flagged bool // Whether any of the cell's trials has an audit flag.
 }
 
-// gridPages returns the first tile, which is part of the front page.
-func (r *Report) gridPages() (first gridView, err error) {
+// writeGridPages writes the grid's tiles, except for the first, which it returns for the front page to show.
+func (r *Report) writeGridPages() (first gridView, err error) {
 	a, s := r.analysis, scale{0, 1}
 	for _, row := range a.Leaderboard {
 		s = s.with(row.TaskMeans...)
@@ -239,16 +236,16 @@ func (r *Report) gridPages() (first gridView, err error) {
 		}
 		return fmt.Sprintf("grid-%d-%d.html", down+1, across+1)
 	}
-	downs, acrosses := pagesOf(len(a.Tasks), gridRows), pagesOf(len(a.Leaderboard), gridColumns)
-	for tile := 0; tile < downs*acrosses && err == nil; tile++ {
-		down, across := tile/acrosses, tile%acrosses
+	tilesDown, tilesAcross := pageCount(len(a.Tasks), gridRows), pageCount(len(a.Leaderboard), gridColumns)
+	for tile := 0; tile < tilesDown*tilesAcross && err == nil; tile++ {
+		down, across := tile/tilesAcross, tile%tilesAcross
 		v := r.tile(down, across, s)
-		v.Down = paginate("Tasks", down, downs, func(n int) string { return file(n, across) })
-		v.Across = paginate("Harnesses", across, acrosses, func(n int) string { return file(down, n) })
+		v.Down = paginate("Tasks", down, tilesDown, func(n int) string { return file(n, across) })
+		v.Across = paginate("Harnesses", across, tilesAcross, func(n int) string { return file(down, n) })
 		if tile == 0 {
 			first = v
 		} else {
-			err = r.page(file(down, across), "gridPage", "Tasks", v)
+			err = r.writePage(file(down, across), "gridPage", "Tasks", v)
 		}
 	}
 	return first, err
@@ -260,11 +257,11 @@ func (r *Report) tile(down, across int, s scale) (v gridView) {
 		v.Columns = append(v.Columns, r.name(c.Harness))
 	}
 	for i, task := range onPage(r.analysis.Tasks, down, gridRows) {
-		row := gridRow{Task: r.name(task), Href: numbered(taskStem(r.taskAt[task]), 0)}
+		row := gridRow{Task: r.name(task), Href: pageFile(taskStem(r.taskAt[task]), 0)}
 		for _, c := range columns {
 			cell := r.cell(r.taskAt[task], r.candidateAt[c.Harness])
 			if cell.Mean = c.TaskMeans[down*gridRows+i]; cell.Mean != nil {
-				cell.Shade = int(math.Round(4 * s.share(*cell.Mean)))
+				cell.Shade = int(math.Round(4 * s.fraction(*cell.Mean)))
 			}
 			row.Cells = append(row.Cells, cell)
 		}
@@ -278,15 +275,16 @@ func (r *Report) cell(task, candidate int) (c gridCell) {
 	if first == nil {
 		return c
 	}
-	c.Href = inTask(first)
+	c.Href = taskPageLink(first)
 	if r.run.Reps == 1 && !r.Public {
 		c.Href = "trials/" + first.id() + ".html"
 	}
-	for _, o := range r.byTask[task][first.place:] {
+	for _, o := range r.byTask[task][first.index:] {
 		if o.candidate != candidate {
 			break
 		}
-		c.Bad, c.Flagged = c.Bad || o.status != trial.Graded, c.Flagged || len(o.flags) > 0
+		c.Bad = c.Bad || o.status != trial.Graded
+		c.Flagged = c.Flagged || len(o.flags) > 0
 	}
 	return c
 }

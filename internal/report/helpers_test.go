@@ -77,7 +77,7 @@ func store(t testing.TB, record runfolder.Record, fill func(r *trial.Result, dir
 	return s.Dir
 }
 
-// write reports on a run, by default in a new folder, and returns the folder.
+// write writes a report, by default into a new folder, and returns the folder.
 func write(t testing.TB, o Options) string {
 	t.Helper()
 	if o.Out == "" {

@@ -5,7 +5,6 @@ import (
 	"embed"
 	"fmt"
 	"html/template"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,43 +20,41 @@ import (
 )
 
 //go:embed pages assets
-var files embed.FS
+var embedded embed.FS
 
-// templates are parsed on first use, since every process in a fence starts this program.
+// templates are parsed on first use, because every fence starts this binary again and must not pay for the parsing.
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"number": compare.Number, "signed": compare.Signed, "commas": commas[int],
-	}).ParseFS(files, "pages/*.html"))
+	}).ParseFS(embedded, "pages/*.html"))
 })
 
-// A page is what every page has around its Body.
+// A page is the data for a page's template. The fields other than Body fill the header that all pages share.
 type page struct {
-	Title string
-	// Root leads from the page to the report's top.
-	Root   string
-	Notice string
-	Script bool
-	Body   any
+	Title, Notice string
+	Root          string // The relative path from the page to the report's top folder.
+	Script        bool   // Whether the page's Content-Security-Policy allows scripts.
+	Body          any
 }
 
-func (r *Report) page(file, layout, title string, body any) error {
+func (r *Report) writePage(file, layout, title string, body any) error {
 	var out bytes.Buffer
-	p := page{title, strings.Repeat("../", strings.Count(file, "/")), r.analysis.Notice, layout == "pair", body}
+	p := page{Title: title, Notice: r.analysis.Notice, Root: strings.Repeat("../", strings.Count(file, "/")), Script: layout == "pair", Body: body}
 	if err := templates().ExecuteTemplate(&out, layout, p); err != nil {
 		return err
 	}
 	return r.folder.write(file, out.Bytes())
 }
 
-// fragment renders a part of a page that is used twice.
+// fragment renders a template to HTML that can go into a page or into a trial's script.
 func fragment(layout string, data any) (template.HTML, error) {
 	var out strings.Builder
 	err := templates().ExecuteTemplate(&out, layout, data)
-	return template.HTML(out.String()), err // the template has escaped it
+	return template.HTML(out.String()), err // The template has already escaped the data.
 }
 
-func (r *Report) asset(name string) error {
-	data, err := files.ReadFile("assets/" + name)
+func (r *Report) writeAsset(name string) error {
+	data, err := embedded.ReadFile("assets/" + name)
 	if err != nil {
 		return err
 	}
@@ -66,7 +63,7 @@ func (r *Report) asset(name string) error {
 
 type fact struct{ Name, Value string }
 
-// A pager links to pages at growing distances, so that any is a few steps away and no page lists them all.
+// A pager links to pages at growing distances, so that any page is a few clicks away without each listing them all.
 type pager struct {
 	Label string
 	Links []link
@@ -77,7 +74,7 @@ type link struct {
 	Current    bool
 }
 
-// paginate counts pages from 0.
+// paginate returns the pager for the page with the index at, counting from 0. It is empty if there is only one page.
 func paginate(label string, at, pages int, href func(int) string) (p pager) {
 	if pages < 2 {
 		return p
@@ -96,63 +93,58 @@ func paginate(label string, at, pages int, href func(int) string) (p pager) {
 	return p
 }
 
-// pagesOf returns how many pages n items take: at least one.
-func pagesOf(n, size int) int { return max(1, (n+size-1)/size) }
+// pageCount returns how many pages n items take, which is at least one.
+func pageCount(n, size int) int { return max(1, (n+size-1)/size) }
 
+// onPage returns the items on the page with the index at.
 func onPage[T any](items []T, at, size int) []T {
 	return items[min(at*size, len(items)):min((at+1)*size, len(items))]
 }
 
-// numbered names a page of a series. The first has no number.
-func numbered(stem string, at int) string {
+// pageFile returns the file name for the page of a series with the index at. The first page's name has no number.
+func pageFile(stem string, at int) string {
 	if at == 0 {
 		return stem + ".html"
 	}
 	return fmt.Sprintf("%s-%d.html", stem, at+1)
 }
 
-// localModel matches a model that is named by its file, as some local servers do.
-var localModel = regexp.MustCompile(`^[^/]*/([/.~]|[A-Za-z]:[/\\])|\\|/.*/.*\.gguf$`)
+// localModel matches the name of a model that is a file's path. Some local servers name their models that way.
+var localModel = text.LazyRegexp(`^[^/]*/([/.~]|[A-Za-z]:[/\\])|\\|/.*/.*\.gguf$`)
 
-// maskPaths returns what hides the models that are paths on the host. Labels, and so verdicts, hold them too.
+// maskPaths returns a function that renames the models whose names are paths on the host. It must be applied to labels
+// and verdicts too, since they can contain a model's name.
 func maskPaths(r *runfolder.Record) func(string) string {
-	var pairs [][2]string
+	var pairs [][]string
 	for _, m := range slices.Concat(r.Models, r.Aliases) {
-		if provider, _, _ := strings.Cut(m.Name, "/"); m.Name != "" && (m.Scripted || localModel.MatchString(m.Name)) {
-			pairs = append(pairs, [2]string{m.Name, fmt.Sprintf("%s/local-%d", provider, len(pairs)+1)})
+		if m.Name != "" && (m.Scripted || localModel().MatchString(m.Name)) {
+			provider, _, _ := strings.Cut(m.Name, "/")
+			pairs = append(pairs, []string{m.Name, fmt.Sprintf("%s/local-%d", provider, len(pairs)+1)})
 		}
 	}
-	slices.SortStableFunc(pairs, func(a, b [2]string) int { return len(b[0]) - len(a[0]) }) // one may start with another
-	var flat []string
-	for _, p := range pairs {
-		flat = append(flat, p[:]...)
-	}
-	return strings.NewReplacer(flat...).Replace
+	slices.SortStableFunc(pairs, func(a, b []string) int { return len(b[0]) - len(a[0]) }) // The longest go first, since one may be a prefix of another.
+	return strings.NewReplacer(slices.Concat(pairs...)...).Replace
 }
 
 // name returns a name from the run as a page shows it.
 func (r *Report) name(text string) string { return name(r.mask(text)) }
 
-// sentence does the same for a verdict or a warning, which holds names.
-func (r *Report) sentence(text string) string { return line(r.mask(text), 1500) }
+// sentence returns a verdict or a warning, which may contain names from the run, as a page shows it.
+func (r *Report) sentence(text string) string { return oneLine(r.mask(text), 1500) }
 
-// line makes others' text fit one line of at most about limit bytes. It keeps both ends.
-func line(content string, limit int) string {
+// oneLine escapes untrusted text so that it stays on one line, and cuts out the middle if it is longer than limit bytes.
+func oneLine(content string, limit int) string {
 	if len(content) > limit {
 		content = content[:runeStart(content, limit/2)] + "…" + content[runeStart(content, len(content)-limit/2):]
 	}
 	return text.EscapeLine(content)
 }
 
-func name(text string) string { return line(text, 160) }
+func name(text string) string { return oneLine(text, 160) }
 
-func commas[N int | int64](n N) string {
-	return humanize.Comma(int64(n))
-}
+func commas[N int | int64](n N) string { return humanize.Comma(int64(n)) }
 
-func count[N int | int64](n N, noun string) string {
-	return english.Plural(int(n), noun, "")
-}
+func count[N int | int64](n N, noun string) string { return english.Plural(int(n), noun, "") }
 
 func dollars(usd *budget.USD) string {
 	if usd == nil {

@@ -16,6 +16,7 @@ import (
 )
 
 func TestPublicLeavesOutWhatIsPrivate(t *testing.T) {
+	t.Parallel()
 	const script, local = "scripted//home/canary-script/m.yaml", "openai//home/canary-weights/m.gguf"
 	record := plan([]string{"none@builtin@" + script, "h@builtin@" + local}, names("task", 2), 1)
 	record.Models = []runfolder.ModelRecord{{Name: script, Scripted: true, Digest: "sha256:never-script"}, {Name: local}}

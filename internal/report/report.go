@@ -1,9 +1,8 @@
-// Package report writes a run as static HTML that works from file://. Its statistics are those of package compare. Files
-// are named by number, and all text passes through html/template, so nothing from a run can become markup or a path.
+// Package report writes a run or an evolution as static HTML that works from file://, with the statistics of package compare.
+// Files are named by number, and all text passes through html/template, so nothing from a run can become markup or a path.
 package report
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,19 +20,19 @@ import (
 type Options struct {
 	Run, Out string
 	Baseline string
-	// Public leaves out all that quotes an agent, a harness or a task, all digests, and the host's paths.
+	// Public leaves out digests, the host's paths, and everything that quotes an agent, a harness or a task.
 	Public bool
 }
 
-// A Report is ready to be written.
+// A Report has been prepared, and is ready to be written.
 type Report struct {
 	Options
 	run      *runfolder.Folder
 	analysis *compare.Analysis
-	// evolution is set in place of run, and analysis then holds only the verdict.
+	// For an evolution, this field is set and run is nil. analysis then holds only the verdict and the notice.
 	evolution *evolution.State
-	folder    *folder
-	// mask hides the host's paths in a public report.
+	folder    *outFolder
+	// mask replaces the host's paths in a text if the report is public, and otherwise returns the text unchanged.
 	mask func(string) string
 	results
 }
@@ -74,46 +73,51 @@ func Prepare(o Options) (_ *Report, err error) {
 	if o.Public {
 		r.mask = maskPaths(&r.run.Record)
 	}
-	return r, r.gather()
+	return r, r.loadResults()
 }
 
-// Write replaces any earlier report. The front page comes last, so a report that has one is whole.
+// Write replaces any earlier report. The front page comes last, so a report that has one is complete.
 func (r *Report) Write(ctx context.Context) (Summary, error) {
 	err := r.folder.open()
 	if err == nil {
-		err = errors.Join(r.write(ctx), r.folder.list.Close())
+		err = errors.Join(r.writePages(ctx), r.folder.list.Close())
 	}
 	if err != nil {
 		return Summary{}, fmt.Errorf("writing the report in %s: %w", r.Out, err)
 	}
-	a := r.analysis
-	return Summary{filepath.Join(r.Out, "index.html"), r.Public, len(r.trials), r.folder.files, r.folder.bytes, r.mask(a.Verdict), a.Notice}, nil
+	return Summary{
+		Index: filepath.Join(r.Out, "index.html"), Public: r.Public, Trials: len(r.trials), Files: r.folder.files, Bytes: r.folder.bytes,
+		Verdict: r.mask(r.analysis.Verdict), Notice: r.analysis.Notice,
+	}, nil
 }
 
-func (r *Report) write(ctx context.Context) error {
-	if err := r.asset("style.css"); err != nil {
+func (r *Report) writePages(ctx context.Context) error {
+	if err := r.writeAsset("style.css"); err != nil {
 		return err
 	}
 	if r.evolution != nil {
-		return r.evolutionPages(ctx)
+		return r.writeEvolutionPages(ctx)
 	}
 	if !r.Public {
-		if err := r.trialPages(ctx); err != nil {
+		if err := r.writeTrialPages(ctx); err != nil {
 			return err
 		}
 	}
-	if err := each(ctx, len(r.byTask), r.taskPages); err != nil {
+	if err := inParallel(ctx, len(r.byTask), r.writeTaskPages); err != nil {
 		return err
 	}
-	return r.frontPages()
+	return r.writeFrontPage()
 }
 
-// each calls do for 0 to n-1 on every core, until one call fails.
-func each(ctx context.Context, n int, do func(int) error) error {
+// inParallel calls do for each number from 0 to n-1, using every core, until a call fails or ctx is cancelled.
+func inParallel(ctx context.Context, n int, do func(int) error) error {
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := 0; i < n && running.Err() == nil; i++ {
 		group.Go(func() error { return do(i) })
 	}
-	return cmp.Or(group.Wait(), context.Cause(ctx))
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
 }

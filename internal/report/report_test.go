@@ -29,6 +29,7 @@ func holds(t *testing.T, page string, wanted ...string) {
 }
 
 func TestFrontPage(t *testing.T) {
+	t.Parallel()
 	dir := store(t, plan([]string{"none", "good", "shaky"}, names("task", 12), 2), func(r *trial.Result, _ string) []byte {
 		r.Usage, r.Paid = r.Usage.Costing(budget.Dollar/4), budget.Usage{}
 		switch {
@@ -51,6 +52,7 @@ func TestFrontPage(t *testing.T) {
 }
 
 func TestUnknownCostIsNeverZero(t *testing.T) {
+	t.Parallel()
 	dir := store(t, plan([]string{"priced", "unpriced"}, names("task", 2), 1), func(r *trial.Result, _ string) []byte {
 		if r.Harness == "priced" {
 			r.Usage = r.Usage.Costing(budget.Dollar)
@@ -67,20 +69,23 @@ func TestUnknownCostIsNeverZero(t *testing.T) {
 }
 
 func TestRacedAndScriptedRunsSaySo(t *testing.T) {
+	t.Parallel()
 	record := plan([]string{"kept", "dropped"}, names("task", 4), 1)
 	record.Race = true
 	pages := contents(t, write(t, Options{Run: store(t, record, func(r *trial.Result, _ string) []byte {
-		if r.Scripted = true; r.Harness == "dropped" && r.Task != "task-1" {
+		r.Scripted = true
+		if r.Harness == "dropped" && r.Task != "task-1" {
 			r.Status = ""
 		}
 		return nil
 	})}))
 	holds(t, pages["index.html"], "partial mean", "The race is unfinished", "no significance verdict", "5 of 8 trials", runfolder.ScriptedNotice)
-	holds(t, pages["index.html"], "Numbers are places on the leaderboard") // the two points coincide
+	holds(t, pages["index.html"], "Numbers are places on the leaderboard") // The two points coincide, so their names would not fit.
 	holds(t, pages["trials/1-1-1.html"], runfolder.ScriptedNotice, "this trial has no trace")
 }
 
 func TestEditsAreMarked(t *testing.T) {
+	t.Parallel()
 	dir := store(t, plan([]string{"h"}, []string{"t"}, 1), func(*trial.Result, string) []byte { return st.Trace(t, st.Busy("")...) })
 	holds(t, contents(t, write(t, Options{Run: dir}))["trials/1-1-1.html"],
 		"You <mark>code well.</mark>", "make<mark> -s</mark>", "<mark>short</mark>", "<mark>long</mark>", "harness denied the call",
@@ -89,6 +94,7 @@ func TestEditsAreMarked(t *testing.T) {
 }
 
 func TestWhatTheAgentAddsIsNotMarked(t *testing.T) {
+	t.Parallel()
 	call := st.Bash("a", "make")
 	dir := store(t, plan([]string{"h"}, []string{"t"}, 1), func(*trial.Result, string) []byte {
 		return st.Trace(t, st.Reply(st.Says("", call)), st.AfterTool(call, "long\n"), &abi.Decision{AfterTool: &abi.AfterToolDecision{Output: new("short")}},
@@ -98,6 +104,7 @@ func TestWhatTheAgentAddsIsNotMarked(t *testing.T) {
 }
 
 func TestEveryStepAndAttemptIsShown(t *testing.T) {
+	t.Parallel()
 	record := plan([]string{"h"}, []string{"t"}, 1)
 	record.Learning = &runfolder.LearningRecord{Labels: true, Tasks: 2}
 	pages := contents(t, write(t, Options{Run: store(t, record, func(r *trial.Result, dir string) []byte {
@@ -129,6 +136,7 @@ func hostileRun(t *testing.T) string {
 }
 
 func TestTextStaysText(t *testing.T) {
+	t.Parallel()
 	pages := contents(t, write(t, Options{Run: hostileRun(t)}))
 	for name, page := range pages {
 		if strings.Contains(page, "<img") || strings.Contains(page, `="javascript`) || strings.ContainsAny(page, "\u202e\x1b\u2028") || !utf8.ValidString(page) {
@@ -145,11 +153,13 @@ func TestTextStaysText(t *testing.T) {
 
 var href = regexp.MustCompile(`(?:href|src)="([^"#?]*)[^"#]*#?([^"]*)"`)
 
-// Each shape makes another series of pages.
+// A shape is a number of candidates, tasks and repetitions. Each overflows a different series of pages.
 func TestEveryPageIsLinkedAndEveryLinkLeads(t *testing.T) {
+	t.Parallel()
 	for _, shape := range [][3]int{{candidatesPerPage + 1, 1, 1}, {1, gridRows + 1, 1}, {2, 1, trialsPerPage/2 + 60}, {3, 1, trialsPerPage / 2}, {2, 2, 1}} {
 		dir := store(t, plan(names("h", shape[0]), names("t", shape[1]), shape[2]), func(r *trial.Result, _ string) []byte {
-			if r.Flags = []string{audit.FlagUnparsed}; shape == [3]int{2, 2, 1} { // nothing has run yet
+			r.Flags = []string{audit.FlagUnparsed}
+			if shape == [3]int{2, 2, 1} { // In this shape, no trial has run yet.
 				r.Status = ""
 			}
 			return nil
@@ -159,7 +169,8 @@ func TestEveryPageIsLinkedAndEveryLinkLeads(t *testing.T) {
 			for name, page := range pages {
 				for _, m := range href.FindAllStringSubmatch(page, -1) {
 					to := path.Join(path.Dir(name), m[1])
-					if linked[to] = true; path.Ext(name) == ".html" && (pages[to] == "" || m[2] != "" && !strings.Contains(pages[to], `id="`+m[2]+`"`)) {
+					linked[to] = true
+					if path.Ext(name) == ".html" && (pages[to] == "" || m[2] != "" && !strings.Contains(pages[to], `id="`+m[2]+`"`)) {
 						t.Fatalf("%v: %s has %s, which leads nowhere", shape, name, m[0])
 					}
 				}
@@ -185,6 +196,7 @@ func hugeRun(t *testing.T) string {
 }
 
 func TestAHugeTraceMakesABoundedPage(t *testing.T) {
+	t.Parallel()
 	page := contents(t, write(t, Options{Run: hugeRun(t)}))["trials/1-1-1.html"]
 	if len(page) > 12<<20 {
 		t.Errorf("the page has %d bytes", len(page))
@@ -193,6 +205,7 @@ func TestAHugeTraceMakesABoundedPage(t *testing.T) {
 }
 
 func TestExtremeRewardsAreDrawn(t *testing.T) {
+	t.Parallel()
 	dir := store(t, plan(names("h", 2), names("t", 2), 1), func(r *trial.Result, _ string) []byte {
 		r.Reward = new(map[string]float64{"h-1t-1": 1.7e308, "h-1t-2": 1e308, "h-2t-1": -1.7e308}[r.Harness+r.Task])
 		return nil

@@ -7,32 +7,33 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// results is what the report keeps in memory of each trial. Candidates and tasks are numbered as in the plan.
+// results indexes the run's trials in memory. Candidates and tasks are numbered from 0, in the order of the run's plan.
 type results struct {
 	trials        []*outcome
-	byTask        [][]*outcome // by candidate, then repetition
+	byTask        [][]*outcome // Each task's trials are sorted by candidate, and then by repetition.
 	byFlag        map[string][]*outcome
 	byStatus      map[trial.Status][]*outcome
 	candidates    []candidate
 	nominal, paid budget.Usage
 
-	candidateAt, taskAt map[string]int
+	candidateAt, taskAt map[string]int // These map a label or a name to its number.
 }
 
 type candidate struct {
 	trials   int
 	usage    budget.Usage
-	baseline int
+	baseline int // The number of its baseline, or its own number if it has none.
 }
 
-// An outcome holds nothing that a public report may not show, apart from its reason.
+// An outcome is the part of a trial's result that the pages show. Only reason is private, and it is empty in a public report.
 type outcome struct {
 	task, candidate, rep int
-	place                int // among its task's trials
+	index                int // The trial's index in byTask[task].
 	status               trial.Status
 	reward               *float64
 	endedBy, reason      string
@@ -47,23 +48,25 @@ func (o *outcome) id() string { return fmt.Sprintf("%d-%d-%d", o.task+1, o.candi
 
 const maxFlags = 32
 
-func (r *Report) gather() error {
-	r.index()
+// loadResults reads every trial's result, and indexes it.
+func (r *Report) loadResults() error {
+	r.indexPlan()
 	for result, err := range r.run.Results() {
 		if err != nil {
 			return err
 		}
 		o := &outcome{
 			task: r.taskAt[result.Task], candidate: r.candidateAt[result.Harness], rep: result.Rep,
-			steps: result.Steps, adopted: result.Adopted,
-			status: result.Status, reward: result.Reward, endedBy: result.EndedBy, flags: result.Flags[:min(len(result.Flags), maxFlags)],
-			calls: result.Usage.ModelCalls, tokens: result.Usage.Tokens(), episodeMS: result.EpisodeMS, cost: cost(result.Usage), paid: cost(result.Paid),
+			status: result.Status, reward: result.Reward, endedBy: result.EndedBy, flags: onPage(result.Flags, 0, maxFlags),
+			steps: result.Steps, adopted: result.Adopted, episodeMS: result.EpisodeMS,
+			calls: result.Usage.ModelCalls, tokens: result.Usage.Tokens(), cost: compare.Cost(result.Usage), paid: compare.Cost(result.Paid),
 		}
 		if !r.Public {
-			o.reason = line(result.Reason, 1000)
+			o.reason = oneLine(result.Reason, 1000)
 		}
-		o.place = len(r.byTask[o.task])
-		r.trials, r.byTask[o.task] = append(r.trials, o), append(r.byTask[o.task], o)
+		o.index = len(r.byTask[o.task])
+		r.trials = append(r.trials, o)
+		r.byTask[o.task] = append(r.byTask[o.task], o)
 		if o.status != trial.Graded {
 			r.byStatus[o.status] = append(r.byStatus[o.status], o)
 		}
@@ -78,13 +81,14 @@ func (r *Report) gather() error {
 	return nil
 }
 
-func (r *Report) index() {
+func (r *Report) indexPlan() {
 	r.results = results{
 		byTask: make([][]*outcome, len(r.run.Tasks)), byFlag: map[string][]*outcome{}, byStatus: map[trial.Status][]*outcome{},
 		candidateAt: map[string]int{}, taskAt: map[string]int{},
 	}
 	for i, c := range r.run.Candidates {
-		r.candidateAt[c.Label], r.candidates = i, append(r.candidates, candidate{baseline: i})
+		r.candidateAt[c.Label] = i
+		r.candidates = append(r.candidates, candidate{baseline: i})
 	}
 	for i, t := range r.run.Tasks {
 		r.taskAt[t.Name] = i
@@ -94,7 +98,7 @@ func (r *Report) index() {
 	}
 }
 
-// find returns the first of a candidate's trials of a task from rep on, or nil.
+// find returns a candidate's first trial of a task whose repetition is rep or later, or nil if there is none.
 func (r *results) find(task, candidate, rep int) *outcome {
 	trials := r.byTask[task]
 	at, _ := slices.BinarySearchFunc(trials, [2]int{candidate, rep}, func(o *outcome, want [2]int) int {
@@ -106,12 +110,13 @@ func (r *results) find(task, candidate, rep int) *outcome {
 	return trials[at]
 }
 
-// pairLink opens a trial beside its baseline's, or else beside its neighbour. It is empty for a task's only trial.
+// pairLink returns the address that shows a trial beside the baseline's trial, or if there is none, beside the task's
+// next trial. It returns an empty string for a task's only trial.
 func (r *results) pairLink(o *outcome) string {
 	a, b := r.find(o.task, r.candidates[o.candidate].baseline, o.rep), o
 	if a == nil || a == o {
 		trials := r.byTask[o.task]
-		a, b = o, trials[(o.place+1)%len(trials)]
+		a, b = o, trials[(o.index+1)%len(trials)]
 	}
 	if a == b {
 		return ""
@@ -119,17 +124,10 @@ func (r *results) pairLink(o *outcome) string {
 	return fmt.Sprintf("pair.html?task=%d&a=%d&arep=%d&b=%d&brep=%d", o.task+1, a.candidate+1, a.rep, b.candidate+1, b.rep)
 }
 
-func cost(u budget.Usage) *budget.USD {
-	if usd, known := u.Cost(); known {
-		return &usd
-	}
-	return nil
-}
-
 const trialsPerPage = 500
 
-// A row is a trial in a list.
-type row struct {
+// A trialRow is one trial in a list of trials.
+type trialRow struct {
 	ID, Harness, Task string
 	Rep               int
 	Status, Reason    string
@@ -138,25 +136,26 @@ type row struct {
 	Calls             int
 	Tokens, Cost      string
 	Flags             []string
-	// Page and Pair are empty in a public report.
+	// These are links. Page and Pair are empty in a public report.
 	Page, Pair, TaskPage string
 }
 
 type listView struct {
 	About    string
 	WithTask bool
-	Rows     []row
+	Rows     []trialRow
 	Pager    pager
 }
 
-func (r *Report) row(o *outcome, root string) row {
-	v := row{
+// row describes a trial for a page. root is the relative path from that page to the report's top folder.
+func (r *Report) row(o *outcome, root string) trialRow {
+	v := trialRow{
 		ID: o.id(), Harness: r.name(r.run.Candidates[o.candidate].Label), Task: r.name(r.run.Tasks[o.task].Name), Rep: o.rep,
 		Status: strings.ReplaceAll(name(string(o.status)), "_", " "), Reason: o.reason, Bad: o.status != trial.Graded, Reward: o.reward,
-		Calls: o.calls, Tokens: commas(o.tokens), Cost: dollars(o.cost), TaskPage: root + inTask(o),
+		Calls: o.calls, Tokens: commas(o.tokens), Cost: dollars(o.cost), TaskPage: root + taskPageLink(o),
 	}
 	for _, flag := range o.flags {
-		v.Flags = append(v.Flags, line(flag, 40))
+		v.Flags = append(v.Flags, oneLine(flag, 40))
 	}
 	if r.Public {
 		return v
@@ -170,60 +169,63 @@ func (r *Report) row(o *outcome, root string) row {
 
 func taskStem(task int) string { return fmt.Sprintf("tasks/%d", task+1) }
 
-// inTask leads to a trial's row among those of its task.
-func inTask(o *outcome) string {
-	return numbered(taskStem(o.task), o.place/trialsPerPage) + "#t" + o.id()
+// taskPageLink returns the address of a trial's row on its task's page.
+func taskPageLink(o *outcome) string {
+	return pageFile(taskStem(o.task), o.index/trialsPerPage) + "#t" + o.id()
 }
 
-func (r *Report) taskPages(task int) error {
+func (r *Report) writeTaskPages(task int) error {
 	trials := r.byTask[task]
-	return r.list(taskStem(task), r.name(r.run.Tasks[task].Name), listView{About: count(len(trials), "trial") + " of this task."}, trials)
+	v := listView{About: count(len(trials), "trial") + " of this task."}
+	return r.writeList(taskStem(task), r.name(r.run.Tasks[task].Name), v, trials)
 }
 
-func (r *Report) list(stem, title string, v listView, trials []*outcome) error {
-	pages := pagesOf(len(trials), trialsPerPage)
+func (r *Report) writeList(stem, title string, v listView, trials []*outcome) error {
+	pages := pageCount(len(trials), trialsPerPage)
 	for at := range pages {
-		v.Rows, v.Pager = nil, paginate("Page", at, pages, func(n int) string { return numbered(path.Base(stem), n) })
+		v.Rows = nil
+		v.Pager = paginate("Page", at, pages, func(n int) string { return pageFile(path.Base(stem), n) })
 		for _, o := range onPage(trials, at, trialsPerPage) {
 			v.Rows = append(v.Rows, r.row(o, "../"))
 		}
-		if err := r.page(numbered(stem, at), "list", title, v); err != nil {
+		if err := r.writePage(pageFile(stem, at), "list", title, v); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// A concern is a flag or a status that deserves a look.
+// A concern is an audit flag or a failed status that some trials have. The front page has a row for each.
 type concern struct {
 	Name, About, Href string
 	Trials            int
-	// Who names the candidates that have it most often.
+	// Who names the candidates that have the most such trials.
 	Who    string
 	trials []*outcome
 }
 
-// concerns writes a list of the trials of each.
-func (r *Report) concerns() ([]concern, error) {
+// writeConcerns writes the pages that list each concern's trials, and returns the concerns for the front page.
+func (r *Report) writeConcerns() ([]concern, error) {
 	all := []concern{
 		{Name: string(trial.HarnessFault), About: "The harness failed. The reward is 0, and it counts.", trials: r.byStatus[trial.HarnessFault]},
 		{Name: string(trial.Error), About: "The trial could not be carried out, and has no reward.", trials: r.byStatus[trial.Error]},
 	}
 	for _, flag := range onPage(slices.Sorted(maps.Keys(r.byFlag)), 0, 4*maxFlags) {
-		all = append(all, concern{Name: name(flag), About: meanings[flag], trials: r.byFlag[flag]})
+		all = append(all, concern{Name: name(flag), About: flagMeanings[flag], trials: r.byFlag[flag]})
 	}
 	all = slices.DeleteFunc(all, func(c concern) bool { return len(c.trials) == 0 })
 	for i := range all {
-		c, stem := &all[i], fmt.Sprintf("flags/%d", i+1)
-		c.Href, c.Trials, c.Who = numbered(stem, 0), len(c.trials), r.who(c.trials)
-		if err := r.list(stem, c.Name, listView{About: c.About, WithTask: true}, c.trials); err != nil {
+		c := &all[i]
+		stem := fmt.Sprintf("flags/%d", i+1)
+		c.Href, c.Trials, c.Who = pageFile(stem, 0), len(c.trials), r.topCandidates(c.trials)
+		if err := r.writeList(stem, c.Name, listView{About: c.About, WithTask: true}, c.trials); err != nil {
 			return nil, err
 		}
 	}
 	return all, nil
 }
 
-func (r *Report) who(trials []*outcome) string {
+func (r *Report) topCandidates(trials []*outcome) string {
 	const most = 4
 	counts := map[int]int{}
 	for _, o := range trials {

@@ -11,46 +11,46 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 )
 
-// A step is one card of a conversation.
+// A step is one box in a conversation's page, such as a message, a tool call or an action of the harness.
 type step struct {
 	Class, Title string
-	// Edit says what the harness did here.
-	Edit         string
+	Edit         string // What the harness did to this step, if anything.
 	Facts        []string
-	Conversation string // empty for the main one
-	Parts        []*part
-	// Unseen steps never reach the model, so two trials do not part at one.
-	Unseen bool
-	stands string // what tells this step from others beside its text
+	Conversation string // The name of a sub-agent's conversation. It is empty for the main conversation.
+	Blocks       []*block
+	Unseen       bool   // Whether the step never reaches the model, so that the side-by-side view does not count it as a difference.
+	extraKey     string // Anything besides the step's text that its key must cover, such as a tool's name.
 }
 
-// A part is a text, and the original if the harness changed it.
-type part struct {
+// A block is one labelled text within a step, together with the original text if the harness changed it.
+type block struct {
 	Label    string
 	text     string
 	original *string
 
+	// layOut fills these fields for the template. Open unfolds the original, if it holds something that the text does not.
 	Text, Original []piece
-	Edited         bool
-	// Open says that the original holds something that the text does not.
-	Open bool
+	Edited, Open   bool
 }
 
+// add adds a block, unless it would be empty. Like fact and factIf, it returns s so that calls can be chained.
 func (s *step) add(label, text string, original *string) *step {
 	if text != "" || original != nil {
-		s.Parts = append(s.Parts, &part{Label: label, text: text, original: original})
+		s.Blocks = append(s.Blocks, &block{Label: label, text: text, original: original})
 	}
 	return s
 }
 
-func (s *step) fact(when bool, text string) *step {
+func (s *step) fact(text string) *step { return s.factIf(true, text) }
+
+func (s *step) factIf(when bool, text string) *step {
 	if when {
 		s.Facts = append(s.Facts, text)
 	}
 	return s
 }
 
-func steps(s *transcript.Transcript) (all []*step) {
+func stepsOf(s *transcript.Transcript) (all []*step) {
 	for _, e := range s.Entries {
 		from := len(all)
 		if first := entryStep(e); first != nil {
@@ -65,14 +65,15 @@ func steps(s *transcript.Transcript) (all []*step) {
 			}
 		}
 	}
-	if s.End != nil && !said(s) {
+	if s.End != nil && !finalTextIsShown(s) {
 		all = append(all, (&step{Class: "user", Title: "Final text"}).add("", s.End.FinalText, nil))
 	}
 	return all
 }
 
-// said reports whether the final text is already on the page. A command's is whatever it printed.
-func said(s *transcript.Transcript) bool {
+// finalTextIsShown reports whether an entry already shows the final text. It may not if the agent is a plain command,
+// whose final text is whatever it printed.
+func finalTextIsShown(s *transcript.Transcript) bool {
 	final := strings.TrimSpace(s.End.FinalText)
 	return final == "" || slices.ContainsFunc(s.Entries, func(e *transcript.Entry) bool {
 		return (e.Kind == transcript.Reply || e.Kind == transcript.Ending) && strings.TrimSpace(e.Text) == final
@@ -110,7 +111,8 @@ func messageStep(e *transcript.Entry) *step {
 	case e.Hook != abi.HookUnspecified:
 		s.Edit = "edited this"
 	}
-	return s.add("", e.Text, e.Original).fact(e.Images > 0, count(e.Images, "image")).fact(e.Passing, "for one call only").fact(e.Unsent, unsent)
+	s.add("", e.Text, e.Original)
+	return s.factIf(e.Images > 0, count(e.Images, "image")).factIf(e.Passing, "for one call only").factIf(e.Unsent, unsent)
 }
 
 func author(role abi.Role) string {
@@ -124,23 +126,26 @@ func author(role abi.Role) string {
 }
 
 func replyStep(e *transcript.Entry) *step {
-	s, a := &step{Class: "model", Title: "Model"}, e.Answer
+	s := &step{Class: "model", Title: "Model"}
 	if e.Hook == abi.HookAfterModel {
 		s.Edit = "kept this from the agent"
 	}
-	s.add("", e.Text, nil).fact(true, fmt.Sprintf("turn %d", e.Turn))
+	s.add("", e.Text, nil).fact(fmt.Sprintf("turn %d", e.Turn))
+	a := e.Answer
 	if a.Error != nil {
 		s.Class = "model bad"
 		return s.add("The call failed: "+a.Error.Kind.String(), cmp.Or(a.Error.Message, "no reason given"), nil)
 	}
-	s.fact(true, fmt.Sprintf("%s tokens in, %s out", commas(a.InputTokens), commas(a.OutputTokens)))
-	return s.fact(a.Finish == abi.FinishLength, "cut at the token limit").fact(a.Finish == abi.FinishRefused, "declined")
+	s.fact(fmt.Sprintf("%s tokens in, %s out", commas(a.InputTokens), commas(a.OutputTokens)))
+	return s.factIf(a.Finish == abi.FinishLength, "cut at the token limit").factIf(a.Finish == abi.FinishRefused, "declined")
 }
 
 func historyStep(e *transcript.Entry) *step {
 	span := e.Span
-	s := &step{Class: "harness", Title: "History", Edit: fmt.Sprintf("replaced %s with %s", count(len(span.Removed), "message"), commas(len(span.Added)))}
-	return s.add("", showMessages(span.Added), new(showMessages(span.Removed))).fact(true, fmt.Sprintf("from message %d", span.From+1)).fact(e.Unsent, unsent)
+	s := &step{Class: "harness", Title: "History"}
+	s.Edit = fmt.Sprintf("replaced %s with %s", count(len(span.Removed), "message"), commas(len(span.Added)))
+	s.add("", showMessages(span.Added), new(showMessages(span.Removed)))
+	return s.fact(fmt.Sprintf("from message %d", span.From+1)).factIf(e.Unsent, unsent)
 }
 
 func showMessages(messages []abi.Message) string {
@@ -162,10 +167,13 @@ func showMessages(messages []abi.Message) string {
 	return b.String()
 }
 
-// callSteps takes inner for a call that no reply holds, such as one from a script that the model wrote.
+// callSteps returns the steps for a tool call and its output. inner is true for a call that is in no reply of the model,
+// such as one made by a script that the model wrote.
 func callSteps(c *transcript.Call, inner bool) []*step {
-	call := (&step{Class: "call", Title: "Tool call", stands: c.Name}).fact(c.Name != "", name(c.Name)).fact(inner, "made by the agent")
-	if written := cmp.Or(c.Command, c.Arguments); c.Rewritten == nil {
+	call := &step{Class: "call", Title: "Tool call", extraKey: c.Name}
+	call.factIf(c.Name != "", name(c.Name)).factIf(inner, "made by the agent")
+	written := cmp.Or(c.Command, c.Arguments)
+	if c.Rewritten == nil {
 		call.add("", written, nil)
 	} else {
 		call.add("", *c.Rewritten, &written).Edit = "rewrote this"
@@ -183,15 +191,15 @@ func callSteps(c *transcript.Call, inner bool) []*step {
 		output.Edit = "edited this"
 	}
 	if c.ExitCode != nil && *c.ExitCode != 0 {
-		output.fact(true, fmt.Sprintf("exit status %d", *c.ExitCode))
+		output.fact(fmt.Sprintf("exit status %d", *c.ExitCode))
 	} else {
-		output.fact(c.IsError, "an error")
+		output.factIf(c.IsError, "an error")
 	}
-	return []*step{call, output.fact(*c.Output == "", "empty").fact(!c.Sent && !inner, unsent)}
+	return []*step{call, output.factIf(*c.Output == "", "empty").factIf(!c.Sent && !inner, unsent)}
 }
 
-// unedited puts the tool's own output where the harness's stands, so that what the agent added around it is not
-// marked as the harness's doing.
+// unedited returns the output that the model would have seen without the harness's edit, or nil if there was no edit.
+// It keeps any text that the agent added around the output, so that this text is not marked as the harness's change.
 func unedited(c *transcript.Call) *string {
 	if c.Original == nil {
 		return nil
@@ -202,9 +210,9 @@ func unedited(c *transcript.Call) *string {
 	return c.Original
 }
 
-// harnessStep tells what a harness did beside the conversation.
+// harnessStep returns the step for an action of the harness that is not a message, such as a log line or an effect.
 func harnessStep(e *transcript.Entry) *step {
-	s := (&step{Class: "harness", Unseen: true}).fact(true, e.Hook.String())
+	s := (&step{Class: "harness", Unseen: true}).fact(e.Hook.String())
 	switch e.Kind {
 	case transcript.Note:
 		s.Title = "Harness note"
@@ -231,14 +239,14 @@ func (s *step) settings(setup *transcript.Setup) {
 	}
 	s.add("Tools added", tools.String(), nil).add("Tools hidden", strings.Join(setup.Hidden, "\n"), nil)
 	if setup.Params != nil {
-		params, _ := json.Marshal(setup.Params) // it came from JSON
+		params, _ := json.Marshal(setup.Params) // This cannot fail, since the value was decoded from JSON.
 		s.add("Model parameters", string(params), nil)
 	}
 }
 
 func (s *step) effect(w *transcript.Work) {
 	s.Title = "Harness effect"
-	s.fact(true, w.Call.Effect().String())
+	s.fact(w.Call.Effect().String())
 	if c := w.Call.Exec; c != nil {
 		s.add("Command", c.Command, nil).add("Input", c.Stdin, nil)
 	}
@@ -246,15 +254,16 @@ func (s *step) effect(w *transcript.Work) {
 		s.add("System prompt", c.System, nil).add("Messages", showMessages(c.Messages), nil)
 	}
 	if c := w.Call.Attempt; c != nil {
-		s.add("Added to the task", c.AppendTask, nil).add("Input", c.Input, nil).fact(c.From != 0, fmt.Sprintf("from attempt %d", c.From))
+		s.add("Added to the task", c.AppendTask, nil).add("Input", c.Input, nil).factIf(c.From != 0, fmt.Sprintf("from attempt %d", c.From))
 	}
 	switch r := w.Reply; {
 	case r == nil:
-		s.fact(true, "the episode ended first")
+		s.fact("the episode ended first")
 	case r.Error != nil:
 		s.add("It failed: "+r.Error.Kind.String(), cmp.Or(r.Error.Message, "no reason given"), nil)
 	case r.Exec != nil:
-		s.add("Output", r.Exec.Output, nil).fact(r.Exec.ExitCode != 0, fmt.Sprintf("exit status %d", r.Exec.ExitCode)).fact(r.Exec.TimedOut, "timed out")
+		s.add("Output", r.Exec.Output, nil)
+		s.factIf(r.Exec.ExitCode != 0, fmt.Sprintf("exit status %d", r.Exec.ExitCode)).factIf(r.Exec.TimedOut, "timed out")
 	case r.Model != nil:
 		s.add("Reply", r.Model.Text, nil)
 	case r.Attempt != nil:
@@ -271,7 +280,7 @@ func (s *step) attempt(a *abi.AttemptReply) {
 		}
 		files.WriteString("\n")
 	}
-	s.fact(true, fmt.Sprintf("attempt %d, ended by %s", a.Number, name(a.EndedBy)))
+	s.fact(fmt.Sprintf("attempt %d, ended by %s", a.Number, name(a.EndedBy)))
 	s.add("Final text", a.FinalText, nil).add("Files", files.String(), nil)
 	if a.Check != nil {
 		s.add(fmt.Sprintf("Its check ended with status %d", a.Check.ExitCode), cmp.Or(a.Check.Output, "(no output)"), nil)

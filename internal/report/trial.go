@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/trace/audit"
 	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -20,7 +20,7 @@ import (
 )
 
 type trialView struct {
-	row
+	trialRow
 	Facts    []fact
 	Findings []finding
 	Edits    int
@@ -28,42 +28,44 @@ type trialView struct {
 	Steps    []card
 }
 
-// A card is a step, rendered once for both a trial's page and the side-by-side view.
+// A card is a step rendered as HTML, for both the trial's page and the side-by-side view, which aligns cards by Key and Kind.
 type card struct {
 	Key  string        `json:"key,omitempty"`
 	Kind string        `json:"kind"`
 	HTML template.HTML `json:"html"`
 }
 
-// trialPages writes each trial's page, and the one that shows two side by side.
-func (r *Report) trialPages(ctx context.Context) error {
-	if err := errors.Join(r.asset("pair.js"), r.pairPage()); err != nil {
+// writeTrialPages writes a page for each trial, and the page that shows two trials side by side.
+func (r *Report) writeTrialPages(ctx context.Context) error {
+	if err := errors.Join(r.writeAsset("pair.js"), r.writePairPage()); err != nil {
 		return err
 	}
-	return each(ctx, len(r.trials), func(i int) error { return r.trialPage(r.trials[i]) })
+	return inParallel(ctx, len(r.trials), func(i int) error { return r.writeTrialPage(r.trials[i]) })
 }
 
-func (r *Report) trialPage(o *outcome) error {
+func (r *Report) writeTrialPage(o *outcome) error {
 	dir := r.run.TrialDir(r.run.Candidates[o.candidate].Label, r.run.Tasks[o.task].Name, o.rep)
-	parts, v := episode.Parts(trial.EpisodeDirs(dir)), trialView{row: r.row(o, "../"), Facts: r.trialFacts(o)}
+	parts := episode.Parts(trial.EpisodeDirs(dir))
+	v := trialView{trialRow: r.row(o, "../"), Facts: r.trialFacts(o)}
 	if len(o.flags) > 0 {
 		v.Findings = findings(parts)
 	}
-	all, err := v.read(parts, o)
-	if err == nil {
-		err = v.tell(all)
-	}
+	all, err := v.readSteps(parts, o)
 	if err != nil {
 		return err
 	}
-	if err := r.page("trials/"+o.id()+".html", "trial", v.Harness+" on "+v.Task, v); err != nil || v.Pair == "" {
+	if err := v.renderSteps(all); err != nil {
 		return err
 	}
-	return r.trialScript(o, v)
+	if err := r.writePage("trials/"+o.id()+".html", "trial", v.Harness+" on "+v.Task, v); err != nil || v.Pair == "" {
+		return err
+	}
+	return r.writeTrialScript(o, v)
 }
 
-// read returns the conversation of each part of the trial, under a heading if there are several.
-func (v *trialView) read(parts []episode.Part, o *outcome) (all []*step, err error) {
+// readSteps returns the conversations of the trial's parts (its task's steps and its attempts), with a heading for each
+// if there are several. It records the first damage that it finds in a trace.
+func (v *trialView) readSteps(parts []episode.Part, o *outcome) (all []*step, err error) {
 	for _, part := range parts {
 		s, err := transcript.Open(part.Dir)
 		if err != nil {
@@ -72,9 +74,9 @@ func (v *trialView) read(parts []episode.Part, o *outcome) (all []*step, err err
 		if part.String() != "" {
 			all = append(all, heading(part, o, parts[len(parts)-1].Step))
 		}
-		all = append(all, steps(s)...)
+		all = append(all, stepsOf(s)...)
 		if v.Damage == "" && s.Damage != "" {
-			v.Damage = line(within(part, s.Damage), 500)
+			v.Damage = oneLine(withPartName(part, s.Damage), 500)
 		}
 	}
 	return all, nil
@@ -83,29 +85,30 @@ func (v *trialView) read(parts []episode.Part, o *outcome) (all []*step, err err
 func heading(part episode.Part, o *outcome, lastStep int) *step {
 	s := &step{Class: "gap", Title: "Start of " + part.String()}
 	if part.Attempt == 0 && part.Step <= len(o.steps) {
-		s.fact(true, line(o.steps[part.Step-1].Name, 100))
+		s.fact(oneLine(o.steps[part.Step-1].Name, 100))
 	}
-	return s.fact(part.Attempt != 0 && part.Attempt == o.adopted && part.Step == lastStep, "adopted")
+	return s.factIf(part.Attempt != 0 && part.Attempt == o.adopted && part.Step == lastStep, "adopted")
 }
 
-// within says of which part a text speaks.
-func within(part episode.Part, text string) string {
+// withPartName appends the part's name to a text about it, unless it is the trial's only part.
+func withPartName(part episode.Part, text string) string {
 	if part.String() == "" {
 		return text
 	}
 	return text + " (in " + part.String() + ")"
 }
 
-func (v *trialView) tell(all []*step) error {
+// renderSteps counts the harness's edits, shortens the conversation to fit a page, and renders each step as a card.
+func (v *trialView) renderSteps(all []*step) error {
 	for _, s := range all {
 		if s.Edit != "" {
 			v.Edits++
 		}
 	}
 	all = shorten(all)
-	limit := partLimit(all)
+	limit := blockLimit(all)
 	for _, s := range all {
-		for _, p := range s.Parts {
+		for _, p := range s.Blocks {
 			p.layOut(limit)
 		}
 		html, err := fragment("step", s)
@@ -117,18 +120,19 @@ func (v *trialView) tell(all []*step) error {
 	return nil
 }
 
-// trialScript is how pair.js gets a trial.
-func (r *Report) trialScript(o *outcome, v trialView) error {
-	v.row = r.row(o, "")
+// writeTrialScript writes the script that hands a trial to pair.js, since a page from file:// cannot fetch data.
+func (r *Report) writeTrialScript(o *outcome, v trialView) error {
+	v.trialRow = r.row(o, "")
 	head, err := fragment("head", v)
 	if err != nil {
 		return err
 	}
-	task, _ := json.Marshal(v.Task) // with its angle brackets escaped, which those of the HTML need not be
+	task, _ := json.Marshal(v.Task) // The name is raw text, so its angle brackets are escaped. Those of the HTML need not be.
 	out := bytes.NewBufferString("cavessonTrial(")
 	e := json.NewEncoder(out)
 	e.SetEscapeHTML(false)
-	if err := e.Encode(map[string]any{"id": o.id(), "task": json.RawMessage(task), "head": head, "steps": append([]card{}, v.Steps...)}); err != nil {
+	data := map[string]any{"id": o.id(), "task": json.RawMessage(task), "head": head, "steps": append([]card{}, v.Steps...)}
+	if err := e.Encode(data); err != nil {
 		return err
 	}
 	out.WriteString(");\n")
@@ -137,27 +141,26 @@ func (r *Report) trialScript(o *outcome, v trialView) error {
 
 func (r *Report) trialFacts(o *outcome) []fact {
 	c := r.run.Candidates[o.candidate]
-	facts := []fact{
-		{"Ended by", name(o.endedBy)}, {"Model calls", commas(o.calls)}, {"Tokens", commas(o.tokens)}, {"Cost", dollars(o.cost)},
-	}
+	facts := []fact{{"Ended by", name(o.endedBy)}, {"Model calls", commas(o.calls)}, {"Tokens", commas(o.tokens)}, {"Cost", dollars(o.cost)}}
 	for i, s := range o.steps {
-		facts = append(facts, fact{fmt.Sprint("Step ", i+1), fmt.Sprintf("%s: %g", line(s.Name, 100), s.Reward)})
+		facts = append(facts, fact{fmt.Sprint("Step ", i+1), fmt.Sprintf("%s: %g", oneLine(s.Name, 100), s.Reward)})
 	}
 	if o.paid != nil && o.cost != nil && *o.paid != *o.cost {
 		facts = append(facts, fact{"Paid", dollars(o.paid)})
 	}
-	return append(facts, fact{"Time", fmt.Sprint(time.Duration(o.episodeMS) * time.Millisecond)}, fact{"Agent", r.name(c.Agent)}, fact{"Model", r.name(c.Model)})
+	took := time.Duration(o.episodeMS) * time.Millisecond
+	return append(facts, fact{"Time", took.String()}, fact{"Agent", r.name(c.Agent)}, fact{"Model", r.name(c.Model)})
 }
 
-func (r *Report) pairPage() error {
+func (r *Report) writePairPage() error {
 	var options []link
 	for i, c := range r.run.Candidates {
 		options = append(options, link{Text: r.name(c.Label), Href: fmt.Sprint(i + 1)})
 	}
-	return r.page("pair.html", "pair", "Side by side", map[string]any{"Candidates": options, "Reps": r.run.Reps})
+	return r.writePage("pair.html", "pair", "Side by side", map[string]any{"Candidates": options, "Reps": r.run.Reps})
 }
 
-var meanings = map[string]string{
+var flagMeanings = map[string]string{
 	audit.FlagOutsidePath:     "A command named a path outside the workspace.",
 	audit.FlagUnparsed:        "A command could not be searched in full.",
 	audit.FlagNamedCommand:    "A program ran that the operator asked to count.",
@@ -184,11 +187,14 @@ func findings(parts []episode.Part) (all []finding) {
 	return all
 }
 
-// findingsOf leaves out the programs that were left behind: they were named inside the oracle's fence.
+// findingsOf lists what the audit of one part found. It leaves out the programs that were left running, because their
+// names were chosen inside the oracle's fence, and so could give the tests away.
 func findingsOf(part episode.Part) (all []finding) {
-	add := func(flag, text string) { all = append(all, finding{name(flag), within(part, line(text, 400))}) }
+	add := func(flag, text string) {
+		all = append(all, finding{name(flag), withPartName(part, oneLine(text, 400))})
+	}
 	var r audit.Report
-	if data, err := text.ReadFile(filepath.Join(part.Dir, audit.File), 16<<20); err != nil || json.Unmarshal(data, &r) != nil {
+	if data, err := files.Read(filepath.Join(part.Dir, audit.File), 16<<20); err != nil || json.Unmarshal(data, &r) != nil {
 		add(audit.File, "cannot be read")
 		return all
 	}
