@@ -15,22 +15,59 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
+	"github.com/cavesson-dev/cavesson/internal/harness/language"
 	"github.com/cavesson-dev/cavesson/internal/run"
 )
 
 // FlagTaskText marks a candidate whose source quotes a training task.
 const FlagTaskText = "task_text"
 
-// try builds a source, and fires its hooks on sample events. If the source is to blame, the error is a [*host.Fault].
-func (e *Evolution) try(ctx context.Context, source files.Tree) (wasm []byte, digest string, err error) {
-	if _, rust := source["src/lib.rs"]; rust != (e.seed["src/lib.rs"] != nil) { // only the seed's toolchain is known to be here
-		return nil, "", &host.Fault{Harness: "harness", Kind: host.FaultRefused, Cause: "it is in another language than the seed; keep to that one"}
+// admit stores a candidate's source and builds it. The candidate is then ready to race, unless it is settled as refused
+// or as a duplicate of an earlier one.
+func (e *Evolution) admit(ctx context.Context, c *evolution.Candidate, source files.Tree) error {
+	if err := replaceDir(e.sourceDir(c.Number), e.sourceDir(c.Number)+".part", source.Write); err != nil {
+		return err
+	}
+	wasm, digest, err := e.buildAndCheck(ctx, source)
+	if errors.As(err, new(*host.Fault)) && ctx.Err() == nil {
+		return e.settle(c, evolution.Refused, err.Error())
+	} else if err != nil {
+		return fmt.Errorf("%s: %w; --resume tries again, and proposes anew if you remove %s", c.Label(), err, e.path("candidates", c.Label()))
+	}
+	if err := files.Save(e.moduleFile(c.Number), wasm); err != nil {
+		return err
+	}
+	var duplicateOf int
+	err = e.update(func(s *evolution.State) {
+		duplicateOf = slices.IndexFunc(s.Candidates, func(other *evolution.Candidate) bool { return other.Digest == digest })
+		if duplicateOf < 0 {
+			c.Status, c.Digest, c.Rival = evolution.Racing, digest, s.Incumbent
+		}
+		c.Flags = nil
+		if e.taskPhrases.quotedIn(source) {
+			c.Flags = []string{FlagTaskText}
+		}
+	})
+	if err != nil || duplicateOf < 0 {
+		return err
+	}
+	if err := e.settle(c, evolution.Duplicate, "it is the same module as "+evolution.Label(duplicateOf)); err != nil {
+		return err
+	}
+	return os.Remove(e.moduleFile(c.Number))
+}
+
+// buildAndCheck builds a harness, and fires its hooks on sample events. If the source is to blame, the error is a [*host.Fault].
+func (e *Evolution) buildAndCheck(ctx context.Context, source files.Tree) (wasm []byte, digest string, err error) {
+	if language.OfFolder(source) != language.OfFolder(e.seedSource) { // Only the seed's toolchain is known to be installed.
+		const cause = "it is in another language than the seed; keep to that one"
+		return nil, "", &host.Fault{Harness: "harness", Kind: host.FaultRefused, Cause: cause}
 	}
 	dir, err := e.scratch.Make()
 	if err != nil {
 		return nil, "", err
 	}
-	defer func() { _ = files.RemoveAll(dir) }() // what stays is removed with the whole scratch folder
+	defer func() { _ = files.RemoveAll(dir) }() // If this fails, Close removes the whole scratch folder.
 	path := filepath.Join(dir, "harness")
 	if err := os.Mkdir(path, 0o755); err != nil {
 		return nil, "", err
@@ -50,51 +87,20 @@ func (e *Evolution) try(ctx context.Context, source files.Tree) (wasm []byte, di
 	return h.Wasm, h.Digest(), err
 }
 
-// admit stores a candidate's source and module, and either settles it or sends it to its race.
-func (e *Evolution) admit(ctx context.Context, c *evolution.Candidate, source files.Tree) error {
-	if err := replaceDir(e.sourceDir(c.Number), e.sourceDir(c.Number)+".part", source.Write); err != nil {
-		return err
-	}
-	wasm, digest, err := e.try(ctx, source)
-	if errors.As(err, new(*host.Fault)) && ctx.Err() == nil {
-		return e.settle(c, evolution.Refused, err.Error())
-	} else if err != nil {
-		return fmt.Errorf("%s: %w; --resume tries again, and proposes anew if you remove %s", c.Label(), err, e.path("candidates", c.Label()))
-	} else if err := files.Save(e.moduleFile(c.Number), wasm); err != nil {
-		return err
-	}
-	twin := -1
-	err = e.update(func(s *evolution.State) {
-		if twin = slices.IndexFunc(s.Candidates, func(other *evolution.Candidate) bool { return other.Digest == digest }); twin < 0 {
-			c.Status, c.Digest, c.Rival = evolution.Racing, digest, s.Incumbent
-		}
-		c.Flags = nil
-		if e.phrases.in(source) {
-			c.Flags = []string{FlagTaskText}
-		}
-	})
-	if err != nil || twin < 0 {
-		return err
-	}
-	if err := e.settle(c, evolution.Duplicate, "it is the same module as "+evolution.Label(twin)); err != nil {
-		return err
-	}
-	return os.Remove(e.moduleFile(c.Number))
-}
-
-// phraseWords in a row seldom match by chance.
+// phraseWords is the length of a phrase. Two texts seldom share this many words in a row by chance.
 const phraseWords = 8
 
-// phrases are the runs of words in the tasks' instructions, whatever their case and punctuation.
-type phrases map[string]bool
+// A phraseSet holds the phrases of some texts, in lower case and without punctuation.
+type phraseSet map[string]bool
 
-func (p phrases) add(text string) {
+func (p phraseSet) add(text string) {
 	for phrase := range phrasesOf(text) {
 		p[phrase] = true
 	}
 }
 
-func (p phrases) in(source files.Tree) bool {
+// quotedIn reports whether any file holds one of the phrases. The escapes \n and \t in source code count as spaces.
+func (p phraseSet) quotedIn(source files.Tree) bool {
 	for _, data := range source {
 		for phrase := range phrasesOf(strings.NewReplacer(`\n`, " ", `\t`, " ").Replace(string(data))) {
 			if p[phrase] {

@@ -1,7 +1,6 @@
 package evolve
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
@@ -24,7 +23,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
 )
 
-// equalRig has candidates that each add other words to the prompt, so they share no reply, and a model that earns a
+// equalRig sets up candidates that each add different words to the prompt, so they share no reply. Its model earns a
 // random reward from 0 to 1 whatever it is told. With no ties, even six test tasks can show a false gain.
 func equalRig(b *testing.B, proposals int, seed uint64) *rig {
 	var bodies []string
@@ -32,14 +31,14 @@ func equalRig(b *testing.B, proposals int, seed uint64) *rig {
 		bodies = append(bodies, fmt.Sprintf(`s.AppendSystem("Idea %d.")`, i))
 	}
 	r, noise := newRig(b, bodies...), rand.New(rand.NewPCG(seed, 0))
-	files := files.Tree{"splits.yaml": []byte("train: [a]\nvalidation: [b]\ntest: [c, d, e, f, g, h, i]")}
+	tree := files.Tree{"splits.yaml": []byte("train: [a]\nvalidation: [b]\ntest: [c, d, e, f, g, h, i]")}
 	for _, name := range strings.Split("abcdefghi", "") {
-		files[name+"/tests/test.sh"] = []byte("cp score /logs/verifier/reward.txt")
+		tree[name+"/tests/test.sh"] = []byte("cp score /logs/verifier/reward.txt")
 	}
-	for name, data := range files {
+	for name, data := range tree {
 		must(0, os.WriteFile(filepath.Join(r.Tasks, name), data, 0o644))
 	}
-	r.Seed, r.Jobs = seed, 1 // so the draws come in one order
+	r.Seed, r.Jobs = seed, 1 // With one job, the random rewards are drawn in a fixed order.
 	r.worker.rules = func(string) []any {
 		return []any{map[string]any{"replies": []any{map[string]any{"bash": fmt.Sprintf("echo %.6f > score", noise.Float64())}}}}
 	}
@@ -59,9 +58,11 @@ func BenchmarkFalseGains(b *testing.B) {
 				s, err := r.try(b.Context())
 				if err != nil {
 					return err
-				} else if slices.ContainsFunc(s.Candidates, func(c *evolution.Candidate) bool { return c.Training == nil }) {
+				}
+				if slices.ContainsFunc(s.Candidates, func(c *evolution.Candidate) bool { return c.Training == nil }) {
 					return fmt.Errorf("a candidate in %s did not run", s.Out)
-				} else if s.Gain {
+				}
+				if s.Gain {
 					claimed.Add(1)
 				}
 				promoted.Add(int64(min(s.Incumbent, 1)))
@@ -76,7 +77,7 @@ func BenchmarkFalseGains(b *testing.B) {
 	}
 }
 
-// tiny returns the least harness, whose start hook does nothing. Its code holds the number, which is below 8192.
+// tiny returns a minimal module whose start hook does nothing. The number, which must be below 8192, makes its code unique.
 func tiny(number int) []byte {
 	sized := func(parts ...string) string {
 		all := strings.Join(parts, "")
@@ -93,18 +94,21 @@ func tiny(number int) []byte {
 		"\x0b" + sized("\x01\x00\x41\x00\x0b", sized(manifest))) // data
 }
 
-// addTiny takes a small module through all that follows a candidate's build.
+// addTiny adds a minimal module as a candidate, and takes it through every step that follows a build.
 func addTiny(b *testing.B, e *Evolution) {
 	c := &evolution.Candidate{Number: len(e.state.Candidates), Parent: new(0), Status: evolution.Racing, Rival: e.state.Incumbent}
 	h := must(e.Builder.LoadModule(b.Context(), host.Config{Name: c.Label()}, tiny(c.Number)))
 	must(harnesscheck.Run(b.Context(), h.Module))
 	c.Digest = h.Digest()
-	must(0, cmp.Or(h.Close(), os.MkdirAll(filepath.Dir(e.moduleFile(c.Number)), 0o755), os.WriteFile(e.moduleFile(c.Number), h.Wasm, 0o644)))
-	must(0, cmp.Or(e.update(func(s *evolution.State) { s.Candidates = append(s.Candidates, c) }), e.advance(b.Context(), c)))
+	must(0, h.Close())
+	must(0, os.MkdirAll(filepath.Dir(e.moduleFile(c.Number)), 0o755))
+	must(0, os.WriteFile(e.moduleFile(c.Number), h.Wasm, 0o644))
+	must(0, e.update(func(s *evolution.State) { s.Candidates = append(s.Candidates, c) }))
+	must(0, e.advance(b.Context(), c))
 }
 
 func reportFootprint(b *testing.B, candidates int) {
-	for range 3 { // wazero unmaps code in finalizers
+	for range 3 { // wazero unmaps code in finalizers, which need several collections.
 		debug.FreeOSMemory()
 		time.Sleep(10 * time.Millisecond)
 	}
@@ -117,18 +121,19 @@ func reportFootprint(b *testing.B, candidates int) {
 		strings.Count(string(must(os.ReadFile("/proc/self/maps"))), "\n"), len(must(os.ReadDir("/proc/self/fd"))), runtime.NumGoroutine())
 }
 
-// BenchmarkCandidates gives what one evolution holds as its candidates go by. One in twenty is proposed and built from Go.
+// BenchmarkCandidates logs an evolution's memory, descriptors and goroutines as its candidates accumulate. One candidate
+// in twenty is really proposed and built from Go.
 func BenchmarkCandidates(b *testing.B) {
 	const candidates, batch = 500, 20
 	for b.Loop() {
 		r := equalRig(b, candidates/batch, 1)
 		e := must(Open(b.Context(), r.Options))
-		must(0, e.plant(b.Context()))
+		must(0, e.runSeed(b.Context()))
 		for e.Iterations = batch; e.Iterations <= candidates; e.Iterations += batch {
 			for range batch - 1 {
 				addTiny(b, e)
 			}
-			must(0, e.work(b.Context()))
+			must(0, e.runProposals(b.Context()))
 			r.worker.forget()
 			r.proposer.forget()
 			if e.Iterations == batch || e.Iterations%100 == 0 {

@@ -1,55 +1,65 @@
 package evolve
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// A spent budget ends the search, and is no failure.
+// spentBudget is the error that ends the search normally. Its value names the budget: trials, cost or time.
 type spentBudget string
 
 func (s spentBudget) Error() string { return "the search's budget of " + string(s) + " is spent" }
 
-// need returns the most trials that a run takes. A candidate's training episodes count with its first run.
-func (e *Evolution) need(at stage, candidates int) int {
-	trials := candidates * e.sizes[at] * e.Reps
-	if at == training && e.Learn.Episodes {
-		trials += e.sizes[training]
+// trialsNeeded returns the most trials that a run of this many candidates can take. The episodes that a candidate
+// learns from count toward its first run, which is on the training tasks.
+func (e *Evolution) trialsNeeded(split task.Split, candidates int) int {
+	trials := candidates * e.taskCounts[split] * e.Reps
+	if split == task.Train && e.Learn.Episodes {
+		trials += e.taskCounts[task.Train]
 	}
 	return trials
 }
 
-// claim sets a run's trials aside, and leaves enough for the final test.
-func (e *Evolution) claim(at stage, name string, trials int) (err error) {
-	failed := e.update(func(s *evolution.State) {
-		total := trials
-		if at != test {
-			total += 2 * e.sizes[test] * e.Reps
+// reserveTrials sets trials aside for the named run. It fails if --max-trials would leave too few for the final test.
+func (e *Evolution) reserveTrials(split task.Split, name string, trials int) error {
+	var fits bool
+	err := e.update(func(s *evolution.State) {
+		total := trials - s.Trials[name]
+		for _, n := range s.Trials {
+			total += n
 		}
-		for other, n := range s.Trials {
-			if other != name {
-				total += n
-			}
+		if split != task.Test {
+			total += e.trialsNeeded(task.Test, 2)
 		}
-		switch {
-		case e.MaxTrials == 0 || total <= e.MaxTrials || s.Trials[name] == trials:
+		fits = e.MaxTrials == 0 || total <= e.MaxTrials || s.Trials[name] == trials
+		if fits {
 			s.Trials[name] = trials
-		case at == test:
-			err = errors.New("--max-trials leaves too few for the final test; go on with --resume and a higher one")
-		default:
-			err = spentBudget("trials")
 		}
 	})
-	return cmp.Or(failed, err)
+	switch {
+	case err != nil || fits:
+		return err
+	case split == task.Test:
+		return errors.New("--max-trials leaves too few for the final test; go on with --resume and a higher one")
+	}
+	return spentBudget("trials")
 }
 
-// searchCost is the limit on cost, less half as much again as the final test is likely to need.
-func (e *Evolution) searchCost() budget.USD {
+// spent returns what the whole evolution has spent, or nil if a price is unknown.
+func (e *Evolution) spent() *budget.USD {
+	if spent, known := e.pool.Spent(); known {
+		return &spent
+	}
+	return nil
+}
+
+// searchCostLimit returns what the search may spend: --max-cost, less 1.5 times the likely cost of the final test.
+func (e *Evolution) searchCostLimit() budget.USD {
 	if e.MaxCost == 0 {
 		return 0
 	}
@@ -58,53 +68,50 @@ func (e *Evolution) searchCost() budget.USD {
 	var reserve float64
 	for _, n := range []int{0, e.state.Incumbent} {
 		if t := e.state.Candidates[n].Training; t != nil {
-			cost, _ := t.Usage.Cost() // a limit needs prices
-			reserve += 1.5 * float64(cost) / float64(t.Trials) * float64(e.sizes[test]*e.Reps)
+			cost, _ := t.Usage.Cost() // The cost is known, since --max-cost is refused without prices.
+			reserve += 1.5 * float64(cost) / float64(t.Trials) * float64(e.trialsNeeded(task.Test, 1))
 		}
 	}
-	return budget.USD(max(float64(e.MaxCost)-reserve, 1))
+	return budget.USD(max(float64(e.MaxCost)-reserve, 1)) // Zero would mean no limit.
 }
 
 // searchClock returns a time that stands still while the process is suspended or waits out an outage.
 func (e *Evolution) searchClock() time.Time { return awake.Now().Add(-e.Retry.Outages.Waited()) }
 
-// keepTime counts the search's time, and stores it often enough that a kill loses little. It calls timeIsUp once
-// MaxTime is spent.
-func (e *Evolution) keepTime(timeIsUp func()) (stop func() error) {
-	const storeEvery = 5 * time.Second
-	e.counted = e.searchClock()
-	// nextLook also ends the search if it is time to.
-	nextLook := func() time.Duration {
+// startTimer starts counting the search's time, and saves the count often enough that a kill loses little of it.
+// It calls timeIsUp once MaxTime is spent, and does so before it returns if an earlier process spent it all.
+func (e *Evolution) startTimer(timeIsUp func()) (stop func() error) {
+	const saveEvery = 5 * time.Second
+	e.countedUntil = e.searchClock()
+	checkLimit := func() (untilNextCheck time.Duration) {
+		if e.MaxTime == 0 {
+			return saveEvery
+		}
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		left := e.MaxTime - time.Duration(e.state.ElapsedMS)*time.Millisecond
-		if e.MaxTime == 0 {
-			return storeEvery
-		}
 		if left <= 0 {
 			timeIsUp()
-			return storeEvery
+			return saveEvery
 		}
-		return min(max(left, storeEvery/50), storeEvery)
+		return min(max(left, saveEvery/50), saveEvery)
 	}
-	wait := nextLook()
-	done, stopped := make(chan struct{}), make(chan error)
+	wait := checkLimit()
+	done := make(chan struct{})
 	go func() {
 		for {
 			select {
 			case <-time.After(wait):
-				_ = e.update(func(*evolution.State) {}) // the last one reports a failure
-				wait = nextLook()
+				_ = e.update(func(*evolution.State) {}) // If saving keeps failing, stop reports it.
+				wait = checkLimit()
 			case <-done:
-				stopped <- e.update(func(*evolution.State) {})
 				return
 			}
 		}
 	}()
 	return func() error {
-		close(done)
-		err := <-stopped
-		e.counted = time.Time{}
-		return err
+		done <- struct{}{}
+		defer func() { e.countedUntil = time.Time{} }()
+		return e.update(func(*evolution.State) {})
 	}
 }

@@ -1,4 +1,7 @@
-// Package evolve has an agent propose harnesses, keeps the best, and tests that on tasks which nobody has seen.
+// Package evolve has an agent propose harnesses, keeps the best one, and tests it on tasks that the search never saw.
+//
+// The loop is in search.go. The seed is the harness that it starts from, and the incumbent is the best candidate so far.
+// Each step saves its outcome in an [evolution.State], so an evolution can be resumed after a kill at any point.
 package evolve
 
 import (
@@ -6,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"math"
 	"os"
@@ -18,6 +20,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
@@ -26,20 +29,23 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
+	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// Options are a run's, whose one harness is the seed, and whose Out, MaxCost and MaxTrials are the whole evolution's.
+// Options configure an evolution.
 type Options struct {
+	// The run options' only harness is the seed. Their Out, MaxCost and MaxTrials apply to the evolution as a whole.
 	run.Options
 	Proposer Proposer
-	// TestTasks, unless empty, takes the place of the test split. With NoHoldout, all tasks are in every split.
+	// TestTasks, if it is set, is a folder of tasks that replaces the test split.
 	TestTasks string
+	// NoHoldout uses all of the tasks for training, for validation and for the final test.
 	NoHoldout bool
 	// ReleaseOracleOutput shows the proposer what the training tasks' tests printed.
 	ReleaseOracleOutput bool
-
+	// Iterations is the number of candidates to propose, and InFlight is how many may be under way at once.
 	Iterations, InFlight int
-	// MaxTime, unless zero, limits the search.
+	// MaxTime limits the search, but not the seed's own run or the final test. Zero means no limit.
 	MaxTime time.Duration
 }
 
@@ -47,117 +53,227 @@ type Options struct {
 type Proposer struct {
 	Agent    agent.Agent
 	Model    *model.Model
-	Guidance string
-	Limits   budget.Limits
+	Guidance string        // The user's own text, which is added to the proposer's instruction.
+	Limits   budget.Limits // The budget for one proposal.
 }
 
-// An Evolution has passed its preflight, and holds its folder.
+// Secrets returns the run's secrets together with the key of the proposer's model.
+func (o *Options) Secrets() secret.Set {
+	return o.Options.Secrets().With(o.Proposer.Model.Secrets()...)
+}
+
+// An Evolution is ready to execute. It has passed its preflight checks, and holds the lock on its folder.
 type Evolution struct {
 	Options
-	pool    *budget.Pool
-	scratch *files.Scratch
-	release func() error
-	seed    files.Tree
-	sizes   map[stage]int // in tasks
-	hide    []string      // what any stage hides, and so all do
-	phrases phrases
+	pool        *budget.Pool
+	scratch     *files.Scratch
+	unlock      func() error
+	seedSource  files.Tree
+	taskCounts  map[task.Split]int
+	hidden      []string // The paths that no fence may see. A path that one split hides is hidden in every run.
+	taskPhrases phraseSet
 
-	promoting sync.Mutex // one challenge at a time, so that each meets the latest incumbent
+	challengeMu sync.Mutex // Challenges run one at a time, so that each is against the latest incumbent.
 
-	mu      sync.Mutex // guards what follows, and each candidate's fields
-	state   *evolution.State
-	counted time.Time // up to when the search's time is in the state; zero outside it
+	mu           sync.Mutex // Guards the fields below, and the fields of each candidate.
+	state        *evolution.State
+	countedUntil time.Time // The time up to which state.ElapsedMS counts. It is zero while the search is not running.
 }
 
-// Open checks all that can be checked before anything is spent, and then takes the folder. The caller closes it.
+// Open checks all that can be checked before anything is spent, and then locks the folder. The caller must call Close.
 func Open(ctx context.Context, o Options) (_ *Evolution, err error) {
-	e := &Evolution{Options: o, phrases: phrases{}}
-	if err := cmp.Or(run.GuardOut(o.Out, o.Tasks), run.GuardOut(o.Out, cmp.Or(o.TestTasks, o.Tasks))); err != nil {
-		return nil, err
+	e := &Evolution{Options: o, taskCounts: map[task.Split]int{}, taskPhrases: phraseSet{}}
+	for _, tasks := range e.taskFolders() {
+		if err := run.GuardOut(o.Out, tasks); err != nil {
+			return nil, err
+		}
 	}
 	if e.pool, err = budget.OpenPool(o.Out, o.MaxCost); err != nil {
 		return nil, err
 	}
 	e.Out, e.MaxCost = e.pool.Dir, e.pool.MaxCost
 	fresh, err := e.preflight(ctx)
-	if err == nil {
-		err = e.pool.Create()
-	}
 	if err != nil {
 		return nil, err
 	}
-	if e.release, err = files.Lock(e.path("evolution.lock")); errors.Is(err, files.ErrLocked) {
+	if err := e.pool.Create(); err != nil {
+		return nil, err
+	}
+	e.unlock, err = files.Lock(e.path("evolution.lock"))
+	if errors.Is(err, files.ErrLocked) {
 		return nil, fmt.Errorf("another process is writing the evolution in %s; wait for it, or end it", o.Out)
 	} else if err != nil {
 		return nil, err
 	}
-	if e.state, err = e.takeUp(fresh); err == nil {
-		// Inside a user's own module, `go test ./...` would otherwise compile and run the candidates.
-		err = os.WriteFile(e.path("go.mod"), []byte("module evolution\n"), 0o644)
+	if e.state, err = e.loadState(fresh); err != nil { // The stored state may have changed before we got the lock.
+		return nil, errors.Join(err, e.unlock())
 	}
-	if err == nil {
-		e.scratch, err = files.NewScratch()
+	// If the folder is inside a user's Go module, this file keeps `go test ./...` from compiling and running the candidates.
+	if err := os.WriteFile(e.path("go.mod"), []byte("module evolution\n"), 0o644); err != nil {
+		return nil, errors.Join(err, e.unlock())
 	}
-	if err != nil {
-		return nil, errors.Join(err, e.release())
+	if e.scratch, err = files.NewScratch(); err != nil {
+		return nil, errors.Join(err, e.unlock())
 	}
 	return e, nil
 }
 
-// Close lets go of the folder.
-func (e *Evolution) Close() error { return errors.Join(e.scratch.Close(), e.release()) }
+// Close removes the evolution's temporary files and unlocks its folder.
+func (e *Evolution) Close() error { return errors.Join(e.scratch.Close(), e.unlock()) }
 
-// A Summary is how an evolution stands once it has stopped.
-type Summary struct {
-	Out string `json:"out"`
-	// Verdict is the headline, in plain words.
-	Verdict string `json:"verdict"`
-	// Gain says that the winner beat the seed on tasks that the search never saw.
-	Gain bool `json:"gain"`
-	// StoppedBy is iterations, trials, cost or time.
-	StoppedBy string      `json:"stopped_by"`
-	Spent     *budget.USD `json:"spent_usd"`
-	// Archive numbers the candidates that can be parents.
-	Archive []int `json:"archive"`
-	*evolution.State
+// preflight checks the seed, the proposer, the tasks and any stored state. It returns the state of a new evolution.
+func (e *Evolution) preflight(ctx context.Context) (_ *evolution.State, err error) {
+	if e.checkProposerMaySee(e.Harnesses[0]) != nil {
+		return nil, errors.New("--from overlaps the tasks, --out or your home, and the proposer sees all of it; give the seed a folder of its own")
+	}
+	if e.seedSource, err = build.Source(e.Harnesses[0]); err != nil {
+		return nil, err
+	}
+	if e.seedSource == nil {
+		return nil, errors.New("--from must name a harness's source, for the proposer to change; `cavesson new` writes one")
+	}
+	if err := e.checkProposer(); err != nil {
+		return nil, err
+	}
+	identity := map[string]string{"the seed": e.seedSource.Digest(), "--seed": fmt.Sprint(e.Seed), "--reps": fmt.Sprint(e.Reps)}
+	seen := map[string]task.Split{}
+	for _, split := range []task.Split{task.Train, task.Validation, task.Test} {
+		if identity["the "+string(split)+" split"], err = e.checkSplit(ctx, split, seen); err != nil {
+			return nil, fmt.Errorf("the %s split: %w", split, err)
+		}
+	}
+	if least := e.trialsNeeded(task.Train, 1) + e.trialsNeeded(task.Test, 2); e.MaxTrials > 0 && e.MaxTrials < least {
+		return nil, fmt.Errorf("the seed's training and the final test alone take %d trials; raise --max-trials", least)
+	}
+	fresh := &evolution.State{
+		Format: evolution.Format, Identity: identity, NoHoldout: e.NoHoldout, Scripted: e.Models[0].Scripted, MaxTrials: e.MaxTrials,
+		Candidates: []*evolution.Candidate{{Status: evolution.Proposing}}, Trials: map[string]int{}, Openings: []*evolution.Opening{},
+	}
+	_, err = e.loadState(fresh)
+	return fresh, err
 }
 
-// Execute searches until a budget is spent, and then tests the winner. After an error it can be resumed.
-func (e *Evolution) Execute(ctx context.Context) (*Summary, error) {
-	s := &Summary{Out: e.Out, State: e.state}
-	var err error
-	if s.StoppedBy, err = e.search(ctx); err == nil {
-		err = e.export()
+func (e *Evolution) checkProposer() (err error) {
+	p := &e.Proposer
+	if p.Model, err = p.Agent.Bind(p.Model); err != nil {
+		return fmt.Errorf("the proposer: %w", err)
 	}
-	if err == nil {
-		err = e.conclude(ctx)
+	if e.MaxCost > 0 && p.Model.Price == nil && !p.Model.ReportsCost() {
+		return fmt.Errorf("--max-cost needs the price of %s, which is unknown; pass it with --prices FILE", p.Model.Ref)
 	}
-	s.Verdict, s.Gain = s.Headline()
-	s.Spent, s.Archive = e.spent(), e.state.Archive()
-	if e.pool.Err() != nil {
-		err = e.pool.Err()
+	if err := sandbox.CheckKeys(p.Model.Secrets(), e.Sandboxes.Agent.Env, e.Sandboxes.Oracle.Env); err != nil {
+		return err
 	}
-	return s, err
-}
-
-func (e *Evolution) spent() *budget.USD {
-	if spent, known := e.pool.Spent(); known {
-		return &spent
+	for _, m := range p.Agent.Mounts() {
+		if err := e.checkProposerMaySee(m.Source); err != nil {
+			return fmt.Errorf("the proposer: %w", err)
+		}
 	}
 	return nil
 }
 
-// update changes the state, and stores it.
+// checkProposerMaySee refuses a path that would show the proposer the tasks, the evolution's folder or the user's home.
+func (e *Evolution) checkProposerMaySee(path string) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	for _, tasks := range e.taskFolders() {
+		if err := run.GuardMount(path, tasks, e.Out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkSplit makes a run's preflight checks on one split, records in e what they found, and returns a digest of the
+// split's tasks. It refuses a duplicate of a task in another split, which it detects by adding each task to seen.
+func (e *Evolution) checkSplit(ctx context.Context, split task.Split, seen map[string]task.Split) (string, error) {
+	o := e.runOptions(split, "preflight")
+	o.Harnesses, o.Note = []string{runfolder.Bare}, e.Note
+	if split == task.Train { // The checks of the seed are the same for every split, so they are made only once.
+		o.Harnesses = e.Harnesses
+	}
+	plan, err := run.NewPlan(ctx, o)
+	if err != nil {
+		return "", err
+	}
+	defer plan.Close()
+	var parts []string
+	for _, t := range plan.Chosen() {
+		visible := t.Face()
+		if other := seen[visible]; other != "" && other != split && !e.NoHoldout {
+			return "", fmt.Errorf("the task %s has the instruction and the files of one in the %s split; take it out, or pass --no-holdout", t.Name, other)
+		}
+		seen[visible] = split
+		parts = append(parts, t.Name, t.Digest)
+		if split == task.Train {
+			for _, step := range t.Steps {
+				e.taskPhrases.add(step.Instruction)
+			}
+		}
+	}
+	e.taskCounts[split] = len(plan.Chosen())
+	e.hidden = slices.Compact(slices.Sorted(slices.Values(plan.Hidden())))
+	e.Sandboxes.Backend = plan.Sandboxes.Backend
+	e.Builder.Backend, e.Builder.Hide = e.Sandboxes.Backend, e.hidden
+	return digest.Of(parts...), nil
+}
+
+// loadState returns the state stored in the folder, or fresh if there is none. It refuses a state that cannot be resumed.
+func (e *Evolution) loadState(fresh *evolution.State) (*evolution.State, error) {
+	stored, err := evolution.Read(e.Out)
+	switch {
+	case err != nil:
+		return nil, err
+	case stored == nil && exists(e.path(runsDir)):
+		return nil, fmt.Errorf("%s holds the runs of eval; give --out a new folder", e.Out)
+	case stored == nil:
+		return fresh, nil
+	case !e.Resume:
+		return nil, fmt.Errorf("%s already holds an evolution; give --out a new folder, or go on with it by --resume", e.Out)
+	}
+	var changes []error
+	for _, what := range slices.Sorted(maps.Keys(fresh.Identity)) {
+		if stored.Identity[what] != fresh.Identity[what] {
+			changes = append(changes, fmt.Errorf("  %s has changed", what))
+		}
+	}
+	if changes != nil {
+		return nil, fmt.Errorf("the evolution in %s cannot be resumed:\n%w\nundo that, or give --out a new folder", e.Out, errors.Join(changes...))
+	}
+	e.MaxTrials = cmp.Or(e.MaxTrials, stored.MaxTrials) // The limit stays in force if a resume leaves the flag out.
+	stored.MaxTrials = e.MaxTrials
+	return stored, nil
+}
+
+// Outlook tells the user how many tasks each split has, and how precisely the final test will measure a gain.
+func (e *Evolution) Outlook() string {
+	const variance = 1.0 / 6 // The variance of one trial's pass or fail, if the tasks' pass rates are spread evenly.
+	n := e.taskCounts[task.Test]
+	margin := min(100, 196*math.Sqrt(2*variance/float64(n*e.Reps))) // Half of a 95% interval, in percentage points.
+	line := fmt.Sprintf("Tasks: %d to train on, %d to select on and %d to test on. With --reps %d, the test gives a gain to about ±%.0f points.",
+		e.taskCounts[task.Train], e.taskCounts[task.Validation], n, e.Reps, margin)
+	if fewest := stats.FewestTasks(stats.Alpha); n < fewest {
+		line += fmt.Sprintf(" With fewer than %d test tasks, no gain can be shown.", fewest)
+	}
+	return line
+}
+
+// update applies a change to the state under the lock, adds the search time that has passed, and saves the state.
 func (e *Evolution) update(change func(*evolution.State)) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	change(e.state)
-	if !e.counted.IsZero() {
-		passed := max(e.searchClock().Sub(e.counted), 0).Truncate(time.Millisecond)
-		e.state.ElapsedMS, e.counted = e.state.ElapsedMS+passed.Milliseconds(), e.counted.Add(passed)
+	if !e.countedUntil.IsZero() {
+		passed := max(e.searchClock().Sub(e.countedUntil), 0).Truncate(time.Millisecond)
+		e.state.ElapsedMS += passed.Milliseconds()
+		e.countedUntil = e.countedUntil.Add(passed)
 	}
 	return e.state.Save(e.Out)
 }
+
+func (e *Evolution) taskFolders() []string { return []string{e.Tasks, cmp.Or(e.TestTasks, e.Tasks)} }
 
 func (e *Evolution) path(parts ...string) string {
 	return filepath.Join(e.Out, filepath.Join(parts...))
@@ -173,156 +289,4 @@ func (e *Evolution) note(format string, args ...any) {
 	if e.Note != nil {
 		e.Note(fmt.Sprintf(format, args...))
 	}
-}
-
-// replaceDir has fill make a folder aside, and puts it in the place of dir once it is on the disk. After a failure, dir
-// is as it was.
-func replaceDir(dir, aside string, fill func(string) error) error {
-	old := aside + ".old"
-	for _, leftover := range []string{aside, old} {
-		if err := os.RemoveAll(leftover); err != nil {
-			return err
-		}
-	}
-	if err := os.MkdirAll(aside, 0o755); err != nil {
-		return err
-	}
-	if err := fill(aside); err != nil {
-		return err
-	}
-	if err := files.Sync(aside); err != nil {
-		return err
-	}
-	if err := os.Rename(dir, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := files.Move(aside, dir); err != nil {
-		_ = os.Rename(old, dir) // there may be none
-		return err
-	}
-	return os.RemoveAll(old)
-}
-
-// preflight returns the state that a new evolution would have.
-func (e *Evolution) preflight(ctx context.Context) (_ *evolution.State, err error) {
-	s := &evolution.State{
-		Format: evolution.Format, NoHoldout: e.NoHoldout, Scripted: e.Models[0].Scripted, Candidates: []*evolution.Candidate{{Status: evolution.Proposing}},
-		Trials: map[string]int{}, MaxTrials: e.MaxTrials, Openings: []*evolution.Opening{},
-	}
-	if err := e.guard(e.Harnesses[0]); err != nil {
-		return nil, errors.New("--from overlaps the tasks, --out or your home, and the proposer sees all of it; give the seed a folder of its own")
-	}
-	if e.seed, err = build.Source(e.Harnesses[0]); err != nil {
-		return nil, err
-	} else if e.seed == nil {
-		return nil, errors.New("--from must name a harness's source, for the proposer to change; `cavesson new` writes one")
-	}
-	if err := e.checkProposer(); err != nil {
-		return nil, err
-	}
-	s.Identity, e.sizes = map[string]string{"the seed": e.seed.Digest(), "--seed": fmt.Sprint(e.Seed), "--reps": fmt.Sprint(e.Reps)}, map[stage]int{}
-	seen := map[string]stage{}
-	for _, at := range []stage{training, validation, test} {
-		if s.Identity["the "+string(at)+" split"], err = e.survey(ctx, at, seen); err != nil {
-			return nil, fmt.Errorf("the %s split: %w", at, err)
-		}
-	}
-	if least := e.need(training, 1) + e.need(test, 2); e.MaxTrials > 0 && e.MaxTrials < least {
-		return nil, fmt.Errorf("the seed's training and the final test alone take %d trials; raise --max-trials", least)
-	}
-	_, err = e.takeUp(s)
-	return s, err
-}
-
-func (e *Evolution) checkProposer() (err error) {
-	p := &e.Proposer
-	if p.Model, err = p.Agent.Bind(p.Model); err != nil {
-		return fmt.Errorf("the proposer: %w", err)
-	} else if e.MaxCost > 0 && p.Model.Price == nil && !p.Model.ReportsCost() {
-		return fmt.Errorf("--max-cost needs the price of %s, which is unknown; pass it with --prices FILE", p.Model.Ref)
-	}
-	if err := sandbox.CheckKeys(p.Model.Secrets(), e.Sandboxes.Agent.Env, e.Sandboxes.Oracle.Env); err != nil {
-		return err
-	}
-	for _, m := range p.Agent.Mounts() {
-		if err := e.guard(m.Source); err != nil {
-			return fmt.Errorf("the proposer: %w", err)
-		}
-	}
-	return nil
-}
-
-// guard refuses a path that the proposer may not see.
-func (e *Evolution) guard(path string) error {
-	path, err := filepath.Abs(path)
-	return cmp.Or(err, run.GuardMount(path, e.Tasks, e.Out), run.GuardMount(path, cmp.Or(e.TestTasks, e.Tasks), e.Out))
-}
-
-// survey makes a stage's whole preflight, and returns the digest of its tasks.
-func (e *Evolution) survey(ctx context.Context, at stage, seen map[string]stage) (string, error) {
-	o := e.options(at, "preflight")
-	o.Harnesses, o.Note = []string{runfolder.Bare}, e.Note
-	if at == training { // what is asked of the seed is the same at every stage
-		o.Harnesses = e.Harnesses
-	}
-	plan, err := run.NewPlan(ctx, o)
-	if err != nil {
-		return "", err
-	}
-	defer plan.Close()
-	var parts []string
-	for _, t := range plan.Chosen() {
-		face := t.Face()
-		if other := seen[face]; other != "" && other != at && !e.NoHoldout {
-			return "", fmt.Errorf("the task %s has the instruction and the files of one in the %s split; take it out, or pass --no-holdout", t.Name, other)
-		}
-		seen[face], parts = at, append(parts, t.Name, t.Digest)
-		if at == training {
-			for _, step := range t.Steps {
-				e.phrases.add(step.Instruction)
-			}
-		}
-	}
-	e.sizes[at], e.Sandboxes.Backend = len(plan.Chosen()), plan.Sandboxes.Backend
-	e.hide = slices.Compact(slices.Sorted(slices.Values(plan.Hidden())))
-	e.Builder.Backend, e.Builder.Hide = e.Sandboxes.Backend, e.hide
-	return digest.Of(parts...), nil
-}
-
-// takeUp returns the stored state if it may go on, and else fresh.
-func (e *Evolution) takeUp(fresh *evolution.State) (*evolution.State, error) {
-	was, err := evolution.Read(e.Out)
-	if err != nil {
-		return nil, err
-	} else if _, absent := os.Stat(e.path(runsDir)); was == nil && absent == nil {
-		return nil, fmt.Errorf("%s holds the runs of eval; give --out a new folder", e.Out)
-	} else if was == nil {
-		return fresh, nil
-	} else if !e.Resume {
-		return nil, fmt.Errorf("%s already holds an evolution; give --out a new folder, or go on with it by --resume", e.Out)
-	}
-	var changes []error
-	for _, what := range slices.Sorted(maps.Keys(fresh.Identity)) {
-		if was.Identity[what] != fresh.Identity[what] {
-			changes = append(changes, fmt.Errorf("  %s has changed", what))
-		}
-	}
-	if changes != nil {
-		return nil, fmt.Errorf("the evolution in %s cannot be resumed:\n%w\nundo that, or give --out a new folder", e.Out, errors.Join(changes...))
-	}
-	e.MaxTrials = cmp.Or(e.MaxTrials, was.MaxTrials)
-	was.MaxTrials = e.MaxTrials
-	return was, nil
-}
-
-// Outlook says what the final test will be able to show.
-func (e *Evolution) Outlook() string {
-	// A pass has a variance of 1/6 if the tasks' pass rates are spread evenly.
-	n := e.sizes[test]
-	line := fmt.Sprintf("Tasks: %d to train on, %d to select on and %d to test on. With --reps %d, the test gives a gain to about ±%.0f points.",
-		e.sizes[training], e.sizes[validation], n, e.Reps, min(100, 196*math.Sqrt(2.0/6/float64(n*e.Reps))))
-	if fewest := stats.FewestTasks(stats.Alpha); n < fewest {
-		line += fmt.Sprintf(" With fewer than %d test tasks, no gain can be shown.", fewest)
-	}
-	return line
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
+	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
@@ -42,7 +43,8 @@ const (
 	instruction = "Please make a file that has the right name in this folder. "
 	// The scripted agent does its task only if it is told to take care.
 	careful = `s.AppendSystem("Take care.")`
-	fitted  = `if strings.Contains(s.Instruction, "` + instruction + `Seen") { ` + careful + ` }`
+	// This body takes care only on the training tasks, which it recognises by quoting them.
+	fitted = `if strings.Contains(s.Instruction, "` + instruction + `Seen") { ` + careful + ` }`
 )
 
 func harness(body string) string {
@@ -50,12 +52,12 @@ func harness(body string) string {
 		"func init() { harness.OnStart(func(s *harness.Start) { " + body + " }) }\nfunc main() {}\n"
 }
 
-// A server plays a script, and keeps the requests.
+// A server is a scripted model provider that records the requests that it gets.
 type server struct {
 	mu       sync.Mutex
 	requests []string
 	down     func(request string) bool
-	status   int // of a request that is down; the default is 401
+	status   int // The HTTP status for a request for which down returns true. The default is 401.
 	rules    func(request string) []any
 }
 
@@ -65,7 +67,8 @@ func (s *server) model(t testing.TB, ref, base string) *model.Model {
 		s.mu.Lock()
 		s.requests, r.Body = append(s.requests, body), io.NopCloser(strings.NewReader(body))
 		rules, down := s.rules(body), s.down != nil && s.down(body)
-		if s.mu.Unlock(); down {
+		s.mu.Unlock()
+		if down {
 			http.Error(w, "no", cmp.Or(s.status, http.StatusUnauthorized))
 			return
 		}
@@ -84,7 +87,8 @@ type rig struct {
 	worker, proposer server
 }
 
-// newRig has two tasks to train on, one to select on and six to test on. Its proposer writes these bodies in turn.
+// newRig sets up an evolution with two training tasks, one validation task and six test tasks. Each proposal is a
+// harness whose start hook has the next of the bodies.
 func newRig(t testing.TB, bodies ...string) *rig {
 	dir, r := t.TempDir(), &rig{t: t}
 	tree := files.Tree{"seed.go": []byte(harness("")), "tasks/splits.yaml": []byte("train: [a, b]\nvalidation: [c]\ntest: [d, e, f, g, h, i]")}
@@ -104,7 +108,7 @@ func newRig(t testing.TB, bodies ...string) *rig {
 	}
 	proposals := 0
 	r.proposer.rules = func(request string) []any {
-		if !strings.Contains(request, "grep -r") { // its first request
+		if !strings.Contains(request, "grep -r") { // This is the first request of a proposal.
 			proposals++
 		}
 		return []any{map[string]any{"replies": []any{
@@ -161,7 +165,7 @@ func (r *rig) expect(stoppedBy string, want ...evolution.Status) *Summary {
 	return s
 }
 
-// shown is all that the proposer asked or could read.
+// shown returns the text of the proposer's requests and of every file in the history.
 func (r *rig) shown() string {
 	all := strings.Join(r.proposer.requests, "")
 	must(0, filepath.WalkDir(filepath.Join(r.Out, historyDir), func(path string, d fs.DirEntry, err error) error {
@@ -173,7 +177,7 @@ func (r *rig) shown() string {
 	return all
 }
 
-// expectShown wants these texts in the proposer's requests, and no canary there or in its files.
+// expectShown checks that the proposer's requests hold these texts, and that no canary is in them or in the history.
 func (r *rig) expectShown(wanted ...string) {
 	r.t.Helper()
 	asked := strings.Join(r.proposer.requests, "")
@@ -203,10 +207,14 @@ func findsTheBetterOne(t *testing.T, proposer agent.Agent) {
 	r.expectShown("Seen a", "undefined: missing", "READONLY", "Be bold.", "It builds, and")
 }
 
-func TestAnEvolutionFindsTheBetterOne(t *testing.T) { findsTheBetterOne(t, agent.Builtin) }
+func TestAnEvolutionFindsTheBetterOne(t *testing.T) {
+	t.Parallel()
+	findsTheBetterOne(t, agent.Builtin)
+}
 
-// This is also the control for the canaries.
+// This test is also the control for expectShown: it shows that the canaries can reach the proposer.
 func TestWhatTheOperatorReleases(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, careful)
 	r.NoHoldout, r.ReleaseOracleOutput = true, true
 	s := r.expect("iterations", evolution.Seed, evolution.Promoted)
@@ -216,6 +224,7 @@ func TestWhatTheOperatorReleases(t *testing.T) {
 }
 
 func TestTheArchive(t *testing.T) {
+	t.Parallel()
 	s := &evolution.State{Incumbent: 1}
 	for i, c := range []struct {
 		a, b   float64
@@ -231,12 +240,13 @@ func TestTheArchive(t *testing.T) {
 }
 
 func TestEveryRunHidesTheTestTasks(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, careful)
 	r.TestTasks = t.TempDir()
 	must(0, files.Tree{"task.toml": nil, "instruction.md": []byte("Another."), "tests/test.sh": []byte("true")}.Write(r.TestTasks))
 	e := must(Open(t.Context(), r.Options))
 	defer e.Close()
-	if hidden := e.options(training, "any").Sandboxes.Hide; !slices.Contains(hidden, r.TestTasks) {
+	if hidden := e.runOptions(task.Train, "any").Sandboxes.Hide; !slices.Contains(hidden, r.TestTasks) {
 		t.Errorf("an agent that trains is kept only from %v", hidden)
 	}
 }

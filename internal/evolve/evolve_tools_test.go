@@ -18,9 +18,13 @@ func installed(t *testing.T, name string) agent.Agent {
 	return must(a, err)
 }
 
-func TestClaudeCodeProposes(t *testing.T) { findsTheBetterOne(t, installed(t, "claude")) }
+func TestClaudeCodeProposes(t *testing.T) {
+	t.Parallel()
+	findsTheBetterOne(t, installed(t, "claude"))
+}
 
 func TestTheOtherAgentsPropose(t *testing.T) {
+	t.Parallel()
 	for name, provider := range map[string][2]string{"codex": {"openai/p", "/v1"}, "gemini": {"gemini/p", ""}} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, careful)
@@ -34,6 +38,7 @@ func TestTheOtherAgentsPropose(t *testing.T) {
 }
 
 func TestASeedInRust(t *testing.T) {
+	t.Parallel()
 	const seed = `cavesson::export!(harness);
 fn harness() -> cavesson::Harness<()> { cavesson::Harness::new(()).on_start(|_, start| { start.append_system("Hurry."); }) }`
 	edits := []string{"s/append_system/missing/", "s/Hurry/Take care/"}

@@ -1,30 +1,33 @@
 package evolve
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
+	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// historyDir is all of the evolution's folder that a proposer sees. Only publish writes it, and only from training runs.
+// historyDir is the only part of the evolution's folder that the proposer sees. Only addToHistory writes to it, and it
+// copies nothing from the validation or test runs.
 const historyDir = "history"
 
-// publish adds a settled candidate to the history, and fills in its Training.
-func (e *Evolution) publish(c *evolution.Candidate) (err error) {
-	var about strings.Builder
-	fmt.Fprintf(&about, "candidate: %s\nstatus: %s\n", c.Label(), c.Status)
+// addToHistory writes a settled candidate's outcome, source, memory and training traces for later proposers to read.
+// It also sets the candidate's Training and MemoryDigest.
+func (e *Evolution) addToHistory(c *evolution.Candidate) (err error) {
+	about := fmt.Appendf(nil, "candidate: %s\nstatus: %s\n", c.Label(), c.Status)
 	if c.Parent != nil {
-		fmt.Fprintf(&about, "parent: %s\n\n%s\n\nHypothesis:\n%s\n", evolution.Label(*c.Parent), c.Reason, c.Hypothesis)
+		about = fmt.Appendf(about, "parent: %s\n\n%s\n\nHypothesis:\n%s\n", evolution.Label(*c.Parent), c.Reason, c.Hypothesis)
 	}
 	result := new(eval.Result)
 	if c.Status != evolution.Refused && c.Status != evolution.Duplicate {
@@ -32,37 +35,34 @@ func (e *Evolution) publish(c *evolution.Candidate) (err error) {
 			return err
 		}
 		c.Training, c.MemoryDigest = e.trainingOf(result), result.MemoryDigest
-		fmt.Fprintf(&about, "\nOn the training tasks:\n%s", result.Feedback)
+		about = fmt.Appendf(about, "\nOn the training tasks:\n%s", result.Feedback)
 	}
-	files := files.Tree{"about.txt": []byte(about.String())}
-	if source, err := build.Source(e.sourceDir(c.Number)); err == nil { // one that was refused unread has none
-		files.Add("source", source)
+	tree := files.Tree{"about.txt": about}
+	if source, err := build.Source(e.sourceDir(c.Number)); err == nil { // A draft that could not be read was never stored.
+		tree.Add("source", source)
 	}
 	if result.Memory != "" {
-		if files["memory"], err = os.ReadFile(result.Memory); err != nil {
+		if tree["memory"], err = os.ReadFile(result.Memory); err != nil {
 			return err
 		}
 	}
 	return replaceDir(e.path(historyDir, c.Label()), e.path("candidates", c.Label(), "history.part"), func(dir string) error {
-		if err := files.Write(dir); err != nil {
-			return err
-		}
 		for _, t := range result.Trials {
 			if err := linkTraces(t, filepath.Join(dir, "traces")); err != nil {
 				return err
 			}
 		}
-		return nil
+		return tree.Write(dir)
 	})
 }
 
-// linkTraces shows those of a trial's steps and attempts, as in TASK/rep-1-reward-0-step-2-attempt-1.jsonl.
+// linkTraces hard-links the trace of each step and attempt of a trial, as in TASK/rep-1-reward-0-step-2-attempt-1.jsonl.
 func linkTraces(t eval.Trial, to string) error {
 	if t.Trace == "" {
 		return nil
 	}
 	from := filepath.Dir(t.Trace)
-	to = filepath.Join(to, filepath.Base(filepath.Dir(from))) // the task's name, as the run has escaped it
+	to = filepath.Join(to, filepath.Base(filepath.Dir(from))) // The run has already made the task's name safe for a path.
 	if err := os.MkdirAll(to, 0o755); err != nil {
 		return err
 	}
@@ -85,13 +85,58 @@ func (e *Evolution) trainingOf(r *eval.Result) *evolution.Training {
 	if len(r.Trials) == 0 {
 		return nil
 	}
-	t := &evolution.Training{Mean: *r.Score, Whole: len(r.Trials) == e.sizes[training]*e.Reps, Tasks: map[string]float64{}, Trials: len(r.Trials), Usage: r.Usage}
-	rewards := map[string][]float64{}
-	for _, one := range r.Trials {
-		rewards[one.Task] = append(rewards[one.Task], *one.Reward)
+	rewards, means := map[string][]float64{}, map[string]float64{}
+	for _, t := range r.Trials {
+		rewards[t.Task] = append(rewards[t.Task], *t.Reward)
 	}
 	for name, all := range rewards {
-		t.Tasks[name] = stats.Mean(all)
+		means[name] = stats.Mean(all)
 	}
-	return t
+	whole := len(r.Trials) == e.taskCounts[task.Train]*e.Reps
+	return &evolution.Training{Mean: *r.Score, Whole: whole, Tasks: means, Trials: len(r.Trials), Usage: r.Usage}
+}
+
+// exportWinner writes the incumbent's source, module and memory to the folder named winner.
+func (e *Evolution) exportWinner() error {
+	winner := e.state.Candidates[e.state.Incumbent]
+	source, err := build.Source(e.sourceDir(winner.Number))
+	if err != nil {
+		return err
+	}
+	tree := files.Tree{}
+	tree.Add("source", source)
+	if tree["winner.wasm"], err = os.ReadFile(e.moduleFile(winner.Number)); err != nil {
+		return err
+	}
+	if winner.MemoryDigest != "" {
+		if tree["memory"], err = os.ReadFile(e.path(historyDir, winner.Label(), "memory")); err != nil {
+			return err
+		}
+	}
+	return replaceDir(e.path("winner"), e.path("winner.part"), tree.Write)
+}
+
+// replaceDir has fill write the folder temp, syncs that to the disk, and moves it to dir. A failure leaves dir as it was.
+func replaceDir(dir, temp string, fill func(string) error) error {
+	old := temp + ".old"
+	if err := errors.Join(os.RemoveAll(temp), os.RemoveAll(old)); err != nil { // A killed process may have left either.
+		return err
+	}
+	if err := os.MkdirAll(temp, 0o755); err != nil {
+		return err
+	}
+	if err := fill(temp); err != nil {
+		return err
+	}
+	if err := files.Sync(temp); err != nil {
+		return err
+	}
+	if err := os.Rename(dir, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := files.Move(temp, dir); err != nil {
+		_ = os.Rename(old, dir) // This fails harmlessly if dir did not exist before.
+		return err
+	}
+	return os.RemoveAll(old)
 }

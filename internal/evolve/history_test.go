@@ -10,6 +10,7 @@ import (
 )
 
 func TestTheHistoryHasEveryStepAndAttempt(t *testing.T) {
+	t.Parallel()
 	dir, traces := t.TempDir(), files.Tree{}
 	shown := map[string]string{"steps/1": "step-1", "steps/1/attempts/1": "step-1-attempt-1", ".": "step-2", "attempts/1": "step-2-attempt-1"}
 	for part := range shown {

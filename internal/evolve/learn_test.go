@@ -10,11 +10,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 )
 
-// learner takes care once it has seen an episode fail. It closes the start hook that its body lands in, and opens another.
+// learner is the body of a harness that takes care once it has seen an episode fail. The text is pasted into a start hook,
+// so it closes that hook and opens a learn hook.
 const learner = `s.AppendSystem(s.Memory) })
 harness.OnLearn(func(l *harness.Learn) { if l.Examples[0].Episode.Reward == 0 { l.Keep("Take care.") }`
 
 func TestACandidateLearnsOnceAndKeepsItsMemory(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, learner)
 	r.Learn.Episodes, r.Learn.Tasks, r.Learn.Split = true, r.Tasks, "train"
 	s := r.expect("iterations", evolution.Seed, evolution.Promoted)
@@ -29,12 +31,14 @@ func TestACandidateLearnsOnceAndKeepsItsMemory(t *testing.T) {
 }
 
 func TestALearnHookIsRefusedUnlessTheOperatorAsks(t *testing.T) {
+	t.Parallel()
 	if s := newRig(t, learner).expect("iterations", evolution.Seed, evolution.Refused); !strings.Contains(s.Candidates[1].Reason, "which this evolution does not fire") {
 		t.Errorf("got %q", s.Candidates[1].Reason)
 	}
 }
 
 func TestACandidateThatCannotLearnIsRefused(t *testing.T) {
+	t.Parallel()
 	const opening = `}) ; harness.Needs(harness.EffectModel); harness.OnLearn(func(l *harness.Learn) { if strings.Contains(l.Examples[0].Instruction, "Seen") { `
 	r := newRig(t, opening+`panic("no") }`, opening+`harness.Ask("Poison.") }`)
 	r.Learn.Episodes, r.Learn.Tasks, r.Learn.Split, r.Grant = true, r.Tasks, "train", []abi.Effect{abi.EffectModel}

@@ -18,22 +18,26 @@ import (
 )
 
 func TestAResumePaysForNothingTwice(t *testing.T) {
-	const whole = 2 + 2*2 + (1 + 2) + 6*(1+2) // the requests of the seed, the race, the challenge and the test
+	t.Parallel()
+	const whole = 2 + 2*2 + (1 + 2) + 6*(1+2) // The requests of the seed's run, the race, the challenge and the final test.
 	r, stops := newRig(t, careful), 0
 	r.Resume, r.Jobs = true, 1
-	for rules, over := r.worker.rules, false; !over; stops++ {
+	rules := r.worker.rules
+	for over := false; !over; stops++ {
 		ctx, stop := context.WithCancel(t.Context())
 		asked := 0
 		r.worker.mu.Lock()
 		r.worker.rules = func(request string) []any {
-			if asked++; asked == 6 {
+			asked++
+			if asked == 6 {
 				stop()
 			}
 			return rules(request)
 		}
 		r.worker.mu.Unlock()
 		_, err := r.try(ctx)
-		if over = err == nil; !over && ctx.Err() == nil {
+		over = err == nil
+		if !over && ctx.Err() == nil {
 			t.Fatal(err)
 		}
 		stop()
@@ -62,6 +66,7 @@ func TestAResumePaysForNothingTwice(t *testing.T) {
 }
 
 func TestBudgetsLeaveRoomForTheTest(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, careful, fitted)
 	r.Resume, r.MaxCost = true, must(budget.ParseUSD("0.001"))
 	r.expect("cost", evolution.Seed, evolution.Proposing)
@@ -79,7 +84,7 @@ func TestBudgetsLeaveRoomForTheTest(t *testing.T) {
 	r.MaxTime = 0
 	s := r.expect("iterations", evolution.Seed, evolution.Promoted, evolution.NotPromoted)
 
-	s.Openings[0].Winner = 2 // as if the winner had changed since
+	s.Openings[0].Winner = 2 // Pretend that the winner has changed since the final test.
 	must(0, s.Save(r.Out))
 	if s = r.expect("iterations", evolution.Seed, evolution.Promoted, evolution.NotPromoted); !strings.Contains(s.Verdict, "opened 2 times") {
 		t.Errorf("got %q", s.Verdict)
@@ -87,6 +92,7 @@ func TestBudgetsLeaveRoomForTheTest(t *testing.T) {
 }
 
 func TestABudgetThatEndsTheSeedsRun(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, careful)
 	r.Resume, r.Jobs, r.Iterations = true, 1, 0
 	for want, change := range map[string]func(*Options){
@@ -106,6 +112,7 @@ func TestABudgetThatEndsTheSeedsRun(t *testing.T) {
 }
 
 func TestProposalsInFlight(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, careful)
 	r.Iterations, r.InFlight = 3, 3
 	s, count := must(r.try(t.Context())), map[evolution.Status]int{}
@@ -118,6 +125,7 @@ func TestProposalsInFlight(t *testing.T) {
 }
 
 func TestAnOutageIsNobodysLoss(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, careful)
 	r.Resume, r.worker.down = true, func(string) bool { return len(r.worker.requests) > 2 }
 	for range 3 {
@@ -130,6 +138,7 @@ func TestAnOutageIsNobodysLoss(t *testing.T) {
 }
 
 func TestAnEvolutionWaitsAnOutageOutWithItsClockStopped(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, careful)
 	r.Retry.Outage, r.Retry.Outages = time.Hour, new(gateway.Outages)
 	r.worker.status = 529
@@ -142,6 +151,7 @@ func TestAnEvolutionWaitsAnOutageOutWithItsClockStopped(t *testing.T) {
 }
 
 func TestAProposalThatBringsErrorsOnItselfIsDropped(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, `s.AppendSystem("Poison.")`, careful+`; if !strings.Contains(s.Instruction, "Seen") { s.AppendSystem("Poison.") }`)
 	r.worker.down = func(request string) bool { return strings.Contains(request, "Poison.") }
 	s := r.expect("iterations", evolution.Seed, evolution.Refused, evolution.NotPromoted)
@@ -155,6 +165,7 @@ func TestAProposalThatBringsErrorsOnItselfIsDropped(t *testing.T) {
 }
 
 func TestNoProposalHaltsTheSearch(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "")
 	lines := []string{"mkdir go.mod; echo > go.mod/a", "rm main.go; mkdir src; echo > src/lib.rs", "mkfifo pipe; ln -s /etc/passwd x.go", "true"}
 	r.proposer.rules = func(string) []any {

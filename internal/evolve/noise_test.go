@@ -13,49 +13,50 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/run/race"
+	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
 const simulatedTasks, simulatedReps, simulatedProposals = 18, 2, 20
 
-// A simulation is an evolution whose trials are draws. Its seeds, its rules and its verdict are the real ones.
+// A simulation is an evolution whose rewards are random numbers. It uses the real seeds, rules and verdict.
 type simulation struct {
 	Evolution
 	file  string
-	skill map[int]float64     // by candidate, in log odds
-	rates map[stage][]float64 // by task
+	skill map[int]float64          // Each candidate's advantage, in log odds.
+	rates map[task.Split][]float64 // Each task's pass rate.
 }
 
 func (s *simulation) uniform(of ...any) float64 {
-	return rand.New(rand.NewPCG(s.draw(fmt.Sprintln(of...)), 0)).Float64()
+	return rand.New(rand.NewPCG(s.seedFor(fmt.Sprintln(of...)), 0)).Float64()
 }
 
 func (s *simulation) drawRates() {
-	s.rates = map[stage][]float64{}
-	for _, at := range []stage{training, validation, test} {
-		for task := range simulatedTasks {
-			s.rates[at] = append(s.rates[at], s.uniform(at, task))
+	s.rates = map[task.Split][]float64{}
+	for _, split := range []task.Split{task.Train, task.Validation, task.Test} {
+		for i := range simulatedTasks {
+			s.rates[split] = append(s.rates[split], s.uniform(split, i))
 		}
 	}
 }
 
-// trial passes at a rate that is the task's own. Its luck follows the run's seed, as a shared reply does.
-func (s *simulation) trial(at stage, seed uint64, candidate, task, rep int) float64 {
-	rate := s.rates[at][task]
+// trial returns 1 for a pass and 0 for a failure. Runs with the same seed get the same result, as with shared replies.
+func (s *simulation) trial(split task.Split, seed uint64, candidate, taskIndex, rep int) float64 {
+	rate := s.rates[split][taskIndex]
 	odds := rate / (1 - rate) * math.Exp(s.skill[candidate])
-	if s.uniform(at, seed, candidate, task, rep) < odds/(1+odds) {
+	if s.uniform(split, seed, candidate, taskIndex, rep) < odds/(1+odds) {
 		return 1
 	}
 	return 0
 }
 
 // play returns a candidate's mean in a run, and its trials as rows of a CSV file.
-func (s *simulation) play(at stage, name string, candidate int) (mean float64, rows []byte) {
-	seed := s.options(at, name).Seed
+func (s *simulation) play(split task.Split, name string, candidate int) (mean float64, rows []byte) {
+	seed := s.runOptions(split, name).Seed
 	for i := range simulatedTasks * simulatedReps {
-		task, rep := i/simulatedReps, i%simulatedReps+1
-		reward := s.trial(at, seed, candidate, task, rep)
+		taskIndex, rep := i/simulatedReps, i%simulatedReps+1
+		reward := s.trial(split, seed, candidate, taskIndex, rep)
 		mean += reward / (simulatedTasks * simulatedReps)
-		rows = fmt.Appendf(rows, "%s,%s%d,%d,%g\n", evolution.Label(candidate), at, task, rep, reward)
+		rows = fmt.Appendf(rows, "%s,%s%d,%d,%g\n", evolution.Label(candidate), split, taskIndex, rep, reward)
 	}
 	return mean, rows
 }
@@ -65,29 +66,30 @@ func (s *simulation) search() (incumbent int, evidence func(candidate int) []byt
 	validated := map[int][]byte{}
 	for n := 1; n <= simulatedProposals; n++ {
 		pair, name := [2]int{incumbent, n}, evolution.Label(n)+"-train"
-		seed := s.options(training, name).Seed
+		seed := s.runOptions(task.Train, name).Seed
 		field := race.New(2, simulatedTasks, simulatedReps, seed)
 		field.Play(func(c race.Cell) (float64, bool) {
-			return s.trial(training, seed, pair[c.Candidate], c.Task, c.Rep), true
+			return s.trial(task.Train, seed, pair[c.Candidate], c.Task, c.Rep), true
 		})
 		if !slices.Contains(field.Leaders(), 1) {
 			continue
 		}
-		var duel evolution.Duel
+		var means evolution.Validation
 		name = evolution.Label(n) + "-validation-" + evolution.Label(incumbent)
-		duel.Rival, validated[incumbent] = s.play(validation, name, incumbent)
-		if duel.Mean, validated[n] = s.play(validation, name, n); duel.Won() {
+		means.Rival, validated[incumbent] = s.play(task.Validation, name, incumbent)
+		means.Mean, validated[n] = s.play(task.Validation, name, n)
+		if means.Won() {
 			incumbent = n
 		}
 	}
 	return incumbent, func(candidate int) []byte {
-		_, trained := s.play(training, evolution.Label(candidate)+"-train", candidate)
+		_, trained := s.play(task.Train, evolution.Label(candidate)+"-train", candidate)
 		return append(trained, validated[candidate]...)
 	}
 }
 
 func (s *simulation) tested(candidate int) []byte {
-	_, rows := s.play(test, "test-1", candidate)
+	_, rows := s.play(task.Test, "test-1", candidate)
 	return rows
 }
 
@@ -120,8 +122,9 @@ func simulate(t *testing.T, evolutions int, skill map[int]float64) (promoted, cl
 	return promoted, claimed, searchedOn
 }
 
-// With -v, these two print the figures of docs/performance.md.
+// With -v, this test and the next print the figures of docs/performance.md.
 func TestNoiseIsSeldomCalledAGain(t *testing.T) {
+	t.Parallel()
 	promoted, claimed, searchedOn := simulate(t, 1000, nil)
 	if claimed > stats.Alpha {
 		t.Error("too many claim a gain")
@@ -132,6 +135,7 @@ func TestNoiseIsSeldomCalledAGain(t *testing.T) {
 }
 
 func TestATrueGainIsClaimed(t *testing.T) {
+	t.Parallel()
 	if _, claimed, _ := simulate(t, 200, map[int]float64{simulatedProposals / 2: 2.5}); claimed < stats.Power {
 		t.Error("too few claim the gain")
 	}

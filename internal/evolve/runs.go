@@ -1,7 +1,6 @@
 package evolve
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -18,54 +17,51 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
+// runsDir holds a run folder for each race, challenge and final test.
 const runsDir = "runs"
 
-// A stage is a use of one split.
-type stage = task.Split
+func trainingRun(c *evolution.Candidate) string { return c.Label() + "-train" }
 
-const (
-	training   = task.Train
-	validation = task.Validation
-	test       = task.Test
-)
-
-// options are those of one run of these candidates. All training runs have one seed, so a race pays only for what is
-// new in it. Every other run has its own, and so meets fresh luck.
-func (e *Evolution) options(at stage, name string, numbers ...int) run.Options {
+// runOptions returns the options for the named run of the numbered candidates. All training runs use one random seed,
+// so a race shares the replies of earlier races, and pays only for what is new. Every other run has its own seed.
+func (e *Evolution) runOptions(split task.Split, name string, numbers ...int) run.Options {
 	o := e.Options.Options
-	o.Out, o.Pool, o.Split, o.Note = e.path(runsDir, name), &run.Pool{Dir: e.Out, Book: e.pool}, at, nil
-	o.Resume, o.ShareReplies, o.MaxTrials = true, at != test, 0
-	o.Harnesses, o.Sandboxes.Hide = nil, slices.Concat(e.Sandboxes.Hide, e.hide)
+	o.Out, o.Resume = e.path(runsDir, name), true
+	o.Pool = &run.Pool{Dir: e.Out, Book: e.pool}
+	o.Split, o.ShareReplies = split, split != task.Test
+	o.Harnesses, o.Note, o.MaxTrials = nil, nil, 0
+	o.Sandboxes.Hide = slices.Concat(e.Sandboxes.Hide, e.hidden)
 	for _, n := range numbers {
 		o.Harnesses = append(o.Harnesses, e.moduleFile(n))
 	}
-	if at != training {
-		o.Seed = e.draw(name)
+	if split != task.Train {
+		o.Seed = e.seedFor(name)
 	}
 	o.Learn.Only, o.Learn.ShareReplies = e.Only, true
 	if e.NoHoldout {
 		o.Split, o.Learn.Split = "", ""
 	}
-	if at == test && e.TestTasks != "" {
+	if split == task.Test && e.TestTasks != "" {
 		o.Tasks, o.Only, o.Split = e.TestTasks, nil, ""
 	}
 	return o
 }
 
-// draw is the same for one purpose of one evolution, whenever it is resumed.
-func (e *Evolution) draw(purpose string) uint64 {
+// seedFor derives a random seed from --seed and a purpose, so that a resumed evolution makes the same choices.
+func (e *Evolution) seedFor(purpose string) uint64 {
 	sum := sha256.Sum256(fmt.Appendln(nil, e.Seed, purpose))
 	return binary.LittleEndian.Uint64(sum[:])
 }
 
-// play makes or finishes a run of these candidates. It returns a summary only if each trial that it needs has a reward.
-func (e *Evolution) play(ctx context.Context, at stage, name string, numbers ...int) (*run.Summary, error) {
-	o := e.options(at, name, numbers...)
-	o.Race = at == training && len(numbers) > 1
-	if err := e.claim(at, name, e.need(at, len(numbers))); err != nil {
+// runCandidates starts or resumes the named run of the numbered candidates, and charges its trials to --max-trials.
+// It fails unless every trial that the run needs has a reward.
+func (e *Evolution) runCandidates(ctx context.Context, split task.Split, name string, numbers ...int) (*run.Summary, error) {
+	o := e.runOptions(split, name, numbers...)
+	o.Race = split == task.Train && len(numbers) > 1
+	if err := e.reserveTrials(split, name, e.trialsNeeded(split, len(numbers))); err != nil {
 		return nil, err
 	}
-	s, err := e.execute(ctx, at, o)
+	s, err := e.executeRun(ctx, split, o)
 	if s == nil {
 		return nil, err
 	}
@@ -74,18 +70,15 @@ func (e *Evolution) play(ctx context.Context, at stage, name string, numbers ...
 		used = s.Race.TrialsUsed
 	}
 	if e.memoryOf(name, numbers[len(numbers)-1]) != nil {
-		used += e.need(at, 0)
+		used += e.trialsNeeded(split, 0) // These are the episodes that the candidate learnt from.
 	}
-	if err = cmp.Or(err, e.update(func(state *evolution.State) { state.Trials[name] = used })); err != nil {
-		return nil, err
-	}
-	return s, nil
+	return s, errors.Join(err, e.update(func(state *evolution.State) { state.Trials[name] = used }))
 }
 
-// execute returns an error unless the run is over, and a summary if it began.
-func (e *Evolution) execute(ctx context.Context, at stage, o run.Options) (*run.Summary, error) {
-	if at != test {
-		o.MaxCost = e.searchCost()
+// executeRun returns an error unless the run is complete. If the run started at all, it returns its summary too.
+func (e *Evolution) executeRun(ctx context.Context, split task.Split, o run.Options) (*run.Summary, error) {
+	if split != task.Test {
+		o.MaxCost = e.searchCostLimit()
 	}
 	plan, err := run.NewPlan(ctx, o)
 	if err != nil {
@@ -97,28 +90,30 @@ func (e *Evolution) execute(ctx context.Context, at stage, o run.Options) (*run.
 		return nil, err
 	}
 	s, err := r.Execute(ctx, func(*trial.Result) {})
-	over := s.Errors() == 0 && (s.Left == 0 || s.Race != nil && s.Race.Over) // an outage hits only the one whose replies are new
-	switch err = cmp.Or(err, r.Close()); {
-	case err != nil || over:
+	err = errors.Join(err, r.Close())
+	// A race that is over does not count if it had errors, since an outage hits only the candidate whose replies are new.
+	complete := s.Errors() == 0 && (s.Left == 0 || s.Race != nil && s.Race.Over)
+	switch {
+	case err != nil || complete:
 		return s, err
-	case s.MaxCostReached && at == test:
+	case s.MaxCostReached && split == task.Test:
 		return s, errors.New("--max-cost was reached during the final test; go on with --resume and a higher one")
 	case s.MaxCostReached:
 		return s, spentBudget("cost")
-	case s.Stopped != "": // which is no candidate's doing
+	case s.Stopped != "": // The model is down, which is not a candidate's fault.
 		return s, fmt.Errorf("%s; --resume tries again", s.Stopped)
 	}
 	return s, &trialErrors{filepath.Base(o.Out), s.FirstError}
 }
 
-// trialErrors says that a run has left some.
+// trialErrors is the error for a run in which some trials ended in error.
 type trialErrors struct{ run, first string }
 
 func (t *trialErrors) Error() string {
 	return fmt.Sprintf("trials of the run %s ended in error; --resume tries again. The first: %s", t.run, t.first)
 }
 
-// memoryOf returns what a run has settled of a candidate's memory, or nil.
+// memoryOf returns the named run's record of what a candidate learnt, or nil if it has none.
 func (e *Evolution) memoryOf(name string, number int) *runfolder.MemoryRecord {
 	stored, err := runfolder.Open(e.path(runsDir, name))
 	if err != nil {
@@ -127,45 +122,44 @@ func (e *Evolution) memoryOf(name string, number int) *runfolder.MemoryRecord {
 	return stored.MemoryOf(evolution.Label(number))
 }
 
-// ungradable holds the first error of a candidate that brings errors on itself, such as by a request that the provider
-// always fails on.
+// ungradable is the error for a candidate that causes its own trials to end in error, for example with a request that
+// the provider always fails on. Its value is the first trial's reason.
 type ungradable string
 
 func (u ungradable) Error() string {
 	return "it keeps ending in error where the incumbent does not: " + string(u)
 }
 
-// contest plays a candidate and its rival. In an outage too only the candidate may fail, since the rival's replies are
-// shared. So it is ungradable only if it fails both before and after a control.
-func (e *Evolution) contest(ctx context.Context, at stage, name string, c *evolution.Candidate) (*run.Summary, error) {
-	s, err := e.play(ctx, at, name, c.Rival, c.Number)
-	own := e.ownError(err, c)
-	if own == nil || ctx.Err() != nil {
-		return s, err
+// runAgainstRival runs a candidate beside its rival. If only the candidate has errors, an outage may be the cause, since
+// the rival's replies come from the cache. So the rival makes a control trial with fresh replies, and the candidate is
+// [ungradable] only if the control works and the candidate then fails again.
+func (e *Evolution) runAgainstRival(ctx context.Context, split task.Split, name string, c *evolution.Candidate) (*run.Summary, error) {
+	s, runErr := e.runCandidates(ctx, split, name, c.Rival, c.Number)
+	failure := e.ownFailure(runErr, c)
+	if failure == nil || ctx.Err() != nil {
+		return s, runErr
 	}
-	if failed := e.control(ctx, at, name, c.Rival, own.task); errors.As(failed, new(*trialErrors)) {
+	if err := e.runControl(ctx, split, name, c.Rival, failure.task); errors.As(err, new(*trialErrors)) {
+		return nil, runErr
+	} else if err != nil {
 		return nil, err
-	} else if failed != nil {
-		return nil, failed
 	}
-	s, err = e.play(ctx, at, name, c.Rival, c.Number)
-	if own = e.ownError(err, c); own != nil && ctx.Err() == nil {
-		return nil, ungradable(own.reason)
+	s, runErr = e.runCandidates(ctx, split, name, c.Rival, c.Number)
+	if failure := e.ownFailure(runErr, c); failure != nil && ctx.Err() == nil {
+		return nil, ungradable(failure.reason)
 	}
-	return s, err
+	return s, runErr
 }
 
-type ownError struct {
-	task   string // empty if it was in learning
-	reason string
-}
+// A failure is a trial that ended in error. Its task is empty if the error came while the candidate was learning.
+type failure struct{ task, reason string }
 
-// ownError returns the first error of a run in which c alone has any, and else nil.
-func (e *Evolution) ownError(err error, c *evolution.Candidate) (first *ownError) {
-	if learning, ok := errors.AsType[*run.LearningError](err); ok && learning.Label == c.Label() {
-		return &ownError{reason: learning.Error()}
+// ownFailure returns the first failure behind a run's error if all of the failures are the candidate's, and otherwise nil.
+func (e *Evolution) ownFailure(runErr error, c *evolution.Candidate) (first *failure) {
+	if learning, ok := errors.AsType[*run.LearningError](runErr); ok && learning.Label == c.Label() {
+		return &failure{reason: learning.Error()}
 	}
-	failed, ok := errors.AsType[*trialErrors](err)
+	failed, ok := errors.AsType[*trialErrors](runErr)
 	if !ok {
 		return nil
 	}
@@ -176,32 +170,34 @@ func (e *Evolution) ownError(err error, c *evolution.Candidate) (first *ownError
 	for r, err := range stored.Results() {
 		if err != nil || r.Status == trial.Error && r.Harness != c.Label() {
 			return nil
-		} else if r.Status == trial.Error && first == nil {
-			first = &ownError{r.Task, r.Reason}
+		}
+		if r.Status == trial.Error && first == nil {
+			first = &failure{r.Task, r.Reason}
 		}
 	}
 	return first
 }
 
-// control makes one new trial of the rival, with fresh replies, on this task or else on any.
-func (e *Evolution) control(ctx context.Context, at stage, of string, rival int, task string) error {
-	name := e.newRunName(of + "-control-") // an earlier one says nothing of the present
-	o := e.options(at, name, rival)
-	o.ShareReplies, o.Reps, o.Sample = false, 1, 1
-	if task != "" {
-		o.Only = []string{task}
+// runControl makes one trial of the rival with fresh replies, on the named task, or on any task if the name is empty.
+// It always starts a new run, because an earlier control does not show whether the provider works at present.
+func (e *Evolution) runControl(ctx context.Context, split task.Split, failedRun string, rival int, taskName string) error {
+	name := failedRun + "-control-1"
+	for n := 2; exists(e.path(runsDir, name)); n++ {
+		name = fmt.Sprint(failedRun, "-control-", n)
 	}
-	if err := e.claim(at, name, 1); err != nil {
+	o := e.runOptions(split, name, rival)
+	o.ShareReplies, o.Reps, o.Sample = false, 1, 1
+	if taskName != "" {
+		o.Only = []string{taskName}
+	}
+	if err := e.reserveTrials(split, name, 1); err != nil {
 		return err
 	}
-	_, err := e.execute(ctx, at, o)
+	_, err := e.executeRun(ctx, split, o)
 	return err
 }
 
-func (e *Evolution) newRunName(stem string) string {
-	for n := 1; ; n++ {
-		if _, err := os.Stat(e.path(runsDir, fmt.Sprint(stem, n))); err != nil {
-			return fmt.Sprint(stem, n)
-		}
-	}
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

@@ -1,110 +1,144 @@
 package evolve
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
-	"github.com/cavesson-dev/cavesson/internal/harness/build"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// search returns the name of the budget that ended it.
+// A Summary describes an evolution that has stopped.
+type Summary struct {
+	Out string `json:"out"`
+	// Verdict is the result in plain words.
+	Verdict string `json:"verdict"`
+	// Gain is true if the winner beat the seed on tasks that the search never saw.
+	Gain bool `json:"gain"`
+	// StoppedBy names the budget that ended the search: iterations, trials, cost or time.
+	StoppedBy string      `json:"stopped_by"`
+	Spent     *budget.USD `json:"spent_usd"`
+	// Archive holds the numbers of the candidates that can be drawn as parents.
+	Archive []int `json:"archive"`
+	*evolution.State
+}
+
+// Execute searches until a budget is spent, and then tests the winner. It returns a summary even with an error, after
+// which the evolution can be resumed.
+func (e *Evolution) Execute(ctx context.Context) (*Summary, error) {
+	stoppedBy, err := e.search(ctx)
+	if err == nil {
+		err = e.conclude(ctx)
+	}
+	s := &Summary{Out: e.Out, StoppedBy: stoppedBy, Spent: e.spent(), Archive: e.state.Archive(), State: e.state}
+	s.Verdict, s.Gain = s.Headline()
+	if err := e.pool.Err(); err != nil {
+		return s, err
+	}
+	return s, err
+}
+
+// search runs the seed and then the proposed candidates. It returns the name of the budget that ended it.
 func (e *Evolution) search(ctx context.Context) (stoppedBy string, err error) {
-	if err = e.plant(ctx); errors.As(err, new(spentBudget)) {
+	if err := e.runSeed(ctx); errors.As(err, new(spentBudget)) {
 		return "", fmt.Errorf("%v before the seed's own run is over; go on with --resume and a higher one", err)
 	} else if err != nil {
 		return "", err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stop := e.keepTime(func() { cancel(spentBudget("time")) })
-	if err = e.work(ctx); err != nil {
-		err = cmp.Or(context.Cause(ctx), err)
+	stopTimer := e.startTimer(func() { cancel(spentBudget("time")) })
+	err = e.runProposals(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
 	}
-	unsaved := stop()
+	saveErr := stopTimer()
 	if spent, ok := errors.AsType[spentBudget](err); ok {
-		return string(spent), unsaved
+		return string(spent), saveErr
 	}
-	return "iterations", cmp.Or(err, unsaved)
+	return "iterations", errors.Join(err, saveErr)
 }
 
-// plant runs the seed on the training tasks. On a resume, that run refuses any change that could alter a result.
-func (e *Evolution) plant(ctx context.Context) error {
+// runSeed builds the seed and runs it on the training tasks. Every resume opens that run again, even a finished one,
+// because the run is what refuses a changed setting that could alter a result.
+func (e *Evolution) runSeed(ctx context.Context) error {
 	seed := e.state.Candidates[0]
 	if seed.Status == evolution.Proposing {
-		if err := e.admit(ctx, seed, e.seed); err != nil {
+		if err := e.admit(ctx, seed, e.seedSource); err != nil {
 			return err
 		}
 	}
 	if seed.Status == evolution.Refused {
 		return fmt.Errorf("%s\nmend the seed, which `cavesson check` tries, and give --out a new folder", seed.Reason)
 	}
-	if _, err := e.play(ctx, training, trainingRun(seed), 0); err != nil || seed.Status == evolution.Seed {
+	if _, err := e.runCandidates(ctx, task.Train, trainingRun(seed), seed.Number); err != nil || seed.Status == evolution.Seed {
 		return err
 	}
 	return e.settle(seed, evolution.Seed, "")
 }
 
-// work finishes the candidates that are under way, and then proposes more. A spent budget lets those in flight go on.
-func (e *Evolution) work(ctx context.Context) error {
-	open := slices.DeleteFunc(slices.Clone(e.state.Candidates), func(c *evolution.Candidate) bool { return c.Status.Settled() })
-	// One that has begun its challenge goes first, while its rival is still the incumbent.
-	if i := slices.IndexFunc(open, func(c *evolution.Candidate) bool { return c.Status == evolution.Challenging }); i >= 0 {
-		if err := e.advance(ctx, open[i]); err != nil {
+// runProposals finishes the candidates that an earlier process left under way, and then proposes new ones, InFlight at
+// a time. When one candidate finds a budget spent, no new candidate starts, but those in flight go on.
+func (e *Evolution) runProposals(ctx context.Context) error {
+	pending := slices.DeleteFunc(slices.Clone(e.state.Candidates), func(c *evolution.Candidate) bool { return c.Status.Settled() })
+	// A candidate that had begun its challenge goes first, while its rival is still the incumbent.
+	if i := slices.IndexFunc(pending, func(c *evolution.Candidate) bool { return c.Status == evolution.Challenging }); i >= 0 {
+		if err := e.advance(ctx, pending[i]); err != nil {
 			return err
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	var spent atomic.Value
+	var firstSpent atomic.Value // Holds a spentBudget.
 	for range e.InFlight {
 		group.Go(func() error {
-			for spent.Load() == nil {
+			for firstSpent.Load() == nil {
 				if ctx.Err() != nil {
 					return context.Cause(ctx)
 				}
-				c, err := e.next(&open)
-				if c != nil && err == nil {
-					err = e.advance(ctx, c)
+				c, err := e.nextCandidate(&pending)
+				if c == nil || err != nil {
+					return err
 				}
-				if budget, ok := errors.AsType[spentBudget](err); ok {
-					spent.CompareAndSwap(nil, budget)
-				} else if c == nil || err != nil {
+				err = e.advance(ctx, c)
+				if spent, ok := errors.AsType[spentBudget](err); ok {
+					firstSpent.CompareAndSwap(nil, spent)
+				} else if err != nil {
 					return err
 				}
 			}
 			return nil
 		})
 	}
-	err := group.Wait()
-	budget, _ := spent.Load().(error)
-	return cmp.Or(err, budget)
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	spent, _ := firstSpent.Load().(error)
+	return spent
 }
 
-// next returns nil once there are as many as were asked for.
-func (e *Evolution) next(open *[]*evolution.Candidate) (c *evolution.Candidate, err error) {
+// nextCandidate takes the first pending candidate, or else adds a new one. It returns nil once Iterations is reached.
+func (e *Evolution) nextCandidate(pending *[]*evolution.Candidate) (c *evolution.Candidate, err error) {
 	err = e.update(func(s *evolution.State) {
-		if n := len(s.Candidates); len(*open) > 0 {
-			c, *open = (*open)[0], (*open)[1:]
-		} else if n <= e.Iterations {
-			c = &evolution.Candidate{Number: n, Parent: new(s.DrawParent(e.draw(evolution.Label(n)))), Status: evolution.Proposing}
+		if len(*pending) > 0 {
+			c, *pending = (*pending)[0], (*pending)[1:]
+		} else if n := len(s.Candidates); n <= e.Iterations {
+			c = &evolution.Candidate{Number: n, Parent: new(s.DrawParent(e.seedFor(evolution.Label(n)))), Status: evolution.Proposing}
 			s.Candidates = append(s.Candidates, c)
 		}
 	})
 	return c, err
 }
 
-// advance takes a candidate on from wherever it is. Only its caller writes the candidate.
+// advance takes a candidate through its remaining steps until it is settled. No other goroutine writes the candidate.
 func (e *Evolution) advance(ctx context.Context, c *evolution.Candidate) (err error) {
 	for !c.Status.Settled() && err == nil {
 		switch c.Status {
@@ -119,11 +153,56 @@ func (e *Evolution) advance(ctx context.Context, c *evolution.Candidate) (err er
 	return err
 }
 
-// settle publishes a candidate before it stores its status, so that a resume finds the one done or does both again.
+// race races a candidate against its rival on the training tasks. A candidate that only ties goes on too, since the
+// validation tasks may tell the two apart.
+func (e *Evolution) race(ctx context.Context, c *evolution.Candidate) error {
+	s, err := e.runAgainstRival(ctx, task.Train, trainingRun(c), c)
+	if errors.As(err, new(run.Refusal)) || errors.As(err, new(ungradable)) {
+		return e.settle(c, evolution.Refused, err.Error())
+	} else if err != nil {
+		return err
+	}
+	// If the learn hook faulted, a later run could learn anew, and would then judge a memory that was never raced.
+	if memory := e.memoryOf(trainingRun(c), c.Number); memory != nil && memory.Fault != nil {
+		return e.settle(c, evolution.Refused, memory.Fault.Error())
+	}
+	if !slices.Contains(s.Race.Leaders, c.Label()) {
+		return e.settle(c, evolution.Lost, fmt.Sprintf("it fell behind %s on the training tasks", evolution.Label(c.Rival)))
+	}
+	return e.update(func(*evolution.State) { c.Status = evolution.Waiting })
+}
+
+// challenge promotes a candidate if it beats the incumbent on the validation tasks. The incumbent runs again each time,
+// so that it cannot keep its place through one lucky score.
+func (e *Evolution) challenge(ctx context.Context, c *evolution.Candidate) error {
+	e.challengeMu.Lock()
+	defer e.challengeMu.Unlock()
+	if err := e.update(func(s *evolution.State) { c.Status, c.Rival = evolution.Challenging, s.Incumbent }); err != nil {
+		return err
+	}
+	s, err := e.runAgainstRival(ctx, task.Validation, c.Label()+"-validation-"+evolution.Label(c.Rival), c)
+	if errors.As(err, new(ungradable)) { // The error may quote a validation task, so the proposer must not see its text.
+		return e.settle(c, evolution.NotPromoted, "its trials on the validation tasks kept ending in error")
+	} else if err != nil {
+		return err
+	}
+	means := &evolution.Validation{Rival: *s.Harnesses[0].Reward, Mean: *s.Harnesses[1].Reward}
+	if err := e.update(func(*evolution.State) { c.Validation = means }); err != nil {
+		return err
+	}
+	if !means.Won() {
+		return e.settle(c, evolution.NotPromoted, fmt.Sprintf("it did not beat %s on the validation tasks", evolution.Label(c.Rival)))
+	}
+	return e.settle(c, evolution.Promoted, "")
+}
+
+// settle gives a candidate its final status. It writes the history before it saves the status, so that after a kill
+// between the two, a resume does both again.
 func (e *Evolution) settle(c *evolution.Candidate, status evolution.Status, reason string) error {
 	settled := *c
-	settled.Status, settled.Reason, settled.Spent = status, e.Secrets().Redact(reason), e.spent()
-	if err := e.publish(&settled); err != nil {
+	settled.Status, settled.Reason = status, e.Secrets().Redact(reason)
+	settled.Spent = e.spent()
+	if err := e.addToHistory(&settled); err != nil {
 		return fmt.Errorf("adding %s to the history: %w", c.Label(), err)
 	}
 	e.note("%s: %s", c.Label(), settled.Outcome())
@@ -135,84 +214,25 @@ func (e *Evolution) settle(c *evolution.Candidate, status evolution.Status, reas
 	})
 }
 
-func trainingRun(c *evolution.Candidate) string { return c.Label() + "-train" }
-
-// race lets a tie go on, since the validation tasks may tell the two apart.
-func (e *Evolution) race(ctx context.Context, c *evolution.Candidate) error {
-	s, err := e.contest(ctx, training, trainingRun(c), c)
-	switch memory := e.memoryOf(trainingRun(c), c.Number); {
-	case errors.As(err, new(run.Refusal)) || errors.As(err, new(ungradable)):
-		return e.settle(c, evolution.Refused, err.Error())
-	case err != nil:
-		return err
-	case memory != nil && memory.Fault != nil: // a later run could learn anew, and so judge a memory that was never raced
-		return e.settle(c, evolution.Refused, memory.Fault.Error())
-	case !slices.Contains(s.Race.Leaders, c.Label()):
-		return e.settle(c, evolution.Lost, fmt.Sprintf("it fell behind %s on the training tasks", evolution.Label(c.Rival)))
-	}
-	return e.update(func(*evolution.State) { c.Status = evolution.Waiting })
-}
-
-// challenge runs the incumbent again too, so that its earlier luck counts for nothing.
-func (e *Evolution) challenge(ctx context.Context, c *evolution.Candidate) error {
-	e.promoting.Lock()
-	defer e.promoting.Unlock()
-	if err := e.update(func(s *evolution.State) { c.Status, c.Rival = evolution.Challenging, s.Incumbent }); err != nil {
-		return err
-	}
-	s, err := e.contest(ctx, validation, c.Label()+"-validation-"+evolution.Label(c.Rival), c)
-	if errors.As(err, new(ungradable)) { // whose text may quote a validation task
-		return e.settle(c, evolution.NotPromoted, "its trials on the validation tasks kept ending in error")
-	} else if err != nil {
-		return err
-	}
-	duel := &evolution.Duel{Rival: *s.Harnesses[0].Reward, Mean: *s.Harnesses[1].Reward}
-	if err := e.update(func(*evolution.State) { c.Validation = duel }); err != nil {
-		return err
-	} else if !duel.Won() {
-		return e.settle(c, evolution.NotPromoted, fmt.Sprintf("it did not beat %s on the validation tasks", evolution.Label(c.Rival)))
-	}
-	return e.settle(c, evolution.Promoted, "")
-}
-
-// export writes the incumbent to winner/.
-func (e *Evolution) export() error {
-	source, err := build.Source(e.sourceDir(e.state.Incumbent))
-	wasm, unread := os.ReadFile(e.moduleFile(e.state.Incumbent))
-	if err = cmp.Or(err, unread); err != nil {
-		return err
-	}
-	files := files.Tree{"winner.wasm": wasm}
-	files.Add("source", source)
-	if e.state.Candidates[e.state.Incumbent].MemoryDigest != "" {
-		if files["memory"], err = os.ReadFile(e.path(historyDir, evolution.Label(e.state.Incumbent), "memory")); err != nil {
-			return err
-		}
-	}
-	return replaceDir(e.path("winner"), e.path("winner.part"), files.Write)
-}
-
-// conclude opens the test split, unless it has been for this winner. The opening is stored before its first trial.
+// conclude exports the winner and compares it with the seed on the test split, unless that was done for this winner.
+// The use of the test split is recorded before its first trial, so that an interrupted test counts too.
 func (e *Evolution) conclude(ctx context.Context) error {
-	s := e.state
-	winner := s.Incumbent
-	if winner == 0 {
-		return nil
+	s, winner := e.state, e.state.Incumbent
+	if err := e.exportWinner(); err != nil || winner == 0 {
+		return err
 	}
-	if n := len(s.Openings); n == 0 || s.Openings[n-1].Winner != winner {
-		if err := e.update(func(s *evolution.State) {
-			s.Openings = append(s.Openings, &evolution.Opening{Winner: winner, At: time.Now().UTC()})
-		}); err != nil {
+	if s.CurrentOpening() == nil {
+		opening := &evolution.Opening{Winner: winner, At: time.Now().UTC()}
+		if err := e.update(func(s *evolution.State) { s.Openings = append(s.Openings, opening) }); err != nil {
 			return err
 		}
 	}
-	n := len(s.Openings)
-	opening, name := s.Openings[n-1], fmt.Sprint("test-", n)
-	if opening.Analysis != nil {
+	if s.CurrentOpening().Analysis != nil {
 		return nil
 	}
 	e.note("Testing %s against the seed.", evolution.Label(winner))
-	if _, err := e.play(ctx, test, name, 0, winner); err != nil {
+	name := fmt.Sprint("test-", len(s.Openings))
+	if _, err := e.runCandidates(ctx, task.Test, name, 0, winner); err != nil {
 		return err
 	}
 	table, err := compare.Load(e.path(runsDir, name))
@@ -223,5 +243,5 @@ func (e *Evolution) conclude(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return e.update(func(*evolution.State) { opening.Analysis = analysis })
+	return e.update(func(s *evolution.State) { s.CurrentOpening().Analysis = analysis })
 }

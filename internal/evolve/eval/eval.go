@@ -1,8 +1,8 @@
-// Package eval scores one candidate for a loop that proposes many. Each call is a run of its own, in a shared folder.
+// Package eval implements `cavesson eval`, which scores one candidate for a search loop outside Cavesson. Each call makes
+// a run of its own, inside a folder where all calls share their cached replies and their limit on cost.
 package eval
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
+	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
@@ -22,19 +23,19 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// Refused is the status of a candidate that did not build or was not admitted. The others are a trial's.
+// Refused is the status of a candidate that did not build or was not allowed to run.
 const Refused trial.Status = "refused"
 
-// Options are a run's, with one harness. Out is the shared folder.
+// Options configure one call. They must name exactly one harness, and Out is the folder that the calls share.
 type Options struct {
 	run.Options
 	// ReleaseOracleOutput puts what the tests printed into the feedback.
 	ReleaseOracleOutput bool
 }
 
-// A Result is all that a loop learns of a candidate.
+// A Result is a candidate's score and feedback. It is what `cavesson eval` prints.
 type Result struct {
-	// Score is the mean reward, or nil if the status is an error.
+	// Score is the mean reward, or nil if Status is [trial.Error].
 	Score    *float64     `json:"score"`
 	Status   trial.Status `json:"status"`
 	Feedback string       `json:"feedback"`
@@ -71,20 +72,18 @@ type Trial struct {
 	Trace string `json:"trace,omitempty"`
 
 	oracleDir string
-	adopted   int
+	adopted   int // The number of the attempt that the harness adopted, or 0.
 }
 
-// Candidate scores o.Harnesses[0]. An error is our own failure, never the candidate's. It comes with a result if
-// trials may have run.
+// Candidate scores o.Harnesses[0]. An error always means that Cavesson or the provider failed, never the candidate.
+// If trials may have run before the failure, a result is returned with the error.
 func Candidate(ctx context.Context, o Options) (*Result, error) {
-	p, err := o.join()
+	pool, err := o.openPool()
 	if err != nil {
 		return nil, err
 	}
 	r := &Result{Harness: build.Name(o.Harnesses[0]), Trials: []Trial{}}
-	for _, m := range o.Models {
-		r.Scripted = r.Scripted || m.Scripted
-	}
+	r.Scripted = slices.ContainsFunc(o.Models, func(m *model.Model) bool { return m.Scripted })
 	plan, err := run.NewPlan(ctx, o.Options)
 	if errors.As(err, new(run.Refusal)) {
 		r.Score, r.Status, r.Feedback = new(0.0), Refused, text.EscapeBlock(o.Secrets().Redact(err.Error()))
@@ -96,22 +95,24 @@ func Candidate(ctx context.Context, o Options) (*Result, error) {
 	for _, s := range plan.Skipped {
 		r.Skipped = append(r.Skipped, s.Name)
 	}
-	if err := p.Create(); err != nil {
+	if err := pool.Create(); err != nil {
 		return nil, err
 	}
-	if err = r.execute(ctx, plan, o); p.Err() != nil {
-		r.MaxCostReached, err = false, p.Err()
+	err = r.execute(ctx, plan, o)
+	if pool.Err() != nil { // A run treats an account that cannot be read as spent, which would hide the real cause.
+		r.MaxCostReached = false
+		err = pool.Err()
 	}
 	if err != nil {
 		r.Score, r.Status, r.Feedback = nil, trial.Error, text.EscapeBlock(o.Secrets().Redact(err.Error()))
-	} else {
-		r.Feedback = r.feedback(o.ReleaseOracleOutput)
+		return r, err
 	}
-	return r, err
+	r.Feedback = r.feedback(o.ReleaseOracleOutput)
+	return r, nil
 }
 
-// join turns o into the options of a new run in the shared folder. It writes nothing.
-func (o *Options) join() (*budget.Pool, error) {
+// openPool opens the shared folder's account, and points o at a new run inside that folder. It writes nothing.
+func (o *Options) openPool() (*budget.Pool, error) {
 	if err := run.GuardOut(o.Out, o.Tasks); err != nil {
 		return nil, err
 	}
@@ -120,7 +121,7 @@ func (o *Options) join() (*budget.Pool, error) {
 		return nil, err
 	}
 	o.MaxCost, o.Pool = p.MaxCost, &run.Pool{Dir: p.Dir, Book: p}
-	// Nothing in the name is the candidate's.
+	// The run's name is made of the time and random letters, so that a candidate has no say in a path.
 	o.Out = filepath.Join(p.Dir, "runs", time.Now().UTC().Format("20060102-150405-")+rand.Text()[:10])
 	return p, nil
 }
@@ -132,7 +133,8 @@ func (r *Result) execute(ctx context.Context, plan *run.Plan, o Options) error {
 	}
 	s, err := started.Execute(ctx, func(*trial.Result) {})
 	r.Run, r.Usage, r.Paid, r.MaxCostReached = o.Out, s.Usage, s.Paid, s.MaxCostReached
-	switch err = cmp.Or(err, started.Close(), r.gather("")); {
+	err = errors.Join(err, started.Close(), r.readTrials(""))
+	switch {
 	case err != nil:
 		return err
 	case s.MaxCostReached && s.Left+s.Errors() > 0:
@@ -143,10 +145,10 @@ func (r *Result) execute(ctx context.Context, plan *run.Plan, o Options) error {
 	return nil
 }
 
-// Read returns one candidate's result from the trials of a run that have a reward.
+// Read returns the result of the labelled candidate in a stored run. It leaves out the trials that have no reward.
 func Read(dir, label string, releaseOracleOutput bool) (*Result, error) {
 	r := &Result{Harness: label, Run: dir}
-	if err := r.gather(label); err != nil {
+	if err := r.readTrials(label); err != nil {
 		return nil, err
 	}
 	r.Trials = slices.DeleteFunc(r.Trials, func(t Trial) bool { return t.Reward == nil })
@@ -157,8 +159,8 @@ func Read(dir, label string, releaseOracleOutput bool) (*Result, error) {
 	return r, nil
 }
 
-// gather reads back the trials with this label, or all, in the plan's order.
-func (r *Result) gather(label string) error {
+// readTrials fills r from the labelled candidate's stored trials, in the plan's order. An empty label matches every trial.
+func (r *Result) readTrials(label string) error {
 	stored, err := runfolder.Open(r.Run)
 	if err != nil {
 		return err
@@ -168,7 +170,8 @@ func (r *Result) gather(label string) error {
 	for t, err := range stored.Results() {
 		if err != nil {
 			return err
-		} else if label != "" && t.Harness != label {
+		}
+		if label != "" && t.Harness != label {
 			continue
 		}
 		one := Trial{
@@ -178,7 +181,8 @@ func (r *Result) gather(label string) error {
 		if path := filepath.Join(stored.TrialDir(t.Harness, t.Task, t.Rep), trace.File); exists(path) {
 			one.Trace = path
 		}
-		r.HarnessDigest, r.Trials = t.HarnessDigest, append(r.Trials, one)
+		r.Trials = append(r.Trials, one)
+		r.HarnessDigest = t.HarnessDigest
 		if t.Reward != nil {
 			rewards = append(rewards, *t.Reward)
 		}

@@ -17,38 +17,38 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// These keep the feedback under about 32 KB, to fit in a prompt.
+// These limits keep the feedback under about 32 KB, so that it fits in a prompt.
 const (
-	trialsTold = 8
-	callsTold  = 4
-	lineBytes  = 300
-	logBytes   = 800
+	maxTasks  = 8
+	maxCalls  = 4
+	lineBytes = 300
+	logBytes  = 800
 )
 
-// feedback tells of the worst trials, one for each task.
+// feedback returns text for a proposer: a line of totals, and a description of the worst trial of each of the worst tasks.
 func (r *Result) feedback(withOracle bool) string {
-	var b strings.Builder
-	short := slices.DeleteFunc(slices.Clone(r.Trials), func(t Trial) bool { return *t.Reward >= 1 && len(t.Flags) == 0 })
-	fmt.Fprintf(&b, "Mean reward %.3f. Trials: %d, of which %d fell short or were flagged. Model calls: %d. Tokens: %d.\n",
-		*r.Score, len(r.Trials), len(short), r.Usage.ModelCalls, r.Usage.Tokens())
+	var w feedbackWriter
+	poor := slices.DeleteFunc(slices.Clone(r.Trials), func(t Trial) bool { return *t.Reward >= 1 && len(t.Flags) == 0 })
+	fmt.Fprintf(&w, "Mean reward %.3f. Trials: %d, of which %d fell short or were flagged. Model calls: %d. Tokens: %d.\n",
+		*r.Score, len(r.Trials), len(poor), r.Usage.ModelCalls, r.Usage.Tokens())
 	if r.Scripted {
-		b.WriteString(runfolder.ScriptedNotice + "\n")
+		w.WriteString(runfolder.ScriptedNotice + "\n")
 	}
-	slices.SortStableFunc(short, func(s, t Trial) int { return cmp.Compare(s.rank(), t.rank()) })
-	told := map[string]bool{}
-	for _, t := range short {
-		if !told[t.Task] && len(told) < trialsTold {
-			t.tell(&b, withOracle)
+	slices.SortStableFunc(poor, func(s, t Trial) int { return cmp.Compare(s.rank(), t.rank()) })
+	seen := map[string]bool{}
+	for _, t := range poor {
+		if !seen[t.Task] && len(seen) < maxTasks {
+			w.trial(t, withOracle)
 		}
-		told[t.Task] = true
+		seen[t.Task] = true
 	}
-	if len(told) > trialsTold {
-		fmt.Fprintf(&b, "\nTasks that fell short too: %d more.\n", len(told)-trialsTold)
+	if len(seen) > maxTasks {
+		fmt.Fprintf(&w, "\nTasks that fell short too: %d more.\n", len(seen)-maxTasks)
 	}
-	return b.String()
+	return w.String()
 }
 
-// rank puts faults before the lowest reward.
+// rank orders trials from worst to best. A harness fault ranks below any reward.
 func (t Trial) rank() float64 {
 	if t.Status == trial.HarnessFault {
 		return math.Inf(-1)
@@ -56,36 +56,78 @@ func (t Trial) rank() float64 {
 	return *t.Reward
 }
 
-// A teller writes one fact to a line, so that nothing that an agent wrote can pass for another.
-type teller struct{ *strings.Builder }
+type feedbackWriter struct{ strings.Builder }
 
-func (w teller) say(label, content string, most int) {
-	if content = strings.Join(strings.Fields(content), " "); len(content) > most {
-		content = strings.ToValidUTF8(content[:most/2]+" [...] "+content[len(content)-most/2:], "")
+// field writes a labelled text on one line, so that nothing that an agent wrote can pass for another field. It cuts the
+// middle out of a text of more than maxBytes, and writes nothing for an empty one.
+func (w *feedbackWriter) field(label, content string, maxBytes int) {
+	content = strings.Join(strings.Fields(content), " ")
+	if len(content) > maxBytes {
+		content = strings.ToValidUTF8(content[:maxBytes/2]+" [...] "+content[len(content)-maxBytes/2:], "")
 	}
 	if content != "" {
 		fmt.Fprintf(w, "  %s: %s\n", label, text.EscapeLine(content))
 	}
 }
 
-func (t Trial) tell(b *strings.Builder, withOracle bool) {
-	w := teller{b}
+func (w *feedbackWriter) trial(t Trial, withOracle bool) {
 	fmt.Fprintf(w, "\n%s, repetition %d: reward %g; model calls: %d\n", text.EscapeLine(t.Task), t.Rep, *t.Reward, t.Usage.ModelCalls)
 	if t.EndedBy != episode.ByAgent {
-		w.say("ended by", t.EndedBy, lineBytes)
+		w.field("ended by", t.EndedBy, lineBytes)
 	}
-	w.say("reason", t.Reason, logBytes)
-	w.say("flags", strings.Join(t.Flags, ", "), lineBytes)
-	if s := t.story(); s != nil {
-		w.retell(s)
+	w.field("reason", t.Reason, logBytes)
+	w.field("flags", strings.Join(t.Flags, ", "), lineBytes)
+	if s := t.transcript(); s != nil {
+		w.conversation(s)
 	}
 	if withOracle {
-		w.say("the tests printed", t.oracleOutput(), logBytes)
+		w.field("the tests printed", t.oracleOutput(), logBytes)
 	}
 }
 
-// story is the last step's, and goes on with the attempt that was adopted, since that did the work. It may be nil.
-func (t Trial) story() *transcript.Transcript {
+// conversation writes the task, the hooks in which the harness acted, its last log line, the last tool calls and the final text.
+func (w *feedbackWriter) conversation(s *transcript.Transcript) {
+	var task, log string
+	var calls []*transcript.Call
+	var hooks []string
+	for _, e := range s.Entries {
+		calls = append(calls, e.Calls...)
+		switch {
+		case e.Kind == transcript.Log || e.Kind == transcript.Note:
+			log = e.Text
+		case e.Kind == transcript.Message && task == "":
+			task = *cmp.Or(e.Original, &e.Text)
+		}
+		if e.Hook != 0 && e.Kind != transcript.Log && e.Kind != transcript.Note && e.Kind != transcript.Fault {
+			hooks = append(hooks, e.Hook.String())
+		}
+	}
+	for _, c := range calls {
+		if c.Denied || c.Answered || c.Rewritten != nil {
+			hooks = append(hooks, "before_tool")
+		} else if c.Original != nil {
+			hooks = append(hooks, "after_tool")
+		}
+	}
+	slices.Sort(hooks)
+	w.field("task", task, lineBytes)
+	if s.Harness != "" {
+		w.field("the harness acted in", cmp.Or(strings.Join(slices.Compact(hooks), ", "), "no hook"), lineBytes)
+	}
+	w.field("its last log or note", log, lineBytes)
+	for i := max(0, len(calls)-maxCalls); i < len(calls); i++ {
+		c := calls[i]
+		w.field(fmt.Sprintf("tool call %d of %d", i+1, len(calls)), cmp.Or(c.Command, c.Name+" "+c.Arguments), lineBytes/2)
+		w.field("  gave", *cmp.Or(c.Output, new("")), lineBytes/2)
+	}
+	if s.End != nil {
+		w.field("final text", s.End.FinalText, lineBytes)
+	}
+}
+
+// transcript returns the conversation of the trial's last step, or nil if there is none. If the harness adopted an
+// attempt, that attempt did the work, so its conversation is appended.
+func (t Trial) transcript() *transcript.Transcript {
 	if t.Trace == "" {
 		return nil
 	}
@@ -100,51 +142,12 @@ func (t Trial) story() *transcript.Transcript {
 	return s
 }
 
-// oracleOutput is the last step's.
+// oracleOutput returns what the tests of the trial's last step printed.
 func (t Trial) oracleOutput() string {
 	dir := t.oracleDir
 	for step := 1; exists(filepath.Join(t.oracleDir, trial.StepsDir, fmt.Sprint(step))); step++ {
 		dir = filepath.Join(t.oracleDir, trial.StepsDir, fmt.Sprint(step))
 	}
-	output, _ := os.ReadFile(filepath.Join(dir, oracle.LogFile)) // there is none if the tests did not run
+	output, _ := os.ReadFile(filepath.Join(dir, oracle.LogFile)) // There is no log if the tests did not run.
 	return string(output)
-}
-
-func (w teller) retell(s *transcript.Transcript) {
-	var task, log string
-	var calls []*transcript.Call
-	var acted []string
-	for _, e := range s.Entries {
-		calls = append(calls, e.Calls...)
-		switch {
-		case e.Kind == transcript.Log || e.Kind == transcript.Note:
-			log = e.Text
-		case e.Kind == transcript.Message && task == "":
-			task = *cmp.Or(e.Original, &e.Text)
-		}
-		if e.Hook != 0 && e.Kind != transcript.Log && e.Kind != transcript.Note && e.Kind != transcript.Fault {
-			acted = append(acted, e.Hook.String())
-		}
-	}
-	for _, c := range calls {
-		if c.Denied || c.Answered || c.Rewritten != nil {
-			acted = append(acted, "before_tool")
-		} else if c.Original != nil {
-			acted = append(acted, "after_tool")
-		}
-	}
-	slices.Sort(acted)
-	w.say("task", task, lineBytes)
-	if s.Harness != "" {
-		w.say("the harness acted in", cmp.Or(strings.Join(slices.Compact(acted), ", "), "no hook"), lineBytes)
-	}
-	w.say("its last log or note", log, lineBytes)
-	for i := max(0, len(calls)-callsTold); i < len(calls); i++ {
-		c := calls[i]
-		w.say(fmt.Sprintf("tool call %d of %d", i+1, len(calls)), cmp.Or(c.Command, c.Name+" "+c.Arguments), lineBytes/2)
-		w.say("  gave", *cmp.Or(c.Output, new("")), lineBytes/2)
-	}
-	if s.End != nil {
-		w.say("final text", s.End.FinalText, lineBytes)
-	}
 }

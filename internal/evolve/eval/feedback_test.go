@@ -11,6 +11,7 @@ import (
 )
 
 func TestFeedbackTellsOfTheAdoptedAttempt(t *testing.T) {
+	t.Parallel()
 	ran := func(command string) []byte {
 		return st.Trace(t, st.Start("Mend it."), st.Reply(st.Says("", st.Bash("a", command))), &trace.End{})
 	}
@@ -27,6 +28,7 @@ func TestFeedbackTellsOfTheAdoptedAttempt(t *testing.T) {
 }
 
 func TestFeedbackPutsFaultsFirst(t *testing.T) {
+	t.Parallel()
 	r := &Result{Score: new(0.0), Trials: []Trial{
 		{Task: "half", Reward: new(0.5)}, {Task: "negative", Reward: new(-1.0)}, {Task: "fault", Reward: new(0.0), Status: trial.HarnessFault}, {Task: "solved", Reward: new(1.0)},
 	}}

@@ -1,4 +1,5 @@
-// Package evolution reads and writes what an evolution has decided, for the search that makes it and for its report.
+// Package evolution reads and writes evolution.json, which records what an evolution has decided. It is separate from
+// package evolve so that a report can read the file without importing the runner.
 package evolution
 
 import (
@@ -32,17 +33,17 @@ type Status string
 const (
 	Proposing   Status = "proposing"
 	Racing      Status = "racing"
-	Waiting     Status = "waiting" // it has kept up on the training tasks
+	Waiting     Status = "waiting" // It kept up in its race, and waits for its turn to challenge the incumbent.
 	Challenging Status = "challenging"
 )
 
-// The statuses of a candidate that is settled.
+// The final statuses of a candidate.
 const (
 	Seed        Status = "seed"
-	Refused     Status = "refused" // it did not build, faulted on the sample events or in learning, or cannot be graded
+	Refused     Status = "refused" // It did not build, faulted on the sample events or in learning, or cannot be graded.
 	Duplicate   Status = "duplicate"
-	Lost        Status = "lost"         // on the training tasks
-	NotPromoted Status = "not_promoted" // on the validation tasks
+	Lost        Status = "lost"         // It fell behind in its race on the training tasks.
+	NotPromoted Status = "not_promoted" // It did not beat the incumbent on the validation tasks.
 	Promoted    Status = "promoted"
 )
 
@@ -51,17 +52,17 @@ func (s Status) Settled() bool {
 	return s != Proposing && s != Racing && s != Waiting && s != Challenging
 }
 
-// State is evolution.json. Each paid trial lies in a run, so it holds only what was decided.
+// State is the content of evolution.json. It holds only decisions, since the trials are stored in the evolution's runs.
 type State struct {
 	Format int `json:"format"`
-	// Identity covers the seed's source and each split's tasks, none of which may change.
+	// Identity holds what a resume may not change, such as digests of the seed and the tasks. Its keys are used in messages.
 	Identity  map[string]string `json:"identity"`
 	NoHoldout bool              `json:"no_holdout"`
 	Scripted  bool              `json:"scripted"`
 	// Candidates are in the order of their numbers. The first is the seed.
 	Candidates []*Candidate `json:"candidates"`
 	Incumbent  int          `json:"incumbent"`
-	// Trials counts by run. One that is under way counts all that it may need.
+	// Trials maps each run's name to the trials that it used. A run that is under way counts all that it may need.
 	Trials    map[string]int `json:"trials"`
 	MaxTrials int            `json:"max_trials,omitempty"`
 	ElapsedMS int64          `json:"elapsed_ms"`
@@ -69,7 +70,7 @@ type State struct {
 	Openings []*Opening `json:"openings"`
 }
 
-// A Candidate is one proposal. Its files go by its number.
+// A Candidate is the seed or one proposed harness. Only the seed has no Parent.
 type Candidate struct {
 	Number int    `json:"number"`
 	Parent *int   `json:"parent"`
@@ -78,14 +79,14 @@ type Candidate struct {
 	Hypothesis string `json:"hypothesis,omitempty"`
 	Reason     string `json:"reason,omitempty"`
 	Digest     string `json:"digest,omitempty"`
-	// MemoryDigest is that of what it learnt from the training tasks.
+	// MemoryDigest is the digest of what the candidate learnt from the training tasks.
 	MemoryDigest string   `json:"memory_digest,omitempty"`
 	Flags        []string `json:"flags,omitempty"`
-	// Rival is the incumbent that it is set against, or last was.
-	Rival      int       `json:"rival"`
-	Training   *Training `json:"training,omitempty"`
-	Validation *Duel     `json:"validation,omitempty"`
-	// Spent is the whole evolution's spend by the time that it was settled.
+	// Rival is the number of the incumbent that the candidate was most recently set against.
+	Rival      int         `json:"rival"`
+	Training   *Training   `json:"training,omitempty"`
+	Validation *Validation `json:"validation,omitempty"`
+	// Spent is what the whole evolution had spent when the candidate was settled.
 	Spent *budget.USD `json:"spent_usd,omitempty"`
 }
 
@@ -107,7 +108,7 @@ func (c *Candidate) Outcome() string {
 // Label returns the name of the candidate with this number.
 func Label(number int) string { return fmt.Sprint("c", number) }
 
-// Training is a candidate's results on the training tasks. A race may have cut them short.
+// Training holds a candidate's mean rewards on the training tasks. Whole is false if a race stopped before the last trial.
 type Training struct {
 	Mean   float64            `json:"mean"`
 	Whole  bool               `json:"whole"`
@@ -116,33 +117,35 @@ type Training struct {
 	Usage  budget.Usage       `json:"usage"`
 }
 
-// A Duel is the means of a candidate and its rival, on the same fresh repetitions.
-type Duel struct {
+// Validation holds the mean rewards of a candidate and its rival in one run on the validation tasks.
+type Validation struct {
 	Mean  float64 `json:"mean"`
 	Rival float64 `json:"rival_mean"`
 }
 
-// Won reports whether the candidate did better. It has a margin, so that rounding in a sum cannot promote one.
-func (d *Duel) Won() bool { return d.Mean > d.Rival+1e-9 }
+// Won reports whether the candidate beat its rival. The margin keeps a rounding error from promoting a candidate.
+func (v *Validation) Won() bool { return v.Mean > v.Rival+1e-9 }
 
-// An Opening is one use of the test split.
+// An Opening is one use of the test split, to compare a winner with the seed.
 type Opening struct {
 	Winner int       `json:"winner"`
 	At     time.Time `json:"at"`
-	// Analysis is nil until its run is over.
+	// Analysis is nil until the test run has finished.
 	Analysis *compare.Analysis `json:"analysis"`
 }
 
-// Read returns the state of the evolution in dir, or nil twice if it holds none.
+// Read returns the state of the evolution in dir, or nil and no error if dir holds no evolution.
 func Read(dir string) (*State, error) {
-	s, path := new(State), filepath.Join(dir, stateFile)
+	path := filepath.Join(dir, stateFile)
 	data, err := files.Read(path, 1<<30)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err == nil {
+	}
+	s := new(State)
+	if err == nil {
 		err = json.Unmarshal(data, s)
 	}
-	if s.Format > Format {
+	if s.Format > Format { // A newer format may also have failed to parse, and must not be called damaged.
 		return nil, version.NewerFormat(dir, s.Format, Format)
 	}
 	if err == nil {
@@ -154,6 +157,7 @@ func Read(dir string) (*State, error) {
 	return s, nil
 }
 
+// check makes sure that every candidate number in the state is a valid index of Candidates.
 func (s *State) check() error {
 	numbers := []int{s.Incumbent}
 	for i, c := range s.Candidates {
@@ -181,44 +185,53 @@ func SourceDir(dir string, number int) string {
 	return filepath.Join(dir, "candidates", Label(number), "source")
 }
 
-// Headline says what the latest opening showed, and whether that is a gain on tasks that the search never saw.
+// CurrentOpening returns the latest use of the test split if it was for the present incumbent, and otherwise nil.
+func (s *State) CurrentOpening() *Opening {
+	if n := len(s.Openings); n > 0 && s.Openings[n-1].Winner == s.Incumbent {
+		return s.Openings[n-1]
+	}
+	return nil
+}
+
+// Headline returns the evolution's result in plain words, and whether it is a gain on tasks that the search never saw.
 func (s *State) Headline() (verdict string, gain bool) {
-	n := len(s.Openings)
-	switch {
-	case s.Incumbent == 0:
+	if s.Incumbent == 0 {
 		return "No candidate beat the seed, so the test split was not opened.", false
-	case n == 0 || s.Openings[n-1].Winner != s.Incumbent || s.Openings[n-1].Analysis == nil || len(s.Openings[n-1].Analysis.Comparisons) == 0:
+	}
+	opening := s.CurrentOpening()
+	if opening == nil || opening.Analysis == nil || len(opening.Analysis.Comparisons) == 0 {
 		return Label(s.Incumbent) + " leads, and has not been tested yet.", false
 	}
-	c := s.Openings[n-1].Analysis.Comparisons[0]
+	c := opening.Analysis.Comparisons[0]
 	if s.NoHoldout {
 		return "On the tasks that were searched on, which overstates any gain: " + c.Verdict, false
 	}
 	verdict = "On the test split: " + c.Verdict
-	if n > 1 {
+	if n := len(s.Openings); n > 1 {
 		verdict += fmt.Sprintf(" The test split has now been opened %d times, which makes a false gain more likely.", n)
 	}
 	return verdict, c.Finding == compare.Better
 }
 
-// DrawParent is the incumbent half of the time, and otherwise any of the archive.
-func (s *State) DrawParent(draw uint64) int {
-	if draw%2 == 0 {
+// DrawParent picks a parent from a random number: the incumbent half of the time, and otherwise any member of the archive.
+func (s *State) DrawParent(random uint64) int {
+	if random%2 == 0 {
 		return s.Incumbent
 	}
 	archive := s.Archive()
-	return archive[draw/2%uint64(len(archive))]
+	return archive[random/2%uint64(len(archive))]
 }
 
-// Archive returns the incumbent, the first to reach the best reward on each training task, and the front of reward
-// against cost. It goes by the training tasks alone.
+// Archive returns the numbers of the candidates that can be parents: the incumbent, the first to reach the best reward on
+// each training task, and the Pareto front of training reward against cost.
 func (s *State) Archive() []int {
 	kept, best := map[int]bool{s.Incumbent: true}, map[string]*Candidate{}
 	var whole []*Candidate
 	for _, c := range s.Candidates {
 		if c.Training == nil {
 			continue
-		} else if c.Training.Whole {
+		}
+		if c.Training.Whole {
 			whole = append(whole, c)
 		}
 		for name, reward := range c.Training.Tasks {
@@ -238,7 +251,8 @@ func (s *State) Archive() []int {
 	return slices.Sorted(maps.Keys(kept))
 }
 
-// dominates lets the earlier of two equals win.
+// dominates reports whether c is as good as other in both reward and cost, and is either better in one or came earlier.
+// Costs are compared in tokens if either price is unknown.
 func (c *Candidate) dominates(other *Candidate) bool {
 	a, b := c.Training, other.Training
 	costA, costB := float64(a.Usage.Tokens()), float64(b.Usage.Tokens())
