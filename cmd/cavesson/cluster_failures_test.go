@@ -142,8 +142,9 @@ func TestAClusterOutlivesAKillACutAndARestart(t *testing.T) {
 	db, err := sql.Open("sqlite", l.path("run/ledger.db"))
 	l.must(err)
 	defer func() { _ = db.Close() }()
+	const query = "SELECT count(reward), count(DISTINCT iif(reward IS NULL, NULL, harness || task || rep)), sum(model_calls) FROM trials"
 	var rows, distinct, paid int
-	l.must(db.QueryRow("SELECT count(reward), count(DISTINCT iif(reward IS NULL, NULL, harness || task || rep)), sum(model_calls) FROM trials").Scan(&rows, &distinct, &paid))
+	l.must(db.QueryRow(query).Scan(&rows, &distinct, &paid))
 	if lost := paid - trials*callsEach; rows != trials || distinct != trials || lost < 0 || lost > callsEach+2 {
 		t.Errorf("the ledger has %d rewards for %d trials, and %d calls", rows, distinct, paid)
 	}

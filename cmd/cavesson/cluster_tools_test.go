@@ -93,7 +93,8 @@ func TestAnExistingClusterTakesAKeyWrittenByHand(t *testing.T) {
 	account.SigningKeys.Add(signerID)
 	account.Limits.JetStreamLimits = jwt.JetStreamLimits{MemoryStorage: 1 << 28, DiskStorage: 1 << 30, Streams: 10, Consumer: 100}
 	accounts := fmt.Sprintf("operator: %q, system_account: %s, resolver: MEMORY, resolver_preload: {%[2]s: %q, %s: %q}\n",
-		text(jwt.NewOperatorClaims(operatorID).Encode(operator)), systemID, text(jwt.NewAccountClaims(systemID).Encode(operator)), accountID, text(account.Encode(operator)))
+		text(jwt.NewOperatorClaims(operatorID).Encode(operator)),
+		systemID, text(jwt.NewAccountClaims(systemID).Encode(operator)), accountID, text(account.Encode(operator)))
 
 	hub := l.computer("hub")
 	hub.unplug()

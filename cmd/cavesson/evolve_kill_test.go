@@ -47,7 +47,9 @@ func newEvolver(t *testing.T) *evolver {
 	e := &evolver{T: t, dir: t.TempDir()}
 	tree := files.Tree{"seed.go": []byte(evolvedSeed), "tasks/splits.yaml": []byte("train: [a, b]\nvalidation: [c]\ntest: [d, e, f, g, h, i]")}
 	for _, name := range strings.Split("abcdefghi", "") {
-		tree.Add("tasks/"+name, files.Tree{"task.toml": nil, "instruction.md": []byte("Do " + name), "tests/test.sh": []byte("ls done | wc -l >/logs/verifier/reward.txt")})
+		tree.Add("tasks/"+name, files.Tree{
+			"task.toml": nil, "instruction.md": []byte("Do " + name), "tests/test.sh": []byte("ls done | wc -l >/logs/verifier/reward.txt"),
+		})
 	}
 	played, err := script.Parse([]byte(evolvedScript))
 	e.must(err)

@@ -59,7 +59,8 @@ are limited only if you ask.`,
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringVar(&job.Workspace, "workspace", "", "a `folder` to work in, at /app and under its own name; by default the command starts in an empty home")
+	flags.StringVar(&job.Workspace, "workspace", "",
+		"a `folder` to work in, at /app and under its own name; by default the command starts in an empty home")
 	flags.StringVar(&job.Role, "role", fence.Builder, "builder may write the workspace but not its .git; reader may only read it")
 	flags.StringArrayVar(&job.Inputs, "ro", nil, "a `path` to show read-only, under its own name; repeatable")
 	flags.DurationVar(&timeout, "timeout", 0, "end the command after this long")

@@ -240,12 +240,14 @@ func killAndResume(t *testing.T, kills int) {
 	db, err := sql.Open("sqlite", out+"/ledger.db")
 	v.must(err)
 	defer func() { _ = db.Close() }()
+	const query = "SELECT count(reward), count(DISTINCT iif(reward = 1, rep, NULL)), count(*), sum(model_calls) FROM trials"
 	var counted, distinct, tries, calls int64
-	v.must(db.QueryRow("SELECT count(reward), count(DISTINCT iif(reward = 1, rep, NULL)), count(*), sum(model_calls) FROM trials").Scan(&counted, &distinct, &tries, &calls))
+	v.must(db.QueryRow(query).Scan(&counted, &distinct, &tries, &calls))
 	// Of each try that was cut off, one call may have been under way.
 	n := int64(reps)
 	if len(seen) != reps || counted != n || distinct != n || calls < served.Load()-(tries-n) || calls > served.Load()+(tries-n) {
-		t.Errorf("of %d trials, %d have a result and %d a row, %d of them with a reward of 1; the ledger has %d calls of %d", reps, len(seen), counted, distinct, calls, served.Load())
+		t.Errorf("of %d trials, %d have a result and %d a row, %d of them with a reward of 1; the ledger has %d calls of %d",
+			reps, len(seen), counted, distinct, calls, served.Load())
 	}
 	if _, err := os.Stat(out + "/running"); err == nil {
 		t.Error("a trial is left under way")

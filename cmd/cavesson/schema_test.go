@@ -29,7 +29,8 @@ func schemaOf(f *pflag.Flag) object {
 	s := map[string]object{
 		"bool": {"type": "boolean"}, "string": {"type": "string"}, "duration": {"type": "string", "pattern": `^([0-9.]+(ms|s|m|h))+$`},
 		"int": {"type": "integer", "minimum": 1}, "int64": {"type": "integer", "minimum": 1}, "uint64": {"type": "integer", "minimum": 0},
-		"float64": {"type": "number", "exclusiveMinimum": 0}, "dollars": {"type": []string{"number", "string"}}, "size": {"type": []string{"integer", "string"}},
+		"float64": {"type": "number", "exclusiveMinimum": 0},
+		"dollars": {"type": []string{"number", "string"}}, "size": {"type": []string{"integer", "string"}},
 	}[f.Value.Type()]
 	if settings.IsList(f) {
 		s = object{"type": []string{"array", "string"}, "items": object{"type": []string{"string", "number"}}, "minItems": 1}
