@@ -64,7 +64,7 @@ usage, price and any sign that the server cuts prompts.`,
 			return diagnoseMachine(cmd.Context(), backend, asJSON)
 		},
 	}
-	cmd.Flags().StringVar(&backend, "backend", "", "probe only this back end: native or bwrap")
+	cmd.Flags().StringVar(&backend, "backend", "", "probe only this back end: "+strings.Join(fence.Backends(), " or "))
 	cmd.Flags().StringVar(&agentFlags.Name, "agent", "", "check this `agent`: "+settings.AgentChoices)
 	agentFlags.List().Only("agent-path", "agent-settings").Register(cmd.Flags())
 	modelFlags.register(cmd.Flags())
