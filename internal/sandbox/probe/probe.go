@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -145,12 +144,9 @@ type Toolchain struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// Diagnose probes the named back end, or every back end if the name is empty, and looks for toolchains.
+// Diagnose probes the named back end, or every back end if the name is empty. The caller fills in Toolchains.
 func Diagnose(ctx context.Context, backend string) Diagnosis {
-	d := Diagnosis{Toolchains: []Toolchain{
-		toolchain(ctx, "Go", "go.dev/dl", "go", "env", "GOVERSION"),
-		toolchain(ctx, "Rust", "rustup.rs", "rustc", "--version"),
-	}}
+	var d Diagnosis
 	for _, name := range fence.Backends() {
 		if backend == "" || backend == name {
 			d.Backends = append(d.Backends, examine(ctx, name))
@@ -192,18 +188,6 @@ func examine(ctx context.Context, backend string) Finding {
 	}
 	f.Problem = err.Error()
 	return f
-}
-
-// toolchain asks a compiler for its version. It does so outside any project, so that no other version is downloaded.
-func toolchain(ctx context.Context, name, website, program string, args ...string) Toolchain {
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir = "/"
-	cmd.Env = append(os.Environ(), "GOTOOLCHAIN=local", "GOWORK=off", "GOFLAGS=", "RUSTUP_AUTO_INSTALL=0")
-	out, err := cmd.Output()
-	if err != nil {
-		return Toolchain{Name: name, Problem: err.Error() + "; to build " + name + " harnesses, install it from " + website}
-	}
-	return Toolchain{Name: name, Version: strings.TrimSpace(string(out))}
 }
 
 // examineImages starts a fence on an empty image, with its changes where a run would keep them.

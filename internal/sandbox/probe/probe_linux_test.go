@@ -93,7 +93,7 @@ func TestNoReportIsNoProof(t *testing.T) {
 func TestDiagnoseWithoutBwrap(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	d := Diagnose(t.Context(), "")
-	if !d.OK || d.Backends[1].Status != Missing || d.Toolchains[0].Problem == "" {
+	if !d.OK || d.Backends[1].Status != Missing {
 		t.Errorf("got %+v", d)
 	}
 	if Diagnose(t.Context(), fence.Bwrap).OK {
