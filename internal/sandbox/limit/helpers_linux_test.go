@@ -118,11 +118,12 @@ func (h *held) await(t *testing.T, wanted func(Report) bool) {
 func (h *held) isEnded(t *testing.T, script, flag string) {
 	t.Helper()
 	_ = h.run(script) // it may fail or finish before the guard acts
-	if err := h.run("exec sleep 100"); !errors.Is(err, fence.ErrClosed) {
+	err := h.run("exec sleep 100")
+	if !errors.Is(err, fence.ErrClosed) {
 		// With no process to spare, that cannot even start.
 		h.await(t, func(r Report) bool { return r.Exceeded != "" })
 	}
 	if r := h.Close(); !strings.Contains(r.Exceeded, flag) {
-		t.Errorf("got %+v, want it to name %s", r, flag)
+		t.Errorf("got %+v, want it to name %s; the last command gave %.200v", r, flag, err)
 	}
 }
