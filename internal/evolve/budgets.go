@@ -111,7 +111,8 @@ func (e *Evolution) startTimer(timeIsUp func()) (stop func() error) {
 	}()
 	return func() error {
 		done <- struct{}{}
-		defer func() { e.countedUntil = time.Time{} }()
-		return e.update(func(*evolution.State) {})
+		err := e.update(func(*evolution.State) {})
+		e.countedUntil = time.Time{}
+		return err
 	}
 }

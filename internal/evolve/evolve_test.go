@@ -217,6 +217,7 @@ func TestWhatTheOperatorReleases(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, careful)
 	r.NoHoldout, r.ReleaseOracleOutput = true, true
+	r.Only = strings.Split("abcdef", "") // Six tasks are the fewest that could show a gain.
 	s := r.expect("iterations", evolution.Seed, evolution.Promoted)
 	if all := r.shown(); s.Gain || !strings.Contains(s.Verdict, "searched on") || !strings.Contains(all, "HELD-OUT") || !strings.Contains(all, "ORACLE-CANARY") {
 		t.Errorf("got %q", s.Verdict)

@@ -95,6 +95,7 @@ func (s *simulation) tested(candidate int) []byte {
 
 func (s *simulation) claims(winner int, trials func(candidate int) []byte) bool {
 	must(0, os.WriteFile(s.file, slices.Concat([]byte("harness,task,rep,reward\n"), trials(0), trials(winner)), 0o644))
+	defer os.Remove(s.file) // Creating the file again is much quicker than truncating it.
 	analysis := must(must(compare.Load(s.file)).Analyze(compare.Options{Baseline: evolution.Label(0)}))
 	_, gain := (&evolution.State{Incumbent: winner, Openings: []*evolution.Opening{{Winner: winner, Analysis: analysis}}}).Headline()
 	return gain

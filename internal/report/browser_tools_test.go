@@ -63,8 +63,8 @@ func TestHostileTextInABrowser(t *testing.T) {
 	}
 }
 
-// parting returns a run whose second harness notes something and refuses one stop.
-func parting(t *testing.T) string {
+// divergingRun returns a run whose second harness writes a note and refuses one stop.
+func divergingRun(t *testing.T) string {
 	return store(t, plan([]string{"none", "again", "absent"}, []string{"t"}, 2), func(r *trial.Result, _ string) []byte {
 		call := st.Bash(r.Harness, "ls") // Each harness's call has a different id.
 		records := []any{st.Request(st.User("Go.")), st.Reply(st.Says("", call)), st.Request(st.Says("", call), st.Result(call.ID, "a.txt"))}
@@ -81,7 +81,7 @@ func parting(t *testing.T) string {
 }
 
 func TestSideBySideByKeyboard(t *testing.T) {
-	b, out := newBrowser(t), write(t, Options{Run: parting(t)})
+	b, out := newBrowser(t), write(t, Options{Run: divergingRun(t)})
 	b.open(out + "/index.html")
 	for _, link := range []string{".grid td a", `a[href*="trials/1-2-1"]`, `a[href*="pair.html"]`} {
 		b.tabTo(link)
@@ -119,7 +119,7 @@ func TestTheLargestPagesOpen(t *testing.T) {
 
 func TestDarkAndLight(t *testing.T) {
 	b, seen := newBrowser(t), map[string]bool{}
-	b.open(write(t, Options{Run: parting(t)}) + "/index.html")
+	b.open(write(t, Options{Run: divergingRun(t)}) + "/index.html")
 	for _, scheme := range []string{"light", "dark"} {
 		b.call("Emulation.setEmulatedMedia", "features", []map[string]string{{"name": "prefers-color-scheme", "value": scheme}})
 		seen[b.eval(`getComputedStyle(document.body).color`)], seen[b.eval(`getComputedStyle(document.body).backgroundColor`)] = true, true

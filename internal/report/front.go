@@ -162,7 +162,8 @@ func (r *Report) writeBoardPages() (first boardView, err error) {
 			v.Rows = append(v.Rows, r.boardRow(row, at*candidatesPerPage+i+1, baselines[row.Harness], s))
 			if c, compared := comparisons[row.Harness]; compared {
 				c.Low, c.High = c.Interval()
-				v.Comparisons = append(v.Comparisons, comparisonRow{c, r.name(c.Harness), r.sentence(c.Verdict), probability(c.P), probability(c.PHolm)})
+				shown := comparisonRow{c, r.name(c.Harness), r.sentence(c.Verdict), probability(c.P), probability(c.PHolm)}
+				v.Comparisons = append(v.Comparisons, shown)
 			}
 			if a.K > 1 && row.PassAtK != nil {
 				v.K = a.K

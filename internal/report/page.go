@@ -122,7 +122,8 @@ func maskPaths(r *runfolder.Record) func(string) string {
 			pairs = append(pairs, []string{m.Name, fmt.Sprintf("%s/local-%d", provider, len(pairs)+1)})
 		}
 	}
-	slices.SortStableFunc(pairs, func(a, b []string) int { return len(b[0]) - len(a[0]) }) // The longest go first, since one may be a prefix of another.
+	// The longest names go first, since one may be a prefix of another.
+	slices.SortStableFunc(pairs, func(a, b []string) int { return len(b[0]) - len(a[0]) })
 	return strings.NewReplacer(slices.Concat(pairs...)...).Replace
 }
 

@@ -82,6 +82,7 @@ func (v *trialView) readSteps(parts []episode.Part, o *outcome) (all []*step, er
 	return all, nil
 }
 
+// heading returns the step that introduces one part of a trial.
 func heading(part episode.Part, o *outcome, lastStep int) *step {
 	s := &step{Class: "gap", Title: "Start of " + part.String()}
 	if part.Attempt == 0 && part.Step <= len(o.steps) {
