@@ -6,7 +6,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -48,7 +47,7 @@ var (
 	episodeFiles = []string{
 		trace.File, episode.StdoutFile, episode.StderrFile, episode.EventsFile, egress.File, workspace.IndexName, workspace.FilesName,
 	}
-	attemptPrefix = regexp.MustCompile(`^attempts(/[1-9][0-9]?(/|$)|$)`)
+	attemptPrefix = text.LazyRegexp(`^attempts(/[1-9][0-9]?(/|$)|$)`)
 
 	testLimits = archiveLimits{bytes: 64 << 20, entries: 3, allows: func(name string) bool {
 		return name == aboutFile || name == oracle.LogFile || name == egress.File
@@ -65,7 +64,7 @@ func episodeLimits(c episode.Config) archiveLimits {
 	allows := func(name string) bool {
 		inner := name
 		if episodes > 1 {
-			inner = name[len(attemptPrefix.FindString(name)):]
+			inner = name[len(attemptPrefix().FindString(name)):]
 		}
 		return name == aboutFile || inner == "" || slices.Contains(episodeFiles, inner) || strings.HasPrefix(inner, workspace.FilesName+"/")
 	}

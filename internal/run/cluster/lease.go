@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"sync"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
@@ -23,7 +23,7 @@ const maxOrphanTime = 10 * time.Minute
 
 var (
 	errDropped = errors.New("the coordinator no longer wants it")
-	validJobID = regexp.MustCompile(`^[0-9A-Za-z]{1,64}$`)
+	validJobID = text.LazyRegexp(`^[0-9A-Za-z]{1,64}$`)
 )
 
 // A lease is a worker's hold on one job. Its context ends when the job is over, or is dropped.
@@ -46,7 +46,7 @@ type lease struct {
 func (w *worker) work(ctx context.Context, m jetstream.Msg, freeSlot func()) {
 	defer freeSlot()
 	l := &lease{worker: w, jobID: string(m.Data()), id: rand.Text(), charged: make(chan struct{}, 1)}
-	if !validJobID.MatchString(l.jobID) { // another worker can have the server put stray messages into the queue
+	if !validJobID().MatchString(l.jobID) { // another worker can have the server put stray messages into the queue
 		_ = m.Ack()
 		return
 	}

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -47,11 +46,11 @@ type member struct {
 	banned       bool // it has violated the protocol, and gets no more jobs
 }
 
-var notInName = regexp.MustCompile(`[^\w.-]+`)
+var notInName = text.LazyRegexp(`[^\w.-]+`)
 
 // memberName returns the [Member.Name] of the worker with this key, from the name that it gave itself.
 func memberName(name, worker string) string {
-	return fmt.Sprintf("%.40s-%s", notInName.ReplaceAllString(name, "_"), strings.ToLower(worker[2:8]))
+	return fmt.Sprintf("%.40s-%s", notInName().ReplaceAllString(name, "_"), strings.ToLower(worker[2:8]))
 }
 
 // note tells the operator something. It shortens and escapes the line, since a worker may have written part of it.
