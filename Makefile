@@ -7,7 +7,7 @@ DATA_DEPS :=
 BENCH_DEPS :=
 TOOL_PATH :=
 
-.PHONY: build demo demo-evolve test test-all test-fence test-data lint bench clean
+.PHONY: build demo demo-evolve test test-all test-fence test-race test-data lint bench clean
 
 build:
 	CGO_ENABLED=0 go build -o bin/cavesson ./cmd/cavesson
@@ -38,6 +38,13 @@ test:
 test-all: $(TOOL_DEPS) test-rust
 	$(WITH_TOOLS) CGO_ENABLED=1 go test -timeout 30m -tags "tools wasmtime" ./...
 	go -C bench test -run '^$$' -bench . -benchtime 1x
+
+# The packages that share memory between goroutines.
+RACE_PACKAGES := ./internal/base/... ./internal/model/... ./internal/sandbox/... ./internal/agent/builtin ./internal/task/image \
+	./internal/trial/... ./internal/run/... ./internal/evolve/... ./internal/report ./host
+
+test-race:
+	CGO_ENABLED=1 go test -race -timeout 20m $(RACE_PACKAGES)
 
 # The part of test-all that differs between root and an ordinary user.
 test-fence: $(BWRAP)/bin/bwrap $(DEBIAN)/rootfs.tar

@@ -130,6 +130,12 @@ func (a Agent) Session() func(adapter.Hooks) adapter.Session { return a.traits()
 // WithoutVolatile returns a request's body without the parts that differ between any two of this agent's episodes.
 func (a Agent) WithoutVolatile(body string) string { return a.traits().Volatile.Remove(body) }
 
+// AlwaysCallsModel reports whether the agent does no work without a model, as an arbitrary program may.
+func (a Agent) AlwaysCallsModel() bool { return a.traits().alwaysCallsModel }
+
+// SpeaksEveryFormat reports whether the agent can use any API format, and so can change to another if a provider asks.
+func (a Agent) SpeaksEveryFormat() bool { return a.traits().speaksEveryFormat }
+
 // PrintsEvents reports whether the agent's standard output is an event stream. Otherwise it is the agent's final text.
 func (a Agent) PrintsEvents() bool { return a.traits().readEvents != nil }
 

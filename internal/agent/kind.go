@@ -55,13 +55,13 @@ type traits struct {
 	// revision is set for an agent that is part of cavesson. It has the form MAJOR or MAJOR.MINOR.
 	revision string
 	// runsCavesson is true if cavesson's binary runs inside the fence, as the agent or as its hook command.
-	runsCavesson bool
-	toolHooks    bool
-	solutionDir  string
-	adapter      adapter.Adapter
-	describe     func(*abi.ToolCall)
-	newSession   func(adapter.Hooks) adapter.Session
-	readEvents   func(stdout io.Reader) adapter.Events
+	runsCavesson                                   bool
+	toolHooks, alwaysCallsModel, speaksEveryFormat bool
+	solutionDir                                    string
+	adapter                                        adapter.Adapter
+	describe                                       func(*abi.ToolCall)
+	newSession                                     func(adapter.Hooks) adapter.Session
+	readEvents                                     func(stdout io.Reader) adapter.Events
 }
 
 func (a Agent) kind() kind {

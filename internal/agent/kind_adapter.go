@@ -29,7 +29,7 @@ func (adapterKind) digest(a Agent) (string, error) { return a.digestInstall() }
 
 func (k adapterKind) traits(Agent) traits {
 	return traits{
-		Facts: *k.Facts(), runsCavesson: true, toolHooks: true,
+		Facts: *k.Facts(), runsCavesson: true, toolHooks: true, alwaysCallsModel: true,
 		adapter: k.Adapter, describe: k.Describe, newSession: k.Session, readEvents: k.Events,
 	}
 }

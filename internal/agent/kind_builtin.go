@@ -33,7 +33,8 @@ func (builtinKind) find(value string, _ Options) (Agent, []string, error) {
 func (builtinKind) traits(Agent) traits {
 	return traits{
 		Facts:    adapter.Facts{Tools: []string{builtin.ToolName}, NeedsBash: true},
-		revision: builtin.Revision, runsCavesson: true, toolHooks: true, describe: describeBuiltinCall,
+		revision: builtin.Revision, runsCavesson: true, toolHooks: true, alwaysCallsModel: true, speaksEveryFormat: true,
+		describe: describeBuiltinCall,
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // AgentChoices says, for a flag's help, what can name an agent.
-const AgentChoices = "builtin, claude, codex, gemini, or a recipe's .yaml file"
+var AgentChoices = strings.Join(agent.Names(), ", ") + ", or a recipe's .yaml file"
 
 // Agents holds the flags that choose the agents and set them up.
 type Agents struct {

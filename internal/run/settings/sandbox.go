@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -118,8 +119,8 @@ func Limits(l *limit.Limits) List {
 
 // Backend returns the setting that chooses the fence's back end.
 func Backend(to *string) Setting {
-	return Setting{Name: "backend", Value: to, Choices: []string{fence.Native, fence.Bwrap},
-		Help: "the `name` of what builds the fence: native or bwrap; by default bwrap only where native is denied"}
+	return Setting{Name: "backend", Value: to, Choices: fence.Backends(),
+		Help: "the `name` of what builds the fence: " + strings.Join(fence.Backends(), " or ") + "; by default bwrap only where native is denied"}
 }
 
 // size is a number of bytes, written like 512MiB or 2GB.

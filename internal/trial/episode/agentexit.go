@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
@@ -114,7 +113,7 @@ func (e *episode) neverWorked(cause error, r gateway.Record, spent budget.Usage)
 	switch {
 	case !exited:
 		return errors.Is(cause, adapter.ErrNoHooks)
-	case e.Agent.PrintsEvents() || e.Agent.Name == agent.Builtin.Name:
+	case e.Agent.AlwaysCallsModel():
 		return true
 	}
 	return exit == exitNotExecutable || exit == exitNotFound || r.Failure != "" // a command may do its work without a model

@@ -87,9 +87,6 @@ type StandIn struct {
 	Dir string
 }
 
-// canChangeFormat is true for the built-in agent, which speaks every API format. Every other agent speaks only its own.
-func (c *Config) canChangeFormat() bool { return c.Agent.Name == agent.Builtin.Name }
-
 // The phases of an episode, in order.
 const (
 	PhaseWorkspace = "workspace"

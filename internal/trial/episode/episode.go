@@ -60,7 +60,7 @@ type episode struct {
 // Run runs an episode, and stores its trace, its agent's logs and its change set in out, an existing folder. An error is a
 // failure of cavesson, the machine or the provider, never of the harness or the agent. The outcome then still shows the spend.
 func Run(ctx context.Context, c Config, out string) (Outcome, error) {
-	if c.canChangeFormat() && c.Model.Health.NeedsResponses() {
+	if c.Agent.SpeaksEveryFormat() && c.Model.Health.NeedsResponses() {
 		c.Model = c.Model.In(wire.Responses)
 	}
 	first, err := newEpisode(c, out).run(ctx)
@@ -185,7 +185,7 @@ func (e *episode) play(ctx context.Context) error {
 	e.startClock(ctx, limits)
 	e.gateway = gateway.New(e.ctx, gateway.Config{
 		Model: e.Model, Aliases: e.Aliases, Token: e.token, Budget: e.budget, Episode: e, Retry: e.Retry,
-		Pace: e.Pace, Shared: e.Shared, WithoutVolatile: e.Agent.WithoutVolatile, CanChangeFormat: e.canChangeFormat(),
+		Pace: e.Pace, Shared: e.Shared, WithoutVolatile: e.Agent.WithoutVolatile, CanChangeFormat: e.Agent.SpeaksEveryFormat(),
 		ToolHooks: e.Agent.ToolHooks(), Session: e.Agent.Session(), AgentTools: e.Agent.Tools(),
 		Scrub: e.Secrets.Bytes, Proxy: e.fence.Proxy,
 	})
