@@ -129,7 +129,7 @@ func (f *clusterFlags) coordinate(ctx context.Context, o *run.Options, work func
 	}
 	o.Executor = coordinator
 	err = work(coordinator)
-	for _, role := range []cluster.Role{cluster.Player, cluster.Grader} {
+	for _, role := range []cluster.Role{cluster.RoleWorker, cluster.RoleGrader} {
 		if line := describeJobsDone(coordinator.Members(), role); line != "" {
 			note(line)
 		}
@@ -150,10 +150,10 @@ func (f *clusterFlags) open(ctx context.Context, o *run.Options) (*cluster.Coord
 	c := f.config
 	c.Key = key
 	c.Note = note
-	c.Invites = map[cluster.Role]string{cluster.Player: f.invite}
+	c.Invites = map[cluster.Role]string{cluster.RoleWorker: f.invite}
 	o.Sandboxes.Hide = append(o.Sandboxes.Hide, keyPath, f.invite)
 	if f.graderInvite != "" {
-		c.Invites[cluster.Grader] = f.graderInvite
+		c.Invites[cluster.RoleGrader] = f.graderInvite
 		o.Sandboxes.Hide = append(o.Sandboxes.Hide, f.graderInvite)
 	}
 	coordinator, err := cluster.Open(ctx, c)

@@ -54,9 +54,9 @@ func note(line string) {
 // startProgress announces a run, of which done trials were finished before a resume. The caller must call stop.
 func startProgress(to *os.File, plan *run.Plan, done int, coordinator *cluster.Coordinator) *progress {
 	p := &progress{to: to, total: plan.Trials() - done, started: time.Now(), coordinator: coordinator}
-	p.roles = []cluster.Role{cluster.Player}
+	p.roles = []cluster.Role{cluster.RoleWorker}
 	if coordinator != nil && plan.Executor.Grades() {
-		p.roles = append(p.roles, cluster.Grader)
+		p.roles = append(p.roles, cluster.RoleGrader)
 	}
 	p.announce(plan, done)
 	p.live = canRedraw(to) && p.total > 0

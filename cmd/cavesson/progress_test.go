@@ -31,7 +31,7 @@ func TestImageProgress(t *testing.T) {
 }
 
 func TestMembersAreListedOrSummed(t *testing.T) {
-	few := []cluster.Member{{Name: "a", Role: cluster.Player, Slots: 4, Busy: 3, Done: 7}, {Name: "gone", Role: cluster.Player, Done: 2}}
+	few := []cluster.Member{{Name: "a", Role: cluster.RoleWorker, Slots: 4, Busy: 3, Done: 7}, {Name: "gone", Role: cluster.RoleWorker, Done: 2}}
 	many := slices.Repeat(few, 500)
 	for _, c := range []struct {
 		all           []cluster.Member
@@ -42,10 +42,10 @@ func TestMembersAreListedOrSummed(t *testing.T) {
 		{few[1:], "  worker gone  away, 2 done\n  waiting for a worker", "1 worker finished 2 jobs: 2 by gone."},
 		{many, "  500 workers: 1500 of 2000 busy, 4500 done", "1000 workers finished 4500 jobs."},
 	} {
-		if got := strings.Join(memberLines(c.all, []cluster.Role{cluster.Player, cluster.Grader}, 10), "\n"); got != c.lines+"\n  waiting for a grader" {
+		if got := strings.Join(memberLines(c.all, []cluster.Role{cluster.RoleWorker, cluster.RoleGrader}, 10), "\n"); got != c.lines+"\n  waiting for a grader" {
 			t.Errorf("got\n%s\nwant\n%s", got, c.lines)
 		}
-		if got := describeJobsDone(c.all, cluster.Player); got != c.shares {
+		if got := describeJobsDone(c.all, cluster.RoleWorker); got != c.shares {
 			t.Errorf("got %q, want %q", got, c.shares)
 		}
 	}

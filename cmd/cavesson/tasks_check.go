@@ -101,7 +101,7 @@ func printFindings(findings []*oraclecheck.Finding) {
 	}
 	var rows [][]string
 	for _, f := range findings {
-		solution, idle := oraclecheck.Spell(f.Solution), oraclecheck.Spell(f.Idle)
+		solution, idle := oraclecheck.FormatRewards(f.Solution), oraclecheck.FormatRewards(f.Idle)
 		rows = append(rows, []string{f.Task, verdictOf(f), distinct(solution), distinct(idle), distinct(f.RewardFiles)})
 	}
 	printTable(5, []string{"task", "result", "solution", "nothing", "reward file"}, rows)

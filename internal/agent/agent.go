@@ -74,8 +74,8 @@ func (a Agent) Identity(digest string) string {
 	return digest
 }
 
-// Lineage returns the part of an identity that must stay the same for a run to resume. It leaves out a minor revision.
-func (a Agent) Lineage(identity string) string {
+// ResumeIdentity returns the part of an identity that must stay the same for a run to resume. It leaves out a minor revision.
+func (a Agent) ResumeIdentity(identity string) string {
 	if a.traits().revision == "" {
 		return identity
 	}
@@ -148,8 +148,8 @@ func (a Agent) SetUpFailure(reason string) error {
 	return fmt.Errorf("%s; run `cavesson doctor --agent %s` (%s %s is known to work)", reason, t.Name, t.Title, t.Tested)
 }
 
-// Check returns an error if the named harness needs a hook that the agent lacks, or defines a tool that it already has.
-func (a Agent) Check(harness string, m *abi.Manifest) error {
+// CheckHarness returns an error if the named harness needs a hook that the agent lacks, or defines a tool that it already has.
+func (a Agent) CheckHarness(harness string, m *abi.Manifest) error {
 	for _, hook := range m.Hooks {
 		if hook != abi.HookLearn && !slices.Contains(a.Hooks(), hook) {
 			return fmt.Errorf("%s needs the %v hook, but %s gets only start and the model hooks; use --agent %s",
@@ -177,7 +177,7 @@ func (a Agent) Bind(m *model.Model) (*model.Model, error) {
 		return nil, fmt.Errorf("%s speaks the %s format, and %s does not; the gateway never translates, so choose a model such as %[2]s/NAME",
 			a.label(), format.API().Name, m.Ref)
 	}
-	return m.In(format), nil
+	return m.WithFormat(format), nil
 }
 
 // InstructionFile is the path, inside the fence, at which every agent finds its task.
@@ -235,8 +235,8 @@ func (a Agent) Mounts() []fence.Mount {
 // ConfigDirs returns the read-only folders, inside the fence, in which the files from Launch may lie.
 func (a Agent) ConfigDirs() []string { return a.traits().ConfigDirs }
 
-// Fits returns an error if an image lacks a file that the agent needs to start. stat looks up a path in the image.
-func (a Agent) Fits(stat func(path string) (fs.FileInfo, error)) error {
+// CheckImage returns an error if an image lacks a file that the agent needs to start. stat looks up a path in the image.
+func (a Agent) CheckImage(stat func(path string) (fs.FileInfo, error)) error {
 	if _, err := stat("/bin/bash"); err != nil && a.traits().NeedsBash {
 		return fmt.Errorf("its image has no /bin/bash, in which the agent %s runs commands; add bash to the image, or choose another agent", a.Name)
 	}

@@ -22,7 +22,7 @@ func TestARunResumesOnAMinorRevisionAndRecordsBoth(t *testing.T) {
 		{"builtin:1+builtin:1.1", "builtin:11", ""},
 	} {
 		got := ""
-		if Builtin.Lineage(c.earlier) == Builtin.Lineage(c.now) {
+		if Builtin.ResumeIdentity(c.earlier) == Builtin.ResumeIdentity(c.now) {
 			got = JoinIdentities(c.earlier, c.now)
 		}
 		if got != c.want {

@@ -87,7 +87,7 @@ func folder(t testing.TB, r runfolder.Record, edit func(*trial.Result) (keep boo
 			for rep := 1; rep <= r.Reps; rep++ {
 				result := &trial.Result{
 					Harness: c.Label, Task: task.Name, Rep: rep, Status: trial.Graded, Reward: new(1.0),
-					Usage: budget.Usage{InputTokens: 2}.Costing(2 * budget.Dollar), Paid: budget.Usage{InputTokens: 1}.Costing(budget.Dollar),
+					Usage: budget.Usage{InputTokens: 2}.WithCost(2 * budget.Dollar), Paid: budget.Usage{InputTokens: 1}.WithCost(budget.Dollar),
 				}
 				if c.Harness == runfolder.Bare {
 					*result.Reward = 0

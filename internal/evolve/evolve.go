@@ -201,7 +201,7 @@ func (e *Evolution) checkSplit(ctx context.Context, split task.Split, seen map[s
 	defer plan.Close()
 	var parts []string
 	for _, t := range plan.Chosen() {
-		visible := t.Face()
+		visible := t.VisibleDigest()
 		if other := seen[visible]; other != "" && other != split && !e.NoHoldout {
 			return "", fmt.Errorf("the task %s has the instruction and the files of one in the %s split; take it out, or pass --no-holdout", t.Name, other)
 		}

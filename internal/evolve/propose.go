@@ -77,7 +77,7 @@ func (e *Evolution) propose(ctx context.Context, c *evolution.Candidate) error {
 	if err := os.Mkdir(draft, 0o755); err != nil {
 		return err
 	}
-	if _, err := config.Task.Site.NewCopy(ctx, draft, "", changes); err != nil {
+	if _, err := config.Task.RootFS.NewCopy(ctx, draft, "", changes); err != nil {
 		return err
 	}
 	source, err := build.Source(draft)
@@ -129,11 +129,11 @@ func (e *Evolution) proposerEpisode(ctx context.Context, c *evolution.Candidate,
 	}
 	p := e.Proposer
 	return episode.Config{
-		Task:  episode.Task{Instruction: e.proposerInstruction(c), Site: root},
+		Task:  episode.Task{Instruction: e.proposerInstruction(c), RootFS: root},
 		Agent: p.Agent, Model: p.Model, Limits: p.Limits, Secrets: secret.Set{}.With(p.Model.Secrets()...),
 		Seed: e.seedFor(c.Label()), Retry: e.Retry, Scratch: e.scratch, StandIn: e.draftChecker(ctx),
-		Terms:  sandbox.Config{Backend: e.Sandboxes.Backend, Hide: e.hidden},
-		Inputs: []fence.Mount{{Source: referenceDir, Target: "/reference"}, {Source: e.path(historyDir), Target: "/history"}},
+		Sandbox: sandbox.Config{Backend: e.Sandboxes.Backend, Hide: e.hidden},
+		Inputs:  []fence.Mount{{Source: referenceDir, Target: "/reference"}, {Source: e.path(historyDir), Target: "/history"}},
 	}, nil
 }
 

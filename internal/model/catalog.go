@@ -122,14 +122,14 @@ func (c *Catalog) Resolve(ref, baseURL string) (*Model, error) {
 		Ref: ref, Name: name, Price: cmp.Or(given.Price, builtin.Price), PriceGiven: given.Price != nil, Traits: given.Over(builtin.Traits),
 		provider: p, format: p.formatAt(base), formatByAddress: p.responsesHost != "", base: base, credentials: credentials,
 	}
-	health, _ := c.health.LoadOrStore([3]string{p.account(), name, m.Address()}, new(Health))
+	health, _ := c.health.LoadOrStore([3]string{p.account(), name, m.AddressDigest()}, new(Health))
 	m.Health = health.(*Health)
 	return m, nil
 }
 
-// Beside resolves a further model for a run whose main model is main. baseURL is the main model's, and applies only if ref has
+// ResolveBeside resolves a further model for a run whose main model is main. baseURL is the main model's, and applies only if ref has
 // the same provider, so that no other provider's key is sent to that address.
-func (c *Catalog) Beside(main *Model, ref, baseURL string) (*Model, error) {
+func (c *Catalog) ResolveBeside(main *Model, ref, baseURL string) (*Model, error) {
 	prefix, _, _ := strings.Cut(ref, "/")
 	if main.Scripted != (prefix == scripted) {
 		return nil, errors.New("a script and a real model cannot share a run, whose scores would rank nothing; use only one kind")
@@ -193,7 +193,7 @@ func (m *Model) Spec() Spec {
 }
 
 // Open returns the model that s describes, with this machine's key and address. mainRef names the run's main model, and
-// baseURL overrides that model's provider as in [Catalog.Beside].
+// baseURL overrides that model's provider as in [Catalog.ResolveBeside].
 func (c *Catalog) Open(s Spec, mainRef, baseURL string) (*Model, error) {
 	m, err := c.find(s, mainRef, baseURL)
 	if err != nil {
@@ -209,7 +209,7 @@ func (c *Catalog) Open(s Spec, mainRef, baseURL string) (*Model, error) {
 	if wire.Named(s.Format) == nil || !m.Speaks(s.Format) {
 		return nil, fmt.Errorf("%s does not speak the %s format here; give its --provider the same formats as the coordinator's", s.Ref, s.Format)
 	}
-	return m.In(wire.Named(s.Format)), nil
+	return m.WithFormat(wire.Named(s.Format)), nil
 }
 
 func (c *Catalog) find(s Spec, mainRef, baseURL string) (m *Model, err error) {
@@ -224,5 +224,5 @@ func (c *Catalog) find(s Spec, mainRef, baseURL string) (m *Model, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.Beside(main, s.Ref, baseURL)
+	return c.ResolveBeside(main, s.Ref, baseURL)
 }

@@ -85,7 +85,7 @@ func TestAKeyGoesOnlyToItsProvider(t *testing.T) {
 		{"mine/n", wire.Anthropic, "other Bearer second second", "MY_KEY"},
 		{"open/n", wire.OpenAI, "other Bearer none", "add key="},
 	} {
-		m := must(c.Beside(main, want.ref, flag))
+		m := must(c.ResolveBeside(main, want.ref, flag))
 		_ = must(m.Post(t.Context(), Call{Format: want.format})).Body.Close()
 		if got := <-seen; got != want.seen || !strings.Contains(m.KeyAdvice(), want.advice) {
 			t.Errorf("%s: got %q and %q", want.ref, got, m.KeyAdvice())

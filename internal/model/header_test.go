@@ -162,10 +162,10 @@ func TestWhatAWorkersModelKeeps(t *testing.T) {
 	if got := first.Traits; got.MaxOutput != 1000 || got.Reasoning != price.ByLevel || first.Price == nil || first.Format() != "openai-responses" {
 		t.Errorf("got %+v", first)
 	}
-	if bound := open(sent.In(wire.Responses), "http://localhost:1"); bound.Format() != "openai-responses" {
+	if bound := open(sent.WithFormat(wire.Responses), "http://localhost:1"); bound.Format() != "openai-responses" {
 		t.Errorf("an agent's own format became %s", bound.Format())
 	}
-	if open(sent.In(wire.OpenAI), "").Health != first.Health {
+	if open(sent.WithFormat(wire.OpenAI), "").Health != first.Health {
 		t.Error("two copies of a model do not share their Health")
 	}
 }
@@ -175,7 +175,7 @@ func TestAnAliasWithOnlyChatCompletionsKeepsTheRunThere(t *testing.T) {
 	c := catalog(t, env("OPENAI_API_KEY", "x"), "chat format=openai url=http://localhost:1")
 	m := must(c.Resolve("openai/m", ""))
 	for alias, want := range map[string]string{"chat/n": "openai", "vllm/n": "openai-responses"} {
-		if got := m.Alongside(must(c.Resolve(alias, ""))).Format(); got != want {
+		if got := m.CompatibleWith(must(c.Resolve(alias, ""))).Format(); got != want {
 			t.Errorf("beside %s: got %s, want %s", alias, got, want)
 		}
 	}

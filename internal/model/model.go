@@ -40,7 +40,7 @@ type Model struct {
 	base     *url.URL
 	// credentials is a pointer, so that printing a Model does not print them. It is nil for a script.
 	credentials *credentials
-	// formatByAddress is true if format was inferred from the base URL, and false once [Model.In] has chosen one.
+	// formatByAddress is true if format was inferred from the base URL, and false once [Model.WithFormat] has chosen one.
 	formatByAddress bool
 }
 
@@ -52,18 +52,18 @@ func (m *Model) Speaks(format string) bool {
 	return m.Scripted || slices.Contains(m.provider.formats, format)
 }
 
-// In returns a copy of m whose [Model.Format] is f, which must be one that m speaks.
-func (m *Model) In(f wire.Format) *Model {
+// WithFormat returns a copy of m whose [Model.Format] is f, which must be one that m speaks.
+func (m *Model) WithFormat(f wire.Format) *Model {
 	in := *m
 	in.format, in.formatByAddress = f, false
 	return &in
 }
 
-// Alongside returns m in Chat Completions if alias speaks that but not Responses, so that a harness can switch a request from
+// CompatibleWith returns m in Chat Completions if alias speaks that but not Responses, so that a harness can switch a request from
 // one to the other. It returns m unchanged if m's format was chosen, and not just inferred from its base URL.
-func (m *Model) Alongside(alias *Model) *Model {
+func (m *Model) CompatibleWith(alias *Model) *Model {
 	if m.formatByAddress && !alias.Speaks(wire.Responses.API().Name) && alias.Speaks(wire.OpenAI.API().Name) {
-		return m.In(wire.OpenAI)
+		return m.WithFormat(wire.OpenAI)
 	}
 	return m
 }
@@ -73,7 +73,7 @@ func (m *Model) Priced(u budget.Usage) budget.Usage {
 	if m.Price == nil {
 		return u
 	}
-	return u.Costing(m.Price.Cost(u))
+	return u.WithCost(m.Price.Cost(u))
 }
 
 // ReportsCost is true if m's provider states the cost of each call, so that a limit on cost needs no price.

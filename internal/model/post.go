@@ -85,7 +85,7 @@ var vertexBase = text.LazyRegexp(`/publishers/[^/]+/?$`)
 // format, so its end may need changing for another: OpenAI's SDK expects a base URL with /v1, and Anthropic's adds /v1 itself.
 func (m *Model) endpoint(c Call) string {
 	api, base := c.Format.API(), m.base
-	path, query, _ := strings.Cut(api.Target(m.Name, c.Stream), "?")
+	path, query, _ := strings.Cut(api.CallPath(m.Name, c.Stream), "?")
 	if own := m.provider.primaryFormat().API().Base; own != api.Base {
 		if own != "" && strings.HasSuffix(strings.TrimRight(base.Path, "/"), own) {
 			base = base.JoinPath(strings.Repeat("../", strings.Count(own, "/")))
@@ -111,16 +111,16 @@ func forwardHeaders(req *http.Request, c Call) {
 	}
 }
 
-// Address returns a digest of the provider's base URL, since the URL itself may hold a secret. It is empty for a script.
-func (m *Model) Address() string {
+// AddressDigest returns a digest of the provider's base URL, since the URL itself may hold a secret. It is empty for a script.
+func (m *Model) AddressDigest() string {
 	if m.Scripted {
 		return ""
 	}
 	return digest.Of(m.base.Scheme, m.base.Host, strings.TrimRight(m.base.Path, "/"))
 }
 
-// Where returns the provider's scheme and host for use in a message. It leaves out the rest of the URL, which may hold a secret.
-func (m *Model) Where() string {
+// Origin returns the provider's scheme and host for use in a message. It leaves out the rest of the URL, which may hold a secret.
+func (m *Model) Origin() string {
 	if m.Scripted {
 		return "the script"
 	}

@@ -31,7 +31,7 @@ func holds(t *testing.T, page string, wanted ...string) {
 func TestFrontPage(t *testing.T) {
 	t.Parallel()
 	dir := store(t, plan([]string{"none", "good", "shaky"}, names("task", 12), 2), func(r *trial.Result, _ string) []byte {
-		r.Usage, r.Paid = r.Usage.Costing(budget.Dollar/4), budget.Usage{}
+		r.Usage, r.Paid = r.Usage.WithCost(budget.Dollar/4), budget.Usage{}
 		switch {
 		case r.Harness == "none":
 			r.Reward = new(0.0)
@@ -55,7 +55,7 @@ func TestUnknownCostIsNeverZero(t *testing.T) {
 	t.Parallel()
 	dir := store(t, plan([]string{"priced", "unpriced"}, names("task", 2), 1), func(r *trial.Result, _ string) []byte {
 		if r.Harness == "priced" {
-			r.Usage = r.Usage.Costing(budget.Dollar)
+			r.Usage = r.Usage.WithCost(budget.Dollar)
 		}
 		return nil
 	})

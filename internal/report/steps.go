@@ -112,7 +112,7 @@ func messageStep(e *transcript.Entry) *step {
 		s.Edit = "edited this"
 	}
 	s.add("", e.Text, e.Original)
-	return s.factIf(e.Images > 0, count(e.Images, "image")).factIf(e.Passing, "for one call only").factIf(e.Unsent, unsent)
+	return s.factIf(e.Images > 0, count(e.Images, "image")).factIf(e.Withdrawn, "for one call only").factIf(e.Unsent, unsent)
 }
 
 func author(role abi.Role) string {
@@ -231,7 +231,7 @@ func harnessStep(e *transcript.Entry) *step {
 	return s.add("", e.Text, nil)
 }
 
-func (s *step) settings(setup *transcript.Setup) {
+func (s *step) settings(setup *transcript.SettingsChange) {
 	s.Title, s.Edit, s.Unseen = "Tools and parameters", "set these", false
 	var tools strings.Builder
 	for _, t := range setup.Tools {
@@ -244,7 +244,7 @@ func (s *step) settings(setup *transcript.Setup) {
 	}
 }
 
-func (s *step) effect(w *transcript.Work) {
+func (s *step) effect(w *transcript.EffectCall) {
 	s.Title = "Harness effect"
 	s.fact(w.Call.Effect().String())
 	if c := w.Call.Exec; c != nil {

@@ -74,7 +74,7 @@ func (p *Plan) load(ctx context.Context, h *harness) (err error) {
 			"leave out --grade-in-place", h.name)}
 	}
 	for _, a := range p.Agents {
-		if err := a.Check(h.name, h.Manifest()); err != nil {
+		if err := a.CheckHarness(h.name, h.Manifest()); err != nil {
 			return Refusal{error: err}
 		}
 	}

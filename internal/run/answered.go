@@ -12,7 +12,7 @@ import (
 
 // answeredFile returns the file that exists once m has answered an agent at its address.
 func (p *Plan) answeredFile(m *model.Model) string {
-	return filepath.Join(p.topFolder(), runfolder.AnsweredDir, strings.TrimPrefix(digest.Of(m.Ref, m.Address()), "sha256:"))
+	return filepath.Join(p.topFolder(), runfolder.AnsweredDir, strings.TrimPrefix(digest.Of(m.Ref, m.AddressDigest()), "sha256:"))
 }
 
 // loadAnswers tells each model if it has answered an earlier process.

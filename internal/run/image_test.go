@@ -83,10 +83,10 @@ func TestAnAgentThatDoesNotFitAnImageSaysWhy(t *testing.T) {
 	}
 	claude, _, err := agent.Find("claude", agent.Options{Path: "/bin/bash"}) // any program that needs a loader
 	must(0, err)
-	if claude.Fits(os.Stat) != nil || agent.Command("true").Fits(missing("bash")) != nil {
+	if claude.CheckImage(os.Stat) != nil || agent.Command("true").CheckImage(missing("bash")) != nil {
 		t.Error("an agent that fits is refused")
 	}
-	if got := fmt.Sprint(claude.Fits(missing("/ld-")), agent.Builtin.Fits(missing("bash"))); !strings.Contains(got, "musl") || !strings.Contains(got, "add bash") {
+	if got := fmt.Sprint(claude.CheckImage(missing("/ld-")), agent.Builtin.CheckImage(missing("bash"))); !strings.Contains(got, "musl") || !strings.Contains(got, "add bash") {
 		t.Errorf("got %s", got)
 	}
 }

@@ -22,7 +22,7 @@ import (
 // A trainingSet is the training tasks as they were chosen, before any was found not to run here.
 type trainingSet struct {
 	digests []string       // sorted, each once
-	halves  map[string]int // 0 or 1, by [task.Task.Face]
+	halves  map[string]int // 0 or 1, by [task.Task.VisibleDigest]
 }
 
 // newTrainingSet puts the tasks into two halves by turns. Tasks that an agent could not tell apart stay together.
@@ -30,7 +30,7 @@ func newTrainingSet(tasks []*task.Task) *trainingSet {
 	s := &trainingSet{halves: map[string]int{}}
 	for _, t := range tasks {
 		if _, dealt := s.half(t); !dealt {
-			s.halves[t.Face()] = len(s.halves) % 2
+			s.halves[t.VisibleDigest()] = len(s.halves) % 2
 		}
 		s.digests = append(s.digests, t.Digest)
 	}
@@ -40,7 +40,7 @@ func newTrainingSet(tasks []*task.Task) *trainingSet {
 
 // half returns the half that holds t, or a task that an agent could not tell from it.
 func (s *trainingSet) half(t *task.Task) (half int, taught bool) {
-	half, taught = s.halves[t.Face()]
+	half, taught = s.halves[t.VisibleDigest()]
 	return half, taught
 }
 

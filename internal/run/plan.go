@@ -80,7 +80,7 @@ func (p *Plan) note(format string, args ...any) {
 func (p *Plan) newGrader(dir *files.Scratch) *oracle.Grader {
 	g := &oracle.Grader{Scratch: dir, Secrets: p.secrets, Scope: p.gradingScope()}
 	if p.Executor != nil && p.Executor.Grades() {
-		g.Elsewhere = p.Executor.Test
+		g.RemoteTest = p.Executor.Test
 	}
 	return g
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func recordModel(alias string, m *model.Model) runfolder.ModelRecord {
-	return runfolder.ModelRecord{Alias: alias, Name: m.Ref, Scripted: m.Scripted, Digest: m.Digest, Address: m.Address(), Price: m.Price}
+	return runfolder.ModelRecord{Alias: alias, Name: m.Ref, Scripted: m.Scripted, Digest: m.Digest, Address: m.AddressDigest(), Price: m.Price}
 }
 
 // record returns the plan as run.json holds it.

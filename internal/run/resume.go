@@ -91,7 +91,7 @@ func (p *Plan) checkResume() error {
 	var c changes
 	c.settings(was, &now)
 	differ(&c, "the harness", was.Harnesses, now.Harnesses, func(h runfolder.HarnessRecord) (string, any) { return h.Name, h.Digest })
-	differ(&c, "the agent", was.Agents, now.Agents, func(a runfolder.AgentRecord) (string, any) { return a.Name, a.Lineage(a.Identity) })
+	differ(&c, "the agent", was.Agents, now.Agents, func(a runfolder.AgentRecord) (string, any) { return a.Name, a.ResumeIdentity(a.Identity) })
 	differ(&c, "the model", was.Models, now.Models, func(m runfolder.ModelRecord) (string, any) { return m.Name, m.Digest })
 	differ(&c, "the alias", was.Aliases, now.Aliases, func(m runfolder.ModelRecord) (string, any) { return m.Alias, m.Name + m.Digest })
 	differ(&c, "the task", was.Tasks, now.Tasks, func(t runfolder.TaskRecord) (string, any) { return t.Name, t.Digest })
@@ -113,7 +113,7 @@ func (p *Plan) checkResume() error {
 // identityOf returns what to record as an agent's identity, with any earlier revision that has worked in the folder.
 func (p *Plan) identityOf(a agent.Agent) string {
 	now := a.Identity(p.agentDigests[a.Name])
-	if earlier := p.earlierIdentity(a); earlier != "" && a.Lineage(earlier) == a.Lineage(now) {
+	if earlier := p.earlierIdentity(a); earlier != "" && a.ResumeIdentity(earlier) == a.ResumeIdentity(now) {
 		return agent.JoinIdentities(earlier, now)
 	}
 	return now

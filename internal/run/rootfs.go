@@ -76,7 +76,7 @@ func (p *Plan) checkImage(ctx context.Context, t *task.Task, root *rootfs.RootFS
 		}
 	}
 	for _, a := range p.Agents {
-		if err := a.Fits(root.Stat); err != nil {
+		if err := a.CheckImage(root.Stat); err != nil {
 			return unrunnableError{fmt.Errorf("task %s: %w", t.Name, err)}
 		}
 	}

@@ -27,7 +27,7 @@ type Run struct {
 	grader       *oracle.Grader
 	gradingSlots chan struct{}
 	account      *budget.Account
-	pace         *gateway.Pace
+	pace         *gateway.RateCounter
 	replies      *replycache.Cache // nil unless replies are shared
 	memories     map[string]string // by digest
 
@@ -43,7 +43,7 @@ type Run struct {
 // Create makes the run's folder, or takes up the run in it. The caller closes the run.
 func (p *Plan) Create() (_ *Run, err error) {
 	r := &Run{
-		plan: p, gradingSlots: make(chan struct{}, min(p.Jobs, 1<<20)), pace: new(gateway.Pace), memories: map[string]string{},
+		plan: p, gradingSlots: make(chan struct{}, min(p.Jobs, 1<<20)), pace: new(gateway.RateCounter), memories: map[string]string{},
 		rewards: map[cell]float64{}, failed: map[cell]*trial.Result{}, earlierTries: map[cell]int{}, modelsDown: map[string]string{},
 		summary: newSummary(p), throttle: throttle{most: p.Jobs, now: p.Jobs},
 	}

@@ -137,7 +137,7 @@ func (p *Plan) admitTask(dir string) (*task.Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := t.CheckBundle(p.Forbidden); err != nil {
+	if err := t.CheckLeaks(p.Forbidden); err != nil {
 		return nil, leakError{err}
 	}
 	limits := trial.WithTaskLimits(p.Sandboxes.Agent, t.CPUs, t.MemoryBytes, t.DiskBytes).Limits

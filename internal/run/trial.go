@@ -43,7 +43,7 @@ func (r *Run) newTrial(c cell) *trial.Trial {
 	if who.harness.Harness != nil {
 		t.Order.Wasm = who.harness.Wasm
 	}
-	if r.grader.Elsewhere == nil {
+	if r.grader.RemoteTest == nil {
 		t.GradingSlots = r.gradingSlots
 	}
 	t.Begin()
@@ -55,7 +55,7 @@ func (r *Run) episodeOf(c candidate, account *budget.Account) episode.Config {
 	p := r.plan
 	config := episode.Config{
 		Agent: c.agent, Model: c.model, Aliases: p.Aliases, Grant: p.Grant, Limits: p.Budget.Limits(account),
-		Retry: p.Retry, Pace: r.pace, Secrets: p.agentSecrets(),
+		Retry: p.Retry, Rates: r.pace, Secrets: p.agentSecrets(),
 	}
 	if c.harness.Harness != nil {
 		config.Harness = c.harness.Module

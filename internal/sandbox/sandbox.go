@@ -121,7 +121,7 @@ func (f *Fence) Starved() time.Duration {
 }
 
 // WithTimeoutCause is like [context.WithTimeoutCause], for work in the fence. Time spent suspended does not count. Nor does
-// time spent [Fence.Starved], until the timeout has lasted [limit.MostStretch] times d.
+// time spent [Fence.Starved], until the timeout has lasted [limit.MaxStretch] times d.
 func (f *Fence) WithTimeoutCause(ctx context.Context, d time.Duration, cause error) (context.Context, context.CancelFunc) {
 	return limit.WithStretchedTimeout(ctx, d, cause, f.Starved)
 }
@@ -184,8 +184,8 @@ func (e Env) Entries() (entries []string) {
 	return entries
 }
 
-// Under returns the entries of a task's environment that e does not override.
-func (e Env) Under(task []string) []string {
+// NotOverridden returns the entries of a task's environment that e does not override.
+func (e Env) NotOverridden(task []string) []string {
 	return slices.DeleteFunc(slices.Clone(task), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		_, replaced := e.Values[name]

@@ -24,7 +24,7 @@ func asked(t *testing.T, a Answers, rows string) *Task {
 	must(t, err)
 	task, err := Load(filepath.Join(out, "a"))
 	must(t, err)
-	must(t, task.CheckBundle(DefaultForbidden))
+	must(t, task.CheckLeaks(DefaultForbidden))
 	return task
 }
 

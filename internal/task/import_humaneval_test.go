@@ -55,7 +55,7 @@ func TestImportShowsOnlyThePrompt(t *testing.T) {
 	same(t, []string{"Sample-0", "up"}, names(tasks))
 	task := tasks[0]
 	same(t, 1, len(task.Manifest))
-	must(t, task.CheckBundle(DefaultForbidden))
+	must(t, task.CheckLeaks(DefaultForbidden))
 	same(t, samplePrompt, read(t, task.Files, "solution.py"))
 	for text, want := range map[string]bool{samplePrompt: true, "solution.py": true, sampleBody: false, "assert": false} {
 		same(t, want, strings.Contains(task.Instruction, text))

@@ -19,10 +19,10 @@ const (
 	maxFindings   = 100
 )
 
-// CheckBundle refuses a task whose public files could give the oracle away: a file with one of the forbidden names, a copy of
+// CheckLeaks refuses a task whose public files could give the oracle away: a file with one of the forbidden names, a copy of
 // a test script or of the solution, or a link that leaves the workspace. Its error lists every finding. The files in a
 // repository's HEAD commit count too, since `git show` prints them.
-func (t *Task) CheckBundle(forbidden []string) error {
+func (t *Task) CheckLeaks(forbidden []string) error {
 	c := &leakCheck{task: t, forbidden: foldNames(forbidden), allowed: foldNames(t.allow.names), seen: map[string]bool{}}
 	c.oracle = oracleFiles{names: map[[sha256.Size]byte]string{}, added: map[string]bool{}}
 	if err := c.checkAll(); err != nil {

@@ -21,7 +21,7 @@ func checkBundle(t *testing.T, changes fileMap) error {
 		"tests/input.csv": "name,age\nAda,36\n", "tests/fixtures/app.py": "def f(): return 0\n", "tests/prompt.py": "def g(): ...\n",
 	}
 	maps.Copy(all, changes)
-	return loadTask(t, all).CheckBundle(DefaultForbidden)
+	return loadTask(t, all).CheckLeaks(DefaultForbidden)
 }
 
 func TestCleanBundlePasses(t *testing.T) {
@@ -32,7 +32,7 @@ func TestCleanBundlePasses(t *testing.T) {
 	}))
 	tasks := loadAll(t, "../../examples/tasks")
 	for _, task := range tasks {
-		must(t, task.CheckBundle(DefaultForbidden))
+		must(t, task.CheckLeaks(DefaultForbidden))
 	}
 }
 
@@ -59,8 +59,8 @@ func TestATaskMayAllowAFinding(t *testing.T) {
 
 func TestTheOperatorChoosesTheNames(t *testing.T) {
 	task := loadTask(t, fileMap{"environment/oracle": "", "environment/Marks.csv": "", "environment/_": ""})
-	must(t, task.CheckBundle([]string{"", "marks.txt"}))
-	wantError(t, task.CheckBundle([]string{"marks"}), "Marks.csv")
+	must(t, task.CheckLeaks([]string{"", "marks.txt"}))
+	wantError(t, task.CheckLeaks([]string{"marks"}), "Marks.csv")
 }
 
 func TestWhatHeadHoldsIsChecked(t *testing.T) {

@@ -118,7 +118,7 @@ func TestBundleCheckCoversImagesAndSteps(t *testing.T) {
 	check := func(changes fileMap) error {
 		changes["environment/Dockerfile"] = "FROM debian"
 		changes["steps/un café/solution/solve.sh"], changes["steps/two/solution/solve.sh"] = first, second
-		return loadTask(t, stepFiles(twoSteps, changes)).CheckBundle(DefaultForbidden)
+		return loadTask(t, stepFiles(twoSteps, changes)).CheckLeaks(DefaultForbidden)
 	}
 	must(t, check(fileMap{"steps/two/workdir/so-far.sh": first}))
 	wantError(t, check(fileMap{"environment/a": first, "steps/un café/workdir/b": second, "steps/two/workdir/oracle": ""}),

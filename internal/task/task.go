@@ -94,8 +94,8 @@ func Load(dir string) (*Task, error) {
 	return t, nil
 }
 
-// Face is a digest of what an agent sees of the task. Two tasks with the same one are duplicates, whatever their names and tests.
-func (t *Task) Face() string {
+// VisibleDigest is a digest of what an agent sees of the task. Two tasks with the same one are duplicates, whatever their names and tests.
+func (t *Task) VisibleDigest() string {
 	parts := []string{t.Manifest.Digest()}
 	if i := t.Image; i != nil {
 		parts = append(parts, i.Ref, i.Dockerfile, i.Manifest.Digest())

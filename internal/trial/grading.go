@@ -25,7 +25,7 @@ func (t *Trial) gradingJob(oracleDir string) oracle.Job {
 	at, step := t.stepIndex(), t.step()
 	job := oracle.Job{
 		Verifier: step.Verifier, Reward: t.Task.Reward, LogDir: oracleDir,
-		AgentSite: t.RootFS.Agent, Site: t.RootFS.Tests[at], Terms: t.oracleSandbox(),
+		AgentRootFS: t.RootFS.Agent, TestsRootFS: t.RootFS.Tests[at], Sandbox: t.oracleSandbox(),
 		StageTests:  func(dst string) error { return t.Task.StageTests(at, dst) },
 		TestsDigest: digest.Of("tests", t.Task.Digest, strconv.Itoa(at)),
 		Unscored:    t.Task.FinalStepOnly && at < len(t.Task.Steps)-1 && len(step.MinReward) == 0,
@@ -82,11 +82,11 @@ func (t *Trial) control(solving bool) oracle.Player {
 			step := &t.Task.Steps[i]
 			c := episode.Config{
 				Task: t.episodeTask(step), Agent: agent.Command(":"), Model: model.Silent(), Limits: budget.Limits{Time: step.AgentTimeout},
-				Terms: t.agentSandbox(step), Secrets: t.Episode.Secrets, Scratch: t.Episode.Scratch,
+				Sandbox: t.agentSandbox(step), Secrets: t.Episode.Secrets, Scratch: t.Episode.Scratch,
 			}
-			c.Task.Before = changes
+			c.Task.EarlierWork = changes
 			if tests != nil && i == last {
-				c.Guest = tests
+				c.Tester = tests
 			}
 			if solving {
 				if err := t.Solve(i, &c); err != nil {

@@ -82,7 +82,7 @@ func (t *Trial) trajectory(dir string) *atif.Trajectory {
 // oraclePath returns the folders on the tests' PATH.
 func (t *Trial) oraclePath() []string {
 	path, named := t.Sandboxes.Oracle.Env.Values["PATH"]
-	for _, entry := range append(fence.Env(), t.RootFS.Tests[t.stepIndex()].With(t.step().Verifier.Env)...) {
+	for _, entry := range append(fence.Env(), t.RootFS.Tests[t.stepIndex()].EnvWith(t.step().Verifier.Env)...) {
 		if value, ok := strings.CutPrefix(entry, "PATH="); ok && !named {
 			path = value
 		}

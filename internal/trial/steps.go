@@ -26,8 +26,8 @@ func (t *Trial) step() *task.Step { return &t.Task.Steps[t.stepIndex()] }
 // episodeTask returns what an episode may know of a step.
 func (t *Trial) episodeTask(step *task.Step) episode.Task {
 	public := episode.Task{
-		Instruction: step.Instruction, Site: t.RootFS.Agent, User: step.AgentUser, Env: t.Task.Env, Setup: step.Setup,
-		Ready: (*episode.Check)(step.EnvironmentHealth), SetUpDone: (*episode.Check)(step.Health),
+		Instruction: step.Instruction, RootFS: t.RootFS.Agent, User: step.AgentUser, Env: t.Task.Env, Setup: step.Setup,
+		Ready: (*episode.HealthCheck)(step.EnvironmentHealth), SetUpDone: (*episode.HealthCheck)(step.Health),
 	}
 	if step.Files != "" {
 		public.Files, public.FilesDigest = step.StageFiles, digest.Of("step", step.Manifest.Digest(), strconv.FormatBool(step.Setup))

@@ -145,10 +145,10 @@ func (t *Trial) play(ctx context.Context, dir, oracleDir string) {
 func (t *Trial) prepareEpisode(dir string) (episode.Config, error) {
 	config, step := t.Episode, t.step()
 	config.Task = t.episodeTask(step)
-	config.Terms = t.agentSandbox(step)
+	config.Sandbox = t.agentSandbox(step)
 	config.Limits.Time = cmp.Or(config.Limits.Time, step.AgentTimeout)
 	var err error
-	if config.Task.Before, err = t.setAsideLastStep(dir); err != nil {
+	if config.Task.EarlierWork, err = t.setAsideLastStep(dir); err != nil {
 		return config, err
 	}
 	if t.Adjust != nil {
@@ -172,7 +172,7 @@ func (t *Trial) playAndTest(ctx context.Context, config episode.Config, dir, ora
 		return episode.Outcome{}, err
 	}
 	defer tests.Close()
-	config.Guest = tests
+	config.Tester = tests
 	outcome, _, err := t.runEpisode(ctx, config, dir, order)
 	if err != nil || outcome.Fault != nil {
 		return outcome, err

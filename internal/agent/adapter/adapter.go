@@ -182,9 +182,9 @@ type Session interface {
 	// Request classifies a model call before it goes to the provider. It fails with [ErrNoHooks] if the call comes before
 	// the agent's first hook, or shows that a tool ran without its hook. It may edit r to remove what no setting keeps the
 	// agent from sending, and must then make the same change in r.Body.
-	Request(h http.Header, r *wire.Request) (Reading, error)
+	Request(h http.Header, r *wire.Request) (RequestInfo, error)
 	// Replied is given the model's reply to such a call, before the agent has received the end of it.
-	Replied(to Reading, reply *abi.Message)
+	Replied(to RequestInfo, reply *abi.Message)
 	// Hook answers a message from [HookCommand]. It does not report a call to a harness's tool, since the gateway's MCP
 	// server fires before_tool for that. An error from [Hooks] is returned as it is.
 	Hook(message string) (answer string, err error)
@@ -193,8 +193,8 @@ type Session interface {
 	Caller(name, arguments, meta string) (callID, subAgent string)
 }
 
-// A Reading is a session's classification of a model call. The zero value stands for a turn of the main agent.
-type Reading struct {
+// A RequestInfo is a session's classification of a model call. The zero value stands for a turn of the main agent.
+type RequestInfo struct {
 	// SubAgent is the agent's own id for the sub-agent that makes the call. [Hooks] is given the same ids.
 	SubAgent string
 	// Side is true for a call that is no agent's turn, such as one for a title or a summary.

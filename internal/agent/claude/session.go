@@ -57,10 +57,10 @@ func (s *session) update(id string, change func(*call)) call {
 	return was
 }
 
-func (s *session) Request(h http.Header, r *wire.Request) (adapter.Reading, error) {
+func (s *session) Request(h http.Header, r *wire.Request) (adapter.RequestInfo, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	reading := adapter.Reading{SubAgent: h.Get("X-Claude-Code-Agent-Id"), Results: map[string]abi.ToolResult{}}
+	reading := adapter.RequestInfo{SubAgent: h.Get("X-Claude-Code-Agent-Id"), Results: map[string]abi.ToolResult{}}
 	if class := h.Get("X-Claude-Code-Request-Class"); class == "compaction" || class == "auxiliary" {
 		reading.SubAgent, reading.Side = "", true
 	}
@@ -85,7 +85,7 @@ func (s *session) Request(h http.Header, r *wire.Request) (adapter.Reading, erro
 	return reading, nil
 }
 
-func (s *session) Replied(to adapter.Reading, reply *abi.Message) {
+func (s *session) Replied(to adapter.RequestInfo, reply *abi.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, c := range reply.ToolCalls {

@@ -51,7 +51,7 @@ func (s *session) withThread(subAgent string, f func(*thread)) {
 	f(s.threads[subAgent])
 }
 
-func (s *session) Request(h http.Header, r *wire.Request) (reading adapter.Reading, err error) {
+func (s *session) Request(h http.Header, r *wire.Request) (reading adapter.RequestInfo, err error) {
 	kind, role := gjson.Get(h.Get("X-Codex-Turn-Metadata"), "request_kind").Str, h.Get("X-Openai-Subagent")
 	reading.Side = kind != "" && kind != "turn" || role != "" && role != "collab_spawn"
 	if role != "" {
@@ -165,7 +165,7 @@ func (t *thread) takeFailed(fresh []*result) (failed []*call) {
 	return failed
 }
 
-func (s *session) Replied(to adapter.Reading, reply *abi.Message) {
+func (s *session) Replied(to adapter.RequestInfo, reply *abi.Message) {
 	if to.Side {
 		return
 	}

@@ -52,7 +52,7 @@ func (r *rig) tool(event, name, id, output string) (string, error) {
 
 // answer has the model make a call, and returns what it is told in place of Codex's result.
 func (r *rig) answer(name, arguments, result string) (string, error) {
-	r.Replied(adapter.Reading{}, &abi.Message{ToolCalls: []abi.ToolCall{{ID: "c", Name: name, Arguments: arguments}}})
+	r.Replied(adapter.RequestInfo{}, &abi.Message{ToolCalls: []abi.ToolCall{{ID: "c", Name: name, Arguments: arguments}}})
 	m := abi.Message{ToolResults: []abi.ToolResult{{CallID: "c", Output: result}}}
 	reading, err := r.Request(nil, &wire.Request{Messages: []wire.Message{{Message: m}}})
 	return reading.Results["c"].Output, err

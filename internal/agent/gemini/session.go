@@ -36,7 +36,7 @@ func (gemini) Session(h adapter.Hooks) adapter.Session {
 	return &session{hooks: h, edits: map[string]edit{}}
 }
 
-func (s *session) Request(h http.Header, r *wire.Request) (adapter.Reading, error) {
+func (s *session) Request(h http.Header, r *wire.Request) (adapter.RequestInfo, error) {
 	instructions := h.Get(instructionsHeader) != ""
 	restoreFirstMessage(r, instructions)
 	reading := classify(r)
@@ -56,14 +56,14 @@ func (s *session) Request(h http.Header, r *wire.Request) (adapter.Reading, erro
 
 // classify tells sub-agents and side requests by the tools that they offer, since no header marks them. A sub-agent's id is
 // a checksum of its system prompt and its task.
-func classify(r *wire.Request) adapter.Reading {
+func classify(r *wire.Request) adapter.RequestInfo {
 	if slices.ContainsFunc(r.Tools, func(t wire.Tool) bool { return t.Name == finishTool }) {
-		return adapter.Reading{SubAgent: fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(r.System+r.Messages[0].Text)))}
+		return adapter.RequestInfo{SubAgent: fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(r.System+r.Messages[0].Text)))}
 	}
-	return adapter.Reading{Side: len(r.Tools) == 0}
+	return adapter.RequestInfo{Side: len(r.Tools) == 0}
 }
 
-func isMain(r adapter.Reading) bool { return !r.Side && r.SubAgent == "" }
+func isMain(r adapter.RequestInfo) bool { return !r.Side && r.SubAgent == "" }
 
 // closeReply finds the pending reply whose results are the last ones in a history, checks that its calls fired their hooks,
 // and files their edits under the history's ids. Those are Gemini CLI's own wherever the model gave none.
@@ -130,7 +130,7 @@ func (s *session) results(history []wire.Message) map[string]abi.ToolResult {
 	return results
 }
 
-func (s *session) Replied(to adapter.Reading, reply *abi.Message) {
+func (s *session) Replied(to adapter.RequestInfo, reply *abi.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if isMain(to) {

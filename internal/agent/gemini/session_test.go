@@ -79,7 +79,7 @@ func started(t *testing.T, h *harness, calls ...abi.ToolCall) adapter.Session {
 	t.Helper()
 	s := Adapter.Session(h)
 	hook(t, s, "SessionStart", abi.ToolCall{Arguments: "{}"}, "")
-	s.Replied(adapter.Reading{}, &abi.Message{Text: "words", ToolCalls: calls})
+	s.Replied(adapter.RequestInfo{}, &abi.Message{Text: "words", ToolCalls: calls})
 	return s
 }
 

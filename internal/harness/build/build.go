@@ -183,7 +183,7 @@ func (b *Builder) runScript(ctx context.Context, s language.Script, prebuilt fen
 		return nil, "the compiler ran out of memory; make the source smaller", errFailed
 	case usage.Exceeded != "":
 		return nil, usage.Exceeded + "; make the source smaller", errFailed
-	case errors.Is(err, errTooSlow) && f.Starved() > (limit.MostStretch-1)*buildTimeout:
+	case errors.Is(err, errTooSlow) && f.Starved() > (limit.MaxStretch-1)*buildTimeout:
 		return nil, "", errors.New("the compiler hardly got a processor; try again when this machine is less busy")
 	case errors.Is(err, errTooSlow):
 		return nil, fmt.Sprintf("the compiler was stopped after %v; make the source smaller", buildTimeout), errFailed

@@ -133,7 +133,7 @@ func (b *Builder) removeAbandonedEntries() {
 			if !strings.HasPrefix(e.Name(), "new-") {
 				continue
 			}
-			if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > (limit.MostStretch+1)*buildTimeout {
+			if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > (limit.MaxStretch+1)*buildTimeout {
 				_ = files.RemoveAll(filepath.Join(b.CacheDir, kind, e.Name()))
 			}
 		}

@@ -32,7 +32,7 @@ type Book interface {
 
 // NewAccount returns an account in memory, with spent already charged to it. A limit of zero means no limit.
 func NewAccount(limit, spent USD) *Account {
-	return AccountIn(&memoryBook{usage: Usage{}.Costing(spent)}, limit)
+	return AccountIn(&memoryBook{usage: Usage{}.WithCost(spent)}, limit)
 }
 
 // AccountIn returns an account whose total is stored in book, which other accounts may share. A limit of zero means no limit.

@@ -122,9 +122,9 @@ func (b *Budget) CheckTime() {
 	}
 }
 
-// Borrow stops the clock while the episode waits for a reply that it shares with another. done restarts the clock and adds
+// PauseForSharedReply stops the clock while the episode waits for a reply that it shares with another. done restarts the clock and adds
 // the time that the provider took for that reply, which may end the episode.
-func (b *Budget) Borrow() (done func(took time.Duration)) {
+func (b *Budget) PauseForSharedReply() (done func(took time.Duration)) {
 	resume := b.Pause(now())
 	return func(took time.Duration) {
 		b.changeClocks(func(c *clock) { c.added += took })

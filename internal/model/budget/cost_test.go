@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-func costing(cost USD) Usage { return Usage{InputTokens: 1}.Costing(cost) }
+func costing(cost USD) Usage { return Usage{InputTokens: 1}.WithCost(cost) }
 
 func TestAmounts(t *testing.T) {
 	t.Parallel()

@@ -91,8 +91,8 @@ func (u Usage) Cost() (cost USD, known bool) {
 	return u.Priced.Cost, true
 }
 
-// Costing returns u with cost as the known cost of all its tokens.
-func (u Usage) Costing(cost USD) Usage {
+// WithCost returns u with cost as the known cost of all its tokens.
+func (u Usage) WithCost(cost USD) Usage {
 	u.Priced.Tokens, u.Priced.Cost = u.Tokens(), cost
 	return u
 }
@@ -128,7 +128,7 @@ func (u *Usage) UnmarshalJSON(data []byte) error {
 	}
 	*u = Usage(in.counts)
 	if in.Cost != nil {
-		*u = u.Costing(*in.Cost)
+		*u = u.WithCost(*in.Cost)
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func Run(ctx context.Context, m *model.Model, timeout time.Duration) *Report {
 	r.DurationMS = time.Since(start).Milliseconds()
 	switch {
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil:
-		r.fail(fmt.Sprintf("%s did not answer within %v", m.Where(), timeout),
+		r.fail(fmt.Sprintf("%s did not answer within %v", m.Origin(), timeout),
 			"check that the server is working, or give a slow one a longer --timeout")
 	case err != nil:
 		r.fail(c.explain(err))
@@ -85,7 +85,7 @@ func (c *check) adjust(err error) bool {
 	case !ok:
 		return false
 	case fault.NeedsResponses() && c.model.Format() == wire.OpenAI.API().Name && c.model.Speaks(wire.Responses.API().Name):
-		c.model, c.usesResponses = c.model.In(wire.Responses), true
+		c.model, c.usesResponses = c.model.WithFormat(wire.Responses), true
 		return true
 	case fault.Kind() == wire.Rejected && c.effort != abi.EffortUnspecified:
 		c.effort, c.effortRefused = abi.EffortUnspecified, excerpt(fault.Message)
@@ -96,7 +96,7 @@ func (c *check) adjust(err error) bool {
 
 // explain returns what went wrong, quoting the provider's message if there is one, and what the user should do next.
 func (c *check) explain(err error) (problem, advice string) {
-	where := c.model.Where()
+	where := c.model.Origin()
 	if fault, ok := errors.AsType[*wire.Fault](err); ok {
 		return fmt.Sprintf("%s answered %d: %s", where, fault.Status, excerpt(fault.Message)), c.model.Advice(fault)
 	}

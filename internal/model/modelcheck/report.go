@@ -41,7 +41,7 @@ type Finding struct {
 
 func (c *check) newReport() *Report {
 	m := c.model
-	return &Report{Model: m.Ref, Address: m.Where(), Format: m.Format(), OK: true, Findings: []Finding{}, Price: m.Price, Traits: m.Traits}
+	return &Report{Model: m.Ref, Address: m.Origin(), Format: m.Format(), OK: true, Findings: []Finding{}, Price: m.Price, Traits: m.Traits}
 }
 
 func (r *Report) note(topic, format string, args ...any) {
@@ -59,7 +59,7 @@ func (c *check) addFindings(r *Report, reply *wire.Reply) {
 	if reply.Usage.Tokens() > 0 {
 		usage := c.model.Priced(reply.Usage)
 		if reply.Cost != nil {
-			usage = usage.Costing(*reply.Cost)
+			usage = usage.WithCost(*reply.Cost)
 		}
 		usage.ModelCalls = 1
 		r.Usage = &usage

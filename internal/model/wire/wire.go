@@ -86,7 +86,7 @@ func Names() (names []string) {
 // At returns the format that is served at this path, or nil.
 func At(path string) Format {
 	for _, f := range Formats {
-		if _, _, ok := f.API().match(path); ok || f.API().Counts(path) {
+		if _, _, ok := f.API().match(path); ok || f.API().IsCountPath(path) {
 			return f
 		}
 	}
@@ -118,8 +118,8 @@ type API struct {
 // no empty line after it, so that it becomes part of the next event: some clients fail on an event without data.
 func (a *API) KeepAlive() string { return cmp.Or(a.keepAlive, ":\n") }
 
-// Target returns the path and query that the SDK appends to the base URL for a model call.
-func (a *API) Target(model string, stream bool) string {
+// CallPath returns the path and query that the SDK appends to the base URL for a model call.
+func (a *API) CallPath(model string, stream bool) string {
 	endpoint := a.Endpoint
 	if stream {
 		endpoint = cmp.Or(a.StreamEndpoint, endpoint)
@@ -128,10 +128,10 @@ func (a *API) Target(model string, stream bool) string {
 }
 
 // Path returns the path and query of a model call under the SDK's default base path.
-func (a *API) Path(model string, stream bool) string { return a.Base + a.Target(model, stream) }
+func (a *API) Path(model string, stream bool) string { return a.Base + a.CallPath(model, stream) }
 
-// Counts reports whether path is the endpoint for counting tokens.
-func (a *API) Counts(path string) bool {
+// IsCountPath reports whether path is the endpoint for counting tokens.
+func (a *API) IsCountPath(path string) bool {
 	_, ok := a.matchEndpoint(a.CountEndpoint, path)
 	return ok
 }

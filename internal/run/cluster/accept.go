@@ -56,7 +56,7 @@ var (
 
 // episodeLimits allows only an episode's own files in its outcome: no result, receipt or audit, which the coordinator writes.
 func episodeLimits(c episode.Config) archiveLimits {
-	bytes, entries := workspace.Largest(c.Terms.Limits.WithDefaults().DiskBytes)
+	bytes, entries := workspace.MaxChangeSet(c.Sandbox.Limits.WithDefaults().DiskBytes)
 	episodes := 1
 	if c.Harness != nil && slices.Contains(c.Harness.Manifest().Effects, abi.EffectAttempt) {
 		episodes += budget.MaxAttempts
@@ -118,7 +118,7 @@ func checkEpisode(c episode.Config, e episode.Outcome, dir string) error {
 	if err != nil {
 		return err
 	}
-	if changes.Layer != (c.Task.Site.Image != nil) {
+	if changes.Layer != (c.Task.RootFS.Image != nil) {
 		return errors.New("its change set is for another kind of task")
 	}
 	return changes.CheckFiles()

@@ -49,7 +49,7 @@ func TestABadOutcomeBansItsWorkerAndTheTrialGoesToAnother(t *testing.T) {
 			r := newRig(t).open()
 			r.task("a", "Work.", wantsDone)
 			m := r.newRunner("w")
-			stop := r.joinWith(r.workerConfig(Player, "bad\x1b"), func(l *lease, j *job, in, out string) (*outcome, error) {
+			stop := r.joinWith(r.workerConfig(RoleWorker, "bad\x1b"), func(l *lease, j *job, in, out string) (*outcome, error) {
 				o, err := m.run(l, j, in, out)
 				if err != nil {
 					return nil, err
@@ -61,7 +61,7 @@ func TestABadOutcomeBansItsWorkerAndTheTrialGoesToAnother(t *testing.T) {
 				return r.noted("gets no more work") || len(r.c.Members()) == 1 && r.c.Members()[0].Done > 0
 			})
 			_ = stop()
-			r.joinWith(r.workerConfig(Player, "good"), m.run)
+			r.joinWith(r.workerConfig(RoleWorker, "good"), m.run)
 			got, _ := wait()
 			result := got["none/a/1"]
 			if !r.noted(want) || r.noted("\x1b") || !strings.HasPrefix(result.Worker, "good-") || *result.Reward != 1 || result.Usage.ModelCalls != 2 {

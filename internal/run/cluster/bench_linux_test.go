@@ -37,7 +37,7 @@ func BenchmarkCoordinator(b *testing.B) {
 			}
 			r.open().Reps = max(30, workers/20)
 			child := exec.CommandContext(b.Context(), os.Args[0], "-test.run=^$", "-test.bench=Coordinator")
-			child.Env = append(os.Environ(), fmt.Sprint(simulateVar, "=", workers), simulateVar+"_INVITE="+r.config.Invites[Player], "TMPDIR="+b.TempDir())
+			child.Env = append(os.Environ(), fmt.Sprint(simulateVar, "=", workers), simulateVar+"_INVITE="+r.config.Invites[RoleWorker], "TMPDIR="+b.TempDir())
 			child.Stderr = os.Stderr
 			r.check(child.Start())
 			defer func() { _, _ = child.Process.Kill(), child.Wait() }()

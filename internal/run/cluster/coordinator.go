@@ -192,7 +192,7 @@ func (c *Coordinator) onReconnect(*nats.Conn) {
 }
 
 // Grades implements [trial.Executor].
-func (c *Coordinator) Grades() bool { return c.Invites[Grader] != "" }
+func (c *Coordinator) Grades() bool { return c.Invites[RoleGrader] != "" }
 
 // Close disconnects, and stops the coordinator's own server. The workers keep running, and wait for the next coordinator.
 func (c *Coordinator) Close() error {

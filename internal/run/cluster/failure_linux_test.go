@@ -37,7 +37,7 @@ func (r *rig) blockSecondCall(name string) (reached chan struct{}, release func(
 
 // nextJob takes the next message from the queue as w, without claiming its job.
 func (r *rig) nextJob(w *worker) jetstream.Msg {
-	return receive(r.t, must(must(w.js.Consumer(r.t.Context(), queueStream, string(Player))).Fetch(1, jetstream.FetchMaxWait(forever))).Messages())
+	return receive(r.t, must(must(w.js.Consumer(r.t.Context(), queueStream, string(RoleWorker))).Fetch(1, jetstream.FetchMaxWait(forever))).Messages())
 }
 
 func TestAnInterruptedWorkerHandsItsTrialBack(t *testing.T) {
@@ -46,12 +46,12 @@ func TestAnInterruptedWorkerHandsItsTrialBack(t *testing.T) {
 	r.config.Timeout = time.Hour
 	r.open().task("a", "Work.", wantsDone)
 	reached, _ := r.blockSecondCall("first")
-	stop, wait := r.join(Player, "first"), r.start(t.Context())
+	stop, wait := r.join(RoleWorker, "first"), r.start(t.Context())
 	receive(t, reached)
 	if err := stop(); !errors.Is(err, context.Canceled) {
 		t.Error(err)
 	}
-	r.join(Player, "second")
+	r.join(RoleWorker, "second")
 	got, _ := wait()
 	result := got["none/a/1"]
 	if *result.Reward != 1 || !strings.HasPrefix(result.Worker, "second-") || result.Usage.ModelCalls != 2 || result.Paid.ModelCalls < 3 {
@@ -65,14 +65,14 @@ func TestOnlyTheLeaseThatHoldsAJobCanFinishIt(t *testing.T) {
 	r.config.Timeout = 3 * time.Second
 	r.open().task("a", "Work.", wantsDone)
 	reached, release := r.blockSecondCall("second")
-	silent, wait := r.joinIdle(Player, "silent"), r.start(t.Context())
+	silent, wait := r.joinIdle(RoleWorker, "silent"), r.start(t.Context())
 	queued := r.nextJob(silent)
 	l := &lease{worker: silent, jobID: string(queued.Data()), id: "1"}
 	l.ctx, l.cancel = context.WithCancelCause(t.Context())
 	if _, err := l.claim(queued); err != nil {
 		t.Fatal(err)
 	}
-	r.join(Player, "second")
+	r.join(RoleWorker, "second")
 	receive(t, reached)
 	if _, err := l.try(t.Context(), request{Op: opWrite, Last: true, chunk: []byte("late")}); !errors.Is(err, errDropped) {
 		t.Errorf("the late outcome got %v", err)
@@ -88,7 +88,7 @@ func TestATrialThatNoWorkerCanDoIsAnError(t *testing.T) {
 	r := newRig(t).open()
 	r.task("a", "Work.", wantsDone)
 	for range 2 { // two workers, since each pauses after three failures
-		r.joinWith(r.workerConfig(Player, "w"), func(*lease, *job, string, string) (*outcome, error) { return nil, errors.New("no disk") })
+		r.joinWith(r.workerConfig(RoleWorker, "w"), func(*lease, *job, string, string) (*outcome, error) { return nil, errors.New("no disk") })
 	}
 	got, _ := r.run()
 	result := got["none/a/1"]
@@ -103,7 +103,7 @@ func TestAnInterruptedRunIsDroppedAndResumes(t *testing.T) {
 	r.task("a", "Work.", wantsDone)
 	reached, _ := r.blockSecondCall("w")
 	m, ended := r.newRunner("w"), make(chan error, 2)
-	r.joinWith(r.workerConfig(Player, "w"), func(l *lease, j *job, in, out string) (*outcome, error) {
+	r.joinWith(r.workerConfig(RoleWorker, "w"), func(l *lease, j *job, in, out string) (*outcome, error) {
 		defer func() { ended <- context.Cause(l.ctx) }()
 		return m.run(l, j, in, out)
 	})
@@ -127,10 +127,10 @@ func TestAWorkerThatStopsDuringAClaimHandsItsTrialBack(t *testing.T) {
 	r := newRig(t)
 	r.config.Timeout = time.Hour
 	r.open().task("a", "Work.", wantsDone)
-	w, wait := r.joinIdle(Player, "first"), r.start(t.Context())
+	w, wait := r.joinIdle(RoleWorker, "first"), r.start(t.Context())
 	queued := r.nextJob(w)
 	stopped, stop := context.WithCancel(t.Context())
-	must(r.c.conn.Subscribe(jobSubject("*", Player, w.key), func(*nats.Msg) { stop() }))
+	must(r.c.conn.Subscribe(jobSubject("*", RoleWorker, w.key), func(*nats.Msg) { stop() }))
 	r.check(r.c.conn.Flush())
 	w.dir = t.TempDir()
 	w.runJob = func(l *lease, _ *job, _, _ string) (*outcome, error) {
@@ -138,7 +138,7 @@ func TestAWorkerThatStopsDuringAClaimHandsItsTrialBack(t *testing.T) {
 		return nil, nil
 	}
 	w.work(stopped, queued, func() {})
-	r.join(Player, "second")
+	r.join(RoleWorker, "second")
 	if got, _ := wait(); *got["none/a/1"].Reward != 1 {
 		t.Errorf("got %+v", got["none/a/1"])
 	}
@@ -156,11 +156,11 @@ func TestAWorkerThatJoinsDuringAnOutageWaitsItOut(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		}
 	}
-	leave := r.open().join(Player, "early")
+	leave := r.open().join(RoleWorker, "early")
 	r.run()
 	_ = leave() // the error only says that it was cancelled
 
-	r.join(Player, "late")
+	r.join(RoleWorker, "late")
 	r.Reps = 2
 	got, _ := r.run()
 	if result := got["none/task/2"]; result.Reward == nil || *result.Reward != 1 || result.Usage.Retries == 0 {
@@ -173,10 +173,10 @@ func TestAZeroIsCheckedOnTheGraderThatGaveIt(t *testing.T) {
 	r := newRig(t).withGraders().open()
 	r.Reps = 4
 	r.task("task", "Work.", passesIf(`[ -f done ] && [ -z "$LACKING" ]`), "solution/solve.sh", ": > done")
-	r.join(Player, "w")
+	r.join(RoleWorker, "w")
 	// This grader acts as if it lacked a program: its host's state differs, and it fails every test without an error.
 	m, grading, joined := r.newRunner("lacking"), make(chan bool, 1), make(chan bool)
-	r.joinWith(r.workerConfig(Grader, "lacking"), func(l *lease, j *job, in, out string) (*outcome, error) {
+	r.joinWith(r.workerConfig(RoleGrader, "lacking"), func(l *lease, j *job, in, out string) (*outcome, error) {
 		if j.Test != nil {
 			j.Test.Verifier.Env = []string{"LACKING=1"}
 			select {
@@ -193,7 +193,7 @@ func TestAZeroIsCheckedOnTheGraderThatGaveIt(t *testing.T) {
 	})
 	wait := r.start(t.Context())
 	receive(t, grading)
-	r.join(Grader, "sound")
+	r.join(RoleGrader, "sound")
 	waitUntil(t, func() bool { return len(r.c.Members()) == 3 })
 	close(joined)
 	results, summary := wait()
@@ -219,10 +219,10 @@ func exists(path string) bool {
 func TestAnInviteIsReplacedOnlyByACoordinatorThatListens(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).open()
-	file := r.config.Invites[Player]
+	file := r.config.Invites[RoleWorker]
 	working := string(must(os.ReadFile(file)))
 	r.c.conn.Close()
-	if err := r.c.invite(Player, file); err == nil || string(must(os.ReadFile(file))) != working {
+	if err := r.c.invite(RoleWorker, file); err == nil || string(must(os.ReadFile(file))) != working {
 		t.Errorf("got %v, and the invite may have changed", err)
 	}
 }

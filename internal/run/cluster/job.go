@@ -48,7 +48,7 @@ type episodeJob struct {
 	Env               []string
 	Files             string
 	Setup             bool
-	Ready, SetUpDone  *episode.Check
+	Ready, SetUpDone  *episode.HealthCheck
 
 	Harness *harnessSpec
 	Memory  []byte
@@ -103,11 +103,11 @@ const reconnectGrace = 3 * time.Second
 
 // Play implements [trial.Executor].
 func (c *Coordinator) Play(ctx context.Context, config episode.Config, out string, o trial.Order) (episode.Outcome, trial.Machine, error) {
-	role := Player
+	role := RoleWorker
 	if o.Trusted {
-		role = Grader
+		role = RoleGrader
 	}
-	d, err := c.newDispatch(role, config.Task.Site, config.Terms, config.Task.Before)
+	d, err := c.newDispatch(role, config.Task.RootFS, config.Sandbox, config.Task.EarlierWork)
 	if err != nil {
 		return episode.Outcome{}, trial.Machine{}, err
 	}
@@ -142,7 +142,7 @@ func (c *Coordinator) Play(ctx context.Context, config episode.Config, out strin
 
 // Test implements [trial.Executor].
 func (c *Coordinator) Test(ctx context.Context, j oracle.Job) (oracle.Verdict, error) {
-	d, err := c.newDispatch(Grader, j.Site, j.Terms, j.Changes)
+	d, err := c.newDispatch(RoleGrader, j.TestsRootFS, j.Sandbox, j.Changes)
 	if err != nil {
 		return oracle.Verdict{}, err
 	}
@@ -154,7 +154,7 @@ func (c *Coordinator) Test(ctx context.Context, j oracle.Job) (oracle.Verdict, e
 		separate := *j.Verifier.Separate
 		separate.Image = nil // it holds the coordinator's paths, and the job's RootFS already describes it
 		d.job.Test.Verifier.Separate = &separate
-		if d.job.Test.AgentRootFS, err = d.describeRootFS(j.AgentSite); err != nil {
+		if d.job.Test.AgentRootFS, err = d.describeRootFS(j.AgentRootFS); err != nil {
 			return oracle.Verdict{}, err
 		}
 	}
@@ -221,7 +221,7 @@ func (d *dispatch) describeAgent(a agent.Agent) (agentSpec, error) {
 	if a.SolutionDir() == "" {
 		return spec, nil
 	}
-	if d.role != Grader {
+	if d.role != RoleGrader {
 		return spec, errors.New("a solution cannot go to an ordinary worker")
 	}
 	manifest, err := workspace.Scan(a.SolutionDir())

@@ -185,7 +185,7 @@ func ReadInvite(path string) (*Invite, error) {
 }
 
 func (in *Invite) check() error {
-	if in.Role != Player && in.Role != Grader || len(in.URLs) == 0 || in.JWT == "" {
+	if in.Role != RoleWorker && in.Role != RoleGrader || len(in.URLs) == 0 || in.JWT == "" {
 		return errors.New("it lacks a role, an address or a credential")
 	}
 	if _, err := nkeys.FromSeed([]byte(in.Seed)); err != nil {

@@ -10,7 +10,7 @@ import (
 func TestAMistakeInAKeyOrAnInviteIsNamed(t *testing.T) {
 	key, invite := filepath.Join(t.TempDir(), "key"), filepath.Join(t.TempDir(), "invite")
 	k := must(LoadKey(key, true))
-	if err := k.writeInvite(invite, Player, []string{"tls://host:4222"}); err != nil {
+	if err := k.writeInvite(invite, RoleWorker, []string{"tls://host:4222"}); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range []struct{ file, old, new, want string }{

@@ -181,7 +181,7 @@ func (c *Coordinator) Slots() (n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, m := range c.members {
-		if m.Role == Player {
+		if m.Role == RoleWorker {
 			n += m.Slots
 		}
 	}

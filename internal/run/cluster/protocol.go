@@ -23,8 +23,8 @@ type Role string
 
 // The roles of workers.
 const (
-	Player Role = "worker" // runs agents, and never sees an oracle
-	Grader Role = "grader" // runs tests and reference solutions
+	RoleWorker Role = "worker" // runs agents, and never sees an oracle
+	RoleGrader Role = "grader" // runs tests and reference solutions
 )
 
 const (
@@ -62,7 +62,7 @@ func sender(m *nats.Msg) (worker string, ok bool) {
 
 // bucketOf returns the name of the object store that a role reads.
 func bucketOf(r Role) string {
-	if r == Grader {
+	if r == RoleGrader {
 		return "cavesson-oracles"
 	}
 	return "cavesson-public"

@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var roles = []Role{Player, Grader}
+var roles = []Role{RoleWorker, RoleGrader}
 
 // wantsDone is a test script that passes if the agent made the file "done".
 const wantsDone = "if [ -f done ]; then echo 1; else echo 0; fi > /logs/verifier/reward.txt"
@@ -81,7 +81,7 @@ func newRig(t testing.TB, harnesses ...string) *rig {
 		Budget:     budget.PerEpisode{MaxModelCalls: 10, MaxTokens: 1e6},
 		Services:   run.Services{Builder: build.Builder{CacheDir: filepath.Join(must(os.UserCacheDir()), "cavesson-test")}},
 	}}
-	r.config = Config{Key: key, Listen: "127.0.0.1:0", Invites: map[Role]string{Player: dir + "/invite"}, Note: func(line string) {
+	r.config = Config{Key: key, Listen: "127.0.0.1:0", Invites: map[Role]string{RoleWorker: dir + "/invite"}, Note: func(line string) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.notes = append(r.notes, line)
@@ -90,7 +90,7 @@ func newRig(t testing.TB, harnesses ...string) *rig {
 }
 
 func (r *rig) withGraders() *rig {
-	r.config.Invites[Grader] = r.config.Invites[Player] + "-grader"
+	r.config.Invites[RoleGrader] = r.config.Invites[RoleWorker] + "-grader"
 	return r
 }
 

@@ -71,8 +71,8 @@ func TestTheRunFolderIsThatOfOneMachine(t *testing.T) {
 	want, _ := r.run()
 	home := r.Out
 
-	r.open().join(Player, "w")
-	r.join(Grader, "g")
+	r.open().join(RoleWorker, "w")
+	r.join(RoleGrader, "g")
 	r.Out += "-cluster"
 	clear(r.requests)
 	got, _ := r.run()
@@ -107,8 +107,8 @@ func TestAMemoryTravelsAndSolutionsGoToGraders(t *testing.T) {
 	r.task("unsolvable", "win", wantsDone, "solution/solve.sh", "true")
 	r.Learn = settings.Learning{Episodes: true, Tasks: r.Tasks, Only: []string{"a"}}
 	r.CheckOracles, r.SkipUnsupported = true, true
-	r.join(Player, "w")
-	r.join(Grader, "g")
+	r.join(RoleWorker, "w")
+	r.join(RoleGrader, "g")
 	got, _ := r.run()
 	if trace := filesIn(r.Out)["trials/learner/b/1/trace.jsonl"]; len(got) != 4 || !strings.Contains(trace, "win[] 1") {
 		t.Errorf("%d results, and the trace %s", len(got), trace)
@@ -130,7 +130,7 @@ func TestTrialsThatShareRepliesGoToOneWorker(t *testing.T) {
 	r.task("a", "Work.", wantsDone)
 	r.task("b", "Work too.", wantsDone)
 	for _, name := range []string{"x", "y", "z"} {
-		r.join(Player, name)
+		r.join(RoleWorker, name)
 	}
 	waitUntil(t, func() bool { return r.c.Slots() == 6 })
 	first, summary := r.run()
@@ -153,8 +153,8 @@ func TestTheLimitOnCostHoldsAcrossWorkers(t *testing.T) {
 	r.prices, r.Reps = must(price.Parse([]byte("openai/m: {input: 1000, output: 1000}"))), 9
 	r.task("a", "Work.", wantsDone)
 	r.task("b", "Work.", wantsDone)
-	r.join(Player, "x")
-	r.join(Player, "y")
+	r.join(RoleWorker, "x")
+	r.join(RoleWorker, "y")
 	_, whole := r.run()
 	cost, _ := whole.Paid.Cost()
 	clear(r.requests)

@@ -38,7 +38,7 @@ type runner struct {
 	Machine
 	about   trial.Machine
 	scratch *files.Scratch
-	pace    gateway.Pace
+	pace    gateway.RateCounter
 	outages gateway.Outages
 
 	images       *image.Store
@@ -130,7 +130,7 @@ func (r jobRun) runTests(j *job, changes workspace.Changes, outDir string) (*out
 	o := new(outcome)
 	o.Verdict, err = grader.Test(r.lease.ctx, oracle.Job{
 		Verifier: t.Verifier, Reward: t.Reward, RewardFile: t.RewardFile, IsControl: t.IsControl, NoteMissing: t.NoteMissing,
-		StageTests: tests.copyTo, Site: root, AgentSite: agentRoot, Changes: changes, Terms: j.Sandbox, LogDir: outDir,
+		StageTests: tests.copyTo, TestsRootFS: root, AgentRootFS: agentRoot, Changes: changes, Sandbox: j.Sandbox, LogDir: outDir,
 	})
 	if err != nil {
 		o.Error, o.NoReward = fmt.Sprintf("%.2000s", err), errors.As(err, new(oracle.NoReward))
@@ -162,10 +162,10 @@ func (r jobRun) episodeConfig(j *job, before workspace.Changes) (c episode.Confi
 	e := j.Episode
 	c = episode.Config{
 		Memory: string(e.Memory), Grant: e.Grant, Seed: e.Seed, Limits: e.Limits, Retry: e.Retry,
-		Pace: &r.pace, Terms: j.Sandbox, Scratch: r.scratch,
+		Rates: &r.pace, Sandbox: j.Sandbox, Scratch: r.scratch,
 	}
 	c.Task = episode.Task{Instruction: e.Instruction, User: e.User, Env: e.Env, Setup: e.Setup, Ready: e.Ready, SetUpDone: e.SetUpDone}
-	c.Task.Before = before
+	c.Task.EarlierWork = before
 	c.Retry.Outages = &r.outages
 	c.Limits.Journal = r.lease.charge
 	if e.Gated {
@@ -177,7 +177,7 @@ func (r jobRun) episodeConfig(j *job, before workspace.Changes) (c episode.Confi
 	if c.Agent, err = r.agent(e.Agent); err != nil {
 		return c, err
 	}
-	if c.Task.Site, err = r.rootFS(j.RootFS); err != nil {
+	if c.Task.RootFS, err = r.rootFS(j.RootFS); err != nil {
 		return c, err
 	}
 	if e.Files != "" {
@@ -211,8 +211,8 @@ func (r *runner) openModels(c *episode.Config, e *episodeJob) (err error) {
 		}
 		keys = append(keys, c.Aliases[name].Secrets()...)
 	}
-	c.Secrets = secret.Set{}.With(keys...).With(c.Terms.Env.Secrets...)
-	return sandbox.CheckKeys(keys, c.Terms.Env)
+	c.Secrets = secret.Set{}.With(keys...).With(c.Sandbox.Env.Secrets...)
+	return sandbox.CheckKeys(keys, c.Sandbox.Env)
 }
 
 // agent returns this machine's copy of the coordinator's agent. One that is missing or different is a [fatalError].

@@ -53,7 +53,7 @@ func TestNoOracleReachesAWorker(t *testing.T) {
 	for _, role := range roles {
 		for what, text := range map[string]string{"received": heard[keys[role]], "stored": stored[role]} {
 			hasPathOrKey := strings.Contains(text, r.Tasks) || strings.Contains(text, "-coordinator")
-			if !strings.Contains(text, public) || strings.Contains(text, canary) != (role == Grader) || hasPathOrKey {
+			if !strings.Contains(text, public) || strings.Contains(text, canary) != (role == RoleGrader) || hasPathOrKey {
 				t.Errorf("the %s %s %q", role, what, text)
 			}
 		}
@@ -73,7 +73,7 @@ func refused(t *testing.T, conn *nats.Conn, act func() error) bool {
 func TestTheServerHoldsEachToItsRole(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).withGraders().open()
-	w, other, g := r.joinIdle(Player, "w"), r.joinIdle(Player, "other"), r.joinIdle(Grader, "g")
+	w, other, g := r.joinIdle(RoleWorker, "w"), r.joinIdle(RoleWorker, "other"), r.joinIdle(RoleGrader, "g")
 	invited := must(w.Invite.connect(w.Invite.URLs, w.Invite.requireTLS))
 	defer invited.Close()
 	users := map[string]*nats.Conn{"worker": w.conn, "grader": g.conn, "invite": invited}
@@ -93,18 +93,18 @@ func TestTheServerHoldsEachToItsRole(t *testing.T) {
 		"publish $JS.API.CONSUMER.MSG.NEXT." + queueStream + ".worker":       "worker",
 		"publish $JS.API.CONSUMER.MSG.NEXT." + queueStream + ".grader":       "grader",
 		"publish $JS.API.CONSUMER.MSG.NEXT." + queueStream + "." + other.key: "",
-		"publish " + jobSubject("x", Player, w.key):                          "worker",
-		"publish " + jobSubject("x", Grader, w.key):                          "",
-		"publish " + jobSubject("x", Player, other.key):                      "",
-		"publish " + heartbeatSubject(Player, other.key):                     "",
+		"publish " + jobSubject("x", RoleWorker, w.key):                      "worker",
+		"publish " + jobSubject("x", RoleGrader, w.key):                      "",
+		"publish " + jobSubject("x", RoleWorker, other.key):                  "",
+		"publish " + heartbeatSubject(RoleWorker, other.key):                 "",
 		"publish " + dropSubject(other.key):                                  "",
 		"publish " + inboxOf(other.key) + ".x":                               "",
-		"publish " + joinSubject(Player):                                     "invite",
-		"publish " + joinSubject(Grader):                                     "",
+		"publish " + joinSubject(RoleWorker):                                 "invite",
+		"publish " + joinSubject(RoleGrader):                                 "",
 		"subscribe " + inboxOf(w.key) + ".x":                                 "worker",
 		"subscribe " + inboxOf(other.key) + ".>":                             "",
-		"subscribe " + joinInbox(Grader) + ".>":                              "",
-		"subscribe " + jobSubject("*", Player, "*"):                          "",
+		"subscribe " + joinInbox(RoleGrader) + ".>":                          "",
+		"subscribe " + jobSubject("*", RoleWorker, "*"):                      "",
 		"subscribe $O.cavesson-oracles.>":                                    "",
 		"subscribe >":                                                        "",
 	} {
@@ -130,13 +130,13 @@ func TestAStoreThatAWorkerHasCorruptedIsRepaired(t *testing.T) {
 	r := newRig(t).withGraders().open()
 	r.task("a", "Work.", passesIf("[ -f a ]"), "environment/a", "")
 	r.task("b", "Work.", passesIf("[ -f b ]"), "environment/b", "")
-	stopWorker, stopGrader := r.join(Player, "first"), r.join(Grader, "first")
+	stopWorker, stopGrader := r.join(RoleWorker, "first"), r.join(RoleGrader, "first")
 	r.run()
 	_, _ = stopWorker(), stopGrader()
 
-	ctx, w := t.Context(), r.joinIdle(Player, "w")
-	store := must(r.c.js.ObjectStore(ctx, bucketOf(Player)))
-	public, oracles := must(store.List(ctx)), must(must(r.c.js.ObjectStore(ctx, bucketOf(Grader))).List(ctx))
+	ctx, w := t.Context(), r.joinIdle(RoleWorker, "w")
+	store := must(r.c.js.ObjectStore(ctx, bucketOf(RoleWorker)))
+	public, oracles := must(store.List(ctx)), must(must(r.c.js.ObjectStore(ctx, bucketOf(RoleGrader))).List(ctx))
 	meta := func(o *jetstream.ObjectInfo) string { return metaSubject(o.Bucket, o.Name) }
 	const get = "$JS.API.DIRECT.GET.OBJ_cavesson-public."
 	for _, misdirected := range [][2]string{
@@ -153,8 +153,8 @@ func TestAStoreThatAWorkerHasCorruptedIsRepaired(t *testing.T) {
 	}
 	w.leave()
 	waitUntil(t, func() bool { return must(store.GetInfo(ctx, public[1].Name)).Name == public[0].Name }) // the store's own reader is fooled
-	r.join(Player, "second")
-	r.join(Grader, "second")
+	r.join(RoleWorker, "second")
+	r.join(RoleGrader, "second")
 	r.Out += "-again"
 	got, _ := r.run()
 	for _, result := range got {
@@ -167,18 +167,18 @@ func TestAStoreThatAWorkerHasCorruptedIsRepaired(t *testing.T) {
 func TestTheCoordinatorAnswersOnlyToTheAskersInbox(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).open()
-	in := r.workerConfig(Player, "").Invite
+	in := r.workerConfig(RoleWorker, "").Invite
 	conn := must(in.connect(in.URLs, in.requireTLS))
 	defer conn.Close()
 	answers := make(chan *nats.Msg, 2)
 	must(r.c.conn.ChanSubscribe("_INBOX.*.x", answers))
 	r.check(r.c.conn.Flush())
-	for _, to := range []string{inboxOf("another"), joinInbox(Player)} {
-		m := newMessage(joinSubject(Player), request{Version: r.c.version, Key: must(must(nkeys.CreateUser()).PublicKey())}, nil)
+	for _, to := range []string{inboxOf("another"), joinInbox(RoleWorker)} {
+		m := newMessage(joinSubject(RoleWorker), request{Version: r.c.version, Key: must(must(nkeys.CreateUser()).PublicKey())}, nil)
 		m.Reply = to + ".x"
 		r.check(conn.PublishMsg(m))
 	}
-	if first := receive(t, answers); first.Subject != joinInbox(Player)+".x" {
+	if first := receive(t, answers); first.Subject != joinInbox(RoleWorker)+".x" {
 		t.Errorf("it answered to %s", first.Subject)
 	}
 }
@@ -186,10 +186,10 @@ func TestTheCoordinatorAnswersOnlyToTheAskersInbox(t *testing.T) {
 func TestOnlyThisClustersInviteGetsIn(t *testing.T) {
 	t.Parallel()
 	r, stranger := newRig(t).open(), newRig(t).open()
-	ours, theirs := r.workerConfig(Player, "").Invite, stranger.workerConfig(Player, "").Invite
+	ours, theirs := r.workerConfig(RoleWorker, "").Invite, stranger.workerConfig(RoleWorker, "").Invite
 	for name, in := range map[string]Invite{
-		"another's credential":  {Role: Player, URLs: ours.URLs, serverIdentity: ours.serverIdentity, credential: theirs.credential},
-		"another's certificate": {Role: Player, URLs: ours.URLs, serverIdentity: theirs.serverIdentity, credential: ours.credential},
+		"another's credential":  {Role: RoleWorker, URLs: ours.URLs, serverIdentity: ours.serverIdentity, credential: theirs.credential},
+		"another's certificate": {Role: RoleWorker, URLs: ours.URLs, serverIdentity: theirs.serverIdentity, credential: ours.credential},
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), forever)
 		if err := serve(ctx, WorkerConfig{Invite: &in, Slots: 1}, t.TempDir(), nil); !strings.Contains(fmt.Sprint(err), "is not that of this invite") {
@@ -200,7 +200,7 @@ func TestOnlyThisClustersInviteGetsIn(t *testing.T) {
 	if _, err := nats.Connect(ours.URLs[0], ours.requireTLS, nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("with no credential: %v", err)
 	}
-	if !r.joinIdle(Player, "w").conn.TLSRequired() {
+	if !r.joinIdle(RoleWorker, "w").conn.TLSRequired() {
 		t.Error("the server does not insist on TLS")
 	}
 }
@@ -209,7 +209,7 @@ func TestAnotherVersionIsRefusedByName(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.config.version = "1.2.3"
-	config := r.open().workerConfig(Player, "old")
+	config := r.open().workerConfig(RoleWorker, "old")
 	config.version = "1.0.0"
 	const want = "the worker is cavesson 1.0.0, and the coordinator is 1.2.3"
 	if err := serve(t.Context(), config, t.TempDir(), nil); !strings.Contains(fmt.Sprint(err), want) || !r.noted(want) {

@@ -113,7 +113,7 @@ func (l *ledger) sum(rows string, args ...any) (last int, u budget.Usage, err er
 		FROM `+rows, args...).
 		Scan(&last, &u.ModelCalls, &u.InputTokens, &u.CachedTokens, &u.CacheWriteTokens, &u.OutputTokens, &cost, &unknown)
 	if unknown == 0 {
-		u = u.Costing(budget.USD(cost))
+		u = u.WithCost(budget.USD(cost))
 	}
 	return last, u, err
 }

@@ -98,7 +98,7 @@ func (f *Models) Resolve(keyless bool) ([]*model.Model, map[string]*model.Model,
 	}
 	models := []*model.Model{m}
 	for _, ref := range f.Names[1:] {
-		other, err := catalog.Beside(m, ref, f.BaseURL)
+		other, err := catalog.ResolveBeside(m, ref, f.BaseURL)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -110,13 +110,13 @@ func (f *Models) Resolve(keyless bool) ([]*model.Model, map[string]*model.Model,
 		if name == "" || ref == "" || aliases[name] != nil {
 			return nil, nil, fmt.Errorf("--alias %q: write NAME=PROVIDER/MODEL, with each name once", alias)
 		}
-		if aliases[name], err = catalog.Beside(m, ref, f.BaseURL); err != nil {
+		if aliases[name], err = catalog.ResolveBeside(m, ref, f.BaseURL); err != nil {
 			return nil, nil, fmt.Errorf("--alias %s: %w", name, err)
 		}
 	}
 	for _, alias := range aliases {
 		for i, m := range models {
-			models[i] = m.Alongside(alias)
+			models[i] = m.CompatibleWith(alias)
 		}
 	}
 	return models, aliases, nil

@@ -54,8 +54,8 @@ func New(ctx context.Context, rules Rules) *Proxy {
 	return &Proxy{ctx: ctx, rules: rules, resolve: net.DefaultResolver.LookupNetIP, dial: new(net.Dialer).DialContext}
 }
 
-// Meant reports whether a request to the gateway's address is meant for the proxy, and not for the gateway itself.
-func Meant(r *http.Request) bool {
+// IsProxyRequest reports whether a request to the gateway's address is meant for the proxy, and not for the gateway itself.
+func IsProxyRequest(r *http.Request) bool {
 	return r.Method == http.MethodConnect || r.URL.IsAbs() && r.URL.Host != fence.GatewayAddr
 }
 

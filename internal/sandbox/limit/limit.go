@@ -126,12 +126,12 @@ func (c counter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// MostStretch is the largest factor by which a busy machine may lengthen a timeout. Code in a fence can inflate the estimate
+// MaxStretch is the largest factor by which a busy machine may lengthen a timeout. Code in a fence can inflate the estimate
 // of its starvation, so there must be a bound.
-const MostStretch = 10
+const MaxStretch = 10
 
 // WithStretchedTimeout is like [awake.WithTimeoutCause], but extends the timeout by however much starved grows in the
-// meantime, to at most [MostStretch] times d.
+// meantime, to at most [MaxStretch] times d.
 func WithStretchedTimeout(ctx context.Context, d time.Duration, cause error,
 	starved func() time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -143,13 +143,13 @@ func WithStretchedTimeout(ctx context.Context, d time.Duration, cause error,
 			<-waiting.Done()
 			stop()
 			elapsed := awake.Since(began)
-			if elapsed/MostStretch >= d {
+			if elapsed/MaxStretch >= d {
 				return
 			}
 			left = d - (elapsed - (starved() - before))
 			if left > 0 {
 				// Starvation is updated only at each sample, so a shorter wait would learn nothing new.
-				left = max(left, min(d/MostStretch, time.Second))
+				left = max(left, min(d/MaxStretch, time.Second))
 			}
 		}
 	}()

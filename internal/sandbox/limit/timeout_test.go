@@ -13,7 +13,7 @@ func TestStarvationPutsATimeoutOffButNotForEver(t *testing.T) {
 	t.Parallel()
 	const timeout = 20 * time.Millisecond
 	late := errors.New("late")
-	for share, least := range map[float64]time.Duration{0: timeout, 0.75: 3 * timeout, 1: MostStretch * timeout} {
+	for share, least := range map[float64]time.Duration{0: timeout, 0.75: 3 * timeout, 1: MaxStretch * timeout} {
 		began := awake.Now()
 		ctx, cancel := WithStretchedTimeout(t.Context(), timeout, late, func() time.Duration {
 			return time.Duration(share * float64(awake.Since(began)))

@@ -57,8 +57,8 @@ func (s *RootFS) Shell() string {
 	return "/bin/bash"
 }
 
-// With returns the image's variables followed by more.
-func (s *RootFS) With(more []string) []string { return slices.Concat(s.Env, more) }
+// EnvWith returns the image's variables followed by more.
+func (s *RootFS) EnvWith(more []string) []string { return slices.Concat(s.Env, more) }
 
 // A Copy is one fence's private, writable copy of a RootFS.
 type Copy struct {
@@ -110,11 +110,11 @@ func (c *Copy) Verify(ctx context.Context, secrets secret.Set) (secret.Set, erro
 	if err := workspace.Verify(ctx, c.dir, c.rootFS.Manifest); err != nil {
 		return nil, err
 	}
-	return workspace.Unknown(ctx, c.dir, c.rootFS.Manifest, secrets)
+	return workspace.SecretsNotInTask(ctx, c.dir, c.rootFS.Manifest, secrets)
 }
 
-// Give makes the fence's user the owner of the copy. Call it last, just before the fence starts.
-func (c *Copy) Give() error { return fence.Give(c.dir) }
+// ChownForFence makes the fence's user the owner of the copy. Call it last, just before the fence starts.
+func (c *Copy) ChownForFence() error { return fence.Give(c.dir) }
 
 // Capture stores in out how the copy differs from its RootFS. Its fence must have ended.
 func (c *Copy) Capture(ctx context.Context, o workspace.Options, out string) (err error) {
@@ -142,7 +142,7 @@ func (s *RootFS) LoadsSelf(ctx context.Context, backend string) (loads bool, err
 	if err != nil {
 		return false, err
 	}
-	if err := c.Give(); err != nil {
+	if err := c.ChownForFence(); err != nil {
 		return false, err
 	}
 	c.Spec.Self = true
@@ -154,7 +154,7 @@ func (s *RootFS) LoadsSelf(ctx context.Context, backend string) (loads bool, err
 	ctx, cancel := f.WithTimeoutCause(ctx, time.Minute, errors.New("the image's loader did not answer"))
 	defer cancel()
 	listing := text.NewCappedBuffer(64 << 10)
-	env := s.With([]string{"LD_TRACE_LOADED_OBJECTS=1"}) // the loader then lists the libraries and exits
+	env := s.EnvWith([]string{"LD_TRACE_LOADED_OBJECTS=1"}) // the loader then lists the libraries and exits
 	exit, err := f.Run(ctx, fence.Command{Args: []string{fence.Self}, Env: env, Stdout: listing, Stderr: listing})
 	return exit == 0 && !strings.Contains(listing.String(), "not found"), err
 }

@@ -149,8 +149,8 @@ const (
 // fence can overshoot before it is stopped, and the work done so far is still graded.
 func captureLimit(diskBytes int64) int64 { return 2 * min(max(diskBytes, 1<<30), maxBytes/2) }
 
-// Largest returns the size in bytes and the number of entries of the largest change set that Capture stores for this disk limit.
-func Largest(diskBytes int64) (bytes int64, entries int) {
+// MaxChangeSet returns the size in bytes and the number of entries of the largest change set that Capture stores for this disk limit.
+func MaxChangeSet(diskBytes int64) (bytes int64, entries int) {
 	limit := captureLimit(diskBytes)
 	return limit + maxPlainHoles + maxIndex, int(min(limit/blockSize, maxEntries)) + 3
 }

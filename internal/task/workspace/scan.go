@@ -193,9 +193,9 @@ func visitHead(src string, dir Text, visit Visit) error {
 	return nil
 }
 
-// Unknown returns the secrets that appear nowhere in dir, a fresh Copy of base. A secret that does appear there is part of the
+// SecretsNotInTask returns the secrets that appear nowhere in dir, a fresh Copy of base. A secret that does appear there is part of the
 // task's own data, and must not be masked.
-func Unknown(ctx context.Context, dir string, base Manifest, secrets secret.Set) (secret.Set, error) {
+func SecretsNotInTask(ctx context.Context, dir string, base Manifest, secrets secret.Set) (secret.Set, error) {
 	files, err := openCursor(ctx, dir)
 	if err != nil {
 		return nil, err

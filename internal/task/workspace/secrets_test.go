@@ -18,7 +18,7 @@ func TestSecretsLeaveTheChangeSetUnlessTheTaskHoldsThem(t *testing.T) {
 	} {
 		work, out, applied := tempDir(t), tempDir(t), tempDir(t)
 		must(t, Copy(src, work, base))
-		unknown, err := Unknown(bg, work, base, secrets)
+		unknown, err := SecretsNotInTask(bg, work, base, secrets)
 		must(t, err)
 		shell(t, work, "echo a top-secret b > new; ln -s top-secret link; mkdir named-top-secret; touch named-top-secret/file; echo more >> own")
 		_, err = Capture(bg, work, base, Options{FinalText: "top-secret", Secrets: unknown}, out)

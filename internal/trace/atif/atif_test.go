@@ -72,7 +72,7 @@ func brokenRule(trajectory gjson.Result, seen map[string]bool) string {
 
 func TestStepsHoldWhatTheModelSaw(t *testing.T) {
 	usage := budget.Usage{InputTokens: 400, CachedTokens: 50}
-	got := build(t, st.Trace(t, st.Busy("")...), usage.Costing(budget.Dollar/4))
+	got := build(t, st.Trace(t, st.Busy("")...), usage.WithCost(budget.Dollar/4))
 	for path, want := range map[string]string{
 		"steps.#.source":                                  `["system","user","agent","agent","user","system","user","agent","user","agent"]`,
 		"steps.0.[message,extra.original]":                `["You code well.","You code."]`,

@@ -88,7 +88,7 @@ func (ids callIDs) step(e *transcript.Entry) *Step {
 	s.Extra.setIf(e.Hook != abi.HookUnspecified, "harness_hook", e.Hook)
 	s.Extra.setIf(e.Original != nil, "original", e.Original)
 	s.Extra.setIf(e.Unsent, "unsent", true)
-	s.Extra.setIf(e.Passing, "withdrawn", true)
+	s.Extra.setIf(e.Withdrawn, "withdrawn", true)
 	s.Extra.setIf(e.Images > 0, "images", e.Images)
 	for _, c := range e.Calls {
 		s.addCall(ids.unique(c.ID), c)
@@ -120,7 +120,7 @@ func (s *Step) describeReply(e *transcript.Entry) {
 }
 
 // describeHistoryEdit makes s report replaced messages. Their own steps stay, since the model did see them earlier.
-func (s *Step) describeHistoryEdit(span *transcript.Span) {
+func (s *Step) describeHistoryEdit(span *transcript.HistoryEdit) {
 	s.Source = "system"
 	s.Message = fmt.Sprintf("The harness replaced %d of the history's messages with %d.", len(span.Removed), len(span.Added))
 	s.Extra = Extra{"history_edit": Extra{"from": span.From, "to": span.From + len(span.Removed), "messages": len(span.Added)}}

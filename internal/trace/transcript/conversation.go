@@ -73,7 +73,7 @@ func (c *conversation) drop(count uint32) (again int) {
 		return 0
 	}
 	if e := c.history[len(c.history)-n].entry; e != nil {
-		e.Passing = true
+		e.Withdrawn = true
 	}
 	c.history = c.history[:len(c.history)-n]
 	return n - 1

@@ -21,7 +21,7 @@ type reader struct {
 	conversations map[string]*conversation
 	event         *abi.Event // the latest event, which the next decision answers
 	call          *Call      // the tool call that event is about, if any
-	work          *Work
+	work          *EffectCall
 	params        abi.ModelParams   // the model parameters that the start hook set
 	task          *Entry            // the instruction, which the agent may wrap in words of its own
 	early         map[string]*Entry // by id, the tool calls that ran before their reply had finished streaming
@@ -80,7 +80,7 @@ func (r *reader) read(from io.Reader) error {
 	}
 	r.Harness = records.Header.Harness
 	if m := records.Header.Manifest; m != nil && len(m.Tools) > 0 {
-		r.add(&Entry{Kind: Settings, Hook: abi.HookStart, Settings: &Setup{Tools: m.Tools}})
+		r.add(&Entry{Kind: Settings, Hook: abi.HookStart, Settings: &SettingsChange{Tools: m.Tools}})
 	}
 	for {
 		record, err := records.Next()
@@ -103,7 +103,7 @@ func (r *reader) onRecord(record *trace.Record) {
 	case record.Fault != nil:
 		r.addAction(&Entry{Kind: Fault, Fault: record.Fault})
 	case record.EffectCall != nil:
-		r.work = &Work{Call: record.EffectCall}
+		r.work = &EffectCall{Call: record.EffectCall}
 		r.addAction(&Entry{Kind: Effect, Effect: r.work})
 	case record.EffectReply != nil && r.work != nil:
 		r.work.Reply = record.EffectReply
@@ -199,7 +199,7 @@ func (r *reader) onDecision(d *abi.Decision) {
 func (r *reader) onStart(d *abi.StartDecision) {
 	r.params = history.Params(r.params, d.Params)
 	if len(d.Tools)+len(d.HideTools) > 0 || d.Params != nil {
-		r.addAction(&Entry{Kind: Settings, Settings: &Setup{d.Tools, d.HideTools, d.Params}})
+		r.addAction(&Entry{Kind: Settings, Settings: &SettingsChange{d.Tools, d.HideTools, d.Params}})
 	}
 	if r.task == nil {
 		return
@@ -226,7 +226,7 @@ func (r *reader) onBeforeModel(c *conversation, d *abi.BeforeModelDecision) {
 		if e.From > e.To || uint64(e.To) > uint64(len(c.history)) {
 			return // the gateway refused this edit too
 		}
-		span := &Span{From: int(e.From), Added: e.Messages}
+		span := &HistoryEdit{From: int(e.From), Added: e.Messages}
 		for _, h := range c.history[e.From:e.To] {
 			span.Removed = append(span.Removed, h.Message)
 		}
@@ -245,7 +245,7 @@ func (r *reader) onBeforeModel(c *conversation, d *abi.BeforeModelDecision) {
 	}
 	if d.Params != nil {
 		c.params = history.Params(c.params, d.Params)
-		r.addAction(&Entry{Kind: Settings, Settings: &Setup{Params: d.Params}})
+		r.addAction(&Entry{Kind: Settings, Settings: &SettingsChange{Params: d.Params}})
 	}
 }
 

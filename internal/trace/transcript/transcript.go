@@ -56,13 +56,13 @@ type Entry struct {
 	Calls    []*Call
 	// Unsent is true if the trace does not show that this prompt, message or history edit reached the model.
 	Unsent bool
-	// Passing is true if the agent withdrew this message after one model call.
-	Passing bool
+	// Withdrawn is true if the agent withdrew this message after one model call.
+	Withdrawn bool
 
 	Answer   *Answer
-	Span     *Span
-	Settings *Setup
-	Effect   *Work
+	Span     *HistoryEdit
+	Settings *SettingsChange
+	Effect   *EffectCall
 	Fault    *host.Fault
 
 	merged bool // whether another entry has replaced this one, which is then dropped
@@ -78,21 +78,21 @@ type Answer struct {
 	Params abi.ModelParams
 }
 
-// A Span is one edit of the history: the messages Removed, which started at the index From, were replaced with Added.
-type Span struct {
+// A HistoryEdit is one edit of the history: the messages Removed, which started at the index From, were replaced with Added.
+type HistoryEdit struct {
 	From           int
 	Removed, Added []abi.Message
 }
 
-// A Setup is a change that the harness made to the model's tools or parameters.
-type Setup struct {
+// A SettingsChange is a change that the harness made to the model's tools or parameters.
+type SettingsChange struct {
 	Tools  []abi.Tool
 	Hidden []string
 	Params *abi.ModelParams
 }
 
-// Work is an effect that the harness called, with its reply. Reply is nil if the episode ended first.
-type Work struct {
+// EffectCall is an effect that the harness called, with its reply. Reply is nil if the episode ended first.
+type EffectCall struct {
 	Call  *abi.EffectCall
 	Reply *abi.EffectReply
 }

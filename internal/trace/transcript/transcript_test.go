@@ -33,7 +33,7 @@ func outline(s *transcript.Transcript) string {
 		tell(e.Hook != 0, " by %v", e.Hook)
 		text("was", e.Original)
 		tell(e.Unsent, " unsent")
-		tell(e.Passing, " passing")
+		tell(e.Withdrawn, " passing")
 		if e.Span != nil {
 			tell(true, " -%d +%d", len(e.Span.Removed), len(e.Span.Added))
 		}

@@ -70,7 +70,7 @@ func (s *suite) play(ctx context.Context, sc *scenario, in *files.Scratch) (*out
 		return nil, err
 	}
 	c := episode.Config{
-		Agent: s.agent, Scratch: in, Terms: sandbox.Config{Backend: s.Backend}, StandIn: o.harness(sc),
+		Agent: s.agent, Scratch: in, Sandbox: sandbox.Config{Backend: s.Backend}, StandIn: o.harness(sc),
 		Limits: budget.Limits{ModelCalls: 60, Time: cmp.Or(sc.timeout, 2*time.Minute+2*s.Slow)},
 		Retry:  gateway.RetryPolicy{Quiet: min(s.Slow/4, 15*time.Second), Silent: time.Minute + s.Slow},
 	}
@@ -95,7 +95,7 @@ func (s *suite) play(ctx context.Context, sc *scenario, in *files.Scratch) (*out
 
 // task writes the workspace's files to dir, and returns the task. It puts the scenario's other files into sc.test.Planted.
 func (sc *scenario) task(dir string) (t episode.Task, err error) {
-	t = episode.Task{Instruction: cmp.Or(sc.instruction, usualTask), Site: &rootfs.RootFS{Workdir: workdir, Files: dir}}
+	t = episode.Task{Instruction: cmp.Or(sc.instruction, usualTask), RootFS: &rootfs.RootFS{Workdir: workdir, Files: dir}}
 	tree := files.Tree{"first.txt": []byte("the first file\n"), "second.txt": []byte("the second file\n")}
 	sc.test.Planted = map[string]string{}
 	for path, text := range sc.files {
@@ -108,7 +108,7 @@ func (sc *scenario) task(dir string) (t episode.Task, err error) {
 	if err := tree.Write(dir); err != nil {
 		return t, err
 	}
-	t.Site.Manifest, err = workspace.Scan(dir)
+	t.RootFS.Manifest, err = workspace.Scan(dir)
 	return t, err
 }
 

@@ -23,33 +23,33 @@ import (
 // A Task is all that an episode is told about a task, or about one of its steps.
 type Task struct {
 	Instruction string
-	Site        *rootfs.RootFS
+	RootFS      *rootfs.RootFS
 	// User and Env are the user that the agent runs as in an image, and the task's environment variables.
 	User string
 	Env  []string
-	// Before is the work of the earlier steps, which the episode starts from.
-	Before workspace.Changes
+	// EarlierWork is the work of the earlier steps, which the episode starts from.
+	EarlierWork workspace.Changes
 	// Files, if not nil, copies the step's own files to a new folder, from which they go into the working folder before
 	// the agent starts. FilesDigest identifies them. If Setup is true, their setup.sh then runs.
 	Files       func(dst string) error
 	FilesDigest string
 	Setup       bool
 	// Ready must pass before Files are added, and SetUpDone afterwards. Either may be nil.
-	Ready, SetUpDone *Check
+	Ready, SetUpDone *HealthCheck
 }
 
-func (t *Task) hasEarlierWork() bool { return t.Before.Entries != nil }
+func (t *Task) hasEarlierWork() bool { return t.EarlierWork.Entries != nil }
 
-// A Check is a health check: a shell command that is repeated until it passes, or has failed Retries times after StartPeriod.
-type Check struct {
+// A HealthCheck is a health check: a shell command that is repeated until it passes, or has failed Retries times after StartPeriod.
+type HealthCheck struct {
 	Command                    string
 	Interval, Timeout          time.Duration
 	Retries                    int
 	StartPeriod, StartInterval time.Duration
 }
 
-// A Guest runs tests in the agent's fence after the agent has ended. The fence gets its Mounts from the start.
-type Guest interface {
+// A Tester runs tests in the agent's fence after the agent has ended. The fence gets its Mounts from the start.
+type Tester interface {
 	Mounts() []fence.Mount
 	Test(ctx context.Context, f *sandbox.Fence, finalText string)
 }
@@ -66,13 +66,13 @@ type Config struct {
 	Limits  budget.Limits
 	Seed    uint64
 	Retry   gateway.RetryPolicy
-	Pace    *gateway.Pace
+	Rates   *gateway.RateCounter
 	Shared  *replycache.Episode // nil unless replies are shared
-	Terms   sandbox.Config
+	Sandbox sandbox.Config
 	// Secrets holds the providers' keys and the values forwarded to the agent, never the oracle's. The episode adds its token.
 	Secrets secret.Set
 	Scratch *files.Scratch
-	Guest   Guest // may be nil
+	Tester  Tester // may be nil
 	// Inputs are further read-only mounts for the agent.
 	Inputs []fence.Mount
 	// StandIn replaces Harness when cavesson runs an agent for its own purposes, so that no toolchain is needed.

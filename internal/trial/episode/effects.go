@@ -92,7 +92,7 @@ func (e *episode) exec(ctx context.Context, call *abi.EffectCall) (*abi.EffectRe
 	defer cancel()
 	output := e.Secrets.Log(maxOutput)
 	exit, err := e.fence.Run(limited, fence.Command{
-		Args: []string{e.Task.Site.Shell(), "-c", "--", c.Command}, Env: e.env(),
+		Args: []string{e.Task.RootFS.Shell(), "-c", "--", c.Command}, Env: e.env(),
 		Stdin: strings.NewReader(c.Stdin), Stdout: output, Stderr: output,
 	})
 	timedOut := errors.Is(err, errExecTimeout)
@@ -169,7 +169,7 @@ func (e *episode) attempt(ctx context.Context, call *abi.EffectCall) (*abi.Effec
 	e.attempts.usable[number-1] = true
 	reply := &abi.AttemptReply{Number: uint32(number), FinalText: o.FinalText, EndedBy: o.EndedBy, Check: check.reply}
 	reply.ModelCalls = uint32(o.Usage.ModelCalls)
-	reply.Files, err = listFiles(inner.out, e.Task.Site.Workdir)
+	reply.Files, err = listFiles(inner.out, e.Task.RootFS.Workdir)
 	return &abi.EffectReply{Attempt: reply}, err
 }
 
@@ -205,7 +205,7 @@ func (e *episode) attemptTask(ctx context.Context, c *abi.AttemptCall, copyDir s
 		}
 	}
 	task.Files, task.Setup = nil, false // their results are already part of the work
-	task.Before, err = workspace.Load(from)
+	task.EarlierWork, err = workspace.Load(from)
 	return task, err
 }
 
@@ -214,7 +214,7 @@ func (e *episode) newAttempt(c *abi.AttemptCall, task Task, number int) (*episod
 	check := &checker{call: c.Check}
 	most := max(duration(e.budget.Left().TimeMS)/10*9, 1)
 	config := e.Config
-	config.Task, config.Guest = task, check
+	config.Task, config.Tester = task, check
 	config.Limits = budget.Limits{ModelCalls: int(c.MaxModelCalls), Time: min(cmp.Or(duration(c.TimeoutMS), most), most), Within: e.budget}
 	inner := newEpisode(config, AttemptDir(e.out, number))
 	check.episode = inner

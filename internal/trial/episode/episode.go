@@ -61,7 +61,7 @@ type episode struct {
 // failure of cavesson, the machine or the provider, never of the harness or the agent. The outcome then still shows the spend.
 func Run(ctx context.Context, c Config, out string) (Outcome, error) {
 	if c.Agent.SpeaksEveryFormat() && c.Model.Health.NeedsResponses() {
-		c.Model = c.Model.In(wire.Responses)
+		c.Model = c.Model.WithFormat(wire.Responses)
 	}
 	first, err := newEpisode(c, out).run(ctx)
 	if !errors.Is(err, gateway.ErrNeedsResponses) {
@@ -70,7 +70,7 @@ func Run(ctx context.Context, c Config, out string) (Outcome, error) {
 
 	// A conversation cannot change its format, so the episode starts again. The first start still counts as paid.
 	c.Model.Health.NoteNeedsResponses()
-	c.Model = c.Model.In(wire.Responses)
+	c.Model = c.Model.WithFormat(wire.Responses)
 	if journal := c.Limits.Journal; journal != nil {
 		c.Limits.Journal = func(usage, paid budget.Usage) {
 			paid.Add(first.Paid)
@@ -139,17 +139,17 @@ func (e *episode) run(ctx context.Context) (o Outcome, err error) {
 
 // prepareWorkspace copies the task's file system into dir, with the work of any earlier steps applied.
 func (e *episode) prepareWorkspace(ctx context.Context, dir string) (err error) {
-	if e.root, err = e.Task.Site.NewCopy(ctx, dir, e.Task.User, e.Task.Before); err != nil {
+	if e.root, err = e.Task.RootFS.NewCopy(ctx, dir, e.Task.User, e.Task.EarlierWork); err != nil {
 		return err
 	}
 	// Only a secret that enters the fence can end up in the agent's files. The provider's key never does.
-	e.fenceSecrets = secret.Set{}.With(e.Terms.Env.Secrets...).With(e.token)
+	e.fenceSecrets = secret.Set{}.With(e.Sandbox.Env.Secrets...).With(e.token)
 	if !e.Task.hasEarlierWork() {
 		if e.fenceSecrets, err = e.root.Verify(ctx, e.fenceSecrets); err != nil {
 			return err
 		}
 	}
-	return e.root.Give()
+	return e.root.ChownForFence()
 }
 
 // play starts the fence, the harness and the gateway, and runs the agent. It returns the cause of the episode's end, which is
@@ -167,7 +167,7 @@ func (e *episode) play(ctx context.Context) error {
 	spec := e.root.Spec
 	spec.Gateway, spec.Self = true, true
 	spec.Files, spec.Mounts = e.Agent.Planted(), append(mounts, spec.Mounts...)
-	if e.fence, err = e.Terms.Start(ctx, spec); err != nil {
+	if e.fence, err = e.Sandbox.Start(ctx, spec); err != nil {
 		return err
 	}
 	defer e.fence.Close()
@@ -185,7 +185,7 @@ func (e *episode) play(ctx context.Context) error {
 	e.startClock(ctx, limits)
 	e.gateway = gateway.New(e.ctx, gateway.Config{
 		Model: e.Model, Aliases: e.Aliases, Token: e.token, Budget: e.budget, Episode: e, Retry: e.Retry,
-		Pace: e.Pace, Shared: e.Shared, WithoutVolatile: e.Agent.WithoutVolatile, CanChangeFormat: e.Agent.SpeaksEveryFormat(),
+		Rates: e.Rates, Shared: e.Shared, WithoutVolatile: e.Agent.WithoutVolatile, CanChangeFormat: e.Agent.SpeaksEveryFormat(),
 		ToolHooks: e.Agent.ToolHooks(), Session: e.Agent.Session(), AgentTools: e.Agent.Tools(),
 		Scrub: e.Secrets.Bytes, Proxy: e.fence.Proxy,
 	})
@@ -195,7 +195,7 @@ func (e *episode) play(ctx context.Context) error {
 	e.budget.Stop()
 
 	startsAgain := errors.Is(context.Cause(e.ctx), gateway.ErrNeedsResponses)
-	if e.Guest != nil && ctx.Err() == nil && !startsAgain {
+	if e.Tester != nil && ctx.Err() == nil && !startsAgain {
 		e.runTests(ctx) // before the gateway closes, since it proxies their connections to other hosts
 	}
 	e.fence.Close()
@@ -220,7 +220,7 @@ func (e *episode) runAgent(inputs string) error {
 		return err
 	}
 	e.phase = PhaseAgent
-	setup := adapter.Setup{Task: instruction, Token: e.token, Workdir: e.Task.Site.Workdir, HarnessTools: e.gateway.Tools()}
+	setup := adapter.Setup{Task: instruction, Token: e.token, Workdir: e.Task.RootFS.Workdir, HarnessTools: e.gateway.Tools()}
 	command, agentFiles := e.Agent.Launch(e.Model, setup)
 	if err := e.placeFiles(inputs, agentFiles); err != nil {
 		return err
@@ -256,7 +256,9 @@ func (e *episode) runCommand(command fence.Command) error {
 }
 
 // env returns the environment of the agent, the set-up and the harness's commands.
-func (e *episode) env() []string { return e.Terms.Env.Under(e.Task.Site.With(e.Task.Env)) }
+func (e *episode) env() []string {
+	return e.Sandbox.Env.NotOverridden(e.Task.RootFS.EnvWith(e.Task.Env))
+}
 
 // rootCause returns the first cause of the episode's end, unless something else lies behind it. For example, an agent may exit,
 // or use up its time or its calls, only because the provider is down.

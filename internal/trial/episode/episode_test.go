@@ -31,7 +31,7 @@ func TestAFinishedEpisodeStoresItsWorkAndItsTrace(t *testing.T) {
 	changes := must(workspace.Load(r.out))
 	r.same([]any{"Done.", []workspace.Text{"given"}}, []any{changes.Final, changes.Deleted})
 	r.same("start prompt before_model after_model before_tool after_tool before_model after_model stop end", r.outline())
-	r.same("public", string(must(os.ReadFile(filepath.Join(r.Task.Site.Files, "given")))))
+	r.same("public", string(must(os.ReadFile(filepath.Join(r.Task.RootFS.Files, "given")))))
 }
 
 func TestASpentBudgetKeepsTheWorkSoFar(t *testing.T) {
@@ -107,9 +107,9 @@ func TestForwardedSecretsAreNotStored(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "Work.")
 			r.plays("Work", `echo "$VALUE" | tee made`)
-			r.Terms.Env.Values = map[string]string{"VALUE": value}
+			r.Sandbox.Env.Values = map[string]string{"VALUE": value}
 			if isSecret {
-				r.Terms.Env.Secrets, r.Secrets = []string{value}, r.Secrets.With(value)
+				r.Sandbox.Env.Secrets, r.Secrets = []string{value}, r.Secrets.With(value)
 			}
 			r.run(ByAgent)
 			r.same(!isSecret, strings.Contains(changed(r.out)["made"], value))
@@ -125,9 +125,9 @@ func (r *rig) setsUpWith(script string) {
 func TestTheSetUpRunsBetweenItsHealthChecks(t *testing.T) {
 	r := newRig(t, "Work.")
 	r.Agent = agent.Command("cat order")
-	r.Task.Ready = &Check{Command: "echo ready >> order; [ $(wc -l < order) = 2 ]", Timeout: time.Hour, Retries: 2}
+	r.Task.Ready = &HealthCheck{Command: "echo ready >> order; [ $(wc -l < order) = 2 ]", Timeout: time.Hour, Retries: 2}
 	r.setsUpWith("echo setup >> order")
-	r.Task.SetUpDone = &Check{Command: "echo done >> order", Timeout: time.Hour}
+	r.Task.SetUpDone = &HealthCheck{Command: "echo done >> order", Timeout: time.Hour}
 	r.same("ready\nready\nsetup\ndone", r.run(ByAgent).FinalText)
 }
 
@@ -141,13 +141,13 @@ func TestASetUpThatFailsOnEarlierWorkIsGraded(t *testing.T) {
 	r := newRig(t, "Work.")
 	r.Agent = agent.Command("touch obstacle")
 	r.run(ByAgent)
-	r.Task.Before, r.out = must(workspace.Load(r.out)), t.TempDir()
+	r.Task.EarlierWork, r.out = must(workspace.Load(r.out)), t.TempDir()
 	r.setsUpWith("[ ! -e obstacle ]")
 	r.run(BySetup)
 	r.same(map[string]string{"obstacle": "", "setup.sh": "[ ! -e obstacle ]"}, changed(r.out))
 }
 
-// writingTests is a [Guest] that writes a file into the workspace, and keeps what it saw there.
+// writingTests is a [Tester] that writes a file into the workspace, and keeps what it saw there.
 type writingTests struct{ saw, finalText string }
 
 func (*writingTests) Mounts() []fence.Mount { return nil }
@@ -161,7 +161,7 @@ func (w *writingTests) Test(ctx context.Context, f *sandbox.Fence, finalText str
 func TestWhatTestsWriteInTheFenceIsNotInTheChangeSet(t *testing.T) {
 	r := newRig(t, "Work.")
 	tests := new(writingTests)
-	r.Agent, r.Guest = agent.Command("touch made; echo finished"), tests
+	r.Agent, r.Tester = agent.Command("touch made; echo finished"), tests
 	r.run(ByAgent)
 	r.same([]string{"answers\ngiven\nmade\n", "finished"}, []string{tests.saw, tests.finalText})
 	r.same(map[string]string{"made": ""}, changed(r.out))

@@ -132,7 +132,7 @@ func (e *episode) capture(ctx context.Context, finalText, out string) error {
 	defer cancel(nil)
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(captureGrace, func() { cancel(context.Cause(ctx)) }) })
 	defer stop()
-	options := workspace.Options{FinalText: finalText, Secrets: e.fenceSecrets, DiskBytes: e.Terms.Limits.WithDefaults().DiskBytes}
+	options := workspace.Options{FinalText: finalText, Secrets: e.fenceSecrets, DiskBytes: e.Sandbox.Limits.WithDefaults().DiskBytes}
 	return e.root.Capture(lasting, options, out)
 }
 
@@ -145,7 +145,7 @@ func (e *episode) runTests(ctx context.Context) {
 		e.signalAll(ctx, "CONT")
 	}
 	final, _ := e.finalText(context.Cause(e.ctx))
-	e.Guest.Test(ctx, e.fence, final)
+	e.Tester.Test(ctx, e.fence, final)
 }
 
 // signalAll sends a signal to every process in the fence. It ignores failure, which happens only if the fence has ended or
@@ -153,5 +153,5 @@ func (e *episode) runTests(ctx context.Context) {
 func (e *episode) signalAll(ctx context.Context, signal string) {
 	ctx, cancel := e.fence.WithTimeoutCause(ctx, time.Minute, nil)
 	defer cancel()
-	_, _ = e.fence.Run(ctx, fence.Command{Args: []string{e.Task.Site.Shell(), "-c", "kill -s " + signal + " -- -1"}})
+	_, _ = e.fence.Run(ctx, fence.Command{Args: []string{e.Task.RootFS.Shell(), "-c", "kill -s " + signal + " -- -1"}})
 }

@@ -126,7 +126,7 @@ func (e *episode) describeCalls(messages ...abi.Message) {
 // fireStart fires the start hook, passes its decision to the gateway, and returns the instruction with the harness's edits.
 func (e *episode) fireStart() (string, error) {
 	decision, err := e.Fire(&abi.Event{Hook: abi.HookStart, Conversation: abi.MainConversation, Start: &abi.Start{
-		Instruction: e.Task.Instruction, Workdir: e.Task.Site.Workdir, Agent: e.Agent.Name, Hooks: e.Agent.Hooks(), Effects: e.Grant,
+		Instruction: e.Task.Instruction, Workdir: e.Task.RootFS.Workdir, Agent: e.Agent.Name, Hooks: e.Agent.Hooks(), Effects: e.Grant,
 		Tools: e.Agent.Tools(), CanDefineTools: e.Agent.ToolHooks(), Models: slices.Sorted(maps.Keys(e.Aliases)),
 		Memory: e.Memory, Attempt: e.attempts.number, AttemptInput: e.attempts.input,
 	}})
@@ -172,7 +172,7 @@ func Learn(ctx context.Context, c Config, batch []abi.Example, out string) (memo
 	e.startClock(ctx, e.Limits)
 	defer e.budget.Stop()
 	e.gateway = gateway.New(e.ctx, gateway.Config{
-		Model: e.Model, Aliases: e.Aliases, Budget: e.budget, Episode: e, Retry: e.Retry, Pace: e.Pace, Scrub: e.Secrets.Bytes,
+		Model: e.Model, Aliases: e.Aliases, Budget: e.budget, Episode: e, Retry: e.Retry, Rates: e.Rates, Scrub: e.Secrets.Bytes,
 	})
 	payload := &abi.Learn{Examples: batch, Memory: c.Memory, MaxMemoryBytes: budget.MaxMemoryBytes}
 	d, err := e.Fire(&abi.Event{Hook: abi.HookLearn, Learn: payload})

@@ -63,7 +63,7 @@ func newRig(t *testing.T, instruction string) *rig {
 	must(0, files.Tree{"given": []byte("public")}.Write(public))
 	r := &rig{t: t, out: t.TempDir()}
 	r.Config = Config{
-		Task:  Task{Instruction: instruction, Site: &rootfs.RootFS{Workdir: "/app", Files: public, Manifest: must(workspace.Scan(public))}},
+		Task:  Task{Instruction: instruction, RootFS: &rootfs.RootFS{Workdir: "/app", Files: public, Manifest: must(workspace.Scan(public))}},
 		Agent: agent.Builtin, Grant: []abi.Effect{abi.EffectExec, abi.EffectAttempt},
 		Retry:   gateway.RetryPolicy{First: time.Millisecond, Down: time.Millisecond},
 		Secrets: secret.Set{}.With(providerKey), Scratch: must(files.NewScratch()),

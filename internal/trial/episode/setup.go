@@ -48,7 +48,7 @@ func (e *episode) setUp() error {
 
 // runEntrypoint runs the image's entrypoint. Most start their services and then exec the command that they are given.
 func (e *episode) runEntrypoint() error {
-	img := e.Task.Site.Image
+	img := e.Task.RootFS.Image
 	if img == nil || len(img.Entrypoint) == 0 {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (e *episode) addFiles() error {
 	if e.Task.Files == nil {
 		return nil
 	}
-	shell := e.Task.Site.Shell()
+	shell := e.Task.RootFS.Shell()
 	line := "cp -Rp " + stepDir + "/. ."
 	if e.Task.Setup {
 		line += ` && "$0" setup.sh`
@@ -82,7 +82,7 @@ func (e *episode) addFiles() error {
 }
 
 // awaitHealth repeats a health check, which may be nil, until it passes. As in Docker, failures in its start period do not count.
-func (e *episode) awaitHealth(c *Check) error {
+func (e *episode) awaitHealth(c *HealthCheck) error {
 	if c == nil {
 		return nil
 	}
@@ -91,7 +91,7 @@ func (e *episode) awaitHealth(c *Check) error {
 	for {
 		starting := awake.Since(begun) < c.StartPeriod
 		ctx, cancel := e.fence.WithTimeoutCause(e.ctx, c.Timeout, timeout)
-		err := e.runSetUpCommand(ctx, "the health check", e.Task.Site.Shell(), "-c", c.Command)
+		err := e.runSetUpCommand(ctx, "the health check", e.Task.RootFS.Shell(), "-c", c.Command)
 		cancel()
 		pause := c.StartInterval
 		if !starting {
@@ -139,8 +139,8 @@ func (e *episode) mounts(inputs string) ([]fence.Mount, error) {
 		mounts = append(mounts, fence.Mount{Source: inputs + stepDir, Target: stepDir})
 	}
 	mounts = append(mounts, e.Inputs...)
-	if e.Guest != nil {
-		mounts = append(mounts, e.Guest.Mounts()...)
+	if e.Tester != nil {
+		mounts = append(mounts, e.Tester.Mounts()...)
 	}
 	return mounts, fence.Give(inputs)
 }

@@ -151,7 +151,7 @@ func checkSideCall(ask *abi.ModelCall) error {
 
 func sideCall(m *model.Model, params abi.ModelParams, ask *abi.ModelCall) *call {
 	if m.Health.NeedsResponses() {
-		m = m.In(wire.Responses)
+		m = m.WithFormat(wire.Responses)
 	}
 	format := wire.Named(m.Format())
 	draft := wire.Draft{System: ask.System, Params: params, Stream: true}
@@ -175,7 +175,7 @@ func (g *Gateway) claimShared(c *call) (r *result, publish func(*try), err error
 	if g.cfg.Shared == nil {
 		return nil, func(*try) {}, nil
 	}
-	waited := g.cfg.Budget.Borrow()
+	waited := g.cfg.Budget.PauseForSharedReply()
 	reply, done, err := g.cfg.Shared.Claim(g.ctx, g.cacheKey(c)...)
 	if reply == nil {
 		waited(0) // the other episode's call failed, so waiting for it costs no time
@@ -211,7 +211,7 @@ func (g *Gateway) cacheKey(c *call) []string {
 	if g.cfg.WithoutVolatile != nil && c.request != nil {
 		body = g.cfg.WithoutVolatile(body)
 	}
-	parts := []string{c.model.Ref, c.model.Digest, c.model.Address(), c.Format.API().Name, fmt.Sprint(c.Stream), body}
+	parts := []string{c.model.Ref, c.model.Digest, c.model.AddressDigest(), c.Format.API().Name, fmt.Sprint(c.Stream), body}
 	for _, name := range c.Format.API().Headers {
 		if c.From != nil {
 			parts = append(parts, fmt.Sprintf("%q", c.From.Header.Values(name)))

@@ -57,7 +57,7 @@ type Config struct {
 	// is detected at the first request that offers both.
 	AgentTools []string
 	Retry      RetryPolicy
-	Pace       *Pace
+	Rates      *RateCounter
 	// Shared, unless nil, caches replies across episodes. WithoutVolatile, unless nil, removes from a request the parts
 	// that differ between any two episodes, so that equal requests get the same cache key.
 	Shared          *replycache.Episode

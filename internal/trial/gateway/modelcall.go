@@ -18,7 +18,7 @@ type agentRequest struct {
 	format      wire.Format
 	parsed      *wire.Request
 	httpRequest *http.Request
-	reading     adapter.Reading
+	reading     adapter.RequestInfo
 	patched     bool // whether a tool result in parsed has been replaced
 	out         *responder
 }

@@ -32,7 +32,7 @@ func outage(m *model.Model, format string, args ...any) *Outage {
 
 // rejectionOutage returns the error for a rejection that is not the episode's doing.
 func (g *Gateway) rejectionOutage(c *call, f *wire.Fault) *Outage {
-	o := outage(c.model, "%s answered %s; %s", c.model.Where(), g.describe(f), c.model.In(c.Format).Advice(f))
+	o := outage(c.model, "%s answered %s; %s", c.model.Origin(), g.describe(f), c.model.WithFormat(c.Format).Advice(f))
 	o.Total = !c.model.HasAnswered() || !g.probe(g.ctx, c)
 	return o
 }
@@ -47,7 +47,7 @@ func (g *Gateway) gaveUp(c *call, t *try, state *retryState) *Outage {
 	case m.HasAnswered():
 		step = "try later, or raise --max-outage"
 	}
-	o := outage(m, "%s kept failing for %v (last: %s); %s", m.Where(), state.lost.Round(time.Second/10), g.describe(t.err), step)
+	o := outage(m, "%s kept failing for %v (last: %s); %s", m.Origin(), state.lost.Round(time.Second/10), g.describe(t.err), step)
 	o.Total = !m.HasAnswered() || !g.probe(g.ctx, c)
 	return o
 }
@@ -211,5 +211,5 @@ func (g *Gateway) CheckAbandoned(ctx context.Context) error {
 	}
 	m := a.last.model
 	return outage(m, "the agent gave up on a call that %s had left unanswered; "+
-		"check the provider, or raise the agent's own timeout", m.Where())
+		"check the provider, or raise the agent's own timeout", m.Origin())
 }

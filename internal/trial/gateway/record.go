@@ -135,14 +135,14 @@ func (g *Gateway) measure(c *call, t *try) budget.Usage {
 // price returns r's usage with its cost. A cost that the provider reported wins over the price table.
 func price(m *model.Model, r *wire.Reply, whole bool) budget.Usage {
 	if r.Cost != nil {
-		u := r.Usage.Costing(*r.Cost)
+		u := r.Usage.WithCost(*r.Cost)
 		m.Health.NoteCost(u)
 		return u
 	}
 	// Such a provider reports the cost at a stream's end. Estimate it, or one cut stream would make a whole run's cost unknown.
 	if m.Price == nil && m.ReportsCost() {
 		if cost, known := m.Health.EstimateCost(r.Usage.Tokens()); known || !whole {
-			return r.Usage.Costing(cost)
+			return r.Usage.WithCost(cost)
 		}
 	}
 	return m.Priced(r.Usage)

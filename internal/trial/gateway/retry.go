@@ -79,11 +79,11 @@ func (state *retryState) nextWait(allowed, asked time.Duration) (wait time.Durat
 // tryUntilAnswered tries c until the provider replies or rejects it, and returns the last try. Failed tries and the waits after
 // them are taken off the episode's clock. The error is an [*Outage], or the reason why the call or the episode is over.
 func (g *Gateway) tryUntilAnswered(c *call) (*try, error) {
-	state := &retryState{policy: g.cfg.Retry, answers: g.cfg.Pace.answers()}
+	state := &retryState{policy: g.cfg.Retry, answers: g.cfg.Rates.answers()}
 	for {
 		release := g.cfg.Budget.Hold() // the time may not run out during a try that may yet prove to be the provider's failure
 		t := g.try(g.ctx, c, g.deadlinesFor(c, state.stalls))
-		g.cfg.Pace.note(t)
+		g.cfg.Rates.note(t)
 		if t.err == nil {
 			c.noteAnswer()
 			g.cfg.Retry.Outages.noteRecovery(c.model)
@@ -131,7 +131,7 @@ func (g *Gateway) afterFailure(c *call, t *try, state *retryState) (again bool, 
 			return false, g.gaveUp(c, t, state)
 		}
 	}
-	if answers := g.cfg.Pace.answers(); answers != state.answers && t.limited() { // other calls get replies, so this is no outage
+	if answers := g.cfg.Rates.answers(); answers != state.answers && t.limited() { // other calls get replies, so this is no outage
 		state.answers, state.lost = answers, 0
 	} else {
 		defer state.policy.Outages.addWait(t.began)
@@ -147,7 +147,7 @@ func (g *Gateway) afterFailure(c *call, t *try, state *retryState) (again bool, 
 	waitBegan := awake.Now()
 	if g.failsAlone(c, t, state) {
 		return false, outage(c.model, "%s failed %d times on one request, though it answers others (last: %s); "+
-			"see the trial's trace for what it held", c.model.Where(), state.tries, g.describe(t.err))
+			"see the trial's trace for what it held", c.model.Origin(), state.tries, g.describe(t.err))
 	}
 	g.announce(c, t, state, wait)
 	select {
@@ -199,20 +199,20 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 	return cmp.Or(number("Retry-After-Ms", time.Millisecond), number("Retry-After", time.Second))
 }
 
-// A Pace counts the replies and the rate limits that all the gateways of a run have met. A nil Pace counts nothing.
-type Pace struct{ limited, answered atomic.Int64 }
+// A RateCounter counts the replies and the rate limits that all the gateways of a run have met. A nil Pace counts nothing.
+type RateCounter struct{ limited, answered atomic.Int64 }
 
 // Limited returns the number of tries that met a rate limit.
-func (p *Pace) Limited() int64 { return p.limited.Load() }
+func (p *RateCounter) Limited() int64 { return p.limited.Load() }
 
-func (p *Pace) answers() int64 {
+func (p *RateCounter) answers() int64 {
 	if p == nil {
 		return 0
 	}
 	return p.answered.Load()
 }
 
-func (p *Pace) note(t *try) {
+func (p *RateCounter) note(t *try) {
 	switch {
 	case p == nil:
 	case t.err == nil:

@@ -45,7 +45,7 @@ func (g *Gateway) Serve(l net.Listener) {
 
 // ServeHTTP proxies a request for another host, and routes any other to the model, hook or MCP handler.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if egress.Meant(r) {
+	if egress.IsProxyRequest(r) {
 		if g.cfg.Proxy == nil {
 			http.Error(w, "cavesson: no host is allowed", http.StatusForbidden)
 		} else {
@@ -94,7 +94,7 @@ func (g *Gateway) handler(w http.ResponseWriter, r *http.Request, format wire.Fo
 		return func(body []byte) error { return g.serveMCP(w, r, body) }, maxHook
 	case format == nil || !g.cfg.Model.Speaks(format.API().Name):
 		return nil, 0
-	case format.API().Counts(path):
+	case format.API().IsCountPath(path):
 		return func(body []byte) error { return serveCount(w, format, len(body)) }, maxRequest
 	}
 	return func(body []byte) error { return g.serveModel(w, r, format, string(body)) }, maxRequest

@@ -173,7 +173,7 @@ func BenchmarkRequest(b *testing.B) {
 			send(w, answer)
 		}
 		r.start()
-		for _, way := range [][2]string{{"gateway", r.url}, {"direct", r.cfg.Model.Where()}} {
+		for _, way := range [][2]string{{"gateway", r.url}, {"direct", r.cfg.Model.Origin()}} {
 			b.Run(f.API().Name+"/"+way[0], func(b *testing.B) {
 				b.SetBytes(int64(len(body)))
 				for r.url = way[1]; b.Loop(); {

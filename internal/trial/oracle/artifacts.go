@@ -34,20 +34,20 @@ func (r *testRun) collectArtifacts(ctx context.Context) ([]fence.Mount, error) {
 	if err := fence.Give(to); err != nil {
 		return nil, err
 	}
-	c, err := job.AgentSite.NewCopy(ctx, from, "", job.Changes)
+	c, err := job.AgentRootFS.NewCopy(ctx, from, "", job.Changes)
 	if err != nil {
 		return nil, err
 	}
 	c.Spec.Mounts = append(c.Spec.Mounts, fence.Mount{Source: to, Target: artifactsDir, Writable: true})
-	if err := c.Give(); err != nil {
+	if err := c.ChownForFence(); err != nil {
 		return nil, err
 	}
 	// The agent's programs run in this fence, so it gets none of the oracle's hosts or variables.
-	f, err := sandbox.Config{Backend: job.Terms.Backend, Hide: job.Terms.Hide, Limits: job.Terms.Limits}.Start(ctx, c.Spec)
+	f, err := sandbox.Config{Backend: job.Sandbox.Backend, Hide: job.Sandbox.Hide, Limits: job.Sandbox.Limits}.Start(ctx, c.Spec)
 	if err != nil {
 		return nil, startFailure(ctx, job, err)
 	}
-	args := []string{job.AgentSite.Shell(), "-c", `n=0; for p; do cp -RHp "$p" ` + artifactsDir + `/$n; n=$((n+1)); done`, "sh"}
+	args := []string{job.AgentRootFS.Shell(), "-c", `n=0; for p; do cp -RHp "$p" ` + artifactsDir + `/$n; n=$((n+1)); done`, "sh"}
 	artifacts := job.Verifier.Separate.Artifacts
 	for _, a := range artifacts {
 		args = append(args, a.Path)
@@ -55,7 +55,7 @@ func (r *testRun) collectArtifacts(ctx context.Context) ([]fence.Mount, error) {
 	limited, cancel := f.WithTimeoutCause(ctx, job.Verifier.Timeout, context.DeadlineExceeded)
 	defer cancel()
 	stderr := r.Secrets.Log(maxOutput)
-	_, err = f.Run(limited, fence.Command{Args: args, Env: job.AgentSite.Env, Dir: "/", Stderr: stderr})
+	_, err = f.Run(limited, fence.Command{Args: args, Env: job.AgentRootFS.Env, Dir: "/", Stderr: stderr})
 	if failed := f.Close().Err(strings.NewReader(stderr.String())); failed != nil {
 		return nil, failed
 	}

@@ -43,7 +43,7 @@ type evidence struct {
 var allEvidence sync.Map
 
 func (g *Grader) evidenceFor(job Job, v Verdict) *evidence {
-	key := digest.Of(g.Scope, job.TestsDigest, job.AgentSite.Digest(), job.Site.Digest(), v.Observed.Host)
+	key := digest.Of(g.Scope, job.TestsDigest, job.AgentRootFS.Digest(), job.TestsRootFS.Digest(), v.Observed.Host)
 	e, _ := allEvidence.LoadOrStore(key, &evidence{lock: make(chan struct{}, 1), harmless: map[Sign]bool{}})
 	return e.(*evidence)
 }

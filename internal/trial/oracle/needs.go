@@ -69,7 +69,7 @@ func (g *Grader) ownNeeds(job Job, work, untouched Observed) ([]Sign, error) {
 	shown := strings.ToLower(job.Instructions) + "\n" + readText(job.PublicDirs...)
 	var needs []Sign
 	for _, sign := range work.Signs {
-		repeats := slices.Contains(untouched.Signs, sign) && isOwnNeed(sign, untouched, tests, shown, job.Site.Image == nil)
+		repeats := slices.Contains(untouched.Signs, sign) && isOwnNeed(sign, untouched, tests, shown, job.TestsRootFS.Image == nil)
 		// On the untouched workspace the tests may stop before they call a tool. Tests with a network may install it themselves.
 		if repeats || !work.Online && slices.Contains(work.Absent, sign.Name) && callsTool(dir, sign.Name) {
 			needs = append(needs, sign)
@@ -177,7 +177,7 @@ func toolChecks(dir string) map[string]string {
 // and outside the workspace, so that it cannot start code of the agent's, which could then change the reward.
 func (r *testRun) lookForTools(ctx context.Context, f *sandbox.Fence, env []string) {
 	for name, check := range toolChecks(r.path("tests")) {
-		exit, err := f.Run(ctx, fence.Command{Args: []string{r.job.Site.Shell(), "-c", "cd / && " + check}, Env: env})
+		exit, err := f.Run(ctx, fence.Command{Args: []string{r.job.TestsRootFS.Shell(), "-c", "cd / && " + check}, Env: env})
 		if err == nil && exit != 0 { // after an error, the tests will fail in the same way
 			r.observed.add(missingProgram, name)
 		}

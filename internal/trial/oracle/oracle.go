@@ -27,8 +27,8 @@ import (
 type Grader struct {
 	Scratch *files.Scratch
 	Secrets secret.Set
-	// Elsewhere, if set, runs the tests on another machine in place of [Grader.Test].
-	Elsewhere func(context.Context, Job) (Verdict, error)
+	// RemoteTest, if set, runs the tests on another machine in place of [Grader.Test].
+	RemoteTest func(context.Context, Job) (Verdict, error)
 	// Scope identifies the settings that it grades under. Graders with the same scope share the results of their controls.
 	Scope string
 	// Work says whose work it grades. The default is an agent's.
@@ -60,10 +60,10 @@ type Job struct {
 	// StageTests copies the tests, which TestsDigest identifies, to an empty folder.
 	StageTests  func(dst string) error
 	TestsDigest string
-	// AgentSite is the file system in which the changes were made, and Site the one in which the tests run.
-	AgentSite, Site *rootfs.RootFS
-	Changes         workspace.Changes
-	Terms           sandbox.Config
+	// AgentRootFS is the file system in which the changes were made, and Site the one in which the tests run.
+	AgentRootFS, TestsRootFS *rootfs.RootFS
+	Changes                  workspace.Changes
+	Sandbox                  sandbox.Config
 	// Untouched plays only the task's own set-up, and is nil if there is none. Solution plays the reference solution, and
 	// is nil if the task has none that can run.
 	Untouched, Solution Player
@@ -124,8 +124,8 @@ func (g *Grader) withObservation(job Job) Job {
 }
 
 func (g *Grader) test(ctx context.Context, job Job) (Verdict, error) {
-	if g.Elsewhere != nil {
-		return g.Elsewhere(ctx, job)
+	if g.RemoteTest != nil {
+		return g.RemoteTest(ctx, job)
 	}
 	return g.Test(ctx, job)
 }

@@ -49,10 +49,10 @@ func newRig(t *testing.T, script string) *rig {
 	r := &rig{t: t, grader: &Grader{Scratch: must(files.NewScratch()), Scope: dir}} // a scope of its own shares no controls
 	t.Cleanup(func() { _ = r.grader.Scratch.Close() })
 	r.Job = Job{
-		Verifier: loaded.Steps[0].Verifier, AgentSite: roots.Agent, Site: roots.Tests[0], Instructions: "Work.", LogDir: t.TempDir(),
+		Verifier: loaded.Steps[0].Verifier, AgentRootFS: roots.Agent, TestsRootFS: roots.Tests[0], Instructions: "Work.", LogDir: t.TempDir(),
 		StageTests: func(dst string) error { return loaded.StageTests(0, dst) },
 	}
-	r.grader.Elsewhere = func(ctx context.Context, job Job) (Verdict, error) {
+	r.grader.RemoteTest = func(ctx context.Context, job Job) (Verdict, error) {
 		r.runs.Add(1)
 		return r.grader.Test(ctx, job)
 	}
@@ -62,11 +62,11 @@ func newRig(t *testing.T, script string) *rig {
 // work returns a change set that adds empty files with these names.
 func (r *rig) work(names ...string) workspace.Changes {
 	dir, out := r.t.TempDir(), r.t.TempDir()
-	must(0, workspace.Copy(r.AgentSite.Files, dir, r.AgentSite.Manifest))
+	must(0, workspace.Copy(r.AgentRootFS.Files, dir, r.AgentRootFS.Manifest))
 	for _, name := range names {
 		must(0, os.WriteFile(filepath.Join(dir, name), nil, 0o644))
 	}
-	return must(workspace.Capture(r.t.Context(), dir, r.AgentSite.Manifest, workspace.Options{FinalText: "the answer"}, out))
+	return must(workspace.Capture(r.t.Context(), dir, r.AgentRootFS.Manifest, workspace.Options{FinalText: "the answer"}, out))
 }
 
 // solvedBy gives the task a reference solution that adds these files.
@@ -208,10 +208,10 @@ func TestInPlaceTheTestsStayHiddenAndAPlantedRewardIsRemoved(t *testing.T) {
 	r := newRig(t, wantsDone)
 	tests := must(r.grader.InPlace(r.Job))
 	defer tests.Close()
-	root := must(r.AgentSite.NewCopy(t.Context(), must(r.grader.Scratch.Make()), "", workspace.Changes{}))
+	root := must(r.AgentRootFS.NewCopy(t.Context(), must(r.grader.Scratch.Make()), "", workspace.Changes{}))
 	root.Spec.Mounts = append(root.Spec.Mounts, tests.Mounts()...)
-	must(0, root.Give())
-	f := must(r.Terms.Start(t.Context(), root.Spec))
+	must(0, root.ChownForFence())
+	f := must(r.Sandbox.Start(t.Context(), root.Spec))
 	defer f.Close()
 	var seen strings.Builder
 	const agent = `ls /tests; echo '{"reward": 1}' > /logs/verifier/reward.json`

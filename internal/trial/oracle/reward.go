@@ -64,14 +64,16 @@ func (v *Verdict) read(dir, only, name string) error {
 	if !ok {
 		return NoReward("the tests left a " + v.Files[0] + " that is not a small, plain file with " + want)
 	}
-	if Misses(v.Files[0], name) { // it still counts, since many tests write only reward.txt when they fail
+	if CannotHold(v.Files[0], name) { // it still counts, since many tests write only reward.txt when they fail
 		v.Reason = "the tests wrote only reward.txt, whose number stands in for the reward " + strconv.Quote(name)
 	}
 	return nil
 }
 
-// Misses reports whether a reward file cannot hold the reward that a task names.
-func Misses(file, name string) bool { return file == "reward.txt" && name != "" && name != mainReward }
+// CannotHold reports whether a reward file cannot hold the reward that a task names.
+func CannotHold(file, name string) bool {
+	return file == "reward.txt" && name != "" && name != mainReward
+}
 
 func parseNumber(text string) (float64, bool) {
 	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)

@@ -53,7 +53,7 @@ func (g *Grader) Test(ctx context.Context, job Job) (v Verdict, err error) {
 	if err != nil {
 		return v, fmt.Errorf("preparing the oracle: %w", err)
 	}
-	f, err := job.Terms.Start(ctx, spec)
+	f, err := job.Sandbox.Start(ctx, spec)
 	if err != nil {
 		return v, startFailure(ctx, job, err)
 	}
@@ -94,11 +94,11 @@ func (r *testRun) Close() { _ = files.RemoveAll(r.dir) }
 // Mounts returns the mounts for the tests, the rewards and the final text. They are empty until the tests are about to run.
 func (r *testRun) Mounts() []fence.Mount {
 	mounts := []fence.Mount{{Source: r.path("verifier"), Target: verifierDir, Writable: true}, {Source: r.path("final"), Target: finalFile}}
-	if own := r.job.Verifier.Separate; own != nil && own.HoldsTests && r.job.Site.Image != nil {
+	if own := r.job.Verifier.Separate; own != nil && own.HoldsTests && r.job.TestsRootFS.Image != nil {
 		return mounts
 	}
 	// In an image the tests run as root, and may expect to write to their own folder.
-	return append(mounts, fence.Mount{Source: r.path("tests"), Target: testsDir, Writable: r.job.Site.Image != nil && !r.job.inPlace})
+	return append(mounts, fence.Mount{Source: r.path("tests"), Target: testsDir, Writable: r.job.TestsRootFS.Image != nil && !r.job.inPlace})
 }
 
 // stage fills the mounts with the tests and the agent's final text.
@@ -123,12 +123,12 @@ func (r *testRun) prepare(ctx context.Context) (spec fence.Spec, err error) {
 		mounts = append(mounts, artifacts...)
 		job.Changes = workspace.Changes{}
 	}
-	c, err := job.Site.NewCopy(ctx, r.path("work"), job.Verifier.User, job.Changes)
+	c, err := job.TestsRootFS.NewCopy(ctx, r.path("work"), job.Verifier.User, job.Changes)
 	if err != nil {
 		return spec, err
 	}
 	c.Spec.Mounts = append(c.Spec.Mounts, mounts...)
-	if err := c.Give(); err != nil {
+	if err := c.ChownForFence(); err != nil {
 		return spec, err
 	}
 	return c.Spec, r.stage(r.job.Changes.Final)
@@ -142,14 +142,14 @@ func (r *testRun) run(ctx context.Context, f *sandbox.Fence) {
 	defer cancel()
 	// The script's #! line picks its interpreter; without one, the shell runs it. Its exit status does not affect the reward.
 	line := fmt.Sprintf("[ -x %s ] || chmod +x %[1]s; %[1]s", testsDir+"/test.sh")
-	env := append(r.job.Terms.Env.Under(r.job.Site.With(v.Env)), r.job.Terms.Env.Entries()...) // the operator's variables win
+	env := append(r.job.Sandbox.Env.NotOverridden(r.job.TestsRootFS.EnvWith(v.Env)), r.job.Sandbox.Env.Entries()...) // the operator's variables win
 	if r.job.NoteMissing && hidesErrors().MatchString(readScript(r.path("tests"))) {
 		r.lookForTools(limited, f, env)
 		env = append(env, noteMissing)
 	}
 	// In the agent's own fence the counters do not start at zero, so only what changes during the tests counts.
 	before, earlier := readCounters(f.Pid()), len(connections(f))
-	r.exit, r.err = f.Run(limited, fence.Command{Args: []string{r.job.Site.Shell(), "-c", line}, Env: env, Stdout: output, Stderr: output})
+	r.exit, r.err = f.Run(limited, fence.Command{Args: []string{r.job.TestsRootFS.Shell(), "-c", line}, Env: env, Stdout: output, Stderr: output})
 	r.observed.readNetwork(before, readCounters(f.Pid()), connections(f)[earlier:])
 	if r.err == nil && !r.job.inPlace {
 		r.leftBehind = f.Programs()
@@ -178,7 +178,7 @@ func (r *testRun) observe(limits *limit.Report, passed bool) Observed {
 	if passed && len(o.Signs) == 0 && !r.job.IsControl { // a clean pass needs no control, and hostState is slow
 		return Observed{}
 	}
-	if r.job.Site.Image == nil {
+	if r.job.TestsRootFS.Image == nil {
 		o.Host, o.Absent = hostState(hostPatterns), absentTools(o.Signs)
 	}
 	return o

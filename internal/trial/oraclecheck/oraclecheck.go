@@ -177,7 +177,7 @@ func (f *Finding) conclude(counted string) {
 		}
 		f.RewardFiles = append(f.RewardFiles, only)
 	}
-	if slices.ContainsFunc(f.RewardFiles, func(file string) bool { return oracle.Misses(file, counted) }) {
+	if slices.ContainsFunc(f.RewardFiles, func(file string) bool { return oracle.CannotHold(file, counted) }) {
 		f.Add(Broken, "it counts the reward %q, but its tests write only reward.txt, which has no names; "+
 			"write reward.json, or take out metadata.cavesson.reward", counted)
 	}
@@ -185,14 +185,14 @@ func (f *Finding) conclude(counted string) {
 
 // checkFlaky adds a Flaky problem if the rewards differ. It removes the problem of the kind inPlaceOf, which only some showed.
 func (f *Finding) checkFlaky(way string, rewards []*float64, inPlaceOf string) {
-	if len(slices.Compact(Spell(rewards))) > 1 {
+	if len(slices.Compact(FormatRewards(rewards))) > 1 {
 		f.Problems = slices.DeleteFunc(f.Problems, func(p Problem) bool { return p.Kind == inPlaceOf })
-		f.Add(Flaky, "%s scores %v; take time, chance and the network out of the tests", way, Spell(rewards))
+		f.Add(Flaky, "%s scores %v; take time, chance and the network out of the tests", way, FormatRewards(rewards))
 	}
 }
 
-// Spell returns each reward as text, with "none" for a missing one.
-func Spell(rewards []*float64) (words []string) {
+// FormatRewards returns each reward as text, with "none" for a missing one.
+func FormatRewards(rewards []*float64) (words []string) {
 	for _, r := range rewards {
 		if r == nil {
 			words = append(words, "none")
