@@ -226,7 +226,7 @@ func (e *Evolution) loadState(fresh *evolution.State) (*evolution.State, error) 
 	switch {
 	case err != nil:
 		return nil, err
-	case stored == nil && exists(e.path(runsDir)):
+	case stored == nil && files.Exists(e.path(runsDir)):
 		return nil, fmt.Errorf("%s holds the runs of eval; give --out a new folder", e.Out)
 	case stored == nil:
 		return fresh, nil

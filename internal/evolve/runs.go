@@ -6,10 +6,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
@@ -182,7 +182,7 @@ func (e *Evolution) ownFailure(runErr error, c *evolution.Candidate) (first *fai
 // It always starts a new run, because an earlier control does not show whether the provider works at present.
 func (e *Evolution) runControl(ctx context.Context, split task.Split, failedRun string, rival int, taskName string) error {
 	name := failedRun + "-control-1"
-	for n := 2; exists(e.path(runsDir, name)); n++ {
+	for n := 2; files.Exists(e.path(runsDir, name)); n++ {
 		name = fmt.Sprint(failedRun, "-control-", n)
 	}
 	o := e.runOptions(split, name, rival)
@@ -195,9 +195,4 @@ func (e *Evolution) runControl(ctx context.Context, split task.Split, failedRun 
 	}
 	_, err := e.executeRun(ctx, split, o)
 	return err
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

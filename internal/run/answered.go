@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
@@ -18,7 +19,7 @@ func (p *Plan) answeredFile(m *model.Model) string {
 // loadAnswers tells each model if it has answered an earlier process.
 func (p *Plan) loadAnswers() {
 	for _, m := range p.allModels() {
-		if exists(p.answeredFile(m)) {
+		if files.Exists(p.answeredFile(m)) {
 			m.Health.NoteAnswer()
 		}
 	}
@@ -37,14 +38,9 @@ func (p *Plan) noteAnswer(ref string) {
 // outage sooner.
 func (p *Plan) saveAnswers() {
 	for _, m := range p.allModels() {
-		if path := p.answeredFile(m); !m.Scripted && m.HasAnsweredAnAgent() && !exists(path) {
+		if path := p.answeredFile(m); !m.Scripted && m.HasAnsweredAnAgent() && !files.Exists(path) {
 			_ = os.MkdirAll(filepath.Dir(path), 0o755)
 			_ = os.WriteFile(path, nil, 0o644)
 		}
 	}
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

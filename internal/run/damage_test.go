@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -66,7 +67,7 @@ func TestADamagedUnfinishedTrialRunsAgainAndItsSpendCounts(t *testing.T) {
 	if summary.Paid.ModelCalls != len(r.requests) {
 		t.Errorf("the run counts %d calls, and the provider %d", summary.Paid.ModelCalls, len(r.requests))
 	}
-	if exists(filepath.Join(r.Out, "running")) {
+	if files.Exists(filepath.Join(r.Out, "running")) {
 		t.Error("something is left of the trials that were under way")
 	}
 }

@@ -71,7 +71,7 @@ func TestRealAgentsWorkInAnImage(t *testing.T) {
 		r.task("task", "Work.", passesIf(`[ "$(cat /opt/made)" = "0 /root" ]`), "task.toml", inImage(ref))
 		r.plays("Work", `echo "$(id -u) $HOME" > /opt/made`)
 		r.run()
-		if r.expect("puppet", "task", trial.Graded, 1, "").AgentFailed || exists(filepath.Join(r.Out, "trials/puppet/task/1/changes/root")) {
+		if r.expect("puppet", "task", trial.Graded, 1, "").AgentFailed || files.Exists(filepath.Join(r.Out, "trials/puppet/task/1/changes/root")) {
 			t.Errorf("the agent failed, or left files of its own: %s", r.file("puppet", "task", "changes.json"))
 		}
 	})

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/probe"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -68,7 +69,7 @@ func TestAFailedProbeStopsTheRun(t *testing.T) {
 	}
 	r := newRig(t, runfolder.Bare)
 	r.task("task", "a", wantsDone)
-	if _, err := r.plan(); err == nil || !strings.Contains(fmt.Sprint(err), name) || exists(r.Out) {
+	if _, err := r.plan(); err == nil || !strings.Contains(fmt.Sprint(err), name) || files.Exists(r.Out) {
 		t.Errorf("got %v", err)
 	}
 }

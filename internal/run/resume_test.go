@@ -12,6 +12,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
@@ -39,7 +40,7 @@ func TestResumeRunsOnlyWhatIsMissingOrInError(t *testing.T) {
 	if len(r.requests) != 13 || total != 130*cent || s.Left != 0 || s.Harnesses[0].Trials != 6 || b.Try != 2 || nominal != 20*cent || paid != 30*cent {
 		t.Errorf("%d requests, %+v, and b: %+v", len(r.requests), s, b)
 	}
-	if r.file(runfolder.Bare, "a", trial.ResultFile) != first || !exists(filepath.Join(r.Out, "tries/none/b/1/1/trace.jsonl")) {
+	if r.file(runfolder.Bare, "a", trial.ResultFile) != first || !files.Exists(filepath.Join(r.Out, "tries/none/b/1/1/trace.jsonl")) {
 		t.Error("a finished trial ran again, or a failed try is lost")
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -39,7 +40,7 @@ func TestTheRunFolder(t *testing.T) {
 
 	var stored runfolder.Record
 	must(0, json.Unmarshal(must(os.ReadFile(filepath.Join(r.Out, "run.json"))), &stored))
-	if stored.Format != runfolder.Format || stored.Harnesses[1].Digest != result.HarnessDigest || !exists(runfolder.ModuleFile(r.Out, result.HarnessDigest)) {
+	if stored.Format != runfolder.Format || stored.Harnesses[1].Digest != result.HarnessDigest || !files.Exists(runfolder.ModuleFile(r.Out, result.HarnessDigest)) {
 		t.Errorf("run.json holds %+v", stored)
 	}
 	var rows, calls int
@@ -47,7 +48,7 @@ func TestTheRunFolder(t *testing.T) {
 	db := must(sql.Open("sqlite", (&url.URL{Scheme: "file", Path: filepath.Join(r.Out, "ledger.db")}).String()))
 	defer db.Close()
 	must(0, db.QueryRow("SELECT count(*), sum(model_calls), sum(reward) FROM trials").Scan(&rows, &calls, &reward))
-	if rows != 8 || calls != len(r.requests) || reward != 4 || !exists(filepath.Join(r.Out, "ledger.db")) {
+	if rows != 8 || calls != len(r.requests) || reward != 4 || !files.Exists(filepath.Join(r.Out, "ledger.db")) {
 		t.Errorf("the ledger has %d rows, %d of %d calls and a reward of %v", rows, calls, len(r.requests), reward)
 	}
 }
@@ -80,7 +81,7 @@ func TestThePreflightStopsARunAndWritesNothing(t *testing.T) {
 		if err == nil {
 			plan.Close()
 		}
-		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) || exists(r.Out) {
+		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) || files.Exists(r.Out) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -7,11 +7,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
@@ -178,7 +178,7 @@ func (r *Result) readTrials(label string) error {
 			Task: t.Task, Rep: t.Rep, Agent: t.Agent, Model: t.Model, Status: t.Status, Reward: t.Reward, Reason: t.Reason,
 			EndedBy: t.EndedBy, Flags: t.Flags, Usage: t.Usage, oracleDir: stored.OracleDir(t.Harness, t.Task, t.Rep), adopted: t.Adopted,
 		}
-		if path := filepath.Join(stored.TrialDir(t.Harness, t.Task, t.Rep), trace.File); exists(path) {
+		if path := filepath.Join(stored.TrialDir(t.Harness, t.Task, t.Rep), trace.File); files.Exists(path) {
 			one.Trace = path
 		}
 		r.Trials = append(r.Trials, one)
@@ -195,9 +195,4 @@ func (r *Result) readTrials(label string) error {
 	}
 	r.Score = new(oracle.Mean(rewards))
 	return nil
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

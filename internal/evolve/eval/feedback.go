@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
@@ -145,7 +146,7 @@ func (t Trial) transcript() *transcript.Transcript {
 // oracleOutput returns what the tests of the trial's last step printed.
 func (t Trial) oracleOutput() string {
 	dir := t.oracleDir
-	for step := 1; exists(filepath.Join(t.oracleDir, trial.StepsDir, fmt.Sprint(step))); step++ {
+	for step := 1; files.Exists(filepath.Join(t.oracleDir, trial.StepsDir, fmt.Sprint(step))); step++ {
 		dir = filepath.Join(t.oracleDir, trial.StepsDir, fmt.Sprint(step))
 	}
 	output, _ := os.ReadFile(filepath.Join(dir, oracle.LogFile)) // There is no log if the tests did not run.

@@ -17,7 +17,7 @@ func (w *Writer) NewRunningDir() string { return filepath.Join(w.Dir, runningDir
 // Commit syncs the files of a trial that is over, moves its folder into place, and then adds its row to the ledger.
 func (w *Writer) Commit(dir string, r *trial.Result) error {
 	written := []string{dir}
-	if logs := w.path(oracleDir, r); exists(logs) {
+	if logs := w.path(oracleDir, r); files.Exists(logs) {
 		written = append(written, logs)
 	}
 	if err := files.Sync(written...); err != nil {
@@ -77,7 +77,7 @@ func reuseTry(old, aside, dir string) error {
 
 // replaceWith moves the folder from, if there is one, into the place of to.
 func replaceWith(to, from string, move func(from, to string) error) error {
-	if !exists(from) {
+	if !files.Exists(from) {
 		return nil
 	}
 	if err := os.RemoveAll(to); err != nil {
@@ -100,7 +100,7 @@ func (w *Writer) SalvageRunning(salvage func(dir string, last *trial.Checkpoint,
 		if e.IsDir() {
 			last = trial.ReadJournal(path)
 		}
-		if last == nil || exists(w.path(trialsDir, last.Result)) {
+		if last == nil || files.Exists(w.path(trialsDir, last.Result)) {
 			if err := files.RemoveAll(path); err != nil {
 				return err
 			}

@@ -59,7 +59,7 @@ func Open(dir string) (*Folder, error) {
 	s, path := &Folder{Dir: dir}, filepath.Join(dir, planFile)
 	data, err := files.Read(path, maxRecordBytes)
 	if errors.Is(err, fs.ErrNotExist) {
-		if runs := filepath.Join(dir, "runs"); exists(runs) {
+		if runs := filepath.Join(dir, "runs"); files.Exists(runs) {
 			return nil, fmt.Errorf("%s holds several runs; name one of those in %s", dir, runs)
 		}
 		return nil, fmt.Errorf("%s holds no run, since it has no %s; name the folder that was given as --out", dir, planFile)
@@ -130,7 +130,7 @@ func (f *Folder) Result(label, task string, rep int) (*trial.Result, error) {
 }
 
 // HoldsRun reports whether a run has begun in dir.
-func HoldsRun(dir string) bool { return exists(filepath.Join(dir, planFile)) }
+func HoldsRun(dir string) bool { return files.Exists(filepath.Join(dir, planFile)) }
 
 // MemoryFile returns where the run keeps the memory with this digest.
 func (f *Folder) MemoryFile(digest string) string {
@@ -165,9 +165,4 @@ func escape(name string) string {
 		return b.String()
 	}
 	return fmt.Sprintf("%s~%.16x", strings.ToValidUTF8(b.String()[:longest-33], ""), sha256.Sum256([]byte(name)))
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

@@ -90,7 +90,7 @@ func (w *Writer) saveRecord() error { return files.SaveJSON(filepath.Join(w.Dir,
 // SaveModule stores a module at [ModuleFile], unless it is there already.
 func SaveModule(dir, digest string, wasm []byte) error {
 	path := ModuleFile(dir, digest)
-	if exists(path) {
+	if files.Exists(path) {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
