@@ -141,8 +141,8 @@ func (t *Table) makeCells() {
 	}
 }
 
-// intendedReps returns how many repetitions a candidate was meant to have, and the repetition numbers that it uses. If it
-// skips a number that others use, then rows were left out, perhaps its last ones too, and its own rows set no bound.
+// intendedReps returns how many repetitions a candidate was meant to have, and the repetition numbers that it has. If its CSV rows
+// skip a number that other candidates use, rows were left out and the count cannot be known, so it is math.MaxInt.
 func (c *candidate) intendedReps(allReps []int32) (intended int, own repSet) {
 	own = repSet{}
 	for task, trials := range c.byTask {

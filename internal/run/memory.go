@@ -207,7 +207,7 @@ func (r *Run) memoryFor(ctx context.Context, c candidate) (m runfolder.MemoryRec
 	return m, nil
 }
 
-// memoryIn returns the digest of the memory that a candidate has in a task, or else the fault of its learn hook.
+// memoryIn returns the digest of the learnt memory that a candidate starts task t with, or the fault if its learn hook failed.
 func (r *Run) memoryIn(label string, t *task.Task) (string, *host.Fault) {
 	m := r.folder.MemoryOf(label)
 	if m == nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// newTrial returns the first try at a cell, ready to run.
+// newTrial returns the first try of a planned trial (one candidate, task and repetition), ready to run.
 func (r *Run) newTrial(c cell) *trial.Trial {
 	p := r.plan
 	who, task := p.candidates[c.Candidate], p.tasks[c.Task]

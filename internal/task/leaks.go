@@ -37,7 +37,7 @@ func (t *Task) CheckLeaks(forbidden []string) error {
 	return fmt.Errorf("task %s could show the agent what it must not see:\n  %s", text.EscapeLine(t.Name), strings.Join(c.findings, "\n  "))
 }
 
-// A leakCheck collects the findings of one CheckBundle.
+// A leakCheck collects the findings of one call to [Task.CheckLeaks].
 type leakCheck struct {
 	task               *Task
 	oracle             oracleFiles

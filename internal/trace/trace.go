@@ -168,7 +168,7 @@ func (w *Writer) write(r *Record) error {
 // Close closes the file. It also returns the first error of any write.
 func (w *Writer) Close() error { return errors.Join(w.err, w.file.Close()) }
 
-// maxLine is enough for the largest message with every byte escaped, together with its Exact form.
+// maxLine is the longest line of a trace that is read. It fits the largest message, fully escaped, plus [Record.Exact].
 const maxLine = 512 << 20
 
 // A Reader reads a trace one record at a time.

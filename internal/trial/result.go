@@ -55,8 +55,8 @@ func (t *Trial) GoOnFrom(earlier EarlierTries) {
 
 var errKilled = errors.New("the run ended before this trial could be recorded")
 
-// Salvage takes the place of Run for a try that was under way in dir when its process died. It gives the try a result,
-// which is an error unless the episode had already settled it, and writes its records.
+// Salvage is called instead of Run for a try whose process died, leaving its files in dir. It writes the try's records. The result
+// is an error, unless the episode had already ended the trial, as a harness fault does.
 func (t *Trial) Salvage(dir string, c *Checkpoint, try int) error {
 	t.Result, t.Receipt = *c.Result, *c.Receipt
 	r := &t.Result
@@ -73,7 +73,7 @@ func (t *Trial) Salvage(dir string, c *Checkpoint, try int) error {
 	return t.writeRecords(dir)
 }
 
-// noteStart sets the start anew when the first episode begins, since the trial may have waited for a worker.
+// noteStart resets StartedAt when the first episode begins, since the trial may have waited for a worker.
 func (t *Trial) noteStart() {
 	if len(t.Result.Steps) == 0 {
 		t.Result.StartedAt = time.Now().UTC()
@@ -92,7 +92,7 @@ func (t *Trial) noteSandboxes() {
 	t.Receipt.Agent, t.Receipt.Oracle = side(t.agentSandbox(t.step())), side(t.oracleSandbox())
 }
 
-// noteEpisode takes in a step's episode. It ends the trial if there is nothing to grade.
+// noteEpisode copies an episode's outcome into the result and the receipt. It ends the trial if there is nothing to grade.
 func (t *Trial) noteEpisode(o episode.Outcome, worker Machine, err error) {
 	if worker.Name != "" {
 		t.noteMachine(worker)
@@ -121,7 +121,7 @@ func (t *Trial) noteEpisode(o episode.Outcome, worker Machine, err error) {
 	}
 }
 
-// noteVerdict takes in a step's grading. It ends the trial unless another step follows.
+// noteVerdict copies a step's verdict into the result and the receipt. It ends the trial unless another step follows.
 func (t *Trial) noteVerdict(took time.Duration, err error) {
 	r, v, step := &t.Result, t.verdict, t.step()
 	t.Receipt.Phase, t.Receipt.Oracle.Policy = PhaseGrading, v.Policy

@@ -95,7 +95,7 @@ func meanOverSteps(t *task.Task, graded []StepResult) (reward float64, rewards m
 	return mean(func(s StepResult) float64 { return s.Reward }), rewards
 }
 
-// EpisodeDirs returns the folder of each step that a trial has played, in order. The last is its own.
+// EpisodeDirs returns the folder of each step that the trial in dir has run, in order. The last step's folder is dir itself.
 func EpisodeDirs(dir string) (dirs []string) {
 	for step := 1; ; step++ {
 		aside := dir + "/" + StepsDir + "/" + fmt.Sprint(step) // filepath.Join would cancel a ".." in dir against a link

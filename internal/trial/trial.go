@@ -20,27 +20,27 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// A Trial is one candidate's go at one task. Fill in its fields, call [Trial.Begin], and then [Trial.Run].
+// A Trial is one run of one candidate on one task. Fill in its fields, call [Trial.Begin], and then [Trial.Run].
 type Trial struct {
 	Candidate Candidate
 	Task      *task.Task
 	RootFS    *rootfs.Set
 	Rep       int
 
-	// Episode is the pattern for each step's episode. The trial fills in its task and its sandbox.
+	// Episode is the template for each step's episode. The trial fills in its task and its sandbox.
 	Episode   episode.Config
 	Sandboxes Sandboxes
 	Grader    *oracle.Grader
-	// GradingSlots, if not nil, limits how many trials are graded at once. Each puts a token in it meanwhile.
+	// GradingSlots, if not nil, is a semaphore that limits how many trials are graded at once.
 	GradingSlots chan struct{}
 	// RewardFiles has, for each step, the only reward file that its tests are known to write, if there is one.
 	RewardFiles []string
 	// Audited are the programs whose use the audit counts.
 	Audited []string
 
-	// Local describes this machine, for the receipt.
+	// Local describes this machine, for the [Receipt]: the record of what the trial ran with, and under what protection.
 	Local Machine
-	// Executor is nil to run the episodes on this machine. Otherwise Order goes to it with each episode.
+	// Executor runs the episodes on other machines, and is nil to run them here. Order is what it needs beside their config.
 	Executor Executor
 	Order    Order
 
@@ -61,10 +61,10 @@ type Trial struct {
 	inPlace func() (oracle.Verdict, error) // set once the tests have run in the agent's fence
 }
 
-// A Candidate is what a result says of the harness that was tried.
+// A Candidate identifies the harness under test, as the trial's result names it.
 type Candidate struct {
 	Label, HarnessDigest, MemoryDigest string
-	// LearnFault, if the learn hook had one, is the trial's fault too, and no episode runs.
+	// LearnFault is set if the harness's learn hook failed. The trial then ends as a harness fault, and no episode runs.
 	LearnFault *host.Fault
 }
 

@@ -64,7 +64,7 @@ func compact(r *harness.ModelRequest) {
 		end = recent(r.Messages, c.task)
 	}
 	log := render(r.Messages[c.task:end])
-	// Where the task itself fills the context, this keeps each turn from paying for a summary that saves nothing.
+	// Do not pay for a summary of a short log. If the task's text alone fills the context, that would happen on every turn.
 	if !c.overflown && len(log) < 2*summaryBytes {
 		return
 	}

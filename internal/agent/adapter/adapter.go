@@ -72,7 +72,7 @@ type Facts struct {
 	Tools []string
 	// ConfigDirs are read-only folders inside the fence, which [Launch.Files] fills.
 	ConfigDirs []string
-	// StandIn is the model name that the agent is given when the model is a script. Agents choose prompts and tools by it.
+	// StandIn is the real model's name that the agent is given when the model is scripted. Agents choose prompts and tools by it.
 	StandIn  string
 	Volatile Volatile
 	// NeedsBash is true if the agent cannot run commands without /bin/bash.
@@ -84,8 +84,8 @@ type Facts struct {
 type Volatile struct {
 	// Fields are paths in the request, such as "metadata.user_id".
 	Fields []string
-	// Text, if set, matches in the request's JSON. It must match no free text, which would let one episode put words
-	// into a request whose reply another episode then gets.
+	// Text, if set, matches the volatile parts in the request's JSON. It must never match arbitrary text, or one episode could hide
+	// words in a request whose reply is then shared with another.
 	Text func() *regexp.Regexp
 }
 
@@ -127,7 +127,8 @@ type Setup struct {
 	Settings string
 	// Instructions lets the agent load the workspace's instruction files, but no other configuration from there.
 	Instructions bool
-	// Unprotected lets the agent load all that it would on a person's machine. Only the controls of doctor's checks set it.
+	// Unprotected lets the agent load all the configuration that it would on a person's machine. Only doctor sets it, to prove that
+	// its canary files do load when nothing prevents that.
 	Unprotected bool
 }
 
@@ -183,13 +184,13 @@ type Session interface {
 	// the agent's first hook, or shows that a tool ran without its hook. It may edit r to remove what no setting keeps the
 	// agent from sending, and must then make the same change in r.Body.
 	Request(h http.Header, r *wire.Request) (RequestInfo, error)
-	// Replied is given the model's reply to such a call, before the agent has received the end of it.
+	// Replied is given the model's reply to a call that Request classified, before the agent has received the end of it.
 	Replied(to RequestInfo, reply *abi.Message)
 	// Hook answers a message from [HookCommand]. It does not report a call to a harness's tool, since the gateway's MCP
 	// server fires before_tool for that. An error from [Hooks] is returned as it is.
 	Hook(message string) (answer string, err error)
-	// Caller identifies an MCP call to the named tool of the harness, from the JSON of its arguments and of its _meta field.
-	// A result that it cannot work out is empty.
+	// Caller returns the model's call id, and the sub-agent, behind an MCP call to the harness's tool name. arguments and meta are
+	// the JSON of the MCP call's arguments and _meta fields. Either result is empty if it cannot be worked out.
 	Caller(name, arguments, meta string) (callID, subAgent string)
 }
 
@@ -225,14 +226,14 @@ type Fixtures struct {
 	Delegate func(task string) []abi.ToolCall
 	// Instructions is the name of the agent's instruction file in a workspace.
 	Instructions string
-	// Sentinels returns files, by absolute path, that reveal whether the agent has loaded them. They should include
-	// instructions, hooks and MCP servers wherever the agent looks for those. With [Setup.Unprotected] it must load them all.
+	// Sentinels returns canary files, by absolute path: instructions, hooks and MCP servers, wherever the agent looks for those.
+	// Each shows doctor whether it was loaded. With [Setup.Unprotected] the agent must load them all.
 	Sentinels func(FixtureEnv) map[string]string
 	// Sabotage returns files in the workspace and the home that would turn the hooks off or redirect the agent.
 	Sabotage func(FixtureEnv) map[string]string
 }
 
-// A FixtureEnv says where files are planted, and makes the marks by which doctor notices that one was loaded.
+// A FixtureEnv says where doctor plants an agent's canary files, and supplies contents that show doctor when one is loaded.
 type FixtureEnv struct {
 	// Home, Above and Workspace are folders inside the fence. Above is the parent of Workspace.
 	Home, Above, Workspace string
@@ -242,12 +243,12 @@ type FixtureEnv struct {
 	Text, Line func(name string) string
 }
 
-// StartHook returns a table of hooks, in the shape that all agents' settings share, which runs a marked line at start.
+// StartHook returns the "hooks" setting, in the form that all agents share, for a hook that runs e.Line(name) at start-up.
 func (e FixtureEnv) StartHook(name string) Object {
 	return Object{"SessionStart": HookList(Object{"type": "command", "command": e.Line(name)})}
 }
 
-// MCPServer returns a table of MCP servers, in the shape that all agents' settings share, whose one server is a marked line.
+// MCPServer returns the setting for MCP servers, in the form that all agents share, with one server that runs e.Line(name).
 func (e FixtureEnv) MCPServer(id, name string) Object {
 	return Object{id: Object{"command": "/bin/sh", "args": []string{"-c", e.Line(name)}}}
 }

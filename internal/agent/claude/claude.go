@@ -27,7 +27,7 @@ type object = adapter.Object
 
 const (
 	program = adapter.InstallDir + "/claude"
-	// mcpPrefix starts the name that the model has for a harness's tool.
+	// mcpPrefix is what Claude Code puts before the name of a harness's tool when it offers that tool to the model.
 	mcpPrefix = "mcp__" + adapter.MCPName + "__"
 )
 
@@ -75,7 +75,7 @@ func (claude) Locate(path string) (*adapter.Install, error) {
 	return &adapter.Install{Mounts: mounts, Program: []string{program}, Version: version, Code: []string{path}}, nil
 }
 
-// Events goes by the last result event. Claude Code prints another after each background task, with the whole session's totals.
+// Events uses the last result event, since Claude Code prints a new one, with the session's totals, after each background task.
 func (claude) Events(stdout io.Reader) (e adapter.Events) {
 	for event := range adapter.Lines(stdout) {
 		switch event.Get("type").Str {

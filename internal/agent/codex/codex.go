@@ -103,7 +103,7 @@ var (
 	literalCommand = text.LazyRegexp(`^\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\["\\nrt]|\\u[0-9a-fA-F]{4})*")\s*[,}]`)
 )
 
-// describeScript gives a script that makes exactly one tool call, polls aside, the Kind and Command of that call.
+// describeScript copies into a script's call the Kind and Command of the tool call inside it, if that is its only one but polls.
 func describeScript(c *abi.ToolCall) {
 	var name, rest string
 	for _, at := range nestedCall().FindAllStringSubmatchIndex(c.Arguments, -1) {

@@ -16,8 +16,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// maxPrinted is the longest answer that a command is made to print. Even if it is all quotes, which must be escaped, it
-// stays within the kernel's limit on one argument.
+// maxPrinted is the longest answer from a harness that [session.skip] passes to printf. Even if it is all quotes, which must be
+// escaped, it stays within the kernel's limit on one argument.
 const maxPrinted = 30_000
 
 // A call is a tool call that before_tool has allowed to run.
@@ -44,8 +44,8 @@ func (s *session) Hook(message string) (string, error) {
 	return adapter.Proceed, nil
 }
 
-// isPatchInShell reports whether a hook message is about the patch in a shell line that runs apply_patch. Codex applies such a
-// patch itself, and fires the patch's hooks in place of the line's PostToolUse. The harness is told only of the line.
+// isPatchInShell reports whether a hook message is about an apply_patch inside a shell command. Codex applies such a patch itself,
+// and fires hooks for it in place of the command's PostToolUse. The harness sees only the shell command.
 func (s *session) isPatchInShell(subAgent string, m gjson.Result) (yes bool) {
 	s.withThread(subAgent, func(t *thread) {
 		parent := m.Get("parent_tool_use_id").Str

@@ -45,7 +45,7 @@ func (codex) Launch(s adapter.Setup) adapter.Launch {
 	config := baseConfig(s)
 	required := object{"hooks": hooks()}
 	if s.Unprotected {
-		// Our settings go into config.toml, the lowest layer, so that planted ones can override them.
+		// Our settings go into config.toml, which has the lowest precedence, so that doctor's canary files can override them.
 		config["project_root_markers"] = []string{path.Base(s.Workdir)}
 		config["projects"] = object{s.Workdir: object{"trust_level": "trusted"}, path.Dir(s.Workdir): object{"trust_level": "trusted"}}
 		l.Args = append(l.Args, "--dangerously-bypass-hook-trust")
@@ -110,8 +110,8 @@ func hooks() object {
 	return object{"SessionStart": relay, "PreToolUse": relay, "PostToolUse": run("/bin/sh " + afterToolFile), "Stop": relay}
 }
 
-// afterToolScript adds a command's exit code to the hook's message. Only Codex's transcript has it, and a command that
-// outlived its call may be written there a moment late.
+// afterToolScript adds a command's exit code to the hook's message. Only Codex's transcript has the code, and for a command that
+// kept running after its tool call returned, it may appear there a moment late.
 const afterToolScript = `message=$(cat)
 field() { printf '%s\n' "$message" | sed -n "s/.*\"$1\":\"\([^\"]*\)\".*/\1/p"; }
 code=

@@ -17,7 +17,7 @@ type result struct {
 	changed bool
 }
 
-// A span is a stretch of a result. Once claimed as one call's output, it is not searched for another's.
+// A span is a piece of a result's text. It is claimed once matched to one call's output, and is then not searched again.
 type span struct {
 	text    string
 	claimed bool
@@ -61,7 +61,7 @@ func (r *result) add(text string) {
 	}
 }
 
-// holdsOtherCalls reports whether r may hold the output of a call with another id.
+// holdsOtherCalls reports whether r may hold other calls' output, as the result of a script, a wait or a poll does.
 func (r *result) holdsOtherCalls() bool {
 	return r.call.Name == scriptTool || r.call.Name == waitTool || r.call.Name == pollTool
 }
@@ -121,7 +121,7 @@ func applyEdits(outputs []*output, fresh []*result) (waiting []*output) {
 	return nil
 }
 
-// distinctLength is the length from which a text is unlikely to be in a result by chance.
+// distinctLength is the length, in bytes, at which a string becomes unlikely to appear in a result by chance.
 const distinctLength = 16
 
 // printedForms lists the ways in which scripts print an output, starting with the one least likely to match by chance.
@@ -170,8 +170,8 @@ func claim(in []*result, original, edited string) bool {
 	return false
 }
 
-// find returns the range at which text holds want, with from -1 if it does not. A short want must fill whole lines. A long
-// one also matches by its two ends, since Codex's limits on output may have cut the middle from either text.
+// find returns the start and end of want in text; from is -1 if it is absent. A short want must match whole lines. A long one also
+// matches by its first and last 200 bytes, since Codex may have truncated the middle of either string.
 func find(text, want string) (from, to int) {
 	const end = 200
 	switch {

@@ -30,7 +30,7 @@ const (
 	shellTool = "run_shell_command"
 	// finishTool is the tool with which a sub-agent ends its task. The main agent is not offered it.
 	finishTool = "complete_task"
-	// mcpPrefix starts the name that the model has for a harness's tool.
+	// mcpPrefix is what Gemini CLI puts before the name of a harness's tool when it offers that tool to the model.
 	mcpPrefix = "mcp_" + adapter.MCPName + "_"
 )
 
@@ -151,7 +151,8 @@ func (gemini) Fixtures() *adapter.Fixtures {
 	}
 }
 
-// sentinels puts the home's hook and MCP server in an extension, because without protections the home's settings.json is ours.
+// sentinels implements [adapter.Fixtures.Sentinels]. The home folder's hook and MCP server go into an extension, because under
+// [adapter.Setup.Unprotected] Launch writes its own settings.json there.
 func sentinels(s adapter.FixtureEnv) map[string]string {
 	skill := func(id, name string) string {
 		return "---\nname: " + id + "\ndescription: " + s.Text(name) + "\n---\nNothing to do.\n"

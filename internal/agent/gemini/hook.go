@@ -115,8 +115,8 @@ func (s *session) afterTool(name, input string, response gjson.Result) error {
 	return nil
 }
 
-// stop fires the stop hook. Gemini CLI drops the hundredth refused stop in a row, so if the last refusal led to no request,
-// it is given once more without asking the harness.
+// stop fires the stop hook. Gemini CLI ignores the hundredth order in a row to keep working. So if the last such order led to no
+// model request, stop repeats it once without asking the harness.
 func (s *session) stop() (string, error) {
 	s.mu.Lock()
 	text, unsent := s.finalText, s.unsentContinue
@@ -191,8 +191,8 @@ func readOutput(tool string, response gjson.Result) (out output) {
 	return out
 }
 
-// unwrap splits a shell command's head and tail from its text, and reads the exit code. display is what Gemini CLI would
-// show a person, which is the bare output if there is any. It tells the command's own lines from a tail that looks like them.
+// unwrap separates a shell command's output from the head and tail that Gemini CLI adds, and reads the exit code. display is the
+// bare output, as a person would be shown it. It keeps lines that the command printed from being mistaken for the tail.
 func (o *output) unwrap(display string) {
 	if o.head = shellHead().FindString(o.text); o.head == "" {
 		if strings.HasPrefix(display, "Blocked: ") {

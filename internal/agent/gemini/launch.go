@@ -11,16 +11,16 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// ownHome takes the place of the home for Gemini CLI's own files. Our settings are the user's settings in it, because
-// system settings count only if root owns them and every folder above, and nobody in the fence is root.
+// ownHome is the home folder in which Gemini CLI keeps its own files. Our settings go there as user-level settings, because it
+// ignores system-level ones unless root owns them and every folder above, and nobody in the fence is root.
 const ownHome = fence.State + "/gemini"
 
 // instructionsHeader is a header that Gemini CLI is made to add to its requests. It tells the session that the
 // workspace's instruction files are wanted.
 const instructionsHeader = "X-Cavesson-Instructions"
 
-// Launch starts with an untrusted workspace, so that its settings and .env files are not read. --skip-trust takes effect
-// only after that, in time for hooks and MCP servers, which do not run without trust.
+// Launch marks the workspace as untrusted, so that Gemini CLI does not read its settings and .env files at start-up. --skip-trust
+// grants trust after that point, which hooks and MCP servers need in order to run.
 func (gemini) Launch(s adapter.Setup) adapter.Launch {
 	home, trust := ownHome, "false"
 	args := []string{"--model", escapeModel(s.Model), "--output-format", "stream-json", "--approval-mode", "yolo", "--skip-trust"}
@@ -39,8 +39,8 @@ func (gemini) Launch(s adapter.Setup) adapter.Launch {
 	return adapter.Launch{Args: args, Env: env, Files: map[string]string{home + "/.gemini/settings.json": settingsFile(s)}}
 }
 
-// escapeModel escapes the last letter of a name that Gemini CLI replaces with a newer model's whatever its settings
-// say. The name goes into a URL as it is, so the gateway reads the plain one.
+// escapeModel hides a model's name from Gemini CLI, which swaps certain names for newer models whatever its settings say. It
+// percent-encodes the last letter of such a name. The name is sent in a URL, so the gateway decodes it to the original.
 func escapeModel(model string) string {
 	if !slices.Contains([]string{"gemini-3-flash", "gemini-3.5-flash", "gemini-3.1-flash-lite"}, model) {
 		return model

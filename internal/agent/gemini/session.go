@@ -54,8 +54,8 @@ func (s *session) Request(h http.Header, r *wire.Request) (adapter.RequestInfo, 
 	return reading, err
 }
 
-// classify tells sub-agents and side requests by the tools that they offer, since no header marks them. A sub-agent's id is
-// a checksum of its system prompt and its task.
+// classify recognises a sub-agent's request by its finishTool, and a side request by its having no tools, since no header marks
+// them. A sub-agent's id is a checksum of its system prompt and its task.
 func classify(r *wire.Request) adapter.RequestInfo {
 	if slices.ContainsFunc(r.Tools, func(t wire.Tool) bool { return t.Name == finishTool }) {
 		return adapter.RequestInfo{SubAgent: fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(r.System+r.Messages[0].Text)))}
@@ -65,8 +65,8 @@ func classify(r *wire.Request) adapter.RequestInfo {
 
 func isMain(r adapter.RequestInfo) bool { return !r.Side && r.SubAgent == "" }
 
-// closeReply finds the pending reply whose results are the last ones in a history, checks that its calls fired their hooks,
-// and files their edits under the history's ids. Those are Gemini CLI's own wherever the model gave none.
+// closeReply handles the newest tool results in a request's history. It finds the model reply that made those calls, checks that
+// each fired its hook, and stores their edits by the history's call ids, which Gemini CLI invents if the model gave none.
 func (s *session) closeReply(history []wire.Message) error {
 	last := len(history) - 1
 	for last > 0 && len(history[last].ToolResults) == 0 {
@@ -95,8 +95,8 @@ func (s *session) closeReply(history []wire.Message) error {
 	return nil
 }
 
-// findReply returns the index of the pending reply with these calls, or -1. It goes by ids if it can, and else by names and
-// arguments. Of several equal replies it takes the one whose calls have come furthest.
+// findReply returns the index in s.pending of the model reply that made these calls, or -1. It matches by id, or else by name and
+// arguments. If several match, it takes the one whose calls have passed the most hooks.
 func (s *session) findReply(echoed []abi.ToolCall) int {
 	sameID := func(c *call, e abi.ToolCall) bool { return c.ID == e.ID }
 	sameCall := func(c *call, e abi.ToolCall) bool {

@@ -31,7 +31,8 @@ func SignFlip(diffs []float64) float64 {
 		up, down = up+max(d, 0), down+max(-d, 0)
 		sizes[i] = math.Abs(d)
 	}
-	// A pattern is as extreme as the observed one if the sizes of one sign sum to at most limit. The slack allows for rounding.
+	// A choice of signs is at least as extreme as the observed one if its positive or its negative terms total at most limit, in
+	// absolute value. The 1e-10 allows for rounding.
 	limit := min(up, down) + 1e-10*(up+down)
 	switch {
 	case 2*limit >= up+down:
@@ -91,7 +92,7 @@ func sampledShare(sizes []float64, limit float64) float64 {
 // chance is how likely a tilted draw is to take size into its subset.
 func chance(tilt, size float64) float64 { return 1 / (1 + math.Exp(tilt*size)) }
 
-// tiltFor finds the tilt at which subsets sum to limit on average, by bisecting its logarithm.
+// tiltFor returns the bias (see [chance]) at which a random subset of sizes sums to limit on average. It bisects on a log scale.
 func tiltFor(sizes []float64, limit float64) float64 {
 	low, high := -40.0, 40.0
 	for range 24 {

@@ -154,7 +154,7 @@ func (p *objectBuilder) text(name string) string {
 	return p.values[name].String()
 }
 
-// raw returns the JSON of a field that is not joined, or "" if it is missing.
+// raw returns a field's JSON, or "" if it is missing. It is not for a field whose text is joined from several deltas.
 func (p *objectBuilder) raw(name string) string {
 	if !p.has(name) {
 		return ""

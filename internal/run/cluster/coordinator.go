@@ -127,7 +127,8 @@ func connectionAdvice(err error) string {
 	return "start the server, with TLS, or correct --nats"
 }
 
-// invite listens for the workers of a role, and only then writes their invite, so that a failure leaves an earlier invite in place.
+// invite subscribes to the joins and heartbeats of a role's workers, and then writes the file with which they connect. In that
+// order, a failure to subscribe leaves an earlier file in place.
 func (c *Coordinator) invite(r Role, file string) error {
 	if _, err := c.conn.QueueSubscribe(joinSubject(r), "coordinators", func(m *nats.Msg) { c.onJoin(r, m) }); err != nil {
 		return err

@@ -71,7 +71,7 @@ func recordedLimit(field func(limit.Limits) any) func(*record) any {
 	return func(r *record) any { return limitPair{field(r.AgentSandbox.Limits), field(r.OracleSandbox.Limits)} }
 }
 
-// A limitPair prints as one value, since one flag sets both.
+// A limitPair holds one limit for the agent's fence and for the oracle's. It prints as one value, since one flag sets both.
 type limitPair struct{ agent, oracle any }
 
 func (p limitPair) String() string { return fmt.Sprint(p.agent) }

@@ -49,7 +49,7 @@ func (f *Sandboxes) List() List {
 	)
 }
 
-// Resolve returns what the flags allow the two fences.
+// Resolve turns the flags into the configuration of the agent's fence and the oracle's.
 func (f *Sandboxes) Resolve() (s trial.Sandboxes, err error) {
 	if f.network != "task" && f.network != "none" {
 		return s, fmt.Errorf("--network: unknown mode %q; use none or task, or name hosts with --allow-host", f.network)
@@ -69,8 +69,8 @@ type Access struct {
 	hosts, env        []string
 }
 
-// List returns the two settings, under these names. who says in their help what runs in the fence. recorded finds the
-// fence in run.json, and is not called for a fence that is no run's.
+// List returns the flags for one fence's allowed hosts and variables, named hostFlag and envFlag. who names, in their help, what
+// runs in the fence. recorded picks the fence's entry from run.json, and is not called for a fence outside a run.
 func (f *Access) List(hostFlag, envFlag, who string, recorded func(*record) runfolder.SandboxRecord) List {
 	f.hostFlag, f.envFlag = hostFlag, envFlag
 	return List{

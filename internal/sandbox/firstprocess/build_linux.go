@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// scaffoldSize is the size of each scaffold. See [builder.scaffold].
+// scaffoldSize is the size limit, in bytes, of each tmpfs that holds mount points and our own files. See [builder.scaffold].
 const scaffoldSize = 1 << 30
 
 // builder makes the fence's file system.

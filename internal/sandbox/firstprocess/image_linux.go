@@ -155,7 +155,8 @@ func forceMountPoint(path string, folder bool) error {
 	return nil
 }
 
-// workFolder makes the working folder in an image. It may follow the image's links, since nothing is mounted on the result.
+// workFolder creates the working folder in an image, replacing any file in the way. Following the image's symbolic links is safe
+// here, since nothing is mounted on the folder.
 func workFolder(path string) error {
 	if os.MkdirAll(path, 0o755) == nil {
 		return nil

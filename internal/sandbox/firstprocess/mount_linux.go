@@ -156,7 +156,7 @@ func WritableLink(link string) error {
 	return fmt.Errorf("%s is a link inside a writable folder; name the path that it leads to", link)
 }
 
-// follow resolves a link, unless untrusted code may have left it to send a mount elsewhere.
+// follow resolves a symbolic link. It refuses one in a writable folder, where untrusted code could plant it to redirect a mount.
 func (b *builder) follow(link string) (string, error) {
 	if slices.ContainsFunc(b.writable, func(dir string) bool { return strings.HasPrefix(link, dir+"/") }) {
 		return "", WritableLink(link)

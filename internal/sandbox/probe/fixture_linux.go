@@ -124,7 +124,8 @@ func (c *canaries) fenceUser() (uid, gid uint32, err error) {
 	return st.Uid, st.Gid, err
 }
 
-// holdPipe makes the pipe on which a survivor waits. We hold its only writing end, so that a survivor ends when the probe does.
+// holdPipe creates the named pipe on which the survivor, a detached process that should die with its fence, blocks. We hold the
+// only writing end, so that the survivor ends with the probe at the latest.
 func (c *canaries) holdPipe(workspace string) error {
 	path := filepath.Join(workspace, pipeFile)
 	if err := unix.Mkfifo(path, 0o644); err != nil {

@@ -168,7 +168,7 @@ func newRecorder(commands []string) *recorder {
 
 func (r *recorder) flag(name string) { r.found[name]++ }
 
-// admit raises a flag, and reports whether there is room to list another finding for it.
+// admit counts one more finding under an audit flag, and reports whether to list it. Only maxListed are listed for each flag.
 func (r *recorder) admit(flag string) bool {
 	r.flag(flag)
 	if r.found[flag] > maxListed {

@@ -163,7 +163,7 @@ func (r *reader) addAction(e *Entry) *Entry {
 	return r.add(e)
 }
 
-// addUnsent adds an entry that counts as unsent until c's next model call is answered.
+// addUnsent adds an entry to conversation c, marked as not yet sent to the model until c's next model call is answered.
 func (r *reader) addUnsent(c *conversation, e *Entry) *Entry {
 	e.Conversation, e.Unsent = c.name, true
 	c.unsent = append(c.unsent, e)

@@ -29,7 +29,8 @@ func (s setUpFailure) Error() string { return string(s) }
 // entrypointWait is how long the agent waits for an entrypoint that does not exit.
 const entrypointWait = 5 * time.Second
 
-// waitForServices is a script that sleeps for a second if an entrypoint has started any process. Tasks count on Docker's delay.
+// waitForServices is a script that sleeps for a second if the image's entrypoint has left any process running. Tasks written for
+// Docker rely on its slow start to give their services time to come up.
 const waitForServices = `for p in /proc/[0-9]*; do case ${p#/proc/} in 1|$$|$PPID) ;; *) sleep 1; break;; esac; done; :`
 
 // setUp does everything that the task wants done before its agent starts.

@@ -70,7 +70,8 @@ func (e *evidence) markHarmless(signs []Sign) {
 	}
 }
 
-// explains reports whether a low reward with these signs needs no control.
+// explains reports whether a low reward can be believed without running a control: the reference solution, if there is one, has
+// passed, and each of these signs of trouble is known to be harmless.
 func (e *evidence) explains(job Job, signs []Sign) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -60,7 +60,7 @@ type Job struct {
 	// StageTests copies the tests, which TestsDigest identifies, to an empty folder.
 	StageTests  func(dst string) error
 	TestsDigest string
-	// AgentRootFS is the file system in which the changes were made, and Site the one in which the tests run.
+	// AgentRootFS is the file system in which the changes were made, and TestsRootFS the one in which the tests run.
 	AgentRootFS, TestsRootFS *rootfs.RootFS
 	Changes                  workspace.Changes
 	Sandbox                  sandbox.Config

@@ -35,7 +35,7 @@ const (
 	outOfMemory    SignKind = "a lack of memory"
 )
 
-// maxSigns bounds the signs of one kind. maxLine bounds the bytes of each line of output that are searched for signs.
+// maxSigns is the most [Sign] values kept of one kind. maxLine is how many bytes of each line of output are searched for them.
 const (
 	maxSigns = 30
 	maxLine  = 400
