@@ -284,3 +284,16 @@ func TestAnInterruptEndsWorkThatWouldTakeManyMinutes(t *testing.T) {
 	p.signal(syscall.SIGINT)
 	p.exits(exitInterrupted)
 }
+
+// The work repeats one line, so it is small on the wire, and fills the coordinator's disk only as it is unpacked.
+func TestACoordinatorsFullDiskIsNotTheWorkersFault(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	hub, far := l.builder("hub"), l.computer("far")
+	hub.mountTemp("16m")
+	l.writeScripted(map[string]scriptedTask{"large": {commands: []string{"yes | head -c 40000000 > large; touch done"}}})
+	coordinator := hub.start(runScripted + " --harness none --listen " + l.freeAddress() + " --invite invite.json").says("Copy invite.json")
+	far.start("cavesson worker --join invite.json")
+	coordinator.exits(1).says("is full")
+	l.wantRewards(map[string]float64{"large": -1})
+}

@@ -8,6 +8,7 @@ import (
 
 	"charm.land/lipgloss/v2"
 	"charm.land/lipgloss/v2/table"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
@@ -60,12 +61,7 @@ func printTable(textColumns int, header []string, rows [][]string) {
 }
 
 // plural returns a count with its noun, as in "1 task" and "2 tasks".
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func plural(n int, noun string) string { return english.Plural(n, noun, noun+"s") }
 
 // shortJSON returns a harness's decision, or a part of one, as one short line of JSON. An empty one reads "nothing".
 func shortJSON(v any) string {

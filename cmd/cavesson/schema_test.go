@@ -32,7 +32,7 @@ func schemaOf(f *pflag.Flag) object {
 		"float64": {"type": "number", "exclusiveMinimum": 0},
 		"dollars": {"type": []string{"number", "string"}}, "size": {"type": []string{"integer", "string"}},
 	}[f.Value.Type()]
-	if settings.IsList(f) {
+	if _, list := f.Value.(pflag.SliceValue); list {
 		s = object{"type": []string{"array", "string"}, "items": object{"type": []string{"string", "number"}}, "minItems": 1}
 	}
 	_, s["description"] = pflag.UnquoteUsage(f)

@@ -33,7 +33,7 @@ func (v *singleValue) Set(value string) error {
 func refuseRepeats(cmd *cobra.Command) {
 	cmd.Flags().SortFlags = false // the help lists flags in the order of their declarations
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		if !settings.IsList(f) {
+		if _, list := f.Value.(pflag.SliceValue); !list {
 			f.Value = &singleValue{Value: f.Value}
 		}
 	})

@@ -89,7 +89,7 @@ func resolveExisting(path string) (string, error) {
 
 func (k adapterKind) launch(a Agent, m *model.Model, s adapter.Setup) (fence.Command, map[string]string) {
 	if m.Scripted {
-		s.Model = k.Facts().StandIn
+		s.Model = k.Facts().ScriptedModelName
 	}
 	l := k.Launch(s)
 	return fence.Command{

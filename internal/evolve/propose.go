@@ -37,7 +37,7 @@ const (
 // propose has the proposer edit a copy of the candidate's parent, in a fence with no network, and admits the result.
 func (e *Evolution) propose(ctx context.Context, c *evolution.Candidate) error {
 	account := budget.AccountIn(e.pool, e.searchCostLimit())
-	if account.Reached() {
+	if account.LimitReached() {
 		return spentBudget("cost")
 	}
 	// A proposal is paid for only if there are enough trials left to race it.

@@ -35,7 +35,7 @@ type provider struct {
 	responsesHost string // the domain at which Responses is used in place of the primary format; see [provider.formatAt]
 }
 
-// builtinProviders is the one list of built-in providers. To add one, add an entry here, and its models to price/prices.yaml.
+// builtinProviders is the one list of built-in providers. docs/architecture.md says what else a new one needs.
 func builtinProviders() []*provider {
 	openAI := vendor("openai", "openai-responses")
 	openAI.responsesHost = "api.openai.com"

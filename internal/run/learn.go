@@ -38,7 +38,7 @@ type learning struct {
 	episodes *runfolder.Folder // the run of the training episodes; nil unless they are shown
 }
 
-// learn returns the memory from all the training tasks, followed by any for [runfolder.MemoryRecord.Without].
+// learn returns the memory from all the training tasks, followed by any for [runfolder.MemoryRecord.HeldOut].
 func (r *Run) learn(ctx context.Context, c candidate) (memories []string, err error) {
 	p := r.plan
 	book := &learningBook{Book: r.account.Book(), folder: r.folder, label: c.Label}

@@ -172,7 +172,7 @@ func (r *Run) settleMemories(ctx context.Context) error {
 		}
 	}
 	for _, m := range f.Memories {
-		for _, want := range slices.DeleteFunc(append([]string{m.Digest}, m.Without...), func(d string) bool { return d == "" }) {
+		for _, want := range slices.DeleteFunc(append([]string{m.Digest}, m.HeldOut...), func(d string) bool { return d == "" }) {
 			memory, err := readMemory(f.MemoryFile(want))
 			if err != nil || digest.Bytes([]byte(memory)) != want {
 				return fmt.Errorf("%s is not the memory that %s had; restore it, or give --out a new folder", f.MemoryFile(want), m.Label)
@@ -203,7 +203,7 @@ func (r *Run) memoryFor(ctx context.Context, c candidate) (m runfolder.MemoryRec
 			return m, err
 		}
 	}
-	m.Digest, m.Without = digests[0], digests[1:]
+	m.Digest, m.HeldOut = digests[0], digests[1:]
 	return m, nil
 }
 
@@ -213,9 +213,9 @@ func (r *Run) memoryIn(label string, t *task.Task) (string, *host.Fault) {
 	if m == nil {
 		return "", nil
 	}
-	if m.Fault == nil && len(m.Without) == 2 {
+	if m.Fault == nil && len(m.HeldOut) == 2 {
 		if half, taught := r.plan.trainingSet.half(t); taught {
-			return m.Without[half], nil
+			return m.HeldOut[half], nil
 		}
 	}
 	return m.Digest, m.Fault

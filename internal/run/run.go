@@ -129,7 +129,7 @@ func (r *Run) finishSummary(course *runfolder.Course) (err error) {
 	for _, model := range slices.Sorted(maps.Keys(r.modelsDown)) {
 		r.summary.Stopped = cmp.Or(r.summary.Stopped, r.modelsDown[model])
 	}
-	r.summary.MaxCostReached = r.account.Reached()
+	r.summary.MaxCostReached = r.account.LimitReached()
 	r.summary.Paid, err = r.folder.TotalPaid()
 	return err
 }

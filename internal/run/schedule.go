@@ -89,7 +89,7 @@ func (r *Run) runCells(ctx context.Context, cells iter.Seq[cell], done func(*tri
 		for running >= r.maxRunning() || running > 0 && len(r.modelsDown) > 0 {
 			wait()
 		}
-		if ctx.Err() != nil || r.account.Reached() || len(r.modelsDown) > 0 {
+		if ctx.Err() != nil || r.account.LimitReached() || len(r.modelsDown) > 0 {
 			ranAll = false
 			break
 		}

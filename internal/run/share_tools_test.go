@@ -13,7 +13,7 @@ import (
 func (r *rig) use(a agent.Agent) {
 	r.Agents[0] = a
 	if a.Adapter() != nil {
-		r.provider, r.model = map[string]string{"claude": "anthropic", "codex": "openai", "gemini": "gemini"}[a.Name], a.Adapter().Facts().StandIn
+		r.provider, r.model = map[string]string{"claude": "anthropic", "codex": "openai", "gemini": "gemini"}[a.Name], a.Adapter().Facts().ScriptedModelName
 	}
 }
 

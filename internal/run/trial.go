@@ -82,7 +82,7 @@ func (r *Run) runAndCommit(ctx context.Context, t *trial.Trial, dir string) erro
 	if err != nil {
 		return err
 	}
-	t.GoOnFrom(earlier)
+	t.ResumeAfter(earlier)
 	t.Order.Resumed = r.plan.earlier != nil && earlier.Count > 0
 	if err := t.Run(ctx, dir, r.folder.OracleDir(t.Candidate.Label, t.Task.Name, t.Rep)); err != nil {
 		return err

@@ -114,11 +114,11 @@ const (
 // A Receipt says what went into a trial and under what protection it ran. Every trial has one, however it ended.
 type Receipt struct {
 	// Phase is the last one that the trial entered.
-	Phase   string  `json:"phase"`
-	Digests Digests `json:"digests"`
-	Probe   Probe   `json:"probe"`
-	Agent   Side    `json:"agent"`
-	Oracle  Side    `json:"oracle"`
+	Phase   string      `json:"phase"`
+	Digests Digests     `json:"digests"`
+	Probe   Probe       `json:"probe"`
+	Agent   FenceAccess `json:"agent"`
+	Oracle  FenceAccess `json:"oracle"`
 }
 
 // Digests identify a trial's inputs.
@@ -139,8 +139,8 @@ type Probe struct {
 	Checks int    `json:"checks"`
 }
 
-// A Side says what the agent's fence, or the oracle's, was allowed.
-type Side struct {
+// A FenceAccess says what the agent's fence, or the oracle's, was allowed.
+type FenceAccess struct {
 	// Policy is nil if the fence never started.
 	Policy *fence.Policy `json:"policy"`
 	Hosts  egress.Rules  `json:"allowed_hosts"`

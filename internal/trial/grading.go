@@ -75,7 +75,7 @@ func (t *Trial) Solve(step int, c *episode.Config) error {
 }
 
 // control returns what plays the steps so far with the reference solution, or else with an agent that does nothing.
-func (t *Trial) control(solving bool) oracle.Player {
+func (t *Trial) control(solving bool) oracle.EpisodeRunner {
 	last := t.stepIndex()
 	return func(ctx context.Context, dir string, tests *oracle.InPlace) (changes workspace.Changes, err error) {
 		for i := range last + 1 {

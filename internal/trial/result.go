@@ -45,10 +45,10 @@ type EarlierTries struct {
 	Played *Checkpoint
 }
 
-// GoOnFrom makes the trial the next try after some earlier ones. It comes between Begin and Run.
-func (t *Trial) GoOnFrom(earlier EarlierTries) {
+// ResumeAfter makes the trial the next try after some earlier ones. It comes between Begin and Run.
+func (t *Trial) ResumeAfter(earlier EarlierTries) {
 	if c := earlier.Played; c != nil {
-		t.Result, t.Receipt, t.played = *c.Result, *c.Receipt, true
+		t.Result, t.Receipt, t.playedEarlier = *c.Result, *c.Receipt, true
 	}
 	t.Result.Try, t.Result.Paid = earlier.Count+1, earlier.Paid
 }
@@ -86,14 +86,14 @@ func (t *Trial) noteMachine(m Machine) {
 }
 
 func (t *Trial) noteSandboxes() {
-	side := func(c sandbox.Config) Side { // with empty lists, so that the JSON has no null
-		return Side{Hosts: append(egress.Rules{}, c.Hosts...), Env: append([]string{}, c.Env.Names()...)}
+	side := func(c sandbox.Config) FenceAccess { // with empty lists, so that the JSON has no null
+		return FenceAccess{Hosts: append(egress.Rules{}, c.Hosts...), Env: append([]string{}, c.Env.Names()...)}
 	}
 	t.Receipt.Agent, t.Receipt.Oracle = side(t.agentSandbox(t.step())), side(t.oracleSandbox())
 }
 
-// noteEpisode copies an episode's outcome into the result and the receipt. It ends the trial if there is nothing to grade.
-func (t *Trial) noteEpisode(o episode.Outcome, worker Machine, err error) {
+// applyOutcome copies an episode's outcome into the result and the receipt. It ends the trial if there is nothing to grade.
+func (t *Trial) applyOutcome(o episode.Outcome, worker Machine, err error) {
 	if worker.Name != "" {
 		t.noteMachine(worker)
 	}
@@ -121,8 +121,8 @@ func (t *Trial) noteEpisode(o episode.Outcome, worker Machine, err error) {
 	}
 }
 
-// noteVerdict copies a step's verdict into the result and the receipt. It ends the trial unless another step follows.
-func (t *Trial) noteVerdict(took time.Duration, err error) {
+// applyVerdict copies a step's verdict into the result and the receipt. It ends the trial unless another step follows.
+func (t *Trial) applyVerdict(took time.Duration, err error) {
 	r, v, step := &t.Result, t.verdict, t.step()
 	t.Receipt.Phase, t.Receipt.Oracle.Policy = PhaseGrading, v.Policy
 	r.Limits.Oracle, r.Grader = v.Limits, v.Grader

@@ -1,7 +1,7 @@
 // Package trial runs one candidate on one task: an episode and its grading for each of the task's steps. The two share
 // only a stored change set, so they can run on different machines.
 //
-// This file is the course of a trial. All that fills its result is in result.go.
+// This file is the course of a trial. All that fills its result is in result.go, and the stored types are in format.go.
 package trial
 
 import (
@@ -25,7 +25,8 @@ type Trial struct {
 	Candidate Candidate
 	Task      *task.Task
 	RootFS    *rootfs.Set
-	Rep       int
+	// Rep numbers the repetition, from 1.
+	Rep int
 
 	// Episode is the template for each step's episode. The trial fills in its task and its sandbox.
 	Episode   episode.Config
@@ -46,8 +47,8 @@ type Trial struct {
 
 	// Throwaway says that the trial's folder will be removed, so it needs no journal and no records.
 	Throwaway bool
-	// Adjust, if set, may change each step's episode before it runs.
-	Adjust func(step int, c *episode.Config) error
+	// AdjustEpisode, if set, may change each step's episode before it runs.
+	AdjustEpisode func(step int, c *episode.Config) error
 	// OnVerdict, if set, is told what each step's tests gave.
 	OnVerdict func(step int, v oracle.Verdict)
 
@@ -55,10 +56,10 @@ type Trial struct {
 	Result  Result
 	Receipt Receipt
 
-	played  bool                           // the step under way has had its episode, in an earlier try
-	changes workspace.Changes              // the latest step's work
-	verdict oracle.Verdict                 // the latest step's grade
-	inPlace func() (oracle.Verdict, error) // set once the tests have run in the agent's fence
+	playedEarlier bool                           // the step under way has had its episode, in an earlier try
+	changes       workspace.Changes              // the latest step's work
+	verdict       oracle.Verdict                 // the latest step's grade
+	inPlace       func() (oracle.Verdict, error) // set once the tests have run in the agent's fence
 }
 
 // A Candidate identifies the harness under test, as the trial's result names it.
@@ -79,14 +80,14 @@ func (t *Trial) Run(ctx context.Context, dir, oracleDir string) error {
 		return err
 	}
 	for {
-		if !t.isOver() && !t.played {
+		if !t.isOver() && !t.playedEarlier {
 			if err := t.playWithJournal(ctx, dir, oracleDir); err != nil {
 				return err
 			}
 		}
-		t.played = false
+		t.playedEarlier = false
 		if !t.isOver() {
-			t.grade(ctx, dir, oracleDir)
+			t.grade(ctx, dir, oracleDir) // this adds to Result.Steps, which moves on to the next step
 		}
 		if err := t.writeRecords(dir); err != nil {
 			return err
@@ -114,7 +115,7 @@ func (t *Trial) playWithJournal(ctx context.Context, dir, oracleDir string) erro
 
 	t.play(ctx, dir, oracleDir)
 
-	runStopped := ctx.Err() != nil || t.Episode.Limits.Account.Reached()
+	runStopped := ctx.Err() != nil || t.Episode.Limits.Account.LimitReached()
 	if t.Executor != nil && !j.begun && runStopped {
 		return ErrNotStarted
 	}
@@ -127,7 +128,7 @@ func (t *Trial) play(ctx context.Context, dir, oracleDir string) {
 	t.inPlace = nil
 	config, err := t.prepareEpisode(dir)
 	if err != nil {
-		t.noteEpisode(episode.Outcome{}, Machine{}, err)
+		t.applyOutcome(episode.Outcome{}, Machine{}, err)
 		return
 	}
 	order := t.Order
@@ -136,10 +137,11 @@ func (t *Trial) play(ctx context.Context, dir, oracleDir string) {
 	}
 	if t.gradesInPlace() {
 		outcome, err := t.playAndTest(ctx, config, dir, oracleDir, order)
-		t.noteEpisode(outcome, Machine{}, err)
+		t.applyOutcome(outcome, Machine{}, err)
 		return
 	}
-	t.noteEpisode(t.runEpisode(ctx, config, dir, order))
+	outcome, worker, err := t.runEpisode(ctx, config, dir, order)
+	t.applyOutcome(outcome, worker, err)
 }
 
 func (t *Trial) prepareEpisode(dir string) (episode.Config, error) {
@@ -151,8 +153,8 @@ func (t *Trial) prepareEpisode(dir string) (episode.Config, error) {
 	if config.Task.EarlierWork, err = t.setAsideLastStep(dir); err != nil {
 		return config, err
 	}
-	if t.Adjust != nil {
-		err = t.Adjust(t.stepIndex(), &config)
+	if t.AdjustEpisode != nil {
+		err = t.AdjustEpisode(t.stepIndex(), &config)
 	}
 	return config, err
 }
@@ -193,10 +195,11 @@ func (t *Trial) grade(ctx context.Context, dir, oracleDir string) {
 	if t.OnVerdict != nil {
 		t.OnVerdict(t.stepIndex(), t.verdict)
 	}
-	t.noteVerdict(time.Since(started), err)
+	t.applyVerdict(time.Since(started), err)
 }
 
 func (t *Trial) runTests(ctx context.Context, dir, oracleDir string) (err error) {
+	t.verdict = oracle.Verdict{}
 	if t.changes, err = workspace.Load(dir); err != nil {
 		return err
 	}

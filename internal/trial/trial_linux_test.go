@@ -144,7 +144,7 @@ func TestTheNextTryOnlyGradesAnEpisodeThatHadFinished(t *testing.T) {
 	// This agent would score 0, so a reward of 1 comes from the first try's work.
 	next := newTrial(t, oneStep(wantsDone), "true")
 	next.Begin()
-	next.GoOnFrom(EarlierTries{Count: 1, Paid: budget.Usage{ModelCalls: 3}, Played: last})
+	next.ResumeAfter(EarlierTries{Count: 1, Paid: budget.Usage{ModelCalls: 3}, Played: last})
 	run(t, next, dir)
 	if r := stored(dir); *r.Reward != 1 || r.Try != 2 || r.Paid.ModelCalls != 3 {
 		t.Errorf("got %+v", r)

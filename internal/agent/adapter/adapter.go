@@ -72,9 +72,9 @@ type Facts struct {
 	Tools []string
 	// ConfigDirs are read-only folders inside the fence, which [Launch.Files] fills.
 	ConfigDirs []string
-	// StandIn is the real model's name that the agent is given when the model is scripted. Agents choose prompts and tools by it.
-	StandIn  string
-	Volatile Volatile
+	// ScriptedModelName is the real model's name that the agent is given when the model is scripted. Agents choose prompts and tools by it.
+	ScriptedModelName string
+	Volatile          Volatile
 	// NeedsBash is true if the agent cannot run commands without /bin/bash.
 	NeedsBash bool
 }
@@ -212,9 +212,9 @@ type Hooks interface {
 	AfterTool(subAgent string, event *abi.AfterTool) (*abi.AfterToolDecision, error)
 	// Stop is called only when the main agent wants to stop.
 	Stop(finalText string) (*abi.StopDecision, error)
-	// Cannot ends the episode, and blames the harness, for a decision that this agent cannot carry out. The reason should
+	// RejectDecision ends the episode, and blames the harness, for a decision that this agent cannot carry out. The reason should
 	// tell the harness's author what to do instead.
-	Cannot(hook abi.Hook, reason string) error
+	RejectDecision(hook abi.Hook, reason string) error
 }
 
 // Fixtures are the calls and files with which `cavesson doctor` checks one agent. Its calls have no id.

@@ -34,11 +34,11 @@ const (
 var facts = adapter.Facts{
 	Name: "claude", Title: "Claude Code", Package: "@anthropic-ai/claude-code", Tested: "2.1.358", Format: wire.Anthropic,
 	// These are its default tools, without those that reach the web, wait for a person, or start work that outlasts the task.
-	Tools:      []string{"Agent", "Bash", "Edit", "NotebookEdit", "Read", "SendMessage", "TaskStop", "Write"},
-	ConfigDirs: []string{configDir},
-	NeedsBash:  true,
-	StandIn:    "claude-opus-5-6",
-	Volatile:   adapter.Volatile{Fields: []string{"metadata.user_id"}},
+	Tools:             []string{"Agent", "Bash", "Edit", "NotebookEdit", "Read", "SendMessage", "TaskStop", "Write"},
+	ConfigDirs:        []string{configDir},
+	NeedsBash:         true,
+	ScriptedModelName: "claude-opus-5-6",
+	Volatile:          adapter.Volatile{Fields: []string{"metadata.user_id"}},
 }
 
 func (claude) Facts() *adapter.Facts { return &facts }

@@ -52,8 +52,8 @@ var facts = adapter.Facts{
 		"multi_agent_v1.spawn_agent", "multi_agent_v1.wait_agent", "multi_agent_v1.send_input",
 		"multi_agent_v1.resume_agent", "multi_agent_v1.close_agent",
 	},
-	ConfigDirs: append([]string{configDir}, maskedDirs()...),
-	StandIn:    "gpt-6.3-astra",
+	ConfigDirs:        append([]string{configDir}, maskedDirs()...),
+	ScriptedModelName: "gpt-6.3-astra",
 	Volatile: adapter.Volatile{
 		Fields: []string{"prompt_cache_key", "client_metadata"},
 		// This matches an item's id, and the chunk id and wall time that Codex puts before a command's output.

@@ -101,9 +101,9 @@ func (s *session) rewrite(c *abi.ToolCall, d *abi.BeforeToolDecision) (string, e
 	case d.Command != nil && shell:
 		c.Command, c.Arguments = *d.Command, shellInput(*d.Command)
 	case d.Arguments == nil || shell || !wire.IsObject(*d.Arguments):
-		return "", s.hooks.Cannot(abi.HookBeforeTool, "give a shell tool a new command, and any other tool a JSON object of arguments")
+		return "", s.hooks.RejectDecision(abi.HookBeforeTool, "give a shell tool a new command, and any other tool a JSON object of arguments")
 	case c.Name == patchTool && gjson.Get(*d.Arguments, "command").Type != gjson.String:
-		return "", s.hooks.Cannot(abi.HookBeforeTool, `Codex's apply_patch needs its patch; keep that under "command" in the arguments`)
+		return "", s.hooks.RejectDecision(abi.HookBeforeTool, `Codex's apply_patch needs its patch; keep that under "command" in the arguments`)
 	default:
 		c.Arguments = *d.Arguments
 	}

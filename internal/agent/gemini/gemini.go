@@ -41,9 +41,9 @@ var facts = adapter.Facts{
 		"glob", "grep_search", "invoke_agent", "list_background_processes", "list_directory", "read_background_output",
 		"read_file", "replace", shellTool, "update_topic", "write_file", "write_todos", finishTool,
 	},
-	NeedsBash: true,
-	StandIn:   "gemini-3.1-pro-preview",
-	Volatile:  adapter.Volatile{Text: text.LazyRegexp(`Process Group PGID: \d{1,7}`)},
+	NeedsBash:         true,
+	ScriptedModelName: "gemini-3.1-pro-preview",
+	Volatile:          adapter.Volatile{Text: text.LazyRegexp(`Process Group PGID: \d{1,7}`)},
 }
 
 func (gemini) Facts() *adapter.Facts { return &facts }

@@ -66,7 +66,7 @@ func (s *session) beforeTool(name, input string) (string, error) {
 		return "", err
 	}
 	if d.Arguments != nil && !wire.IsObject(*d.Arguments) {
-		return "", s.hooks.Cannot(abi.HookBeforeTool, "the new arguments are not a JSON object; write one")
+		return "", s.hooks.RejectDecision(abi.HookBeforeTool, "the new arguments are not a JSON object; write one")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -37,7 +37,7 @@ func (h *harness) Stop(text string) (*abi.StopDecision, error) {
 	return &abi.StopDecision{ContinueWith: new("é😀")}, nil
 }
 
-func (h *harness) Cannot(_ abi.Hook, reason string) error { return errors.New(reason) }
+func (h *harness) RejectDecision(_ abi.Hook, reason string) error { return errors.New(reason) }
 
 const opening = `{"role":"user","parts":[{"text":"task"}]}`
 

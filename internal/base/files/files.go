@@ -28,11 +28,11 @@ const Unfinished = ".part"
 // file or the whole new one is there. It is for one writer at a time.
 func Save(path string, data []byte) error {
 	temporary := path + Unfinished
-	if err := write(temporary, os.O_TRUNC, data); err != nil {
-		_ = os.Remove(temporary)
-		return err
+	err := write(temporary, os.O_TRUNC, data)
+	if err == nil {
+		err = os.Rename(temporary, path)
 	}
-	if err := os.Rename(temporary, path); err != nil {
+	if err != nil {
 		_ = os.Remove(temporary)
 		return err
 	}

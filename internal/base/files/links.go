@@ -2,9 +2,11 @@ package files
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // maxLinks is how many symbolic links one path may lead through, as in Linux.
@@ -28,9 +30,12 @@ func Resolve(name string) (string, error) {
 		rest = strings.TrimLeft(rest, "/")
 		next := filepath.Join(resolved, part)
 		target, err := os.Readlink(next)
-		if err != nil { // It is missing, or is not a link.
+		if isNoLink(err) {
 			resolved = next
 			continue
+		}
+		if err != nil {
+			return "", err
 		}
 		links++
 		if links > maxLinks {
@@ -39,6 +44,11 @@ func Resolve(name string) (string, error) {
 		rest = target + "/" + rest
 	}
 	return resolved, nil
+}
+
+// isNoLink reports whether an error of [os.Readlink] says that the file is missing, out of our reach or of another kind.
+func isNoLink(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EINVAL)
 }
 
 // Abs is [filepath.Abs] without the cleaning, which would cancel "link/.." although the system follows the link first.

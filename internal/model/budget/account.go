@@ -44,8 +44,8 @@ func (a *Account) Book() Book { return a.book }
 // Limited reports whether the account has a limit.
 func (a *Account) Limited() bool { return a != nil && a.limit != 0 }
 
-// Reached reports whether the account has spent its limit, or has a limit and an unknown total. Once true, it stays true.
-func (a *Account) Reached() bool {
+// LimitReached reports whether the account has spent its limit, or has a limit and an unknown total. Once true, it stays true.
+func (a *Account) LimitReached() bool {
 	if !a.Limited() {
 		return false
 	}

@@ -4,7 +4,6 @@ package budget
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"math"
 	"sync"
 	"time"
@@ -12,14 +11,19 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// These errors say which limit an episode has reached.
-var (
-	ErrTime   = errors.New("the episode's time is up")
-	ErrCalls  = errors.New("the episode has used all its model calls")
-	ErrTokens = errors.New("the episode has used all its tokens")
-	ErrCost   = errors.New("the episode has reached its limit on cost")
+// A LimitError says which limit an episode has reached.
+type LimitError string
+
+func (e LimitError) Error() string { return string(e) }
+
+// The limits that can end an episode.
+const (
+	ErrTime   LimitError = "the episode's time is up"
+	ErrCalls  LimitError = "the episode has used all its model calls"
+	ErrTokens LimitError = "the episode has used all its tokens"
+	ErrCost   LimitError = "the episode has reached its limit on cost"
 	// ErrRunCost means that the [Account] shared by the whole run is spent, and not one of the episode's own limits.
-	ErrRunCost = errors.New("the run has reached its limit on cost (--max-cost)")
+	ErrRunCost LimitError = "the run has reached its limit on cost (--max-cost)"
 )
 
 // These limits are the same for every episode.
@@ -45,8 +49,8 @@ type Limits struct {
 	Journal func(usage, paid Usage) `json:"-"`
 	// Gate, if set, is called before each model call that the limits allow. It may block, which stops the clock, or refuse the call.
 	Gate func() error `json:"-"`
-	// Within, if set, is a parent budget. Whatever this budget spends is also charged to the parent, whose limits apply too.
-	Within *Budget `json:"-"`
+	// Parent, if set, is a parent budget. Whatever this budget spends is also charged to the parent, whose limits apply too.
+	Parent *Budget `json:"-"`
 }
 
 // A Budget tracks what one episode has spent and has left. It is safe for concurrent use.
@@ -91,10 +95,10 @@ func (b *Budget) Paid() Usage {
 // Reserve counts one model call before it is made. If a limit is reached or the gate refuses, it returns that error and counts nothing.
 func (b *Budget) Reserve() error {
 	outermost := b
-	for outermost.limits.Within != nil {
-		outermost = outermost.limits.Within
+	for outermost.limits.Parent != nil {
+		outermost = outermost.limits.Parent
 	}
-	if gate := outermost.limits.Gate; gate != nil && b.Spent() == nil {
+	if gate := outermost.limits.Gate; gate != nil && b.CheckLimits() == nil {
 		resume := b.Pause(now())
 		err := gate()
 		resume()
@@ -108,10 +112,10 @@ func (b *Budget) Reserve() error {
 func (b *Budget) reserve() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if err := b.spent(); err != nil {
+	if err := b.checkLimits(); err != nil {
 		return err
 	}
-	if parent := b.limits.Within; parent != nil {
+	if parent := b.limits.Parent; parent != nil {
 		if err := parent.reserve(); err != nil {
 			return err
 		}
@@ -121,14 +125,14 @@ func (b *Budget) reserve() error {
 	return nil
 }
 
-// Spent returns the error for the limit that would stop another model call, or nil if there is none.
-func (b *Budget) Spent() error {
+// CheckLimits returns the error for the limit that would stop another model call, or nil if there is none.
+func (b *Budget) CheckLimits() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.spent()
+	return b.checkLimits()
 }
 
-func (b *Budget) spent() error {
+func (b *Budget) checkLimits() error {
 	switch {
 	case b.limits.ModelCalls > 0 && b.usage.ModelCalls >= b.limits.ModelCalls:
 		return ErrCalls
@@ -136,10 +140,10 @@ func (b *Budget) spent() error {
 		return ErrTokens
 	case b.usage.reaches(b.limits.Cost):
 		return ErrCost
-	case b.limits.Account.Reached(): // checked after the episode's own limits, so that an episode that was over anyway is still graded
+	case b.limits.Account.LimitReached(): // checked after the episode's own limits, so that an episode that was over anyway is still graded
 		return ErrRunCost
-	case b.limits.Within != nil:
-		return b.limits.Within.Spent()
+	case b.limits.Parent != nil:
+		return b.limits.Parent.CheckLimits()
 	}
 	return nil
 }
@@ -175,7 +179,7 @@ func (b *Budget) Count(u Usage) { b.update(func(b *Budget) { b.usage.Add(u) }) }
 func (b *Budget) update(change func(*Budget)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if parent := b.limits.Within; parent != nil {
+	if parent := b.limits.Parent; parent != nil {
 		parent.update(change)
 	}
 	change(b)
@@ -199,10 +203,10 @@ func (b *Budget) Left() abi.Budget {
 		Tokens:     uint64(left(b.limits.Tokens, b.usage.Tokens(), 1<<53-1)),
 		TimeMS:     uint64(left(int64(b.limits.Time), int64(b.clock.elapsed()), math.MaxInt64) / int64(time.Millisecond)),
 	}
-	if b.limits.Within == nil {
+	if b.limits.Parent == nil {
 		return own
 	}
-	all := b.limits.Within.Left()
+	all := b.limits.Parent.Left()
 	return abi.Budget{
 		ModelCalls: min(own.ModelCalls, all.ModelCalls), Tokens: min(own.Tokens, all.Tokens), TimeMS: min(own.TimeMS, all.TimeMS),
 	}

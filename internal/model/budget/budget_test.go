@@ -121,7 +121,7 @@ func TestAHeldClockRunsOutOnceTheWaitProvesSound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		outer, ctx := New(t.Context(), Limits{Time: time.Minute})
 		defer outer.Stop()
-		inner, _ := New(ctx, Limits{Within: outer})
+		inner, _ := New(ctx, Limits{Parent: outer})
 		inner.Hold()
 		time.Sleep(2 * time.Minute)
 		if ctx.Err() != nil {

@@ -103,7 +103,7 @@ func (b *Budget) changeClocksUntil(begin, end func(*clock)) func() {
 }
 
 func (b *Budget) changeClocks(change func(*clock)) {
-	for ; b != nil; b = b.limits.Within {
+	for ; b != nil; b = b.limits.Parent {
 		b.mu.Lock()
 		change(&b.clock)
 		b.resetTimer()
@@ -113,7 +113,7 @@ func (b *Budget) changeClocks(change func(*clock)) {
 
 // CheckTime ends the episode if its time is up, even during a hold. Call it once the provider has answered, so that the wait counts.
 func (b *Budget) CheckTime() {
-	for ; b != nil; b = b.limits.Within {
+	for ; b != nil; b = b.limits.Parent {
 		b.mu.Lock()
 		if b.limits.Time > 0 && b.timeLeft() <= 0 {
 			b.cancel(ErrTime)

@@ -79,7 +79,7 @@ func TestAnUnknownCostReachesAnyLimit(t *testing.T) {
 	} {
 		b, _ := New(t.Context(), limits)
 		b.Charge(Usage{InputTokens: 1})
-		if err := b.Spent(); !errors.Is(err, want) {
+		if err := b.CheckLimits(); !errors.Is(err, want) {
 			t.Errorf("want %v, got %v", want, err)
 		}
 		b.Stop()

@@ -75,7 +75,7 @@ func (d *dispatch) run(ctx context.Context) (*outcome, error) {
 		case <-tick:
 			if d.holder != nil && len(inbox) == 0 && awake.Since(d.holder.renewed) > d.c.Timeout {
 				err = d.lose(d.holder.Name + " fell silent")
-			} else if d.holder == nil && d.spend.account.Reached() {
+			} else if d.holder == nil && d.spend.account.LimitReached() {
 				err = budget.ErrRunCost
 			}
 		case <-routeChanged:
@@ -163,7 +163,7 @@ func (d *dispatch) answer(worker string, r *request) (a answer, err error) {
 			err = violationf("it asked for %.100q, which is no part of its job", r.Object)
 		}
 	case opReport:
-		a.CostLimitReached = d.spend.account.Reached()
+		a.CostLimitReached = d.spend.account.LimitReached()
 	case opWrite:
 		a.Size, err = d.writeOutcome(r)
 	case opLeave:
@@ -192,7 +192,7 @@ func (d *dispatch) grantLease(worker string, r *request) (err error) {
 	d.c.mu.Unlock()
 	d.holder = &holder{member: m, worker: worker, lease: r.Lease}
 	d.queuedFor = ""
-	if d.spend.account.Reached() {
+	if d.spend.account.LimitReached() {
 		return budget.ErrRunCost
 	}
 	if d.onClaim != nil {
@@ -240,7 +240,12 @@ func (d *dispatch) writeOutcome(r *request) (received int64, err error) {
 	if _, err := h.output.Write(r.chunk); err != nil || !r.Last {
 		return h.received, err
 	}
-	if err := d.acceptOutcome(); err != nil {
+	dir, err := d.c.scratch.Make()
+	if err != nil {
+		return 0, err
+	}
+	defer removeTemp(dir) // only after the look at the disk, which these files may have filled
+	if err := d.acceptOutcome(dir); err != nil {
 		if full := d.c.scratch.Full(); full != nil {
 			return 0, full // the worker is not to blame
 		}
@@ -250,14 +255,9 @@ func (d *dispatch) writeOutcome(r *request) (received int64, err error) {
 	return h.received, nil
 }
 
-// acceptOutcome unpacks and checks the outcome that the holder has sent, and sets d.accepted if it is valid.
-func (d *dispatch) acceptOutcome() error {
+// acceptOutcome unpacks and checks the outcome that the holder has sent in dir, and sets d.accepted if it is valid.
+func (d *dispatch) acceptOutcome(dir string) error {
 	h, o := d.holder, new(outcome)
-	dir, err := d.c.scratch.Make()
-	if err != nil {
-		return err
-	}
-	defer removeTemp(dir)
 	if err := unpack(decompress(io.NewSectionReader(h.output, 0, h.received)), dir, d.limits); err != nil {
 		return err
 	}

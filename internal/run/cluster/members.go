@@ -102,7 +102,7 @@ func (c *Coordinator) onJoin(role Role, m *nats.Msg) {
 // admit returns a worker's record, which it adds if need be, or nil if the worker is banned or there is no room. The caller holds c.mu.
 func (c *Coordinator) admit(role Role, worker, name string) *member {
 	if c.members[worker] == nil && len(c.members) < maxMembers {
-		c.members[worker] = &member{Member: Member{Name: memberName(name, worker), Role: role}}
+		c.members[worker] = &member{Member: Member{Name: memberName(name, worker), Role: role}, lastHeard: awake.Now()}
 	}
 	m := c.members[worker]
 	if m == nil || m.banned {

@@ -77,7 +77,7 @@ func (r *Race) Record(c Cell, reward float64) {
 
 // Dropped reports whether a candidate has been dropped and, if so, how many trials it had been given.
 func (r *Race) Dropped(candidate int) (afterTrials int, ok bool) {
-	if slices.Contains(r.remaining, candidate) {
+	if _, remains := slices.BinarySearch(r.remaining, candidate); remains {
 		return 0, false
 	}
 	return len(r.rewards[candidate]), true

@@ -143,9 +143,9 @@ type LearningRecord struct {
 type MemoryRecord struct {
 	Label  string `json:"label"`
 	Digest string `json:"digest,omitempty"`
-	// Without has, for each half of the training tasks, the memory that was learnt from the other. Trials of that half
+	// HeldOut has, for each half of the training tasks, the memory that was learnt from the other. Trials of that half
 	// get it, so that none is scored on what it was taught. It is empty if the run has no such trial.
-	Without []string `json:"without,omitempty"`
+	HeldOut []string `json:"without,omitempty"`
 	// Fault is set if the learn hook faulted. Each of the candidate's trials then has that fault.
 	Fault *host.Fault `json:"fault,omitempty"`
 }

@@ -3,6 +3,7 @@ package settings
 import (
 	"bytes"
 	"cmp"
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -33,16 +34,14 @@ type file struct {
 
 // Fill sets the flags that were not given: from the environment, and then from the file that config or CAVESSON_CONFIG
 // names, or else from [DefaultFile]. A key that is not in the list is an error.
-func (l List) Fill(flags *pflag.FlagSet, config string) error {
-	return l.fill(flags, config, l.checkKeys)
-}
+func (l List) Fill(flags *pflag.FlagSet, config string) error { return l.fill(flags, config, true) }
 
 // FillShared is Fill for a command that shares only a few settings with run, and passes over a file's other keys.
 func (l List) FillShared(flags *pflag.FlagSet, config string) error {
-	return l.fill(flags, config, func(file) error { return nil })
+	return l.fill(flags, config, false)
 }
 
-func (l List) fill(flags *pflag.FlagSet, config string, check func(file) error) error {
+func (l List) fill(flags *pflag.FlagSet, config string, refuseOthers bool) error {
 	if err := l.FillFromEnvironment(flags); err != nil {
 		return err
 	}
@@ -51,10 +50,10 @@ func (l List) fill(flags *pflag.FlagSet, config string, check func(file) error) 
 	if err != nil {
 		return err
 	}
-	if err := check(f); err != nil {
+	if err := l.checkKeys(f); err != nil && refuseOthers {
 		return err
 	}
-	if err := l.checkTrust(flags, f); err != nil {
+	if err := l.checkTrust(f); err != nil {
 		return err
 	}
 	return l.fillFrom(flags, f.Viper, filepath.Dir(f.path), func(name string) string { return f.path + ": " + name })
@@ -111,13 +110,13 @@ func (l List) checkKeys(f file) error {
 }
 
 // checkTrust refuses a value that could send a secret somewhere, if nobody named its file.
-func (l List) checkTrust(flags *pflag.FlagSet, f file) error {
+func (l List) checkTrust(f file) error {
 	for _, s := range l {
 		if f.named || s.SendsSecret == nil || !f.IsSet(s.Name) {
 			continue
 		}
-		values, _ := valuesOf(f.Get(s.Name), IsList(flags.Lookup(s.Name))) // fillFrom uses no value that cannot be read
-		if slices.ContainsFunc(values, s.SendsSecret) {
+		values, err := s.valuesIn(f.Viper)
+		if err != nil || slices.ContainsFunc(values, s.SendsSecret) {
 			return fmt.Errorf("%s sets %s, which could send a secret somewhere; if you trust the file, pass --config %[1]s", f.path, s.Name)
 		}
 	}
@@ -129,20 +128,46 @@ func (l List) checkTrust(flags *pflag.FlagSet, f file) error {
 func (l List) fillFrom(flags *pflag.FlagSet, source *viper.Viper, dir string, where func(name string) string) error {
 	open := slices.DeleteFunc(slices.Clone(l), func(s Setting) bool { return !source.IsSet(s.Name) || l.isDecided(flags, s) })
 	for _, s := range open {
-		values, err := valuesOf(source.Get(s.Name), IsList(flags.Lookup(s.Name)))
-		if err != nil {
+		if err := s.setFrom(flags, source, dir); err != nil {
 			return fmt.Errorf("%s: %w", where(s.Name), err)
-		}
-		for _, value := range values {
-			if s.Path != nil {
-				value = s.Path(value, dir)
-			}
-			if err := flags.Set(s.Name, value); err != nil {
-				return fmt.Errorf("%s: %w", where(s.Name), err)
-			}
 		}
 	}
 	return nil
+}
+
+func (s Setting) setFrom(flags *pflag.FlagSet, source *viper.Viper, dir string) error {
+	values, err := s.valuesIn(source)
+	if err != nil {
+		return err
+	}
+	for i := range values {
+		if s.Path != nil {
+			values[i] = s.Path(values[i], dir)
+		}
+	}
+	flag := flags.Lookup(s.Name)
+	if list, ok := flag.Value.(pflag.SliceValue); ok { // Set would split the values again, after they have been checked
+		flag.Changed = true
+		return list.Replace(values)
+	}
+	return flags.Set(s.Name, values[0])
+}
+
+// valuesIn returns the values that source has for s, exactly as its flag will hold them.
+func (s Setting) valuesIn(source *viper.Viper) (values []string, err error) {
+	_, list := s.Value.(*[]string)
+	items, err := itemsOf(source.Get(s.Name), list)
+	if err != nil || !list || s.KeepsCommas {
+		return items, err
+	}
+	for _, item := range items {
+		fields, err := csv.NewReader(strings.NewReader(item)).Read() // as on the command line
+		if err != nil && item != "" {
+			return nil, fmt.Errorf("%q is not a list: %w", item, err)
+		}
+		values = append(values, fields...)
+	}
+	return values, nil
 }
 
 // isDecided reports whether s has been given, or another setting that makes the same choice.
@@ -153,8 +178,8 @@ func (l List) isDecided(flags *pflag.FlagSet, s Setting) bool {
 	})
 }
 
-// valuesOf turns what YAML or a variable holds for a setting into the values of its flag.
-func valuesOf(held any, list bool) (values []string, err error) {
+// itemsOf turns what YAML or a variable holds for a setting into texts. Unless list is set, there is exactly one.
+func itemsOf(held any, list bool) (values []string, err error) {
 	switch v := held.(type) {
 	case map[string]any, nil:
 		return nil, errors.New("give it a value, or a list of values")
@@ -167,7 +192,7 @@ func valuesOf(held any, list bool) (values []string, err error) {
 			return nil, errors.New("give it one value")
 		}
 		for _, item := range v {
-			one, err := valuesOf(item, false)
+			one, err := itemsOf(item, false)
 			if err != nil {
 				return nil, err
 			}

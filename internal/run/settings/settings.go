@@ -20,9 +20,10 @@ type Setting struct {
 	// Value is where the flag's value goes: a [pflag.Value], or a pointer to a string, a bool, a number, a duration or a
 	// list of strings.
 	Value any
-	// Default is written as on the command line. A list's default is what it holds already.
-	Default string
-	Help    string
+	// Default is written as on the command line. A list has DefaultList in its place.
+	Default     string
+	DefaultList []string
+	Help        string
 	// Choices are what a shell offers for the flag, in place of files.
 	Choices []string
 	// KeepsCommas is for a list whose items may hold commas. It takes one item each time that the flag is given.
@@ -101,9 +102,9 @@ func (s Setting) register(flags *pflag.FlagSet) {
 		flags.DurationVar(to, s.Name, 0, s.Help)
 	case *[]string:
 		if s.KeepsCommas {
-			flags.StringArrayVar(to, s.Name, *to, s.Help)
+			flags.StringArrayVar(to, s.Name, s.DefaultList, s.Help)
 		} else {
-			flags.StringSliceVar(to, s.Name, *to, s.Help)
+			flags.StringSliceVar(to, s.Name, s.DefaultList, s.Help)
 		}
 		flags.Lookup(s.Name).DefValue = "[]" // a list's default is too long for the help
 	default:
@@ -135,10 +136,4 @@ func (l List) CheckNumbers(flags *pflag.FlagSet) error {
 		}
 	}
 	return nil
-}
-
-// IsList reports whether a flag takes several values.
-func IsList(f *pflag.Flag) bool {
-	_, ok := f.Value.(pflag.SliceValue)
-	return ok
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -61,6 +62,24 @@ func TestABudgetMayNotChangeOnResumeOrBetweenComparedRuns(t *testing.T) {
 		}
 		if maps.Equal(Conditions(&was), Conditions(&now)) {
 			t.Errorf("compare would pool runs that differ in --%s", s.Name)
+		}
+	}
+}
+
+func TestOnlyANamedFileMayNameARecipeHoweverItIsWritten(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, agents := range []string{`[mine.yaml]`, `mine.yaml,builtin`, `["mine.yaml,builtin"]`, `'"mine.yaml"'`, `['builtin,"mine.yaml"']`} {
+		if err := os.WriteFile(DefaultFile, []byte("agents: "+agents), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		for _, config := range []string{DefaultFile, ""} {
+			var r Run
+			flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+			r.List().Register(flags)
+			err := r.List().Fill(flags, config)
+			if named := config != ""; slices.Contains(r.Agents.Names, "mine.yaml") != named || (err == nil) != named {
+				t.Errorf("%s with --config %q gave %q, %v", agents, config, r.Agents.Names, err)
+			}
 		}
 	}
 }

@@ -38,7 +38,6 @@ type Tasks struct {
 // List returns the settings that choose the tasks.
 func (t *Tasks) List() List {
 	c := &t.choice
-	c.Forbidden = task.DefaultForbidden
 	return List{
 		{Name: "tasks", Value: &c.Tasks, Path: PlainPath,
 			Help: "a task's `folder`, or a folder of them"},
@@ -54,7 +53,7 @@ func (t *Tasks) List() List {
 			Help: "leave out the tasks that cannot run here"},
 		{Name: "skip-task-check", Value: &t.skipCheck,
 			Help: "do not try each task's reference solution first"},
-		{Name: "forbid", Value: &c.Forbidden,
+		{Name: "forbid", Value: &c.Forbidden, DefaultList: task.DefaultForbidden,
 			Help: "`names` that no task's public files may have, in place of the usual ones"},
 		{Name: "image", Value: &t.images, KeepsCommas: true, Path: imagePath, SendsSecret: Always,
 			Help: "`NAME=SOURCE`: get a task's image, or with * every one, from elsewhere; repeatable"},

@@ -94,6 +94,7 @@ func (w jobWorkspace) free(name string) bool {
 		!slices.ContainsFunc(w.names, holds) && !slices.ContainsFunc([]string{"/tmp", "/var/tmp", Home}, holds)
 }
 
+// covers reports whether path lies within one of the workspace's mounts.
 func (w jobWorkspace) covers(path string) bool {
 	return slices.ContainsFunc(w.names, func(name string) bool { return within(path, name) })
 }

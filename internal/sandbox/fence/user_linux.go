@@ -47,7 +47,6 @@ func spareUser(uidMap, gidMap string) (user, error) {
 	return user{}, errors.New("root has no spare user id here; run as an ordinary user, or give this container 65,536 ids")
 }
 
-// covers reports whether path lies within one of the workspace's mounts.
 // mapsID reports whether id exists in the user namespace whose uid_map or gid_map is given.
 func mapsID(idMap string, id int) bool {
 	for line := range strings.Lines(idMap) {

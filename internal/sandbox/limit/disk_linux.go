@@ -22,6 +22,9 @@ const (
 )
 
 // disk measures a fence's writable folders. A large tree is walked a part at a time, over several samples.
+//
+// A walk misses what is locked away, but that cannot be more than the space that the file system has lost since the last
+// full measurement. Other programs take space too, so that figure only decides when to pay for an audit.
 type disk struct {
 	roots    []*os.File
 	inMemory bool  // one of the roots is on a tmpfs

@@ -51,6 +51,9 @@ type Report struct {
 }
 
 // Err returns an error if the machine ran out of disk or memory, in which case the outcome of the work inside means nothing.
+//
+// A write can fail on a disk that is never seen full, if it was too large or its file was removed at once. So where the
+// disk had less room than the limit, output, which may be nil, is searched for the system's words for a full disk.
 func (r Report) Err(output io.Reader) error {
 	if r.MachineFault != "" {
 		return errors.New(r.MachineFault)

@@ -161,7 +161,7 @@ func (s *suite) startProvider(sc *scenario) (_ *provider, err error) {
 	}
 	name := "scripted"
 	if ad := s.agent.Adapter(); ad != nil {
-		name = ad.Facts().StandIn
+		name = ad.Facts().ScriptedModelName
 	}
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -40,7 +40,7 @@ type Task struct {
 
 func (t *Task) hasEarlierWork() bool { return t.EarlierWork.Entries != nil }
 
-// A HealthCheck is a health check: a shell command that is repeated until it passes, or has failed Retries times after StartPeriod.
+// A HealthCheck is a shell command that is repeated until it passes, or has failed Retries times after StartPeriod.
 type HealthCheck struct {
 	Command                    string
 	Interval, Timeout          time.Duration

@@ -174,7 +174,7 @@ func (e *episode) attempt(ctx context.Context, call *abi.EffectCall) (*abi.Effec
 }
 
 func (e *episode) checkAttempt(c *abi.AttemptCall) (refusal *abi.EffectReply) {
-	switch spent := e.budget.Spent(); {
+	switch spent := e.budget.CheckLimits(); {
 	case e.attempts.number != 0:
 		return refuse("an attempt cannot make attempts; look at its number in the start hook")
 	case len(e.attempts.usable) == budget.MaxAttempts:
@@ -215,7 +215,7 @@ func (e *episode) newAttempt(c *abi.AttemptCall, task Task, number int) (*episod
 	most := max(duration(e.budget.Left().TimeMS)/10*9, 1)
 	config := e.Config
 	config.Task, config.Tester = task, check
-	config.Limits = budget.Limits{ModelCalls: int(c.MaxModelCalls), Time: min(cmp.Or(duration(c.TimeoutMS), most), most), Within: e.budget}
+	config.Limits = budget.Limits{ModelCalls: int(c.MaxModelCalls), Time: min(cmp.Or(duration(c.TimeoutMS), most), most), Parent: e.budget}
 	inner := newEpisode(config, AttemptDir(e.out, number))
 	check.episode = inner
 	inner.attempts = attempts{number: uint32(number), input: c.Input}
@@ -237,7 +237,7 @@ func (c *checker) Test(ctx context.Context, _ *sandbox.Fence, _ string) {
 		return
 	}
 	call := *c.call
-	half := max(c.episode.Limits.Within.Left().TimeMS/2, 1)
+	half := max(c.episode.Limits.Parent.Left().TimeMS/2, 1)
 	call.TimeoutMS = min(cmp.Or(call.TimeoutMS, uint64(defaultExecTimeout.Milliseconds())), half)
 	if reply, err := c.episode.exec(ctx, &abi.EffectCall{Exec: &call}); err == nil {
 		c.reply = reply.Exec

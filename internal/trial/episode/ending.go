@@ -33,13 +33,13 @@ const (
 // Endings lists all the values of [Outcome.EndedBy].
 var Endings = []string{ByAgent, ByHarness, ByTime, ByModelCalls, ByTokens, ByCost, ByHooks, BySetup, ByLimit, ByFault, ByError}
 
-// A verdict is what happens to a trial after its episode, in the words of the manual.
-type verdict string
+// A disposition is what happens to a trial after its episode, in the words of the manual.
+type disposition string
 
 const (
-	gradeWork verdict = "the tests grade the work"
-	scoreZero verdict = "`harness_fault`, with a reward of 0"
-	noReward  verdict = "`error`, with no reward"
+	gradeWork disposition = "the tests grade the work"
+	scoreZero disposition = "`harness_fault`, with a reward of 0"
+	noReward  disposition = "`error`, with no reward"
 )
 
 // evidence is what is known of an episode once everything in its fence has ended.
@@ -57,15 +57,15 @@ type evidence struct {
 
 // An ending is one way in which an episode can end.
 type ending struct {
-	by      string
-	when    string
-	verdict verdict
-	applies func(evidence) bool
+	by          string
+	when        string
+	disposition disposition
+	applies     func(evidence) bool
 }
 
-// endings is the one place that decides how an episode ended: the first row that applies wins. The last row applies to
+// endingRules is the one place that decides how an episode ended: the first row that applies wins. The last row applies to
 // everything, so that an unforeseen cause is an error and never a reward of 0. docs/comparing.md shows this table.
-var endings = []ending{
+var endingRules = []ending{
 	{ByLimit, "the fence passed a limit on memory, processes, disk or output", gradeWork, func(v evidence) bool {
 		return v.exceeded != "" && (is[agentExit](v) || errors.Is(v.cause, fence.ErrClosed))
 	}},
@@ -100,7 +100,7 @@ func causedBy(cause error) func(evidence) bool {
 }
 
 func (v evidence) ending() ending {
-	return endings[slices.IndexFunc(endings, func(row ending) bool { return row.applies(v) })]
+	return endingRules[slices.IndexFunc(endingRules, func(row ending) bool { return row.applies(v) })]
 }
 
 // agentExit and harnessEnd are the normal ends of an episode. They are errors only so that they can be a context's cause.
@@ -115,7 +115,7 @@ type (
 func (e agentExit) Error() string { return fmt.Sprintf("the agent exited with status %d", int(e)) }
 func (harnessEnd) Error() string  { return "the harness ended the episode" }
 
-// outcome looks up the cause of the episode's end in [endings], and fills in the outcome. It returns an error only for an
+// outcome looks up the cause of the episode's end in [endingRules], and fills in the outcome. It returns an error only for an
 // ending that gets no reward.
 func (e *episode) outcome(cause error) (o Outcome, err error) {
 	o.Reason = e.Secrets.Text(cause.Error())
@@ -148,7 +148,7 @@ func (e *episode) outcome(cause error) (o Outcome, err error) {
 	switch {
 	case ending.by == ByLimit:
 		o.Reason = o.Limits.Exceeded
-	case ending.verdict == scoreZero:
+	case ending.disposition == scoreZero:
 		o.Fault, o.Reason = fault, e.Secrets.Text(fault.Error())
 	case exited:
 		o.AgentExit = new(int(exit))
@@ -160,7 +160,7 @@ func (e *episode) outcome(cause error) (o Outcome, err error) {
 		o.Reason = fmt.Sprintf("the harness adopted attempt %d of %d", o.Adopted, o.Attempts)
 	}
 	switch {
-	case ending.verdict != noReward:
+	case ending.disposition != noReward:
 		return o, nil
 	case v.neverWorked:
 		return o, e.setUpAdvice(cmp.Or(o.Reason, "the agent exited without a model call"))

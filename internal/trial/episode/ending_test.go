@@ -15,8 +15,8 @@ import (
 
 func TestTheManualShowsTheTableOfEndings(t *testing.T) {
 	var table strings.Builder
-	for _, row := range endings {
-		fmt.Fprintf(&table, "| %s | `%s` | %s |\n", row.when, row.by, row.verdict)
+	for _, row := range endingRules {
+		fmt.Fprintf(&table, "| %s | `%s` | %s |\n", row.when, row.by, row.disposition)
 		if !slices.Contains(Endings, row.by) {
 			t.Errorf("Endings lacks %q", row.by)
 		}
@@ -30,7 +30,7 @@ func TestTheManualShowsTheTableOfEndings(t *testing.T) {
 func TestOnlyAKnownCauseLeadsToAReward(t *testing.T) {
 	for _, c := range []struct {
 		evidence
-		want verdict
+		want disposition
 	}{
 		{evidence{cause: errors.New("something new")}, noReward},
 		{evidence{cause: &gateway.Outage{}, exceeded: "memory"}, noReward},
@@ -43,7 +43,7 @@ func TestOnlyAKnownCauseLeadsToAReward(t *testing.T) {
 		{evidence{cause: budget.ErrTime}, gradeWork},
 		{evidence{cause: errors.New("trapped"), faulted: true}, scoreZero},
 	} {
-		if got := c.ending().verdict; got != c.want {
+		if got := c.ending().disposition; got != c.want {
 			t.Errorf("%+v: got %q, want %q", c.evidence, got, c.want)
 		}
 	}

@@ -128,7 +128,7 @@ func (g *Gateway) Ask(ask *abi.ModelCall) (*abi.ModelReply, *abi.Error, error) {
 	switch {
 	case errors.Is(err, budget.ErrRunCost): // or the run's limit would lower this episode's reward
 		return nil, nil, err
-	case isBudgetError(err):
+	case errors.As(err, new(budget.LimitError)):
 		return nil, &abi.Error{Kind: abi.ErrorKindBudget, Message: err.Error()}, nil
 	case err != nil && g.ctx.Err() != nil:
 		return nil, &abi.Error{Kind: abi.ErrorKindBudget, Message: errOver.Error()}, nil

@@ -79,7 +79,7 @@ func (h agentHooks) BeforeTool(subAgent string, call *abi.ToolCall) (*abi.Before
 	case s.edit.HideTools[name]:
 		return &abi.BeforeToolDecision{Deny: new(fmt.Sprintf("The tool %q is not available.", name))}, nil
 	case s.defined[name]:
-		return nil, h.Cannot(abi.HookBeforeTool, fmt.Sprintf("%q is the harness's own tool; answer or deny each call to it", name))
+		return nil, h.RejectDecision(abi.HookBeforeTool, fmt.Sprintf("%q is the harness's own tool; answer or deny each call to it", name))
 	}
 	return d, nil
 }
@@ -105,7 +105,7 @@ func (h agentHooks) Stop(finalText string) (*abi.StopDecision, error) {
 	return cmp.Or(d.Stop, &abi.StopDecision{}), nil
 }
 
-func (h agentHooks) Cannot(hook abi.Hook, reason string) error {
+func (h agentHooks) RejectDecision(hook abi.Hook, reason string) error {
 	return h.end(badDecision(hook, "%s", reason))
 }
 

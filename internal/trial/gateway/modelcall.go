@@ -91,7 +91,7 @@ func (g *Gateway) serveTurn(req *agentRequest) (*result, error) {
 	c, takenBack := g.conversations.join(req.parsed.Messages)
 	defer g.conversations.leave(c)
 	for {
-		if err := g.cfg.Budget.Spent(); err != nil {
+		if err := g.cfg.Budget.CheckLimits(); err != nil {
 			return nil, g.end(err)
 		}
 		t := &turn{Gateway: g, agentRequest: req, conversation: c, takenBack: takenBack}

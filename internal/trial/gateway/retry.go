@@ -120,7 +120,7 @@ func (g *Gateway) afterFailure(c *call, t *try, state *retryState) (again bool, 
 	}
 	g.chargeOverhead(c, t)
 	t.reply = nil // so that send does not charge it again
-	if g.cfg.Budget.Limits().Account.Reached() {
+	if g.cfg.Budget.Limits().Account.LimitReached() {
 		return false, budget.ErrRunCost
 	}
 	state.tries++
@@ -199,7 +199,7 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 	return cmp.Or(number("Retry-After-Ms", time.Millisecond), number("Retry-After", time.Second))
 }
 
-// A RateCounter counts the replies and the rate limits that all the gateways of a run have met. A nil Pace counts nothing.
+// A RateCounter counts the replies and the rate limits that all the gateways of a run have met. A nil RateCounter counts nothing.
 type RateCounter struct{ limited, answered atomic.Int64 }
 
 // Limited returns the number of tries that met a rate limit.

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 
 	"golang.org/x/net/netutil"
@@ -171,7 +170,7 @@ func agentFault(err error) *wire.Fault {
 		status, reason = refused.status, refused.reason
 	case errors.As(err, &outage):
 		status, reason = http.StatusBadGateway, "the model's provider failed, so "+reason
-	case isBudgetError(err):
+	case errors.As(err, new(budget.LimitError)):
 		reason = err.Error()
 	}
 	return &wire.Fault{Status: status, Message: "cavesson: " + reason}
@@ -184,9 +183,4 @@ func writeError(w http.ResponseWriter, format wire.Format, err error) {
 	w.Header().Set("X-Should-Retry", "false") // OpenAI's and Anthropic's SDKs obey this
 	w.WriteHeader(f.Status)
 	_, _ = io.WriteString(w, format.WriteError(f.Status, f.Message))
-}
-
-func isBudgetError(err error) bool {
-	limits := []error{budget.ErrCalls, budget.ErrTokens, budget.ErrTime, budget.ErrCost, budget.ErrRunCost}
-	return slices.ContainsFunc(limits, func(limit error) bool { return errors.Is(err, limit) })
 }

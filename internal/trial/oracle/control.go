@@ -150,7 +150,7 @@ func judgeSolution(job Job, v Verdict, err error) error {
 }
 
 // testControl runs the tests once on the changes that play makes, or on none if play is nil. Their logs go to the subfolder logs.
-func (g *Grader) testControl(ctx context.Context, job Job, play Player, logs string) (Verdict, error) {
+func (g *Grader) testControl(ctx context.Context, job Job, play EpisodeRunner, logs string) (Verdict, error) {
 	job.Changes, job.IsControl = workspace.Changes{}, true
 	job.LogDir = filepath.Join(job.LogDir, logs)
 	if play == nil {

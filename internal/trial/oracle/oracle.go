@@ -48,9 +48,9 @@ const (
 // Full is the reward that a reference solution must reach.
 const Full = 1
 
-// A Player runs the episodes of a control, stores their change sets under dir, and returns the last. If tests is not nil,
+// A EpisodeRunner runs the episodes of a control, stores their change sets under dir, and returns the last. If tests is not nil,
 // they run in the last episode's fence.
-type Player func(ctx context.Context, dir string, tests *InPlace) (workspace.Changes, error)
+type EpisodeRunner func(ctx context.Context, dir string, tests *InPlace) (workspace.Changes, error)
 
 // A Job is a change set to grade, with one step's tests.
 type Job struct {
@@ -66,7 +66,7 @@ type Job struct {
 	Sandbox                  sandbox.Config
 	// Untouched plays only the task's own set-up, and is nil if there is none. Solution plays the reference solution, and
 	// is nil if the task has none that can run.
-	Untouched, Solution Player
+	Untouched, Solution EpisodeRunner
 	// Checked is true if the solution has scored in full before. Unscored is true if this step's reward has no effect on the trial's.
 	Checked, Unscored bool
 	// Instructions and PublicDirs are what the agent was shown. They tell what it was asked to make.

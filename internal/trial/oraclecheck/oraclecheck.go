@@ -56,7 +56,7 @@ func (f *Finding) try(ctx context.Context, t *trial.Trial, solving bool, dir str
 	t.Sandboxes.Oracle.Hosts = withProxy(t.Sandboxes.Oracle.Hosts)
 	t.Grader.Work = oracle.NoWork
 	if solving {
-		t.Grader.Work, t.Adjust = oracle.SolutionsWork, t.Solve
+		t.Grader.Work, t.AdjustEpisode = oracle.SolutionsWork, t.Solve
 	}
 	t.Throwaway = true
 	t.OnVerdict = func(step int, v oracle.Verdict) {

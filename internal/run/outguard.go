@@ -117,10 +117,7 @@ func taskPlaces(tasks string) []string {
 }
 
 func isRepositoryTop(place string) bool {
-	has := func(name string) bool {
-		_, err := os.Lstat(filepath.Join(place, name))
-		return err == nil
-	}
+	has := func(name string) bool { return files.Exists(filepath.Join(place, name)) }
 	return has(".git") || has(".hg") || has(".jj") || has(".svn") || has("HEAD") && has("objects") && has("refs")
 }
 
