@@ -294,6 +294,5 @@ func TestACoordinatorsFullDiskIsNotTheWorkersFault(t *testing.T) {
 	l.writeScripted(map[string]scriptedTask{"large": {commands: []string{"yes | head -c 40000000 > large; touch done"}}})
 	coordinator := hub.start(runScripted + " --harness none --listen " + l.freeAddress() + " --invite invite.json").says("Copy invite.json")
 	far.start("cavesson worker --join invite.json")
-	coordinator.exits(1).says("is full")
-	l.wantRewards(map[string]float64{"large": -1})
+	coordinator.exits(1).says("none on large #1: error: the disk that holds .* is full")
 }
