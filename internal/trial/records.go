@@ -47,7 +47,7 @@ func (t *Trial) writeRecords(dir string) error {
 }
 
 func writeJSON(path string, v any) error {
-	data, err := files.EncodeJSON(v)
+	data, err := files.EncodeJSON(v, "  ")
 	if err != nil {
 		return err
 	}

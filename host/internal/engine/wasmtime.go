@@ -3,8 +3,10 @@
 package engine
 
 import (
+	"C"
 	"context"
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -114,4 +116,80 @@ func wasmtimeError(err error) error {
 	// A backtrace and a chain of contexts come before the cause.
 	text := strings.TrimSpace(err.Error())
 	return errors.New(strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:]))
+}
+
+// maxWasmtimeStack is the largest stack that wasmtime accepts. More aborts the process, and wasmtime-go cannot raise the limit.
+const maxWasmtimeStack = 2 << 20
+
+// wasmtimeStack returns the native stack that a guest may fill. Guests run on the stack of one of Go's threads, which
+// have the C library's default size, and wasmtime does not check that its limit fits there.
+func wasmtimeStack() int { return min(int(C.thread_stack())/2, maxWasmtimeStack) }
+
+// onEmptyStack runs f on a thread that holds no other guest's frames. The caller's thread does hold some while it answers an
+// import. Such a thread is locked to its goroutine, so any new goroutine runs on a different one.
+func onEmptyStack(f func()) {
+	done := make(chan any)
+	go func() {
+		defer func() { done <- recover() }()
+		f()
+	}()
+	if cause := <-done; cause != nil {
+		panic(cause)
+	}
+}
+
+// wasmtimeKinds has the types that can cross between host and guest.
+var wasmtimeKinds = map[wasm.Type]wasmtime.ValKind{
+	wasm.I32: wasmtime.KindI32, wasm.I64: wasmtime.KindI64, wasm.F32: wasmtime.KindF32, wasm.F64: wasmtime.KindF64,
+	wasm.ExternRef: wasmtime.KindExternref,
+}
+
+// wasmtimeValue makes a value from its bits. As in wazero, an external reference is a number, and zero is null.
+func wasmtimeValue(kind wasmtime.ValKind, bits uint64) wasmtime.Val {
+	switch {
+	case kind == wasmtime.KindI32:
+		return wasmtime.ValI32(int32(bits))
+	case kind == wasmtime.KindI64:
+		return wasmtime.ValI64(int64(bits))
+	case kind == wasmtime.KindF32:
+		return wasmtime.ValF32(math.Float32frombits(uint32(bits)))
+	case kind == wasmtime.KindF64:
+		return wasmtime.ValF64(math.Float64frombits(bits))
+	case bits == 0:
+		return wasmtime.ValExternref(nil)
+	}
+	return wasmtime.ValExternref(bits)
+}
+
+func wasmtimeBits(value any) uint64 {
+	switch v := value.(type) {
+	case int32:
+		return uint64(uint32(v))
+	case int64:
+		return uint64(v)
+	case float32:
+		return uint64(math.Float32bits(v))
+	case float64:
+		return math.Float64bits(v)
+	case uint64:
+		return v
+	}
+	return 0
+}
+
+// wasmtimeFuncType returns nil if t has a type that cannot cross. Otherwise the caller closes the result.
+func wasmtimeFuncType(t wasm.FuncType) *wasmtime.FuncType {
+	var lists [2][]*wasmtime.ValType
+	for i, types := range [][]wasm.Type{t.Params, t.Results} {
+		for _, t := range types {
+			kind, ok := wasmtimeKinds[t]
+			if !ok {
+				return nil
+			}
+			v := wasmtime.NewValType(kind)
+			defer v.Close()
+			lists[i] = append(lists[i], v)
+		}
+	}
+	return wasmtime.NewFuncType(lists[0], lists[1])
 }

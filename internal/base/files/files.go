@@ -56,7 +56,7 @@ func write(path string, flag int, data []byte) error {
 
 // SaveJSON is [Save] for a value, as [EncodeJSON] writes it.
 func SaveJSON(path string, v any) error {
-	data, err := EncodeJSON(v)
+	data, err := EncodeJSON(v, "  ")
 	if err != nil {
 		return err
 	}
@@ -64,10 +64,10 @@ func SaveJSON(path string, v any) error {
 }
 
 // EncodeJSON returns v as indented JSON. It leaves <, > and & unescaped, so that the text is easy to search.
-func EncodeJSON(v any) ([]byte, error) {
+func EncodeJSON(v any, indent string) ([]byte, error) {
 	var b bytes.Buffer
 	e := json.NewEncoder(&b)
-	e.SetIndent("", "  ")
+	e.SetIndent("", indent)
 	e.SetEscapeHTML(false)
 	err := e.Encode(v)
 	return b.Bytes(), err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime"
 	"time"
 )
 
@@ -13,6 +14,9 @@ var ErrLocked = errors.New("another process holds it")
 
 // Lock locks a file, which it makes if need be. It fails with [ErrLocked] if another process has it.
 func Lock(path string) (release func() error, err error) {
+	if runtime.GOOS == "windows" { // no run can be written there
+		return nil, errors.ErrUnsupported
+	}
 	// Wait a little: a child of a killed holder shares its lock until it has called exec or died.
 	ctx, cancel := context.WithTimeoutCause(context.Background(), 500*time.Millisecond, ErrLocked)
 	defer cancel()

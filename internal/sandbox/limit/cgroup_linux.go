@@ -128,13 +128,6 @@ func (all groups) with(controller string) *group {
 
 func (all groups) has(controller string) bool { return all.with(controller) != nil }
 
-func (all groups) mode(controller string) Mode {
-	if all.has(controller) {
-		return Enforced
-	}
-	return Watched
-}
-
 // correct adds the cgroups' counters, which outlast the fence, to a sample. l is the limits that the groups were made with.
 func (all groups) correct(s *sample, l Limits) {
 	if g := all.with(memory); g != nil {

@@ -39,7 +39,9 @@ func hold(f *fence.Fence, l Limits, parents []parent, dirs []string) (*Guard, er
 		w.groups = w.groups.admit(f.Pid())
 	}
 	g := &Guard{fence: f, report: newReport(l), programs: w.tree.programs}
-	g.report.CPU.Mode = w.groups.mode(cpu)
+	if w.groups.has(cpu) {
+		g.report.CPU.Mode = Enforced
+	}
 	if !w.watchesMemory() {
 		g.report.Memory.Mode = Enforced
 	}

@@ -174,7 +174,7 @@ func readIndex(out string) ([]byte, error) {
 
 // storeIndex writes changes.json atomically. Callers write it last, so that its presence marks a complete change set.
 func (c *Changes) storeIndex(name string) error {
-	data, err := encodeJSON(index{formatVersion, c.Layer, Text(c.Final), c.Entries, c.Deleted, c.Skipped})
+	data, err := files.EncodeJSON(index{formatVersion, c.Layer, Text(c.Final), c.Entries, c.Deleted, c.Skipped}, " ")
 	if err != nil {
 		return err
 	}

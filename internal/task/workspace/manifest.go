@@ -17,6 +17,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
 // Kind is the type of an entry in a tree.
@@ -198,7 +199,7 @@ func (t Text) MarshalJSON() ([]byte, error) {
 	if !strings.ContainsFunc(string(t), needsEscape) { // most texts need no escaping, and this is many times faster
 		return []byte(`"` + t + `"`), nil
 	}
-	return encodeJSON(string(t))
+	return files.EncodeJSON(string(t), "")
 }
 
 func needsEscape(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }
@@ -212,14 +213,4 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 	err := json.Unmarshal(data, &b)
 	*t = Text(b.Bytes)
 	return err
-}
-
-// encodeJSON writes JSON that is easy to grep: it is indented, and does not escape <, > and &.
-func encodeJSON(v any) ([]byte, error) {
-	var b bytes.Buffer
-	e := json.NewEncoder(&b)
-	e.SetEscapeHTML(false)
-	e.SetIndent("", " ")
-	err := e.Encode(v)
-	return b.Bytes(), err
 }
