@@ -3,7 +3,6 @@
 package engine
 
 import (
-	"C"
 	"context"
 	"errors"
 	"math"
@@ -116,26 +115,6 @@ func wasmtimeError(err error) error {
 	// A backtrace and a chain of contexts come before the cause.
 	text := strings.TrimSpace(err.Error())
 	return errors.New(strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:]))
-}
-
-// maxWasmtimeStack is the largest stack that wasmtime accepts. More aborts the process, and wasmtime-go cannot raise the limit.
-const maxWasmtimeStack = 2 << 20
-
-// wasmtimeStack returns the native stack that a guest may fill. Guests run on the stack of one of Go's threads, which
-// have the C library's default size, and wasmtime does not check that its limit fits there.
-func wasmtimeStack() int { return min(int(C.thread_stack())/2, maxWasmtimeStack) }
-
-// onEmptyStack runs f on a thread that holds no other guest's frames. The caller's thread does hold some while it answers an
-// import. Such a thread is locked to its goroutine, so any new goroutine runs on a different one.
-func onEmptyStack(f func()) {
-	done := make(chan any)
-	go func() {
-		defer func() { done <- recover() }()
-		f()
-	}()
-	if cause := <-done; cause != nil {
-		panic(cause)
-	}
 }
 
 // wasmtimeKinds has the types that can cross between host and guest.
