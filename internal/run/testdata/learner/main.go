@@ -29,7 +29,8 @@ func init() {
 		}
 	})
 	harness.OnStart(func(s *harness.Start) {
-		if s.Note("noted"); s.Memory != "" {
+		s.Note("noted")
+		if s.Memory != "" {
 			s.End(s.Memory)
 		}
 	})

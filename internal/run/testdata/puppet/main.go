@@ -31,7 +31,8 @@ func init() {
 		case "ask":
 			for {
 				text, err := harness.Ask("a side call")
-				if s.Note(text); err != nil {
+				s.Note(text)
+				if err != nil {
 					s.End(err.Error())
 					return
 				}
