@@ -29,7 +29,7 @@ type rig struct {
 func (r *rig) BeforeTool(string, *abi.ToolCall) (*abi.BeforeToolDecision, error) {
 	return &r.before, nil
 }
-func (r *rig) Stop(string) (*abi.StopDecision, error) { return &abi.StopDecision{}, nil }
+func (r *rig) Stop(string) (*abi.StopDecision, error)         { return &abi.StopDecision{}, nil }
 func (r *rig) RejectDecision(_ abi.Hook, reason string) error { return errors.New(reason) }
 
 func (r *rig) AfterTool(_ string, told *abi.AfterTool) (*abi.AfterToolDecision, error) {

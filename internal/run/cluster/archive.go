@@ -100,7 +100,11 @@ func packFile(tempDir string, about any, dir string, parts ...string) (*os.File,
 	if err != nil {
 		return nil, err
 	}
-	return file, compress(file, func(w io.Writer) error { return pack(w, about, dir, parts...) })
+	if err := compress(file, func(w io.Writer) error { return pack(w, about, dir, parts...) }); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
 }
 
 // readChunk returns as much of a file from offset on as one message carries, and the file's size.

@@ -148,7 +148,8 @@ func (c *lru[T]) get(ctx context.Context, name string, create func() (T, error))
 	}
 	e.users++
 	c.mu.Unlock()
-	defer context.AfterFunc(ctx, func() { c.release(name, e) }) // deferred, so that a value is not discarded while it is created
+	// This is deferred, so that a value is not discarded while it is being created.
+	defer func() { context.AfterFunc(ctx, func() { c.release(name, e) }) }()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !e.created {

@@ -112,10 +112,10 @@ func (l *lease) run(dir string, claimed answer, freeSlot func()) error {
 		l.note("A trial ended in error: %s", o.Error)
 	}
 	file, err := packFile(dir, o, outDir, ".")
-	defer file.Close()
 	if err != nil {
 		return err
 	}
+	defer file.Close()
 	return l.upload(file, freeSlot)
 }
 
