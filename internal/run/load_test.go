@@ -46,7 +46,7 @@ var roles = []role{
 	{name: "panic", share: 3, command: ": > done", reward: 1, fault: "panicked"},
 	{name: "part", share: 2, command: ": > done", reward: 1, fault: "invalid decision"},
 	{name: "hoard", share: 1, command: ": > done", reward: 1, fault: "memory"},
-	{name: "memory", share: 1, command: ": > done; head -c 100M /dev/zero | tail >/dev/null", reward: 1},
+	{name: "memory", share: 1, command: ": > done; head -c 1G /dev/zero | tail >/dev/null", reward: 1},
 	{name: "processes", share: 1, command: ": > done; for i in {1..200}; do sleep 600 & done; wait", reward: 1, reason: "processes"},
 	{name: "disk", share: 1, command: ": > done; head -c 1100K /dev/zero > file; sleep 600", reward: 1, reason: "of disk"},
 	{name: "output", share: 1, command: ": > done; yes | head -c 10M", reward: 1},
@@ -72,7 +72,7 @@ type load struct {
 func newLoad(t testing.TB, roles []role, copies func(role) int) *load {
 	l := &load{rig: newRig(t, puppet, runfolder.Bare), roles: map[string]role{}, scratch: t.TempDir()}
 	t.Setenv("TMPDIR", l.scratch)
-	l.Sandboxes.Agent.Limits = limit.Limits{MemoryBytes: 64 * mib, Processes: 64, DiskBytes: mib, OutputBytes: mib}
+	l.Sandboxes.Agent.Limits = limit.Limits{MemoryBytes: loadMemory, Processes: 64, DiskBytes: mib, OutputBytes: mib}
 	l.Sandboxes.Oracle.Limits, l.Retry.Down, l.Retry.Silent = l.Sandboxes.Agent.Limits, time.Minute, time.Minute
 	l.Retry.Outage = time.Minute
 	for _, r := range roles {
@@ -257,3 +257,6 @@ func BenchmarkLoad(b *testing.B) {
 		})
 	}
 }
+
+// loadMemory is the limit on the memory of each fence in a load.
+var loadMemory int64 = 64 << 20

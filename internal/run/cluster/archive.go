@@ -94,7 +94,7 @@ func addFile(archive *tar.Writer, name string, size int64, r io.Reader) error {
 	return err
 }
 
-// packFile is [pack] into a compressed file in tempDir. The caller closes the file, even after an error.
+// packFile is [pack] into a compressed file in tempDir. The caller closes the file.
 func packFile(tempDir string, about any, dir string, parts ...string) (*os.File, error) {
 	file, err := os.Create(filepath.Join(tempDir, "archive"))
 	if err != nil {
