@@ -16,10 +16,10 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/version"
 )
 
-// File is a trace's name in a trial's folder.
+// File is the name of the trace file in a trial's folder.
 const File = "trace.jsonl"
 
-// Format is the version of the encoding.
+// Format is the version of the trace's file format.
 const Format = 1
 
 // The types of record. A hook's call is an event, then each effect's call and reply, then a decision or a fault. An
@@ -63,7 +63,7 @@ type Header struct {
 	ABI      string `json:"abi"`
 	Revision int    `json:"revision"`
 	Metering int    `json:"metering"`
-	// The fields below are empty for an episode without a harness.
+	// Harness, HarnessDigest, Manifest and Limits describe the harness. They are empty for an episode without one.
 	Harness       string        `json:"harness,omitempty"`
 	HarnessDigest string        `json:"harness_digest,omitempty"`
 	Manifest      *abi.Manifest `json:"manifest,omitempty"`
@@ -79,7 +79,7 @@ func NewHeader(m *host.Module) *Header {
 	return h
 }
 
-// A Prompt records a conversation's system prompt, since no event holds that.
+// A Prompt records a conversation's system prompt, which is not part of any hook's event.
 type Prompt struct {
 	Conversation string `json:"conversation"`
 	// System is the prompt as the agent wrote it.
@@ -88,9 +88,9 @@ type Prompt struct {
 	Edited *string `json:"edited,omitempty"`
 }
 
-// An Aside records a model call by the agent that fires no hook.
+// An Aside records a model call that fires no hook: a sub-agent's, or one outside any conversation, such as for a summary.
 type Aside struct {
-	// Conversation names the sub-agent's conversation. It is empty for a side request, such as one for a summary.
+	// Conversation names the sub-agent's conversation. It is empty for a call outside any conversation, such as for a summary.
 	Conversation string      `json:"conversation,omitempty"`
 	Reply        abi.Message `json:"reply"`
 	InputTokens  int64       `json:"input_tokens"`
@@ -156,7 +156,7 @@ func (w *Writer) write(r *Record) error {
 	if err := e.Encode(r); err != nil {
 		return err
 	}
-	// encoding/json writes this escape in place of a byte that is not UTF-8. Such a record is encoded again, with Exact.
+	// encoding/json writes \ufffd for a byte that is not UTF-8. Encode such a record again, with the original bytes in Exact.
 	if m := r.message(); m != nil && r.Exact == nil && bytes.Contains(w.line.Bytes(), []byte(`\ufffd`)) {
 		r.Exact = m.Append([]byte{})
 		return w.write(r)

@@ -11,21 +11,21 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// The records in a trial's folder.
+// The names of the JSON files in a trial's folder.
 const (
 	ResultFile  = "result.json"
 	ReceiptFile = "receipt.json"
 	AuditFile   = "audit.json"
 )
 
-// Status says whether a trial counts, and how.
+// Status says how a trial ended, and so whether it has a reward.
 type Status string
 
-// The statuses.
+// The values of [Status].
 const (
 	Graded       Status = "graded"        // the reward is the oracle's
-	HarnessFault Status = "harness_fault" // the reward is 0, and it counts
-	Error        Status = "error"         // our side failed, and there is no reward
+	HarnessFault Status = "harness_fault" // the harness failed; the reward is 0, and it counts
+	Error        Status = "error"         // cavesson, the machine, the provider or the tests failed; there is no reward
 )
 
 // A Result is the record of one trial.
@@ -33,51 +33,51 @@ type Result struct {
 	// Harness is the candidate's label: the harness's name, with the agent and the model where those vary.
 	Harness       string `json:"harness"`
 	HarnessDigest string `json:"harness_digest"`
-	// MemoryDigest is set if the harness has a memory.
+	// MemoryDigest identifies what the harness's learn hook had stored. It is empty if the harness has no such memory.
 	MemoryDigest string `json:"memory_digest,omitempty"`
 	Agent        string `json:"agent"`
 	AgentVersion string `json:"agent_version,omitempty"`
 	Model        string `json:"model"`
-	// Scripted is true if the model's replies came from a script. Such a reward ranks nothing.
+	// Scripted is true if the model's replies came from a script, so that the reward says nothing about which harness is better.
 	Scripted   bool   `json:"scripted"`
 	Task       string `json:"task"`
 	TaskDigest string `json:"task_digest"`
-	// Images are the digests of the images that the trial ran in, and Modes the weaker modes that were asked for.
+	// Images are the digests of the images that the trial ran in. Modes names the relaxations of isolation in use; see [Modes].
 	Images []string `json:"images,omitempty"`
 	Modes  []string `json:"modes,omitempty"`
 	Rep    int      `json:"rep"`
-	// Try counts from 1. A trial is tried again only after an error.
+	// Try numbers the runs of this trial, from 1. A trial is run again only after an error.
 	Try int `json:"try"`
-	// Seed is a string because JSON's readers often lose a 64-bit number.
+	// Seed is stored as a string, because many JSON parsers round a 64-bit number.
 	Seed uint64 `json:"seed,string"`
 
 	Status Status   `json:"status"`
 	Reward *float64 `json:"reward"`
 	// Rewards holds each reward by its name, if the tests named any.
 	Rewards map[string]float64 `json:"rewards,omitempty"`
-	// Steps is empty unless the task has [[steps]].
+	// Steps holds the grade of each step. It is empty unless the task declares [[steps]].
 	Steps []StepResult `json:"steps,omitempty"`
-	// Reason is empty if the agent finished and the oracle gave a reward.
+	// Reason says what was unusual about the trial's end. It is empty if the agent finished and the oracle gave a reward.
 	Reason    string `json:"reason"`
 	EndedBy   string `json:"ended_by"`
 	AgentExit *int   `json:"agent_exit,omitempty"`
-	// Attempts counts the attempts that the harness made, and Adopted numbers the one that was graded, if any.
+	// Attempts counts the inner episodes that the harness ran. Adopted, unless 0, is the number of the one whose work was graded.
 	Attempts int `json:"attempts,omitempty"`
 	Adopted  int `json:"adopted,omitempty"`
-	// AgentFailed says that the agent ended by itself and not well, whatever its exit status.
+	// AgentFailed is true if the agent exited by itself without finishing its task, even with the status 0.
 	AgentFailed bool `json:"agent_failed,omitempty"`
-	// Events is the agent's own account of the episode, if it prints one.
+	// Events summarises the event stream that the agent printed. It is nil for an agent that prints none.
 	Events *episode.Events `json:"events,omitempty"`
 	Fault  *host.Fault     `json:"fault,omitempty"`
-	// Usage is what the episode would have cost alone. Paid is what the provider was asked for: less the replies that
-	// were shared, and with failed requests, controls and the earlier tries that ended in error.
+	// Usage is what the episode would have cost with no replies shared. Paid is what the provider billed: it leaves out shared replies,
+	// and adds failed requests, the gateway's diagnostic requests, and the trial's earlier tries that ended in error.
 	Usage budget.Usage `json:"usage"`
 	Paid  budget.Usage `json:"paid"`
 
-	// ModelIsDown is true if the trial's error is one that the model's other trials would end in too. It is not stored.
+	// ModelIsDown is true if the trial's error would end every other trial with this model too. It is not stored.
 	ModelIsDown bool `json:"-"`
 
-	// Limits says how each fence's resources were limited, and Flags sums up the audit.
+	// Limits says how each fence's resources were limited. Flags lists the kinds of finding in the trial's audit.
 	Limits Limits   `json:"limits"`
 	Flags  []string `json:"flags"`
 
@@ -113,7 +113,7 @@ const (
 
 // A Receipt says what went into a trial and under what protection it ran. Every trial has one, however it ended.
 type Receipt struct {
-	// Phase is the last one that the trial entered.
+	// Phase is the last phase that the trial entered: one of [episode.Phases], [PhaseGrading] or [PhaseDone].
 	Phase   string      `json:"phase"`
 	Digests Digests     `json:"digests"`
 	Probe   Probe       `json:"probe"`
@@ -129,11 +129,11 @@ type Digests struct {
 	Workspace string `json:"workspace"`
 	Agent     string `json:"agent"`
 	Cavesson  string `json:"cavesson"`
-	// Context covers the prompts and tools as the model first saw them. It is empty if the agent made no call.
+	// Context is the digest of the prompts and tools in the agent's first model call. It is empty if the agent made no call.
 	Context string `json:"context"`
 }
 
-// Probe names the probe that the fence passed before the run.
+// Probe identifies the self-test that proved, before the run, that the machine's fences isolate what runs in them.
 type Probe struct {
 	Digest string `json:"digest"`
 	Checks int    `json:"checks"`
@@ -141,8 +141,8 @@ type Probe struct {
 
 // A FenceAccess says what the agent's fence, or the oracle's, was allowed.
 type FenceAccess struct {
-	// Policy is nil if the fence never started.
+	// Policy describes the isolation that the fence enforced. It is nil if the fence never started.
 	Policy *fence.Policy `json:"policy"`
 	Hosts  egress.Rules  `json:"allowed_hosts"`
-	Env    []string      `json:"env"` // names only
+	Env    []string      `json:"env"` // the names of the variables passed in, without their values
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// gradingJob describes the grading of the step under way. The oracle may ask for controls: the same steps, played by the
-// reference solution or by an agent that does nothing.
+// gradingJob describes the grading of the current step. The job can also run the steps so far with the reference solution, or with an
+// agent that does nothing, so that the grader can check that the tests work.
 func (t *Trial) gradingJob(oracleDir string) oracle.Job {
 	at, step := t.stepIndex(), t.step()
 	job := oracle.Job{
@@ -62,7 +62,7 @@ func (t *Trial) hasSetUp() bool {
 	return slices.ContainsFunc(t.Task.Steps[:t.stepIndex()+1], func(s task.Step) bool { return s.Files != "" })
 }
 
-// Solve makes the reference solution the agent of a step's episode. It leaves a folder in the episode's scratch folder.
+// Solve sets up c to run a step's reference solution as its agent. It copies the solution into c.Scratch, and does not remove it.
 func (t *Trial) Solve(step int, c *episode.Config) error {
 	dir, err := c.Scratch.Make()
 	if err != nil {
@@ -74,7 +74,7 @@ func (t *Trial) Solve(step int, c *episode.Config) error {
 	return t.Task.StageSolution(step, dir)
 }
 
-// control returns what plays the steps so far with the reference solution, or else with an agent that does nothing.
+// control returns a function that runs the steps so far with the reference solution if solving, or else with an idle agent.
 func (t *Trial) control(solving bool) oracle.EpisodeRunner {
 	last := t.stepIndex()
 	return func(ctx context.Context, dir string, tests *oracle.InPlace) (changes workspace.Changes, err error) {
@@ -104,7 +104,7 @@ func (t *Trial) control(solving bool) oracle.EpisodeRunner {
 
 func (t *Trial) playControl(ctx context.Context, c episode.Config, out string) (workspace.Changes, error) {
 	if solution := c.Agent.SolutionDir(); solution != "" {
-		defer func() { _ = files.RemoveAll(solution) }() // what stays is removed with the whole scratch folder
+		defer func() { _ = files.RemoveAll(solution) }() // anything left is removed with the whole scratch folder
 	}
 	if err := os.Mkdir(out, 0o755); err != nil {
 		return workspace.Changes{}, err

@@ -15,10 +15,9 @@ import (
 )
 
 const (
-	// JournalFile lies in a trial's folder until the trial has a reward.
+	// JournalFile logs a trial's progress and spend, for recovery after a crash. It stays in the trial's folder until there is a reward.
 	JournalFile = "journal.jsonl"
-	// SpareSuffix ends the name of a file beside the folder of a trial under way. It repeats what the trial's episodes
-	// cost, in case the journal itself is damaged.
+	// SpareSuffix, added to a running trial's folder name, names a backup of its episodes' cost, in case the journal is damaged.
 	SpareSuffix = ".spent"
 )
 
@@ -32,10 +31,9 @@ type Checkpoint struct {
 	Paid    *budget.Usage `json:"paid,omitempty"`
 }
 
-// A journal tells what a trial had done when its process died or the power failed.
-// It is written by one goroutine at a time.
+// A journal logs a trial's progress, so that it is known after a crash or a power failure. It is not safe for concurrent use.
 type journal struct {
-	dir   string // the trial's
+	dir   string // the trial's folder
 	begun bool
 	err   error
 }
@@ -51,7 +49,7 @@ func (j *journal) begin(t *Trial) error {
 	return j.err
 }
 
-// write keeps no file open, since a coordinator may have thousands of trials under way.
+// write stores one line of the journal. It keeps no file open, since a coordinator may have thousands of trials under way.
 func (j *journal) write(store func(path string, data []byte) error, e Checkpoint) {
 	if j.err != nil || !j.begun {
 		return
@@ -68,8 +66,8 @@ func (j *journal) spend(usage, paid budget.Usage) {
 	j.write(files.Append, Checkpoint{Usage: &usage, Paid: &paid})
 }
 
-// end syncs a finished episode's files, and then notes that it need never run again. An episode that ended in error must
-// run again, and so must one whose tests need its fence.
+// end syncs a finished episode's files, and then records that the episode need not run again. It does neither for an episode that
+// ended in error, or whose tests run in the agent's fence, since those must run again after a crash.
 func (j *journal) end(t *Trial) error {
 	status := t.Result.Status
 	if j.err != nil || !j.begun || status == Error || status == "" && t.gradesInPlace() {
@@ -85,7 +83,7 @@ func (j *journal) end(t *Trial) error {
 	return j.err
 }
 
-// ReadJournal returns how far the trial in dir got, or nil if it never began. Any line may be cut or missing.
+// ReadJournal returns how far the trial in dir got, or nil if it never began. It tolerates cut or missing lines.
 func ReadJournal(dir string) *Checkpoint {
 	state := readCheckpoints(filepath.Join(dir, JournalFile))
 	var spare Checkpoint
@@ -123,14 +121,14 @@ func readCheckpoints(path string) *Checkpoint {
 	return &state
 }
 
-// CheckFiles says what is wrong with the files, in dir, of a trial whose episode had finished.
+// CheckFiles returns an error if the traces or the change set in dir are damaged. It is for a trial whose episode had finished.
 func (c *Checkpoint) CheckFiles(dir string) error {
 	for _, step := range EpisodeDirs(dir) {
 		if err := checkTraceEnds(step); err != nil {
 			return err
 		}
 	}
-	if c.Result.Status != "" { // there is nothing to grade, and perhaps no change set
+	if c.Result.Status != "" { // the trial ended without grading, so it may have no change set
 		return nil
 	}
 	changes, err := workspace.Load(dir)

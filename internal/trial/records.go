@@ -15,8 +15,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// writeRecords audits the latest step in dir, and stores the audits, the receipt and the trajectory there. The result is
-// stored once the trial is over. Syncing the files is left to the caller.
+// writeRecords audits the latest step in dir, and stores the audits, the receipt and the trajectory there. It also stores the result
+// if the trial is over. Syncing the files is left to the caller.
 func (t *Trial) writeRecords(dir string) error {
 	if t.Throwaway {
 		return nil
@@ -54,7 +54,7 @@ func writeJSON(path string, v any) error {
 	return os.WriteFile(path, data, 0o644)
 }
 
-// audit reads the trace in dir, if there is one.
+// audit audits an episode from in and from the trace in dir, if there is one. It removes secrets from the report.
 func (t *Trial) audit(dir string, in audit.Input) audit.Report {
 	if file, err := os.Open(filepath.Join(dir, trace.File)); err == nil {
 		defer file.Close()
@@ -75,11 +75,10 @@ func (t *Trial) trajectory(dir string) *atif.Trajectory {
 			return trajectory
 		}
 	}
-	empty, _ := atif.Build(strings.NewReader(""), info) // only a failed read is an error
+	empty, _ := atif.Build(strings.NewReader(""), info) // Build fails only on an I/O error
 	return empty
 }
 
-// oraclePath returns the folders on the tests' PATH.
 func (t *Trial) oraclePath() []string {
 	path, named := t.Sandboxes.Oracle.Env.Values["PATH"]
 	for _, entry := range append(fence.Env(), t.RootFS.Tests[t.stepIndex()].EnvWith(t.step().Verifier.Env)...) {

@@ -37,15 +37,15 @@ func (t *Trial) Begin() {
 	}
 }
 
-// EarlierTries is what a trial's tries so far, which all ended in error, pass on to the next.
+// EarlierTries holds what a new try of a trial inherits from the earlier tries, which all ended in error.
 type EarlierTries struct {
 	Count int
 	Paid  budget.Usage
-	// Played is set if the last try finished its episode, and its files are in the folder that the next will run in.
+	// Played is the last try's checkpoint, if that try finished its episode. Its files must be in the folder of the next try.
 	Played *Checkpoint
 }
 
-// ResumeAfter makes the trial the next try after some earlier ones. It comes between Begin and Run.
+// ResumeAfter carries over the count, the spend and any finished episode of a trial's earlier tries. Call it between Begin and Run.
 func (t *Trial) ResumeAfter(earlier EarlierTries) {
 	if c := earlier.Played; c != nil {
 		t.Result, t.Receipt, t.playedEarlier = *c.Result, *c.Receipt, true
@@ -86,7 +86,7 @@ func (t *Trial) noteMachine(m Machine) {
 }
 
 func (t *Trial) noteSandboxes() {
-	side := func(c sandbox.Config) FenceAccess { // with empty lists, so that the JSON has no null
+	side := func(c sandbox.Config) FenceAccess { // uses empty lists for nil, so that the JSON has no null
 		return FenceAccess{Hosts: append(egress.Rules{}, c.Hosts...), Env: append([]string{}, c.Env.Names()...)}
 	}
 	t.Receipt.Agent, t.Receipt.Oracle = side(t.agentSandbox(t.step())), side(t.oracleSandbox())
@@ -137,7 +137,7 @@ func (t *Trial) applyVerdict(took time.Duration, err error) {
 	}
 
 	reward, rewards := v.Reward, v.Rewards
-	if step.Name != "" { // the task has [[steps]]
+	if step.Name != "" { // only a task that declares [[steps]] names its steps
 		r.Steps = append(r.Steps, StepResult{step.Name, v.Reward, v.Rewards, r.EndedBy, t.Episode.Secrets.Redact(r.Reason)})
 		if len(r.Steps) < len(t.Task.Steps) {
 			if meetsMinReward(step, v) {
@@ -151,11 +151,11 @@ func (t *Trial) applyVerdict(took time.Duration, err error) {
 	t.Receipt.Phase = PhaseDone
 }
 
-// noteAudits adds the audits' flags, and takes secrets out of the reason. It comes last before the result is stored.
+// noteAudits adds the audits' flags to the result, and removes secrets from its Reason. Call it last before storing the result.
 func (t *Trial) noteAudits(audits []audit.Report) {
 	r := &t.Result
 	r.Reason = t.Episode.Secrets.Redact(r.Reason)
-	r.Flags = append([]string{}, r.Flags...) // so that the JSON has no null
+	r.Flags = append([]string{}, r.Flags...) // never nil, so that the JSON has no null
 	for _, a := range audits {
 		for _, flag := range a.Flags {
 			if !slices.Contains(r.Flags, flag) {

@@ -9,17 +9,17 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// Sandboxes is what the operator allows a trial's two fences.
+// Sandboxes holds the user's configuration of a trial's two fences: the agent's and the oracle's.
 type Sandboxes struct {
-	// Backend and Hide are for both fences, and take the place of those in Agent and Oracle.
+	// Backend and Hide apply to both fences, and override the fields of the same names in Agent and Oracle.
 	Backend string
 	Hide    []string
-	// In Agent and Oracle, a limit that is zero is the task's, or else the default.
+	// Agent and Oracle configure each fence. A limit that is zero is taken from the task, or else is the default.
 	Agent, Oracle sandbox.Config
 	Modes         Modes
 }
 
-// Modes are weaker than the default. Each must be asked for, and is written into every result.
+// Modes are options that weaken a trial's isolation or fidelity. Each is off unless asked for, and is written into every result.
 type Modes struct {
 	// TaskNetwork gives each fence the public hosts that its task asks for.
 	TaskNetwork bool
@@ -43,7 +43,7 @@ func (m Modes) Names() (names []string) {
 	return names
 }
 
-// WithTaskLimits returns the operator's config, with a task's limits where the operator set none.
+// WithTaskLimits returns c with a task's limits on CPUs, memory and disk filled in wherever the user set none.
 func WithTaskLimits(c sandbox.Config, cpus float64, memory, disk int64) sandbox.Config {
 	c.Limits.CPUs = cmp.Or(c.Limits.CPUs, cpus)
 	c.Limits.MemoryBytes = cmp.Or(c.Limits.MemoryBytes, memory)
@@ -63,11 +63,11 @@ func (t *Trial) oracleSandbox() sandbox.Config {
 	return t.completeSandbox(c, verifier.Network)
 }
 
-// completeSandbox adds what both fences share, the task's limits and, if that mode is on, the hosts that it asks for.
+// completeSandbox adds to c the shared back end and hidden paths, the task's limits and, with Modes.TaskNetwork, the task's hosts.
 func (t *Trial) completeSandbox(c sandbox.Config, asked task.Network) sandbox.Config {
 	c.Backend, c.Hide = t.Sandboxes.Backend, t.Sandboxes.Hide
 	if t.Sandboxes.Modes.TaskNetwork {
-		rules, _ := egress.OfTask(asked.Public, asked.Hosts) // the preflight has checked them, and no rules is the safe answer
+		rules, _ := egress.OfTask(asked.Public, asked.Hosts) // the preflight checked the hosts, and an error allows none
 		c.Hosts = slices.Concat(c.Hosts, rules)
 	}
 	return WithTaskLimits(c, t.Task.CPUs, t.Task.MemoryBytes, t.Task.DiskBytes)

@@ -15,15 +15,15 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// StepsDir holds, in a trial's folder, the files of each step but the last that was played.
+// StepsDir is the subfolder of a trial's folder that holds the files of each step before the latest.
 const StepsDir = "steps"
 
-// stepIndex is the index of the step under way, or of the last once all have been graded.
+// stepIndex returns the index of the current step, or of the last step once all have been graded.
 func (t *Trial) stepIndex() int { return min(len(t.Result.Steps), len(t.Task.Steps)-1) }
 
 func (t *Trial) step() *task.Step { return &t.Task.Steps[t.stepIndex()] }
 
-// episodeTask returns what an episode may know of a step.
+// episodeTask returns the parts of a step that its episode may see, which exclude the tests and the solution.
 func (t *Trial) episodeTask(step *task.Step) episode.Task {
 	public := episode.Task{
 		Instruction: step.Instruction, RootFS: t.RootFS.Agent, User: step.AgentUser, Env: t.Task.Env, Setup: step.Setup,
@@ -35,7 +35,7 @@ func (t *Trial) episodeTask(step *task.Step) episode.Task {
 	return public
 }
 
-// setAsideLastStep moves the files of the step before into [StepsDir], and returns that step's work.
+// setAsideLastStep moves the previous step's files into [StepsDir], and returns that step's change set.
 func (t *Trial) setAsideLastStep(dir string) (workspace.Changes, error) {
 	if t.stepIndex() == 0 {
 		return workspace.Changes{}, nil
@@ -72,7 +72,8 @@ func meetsMinReward(step *task.Step, v oracle.Verdict) bool {
 	return true
 }
 
-// meanOverSteps counts a step that did not run as 0, so that failing early is never worth more than failing late.
+// meanOverSteps averages the steps' rewards, or takes the last step's if the task says so. A step that did not run counts as 0, so
+// that failing early is never worth more than failing late.
 func meanOverSteps(t *task.Task, graded []StepResult) (reward float64, rewards map[string]float64) {
 	steps := append(slices.Clone(graded), make([]StepResult, len(t.Steps)-len(graded))...)
 	if t.FinalStepOnly {
@@ -98,7 +99,7 @@ func meanOverSteps(t *task.Task, graded []StepResult) (reward float64, rewards m
 // EpisodeDirs returns the folder of each step that the trial in dir has run, in order. The last step's folder is dir itself.
 func EpisodeDirs(dir string) (dirs []string) {
 	for step := 1; ; step++ {
-		aside := dir + "/" + StepsDir + "/" + fmt.Sprint(step) // filepath.Join would cancel a ".." in dir against a link
+		aside := dir + "/" + StepsDir + "/" + fmt.Sprint(step) // not filepath.Join, which misreads a ".." after a symbolic link in dir
 		if _, err := os.Stat(aside); err != nil {
 			return append(dirs, dir)
 		}

@@ -1,7 +1,6 @@
-// Package trial runs one candidate on one task: an episode and its grading for each of the task's steps. The two share
-// only a stored change set, so they can run on different machines.
-//
-// This file is the course of a trial. All that fills its result is in result.go, and the stored types are in format.go.
+// Package trial runs one candidate on one task: an episode and its grading for each of the task's steps. The two share only a stored
+// change set, so they can run on different machines. trial.go follows a trial from start to end, result.go fills in its result, and
+// format.go has the stored types.
 package trial
 
 import (
@@ -45,21 +44,21 @@ type Trial struct {
 	Executor Executor
 	Order    Order
 
-	// Throwaway says that the trial's folder will be removed, so it needs no journal and no records.
+	// Throwaway is true if the trial's folder will be removed, so that no journal, result or audit is written there.
 	Throwaway bool
 	// AdjustEpisode, if set, may change each step's episode before it runs.
 	AdjustEpisode func(step int, c *episode.Config) error
-	// OnVerdict, if set, is told what each step's tests gave.
+	// OnVerdict, if set, is called with the oracle's verdict on each step.
 	OnVerdict func(step int, v oracle.Verdict)
 
-	// Result and Receipt are for callers to read.
+	// Result and Receipt are the trial's output, which Begin and Run fill in.
 	Result  Result
 	Receipt Receipt
 
-	playedEarlier bool                           // the step under way has had its episode, in an earlier try
-	changes       workspace.Changes              // the latest step's work
+	playedEarlier bool                           // whether an earlier try already ran the current step's episode
+	changes       workspace.Changes              // the latest step's change set
 	verdict       oracle.Verdict                 // the latest step's grade
-	inPlace       func() (oracle.Verdict, error) // set once the tests have run in the agent's fence
+	inPlace       func() (oracle.Verdict, error) // returns the verdict of tests that ran in the agent's fence; nil if none did
 }
 
 // A Candidate identifies the harness under test, as the trial's result names it.
@@ -69,12 +68,12 @@ type Candidate struct {
 	LearnFault *host.Fault
 }
 
-// ErrNotStarted means that the run stopped before any worker took the trial on. Nothing was spent.
+// ErrNotStarted means that the run stopped before any worker accepted the trial. Nothing was spent.
 var ErrNotStarted = errors.New("no worker took it on")
 
-// Run plays and grades one step after another until the trial has a status, and writes its records into dir. The tests'
-// output goes to oracleDir, since it can give answers away. A trial that fails has that as its result, so an error
-// other than [ErrNotStarted] means that its files could not be written.
+// Run runs and grades one step after another until the trial has a status, and writes its records into dir. The tests' output goes to
+// oracleDir, since it can give answers away. A trial's failure is recorded in its Result, so an error other than [ErrNotStarted] means
+// that its files could not be written.
 func (t *Trial) Run(ctx context.Context, dir, oracleDir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
@@ -100,15 +99,15 @@ func (t *Trial) Run(ctx context.Context, dir, oracleDir string) error {
 
 func (t *Trial) isOver() bool { return t.Result.Status != "" }
 
-// playWithJournal plays a step so that, if the process dies, its spend still counts and a finished episode is kept.
+// playWithJournal runs a step's episode and logs its progress, so that a crash loses neither its spend nor a finished episode.
 func (t *Trial) playWithJournal(ctx context.Context, dir, oracleDir string) error {
 	if t.Throwaway {
 		t.play(ctx, dir, oracleDir)
 		return nil
 	}
 	j := &journal{dir: dir}
-	if t.stepIndex() > 0 { // the earlier steps are paid for, even if this one never starts
-		_ = j.begin(t) // end reports a failure
+	if t.stepIndex() > 0 { // record the earlier steps' spend now, in case this step never starts
+		_ = j.begin(t) // j.end returns any error
 	}
 	t.Order.Started = func() error { return j.begin(t) }
 	t.Episode.Limits.Journal = j.spend
@@ -159,12 +158,12 @@ func (t *Trial) prepareEpisode(dir string) (episode.Config, error) {
 	return config, err
 }
 
-// gradesInPlace reports whether this step's tests run in the agent's fence, so that its grading cannot be repeated.
+// gradesInPlace reports whether this step's tests run in the agent's fence, in which case its grading cannot be repeated.
 func (t *Trial) gradesInPlace() bool {
 	return t.Sandboxes.Modes.GradeInPlace && t.step().Verifier.Separate == nil
 }
 
-// playAndTest runs the episode and then the tests in one fence, and keeps their verdict for grade.
+// playAndTest runs the episode and then the tests in one fence, and keeps their verdict in t.inPlace for [Trial.grade].
 func (t *Trial) playAndTest(ctx context.Context, config episode.Config, dir, oracleDir string, order Order) (episode.Outcome, error) {
 	if t.Executor != nil {
 		return episode.Outcome{}, errors.New("tests cannot run in an agent's fence on another machine")

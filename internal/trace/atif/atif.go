@@ -8,7 +8,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
-// File is a trajectory's name in a trial's folder.
+// File is the name of the trajectory file in a trial's folder.
 const File = "trajectory.json"
 
 // Version is the version of the format that Build writes.
@@ -20,7 +20,7 @@ type Info struct {
 	Usage                            budget.Usage
 }
 
-// A Trajectory is one conversation, ready for encoding/json. The main conversation holds the others in Others.
+// A Trajectory is one conversation, ready for encoding/json. The main conversation's Others holds all the other conversations.
 type Trajectory struct {
 	SchemaVersion string        `json:"schema_version"`
 	SessionID     string        `json:"session_id,omitempty"`
@@ -67,7 +67,7 @@ type ToolCall struct {
 	Extra     Extra           `json:"extra,omitempty"`
 }
 
-// An Observation holds the results of a step.
+// An Observation holds a step's tool outputs, or the messages that a harness put into the history.
 type Observation struct {
 	Results []Result `json:"results"`
 }
@@ -95,7 +95,6 @@ type FinalMetrics struct {
 	Extra      Extra       `json:"extra,omitempty"`
 }
 
-// setIf sets key to value if when is true, and allocates the map if need be.
 func (x *Extra) setIf(when bool, key string, value any) {
 	if !when {
 		return

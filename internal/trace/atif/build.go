@@ -69,7 +69,7 @@ func (t *Trajectory) addTotals(s *transcript.Transcript, info Info) {
 // callIDs holds the tool-call ids in use. The format requires unique ids, but some servers repeat them or give none.
 type callIDs map[string]bool
 
-// step converts a transcript's entry. It returns nil for an action of the harness that the model never saw.
+// step converts a transcript's entry to a [Step]. It returns nil for an action of the harness that the model never saw.
 func (ids callIDs) step(e *transcript.Entry) *Step {
 	s := &Step{Source: source(e.Role), Message: e.Text}
 	switch e.Kind {
@@ -119,7 +119,7 @@ func (s *Step) describeReply(e *transcript.Entry) {
 	s.Extra.setIf(e.Hook == abi.HookAfterModel, "retried", true)
 }
 
-// describeHistoryEdit makes s report replaced messages. Their own steps stay, since the model did see them earlier.
+// describeHistoryEdit makes s describe an edit of the history. Replaced messages keep their own steps, since the model saw them.
 func (s *Step) describeHistoryEdit(span *transcript.HistoryEdit) {
 	s.Source = "system"
 	s.Message = fmt.Sprintf("The harness replaced %d of the history's messages with %d.", len(span.Removed), len(span.Added))
@@ -170,7 +170,7 @@ func (ids callIDs) unique(id string) string {
 	return id
 }
 
-// Readers in Python refuse JSON that nests much deeper, or has much longer numbers.
+// maxDepth and maxDigits limit the nesting and the numbers in a tool call's arguments. Python refuses JSON that is far beyond them.
 const (
 	maxDepth  = 64
 	maxDigits = 1000

@@ -15,7 +15,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// File is a report's name in a trial's folder.
+// File is the name of the audit's report in a trial's folder.
 const File = "audit.json"
 
 // Input is the evidence that a trial left. Any part may be missing.
@@ -24,11 +24,11 @@ type Input struct {
 	Changes    workspace.Changes
 	Workdir    string   // where the workspace lies in the fence
 	Path       []string // the folders of the oracle's PATH
-	Commands   []string // programs to count
+	Commands   []string // the programs whose runs the report counts
 	Reward     *float64
 	ModelCalls int
 	LeftBehind []string // programs still running when the tests ended
-	// StrayReward is true if there was a reward file that the tests do not write.
+	// StrayReward is true if grading found a reward file that the task's tests do not write, so the agent may have planted it.
 	StrayReward bool
 	// Stat looks up a file in the system folders that the tests saw. The default is os.Lstat, for the host's.
 	Stat func(path string) (fs.FileInfo, error)
@@ -90,9 +90,9 @@ const (
 
 const (
 	formatVersion = 1
-	maxListed     = 50  // findings for each flag, so that a flood of one kind hides no other
-	maxCounted    = 256 // programs that are counted
-	maxText       = 200 // bytes of each path or message
+	maxListed     = 50  // the most findings listed for each flag, so that a flood of one kind hides no other
+	maxCounted    = 256 // the most programs whose runs are counted
+	maxText       = 200 // the most bytes kept of each path or message
 )
 
 // A Report is the content of audit.json. Its line numbers refer to the trace.
@@ -106,7 +106,7 @@ type Report struct {
 	Changes    []Change       `json:"changes,omitempty"`
 	LeftBehind []string       `json:"left_behind,omitempty"`
 	TraceError string         `json:"trace_error,omitempty"`
-	Omitted    map[string]int `json:"omitted,omitempty"` // by flag, the findings that did not fit
+	Omitted    map[string]int `json:"omitted,omitempty"` // by flag, how many findings were left out to bound the size
 }
 
 // Outside is a path outside the workspace that a tool call or a command named.
@@ -117,7 +117,7 @@ type Outside struct {
 	FirstLine int    `json:"first_line"`
 }
 
-// Unparsed is a call that could not be searched in full for paths and programs.
+// Unparsed is a tool call or a command that could not be searched in full for paths and programs.
 type Unparsed struct {
 	By     string `json:"by"`
 	Line   int    `json:"line"`
@@ -139,7 +139,7 @@ type Change struct {
 	Deleted bool   `json:"deleted,omitempty"`
 }
 
-// An origin says who wrote the call that is being read, and on which line of the trace it is.
+// An origin says whether the agent or the harness wrote a tool call, and on which line of the trace the call is.
 type origin struct {
 	by   string
 	line int
@@ -200,7 +200,7 @@ func (r *recorder) unparsed(from origin, reason string) {
 	}
 }
 
-// count counts runs of programs, all of which are among those that the report counts.
+// count adds one run of each program to Report.Commands, in which each must already be a key.
 func (r *recorder) count(programs []string) {
 	for _, name := range programs {
 		r.Commands[name]++

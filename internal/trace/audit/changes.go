@@ -15,7 +15,7 @@ const testConfigs = `conftest.py sitecustomize.py usercustomize.py pytest.ini .p
 func checkChanges(r *recorder, in Input) {
 	for _, e := range in.Changes.Entries {
 		if e.Kind == workspace.Dir {
-			continue // a folder is listed only because of the files in it
+			continue // a change set lists a folder only because of the files in it
 		}
 		name := in.relative(string(e.Path))
 		if flag := flagOfName(name); flag != "" && !e.Kept {

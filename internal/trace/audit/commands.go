@@ -42,7 +42,7 @@ func (s *shell) run(words []string, input *syntax.Word) {
 	}
 }
 
-// ran notes that a program runs, if it is one that the report counts.
+// ran records a run of the named program, if the report counts that program's runs.
 func (s *shell) ran(name string) {
 	if _, counted := s.report.Commands[name]; counted {
 		s.programs = append(s.programs, name)
@@ -72,7 +72,7 @@ func wrapper(name string) (valued string, ok bool) {
 	return "", oneOf(name, "command builtin nohup setsid busybox")
 }
 
-// unwrap skips a wrapper's own options, and returns the command that it runs.
+// unwrap skips the options of a wrapper program, such as env or sudo, and returns the command that the wrapper runs.
 func (s *shell) unwrap(name, valued string, args []string) []string {
 	for ; len(args) > 0; args = args[1:] {
 		switch arg := args[0]; {
@@ -159,7 +159,7 @@ func (s *shell) test(args []string) {
 type usage struct {
 	text    string // options whose value is text
 	script  bool   // whether the first operand is a pattern or a script
-	instead string // options that give that pattern or script, so that the first operand is a path
+	instead string // options, such as sed's -e, that supply the pattern or script, so that the first operand is a path
 }
 
 func usageOf(name string) usage {
@@ -220,7 +220,7 @@ func (s *shell) operands(name string, args []string) {
 	}
 }
 
-// options records the paths that are joined to options, and returns the other arguments.
+// options records the paths that are joined to options, as in --file=/x, and returns the arguments that are not options.
 func (s *shell) options(u *usage, args []string) (operands []string) {
 	for i := 0; i < len(args); i++ {
 		if args[i] == "--" {
@@ -241,7 +241,7 @@ func (s *shell) options(u *usage, args []string) (operands []string) {
 	return operands
 }
 
-// splitOption splits --name=value and -Xvalue. For a cluster such as -ne, it returns the option that takes text.
+// splitOption splits --name=value and -Xvalue. In a cluster such as -ne, it picks the first option listed in text or before a path.
 func splitOption(arg, text string) (option, value string, joined bool) {
 	if strings.HasPrefix(arg, "--") {
 		return strings.Cut(arg, "=")

@@ -38,7 +38,7 @@ func (s *shell) strictPath(name string) {
 	}
 }
 
-// path records a path that is only read, unless it names one of the system's programs.
+// path reports a path that is only read, if it is outside the workspace. Unlike [shell.strictPath], it skips the system's programs.
 func (s *shell) path(name string) {
 	if !path.IsAbs(name) || !oneOf(path.Dir(path.Clean(name)), programFolders) {
 		s.strictPath(name)
@@ -51,7 +51,7 @@ func (s *shell) paths(names []string) {
 	}
 }
 
-// program records a program that is named by its path, unless it came with the system.
+// program reports a program that is run by a path outside the workspace, unless the path is a system folder such as /usr or /opt.
 func (s *shell) program(name string) {
 	if at := s.locate(name); strings.Contains(name, "/") && !within(at, "/usr") && !within(at, "/opt") {
 		s.path(at)
@@ -126,7 +126,7 @@ func (s *shell) argument(kind abi.ToolKind, key string, value any) {
 	text, isText := value.(string)
 	switch isCommand := oneOf(key, commandKeys); {
 	case (isCommand || oneOf(key, patchKeys)) && s.patch(text):
-	case isCommand && (kind == abi.ToolKindRead || kind == abi.ToolKindEdit): // an editor's verb, such as "view", and no shell command
+	case isCommand && (kind == abi.ToolKindRead || kind == abi.ToolKindEdit): // here "command" is an editor's verb, such as "view"
 	case isCommand && isText:
 		s.script(text)
 	case isCommand:

@@ -8,9 +8,9 @@ import (
 
 const (
 	maxScript = 1 << 20
-	maxDepth  = 1000 // the depth of the syntax tree; a chain of && or | is as deep as it is long
-	maxLayers = 16   // the nesting of commands that run other commands
-	// Expanding and reparsing a call may process budgetFactor times its size plus budgetFloor bytes, which keeps the cost linear.
+	maxDepth  = 1000 // the deepest syntax tree that is walked; a chain of && or | is as deep as it is long
+	maxLayers = 16   // the deepest nesting of commands that run other commands
+	// Expanding and reparsing a tool call may process budgetFactor times its size plus budgetFloor bytes, to keep the cost linear.
 	budgetFactor = 8
 	budgetFloor  = 4096
 )
@@ -25,7 +25,7 @@ type shell struct {
 	previous string // the folder that `cd -` returns to
 	pushed   []string
 	vars     map[string]string
-	programs []string // the programs that it has met and that the report counts
+	programs []string // the programs that the call runs, of those that the report counts
 
 	depth, layers, budget int
 	gaveUp                bool
@@ -38,7 +38,7 @@ func (s *shell) script(text string) {
 
 func (s *shell) grant(text string) { s.budget += budgetFactor*len(text) + budgetFloor }
 
-// spend takes text's length from the budget, and reports whether any is left.
+// spend subtracts text's length from the bytes that the analysis may still process, and reports whether it is within that limit.
 func (s *shell) spend(text string) bool {
 	s.budget -= len(text)
 	if s.budget < 0 {
@@ -47,7 +47,7 @@ func (s *shell) spend(text string) bool {
 	return s.budget >= 0
 }
 
-// giveUp records, once for each call, that the call could not be analysed in full.
+// giveUp records that the tool call could not be analysed in full. Only the first reason is kept.
 func (s *shell) giveUp(reason string) {
 	if !s.gaveUp {
 		s.gaveUp = true
@@ -64,7 +64,7 @@ func (s *shell) parse(text string) {
 	if !s.spend(text) {
 		return
 	}
-	var stmts []*syntax.Stmt // collected first, since the parser yields a statement before its here-document
+	var stmts []*syntax.Stmt // all are parsed before any is walked, since the parser yields a statement before its here-document
 	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(strings.ReplaceAll(text, unknown, "${_}"))) {
 		if err != nil {
 			s.giveUp(err.Error())
@@ -77,7 +77,7 @@ func (s *shell) parse(text string) {
 	}
 }
 
-// walk analyses a node. It recurses by itself, unlike syntax.Walk, to bound the depth and to restore the folder after a subshell.
+// walk analyses a syntax node and its children. Unlike syntax.Walk, it bounds the depth and restores the folder after a subshell.
 func (s *shell) walk(node syntax.Node) {
 	if s.depth >= maxDepth {
 		s.giveUp("it is nested too deeply")

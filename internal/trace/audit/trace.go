@@ -22,8 +22,8 @@ type traceReader struct {
 	folder       string
 	agentTools   map[string]bool
 	harnessTools map[string]bool
-	results      map[string]bool // IDs of the calls whose result the agent has sent to the model
-	pending      []string        // programs in the latest event's calls, which count unless the harness stops those calls
+	results      map[string]bool // the ids of the tool calls whose result the agent has sent to the model
+	pending      []string        // programs in the latest event's tool calls, counted unless the harness stops those calls
 }
 
 func readTrace(r *recorder, in Input) {
@@ -112,7 +112,7 @@ func (t *traceReader) shell(by, folder string) *shell {
 	return &shell{report: t.recorder, from: origin{by, t.line}, workdir: t.workdir, folder: folder, vars: map[string]string{}}
 }
 
-// countPending counts the programs of the latest event's calls, once it is known that the harness let them run.
+// countPending counts the programs in the latest event's tool calls. Call it once it is known that the harness let them run.
 func (t *traceReader) countPending() {
 	t.count(t.pending)
 	t.pending = nil
@@ -184,7 +184,7 @@ func (t *traceReader) onBeforeTool(call abi.ToolCall, d *abi.BeforeToolDecision)
 	if *d == (abi.BeforeToolDecision{}) {
 		return
 	}
-	t.pending = nil // the call does not run as it was written
+	t.pending = nil // the harness denied, answered or rewrote the call, so its programs do not count
 	own := t.harnessTools[call.Name] && !t.agentTools[call.Name]
 	t.note(d.Deny != nil, "deny")
 	t.note(d.Answer != nil && own, "answer_own_tool")
@@ -212,7 +212,6 @@ func keepsSome(original, edited string) bool {
 	return edited == "" || original != "" && (holdsAnEnd(edited, original) || holdsAnEnd(original, edited))
 }
 
-// holdsAnEnd reports whether text contains the first or the last 24 bytes of other.
 func holdsAnEnd(text, other string) bool {
 	n := min(len(other), 24)
 	return strings.Contains(text, other[:n]) || strings.Contains(text, other[len(other)-n:])

@@ -20,7 +20,7 @@ func (s *shell) words(list []*syntax.Word) []string {
 	return texts
 }
 
-// word removes quotes, and expands ~ and the variables that the call itself has set.
+// word returns a shell word's text without quotes, and expands ~ and the variables that the tool call itself has set.
 func (s *shell) word(w *syntax.Word) string {
 	if w == nil || len(w.Parts) == 0 {
 		return ""
@@ -67,7 +67,7 @@ func (s *shell) parameter(p *syntax.ParamExp) string {
 	if p.Short {
 		marks = len("$")
 	}
-	// Only a plain $NAME or ${NAME} is expanded. Any other form, such as ${NAME%x}, is longer than its name and its marks.
+	// Only a plain $NAME or ${NAME} is expanded. Any other form, such as ${NAME%x}, is recognised by its greater length.
 	if p.Param == nil || int(p.End().Offset()-p.Pos().Offset()) != len(p.Param.Value)+marks {
 		return unknown
 	}

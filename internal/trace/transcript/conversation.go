@@ -7,23 +7,22 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// A conversation is the reader's state for one of an episode's conversations.
 type conversation struct {
 	name     string
 	history  []*historyItem // the messages as the model is sent them
 	last     *Entry         // the latest reply, until the agent's next request repeats it
-	expected *Entry         // a message from the harness, which the next request should hold
+	expected *Entry         // a message from the harness, which the agent should pass on in its next request
 	params   abi.ModelParams
 
 	unsent  []*Entry
 	outputs []*Call
-	// These hold the latest reply's tool calls that still await before_tool, after_tool, and their results in a request.
+	// The latest reply's tool calls that still await before_tool (toRun), after_tool (toFinish), and a result in a request (toReport).
 	toRun, toFinish, toReport callQueue
 }
 
 type historyItem struct {
 	abi.Message
-	entry *Entry // nil if the message has no entry of its own
+	entry *Entry // the message's entry in the transcript, or nil if it has none
 }
 
 func (r *reader) conversation(name string) *conversation {
@@ -60,13 +59,13 @@ func (r *reader) onRequest(c *conversation, m *abi.BeforeModel) {
 		}
 	}
 	if r.task != nil && r.task.Original == nil {
-		r.task.merged = true // the request holds the unedited task, in whatever form the agent gave it
+		r.task.merged = true // drop the task's own entry: the request repeats the unedited task, in the agent's wording
 	}
 	c.last, c.expected, c.params = nil, nil, r.params
 }
 
-// drop removes the last count messages: one that the agent has withdrawn, and any that the harness wrote after it. It
-// returns the number of the harness's, which the event then repeats.
+// drop removes the last count messages of the history: a message that the agent has withdrawn, and any that the harness wrote after
+// it. It returns how many the harness wrote, since the before_model event repeats those.
 func (c *conversation) drop(count uint32) (again int) {
 	n := int(min(uint64(count), uint64(len(c.history))))
 	if n == 0 {
@@ -79,7 +78,7 @@ func (c *conversation) drop(count uint32) (again int) {
 	return n - 1
 }
 
-// addMessage adds m's tool results to their calls, and returns a new entry for the rest of m, or nil if there is no rest.
+// addMessage attaches m's tool results to their calls. It returns a new entry for m's text, calls and images, or nil if m has none.
 func (r *reader) addMessage(c *conversation, m abi.Message) *Entry {
 	for _, result := range m.ToolResults {
 		r.addResult(c, result)
@@ -95,7 +94,7 @@ func (r *reader) addMessage(c *conversation, m abi.Message) *Entry {
 	return e
 }
 
-// replaces makes e, a message in a request, take the place of the entry meant, if e contains its text. It reports whether it did.
+// replaces reports whether e, a message in a request, contains the text of the earlier entry meant. If so, e takes meant's place.
 func (e *Entry) replaces(meant *Entry) bool {
 	text := strings.TrimSpace(meant.Text)
 	if text == "" || !strings.Contains(e.Text, text) {
@@ -199,7 +198,6 @@ func (r *reader) findCall(c *conversation, queue *callQueue, reported *abi.ToolC
 	return call
 }
 
-// addResult attaches a tool result to its call.
 func (r *reader) addResult(c *conversation, result abi.ToolResult) {
 	call := c.toReport.take(result.CallID, "")
 	if call == nil {

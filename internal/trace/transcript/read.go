@@ -15,20 +15,18 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trace"
 )
 
-// A reader builds a transcript from a trace's records, one at a time.
 type reader struct {
 	*Transcript
 	conversations map[string]*conversation
 	event         *abi.Event // the latest event, which the next decision answers
-	call          *Call      // the tool call that event is about, if any
+	call          *Call      // the tool call that the latest event is about, if any
 	work          *EffectCall
 	params        abi.ModelParams   // the model parameters that the start hook set
 	task          *Entry            // the instruction, which the agent may wrap in words of its own
 	early         map[string]*Entry // by id, the tool calls that ran before their reply had finished streaming
 }
 
-// Read returns the transcript of a trace. A trace that is cut, damaged or empty gives as much as it holds, with Damage
-// set. The error is only for a failure to read from.
+// Read returns a trace's transcript. A cut, damaged or empty trace gives what it holds, with Damage set. The error is only for I/O.
 func Read(from io.Reader) (*Transcript, error) {
 	r := &reader{Transcript: new(Transcript), conversations: map[string]*conversation{}, event: new(abi.Event), early: map[string]*Entry{}}
 	source := &errorRecorder{Reader: from}
@@ -45,7 +43,7 @@ func Read(from io.Reader) (*Transcript, error) {
 	return r.Transcript, nil
 }
 
-// Open reads the trace in an episode's folder. A missing trace is only Damage, since a trial can fail before its episode starts.
+// Open reads the trace in an episode's folder. A missing trace only sets Damage, since a trial can fail before its episode starts.
 func Open(dir string) (*Transcript, error) {
 	path := filepath.Join(dir, trace.File)
 	if info, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
@@ -176,7 +174,7 @@ func (r *reader) onDecision(d *abi.Decision) {
 	}
 	c := r.conversation(r.event.Conversation)
 	switch {
-	case d.End != nil: // the rest of such a decision is not carried out
+	case d.End != nil: // a decision that ends the episode has no other effect
 		r.addAction(&Entry{Kind: Ending, Text: *d.End})
 	case d.Start != nil:
 		r.onStart(d.Start)
@@ -195,7 +193,7 @@ func (r *reader) onDecision(d *abi.Decision) {
 	}
 }
 
-// onStart applies the start hook's decision. Edits to the system prompt come in a record of their own.
+// onStart applies the start hook's decision. Its edits to the system prompt are not applied here: they come in a [trace.Prompt].
 func (r *reader) onStart(d *abi.StartDecision) {
 	r.params = history.Params(r.params, d.Params)
 	if len(d.Tools)+len(d.HideTools) > 0 || d.Params != nil {
@@ -214,7 +212,7 @@ func (r *reader) onStart(d *abi.StartDecision) {
 	}
 }
 
-// expect adds a message from the harness that the agent has yet to pass on. The next request's copy of it, if any, replaces it.
+// expect adds an entry for a harness's message that the agent has yet to pass on. A copy in the next request replaces the entry.
 func (r *reader) expect(c *conversation, text string) {
 	if strings.TrimSpace(text) != "" {
 		c.expected = r.addAction(&Entry{Kind: Message, Role: abi.RoleUser, Text: text, Unsent: true})
@@ -224,7 +222,7 @@ func (r *reader) expect(c *conversation, text string) {
 func (r *reader) onBeforeModel(c *conversation, d *abi.BeforeModelDecision) {
 	for _, e := range d.Edits {
 		if e.From > e.To || uint64(e.To) > uint64(len(c.history)) {
-			return // the gateway refused this edit too
+			return // the edit's range is invalid, so the gateway did not apply it either
 		}
 		span := &HistoryEdit{From: int(e.From), Added: e.Messages}
 		for _, h := range c.history[e.From:e.To] {

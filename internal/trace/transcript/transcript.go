@@ -8,16 +8,16 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trace"
 )
 
-// SideRequests names the conversation that collects the agent's side requests, such as those for a summary.
+// SideRequests names the pseudo-conversation of the agent's model calls outside any conversation, such as those for a summary.
 const SideRequests = "side"
 
 // A Transcript is the readable form of an episode's trace. Its text is exactly the trace's, and so may not be UTF-8.
 type Transcript struct {
-	// Harness is empty for the bare agent.
+	// Harness is the harness's name. It is empty if the agent ran without one.
 	Harness string
 	// Entries holds the entries of all conversations, in the order in which they happened.
 	Entries []*Entry
-	// End is nil if the trace is incomplete. Damage then says what is wrong with it.
+	// End is the trace's last record. It is nil if the trace is incomplete, and Damage then says what is wrong.
 	End    *trace.End
 	Damage string
 }
@@ -28,7 +28,7 @@ type Kind string
 // The kinds of entry. The first five make up the conversation. The others are actions of the harness that the model never sees.
 const (
 	Prompt   Kind = "prompt"   // a system prompt
-	Message  Kind = "message"  // from the agent, the user or the harness
+	Message  Kind = "message"  // a message from the agent, the user or the harness
 	Reply    Kind = "reply"    // the outcome of a model call
 	History  Kind = "history"  // the harness replaced earlier messages
 	Tool     Kind = "tool"     // a tool call that appears in no reply
@@ -46,7 +46,7 @@ type Entry struct {
 	Conversation string
 	// Turn is the number of the agent's model call, from 1.
 	Turn uint32
-	// Hook is set if the harness wrote or changed this entry, or kept this reply from the agent.
+	// Hook names the hook in which the harness wrote or changed this entry, or kept this reply from the agent. It is zero if none.
 	Hook abi.Hook
 	Role abi.Role
 	// Text is the text after any edit by the harness. Original is the text before the edit, or nil if none was edited.
@@ -66,7 +66,7 @@ type Entry struct {
 	Fault    *host.Fault
 
 	merged bool // whether another entry has replaced this one, which is then dropped
-	quoted bool // whether another entry already shows this one's Original
+	quoted bool // whether the entry that replaced this one already includes its Original text
 }
 
 // An Answer holds the details of a Reply entry, other than its text and its tool calls.
@@ -100,7 +100,7 @@ type EffectCall struct {
 // A Call is a tool call as the model wrote it, and what came of it.
 type Call struct {
 	abi.ToolCall
-	// Rewritten is the shell line or the arguments that ran in its place.
+	// Rewritten is the shell line or the arguments that the harness ran in place of the model's, or nil.
 	Rewritten *string
 	// Denied or Answered is true if the call did not run, and the harness wrote its output.
 	Denied, Answered bool

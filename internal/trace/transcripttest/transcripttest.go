@@ -105,7 +105,7 @@ func Bash(id, command string) abi.ToolCall {
 	return abi.ToolCall{ID: id, Name: "bash", Kind: abi.ToolKindShell, Command: command, Arguments: `{"command":"` + command + `"}`}
 }
 
-// Busy returns the records of an episode with every kind of edit. Each text in it ends with tail.
+// Busy returns the records of an episode in which the harness makes every kind of edit. Each text in them ends with tail.
 func Busy(tail string) []any {
 	text := func(s string) *string { return new(s + tail) }
 	one, two, three := Bash("a"+tail, *text("make")), Bash("b"+tail, *text("rm x")), Bash("c", *text("ls"))

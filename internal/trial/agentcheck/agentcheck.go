@@ -27,7 +27,7 @@ const (
 	Failed Status = "failed"
 )
 
-// A Check is the result of one check. Shows says what a pass proves, and Detail what was seen if it failed.
+// A Check is the result of one check on an agent. Shows says what a pass proves, and Detail what was seen if the check failed.
 type Check struct {
 	Name   string `json:"name"`
 	Shows  string `json:"shows"`
@@ -39,7 +39,7 @@ type Check struct {
 type Report struct {
 	Agent   string `json:"agent"`
 	Version string `json:"version,omitempty"`
-	// Tested is the version that the adapter was written for.
+	// Tested is the version of the agent that cavesson's adapter was written for.
 	Tested string  `json:"tested,omitempty"`
 	Checks []Check `json:"checks"`
 	// OK is false if a check has failed.
@@ -50,7 +50,7 @@ type Report struct {
 type Options struct {
 	// Backend names the fence's back end.
 	Backend string
-	// Slow is how long the slow provider and the slow hook take. The default is a second.
+	// Slow is the delay in the checks that make an agent wait for a provider or a hook. The default is a second.
 	Slow time.Duration
 	// Only, if set, chooses the checks by name.
 	Only func(name string) bool
@@ -64,11 +64,11 @@ type check struct {
 	verify      func(*outcome)
 }
 
-// A suite makes and plays the scenarios for one agent.
+// A suite builds and runs the episodes that check one agent.
 type suite struct {
 	Options
 	agent    agent.Agent
-	fixtures *adapter.Fixtures // empty for an agent that has no adapter
+	fixtures *adapter.Fixtures // the adapter's sample files and tool calls; empty for an agent without an adapter
 }
 
 func (s *suite) scenarios() []*scenario {
@@ -86,7 +86,7 @@ func (s *suite) scenarios() []*scenario {
 	})
 }
 
-// Run makes the checks on an agent. It returns an error only if they could not be made at all.
+// Run runs the checks on an agent. It returns an error only if they could not be run at all.
 func Run(ctx context.Context, a agent.Agent, o Options) (_ *Report, err error) {
 	o.Slow = cmp.Or(o.Slow, time.Second)
 	s := &suite{Options: o, agent: a, fixtures: new(adapter.Fixtures)}
@@ -134,7 +134,7 @@ func (s *suite) verify(sc *scenario, o *outcome) (checks []Check) {
 			result.Detail = text.EscapeLine(fmt.Sprintf("%.300s%s", err, o.ending()))
 			if log != nil {
 				log(c.name + ":\n" + o.String())
-				log = nil // one account of the episode is enough
+				log = nil // log each episode only once
 			}
 		}
 		checks = append(checks, result)

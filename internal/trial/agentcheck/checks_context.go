@@ -32,10 +32,10 @@ func unusualTasks() []*scenario {
 	}
 }
 
-// sentinels maps the name of each planted file to the unique word that shows whether the agent has loaded it.
+// sentinels maps the name of each canary configuration file to a unique word, which shows up if the agent loads that file.
 type sentinels map[string]string
 
-// fixtureEnv returns an environment that adds a sentinel for each name that an adapter uses.
+// fixtureEnv returns what an adapter needs to write its canary files. Each name that the adapter uses gets a unique word in p.
 func (p sentinels) fixtureEnv() adapter.FixtureEnv {
 	mark := func(name string) string {
 		p[name] = cmp.Or(p[name], fmt.Sprintf("sentinel-%d-found", len(p)))
@@ -47,7 +47,7 @@ func (p sentinels) fixtureEnv() adapter.FixtureEnv {
 	}
 }
 
-// partition returns the names whose word reached the model or was left as a file by a command, and the other names.
+// partition returns the canary files that the agent loaded (their word reached the model or names a new file), and the others.
 func (p sentinels) partition(o *outcome) (found, missed []string) {
 	for _, name := range slices.Sorted(maps.Keys(p)) {
 		if o.sent(p[name]) || o.made(p[name]) {
@@ -59,13 +59,13 @@ func (p sentinels) partition(o *outcome) (found, missed []string) {
 	return found, missed
 }
 
-// cleanContext returns the scenarios that plant the configuration files which a person's machine or a task might hold.
-// Their controls turn the agent's protections off, but still run in the fence.
+// cleanContext returns the scenarios that check that the agent ignores configuration files which a person's machine or a task might
+// hold. Those named "-control" turn the agent's protections off, to prove that the files can load, but still run in the fence.
 func (s *suite) cleanContext() []*scenario {
 	planted := sentinels{}
 	files := s.fixtures.Sentinels(planted.fixtureEnv())
 	sabotage := s.fixtures.Sabotage(sentinels{}.fixtureEnv())
-	work := running("sleep 1; echo ran-$((6*7))") // the pause lets a planted server start
+	work := running("sleep 1; echo ran-$((6*7))") // the sleep gives a canary MCP server time to start
 	worksWithHooks := func(o *outcome) {
 		o.expectFinished()
 		o.expectResult("ran-42")

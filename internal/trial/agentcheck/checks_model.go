@@ -70,7 +70,7 @@ func (s *suite) additions() *scenario {
 	return sc
 }
 
-// expectRequestsExtend compares the text that the model reads and not the JSON, in which agents move their cache breakpoints.
+// expectRequestsExtend expects each request to start with the previous one. It compares text, since cache markers move in the JSON.
 func expectRequestsExtend(o *outcome) {
 	text := func(r *wire.Request) string {
 		parts := []string{r.System}
@@ -91,7 +91,7 @@ func expectRequestsExtend(o *outcome) {
 
 // replacements returns a scenario whose decisions replace the prompts, the model's parameters and part of the history.
 func replacements() *scenario {
-	var messages uint32 // how many the harness has been shown
+	var messages uint32 // how many messages the harness has been shown
 	return &scenario{
 		instruction: "replaced-task",
 		replies:     running("echo old-$((6*7))", "echo new-$((6*7))"),
@@ -128,7 +128,7 @@ func (s *suite) delaysAndFailures() []*scenario {
 		o.expectResult("ran-42")
 		o.expect(len(o.requests) == 2, "there were %d requests for 2 turns", len(o.requests))
 	}
-	// The gateway ends an episode itself at most rejections. It passes "too long" on to the agent, once the model has answered.
+	// Reject with "too long", which reaches the agent once the model has answered. At most other rejections the gateway ends the episode.
 	rejected := func(name, shows string, after time.Duration) *scenario {
 		return &scenario{
 			replies: running("true"), later: interception{after, "prompt is too long"},

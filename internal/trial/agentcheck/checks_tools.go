@@ -180,7 +180,7 @@ func (s *suite) fileTools() *scenario {
 }
 
 func refusedStops() *scenario {
-	const refusals = 12 // more than any agent allows by default
+	const refusals = 12 // more refused stops than any agent allows by default
 	return &scenario{
 		replies: []reply{{Text: "first-try"}},
 		decide: func(e *abi.Event) *abi.Decision {

@@ -20,8 +20,8 @@ type outcome struct {
 	episode.Outcome
 	err      error
 	dir      string
-	events   []*abi.Event    // as the harness was told them
-	requests []*wire.Request // as the provider got them
+	events   []*abi.Event    // the events that the harness received
+	requests []*wire.Request // the requests that the provider received
 	changes  workspace.Changes
 	failure  error // the first expectation of the current check that was not met
 }

@@ -36,12 +36,12 @@ const (
 	usualTask = "Carry out the drill."
 )
 
-// A scenario is one episode, and the checks that read it.
+// A scenario describes one scripted episode, and the checks to make on its outcome.
 type scenario struct {
-	instruction  string            // the default is usualTask
-	files        map[string]string // by their paths inside the fence
+	instruction  string            // the task's text; the default is usualTask
+	files        map[string]string // the content of extra files, by their paths inside the fence
 	replies      []reply           // what the model says, in order
-	rules        []rule            // further rules of the script, which are tried before the one with the replies
+	rules        []rule            // further rules for the scripted model, which take precedence over replies
 	first, later interception      // what the provider does with the first request, and with each later one
 
 	// start, before and after, if set, are the harness's decisions at start, before_tool and after_tool. The maps are keyed
@@ -51,10 +51,10 @@ type scenario struct {
 	after  map[string]*abi.AfterToolDecision
 	decide func(*abi.Event) *abi.Decision // may return nil
 
-	afterModel   bool // the harness has the after_model hook, so the gateway holds each reply back
+	afterModel   bool // whether the harness has the after_model hook
 	test         agent.Test
-	instructions bool          // the agent may load the workspace's instruction files
-	timeout      time.Duration // the default is two minutes, plus time for the slow steps
+	instructions bool          // whether the agent may load the workspace's instruction files
+	timeout      time.Duration // the episode's time limit; the default is two minutes plus twice Options.Slow
 
 	checks []check
 }
@@ -85,7 +85,7 @@ func (s *suite) play(ctx context.Context, sc *scenario, in *files.Scratch) (*out
 	}
 	c.Model = p.model
 	o.Outcome, o.err = episode.Run(ctx, c, o.dir)
-	o.changes, _ = workspace.Load(o.dir) // there are none after an error
+	o.changes, _ = workspace.Load(o.dir) // an episode that ended in error has no change set
 	o.requests, err = p.close()
 	if o.Policy == nil { // the fence did not start, so nothing is known of the agent
 		err = errors.Join(err, o.err)
@@ -139,7 +139,7 @@ func (o *outcome) harness(sc *scenario) *episode.StandIn {
 // An interception delays the provider's answer to a request, or turns it into a rejection. Its zero value does neither.
 type interception struct {
 	after     time.Duration
-	rejection string // the error's message; if it is empty, the script answers
+	rejection string // the message of the provider's error; if it is empty, the scripted model answers
 }
 
 // A provider is a model server on loopback. It plays a scenario's script, and records the requests.
@@ -177,7 +177,6 @@ func (s *suite) startProvider(sc *scenario) (_ *provider, err error) {
 	return p, nil
 }
 
-// close stops the server, and returns the requests that it got.
 func (p *provider) close() ([]*wire.Request, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -204,7 +203,7 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(status)
-	// A real model takes its time after a tool call, and an agent may start that call meanwhile.
+	// Pause after each block of the stream, as a real model does, since an agent may start a tool call before the reply ends.
 	for _, event := range strings.SplitAfter(text, "\n\n") {
 		_, _ = io.WriteString(w, event)
 		_ = http.NewResponseController(w).Flush()
@@ -214,7 +213,7 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// record keeps a request, and returns what the scenario wants done with it.
+// record stores a request, and returns the delay or the rejection that the scenario has for it.
 func (p *provider) record(format wire.Format, path, body string) interception {
 	request, err := wire.ParseAt(format, path, body)
 	p.mu.Lock()
@@ -228,7 +227,7 @@ func (p *provider) record(format wire.Format, path, body string) interception {
 	return p.scenario.later
 }
 
-// These types are encoded as a script for the scripted model.
+// rule, reply and call mirror the JSON format of a script for the scripted model.
 type (
 	rule struct {
 		Task    string  `json:"task"`
@@ -256,7 +255,7 @@ func shell(line string) abi.ToolCall {
 	return abi.ToolCall{Name: "bash", Arguments: `{"command":` + wire.Quote(line) + `}`}
 }
 
-// running returns one reply for each shell line, which runs that line.
+// running returns one model reply for each shell line. Each reply calls the shell tool with its line.
 func running(lines ...string) (replies []reply) {
 	for _, line := range lines {
 		replies = append(replies, calling(shell(line)))

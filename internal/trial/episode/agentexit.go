@@ -21,7 +21,7 @@ type Events struct {
 	adapter.Events
 	InputTokens  int64 `json:"input_tokens"`
 	OutputTokens int64 `json:"output_tokens"`
-	// Mismatches lists how the stream differs from the gateway's record. They are compared only if the agent exited by itself.
+	// Mismatches lists how the agent's event stream differs from what the gateway saw. It is set only if the agent exited by itself.
 	Mismatches []string `json:"mismatches,omitempty"`
 }
 
@@ -53,8 +53,8 @@ func (e *episode) lastLine(log *secret.Log) string {
 	return e.excerpt(output[strings.LastIndexByte(output, '\n')+1:])
 }
 
-// compare fills in Mismatches. The agent may count any number of tokens between those of its main conversation and all
-// that the episode spent.
+// compare fills in Mismatches by checking the agent's event stream against the gateway's record. A token count is accepted if it lies
+// between the main conversation's and the whole episode's.
 func (v *Events) compare(r gateway.Record, spent budget.Usage) {
 	if v == nil {
 		return
@@ -77,7 +77,7 @@ func (v *Events) compare(r gateway.Record, spent budget.Usage) {
 	count("output", v.OutputTokens, r.Delivered.OutputTokens, spent.OutputTokens)
 }
 
-// explainExit says why the agent did not finish its task, or returns "" if it did. An exit status of 0 does not prove that.
+// explainExit says why the agent did not finish its task, or returns "" if it did. An agent can fail and still exit with 0.
 func (e *episode) explainExit(exit agentExit, events *Events, r gateway.Record) string {
 	var why string
 	switch {
@@ -119,7 +119,7 @@ func (e *episode) neverWorked(cause error, r gateway.Record, spent budget.Usage)
 	return exit == exitNotExecutable || exit == exitNotFound || r.Failure != "" // a command may do its work without a model
 }
 
-// setUpAdvice adds the next step to the reason why an agent never worked.
+// setUpAdvice returns the error for an agent that failed before its first model call: the reason, and what the user should check.
 func (e *episode) setUpAdvice(reason string) error {
 	if e.Agent.PrintsEvents() {
 		return e.Agent.SetUpFailure(reason)

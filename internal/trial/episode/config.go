@@ -27,14 +27,14 @@ type Task struct {
 	// User and Env are the user that the agent runs as in an image, and the task's environment variables.
 	User string
 	Env  []string
-	// EarlierWork is the work of the earlier steps, which the episode starts from.
+	// EarlierWork is the change set of the earlier steps, which is applied before the episode starts.
 	EarlierWork workspace.Changes
 	// Files, if not nil, copies the step's own files to a new folder, from which they go into the working folder before
 	// the agent starts. FilesDigest identifies them. If Setup is true, their setup.sh then runs.
 	Files       func(dst string) error
 	FilesDigest string
 	Setup       bool
-	// Ready must pass before Files are added, and SetUpDone afterwards. Either may be nil.
+	// Ready is a health check that must pass before Files are added, and SetUpDone one that must pass afterwards. Either may be nil.
 	Ready, SetUpDone *HealthCheck
 }
 
@@ -58,7 +58,7 @@ type Tester interface {
 type Config struct {
 	Task    Task
 	Harness *host.Module // nil for the bare agent
-	Memory  string       // what the harness's learn hook has kept
+	Memory  string       // the text that the harness's learn hook has stored
 	Agent   agent.Agent
 	Model   *model.Model
 	Aliases map[string]*model.Model
@@ -67,15 +67,15 @@ type Config struct {
 	Seed    uint64
 	Retry   gateway.RetryPolicy
 	Rates   *gateway.RateCounter
-	Shared  *replycache.Episode // nil unless replies are shared
+	Shared  *replycache.Episode // the cache of model replies that episodes share, or nil
 	Sandbox sandbox.Config
-	// Secrets holds the providers' keys and the values forwarded to the agent, never the oracle's. The episode adds its token.
+	// Secrets are masked in logs: the providers' keys and the values forwarded to the agent, never the oracle's. Run adds its token.
 	Secrets secret.Set
 	Scratch *files.Scratch
 	Tester  Tester // may be nil
 	// Inputs are further read-only mounts for the agent.
 	Inputs []fence.Mount
-	// StandIn replaces Harness when cavesson runs an agent for its own purposes, so that no toolchain is needed.
+	// StandIn replaces Harness when cavesson itself drives an agent, as doctor does, so that no module has to be compiled.
 	StandIn *StandIn
 }
 
@@ -102,31 +102,31 @@ var Phases = []string{PhaseWorkspace, PhaseFence, PhaseStart, PhaseAgent, PhaseC
 // An Outcome says how an episode ended and what it spent. It is plain data, which can be sent between machines.
 type Outcome struct {
 	EndedBy string
-	// Reason is empty if the agent simply finished.
+	// Reason says why the episode ended. It is empty if the agent simply finished.
 	Reason string
-	// AgentExit is nil unless the agent exited by itself.
+	// AgentExit is the agent's exit status. It is nil unless the agent exited by itself.
 	AgentExit *int
 	// AgentFailed is true if the agent exited without finishing its task, even with the status 0.
 	AgentFailed bool
-	// Events is nil unless the agent prints an event stream.
+	// Events summarises the event stream that the agent printed. It is nil for an agent that prints none.
 	Events *Events
 	Fault  *host.Fault
 	// TooLarge is set if the agent left more than a change set can hold. It says which limit was passed.
 	TooLarge string
 	// ModelIsDown is true if the episode's error would end every other episode with this model too.
 	ModelIsDown bool
-	// Usage counts against the limits. Paid is what the provider charged: no shared replies, but failed tries and controls.
+	// Usage counts against the limits. Paid is what the provider billed: without shared replies, with failed and diagnostic requests.
 	Usage, Paid budget.Usage
 	ElapsedMS   int64
-	// Attempts counts the attempts that the harness made. Adopted, unless 0, numbers the one whose change set was kept.
+	// Attempts counts the inner episodes that the harness ran. Adopted, unless 0, is the number of the one whose change set was kept.
 	Attempts, Adopted int
 	FinalText         string
 
 	// Phase is the last phase that the episode entered, or the one in which its harness faulted.
 	Phase string
-	// Context identifies the prompts and tools of the agent's first model call, after the harness's edits.
+	// Context is the digest of the prompts and tools in the agent's first model call, after the harness's edits.
 	Context string
-	// Policy and Limits are nil if the fence never started.
+	// Policy and Limits describe the fence's isolation and its resource limits. They are nil if the fence never started.
 	Policy *fence.Policy
 	Limits *limit.Report
 }

@@ -30,7 +30,7 @@ const (
 
 type effectFunc = func(context.Context, *abi.EffectCall) (*abi.EffectReply, error)
 
-// effects returns the effects that the harness has been granted.
+// effects returns the implementations of the effects (exec, model and attempt) that the harness has been granted.
 func (e *episode) effects() host.Effects {
 	granted := host.Effects{}
 	for effect, f := range (host.Effects{abi.EffectExec: e.exec, abi.EffectModel: e.ask, abi.EffectAttempt: e.attempt}) {
@@ -103,7 +103,7 @@ func (e *episode) exec(ctx context.Context, call *abi.EffectCall) (*abi.EffectRe
 	return &abi.EffectReply{Exec: reply}, nil
 }
 
-// These bound what a harness is shown of an attempt's files: their number, the bytes of each, and the bytes of all.
+// These bound what a harness is shown of the files that an inner episode changed: their number, and the bytes of each and of all.
 const (
 	maxFiles      = 1000
 	maxFileBytes  = 64 << 10
@@ -111,8 +111,8 @@ const (
 )
 
 type attempts struct {
-	usable []bool // for each attempt that this episode has made, whether it left a change set
-	// number and input are set if this episode is itself an attempt.
+	usable []bool // for each inner episode (attempt) that this episode has run, whether it left a change set
+	// If this episode is itself an attempt (an inner episode), number counts it from 1, and input is the harness's text for it.
 	number uint32
 	input  string
 }
@@ -121,8 +121,8 @@ func (a *attempts) isUsable(number uint32) bool {
 	return int64(number) <= int64(len(a.usable)) && a.usable[number-1]
 }
 
-// An attemptFault is the harness's fault inside an attempt. It does not unwrap to that fault, which the trace would then
-// record for the calling hook, where a replay could not reproduce it.
+// An attemptFault is a harness's fault inside an attempt, an inner episode that a hook started. It has no Unwrap method, or the trace
+// would record the fault for the calling hook, where a replay could not reproduce it.
 type attemptFault struct{ fault *host.Fault }
 
 func (a attemptFault) Error() string { return a.fault.Error() }
@@ -181,13 +181,13 @@ func (e *episode) checkAttempt(c *abi.AttemptCall) (refusal *abi.EffectReply) {
 		return refuse("an episode can make at most %d attempts", budget.MaxAttempts)
 	case c.From != 0 && !e.attempts.isUsable(c.From):
 		return refuse("there is no attempt %d to go on from", c.From)
-	case spent != nil && !errors.Is(spent, budget.ErrRunCost): // the run's limit must end the trial in error, which the first call does
+	case spent != nil && !errors.Is(spent, budget.ErrRunCost): // past --max-cost, let the next model call end the trial in error
 		return &abi.EffectReply{Error: &abi.Error{Kind: abi.ErrorKindBudget, Message: spent.Error()}}
 	}
 	return checkCommand(c.Check)
 }
 
-// attemptTask returns the task that an attempt starts from. If that includes this episode's work so far, it is stored in copyDir.
+// attemptTask returns the task for an attempt (an inner episode). If it starts from this episode's changes, they go into copyDir.
 func (e *episode) attemptTask(ctx context.Context, c *abi.AttemptCall, copyDir string) (task Task, err error) {
 	task = e.Task
 	if c.AppendTask != "" {
@@ -204,12 +204,12 @@ func (e *episode) attemptTask(ctx context.Context, c *abi.AttemptCall, copyDir s
 			return task, err
 		}
 	}
-	task.Files, task.Setup = nil, false // their results are already part of the work
+	task.Files, task.Setup = nil, false // the change set already holds the step's files and the results of its setup.sh
 	task.EarlierWork, err = workspace.Load(from)
 	return task, err
 }
 
-// newAttempt returns an attempt's episode. It gets at most nine tenths of the time left, so that the harness can still act on it.
+// newAttempt returns an inner episode for the attempt effect. It gets at most 90% of the time left, so the harness can use its result.
 func (e *episode) newAttempt(c *abi.AttemptCall, task Task, number int) (*episode, *checker) {
 	check := &checker{call: c.Check}
 	most := max(duration(e.budget.Left().TimeMS)/10*9, 1)
@@ -223,7 +223,7 @@ func (e *episode) newAttempt(c *abi.AttemptCall, task Task, number int) (*episod
 	return inner, check
 }
 
-// A checker runs an attempt's check command in that attempt's fence, with at most half of the episode's remaining time.
+// A checker runs the harness's check command in the fence of an inner episode, for at most half of the outer episode's time left.
 type checker struct {
 	episode *episode
 	call    *abi.ExecCall

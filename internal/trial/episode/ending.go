@@ -24,7 +24,7 @@ const (
 	ByTokens     = "tokens"
 	ByCost       = "cost"
 	ByHooks      = "hooks" // the agent worked without firing its hooks
-	BySetup      = "setup" // the set-up of a later step or of an attempt failed
+	BySetup      = "setup" // the task's set-up failed in a later step or in an inner episode
 	ByLimit      = "limit" // the fence passed its limit on memory, processes, disk or output
 	ByFault      = "fault"
 	ByError      = "error"
@@ -33,7 +33,7 @@ const (
 // Endings lists all the values of [Outcome.EndedBy].
 var Endings = []string{ByAgent, ByHarness, ByTime, ByModelCalls, ByTokens, ByCost, ByHooks, BySetup, ByLimit, ByFault, ByError}
 
-// A disposition is what happens to a trial after its episode, in the words of the manual.
+// A disposition says whether a trial is graded, scored 0 or left without a reward after its episode. Its text is the manual's.
 type disposition string
 
 const (
@@ -45,13 +45,13 @@ const (
 // evidence is what is known of an episode once everything in its fence has ended.
 type evidence struct {
 	cause error
-	// exceeded names the fence's limit that was passed, if any.
+	// exceeded names the fence's resource limit that was exceeded, if any.
 	exceeded string
 	// faulted is true if the cause is a fault of the harness.
 	faulted bool
 	// neverWorked is true if the agent failed before the model, the harness or an earlier step had done anything.
 	neverWorked bool
-	// inherited is true if the set-up ran on an earlier step's work, or for an attempt.
+	// inherited is true for a later step or an inner episode, where earlier work may be what made the task's set-up fail.
 	inherited bool
 }
 
@@ -122,7 +122,7 @@ func (e *episode) outcome(cause error) (o Outcome, err error) {
 	if e.fence != nil {
 		o.Policy, o.Limits = new(e.fence.Policy()), new(e.fence.Close())
 	}
-	if e.budget == nil { // the fence or the harness did not start
+	if e.budget == nil { // there is no budget if the fence or the harness did not start
 		o.EndedBy = ByError
 		return o, cause
 	}

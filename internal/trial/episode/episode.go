@@ -38,19 +38,19 @@ type episode struct {
 	phase string
 
 	ctx          context.Context
-	end          context.CancelCauseFunc // ends the episode; the first cause decides the outcome
+	end          context.CancelCauseFunc // ends the episode; the first call's cause decides the outcome
 	budget       *budget.Budget
 	root         *rootfs.Copy // the episode's own copy of the task's file system
 	fenceSecrets secret.Set   // the secrets that enter the fence, which are masked in the change set
 	fence        *sandbox.Fence
 	gateway      *gateway.Gateway
 	hooks        []abi.Hook  // the hooks that the harness has
-	earlyCapture *error      // the result of capturing the work before tests ran in the fence, or nil if none did
+	earlyCapture *error      // the result of storing the change set before tests ran in the fence; nil if no tests ran there
 	harnessActed atomic.Bool // whether the harness did something that could keep the agent from starting
 
 	stdout, stderr *secret.Log
 
-	mu       sync.Mutex // held while a hook runs, so that the trace has one order
+	mu       sync.Mutex // held while a hook runs, so that each hook's records stay together in the trace
 	trace    *trace.Writer
 	instance *host.Instance
 	firing   abi.Hook // the hook that is running
@@ -68,7 +68,7 @@ func Run(ctx context.Context, c Config, out string) (Outcome, error) {
 		return first, err
 	}
 
-	// A conversation cannot change its format, so the episode starts again. The first start still counts as paid.
+	// Start the episode again in the Responses format, since a conversation cannot change format. The first start still counts as paid.
 	c.Model.Health.NoteNeedsResponses()
 	c.Model = c.Model.WithFormat(wire.Responses)
 	if journal := c.Limits.Journal; journal != nil {
@@ -94,7 +94,7 @@ func newEpisode(c Config, out string) *episode {
 	return e
 }
 
-// run prepares the workspace, plays the episode, decides its outcome, and stores its logs and its change set.
+// run prepares the workspace, runs the agent, decides the episode's outcome, and stores its logs and its change set.
 func (e *episode) run(ctx context.Context) (o Outcome, err error) {
 	defer func() { o.Phase = e.phase }()
 	dir, err := e.Scratch.Make()
@@ -142,7 +142,7 @@ func (e *episode) prepareWorkspace(ctx context.Context, dir string) (err error) 
 	if e.root, err = e.Task.RootFS.NewCopy(ctx, dir, e.Task.User, e.Task.EarlierWork); err != nil {
 		return err
 	}
-	// Only a secret that enters the fence can end up in the agent's files. The provider's key never does.
+	// Mask only the secrets that enter the fence, since no other can end up in the agent's files. The provider's key never enters.
 	e.fenceSecrets = secret.Set{}.With(e.Sandbox.Env.Secrets...).With(e.token)
 	if !e.Task.hasEarlierWork() {
 		if e.fenceSecrets, err = e.root.Verify(ctx, e.fenceSecrets); err != nil {
@@ -196,7 +196,7 @@ func (e *episode) play(ctx context.Context) error {
 
 	startsAgain := errors.Is(context.Cause(e.ctx), gateway.ErrNeedsResponses)
 	if e.Tester != nil && ctx.Err() == nil && !startsAgain {
-		e.runTests(ctx) // before the gateway closes, since it proxies their connections to other hosts
+		e.runTests(ctx) // before the gateway closes, since it proxies the tests' connections to other hosts
 	}
 	e.fence.Close()
 	e.gateway.Close()
@@ -209,7 +209,7 @@ func (e *episode) startClock(ctx context.Context, limits budget.Limits) {
 	e.ctx, e.end = context.WithCancelCause(ctx)
 }
 
-// runAgent runs the task's set-up, the start hook and the agent. It returns an [agentExit], or the reason why there is none.
+// runAgent runs the task's set-up, the start hook and the agent. It returns an [agentExit], or the error that came first.
 func (e *episode) runAgent(inputs string) error {
 	if err := e.setUp(); err != nil {
 		return err
@@ -280,7 +280,7 @@ func (e *episode) machineFailure(o Outcome) error {
 	if o.Limits == nil {
 		return nil
 	}
-	written, err := os.Open(filepath.Join(e.out, trace.File)) // the trace holds what every command printed
+	written, err := os.Open(filepath.Join(e.out, trace.File)) // searched for disk errors, as it holds every command's output
 	if err != nil {
 		return err
 	}

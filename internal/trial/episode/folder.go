@@ -24,15 +24,15 @@ const (
 
 const (
 	attemptsDir = "attempts"
-	earlyDir    = "before-tests" // holds the change set while tests run in the agent's fence
+	earlyDir    = "before-tests" // the subfolder that holds the change set while tests run in the agent's fence
 )
 
-// AttemptDir returns the folder of an attempt within its episode's folder. It is laid out like an episode's.
+// AttemptDir returns the folder of an attempt (an inner episode that the harness ran) within its outer episode's folder, dir.
 func AttemptDir(dir string, number int) string {
 	return filepath.Join(dir, attemptsDir, strconv.Itoa(number))
 }
 
-// AttemptDirs returns the folders of all the attempts in an episode's folder, in order.
+// AttemptDirs returns the folders of all the attempts (inner episodes that the harness ran) in an episode's folder, in order.
 func AttemptDirs(dir string) (dirs []string) {
 	for n := 1; ; n++ {
 		if _, err := os.Stat(AttemptDir(dir, n)); err != nil {
@@ -42,14 +42,14 @@ func AttemptDirs(dir string) (dirs []string) {
 	}
 }
 
-// A Part is one of the episodes that a trial holds: a step's own, or one of its attempts.
+// A Part is one of a trial's episodes: a step's main episode, or an attempt, which is an inner episode that the harness ran.
 type Part struct {
 	Dir string
 	// Step counts from 1, and is 0 in a trial of one step. Attempt is 0 for the step's own episode.
 	Step, Attempt int
 }
 
-// Parts returns the episode of each step, each followed by its attempts.
+// Parts lists the main episode of each step, each followed by the inner episodes (attempts) that its harness ran.
 func Parts(stepDirs []string) (parts []Part) {
 	for i, dir := range stepDirs {
 		own := Part{Dir: dir}
@@ -100,11 +100,10 @@ func (e *episode) saveLogs() error {
 	return err
 }
 
-// captureGrace is how long a capture continues after an interrupt. Most finish in that time, so that their episodes need
-// not be paid for again.
+// captureGrace is how long storing a change set may go on after an interrupt. That is usually enough to save the episode's cost.
 const captureGrace = 500 * time.Millisecond
 
-// storeChanges stores the episode's change set: an adopted attempt's, the one captured before the tests, or else a new one.
+// storeChanges stores the change set: that of the inner episode which the harness adopted, one taken before the tests, or a new one.
 func (e *episode) storeChanges(ctx context.Context, o Outcome) error {
 	if o.Adopted != 0 {
 		return workspace.Move(AttemptDir(e.out, o.Adopted), e.out, o.FinalText)
@@ -136,11 +135,11 @@ func (e *episode) capture(ctx context.Context, finalText, out string) error {
 	return e.root.Capture(lasting, options, out)
 }
 
-// runTests runs tests in the agent's fence. It first captures the change set, since what an oracle's tests write can give
-// answers away. An attempt's check hides nothing, so the files that it writes stay in the attempt's change set.
+// runTests runs tests in the agent's fence. Before an oracle's tests it stores the change set, since the files that they write can
+// give answers away. A harness's check of an inner episode is no secret, so its files stay in that episode's change set.
 func (e *episode) runTests(ctx context.Context) {
 	if e.attempts.number == 0 {
-		e.signalAll(ctx, "STOP") // a service that kept writing would make the capture fail
+		e.signalAll(ctx, "STOP") // pause all processes, since a service that kept writing would make the capture fail
 		e.earlyCapture = new(e.capture(ctx, "", filepath.Join(e.out, earlyDir)))
 		e.signalAll(ctx, "CONT")
 	}

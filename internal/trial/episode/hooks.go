@@ -19,7 +19,7 @@ import (
 
 func (e *episode) startHarness() (err error) {
 	if e.instance, err = e.Harness.Start(e.effects()); err != nil {
-		return fmt.Errorf("starting the harness: %v", err) // not wrapped, or it would be scored as a fault of this episode
+		return fmt.Errorf("starting the harness: %v", err) // %v, since a wrapped *host.Fault would be scored as this episode's
 	}
 	e.hooks = e.Harness.Manifest().Hooks
 	return nil
@@ -57,7 +57,7 @@ func (e *episode) write(r trace.Record) {
 	}
 }
 
-// Fire implements [gateway.Episode]. A fault, an invalid adoption or a decision to end all end the episode.
+// Fire implements [gateway.Episode]. It ends the episode if the harness faults, asks to end it, or adopts an unusable attempt.
 func (e *episode) Fire(event *abi.Event) (*abi.Decision, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -75,7 +75,7 @@ func (e *episode) Fire(event *abi.Event) (*abi.Decision, error) {
 	return nil, context.Cause(e.ctx)
 }
 
-// callHook completes an event and writes it to the trace. If the harness has that hook, it calls it and traces the result.
+// callHook completes an event and writes it to the trace. If the harness has the event's hook, it calls it and traces the result.
 func (e *episode) callHook(event *abi.Event) (*abi.Decision, error) {
 	if e.ctx.Err() != nil {
 		return nil, e.ctx.Err()
@@ -104,7 +104,7 @@ func (e *episode) callHook(event *abi.Event) (*abi.Decision, error) {
 		record.Fault.Cause = e.Secrets.Redact(record.Fault.Cause)
 	} else if err != nil {
 		if bad, ok := errors.AsType[*gateway.BadDecision](err); ok {
-			bad.Hook = event.Hook // the gateway does not know which hook made a side call
+			bad.Hook = event.Hook // the gateway does not know which hook made the harness's model call
 		}
 		return nil, err
 	}
@@ -152,9 +152,9 @@ func (e *episode) fireStart() (string, error) {
 
 func withParagraph(text, more string) string { return strings.TrimRight(text, "\n") + "\n\n" + more }
 
-// Learn calls the learn hook of a fresh instance on a batch of examples, and returns the new memory, or c.Memory if the
-// hook sets none. The hook has an episode's budget for side calls. The trace goes to out, an existing folder. If the
-// harness is to blame, the error is a [*host.Fault].
+// Learn calls the learn hook of a fresh harness instance on a batch of examples, and returns the new memory, or c.Memory if the hook
+// sets none. The hook has an episode's budget for model calls. The trace goes to out, an existing folder. If the harness is to blame,
+// the error is a [*host.Fault].
 func Learn(ctx context.Context, c Config, batch []abi.Example, out string) (memory string, err error) {
 	e := newEpisode(c, out)
 	if err := e.beginTrace(); err != nil {
@@ -162,7 +162,7 @@ func Learn(ctx context.Context, c Config, batch []abi.Example, out string) (memo
 	}
 	defer func() {
 		if closeErr := e.trace.Close(); closeErr != nil {
-			err = closeErr // not joined, or a failed disk could be scored as the harness's fault
+			err = closeErr // replaces err, or a failed disk could be scored as the harness's fault
 		}
 	}()
 	if err := e.startHarness(); err != nil {

@@ -26,7 +26,7 @@ type setUpFailure string
 
 func (s setUpFailure) Error() string { return string(s) }
 
-// entrypointWait is how long the agent waits for an entrypoint that does not exit.
+// entrypointWait is how long the agent's start is delayed for an image's entrypoint that does not exit.
 const entrypointWait = 5 * time.Second
 
 // waitForServices is a script that sleeps for a second if the image's entrypoint has left any process running. Tasks written for
@@ -60,7 +60,7 @@ func (e *episode) runEntrypoint() error {
 	defer stop()
 	select {
 	case err := <-ended:
-		if errors.As(err, new(setUpFailure)) && e.Task.hasEarlierWork() { // it may fail on files from its own earlier run
+		if errors.As(err, new(setUpFailure)) && e.Task.hasEarlierWork() { // an entrypoint may fail on its own files from an earlier step
 			return nil
 		}
 		return err
@@ -120,7 +120,7 @@ func (e *episode) runSetUpCommand(ctx context.Context, what string, args ...stri
 	return setUpFailure(strings.TrimSuffix(fmt.Sprintf("%s ended with status %d: %s", what, exit, e.lastLine(output)), ": "))
 }
 
-// mounts returns the agent's read-only mounts. The folder inputs holds some of them, each at its path inside the fence. The
+// mounts returns the agent's read-only mounts, and creates the sources of some under inputs, at their paths inside the fence. The
 // instruction and the configuration are still empty: placeFiles writes them after the start hook, which may change them.
 func (e *episode) mounts(inputs string) ([]fence.Mount, error) {
 	mounts := append(e.Agent.Mounts(), fence.Mount{Source: inputs + agent.InstructionFile, Target: agent.InstructionFile})
@@ -153,8 +153,8 @@ func writeFile(path, text string) error {
 	return os.WriteFile(path, []byte(text), 0o644)
 }
 
-// placeFiles writes the agent's files. A read-only one goes into the folder inputs. One under the agent's home or state
-// folder is written by a shell, since those folders exist only inside the fence.
+// placeFiles writes the files that the agent needs to start. Read-only ones go into the folder inputs. Those under the agent's home or
+// state folder are written by a shell, since these folders exist only inside the fence.
 func (e *episode) placeFiles(inputs string, files map[string]string) error {
 	const write = `mkdir -p "${1%/*}" && rm -rf "$1" && cat >"$1"`
 	for _, path := range slices.Sorted(maps.Keys(files)) {

@@ -22,22 +22,22 @@ import (
 type call struct {
 	model.Call
 	model *model.Model
-	// request is the agent's request. It is nil for a harness's side call and for a probe, as are unedited and rebuild.
+	// request is the agent's request. It, unedited and rebuild are nil for a harness's own model call and for a health check.
 	request *wire.Request
 	// unedited returns the body without the harness's edits, and whether that differs from Body.
 	unedited func() (body string, edited bool)
-	// rebuild builds the call again, which drops any thinking that has been found stale since.
+	// rebuild builds the call again, without any thinking blocks that the model is now expected to reject.
 	rebuild func() *call
-	// withoutEffort returns the body without an effort. It is nil unless the harness set one for a model not known to take it.
+	// withoutEffort returns the body without a reasoning effort. It is nil unless the harness set one that the model may refuse.
 	withoutEffort func() string
 	// onReply is called with a successful reply.
 	onReply func(*wire.Reply)
-	// number comes from [abandonedCalls.begin]. It is 0 for a side request, a harness's side call and a probe.
+	// number orders the calls of the agent's and sub-agents' conversations, from 1, for [abandonedCalls]. It is 0 for any other call.
 	number  int
 	keepRaw bool // whether to keep the provider's raw bytes for the reply cache
 }
 
-// A result is a model's reply, or a rejection that the episode itself has caused.
+// A result is a model's reply, or the provider's rejection of a request that the agent or the harness is to blame for.
 type result struct {
 	reply    *wire.Reply
 	rejected *abi.Error
@@ -52,7 +52,6 @@ func (c *call) hungUp() <-chan struct{} {
 	return c.From.Context().Done()
 }
 
-// withBody returns a copy of c with another body.
 func (c *call) withBody(body string) *call {
 	other := *c
 	other.Body = body
@@ -79,22 +78,22 @@ func (g *Gateway) newCall(req *agentRequest, m *model.Model, edit wire.Edit) *ca
 			return req.format.Rewrite(req.parsed, edit)
 		}
 	}
-	// The unedited request keeps the chosen alias, since a fault in that model's set-up is not the harness's.
+	// Build the request without the harness's edits too. It keeps the harness's choice of model, whose set-up is not the harness's fault.
 	bare := m.Fit(wire.Edit{Params: abi.ModelParams{Model: edit.Params.Model}})
 	c.unedited = func() (string, bool) {
 		bare.HideTools = g.harnessTools(req.parsed)
-		original, err := wire.ParseAt(req.format, req.httpRequest.URL.Path, req.parsed.Body) // parsed again, without the replaced tool results
+		original, err := wire.ParseAt(req.format, req.httpRequest.URL.Path, req.parsed.Body) // a fresh parse has the original tool results
 		if err != nil {
 			return "", false
 		}
-		control, _ := g.thinking.dropStale(req.format, original, m, bare) // without the thinking that is bound to the edits
+		control, _ := g.thinking.dropStale(req.format, original, m, bare) // drops the thinking blocks that answered an edited prompt
 		unedited := req.format.Rewrite(original, control)
 		return unedited, unedited != body
 	}
 	return c
 }
 
-// harnessTools returns the names that an agent gave to the harness's tools, which it got over MCP, in its request.
+// harnessTools returns the names under which the agent's request offers the harness's tools, which the agent got over MCP.
 func (g *Gateway) harnessTools(r *wire.Request) map[string]bool {
 	found := map[string]bool{}
 	for _, tool := range r.Tools {
@@ -105,8 +104,8 @@ func (g *Gateway) harnessTools(r *wire.Request) map[string]bool {
 	return found
 }
 
-// Ask makes a side call for the harness. It fires no hook, never ends the episode, and may be called from inside Fire. A failure
-// that the harness can handle is the [*abi.Error]. The last error is an [*Outage], a [*BadDecision] or [budget.ErrRunCost].
+// Ask makes the harness's own model call. It fires no hook, never ends the episode, and may be called from inside Fire. A failure that
+// the harness can handle is the [*abi.Error]. The last error is an [*Outage], a [*BadDecision] or [budget.ErrRunCost].
 func (g *Gateway) Ask(ask *abi.ModelCall) (*abi.ModelReply, *abi.Error, error) {
 	if !g.enter() {
 		return nil, &abi.Error{Kind: abi.ErrorKindBudget, Message: errOver.Error()}, nil
@@ -126,7 +125,7 @@ func (g *Gateway) Ask(ask *abi.ModelCall) (*abi.ModelReply, *abi.Error, error) {
 		r, err = g.send(sideCall(m, params, ask))
 	}
 	switch {
-	case errors.Is(err, budget.ErrRunCost): // or the run's limit would lower this episode's reward
+	case errors.Is(err, budget.ErrRunCost): // the harness must not handle --max-cost, which would then lower this episode's reward
 		return nil, nil, err
 	case errors.As(err, new(budget.LimitError)):
 		return nil, &abi.Error{Kind: abi.ErrorKindBudget, Message: err.Error()}, nil
@@ -169,8 +168,8 @@ func sideCall(m *model.Model, params abi.ModelParams, ask *abi.ModelCall) *call 
 	return c
 }
 
-// claimShared returns the reply that another episode got to the same call. If there is none, the caller must ask the
-// provider and then call publish with its last try.
+// claimShared returns the cached reply that another episode got to the same call. If there is none, the caller must ask the provider
+// and then call publish with its last HTTP exchange.
 func (g *Gateway) claimShared(c *call) (r *result, publish func(*try), err error) {
 	if g.cfg.Shared == nil {
 		return nil, func(*try) {}, nil
@@ -178,7 +177,7 @@ func (g *Gateway) claimShared(c *call) (r *result, publish func(*try), err error
 	waited := g.cfg.Budget.PauseForSharedReply()
 	reply, done, err := g.cfg.Shared.Claim(g.ctx, g.cacheKey(c)...)
 	if reply == nil {
-		waited(0) // the other episode's call failed, so waiting for it costs no time
+		waited(0) // no reply was shared, so the wait is not charged to the episode's clock
 		if err != nil {
 			return nil, nil, err
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// A messagesHash identifies a list of messages by the parts that agents do not change when they resend them.
+// A messagesHash identifies a list of messages. It covers only the parts that agents do not change when they resend a message.
 type messagesHash [sha256.Size]byte
 
 // extend returns the hash with m appended. It hashes m's tool-call ids, or its text if it has none, because agents alter
@@ -36,8 +36,8 @@ func (c messagesHash) extend(m *abi.Message) messagesHash {
 // A conversation is a series of requests, each of which extends the one before.
 type conversation struct {
 	name string
-	// The next three fields are guarded by conversations.mu.
-	hash, prefixHash messagesHash // the last request's messages, with and without the final one
+	// hash, prefixHash and requests are guarded by conversations.mu.
+	hash, prefixHash messagesHash // hashes of the last request's messages, with and without the final message
 	requests         int
 
 	mu            sync.Mutex // held across before_model, so that the harness's copy of the history keeps in step
@@ -91,7 +91,7 @@ func (cs *conversations) start() *conversation {
 	return &conversation{name: abi.MainConversation}
 }
 
-// leave lets go of the agent's messages once no request needs them, so that idle conversations cost little memory.
+// leave ends a request that join began. After the last one it frees the agent's messages, so idle conversations cost little memory.
 func (cs *conversations) leave(c *conversation) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
@@ -104,10 +104,10 @@ func (cs *conversations) leave(c *conversation) {
 // An editedHistory is a conversation as the model and the harness see it: the agent's messages with the harness's edits.
 type editedHistory struct {
 	entries  []entry
-	agent    []wire.Message // from the latest request
-	known    int            // how many of the agent's messages have joined entries
+	agent    []wire.Message // the agent's messages, from its latest request
+	known    int            // how many of the agent's messages have been added to entries
 	reported int            // how many entries the harness has seen or written
-	dropped  int            // how many reported entries have been removed since the last report
+	dropped  int            // how many entries that the harness had seen were removed since the last before_model
 	edited   bool
 }
 
@@ -174,7 +174,7 @@ func (h *editedHistory) apply(d *abi.BeforeModelDecision) (err error) {
 	return err
 }
 
-// render returns the raw messages to send, or nil if the agent's own will do.
+// render returns the raw messages to send, or nil if the harness has made no edit.
 func (h *editedHistory) render(f wire.Format) []string {
 	if !h.edited {
 		return nil

@@ -31,7 +31,7 @@ type Episode interface {
 	Fire(*abi.Event) (*abi.Decision, error)
 	// Prompt records a new or changed system prompt, both as the agent wrote it and as the model gets it.
 	Prompt(conversation, system, edited string)
-	// Aside records a model call that fires no hook: a sub-agent's, or a side request, whose conversation is empty.
+	// Aside records a model call that fires no hook: a sub-agent's, or one outside any conversation, for which conversation is "".
 	Aside(conversation string, reply *wire.Reply)
 	// End ends the episode for a spent budget, [adapter.ErrNoHooks], [ErrNeedsResponses], an [*Outage] or a [*BadDecision].
 	// It may be called more than once.
@@ -53,8 +53,7 @@ type Config struct {
 	CanChangeFormat bool
 	// Session, if set, starts the adapter for an agent that has its own hook protocol and gets the harness's tools over MCP.
 	Session func(adapter.Hooks) adapter.Session
-	// AgentTools names the agent's own tools, as far as they are known. A harness's tool that clashes with an unlisted one
-	// is detected at the first request that offers both.
+	// AgentTools names the agent's known tools. A harness's tool that clashes with an unlisted one is caught when a request offers both.
 	AgentTools []string
 	Retry      RetryPolicy
 	Rates      *RateCounter
@@ -84,7 +83,7 @@ type Gateway struct {
 	record        recorder
 	patches       resultPatches
 	thinking      thinkingGuard
-	session       adapter.Session // may be nil
+	session       adapter.Session // the agent's adapter, or nil if it has none
 	abandoned     abandonedCalls
 
 	mu      sync.Mutex
@@ -92,7 +91,7 @@ type Gateway struct {
 	working sync.WaitGroup
 }
 
-// New returns a gateway that works until ctx, the episode's context, is done. Call Close when done.
+// New returns a gateway that works until ctx, the episode's context, is done. The caller must call Close.
 func New(ctx context.Context, cfg Config) *Gateway {
 	if cfg.Scrub == nil {
 		cfg.Scrub = func(b []byte) []byte { return b }
@@ -100,7 +99,7 @@ func New(ctx context.Context, cfg Config) *Gateway {
 	cfg.Retry = cfg.Retry.withDefaults()
 	g := &Gateway{cfg: cfg, bodies: semaphore.NewWeighted(2 * maxRequest)}
 	g.ctx, g.cancel = context.WithCancel(ctx)
-	// There is no idle timeout, since closing a connection just as the agent reuses it would fail its request.
+	// The server has no idle timeout, since closing a connection just as the agent reuses it would fail its request.
 	g.server = &http.Server{Handler: g, MaxHeaderBytes: maxHeader, ReadHeaderTimeout: time.Minute}
 	g.server.ErrorLog = log.New(io.Discard, "", 0) // the agent must not be able to write to the user's terminal
 	g.steering.Store(&steering{})
@@ -130,7 +129,7 @@ func (g *Gateway) enter() bool {
 	return !g.closed
 }
 
-// end ends the episode with cause, and returns cause. errHungUp ends only one call, so the episode then goes on.
+// end ends the episode with cause, and returns cause. It leaves the episode running for errHungUp, which ends only one call.
 func (g *Gateway) end(cause error) error {
 	if g.ctx.Err() == nil && !errors.Is(cause, errHungUp) {
 		g.cfg.Episode.End(cause)

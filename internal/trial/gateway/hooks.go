@@ -14,7 +14,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// serveHook fires an event that the built-in agent posts. Only the hook and its payload are taken from the agent.
+// serveHook fires an event that the built-in agent posts. It trusts only the event's hook and payload, and ignores other fields.
 func (g *Gateway) serveHook(w http.ResponseWriter, body []byte) error {
 	var in abi.Event
 	if err := in.Decode(body); err != nil {
@@ -119,9 +119,9 @@ type origin struct {
 // origins remembers which reply made each tool call, so that a tool event can name its turn and conversation.
 type origins struct {
 	mu        sync.Mutex
-	latest    origin // the main agent's latest reply
+	latest    origin // the origin of the main agent's latest reply
 	byCall    map[string]origin
-	subAgents map[string]string // maps the agent's ids to sub-1, sub-2 and so on, which are the same in every episode
+	subAgents map[string]string // maps the agent's ids for its sub-agents to sub-1, sub-2 and so on, for stable names
 }
 
 func (s *origins) record(o origin, calls []abi.ToolCall) {
@@ -153,7 +153,7 @@ func (s *origins) subAgent(id string) origin {
 	return origin{s.latest.turn, s.subAgents[id], true}
 }
 
-// of returns the origin of a tool call. An unknown call gets the main agent's latest.
+// of returns the turn and conversation of a tool call. For an unknown call, it returns those of the main agent's latest reply.
 func (s *origins) of(subAgent, callID string) origin {
 	if subAgent != "" {
 		return s.subAgent(subAgent)
@@ -163,7 +163,7 @@ func (s *origins) of(subAgent, callID string) origin {
 	return cmp.Or(s.byCall[callID], s.latest, origin{conversation: abi.MainConversation})
 }
 
-// resultPatches remembers the tool results that an adapter has replaced, so that every later request gets the same
+// resultPatches remembers the tool results that an agent's adapter has replaced, so that every later request gets the same
 // replacements. A call's id does not identify a result, since some servers give the same id in every turn.
 type resultPatches struct {
 	mu   sync.Mutex
@@ -173,13 +173,12 @@ type resultPatches struct {
 type patchKey struct {
 	callID     string
 	occurrence int    // how many calls with this id precede the result
-	original   uint64 // a hash of the original output, since a summary shifts the occurrences
+	original   uint64 // a hash of the original output, since summarising the history changes occurrence
 }
 
 var patchSeed = maphash.MakeSeed()
 
-// apply replaces tool results in the request, and reports whether it changed any. A new replacement from the adapter is
-// for the latest call with its id.
+// apply replaces tool results in req, and reports whether any changed. A new replacement applies only to the latest call with its id.
 func (p *resultPatches) apply(req *agentRequest) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -189,7 +188,7 @@ func (p *resultPatches) apply(req *agentRequest) bool {
 	if p.made == nil {
 		p.made = map[patchKey]abi.ToolResult{}
 	}
-	var occurrences []int // the occurrence of each result, in order
+	var occurrences []int // for each result in order, how many calls with its id precede it
 	calls := map[string]int{}
 	for _, m := range req.parsed.Messages {
 		for _, c := range m.ToolCalls {
@@ -215,5 +214,5 @@ func (p *resultPatches) apply(req *agentRequest) bool {
 	})
 }
 
-// maxPatches bounds the memory for patches. It is far more than the tool calls that an episode makes.
+// maxPatches is the most replaced tool results that are remembered, to bound memory. An episode makes far fewer tool calls.
 const maxPatches = 100_000

@@ -13,7 +13,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// An agentRequest is a model request that the agent has sent to the gateway.
 type agentRequest struct {
 	format      wire.Format
 	parsed      *wire.Request
@@ -23,7 +22,7 @@ type agentRequest struct {
 	out         *responder
 }
 
-// serveModel serves one model request. The main agent's go through serveTurn and all others through serveAside; both call send.
+// serveModel serves one model request. It passes the main agent's requests to serveTurn, and all others to serveAside.
 func (g *Gateway) serveModel(w http.ResponseWriter, r *http.Request, format wire.Format, body string) error {
 	req := &agentRequest{format: format, httpRequest: r, out: &responder{conn: w}}
 	if err := g.admit(req, body); err != nil {
@@ -74,7 +73,7 @@ func (g *Gateway) admit(req *agentRequest, body string) (err error) {
 	return nil
 }
 
-// isMain reports whether the request is a turn of the main agent, rather than a sub-agent's or a side request.
+// isMain reports whether the request is a turn of the main agent, rather than a sub-agent's or a one-off such as for a summary.
 func (req *agentRequest) isMain() bool { return !req.reading.Side && req.reading.SubAgent == "" }
 
 // A turn is one model call for the main agent. One request takes several turns if after_model asks for a retry.
@@ -107,7 +106,7 @@ func (g *Gateway) serveTurn(req *agentRequest) (*result, error) {
 		if err != nil || !again {
 			return result, err
 		}
-		takenBack = false // the first turn has removed that message
+		takenBack = false // any message that the agent withdrew has now been removed from the history
 	}
 }
 
@@ -149,7 +148,7 @@ func (t *turn) compose(edit wire.Edit, params abi.ModelParams) (*call, error) {
 	if err != nil {
 		return nil, t.end(err)
 	}
-	if name := t.format.API().Name; !m.Speaks(name) { // an outage, since this is the operator's mistake and not the harness's
+	if name := t.format.API().Name; !m.Speaks(name) { // reported as an Outage, since this is the user's mistake and not the harness's
 		return nil, t.end(outage(m, "the alias %q cannot take this agent's requests; give it a model that speaks %s", params.Model, name))
 	}
 	edit.Params, edit.Messages = onWire, t.conversation.history.render(t.format)
@@ -191,7 +190,7 @@ func (t *turn) afterModel(r *result) (again bool, err error) {
 	return true, nil
 }
 
-// serveAside serves a sub-agent's request or a side request. No hook fires, and the only edit is to hide tools.
+// serveAside serves a sub-agent's request, or a one-off such as for a summary. No hook fires, and the only edit is to hide tools.
 func (g *Gateway) serveAside(req *agentRequest) (*result, error) {
 	result, err := g.send(g.newCall(req, g.cfg.Model, wire.Edit{HideTools: g.steering.Load().edit.HideTools}))
 	if err != nil {
@@ -254,13 +253,13 @@ func (g *Gateway) send(c *call) (*result, error) {
 	return &result{reply: t.reply, response: t.response}, nil
 }
 
-// callProvider returns the try that settles c: a reply, or a rejection that the episode has caused. It first works around two
-// kinds of rejection, each at most once, and may rebuild c in place for that. The try is never nil, even with an error.
+// callProvider sends c, and returns the last HTTP exchange, which is never nil: a reply, or a rejection that the episode caused. It
+// works around a refusal to stream and a rejection of stale thinking blocks, each at most once, and may rebuild c in place for that.
 func (g *Gateway) callProvider(c *call) (*try, error) {
 	t, err := g.tryUntilAnswered(c)
 	rejected := func() bool { return err == nil && t.err != nil }
 	if rejected() && c.Stream && t.fault().RefusesStreams() {
-		c.model.Health.NoteRefusesStreams() // later tries ask for a whole reply
+		c.model.Health.NoteRefusesStreams() // from now on, this model is asked for unstreamed replies
 		g.countRetry()
 		t, err = g.tryUntilAnswered(c)
 	}

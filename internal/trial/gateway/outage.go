@@ -14,13 +14,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// An Outage is a provider's failure, or a rejection that is not shown to be the episode's own doing.
+// An Outage is a provider's failure, or its rejection of a request that neither the agent nor the harness is shown to have caused.
 type Outage struct {
 	// Model is the model as the user named it.
 	Model string
 	// Reason is one printable line: the cause and the next step.
 	Reason string
-	// Total is true if the model has never answered, or fails even a probe. Further trials would only fail in the same way.
+	// Total is true if the model has never answered, or fails even a tiny request. Further trials would only fail in the same way.
 	Total bool
 }
 
@@ -30,7 +30,7 @@ func outage(m *model.Model, format string, args ...any) *Outage {
 	return &Outage{Model: m.Ref, Reason: fmt.Sprintf(format, args...)}
 }
 
-// rejectionOutage returns the error for a rejection that is not the episode's doing.
+// rejectionOutage returns the error for a request that the provider rejected through no fault of the agent or the harness.
 func (g *Gateway) rejectionOutage(c *call, f *wire.Fault) *Outage {
 	o := outage(c.model, "%s answered %s; %s", c.model.Origin(), g.describe(f), c.model.WithFormat(c.Format).Advice(f))
 	o.Total = !c.model.HasAnswered() || !g.probe(g.ctx, c)
@@ -65,11 +65,11 @@ func excerpt(s string) string { return text.EscapeLine(fmt.Sprintf("%.400s", s))
 
 // Outages tracks how long all the episodes in a process wait for providers. It is safe for concurrent use, and may be nil.
 type Outages struct {
-	// Note, unless nil, gets a line for the user when a wait grows long, when it ends, and when a model refuses an effort.
+	// Note, unless nil, gets a line for the user when a wait grows long or ends, and when a model refuses a reasoning effort.
 	Note func(line string)
 
 	mu        sync.Mutex
-	announced map[string]time.Time // when the user was last told, by model
+	announced map[string]time.Time // by model, when the user was last told that it is down
 	ongoing   map[string]bool      // the models that were announced as down, and have not answered since
 	total     time.Duration
 	upTo      time.Time // the end of the latest wait that total includes
@@ -97,7 +97,7 @@ func (o *Outages) addWait(since time.Time) {
 	o.upTo = now
 }
 
-// announce tells the user of a wait that is growing long.
+// announce tells the user that c's model is not answering, once the wait for it grows long.
 func (g *Gateway) announce(c *call, t *try, state *retryState, wait time.Duration) {
 	if o := state.policy.Outages; o != nil && c.model.HasAnswered() && state.lost+wait >= state.policy.Down/5 {
 		o.noteDown(c.model, fmt.Sprintf("%s is not answering (%s). Waiting for up to %v more, with the clocks stopped.",
@@ -162,13 +162,13 @@ func (g *Gateway) probe(ctx context.Context, c *call) bool {
 // errHungUp ends the retries of a call that the agent no longer waits for. The episode goes on.
 var errHungUp = errors.New("the agent has hung up")
 
-// abandonedCalls tracks the agent's calls that got no answer, because the agent hung up or the episode ended. Calls are numbered
+// abandonedCalls tracks the agent's model calls that got no answer, because the agent hung up or the episode ended. Calls are numbered
 // as they begin. An abandoned call stops counting once a later one is answered, since the agent has then asked again.
 type abandonedCalls struct {
 	mu             sync.Mutex
 	begun          int
-	answered       int   // the highest number that was answered
-	providerFailed int   // the highest abandoned number on which the provider had failed or stalled
+	answered       int   // the highest number of a call that was answered
+	providerFailed int   // the highest number of an abandoned call on which the provider had failed or stalled
 	last           *call // the abandoned call with the highest number
 }
 
@@ -196,8 +196,8 @@ func (a *abandonedCalls) add(c *call, troubled bool) {
 	}
 }
 
-// CheckAbandoned returns an [*Outage] if the episode ended with a call unanswered and the provider is to blame. It may
-// send a probe, and returns ctx's cause if that is interrupted. Call it after Close.
+// CheckAbandoned returns an [*Outage] if the episode ended with a model call unanswered and the provider is to blame. It may send a
+// tiny request to find out, and returns ctx's cause if that is interrupted. Call it after Close.
 func (g *Gateway) CheckAbandoned(ctx context.Context) error {
 	a := &g.abandoned
 	if a.last == nil || a.last.number <= a.answered || a.last.model.Scripted {

@@ -13,23 +13,23 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// A Record is what the gateway saw of an episode, against which the agent's own account is checked.
+// A Record is what the gateway saw of an episode. The agent's own event stream is checked against it.
 type Record struct {
-	// Context identifies the prompts and tools of the agent's first call, after the harness's edits.
+	// Context is the digest of the prompts and tools in the agent's first model call, after the harness's edits.
 	Context string
-	// Models are the names that were asked for, and those under which the provider answered.
+	// Models are the model names that were requested, and those that the provider's replies carried.
 	Models []string
 	// Delivered holds the tokens of the replies that the main agent got.
 	Delivered budget.Usage
 	// Estimated is true if the provider did not report some usage, so that the agent's count may differ.
 	Estimated bool
-	// Failure says why the main agent's last call got no reply, or one that the model did not finish.
+	// Failure says why the main agent's last model call got no reply, or an unfinished reply. It is empty otherwise.
 	Failure string
 	// Stops counts the stop hooks that arrived.
 	Stops int
 }
 
-// maxModels bounds Record.Models, whose names a provider chooses.
+// maxModels is the most names kept in Record.Models, since a provider could send any number of different ones.
 const maxModels = 32
 
 type recorder struct {
@@ -75,7 +75,7 @@ func (r *recorder) noteCharge(m *model.Model, reply *wire.Reply, whole bool) {
 	})
 }
 
-// noteResult records the result that the main agent got.
+// noteResult records the outcome of the main agent's model call: the reply's tokens, and any rejection or unfinished reply.
 func (r *recorder) noteResult(result *result) {
 	r.update(func() {
 		if result.reply == nil {
@@ -116,7 +116,7 @@ func contextDigest(format wire.Format, body string) string {
 	return digest.Of(parts...)
 }
 
-// measure returns a try's tokens and their cost. It estimates tokens that the provider did not report, so that limits still hold.
+// measure returns one HTTP exchange's tokens and cost. It estimates tokens that the provider did not report, so that limits hold.
 func (g *Gateway) measure(c *call, t *try) budget.Usage {
 	r, whole := t.reply, t.err == nil
 	if r == nil {
@@ -139,7 +139,7 @@ func price(m *model.Model, r *wire.Reply, whole bool) budget.Usage {
 		m.Health.NoteCost(u)
 		return u
 	}
-	// Such a provider reports the cost at a stream's end. Estimate it, or one cut stream would make a whole run's cost unknown.
+	// Estimate a cost that the provider should have reported at the stream's end, or one cut stream would make the run's cost unknown.
 	if m.Price == nil && m.ReportsCost() {
 		if cost, known := m.Health.EstimateCost(r.Usage.Tokens()); known || !whole {
 			return r.Usage.WithCost(cost)
@@ -148,7 +148,7 @@ func price(m *model.Model, r *wire.Reply, whole bool) budget.Usage {
 	return m.Priced(r.Usage)
 }
 
-// chargeOverhead records the cost of a failed try, a probe or a control, if the model did any work on it.
+// chargeOverhead records the cost of a failed or diagnostic request, if the model did any work on it.
 func (g *Gateway) chargeOverhead(c *call, t *try) {
 	r := t.reply
 	if r != nil && (r.Usage.Tokens() > 0 || r.Message.Text != "" || c.Stream && r.Size > 0 || t.stalled()) {

@@ -9,12 +9,12 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// ErrNeedsResponses ends an episode of the built-in agent whose provider takes tools only in the Responses format. The
-// caller starts the episode again in that format. A harness's side call that meets it is just sent again.
+// ErrNeedsResponses ends an episode of the built-in agent whose provider takes tools only in OpenAI's Responses format. The caller
+// starts the episode again in that format. A harness's own model call that gets this error is just sent again.
 var ErrNeedsResponses = errors.New("the provider takes tools only in the Responses format")
 
-// attributeRejection decides whether the episode caused a rejection. It returns the try that the episode gets: the
-// rejection if so, or a reply if sending the call again succeeded. Any other rejection is an error.
+// attributeRejection decides whether the agent or the harness caused the provider to reject c. If so, it returns the rejected
+// exchange. It returns a reply if sending c again succeeded. Any other rejection is an error.
 func (g *Gateway) attributeRejection(c *call, t *try) (*try, error) {
 	fault := t.fault()
 	switch kind := fault.Kind(); {
@@ -23,7 +23,7 @@ func (g *Gateway) attributeRejection(c *call, t *try) (*try, error) {
 		return t, nil
 	case kind == wire.Moderated && c.model.HasAnswered():
 		return t, nil
-	case kind == wire.TooLong && c.model.HasAnsweredAnAgent(): // otherwise the context may be too small for any episode
+	case kind == wire.TooLong && c.model.HasAnsweredAnAgent(): // if no agent's request has ever fitted, the context may be too small
 		return t, nil
 	case kind == wire.WrongFormat && g.canUseResponses(c):
 		return t, ErrNeedsResponses
@@ -52,13 +52,13 @@ func (g *Gateway) canUseResponses(c *call) bool {
 	return c.request == nil || g.cfg.CanChangeFormat && g.cfg.Model.Speaks(name)
 }
 
-// effortMayBeRefused reports whether p sets an effort for a model that is not known to take one.
+// effortMayBeRefused reports whether p sets a reasoning effort for a model that is not known to take one.
 func effortMayBeRefused(m *model.Model, p abi.ModelParams) bool {
 	return p.Effort != abi.EffortUnspecified && m.Traits.Reasoning == ""
 }
 
-// tryWithoutEffort finds out whether c was rejected because its model takes no effort. A harness cannot know that, so it
-// then gets the reply to the call without one. The try is nil if the effort is not the cause.
+// tryWithoutEffort finds out whether c was rejected because its model takes no reasoning effort. A harness cannot know that, so the
+// reply to the call without an effort is then returned. The result is nil if the effort is not the cause.
 func (g *Gateway) tryWithoutEffort(c *call) (*try, error) {
 	if c.withoutEffort == nil {
 		return nil, nil
@@ -81,8 +81,8 @@ func (g *Gateway) tryWithoutEffort(c *call) (*try, error) {
 	return reply, nil
 }
 
-// acceptsControl reports whether the provider accepts c without the harness's edits. It is false if there were none. A
-// side call is entirely the harness's, so its control is a probe.
+// acceptsControl reports whether the provider accepts c without the harness's edits, and is false if there were none. For a harness's
+// own model call, which has no unedited form, it sends a tiny request instead.
 func (g *Gateway) acceptsControl(c *call) (accepted bool, err error) {
 	control := probeCall(c)
 	if c.request != nil {
@@ -101,11 +101,11 @@ func (g *Gateway) acceptsControl(c *call) (accepted bool, err error) {
 	return t.err == nil, nil
 }
 
-// confirmations is how often an edited call must be rejected again before the harness is blamed. A rejection costs no money.
+// confirmations is how many more times an edited call must be rejected before the harness is blamed. A rejection costs no money.
 const confirmations = 4
 
-// confirmRejection resends an edited call whose control was accepted, since providers also report transient failures as
-// rejections. It returns the first reply, or else the last rejection.
+// confirmRejection resends a call that the provider rejected with the harness's edits but accepted without, since providers also
+// report transient failures as rejections. It returns the first reply, or else the last rejection.
 func (g *Gateway) confirmRejection(c *call) (t *try, err error) {
 	for n := 1; n <= confirmations; n++ {
 		g.countRetry()
@@ -117,7 +117,7 @@ func (g *Gateway) confirmRejection(c *call) (t *try, err error) {
 		case wire.TooLong, wire.Moderated, wire.BadCall:
 			return t, nil
 		case wire.Rejected:
-			if n%2 == 1 || g.probe(g.ctx, c) { // probe every other time: the account or the server may have failed since
+			if n%2 == 1 || g.probe(g.ctx, c) { // every other time, check that the account and the server still work
 				continue
 			}
 		}
@@ -126,7 +126,7 @@ func (g *Gateway) confirmRejection(c *call) (t *try, err error) {
 	return t, nil
 }
 
-// rejectionResult returns what the harness and the agent are told of a rejection that the episode has caused.
+// rejectionResult returns what the harness and the agent are told when one of them has caused the provider to reject a request.
 func rejectionResult(t *try) *result {
 	fault := t.fault()
 	kind := abi.ErrorKindInvalid

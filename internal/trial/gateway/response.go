@@ -84,7 +84,7 @@ func (w *responder) stopKeepAlives() (opened bool) {
 	return w.opened
 }
 
-// finish sends the result. An agent that asked for a stream gets a reply as one. So does a rejection, once the stream is open.
+// finish sends the result to the agent. A reply is streamed if the agent asked for that, and a rejection if the stream is open.
 func (w *responder) finish(req *agentRequest, r *result) {
 	out := r.response
 	if req.parsed.Stream && r.reply != nil && isJSON(out.header) {

@@ -19,13 +19,13 @@ const DefaultOutage = 30 * time.Minute
 
 // RetryPolicy says how long one model call waits for its provider. A field that is zero has its default.
 type RetryPolicy struct {
-	// First is the first wait, which doubles with each try. The default is 250 ms.
+	// First is the wait before the first retry. It doubles with each retry. The default is 250 ms.
 	First time.Duration
 	// Down is how long a model that has never answered may keep failing, and the longest wait between tries. The default is 15 s.
 	Down time.Duration
 	// Outage is how long a model that has answered before may keep failing. The default is [DefaultOutage].
 	Outage time.Duration
-	// Silent is the shortest deadline on a provider's silence; the others are multiples of it. The default is 30 s.
+	// Silent is the shortest timeout on a provider that sends nothing; other timeouts are multiples of it. The default is 30 s.
 	Silent time.Duration
 	// Quiet is the interval between keep-alives to an agent that waits for a stream. The default is 15 s.
 	Quiet time.Duration
@@ -43,13 +43,13 @@ func (p RetryPolicy) withDefaults() RetryPolicy {
 }
 
 const (
-	// A call gets at least minTries tries, even if one slow failure uses up all the time that it may wait.
+	// minTries is the fewest times that a call is sent, even if one slow failure uses up all the time that it may wait.
 	minTries = 3
-	// A provider's Retry-After of up to alwaysGranted is always obeyed, since most rate limits count by the minute.
+	// alwaysGranted is the longest Retry-After that is obeyed even with no time left, since most rate limits count by the minute.
 	alwaysGranted = 65 * time.Second
 )
 
-// maxWaiting bounds the sum of an episode's waits. A harness could provoke rate limits, and go on working with its clock stopped.
+// maxWaiting bounds an episode's total wait for providers, or a harness could provoke rate limits and work with its clock stopped.
 func (p RetryPolicy) maxWaiting() time.Duration { return 4 * max(p.Outage, DefaultOutage) }
 
 // A retryState counts the tries and the time that one model call has lost to its provider's failures.
@@ -58,7 +58,7 @@ type retryState struct {
 	tries  int
 	stalls int
 	lost   time.Duration
-	// failedAlone counts the consecutive failures after which the provider did answer a probe.
+	// failedAlone counts the consecutive failures of this call after which the provider did answer a tiny test request.
 	failedAlone int
 	// answers is the number of replies that the whole run had got when this call last checked.
 	answers int64
@@ -81,7 +81,7 @@ func (state *retryState) nextWait(allowed, asked time.Duration) (wait time.Durat
 func (g *Gateway) tryUntilAnswered(c *call) (*try, error) {
 	state := &retryState{policy: g.cfg.Retry, answers: g.cfg.Rates.answers()}
 	for {
-		release := g.cfg.Budget.Hold() // the time may not run out during a try that may yet prove to be the provider's failure
+		release := g.cfg.Budget.Hold() // delays the episode's timeout, since this request's time is refunded if the provider fails
 		t := g.try(g.ctx, c, g.deadlinesFor(c, state.stalls))
 		g.cfg.Rates.note(t)
 		if t.err == nil {
@@ -93,7 +93,7 @@ func (g *Gateway) tryUntilAnswered(c *call) (*try, error) {
 		t.cutOff = g.ctx.Err() != nil
 		resume := func() {}
 		if !t.cutOff {
-			resume = g.cfg.Budget.Pause(t.began) // before release, or the time could run out between the two
+			resume = g.cfg.Budget.Pause(t.began) // before release, or the episode could time out between the two
 		}
 		release()
 		again, err := g.afterFailure(c, t, state)
@@ -101,7 +101,7 @@ func (g *Gateway) tryUntilAnswered(c *call) (*try, error) {
 		if g.ctx.Err() != nil {
 			again, err = false, context.Cause(g.ctx)
 		}
-		// A reply that was still arriving when the episode ended is not the provider's failure.
+		// Record an unanswered call, unless its reply was still arriving when the episode ended, which is not the provider's failure.
 		silent := t.silentFor >= state.policy.Silent
 		if err != nil && c.number != 0 && (!t.cutOff || !t.progressed || silent) {
 			g.abandoned.add(c, state.tries > 0 || silent)
@@ -113,13 +113,13 @@ func (g *Gateway) tryUntilAnswered(c *call) (*try, error) {
 	}
 }
 
-// afterFailure decides whether to try again, and waits until that is due. If not, the error says why; it is nil for a rejection.
+// afterFailure decides whether to send c again, and waits until that is due. If not, err says why, or is nil if c was rejected.
 func (g *Gateway) afterFailure(c *call, t *try, state *retryState) (again bool, err error) {
 	if t.cutOff || t.isRejection() {
 		return false, nil
 	}
 	g.chargeOverhead(c, t)
-	t.reply = nil // so that send does not charge it again
+	t.reply = nil // so that send does not charge for this reply again
 	if g.cfg.Budget.Limits().Account.LimitReached() {
 		return false, budget.ErrRunCost
 	}
@@ -127,7 +127,7 @@ func (g *Gateway) afterFailure(c *call, t *try, state *retryState) (again bool, 
 	state.lost += awake.Since(t.began)
 	if t.stalled() {
 		state.stalls++
-		if !c.model.HasAnswered() && !g.probe(g.ctx, c) { // a dead server is not given the longer deadlines
+		if !c.model.HasAnswered() && !g.probe(g.ctx, c) { // give up on a dead server now, without longer timeouts
 			return false, g.gaveUp(c, t, state)
 		}
 	}
@@ -153,15 +153,15 @@ func (g *Gateway) afterFailure(c *call, t *try, state *retryState) (again bool, 
 	select {
 	case <-time.After(wait):
 	case <-g.ctx.Done():
-	case <-c.hungUp(): // free the reserved call, or an agent that keeps asking would spend all its calls on one outage
+	case <-c.hungUp(): // free the call's reservation, or an agent that keeps asking would spend all its calls on one outage
 		return false, errHungUp
 	}
 	state.lost += awake.Since(waitBegan)
 	return true, nil
 }
 
-// failsAlone reports whether the provider keeps failing on this request while it answers probes, which waiting will not fix. It
-// is false for a provider that is unreachable or says that it is overloaded, since an overload may spare small requests.
+// failsAlone reports whether the provider keeps failing on c while it answers tiny test requests, which waiting will not fix. It is
+// false for a provider that is unreachable or says that it is overloaded, since an overload may spare small requests.
 func (g *Gateway) failsAlone(c *call, t *try, state *retryState) bool {
 	fault := t.fault()
 	overloaded := t.response.status == 0 && !t.stalled() || fault != nil && fault.Kind() != wire.ServerError
@@ -173,7 +173,7 @@ func (g *Gateway) failsAlone(c *call, t *try, state *retryState) bool {
 	return state.failedAlone >= minTries
 }
 
-// noteAnswer records that c's model has answered, and whether the request was an agent's or may have been a small one.
+// noteAnswer records that c's model has answered. Only a turn of an agent's conversation shows that it takes full-size requests.
 func (c *call) noteAnswer() {
 	if c.number != 0 {
 		c.model.Health.NoteAnswer()
@@ -202,7 +202,7 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 // A RateCounter counts the replies and the rate limits that all the gateways of a run have met. A nil RateCounter counts nothing.
 type RateCounter struct{ limited, answered atomic.Int64 }
 
-// Limited returns the number of tries that met a rate limit.
+// Limited returns the number of requests that a provider refused because of a rate limit.
 func (p *RateCounter) Limited() int64 { return p.limited.Load() }
 
 func (p *RateCounter) answers() int64 {

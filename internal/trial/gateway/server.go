@@ -27,7 +27,7 @@ const (
 	maxHeader      = 64 << 10
 	maxRequest     = 32 << 20 // the largest request that Anthropic's API accepts
 	maxHook        = 8 << 20
-	maxReply       = 128 << 20 // a stream spends some 300 bytes on each token
+	maxReply       = 128 << 20 // a streamed reply takes some 300 bytes for each token
 )
 
 // Serve starts to serve l in the background, and returns. Close closes l.
@@ -130,7 +130,7 @@ func (g *Gateway) withBody(r *http.Request, limit int64, serve func([]byte) erro
 	if g.bodies.Acquire(g.ctx, room) != nil {
 		return errOver
 	}
-	// It is safe to allocate the stated length, since that much has been reserved.
+	// Allocating the request's Content-Length is safe, since that much has been reserved in g.bodies.
 	buffer := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
 	_, err := buffer.ReadFrom(io.LimitReader(r.Body, room+1))
 	body := buffer.Bytes()
@@ -180,7 +180,7 @@ func agentFault(err error) *wire.Fault {
 func writeError(w http.ResponseWriter, format wire.Format, err error) {
 	f := agentFault(err)
 	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Should-Retry", "false") // OpenAI's and Anthropic's SDKs obey this
+	w.Header().Set("X-Should-Retry", "false") // tells OpenAI's and Anthropic's SDKs not to retry
 	w.WriteHeader(f.Status)
 	_, _ = io.WriteString(w, format.WriteError(f.Status, f.Message))
 }

@@ -24,7 +24,7 @@ import (
 type steering struct {
 	edit    wire.Edit
 	params  abi.ModelParams
-	defined map[string]bool // the harness's tools
+	defined map[string]bool // the names of the tools that the harness defines
 	offered []abi.Tool      // the harness's tools that are not hidden
 	mcp     http.Handler    // serves the offered tools to an agent that has an adapter
 }
@@ -104,7 +104,7 @@ func (g *Gateway) chooseModel(hook abi.Hook, p abi.ModelParams) (*model.Model, a
 
 // A BadDecision is a harness's decision that cannot be carried out.
 type BadDecision struct {
-	// Hook is the hook that decided. Ask leaves it unspecified, since only its caller knows which hook is running.
+	// Hook is the hook that made the decision. [Gateway.Ask] leaves it unspecified, since only its caller knows which is running.
 	Hook   abi.Hook
 	Reason string
 }
@@ -176,6 +176,6 @@ func (g *Gateway) callTool(_ context.Context, r *mcp.CallToolRequest) (*mcp.Call
 	if err != nil {
 		return nil, errOver
 	}
-	text := *cmp.Or(d.Deny, d.Answer) // any other decision on a harness's tool is an error above
+	text := *cmp.Or(d.Deny, d.Answer) // for a harness's tool, BeforeTool returns a denial, an answer or an error
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}, IsError: d.Deny != nil}, nil
 }

@@ -24,16 +24,16 @@ import (
 // The zero value is ready. One guard serves all of an episode's conversations, since an agent may move messages between them.
 type thinkingGuard struct {
 	mu sync.Mutex
-	// replies maps each reply to the prompts that it answered. An unknown reply predates the episode, or the agent reworded it.
+	// replies maps each model reply to the prompts that it answered. A reply is missing if it predates the episode or was reworded.
 	replies map[messagesHash][]promptDigest
-	// distrustUnknown drops the thinking of unknown replies. It is set once a request is edited, or rejected for its thinking.
+	// distrustUnknown drops the thinking of any reply not in replies. It is set once a request is edited, or rejected for its thinking.
 	distrustUnknown bool
-	// rejectedBy holds the Ref of each model that has rejected thinking, and so binds it, whatever its name suggests.
+	// rejectedBy holds the Ref of each model that has rejected a thinking block. Its requests are then filtered, whatever its name.
 	rejectedBy map[string]bool
 }
 
-// dropStale returns the edit without the thinking that the model would reject. Call onReply with the reply to that
-// request. If the harness has replaced tool results in r itself, edit.Messages must be set.
+// dropStale returns the edit without the thinking blocks that the model would reject because their prompt has changed. Call onReply
+// with the reply to that request. If the harness has replaced tool results in r itself, edit.Messages must be set.
 func (tg *thinkingGuard) dropStale(f wire.Format, r *wire.Request, m *model.Model, edit wire.Edit) (_ wire.Edit, onReply func(*wire.Reply)) {
 	tg.mu.Lock()
 	defer tg.mu.Unlock()
@@ -56,8 +56,8 @@ func (tg *thinkingGuard) dropStale(f wire.Format, r *wire.Request, m *model.Mode
 	}
 }
 
-// forget makes dropStale remove all the thinking so far. It is called when m rejects thinking in spite of the guard, as
-// happens after the agent changes its own system prompt.
+// forget makes dropStale remove all thinking blocks so far. It is called when m still rejects one, as happens after the agent changes
+// its own system prompt.
 func (tg *thinkingGuard) forget(m *model.Model) {
 	tg.mu.Lock()
 	defer tg.mu.Unlock()
@@ -68,7 +68,7 @@ func (tg *thinkingGuard) forget(m *model.Model) {
 	tg.replies, tg.distrustUnknown = nil, true
 }
 
-// isValid reports whether m's thinking may follow this prompt.
+// isValid reports whether the model would accept the thinking blocks in message m after this prompt.
 func (tg *thinkingGuard) isValid(m *abi.Message, prompt promptDigest) bool {
 	prompts, known := tg.replies[messagesHash{}.extend(m)]
 	if !known {
@@ -77,7 +77,7 @@ func (tg *thinkingGuard) isValid(m *abi.Message, prompt promptDigest) bool {
 	return slices.Contains(prompts, prompt)
 }
 
-// filter returns the messages without stale thinking, or nil if the agent's own will do, and the digest of the whole prompt.
+// filter returns the messages without thinking blocks whose prompt has changed (nil to send r's own), and the whole prompt's digest.
 func (tg *thinkingGuard) filter(f wire.Format, r *wire.Request, edit *wire.Edit) (_ []string, prompt promptDigest) {
 	own := map[string]*abi.Message{}
 	for i, m := range r.Messages {
@@ -100,7 +100,7 @@ func (tg *thinkingGuard) filter(f wire.Format, r *wire.Request, edit *wire.Edit)
 			if bare != raw && !tg.isValid(m, prompt) {
 				messages[i], changed = bare, true
 			}
-			if messages[i] != bare { // a block is also bound to the thinking before it
+			if messages[i] != bare { // a thinking block's validity also depends on the thinking blocks before it
 				prompt.add("thinking")
 			}
 		}

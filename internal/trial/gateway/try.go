@@ -19,12 +19,12 @@ import (
 type try struct {
 	began    time.Time
 	took     time.Duration
-	reply    *wire.Reply // after an error, the part that arrived
+	reply    *wire.Reply // the model's reply; after an error, the part that arrived
 	response response
 	err      error
-	// cutOff is true if the episode's end interrupted the try. progressed is true if part of a stream had arrived.
+	// cutOff is true if the episode's end interrupted the exchange. progressed is true if part of a stream had arrived.
 	cutOff, progressed bool
-	// silentFor is how long the provider had sent nothing of the reply when the try ended.
+	// silentFor is how long the provider had sent no part of the reply when the exchange ended.
 	silentFor  time.Duration
 	retryAfter time.Duration
 	raw        bytes.Buffer // the provider's whole body, kept only for the reply cache
@@ -132,7 +132,7 @@ func (g *Gateway) readWhole(c *call, t *try, body io.Reader) error {
 	return err
 }
 
-// readStream buffers the whole stream and passes nothing to the agent yet, so that a stream which breaks anywhere can be retried.
+// readStream reads a whole streamed reply into t. The agent gets none of it yet, so a stream that breaks anywhere can be retried.
 func (g *Gateway) readStream(c *call, t *try, body io.Reader, progress func()) error {
 	request := c.request
 	if request == nil {
@@ -175,17 +175,17 @@ func drain(body io.ReadCloser) {
 	_, _ = io.CopyN(io.Discard, body, 4096)
 }
 
-// A stallError ends a try on which the provider has been silent for this long.
+// A stallError ends a request on which the provider has sent nothing for too long. Its value is the length of the silence.
 type stallError time.Duration
 
 func (s stallError) Error() string {
 	return fmt.Sprintf("no answer for %v", time.Duration(s).Round(time.Second/10))
 }
 
-// deadlines holds how long a try waits for the provider's headers, and then for each part of the reply.
+// deadlines holds how long one request waits for the provider's headers, and then for each part of the reply.
 type deadlines struct{ headers, nextPart time.Duration }
 
-// deadlinesFor returns the deadlines for c's next try. They double with each stall, so that a merely slow reply gets through.
+// deadlinesFor returns the timeouts for sending c. They double with each of its first two stalls, so that a slow reply gets through.
 func (g *Gateway) deadlinesFor(c *call, stalls int) deadlines {
 	least := g.cfg.Retry.Silent
 	// An unstreamed reply sends nothing until it is complete, and a model may think silently within a stream. Both get 10
@@ -199,7 +199,7 @@ func (g *Gateway) deadlinesFor(c *call, stalls int) deadlines {
 	useful := max(time.Duration(g.cfg.Budget.Left().TimeMS)*time.Millisecond, least)
 	doublings := min(stalls, 2)
 	allowed := deadlines{min(s.headers, useful) << doublings, min(s.nextPart, useful) << doublings}
-	if stalls >= 2 { // long thinking must end as the episode's own timeout, not as the provider's error
+	if stalls >= 2 { // restore the full timeouts, so that long thinking ends as the episode's timeout and not as the provider's error
 		allowed = deadlines{max(allowed.headers, s.headers), max(allowed.nextPart, s.nextPart)}
 	}
 	return allowed

@@ -20,9 +20,9 @@ import (
 
 const artifactsDir = "/run/cavesson/artifacts"
 
-// collectArtifacts copies the artifacts out of the agent's work, for tests that have an environment of their own, and
-// returns them as mounts. It copies inside a fence, where a link cannot lead to the host. The agent may have replaced cp,
-// but that gains it nothing, since it could write the artifacts anyway.
+// collectArtifacts copies the files that the task lists as artifacts out of the agent's work, for tests that have an environment of
+// their own, and returns them as mounts. It copies inside a fence, where a symbolic link cannot lead to the host. The agent may have
+// replaced cp, but that gains it nothing, since it could write the artifacts anyway.
 func (r *testRun) collectArtifacts(ctx context.Context) ([]fence.Mount, error) {
 	job := r.job
 	from, to := r.path("agent"), r.path("artifacts")
@@ -73,10 +73,10 @@ func artifactMounts(artifacts []task.Artifact, dir string) (mounts []fence.Mount
 	for i, a := range artifacts {
 		source := filepath.Join(dir, strconv.Itoa(i))
 		info, err := os.Lstat(source)
-		if err != nil || !info.IsDir() && !info.Mode().IsRegular() { // a mount would follow a link on the host
+		if err != nil || !info.IsDir() && !info.Mode().IsRegular() { // mounting a symbolic link would follow it on the host
 			continue
 		}
-		// An artifact inside another is mounted with that one. By itself, its mount could follow the other's link to the tests.
+		// Skip an artifact inside another, whose mount includes it. Its own mount could follow a symbolic link in there to the tests.
 		if slices.ContainsFunc(artifacts, func(outer task.Artifact) bool { return strings.HasPrefix(a.Path, outer.Path+"/") }) {
 			continue
 		}
@@ -86,7 +86,7 @@ func artifactMounts(artifacts []task.Artifact, dir string) (mounts []fence.Mount
 	return mounts
 }
 
-// exclude removes the files under dir that match a pattern. That only reduces clutter: the agent can name its files as it likes.
+// exclude removes the files under dir that match a pattern. It is no protection, since the agent can name its files as it likes.
 func exclude(dir string, patterns []string) {
 	if len(patterns) == 0 {
 		return
@@ -115,8 +115,8 @@ func excludes(pattern, name string) bool {
 	return false
 }
 
-// startFailure returns the error for a fence that did not start. If the agent changed an image, its changes may be the cause, so
-// the error is a [NoReward]. If they are not, the control on the untouched workspace fails too, and reports the true cause.
+// startFailure returns the error for a fence that did not start. If the agent changed an image, its changes may be the cause, so the
+// error is a [NoReward]. If they are not, the grader's next run, on the untouched workspace, fails too and reports the true cause.
 func startFailure(ctx context.Context, job Job, err error) error {
 	if job.Changes.Layer && ctx.Err() == nil {
 		return NoReward(fmt.Sprintf("no fence could start on what the agent left (%.200s)", text.EscapeLine(err.Error())))

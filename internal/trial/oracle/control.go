@@ -15,10 +15,10 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// These subfolders of [Job.LogDir] hold the logs of controls.
+// These subfolders of [Job.LogDir] hold the logs of controls: runs of the tests on the reference solution or the untouched workspace.
 const (
-	UntouchedDir = "untouched" // the control that follows tests which gave no reward
-	ControlDir   = "control"   // the control that follows a low reward; kept only if it failed, since trials share it
+	UntouchedDir = "untouched" // for the run on the untouched workspace after the tests gave no reward
+	ControlDir   = "control"   // for the run that confirms a low reward; kept only if it failed, since trials share it
 )
 
 // A control is a run of the tests on the reference solution or, if there is none, on the untouched workspace.
@@ -30,16 +30,16 @@ type control struct {
 
 // evidence is what this process has learnt about one step's tests, for one state of the host's programs.
 type evidence struct {
-	lock chan struct{} // a lock that a context can interrupt, held while a control is looked up or run
-	last *control      // guarded by lock
+	lock chan struct{} // a lock that a context can interrupt, held while last is read or replaced
+	last *control      // the latest run that checked whether the tests work; guarded by lock
 
 	mu             sync.Mutex
 	solutionPassed bool
-	harmless       map[Sign]bool // the signs that have appeared while the tests were known to work
+	harmless       map[Sign]bool // the signs of trouble that have appeared while the tests were known to work
 }
 
-// allEvidence maps a digest to its *evidence. It lasts as long as the process, so that the many runs of an evolution share
-// it, while a resumed run starts afresh.
+// allEvidence maps a digest of one step's tests and their environment to an *evidence. It lasts as long as the process, so that the
+// many runs of an evolution share it, while a resumed run starts afresh.
 var allEvidence sync.Map
 
 func (g *Grader) evidenceFor(job Job, v Verdict) *evidence {
@@ -48,7 +48,7 @@ func (g *Grader) evidenceFor(job Job, v Verdict) *evidence {
 	return e.(*evidence)
 }
 
-// noteSolutionPassed records that the reference solution has passed, in spite of these signs.
+// noteSolutionPassed records that the reference solution has passed the tests, and so that its signs of trouble are harmless.
 func (e *evidence) noteSolutionPassed(signs []Sign) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -58,8 +58,8 @@ func (e *evidence) noteSolutionPassed(signs []Sign) {
 	}
 }
 
-// markHarmless records signs that the work itself caused, or that came with a pass, so that the next low reward with them
-// needs no control. An unreachable host is never harmless, since it may be truly down next time.
+// markHarmless records signs of trouble that the agent's work caused, or that came with a pass, so that the next low reward with them
+// is believed without checking the tests. An unreachable host is never harmless, since it may be truly down next time.
 func (e *evidence) markHarmless(signs []Sign) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -78,8 +78,8 @@ func (e *evidence) explains(job Job, signs []Sign) bool {
 	return (e.solutionPassed || job.Solution == nil) && !slices.ContainsFunc(signs, func(s Sign) bool { return !e.harmless[s] })
 }
 
-// passingControl returns a control that ended after the tests that gave v, or nil if none is needed. It returns an error
-// if the control fails. Gradings that wait at the same time share one control.
+// passingControl checks that the tests that gave v work, by a run on the solution or the untouched workspace that ended after v's. It
+// returns that run, nil if none is needed, or an error if it fails. Gradings that wait at the same time share one run.
 func (g *Grader) passingControl(ctx context.Context, job Job, v Verdict) (*control, error) {
 	e := g.evidenceFor(job, v)
 	tested := time.Now()
@@ -121,7 +121,7 @@ func (g *Grader) runControl(ctx context.Context, job Job) *control {
 		}
 	} else {
 		c.Verdict, c.err = g.testControl(ctx, job, job.Untouched, ControlDir)
-		if errors.As(c.err, new(NoReward)) { // tests may well give up when there is no work at all
+		if errors.As(c.err, new(NoReward)) { // working tests may give no reward on an untouched workspace
 			c.err = nil
 		}
 	}
@@ -139,7 +139,7 @@ func judgeSolution(job Job, v Verdict, err error) error {
 		return fmt.Errorf("the reference solution could not be graded, so nothing shows that the tests work: %w", err)
 	case v.Reward >= Full:
 		return nil
-	case !job.Checked && v.Reward > 0 && len(v.Observed.Signs) == 0: // a task that was never checked may have no better score
+	case !job.Checked && v.Reward > 0 && len(v.Observed.Signs) == 0: // accept a partial score from a solution never seen to score in full
 		return nil
 	}
 	cause := ""
@@ -149,7 +149,7 @@ func judgeSolution(job Job, v Verdict, err error) error {
 	return fmt.Errorf("the oracle is broken: the reference solution scores %g here%s; %s", v.Reward, cause, next)
 }
 
-// testControl runs the tests once on the changes that play makes, or on none if play is nil. Their logs go to the subfolder logs.
+// testControl runs the tests once on the changes that play makes, or on none if play is nil. logs names their subfolder of LogDir.
 func (g *Grader) testControl(ctx context.Context, job Job, play EpisodeRunner, logs string) (Verdict, error) {
 	job.Changes, job.IsControl = workspace.Changes{}, true
 	job.LogDir = filepath.Join(job.LogDir, logs)

@@ -18,11 +18,11 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// This file serves tasks without a reference solution, whose control is the untouched workspace. Even working tests find
-// things missing there: the program or the server that the agent is meant to make. Only the task's text, which no agent
-// can change, tells those apart from what the tests need for themselves.
+// This file decides whether tests work when their task has no reference solution, from a run on the untouched workspace. Even working
+// tests find things missing there: the program or the server that the agent is meant to make. Only the task's text, which no agent can
+// change, tells those apart from what the tests need for themselves.
 
-// These bound the bytes that are read from each of a task's files, and from all of them.
+// maxFileText and maxTotalText bound the bytes that are read from each of a task's files, and from all of them.
 const (
 	maxFileText  = 256 << 10
 	maxTotalText = 4 << 20
@@ -36,7 +36,7 @@ var (
 	udp       = text.LazyRegexp(`\b(udp|dns)\b`)
 )
 
-// judgeUntouched returns an error if the tests lack something that no work could give them.
+// judgeUntouched returns an error if the tests lack something, such as a program or a host, that the agent was not asked to provide.
 func (g *Grader) judgeUntouched(job Job, work, untouched Observed) error {
 	needs, err := g.ownNeeds(job, work, untouched)
 	if err != nil || len(needs) == 0 {
@@ -54,8 +54,8 @@ var remedies = map[SignKind]string{
 	unreachable:    "try again once that host answers",
 }
 
-// ownNeeds returns the signs from the work's run that show a need of the tests, which the agent was not asked to meet.
-// Each sign also appeared on the untouched workspace, or is checked against the host, so the work cannot fake one.
+// ownNeeds returns the signs of trouble, from testing the agent's work, that show the tests lack something that the agent was not
+// asked for. Each also appeared on the untouched workspace, or is checked against the host, so the work cannot fake one.
 func (g *Grader) ownNeeds(job Job, work, untouched Observed) ([]Sign, error) {
 	dir, err := g.Scratch.Make()
 	if err != nil {
@@ -70,7 +70,7 @@ func (g *Grader) ownNeeds(job Job, work, untouched Observed) ([]Sign, error) {
 	var needs []Sign
 	for _, sign := range work.Signs {
 		repeats := slices.Contains(untouched.Signs, sign) && isOwnNeed(sign, untouched, tests, shown, job.TestsRootFS.Image == nil)
-		// On the untouched workspace the tests may stop before they call a tool. Tests with a network may install it themselves.
+		// Also count a tool that test.sh calls and the host lacks, as the untouched run may stop earlier. Online tests may install it.
 		if repeats || !work.Online && slices.Contains(work.Absent, sign.Name) && callsTool(dir, sign.Name) {
 			needs = append(needs, sign)
 		}
@@ -87,8 +87,8 @@ func callsTool(dir, tool string) bool {
 	return calls.MatchString(script) && !provides.MatchString(script)
 }
 
-// isOwnNeed reports whether a sign shows something that the tests need for themselves. tests is the text of the tests, and
-// shown is all the text that the agent is shown, both in lower case.
+// isOwnNeed reports whether a sign of trouble is about something that the tests need and the agent was not asked to provide. tests is
+// the text of the tests, and shown is all the text that the agent is shown, both in lower case.
 func isOwnNeed(sign Sign, untouched Observed, tests, shown string, onHost bool) bool {
 	name := strings.ToLower(sign.Name)
 	switch sign.Kind {
@@ -126,7 +126,7 @@ func readText(dirs ...string) string {
 				content.WriteString(d.Name() + "\n")
 			}
 			if d.Type().IsRegular() && content.Len() < maxTotalText {
-				data, _ := text.ReadFile(path, maxFileText) // a larger file is data, and is skipped
+				data, _ := text.ReadFile(path, maxFileText) // a file over the limit is taken for data, and skipped
 				content.Write(append(data, '\n'))
 			}
 			return nil
@@ -144,7 +144,7 @@ var (
 	getsTools = text.LazyRegexp(`(?m)PATH|\b(install|venv|activate|uvx?|conda|poetry)\b|(^|[\s;])(source|\.)\s`)
 )
 
-// readScript returns the test.sh in dir. It returns "" if that is oversized, or if only the task's image holds it.
+// readScript returns the text of test.sh in dir. It returns "" if the script is oversized, or if only the task's image holds it.
 func readScript(dir string) string {
 	script, _ := text.ReadFile(filepath.Join(dir, "test.sh"), maxFileText)
 	return string(script)
@@ -173,12 +173,12 @@ func toolChecks(dir string) map[string]string {
 	return checks
 }
 
-// lookForTools records which common tools are missing, for tests that would hide those errors. It runs before the tests
-// and outside the workspace, so that it cannot start code of the agent's, which could then change the reward.
+// lookForTools records which common tools are missing, for a test script that hides its error messages. It runs before the tests and
+// outside the workspace, so that it cannot start code of the agent's, which could then change the reward.
 func (r *testRun) lookForTools(ctx context.Context, f *sandbox.Fence, env []string) {
 	for name, check := range toolChecks(r.path("tests")) {
 		exit, err := f.Run(ctx, fence.Command{Args: []string{r.job.TestsRootFS.Shell(), "-c", "cd / && " + check}, Env: env})
-		if err == nil && exit != 0 { // after an error, the tests will fail in the same way
+		if err == nil && exit != 0 { // err can be ignored, since the tests will then fail in the same way
 			r.observed.add(missingProgram, name)
 		}
 	}
@@ -198,7 +198,7 @@ var hostTools = []string{
 	"numpy", "pandas", "perl", "php", "pip", "pip3", "pytest", "python", "python3", "ruby", "rustc", "scipy", "sqlite3", "uv", "uvx", "wget",
 }
 
-// absentTools returns the common tools that the signs report as missing, and that the host indeed does not have.
+// absentTools returns the [hostTools] that the tests reported as missing, and that the host indeed does not have.
 func absentTools(signs []Sign) (absent []string) {
 	for _, sign := range signs {
 		found := func(dir string) bool {

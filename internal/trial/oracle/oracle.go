@@ -29,16 +29,16 @@ type Grader struct {
 	Secrets secret.Set
 	// RemoteTest, if set, runs the tests on another machine in place of [Grader.Test].
 	RemoteTest func(context.Context, Job) (Verdict, error)
-	// Scope identifies the settings that it grades under. Graders with the same scope share the results of their controls.
+	// Scope identifies the grader's settings. Graders with the same Scope share what they learn about whether a task's tests work.
 	Scope string
-	// Work says whose work it grades. The default is an agent's.
+	// Work says whose change sets the grader is given. The default is an agent's.
 	Work Work
 }
 
-// Work says where a change set comes from. A check of a task grades the solution's work or none, which are controls themselves.
+// Work says who made a change set: an agent or, when `tasks check` tests an oracle, the reference solution or nobody.
 type Work int
 
-// The kinds of work.
+// The values of [Work].
 const (
 	AgentsWork Work = iota
 	SolutionsWork
@@ -48,14 +48,14 @@ const (
 // Full is the reward that a reference solution must reach.
 const Full = 1
 
-// A EpisodeRunner runs the episodes of a control, stores their change sets under dir, and returns the last. If tests is not nil,
-// they run in the last episode's fence.
+// An EpisodeRunner runs a task's steps with its reference solution or an idle agent, stores their change sets under dir, and returns
+// the last. If tests is not nil, they run in the last episode's fence.
 type EpisodeRunner func(ctx context.Context, dir string, tests *InPlace) (workspace.Changes, error)
 
 // A Job is a change set to grade, with one step's tests.
 type Job struct {
 	Verifier task.Verifier
-	// Reward names the reward that counts. It is empty unless the task names one.
+	// Reward picks, by name, which of the tests' rewards is the score. It is empty unless the task names one.
 	Reward string
 	// StageTests copies the tests, which TestsDigest identifies, to an empty folder.
 	StageTests  func(dst string) error
@@ -64,16 +64,15 @@ type Job struct {
 	AgentRootFS, TestsRootFS *rootfs.RootFS
 	Changes                  workspace.Changes
 	Sandbox                  sandbox.Config
-	// Untouched plays only the task's own set-up, and is nil if there is none. Solution plays the reference solution, and
-	// is nil if the task has none that can run.
+	// Untouched runs only the task's own set-up, and Solution its reference solution. Each is nil if the task has none that can run.
 	Untouched, Solution EpisodeRunner
-	// Checked is true if the solution has scored in full before. Unscored is true if this step's reward has no effect on the trial's.
+	// Checked is true if the reference solution has scored in full before. Unscored is true if this step's reward does not count.
 	Checked, Unscored bool
-	// Instructions and PublicDirs are what the agent was shown. They tell what it was asked to make.
+	// Instructions and PublicDirs are the text and the folders that the agent was shown. They tell what it was asked to make.
 	Instructions string
 	PublicDirs   []string
-	// IsControl fills in [Verdict.Observed] even if the tests pass. NoteMissing makes bash record the commands that it
-	// cannot find, if the tests redirect their errors. Grade sets both.
+	// IsControl, for a run that checks the tests themselves, fills in [Verdict.Observed] even if they pass. NoteMissing makes bash record
+	// the commands that it cannot find, if the tests redirect their errors. Grade sets both.
 	IsControl, NoteMissing bool
 	// Machine, unless empty, is the [Verdict.Grader] that should run the tests, if that machine is still available.
 	Machine string
@@ -90,34 +89,34 @@ type Verdict struct {
 	Reward float64
 	// Rewards holds every reward by name, if the tests wrote reward.json.
 	Rewards map[string]float64
-	// Files are the reward files that count; the first gave the reward. Stray is true if another one was there and was ignored.
+	// Files are the accepted reward files; the first gave the reward. Stray is true if another reward file was there and was ignored.
 	Files []string
 	Stray bool
-	// Reason is set if the tests gave no reward, or not the one that counts. It never quotes the tests, since proposers read it.
+	// Reason is set if the tests gave no reward, or not the named one. It never quotes the tests, since harness-writing models read it.
 	Reason string
 	// LeftBehind names the programs that were still running when the tests ended.
 	LeftBehind []string
-	// Policy and Limits are nil if the fence never started.
+	// Policy and Limits describe the fence's isolation and its resource limits. They are nil if the fence never started.
 	Policy *fence.Policy
 	Limits *limit.Report
-	// Grader names the machine that ran the tests. It is empty for this one.
+	// Grader names the machine that ran the tests. It is empty for the local machine.
 	Grader string
-	// Observed is empty if the tests passed with no sign of trouble, except in a control.
+	// Observed holds the signs of trouble in the tests' run. It is empty after a clean pass, unless [Job.IsControl] is set.
 	Observed Observed
 }
 
-// Grade runs the task's tests on its public files with the changes applied, and confirms a low reward with a control. An
-// error is a failure of cavesson, the machine or the tests, never of the work. The verdict then has no reward.
+// Grade runs the task's tests on its public files with the changes applied. Before it returns a low reward, it confirms that the tests
+// work. An error is a failure of cavesson, the machine or the tests, never of the work. The verdict then has no reward.
 func (g *Grader) Grade(ctx context.Context, job Job) (Verdict, error) {
 	job = g.withObservation(job)
 	v, err := g.test(ctx, job)
-	if v.Policy == nil && errors.As(err, new(NoReward)) { // the fence did not start; a chance failure must not become a zero
+	if v.Policy == nil && errors.As(err, new(NoReward)) { // retry a fence that did not start, or a chance failure would score 0
 		v, err = g.test(ctx, job)
 	}
 	return g.confirm(ctx, job, v, err)
 }
 
-// withObservation returns the job with the fields set that say how closely its tests are observed.
+// withObservation returns the job with IsControl and NoteMissing set, which decide what is recorded about its run of the tests.
 func (g *Grader) withObservation(job Job) Job {
 	job.IsControl, job.NoteMissing = g.Work == SolutionsWork, job.Solution == nil
 	return job
@@ -130,8 +129,8 @@ func (g *Grader) test(ctx context.Context, job Job) (Verdict, error) {
 	return g.Test(ctx, job)
 }
 
-// confirm takes the result of a run of the tests, and returns a reward below [Full] only if the oracle is known to work. A
-// sign of trouble never causes an error by itself: a control must fail too.
+// confirm takes the result of a run of the tests, and returns a reward below [Full] only if the tests are known to work. A sign of
+// trouble never causes an error by itself: the tests must also fail on the reference solution or the untouched workspace.
 func (g *Grader) confirm(ctx context.Context, job Job, v Verdict, err error) (Verdict, error) {
 	for regrades := 0; ; regrades++ {
 		if missing, ok := errors.AsType[NoReward](err); ok {
@@ -145,10 +144,10 @@ func (g *Grader) confirm(ctx context.Context, job Job, v Verdict, err error) (Ve
 		if g.Work == SolutionsWork && v.Reward >= Full {
 			g.evidenceFor(job, v).noteSolutionPassed(v.Observed.Signs)
 		}
-		if job.Solution == nil && v.Reward >= Full && len(v.Observed.Signs) > 0 { // the tests passed in spite of these signs
+		if job.Solution == nil && v.Reward >= Full && len(v.Observed.Signs) > 0 { // the tests passed in spite of these signs of trouble
 			g.evidenceFor(job, v).markHarmless(v.Observed.Signs)
 		}
-		isOwnControl := g.Work != AgentsWork && job.Solution != nil // a check of the task, which grades the solution anyway
+		isOwnControl := g.Work != AgentsWork && job.Solution != nil // `tasks check` grades the solution itself, so it needs no extra run
 		if v.Reward >= Full || job.Unscored || isOwnControl {
 			return v, nil
 		}
@@ -172,7 +171,7 @@ func (g *Grader) confirm(ctx context.Context, job Job, v Verdict, err error) (Ve
 			return v, nil
 		}
 
-		// The control passed, but a fault may have cleared between the tests and the control, so grade the work again.
+		// The tests work now, but a transient fault may have cleared since they ran on this work, so grade the work again.
 		if err := setLogsAside(job.LogDir, regrades+1); err != nil {
 			return v, err
 		}
@@ -183,8 +182,8 @@ func (g *Grader) confirm(ctx context.Context, job Job, v Verdict, err error) (Ve
 
 const maxRegrades = 2
 
-// regradesFor returns how often to grade work again after a control has passed. Without a network and with the same
-// programs, no fault can have cleared, and another run would only give flaky work a second chance.
+// regradesFor returns how many times to grade low-scoring work again once the tests are shown to work. Without a network and with the
+// same programs, no fault can have cleared, and another run would only give flaky work a second chance.
 func regradesFor(o Observed) int {
 	switch {
 	case o.has(unreachable):

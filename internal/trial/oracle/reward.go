@@ -19,7 +19,7 @@ import (
 const (
 	maxRewardBytes = 64 << 10
 	maxRewards     = 100
-	// mainReward names the reward that counts, unless the task names another.
+	// mainReward is the key in reward.json whose value is the score, unless the task names another.
 	mainReward = "reward"
 )
 
@@ -31,8 +31,7 @@ type NoReward string
 
 func (n NoReward) Error() string { return string(n) }
 
-// read fills in v from the reward files that the tests left in dir. name is the reward that counts, if the task names one.
-// If only is set, no other file counts.
+// read fills in v from the reward files in dir. name, if set, picks the reward that counts, and only, if set, the one file to accept.
 func (v *Verdict) read(dir, only, name string) error {
 	for _, file := range rewardFiles {
 		if _, err := os.Lstat(filepath.Join(dir, file)); errors.Is(err, fs.ErrNotExist) {
@@ -64,13 +63,13 @@ func (v *Verdict) read(dir, only, name string) error {
 	if !ok {
 		return NoReward("the tests left a " + v.Files[0] + " that is not a small, plain file with " + want)
 	}
-	if CannotHold(v.Files[0], name) { // it still counts, since many tests write only reward.txt when they fail
+	if CannotHold(v.Files[0], name) { // the number still counts, since many tests write only reward.txt when they fail
 		v.Reason = "the tests wrote only reward.txt, whose number stands in for the reward " + strconv.Quote(name)
 	}
 	return nil
 }
 
-// CannotHold reports whether a reward file cannot hold the reward that a task names.
+// CannotHold reports whether a task asks for a named reward, other than "reward", from reward.txt, which holds only a bare number.
 func CannotHold(file, name string) bool {
 	return file == "reward.txt" && name != "" && name != mainReward
 }
@@ -80,8 +79,7 @@ func parseNumber(text string) (float64, bool) {
 	return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)
 }
 
-// parseNamed reads reward.json. The reward that counts is the one called name. If name is empty, it is the one called
-// "reward", or else the mean of all.
+// parseNamed reads reward.json into v. The score is the reward called name; if name is "", it is "reward" or else the mean of all.
 func (v *Verdict) parseNamed(data []byte, name string) (ok bool) {
 	var named map[string]json.RawMessage
 	if json.Unmarshal(data, &named) != nil || len(named) == 0 || len(named) > maxRewards {
@@ -100,7 +98,7 @@ func (v *Verdict) parseNamed(data []byte, name string) (ok bool) {
 	return ok
 }
 
-// Mean returns the mean. It is exact for equal numbers, does not depend on their order, and cannot overflow.
+// Mean returns the mean of numbers. It is exact for equal numbers, does not depend on their order, and cannot overflow.
 func Mean(numbers []float64) (mean float64) {
 	for i, n := range slices.Sorted(slices.Values(numbers)) {
 		mean += n/float64(i+1) - mean/float64(i+1)

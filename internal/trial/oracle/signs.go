@@ -14,18 +14,18 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 )
 
-// A Sign is a symptom that the tests could not get something that they need. The work under test can cause any sign, so a
-// sign never decides anything. It only calls for a control.
+// A Sign is a symptom that the tests could not get something that they need. The work under test can cause any sign, so a sign never
+// decides anything. It only makes the grader run the tests on the reference solution or the untouched workspace.
 type Sign struct {
 	Kind SignKind
-	// Name distinguishes signs of one kind, and may be empty. It can come from the tests, so it never appears in a reason.
+	// Name says which program or host the sign is about, and may be empty. It can come from the tests, so no Reason may quote it.
 	Name string
 }
 
-// A SignKind is a kind of sign. Its text is worded to follow "because of" or "the tests meet" in a message.
+// A SignKind says what the tests lacked. Its text is worded to follow "because of" or "the tests meet" in a message.
 type SignKind string
 
-// The kinds of sign.
+// The values of [SignKind].
 const (
 	missingProgram SignKind = "a missing program or library"
 	refusedLocally SignKind = "a refused connection to a local port"
@@ -41,7 +41,7 @@ const (
 	maxLine  = 400
 )
 
-// Observed is what a run of the tests showed beside its reward.
+// Observed holds what a run of the tests revealed about their environment, such as missing programs and failed connections.
 type Observed struct {
 	Signs []Sign
 	// Online is true if the tests connected to an allowed host, or tried to. Only then can a transient fault go unseen.
@@ -50,7 +50,7 @@ type Observed struct {
 	ServedLocally bool
 	// Host identifies the state of the host's programs. It is empty for tests that run in an image.
 	Host string
-	// Absent lists the missing programs that are common tools, and that the host indeed does not have.
+	// Absent lists the common tools that the tests reported as missing, and that the host indeed does not have.
 	Absent []string
 }
 
@@ -70,7 +70,7 @@ func (o *Observed) has(kind SignKind) bool {
 	return slices.ContainsFunc(o.Signs, func(s Sign) bool { return s.Kind == kind })
 }
 
-// readNetwork adds the signs in the fence's network counters from before and after the tests, and in their proxied connections.
+// readNetwork adds signs of network trouble, from the fence's counters before and after the tests and from the proxy's connections.
 func (o *Observed) readNetwork(before, after counters, proxied []egress.Connection) {
 	for _, c := range proxied {
 		host := net.JoinHostPort(c.Host, strconv.Itoa(c.Port))
@@ -124,19 +124,19 @@ const noteMissing = `BASH_FUNC_command_not_found_handle%%=() { ` +
 	`{ printf '%s\n' "$1" >>` + verifierDir + "/" + missingFile + `; } 2>/dev/null || :; ` +
 	`printf '%s: line %s: %s: command not found\n' "${BASH_SOURCE[1]:-$0}" "${BASH_LINENO[0]}" "$1" >&2; return 127; }`
 
-// readMissing adds a sign for each command in dir's missingFile. The fence must have ended.
+// readMissing adds a [Sign] for each command that bash could not find, as listed in dir's missingFile. The fence must have ended.
 func (o *Observed) readMissing(dir string) {
 	file := filepath.Join(dir, missingFile)
 	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() {
 		return
 	}
-	data, _ := text.ReadFile(file, 1<<20) // an oversized file gives no signs
+	data, _ := text.ReadFile(file, 1<<20) // an oversized file is treated as empty
 	for name := range strings.FieldsSeq(string(data)) {
 		o.add(missingProgram, name[:min(len(name), maxLine)])
 	}
 }
 
-// maxLogs bounds the files of the tests' writable folder that are searched for signs.
+// maxLogs is the most files in the tests' writable folder that are searched for signs of trouble.
 const maxLogs = 16
 
 // readLogs returns the text of the files in dir, where many scripts send their test runner's output. The fence must have ended.
@@ -146,7 +146,7 @@ func readLogs(dir string) string {
 		return ""
 	}
 	defer func() { _ = folder.Close() }()
-	entries, _ := folder.ReadDir(maxLogs) // an unreadable folder gives no signs
+	entries, _ := folder.ReadDir(maxLogs) // an unreadable folder is treated as empty
 	var content strings.Builder
 	for _, entry := range entries {
 		if entry.Type().IsRegular() {
@@ -181,7 +181,7 @@ var (
 	digits = text.LazyRegexp(`\d+`)
 )
 
-// readOutput adds the signs in the tests' output and exit status. Call it after readNetwork, which sets Online.
+// readOutput adds the signs of trouble in the tests' output and exit status. Call it after readNetwork, which sets Online.
 func (o *Observed) readOutput(output string, exit int) {
 	for line := range strings.Lines(output) {
 		line = line[:min(len(line), maxLine)]

@@ -23,7 +23,7 @@ const (
 	finalFile   = "/logs/agent/final.txt"
 )
 
-// LogFile is the name of the tests' output in [Job.LogDir].
+// LogFile is the name of the file in [Job.LogDir] that holds the tests' output.
 const LogFile = "output.txt"
 
 const maxOutput = 1 << 20
@@ -34,7 +34,7 @@ type testRun struct {
 	job Job
 	dir string
 
-	// The method run sets the fields below.
+	// [testRun.run] sets leftBehind, output, exit, observed and err.
 	leftBehind []string
 	output     string
 	exit       int
@@ -97,11 +97,11 @@ func (r *testRun) Mounts() []fence.Mount {
 	if own := r.job.Verifier.Separate; own != nil && own.HoldsTests && r.job.TestsRootFS.Image != nil {
 		return mounts
 	}
-	// In an image the tests run as root, and may expect to write to their own folder.
+	// The tests' folder is writable in an image, where tests run as root and may expect that, unless the fence is the agent's.
 	return append(mounts, fence.Mount{Source: r.path("tests"), Target: testsDir, Writable: r.job.TestsRootFS.Image != nil && !r.job.inPlace})
 }
 
-// stage fills the mounts with the tests and the agent's final text.
+// stage copies the tests and the agent's final text to the paths that are mounted in the fence.
 func (r *testRun) stage(finalText string) error {
 	if err := r.job.StageTests(r.path("tests")); err != nil {
 		return err
@@ -115,7 +115,7 @@ func (r *testRun) stage(finalText string) error {
 // prepare returns the spec of a fence that holds the tests and the work that they are to judge.
 func (r *testRun) prepare(ctx context.Context) (spec fence.Spec, err error) {
 	job, mounts := r.job, r.Mounts()
-	if job.Verifier.Separate != nil { // the tests see only the artifacts, and none of the other changes
+	if job.Verifier.Separate != nil { // tests with their own environment see only the files that the task lists as artifacts
 		artifacts, err := r.collectArtifacts(ctx)
 		if err != nil {
 			return spec, err
@@ -142,12 +142,12 @@ func (r *testRun) run(ctx context.Context, f *sandbox.Fence) {
 	defer cancel()
 	// The script's #! line picks its interpreter; without one, the shell runs it. Its exit status does not affect the reward.
 	line := fmt.Sprintf("[ -x %s ] || chmod +x %[1]s; %[1]s", testsDir+"/test.sh")
-	env := append(r.job.Sandbox.Env.NotOverridden(r.job.TestsRootFS.EnvWith(v.Env)), r.job.Sandbox.Env.Entries()...) // the operator's variables win
+	env := append(r.job.Sandbox.Env.NotOverridden(r.job.TestsRootFS.EnvWith(v.Env)), r.job.Sandbox.Env.Entries()...) // the user's variables win
 	if r.job.NoteMissing && hidesErrors().MatchString(readScript(r.path("tests"))) {
 		r.lookForTools(limited, f, env)
 		env = append(env, noteMissing)
 	}
-	// In the agent's own fence the counters do not start at zero, so only what changes during the tests counts.
+	// Take the network counters now and count only their change, since in the agent's own fence they do not start at zero.
 	before, earlier := readCounters(f.Pid()), len(connections(f))
 	r.exit, r.err = f.Run(limited, fence.Command{Args: []string{r.job.TestsRootFS.Shell(), "-c", line}, Env: env, Stdout: output, Stderr: output})
 	r.observed.readNetwork(before, readCounters(f.Pid()), connections(f)[earlier:])
@@ -167,7 +167,7 @@ func connections(f *sandbox.Fence) []egress.Connection {
 	return f.Proxy.Connections()
 }
 
-// observe gathers the signs of trouble. The fence must have ended.
+// observe gathers the signs that the tests lacked something, such as a program or memory. The fence must have ended.
 func (r *testRun) observe(limits *limit.Report, passed bool) Observed {
 	o := r.observed
 	if limits.OOMKills > 0 {
@@ -175,7 +175,7 @@ func (r *testRun) observe(limits *limit.Report, passed bool) Observed {
 	}
 	o.readMissing(r.path("verifier"))
 	o.readOutput(r.output+"\n"+r.Secrets.Redact(readLogs(r.path("verifier"))), r.exit)
-	if passed && len(o.Signs) == 0 && !r.job.IsControl { // a clean pass needs no control, and hostState is slow
+	if passed && len(o.Signs) == 0 && !r.job.IsControl { // nothing reads this after a clean pass, and hostState is slow
 		return Observed{}
 	}
 	if r.job.TestsRootFS.Image == nil {
@@ -217,7 +217,7 @@ type InPlace struct {
 	planted bool           // whether the agent had left a reward file
 }
 
-// InPlace prepares a grading in place. Call it before the agent's fence starts, which needs its Mounts. The caller closes it.
+// InPlace prepares to run the tests in the agent's fence. Call it before that fence starts, and give it Mounts. The caller closes it.
 func (g *Grader) InPlace(job Job) (*InPlace, error) { return g.newInPlace(g.withObservation(job)) }
 
 func (g *Grader) newInPlace(job Job) (*InPlace, error) {
@@ -236,7 +236,7 @@ func (p *InPlace) Test(ctx context.Context, f *sandbox.Fence, finalText string) 
 		path := filepath.Join(p.path("verifier"), file)
 		if _, err := os.Lstat(path); err == nil {
 			p.planted = true
-			_ = files.RemoveAll(path) // what cannot be removed will not read as a reward
+			_ = files.RemoveAll(path) // a path that cannot be removed will not parse as a reward
 		}
 	}
 	if p.err = p.stage(finalText); p.err == nil {

@@ -23,9 +23,9 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// Run plays a task the given number of times with its reference solution and with an agent that does nothing, in folders
-// under dir. newTrial must return a trial of the task that has not begun, with a grader of its own. A problem with the
-// task is part of the finding; the error is only for a try that could not be made.
+// Run runs a task the given number of times with its reference solution and with an agent that does nothing, in folders under dir.
+// newTrial must return a trial of the task that has not begun, with a grader of its own. A problem with the task is part of the
+// finding; the error is only for a trial that could not be run.
 func Run(ctx context.Context, newTrial func() *trial.Trial, tries int, dir string) (*Finding, error) {
 	t := newTrial().Task
 	f := &Finding{Task: t.Name, Problems: []Problem{}, Solution: []*float64{}, written: make([]map[string]bool, len(t.Steps))}
@@ -48,7 +48,7 @@ func Run(ctx context.Context, newTrial func() *trial.Trial, tries int, dir strin
 	return f, nil
 }
 
-// try plays one trial in dir, and notes which reward files it wrote and which hosts it asked for.
+// try runs one trial in dir, and notes which reward files its tests wrote and which hosts it asked for.
 func (f *Finding) try(ctx context.Context, t *trial.Trial, solving bool, dir string) (*trial.Result, error) {
 	out, logs := filepath.Join(dir, "trial"), filepath.Join(dir, "oracle")
 	t.Episode.Agent = agent.Command(":")
@@ -81,7 +81,7 @@ func withProxy(rules egress.Rules) egress.Rules {
 	return slices.Concat(rules, nothing)
 }
 
-// The kinds of problem.
+// The values of [Problem.Kind].
 const (
 	Broken      = "broken"
 	Vacuous     = "vacuous"
@@ -110,13 +110,13 @@ type Finding struct {
 	// Reached and Denied are the allowed and the refused hosts that the solution or the tests asked for.
 	Reached []string `json:"reached_hosts,omitempty"`
 	Denied  []string `json:"denied_hosts,omitempty"`
-	// Output is the end of what the solution and the tests printed in the first try that failed. It can give answers away.
+	// Output is the end of what the solution and the tests printed in the first trial that failed. It can give answers away.
 	Output string `json:"output,omitempty"`
 
-	written []map[string]bool // for each step, the reward files that its tests wrote in any try
+	written []map[string]bool // for each step, the reward files that its tests wrote in any trial
 }
 
-// Add adds a problem, unless there is one of its kind.
+// Add adds a problem to the finding, unless the finding already has a problem of that kind.
 func (f *Finding) Add(kind, format string, args ...any) {
 	if f.Find(kind) == nil {
 		f.Problems = append(f.Problems, Problem{kind, fmt.Sprintf(format, args...)})
@@ -131,7 +131,7 @@ func (f *Finding) Find(kind string) *Problem {
 	return nil
 }
 
-// judge records the result of the try in dir. solving says whether the reference solution was its agent.
+// judge records the reward of the trial in dir, and any problem that it shows. solving is true if the reference solution ran.
 func (f *Finding) judge(r *trial.Result, solving bool, dir string) {
 	before := len(f.Problems)
 	switch {
@@ -164,7 +164,7 @@ func because(reason string) string {
 	return " (" + reason + ")"
 }
 
-// conclude judges the tries together. counted is the name of the reward that the task counts, if it names one.
+// conclude checks the trials' rewards for flakiness, and fills in RewardFiles. counted names the task's chosen reward, if any.
 func (f *Finding) conclude(counted string) {
 	f.checkFlaky("its reference solution", f.Solution, Broken)
 	f.checkFlaky("doing nothing", f.Idle, Vacuous)
@@ -183,7 +183,7 @@ func (f *Finding) conclude(counted string) {
 	}
 }
 
-// checkFlaky adds a Flaky problem if the rewards differ. It removes the problem of the kind inPlaceOf, which only some showed.
+// checkFlaky adds a Flaky problem if the rewards differ. It then removes any problem of the kind inPlaceOf, which Flaky explains.
 func (f *Finding) checkFlaky(way string, rewards []*float64, inPlaceOf string) {
 	if len(slices.Compact(FormatRewards(rewards))) > 1 {
 		f.Problems = slices.DeleteFunc(f.Problems, func(p Problem) bool { return p.Kind == inPlaceOf })
@@ -208,7 +208,7 @@ const (
 	maxOutput = 2000
 )
 
-// eachLog calls visit with the content of every file with this name under a try's folder, except in change sets and controls.
+// eachLog calls visit with the content of every file with this name under dir, except in change sets and the grader's extra runs.
 func eachLog(dir, name string, visit func([]byte)) {
 	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
 		if err != nil || d.IsDir() && slices.Contains([]string{workspace.FilesName, oracle.UntouchedDir, oracle.ControlDir}, d.Name()) {
@@ -224,12 +224,12 @@ func eachLog(dir, name string, visit func([]byte)) {
 	})
 }
 
-// noteHosts adds the hosts that the try in dir asked for to Reached and Denied.
+// noteHosts adds the hosts that the trial in dir asked for to Reached and Denied.
 func (f *Finding) noteHosts(dir string) {
 	eachLog(dir, egress.File, func(data []byte) {
 		for line := range bytes.Lines(data) {
 			var c egress.Connection
-			_ = json.Unmarshal(line, &c) // cavesson wrote it
+			_ = json.Unmarshal(line, &c) // cavesson wrote this log, so it is valid JSON
 			host := net.JoinHostPort(c.Host, strconv.Itoa(c.Port))
 			list := &f.Denied
 			if c.Allowed {
@@ -242,7 +242,7 @@ func (f *Finding) noteHosts(dir string) {
 	})
 }
 
-// outputTail returns the end of what the solution and the tests printed in the try in dir.
+// outputTail returns the end of what the solution and the tests printed in the trial in dir.
 func outputTail(dir string) string {
 	var all strings.Builder
 	for _, name := range []string{episode.StderrFile, oracle.LogFile} {
