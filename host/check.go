@@ -10,7 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// The checks here are those that need no knowledge of the agent. The code that carries a decision out must check the rest.
+// This file has only the checks that need no knowledge of the agent. The code that carries a decision out must check the rest.
 
 const maxTools = 128
 
@@ -166,7 +166,7 @@ func checkMessage(m *abi.Message) error {
 	return nil
 }
 
-// isName reports whether s is 1 to 64 letters, digits, underscores, hyphens and extra characters.
+// isName reports whether s has 1 to 64 characters, each a letter, a digit, an underscore, a hyphen or one of those in extra.
 func isName(s, extra string) bool {
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 	return s != "" && len(s) <= 64 && strings.Trim(s, letters+extra) == ""

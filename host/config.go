@@ -11,7 +11,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasm"
 )
 
-// MeteringVersion changes whenever the same module would use a different amount of fuel. Compare fuel only within one.
+// MeteringVersion changes whenever the same module would use a different amount of fuel. Compare fuel only within one version.
 const MeteringVersion = meter.Version
 
 // MaxModuleBytes is the size of the largest module that [Load] accepts.
@@ -19,7 +19,7 @@ const MaxModuleBytes = wasm.MaxModuleBytes
 
 // Config says how to load a module. The zero value is safe.
 type Config struct {
-	// Name is what faults call the harness. The default is "harness".
+	// Name is the harness's name in the text of a [Fault]. The default is "harness".
 	Name string
 	// Engine is "wazero", the default, or "wasmtime", which needs cgo and the build tag of that name.
 	Engine string
@@ -29,7 +29,7 @@ type Config struct {
 	// OnCacheMiss, if set with CacheDir, runs before a module is compiled, and its error is Load's. A compiler cannot be
 	// interrupted or held to a memory limit in-process, so a caller may fill the cache from a child process here.
 	OnCacheMiss func(context.Context) error
-	// Limits holds for initialisation and for every instance.
+	// Limits apply to the module's initialisation and to every instance.
 	Limits Limits
 }
 
@@ -37,8 +37,7 @@ type Config struct {
 type Limits struct {
 	// MemoryBytes bounds an instance's memory. The default is 256 MiB, and the most is 2 GiB.
 	MemoryBytes int `json:"memory_bytes"`
-	// Fuel bounds the work of one call, and of initialisation. One unit is about one instruction. The default is five
-	// thousand million: about a second.
+	// Fuel bounds the work of one call, and of initialisation, at about one unit per instruction. The default, 5e9, is about a second.
 	Fuel int64 `json:"fuel"`
 	// StackBytes bounds the estimated size of the frames on the call stack. The default is 4 MiB.
 	StackBytes int `json:"stack_bytes"`
@@ -72,7 +71,7 @@ func (l Limits) withDefaults() (Limits, error) {
 	}, nil
 }
 
-// CheckEngine says why this program cannot use the engine with this name, or returns nil.
+// CheckEngine returns an error if the named WebAssembly engine is unknown or was not built into this program.
 func CheckEngine(name string) error {
 	_, err := engine.ByName(name)
 	return err

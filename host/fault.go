@@ -31,16 +31,16 @@ type FaultKind string
 // The kinds of fault.
 const (
 	FaultRefused  FaultKind = "refused"  // the module is not an acceptable harness
-	FaultPanic    FaultKind = "panic"    // its code panicked
-	FaultTrap     FaultKind = "trap"     // it broke a rule of WebAssembly or of the ABI
-	FaultExit     FaultKind = "exit"     // it exited
-	FaultFuel     FaultKind = "fuel"     // it exceeded Limits.Fuel
-	FaultMemory   FaultKind = "memory"   // it failed after reaching Limits.MemoryBytes
-	FaultStack    FaultKind = "stack"    // it exceeded Limits.StackBytes
-	FaultTimeout  FaultKind = "timeout"  // it exceeded Limits.Timeout
-	FaultLimit    FaultKind = "limit"    // it slept, or exceeded the limit on its log, messages or effects
-	FaultEffect   FaultKind = "effect"   // it asked for an effect that it may not use
-	FaultDecision FaultKind = "decision" // its decision cannot be carried out
+	FaultPanic    FaultKind = "panic"    // the harness's code panicked
+	FaultTrap     FaultKind = "trap"     // the harness broke a rule of WebAssembly or of the ABI
+	FaultExit     FaultKind = "exit"     // the harness exited
+	FaultFuel     FaultKind = "fuel"     // the harness exceeded Limits.Fuel
+	FaultMemory   FaultKind = "memory"   // the harness failed after reaching Limits.MemoryBytes
+	FaultStack    FaultKind = "stack"    // the harness exceeded Limits.StackBytes
+	FaultTimeout  FaultKind = "timeout"  // the harness exceeded Limits.Timeout
+	FaultLimit    FaultKind = "limit"    // the harness slept, or exceeded the limit on its log, messages or effects
+	FaultEffect   FaultKind = "effect"   // the harness asked for an effect that it may not use
+	FaultDecision FaultKind = "decision" // the harness's decision cannot be carried out
 )
 
 // Error returns the fault as a sentence: "clip: after_tool panicked at main.go:31: ...".
@@ -58,7 +58,7 @@ func (s *session) fault(kind FaultKind, format string, args ...any) error {
 	return &Fault{Harness: s.module.name, Hook: s.hook, Kind: kind, Cause: printable(fmt.Sprintf(format, args...))}
 }
 
-// explain turns the error that ended a call into what the caller is told.
+// explain turns the error that ended a call into a [*Fault], unless an effect failed or the call's context ended.
 func (s *session) explain(err error) error {
 	var outside hostError
 	var fault *Fault

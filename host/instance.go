@@ -11,10 +11,10 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/engine"
 )
 
-// An Instance is one copy of a harness, with state of its own. It is safe for concurrent use; calls take turns.
+// An Instance is one copy of a harness, with state of its own. It is safe for concurrent use; calls run one at a time.
 type Instance struct {
 	module  *Module
-	turn    chan struct{} // holds a token while a call runs
+	turn    chan struct{} // a semaphore that lets one call run at a time
 	session *session
 	hook    engine.Func
 
@@ -27,7 +27,7 @@ type Instance struct {
 type Result struct {
 	// Decision has passed the checks that need no knowledge of the agent. The caller must check the rest.
 	Decision *abi.Decision
-	// Fuel is the work that the call took. The same calls take the same fuel, on every machine and engine.
+	// Fuel is the call's work, at about one unit per instruction. The same calls take the same fuel, on every machine and engine.
 	Fuel int64
 	// Log is what the harness printed during the call.
 	Log string
@@ -58,7 +58,7 @@ func (in *Instance) Call(ctx context.Context, e *abi.Event) (Result, error) {
 	if !in.enter(interrupt) {
 		return Result{}, ErrClosed
 	}
-	failed := true // this stays true if an effect panics
+	failed := true // stays true if an effect panics, so that the instance is closed
 	defer func() { in.leave(failed) }()
 	r, err := in.call(ctx, e)
 	failed = err != nil
@@ -72,7 +72,7 @@ func (in *Instance) call(ctx context.Context, e *abi.Event) (Result, error) {
 	return in.session.fire(ctx, in.hook, e)
 }
 
-// Close frees the instance. A call that is running is interrupted, and frees it when it returns.
+// Close frees the instance. If a call is running, Close interrupts it, and the instance is freed when that call returns.
 func (in *Instance) Close() error {
 	in.shut()
 	return nil

@@ -10,7 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasm"
 )
 
-// An importFunc answers one import. Parameters arrive on stack, and results replace them.
+// An importFunc implements one function that a guest imports. Parameters arrive on stack, and results replace them.
 type importFunc func(s *session, stack []uint64) error
 
 var abiImports = map[string]struct {
@@ -22,7 +22,7 @@ var abiImports = map[string]struct {
 	abi.ImportEffect: {"ii>i", (*session).effect},
 }
 
-// link returns the answer to each of a module's imports.
+// link returns the host function for each of a module's imports. It fails if an import is unknown or has the wrong type.
 func link(imports []wasm.Import, typeOf func(uint32) wasm.FuncType) ([]importFunc, error) {
 	answers := make([]importFunc, len(imports))
 	for i, imp := range imports {
@@ -76,7 +76,7 @@ func findExport(m *wasm.Module, name string) *wasm.Export {
 	return nil
 }
 
-// signature writes t as [wasi.Func] does.
+// signature spells a function type in the notation of [wasi.Func], such as "iI>i".
 func signature(t wasm.FuncType) string {
 	letters := func(types []wasm.Type) (s string) {
 		for _, t := range types {

@@ -21,8 +21,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 )
 
-// Load checks a module, compiles it, initialises it under the limits and saves its state. If the module is to blame,
-// the error is a [*Fault]. The caller closes the module.
+// Load checks and compiles a module, initialises it under the limits and saves its state. If the module is to blame, the error is a
+// [*Fault]. The caller closes the module.
 func Load(ctx context.Context, binary []byte, c Config) (*Module, error) {
 	limits, err := c.Limits.withDefaults()
 	if err != nil {
@@ -63,11 +63,11 @@ func Load(ctx context.Context, binary []byte, c Config) (*Module, error) {
 		compiled.Close()
 		return nil, err
 	}
-	m.program.Data = nil // this closure would keep the whole binary in memory
+	m.program.Data = nil // the snapshot has the data now, and this closure would keep the whole binary in memory
 	return m, nil
 }
 
-// compileOnce calls build with the cache folder that it should use for binary.
+// compileOnce calls build with the cache folder for binary: the existing entry if it is intact, else a new folder, or "" for no cache.
 func compileOnce(ctx context.Context, c Config, binary []byte, build func(dir string) (engine.Module, error)) (engine.Module, error) {
 	if c.CacheDir == "" {
 		return build("")
@@ -127,11 +127,11 @@ func (m *Module) refuse(cause error) error {
 
 const preparedFile = "module"
 
-// prepared is a module that has been validated and rewritten.
+// prepared is a module that has been validated and metered, but not compiled.
 type prepared struct {
 	Metered *meter.Module
 	Imports []wasm.Import
-	// Initialisers are the exports to call first.
+	// Initialisers are the exports to call, in order, before the snapshot is taken.
 	Initialisers []string
 }
 
@@ -157,9 +157,9 @@ func prepare(binary []byte, maxPages uint32) (*prepared, error) {
 	return p, err
 }
 
-// hostBuild identifies this build of the host, since another build's checks may differ. It is empty if it cannot be determined.
+// hostBuild identifies this executable in cache keys, since another build may check modules differently. It is empty if unknown.
 var hostBuild = sync.OnceValue(func() string {
-	path, _ := os.Executable() // the size and time below are enough without the path
+	path, _ := os.Executable() // on failure, the file's size and time still identify the build
 	info, err := os.Stat("/proc/self/exe")
 	if err != nil {
 		return ""
@@ -167,8 +167,8 @@ var hostBuild = sync.OnceValue(func() string {
 	return fmt.Sprint(path, info.Size(), info.ModTime().UnixNano(), MeteringVersion)
 })
 
-// prepareOnce is prepare with a cache on disk, which saves two thirds of the time of a load whose native code is cached too.
-// A module that is refused is not cached.
+// prepareOnce validates and meters a module, and caches the result on disk unless the module is refused. That saves two thirds of
+// the time of a load whose native code is cached too.
 func prepareOnce(cacheDir, digest string, binary []byte, maxPages uint32) (*prepared, error) {
 	if cacheDir == "" || hostBuild() == "" {
 		return prepare(binary, maxPages)

@@ -44,12 +44,11 @@ func (m *Module) Limits() Limits { return m.limits }
 // Manifest returns a copy of what the module says about itself.
 func (m *Module) Manifest() *abi.Manifest {
 	manifest := new(abi.Manifest)
-	_ = manifest.Decode(bytes.Clone(m.manifestBytes)) // Load has decoded it
+	_ = manifest.Decode(bytes.Clone(m.manifestBytes)) // cannot fail, since Load encoded these bytes
 	return manifest
 }
 
-// Start returns a fresh instance, for one episode. Every effect that the module declares must be granted. The caller
-// closes the instance.
+// Start returns a fresh instance for one episode, which the caller closes. Every effect that the module declares must be granted.
 func (m *Module) Start(granted Effects) (*Instance, error) {
 	for _, e := range m.manifest.Effects {
 		if granted[e] == nil {
@@ -60,7 +59,7 @@ func (m *Module) Start(granted Effects) (*Instance, error) {
 	if !m.hold(in) {
 		return nil, ErrClosed
 	}
-	// The instance counts as busy while it is made, so that a Close meanwhile leaves the freeing to this call.
+	// hold has marked the instance as busy, so a concurrent Close does not free it. The call to leave does that instead.
 	s, err := m.newSession(m.snapshot, granted)
 	if err == nil {
 		in.session, in.hook = s, s.machine.Func(abi.ExportHook)

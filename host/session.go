@@ -13,7 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasi"
 )
 
-// importFuel is the fixed cost of a call to the host. The bytes that the call moves are charged on top.
+// importFuel is the fixed fuel cost of a guest's call to the host. The bytes that the call copies cost extra.
 const importFuel = 500
 
 // A session is the host's side of the ABI for one instance.
@@ -27,8 +27,8 @@ type session struct {
 	// These fields describe the running call.
 	ctx     context.Context
 	hook    abi.Hook
-	pending []byte // what the guest may read
-	answer  []byte // what the guest wrote, or nil if it has not written yet
+	pending []byte // the encoded event or effect reply that the guest may read next
+	answer  []byte // the encoded decision or manifest from the guest, or nil if it has not written yet
 	stack   [1]uint64
 }
 
@@ -69,7 +69,7 @@ func (s *session) run(ctx context.Context, f engine.Func, hook abi.Hook) (int64,
 	return fuel, err
 }
 
-// span returns the guest's bytes that an import's first two parameters name, and charges for moving them.
+// span returns the guest memory at the address and length in an import's first two parameters, and charges fuel for copying it.
 func (s *session) span(stack []uint64) ([]byte, error) {
 	at, n, memory := uint64(uint32(stack[0])), uint64(uint32(stack[1])), s.machine.Memory()
 	if at+n > uint64(len(memory)) {
@@ -90,7 +90,7 @@ func (s *session) read(stack []uint64) error {
 	return nil
 }
 
-// take copies a message out of the guest, since decoded strings share its bytes.
+// take returns a copy of a message in the guest's memory, within the size limits. Decoded strings share the message's bytes.
 func (s *session) take(stack []uint64) ([]byte, error) {
 	from, err := s.span(stack)
 	if err != nil {
@@ -119,10 +119,10 @@ func (s *session) write(stack []uint64) (err error) {
 // error ends the hook's call and is returned from it; a failure that the harness should see goes in the reply.
 type Effects map[abi.Effect]func(context.Context, *abi.EffectCall) (*abi.EffectReply, error)
 
-// inEffect marks the context that an instance passes to its effects.
+// inEffect is a context key that is set while an instance's effect runs, so that a call back into that instance can be refused.
 type inEffect struct{ *session }
 
-// hostError is an effect's error on its way through the guest's stack. It is not the harness's fault.
+// hostError wraps an error from the function that carries out an effect, so that it is not reported as the harness's fault.
 type hostError struct{ error }
 
 func (s *session) effect(stack []uint64) error {

@@ -21,8 +21,7 @@ import (
 // These are the limits that a real run puts on the exec effect.
 const maxCommand, maxOutput = 128_000, 1 << 20
 
-// RunIn returns a [Harness.Exec] that really runs each command, with bash in dir. There is no fence: a command can do
-// all that the test can.
+// RunIn returns a [Harness.Exec] that really runs each command, with bash in dir. There is no fence: it has the test's own rights.
 func RunIn(t testing.TB, dir string) func(harness.Command) harness.ExecResult {
 	return func(c harness.Command) harness.ExecResult {
 		t.Helper()
@@ -128,7 +127,7 @@ func Exchange(call harness.Call, output string) []harness.Message {
 // maxAttempts is the limit that a real run puts on the attempts of one episode.
 const maxAttempts = 16
 
-// StartAttempt is [Harness.Start] for the instance that serves an attempt, and so cannot make one. number counts from 1.
+// StartAttempt is [Harness.Start] for an instance inside an attempt (a sub-episode), which cannot make attempts. number counts from 1.
 func (h *Harness) StartAttempt(instruction string, number int, input string) Started {
 	h.t.Helper()
 	if number < 1 {

@@ -15,13 +15,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/history"
 )
 
-// Started is an episode as the start hook set it up.
+// Started is an episode's prompts, tools and model parameters after the start hook has run.
 type Started struct {
-	// System is what the harness wrote of the system prompt: its replacement, and then its addition.
+	// System is the harness's part of the system prompt: the text that it replaced the prompt with, and then the text that it appended.
 	System string
 	// Task is the instruction that the agent gets.
 	Task string
-	// Tools are all of the harness's own, and Hidden names those that it keeps from the model.
+	// Tools are the tools that the harness defines. Hidden names the tools that it hides from the model.
 	Tools  []harness.Tool
 	Hidden []string
 	Params harness.Params
@@ -50,15 +50,15 @@ func (h *Harness) start(s *abi.Start) Started {
 	}
 }
 
-// Request is a model call as the harness left it.
+// Request is a model call after the harness's before_model hook has edited it.
 type Request struct {
 	// Messages is the whole history.
 	Messages []harness.Message
 	Params   harness.Params
 }
 
-// BeforeModel adds messages to the conversation and fires before_model. An edit that a run would refuse, such as one
-// that parts a tool call from its result, fails the test.
+// BeforeModel adds messages to the conversation and fires before_model. An edit that a run would refuse, such as one that separates
+// a tool call from its result, fails the test.
 func (h *Harness) BeforeModel(messages ...harness.Message) Request {
 	h.t.Helper()
 	d := h.must(&abi.Event{Hook: abi.HookBeforeModel, BeforeModel: &abi.BeforeModel{
@@ -67,8 +67,8 @@ func (h *Harness) BeforeModel(messages ...harness.Message) Request {
 	return Request{slices.Clone(h.conversations[h.Conversation].history), value(value(d).Params)}
 }
 
-// AfterModel fires after_model on a reply, and reports whether the harness retries, and with what message. A reply that
-// stands joins the history only if the test passes it to [Harness.BeforeModel].
+// AfterModel fires after_model on a reply, and reports whether the harness retries, and with what message. A reply that is not
+// retried joins the history only if the test passes it to [Harness.BeforeModel].
 func (h *Harness) AfterModel(reply harness.Message) (message string, retried bool) {
 	h.t.Helper()
 	finish := abi.FinishDone
@@ -90,7 +90,7 @@ func (h *Harness) afterModel(told *abi.AfterModel) (string, bool) {
 	return value(retry), retry != nil
 }
 
-// Verdict is what the harness made of a tool call.
+// Verdict is the harness's decision on a tool call: to let it run, perhaps rewritten, to deny it, or to answer it.
 type Verdict struct {
 	// Call is the call after any rewrite.
 	harness.Call
@@ -105,7 +105,7 @@ func (h *Harness) Shell(command string) Verdict {
 	return h.BeforeTool(Bash(command))
 }
 
-// BeforeTool fires before_tool. A call to one of the harness's own tools that it leaves unanswered fails the test.
+// BeforeTool fires before_tool. The test fails if the harness neither answers nor denies a call to a tool that it defined.
 func (h *Harness) BeforeTool(call harness.Call) Verdict {
 	h.t.Helper()
 	d := value(h.must(&abi.Event{Hook: abi.HookBeforeTool, BeforeTool: &call}).BeforeTool)
@@ -121,14 +121,14 @@ func (h *Harness) BeforeTool(call harness.Call) Verdict {
 	return Verdict{call, d.Deny != nil, d.Answer != nil, value(cmp.Or(d.Deny, d.Answer))}
 }
 
-// Result is what a tool did.
+// Result is the outcome of a tool call, for a test to pass to [Harness.AfterTool].
 type Result struct {
 	Output   string
 	ExitCode int
 	Duration time.Duration
 }
 
-// AfterTool fires after_tool, and returns the output as the harness left it.
+// AfterTool fires after_tool, and returns the tool's output with the harness's edits applied.
 func (h *Harness) AfterTool(call harness.Call, r Result) string {
 	h.t.Helper()
 	d := value(h.must(&abi.Event{Hook: abi.HookAfterTool, AfterTool: &abi.AfterTool{
@@ -141,7 +141,7 @@ func (h *Harness) AfterTool(call harness.Call, r Result) string {
 	return join(output, "\n", d.Append)
 }
 
-// Stop fires stop. It returns the message with which the harness refuses, or "" if it accepts.
+// Stop fires the stop hook. It returns the message with which the harness keeps the agent working, or "" if the agent may stop.
 func (h *Harness) Stop(finalText string) string {
 	h.t.Helper()
 	d := value(h.must(&abi.Event{Hook: abi.HookStop, Stop: &abi.Stop{FinalText: finalText, Refused: h.refused}}).Stop)
@@ -155,10 +155,10 @@ func join(a, separator, b string) string {
 	return a + separator + b
 }
 
-// This is the limit that a real run puts on the size of a harness's learned memory.
+// maxMemory is the limit, in bytes, that a real run puts on a harness's learned memory.
 const maxMemory = 1 << 20
 
-// Learn fires learn on one batch, and returns [Harness.Memory] as the harness left it. As in a run, each batch gets an
+// Learn fires the learn hook on one batch of examples, and returns the updated [Harness.Memory]. As in a run, each batch gets an
 // instance of its own, in which only the model effect works.
 func (h *Harness) Learn(examples ...harness.Example) string {
 	h.t.Helper()

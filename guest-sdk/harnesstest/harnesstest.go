@@ -33,10 +33,10 @@ import (
 
 // A Harness is one instance of a module, in one episode. It is not safe for concurrent use.
 type Harness struct {
-	// Exec, Model and Attempt answer the harness's effects. Using one that is nil fails the test. See also [RunIn].
+	// Exec, Model and Attempt answer the harness's effects. The test fails if it uses an effect whose function is nil. See [RunIn].
 	Exec  func(harness.Command) harness.ExecResult
 	Model func(harness.ModelCall) (harness.ModelResult, *harness.Error)
-	// Attempt's results are numbered from 1, whatever it sets, and an empty EndedBy becomes "agent".
+	// Attempt answers the attempt effect. Its results are renumbered from 1, and an empty EndedBy becomes "agent".
 	Attempt func(harness.AttemptCall) (harness.AttemptResult, *harness.Error)
 
 	// These fields are sent with every later event. Change them to simulate the episode's progress.
@@ -52,12 +52,12 @@ type Harness struct {
 	// Memory is sent with the start and learn events. [Harness.Learn] changes it.
 	Memory string
 
-	// Notes is all that the harness has noted.
+	// Notes collects the notes that the harness has attached to its decisions so far.
 	Notes []string
 	// Ended is true once the harness has ended the episode. FinalText is the text that it ended with.
 	Ended     bool
 	FinalText string
-	// Adopted is the number of the attempt that the harness adopted, or 0.
+	// Adopted is the number of the attempt whose work the harness chose as the episode's result, or 0.
 	Adopted int
 
 	t             testing.TB
@@ -97,7 +97,7 @@ func Open(t testing.TB, path string) *Harness {
 	return h
 }
 
-// Fire sends any event, with the fields that all events have filled in. A fault is returned, as a [*host.Fault].
+// Fire sends any event, after filling in the fields common to all events. It returns a [*host.Fault] instead of failing the test.
 func (h *Harness) Fire(e *abi.Event) (*abi.Decision, error) {
 	h.t.Helper()
 	if e.Hook == abi.HookLearn && e.Learn != nil {
@@ -154,7 +154,6 @@ func (h *Harness) must(e *abi.Event) *abi.Decision {
 	return d
 }
 
-// value returns *p, or the zero value for nil.
 func value[T any](p *T) (v T) {
 	if p != nil {
 		v = *p
@@ -215,8 +214,8 @@ func build(dir string) ([]byte, error) {
 	return os.ReadFile(out)
 }
 
-// touch lists the folders that a build may read. go test caches a result until something that the test itself looked at
-// changes, and it does not see what a child process reads.
+// touch stats every source file under dir, so that editing one invalidates go test's cached result. go test tracks only the files
+// that the test process itself looked at, and not those that the child `go build` reads.
 func touch(dir string) {
 	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
 		if err == nil && d.IsDir() && path != dir && strings.HasPrefix(d.Name(), ".") {

@@ -17,7 +17,7 @@ type Options struct {
 	// Baseline is a candidate's label or a harness's name. With a name, each candidate is compared with that harness on
 	// the same agent and model. The default is the bare agent if the table has it, and otherwise the first candidate.
 	Baseline string
-	// Race applies the racing rule to the results with the random Seed, and gives its outcome in place of a verdict.
+	// Race replaces the verdict with a simulated race (a run that drops weak candidates early). Seed is that race's random seed.
 	Race bool
 	Seed uint64
 }
@@ -32,15 +32,15 @@ type Analysis struct {
 	Notice   string   `json:"notice,omitempty"`
 	Warnings []string `json:"warnings"`
 	Baseline string   `json:"baseline"`
-	// K is the k of each row's PassAtK.
+	// K is the number of trials in each row's pass@k score, [Row.PassAtK].
 	K int `json:"k"`
-	// Leaderboard has the highest mean first, but candidates that a race dropped come last, in the reverse order of their
-	// dropping. If there is a Course, its leaders come first, and then the others that are still in the race.
+	// Leaderboard has the highest mean first, but candidates that a race dropped come last, the earliest dropped at the very end. If
+	// Course is set, its leaders come first, and then the others that are still in the race.
 	Leaderboard []Row `json:"leaderboard"`
 	// Comparisons are in the leaderboard's order.
 	Comparisons []Comparison `json:"comparisons"`
 	Race        *Race        `json:"race,omitempty"`
-	// Course is set if the only input is a raced run.
+	// Course says how the run's race went. It is set only if the sole input is a run that was made with --race.
 	Course *Course  `json:"course,omitempty"`
 	Tasks  []string `json:"tasks"`
 }
@@ -51,24 +51,24 @@ type Row struct {
 	Harness string `json:"harness"`
 	Agent   string `json:"agent,omitempty"`
 	Model   string `json:"model,omitempty"`
-	// Mean is the mean of TaskMeans. Low and High are its 95% interval, which is unknown after a race or if all are equal.
+	// Mean is the mean of TaskMeans. Low and High are its 95% interval, which is unknown after a race or if all TaskMeans are equal.
 	Mean *float64 `json:"mean"`
 	Low  *float64 `json:"low"`
 	High *float64 `json:"high"`
 	// PassAt1 and PassAtK count a reward of 1 as a pass. They are known only if all rewards lie within 0 to 1.
 	PassAt1 *float64 `json:"pass_at_1"`
 	PassAtK *float64 `json:"pass_at_k"`
-	// Tasks and Trials count only those that have a reward. So Trials includes Faults, but not Errors or Missing.
+	// Tasks and Trials count the tasks and trials that have a reward. So Trials includes Faults, but not Errors or Missing.
 	Tasks   int `json:"tasks"`
 	Trials  int `json:"trials"`
 	Faults  int `json:"faults"`
 	Errors  int `json:"errors"`
 	Missing int `json:"missing"`
-	// Cost is what the trials would have cost without shared replies. Paid is the cost of the calls that were really made.
+	// Cost is what the trials would have cost had they shared no cached model replies. Paid is the cost of the calls really made.
 	Cost     *budget.USD `json:"cost_usd"`
 	Paid     *budget.USD `json:"paid_usd"`
 	Scripted bool        `json:"scripted"`
-	// Raced is true if the candidate ran in a race. Partial is true if that race did not run all of its planned trials.
+	// Raced is true if the candidate ran under --race. Partial is true if that race did not run all of the candidate's planned trials.
 	Raced   bool `json:"raced"`
 	Partial bool `json:"partial"`
 	// TaskMeans holds the mean reward on each task, in the order of Analysis.Tasks.
@@ -110,7 +110,7 @@ func (t *Table) Analyze(o Options) (*Analysis, error) {
 // A baselineMap maps each candidate that has a baseline to that baseline. A baseline maps to itself.
 type baselineMap map[*candidate]*candidate
 
-// chooseBaselines resolves Options.Baseline, and returns the name that it used, which is the default if given is empty.
+// chooseBaselines finds each candidate's baseline from Options.Baseline. name is given, or the default baseline if given is empty.
 func (t *Table) chooseBaselines(given string) (name string, baselineOf baselineMap, err error) {
 	names := []string{given}
 	if given == "" {
@@ -124,8 +124,8 @@ func (t *Table) chooseBaselines(given string) (name string, baselineOf baselineM
 	return name, baselineOf, err
 }
 
-// baselinesNamed looks name up as a label, and then as a harness. If several versions of that harness ran on one agent
-// and model, the first is the baseline, unless strict makes that an error.
+// baselinesNamed finds each candidate's baseline, trying name as a label and then as a harness. If several versions of that harness
+// ran on one agent and model, the first is the baseline, unless strict makes that an error.
 func (t *Table) baselinesNamed(name string, strict bool) (baselineMap, error) {
 	baselineOf := baselineMap{}
 	if i := slices.Index(t.labels(), name); i >= 0 {

@@ -12,16 +12,16 @@ type Comparison struct {
 	P    *float64 `json:"p"`
 	Low  *float64 `json:"low"`
 	High *float64 `json:"high"`
-	// PFlip is the sign-flip test's p-value, and PHolm is that value after Holm's correction over all comparisons.
+	// PFlip is the p-value of the paired sign-flip (permutation) test. PHolm is PFlip after Holm's correction over all comparisons.
 	PFlip *float64 `json:"p_flip"`
 	PHolm *float64 `json:"p_holm"`
-	// Detectable is the smallest true difference that this many tasks would show four times in five.
+	// Detectable is the smallest true difference that a test on this many tasks would detect with 80% power.
 	Detectable *float64 `json:"detectable"`
 	Tasks      int      `json:"tasks"`
 	Won        int      `json:"won"`
 	Lost       int      `json:"lost"`
 	Tied       int      `json:"tied"`
-	// Gaps is nil if neither side lacks a reward.
+	// Gaps says how far unknown rewards could move Diff. It is nil if the candidate and the baseline have all their rewards.
 	Gaps    *Gaps   `json:"gaps"`
 	Finding Finding `json:"finding"`
 	Verdict string  `json:"verdict"`
@@ -37,10 +37,10 @@ func (c *Comparison) Interval() (low, high *float64) {
 
 // Gaps says how far the unknown rewards of a comparison could move its difference.
 type Gaps struct {
-	// Trials counts both sides' trials that have no reward. Tasks counts the tasks left out of Diff because a side has none.
+	// Trials counts the trials of either candidate that have no reward. Tasks counts the tasks left out of Diff for lack of rewards.
 	Trials int `json:"trials"`
 	Tasks  int `json:"tasks"`
-	// Low and High are the least and the greatest possible difference, over the tasks that either side has.
+	// Low and High are the least and the greatest possible mean difference, over the tasks that either candidate was given.
 	Low  float64 `json:"low"`
 	High float64 `json:"high"`
 }
@@ -63,10 +63,10 @@ type pair struct{ candidate, baseline *candidate }
 func (p pair) raced() bool   { return p.candidate.raced || p.baseline.raced }
 func (p pair) fromCSV() bool { return p.candidate.fromCSV || p.baseline.fromCSV }
 
-// differences holds a pair's difference on each task.
+// differences holds a candidate's mean reward minus its baseline's, for each task.
 type differences struct {
 	observed      []float64
-	worst, best   []float64 // These assume that every unknown reward went against the candidate, or in its favour.
+	worst, best   []float64 // The differences if every unknown reward went against the candidate, or in its favour.
 	unknownTrials int
 }
 
@@ -119,7 +119,7 @@ func (t *Table) compare(pairs []pair, noVerdict bool) []Comparison {
 	return all
 }
 
-// describe returns the part of a comparison that does not depend on the other comparisons.
+// describe returns a pair's Comparison, except for the fields that depend on the other comparisons, such as PHolm and Finding.
 func describe(p pair, d differences, e stats.Estimate) Comparison {
 	c := Comparison{Harness: p.candidate.Label, Baseline: p.baseline.Label, Diff: ifKnown(e.Mean, e.N > 0), Tasks: e.N}
 	if !p.raced() {

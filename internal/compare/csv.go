@@ -44,7 +44,7 @@ type csvFile struct {
 	*csv.Reader
 	header  []string // The names of its columns, in lower case.
 	indexes []int    // The index in header of each of the required columns.
-	// A reward's decimal mark may be a point or a comma. These record how the file uses each, for checkDecimalMarks.
+	// point and comma record whether the file's rewards use each character as a decimal mark. See checkDecimalMarks.
 	point, comma decimalMark
 }
 
@@ -222,7 +222,7 @@ func (f *csvFile) parseReward(field string, at position) (outcome, error) {
 
 // A decimalMark records how a file's rewards use the point, or how they use the comma.
 type decimalMark struct {
-	certain      bool  // Some reward can only be read with this as its decimal mark.
+	certain      bool  // Whether some reward can only be read with this character as its decimal mark.
 	ambiguousErr error // The error for the first reward in which this mark could also be a thousands separator.
 }
 
@@ -235,8 +235,7 @@ func (m *decimalMark) record(number string, at position) {
 	}
 }
 
-// checkDecimalMarks refuses 1,234 unless the file clearly has decimal commas and no decimal points. It refuses 1.234 if
-// the file clearly has decimal commas.
+// checkDecimalMarks refuses 1,234 unless the file clearly has only decimal commas, and 1.234 if it clearly has any decimal comma.
 func (f *csvFile) checkDecimalMarks() error {
 	if !f.comma.certain || f.point.certain && f.comma.ambiguousErr != nil {
 		return f.comma.ambiguousErr

@@ -28,7 +28,7 @@ type loader struct {
 	runSeen    map[runKey]string
 	rowSeen    map[rowKey]position
 	skipped    map[string]bool
-	// conditions holds the values that the runs have for each condition. Its key is a phrase for the warning that they differ.
+	// conditions holds each run's value of every setting that could affect scores. Its key is the phrase that warns of a difference.
 	conditions map[string][]string
 }
 
@@ -42,7 +42,7 @@ func newLoader() *loader {
 // An identity is everything that must be equal for results to count as one candidate's. A CSV file gives only the label.
 type identity struct{ label, setup string }
 
-// A taskOrigin describes a task as the first run that has it recorded it. It is empty for a task that only CSV files have.
+// A taskOrigin is a task's digest and images in the first run that has it, and that run's folder. It is empty for a CSV-only task.
 type taskOrigin struct {
 	digest, source string
 	images         []string
@@ -152,7 +152,7 @@ func (l *loader) addCandidates(run *runfolder.Folder) (map[string]*candidate, er
 	for phrase, value := range conditions {
 		l.conditions[phrase] = append(l.conditions[phrase], value)
 	}
-	// A model's address gets a warning, but is not part of an identity, since the same server may come back on another port.
+	// Different base URLs for a model get a warning, but do not split a candidate, since one server may come back on another port.
 	for _, m := range slices.Concat(run.Models, run.Aliases) {
 		phrase := "reached " + m.Name + " at different base URLs"
 		l.conditions[phrase] = append(l.conditions[phrase], m.Address)

@@ -10,7 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
-// A Course says how the race of a raced run went. Its lists hold labels, in the order of the run's plan.
+// A Course says how a race went: a run made with --race, which drops weak candidates early. Its lists hold labels, in the plan's order.
 type Course struct {
 	Over bool `json:"over"`
 	// Leaders is empty until the race is over, and has several entries after a tie.
@@ -35,7 +35,7 @@ func courseOf(run *runfolder.Folder) (*Course, error) {
 // maxRaceCells limits candidates × tasks × repetitions, which a single task with many repetitions could make huge.
 const maxRaceCells = 10_000_000
 
-// A Race is what the racing rule would have done if the table's results had arrived during a raced run.
+// A Race is the result of simulating --race, which drops weak candidates early, on the results in a table.
 type Race struct {
 	Seed        uint64 `json:"seed,string"`
 	Winner      string `json:"winner"`
@@ -54,7 +54,7 @@ type Drop struct {
 	AfterTrials int    `json:"after_trials"`
 }
 
-// race applies the racing rule to the table. Of each task, it uses the repetitions that every candidate should have.
+// race simulates a race on the table's results. For each task, it uses only as many repetitions as every candidate should have.
 func (t *Table) race(seed uint64) (*Race, error) {
 	out := &Race{Seed: seed, Dropped: []Drop{}}
 	reps := slices.Repeat([]int{math.MaxInt}, len(t.tasks))
@@ -70,7 +70,7 @@ func (t *Table) race(seed uint64) (*Race, error) {
 	used := make([]int, len(t.candidates))
 	r := race.New(len(t.candidates), len(t.tasks), slices.Max(reps), seed)
 	r.Play(func(c race.Cell) (float64, bool) {
-		if c.Rep > reps[c.Task] { // Every candidate gets the same unknown reward here, so the standings do not change.
+		if c.Rep > reps[c.Task] { // A repetition beyond the task's count is unknown for all candidates, so it changes no standing.
 			return 0, false
 		}
 		o := t.trial(t.candidates[c.Candidate], c.Task, c.Rep)

@@ -100,7 +100,7 @@ func (c cell) assuming(reward float64) cell {
 	return c
 }
 
-// minus returns the difference of two means, or 0 if rounding could explain it. So the same rewards in another order tie.
+// minus returns the difference of two cells' means, or 0 if rounding could explain it, so that equal rewards in any order tie.
 func (c cell) minus(other cell) float64 {
 	d := stats.Finite(c.mean - other.mean)
 	if math.Abs(d) <= 0x1p-52*float64(c.known+other.known)*max(c.magnitude, other.magnitude) {
@@ -109,9 +109,9 @@ func (c cell) minus(other cell) float64 {
 	return d
 }
 
-// makeCells turns the loaded trials into cells. A run's plan says how many trials a cell should have, but a CSV file has
-// no plan, so the number is inferred from the other cells, as docs/reference/statistics.md describes. The inference goes
-// by counts of trials before repetition numbers, since one tool may count from 0 and another from 1.
+// makeCells groups the loaded trials by candidate and task. A run's plan says how many trials a cell should have, but for a CSV file
+// the number is inferred from the other cells, as docs/reference/statistics.md describes. Counts of trials take precedence over
+// repetition numbers, since one tool may count from 0 and another from 1.
 func (t *Table) makeCells() {
 	mostTrials := make([]int, len(t.tasks)) // For each task, the most trials that any one candidate has.
 	taskReps, allReps := make([]repSet, len(t.tasks)), repSet{}
@@ -149,7 +149,7 @@ func (c *candidate) intendedReps(allReps []int32) (intended int, own repSet) {
 		intended = max(intended, len(trials))
 		own.add(c, task)
 	}
-	if c.fromCSV { // It skips a number if more numbers lie below its highest than it uses there.
+	if c.fromCSV { // The candidate skips a number if some repetition number below its highest is not among its own.
 		if below, _ := slices.BinarySearch(allReps, slices.Max(slices.Collect(maps.Keys(own)))); below >= len(own) {
 			return math.MaxInt, own
 		}

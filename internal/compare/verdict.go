@@ -133,7 +133,7 @@ func (w *warnings) addForRows(a *Analysis) {
 	}
 }
 
-// addForUnevenReps warns if there are tasks that both sides of a pair have, but with different numbers of trials.
+// addForUnevenReps warns if a candidate and its baseline both ran a task, but with different numbers of trials.
 func (w *warnings) addForUnevenReps(p pair, tasks []string) {
 	var uneven int
 	var example, advice string

@@ -92,7 +92,7 @@ func (r *Report) point(row compare.Row, inDollars bool) *point {
 
 // crowded reports whether a name would cover another name or point, even on a narrow chart.
 func crowded(points []*point) bool {
-	const height, letter, dot = 0.05, 0.016, 0.02 // These sizes are fractions of the chart's size.
+	const height, letter, dot = 0.05, 0.016, 0.02 // A label's height, a letter's width and a dot's radius, as fractions of the chart.
 	extent := func(p *point) (from, to float64) {
 		width := dot + letter*float64(len(p.Label))
 		if p.Far {

@@ -77,7 +77,7 @@ func (r *Report) writeCandidatePage(c *evolution.Candidate) error {
 
 type diffLine struct{ Mark, Text string }
 
-// diffWithParent returns the first lines of a unified diff from the parent's source. All of the seed's lines count as added.
+// diffWithParent returns the first lines of a unified diff from the parent's source. A candidate with no parent is all added lines.
 func (r *Report) diffWithParent(c *evolution.Candidate) (lines []diffLine, err error) {
 	after, err := build.Source(evolution.SourceDir(r.Run, c.Number))
 	if err != nil {

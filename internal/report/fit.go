@@ -31,7 +31,7 @@ func shorten(all []*step) []*step {
 	return slices.Concat(head, []*step{gap}, tail)
 }
 
-// key returns a digest that is equal for steps that read the same to the model. It ignores ids, token counts and originals.
+// key returns a digest that is equal for steps that the model sees as the same. It ignores ids, token counts and text before edits.
 func (s *step) key() string {
 	if s.Unseen {
 		return ""
@@ -44,7 +44,7 @@ func (s *step) key() string {
 	return sum[len(sum)-20:]
 }
 
-// blockLimit returns how many bytes of each text to keep so that all of them fit the page. Only longer texts are cut.
+// blockLimit returns the most bytes to keep of any one text, so that all the steps' texts fit on one page.
 func blockLimit(all []*step) int {
 	limit := maxBlockBytes
 	for ; limit > minBlockBytes; limit /= 2 {
@@ -64,7 +64,7 @@ func blockLimit(all []*step) int {
 	return limit
 }
 
-// layOut splits a block's texts into pieces of about limit bytes in all, and marks what the harness changed.
+// layOut prepares a block for its template: it cuts the text and any original to about limit bytes each, and marks their differences.
 func (p *block) layOut(limit int) {
 	text := strings.TrimRight(p.text, "\n")
 	if p.original == nil {
@@ -77,7 +77,7 @@ func (p *block) layOut(limit int) {
 	p.Open = slices.ContainsFunc(p.Original, func(p piece) bool { return p.Changed })
 }
 
-// A piece is a stretch of text, with its control characters made visible.
+// A piece is a part of a displayed text, with its control characters made visible.
 type piece struct {
 	Text    string
 	Changed bool
@@ -85,15 +85,14 @@ type piece struct {
 	Fold, Gap string
 }
 
-// A long text shows this much of its head and tail. Its middle is collapsed, unless it is shorter than minFoldedBytes.
+// A long text shows this much of its head and tail. The middle is collapsed, unless it is shorter than minFoldedBytes.
 const (
 	headLines, headBytes = 8, 900
 	tailLines, tailBytes = 4, 400
 	minFoldedBytes       = 200
 )
 
-// markChanges splits text into pieces, and marks the words from its first difference with other to its last difference.
-// It keeps about limit bytes.
+// markChanges splits text into pieces, about limit bytes in all, and marks the words from its first to its last difference from other.
 func markChanges(text, other string, limit int) []piece {
 	start, end := 0, 0
 	for start < min(len(text), len(other)) && text[start] == other[start] {

@@ -23,7 +23,7 @@ const (
 	listHeader = "The files of a cavesson report. A new report replaces these and no others."
 )
 
-// runFolders are the subfolders of a run or an evolution. A report may not go into them, since proposers read some of them.
+// runFolders are the subfolders of a run or an evolution. No report may go there, since an evolution's proposing agent reads some.
 var runFolders = []string{"trials", "oracle", "running", "modules", "history", "candidates", "runs", "winner"}
 
 // An outFolder is the folder that a report is written to.
@@ -110,7 +110,7 @@ func (f *outFolder) findStale() error {
 
 // readList returns the names in an earlier report's list, or nil if path is not such a list.
 func readList(path string) map[string]bool {
-	data, _ := text.ReadFile(path, 1<<30) // A file that cannot be read fails the test of its header.
+	data, _ := text.ReadFile(path, 1<<30) // On an error, data has no valid header, so the result is nil.
 	lines := bufio.NewScanner(bytes.NewReader(data))
 	if !lines.Scan() || lines.Text() != listHeader {
 		return nil
@@ -122,9 +122,9 @@ func readList(path string) map[string]bool {
 	return listed
 }
 
-// open removes the earlier report, and starts a new list.
+// open removes the earlier report, and starts the list of the new report's files.
 func (f *outFolder) open() (err error) {
-	for _, name := range slices.Backward(f.stale) { // The old list's name sorts first, so it is removed last.
+	for _, name := range slices.Backward(f.stale) { // listFile sorts first, so it is removed last.
 		if err := os.Remove(filepath.Join(f.dir, name)); err != nil {
 			return err
 		}
@@ -146,7 +146,7 @@ func (f *outFolder) create(name string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(f.dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 }
 
-// write adds a file, at most one folder deep. The name must never contain text from the run.
+// write adds a file to the report, at most one folder deep. Its name must never contain text from the run, which is untrusted.
 func (f *outFolder) write(name string, data []byte) error {
 	if err := f.addToList(name, len(data)); err != nil {
 		return err
@@ -159,7 +159,7 @@ func (f *outFolder) write(name string, data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// addToList lists and counts a file that is about to be written. It first lists and makes the file's folder, if that is new.
+// addToList records in listFile, and counts, a file that is about to be written. It first records and makes a new parent folder.
 func (f *outFolder) addToList(name string, size int) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()

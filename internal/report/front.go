@@ -28,7 +28,7 @@ type frontView struct {
 	Facts    []fact
 }
 
-// writeFrontPage first writes the further pages of the leaderboard, the grid and the concerns, and then index.html.
+// writeFrontPage writes index.html, after the pages that it links to: more of the leaderboard and task grid, and flagged trials.
 func (r *Report) writeFrontPage() (err error) {
 	a := r.analysis
 	v := frontView{About: r.about(), Public: r.Public, Verdict: r.sentence(a.Verdict), Won: len(a.Winners) > 0}
@@ -98,7 +98,7 @@ func (r *Report) runFacts() []fact {
 	return facts
 }
 
-// spendFacts gives the nominal spend, which counts shared replies at full price, and the real spend if that differs.
+// spendFacts describes the nominal spend, which counts cached model replies at full price, and the real spend if that differs.
 func (r *Report) spendFacts() []fact {
 	describe := func(u budget.Usage) string {
 		usd := "cost unknown"
@@ -193,8 +193,7 @@ func (r *Report) boardRow(row compare.Row, rank int, baseline bool, s scale) boa
 	return v
 }
 
-// perTrial returns the nominal spend per trial, which is fair to compare whatever the number of trials or shared replies.
-// It rounds up, so that a small spend is never shown as 0.
+// perTrial returns the mean spend of a trial, with cached model replies at full price. It rounds up, so a small spend never shows as 0.
 func (c candidate) perTrial() (tokens int64, usd *budget.USD) {
 	share := func(total int64) int64 { return total/int64(c.trials) + min(total%int64(c.trials), 1) }
 	if total, known := c.usage.Cost(); known {

@@ -63,7 +63,7 @@ func (r *Report) writeAsset(name string) error {
 
 type fact struct{ Name, Value string }
 
-// A pager links to pages at growing distances, so that any page is a few clicks away without each listing them all.
+// A pager is a row of links to the pages of a series, at growing distances, so that any page is a few clicks from any other.
 type pager struct {
 	Label string
 	Links []link
@@ -101,7 +101,7 @@ func onPage[T any](items []T, at, size int) []T {
 	return items[min(at*size, len(items)):min((at+1)*size, len(items))]
 }
 
-// pageFile returns the file name for the page of a series with the index at. The first page's name has no number.
+// pageFile returns the file name of page number at, counting from 0, in the series named stem. The first page's name has no number.
 func pageFile(stem string, at int) string {
 	if at == 0 {
 		return stem + ".html"
@@ -112,8 +112,7 @@ func pageFile(stem string, at int) string {
 // localModel matches the name of a model that is a file's path. Some local servers name their models that way.
 var localModel = text.LazyRegexp(`^[^/]*/([/.~]|[A-Za-z]:[/\\])|\\|/.*/.*\.gguf$`)
 
-// maskPaths returns a function that renames the models whose names are paths on the host. It must be applied to labels
-// and verdicts too, since they can contain a model's name.
+// maskPaths returns a function that hides model names that are host paths. Labels and verdicts need it too, as they can name a model.
 func maskPaths(r *runfolder.Record) func(string) string {
 	var pairs [][]string
 	for _, m := range slices.Concat(r.Models, r.Aliases) {
@@ -127,10 +126,10 @@ func maskPaths(r *runfolder.Record) func(string) string {
 	return strings.NewReplacer(slices.Concat(pairs...)...).Replace
 }
 
-// name returns a name from the run as a page shows it.
+// name escapes and shortens a name from the run for display, and hides the host's paths in a public report.
 func (r *Report) name(text string) string { return name(r.mask(text)) }
 
-// sentence returns a verdict or a warning, which may contain names from the run, as a page shows it.
+// sentence escapes and shortens a verdict or a warning for display, and hides the host's paths in a public report.
 func (r *Report) sentence(text string) string { return oneLine(r.mask(text), 1500) }
 
 // oneLine escapes untrusted text so that it stays on one line, and cuts out the middle if it is longer than limit bytes.

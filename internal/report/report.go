@@ -29,7 +29,7 @@ type Report struct {
 	Options
 	run      *runfolder.Folder
 	analysis *compare.Analysis
-	// For an evolution, this field is set and run is nil. analysis then holds only the verdict and the notice.
+	// evolution is set, and run is nil, in the report of an evolution. analysis then holds only the verdict and the notice.
 	evolution *evolution.State
 	folder    *outFolder
 	// mask replaces the host's paths in a text if the report is public, and otherwise returns the text unchanged.
@@ -76,7 +76,7 @@ func Prepare(o Options) (_ *Report, err error) {
 	return r, r.loadResults()
 }
 
-// Write replaces any earlier report. The front page comes last, so a report that has one is complete.
+// Write writes the report, replacing any earlier report. The front page comes last, so its presence marks a complete report.
 func (r *Report) Write(ctx context.Context) (Summary, error) {
 	err := r.folder.open()
 	if err == nil {

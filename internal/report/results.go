@@ -27,10 +27,10 @@ type results struct {
 type candidate struct {
 	trials   int
 	usage    budget.Usage
-	baseline int // The number of its baseline, or its own number if it has none.
+	baseline int // The index of this candidate's baseline, or its own index if it has none.
 }
 
-// An outcome is the part of a trial's result that the pages show. Only reason is private, and it is empty in a public report.
+// An outcome is the part of a trial's result that the pages show. A public report leaves reason empty, and may show all the rest.
 type outcome struct {
 	task, candidate, rep int
 	index                int // The trial's index in byTask[task].
@@ -48,7 +48,6 @@ func (o *outcome) id() string { return fmt.Sprintf("%d-%d-%d", o.task+1, o.candi
 
 const maxFlags = 32
 
-// loadResults reads every trial's result, and indexes it.
 func (r *Report) loadResults() error {
 	r.indexPlan()
 	for result, err := range r.run.Results() {
@@ -110,8 +109,8 @@ func (r *results) find(task, candidate, rep int) *outcome {
 	return trials[at]
 }
 
-// pairLink returns the address that shows a trial beside the baseline's trial, or if there is none, beside the task's
-// next trial. It returns an empty string for a task's only trial.
+// pairLink returns the URL of the page that shows a trial beside the baseline's trial, or failing that, beside the task's next
+// trial. It returns "" for a task's only trial.
 func (r *results) pairLink(o *outcome) string {
 	a, b := r.find(o.task, r.candidates[o.candidate].baseline, o.rep), o
 	if a == nil || a == o {
@@ -136,7 +135,7 @@ type trialRow struct {
 	Calls             int
 	Tokens, Cost      string
 	Flags             []string
-	// These are links. Page and Pair are empty in a public report.
+	// Page, Pair and TaskPage link to the trial, its side-by-side view and its task. Page and Pair are empty in a public report.
 	Page, Pair, TaskPage string
 }
 
@@ -199,12 +198,12 @@ func (r *Report) writeList(stem, title string, v listView, trials []*outcome) er
 type concern struct {
 	Name, About, Href string
 	Trials            int
-	// Who names the candidates that have the most such trials.
+	// Who names the candidates that have the most trials with this flag or status.
 	Who    string
 	trials []*outcome
 }
 
-// writeConcerns writes the pages that list each concern's trials, and returns the concerns for the front page.
+// writeConcerns writes a list of the trials with each audit flag or failed status, and returns the front page's row for each.
 func (r *Report) writeConcerns() ([]concern, error) {
 	all := []concern{
 		{Name: string(trial.HarnessFault), About: "The harness failed. The reward is 0, and it counts.", trials: r.byStatus[trial.HarnessFault]},

@@ -19,7 +19,7 @@ type step struct {
 	Conversation string // The name of a sub-agent's conversation. It is empty for the main conversation.
 	Blocks       []*block
 	Unseen       bool   // Whether the step never reaches the model, so that the side-by-side view does not count it as a difference.
-	extraKey     string // Anything besides the step's text that its key must cover, such as a tool's name.
+	extraKey     string // More text that the step's digest, from key, must cover, such as a tool's name.
 }
 
 // A block is one labelled text within a step, together with the original text if the harness changed it.
@@ -28,12 +28,12 @@ type block struct {
 	text     string
 	original *string
 
-	// layOut fills these fields for the template. Open unfolds the original, if it holds something that the text does not.
+	// layOut fills these fields for the template. Open shows the original expanded, if the harness removed or replaced any of it.
 	Text, Original []piece
 	Edited, Open   bool
 }
 
-// add adds a block, unless it would be empty. Like fact and factIf, it returns s so that calls can be chained.
+// add adds a labelled text to the step, unless it is empty and unedited. Like fact and factIf, it returns s for chaining.
 func (s *step) add(label, text string, original *string) *step {
 	if text != "" || original != nil {
 		s.Blocks = append(s.Blocks, &block{Label: label, text: text, original: original})
@@ -71,8 +71,8 @@ func stepsOf(s *transcript.Transcript) (all []*step) {
 	return all
 }
 
-// finalTextIsShown reports whether an entry already shows the final text. It may not if the agent is a plain command,
-// whose final text is whatever it printed.
+// finalTextIsShown reports whether an entry already shows the agent's final text. For a plain command, whose final text is whatever
+// it printed, there may be no such entry.
 func finalTextIsShown(s *transcript.Transcript) bool {
 	final := strings.TrimSpace(s.End.FinalText)
 	return final == "" || slices.ContainsFunc(s.Entries, func(e *transcript.Entry) bool {

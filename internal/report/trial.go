@@ -82,7 +82,7 @@ func (v *trialView) readSteps(parts []episode.Part, o *outcome) (all []*step, er
 	return all, nil
 }
 
-// heading returns the step that introduces one part of a trial.
+// heading returns the box that introduces one part of a trial on its page: a step of the task, or an attempt.
 func heading(part episode.Part, o *outcome, lastStep int) *step {
 	s := &step{Class: "gap", Title: "Start of " + part.String()}
 	if part.Attempt == 0 && part.Step <= len(o.steps) {
@@ -91,7 +91,7 @@ func heading(part episode.Part, o *outcome, lastStep int) *step {
 	return s.factIf(part.Attempt != 0 && part.Attempt == o.adopted && part.Step == lastStep, "adopted")
 }
 
-// withPartName appends the part's name to a text about it, unless it is the trial's only part.
+// withPartName appends the name of a task's step or an attempt to a text about it, unless the trial has only one such part.
 func withPartName(part episode.Part, text string) string {
 	if part.String() == "" {
 		return text
@@ -99,7 +99,7 @@ func withPartName(part episode.Part, text string) string {
 	return text + " (in " + part.String() + ")"
 }
 
-// renderSteps counts the harness's edits, shortens the conversation to fit a page, and renders each step as a card.
+// renderSteps counts the harness's edits, shortens the conversation to fit a page, and renders each step as HTML into v.Steps.
 func (v *trialView) renderSteps(all []*step) error {
 	for _, s := range all {
 		if s.Edit != "" {
@@ -128,7 +128,7 @@ func (r *Report) writeTrialScript(o *outcome, v trialView) error {
 	if err != nil {
 		return err
 	}
-	task, _ := json.Marshal(v.Task) // The name is raw text, so its angle brackets are escaped. Those of the HTML need not be.
+	task, _ := json.Marshal(v.Task) // Escapes the angle brackets in the name, which is raw text. Those in the HTML need no escaping.
 	out := bytes.NewBufferString("cavessonTrial(")
 	e := json.NewEncoder(out)
 	e.SetEscapeHTML(false)
@@ -188,8 +188,8 @@ func findings(parts []episode.Part) (all []finding) {
 	return all
 }
 
-// findingsOf lists what the audit of one part found. It leaves out the programs that were left running, because their
-// names were chosen inside the oracle's fence, and so could give the tests away.
+// findingsOf lists what the audit found in one step or attempt of a trial. It leaves out the programs that were left running,
+// because their names were chosen inside the oracle's fence, and so could reveal the tests.
 func findingsOf(part episode.Part) (all []finding) {
 	add := func(flag, text string) {
 		all = append(all, finding{name(flag), withPartName(part, oneLine(text, 400))})

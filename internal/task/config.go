@@ -106,8 +106,7 @@ const (
 	maxBytes = 1 << 50
 )
 
-// number converts a TOML value as Harbor does, which accepts 60, 60.0 and "60" alike. Any other value gives NaN, and so
-// fails every range check.
+// number converts a TOML value as Harbor does, accepting 60, 60.0 and "60". Any other value gives NaN, which fails every range check.
 func number(value any) float64 {
 	n, err := strconv.ParseFloat(strings.TrimSpace(fmt.Sprint(value)), 64)
 	if err != nil {
@@ -127,7 +126,7 @@ func (d *document) cpus(key string) float64 {
 	return 0
 }
 
-// size reads a size in bytes from KEY_mb or from KEY, which has a unit. Harbor accepts both. It returns 0 if neither is set.
+// size reads a size in bytes from KEY_mb, or from KEY, whose value has a unit. Harbor accepts both. It returns 0 if neither is set.
 func (d *document) size(key string) int64 {
 	current := d.byteCount(key+"_mb", "a number of MiB, such as 2048", func(v any) float64 { return number(v) * (1 << 20) })
 	older := d.byteCount(key, `a size with a unit, such as "2G"`, withUnit)
@@ -159,7 +158,7 @@ func withUnit(value any) float64 {
 	return math.Ldexp(number(parts[1]), 10*(1+strings.Index("KMGT", parts[2])))
 }
 
-// A HealthCheck is a shell command that must pass before the agent starts. It is tried as Docker's HEALTHCHECK is.
+// A HealthCheck is a shell command that must pass before the agent starts. It is retried by the rules of Docker's HEALTHCHECK.
 type HealthCheck struct {
 	Command           string
 	Interval, Timeout time.Duration
@@ -196,14 +195,14 @@ func (d *document) healthCheck(table string) *HealthCheck {
 	return h
 }
 
-// A Network is what a task asks to reach. Only `--network task` grants it.
+// A Network is the network access that a task asks for. It is granted only under `--network task`.
 type Network struct {
 	// Public allows every public address. If it is false, only Hosts are allowed, each a name, a *.NAME pattern or an address.
 	Public bool
 	Hosts  []string
 }
 
-// environmentNetwork reads the network of an environment table. It is public unless the table restricts it.
+// environmentNetwork reads the network access that an environment table of task.toml asks for. The default is every public address.
 func (d *document) environmentNetwork(environment string) Network {
 	older := environment + ".allow_internet"
 	allowed, isBool := d.get(older).(bool)
@@ -216,7 +215,7 @@ func (d *document) environmentNetwork(environment string) Network {
 	return d.network(environment, Network{Public: allowed || !isBool})
 }
 
-// network reads a table's network, or returns inherited if the table sets none. Lists of hosts are never merged.
+// network reads the network access that a table asks for, or returns inherited if it sets none. Lists of hosts are never merged.
 func (d *document) network(table string, inherited Network) Network {
 	mode := d.choice(table+".network_mode", "public", "no-network", "allowlist")
 	hosts := d.hosts(table + ".allowed_hosts")

@@ -12,10 +12,10 @@ import (
 
 // A variable is one entry of an env table in task.toml.
 type variable struct {
-	key      string // its dotted key, for messages
-	value    string // its literal value, or the default in ${NAME:-default}
+	key      string // the variable's dotted key in task.toml, for messages
+	value    string // the literal value, or the default in ${NAME:-default}
 	from     string // the NAME in ${NAME}, or "" for a literal value
-	required bool   // it is a ${NAME} without a default
+	required bool   // true for a ${NAME} without a default
 }
 
 type variables map[string]variable

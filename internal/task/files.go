@@ -126,7 +126,7 @@ func (r *reader) readStepFolder(dir string, s *Step, o *stepOracle) (err error) 
 	return err
 }
 
-// needTestScript checks that the topmost tree with anything named test.sh has a regular file there.
+// needTestScript checks that test.sh is a regular file. If a step's tests/ and the task's both have that name, the step's counts.
 func (r *reader) needTestScript(tests []tree) error {
 	for _, t := range slices.Backward(tests) {
 		if info, err := os.Stat(r.path(t.name + "/test.sh")); err == nil && info.Mode().IsRegular() {
@@ -139,7 +139,7 @@ func (r *reader) needTestScript(tests []tree) error {
 }
 
 func (r *reader) noteUnlistedSteps() {
-	entries, _ := os.ReadDir(r.path("steps")) // an unreadable steps/ has already failed, if any step needs it
+	entries, _ := os.ReadDir(r.path("steps")) // if a step needs steps/, an error in reading it has already been reported
 	for _, e := range entries {
 		if e.IsDir() && !slices.ContainsFunc(r.task.Steps, func(s Step) bool { return s.Name == e.Name() }) {
 			r.noteFile("steps/"+e.Name()+"/", "is not used: no [[steps]] table names it")
@@ -163,11 +163,11 @@ type Image struct {
 	Base string
 	// BuildTimeout is build_timeout_sec, or 0 if the task does not say.
 	BuildTimeout time.Duration
-	// ForTests is true if Files is a tests/ folder. StageFiles then repairs its shell scripts.
+	// ForTests is true if Files is a tests/ folder. StageFiles then makes its shell scripts executable and fixes their line ends.
 	ForTests bool
 }
 
-// image returns the image that an environment table or the Dockerfile in dir asks for, or nil. Its files are not set yet.
+// image returns the image that an environment table or the Dockerfile in dir asks for, or nil. setImageFiles adds its files later.
 func (r *reader) image(table, dir string) *Image {
 	ref := strings.TrimSpace(r.oneLine(table + ".docker_image"))
 	if ref == "" && !r.has(dir+"/Dockerfile") {
@@ -201,7 +201,7 @@ func (r *reader) readEnvironment() (files tree, err error) {
 	return files, r.setImageFiles(t.Image, files)
 }
 
-// setImageFiles gives the image its files, and reads the Dockerfile among them unless the image has a docker_image.
+// setImageFiles sets the image's Files and Manifest, and reads the Dockerfile among them unless the image has a docker_image.
 func (r *reader) setImageFiles(image *Image, files tree) (err error) {
 	image.Files, image.Manifest = files.dir(r.task.Dir), files.manifest
 	if image.Ref != "" {

@@ -56,8 +56,7 @@ func subfolders(dir string) ([]string, error) {
 	return subs, err
 }
 
-// looksLikeTask reports whether f is meant to be a task. When in doubt, as for an unreadable folder, it says yes, so that
-// Load reports the problem.
+// looksLikeTask reports whether f is meant to be a task. It is true when in doubt, as for an unreadable folder, so that Load says why.
 func (f folder) looksLikeTask() bool {
 	if _, err := os.Stat(string(f)); err != nil {
 		return true
@@ -65,7 +64,7 @@ func (f folder) looksLikeTask() bool {
 	if _, err := os.Lstat(f.path("task.toml")); !errors.Is(err, fs.ErrNotExist) {
 		return true
 	}
-	if f.has("environment") && !f.has("environment/task.toml") { // with a task.toml, it is a task named "environment"
+	if f.has("environment") && !f.has("environment/task.toml") { // environment/ with a task.toml is itself a task
 		return true
 	}
 	return slices.ContainsFunc([]string{"instruction.md", "tests/test.sh", "solution/solve.sh", "task.yaml"}, f.has)
@@ -92,7 +91,7 @@ func Select(dirs, names []string) (chosen []string, err error) {
 	var problems []error
 	for _, name := range names {
 		if wanted[name] && len(problems) > maxProblems {
-			problems = append(problems, nil) // JoinCapped only counts this one, so skip the search for a similar name
+			problems = append(problems, nil) // JoinCapped will count but not print this, so skip the search for a similar name
 		} else if wanted[name] {
 			problems = append(problems, errUnknown(name, known))
 		}

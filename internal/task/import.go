@@ -63,7 +63,7 @@ func writeDrafts(drafts []draft, out string) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(temp) }()
-	staged := filepath.Join(temp, "tasks") // this gets the usual mode, whereas temp is private
+	staged := filepath.Join(temp, "tasks") // a subfolder gets the usual mode, whereas temp is private
 	for _, d := range drafts {
 		if err := d.write(filepath.Join(staged, d.dir)); err != nil {
 			return err
@@ -140,7 +140,7 @@ func eachLine(file string, visit func(n int, line string) error) error {
 	return errors.Join(problems...)
 }
 
-// readMaybeGzip reads a file, and unpacks it if it is gzipped. The name is no guide: browsers unpack a download and keep its .gz.
+// readMaybeGzip reads a file, and unpacks it if its content is gzipped. It ignores the name: browsers may unpack a file and keep .gz.
 func readMaybeGzip(file string) ([]byte, error) {
 	const gzipMagic = "\x1f\x8b"
 	data, err := files.Read(file, maxImport)

@@ -27,7 +27,7 @@ const (
 
 // Answers holds the options for importing question-and-answer or labelled data. The zero value suits the usual layouts.
 type Answers struct {
-	// These name the fields of a row. Those left empty are looked for in the first row, under their usual names.
+	// Question, Answer, ID and Split name fields of a row. If one is empty, the first row is searched for that field's usual names.
 	Question, Answer, ID, Split string
 	// Template, if set, is used as the question. Each {{FIELD}} in it is replaced with that field of the row.
 	Template string
@@ -64,7 +64,7 @@ type question struct {
 type answersImport struct {
 	Answers
 	questions []question
-	lines     map[string]int // the line that took each folder name, keyed in lower case
+	lines     map[string]int // the line number of the row that has each folder name, keyed in lower case
 	labels    labelSet
 }
 
@@ -90,7 +90,7 @@ func ImportAnswers(file, out string, a Answers) (n int, err error) {
 	return len(im.questions), nil
 }
 
-// readAll adds every row of the file. The first valid row decides which fields are used.
+// readAll reads every row of the file into im.questions. The first valid row decides which fields are used.
 func (im *answersImport) readAll(file string) error {
 	var fieldsChosen, fieldsFailed bool
 	return eachLine(file, func(n int, line string) error {
@@ -131,8 +131,8 @@ func (im *answersImport) add(line int, r jsonRow) (err error) {
 	return im.labels.add(line, q.answers)
 }
 
-// name returns the folder name for a row. Without an ID field it is a hash of the question and not the line number,
-// because the name decides the split, and adding rows must not move a task to another one.
+// name returns the folder name for a row. Without an ID field it is a hash of the question and not the line number, because the name
+// decides the split (train, validation or test), and adding rows must not move a task to another split.
 func (im *answersImport) name(r jsonRow, content string) (string, error) {
 	if im.ID == "" {
 		stem := fmt.Sprintf("q-%.5x", sha256.Sum256([]byte(content)))
@@ -166,7 +166,7 @@ var (
 )
 
 func (im *answersImport) drafts() (drafts []draft) {
-	labels := slices.Sorted(maps.Values(im.labels.texts)) // the order of the rows could reveal an answer
+	labels := slices.Sorted(maps.Values(im.labels.texts)) // sorted, since the order of the rows could reveal an answer
 	script := strings.Replace(answersScript, "MATCH", string(im.Match), 1)
 	note := im.gradingNote(labels)
 	splits := map[Split][]string{}

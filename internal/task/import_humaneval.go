@@ -19,9 +19,8 @@ var (
 	humanEvalChecker string
 )
 
-// ImportHumanEval writes a task into out, a new or empty folder, for each
-// problem in a HumanEval file (JSON Lines, gzipped or not), and returns their
-// number. If any row is bad it writes nothing.
+// ImportHumanEval writes a task into out, a new or empty folder, for each problem in a HumanEval file (JSON Lines, gzipped or not),
+// and returns their number. If any row is bad it writes nothing.
 func ImportHumanEval(file, out string) (n int, err error) {
 	var drafts []draft
 	lines := map[string]int{}

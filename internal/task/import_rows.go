@@ -74,7 +74,7 @@ func (r jsonRow) texts(field string) (texts []string, err error) {
 	for _, item := range value.Array() {
 		content := item.Raw
 		if item.Type == gjson.String {
-			content = string(text.Decode([]byte(item.Str))) // a value may be a whole file's text, with its CRLF line ends
+			content = string(text.Decode([]byte(item.Str))) // normalise line ends, since a value may be a whole file's text with CRLFs
 		}
 		switch {
 		case item.Type == gjson.JSON:
@@ -135,7 +135,7 @@ func (r jsonRow) split(field string) (Split, error) {
 
 const (
 	maxAnswer  = 4 << 10
-	maxAnswers = 16 << 10 // bounds a row's answers, and all labels together, because test.sh reads only the last 32 KiB of a file
+	maxAnswers = 16 << 10 // the most bytes of a row's answers, or of all labels; test.sh reads only the last 32 KiB of a file
 )
 
 var (
@@ -220,8 +220,8 @@ func decimal(text string) (string, error) {
 // A labelSet collects the distinct labels of a file. Its maps are keyed by foldLabel.
 type labelSet struct {
 	texts map[string]string // each label as it is written
-	lines map[string]int    // the line on which each first appears
-	size  int               // the bytes that the list takes in an instruction
+	lines map[string]int    // the line on which each label first appears
+	size  int               // the bytes that the list of labels takes in an instruction
 }
 
 func (s *labelSet) add(line int, labels []string) error {

@@ -42,13 +42,12 @@ type leakCheck struct {
 	task               *Task
 	oracle             oracleFiles
 	forbidden, allowed map[string]bool // keyed by foldName
-	tree, where        string          // the folder being checked, and the part of it, for messages
+	tree, where        string          // for messages: the folder being checked, and " in Git's HEAD" or ""
 	findings           []string
 	seen               map[string]bool
 }
 
-// checkAll compares each step's files with the oracles of that step and of later ones. It goes backwards, because a step
-// is allowed to reveal the oracle of a step that has finished.
+// checkAll compares each step's files with the oracles of that step and of later steps. A step may reveal an earlier step's oracle.
 func (c *leakCheck) checkAll() error {
 	t := c.task
 	for i, s := range slices.Backward(t.Steps) {
@@ -127,7 +126,7 @@ func (c *leakCheck) checkContent(name string, size int64, read func() ([]byte, e
 	return nil
 }
 
-// An allowlist holds the paths that a task's author has declared harmless, despite a forbidden name or being a copy.
+// An allowlist holds the paths that a task's author has declared harmless, though they have a forbidden name or copy an oracle's file.
 type allowlist struct{ names, copies []string }
 
 func (d *document) allowlist() allowlist {
@@ -195,7 +194,7 @@ func foldNames(names []string) map[string]bool {
 type oracleFiles struct {
 	names   map[[sha256.Size]byte]string // the path of each file, by the hash of its normalized content
 	largest int64                        // the size of the largest normalized file
-	added   map[string]bool              // the trees that have been read, since steps may share them
+	added   map[string]bool              // the folders that have been read, since steps may share them
 }
 
 // addStep adds a step's solution and test scripts.
@@ -212,7 +211,7 @@ func (o *oracleFiles) addStep(taskDir string, step stepOracle) error {
 	return nil
 }
 
-// adder returns a visitor that adds every file of a solution, but only the scripts among tests: a workspace may share their data.
+// adder returns a visitor that records every file of a solution, but only the scripts in tests/, whose data a workspace may share.
 func (o *oracleFiles) adder(tree string) workspace.Visit {
 	const maxScript = 16 << 20
 	isTests := path.Base(tree) == "tests"
@@ -234,8 +233,8 @@ func (o *oracleFiles) adder(tree string) workspace.Visit {
 	}
 }
 
-// couldMatch reports whether a file of this size could be a copy, which avoids reading most large files. Saving a file as
-// UTF-16 can double its size, and so can Windows line ends.
+// couldMatch reports whether a file of this size could be a copy of an oracle's file, which avoids reading most large files. Saving
+// a file as UTF-16 can double its size, and so can Windows line ends.
 func (o *oracleFiles) couldMatch(size int64) bool {
 	return len(o.names) > 0 && size >= minCodeBytes && size <= 4*o.largest+1024
 }
@@ -249,7 +248,7 @@ var (
 	codeExtensions = strings.Fields(`.sh .bash .zsh .bats .py .js .mjs .cjs .jsx .ts .tsx .go .rs .c .cc .cpp .java .kt .scala
 		.cs .rb .pl .t .php .lua .r .jl .hs .ml .ex .exs .swift .awk .exp .ps1`)
 	fixtureFolders = strings.Fields("data fixture fixtures testdata inputs original originals")
-	// starterNames mark the tests' own copy of the code that the agent starts from, which they keep because the agent edits the other.
+	// starterNames are file names for the tests' copy of the agent's starting code. Finding that code in the workspace is no leak.
 	starterNames = strings.Fields("prompt starter stub skeleton template original")
 )
 

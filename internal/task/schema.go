@@ -52,7 +52,7 @@ func schema() schemaTable {
 	}.with("schema_version version source metadata multi_step_reward_strategy")
 }
 
-// checkKeys compares a table with its schema, and refuses unsupported features. An unknown key is only a warning, as Harbor ignores it.
+// checkKeys compares a table with its schema, and refuses unsupported features. An unknown key only warns, as Harbor ignores it.
 func (d *document) checkKeys(at string, known schemaTable) {
 	table := d.root
 	if at != "" {
@@ -130,7 +130,7 @@ const (
 // is refused, because running it without the feature would give meaningless scores.
 var ErrUnsupported = errors.New("cavesson does not support yet")
 
-// An unsupported marks a key of the schema that asks for a missing feature. The key is accepted if it is empty or set to harmless.
+// An unsupported marks a schema key for a feature that cavesson lacks. The key is accepted only if it is empty or equals harmless.
 type unsupported struct{ feature, harmless string }
 
 func (d *document) refuse(key string, r unsupported) {
@@ -156,7 +156,7 @@ func (r *reader) refuseTrajectory(dir string) {
 func (r *reader) refuseFiles() {
 	r.refuseTrajectory("")
 	r.refuseCompose("environment")
-	// In a task with an image, Harbor treats these as ordinary files. Without one, they can only be meant to define the environment.
+	// Refuse these compose files only in a task with no image, where they must mean an environment. Otherwise Harbor treats them as data.
 	if r.get("environment.docker_image") == nil && !r.has("environment/Dockerfile") {
 		r.refuseFile("environment/docker-compose.yml", severalContainers)
 		r.refuseFile("environment/singularity-compose.yaml", severalContainers)

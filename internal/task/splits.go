@@ -158,13 +158,13 @@ func (l *splitsReader) add(item *yaml.Node, split Split) {
 	case l.isKnown[name]:
 		l.splits[name], l.lines[name] = split, item.Line
 	case len(l.problems) > maxProblems:
-		l.problems = append(l.problems, nil) // JoinCapped only counts this one, so skip the search for a similar name
+		l.problems = append(l.problems, nil) // JoinCapped will count but not print this, so skip the search for a similar name
 	default:
 		l.fail(item, "%w", errUnknown(name, l.known))
 	}
 }
 
-// splitsDraft returns the splits.yaml for imported tasks.
+// splitsDraft returns the splits.yaml for imported tasks, ready to be written.
 func splitsDraft(names map[Split][]string) draft {
 	var content strings.Builder
 	for _, split := range allSplits {

@@ -13,8 +13,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// StageTests copies a step's tests into dst, a new or empty folder: first the task's tests/, and then the step's own on top.
-// It repairs their shell scripts, and fails if the files have changed since Load.
+// StageTests copies a step's tests into dst, a new or empty folder: first the task's tests/, and then the step's own on top. It
+// makes shell scripts executable, fixes their line ends, and fails if the files have changed since Load.
 func (t *Task) StageTests(step int, dst string) error {
 	trees := t.oracles[step].tests
 	if err := stageScripts(trees[0].dir(t.Dir), dst, trees[0].manifest); err != nil {
@@ -31,7 +31,7 @@ func (t *Task) HasSolution() bool {
 	return !slices.ContainsFunc(t.oracles, func(o stepOracle) bool { return !o.solution.hasFile("solve.sh") })
 }
 
-// CanSolve reports whether the task has a reference solution, and every variable that it needs has a value.
+// CanSolve reports whether the task has a reference solution, and every variable that the solution needs has a value.
 func (t *Task) CanSolve() bool {
 	return t.HasSolution() && !slices.ContainsFunc(t.oracles, func(o stepOracle) bool { return o.solutionEnvErr != nil })
 }
@@ -48,7 +48,7 @@ func (t *Task) StageSolution(step int, dst string) error {
 	return stageScripts(o.solution.dir(t.Dir), dst, o.solution.manifest)
 }
 
-// StageFiles copies the step's Files into dst, a new or empty folder. It repairs setup.sh, and changes no other file.
+// StageFiles copies the step's Files into dst, a new or empty folder. Only setup.sh is changed: made executable, with Unix line ends.
 func (s Step) StageFiles(dst string) error {
 	if err := copyTree(s.Files, dst, s.Manifest); err != nil || !s.Setup {
 		return err
@@ -71,8 +71,7 @@ func copyTree(src, dst string, m workspace.Manifest) error {
 	return workspace.Copy(src, dst, m)
 }
 
-// stageOver stages a tree on top of the files in dst. Folders are merged and everything else is replaced, including links, so
-// that nothing is written through one.
+// stageOver copies src over dst. Folders are merged, and all else is replaced, links too, so that nothing is written through a link.
 func stageOver(src, dst string, m workspace.Manifest) error {
 	aside, err := os.MkdirTemp(dst, ".step-")
 	if err != nil {
@@ -106,7 +105,7 @@ func replaceEntry(from, to string, kind workspace.Kind) error {
 	return os.Chmod(to, 0o755)
 }
 
-// stageScripts copies a tree that the oracle will run, and repairs each shell script in it.
+// stageScripts copies a folder that the oracle will run, makes each shell script in it executable, and fixes the scripts' line ends.
 func stageScripts(src, dst string, m workspace.Manifest) error {
 	if err := copyTree(src, dst, readableByAll(m)); err != nil {
 		return err
@@ -145,7 +144,7 @@ func repairScript(file string) error {
 	if err != nil {
 		return err
 	}
-	// A script with a NUL byte has an archive embedded in it, which changing the line ends would corrupt.
+	// Do not rewrite a script with a NUL byte: it has an archive embedded in it, which changing the line ends would corrupt.
 	if clean := text.Decode(data); !bytes.Equal(clean, data) && bytes.IndexByte(clean, 0) < 0 {
 		if err := os.WriteFile(file, clean, 0o755); err != nil {
 			return err

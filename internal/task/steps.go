@@ -13,7 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// A Step is one instruction and its grading. A task without [[steps]] has one, with no name. A step inherits the settings
+// A Step is one instruction and its grading. A task without [[steps]] has a single step, with no name. A step inherits the settings
 // that it leaves out from the task, except for the tests' time limit, which Harbor does not pass on.
 type Step struct {
 	Name         string
@@ -44,7 +44,7 @@ type Verifier struct {
 	Env     []string
 	User    string
 	Network Network
-	// Separate is nil if the tests see everything that the agent left. Otherwise they see only its Artifacts.
+	// Separate is the tests' own environment, which gets only Artifacts from the agent. It is nil if the tests see all the agent's work.
 	Separate *Separate
 }
 
@@ -78,7 +78,7 @@ func (r *reader) configureSteps() {
 	}
 }
 
-// inheritedTables returns the keys of a task-wide table and of a step's table of the same name. The later one's values win.
+// inheritedTables returns the keys of a task-wide table and of the step's table of the same name, whose values take precedence.
 func inheritedTables(step, table string) []string {
 	return slices.Compact([]string{table, joinKey(step, table)})
 }
@@ -162,7 +162,7 @@ type Separate struct {
 	// Artifacts are copied from the agent's environment to the same paths in this one. A folder replaces whatever was
 	// there, and a missing path is skipped. /logs/artifacts is always among them.
 	Artifacts []Artifact
-	// Each of these limits is 0 if the task does not set it.
+	// CPUs, MemoryBytes and DiskBytes are each 0 if the task does not set them.
 	CPUs                   float64
 	MemoryBytes, DiskBytes int64
 }
@@ -178,7 +178,7 @@ const (
 	noteOnlySeparate = "has no effect without a separate verifier environment: the whole change set is kept"
 )
 
-// isSeparate reports whether the tests get their own environment. The last of the verifier tables that says so, or not, decides.
+// isSeparate reports whether the tests get their own environment. Of several verifier tables, the last that makes a choice decides.
 func (d *document) isSeparate(verifiers []string) (separate bool) {
 	for _, v := range verifiers {
 		mode, own := d.choice(v+".environment_mode", "shared", "separate"), d.get(v+".environment") != nil
@@ -192,7 +192,7 @@ func (d *document) isSeparate(verifiers []string) (separate bool) {
 	return separate
 }
 
-// testsEnvironment returns the key of the one table that a separate verifier takes its settings from. Tables are never merged.
+// testsEnvironment returns the key of the table that configures the tests' separate environment. Tables are never merged.
 func (d *document) testsEnvironment(step string) string {
 	return d.firstSet(joinKey(step, "verifier.environment"), "verifier.environment", "environment")
 }
@@ -224,8 +224,8 @@ func (d *document) artifact(key string) Artifact {
 	return Artifact{Path: path.Clean(source), Exclude: d.texts(key+".exclude", `["*.log"]`)}
 }
 
-// findTestsImage chooses a separate verifier's image. It looks first at the step and then at the task, each time for a
-// docker_image and then for a Dockerfile in tests/. An image found this way holds the tests. If there is none, the tests run
+// findTestsImage chooses the image of the tests' separate environment. It looks first at the step and then at the task, each time
+// for a docker_image and then for a Dockerfile in tests/. An image found this way holds the tests. If there is none, the tests run
 // in a fresh copy of the agent's environment.
 func (r *reader) findTestsImage(s *Separate, step string, tests []tree) error {
 	table := r.testsEnvironment(step)

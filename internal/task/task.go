@@ -90,11 +90,11 @@ func Load(dir string) (*Task, error) {
 	r.noteUnusedKeys()
 	t.Notes, t.Digest = r.notes, r.digest()
 	t.Instruction, t.AgentTimeout = t.Steps[0].Instruction, t.Steps[0].AgentTimeout
-	_ = t.fillEnv(nil, nil) // this fills in the defaults; Resolve reports the variables that have none
+	_ = t.fillEnv(nil, nil) // fills in the defaults; Resolve reports the variables that have none
 	return t, nil
 }
 
-// VisibleDigest is a digest of what an agent sees of the task. Two tasks with the same one are duplicates, whatever their names and tests.
+// VisibleDigest is a digest of what an agent sees of the task. Tasks that share it are duplicates, whatever their names or tests.
 func (t *Task) VisibleDigest() string {
 	parts := []string{t.Manifest.Digest()}
 	if i := t.Image; i != nil {
@@ -149,8 +149,7 @@ func (f folder) has(name string) bool {
 	return err == nil
 }
 
-// lstatNoLink describes a file or folder of the task. It refuses a symbolic link, because a downloaded task could use one
-// to show the model any file on the host.
+// lstatNoLink is Lstat within the task. It refuses a symbolic link, with which a downloaded task could show the model any host file.
 func (f folder) lstatNoLink(name string) (fs.FileInfo, error) {
 	info, err := os.Lstat(f.path(name))
 	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
@@ -216,7 +215,7 @@ func (f folder) hasFolder(name string) (bool, error) {
 	return true, nil
 }
 
-// A tree is a subfolder of a task, as it was when the task was loaded.
+// A tree is a subfolder of a task, with a listing of its files as they were when the task was loaded.
 type tree struct {
 	name     string
 	manifest workspace.Manifest

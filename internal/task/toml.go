@@ -203,7 +203,7 @@ func keyLines(source string) map[string]int {
 	lines := map[string]int{}
 	lengths := map[string]int{}   // how many items each [[list]] has so far
 	table := ""                   // the key of the last [table] heading
-	line, counted := 1, uint32(0) // the line at the byte offset counted
+	line, counted := 1, uint32(0) // line is the line number at the byte offset in counted
 	for p.NextExpression() {
 		e, key := p.Expression(), ""
 		if e.Kind == unstable.KeyValue {

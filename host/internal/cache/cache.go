@@ -1,5 +1,5 @@
-// Package cache keeps compiled code on disk, one folder for each module. What it holds is run as native code, so an
-// entry is used only if it is whole, and only from a folder that nobody else can write.
+// Package cache keeps compiled code on disk, one folder for each module. The contents are run as native code, so an entry is used
+// only if its checksum matches, and only from a folder that nobody else can write.
 package cache
 
 import (
@@ -13,7 +13,7 @@ import (
 
 const sumFile = "sha256"
 
-// An Entry is the place for one module's code.
+// An Entry is the cache folder for one module's compiled code.
 type Entry struct{ Dir string }
 
 // Open returns the entry for a module compiled by an engine.
@@ -31,7 +31,7 @@ func Open(root, engine string, binary []byte) (Entry, error) {
 	return Entry{filepath.Join(root, fmt.Sprintf("%s-%x", engine, sha256.Sum256(binary)))}, nil
 }
 
-// Whole reports whether the entry exists and is as it was written.
+// Whole reports whether the entry exists and still matches its checksum.
 func (e Entry) Whole() bool {
 	want, err := os.ReadFile(filepath.Join(e.Dir, sumFile))
 	if err != nil {
@@ -41,8 +41,8 @@ func (e Entry) Whole() bool {
 	return err == nil && got == string(want)
 }
 
-// Fill replaces the entry with what write puts in a folder. Only write's error counts: an entry that could not be put
-// in place, perhaps because another process was quicker, costs one more compilation at worst.
+// Fill replaces the entry with the files that write puts in dir, which is "" if no folder could be made. Only write's error is
+// returned: an entry that cannot be installed, perhaps because another process was quicker, costs one more compilation at worst.
 func (e Entry) Fill(write func(dir string) error) error {
 	temp, err := os.MkdirTemp(filepath.Dir(e.Dir), "new-")
 	if err != nil {
@@ -59,7 +59,7 @@ func (e Entry) Fill(write func(dir string) error) error {
 	return nil
 }
 
-// seal writes the sum that Whole checks.
+// seal writes the checksum of the files in dir, which [Entry.Whole] verifies.
 func seal(dir string) error {
 	sum, err := digest.Tree(dir, sumFile)
 	if err != nil {

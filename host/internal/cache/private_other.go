@@ -4,5 +4,5 @@ package cache
 
 import "io/fs"
 
-// Mode bits mean nothing on these systems, and the user's cache folder is private by default, so there is nothing to check.
+// private is always true on these systems: mode bits mean nothing there, and the user's cache folder is private by default.
 func private(fs.FileInfo) bool { return true }

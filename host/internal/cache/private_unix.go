@@ -13,7 +13,7 @@ func private(info fs.FileInfo) bool {
 	if !ok || int(stat.Uid) != os.Geteuid() {
 		return false
 	}
-	// Many systems give each user a group of their own, and a umask that lets it write.
+	// Allow write access for the user's own group: many systems give each user one, with a umask that lets the group write.
 	ownGroup := int(stat.Gid) == os.Getegid() && stat.Gid == stat.Uid
 	return info.Mode()&0o002 == 0 && (info.Mode()&0o020 == 0 || ownGroup)
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// longestLap bounds what one lap counts. A virtual machine that is paused can bill the pause to a running thread.
+// longestLap caps the time counted between two calls to Lap. A paused virtual machine can bill the pause to a running thread.
 const longestLap = time.Second
 
 // A Stopwatch adds up laps of processor time. The zero value is stopped, at zero. While it runs, it keeps its goroutine

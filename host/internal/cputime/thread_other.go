@@ -6,5 +6,5 @@ import "time"
 
 var started = time.Now()
 
-// threadTime falls back on the wall clock.
+// threadTime returns wall-clock time on these systems, in place of the thread's processor time.
 func threadTime() time.Duration { return time.Since(started) }

@@ -1,5 +1,4 @@
-// Package crash finds a panic's message and position in what a guest printed. Modules carry no debugging information,
-// so that is the only place where they appear.
+// Package crash finds a panic's message and position in what a guest printed, since modules carry no debugging information.
 package crash
 
 import (
@@ -44,8 +43,8 @@ func Find(log string) (Report, bool) {
 	return Report{}, false
 }
 
-// goPosition returns the position of the innermost frame in the harness's own source. Such a frame is in or under package
-// main's folder, or failing that, is the one that the SDK called.
+// goPosition returns the position of the innermost frame in the harness's own source, which is any file under package main's folder.
+// If no frame is in package main, the source's root is guessed from the frame that the SDK called.
 func goPosition(frames [][]string) string {
 	root := ""
 	for i, f := range frames {

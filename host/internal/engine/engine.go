@@ -1,5 +1,4 @@
-// Package engine puts the WebAssembly engines behind one interface. They run modules that package meter has rewritten,
-// and know nothing of limits or the ABI.
+// Package engine puts the WebAssembly engines behind one interface. They run metered modules, and know nothing of limits or the ABI.
 package engine
 
 import (
@@ -11,13 +10,13 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/snapshot"
 )
 
-// Default is the engine that an empty name stands for.
+// Default is the name of the engine that is used when none is given.
 const Default = "wazero"
 
-// ErrStackOverflow means that a guest reached the engine's own stack limit, which backs up the metered one.
+// ErrStackOverflow means that a guest reached the engine's own stack limit, a backstop to the limit that package meter adds.
 var ErrStackOverflow = errors.New("stack overflow")
 
-// A Compiler turns a module into native code. Unless cacheDir is empty, it keeps the code there, or finds it there.
+// A Compiler turns a module into native code. Unless cacheDir is empty, it reuses code that is cached there, and caches new code.
 type Compiler func(ctx context.Context, m *meter.Module, cacheDir string) (Module, error)
 
 // A Module is compiled code. It must outlive its instances.
@@ -27,15 +26,15 @@ type Module interface {
 	Close()
 }
 
-// Imports answers a call to the import with this index. Parameters arrive on stack, and results replace them. If it
-// returns false, the call into the instance ends with an error.
+// Imports handles a guest's call to the imported function with this index. Parameters arrive on stack, and results replace them. If
+// it returns false, the call into the instance ends with an error.
 type Imports func(index int, stack []uint64) bool
 
 // An Instance is not safe for concurrent use. Asking it for an export that it lacks is a bug.
 type Instance interface {
 	Func(name string) Func
 	Global(name string) Global
-	// Memory is valid until the guest next runs. It is nil for a module that has none.
+	// Memory returns the guest's linear memory, which is valid until the guest next runs. It is nil for a module that has none.
 	Memory() []byte
 	Close()
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasm"
 )
 
-// wasmtimeEngine is shared, because wasmtime-go leaves a reference to it to a finalizer on every call. It holds
-// settings and the types in use, and no code or memory.
+// wasmtimeEngine is shared by all modules, because every call in wasmtime-go takes a reference to the engine that only a finalizer
+// releases. The engine holds settings and the types in use, and no code or memory.
 var wasmtimeEngine = sync.OnceValue(func() *wasmtime.Engine {
 	config := wasmtime.NewConfig()
 	config.SetMaxWasmStack(wasmtimeStack())
@@ -67,7 +67,7 @@ func wasmtimeCode(binary []byte, cacheDir string) (*wasmtime.Module, error) {
 	return compiled, nil
 }
 
-// saveWasmtimeCode renames the file into place, since another process may be reading the one that it replaces.
+// saveWasmtimeCode writes compiled code to path by an atomic rename, since another process may be reading the old file.
 func saveWasmtimeCode(compiled *wasmtime.Module, path string) error {
 	code, err := compiled.Serialize()
 	if err != nil {
@@ -87,7 +87,7 @@ func saveWasmtimeCode(compiled *wasmtime.Module, path string) error {
 
 func (w *wasmtimeModule) Close() { w.compiled.Close() }
 
-// wasmtimeTraps uses wazero's words, so that a fault reads the same on both engines.
+// wasmtimeTraps maps wasmtime's traps to errors worded as in wazero, so that a fault reads the same on both engines.
 var wasmtimeTraps = map[wasmtime.TrapCode]error{
 	wasmtime.StackOverflow:          ErrStackOverflow,
 	wasmtime.MemoryOutOfBounds:      errors.New("out of bounds memory access"),
@@ -112,12 +112,12 @@ func wasmtimeError(err error) error {
 	} else {
 		return err
 	}
-	// A backtrace and a chain of contexts come before the cause.
+	// Keep only the last line: wasmtime puts a backtrace and a chain of contexts before the cause.
 	text := strings.TrimSpace(err.Error())
 	return errors.New(strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:]))
 }
 
-// wasmtimeKinds has the types that can cross between host and guest.
+// wasmtimeKinds maps each type that can be passed between host and guest to wasmtime's equivalent.
 var wasmtimeKinds = map[wasm.Type]wasmtime.ValKind{
 	wasm.I32: wasmtime.KindI32, wasm.I64: wasmtime.KindI64, wasm.F32: wasmtime.KindF32, wasm.F64: wasmtime.KindF64,
 	wasm.ExternRef: wasmtime.KindExternref,
@@ -156,7 +156,7 @@ func wasmtimeBits(value any) uint64 {
 	return 0
 }
 
-// wasmtimeFuncType returns nil if t has a type that cannot cross. Otherwise the caller closes the result.
+// wasmtimeFuncType converts a signature for wasmtime, or returns nil if a type is not in wasmtimeKinds. The caller closes the result.
 func wasmtimeFuncType(t wasm.FuncType) *wasmtime.FuncType {
 	var lists [2][]*wasmtime.ValType
 	for i, types := range [][]wasm.Type{t.Params, t.Results} {

@@ -12,16 +12,16 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasm"
 )
 
-// A wasmtimeInstance has a store of its own, so that closing it frees all that it held.
+// A wasmtimeInstance is an [Instance] with a wasmtime store of its own, so that closing it frees everything that it used.
 type wasmtimeInstance struct {
 	store    *wasmtime.Store
-	current  wasmtime.Storelike // the store, except while an import runs: then it is the import's caller, which has borrowed the store
+	current  wasmtime.Storelike // the store, or while an import runs, the wasmtime.Caller that has borrowed the store
 	instance *wasmtime.Instance
 	memory   *wasmtime.Memory
 	types    []*wasmtime.FuncType // the imports' types, kept because wasmtime-go reads them on every call
 }
 
-// Instantiate ignores the memory limit, because the rewritten module declares that limit itself.
+// Instantiate implements [Module]. It ignores the memory limit, because the metered module declares that limit itself.
 func (w *wasmtimeModule) Instantiate(imports Imports, image *snapshot.Image, _ int) (Instance, error) {
 	in := &wasmtimeInstance{store: wasmtime.NewStore(wasmtimeEngine())}
 	in.current = in.store

@@ -26,12 +26,12 @@ import "C"
 // maxWasmtimeStack is the largest stack that wasmtime accepts. More aborts the process, and wasmtime-go cannot raise the limit.
 const maxWasmtimeStack = 2 << 20
 
-// wasmtimeStack returns the native stack that a guest may fill. Guests run on the stack of one of Go's threads, which
-// have the C library's default size, and wasmtime does not check that its limit fits there.
+// wasmtimeStack returns how many bytes of native stack a guest may use: at most half the C library's default for a thread. Guests
+// run on the stacks of Go's threads, which have that size, and wasmtime does not check that its limit fits there.
 func wasmtimeStack() int { return min(int(C.thread_stack())/2, maxWasmtimeStack) }
 
-// onEmptyStack runs f on a thread that holds no other guest's frames. The caller's thread does hold some while it answers an
-// import. Such a thread is locked to its goroutine, so any new goroutine runs on a different one.
+// onEmptyStack runs f on a thread whose stack holds no other guest's frames, as the caller's does while it handles an import. Such a
+// thread is locked to its goroutine, so any new goroutine runs on a different thread.
 func onEmptyStack(f func()) {
 	done := make(chan any)
 	go func() {

@@ -16,7 +16,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasm"
 )
 
-// A wazeroModule has a runtime of its own, so that closing it frees all that it held.
+// A wazeroModule is a [Module] with a wazero runtime of its own, so that closing it frees everything that it used.
 type wazeroModule struct {
 	runtime  wazero.Runtime
 	cache    wazero.CompilationCache
@@ -70,7 +70,7 @@ func wazeroTypes(types []wasm.Type) (out []api.ValueType) {
 	return out
 }
 
-// Closing fails only where a module has open files, and these have none.
+// Close frees the compiled code. It ignores errors, since closing fails only for a module with open files, and guests have none.
 func (w *wazeroModule) Close() {
 	_ = w.runtime.Close(context.Background())
 	if w.cache != nil {

@@ -1,5 +1,4 @@
-// Package machine runs a metered module under limits, on any engine, and saves and restores its state. It knows
-// nothing of the ABI.
+// Package machine runs a metered module under limits, on any engine, and saves and restores its state. It knows nothing of the ABI.
 package machine
 
 import (
@@ -32,14 +31,14 @@ type Program struct {
 	Compiled engine.Module
 	Data     func(memory []byte) // writes the data segments; needed only without a snapshot
 	Globals  []string
-	Refuel   int // the index of the import that metering added
+	Refuel   int // the index of the import that a metered guest calls for more fuel
 	Memory   int
 	Fuel     int64
 	Stack    int64
 	Timeout  time.Duration // the processor time allowed for one call
 }
 
-// NewProgram describes m, compiled. The caller sets the limits.
+// NewProgram returns the Program for the metered module m and its compiled code. The caller sets the limits.
 func NewProgram(m *meter.Module, compiled engine.Module) *Program {
 	data := m.Data
 	return &Program{Compiled: compiled, Globals: m.Globals, Refuel: len(m.Imports) - 1, Data: func(memory []byte) {
@@ -55,7 +54,7 @@ type Snapshot struct {
 	globals []uint64
 }
 
-// Host answers a module's own imports, by index, as [engine.Imports] does. Its error ends the call.
+// Host handles calls to the imports that a module had before metering. See [engine.Imports]. Its error ends the guest's call.
 type Host func(index int, stack []uint64) error
 
 // A Machine is one instance of a program. It is not safe for concurrent use.
@@ -72,7 +71,7 @@ type Machine struct {
 	stopped error
 }
 
-// Start makes a machine with the state of the snapshot from. If from is nil, it has the state before any code has run.
+// Start makes a machine with the state of the snapshot from. If from is nil, the machine starts as the uninitialised module.
 func (p *Program) Start(host Host, from *Snapshot) (*Machine, error) {
 	m, image := &Machine{program: p, host: host}, new(snapshot.Image)
 	if from != nil {
@@ -114,7 +113,7 @@ func (m *Machine) Call(ctx context.Context, f engine.Func, stack []uint64) (fuel
 	m.refill(0)
 	err = f(stack)
 	m.ctx = nil
-	// Some charges do not check the remaining fuel, so a call can return having used more than its limit.
+	// Metered code sometimes subtracts fuel without checking what is left, so a call can return having used more than its limit.
 	if fuel = m.program.Fuel - m.reserve - int64(m.fuel.Get()); fuel > m.program.Fuel {
 		fuel = m.program.Fuel
 		if err == nil {
@@ -136,7 +135,7 @@ func (m *Machine) Call(ctx context.Context, f engine.Func, stack []uint64) (fuel
 // MemoryDenied reports whether the memory has ever failed to grow.
 func (m *Machine) MemoryDenied() bool { return m.Global(meter.Denied).Get() != 0 }
 
-// Charge takes fuel for work that the host does for the running call.
+// Charge subtracts fuel for work that the host does for the running call. It fails if the call is out of fuel or time, or cancelled.
 func (m *Machine) Charge(fuel int64) error {
 	left := int64(m.fuel.Get()) - fuel
 	m.fuel.Set(uint64(left))
@@ -147,14 +146,14 @@ func (m *Machine) Charge(fuel int64) error {
 		return ErrFuel
 	}
 	m.refill(left)
-	// The clock starts at the first refill, so that short calls never read it.
+	// The timeout's stopwatch starts only when the first slice of fuel runs out, so that short calls never read the clock.
 	if m.clock.Lap() > m.program.Timeout {
 		return ErrTimeout
 	}
 	return context.Cause(m.ctx)
 }
 
-// StopClock keeps what the host does next from counting against the running call's timeout, until the next refill.
+// StopClock pauses the running call's timeout, to exclude the host's own work. It resumes when the guest next needs more fuel.
 func (m *Machine) StopClock() { m.clock.Stop() }
 
 // refill moves the next slice of fuel from the reserve to the guest, which has left units remaining.

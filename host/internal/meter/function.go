@@ -7,22 +7,22 @@ type function struct {
 	*rewriter
 	plan    plan
 	out     wasm.Writer
-	scratch uint32 // an added i32 local
+	scratch uint32 // the index of an i32 local that is added for temporary values
 	depth   uint32 // how many of the original body's blocks are open
 }
 
-// frameWeight estimates the bytes of a native stack frame, as an upper bound for ordinary code. The body's size counts because a compiler
-// may give every intermediate value a slot of its own.
+// frameWeight estimates the bytes of a native stack frame, as an upper bound for ordinary code. The body's size counts because a
+// compiler may give every intermediate value a slot of its own.
 func frameWeight(c *wasm.Code) int64 { return int64(128 + 16*(c.Vars+c.MaxStack) + len(c.Body)/4) }
 
 func (f *function) rewrite(c *wasm.Code, typeIndex uint32) {
 	f.out, f.scratch, f.depth = wasm.Writer{Bytes: make([]byte, 0, len(c.Body)*5/4+64)}, uint32(c.Vars), 0
 	f.charge(f.plan.make(c))
-	// A function that calls nothing is not counted: it adds only one frame, whose size the static limits bound.
+	// Only a function that makes calls counts against the stack limit. Any other adds one frame, whose size validation has bounded.
 	if c.Calls {
 		f.enter(frameWeight(c))
 	}
-	// The body becomes a block, so that every way out of it passes the code that follows.
+	// Wrap the body in a block, so that every way out of it reaches the code that gives back the frame's stack allowance.
 	f.openBlock(typeIndex)
 	steps := f.plan.steps
 	for in := range c.Instrs() {
@@ -91,7 +91,7 @@ func (f *function) instr(in *wasm.Instr, raw []byte) {
 	f.out.Raw(raw...)
 }
 
-// ref returns a constant global that holds a reference to fn. wazero keeps memory for every ref.func that it executes.
+// ref returns a constant global that refers to fn, for use in place of ref.func, since wazero retains memory each time that runs.
 func (f *function) ref(fn uint32) uint32 {
 	g, ok := f.refs[fn]
 	if !ok {
@@ -120,20 +120,20 @@ func (f *function) charge(fuel int64) {
 	f.subtract(f.fuel).Op(wasm.OpCall, f.refuel).Op(wasm.OpEnd)
 }
 
-// debit takes fuel without checking whether any is left. That is safe, because without a loop or a call the guest can only run
-// the rest of the functions that are already on the stack, and the stack limit bounds their size.
+// debit emits code that subtracts fuel without checking whether any is left. That is safe: without a loop or a call, the guest can
+// only run the rest of the functions that are already on the stack, and the stack limit bounds their size.
 func (f *function) debit(fuel int64) {
 	f.out.Op(wasm.OpGlobalGet, f.fuel).I64(fuel).Op(wasm.OpI64Sub).Op(wasm.OpGlobalSet, f.fuel)
 }
 
-// chargeLength charges for the length on top of the operand stack, scaled by a shift.
+// chargeLength emits code that charges fuel for a bulk instruction: the length on top of the operand stack, shifted by bits.
 func (f *function) chargeLength(shift wasm.Op, bits int64) {
 	f.out.Op(wasm.OpLocalTee, f.scratch).Op(wasm.OpGlobalGet, f.fuel)
 	f.out.Op(wasm.OpLocalGet, f.scratch).Op(wasm.OpI64ExtendU).I64(bits).Op(shift)
 	f.subtract(f.fuel).Op(wasm.OpCall, f.refuel).Op(wasm.OpEnd)
 }
 
-// subtract stores the difference of the two operands in a counter, and opens an if for when that is negative.
+// subtract emits code that stores the difference of two operands in the global counter, and opens an `if` that runs if it is negative.
 func (f *function) subtract(counter uint32) *wasm.Writer {
 	f.out.Op(wasm.OpI64Sub).Op(wasm.OpGlobalSet, counter)
 	return f.out.Op(wasm.OpGlobalGet, counter).I64(0).Op(wasm.OpI64LtS).Op(wasm.OpIf).Raw(wasm.EmptyBlock)
@@ -167,22 +167,22 @@ func cost(op wasm.Op) int64 {
 	return 1
 }
 
-// A step is a control instruction, with the straight-line code before it.
+// A step is a control instruction, together with the straight-line code before it.
 type step struct {
 	op       wasm.Op
 	cost     int64
-	block    int32 // the block that it opens, divides or closes
-	from, to int32 // the blocks that it may branch to, in plan.targets
-	charge   int64 // the fuel to take after it, if any
+	block    int32 // the block that the instruction opens, divides (else) or closes
+	from, to int32 // the range of plan.targets with the blocks that the instruction may branch to
+	charge   int64 // the fuel to charge after the instruction, if any
 }
 
-// A block records how much fuel is still to be charged from each place in it that control can jump to.
+// A block is a block, loop or if. It records the fuel that is still unpaid at its two jump targets: its else and its end.
 type block struct {
 	loop             bool
 	atElse, afterEnd int64
 }
 
-// A plan places the charges of one function. Its slices are reused.
+// A plan decides where one function's fuel charges go. Its slices are reused for the next function.
 type plan struct {
 	steps   []step
 	blocks  []block
@@ -192,7 +192,7 @@ type plan struct {
 
 func isStep(op wasm.Op) bool { return op <= wasm.OpReturn }
 
-// make sets each step's charge and returns the one at the function's entry.
+// make sets the fuel to charge after each step of c, and returns the fuel to charge at the function's entry.
 func (p *plan) make(c *wasm.Code) int64 {
 	p.steps, p.blocks, p.open, p.targets = p.steps[:0], append(p.blocks[:0], block{}), append(p.open[:0], 0), p.targets[:0]
 	var straight int64
@@ -231,8 +231,8 @@ func (p *plan) add(in *wasm.Instr, cost int64) {
 
 func (p *plan) target(depth uint32) { p.targets = append(p.targets, p.open[len(p.open)-1-int(depth)]) }
 
-// back moves one step backwards. Given the uncharged cost of the code after s, it returns the uncharged cost from the start
-// of s's straight-line code, and places a charge after s if one is needed.
+// back handles the step s in a backward pass over the function. Given the unpaid fuel of the code after s, it returns the unpaid
+// fuel from the start of s's straight-line code, and places a charge after s if one is needed.
 func (p *plan) back(s *step, ahead int64) int64 {
 	switch s.op {
 	case wasm.OpBr, wasm.OpBrTable, wasm.OpReturn, wasm.OpUnreachable:

@@ -14,32 +14,32 @@ import (
 // Version changes whenever the same module would use a different amount of fuel.
 const Version = 1
 
-// What a rewritten module imports and exports beside its own.
+// These are the names that a rewritten module imports and exports in addition to its own.
 const (
 	prefix = "cavesson:"
 
-	// ImportModule holds every import, each named by its index, since a module may import one name twice.
+	// ImportModule is the module name of every import. Each import is renamed to its index, since a module may import one name twice.
 	ImportModule = prefix + "host"
 
-	// Fuel is an i64 global.
+	// Fuel names an i64 global: the fuel that the guest may use before it must ask the host for more.
 	Fuel = prefix + "fuel"
-	// Stack is an i64 global: the weight of frames that may still be entered. It is negative after an overflow.
+	// Stack names an i64 global: the estimated bytes of call stack that are left. It is negative after an overflow.
 	Stack = prefix + "stack"
-	// Unsaved is an i64 global, set once something has changed that a snapshot does not hold.
+	// Unsaved names an i64 global, set to 1 once the guest changes state that a snapshot does not hold, such as a table.
 	Unsaved = prefix + "unsaved"
-	// Denied is an i64 global, set once the memory could not grow.
+	// Denied names an i64 global, set to 1 once the memory has failed to grow.
 	Denied = prefix + "denied"
-	// Memory is the module's memory, if it has one.
+	// Memory names the export of the module's memory, if it has one.
 	Memory = prefix + "memory"
-	// Start is the module's start function, if it has one. It no longer runs by itself.
+	// Start names the export of the module's start function, if it has one. The host must call it: instantiation no longer does.
 	Start = prefix + "start"
 )
 
-// Module is a rewritten module.
+// Module is a module that [Rewrite] has metered.
 type Module struct {
 	Binary []byte
-	// Imports has the type of each import. The last one is added, and is called when Fuel drops below zero. The host
-	// then adds fuel or ends the call. It is also its chance to collect garbage, since compiled code is not preempted.
+	// Imports has the type of each import. Metering adds the last import, which the guest calls when Fuel drops below zero. The host
+	// then adds fuel or ends the call. The call also lets Go collect garbage, since compiled code is not preempted.
 	Imports  []wasm.FuncType
 	Data     []wasm.Data // the active segments, which the host writes to memory in place of the engine
 	Globals  []string    // the exports of the mutable globals that a snapshot holds
@@ -48,8 +48,8 @@ type Module struct {
 
 type rewriter struct {
 	*wasm.Module
-	refuel                       uint32 // the added import, and so the first function whose index moves
-	fuel, stack, unsaved, denied uint32 // the added globals
+	refuel                       uint32 // the index of the added import; functions from this index on move up by one
+	fuel, stack, unsaved, denied uint32 // the indices of the added globals
 	refs                         map[uint32]uint32
 	blockTypes                   map[uint32]uint32
 	usesData                     bool
@@ -108,7 +108,7 @@ func capSizes(m *wasm.Module, maxPages uint32) error {
 	return nil
 }
 
-// moved returns a function's index after the import is added.
+// moved returns a function's new index, after the import for refuelling has been inserted.
 func (r *rewriter) moved(fn uint32) uint32 {
 	if fn >= r.refuel && fn != wasm.None {
 		return fn + 1
@@ -174,8 +174,8 @@ func (r *rewriter) counter(name string) uint32 {
 	return i
 }
 
-// takeData removes the active segments. Where code names segments by index, an empty passive one takes each one's
-// place, which is what an active segment becomes once it has been written.
+// takeData removes and returns the active data segments. If the code refers to segments by index, each is replaced with an empty
+// passive segment, which is what an active segment becomes once it has been written.
 func (r *rewriter) takeData() (active []wasm.Data) {
 	for i, d := range r.Data {
 		if d.Mode == wasm.Active {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An Image is a saved memory. Here it lies in a sealed, sparse memory file, which instances map copy-on-write.
+// An Image is a saved linear memory. On Linux it is a sealed, sparse memfd, which instances map copy-on-write.
 type Image struct {
 	file  *os.File
 	size  int
@@ -58,7 +58,7 @@ func (im *Image) CopyTo(memory []byte) error {
 // Close frees the image. Memories made from it stay valid.
 func (im *Image) Close() {
 	if im.file != nil {
-		_ = im.file.Close() // nothing is buffered
+		_ = im.file.Close() // safe to ignore, since no writes are buffered
 	}
 }
 
@@ -73,7 +73,7 @@ func (im *Image) NewMemory(most int) (*Memory, error) {
 		return nil, fmt.Errorf("reserving a harness's memory: %w", err)
 	}
 	m := &Memory{reserved}
-	// A huge page would turn the first byte touched into 2 MiB. Kernels without them refuse the advice.
+	// Turn huge pages off, or touching one byte would allocate 2 MiB. The error of a kernel that has none is ignored.
 	_ = unix.Madvise(reserved, unix.MADV_NOHUGEPAGE)
 	if len(im.spans) > 0 {
 		last := uintptr(im.spans[len(im.spans)-1].to)
@@ -89,7 +89,7 @@ func (im *Image) NewMemory(most int) (*Memory, error) {
 // Reallocate returns the memory at a new size.
 func (m *Memory) Reallocate(size uint64) []byte { return m.reserved[:size:size] }
 
-// Free gives the memory back. It may be called again.
+// Free releases the memory. Calling it again does nothing.
 func (m *Memory) Free() {
 	if m.reserved != nil {
 		_ = unix.Munmap(m.reserved) // fails only for a range that was never mapped

@@ -4,7 +4,7 @@ package snapshot
 
 import "bytes"
 
-// An Image is a saved memory. Here each instance gets a plain copy.
+// An Image is a saved linear memory. On systems other than Linux, each instance gets a plain copy.
 type Image struct {
 	memory []byte
 	spans  []span
@@ -39,5 +39,5 @@ func (m *Memory) Reallocate(size uint64) []byte {
 	return m.bytes[:size:size]
 }
 
-// Free gives the memory back. It may be called again.
+// Free releases the memory. Calling it again does nothing.
 func (m *Memory) Free() { m.bytes = nil }

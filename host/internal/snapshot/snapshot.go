@@ -1,10 +1,9 @@
-// Package snapshot saves an initialised module's memory, and makes private copies of it cheaply. The zero [Image] is
-// an empty memory.
+// Package snapshot saves an initialised module's memory, and makes private copies of it cheaply. The zero [Image] is an empty memory.
 package snapshot
 
 import "bytes"
 
-// block is a multiple of every platform's page size, and divides every memory's size.
+// block is the unit in which memory is checked for zeros. It is a multiple of every page size, and divides every memory's size.
 const block = 1 << 16
 
 var zeros [block]byte

@@ -1,5 +1,5 @@
-// Package wasi answers the WASI calls that language runtimes make, without giving access to anything. Its answers
-// depend only on the events that the instance was told, so that an episode replays exactly.
+// Package wasi answers the WASI calls that language runtimes make, without giving access to anything. Its answers depend only on the
+// events that were sent to the instance, so that an episode replays exactly.
 package wasi
 
 import (
@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// MaxSleep is how long a guest may sleep in one call. No time really passes. Runtimes nap by themselves, for example
-// while they print a panic, so it cannot be zero.
+// MaxSleep is how long a guest may sleep in one call. No time really passes. It cannot be zero, because language runtimes sleep
+// briefly by themselves, for example while they print a panic.
 const MaxSleep = 50 * time.Millisecond
 
 // These errors end a guest's call.
@@ -20,7 +20,7 @@ var (
 	ErrLog   = errors.New("log is full")
 )
 
-// Exit is a guest's call to proc_exit.
+// Exit is the error that ends a call when the guest calls proc_exit. Its value is the exit status.
 type Exit uint32
 
 func (e Exit) Error() string { return fmt.Sprintf("exit status %d", uint32(e)) }
@@ -56,7 +56,7 @@ type State struct {
 // Fork returns the state for a new instance: the same clock, with a log and random bytes of its own.
 func (s *State) Fork(logRoom int) State { return State{LogRoom: logRoom, now: s.now} }
 
-// Begin starts a call that is told this time and seed.
+// Begin starts a call into the guest: it advances the clock to elapsedMS and empties Log. Only the first call's seed is used.
 func (s *State) Begin(elapsedMS, seed uint64) {
 	const century = 100 * 365 * 24 * 3600 * 1000
 	s.now, s.slept, s.Log = max(s.now, time.Duration(min(elapsedMS, century))*time.Millisecond), 0, nil
@@ -97,7 +97,7 @@ func (c call) span(at, n uint64) ([]byte, bool) {
 	return memory[at : at+n], true
 }
 
-// put stores the low n bytes of v where parameter i points.
+// put stores the low n bytes of v in the guest's memory, at the address in parameter i.
 func (c call) put(i int, v, n uint64) errno {
 	to, ok := c.span(c.arg(i), n)
 	if !ok {
@@ -112,14 +112,14 @@ func (c call) put(i int, v, n uint64) errno {
 // Module is the name that guests import WASI from.
 const Module = "wasi_snapshot_preview1"
 
-// A Func stands in for one function of WASI.
+// A Func is this package's implementation of one WASI function.
 type Func struct {
-	// Signature has i for each i32 and I for each i64, and > before the result.
+	// Signature is the function's type, as in "iI>i": i is an i32, I is an i64, and > comes before the result.
 	Signature string
 	answer    func(s *State, c call) (errno, error)
 }
 
-// Lookup returns the stand-in for a function of WASI's first preview.
+// Lookup returns the implementation of the named function of WASI preview 1.
 func Lookup(name string) (Func, bool) {
 	f, ok := functions[name]
 	return f, ok
@@ -232,7 +232,7 @@ func (s *State) write(c call) (errno, error) {
 	return c.put(3, uint64(len(s.Log)-before), 4), nil
 }
 
-// poll moves the clock on to the earliest timeout. No file is ever ready.
+// poll implements poll_oneoff by advancing the clock to the earliest timeout. No file is ever ready.
 func (s *State) poll(c call) (errno, error) {
 	const subscriptionSize, eventSize = 48, 32
 	subscriptions, ok := c.span(c.arg(0), c.arg(2)*subscriptionSize)

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Header starts every core module.
+// Header is the magic number and version that start every WebAssembly core module.
 const Header = "\x00asm\x01\x00\x00\x00"
 
 // sectionOrder is the order in which sections must appear.
@@ -275,7 +275,7 @@ func (d *decoder) data() Data {
 	return s
 }
 
-// fits refuses a segment that would trap at instantiation, which not every engine reports.
+// fits refuses a segment that lies outside its table or memory. It would trap at instantiation, which not every engine reports.
 func (d *decoder) fits(offset uint32, n int, size uint64, what string) {
 	if uint64(offset)+uint64(n) > size {
 		d.fail("a segment lies outside its %s", what)

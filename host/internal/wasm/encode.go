@@ -20,7 +20,7 @@ func writeSection[T any](w *Writer, id byte, items []T, write func(*Writer, T)) 
 	}
 }
 
-// roughSize is enough for most encodings, so that a large one is not copied again and again as it grows.
+// roughSize estimates the bytes of m's encoding, generously, so that the output buffer seldom has to grow.
 func (m *Module) roughSize() int {
 	size := 1024 + 32*(len(m.Types)+len(m.Imports)+len(m.Globals)+len(m.Exports))
 	for _, e := range m.Elems {
@@ -35,7 +35,7 @@ func (m *Module) roughSize() int {
 	return size
 }
 
-// Encode returns m in the binary format. Custom sections were not kept.
+// Encode returns m in the binary format, without custom sections, which [Decode] drops.
 func (m *Module) Encode() []byte {
 	w := &Writer{append(make([]byte, 0, m.roughSize()), Header...)}
 	writeSection(w, SectionType, m.Types, writeFuncType)
@@ -92,7 +92,7 @@ func writeGlobal(w *Writer, g Global) {
 	w.Op(OpEnd)
 }
 
-// writeElem uses the forms that name their table and type, and hold expressions.
+// writeElem writes an element segment, always in the binary format's most general forms: with an explicit type and expressions.
 func writeElem(w *Writer, e Elem) {
 	w.Raw([...]byte{Active: 6, Passive: 5, Declarative: 7}[e.Mode])
 	if e.Mode == Active {
@@ -147,7 +147,7 @@ func (w *Writer) Signed(v int64) *Writer {
 // Sized appends b after its length.
 func (w *Writer) Sized(b []byte) *Writer { return w.U32(uint32(len(b))).Raw(b...) }
 
-// Op appends an instruction with its indices.
+// Op appends an opcode, followed by its index immediates.
 func (w *Writer) Op(op Op, indices ...uint32) *Writer {
 	if op > 0xff {
 		w.Raw(byte(op >> 8)).U32(uint32(op & 0xff))

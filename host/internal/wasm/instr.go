@@ -95,7 +95,7 @@ func (r *reader) blockType(in *Instr) {
 	}
 }
 
-// zeros reads the bytes that stand for memory 0.
+// zeros reads n memory indices, each of which must be a zero byte, since a module has only one memory.
 func (r *reader) zeros(n uint8) {
 	for range n {
 		if r.byte() != 0 {
@@ -104,7 +104,7 @@ func (r *reader) zeros(n uint8) {
 	}
 }
 
-// Op is an opcode. A prefixed one has its prefix in the high byte.
+// Op is an opcode. For an opcode with the prefix 0xfc or 0xfd, the high byte is that prefix.
 type Op uint16
 
 // EmptyBlock is the type of a block with no parameters or results.
@@ -112,7 +112,7 @@ const EmptyBlock = 0x40
 
 const prefixMisc, prefixVector = 0xfc, 0xfd
 
-// The opcodes that validation or metering tells apart.
+// These are the opcodes that validation or metering refers to by name.
 const (
 	OpUnreachable  Op = 0x00
 	OpNop          Op = 0x01

@@ -1,5 +1,5 @@
-// Package wasm reads and validates WebAssembly 2.0 modules in time and memory that the limits below bound.
-// Engines allocate for what a module declares before they check it, so nothing reaches one without passing here.
+// Package wasm reads and validates WebAssembly 2.0 modules, in bounded time and memory. Engines allocate memory for whatever a
+// module declares before they check it, so every module must pass through this package before it reaches an engine.
 package wasm
 
 // PageSize is the unit of a memory's size.
@@ -10,7 +10,7 @@ type Type byte
 
 // The value types.
 const (
-	unknown   Type = 0 // on the operand stack of unreachable code
+	unknown   Type = 0 // matches any type; popped from an empty stack in unreachable code
 	I32       Type = 0x7f
 	I64       Type = 0x7e
 	F32       Type = 0x7d
@@ -60,7 +60,7 @@ const None = ^uint32(0)
 // Module is a valid module. Its byte slices share the memory that it was decoded from.
 type Module struct {
 	Types   []FuncType
-	Imports []Import // all functions: no other kind is accepted
+	Imports []Import // only functions: no other kind of import is accepted
 	Funcs   []uint32 // the type of each function, imports first
 	Tables  []Table
 	Memory  *Size
@@ -136,9 +136,9 @@ type Data struct {
 type Code struct {
 	Locals   []Locals
 	Body     []byte
-	Vars     int  // parameters and locals
+	Vars     int  // the number of parameters and locals
 	MaxStack int  // the operand stack's greatest height
-	Calls    bool // whether it calls anything
+	Calls    bool // whether the body calls any function
 }
 
 // Locals is a run of locals of one type.
@@ -150,20 +150,20 @@ type Locals struct {
 // TypeOf returns the signature of the function with this index.
 func (m *Module) TypeOf(fn uint32) FuncType { return m.Types[m.Funcs[fn]] }
 
-// The static limits. docs/reference/limits.md gives the reason for each, beside what an ordinary Go guest needs.
+// These limits are checked before compilation. docs/reference/limits.md gives the reason for each, and what a typical Go guest needs.
 const (
 	MaxModuleBytes = 32 << 20
-	MaxTableSize   = 200_000 // entries of one table, declared or grown
+	MaxTableSize   = 200_000 // the most entries in one table, as declared or after growing
 
 	maxTypes      = 10_000
-	maxValues     = 128 // parameters, or results, of one type
+	maxValues     = 128 // the most parameters, or results, of one function type
 	maxImports    = 256
 	maxFuncs      = 100_000
 	maxTables     = 16
 	maxGlobals    = 1_000
 	maxExports    = 10_000
 	maxElems      = 10_000
-	maxElemItems  = 400_000 // in all segments
+	maxElemItems  = 400_000 // the most elements in all element segments together
 	maxData       = 200_000
 	maxNameBytes  = 1024
 	maxLocals     = 5_000
@@ -171,8 +171,8 @@ const (
 	maxNesting    = 10_000
 	maxStackDepth = 5_000
 
-	// These count units of a tally. At the limit, the worst function compiles within about 10 s and 1 GiB, and one from Go within 300 MiB.
-	// A lower limit refuses the code that Go makes of a map literal with a hundred entries.
+	// These limit how hard code may be to compile, in the units of [tally]. At the limit, the worst function takes about 10 s and 1
+	// GiB, and one from Go 300 MiB. A lower limit would refuse the code that Go generates for a map literal with a hundred entries.
 	maxFuncComplexity   = 2_000_000
 	maxModuleComplexity = 100_000_000
 )

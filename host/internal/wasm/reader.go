@@ -7,14 +7,14 @@ import (
 
 // Error says why a module is refused.
 type Error struct {
-	// Limit is true if the module may be valid, but passes a limit or uses something that a harness may not.
+	// Limit is true if the module may be valid, but exceeds a limit or uses a feature that harnesses may not use.
 	Limit bool
 	Cause string
 }
 
 func (e *Error) Error() string { return e.Cause }
 
-// A reader panics with an [*Error], which Decode recovers: the format has too many ways to fail to return each.
+// A reader parses the binary format. On bad input it panics with an [*Error], which Decode recovers, since nearly every read can fail.
 type reader struct {
 	buf  []byte
 	pos  int
@@ -77,7 +77,7 @@ func (r *reader) signed(bits int) int64 {
 	var v int64
 	for shift := 0; ; shift += 7 {
 		b := r.byte()
-		// In the last byte that fits, the bits above the sign must repeat it.
+		// In the last byte that the integer may have, the unused bits above the sign bit must equal the sign bit.
 		if left := bits - shift; left <= 7 {
 			if top := b >> (left - 1); top != 0 && top != 0x7f>>(left-1) {
 				r.fail("integer too large")
@@ -93,8 +93,7 @@ func (r *reader) signed(bits int) int64 {
 	}
 }
 
-// count reads a vector's length. Each entry takes a byte at least, so a length that the bytes left cannot hold is
-// refused before anything is allocated for it.
+// count reads a vector's length. It refuses a length above most, or above the bytes that are left, before anything is allocated.
 func (r *reader) count(most int, what string) int {
 	n := r.u32()
 	if uint64(n) > uint64(len(r.buf)-r.pos) {

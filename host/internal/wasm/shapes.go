@@ -2,7 +2,7 @@ package wasm
 
 import "strings"
 
-// immediate says what follows an opcode. Zero marks an opcode that does not exist.
+// immediate is the kind of argument that is encoded after an opcode. Zero marks an opcode that does not exist.
 type immediate uint8
 
 const (
@@ -23,7 +23,7 @@ const (
 	immShuffle
 )
 
-// A shape is an instruction's immediate, and those of its operands and results that never vary.
+// A shape describes an opcode: the argument that is encoded after it, and the types of those operands and results that never vary.
 type shape struct {
 	imm     immediate
 	n       uint8
@@ -31,7 +31,7 @@ type shape struct {
 	weight  weight
 }
 
-// shapes holds the plain opcodes, then those of each prefix.
+// shapes describes every opcode: first the 256 one-byte opcodes, then those with the prefix 0xfc, then those with 0xfd.
 var shapes [3 * 256]shape
 
 func shapeOf(op Op) *shape {
@@ -41,7 +41,7 @@ func shapeOf(op Op) *shape {
 	return &shapes[op]
 }
 
-// define gives ops a shape. In a signature, i, I, f, F and v stand for i32, i64, f32, f64 and v128.
+// define enters ops in shapes. In a signature, i, I, f, F and v stand for i32, i64, f32, f64 and v128, and > precedes the results.
 func define(imm immediate, n uint8, signature string, ops ...Op) {
 	s := shape{imm: imm, n: n}
 	types := &s.in
@@ -69,7 +69,7 @@ func plain(signature string, runs ...Op) {
 	define(immNone, 0, signature, ops...)
 }
 
-// each defines opcodes from first on, one for each signature, which may be followed by the digit for its n.
+// each defines consecutive opcodes from first on, one for each signature. A final digit is shape.n, or for a lane, log2 of its bytes.
 func each(imm immediate, first Op, signatures string) {
 	for i, s := range strings.Fields(signatures) {
 		var n uint8

@@ -256,7 +256,7 @@ func (o *operands) unreachable() {
 	o.stack, f.unreachable = o.stack[:f.floor], true
 }
 
-// label returns what a branch to the block at this depth carries.
+// label returns the types of the values that a branch to the block at this depth must pass.
 func (o *operands) label(depth uint32) []Type {
 	f := &o.frames[len(o.frames)-1-int(o.inRange(depth, len(o.frames), "label"))]
 	if f.op == OpLoop {

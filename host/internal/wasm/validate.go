@@ -37,7 +37,7 @@ func (v *validator) next() Code {
 	for len(v.frames) > 0 {
 		v.instr(&in)
 		v.check(&in)
-		// Checking the limit as we go also bounds the validator's own work, since one branch or call can name many values.
+		// Check the complexity limit as we go, to bound the validator's own work too: one branch or call can involve many values.
 		v.tally.add(in.Op)
 		if in.Op <= OpCallIndirect && v.complexity() > maxFuncComplexity {
 			refuse("function %d is too complex to compile: %d bytes with %d locals pass the limit of %d units; %s",
@@ -63,7 +63,7 @@ func (v *validator) locals() Locals {
 	if n := uint64(len(v.vars)) + uint64(l.Count); n > maxLocals {
 		refuse("too many locals in one function: %d, and the limit is %d", n, maxLocals)
 	}
-	v.tally.code += 32 // even a run of zero locals takes memory
+	v.tally.code += 32 // even a declaration of zero locals takes memory in the compiler
 	for range l.Count {
 		v.vars = append(v.vars, l.Type)
 	}
@@ -74,18 +74,17 @@ func (v *validator) locals() Locals {
 // microseconds, in wazero's compiler, on the worst code that we could build of each kind. The code that metering adds
 // is counted too.
 type tally struct {
-	code     int // the work that grows with the length alone
+	code     int // the cost that is linear in the function's length
 	controls int // instructions after which metering may add a branch
-	branches int // the compiler compares branches with one another, so their cost is quadratic
+	branches int // the number of branches; the compiler compares them with one another, so their cost is quadratic
 	edges    int // control-flow edges, along each of which every value may have to be moved
-	calls    int // after each call, every mutable global is loaded again
+	calls    int // the number of calls; after each, every mutable global is loaded again
 }
 
-// A weight is what one instruction adds to a tally.
+// A weight is how much one instruction adds to each count in a [tally], which measures how hard a function is to compile.
 type weight struct{ code, branches, edges uint8 }
 
-// complexity returns the function's total. locals counts its locals and operands, and globals the mutable globals, which
-// compilers track like locals.
+// complexity returns the function's total cost. locals counts its locals and operands; compilers track mutable globals the same way.
 func (t *tally) complexity(locals, globals int) int64 {
 	charges := min(t.controls, t.code/100)
 	values, branches, edges := int64(locals+globals), int64(t.branches+charges), int64(t.edges+charges+1)

@@ -78,8 +78,7 @@ func Mean(xs []float64) float64 {
 // Finite turns an overflow into the largest number of its sign.
 func Finite(x float64) float64 { return max(-math.MaxFloat64, min(x, math.MaxFloat64)) }
 
-// exponent returns the power of two that scales xs to within -1 and 1, where sums and squares cannot overflow.
-// Scaling by a power of two is exact.
+// exponent returns the power of two that scales xs to between -1 and 1, exactly, so that sums and squares cannot overflow.
 func exponent(xs []float64) int {
 	largest := 0.0
 	for _, x := range xs {
@@ -91,8 +90,7 @@ func exponent(xs []float64) int {
 
 func unscale(x float64, exp int) float64 { return Finite(math.Ldexp(x, exp)) }
 
-// PassAt returns the chance that k of n trials, drawn without replacement, include at least one that passed.
-// With fewer than k trials, it draws them all.
+// PassAt returns pass@k: the chance that k of n trials, drawn without replacement, include a pass. If n < k, it draws them all.
 func PassAt(k, n, passed int) float64 {
 	allFail := 1.0
 	for i := range min(k, n) {
@@ -102,9 +100,9 @@ func PassAt(k, n, passed int) float64 {
 }
 
 const (
-	// With up to exactUpTo nonzero differences, the test counts every pattern of signs. With more, it samples them.
+	// With up to exactUpTo nonzero differences, SignFlip counts every pattern of signs. With more, it samples the patterns.
 	exactUpTo = 24
-	// draws is the number of samples. It gives a relative error of a few percent, however small the p-value is.
+	// draws is how many patterns of signs SignFlip samples. It gives a relative error of a few percent, however small the p-value is.
 	draws = 4096
 )
 
@@ -136,7 +134,7 @@ func SignFlip(diffs []float64) float64 {
 	return min(1, 2*sampledShare(sizes, limit))
 }
 
-// FewestTasks returns the fewest tasks with which a sign-flip test can pass at level alpha, if all are won.
+// FewestTasks returns the fewest tasks with which a sign-flip test can be significant at level alpha, if one side wins them all.
 func FewestTasks(alpha float64) int { return 1 + int(math.Ceil(-math.Log2(alpha))) }
 
 // exactShare returns the share of the subsets of sizes that sum to at most limit, by meeting in the middle.
@@ -160,8 +158,8 @@ func subsetSums(sizes []float64) []float64 {
 	return sums
 }
 
-// sampledShare estimates exactShare without bias, by importance sampling: the draws are tilted to land near limit, and
-// weighted back. Uniform draws could not resolve a share below 1/draws, which Holm's correction needs with many candidates.
+// sampledShare estimates [exactShare] by importance sampling: it draws subsets whose sums tend to lie near limit, and weights them
+// to remove that bias. Uniform draws could not resolve a share below 1/draws, which Holm's correction needs with many candidates.
 func sampledShare(sizes []float64, limit float64) float64 {
 	tilt := tiltFor(sizes, limit)
 	odds, logWeight := make([]uint64, len(sizes)), 0.0
@@ -182,7 +180,7 @@ func sampledShare(sizes []float64, limit float64) float64 {
 	return total / draws
 }
 
-// chance is how likely a tilted draw is to take size into its subset.
+// chance returns the probability that a sampled subset includes size. A tilt of 0 gives 1/2; a higher tilt avoids large sizes.
 func chance(tilt, size float64) float64 { return 1 / (1 + math.Exp(tilt*size)) }
 
 // tiltFor returns the bias (see [chance]) at which a random subset of sizes sums to limit on average. It bisects on a log scale.

@@ -23,8 +23,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// A buildJob is a Dockerfile that is ready for an external builder. It names only base images that cavesson hands to the
-// builder itself, so the builder pulls nothing.
+// A buildJob is a Dockerfile for an external builder. It names only base images that cavesson supplies, so the builder pulls nothing.
 type buildJob struct {
 	label   string
 	text    string
@@ -35,7 +34,7 @@ type buildJob struct {
 	probe string
 }
 
-// build has an external builder build a Dockerfile, unless the result is cached.
+// build builds a Dockerfile with buildah, podman or docker, unless the result is cached.
 func (s *Store) build(ctx context.Context, d *dockerfile, want *task.Image) (*Image, error) {
 	j, err := s.plan(ctx, d, want)
 	if err != nil {
@@ -127,9 +126,9 @@ const archiveFile = "image.tar"
 
 func baseTag(id string) string { return "localhost/cavesson-base:" + strings.TrimPrefix(id, "sha256:") }
 
-// archive stores an image in the format of docker save. A flattened image cannot be a build's base, as it has lost its owners.
+// archive stores an image in the format of docker save, as a base for builds. An unpacked image will not do: it has no file owners.
 func (s *Store) archive(ctx context.Context, img *openImage, dir string) (*entry, error) {
-	img.src.label += " as a base for builds" // this tells its progress apart from that of the same image being flattened
+	img.src.label += " as a base for builds" // distinguishes this progress report from the one for unpacking the same image
 	out, err := os.Create(filepath.Join(dir, archiveFile))
 	if err != nil {
 		return nil, err

@@ -71,8 +71,8 @@ func (s *Store) runBuilders(ctx context.Context, j *buildJob, work string) error
 type buildRun struct {
 	builder
 	work    string // holds the build context and the result, and is shared by all attempts
-	private string // the home and image storage of buildah or podman
-	state   string // their --runroot, which is under /tmp because podman refuses a path longer than 50 bytes
+	private string // the home folder and image storage of buildah or podman
+	state   string // the --runroot of buildah or podman; under /tmp, since podman refuses a path longer than 50 bytes
 	tag     string
 }
 
@@ -103,7 +103,7 @@ func (r *buildRun) attempt(ctx context.Context, s *Store, j *buildJob) error {
 	return r.run(ctx, io.Discard, "save", "-o", filepath.Join(r.work, archiveFile), r.tag)
 }
 
-// prepare loads the base images into the builder, and checks that it works by building the job's probe.
+// prepare loads the base images into the builder, and checks that the builder works by building a trivial Dockerfile, j.probe.
 func (r *buildRun) prepare(ctx context.Context, j *buildJob) error {
 	for i, base := range j.bases {
 		name := fmt.Sprintf("%s-%d.tar", filepath.Base(r.private), i) // a bare name, since buildah splits a path at a colon
@@ -126,13 +126,13 @@ func (r *buildRun) build(ctx context.Context, text, dir string, watch io.Writer)
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		return err
 	}
-	// stageContext has applied the context's .dockerignore. This empty one takes precedence, so that it is not applied again.
+	// Write an empty Dockerfile.dockerignore, which overrides the context's .dockerignore. stageContext has already applied that file.
 	if err := os.WriteFile(file+".dockerignore", []byte("# nothing\n"), 0o600); err != nil {
 		return err
 	}
 	args := slices.Concat([]string{"build", "-f", file, "-t", r.tag}, r.flags)
 	if r.program != "docker" {
-		args = append(args, "--format", "docker") // the OCI format would drop SHELL
+		args = append(args, "--format", "docker") // the OCI format would drop the SHELL instruction
 	}
 	return r.run(ctx, watch, append(args, dir)...)
 }

@@ -33,7 +33,7 @@ type instruction struct {
 }
 
 var (
-	// metadataOnly instructions do not affect a trial. interpreted ones do, and this package can carry them out itself.
+	// The instructions in metadataOnly do not affect a trial. Those in interpreted do, and this package can carry them out itself.
 	metadataOnly = []string{"LABEL", "MAINTAINER", "EXPOSE", "CMD", "VOLUME", "STOPSIGNAL", "HEALTHCHECK", "SHELL", "ONBUILD"}
 	interpreted  = []string{"ARG", "ENV", "WORKDIR", "COPY", "USER", "ENTRYPOINT"}
 	verbs        = slices.Concat(metadataOnly, interpreted, []string{"FROM", "RUN", "ADD"})
@@ -124,13 +124,13 @@ func (d *dockerfile) stage(alias string) *buildStage {
 
 func (d *dockerfile) expand(word string, vars []string) (string, error) {
 	word, _, err := shell.NewLex(d.escape).ProcessWord(word, shell.EnvsFromSlice(vars))
-	if err == nil && len(word) > 128<<10 { // this is Linux's limit for one variable, and also stops a value that keeps doubling
+	if err == nil && len(word) > 128<<10 { // Linux's limit for one variable, which also stops a value that keeps doubling
 		err = errors.New("a value is longer than 128 KiB")
 	}
 	return word, err
 }
 
-// declareArgs adds the variables that an ARG declares to args. One without a default takes its value from the ARGs before FROM.
+// declareArgs adds an ARG instruction's variables to args. A variable without a default takes its value from the ARGs before FROM.
 func (d *dockerfile) declareArgs(args, env, words []string) ([]string, error) {
 	for _, word := range words {
 		name, value, ok := strings.Cut(word, "=")

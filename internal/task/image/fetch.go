@@ -43,7 +43,7 @@ func (s *Store) flattened(ctx context.Context, image, dir string) (*Image, error
 // A storeFunc writes an image into dir, the folder of a new cache entry.
 type storeFunc func(ctx context.Context, img *openImage, dir string) (*entry, error)
 
-// fetch opens a source, and has fill store it, unless the cache already has that image in the same form ("flat" or "archive").
+// fetch opens a source, and calls fill to store its image, unless that is already cached in the same form ("flat" or "archive").
 func (s *Store) fetch(ctx context.Context, src source, form string, fill storeFunc) (*entry, error) {
 	work, err := files.NewScratchIn(s.path())
 	if err != nil {
@@ -125,7 +125,7 @@ func (s *Store) eachLayer(ctx context.Context, img *openImage, read func(io.Read
 	left := limits.bytes
 	for i, layer := range layers {
 		var count io.Writer = m
-		if img.src.ref != nil { // a pull counts the compressed bytes, since only their total is known
+		if img.src.ref != nil { // a pull's progress counts compressed bytes, since only their total is known
 			count = io.Discard
 			if layer, err = partial.CompressedToLayer(countedLayer{layer, m}); err != nil {
 				return err

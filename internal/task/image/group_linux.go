@@ -6,8 +6,7 @@ import (
 	"syscall"
 )
 
-// runGroup runs a command in its own process group, which is stopped when the command's context ends. The command is also
-// stopped if this process dies.
+// runGroup runs a command in its own process group, which is stopped when cmd's context ends. cmd is also stopped if this process dies.
 func runGroup(cmd *exec.Cmd) error {
 	runtime.LockOSThread() // Pdeathsig fires when the starting thread ends, so that thread must be kept
 	defer runtime.UnlockOSThread()

@@ -85,10 +85,10 @@ func (s *Store) addWorkdir(ctx context.Context, img *Image, want *task.Image) (*
 	})
 }
 
-// A location is a path, with all links resolved, in the merged view that an overlay gives of some layers.
+// A location is a path, with all links resolved, in the file system that results from overlaying an image's layers.
 type location struct {
 	path string
-	// layers are those that contribute to the path: the topmost that has it and, for a folder, the lower ones that merge into it.
+	// layers are the layers that contribute to the path: the topmost that has it and, for a folder, the lower ones that merge into it.
 	layers []string
 	info   fs.FileInfo // nil if nothing is there
 }

@@ -21,12 +21,12 @@ import (
 type layer struct {
 	*Image
 	ctx   context.Context
-	work  string // where the task's files are staged
+	work  string // a temporary folder for a copy of the task's files
 	bytes int64
-	modes map[string]fs.FileMode // the final modes of its folders, which stay writable until it is complete
+	modes map[string]fs.FileMode // the final mode of each folder; folders stay writable until the layer is complete
 }
 
-// extend returns base with one more layer, which fill creates unless it is cached. base and key together must determine its content.
+// extend returns base with one more layer, which fill creates unless it is cached. base and key must determine the layer's content.
 func (s *Store) extend(ctx context.Context, base *Image, name, key string, fill func(*layer) error) (*Image, error) {
 	key = digest.Of(base.Digest, key)
 	e, err := s.byContent(ctx, key, func(dir string) (*entry, error) {
@@ -153,7 +153,7 @@ func (l *layer) copyFile(from string, info fs.FileInfo, dir location, name strin
 	return os.Chtimes(host, info.ModTime(), info.ModTime())
 }
 
-// systemFolders are assumed to exist in a layer without a base image, so that `COPY tool /usr/local/bin` still copies into a folder.
+// systemFolders are assumed to exist when there is no base image, so that `COPY tool /usr/local/bin` still copies into a folder.
 var systemFolders = strings.Fields("/bin /etc /home /lib /media /mnt /opt /root /sbin /srv /tmp /usr /usr/bin /usr/lib /usr/local " +
 	"/usr/local/bin /usr/local/lib /usr/local/sbin /usr/local/share /usr/local/src /usr/sbin /usr/share /usr/src /var /var/lib /var/log /var/tmp")
 
@@ -205,8 +205,7 @@ func (l *layer) copyTo(from location, dest string, chmod *fs.FileMode) error {
 	return l.copyFile(from.hostPath(), from.info, dir, path.Base(dest), chmod)
 }
 
-// glob expands a COPY source in the build context. A name without wildcards is returned even if it is missing. As in BuildKit, a
-// pattern may match nothing.
+// glob expands a COPY source. A name without wildcards is returned even if it is missing. As in BuildKit, a pattern may match nothing.
 func glob(context, pattern string) ([]string, error) {
 	names := []string{"/"}
 	for part := range strings.SplitSeq(path.Join("/", pattern), "/") {

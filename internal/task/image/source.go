@@ -52,7 +52,7 @@ func (s *Store) locate(image, base string, wildcard bool) (source, error) {
 	return parseSource(image, base)
 }
 
-// Unused returns the keys of Replace that have not matched any image so far.
+// Unused returns the keys of [Store.Replace] that have not matched any image so far.
 func (s *Store) Unused() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Replace)), func(n string) bool { _, used := s.used.Load(n); return used })
 }
@@ -256,8 +256,7 @@ func errDamaged(part v1.Hash) error {
 	return fmt.Errorf("its part %s does not match that digest; copy or push the image again", part)
 }
 
-// openArchive opens the output of docker save. A gzipped archive is first unpacked into the folder work, because each layer is
-// searched for from the start of the file.
+// openArchive opens the output of docker save. It first unzips a gzipped archive into work, since each layer is sought from the start.
 func openArchive(ctx context.Context, src source, work string) (v1.Image, error) {
 	var tag *name.Tag
 	if src.tag != "" {
@@ -295,7 +294,7 @@ func writeFrom(path string, r io.Reader) error {
 	return errors.Join(err, f.Close())
 }
 
-// LocalSource reports whether an image's source is a file or a folder, when its paths count from dir. If so, it splits
+// LocalSource reports whether an image's source is a file or a folder, with relative paths resolved against dir. If so, it splits
 // the source into any scheme, such as "oci:", and the rest, which starts with the path.
 func LocalSource(source, dir string) (scheme, rest string, local bool) {
 	for _, scheme := range []string{"oci:", "docker-archive:"} {

@@ -34,7 +34,7 @@ type Store struct {
 
 	mu   sync.Mutex
 	held map[string]*entry
-	used sync.Map // the keys of Replace that were asked for
+	used sync.Map // the keys of Replace that have matched an image
 }
 
 // An entry is one folder of the cache, with the metadata stored in it. It is created atomically.
@@ -78,7 +78,7 @@ func (s *Store) path(parts ...string) string {
 	return filepath.Join(append([]string{dir, cache.Images}, parts...)...)
 }
 
-// byName returns the entry that key, such as a registry reference, resolved to before. If there is none, one caller runs find
+// byName returns the cache entry that key, such as a registry reference, last resolved to. If there is none, one caller runs find
 // and records the result, while other callers wait for it.
 func (s *Store) byName(ctx context.Context, key string, find func() (*entry, error)) (*entry, error) {
 	file := s.path(cache.Names, fileName(key))
@@ -136,7 +136,7 @@ func (s *Store) lock(ctx context.Context, file string) (unlock func(), err error
 	return files.WaitForLock(ctx, file+".lock")
 }
 
-// create has fill build an entry in a scratch folder, and then renames that into the cache, replacing any damaged one.
+// create calls fill to build a cache entry in a scratch folder, and then renames the folder into place, replacing a damaged entry.
 func (s *Store) create(id string, fill func(dir string) (*entry, error)) error {
 	work, err := files.NewScratchIn(s.path())
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	maxPath  = 3072 // the rest of Linux's 4096 bytes is for the cache's own path
+	maxPath  = 3072 // the longest path in an image; the rest of Linux's 4096 bytes is for the cache's own path
 	maxDepth = 128
 )
 
@@ -30,7 +30,7 @@ type tree struct {
 	entries int
 	buffer  []byte
 
-	// The folder used last is kept open, because consecutive entries of a tar are usually in the same one.
+	// lastNode and lastRoot keep the last folder open, because consecutive entries of a tar are usually in the same folder.
 	lastNode *node
 	lastRoot *os.Root
 }
@@ -164,7 +164,7 @@ const (
 func (t *tree) apply(ctx context.Context, r io.Reader) error {
 	t.layer++
 	archive, left := tar.NewReader(r), limits.bytes
-	content := limitedReader{archive, ctx, &left} // limiting r is not enough: a sparse file's holes take no bytes of it
+	content := limitedReader{archive, ctx, &left} // limit the content too, since a sparse file's holes take no bytes in the tar
 	for {
 		h, err := archive.Next()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF means a broken connection, not the end of the tar
@@ -227,7 +227,7 @@ func (t *tree) applyEntry(h *tar.Header, content io.Reader) error {
 	return t.remove(dir, name) // a device or a pipe is left out, but still replaces what was there
 }
 
-// keptMode returns the mode to store. The owner may always read, or else an ordinary user could not look into the cached image.
+// keptMode returns the mode to store: no set-ID bits, and readable by the owner, so that an ordinary user can read the cached image.
 func keptMode(mode fs.FileMode) fs.FileMode {
 	if mode.IsDir() {
 		return mode&(fs.ModePerm|fs.ModeSticky) | 0o500
@@ -292,7 +292,7 @@ func (t *tree) hardLink(dir *node, name, target string) error {
 	return t.root.Link(old.path, n.path)
 }
 
-// hide applies a whiteout: it removes what lower layers put at name. What this layer put there stays, whatever the order in the tar.
+// hide applies a whiteout: it removes what lower layers put at name. The current layer's files stay, whatever their order in the tar.
 func (t *tree) hide(dir *node, name string) error {
 	if n := dir.children[name]; n != nil && n.layer == t.layer {
 		return t.clear(n)

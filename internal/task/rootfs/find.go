@@ -21,7 +21,7 @@ type Set struct {
 	Agent *RootFS
 	// Tests has the file system for each step's tests. That is Agent, unless the tests have a separate environment.
 	Tests []*RootFS
-	// Ignored lists what the task asks for and does not get, because it runs on the host's system folders.
+	// Ignored lists what the task asks for but does not get, because the task runs on the host's system folders and not in an image.
 	Ignored []string
 }
 
@@ -48,8 +48,7 @@ type Finder struct {
 	OnHost bool
 }
 
-// Find returns the file systems for a task, and may pull or build images to do so. Its error wraps [image.ErrUnavailable] if
-// this machine cannot get or run one.
+// Find returns a task's file systems, pulling or building images. The error wraps [image.ErrUnavailable] if it cannot get or run one.
 func (f Finder) Find(ctx context.Context, t *task.Task) (set *Set, err error) {
 	set = &Set{Agent: &RootFS{Workdir: t.Workdir, Files: t.Files, Manifest: t.Manifest}}
 	if t.Image != nil {
@@ -94,7 +93,7 @@ func (s *RootFS) checkUsable(user string) error {
 }
 
 func (f Finder) find(ctx context.Context, wanted *task.Image, set *Set) (*RootFS, error) {
-	if wanted.ForTests { // build from a copy of the tests in which the shell scripts have been repaired
+	if wanted.ForTests { // build from a copy of the tests whose shell scripts are executable and have Unix line ends
 		dir, err := os.MkdirTemp("", "cavesson-tests-")
 		if err != nil {
 			return nil, err
@@ -123,7 +122,7 @@ func (f Finder) find(ctx context.Context, wanted *task.Image, set *Set) (*RootFS
 	}
 	set.Ignored = append(set.Ignored, ignored...)
 	s := &RootFS{Workdir: img.Workdir, Env: img.Env}
-	return s, s.workspaceFromLayer(img.Layers[0], set) // a bare image has exactly one layer
+	return s, s.workspaceFromLayer(img.Layers[0], set) // an image from Store.Bare has exactly one layer
 }
 
 // workspaceFromLayer uses the layer's working folder as the workspace. Without an image, that is the only place where a task can

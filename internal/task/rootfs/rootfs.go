@@ -69,8 +69,7 @@ type Copy struct {
 	dir    string
 }
 
-// NewCopy makes a copy in dir, an empty folder, and applies changes to it. user matters only for an image, where "" means the
-// image's own user.
+// NewCopy makes a copy in dir, an empty folder, and applies changes to it. user matters only for an image; "" means the image's own.
 func (s *RootFS) NewCopy(ctx context.Context, dir, user string, changes workspace.Changes) (*Copy, error) {
 	c := &Copy{Spec: fence.Spec{Dir: s.Workdir}, rootFS: s, dir: dir}
 	if s.Image == nil {

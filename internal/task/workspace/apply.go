@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// Copy recreates the tree m in dst, an empty folder, from the files in src, and fails if they no longer match m. Everything
-// in the copy is writable by its owner and has a fixed time. After a failure, dst holds part of the tree.
+// Copy recreates the tree m in dst, an empty folder, from the files in src, and fails if they no longer match m. Everything in the
+// copy is writable by its owner and has a fixed modification time. After a failure, dst holds part of the tree.
 func Copy(src, dst string, m Manifest) error { return CopyContext(context.Background(), src, dst, m) }
 
 // CopyContext is like Copy, but stops when ctx ends.
@@ -39,8 +39,8 @@ func CopyContext(ctx context.Context, src, dst string, m Manifest) error {
 	return nil
 }
 
-// Apply turns dir, a fresh Copy of the base, into what the agent left. dir itself stays accessible to its owner, or an agent
-// could keep the oracle from starting. Delete the result with files.RemoveAll, since it may hold folders without permissions.
+// Apply turns dir, a fresh Copy of the initial workspace, into what the agent left. dir itself stays accessible to its owner, or an
+// agent could keep the oracle from starting. Delete the result with files.RemoveAll, since it may hold folders without permissions.
 func (c Changes) Apply(ctx context.Context, dir string) error {
 	if c.Layer {
 		return errors.New("this change set was made in an image, not in a workspace; grade it in the environment that the agent had")
@@ -58,7 +58,7 @@ func (c Changes) apply(ctx context.Context, dir string) error {
 	return nil
 }
 
-// build makes the changes in dst, and takes the files' content from src.
+// build applies the changes to the folder dst, taking the files' content from the folder src.
 func (c Changes) build(ctx context.Context, src, dst string, git *gitWriter) (err error) {
 	if err := c.check(); err != nil {
 		return err
@@ -94,7 +94,7 @@ func (b builder) run(c Changes) error {
 	if err := b.delete(c); err != nil {
 		return err
 	}
-	// A folder comes after its content, because its mode may deny access, and a change inside it would update its time.
+	// Set times and modes in reverse, a folder after its content: its mode may deny access, and a change inside would update its time.
 	for _, e := range slices.Backward(c.Entries) {
 		err := b.dst.do(e.Path, func(folder *os.Root, name string) error { return setTimeAndMode(folder, name, e) })
 		if err != nil {

@@ -21,7 +21,7 @@ import (
 // Options configure Capture and CaptureLayer.
 type Options struct {
 	FinalText string
-	// Secrets are masked in the stored files, and an entry whose name or link target contains one is left out. See Unknown.
+	// Secrets are masked in the stored files, and an entry whose name or link target contains one is left out. See [SecretsNotInTask].
 	Secrets secret.Set
 	// DiskBytes is the disk limit of the fence that made the tree. A tree within that limit is never refused for its size in bytes.
 	DiskBytes int64
@@ -50,7 +50,7 @@ func capture(ctx context.Context, dir string, o Options, out string, layer bool,
 		return Changes{}, fmt.Errorf("the workspace %s is not a folder", dir)
 	}
 	top := &node{Change{Entry: Entry{Path: ".", Kind: Dir, Mode: modeOf(info)}, ModTime: nanos(info.ModTime())}, info.Mode()}
-	if top.Mode&0o500 != 0o500 { // the agent has locked the root, so unlock it for the time of the capture
+	if top.Mode&0o500 != 0o500 { // the agent has made the top folder unreadable, so allow access during the capture
 		if err := os.Chmod(dir, info.Mode()|0o500); err != nil {
 			return Changes{}, err
 		}
@@ -125,15 +125,15 @@ func (s pathSet) add(name Text) {
 	}
 }
 
-// A changed file is stored as it is, under its own path, only if ordinary tools can reach it there and read it cheaply.
-// Beyond these limits it is stored under a number, or as extents.
+// A changed file is stored whole, under its own path, only within these limits, so that ordinary tools can reach it and read it
+// cheaply. Beyond them it is stored under a number, and a sparse file is stored without its holes.
 const (
 	maxPlainPath  = 2048 // half of Linux's limit: the rest is for the run folder's own path
 	maxPlainDepth = 64
-	maxPlainHoles = 256 << 20 // the bytes of holes in all the files of one change set
+	maxPlainHoles = 256 << 20 // the most bytes of sparse files' holes in one change set
 )
 
-// store writes c, with its files from t, to out. If it fails, it leaves no change set there.
+// store writes the change set to the folder out, copying its files from t. If it fails, it leaves no change set there.
 func (c *Changes) store(t *tree, out string) (err error) {
 	if c.files, err = filepath.Abs(filepath.Join(out, FilesName)); err != nil {
 		return err
@@ -185,10 +185,10 @@ type storer struct {
 	to       *cursor
 	numbered Text    // the folder for files that are stored under a number; no entry has this path
 	folders  pathSet // the folders that have been created
-	holes    int64   // the bytes of holes in the files stored whole so far
+	holes    int64   // the bytes of holes in the sparse files that were stored whole so far
 }
 
-// store copies the file of e, which is entry number of the change set, and records in e its digest and how it is stored.
+// store copies e's file into the change set, and records in e its digest and how it is stored. number is e's index in Entries.
 func (s *storer) store(e *Change, number int) error {
 	f, err := s.from.open(e.Path)
 	if err != nil {
@@ -233,7 +233,7 @@ func (s *storer) makeFolder(dir Text) error {
 	}
 	s.folders[dir] = true
 	err := s.to.do(dir, func(folder *os.Root, base string) error { return folder.Mkdir(base, 0o755) })
-	if errors.Is(err, fs.ErrExist) { // a file system that ignores case can take two names for one folder
+	if errors.Is(err, fs.ErrExist) { // a file system that ignores case can treat two names as the same folder
 		return nil
 	}
 	return err

@@ -25,8 +25,7 @@ type Changes struct {
 	// Layer is true if the changes are an image's upper layer. Their paths are then relative to /.
 	Layer bool
 
-	// Entries starts with the root, ".". It lists what is new or changed, the folders that lead there, and the first path of
-	// each hard-linked file.
+	// Entries lists the root ".", then what is new or changed, the folders that lead there, and each hard-linked file's first path.
 	Entries []Change
 	Deleted []Text // a deleted folder is listed without its content
 	Skipped []Text // what was not stored: pipes, sockets, devices, and paths that are reserved, too long or contain a secret
@@ -34,11 +33,11 @@ type Changes struct {
 	files string
 }
 
-// A Change is an entry as the agent left it.
+// A Change is one file, folder or link of a change set, as the agent left it.
 type Change struct {
 	Entry
 	ModTime int64 `json:"mtime_ns"`
-	Kept    bool  `json:"kept,omitempty"`   // the content is the same as in the base, so it is not stored
+	Kept    bool  `json:"kept,omitempty"`   // the content is as in the initial workspace, so it is not stored
 	Masked  bool  `json:"masked,omitempty"` // a secret in the file was masked
 	Opaque  bool  `json:"opaque,omitempty"` // this folder of a layer hides the image's content at the same path
 
@@ -49,8 +48,7 @@ type Change struct {
 	Extents []Extent `json:"extents,omitempty"`
 }
 
-// Load reads the change set that Capture stored in out, and validates it as untrusted input. The files' content is checked
-// later, when Apply reads it.
+// Load reads the change set that Capture stored in out, and validates it as untrusted input. Apply checks the files' content later.
 func Load(out string) (Changes, error) {
 	c, err := load(out)
 	if err != nil {
@@ -120,8 +118,7 @@ func (c Changes) Head(e Change, n int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, n))
 }
 
-// Move moves the change set in the folder from to the folder to, and replaces its final text. After a failure, the change
-// set is complete in one of the two.
+// Move moves a stored change set between folders, and replaces its final text. After a failure, it is complete in one of the two.
 func Move(from, to, finalText string) error {
 	c, err := Load(from)
 	if err != nil {

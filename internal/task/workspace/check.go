@@ -125,23 +125,22 @@ func parent(name Text) Text {
 	return "."
 }
 
-// ErrTooLarge matches every error for a tree or a final text that exceeds a limit. When Capture returns it, the agent is at
-// fault, and the trial scores 0.
+// ErrTooLarge matches every error for a tree or final text over a limit. From Capture it means the agent's fault, and a score of 0.
 var ErrTooLarge = errors.New("workspace too large")
 
 // These limits protect cavesson's own memory and disk. A workspace normally reaches its fence's disk limit long before them.
 const (
 	maxBytes   = 1 << 40
 	maxEntries = 1 << 22
-	maxNames   = 512 << 20 // the bytes of all paths and link targets together
+	maxNames   = 512 << 20 // the most bytes of all paths and link targets together
 	maxFinal   = 8 << 20
-	maxIndex   = 1536 << 20 // the size of changes.json
+	maxIndex   = 1536 << 20 // the largest size of changes.json
 
 	// maxPath is four times Linux's PATH_MAX. An agent's entry with a longer path is left out, because the index spells out
 	// every path, and so grows with the square of the depth of nested folders.
 	maxPath = 16 << 10
 
-	// blockSize is what even an empty file counts against a fence's disk limit.
+	// blockSize is the least number of bytes that a file, even an empty file, counts against a fence's disk limit.
 	blockSize = 4096
 )
 
@@ -149,7 +148,7 @@ const (
 // fence can overshoot before it is stopped, and the work done so far is still graded.
 func captureLimit(diskBytes int64) int64 { return 2 * min(max(diskBytes, 1<<30), maxBytes/2) }
 
-// MaxChangeSet returns the size in bytes and the number of entries of the largest change set that Capture stores for this disk limit.
+// MaxChangeSet returns the most bytes and entries that a change set from Capture can have under this disk limit.
 func MaxChangeSet(diskBytes int64) (bytes int64, entries int) {
 	limit := captureLimit(diskBytes)
 	return limit + maxPlainHoles + maxIndex, int(min(limit/blockSize, maxEntries)) + 3

@@ -39,7 +39,7 @@ func openCursor(ctx context.Context, dir string) (*cursor, error) {
 	return &cursor{ctx: ctx, top: top}, nil
 }
 
-// at returns the folder that holds name, and the last element of name. The folder stays open until the next call.
+// at returns the folder that holds name, and the last element of name. The folder stays open until the cursor's next use.
 func (c *cursor) at(name Text) (folder *os.Root, base string, err error) {
 	if err := context.Cause(c.ctx); err != nil {
 		return nil, "", err
@@ -87,7 +87,7 @@ func (c *cursor) close() {
 	_ = c.top.Close()
 }
 
-// do calls operation with the folder that holds name and the last element of name. A path error from it gets the full path.
+// do calls operation with the folder that holds name and the last element of name. It puts the full path into any PathError.
 func (c *cursor) do(name Text, operation func(folder *os.Root, base string) error) error {
 	folder, base, err := c.at(name)
 	if err != nil {
@@ -175,7 +175,7 @@ func WriteFile(root *os.Root, name string, r io.Reader) error {
 	})
 }
 
-// writeFile is like WriteFile, for the content that fill writes.
+// writeFile creates a file of mode 0644 with the content that fill writes. Blocks of zeros become holes.
 func writeFile(root *os.Root, name string, fill func(io.Writer) error) error {
 	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
@@ -222,7 +222,7 @@ func (w *sparseWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// copyChecked copies a file, which must match e, to w.
+// copyChecked copies e's file from src to w, and fails unless the file has e's size and digest.
 func copyChecked(src *cursor, e Entry, w io.Writer) error {
 	sum, err := readFile(src, e, w)
 	if err == nil && sum != e.SHA256 {

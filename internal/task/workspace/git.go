@@ -95,9 +95,9 @@ func openPlain(root *os.Root, name string) (*os.File, error) {
 	return openRegular(root, name)
 }
 
-// A gitWriter generates the files that a manifest marks as Made. It keeps one repository in memory at a time.
+// A gitWriter generates the files of a copy's .git folders, which hold only the HEAD commit. It keeps one repository in memory.
 type gitWriter struct {
-	repositories map[Text]Text   // the .git folder that each such file belongs to
+	repositories map[Text]Text   // the .git folder that each generated file belongs to
 	files        map[Text][]byte // the content of the current repository
 }
 
@@ -128,7 +128,7 @@ func (k *gitWriter) write(src, dst *os.Root, e Entry) (err error) {
 	return WriteFile(dst, string(e.Path), bytes.NewReader(k.files[e.Path]))
 }
 
-// refuseBare fails if m contains a bare Git repository. It is not cut down to HEAD, because a task that uses one needs its history.
+// refuseBare fails if m contains a bare Git repository. Cutting that down to HEAD would break a task, which would need the history.
 func refuseBare(m Manifest) error {
 	kinds := pathKinds{}
 	for _, e := range m {

@@ -12,9 +12,9 @@ import (
 )
 
 var (
-	// reservedPaths are used by the fence and the oracle, so a layer may not have anything there.
+	// reservedPaths are used by the fence and the oracle, so an image's layer of changes may have nothing at these paths.
 	reservedPaths = []Text{"proc", "dev", "sys", "run/cavesson", "tests", "solution", "logs/verifier"}
-	// mountParents have mounts at or below them, so a layer may have only a folder there.
+	// mountParents have mounts at or below them, so a layer may have only a folder at these paths.
 	mountParents = []Text{"logs", "logs/agent", "run"}
 )
 
@@ -27,7 +27,7 @@ func CaptureLayer(ctx context.Context, upper string, o Options, out string) (Cha
 	return capture(ctx, upper, o, out, true, (*tree).layerChanges)
 }
 
-// layerChanges lists every entry of a layer, since a layer holds only changes. No file is read until it is stored.
+// layerChanges returns every entry of an overlay's upper layer as a change set, since that layer holds only changes. It reads no file.
 func (t *tree) layerChanges(top *node) (Changes, error) {
 	c := Changes{Layer: true, Entries: append(make([]Change, 0, len(t.nodes)+1), top.Change), Deleted: t.whiteouts, Skipped: t.skipped}
 	for _, n := range t.nodes {
@@ -89,5 +89,5 @@ func (b builder) markLayer(c Changes) error {
 			return fmt.Errorf("mark %q as replaced: %w; set TMPDIR to a folder on ext4, xfs or btrfs", e.Path, err)
 		}
 	}
-	return fence.Give(b.dst.top.Name()) // owners change before modes are set, so that root never owns a setuid file
+	return fence.Give(b.dst.top.Name()) // change owners before modes are set, so that root never owns a setuid file
 }

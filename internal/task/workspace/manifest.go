@@ -39,7 +39,7 @@ type Entry struct {
 	Size   int64  `json:"size,omitempty"`   // set for files
 	SHA256 string `json:"sha256,omitempty"` // set for files, in hexadecimal
 	Target Text   `json:"target,omitempty"` // a symbolic link's target, or the first path of a hard-linked file
-	// Made is true for a part of a .git folder. Copy generates those from the source's HEAD commit instead of copying them.
+	// Made is true for a .git folder and its content, which Copy generates from the source's HEAD commit instead of copying them.
 	Made bool `json:"made,omitempty"`
 }
 
@@ -53,7 +53,7 @@ var copyTime = time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC).UnixNano()
 func (m Manifest) Digest() string {
 	h := sha256.New()
 	for _, e := range m {
-		// This avoids %q, whose output depends on the Unicode version.
+		// Do not format with %q, whose output depends on the Unicode version.
 		_, _ = fmt.Fprintf(h, "%s\x00%s\x00%o\x00%s\x00%s\x00", e.Path, e.Kind, e.Mode, e.SHA256, e.Target)
 	}
 	return digest.Sum(h)
@@ -120,7 +120,7 @@ func Resolve[N any](root N, name string, step func(dir N, name string) (child N,
 	return stack[len(stack)-1], escaped, nil
 }
 
-// asCopied returns e as it is in a fresh Copy: writable by its owner, and with the fixed time.
+// asCopied returns e as it is in a fresh Copy: writable by its owner, and with copyTime as its modification time.
 func (e Entry) asCopied() Change {
 	switch e.Kind {
 	case File:
@@ -132,7 +132,7 @@ func (e Entry) asCopied() Change {
 	return Change{Entry: e, ModTime: copyTime}
 }
 
-// Mode is the Unix permission bits and the sticky bit, written in octal in JSON. Only a layer's modes have set-ID bits too.
+// Mode is the Unix permission bits and sticky bit, written in octal in JSON. Only in an image's layer may it have set-ID bits too.
 type Mode uint16
 
 const (
@@ -184,7 +184,7 @@ func (m Mode) fileMode() fs.FileMode {
 	return mode
 }
 
-// Text is a string whose bytes survive JSON exactly. One that is not valid UTF-8 is written as {"base64": "..."}.
+// Text is a string whose bytes survive JSON exactly. If it is not valid UTF-8, it is written as {"base64": "..."}.
 type Text string
 
 type binaryText struct {
@@ -196,7 +196,7 @@ func (t Text) MarshalJSON() ([]byte, error) {
 	if !utf8.ValidString(string(t)) {
 		return json.Marshal(binaryText{[]byte(t)})
 	}
-	if !strings.ContainsFunc(string(t), needsEscape) { // most texts need no escaping, and this is many times faster
+	if !strings.ContainsFunc(string(t), needsEscape) { // a fast path, since most texts need no escaping
 		return []byte(`"` + t + `"`), nil
 	}
 	return files.EncodeJSON(string(t), "")

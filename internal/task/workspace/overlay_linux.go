@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// opaqueName is the attribute of a folder that hides the lower layers' folders of its name.
+// opaqueName is the extended attribute with which overlayfs marks a folder that hides the lower layers' folders of the same name.
 const opaqueName = "user.overlay.opaque"
 
 // isWhiteout reports whether info is overlay's mark of a deletion: the character device 0:0.

@@ -15,8 +15,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 )
 
-// Scan lists the tree that Copy would make of dir. "" is the empty tree. Links are recorded and not followed, and a pipe,
-// socket or device is an error.
+// Scan lists the tree that Copy would make of dir; "" is the empty tree. Links are not followed. A pipe, socket or device is an error.
 func Scan(dir string) (Manifest, error) { return scan(dir, false) }
 
 // ScanPublic is like Scan, for files that an agent will see. Each .git folder is listed as a repository that has only its HEAD
@@ -65,8 +64,8 @@ func (t *tree) manifest() (Manifest, error) {
 	return withHeads(t.top, m)
 }
 
-// Verify checks that dir holds the tree m and nothing else: the same names,
-// kinds, modes, link targets and SHA-256 sums. It reads each file once.
+// Verify checks that dir holds exactly the tree m: the same names, kinds, modes, link targets and SHA-256 sums. It reads each file
+// once.
 func Verify(ctx context.Context, dir string, m Manifest) error {
 	differences, err := compare(ctx, dir, m)
 	if err != nil {
@@ -136,7 +135,7 @@ func listPaths(label string, paths []Text) []string {
 // Visit is called with a file's path, its size, and a function that reads its content.
 type Visit func(name string, size int64, read func() ([]byte, error)) error
 
-// EachFile visits the files of the tree m in src. Reading fails if one no longer matches m.
+// EachFile visits the files of the tree m in src, except those in a generated .git folder. Reading fails if a file no longer matches m.
 func EachFile(src string, m Manifest, visit Visit) error {
 	if len(m) == 0 {
 		return nil
@@ -193,8 +192,8 @@ func visitHead(src string, dir Text, visit Visit) error {
 	return nil
 }
 
-// SecretsNotInTask returns the secrets that appear nowhere in dir, a fresh Copy of base. A secret that does appear there is part of the
-// task's own data, and must not be masked.
+// SecretsNotInTask returns the secrets that appear nowhere in dir, a fresh Copy of base. A secret that does appear there is part of
+// the task's own data, and must not be masked.
 func SecretsNotInTask(ctx context.Context, dir string, base Manifest, secrets secret.Set) (secret.Set, error) {
 	files, err := openCursor(ctx, dir)
 	if err != nil {

@@ -13,11 +13,10 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 )
 
-// A tree is a folder that is being read. It is listed in full before any file is opened, so that one that exceeds a limit is
-// refused without reading its content.
+// A tree is a folder that is being read. It is listed in full first, so that a folder over a limit is refused before any file is read.
 type tree struct {
 	*cursor
-	fromAgent bool // an agent left the tree: unreadable entries are unlocked for reading, and hard links are kept
+	fromAgent bool // an agent left the tree: unreadable entries are made readable, and hard links are kept
 	skipGit   bool // .git folders are listed as empty
 	layer     bool // the tree is the upper layer of an overlay
 	secrets   secret.Set
@@ -33,10 +32,10 @@ type tree struct {
 
 type node struct {
 	Change
-	fileMode fs.FileMode // the mode before any unlocking
+	fileMode fs.FileMode // the mode that the entry had before it was made readable
 }
 
-// close restores the modes that unlock changed, even after an interrupt.
+// close restores the modes of the entries that were made readable, even after an interrupt, and closes the tree's folders.
 func (t *tree) close() {
 	t.ctx = context.Background()
 	for _, n := range slices.Backward(t.unlocked) {
@@ -108,7 +107,7 @@ func (t *tree) visit(name Text) error {
 		return err
 	}
 	bytes := n.Size
-	if t.fromAgent { // the holes in an agent's files are never read
+	if t.fromAgent { // a sparse file's holes do not count, since they are never read
 		bytes = min(bytes, dataBytes(info))
 	} else if len(name) > maxPath {
 		return tooLarge("the path %.60q... is longer than %d bytes", name, maxPath)
@@ -145,7 +144,7 @@ func (t *tree) leavesOut(n *node) bool {
 // describe returns the node for a path. Its Kind is empty if the entry cannot be stored.
 func (t *tree) describe(name Text, info fs.FileInfo, folder *os.Root) (*node, error) {
 	n := &node{Change{Entry: Entry{Path: name}, ModTime: nanos(info.ModTime())}, info.Mode()}
-	if t.leavesOut(n) { // returning early keeps it from becoming the target of a hard link
+	if t.leavesOut(n) { // return early, so that a skipped path cannot become the target of a hard link
 		return n, nil
 	}
 	mode := modeOf(info)
@@ -171,7 +170,7 @@ func (t *tree) describe(name Text, info fs.FileInfo, folder *os.Root) (*node, er
 	return n, nil
 }
 
-// firstName returns the path at which n's file was first seen.
+// firstName returns the first path seen of the file that n is a hard link to, or else n's own path.
 func (t *tree) firstName(n *node, info fs.FileInfo) Text {
 	id, shared := SharedInode(info)
 	if !t.fromAgent || !shared || t.namesSecret(n.Entry) { // a path that is left out cannot be a hard link's target
@@ -183,7 +182,7 @@ func (t *tree) firstName(n *node, info fs.FileInfo) Text {
 	return t.inodes[id]
 }
 
-// unlock gives the owner the permissions that are needed to read n, until close.
+// unlock gives the owner the permissions that are needed to read n, if an agent left the tree. tree.close restores the mode.
 func (t *tree) unlock(n *node, rights Mode) error {
 	if !t.fromAgent || n.Mode&rights == rights {
 		return nil
@@ -192,13 +191,12 @@ func (t *tree) unlock(n *node, rights Mode) error {
 	return t.chmod(n.Path, (n.Mode | rights).fileMode())
 }
 
-// hash reads the file n and records its digest.
 func (t *tree) hash(n *node) (err error) {
 	n.SHA256, err = readFile(t.cursor, n.Entry, io.Discard)
 	return err
 }
 
-// nanos clamps t to the years 1678 to 2262, which a count of nanoseconds spans.
+// nanos returns t in nanoseconds since 1970, clamped to the years 1678 to 2262, which an int64 can span.
 func nanos(t time.Time) int64 {
 	const limit = math.MaxInt64/int64(time.Second) - 1
 	return min(max(t.Unix(), -limit), limit)*int64(time.Second) + int64(t.Nanosecond())

@@ -25,7 +25,7 @@ type generator struct {
 	fn     uint32
 	vars   uint32
 	labels []label
-	budget int // how many more statements this function may have
+	budget int // how many more statements the current function may have
 }
 
 type label struct {
@@ -41,7 +41,7 @@ func (g *generator) function(fn uint32) wasm.Code {
 	return wasm.Code{Locals: []wasm.Locals{{Count: locals, Type: wasm.I32}}, Body: g.Op(wasm.OpEnd).Bytes}
 }
 
-// arm writes the inside of a block, which now and then leaves by a branch.
+// arm writes the body of a block, or of one branch of an if. One time in four, it ends with a branch or a return.
 func (g *generator) arm(params, results int) {
 	g.use(params)
 	for n := 1 + g.IntN(5); n > 0 && g.budget > 0; n-- {
@@ -54,7 +54,7 @@ func (g *generator) arm(params, results int) {
 	g.values(results)
 }
 
-// use mixes operands into the program's state, so that a wrong value becomes visible.
+// use writes code that mixes the top n operands into the global state, so that a wrong value shows in the result.
 func (g *generator) use(n int) {
 	for range n {
 		g.Op(wasm.OpGlobalGet, state).I32(31).Op(opMul).Op(opAdd).Op(wasm.OpGlobalSet, state)
@@ -107,7 +107,7 @@ func (g *generator) statement() {
 	case kind == 8:
 		g.rare()
 	default:
-		// A long run of straight-line code needs a fuel charge of its own.
+		// Sometimes write a long run of straight-line code, to which metering must give a fuel charge of its own.
 		for range 1 + g.IntN(2)*g.IntN(40) {
 			g.value(2)
 			g.Op(wasm.OpLocalSet, g.Uint32N(g.vars))
@@ -135,7 +135,7 @@ func (g *generator) block(op wasm.Op) {
 	g.use(results)
 }
 
-// again writes the only kind of branch back to a loop. All loops share one counter of turns, so they always end.
+// again writes a conditional branch back to a loop's start. All loops share one bounded counter of iterations, so they always end.
 func (g *generator) again(params int) {
 	g.values(params)
 	g.Op(wasm.OpGlobalGet, turns).I32(1).Op(opAdd).Op(wasm.OpGlobalSet, turns)
@@ -143,7 +143,7 @@ func (g *generator) again(params int) {
 	g.use(params)
 }
 
-// exit picks a label that lies ahead.
+// exit picks a random enclosing block that is not a loop, so that a branch to it goes forwards.
 func (g *generator) exit() (depth uint32, arity int) {
 	for {
 		if i := g.IntN(len(g.labels)); !g.labels[i].loop {
@@ -176,7 +176,7 @@ func (g *generator) leave() {
 	}
 }
 
-// call calls a later function or the import, so nothing recurses.
+// call writes a call to a function with a higher index or to the import, so that nothing recurses.
 func (g *generator) call() {
 	fn := (g.fn + 1 + g.Uint32N(funcs-g.fn)) % funcs
 	t := g.m.TypeOf(fn)

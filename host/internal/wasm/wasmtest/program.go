@@ -8,9 +8,9 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/wasm"
 )
 
-// What a [Program] exports beside "memory". It imports one function, from i32 to i32.
+// These name what a module from [Program] exports besides "memory". The module imports one function, from i32 to i32.
 const (
-	Main  = "main"  // takes two i32 and returns two
+	Main  = "main"  // a function that takes two i32 and returns two
 	State = "state" // a mutable i32 global
 )
 
@@ -23,7 +23,7 @@ const (
 	maxTurns = 200
 )
 
-// typeIndex numbers every signature of at most [most] parameters and results.
+// typeIndex returns the index in the type section of the signature with this many i32 parameters and results, each at most [most].
 func typeIndex(params, results int) uint32 { return uint32(params*(most+1) + results) }
 
 func ints(n int) []wasm.Type { return slices.Repeat([]wasm.Type{wasm.I32}, n) }
@@ -61,11 +61,11 @@ func skeleton() *wasm.Module {
 	return m
 }
 
-// Code starts a body.
+// Code returns an empty writer for a function's body.
 func Code() *wasm.Writer { return new(wasm.Writer) }
 
-// Small returns a module with a page of memory, a table of one entry, and one function, exported as [Main], which takes
-// and returns nothing. body lacks its last end.
+// Small returns a module with a page of memory, a table of one entry, and one function, exported as [Main], which takes and returns
+// nothing. body is that function's code, without the final `end` instruction.
 func Small(body *wasm.Writer, locals ...wasm.Locals) *wasm.Module {
 	return &wasm.Module{
 		Types:   []wasm.FuncType{{}},

@@ -91,7 +91,7 @@ func (h *Head) add(s *store, id plumbing.Hash, kind plumbing.ObjectType) ([]byte
 	if o.kind != kind || !known && plumbing.ComputeHash(kind, o.data) != id {
 		return nil, fmt.Errorf("the object %s is damaged", id)
 	}
-	// An object counts each time that it is used, because a few small trees that refer to one another can expand to billions of files.
+	// Count an object each time that it is used: a few small trees that refer to one another can expand to billions of files.
 	h.bytes += len(o.data)
 	h.entries++
 	if h.bytes > maxBytes || h.entries > maxEntries {

@@ -111,8 +111,7 @@ func (s *store) loose(id string) (o object, err error) {
 	return o, err
 }
 
-// packed reads the object at an offset in a pack. It reads a delta's base before the delta, so that only one delta of a chain is
-// in memory at a time.
+// packed reads the object at an offset in a pack. It reads a delta's base first, so only one delta of a chain is in memory at a time.
 func (s *store) packed(p pack, offset int64, chain int) (object, error) {
 	if chain > maxChain {
 		return object{}, errors.New("its chain of deltas has no end")
@@ -165,7 +164,7 @@ func (p pack) inflate(offset int64) ([]byte, error) {
 
 const config = "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = false\n"
 
-// Folders are those that git expects in a .git folder, even if they are empty.
+// Folders are the subfolders that git expects in a .git folder, even if they are empty.
 var Folders = []string{"objects", "refs/heads"}
 
 // Repository returns the files of a .git folder that holds only h. Their bytes depend on nothing but the commit and the branch name.
