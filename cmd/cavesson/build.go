@@ -53,8 +53,7 @@ func buildCommand() *cobra.Command {
 	return cmd
 }
 
-// newBuilder returns a builder that uses the user's cache. It also keeps `cache prune` away from that cache until this
-// process ends.
+// newBuilder returns a harness builder on the user's cache, and keeps `cache prune` away from that cache until this process ends.
 func newBuilder(engine string) (build.Builder, error) {
 	if err := host.CheckEngine(engine); err != nil {
 		return build.Builder{}, err
@@ -63,7 +62,7 @@ func newBuilder(engine string) (build.Builder, error) {
 	if err != nil {
 		return build.Builder{}, err
 	}
-	// A command may never use the cache. If it does, and the folder cannot be made, that use reports the error.
+	// Ignore a failure to lock the cache: the command may never use it, and any real use reports the error.
 	_ = cache.Hold(context.Background(), dir)
 	return build.Builder{CacheDir: dir, Engine: engine, Progress: os.Stderr}, nil
 }

@@ -48,8 +48,7 @@ func cacheCommand() *cobra.Command {
 	return cmd
 }
 
-// printCache prints a row for each image. The other entries have no names, so each of the cache's subfolders gets one row
-// that sums them.
+// printCache prints a row for each cached image, and one row of totals for each other kind of entry.
 func printCache(entries []cache.Entry) {
 	type rowKey struct{ kind, path string }
 	groups := map[rowKey][]cache.Entry{}

@@ -75,8 +75,7 @@ func clusterKeySetting(to *string) settings.Setting {
 		Help: "the `file` with the coordinator's secret (default ~/.config/cavesson/cluster.key)"}
 }
 
-// loadClusterKey reads the key at path, or in the default file if path is empty, and also returns the path that it used.
-// With create, a missing key is made.
+// loadClusterKey reads the key at path, or at the default path if that is empty. With create, it generates a missing key.
 func loadClusterKey(path string, create bool) (key *cluster.Key, usedPath string, err error) {
 	if path == "" {
 		if path, err = cluster.DefaultKeyFile(); err != nil {
@@ -87,7 +86,6 @@ func loadClusterKey(path string, create bool) (key *cluster.Key, usedPath string
 	return key, path, err
 }
 
-// enabled reports whether the flags ask for a cluster.
 func (f *clusterFlags) enabled() bool { return f.config.Listen != "" || len(f.config.URLs) > 0 }
 
 // check refuses flags that do not fit together, or that would put a secret where others can read it.
@@ -180,8 +178,7 @@ func inRole(all []cluster.Member, role cluster.Role) (members []cluster.Member, 
 	return members, total
 }
 
-// memberLines returns the lines that the live progress shows for a cluster. Each member gets a line, unless there are more
-// than maxMembers, in which case each role gets one.
+// memberLines returns the progress display's lines for a cluster: one for each worker or, above maxMembers, one for each role.
 func memberLines(all []cluster.Member, roles []cluster.Role, maxMembers int) (lines []string) {
 	width := 0
 	for _, m := range all {
@@ -211,8 +208,7 @@ func describeLoad(m cluster.Member) string {
 	return fmt.Sprintf("%d of %d busy, %d done", m.Busy, m.Slots, m.Done)
 }
 
-// describeJobsDone says how many jobs the members in a role finished, and names those members if they are few. It returns
-// "" if they finished none.
+// describeJobsDone says how many jobs a role's workers finished, naming the workers if they are few. It returns "" for no jobs.
 func describeJobsDone(all []cluster.Member, role cluster.Role) string {
 	const maxNamed = 8
 	members, total := inRole(all, role)

@@ -19,8 +19,7 @@ var (
 	pairColumns = strings.Fields("baseline diff se p low high p_flip p_holm detectable won lost tied gaps_low gaps_high finding")
 )
 
-// printComparisonCSV prints a row for each candidate. The verdicts and warnings go to standard error, so that the output is
-// nothing but CSV.
+// printComparisonCSV prints a row for each candidate. Verdicts and warnings go to standard error, to keep the output valid CSV.
 func printComparisonCSV(a *compare.Analysis) error {
 	pairs := map[string][]string{}
 	for _, c := range a.Comparisons {

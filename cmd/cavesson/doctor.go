@@ -123,7 +123,7 @@ For the rest, use a Linux virtual machine. With Lima:
 There, unpack the archive for Linux (arm64 on Apple silicon), work in the machine's own home, and run cavesson doctor again.
 `
 
-// explainNotLinux takes the place of the diagnosis on a system that has no fence.
+// explainNotLinux is doctor on a system other than Linux. It prints which commands work without a fence, and returns an error.
 func explainNotLinux(asJSON bool) error {
 	d := diagnosis{Diagnosis: probe.Diagnosis{Remedy: notLinuxAdvice}}
 	if err := printResult(d, asJSON, func(d diagnosis) { fmt.Print(d.Remedy) }); err != nil {

@@ -33,7 +33,7 @@ Many calls can use one --out at once. They share one --max-cost, and with --shar
 			if i := slices.IndexFunc(notForEval, cmd.Flags().Changed); i >= 0 {
 				return fmt.Errorf("--%s is for run; eval scores its one argument, anew each time", notForEval[i])
 			}
-			// A flag that is already set is not filled in from the environment or the settings file.
+			// Set these flags now, so that the environment and the settings file cannot set them.
 			for name, value := range map[string]string{"harness": args[0], "resume": "false", "race": "false"} {
 				if err := cmd.Flags().Set(name, value); err != nil {
 					return err

@@ -29,7 +29,7 @@ var notForEvolve = []string{
 // evolveFlags are the flags of run, and those that only evolve has.
 type evolveFlags struct {
 	runFlags
-	options  evolve.Options // some flags write straight into this, and resolveEvolution fills in the rest
+	options  evolve.Options // some flags set its fields directly, and resolveEvolution fills in the rest
 	proposer settings.Agents
 
 	from, proposerModel, proposerBaseURL, guidance string

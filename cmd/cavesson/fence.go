@@ -18,7 +18,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
-// These are the exit statuses of fence when it ended the command. They are those of timeout(1) and of a SIGKILL.
+// These are the exit statuses of `cavesson fence` when it has killed the command. They match timeout(1) and a SIGKILL.
 const (
 	exitTimeout = 124 // the command ran past --timeout
 	exitKilled  = 137 // the command exceeded a limit on resources

@@ -21,7 +21,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
-// The exit statuses.
 const (
 	exitFailed      = 1 // the command ran, but something was refused, differed or ended in an error
 	exitUsage       = 2 // wrong usage or a failed preflight, with nothing run
@@ -36,8 +35,7 @@ type exitError struct {
 
 func (e *exitError) Error() string { return fmt.Sprint(e.cause) }
 
-// failed gives exitFailed to the error of a command that has started its work. Any error not marked so counts as wrong usage,
-// as does a missing harness.
+// failed makes err exit with status 1, for a command that has begun its work. An unmarked error, or a missing harness, exits with 2.
 func failed(err error) error {
 	if err == nil || errors.Is(err, build.ErrMissing) {
 		return err
@@ -45,7 +43,7 @@ func failed(err error) error {
 	return &exitError{exitFailed, err}
 }
 
-// secrets are kept out of what is printed. A command that learns of some sets them before it starts work.
+// secrets are redacted from printed errors and notes. A command that handles secrets sets this before it starts work.
 var secrets secret.Set
 
 var errInterrupted = errors.New("interrupted")

@@ -57,7 +57,7 @@ func printTable(textColumns int, header []string, rows [][]string) {
 		}
 		return style
 	})
-	_, _ = lipgloss.Fprintln(os.Stdout, t) // unlike fmt, it leaves out the bold type if the output is not a terminal
+	_, _ = lipgloss.Fprintln(os.Stdout, t) // unlike fmt, lipgloss leaves out bold type if the output is not a terminal
 }
 
 // plural returns a count with its noun, as in "1 task" and "2 tasks".
@@ -85,7 +85,6 @@ func shortLine(content string) string {
 	return text.EscapeLine(content)
 }
 
-// either returns ifTrue if the condition holds, and otherwise ifFalse.
 func either(condition bool, ifTrue, ifFalse string) string {
 	if condition {
 		return ifTrue

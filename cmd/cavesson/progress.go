@@ -19,8 +19,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// A progress shows how far a run has got. On a terminal it keeps redrawing a bar, with a line for each worker above it, and
-// only faults and errors are printed for good. Elsewhere it prints a line for each trial.
+// A progress shows how far a run has got. On a terminal it keeps redrawing a bar, with a line for each worker above it, and prints
+// lasting lines only for faults and errors. Elsewhere it prints a line for each trial.
 type progress struct {
 	to          *os.File
 	live        bool // whether the bar is drawn
@@ -100,7 +100,6 @@ func (p *progress) tick() {
 	}
 }
 
-// trialDone counts a finished trial.
 func (p *progress) trialDone(r *trial.Result) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -183,8 +182,7 @@ func (p *progress) stop() {
 	fmt.Fprintln(p.to)
 }
 
-// imageProgress returns a function that shows the progress of images that are pulled or built. Each gets a line when it
-// starts. If live is set, the one that reported last also has a bar.
+// imageProgress returns a function that prints a line as each image's pull or build starts and, if live is set, draws a progress bar.
 func imageProgress(to *os.File, live bool) func(image.Progress) {
 	var mu sync.Mutex
 	var lastDrawn time.Time

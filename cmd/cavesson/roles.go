@@ -13,10 +13,10 @@ package main
 import (
 	// cavesson-fence is process 1 of each fence. It builds the fence, and runs the commands inside.
 	// cavesson-stage mounts a fence's inputs and gives up root, before it runs bubblewrap.
-	// cavesson-idle only waits, so that its user namespace can be opened, or as the probe's detached process.
+	// cavesson-idle only waits. It holds a user namespace open, or is the detached process that the probe expects a fence to kill.
 	_ "github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
 
-	// cavesson-probe tries to reach the probe's canaries, from inside a fence and from outside.
+	// cavesson-probe tries to reach canaries (test files, sockets and processes), from inside a fence and from outside.
 	// cavesson-probe-canary is a host process that a fence must not be able to see.
 	// cavesson-probe-launcher starts a fence and is then killed, to show that the fence ends with it.
 	_ "github.com/cavesson-dev/cavesson/internal/sandbox/probe"

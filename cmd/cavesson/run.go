@@ -56,8 +56,7 @@ Keys come from OPENAI_API_KEY, ANTHROPIC_API_KEY and the like, and never enter t
 	return cmd
 }
 
-// executePlan runs the trials, and prints the summary even if the run fails part of the way. coordinator is nil if the trials
-// run on this machine.
+// executePlan runs the trials, and prints the summary even after a failure. coordinator is nil if the trials run on this machine.
 func executePlan(ctx context.Context, plan *run.Plan, coordinator *cluster.Coordinator, asJSON bool) error {
 	r, err := plan.Create()
 	if err != nil {
@@ -166,8 +165,7 @@ func describeCost(u budget.Usage) string {
 	return cost.String()
 }
 
-// dryRun is --dry-run. It prints what a run would do, and starts nothing. estimateFrom, unless empty, is the folder of an
-// earlier run from which to estimate the cost.
+// dryRun prints what a run would do, and starts nothing. estimateFrom, unless empty, is an earlier run to estimate the cost from.
 func dryRun(o run.Options, estimateFrom string, asJSON bool) error {
 	v, err := run.NewPreview(o, estimateFrom)
 	if err != nil {

@@ -24,7 +24,7 @@ type runFlags struct {
 	cluster clusterFlags
 	config  string
 	json    bool
-	// all lists the settings above, and those that only this command has.
+	// all lists the shared settings, and those that only this command has.
 	all settings.List
 }
 
@@ -140,7 +140,7 @@ func findAgents(f settings.Agents) (agents []agent.Agent, err error) {
 	if f.Names == nil {
 		f.Names = []string{f.Name}
 	}
-	// The options apply only to the agents that have an adapter, which are all the named ones but the built-in agent.
+	// --agent-path and its related flags apply only to agents with an adapter: every name but the first, the built-in agent.
 	withAdapter := agent.Names()[1:]
 	adapted := 0
 	for _, name := range f.Names {

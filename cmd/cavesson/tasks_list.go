@@ -61,8 +61,7 @@ func listTasksCommand() *cobra.Command {
 	return cmd
 }
 
-// listTasks loads the task in each of dirs. The list has every task even if there is an error, which covers the broken tasks
-// and the splits.
+// listTasks loads the task in each of dirs. The error reports broken tasks and invalid splits, but the list is complete regardless.
 func listTasks(root string, dirs []string, seed uint64) ([]listedTask, error) {
 	var names []string
 	for _, dir := range dirs {

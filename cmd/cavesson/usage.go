@@ -14,8 +14,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
-// A singleValue wraps a flag's value so that it can be set only once. pflag lets the last of several values win, which would
-// hide a mistake.
+// A singleValue is a flag's value that can be set only once. pflag would let the last of several values win, hiding a mistake.
 type singleValue struct {
 	pflag.Value
 	set bool
@@ -76,8 +75,7 @@ func requireFlags(cmd *cobra.Command, names ...string) error {
 	return nil
 }
 
-// commandGroup returns a command that only holds subcommands. It fails on a missing or unknown one, where cobra by default
-// would print the help and succeed.
+// commandGroup returns a command that only holds subcommands. Unlike cobra's default, it fails on a missing or unknown subcommand.
 func commandGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 		return fmt.Errorf("name a command; see `%s --help`", cmd.CommandPath())
@@ -103,8 +101,7 @@ func finishHelp(root *cobra.Command) {
 	completeHelp(root, flagChoices())
 }
 
-// flagChoices maps the name of a flag, in any command, to the values that a shell offers for it. For a flag without any, the
-// shell offers file names.
+// flagChoices maps a flag's name, in any command, to the values that shell completion offers. Other flags complete file names.
 func flagChoices() map[string][]string {
 	choices := map[string][]string{"proposer": agent.Names(), "format": {"table", "markdown", "csv"}, "lang": language.Names()}
 	for _, s := range new(settings.Run).List() {
@@ -113,8 +110,7 @@ func flagChoices() map[string][]string {
 	return choices
 }
 
-// completeHelp does the work of [finishHelp] for cmd and the commands under it. A command without examples gets those of its
-// subcommands.
+// completeHelp registers flag completions for cmd and its subcommands, and gives a command without examples those of its subcommands.
 func completeHelp(cmd *cobra.Command, choices map[string][]string) {
 	var examples []string
 	for _, sub := range cmd.Commands() {
@@ -126,7 +122,7 @@ func completeHelp(cmd *cobra.Command, choices map[string][]string) {
 	}
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		if f.DefValue == "0s" {
-			// pflag leaves a default of zero out of the help, but does not recognise "0s" once the value is wrapped.
+			// pflag leaves a zero default out of the help, but does not recognise "0s" as zero inside a [singleValue].
 			f.DefValue = "0"
 		}
 		if words := choices[f.Name]; words != nil {

@@ -76,7 +76,7 @@ func (f *workerFlags) resolve(cmd *cobra.Command) (m cluster.Machine, err error)
 	if f.config.Invite, err = cluster.ReadInvite(f.join); err != nil {
 		return m, err
 	}
-	hostname, _ := os.Hostname() // without it, the worker is named only after its key
+	hostname, _ := os.Hostname() // if this fails, the worker is named only after its public key
 	f.config.Name = cmp.Or(f.config.Name, hostname)
 	f.config.Note = note
 	for _, name := range f.agents {
@@ -113,8 +113,7 @@ func (f *workerFlags) check(cmd *cobra.Command) error {
 	return nil
 }
 
-// checkBaseURL refuses a URL that no provider would accept. Otherwise the mistake would show only at the first trial, which
-// may be hours away.
+// checkBaseURL refuses a malformed --base-url at start-up. Otherwise the mistake would show only at the first trial, maybe hours later.
 func checkBaseURL(url string) error {
 	catalog := model.NewCatalog(func(string) string { return "" })
 	catalog.Keyless = true

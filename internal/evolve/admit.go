@@ -22,8 +22,7 @@ import (
 // FlagTaskText marks a candidate whose source quotes a training task.
 const FlagTaskText = "task_text"
 
-// admit stores a candidate's source and builds it. The candidate is then ready to race, unless it is settled as refused
-// or as a duplicate of an earlier one.
+// admit stores and builds a candidate's source, and sets its status to Racing, or else to Refused or Duplicate.
 func (e *Evolution) admit(ctx context.Context, c *evolution.Candidate, source files.Tree) error {
 	if err := replaceDir(e.sourceDir(c.Number), e.sourceDir(c.Number)+".part", source.Write); err != nil {
 		return err
@@ -59,7 +58,7 @@ func (e *Evolution) admit(ctx context.Context, c *evolution.Candidate, source fi
 
 // buildAndCheck builds a harness, and fires its hooks on sample events. If the source is to blame, the error is a [*host.Fault].
 func (e *Evolution) buildAndCheck(ctx context.Context, source files.Tree) (wasm []byte, digest string, err error) {
-	if language.OfFolder(source) != language.OfFolder(e.seedSource) { // Only the seed's toolchain is known to be installed.
+	if language.OfFolder(source) != language.OfFolder(e.seedSource) { // Only the first harness's toolchain is surely installed.
 		const cause = "it is in another language than the seed; keep to that one"
 		return nil, "", &host.Fault{Harness: "harness", Kind: host.FaultRefused, Cause: cause}
 	}
@@ -87,10 +86,10 @@ func (e *Evolution) buildAndCheck(ctx context.Context, source files.Tree) (wasm 
 	return h.Wasm, h.Digest(), err
 }
 
-// phraseWords is the length of a phrase. Two texts seldom share this many words in a row by chance.
+// phraseWords is how many words in a row a candidate must share with a task to count as quoting it. So many seldom match by chance.
 const phraseWords = 8
 
-// A phraseSet holds the phrases of some texts, in lower case and without punctuation.
+// A phraseSet holds every run of phraseWords words in some texts, in lower case and without punctuation.
 type phraseSet map[string]bool
 
 func (p phraseSet) add(text string) {

@@ -15,8 +15,8 @@ type spentBudget string
 
 func (s spentBudget) Error() string { return "the search's budget of " + string(s) + " is spent" }
 
-// trialsNeeded returns the most trials that a run of this many candidates can take. The episodes that a candidate
-// learns from count toward its first run, which is on the training tasks.
+// trialsNeeded returns the most trials that a run of this many candidates on a split can take. For the training split, that includes
+// the episodes shown to a learn hook.
 func (e *Evolution) trialsNeeded(split task.Split, candidates int) int {
 	trials := candidates * e.taskCounts[split] * e.Reps
 	if split == task.Train && e.Learn.Episodes {
@@ -25,7 +25,7 @@ func (e *Evolution) trialsNeeded(split task.Split, candidates int) int {
 	return trials
 }
 
-// reserveTrials sets trials aside for the named run. It fails if --max-trials would leave too few for the final test.
+// reserveTrials counts the named run's trials against --max-trials. It fails if too few would be left for the final test.
 func (e *Evolution) reserveTrials(split task.Split, name string, trials int) error {
 	var fits bool
 	err := e.update(func(s *evolution.State) {
@@ -72,7 +72,7 @@ func (e *Evolution) searchCostLimit() budget.USD {
 			reserve += 1.5 * float64(cost) / float64(t.Trials) * float64(e.trialsNeeded(task.Test, 1))
 		}
 	}
-	return budget.USD(max(float64(e.MaxCost)-reserve, 1)) // Zero would mean no limit.
+	return budget.USD(max(float64(e.MaxCost)-reserve, 1)) // At least 1, since zero would mean no limit.
 }
 
 // searchClock returns a time that stands still while the process is suspended or waits out an outage.
@@ -102,7 +102,7 @@ func (e *Evolution) startTimer(timeIsUp func()) (stop func() error) {
 		for {
 			select {
 			case <-time.After(wait):
-				_ = e.update(func(*evolution.State) {}) // If saving keeps failing, stop reports it.
+				_ = e.update(func(*evolution.State) {}) // If saving keeps failing, the returned stop function reports it.
 				wait = checkLimit()
 			case <-done:
 				return

@@ -34,7 +34,7 @@ import (
 
 // Options configure an evolution.
 type Options struct {
-	// The run options' only harness is the seed. Their Out, MaxCost and MaxTrials apply to the evolution as a whole.
+	// Harnesses must hold only the harness to start from. Out, MaxCost and MaxTrials apply to the evolution as a whole.
 	run.Options
 	Proposer Proposer
 	// TestTasks, if it is set, is a folder of tasks that replaces the test split.
@@ -45,7 +45,7 @@ type Options struct {
 	ReleaseOracleOutput bool
 	// Iterations is the number of candidates to propose, and InFlight is how many may be under way at once.
 	Iterations, InFlight int
-	// MaxTime limits the search, but not the seed's own run or the final test. Zero means no limit.
+	// MaxTime limits the search, but not the starting harness's own run or the final test. Zero means no limit.
 	MaxTime time.Duration
 }
 
@@ -70,10 +70,10 @@ type Evolution struct {
 	unlock      func() error
 	seedSource  files.Tree
 	taskCounts  map[task.Split]int
-	hidden      []string // The paths that no fence may see. A path that one split hides is hidden in every run.
+	hidden      []string // The paths that no fence may see, collected from all three splits.
 	taskPhrases phraseSet
 
-	challengeMu sync.Mutex // Challenges run one at a time, so that each is against the latest incumbent.
+	challengeMu sync.Mutex // Validation runs go one at a time, so that each is against the latest best candidate.
 
 	mu           sync.Mutex // Guards the fields below, and the fields of each candidate.
 	state        *evolution.State
@@ -121,7 +121,7 @@ func Open(ctx context.Context, o Options) (_ *Evolution, err error) {
 // Close removes the evolution's temporary files and unlocks its folder.
 func (e *Evolution) Close() error { return errors.Join(e.scratch.Close(), e.unlock()) }
 
-// preflight checks the seed, the proposer, the tasks and any stored state. It returns the state of a new evolution.
+// preflight checks the starting harness, the proposer, the tasks and any stored state. It returns the state of a new evolution.
 func (e *Evolution) preflight(ctx context.Context) (_ *evolution.State, err error) {
 	if e.checkProposerMaySee(e.Harnesses[0]) != nil {
 		return nil, errors.New("--from overlaps the tasks, --out or your home, and the proposer sees all of it; give the seed a folder of its own")
@@ -191,7 +191,7 @@ func (e *Evolution) checkProposerMaySee(path string) error {
 func (e *Evolution) checkSplit(ctx context.Context, split task.Split, seen map[string]task.Split) (string, error) {
 	o := e.runOptions(split, "preflight")
 	o.Harnesses, o.Note = []string{runfolder.Bare}, e.Note
-	if split == task.Train { // The checks of the seed are the same for every split, so they are made only once.
+	if split == task.Train { // The starting harness needs checking only once, not for each split.
 		o.Harnesses = e.Harnesses
 	}
 	plan, err := run.NewPlan(ctx, o)

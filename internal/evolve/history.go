@@ -18,12 +18,11 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// historyDir is the only part of the evolution's folder that the proposer sees. Only addToHistory writes to it, and it
-// copies nothing from the validation or test runs.
+// historyDir is the only folder of the evolution that the proposer sees. addToHistory fills it, with no validation or test data.
 const historyDir = "history"
 
-// addToHistory writes a settled candidate's outcome, source, memory and training traces for later proposers to read.
-// It also sets the candidate's Training and MemoryDigest.
+// addToHistory writes a finished candidate's outcome, source, memory and training traces for later proposers to read. It also sets
+// the candidate's Training and MemoryDigest.
 func (e *Evolution) addToHistory(c *evolution.Candidate) (err error) {
 	about := fmt.Appendf(nil, "candidate: %s\nstatus: %s\n", c.Label(), c.Status)
 	if c.Parent != nil {
@@ -38,7 +37,7 @@ func (e *Evolution) addToHistory(c *evolution.Candidate) (err error) {
 		about = fmt.Appendf(about, "\nOn the training tasks:\n%s", result.Feedback)
 	}
 	tree := files.Tree{"about.txt": about}
-	if source, err := build.Source(e.sourceDir(c.Number)); err == nil { // A draft that could not be read was never stored.
+	if source, err := build.Source(e.sourceDir(c.Number)); err == nil { // Source that could not be read was never stored.
 		tree.Add("source", source)
 	}
 	if result.Memory != "" {
@@ -96,7 +95,7 @@ func (e *Evolution) trainingOf(r *eval.Result) *evolution.Training {
 	return &evolution.Training{Mean: *r.Score, Whole: whole, Tasks: means, Trials: len(r.Trials), Usage: r.Usage}
 }
 
-// exportWinner writes the incumbent's source, module and memory to the folder named winner.
+// exportWinner writes the best candidate's source, module and memory to the folder named winner.
 func (e *Evolution) exportWinner() error {
 	winner := e.state.Candidates[e.state.Incumbent]
 	source, err := build.Source(e.sourceDir(winner.Number))
@@ -119,7 +118,7 @@ func (e *Evolution) exportWinner() error {
 // replaceDir has fill write the folder temp, syncs that to the disk, and moves it to dir. A failure leaves dir as it was.
 func replaceDir(dir, temp string, fill func(string) error) error {
 	old := temp + ".old"
-	if err := errors.Join(os.RemoveAll(temp), os.RemoveAll(old)); err != nil { // A killed process may have left either.
+	if err := errors.Join(os.RemoveAll(temp), os.RemoveAll(old)); err != nil { // A killed process may have left these folders.
 		return err
 	}
 	if err := os.MkdirAll(temp, 0o755); err != nil {

@@ -34,13 +34,13 @@ const (
 	maxHypothesis = 4000 // The most characters of the proposer's final text that are kept.
 )
 
-// propose has the proposer edit a copy of the candidate's parent, in a fence with no network, and admits the result.
+// propose has the proposer edit a copy of the parent's source, in a fence with no network, and then stores and builds the result.
 func (e *Evolution) propose(ctx context.Context, c *evolution.Candidate) error {
 	account := budget.AccountIn(e.pool, e.searchCostLimit())
 	if account.LimitReached() {
 		return spentBudget("cost")
 	}
-	// A proposal is paid for only if there are enough trials left to race it.
+	// Reserve the candidate's training trials first, so as not to pay for a proposal that cannot be run.
 	if err := e.reserveTrials(task.Train, trainingRun(c), e.trialsNeeded(task.Train, 2)); err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (e *Evolution) propose(ctx context.Context, c *evolution.Candidate) error {
 	}
 	if err := e.update(func(s *evolution.State) {
 		c.Hypothesis = text.EscapeBlock(fmt.Sprintf("%.*s", maxHypothesis, changes.Final))
-		delete(s.Trials, trainingRun(c)) // The candidate may never race. If it does, the race reserves its trials again.
+		delete(s.Trials, trainingRun(c)) // Release the reserved trials. The training run, if there is one, reserves them again.
 	}); err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func runProposer(ctx context.Context, config episode.Config, out string) (o epis
 	err = replaceDir(out, out+".part", func(dir string) (err error) {
 		o, err = episode.Run(ctx, config, dir)
 		if err == nil && (o.AgentFailed || o.Fault != nil) && o.Usage.OutputTokens == 0 {
-			return errors.New(o.Reason) // A failure before any reply, such as a wrong key, would waste every iteration.
+			return errors.New(o.Reason) // Stop the search: a failure before any reply, such as a wrong key, would recur.
 		}
 		return err
 	})
@@ -155,7 +155,7 @@ func (e *Evolution) proposerInstruction(c *evolution.Candidate) string {
 	return instruction
 }
 
-// draftChecker returns hooks that give the proposer a tool for building its draft. The build runs in a fence of its own.
+// draftChecker returns hooks that give the proposer a tool to build and check its harness. The build runs in a fence of its own.
 func (e *Evolution) draftChecker(ctx context.Context) *episode.StandIn {
 	s := &episode.StandIn{Hooks: []abi.Hook{abi.HookStart, abi.HookBeforeTool}}
 	s.Decide = func(event *abi.Event) *abi.Decision {

@@ -17,13 +17,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// runsDir holds a run folder for each race, challenge and final test.
+// runsDir holds a run folder for each training, validation and test run.
 const runsDir = "runs"
 
 func trainingRun(c *evolution.Candidate) string { return c.Label() + "-train" }
 
-// runOptions returns the options for the named run of the numbered candidates. All training runs use one random seed,
-// so a race shares the replies of earlier races, and pays only for what is new. Every other run has its own seed.
+// runOptions returns the options for the named run of the numbered candidates. All training runs use one random seed, so they share
+// cached model replies and pay only for new ones. Every other run has its own seed.
 func (e *Evolution) runOptions(split task.Split, name string, numbers ...int) run.Options {
 	o := e.Options.Options
 	o.Out, o.Resume = e.path(runsDir, name), true
@@ -70,12 +70,12 @@ func (e *Evolution) runCandidates(ctx context.Context, split task.Split, name st
 		used = s.Race.TrialsUsed
 	}
 	if e.memoryOf(name, numbers[len(numbers)-1]) != nil {
-		used += e.trialsNeeded(split, 0) // These are the episodes that the candidate learnt from.
+		used += e.trialsNeeded(split, 0) // Add the training episodes that the learn hook was shown.
 	}
 	return s, errors.Join(err, e.update(func(state *evolution.State) { state.Trials[name] = used }))
 }
 
-// executeRun returns an error unless the run is complete. If the run started at all, it returns its summary too.
+// executeRun plans and executes a run. It returns an error unless the run is complete, and a summary if the run started at all.
 func (e *Evolution) executeRun(ctx context.Context, split task.Split, o run.Options) (*run.Summary, error) {
 	if split != task.Test {
 		o.MaxCost = e.searchCostLimit()
@@ -91,7 +91,7 @@ func (e *Evolution) executeRun(ctx context.Context, split task.Split, o run.Opti
 	}
 	s, err := r.Execute(ctx, func(*trial.Result) {})
 	err = errors.Join(err, r.Close())
-	// A race that is over does not count if it had errors, since an outage hits only the candidate whose replies are new.
+	// Even a finished race is incomplete if it had errors: an outage hits only the candidate whose replies are not cached.
 	complete := s.Errors() == 0 && (s.Left == 0 || s.Race != nil && s.Race.Over)
 	switch {
 	case err != nil || complete:
@@ -130,9 +130,9 @@ func (u ungradable) Error() string {
 	return "it keeps ending in error where the incumbent does not: " + string(u)
 }
 
-// runAgainstRival runs a candidate beside its rival. If only the candidate has errors, an outage may be the cause, since
-// the rival's replies come from the cache. So the rival makes a control trial with fresh replies, and the candidate is
-// [ungradable] only if the control works and the candidate then fails again.
+// runAgainstRival runs c together with c.Rival, the best candidate so far. If only c has errors, an outage may be the cause, since
+// the rival's replies are cached. So the rival runs one uncached trial, and c is [ungradable] only if that trial works and c then
+// fails again.
 func (e *Evolution) runAgainstRival(ctx context.Context, split task.Split, name string, c *evolution.Candidate) (*run.Summary, error) {
 	s, runErr := e.runCandidates(ctx, split, name, c.Rival, c.Number)
 	failure := e.ownFailure(runErr, c)
@@ -178,8 +178,8 @@ func (e *Evolution) ownFailure(runErr error, c *evolution.Candidate) (first *fai
 	return first
 }
 
-// runControl makes one trial of the rival with fresh replies, on the named task, or on any task if the name is empty.
-// It always starts a new run, because an earlier control does not show whether the provider works at present.
+// runControl tests whether the provider works, with one uncached trial of the candidate rival, on taskName or else on any task. It
+// always starts a new run, because an earlier success says nothing about the present.
 func (e *Evolution) runControl(ctx context.Context, split task.Split, failedRun string, rival int, taskName string) error {
 	name := failedRun + "-control-1"
 	for n := 2; files.Exists(e.path(runsDir, name)); n++ {

@@ -22,7 +22,7 @@ type Summary struct {
 	Out string `json:"out"`
 	// Verdict is the result in plain words.
 	Verdict string `json:"verdict"`
-	// Gain is true if the winner beat the seed on tasks that the search never saw.
+	// Gain is true if the winner beat the starting harness on tasks that the search never saw.
 	Gain bool `json:"gain"`
 	// StoppedBy names the budget that ended the search: iterations, trials, cost or time.
 	StoppedBy string      `json:"stopped_by"`
@@ -47,7 +47,7 @@ func (e *Evolution) Execute(ctx context.Context) (*Summary, error) {
 	return s, err
 }
 
-// search runs the seed and then the proposed candidates. It returns the name of the budget that ended it.
+// search runs the starting harness and then the proposed candidates. It returns the name of the budget that ended it.
 func (e *Evolution) search(ctx context.Context) (stoppedBy string, err error) {
 	if err := e.runSeed(ctx); errors.As(err, new(spentBudget)) {
 		return "", fmt.Errorf("%v before the seed's own run is over; go on with --resume and a higher one", err)
@@ -68,8 +68,8 @@ func (e *Evolution) search(ctx context.Context) (stoppedBy string, err error) {
 	return "iterations", errors.Join(err, saveErr)
 }
 
-// runSeed builds the seed and runs it on the training tasks. Every resume opens that run again, even a finished one,
-// because the run is what refuses a changed setting that could alter a result.
+// runSeed builds the starting harness and runs it on the training tasks. Every resume reopens that run, even a finished one, because
+// resuming a run is what detects a changed setting that could alter a result.
 func (e *Evolution) runSeed(ctx context.Context) error {
 	seed := e.state.Candidates[0]
 	if seed.Status == evolution.Proposing {
@@ -90,14 +90,14 @@ func (e *Evolution) runSeed(ctx context.Context) error {
 // a time. When one candidate finds a budget spent, no new candidate starts, but those in flight go on.
 func (e *Evolution) runProposals(ctx context.Context) error {
 	pending := slices.DeleteFunc(slices.Clone(e.state.Candidates), func(c *evolution.Candidate) bool { return c.Status.Settled() })
-	// A candidate that had begun its challenge goes first, while its rival is still the incumbent.
+	// First finish a candidate whose validation run was interrupted, before another can replace the candidate that it runs against.
 	if i := slices.IndexFunc(pending, func(c *evolution.Candidate) bool { return c.Status == evolution.Challenging }); i >= 0 {
 		if err := e.advance(ctx, pending[i]); err != nil {
 			return err
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	var firstSpent atomic.Value // Holds a spentBudget.
+	var firstSpent atomic.Value // The first [spentBudget] error that any goroutine meets.
 	for range e.InFlight {
 		group.Go(func() error {
 			for firstSpent.Load() == nil {
@@ -138,7 +138,7 @@ func (e *Evolution) nextCandidate(pending *[]*evolution.Candidate) (c *evolution
 	return c, err
 }
 
-// advance takes a candidate through its remaining steps until it is settled. No other goroutine writes the candidate.
+// advance takes a candidate through proposal, training and validation to its final status. No other goroutine writes the candidate.
 func (e *Evolution) advance(ctx context.Context, c *evolution.Candidate) (err error) {
 	for !c.Status.Settled() && err == nil {
 		switch c.Status {
@@ -153,8 +153,7 @@ func (e *Evolution) advance(ctx context.Context, c *evolution.Candidate) (err er
 	return err
 }
 
-// race races a candidate against its rival on the training tasks. A candidate that only ties goes on too, since the
-// validation tasks may tell the two apart.
+// race races c against the best candidate so far, on the training tasks. A tie lets c go on, since validation may separate the two.
 func (e *Evolution) race(ctx context.Context, c *evolution.Candidate) error {
 	s, err := e.runAgainstRival(ctx, task.Train, trainingRun(c), c)
 	if errors.As(err, new(run.Refusal)) || errors.As(err, new(ungradable)) {
@@ -162,7 +161,7 @@ func (e *Evolution) race(ctx context.Context, c *evolution.Candidate) error {
 	} else if err != nil {
 		return err
 	}
-	// If the learn hook faulted, a later run could learn anew, and would then judge a memory that was never raced.
+	// Refuse a candidate whose learn hook faulted. A later run could learn again, and score a memory that was never raced.
 	if memory := e.memoryOf(trainingRun(c), c.Number); memory != nil && memory.Fault != nil {
 		return e.settle(c, evolution.Refused, memory.Fault.Error())
 	}
@@ -172,8 +171,7 @@ func (e *Evolution) race(ctx context.Context, c *evolution.Candidate) error {
 	return e.update(func(*evolution.State) { c.Status = evolution.Waiting })
 }
 
-// challenge promotes a candidate if it beats the incumbent on the validation tasks. The incumbent runs again each time,
-// so that it cannot keep its place through one lucky score.
+// challenge promotes c if it beats the best candidate so far on the validation tasks. Both run anew, so one lucky score does not last.
 func (e *Evolution) challenge(ctx context.Context, c *evolution.Candidate) error {
 	e.challengeMu.Lock()
 	defer e.challengeMu.Unlock()
@@ -196,8 +194,7 @@ func (e *Evolution) challenge(ctx context.Context, c *evolution.Candidate) error
 	return e.settle(c, evolution.Promoted, "")
 }
 
-// settle gives a candidate its final status. It writes the history before it saves the status, so that after a kill
-// between the two, a resume does both again.
+// settle gives a candidate its final status. It calls addToHistory before it saves the status, so a resume after a kill repeats both.
 func (e *Evolution) settle(c *evolution.Candidate, status evolution.Status, reason string) error {
 	settled := *c
 	settled.Status, settled.Reason = status, e.Secrets().Redact(reason)
@@ -214,8 +211,8 @@ func (e *Evolution) settle(c *evolution.Candidate, status evolution.Status, reas
 	})
 }
 
-// conclude exports the winner and compares it with the seed on the test split, unless that was done for this winner.
-// The use of the test split is recorded before its first trial, so that an interrupted test counts too.
+// conclude exports the winner and compares it with the starting harness on the test split, unless that was done for this winner. The
+// use of the test split is recorded before its first trial, so that an interrupted test counts too.
 func (e *Evolution) conclude(ctx context.Context) error {
 	s, winner := e.state, e.state.Incumbent
 	if err := e.exportWinner(); err != nil || winner == 0 {

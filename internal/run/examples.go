@@ -13,8 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// These limit what one call of a learn hook is shown. Episodes come few at a time, so that the call's budget allows a
-// model call for each.
+// These limit what one call of a learn hook is shown. A batch has few episodes, so that the hook's budget allows a model call for each.
 const (
 	batchExamples = 1000
 	batchEpisodes = 8
@@ -26,7 +25,7 @@ const (
 	mostNotes         = 100
 )
 
-// batch returns the examples of the first few tasks.
+// batch returns the examples for one call of a learn hook: one for each of the first tasks, as many as the batch's limits allow.
 func (l *learning) batch(tasks []*task.Task) (batch []abi.Example, err error) {
 	most, size := batchExamples, 0
 	if l.shown.Episodes {
@@ -69,7 +68,7 @@ func episodeExample(s *runfolder.Folder, label, task string) (*abi.Episode, erro
 	e := &abi.Episode{Reward: *r.Reward, EndedBy: r.EndedBy}
 	dir := s.TrialDir(label, task, 1)
 	dirs := trial.EpisodeDirs(dir)
-	if r.Adopted != 0 { // the work was done in that attempt
+	if r.Adopted != 0 { // the harness adopted an attempt, so that attempt's trace shows the work
 		dirs = append(dirs, episode.AttemptDir(dir, r.Adopted))
 	}
 	for _, from := range dirs {

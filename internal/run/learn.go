@@ -28,17 +28,17 @@ import (
 // learnTimeout limits one call of a learn hook, unless the operator gives --timeout.
 const learnTimeout = 30 * time.Minute
 
-// A learning is the work of making one candidate's memory. Its folder is named after all that the outcome depends on, so the runs of a
-// pool learn once, and all get the same memory.
+// A learning is the work of making one candidate's memory. Its folder is named by a digest of everything that affects the memory, so
+// runs that share a [Pool] learn only once.
 type learning struct {
-	plan     *Plan // of the training episodes
+	plan     *Plan // the plan of the training episodes
 	shown    settings.Learning
 	dir      string
 	config   episode.Config
-	episodes *runfolder.Folder // the run of the training episodes; nil unless they are shown
+	episodes *runfolder.Folder // the run folder of the training episodes; nil unless the learn hook is shown episodes
 }
 
-// learn returns the memory from all the training tasks, followed by any for [runfolder.MemoryRecord.HeldOut].
+// learn runs c's learn hook. It returns the memory from all training tasks, then any for [runfolder.MemoryRecord.HeldOut].
 func (r *Run) learn(ctx context.Context, c candidate) (memories []string, err error) {
 	p := r.plan
 	book := &learningBook{Book: r.account.Book(), folder: r.folder, label: c.Label}
@@ -75,14 +75,14 @@ func (r *Run) learn(ctx context.Context, c candidate) (memories []string, err er
 	return memories, nil
 }
 
-// A pass is the tasks that one memory is learnt from.
+// A pass is a named set of training tasks, from which one memory is learnt.
 type pass struct {
 	name  string
 	tasks []*task.Task
 }
 
-// learningPasses returns a pass over all the training tasks. If the run also scores any of those, two more passes each
-// leave out one half of them, so that no trial need use a memory that was learnt from its own task.
+// learningPasses returns the sets of tasks to learn a memory from, starting with all the training tasks. If the run also scores any
+// of them, two more sets each omit one half, so that no trial uses a memory learnt from its own task.
 func (p *Plan) learningPasses(taught []*task.Task) []pass {
 	all := []pass{{"all", taught}}
 	if !slices.ContainsFunc(p.tasks, func(t *task.Task) bool { _, taught := p.trainingSet.half(t); return taught }) {
@@ -107,7 +107,7 @@ func (r *Run) newLearning(c candidate, book budget.Book) *learning {
 	return l
 }
 
-// learningName is a digest of the training plan, without the parts that a resume may change.
+// learningName names a [learning]'s folder: a digest of the training plan, without the fields that a resume may change.
 func learningName(r runfolder.Record, shown *runfolder.LearningRecord) string {
 	r.Learning = shown
 	r.CreatedAt, r.MaxCost, r.Cavesson, r.Skipped = time.Time{}, 0, "", nil
@@ -122,7 +122,7 @@ func learningName(r runfolder.Record, shown *runfolder.LearningRecord) string {
 	return digest.Of(adapter.JSON(r))[len("sha256:"):][:32]
 }
 
-// play makes or finishes the training episodes, which are a run of their own.
+// play runs the training episodes that have not finished yet. They are stored as a separate run.
 func (l *learning) play(ctx context.Context) error {
 	r, err := l.plan.Create()
 	if err != nil {
@@ -141,7 +141,7 @@ func (l *learning) play(ctx context.Context) error {
 	return fmt.Errorf("%d of its training episodes ended in error, and are tried again next time. The first: %s", s.Errors(), s.FirstError)
 }
 
-// teach shows the harness the tasks of a pass, a batch at a time. A batch that has left a memory is not shown again.
+// teach calls the learn hook on p's tasks in batches, and returns the final memory. It skips a batch whose memory is already saved.
 func (l *learning) teach(ctx context.Context, p pass) (memory string, err error) {
 	for n, tasks := 1, p.tasks; len(tasks) > 0; n++ {
 		var batch []abi.Example
@@ -171,7 +171,7 @@ func (l *learning) teach(ctx context.Context, p pass) (memory string, err error)
 	return memory, nil
 }
 
-// A learningBook also enters what is paid in the ledger of the run that asked, so that a resume counts it.
+// A learningBook is a [budget.Book] that also writes the cost of learning to the run's ledger, so that a resume counts it.
 type learningBook struct {
 	budget.Book
 	folder *runfolder.Writer

@@ -15,17 +15,17 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
-// maxCandidates keeps a slip from making a matrix that would not fit in memory.
+// maxCandidates is the most candidates in a run. It keeps a mistake in the flags from exhausting memory.
 const maxCandidates = 100_000
 
 type candidate struct {
 	runfolder.Candidate
 	harness *harness
 	agent   agent.Agent
-	model   *model.Model // in the agent's format
+	model   *model.Model // bound to an API format that the agent speaks
 }
 
-// makeMatrix puts each harness on each agent with each model that it can speak to.
+// makeMatrix builds the candidates: every combination of a harness, an agent, and a model whose API format that agent speaks.
 func (p *Plan) makeMatrix() error {
 	if err := errors.Join(p.nameHarnesses(), p.checkAgents(), p.checkModels()); err != nil {
 		return err
@@ -55,7 +55,7 @@ func (p *Plan) makeMatrix() error {
 			p.candidates = append(p.candidates, c)
 		}
 	}
-	if p.earlier != nil { // keep the earlier order, since a race's course depends on it
+	if p.earlier != nil { // a resume keeps the candidates' order, which affects a race's decisions
 		was := map[string]int{}
 		for i, c := range p.earlier.Candidates {
 			was[c.Label] = i
@@ -65,10 +65,10 @@ func (p *Plan) makeMatrix() error {
 	return nil
 }
 
-// pairAgentsWithModels returns candidates that have no harness yet. A pair with no API format in common is left out, and
-// is an error if the agent or the model then has no partner at all.
+// pairAgentsWithModels returns a candidate, without a harness yet, for each agent and model that share an API format. It fails if
+// some agent or model is in no pair.
 func (p *Plan) pairAgentsWithModels() (pairs []candidate, err error) {
-	// alone says why an agent or a model has no partner, or is nil once it has one. Only a model's name has a slash.
+	// alone maps each agent's and model's name to why it is in no pair, or to nil. Names cannot clash: only a model's has a slash.
 	alone := map[string]error{}
 	for _, a := range p.Agents {
 		for _, m := range p.Models {
@@ -92,7 +92,7 @@ func (p *Plan) pairAgentsWithModels() (pairs []candidate, err error) {
 	}
 	for _, pair := range pairs {
 		for _, alias := range slices.Sorted(maps.Keys(p.Aliases)) {
-			if m, format := p.Aliases[alias], pair.model.Format(); !m.Speaks(format) { // the gateway never translates
+			if m, format := p.Aliases[alias], pair.model.Format(); !m.Speaks(format) { // the gateway cannot convert formats
 				return nil, fmt.Errorf("--alias %s: %s does not speak the %s format, as this run does; choose a provider that does", alias, m.Ref, format)
 			}
 		}
@@ -116,7 +116,7 @@ func (p *Plan) nameHarnesses() error {
 	return nil
 }
 
-// checkAgents refuses an agent that is listed twice, or whose files would show it what it must not see.
+// checkAgents refuses an agent that is listed twice, or whose mounts would expose the tasks, the results or the home folder.
 func (p *Plan) checkAgents() error {
 	for i, a := range p.Agents {
 		if slices.ContainsFunc(p.Agents[:i], func(b agent.Agent) bool { return a.Name == b.Name }) {
@@ -140,17 +140,17 @@ func (p *Plan) checkModels() error {
 	return nil
 }
 
-// A Refusal is a preflight's error for which a harness is to blame.
+// A Refusal is an error, found before any trial starts, for which a harness is to blame.
 type Refusal struct {
 	error
-	// ForAuthor says the same to one who can change only the harness. Only [Options.CheckPermissions] sets it.
+	// ForAuthor is the message for the harness's author, who cannot change the flags. Only [Options.CheckPermissions] sets it.
 	ForAuthor string
 }
 
 func (r Refusal) Unwrap() error { return r.error }
 
-// CheckPermissions returns a [Refusal] if a harness needs an effect that is not granted, or must learn and may not.
-// hasMemory says that the operator has given it a memory, so that it need not learn.
+// CheckPermissions returns a [Refusal] if a harness needs an effect that is not granted, or has a learn hook without --learn.
+// hasMemory means that --memory gave the harness a memory, so it needs no --learn.
 func (o *Options) CheckPermissions(name string, m *abi.Manifest, hasMemory bool) error {
 	for _, effect := range m.Effects {
 		if !slices.Contains(o.Grant, effect) {
@@ -169,7 +169,7 @@ func (o *Options) CheckPermissions(name string, m *abi.Manifest, hasMemory bool)
 	return nil
 }
 
-// loadHarnesses reports every harness that is refused, so that they can all be mended at once.
+// loadHarnesses builds and checks each harness. It reports all failures together, so that they can be fixed at once.
 func (p *Plan) loadHarnesses(ctx context.Context) error {
 	p.Builder.Backend, p.Builder.Hide = p.Sandboxes.Backend, p.hide
 	var errs []error

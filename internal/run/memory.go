@@ -19,13 +19,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// A trainingSet is the training tasks as they were chosen, before any was found not to run here.
+// A trainingSet identifies all the chosen training tasks, including any that are later found unable to run on this machine.
 type trainingSet struct {
-	digests []string       // sorted, each once
-	halves  map[string]int // 0 or 1, by [task.Task.VisibleDigest]
+	digests []string       // the tasks' digests, sorted and without duplicates
+	halves  map[string]int // which half of the set (0 or 1) each task is in, by [task.Task.VisibleDigest]
 }
 
-// newTrainingSet puts the tasks into two halves by turns. Tasks that an agent could not tell apart stay together.
+// newTrainingSet assigns the tasks alternately to two halves. Tasks that look identical to an agent go into the same half.
 func newTrainingSet(tasks []*task.Task) *trainingSet {
 	s := &trainingSet{halves: map[string]int{}}
 	for _, t := range tasks {
@@ -38,7 +38,7 @@ func newTrainingSet(tasks []*task.Task) *trainingSet {
 	return s
 }
 
-// half returns the half that holds t, or a task that an agent could not tell from it.
+// half returns which half of the training set (0 or 1) holds t or a task that looks identical. taught is false if neither does.
 func (s *trainingSet) half(t *task.Task) (half int, taught bool) {
 	half, taught = s.halves[t.VisibleDigest()]
 	return half, taught
@@ -56,8 +56,7 @@ func (h *harness) learns() bool {
 	return h.Harness != nil && h.memory == nil && slices.Contains(h.Manifest().Hooks, abi.HookLearn)
 }
 
-// chooseTraining makes the plan of the training episodes. Its tasks go by their digests, so that their names cannot
-// change what is learnt.
+// chooseTraining plans the training episodes. It sorts their tasks by digest, so that renaming a task cannot change what is learnt.
 func (p *Plan) chooseTraining() error {
 	if !p.Learn.On() {
 		return nil
@@ -87,7 +86,7 @@ func (p *Plan) chooseTraining() error {
 	return nil
 }
 
-// readyTraining gets the training tasks ready, if any harness learns. It must come after the harnesses are loaded.
+// readyTraining checks --memory and, if any harness learns, prepares the training tasks. Call it after loadHarnesses.
 func (p *Plan) readyTraining(ctx context.Context) error {
 	learners := len(slices.DeleteFunc(slices.Clone(p.candidates), func(c candidate) bool { return !c.harness.learns() }))
 	for _, h := range p.harnesses {
@@ -129,7 +128,7 @@ func (p *Plan) readMemories() error {
 	return nil
 }
 
-// readMemory reads a memory without decoding it, since only the harness knows what its bytes mean.
+// readMemory reads a file that a learn hook's output was saved to. It decodes nothing: only the harness knows what the bytes mean.
 func readMemory(path string) (string, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return "", fmt.Errorf("%s is not a file; name one from a run's memories folder", path)
@@ -146,7 +145,7 @@ func readMemory(path string) (string, error) {
 	return string(data), err
 }
 
-// A LearningError kept a candidate from learning, and is no fault of its harness.
+// A LearningError is a failure, such as an outage, that kept a candidate from learning and is not a fault of its harness.
 type LearningError struct {
 	Label string
 	Err   error
@@ -155,11 +154,11 @@ type LearningError struct {
 func (e *LearningError) Error() string { return fmt.Sprintf("%s could not learn: %v", e.Label, e.Err) }
 func (e *LearningError) Unwrap() error { return e.Err }
 
-// settleMemories gives each candidate its memory, before any trial. One that run.json names is never learnt again.
+// settleMemories learns or loads each candidate's memory before any trial. A memory that run.json lists is never learnt again.
 func (r *Run) settleMemories(ctx context.Context) error {
 	f := r.folder
 	for _, c := range r.plan.candidates {
-		learns := c.harness.learns() && r.plan.training != nil // the run of its training episodes has no training itself
+		learns := c.harness.learns() && r.plan.training != nil // training is nil in the nested run of training episodes
 		if f.MemoryOf(c.Label) != nil || c.harness.memory == nil && !learns {
 			continue
 		}

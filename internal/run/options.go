@@ -16,7 +16,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
-// Options is what the operator asks for.
+// Options is the configuration of a run, as the user's flags give it.
 type Options struct {
 	// Out is the run's folder.
 	Out string
@@ -26,14 +26,14 @@ type Options struct {
 	Learn     settings.Learning
 	Budget    budget.PerEpisode
 	Sandboxes trial.Sandboxes
-	// Audited are the programs whose use each trial's audit counts.
+	// Audited names the programs of --audit-command. Each trial's audit counts how often the agent ran them.
 	Audited []string
 	Services
 }
 
-// A Matrix makes the candidates: each harness on each agent with each model.
+// A Matrix lists the harnesses, agents and models whose combinations are a run's candidates.
 type Matrix struct {
-	// Harnesses are paths, or [runfolder.Bare].
+	// Harnesses holds the path of each harness, or [runfolder.Bare] for no harness.
 	Harnesses []string
 	Agents    []agent.Agent
 	Models    []*model.Model
@@ -42,26 +42,26 @@ type Matrix struct {
 	Grant   []abi.Effect
 }
 
-// Services are the parts of the program that a run works with.
+// Services are a run's dependencies: the harness builder, the retry policy, any cluster, and callbacks for output.
 type Services struct {
 	Builder build.Builder
 	Retry   gateway.RetryPolicy
-	// Executor is nil to run all trials here. With one, Jobs counts only the gradings that stay here.
+	// Executor sends trials to other machines, or is nil to run them locally. If it is set, Jobs limits only local grading.
 	Executor trial.Executor
-	// Pool is nil unless the run is one of several in a folder.
+	// Pool is nil unless this run shares a folder with others, as in eval and evolve.
 	Pool *Pool
-	// Progress is told of pulls and builds, and Note of whatever else the operator should know. Either may be nil.
+	// Progress is called as images are pulled or built, and Note with any other line for the user. Either may be nil.
 	Progress func(image.Progress)
 	Note     func(line string)
 }
 
-// A Pool is what the runs in one folder share, even across processes: the replies, and the spend that MaxCost limits.
+// A Pool is what several runs in one folder share, even across processes: cached model replies, and the spend that MaxCost limits.
 type Pool struct {
 	Dir  string
 	Book budget.Book
 }
 
-// topFolder returns the outermost folder with results, which no fence may see.
+// topFolder returns the pool's folder if there is a pool, and otherwise the run's. No fence may see it.
 func (o *Options) topFolder() string {
 	if o.Pool != nil {
 		return o.Pool.Dir
@@ -74,8 +74,8 @@ func (o *Options) Secrets() secret.Set {
 	return o.agentSecrets().With(o.Sandboxes.Oracle.Env.Secrets...)
 }
 
-// agentSecrets leaves out the oracle's secrets: an agent that writes one has found it by itself, and masking it would both spoil
-// its work and confirm the guess.
+// agentSecrets returns the secrets to mask in an episode. It omits the oracle's: an agent that writes one found it unaided, and
+// masking it would spoil the agent's work and confirm the guess.
 func (o *Options) agentSecrets() secret.Set {
 	return secret.Set{}.With(o.keys()...).With(o.Sandboxes.Agent.Env.Secrets...)
 }
@@ -87,7 +87,6 @@ func (o *Options) keys() (keys []string) {
 	return keys
 }
 
-// allModels returns the models and then the aliases.
 func (o *Options) allModels() []*model.Model {
 	models := slices.Clone(o.Models)
 	for _, alias := range slices.Sorted(maps.Keys(o.Aliases)) {

@@ -10,28 +10,28 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
-// agentFolders lie in the home folder. An agent reads what they hold as its settings, so a transcript stored there
-// could steer the operator's own, unfenced agent.
+// agentFolders are where agents keep their settings, relative to the home folder. --out may not be inside one, because a transcript
+// stored there could steer the user's own, unfenced agent.
 var agentFolders = []string{
 	".aider", ".agents", ".claude", ".cline", ".codex", ".continue", ".copilot", ".cursor", ".gemini", ".kiro", ".opencode",
 	".openhands", ".qwen", ".local/share/opencode",
 }
 
-// agentConfigs lie in ~/.config, or where XDG_CONFIG_HOME points.
+// agentConfigs are the folders in which agents keep their settings, relative to ~/.config or XDG_CONFIG_HOME.
 var agentConfigs = []string{"amp", "claude", "crush", "goose", "mini-swe-agent", "opencode"}
 
-// agentVariables each move an agent's folder. The second string is that folder's path beneath the variable's value.
+// agentVariables lists the environment variables that relocate an agent's settings, each with the settings' path under its value.
 var agentVariables = [][2]string{
 	{"CLAUDE_CONFIG_DIR", ""}, {"CODEX_HOME", ""}, {"COPILOT_HOME", ""}, {"GEMINI_CLI_HOME", ".gemini"},
 	{"MSWEA_GLOBAL_CONFIG_DIR", ""}, {"OPENCODE_CONFIG_DIR", ""}, {"XDG_DATA_HOME", "opencode"},
 }
 
-// GuardOut refuses a place where a run's files would do harm. It writes nothing.
+// GuardOut refuses an unsafe --out, such as the home folder, an agent's settings or a folder inside tasks. It writes nothing.
 func GuardOut(out, tasks string) error {
 	if strings.TrimSpace(out) == "" {
 		return errors.New("--out is empty; name a new folder, such as runs/first")
 	}
-	// The system follows a link before the `..` after it, and filepath.Join drops both: either place may be written.
+	// Check both spellings: the kernel resolves `link/..` through the link, while filepath.Join cancels the two parts.
 	for _, spelling := range []string{out, filepath.Clean(out)} {
 		place, err := files.Resolve(spelling)
 		if err != nil {
@@ -47,7 +47,7 @@ func GuardOut(out, tasks string) error {
 	return nil
 }
 
-// GuardMount refuses to show an agent the oracles, other trials or the operator's home.
+// GuardMount returns an error if mounting source in a fence would expose the tasks, the results in out or the home folder.
 func GuardMount(source, tasks, out string) error {
 	home, _ := os.UserHomeDir()
 	for _, dir := range append(taskPlaces(tasks), out, home) {
@@ -104,10 +104,10 @@ func agentPlaces(home string) (places []string) {
 	return places
 }
 
-// taskPlaces returns the folder of tasks, and each task in it that is a link and so lies elsewhere.
+// taskPlaces returns the tasks' folder and each symbolic link in it, since a linked task is stored elsewhere.
 func taskPlaces(tasks string) []string {
 	places := []string{tasks}
-	entries, _ := os.ReadDir(tasks) // loading the tasks reports this
+	entries, _ := os.ReadDir(tasks) // an unreadable folder is reported when the tasks are loaded
 	for _, e := range entries {
 		if e.Type()&os.ModeSymlink != 0 {
 			places = append(places, filepath.Join(tasks, e.Name()))
@@ -137,7 +137,7 @@ func withinPlace(place, dir string) bool {
 	return true
 }
 
-// samePlace reports whether a resolved path is dir, even through a second mount or in another case of letters.
+// samePlace reports whether a resolved path is the folder dir, even through a second mount or on a case-insensitive file system.
 func samePlace(place, dir string) bool {
 	if dir == "" {
 		return false

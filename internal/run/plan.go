@@ -29,7 +29,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// A Plan is a run that has passed its preflight. Nothing has been written yet.
+// A Plan is a run that has passed its preflight, the checks made before any trial. Its folder has not been written yet.
 type Plan struct {
 	Options
 	// Skipped are the tasks that cannot run here, and the agents and models that cannot work together.
@@ -46,7 +46,7 @@ type Plan struct {
 	hide         []string
 	secrets      secret.Set
 	probe        probe.Report
-	local        trial.Machine     // what receipts say of this machine
+	local        trial.Machine     // this machine's description, for each trial's record
 	training     *Plan             // the plan of the training episodes, or nil
 	trainingSet  *trainingSet      // nil if nothing is learnt
 	earlier      *runfolder.Folder // the run to resume, or nil
@@ -55,7 +55,7 @@ type Plan struct {
 type harness struct {
 	path, name, digest string
 	*build.Harness             // nil for the bare agent
-	memory             *string // set if the operator gave it a memory
+	memory             *string // the memory from --memory, or nil
 }
 
 // A cell is one planned trial, by the indices of its candidate and its task.
@@ -63,7 +63,7 @@ type cell = race.Cell
 
 // Close frees the harnesses and the images.
 func (p *Plan) Close() {
-	_ = p.images.Close() // it only releases locks
+	_ = p.images.Close() // closing the image store only releases locks
 	for _, h := range p.harnesses {
 		if h.Harness != nil {
 			_ = h.Close() // never fails
@@ -77,7 +77,7 @@ func (p *Plan) Chosen() []*task.Task { return p.tasks }
 // Hidden returns the paths that no fence of the plan may see.
 func (p *Plan) Hidden() []string { return p.hide }
 
-// Trials returns the number of trials, of which a race may need fewer.
+// Trials returns the number of planned trials. With --race, fewer may run.
 func (p *Plan) Trials() int { return len(p.candidates) * len(p.tasks) * p.Reps }
 
 func (p *Plan) note(format string, args ...any) {
@@ -94,7 +94,7 @@ func (p *Plan) newGrader(dir *files.Scratch) *oracle.Grader {
 	return g
 }
 
-// trialOf returns a trial of t that has no candidate yet. As it stands, it is sent only to a machine that may see oracles.
+// trialOf returns a trial of t with no candidate yet. Its Order is Trusted, so a cluster sends it only to workers that may see oracles.
 func (p *Plan) trialOf(t *task.Task, grader *oracle.Grader) *trial.Trial {
 	sandboxes := p.Sandboxes
 	sandboxes.Hide = p.hide
@@ -106,8 +106,8 @@ func (p *Plan) trialOf(t *task.Task, grader *oracle.Grader) *trial.Trial {
 	}
 }
 
-// cells yields the trials with the candidates side by side, so that a provider's bad hour hits them all alike. They take turns to go
-// first, since the first meets a cold cache, and pays for the replies that the others share.
+// cells yields the planned trials, interleaving the candidates so that a provider's slow period affects them equally. The candidates
+// take turns to go first, since the first meets a cold cache and pays for the replies that the others share.
 func (p *Plan) cells() iter.Seq[cell] {
 	return func(yield func(cell) bool) {
 		for slot := range p.Reps * len(p.tasks) {
@@ -121,7 +121,7 @@ func (p *Plan) cells() iter.Seq[cell] {
 	}
 }
 
-// seed returns a trial's seed. It never depends on the candidate, so that all candidates meet the same luck.
+// seed returns a trial's random seed. It depends on the task and the repetition but not the candidate, so comparisons are paired.
 func (p *Plan) seed(c cell) uint64 {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %s", p.Seed, c.Rep, p.tasks[c.Task].Name))
 	return binary.LittleEndian.Uint64(sum[:])
@@ -168,7 +168,7 @@ func (p *Plan) record() runfolder.Record {
 	}
 	for _, t := range p.tasks {
 		entry := runfolder.TaskRecord{Name: t.Name, Digest: t.Digest, RewardFiles: p.rewardFiles[t]}
-		if set := p.rootFS[t]; set != nil { // a dry run has none
+		if set := p.rootFS[t]; set != nil { // a dry run fetches no images
 			entry.Images = set.Images()
 		}
 		r.Tasks = append(r.Tasks, entry)
@@ -176,13 +176,13 @@ func (p *Plan) record() runfolder.Record {
 	return r
 }
 
-// takeFolder makes or reopens the run's folder, and stores the plan in it.
+// takeFolder creates or reopens the run's folder, locks it, and stores the plan in it.
 func (p *Plan) takeFolder() (*runfolder.Writer, error) {
 	w, err := runfolder.Lock(p.Out)
 	if err != nil {
 		return nil, err
 	}
-	// Builds take a while, so another process may have been here since the preflight.
+	// Check the folder again under the lock: another process may have written to it while the harnesses were being built.
 	if err := inOrder(p.checkOut, p.checkResume, func() error { return p.storeIn(w) }); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// NewPlan checks all that can be checked before a trial starts, the quick things first. The caller closes the plan.
+// NewPlan makes every check that is possible before a trial starts, the quick ones first. The caller closes the plan.
 func NewPlan(ctx context.Context, o Options) (*Plan, error) {
 	p := newPlan(o)
 	err := inOrder(p.checkOut, p.readOnlyChecks,
@@ -53,7 +53,7 @@ func newPlan(o Options) *Plan {
 	return p
 }
 
-// checkOut refuses a folder that holds anything but the run to resume.
+// checkOut refuses an --out folder that is unsafe or not empty, unless it holds the run that --resume continues.
 func (p *Plan) checkOut() error {
 	if err := GuardOut(p.Out, p.Tasks); err != nil {
 		return err
@@ -77,7 +77,7 @@ func inOrder(all ...func() error) error {
 	return nil
 }
 
-// readOnlyChecks is the part of the preflight that starts nothing, and so is also made for a dry run.
+// readOnlyChecks makes the checks that start no process or build, and that a dry run therefore makes too.
 func (p *Plan) readOnlyChecks() error {
 	return inOrder(p.checkEnv, p.checkModes, p.makeMatrix, p.checkPrices, p.noteRetired,
 		p.chooseTasks, p.chooseTraining, p.readMemories, p.checkSize, p.identifyAgents)
@@ -101,7 +101,7 @@ func (p *Plan) noteRetired() error {
 	return nil
 }
 
-// checkPrices refuses a limit on cost that could not be counted.
+// checkPrices refuses --max-cost and --max-episode-cost if some model has no price and does not report its own cost.
 func (p *Plan) checkPrices() error {
 	if p.MaxCost == 0 && p.Budget.MaxEpisodeCost == 0 {
 		return nil
@@ -148,7 +148,7 @@ func (p *Plan) identifyAgents() (err error) {
 // runProbe is a variable so that a test can have the probe fail.
 var runProbe = probe.Run
 
-// probeFence proves that the fence holds, and has the whole run use the back end that passed.
+// probeFence tests that the fence isolates its contents on this machine, and selects the back end that passed for the whole run.
 func (p *Plan) probeFence(ctx context.Context) (err error) {
 	if p.local.Cavesson, err = digest.Self(); err != nil {
 		return err

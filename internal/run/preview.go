@@ -14,25 +14,24 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// A Preview is a plan as a dry run shows it. A harness that would have to be built has no digest.
+// A Preview is what --dry-run prints. Nothing is built for it, so a harness that is given as source has no digest.
 type Preview struct {
 	runfolder.Record
 	Planned int `json:"planned"`
-	// Trials are those that would run, in order. A race runs some of them, in an order of its own.
+	// Trials lists the trials that would run, in order. With --race only some of them run, in a different order.
 	Trials []PlannedTrial `json:"trials"`
-	// Estimate is nil without an earlier run to go by.
+	// Estimate is the expected spend, or nil if there is no earlier run to base it on.
 	Estimate *Estimate `json:"estimate,omitempty"`
 }
 
-// A PlannedTrial names a trial as its result will.
+// A PlannedTrial identifies a trial that has yet to run, with the same fields as its result will have.
 type PlannedTrial struct {
 	Harness string `json:"harness"`
 	Task    string `json:"task"`
 	Rep     int    `json:"rep"`
 }
 
-// NewPreview makes the part of the preflight that only reads, and starts nothing. It estimates the cost from the run in
-// earlier or, if that is empty, from any in o.Out.
+// NewPreview makes a dry run's read-only checks. It estimates the cost from the run folder earlier, or else from any run in o.Out.
 func NewPreview(o Options, earlier string) (*Preview, error) {
 	p := newPlan(o)
 	if earlier == "" && o.Out != "" && runfolder.HoldsRun(o.Out) {
@@ -101,20 +100,18 @@ func (p *Plan) findHarnesses() error {
 	return nil
 }
 
-// An Estimate is what some trials would spend if each were like the nearest earlier ones. Shared replies and a race
-// make it less.
+// An Estimate predicts the spend of planned trials from the most similar earlier ones. --share-replies and --race can spend less.
 type Estimate struct {
-	// From counts the earlier trials. Alike counts the planned ones that have one of the same candidate and task.
+	// From counts the earlier trials. Alike counts the planned trials for which an earlier one had the same candidate and task.
 	From  int `json:"from_trials"`
 	Alike int `json:"alike"`
 
 	ModelCalls float64 `json:"model_calls"`
 	Tokens     float64 `json:"tokens"`
-	// Cost is at today's prices, and nil if a model has none.
+	// Cost uses the current prices. It is nil if some model's price is unknown.
 	Cost *budget.USD `json:"cost_usd"`
 }
 
-// A usageSum sums earlier trials.
 type usageSum struct {
 	trials int
 	usage  budget.Usage
@@ -135,7 +132,7 @@ func (p *Plan) estimate(dir string, cells []cell) (*Estimate, error) {
 		if err != nil {
 			return nil, err
 		}
-		if r.Status == trial.Error { // its usage is only a part of an episode's
+		if r.Status == trial.Error { // a trial in error may have run only part of its episode
 			continue
 		}
 		e.From++
@@ -177,7 +174,7 @@ func (p *Plan) estimate(dir string, cells []cell) (*Estimate, error) {
 	return e, nil
 }
 
-// cost prices a mean trial by its mean call, since a price depends on the size of each call.
+// cost returns the cost on m of an average trial. It prices the average model call, since rates can depend on a call's size.
 func (s usageSum) cost(m *model.Model) float64 {
 	u, calls := s.usage, int64(max(s.usage.ModelCalls, 1))
 	call := budget.Usage{

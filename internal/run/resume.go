@@ -28,7 +28,7 @@ func (p *Plan) findEarlier() (err error) {
 	if p.earlier.MaxEpisodeCost == 0 {
 		return nil
 	}
-	p.Models, p.Aliases = slices.Clone(p.Models), maps.Clone(p.Aliases) // the caller's must not change
+	p.Models, p.Aliases = slices.Clone(p.Models), maps.Clone(p.Aliases) // copied, so as not to modify the caller's
 	for i, m := range p.Models {
 		p.Models[i] = p.priceAsBefore(m)
 	}
@@ -52,7 +52,7 @@ func (p *Plan) priceAsBefore(m *model.Model) *model.Model {
 	return m
 }
 
-// skipAsBefore leaves out the tasks that the earlier run skipped, so that a dry run, which tries no image or oracle, does too.
+// skipAsBefore skips the tasks that the run being resumed skipped. A dry run tries no image or oracle, so it could not find them.
 func (p *Plan) skipAsBefore() error {
 	if p.earlier == nil || !p.SkipUnsupported {
 		return nil
@@ -69,7 +69,7 @@ func (p *Plan) skipAsBefore() error {
 	})
 }
 
-// reuseRewardFiles takes over from the earlier run which reward file each task's tests write.
+// reuseRewardFiles copies, from the run being resumed, the name of the reward file that each task's tests write.
 func (p *Plan) reuseRewardFiles() {
 	files := map[string][]string{}
 	for _, t := range p.earlier.Tasks {
@@ -82,7 +82,7 @@ func (p *Plan) reuseRewardFiles() {
 	}
 }
 
-// checkResume names each change that could alter a result.
+// checkResume refuses to resume a run if anything that could alter a result has changed. The error lists the changes.
 func (p *Plan) checkResume() error {
 	if p.earlier == nil {
 		return nil
@@ -110,7 +110,7 @@ func (p *Plan) checkResume() error {
 		p.Out, task.JoinCapped(c, "changes"))
 }
 
-// identityOf returns what to record as an agent's identity, with any earlier revision that has worked in the folder.
+// identityOf returns an agent's identity for run.json. On a resume, it also lists the agent's earlier compatible revisions.
 func (p *Plan) identityOf(a agent.Agent) string {
 	now := a.Identity(p.agentDigests[a.Name])
 	if earlier := p.earlierIdentity(a); earlier != "" && a.ResumeIdentity(earlier) == a.ResumeIdentity(now) {
@@ -131,7 +131,7 @@ func (p *Plan) earlierIdentity(a agent.Agent) string {
 	return ""
 }
 
-// AgentRevised reports whether the run goes on with another revision of the built-in agent than any it has had.
+// AgentRevised reports whether a resumed run now uses a revision of the built-in agent that it has not used before.
 func (p *Plan) AgentRevised() bool {
 	return slices.ContainsFunc(p.Agents, func(a agent.Agent) bool {
 		earlier := p.earlierIdentity(a)
@@ -156,8 +156,8 @@ func (c *changes) settings(was, now *runfolder.Record) {
 	}
 }
 
-// models notes a changed address or price. Both records must have the same models. An address may be mended as long as
-// no episode has finished.
+// models adds to c each model whose base URL or price has changed. was and now must list the same models. A URL may be corrected
+// until an episode has finished, and a price matters only with --max-episode-cost.
 func (c *changes) models(was *runfolder.Folder, now *runfolder.Record) {
 	earlier := slices.Concat(was.Models, was.Aliases)
 	for _, m := range slices.Concat(now.Models, now.Aliases) {
@@ -173,15 +173,15 @@ func (c *changes) models(was *runfolder.Folder, now *runfolder.Record) {
 
 func hasEpisodes(s *runfolder.Folder) bool {
 	for r, err := range s.Results() {
-		if err != nil || r.Status != trial.Error || r.EndedBy != episode.ByError { // an error with another ending waits only for its grading
+		if err != nil || r.Status != trial.Error || r.EndedBy != episode.ByError { // the episode finished, even if its grading failed
 			return true
 		}
 	}
 	return false
 }
 
-// differ notes the items that are new, changed or missing, in any order. split gives an item's name and its value. An
-// empty value is one that is not known yet, as in a dry run, and counts as unchanged.
+// differ adds to c each item that is new, changed or missing in now, ignoring order. split returns an item's name and value. An empty
+// value is not known yet, as in a dry run, and counts as unchanged.
 func differ[T any](c *changes, what string, was, now []T, split func(T) (name string, value any)) {
 	values := map[string]any{}
 	for _, item := range was {

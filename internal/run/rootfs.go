@@ -15,7 +15,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 )
 
-// leakError is the error of a task that shows the agent its oracle.
+// leakError is the error for a task whose files or image would let the agent read the oracle or the solution.
 type leakError struct{ error }
 
 // findRootFSs gets each task's images, which may take a pull or a build.
@@ -32,7 +32,7 @@ func (p *Plan) findRootFSs(ctx context.Context) error {
 	return err
 }
 
-// noteUnusedSettings points out settings that have no effect here.
+// noteUnusedSettings warns of each --image that no task asked for, and of settings in the tasks that Cavesson ignores.
 func (p *Plan) noteUnusedSettings() {
 	for _, name := range p.images.Unused() {
 		p.note("--image %s has no effect, since no task asked for that image.", name)
@@ -92,7 +92,7 @@ func (p *Plan) checkImage(ctx context.Context, t *task.Task, root *rootfs.RootFS
 	return nil
 }
 
-// checkNetwork refuses a task whose hosts are to be opened, by --network task, and cannot be.
+// checkNetwork refuses a task if --network task is set and the hosts that the task asks for cannot be allowed.
 func (p *Plan) checkNetwork(t *task.Task) error {
 	for _, step := range t.Steps {
 		agent, tests := step.AgentNetwork, step.Verifier.Network

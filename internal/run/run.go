@@ -1,5 +1,5 @@
-// Package run plans a set of trials and runs them. [NewPlan] makes the preflight, [Plan.Create] takes the run's folder, and
-// [Run.Execute] goes through the trials.
+// Package run plans a set of trials and runs them. [NewPlan] makes the checks that precede any trial (the preflight), [Plan.Create]
+// locks the run's folder, and [Run.Execute] runs the trials.
 package run
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// A Run is a plan with its folder.
+// A Run is a [Plan] whose folder is locked for writing, together with the results so far.
 type Run struct {
 	plan         *Plan
 	folder       *runfolder.Writer
@@ -29,18 +29,18 @@ type Run struct {
 	account      *budget.Account
 	pace         *gateway.RateCounter
 	replies      *replycache.Cache // nil unless replies are shared
-	memories     map[string]string // by digest
+	memories     map[string]string // the output of learn hooks, by its digest
 
-	// These belong to the goroutine that calls Execute.
-	rewards      map[cell]float64       // of the trials that count
+	// Only the goroutine that calls Execute may use the fields below.
+	rewards      map[cell]float64       // the reward of each trial that has one
 	failed       map[cell]*trial.Result // the latest error of each trial that this process has tried
 	earlierTries map[cell]int           // how often earlier processes tried each trial that they left in error
-	modelsDown   map[string]string      // the reason, for each model that a trial found down and none has reached since
+	modelsDown   map[string]string      // for each model that is currently unreachable, the first error
 	summary      *Summary
 	throttle     throttle
 }
 
-// Create makes the run's folder, or takes up the run in it. The caller closes the run.
+// Create creates the run's folder, or recovers the earlier run in it for a resume. The caller closes the run.
 func (p *Plan) Create() (_ *Run, err error) {
 	r := &Run{
 		plan: p, gradingSlots: make(chan struct{}, min(p.Jobs, 1<<20)), pace: new(gateway.RateCounter), memories: map[string]string{},
@@ -82,15 +82,15 @@ func (r *Run) openAccount() error {
 	return nil
 }
 
-// Done counts the trials that need not run again.
+// Done returns how many trials already had a reward when the run was resumed.
 func (r *Run) Done() int { return r.summary.Resumed }
 
 // Close closes the ledger and removes what the trials left outside the run's folder.
 func (r *Run) Close() error { return errors.Join(r.folder.Close(), r.scratch.Close()) }
 
-// Execute runs the trials that are missing or in error, and tells done of each as it is recorded. A trial that fails is a
-// result; the error is for a run that was interrupted or cannot be recorded, and the summary then covers what was. No
-// trial starts once the limit on cost is reached, or while a model is down.
+// Execute runs the trials that are missing or in error, and calls done as each is recorded. A failed trial is only a result. Execute
+// returns an error if the run is interrupted or cannot be recorded, along with a summary of the trials so far. No trial starts once
+// --max-cost is reached, or while a model is down.
 func (r *Run) Execute(ctx context.Context, done func(*trial.Result)) (*Summary, error) {
 	course, err := r.learnAndRun(ctx, done)
 	ledgerErr := r.finishSummary(course)
@@ -103,10 +103,10 @@ func (r *Run) Execute(ctx context.Context, done func(*trial.Result)) (*Summary, 
 	return r.summary, ledgerErr
 }
 
-// learnAndRun returns a course only for a race.
+// learnAndRun prepares the candidates' memories, and then runs the trials. With --race, it returns how far the race got.
 func (r *Run) learnAndRun(ctx context.Context, done func(*trial.Result)) (*runfolder.Course, error) {
 	err := r.settleMemories(ctx)
-	if errors.Is(err, budget.ErrRunCost) { // the summary says so
+	if errors.Is(err, budget.ErrRunCost) { // the summary reports that --max-cost was reached
 		return nil, nil
 	}
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// fewestTriesFirst puts the trials that were left in error last, so that one which stops the run cannot block the others.
+// fewestTriesFirst yields the trials with those that failed before last, so that a trial that stops the run cannot block the others.
 func (r *Run) fewestTriesFirst() iter.Seq[cell] {
 	return func(yield func(cell) bool) {
 		var again []cell
@@ -33,7 +33,7 @@ func (r *Run) fewestTriesFirst() iter.Seq[cell] {
 	}
 }
 
-// race runs the trials round by round, and tries each error a second time. A resumed race replays its earlier rounds.
+// race runs the trials in rounds, and retries a trial in error once. On a resume it recomputes earlier rounds from stored rewards.
 func (r *Run) race(ctx context.Context, done func(*trial.Result)) (*runfolder.Course, error) {
 	needsRetry := func(c cell) bool { return r.failed[c] != nil && r.failed[c].Try < runfolder.LastTry }
 	var err error
@@ -49,19 +49,18 @@ func (r *Run) race(ctx context.Context, done func(*trial.Result)) (*runfolder.Co
 	return course, err
 }
 
-// A trialEnd is what [Run.runTrial] returned for a cell.
 type trialEnd struct {
 	cell
 	result *trial.Result
 	err    error
 }
 
-// runCells runs the cells that have no reward yet, in order and several at once. It reports whether it ran them all.
+// runCells runs the given trials that have no reward yet, in order and several at once. It reports whether it ran them all.
 func (r *Run) runCells(ctx context.Context, cells iter.Seq[cell], done func(*trial.Result)) (ranAll bool, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	ends, running := make(chan trialEnd), 0
-	var recount <-chan time.Time // a worker that joins makes room for more trials
+	var recount <-chan time.Time // wakes the scheduler, since a worker that joins makes room for more trials
 	if r.plan.Executor != nil {
 		recount = time.Tick(100 * time.Millisecond)
 	}
@@ -79,7 +78,7 @@ func (r *Run) runCells(ctx context.Context, cells iter.Seq[cell], done func(*tri
 		case end.result != nil:
 			r.takeResult(end.cell, end.result)
 			done(end.result)
-		case end.err == nil: // no worker took it on
+		case end.err == nil: // the trial never started on a worker
 			ranAll = false
 		case err == nil:
 			err = end.err
@@ -91,7 +90,7 @@ func (r *Run) runCells(ctx context.Context, cells iter.Seq[cell], done func(*tri
 		if _, counts := r.rewards[c]; counts {
 			continue
 		}
-		// While a model is down, a trial under way may yet show that it works.
+		// Wait for room. While a model is down, also wait for the running trials, one of which may show that it is back.
 		for running >= r.maxRunning() || running > 0 && len(r.modelsDown) > 0 {
 			wait()
 		}
@@ -111,7 +110,7 @@ func (r *Run) runCells(ctx context.Context, cells iter.Seq[cell], done func(*tri
 	return ranAll && ctx.Err() == nil, err
 }
 
-// takeResult counts a trial that has just been recorded, and notes what it shows of its model.
+// takeResult adds a newly recorded trial to the totals, and updates whether its model counts as down.
 func (r *Run) takeResult(c cell, result *trial.Result) {
 	if result.Reward == nil {
 		r.failed[c] = result
@@ -130,8 +129,8 @@ func (r *Run) takeResult(c cell, result *trial.Result) {
 	r.plan.saveAnswers()
 }
 
-// maxRunning returns how many trials may be under way. Workers need a queue of trials, and a longer one if
-// replies are shared, since one worker then takes all the candidates of a task.
+// maxRunning returns how many trials may be under way. A cluster gets more than its workers have slots, to keep their queue filled,
+// and more still if replies are shared, since one worker then takes all the candidates of a task.
 func (r *Run) maxRunning() int {
 	p := r.plan
 	if p.Executor == nil {
@@ -145,8 +144,7 @@ func (r *Run) maxRunning() int {
 	return min(p.Executor.Slots()*each+p.Jobs, most)
 }
 
-// A throttle says how many trials may run at once: half as many after a rate limit, and one more after each trial that
-// passes without one.
+// A throttle limits how many trials run at once. The limit halves after a provider's rate limit, and otherwise grows by one per trial.
 type throttle struct {
 	most, now int
 	limited   int64 // how many requests had met a rate limit when a trial last ended
@@ -160,12 +158,12 @@ func (t *throttle) adjust(limited int64) {
 	}
 }
 
-// answeredFile returns the file that exists once m has answered an agent at its address.
+// answeredFile returns the path of a marker file, which exists once m has answered an agent's request at its current base URL.
 func (p *Plan) answeredFile(m *model.Model) string {
 	return filepath.Join(p.topFolder(), runfolder.AnsweredDir, strings.TrimPrefix(digest.Of(m.Ref, m.AddressDigest()), "sha256:"))
 }
 
-// loadAnswers tells each model if it has answered an earlier process.
+// loadAnswers marks the models that answered an earlier process, so that their failures count as outages and not as a bad set-up.
 func (p *Plan) loadAnswers() {
 	for _, m := range p.allModels() {
 		if files.Exists(p.answeredFile(m)) {
@@ -174,7 +172,7 @@ func (p *Plan) loadAnswers() {
 	}
 }
 
-// noteAnswer tells a coordinator's copy of a model that it has answered, which a coordinator sees only in results.
+// noteAnswer marks the named model as having answered, on a cluster's coordinator, which learns that only from workers' results.
 func (p *Plan) noteAnswer(ref string) {
 	for _, m := range p.Models {
 		if m.Ref == ref && p.Executor != nil {
@@ -183,8 +181,7 @@ func (p *Plan) noteAnswer(ref string) {
 	}
 }
 
-// saveAnswers stores which models have answered. It ignores a failure, which only makes a later process give up on an
-// outage sooner.
+// saveAnswers writes a marker file for each model that has answered. If that fails, a later process only gives up on an outage sooner.
 func (p *Plan) saveAnswers() {
 	for _, m := range p.allModels() {
 		if path := p.answeredFile(m); !m.Scripted && m.HasAnsweredAnAgent() && !files.Exists(path) {

@@ -15,22 +15,22 @@ type Summary struct {
 	Scripted bool     `json:"scripted"`
 	Notice   string   `json:"notice,omitempty"`
 	Planned  int      `json:"planned"`
-	// Resumed counts the trials that did not have to run again.
+	// Resumed counts the trials that already had a reward when the run was resumed.
 	Resumed   int   `json:"resumed"`
 	Harnesses []Row `json:"harnesses"`
-	// Usage is what the trials would have spent alone. Paid is what the providers were asked for, failed tries included.
+	// Usage counts shared replies as if each trial had paid for them. Paid is what was really spent, failed tries included.
 	Usage budget.Usage `json:"usage"`
 	Paid  budget.Usage `json:"paid"`
 	// Left counts the planned trials that have no result, and that no race has ruled out.
 	Left           int  `json:"left"`
 	MaxCostReached bool `json:"max_cost_reached"`
-	// Stopped is the error for which no further trial was started, if a model is down or has never answered.
+	// Stopped is the error that kept further trials from starting, if a model is down or has never answered.
 	Stopped string `json:"stopped,omitempty"`
 	// Race is nil unless the run is a race.
 	Race *RaceSummary `json:"race,omitempty"`
 	// FailedAgents counts the graded trials whose agent ended in a failure, which often means a mistake in the set-up.
 	FailedAgents int `json:"failed_agents"`
-	// FirstFailure and FirstError are the reasons of the first such trial, and of the first in error.
+	// FirstFailure is the reason of the first trial in FailedAgents, and FirstError that of the first trial in error.
 	FirstFailure string `json:"first_failure,omitempty"`
 	FirstError   string `json:"first_error,omitempty"`
 }
@@ -38,7 +38,7 @@ type Summary struct {
 // A RaceSummary says how a race ended.
 type RaceSummary struct {
 	Over bool `json:"over"`
-	// Leaders is empty until the race is over, and Winner unless it has only one.
+	// Leaders are the best candidates, once the race is over. Winner is set only if there is exactly one leader.
 	Leaders    []string `json:"leaders,omitempty"`
 	Winner     string   `json:"winner,omitempty"`
 	TrialsUsed int      `json:"trials_used"`

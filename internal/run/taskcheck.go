@@ -22,8 +22,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oraclecheck"
 )
 
-// CheckTasks tries each task's oracle o.Reps times each way, and tells done of each finding, one at a time. It needs no
-// harness, agent, model or folder. The error is for checks that could not be made.
+// CheckTasks grades each task's reference solution and an idle agent o.Reps times each, and calls done with each finding, never
+// concurrently. o needs no harness, agent, model or Out. An error means that the checks could not be made.
 func CheckTasks(ctx context.Context, o Options, done func(*oraclecheck.Finding)) (findings []*oraclecheck.Finding, err error) {
 	p := newPlan(o)
 	defer p.Close()
@@ -70,8 +70,8 @@ func kindOf(err error) string {
 	return oraclecheck.Unreadable
 }
 
-// checkOracles tries, once, each task that has a reference solution and has not passed with these settings before.
-// A cached pass only saves this check: before the grader gives a zero, it runs its own control.
+// checkOracles grades each task's reference solution once, unless a pass with these settings is cached. A stale pass does no harm:
+// before the grader gives a zero, it checks for itself that the tests work.
 func (p *Plan) checkOracles(ctx context.Context) error {
 	if p.earlier != nil {
 		p.reuseRewardFiles()
@@ -116,7 +116,7 @@ func denied(f *oraclecheck.Finding) string {
 	return fmt.Sprintf("; it was denied %.200s, which --network task or --allow-host and --oracle-allow-host would open", strings.Join(f.Denied, ", "))
 }
 
-// checkEach checks tasks in parallel, and calls done for one at a time.
+// checkEach checks the tasks' oracles in parallel, and calls done with each finding, never concurrently.
 func (p *Plan) checkEach(ctx context.Context, tasks []*task.Task, tries int, done func(*task.Task, *oraclecheck.Finding)) error {
 	if len(tasks) == 0 {
 		return nil
@@ -156,13 +156,13 @@ func (p *Plan) checkOne(ctx context.Context, t *task.Task, tries int) (_ *oracle
 	}, tries, filepath.Join(dir.Path(), "tries"))
 }
 
-// gradingScope identifies the settings under which a control's outcome holds for other trials. It is never stored, so it
-// may cover secret values.
+// gradingScope returns a digest of the settings that affect grading. The grader reuses its check that a task's tests work only under
+// the same digest. The digest is never stored, so it may cover secret values.
 func (p *Plan) gradingScope() string {
 	return digest.Of(p.Builder.CacheDir, p.Sandboxes.Backend, adapter.JSON([]any{p.Sandboxes.Modes, p.Sandboxes.Agent, p.Sandboxes.Oracle}))
 }
 
-// checkCacheFile is named after all that a check's outcome depends on, but for the host's own programs.
+// checkCacheFile returns where the check of t's oracle is cached. The name hashes all its inputs except the host's own programs.
 func (p *Plan) checkCacheFile(t *task.Task) string {
 	key := digest.Of(t.Digest, adapter.JSON([]any{
 		p.rootFS[t].Images(), p.Sandboxes.Modes, runfolder.RecordSandbox(p.Sandboxes.Agent), runfolder.RecordSandbox(p.Sandboxes.Oracle),
@@ -170,11 +170,11 @@ func (p *Plan) checkCacheFile(t *task.Task) string {
 	return filepath.Join(p.Builder.CacheDir, "checks", strings.TrimPrefix(key, "sha256:")+".json")
 }
 
-// cacheCheck stores a passed check. A failed one is not stored, since its cause may go away, and it removes an earlier pass.
+// cacheCheck caches a passed check of t's oracle. A failure may be temporary, so it is not cached, but it removes a cached pass.
 func (p *Plan) cacheCheck(t *task.Task, f *oraclecheck.Finding) {
 	path := p.checkCacheFile(t)
 	if f.Find(oraclecheck.Broken) != nil || len(f.Solution) == 0 {
-		_ = os.Remove(path) // there may be none
+		_ = os.Remove(path) // the file may not exist
 	} else if os.MkdirAll(filepath.Dir(path), 0o700) == nil {
 		_ = files.SaveJSON(path, oraclecheck.Finding{Problems: f.Problems, RewardFiles: f.RewardFiles}) // if this fails, the next run checks again
 	}

@@ -20,7 +20,7 @@ type unrunnableError struct{ error }
 
 var errNoTask = errors.New("none of the tasks can run here")
 
-// chooseTasks loads the tasks that pass the filters, and then takes any sample of them.
+// chooseTasks loads the tasks that --task and --split select, and then applies --sample.
 func (p *Plan) chooseTasks() error {
 	dirs, err := p.selectTasks()
 	if err != nil {
@@ -45,7 +45,7 @@ func (p *Plan) chooseTasks() error {
 	return nil
 }
 
-// readyTasks gets the images and tries the oracles. A sample is filled up for each task that this leaves out.
+// readyTasks fetches the tasks' images and checks their oracles. With --sample, a task that is skipped is replaced by another.
 func (p *Plan) readyTasks(ctx context.Context) error {
 	var ready []*task.Task
 	for {
@@ -70,15 +70,14 @@ func (p *Plan) readyTasks(ctx context.Context) error {
 
 func byName(a, b *task.Task) int { return strings.Compare(a.Name, b.Name) }
 
-// selectTasks returns the folders that are left after the filters.
+// selectTasks returns the folders of the tasks that --task and --split select.
 func (p *Plan) selectTasks() ([]string, error) {
 	all, err := task.Find(p.Tasks)
 	if err != nil {
 		return nil, err
 	}
 	var names []string
-	// A task that is a link lies outside the hidden folder of tasks, so it is hidden too. That includes the tasks that are
-	// not selected, which may hold the same answers.
+	// Hide each symlinked task from the fences, since it lies outside the hidden folder. Even an unselected task may hold the answers.
 	for _, dir := range all {
 		if info, err := os.Lstat(dir); err == nil && !info.IsDir() {
 			p.hide = append(p.hide, dir)
@@ -100,8 +99,7 @@ func (p *Plan) selectTasks() ([]string, error) {
 	return dirs, nil
 }
 
-// keepTasks keeps the tasks that pass a test. The error names each of the others, except those that cannot run here
-// and that --skip-unsupported leaves out.
+// keepTasks drops the tasks that fail test. The error lists them, except any that --skip-unsupported skips as unable to run here.
 func (p *Plan) keepTasks(test func(*task.Task) error) error {
 	var problems []error
 	var advice error
@@ -128,7 +126,7 @@ func (p *Plan) keepTasks(test func(*task.Task) error) error {
 	return nil
 }
 
-// admitTask loads a task, and checks all that needs neither its image nor a fence.
+// admitTask loads a task, and makes the checks that need neither its image nor a fence.
 func (p *Plan) admitTask(dir string) (*task.Task, error) {
 	t, err := task.Load(dir)
 	if errors.Is(err, task.ErrUnsupported) {

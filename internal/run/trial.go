@@ -50,7 +50,7 @@ func (r *Run) newTrial(c cell) *trial.Trial {
 	return t
 }
 
-// episodeOf returns what all of a candidate's episodes have in common. They are paid for from account.
+// episodeOf returns the configuration that all of a candidate's episodes share. Their model calls are charged to account.
 func (r *Run) episodeOf(c candidate, account *budget.Account) episode.Config {
 	p := r.plan
 	config := episode.Config{
@@ -63,8 +63,7 @@ func (r *Run) episodeOf(c candidate, account *budget.Account) episode.Config {
 	return config
 }
 
-// runTrial makes the next try at a cell, and stores it. It returns no result and no error if the try never started. The
-// error is for a try that cannot be recorded.
+// runTrial runs a trial's next try, and stores it. It returns nil, nil if the try never started, and an error if it cannot be stored.
 func (r *Run) runTrial(ctx context.Context, c cell) (*trial.Result, error) {
 	t, dir := r.newTrial(c), r.folder.NewRunningDir()
 	err := r.runAndCommit(ctx, t, dir)
@@ -90,8 +89,8 @@ func (r *Run) runAndCommit(ctx context.Context, t *trial.Trial, dir string) erro
 	return r.folder.Commit(dir, &t.Result)
 }
 
-// recover takes up what an earlier process left: the commits that it did not finish, and the trials that were under
-// way. So their spend counts, and no finished episode runs again.
+// recover loads the results of the run being resumed, and records the trials that the earlier process left half stored or under way.
+// Their spend then counts, and no finished episode runs again.
 func (r *Run) recover() error {
 	if r.plan.earlier == nil {
 		return nil
@@ -121,7 +120,7 @@ func (r *Run) recover() error {
 	})
 }
 
-// countStored adds a stored result to the run, or notes its tries if it is an error and so runs again.
+// countStored adds a stored result to the totals. For a trial in error, which will run again, it only records the number of tries.
 func (r *Run) countStored(c cell, result *trial.Result) {
 	if result.Status == trial.Error {
 		r.earlierTries[c] = result.Try
@@ -132,7 +131,7 @@ func (r *Run) countStored(c cell, result *trial.Result) {
 	r.summary.Resumed++
 }
 
-// locator returns a function that finds the cell of a result.
+// locator returns a function that maps a result to its planned trial, and reports whether the plan has that trial.
 func (p *Plan) locator() func(*trial.Result) (cell, bool) {
 	candidates, tasks := map[string]int{}, map[string]int{}
 	for i, c := range p.candidates {

@@ -16,8 +16,8 @@ var analyzer = &analysis.Analyzer{Name: "plaingo", Doc: "finds steps that are hi
 
 func main() { unitchecker.Main(analyzer) }
 
-// frozen lists packages that were released with such steps, and are compiled into harnesses. Moving one of their lines
-// changes those modules' digests, and a run with a changed harness cannot be resumed.
+// frozen lists the packages that these lint rules skip. They are compiled into released harnesses, so moving one of their lines would
+// change those modules' digests, and a run with a changed harness cannot be resumed.
 var frozen = []string{"github.com/cavesson-dev/cavesson/abi", "github.com/cavesson-dev/cavesson/examples/harnesses/lessons"}
 
 func run(pass *analysis.Pass) (any, error) {
@@ -47,7 +47,7 @@ func isOrOfErrors(info *types.Info, call *ast.CallExpr) bool {
 	return callee != nil && callee.FullName() == "cmp.Or" && types.Implements(info.TypeOf(call), errorType)
 }
 
-// isTested allows a declaration, which ends with the if, and the assignment of one call or value that cond then tests.
+// isTested reports whether an if's initialiser is allowed: a declaration or a single-valued assignment, whose result cond uses.
 func isTested(init ast.Stmt, cond ast.Expr) bool {
 	assign, ok := init.(*ast.AssignStmt)
 	if !ok {

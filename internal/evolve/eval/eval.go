@@ -56,7 +56,7 @@ type Result struct {
 	Skipped []string `json:"skipped,omitempty"`
 }
 
-// A Trial is the part of a [trial.Result] that a loop needs.
+// A Trial is the part of a [trial.Result] that eval prints.
 type Trial struct {
 	Task    string       `json:"task"`
 	Rep     int          `json:"rep"`
@@ -68,7 +68,7 @@ type Trial struct {
 	EndedBy string       `json:"ended_by"`
 	Flags   []string     `json:"flags"`
 	Usage   budget.Usage `json:"usage"`
-	// Trace is empty if the episode never began.
+	// Trace is the path of the trial's trace, or empty if the episode never began.
 	Trace string `json:"trace,omitempty"`
 
 	oracleDir string
@@ -99,7 +99,7 @@ func Candidate(ctx context.Context, o Options) (*Result, error) {
 		return nil, err
 	}
 	err = r.execute(ctx, plan, o)
-	if pool.Err() != nil { // A run treats an account that cannot be read as spent, which would hide the real cause.
+	if pool.Err() != nil { // A run treats an unreadable record of spend as --max-cost reached, which would hide the real cause.
 		r.MaxCostReached = false
 		err = pool.Err()
 	}
@@ -111,7 +111,7 @@ func Candidate(ctx context.Context, o Options) (*Result, error) {
 	return r, nil
 }
 
-// openPool opens the shared folder's account, and points o at a new run inside that folder. It writes nothing.
+// openPool opens the record of spend that all calls in o.Out share, and points o at a new run in that folder. It writes nothing.
 func (o *Options) openPool() (*budget.Pool, error) {
 	if err := run.GuardOut(o.Out, o.Tasks); err != nil {
 		return nil, err

@@ -33,17 +33,17 @@ type Status string
 const (
 	Proposing   Status = "proposing"
 	Racing      Status = "racing"
-	Waiting     Status = "waiting" // It kept up in its race, and waits for its turn to challenge the incumbent.
+	Waiting     Status = "waiting" // The candidate won or tied on the training tasks, and waits for its validation run.
 	Challenging Status = "challenging"
 )
 
 // The final statuses of a candidate.
 const (
 	Seed        Status = "seed"
-	Refused     Status = "refused" // It did not build, faulted on the sample events or in learning, or cannot be graded.
+	Refused     Status = "refused" // The candidate did not build, faulted on sample events or in learning, or cannot be graded.
 	Duplicate   Status = "duplicate"
-	Lost        Status = "lost"         // It fell behind in its race on the training tasks.
-	NotPromoted Status = "not_promoted" // It did not beat the incumbent on the validation tasks.
+	Lost        Status = "lost"         // The candidate fell behind on the training tasks.
+	NotPromoted Status = "not_promoted" // The candidate did not beat the best so far on the validation tasks.
 	Promoted    Status = "promoted"
 )
 
@@ -55,11 +55,11 @@ func (s Status) Settled() bool {
 // State is the content of evolution.json. It holds only decisions, since the trials are stored in the evolution's runs.
 type State struct {
 	Format int `json:"format"`
-	// Identity holds what a resume may not change, such as digests of the seed and the tasks. Its keys are used in messages.
+	// Identity holds what a resume may not change, such as digests of the starting harness and the tasks. Its keys appear in errors.
 	Identity  map[string]string `json:"identity"`
 	NoHoldout bool              `json:"no_holdout"`
 	Scripted  bool              `json:"scripted"`
-	// Candidates are in the order of their numbers. The first is the seed.
+	// Candidates are in the order of their numbers. The first is the seed, the harness that the search starts from.
 	Candidates []*Candidate `json:"candidates"`
 	Incumbent  int          `json:"incumbent"`
 	// Trials maps each run's name to the trials that it used. A run that is under way counts all that it may need.
@@ -70,23 +70,23 @@ type State struct {
 	Openings []*Opening `json:"openings"`
 }
 
-// A Candidate is the seed or one proposed harness. Only the seed has no Parent.
+// A Candidate is the starting harness (the seed) or a proposed one. Only the seed has no Parent.
 type Candidate struct {
 	Number int    `json:"number"`
 	Parent *int   `json:"parent"`
 	Status Status `json:"status"`
-	// Hypothesis is the proposer's final text.
+	// Hypothesis is the final message of the agent that wrote the candidate, which explains its change.
 	Hypothesis string `json:"hypothesis,omitempty"`
 	Reason     string `json:"reason,omitempty"`
 	Digest     string `json:"digest,omitempty"`
 	// MemoryDigest is the digest of what the candidate learnt from the training tasks.
 	MemoryDigest string   `json:"memory_digest,omitempty"`
 	Flags        []string `json:"flags,omitempty"`
-	// Rival is the number of the incumbent that the candidate was most recently set against.
+	// Rival is the number of the candidate that this one last ran against, which was the best at the time.
 	Rival      int         `json:"rival"`
 	Training   *Training   `json:"training,omitempty"`
 	Validation *Validation `json:"validation,omitempty"`
-	// Spent is what the whole evolution had spent when the candidate was settled.
+	// Spent is what the whole evolution had spent when the candidate got its final status.
 	Spent *budget.USD `json:"spent_usd,omitempty"`
 }
 
@@ -117,7 +117,7 @@ type Training struct {
 	Usage  budget.Usage       `json:"usage"`
 }
 
-// Validation holds the mean rewards of a candidate and its rival in one run on the validation tasks.
+// Validation holds the mean rewards, in one run on the validation tasks, of a candidate and of the best candidate before it.
 type Validation struct {
 	Mean  float64 `json:"mean"`
 	Rival float64 `json:"rival_mean"`
@@ -126,7 +126,7 @@ type Validation struct {
 // Won reports whether the candidate beat its rival. The margin keeps a rounding error from promoting a candidate.
 func (v *Validation) Won() bool { return v.Mean > v.Rival+1e-9 }
 
-// An Opening is one use of the test split, to compare a winner with the seed.
+// An Opening is one use of the test split, to compare a winner with the starting harness.
 type Opening struct {
 	Winner int       `json:"winner"`
 	At     time.Time `json:"at"`
@@ -185,7 +185,7 @@ func SourceDir(dir string, number int) string {
 	return filepath.Join(dir, "candidates", Label(number), "source")
 }
 
-// CurrentOpening returns the latest use of the test split if it was for the present incumbent, and otherwise nil.
+// CurrentOpening returns the latest use of the test split if it tested the current best candidate, and otherwise nil.
 func (s *State) CurrentOpening() *Opening {
 	if n := len(s.Openings); n > 0 && s.Openings[n-1].Winner == s.Incumbent {
 		return s.Openings[n-1]
@@ -213,7 +213,7 @@ func (s *State) Headline() (verdict string, gain bool) {
 	return verdict, c.Finding == compare.Better
 }
 
-// DrawParent picks a parent from a random number: the incumbent half of the time, and otherwise any member of the archive.
+// DrawParent picks the candidate to edit next: the best so far for half of all values of random, and otherwise one of [State.Archive].
 func (s *State) DrawParent(random uint64) int {
 	if random%2 == 0 {
 		return s.Incumbent
@@ -222,8 +222,8 @@ func (s *State) DrawParent(random uint64) int {
 	return archive[random/2%uint64(len(archive))]
 }
 
-// Archive returns the numbers of the candidates that can be parents: the incumbent, the first to reach the best reward on
-// each training task, and the Pareto front of training reward against cost.
+// Archive returns the numbers of the candidates that can be parents: the best so far, the first to reach the best reward on each
+// training task, and the Pareto front of training reward against cost.
 func (s *State) Archive() []int {
 	kept, best := map[int]bool{s.Incumbent: true}, map[string]*Candidate{}
 	var whole []*Candidate

@@ -21,7 +21,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// An outcome is a worker's report on a job. It is the aboutFile of an archive that also holds the job's output files.
+// An outcome is a worker's report on a finished job. It is sent as about.json, in an archive with the job's output files.
 type outcome struct {
 	Error   string
 	Machine trial.Machine
@@ -54,7 +54,7 @@ var (
 	}}
 )
 
-// episodeLimits allows only an episode's own files in its outcome: no result, receipt or audit, which the coordinator writes.
+// episodeLimits returns the limits on the archive that a worker sends back. It may not hold a result, receipt or audit of its own.
 func episodeLimits(c episode.Config) archiveLimits {
 	bytes, entries := workspace.MaxChangeSet(c.Sandbox.Limits.WithDefaults().DiskBytes)
 	episodes := 1
@@ -71,7 +71,7 @@ func episodeLimits(c episode.Config) archiveLimits {
 	return archiveLimits{bytes: int64(episodes)*bytes + maxLogBytes, entries: episodes * (entries + len(episodeFiles) + 2), allows: allows}
 }
 
-// acceptEpisode moves an episode's files from dir to out, if they and o could have come from an episode with this config.
+// acceptEpisode validates a worker's outcome and its files in dir against the episode's config, and moves the files to out.
 func (o *outcome) acceptEpisode(c episode.Config, dir, out, worker string) error {
 	e := o.Episode
 	if o.Error != "" {
@@ -112,7 +112,7 @@ func checkEpisode(c episode.Config, e episode.Outcome, dir string) error {
 		return errors.New("its trace is another harness's")
 	}
 	if e.TooLarge != "" {
-		return nil // there is no change set
+		return nil // the changes were too large to store, so there is no change set to check
 	}
 	changes, err := workspace.Load(dir)
 	if err != nil {
@@ -141,7 +141,7 @@ func checkFileKinds(dir string) error {
 	return nil
 }
 
-// acceptVerdict moves the tests' logs from dir to logDir, if they and o could have come from a run of tests.
+// acceptVerdict validates a worker's report on a run of tests, and moves the tests' logs from dir to logDir.
 func (o *outcome) acceptVerdict(dir, logDir, worker string) error {
 	if math.IsNaN(o.Verdict.Reward) || o.Error == "" && (o.Verdict.Policy == nil || o.NoReward) {
 		return violationf("its outcome is not that of a test")
@@ -156,17 +156,17 @@ func (o *outcome) acceptVerdict(dir, logDir, worker string) error {
 // maxLeases limits how many of a job's leases a [spendCounter] remembers.
 const maxLeases = 100
 
-// A spendCounter adds up what all the leases of a job have spent, counting each part once. account and journal may be nil.
+// A spendCounter totals a job's model usage over all its leases, without double counting. account and journal may be nil.
 type spendCounter struct {
 	account *budget.Account
 	journal func(usage, paid budget.Usage)
 
 	paidByLease map[string]budget.Usage
-	// usage is that of the latest holder alone, while paid is the sum over all leases.
+	// usage comes from the job's latest lease alone, while paid is the sum over all its leases.
 	usage, paid budget.Usage
 }
 
-// add counts what is new in a lease's report. It also takes a late report from a lease that no longer holds the job.
+// add counts the spend that a lease has not reported before. holds is false for a late report, from a lease that has lost the job.
 func (c *spendCounter) add(lease string, s *spend, holds bool) error {
 	before, known := c.paidByLease[lease]
 	if s == nil || !known && (!holds || len(c.paidByLease) == maxLeases) {
@@ -180,9 +180,9 @@ func (c *spendCounter) add(lease string, s *spend, holds bool) error {
 	}
 	more := s.Paid.Since(before)
 	exceptCalls := more
-	exceptCalls.ModelCalls = 0 // the count of calls is the only total that can fall
+	exceptCalls.ModelCalls = 0 // ignore the count of calls, the only total that can decrease
 	if !exceptCalls.Plausible() {
-		return nil // a newer report has overtaken this one
+		return nil // the totals have decreased, so this report is out of date
 	}
 	c.paidByLease[lease] = s.Paid
 	if holds {

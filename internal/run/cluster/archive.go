@@ -18,8 +18,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// An archive is a tar of folders and regular files only. Links and modes travel as data, in a manifest or a change set's index.
-// Its first file, aboutFile, is the JSON of a job, an outcome or a manifest. It is compressed on the wire, in blocks of blockBytes.
+// Files travel between machines as a tar archive of folders and regular files, compressed in blocks of blockBytes. Links and modes
+// travel as data, in a manifest or a change set's index. The first file, aboutFile, is the JSON of a job, an outcome or a manifest.
 const (
 	aboutFile  = "about.json"
 	blockBytes = 64 << 10
@@ -32,7 +32,7 @@ type archiveLimits struct {
 	allows  func(name string) bool
 }
 
-// trustedLimits are for the archives of a coordinator, which has already held their files to the run's limits.
+// trustedLimits are the generous limits for archives from a coordinator, which has already checked the files against the run's limits.
 var trustedLimits = archiveLimits{bytes: 1 << 40, entries: 1 << 24}
 
 // compress writes to w the compressed form of what fill writes.
@@ -43,7 +43,7 @@ func compress(w io.Writer, fill func(io.Writer) error) error {
 
 func decompress(r io.Reader) io.Reader { return s2.NewReader(r, s2.ReaderMaxBlockSize(blockBytes)) }
 
-// pack writes an archive of about, followed by the named files and folders of dir.
+// pack writes a tar archive to w: about as the JSON in about.json, followed by the named files and folders of dir.
 func pack(w io.Writer, about any, dir string, parts ...string) error {
 	text, err := json.Marshal(about)
 	if err != nil {
@@ -107,7 +107,7 @@ func packFile(tempDir string, about any, dir string, parts ...string) (*os.File,
 	return file, nil
 }
 
-// readChunk returns as much of a file from offset on as one message carries, and the file's size.
+// readChunk returns up to chunkBytes of a file, starting at offset, and the file's size.
 func readChunk(file *os.File, offset int64) (chunk []byte, size int64, err error) {
 	if size, err = file.Seek(0, io.SeekEnd); err != nil {
 		return nil, 0, err
@@ -120,7 +120,7 @@ func readChunk(file *os.File, offset int64) (chunk []byte, size int64, err error
 	return chunk, size, err
 }
 
-// unpack fills dir, an empty folder. A failure to write is a [violation] too, so check for a full disk before blaming the sender.
+// unpack extracts an archive into the empty dir. A failed write is a [violation] too, so rule out a full disk before blaming a worker.
 func unpack(r io.Reader, dir string, left archiveLimits) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -155,7 +155,7 @@ func unpack(r io.Reader, dir string, left archiveLimits) error {
 	}
 }
 
-// takeAbout decodes the aboutFile of an archive that has been unpacked in dir, and removes that file.
+// takeAbout decodes the about.json of an archive that has been unpacked in dir, and removes that file.
 func takeAbout(dir string, maxBytes int64, about any) error {
 	file, err := os.Open(filepath.Join(dir, aboutFile))
 	if err != nil {
@@ -168,7 +168,7 @@ func takeAbout(dir string, maxBytes int64, about any) error {
 	return os.Remove(file.Name())
 }
 
-// unpackTrusted unpacks an archive that a coordinator made into dir, and decodes its aboutFile.
+// unpackTrusted unpacks a coordinator's archive into dir, and decodes its about.json into about.
 func unpackTrusted(r io.Reader, dir string, about any) error {
 	if err := unpack(r, dir, trustedLimits); err != nil {
 		return errors.New(err.Error()) // not a violation, since no worker is to blame
@@ -198,7 +198,7 @@ func moveAll(from, to string) error {
 	return nil
 }
 
-// pipe passes to read what write writes, and returns once both have ended. It fails if either does, even if read ends first.
+// pipe runs write and read concurrently, joined by an [io.Pipe], and waits for both. It fails if either does, even if read ends first.
 func pipe(write func(io.Writer) error, read func(io.Reader) error) error {
 	r, w := io.Pipe()
 	var writing sync.WaitGroup
@@ -212,5 +212,5 @@ func pipe(write func(io.Writer) error, read func(io.Reader) error) error {
 	return err
 }
 
-// removeTemp removes a folder within a [files.Scratch]. Whatever it cannot remove goes when that is closed.
+// removeTemp removes a folder within a [files.Scratch]. It ignores errors, since closing the Scratch removes whatever is left.
 func removeTemp(dir string) { _ = files.RemoveAll(dir) }

@@ -19,7 +19,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// A fileTree is an object of files, unpacked on a worker.
+// A fileTree is a folder of files that a worker has downloaded from the object store and unpacked.
 type fileTree struct {
 	dir      string
 	manifest workspace.Manifest
@@ -33,7 +33,7 @@ func (t fileTree) copyTo(dst string) error {
 	return workspace.Copy(filepath.Join(t.dir, treeDir), dst, t.manifest)
 }
 
-// tree returns the files in the named object, which it downloads unless they are cached.
+// tree returns the named folder of files from the object store. It downloads the folder unless it is cached.
 func (r jobRun) tree(name string) (fileTree, error) {
 	return r.trees.get(r.inUse, name, func() (t fileTree, err error) {
 		if t.dir, err = r.scratch.Make(); err != nil {
@@ -101,7 +101,7 @@ func (r jobRun) module(spec *harnessSpec) (*host.Module, error) {
 	return h.Module, nil
 }
 
-// A replyDir is the cache of model replies for one sharing scope, and the folder that holds it.
+// A replyDir is a worker's cache of model replies for one set of episodes that share them, and the cache's folder.
 type replyDir struct {
 	*replycache.Cache
 	dir string
@@ -122,7 +122,7 @@ type lru[T any] struct {
 
 	mu      sync.Mutex
 	entries map[string]*lruEntry[T]
-	idle    []string // the least recently used comes first
+	idle    []string // the names of the entries that are not in use, least recently used first
 }
 
 type lruEntry[T any] struct {
@@ -148,7 +148,7 @@ func (c *lru[T]) get(ctx context.Context, name string, create func() (T, error))
 	}
 	e.users++
 	c.mu.Unlock()
-	// This is deferred, so that a value is not discarded while it is being created.
+	// Arrange the release only on return, so that the value is not discarded while it is being created.
 	defer func() { context.AfterFunc(ctx, func() { c.release(name, e) }) }()
 	e.mu.Lock()
 	defer e.mu.Unlock()

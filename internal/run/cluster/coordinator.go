@@ -36,14 +36,14 @@ type Config struct {
 	Listen string
 	// URLs are where workers connect. If Listen is empty, the coordinator connects there too.
 	URLs []string
-	// Invites names the invite file to write for each role. Without one for graders, tests run on the coordinator's machine.
+	// Invites maps each role to the file to write for its workers to join with. Without RoleGrader, the coordinator runs the tests.
 	Invites map[Role]string
 	// Timeout is how long a worker may be silent before its jobs go to others.
 	Timeout time.Duration
 	// Note, if set, is called from any goroutine with a line for the operator. It may quote a worker, with control characters escaped.
 	Note func(line string)
 
-	version string // only tests set this
+	version string // overrides Cavesson's version, in tests
 }
 
 // A Coordinator gives jobs to the workers that have joined it. It is a [trial.Executor].
@@ -62,12 +62,12 @@ type Coordinator struct {
 
 	mu            sync.Mutex
 	members       map[string]*member // by public key
-	groups        map[string]*group  // by file
+	groups        map[string]*group  // the sets of jobs that share model replies, by group.file
 	notedRefusals map[string]bool
 	queueLost     chan struct{} // closed and replaced whenever the server may have lost the queue's contents
 }
 
-// Open starts the server if there is to be one, connects, and writes the invites. The caller closes the coordinator.
+// Open starts a NATS server if Listen is set, connects, and writes the files with which workers join. The caller closes the result.
 func Open(ctx context.Context, config Config) (*Coordinator, error) {
 	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
 	config.version = cmp.Or(config.version, version.String())
@@ -176,7 +176,7 @@ func (c *Coordinator) makeConsumer(ctx context.Context, name string, maxIdle tim
 	return err
 }
 
-// onReconnect has the streams, consumers and queued jobs put back, since a server that was restarted has lost them.
+// onReconnect recreates the streams and consumers, and has the jobs enqueued again, since a restarted server has lost them.
 func (c *Coordinator) onReconnect(*nats.Conn) {
 	for c.makeStreams(c.ctx) != nil {
 		if !sleep(c.ctx, time.Second) {
@@ -200,7 +200,7 @@ func (c *Coordinator) Close() error {
 	c.stop()
 	c.background.Wait()
 	if c.conn != nil {
-		_ = c.conn.FlushTimeout(2 * time.Second) // so that workers learn which jobs to drop
+		_ = c.conn.FlushTimeout(2 * time.Second) // deliver the pending messages that tell workers to cancel their jobs
 		c.conn.Close()
 	}
 	if c.server != nil {
@@ -228,7 +228,7 @@ func (k *Key) accountsConfig() (string, error) {
 	if err != nil {
 		return "", errForeignKey
 	}
-	system := jwt.NewAccountClaims(must(must(nkeys.CreateAccount()).PublicKey())) // JetStream needs one; its private key is thrown away
+	system := jwt.NewAccountClaims(must(must(nkeys.CreateAccount()).PublicKey())) // JetStream needs a system account; its key is discarded
 	ours := jwt.NewAccountClaims(must(k.signer.PublicKey()))
 	ours.Name = "cavesson"
 	ours.Limits.JetStreamLimits = jwt.JetStreamLimits{

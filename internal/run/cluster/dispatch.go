@@ -16,7 +16,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// maxLosses is how many workers may lose or fail a job before it ends in error, so that one job cannot bring them all down.
+// maxLosses is how many times workers may lose or fail a job before it ends in error, so that one job cannot crash every worker.
 const maxLosses = 5
 
 // A dispatch is the coordinator's state for one job. Only the goroutine in [dispatch.run] changes it, so it takes an outcome
@@ -26,14 +26,14 @@ type dispatch struct {
 	id         string
 	role       Role
 	job        *job
-	changesDir string                  // holds the change set that goes with the job, or is ""
-	objects    map[string]objectWriter // those that the worker may ask for, by name
-	group      *group                  // nil unless replies are shared
-	preferred  string                  // the [Member.Name] of the worker that should get the job, if that is still there
-	notBefore  time.Time               // delays the enqueueing, so that a worker from before a restart can report first
-	onClaim    func() error            // if set, it is called at each claim, and its error ends the job
-	limits     archiveLimits           // for the outcome
-	// accept checks an outcome whose files are in dir, and moves them to their place.
+	changesDir string                  // the folder of the change set to send with the job, or ""
+	objects    map[string]objectWriter // the modules, layers and folders that the job's worker may request, by name
+	group      *group                  // the jobs that share model replies with this job, or nil
+	preferred  string                  // the [Member.Name] of the worker to give the job to, if it is still connected
+	notBefore  time.Time               // the job is not enqueued before this, so that a worker from before a restart can report
+	onClaim    func() error            // if set, called whenever a worker takes the job; an error ends the job
+	limits     archiveLimits           // the limits on the archive that the worker sends back
+	// accept validates a worker's outcome, whose files are in dir, and moves the files to the trial's folder.
 	accept func(o *outcome, dir, worker string) error
 
 	dir       string
@@ -50,7 +50,7 @@ type dispatch struct {
 type holder struct {
 	*member
 	worker, lease string
-	renewed       time.Time // on the [awake] clock
+	renewed       time.Time // when the lease was last renewed, on the [awake] clock
 	output        *os.File  // the outcome's archive, as far as it has been received
 	received      int64
 }
@@ -91,7 +91,7 @@ func (d *dispatch) run(ctx context.Context) (*outcome, error) {
 	return d.accepted, err
 }
 
-// enqueue puts the job's id into the queue for the right consumer, unless it is there. Call it again when either channel closes.
+// enqueue puts the job's id into the queue for the right workers, unless it is there already. Call it again when either channel closes.
 func (d *dispatch) enqueue() (routeChanged, queueLost <-chan struct{}) {
 	d.c.mu.Lock()
 	queueLost = d.c.queueLost
@@ -110,7 +110,7 @@ func (d *dispatch) enqueue() (routeChanged, queueLost <-chan struct{}) {
 	return routeChanged, queueLost
 }
 
-// handle replies to one request. An error ends the job.
+// handle replies to one of a worker's requests about the job. An error ends the job.
 func (d *dispatch) handle(m *nats.Msg) error {
 	r := request{chunk: m.Data}
 	worker, ok := sender(m)
@@ -125,7 +125,7 @@ func (d *dispatch) handle(m *nats.Msg) error {
 		a.Drop = true
 	}
 	if d.holder != nil && d.holder.worker == worker && !a.Drop {
-		d.holder.renewed = awake.Now() // this comes last, since the answer may have taken a long time
+		d.holder.renewed = awake.Now() // renew the lease after answering, which may have taken a long time
 	}
 	if r.Op != opNeed || a.Drop || a.Refused != "" {
 		d.c.reply(m, a)
@@ -175,8 +175,8 @@ func (d *dispatch) answer(worker string, r *request) (a answer, err error) {
 	return a, err
 }
 
-// grantLease makes a worker the holder, if it may have the job. A claim must come from the group's worker. Any other request
-// comes from a worker that is already running the job, as after a restart, and that one keeps it whatever the group's worker is.
+// grantLease gives the job's lease to a worker, if allowed. Once a [group] has a worker, only that worker may claim its jobs. A
+// request other than a claim is exempt: its sender is already running the job, as after the coordinator restarts.
 func (d *dispatch) grantLease(worker string, r *request) (err error) {
 	d.c.mu.Lock()
 	m, g := d.c.admit(d.role, worker, r.Name), d.group
@@ -222,7 +222,7 @@ func (d *dispatch) readJob(offset int64) (a answer, err error) {
 	return a, err
 }
 
-// writeOutcome appends a chunk to the outcome's archive, unless it is out of place. It returns the offset from which to go on.
+// writeOutcome appends a worker's chunk to the outcome's archive, if its offset is the expected one. It returns the next offset.
 func (d *dispatch) writeOutcome(r *request) (received int64, err error) {
 	h := d.holder
 	if r.Offset != h.received {
@@ -244,7 +244,7 @@ func (d *dispatch) writeOutcome(r *request) (received int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	defer removeTemp(dir) // only after the look at the disk, which these files may have filled
+	defer removeTemp(dir) // deferred, so that the check for a full disk below still sees these files
 	if err := d.acceptOutcome(dir); err != nil {
 		if full := d.c.scratch.Full(); full != nil {
 			return 0, full // the worker is not to blame
@@ -255,7 +255,7 @@ func (d *dispatch) writeOutcome(r *request) (received int64, err error) {
 	return h.received, nil
 }
 
-// acceptOutcome unpacks and checks the outcome that the holder has sent in dir, and sets d.accepted if it is valid.
+// acceptOutcome unpacks the worker's uploaded archive into dir, validates it, and sets d.accepted if it is valid.
 func (d *dispatch) acceptOutcome(dir string) error {
 	h, o := d.holder, new(outcome)
 	if err := unpack(decompress(io.NewSectionReader(h.output, 0, h.received)), dir, d.limits); err != nil {
@@ -274,7 +274,7 @@ func (d *dispatch) acceptOutcome(dir string) error {
 	return nil
 }
 
-// ban gives the holder no more work, and takes the job from it.
+// ban takes the job from the worker that holds it, and gives that worker no more jobs.
 func (d *dispatch) ban(v violation) error {
 	d.c.mu.Lock()
 	d.holder.banned, d.holder.Slots = true, 0
@@ -283,7 +283,7 @@ func (d *dispatch) ban(v violation) error {
 	return d.lose(d.holder.Name + ": " + v.Error())
 }
 
-// lose takes the job from its holder, so that it goes to any worker. It returns an error once that has happened too often.
+// lose takes the job from its worker, so that any worker may claim it. It returns an error once that has happened maxLosses times.
 func (d *dispatch) lose(why string) error {
 	d.c.mu.Lock()
 	if g := d.group; g != nil && g.worker == d.holder.worker {
@@ -299,12 +299,11 @@ func (d *dispatch) lose(why string) error {
 	return nil
 }
 
-// release ends the lease, if there is one.
 func (d *dispatch) release() {
 	if d.holder == nil {
 		return
 	}
-	d.holder.output.Close() // a nil file only returns an error
+	d.holder.output.Close() // Close is safe on a nil file
 	d.c.mu.Lock()
 	defer d.c.mu.Unlock()
 	d.holder.Busy--
@@ -317,6 +316,6 @@ func (d *dispatch) release() {
 func (d *dispatch) close(sub *nats.Subscription) {
 	_ = sub.Unsubscribe() // it fails only if the connection is closed
 	d.release()
-	d.input.Close() // a nil file only returns an error
+	d.input.Close() // Close is safe on a nil file
 	removeTemp(d.dir)
 }

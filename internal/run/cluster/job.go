@@ -29,8 +29,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
 
-// A job is all that a worker is told. It holds no key, no provider's address and no path of the coordinator's: each string
-// that stands for files is the name of an object. Both ends run the same version, so its JSON is not a stable format.
+// A job describes an episode or a run of tests to a worker. It holds no API key, provider's address or path: files are referred to by
+// their names in the object store. Both ends run the same version, so its JSON is not a stable format.
 type job struct {
 	RootFS  rootFSSpec     `json:"Site"`
 	Sandbox sandbox.Config `json:"Terms"`
@@ -63,7 +63,7 @@ type episodeJob struct {
 	budget.Limits
 	// Gated is true if the run has a limit on cost, so that each model call needs the coordinator's permission.
 	Gated bool
-	// Sharing, unless empty, identifies the episodes that share replies.
+	// Sharing, unless empty, names the reply cache that this episode shares with others.
 	Sharing string
 }
 
@@ -75,7 +75,7 @@ type harnessSpec struct {
 type agentSpec struct {
 	agent.Agent
 	Settings string
-	// Recipe is the digest of the agent's recipe, if it has one. Solution is set if the agent runs a reference solution.
+	// Recipe is the digest of the agent's recipe, if any. Solution names a reference solution in the object store, if the agent runs one.
 	Recipe, Solution string
 }
 
@@ -83,7 +83,7 @@ type rootFSSpec struct {
 	Workdir string
 	Env     []string
 	Files   string
-	// Image, if set, has the names of objects as its Layers. Arch is the architecture that they are for.
+	// Image, if set, lists its Layers by their names in the object store. Arch is the CPU architecture that they are for.
 	Image *image.Image
 	Arch  string
 }
@@ -98,7 +98,7 @@ type testJob struct {
 	IsControl, NoteMissing bool
 }
 
-// reconnectGrace is long enough for a running worker to connect to a new coordinator, and report to it.
+// reconnectGrace is how long a restarted coordinator waits for running workers to reconnect and report their jobs.
 const reconnectGrace = 3 * time.Second
 
 // Play implements [trial.Executor].
@@ -115,7 +115,7 @@ func (c *Coordinator) Play(ctx context.Context, config episode.Config, out strin
 		return episode.Outcome{}, trial.Machine{}, err
 	}
 	if o.Key != "" {
-		// After a restart, a worker's unfinished work is taken over by its id, so only the very same job may have that id.
+		// Derive the id from the whole job, so that a restarted coordinator takes over a worker's running job only if it is identical.
 		d.id = hexDigest(o.Key, string(must(json.Marshal(d.job))))[:32]
 	}
 	if o.Resumed {
@@ -152,7 +152,7 @@ func (c *Coordinator) Test(ctx context.Context, j oracle.Job) (oracle.Verdict, e
 	}
 	if j.Verifier.Separate != nil {
 		separate := *j.Verifier.Separate
-		separate.Image = nil // it holds the coordinator's paths, and the job's RootFS already describes it
+		separate.Image = nil // Image holds the coordinator's paths, and the job's RootFS already describes the image
 		d.job.Test.Verifier.Separate = &separate
 		if d.job.Test.AgentRootFS, err = d.describeRootFS(j.AgentRootFS); err != nil {
 			return oracle.Verdict{}, err
@@ -174,7 +174,7 @@ func (c *Coordinator) Test(ctx context.Context, j oracle.Job) (oracle.Verdict, e
 	return got.Verdict, nil
 }
 
-// newDispatch returns a dispatch whose job has the parts that episodes and tests have in common.
+// newDispatch returns the coordinator's state for a new job, with only the fields that episodes and tests have in common.
 func (c *Coordinator) newDispatch(r Role, root *rootfs.RootFS, config sandbox.Config, changes workspace.Changes) (d *dispatch, err error) {
 	config.Backend, config.Hide = "", nil // each machine sets these for itself
 	d = &dispatch{c: c, id: rand.Text(), role: r, changesDir: changes.Dir(), objects: map[string]objectWriter{}}
@@ -247,13 +247,14 @@ func (d *dispatch) describeRootFS(root *rootfs.RootFS) (rootFSSpec, error) {
 	return spec, nil
 }
 
-// offer lets the job's worker ask for an object, and returns its name. The object is stored only if a worker finds it missing.
+// offer lets the job's worker request the named object, and returns the name. write is called only if the object store lacks it.
 func (d *dispatch) offer(name string, write objectWriter) string {
 	d.objects[name] = write
 	return name
 }
 
-// offerFiles offers a [workspace.Copy] of dir, or returns "" if that is empty. dir itself may have a .git folder with the whole history.
+// offerFiles lets the job's worker request a [workspace.Copy] of dir, or returns "" if that is empty. It sends a copy because dir
+// itself may have a .git folder with the whole history.
 func (d *dispatch) offerFiles(dir string, manifest workspace.Manifest) string {
 	if len(manifest) == 0 {
 		return ""

@@ -65,7 +65,7 @@ func LoadKey(path string, create bool) (*Key, error) {
 		if !create {
 			return nil, fmt.Errorf("there is no key at %s; `cavesson cluster init` makes one with a server's configuration, and --cluster-key names another", path)
 		}
-		if err := writeSecret(path, newKey(), os.Link); err != nil && !errors.Is(err, fs.ErrExist) { // another process may be first
+		if err := writeSecret(path, newKey(), os.Link); err != nil && !errors.Is(err, fs.ErrExist) { // another process may create it first
 			return nil, fmt.Errorf("making the cluster's key: %w; name another file with --cluster-key", err)
 		}
 	}
@@ -92,7 +92,7 @@ func newKey() *Key {
 	private := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: serverName}, DNSNames: []string{serverName},
-		NotBefore: time.Unix(0, 0), NotAfter: time.Now().AddDate(100, 0, 0), // invites pin it, and a worker's clock may be wrong
+		NotBefore: time.Unix(0, 0), NotAfter: time.Now().AddDate(100, 0, 0), // wide, as invites pin it and a worker's clock may be wrong
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	certificate := must(x509.CreateCertificate(rand.Reader, template, template, private.Public(), private))
@@ -109,7 +109,7 @@ func encodePEM(kind string, data []byte) string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: data}))
 }
 
-// must is for calls that cannot fail on a working system: making keys, signing, and encoding plain data.
+// must panics on an error. It is for calls that cannot fail on a working system: making keys, signing, and encoding plain data.
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
@@ -162,11 +162,11 @@ func (c credential) connect(urls []string, more ...nats.Option) (*nats.Conn, err
 		nats.UserJWTAndSeed(c.JWT, c.Seed), nats.Name("cavesson"), nats.DontRandomize(), nats.NoCallbacksAfterClientClose(),
 		nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond), nats.ReconnectJitter(0, 500*time.Millisecond),
 		nats.ReconnectBufSize(-1), nats.PingInterval(5 * time.Second), nats.MaxPingsOutstanding(4), nats.FlusherTimeout(20 * time.Second),
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // a request whose answer is lost is sent again
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // ignore errors: a request whose answer is lost is sent again
 	}, more...)...)
 }
 
-// An Invite lets any number of machines ask a coordinator for credentials of their own, and allows nothing else.
+// An Invite is the file with which workers join. It lets any number of machines ask for credentials of their own, and nothing else.
 type Invite struct {
 	Format int      `json:"format"`
 	Role   Role     `json:"role"`
@@ -246,13 +246,12 @@ func readSecret(path string, v interface{ check() error }) error {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			return fmt.Errorf("line %d has a value of the wrong type", lineAt(wrong.Offset))
 		}
-		return fmt.Errorf("it has an %.60s", strings.TrimPrefix(err.Error(), "json: ")) // an unknown field
+		return fmt.Errorf("it has an %.60s", strings.TrimPrefix(err.Error(), "json: ")) // the remaining case is an unknown field
 	}
 	return v.check()
 }
 
-// writeSecret writes v as JSON that only its owner can read. The finished file is put at path by place, which is
-// [os.Rename] to replace any file that is there, or [os.Link] to keep it.
+// writeSecret writes v to path as JSON that only its owner can read. place is [os.Rename] to replace a file, or [os.Link] to keep it.
 func writeSecret(path string, v any, place func(from, to string) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

@@ -26,7 +26,7 @@ var (
 	validJobID = text.LazyRegexp(`^[0-9A-Za-z]{1,64}$`)
 )
 
-// A lease is a worker's hold on one job. Its context ends when the job is over, or is dropped.
+// A lease is a worker's temporary ownership of one job. Its context ends when the job is over or is cancelled.
 type lease struct {
 	*worker
 	ctx        context.Context
@@ -34,7 +34,7 @@ type lease struct {
 	jobID, id  string
 	timeout    time.Duration // how long the coordinator lets the worker be silent
 	lastAnswer timestamp
-	// unknownSince is set while a coordinator is pinging, but none listens for requests about this job.
+	// unknownSince is when requests about this job began to find no listener although a coordinator is alive. It is otherwise unset.
 	unknownSince timestamp
 
 	mu      sync.Mutex
@@ -46,7 +46,7 @@ type lease struct {
 func (w *worker) work(ctx context.Context, m jetstream.Msg, freeSlot func()) {
 	defer freeSlot()
 	l := &lease{worker: w, jobID: string(m.Data()), id: rand.Text(), charged: make(chan struct{}, 1)}
-	if !validJobID().MatchString(l.jobID) { // another worker can have the server put stray messages into the queue
+	if !validJobID().MatchString(l.jobID) { // a hostile worker can make the server put junk into the queue
 		_ = m.Ack()
 		return
 	}
@@ -73,7 +73,7 @@ func (w *worker) work(ctx context.Context, m jetstream.Msg, freeSlot func()) {
 // claim asks the coordinator for the job, and removes m from the queue unless the job may still need a worker.
 // Errors from the queue are ignored: at worst m is delivered again, and that worker's claim is refused.
 func (l *lease) claim(m jetstream.Msg) (a answer, err error) {
-	for range 12 { // the coordinator may need several timeouts to pack a large job
+	for range 12 { // retry, since packing a large job can outlast several timeouts
 		if a, err = l.try(l.ctx, request{Op: opClaim}); !errors.Is(err, context.DeadlineExceeded) {
 			break
 		}
@@ -105,7 +105,7 @@ func (l *lease) run(dir string, claimed answer, freeSlot func()) error {
 	if err != nil {
 		return err
 	}
-	if o.Error == "" || o.NoReward || o.Error == budget.ErrRunCost.Error() { // none of these is this machine's failure
+	if o.Error == "" || o.NoReward || o.Error == budget.ErrRunCost.Error() { // none of these errors is this machine's fault
 		l.failuresInARow.Store(0)
 	} else {
 		l.failuresInARow.Add(1)
@@ -133,7 +133,7 @@ func (l *lease) download(w io.Writer, a answer) error {
 	}
 }
 
-// upload sends the outcome's archive. Each answer says where to go on, which after a coordinator's restart is the start.
+// upload sends the outcome's archive in chunks. Each answer gives the next offset, which is 0 if the coordinator has restarted.
 func (l *lease) upload(file *os.File, freeSlot func()) error {
 	for offset := int64(0); ; {
 		chunk, size, err := readChunk(file, offset)
@@ -143,7 +143,7 @@ func (l *lease) upload(file *os.File, freeSlot func()) error {
 		r := request{Op: opWrite, Offset: offset, Last: offset+int64(len(chunk)) == size, chunk: chunk}
 		a, err := l.try(l.ctx, r)
 		if err != nil {
-			freeSlot() // this coordinator may be away for long, and others have work meanwhile
+			freeSlot() // take other coordinators' jobs while this coordinator is unreachable
 			if a, err = l.call(r); err != nil {
 				return err
 			}
@@ -198,7 +198,7 @@ func (l *lease) try(ctx context.Context, r request) (answer, error) {
 	return a, err
 }
 
-// call repeats a request until it has an answer, or the lease is over.
+// call repeats a request to the coordinator until it is answered, or the lease is over.
 func (l *lease) call(r request) (answer, error) {
 	for {
 		if a, err := l.try(l.ctx, r); err == nil {
@@ -210,7 +210,7 @@ func (l *lease) call(r request) (answer, error) {
 	}
 }
 
-// renew keeps the lease alive, and reports each charge at once. It cancels a job for which no coordinator answers.
+// renew keeps the lease alive, and reports new spend to the coordinator at once. It cancels a job for which no coordinator answers.
 func (l *lease) renew() {
 	wait := l.timeout / 6
 	for {
@@ -232,7 +232,7 @@ func (l *lease) renew() {
 	}
 }
 
-// charge is the episode's [budget.Limits.Journal]. It records the totals, which renew then reports.
+// charge implements [budget.Limits.Journal]. It records the episode's total spend, and wakes [lease.renew] to report it.
 func (l *lease) charge(usage, paid budget.Usage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -243,7 +243,7 @@ func (l *lease) charge(usage, paid budget.Usage) {
 	}
 }
 
-// gate is the episode's [budget.Limits.Gate]. It blocks while the coordinator is out of reach, so that nothing is spent uncounted.
+// gate asks the coordinator's permission for a model call. It blocks while the coordinator is unreachable, so no spend goes uncounted.
 func (l *lease) gate() error {
 	a, err := l.call(request{Op: opReport})
 	if a.CostLimitReached {

@@ -30,7 +30,7 @@ const (
 
 // A Member is a coordinator's record of one worker.
 type Member struct {
-	// Name ends in a part of the worker's key, so that no worker can pass for another.
+	// Name is the worker's own name plus a part of its public key, so that no worker can pass for another.
 	Name string `json:"name"`
 	Role Role   `json:"role"`
 	// Slots is how many jobs the worker runs at once. It is 0 once the worker has left, fallen silent or been banned.
@@ -41,9 +41,9 @@ type Member struct {
 
 type member struct {
 	Member
-	lastHeard    time.Time // on the [awake] clock
+	lastHeard    time.Time // the worker's last sign of life, on the [awake] clock
 	consumerMade time.Time
-	banned       bool // it has violated the protocol, and gets no more jobs
+	banned       bool // the worker has violated the protocol, and gets no more jobs
 }
 
 var notInName = text.LazyRegexp(`[^\w.-]+`)
@@ -53,7 +53,7 @@ func memberName(name, worker string) string {
 	return fmt.Sprintf("%.40s-%s", notInName().ReplaceAllString(name, "_"), strings.ToLower(worker[2:8]))
 }
 
-// note tells the operator something. It shortens and escapes the line, since a worker may have written part of it.
+// note passes a line to [Config.Note]. It shortens and escapes the line, since a worker may have written part of it.
 func (c *Coordinator) note(format string, args ...any) {
 	if c.Note != nil {
 		c.Note(text.EscapeLine(fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...))))
@@ -86,7 +86,7 @@ func (c *Coordinator) reply(m *nats.Msg, a answer) {
 	_ = c.conn.PublishMsg(newMessage(m.Reply, a, a.chunk)) // on failure, the worker asks again
 }
 
-// onJoin issues a credential to a new worker. Everyone with the invite can read the answer, but it is useless without the private key.
+// onJoin issues a credential to a new worker. Anyone with the invite can read it, but it is useless without the worker's private key.
 func (c *Coordinator) onJoin(role Role, m *nats.Msg) {
 	var r request
 	if !repliesTo(m, joinInbox(role)) || decode(m, &r) != nil || !nkeys.IsValidPublicUserKey(r.Key) {
@@ -111,7 +111,7 @@ func (c *Coordinator) admit(role Role, worker, name string) *member {
 	return m
 }
 
-// onHeartbeat records that a worker is there or has left, and makes sure that it has a consumer of its own.
+// onHeartbeat records that a worker is alive or has left, and creates the queue consumer for jobs meant for that worker alone.
 func (c *Coordinator) onHeartbeat(role Role, heartbeat *nats.Msg) {
 	var r request
 	worker, ok := sender(heartbeat)
@@ -153,7 +153,7 @@ func (c *Coordinator) pingWorkers() {
 	}
 }
 
-// expireMembers takes the slots from workers that have fallen silent, and returns those. It forgets any that left long ago with no work done.
+// expireMembers sets Slots to 0 for workers that have timed out, and returns them. It forgets any that left long ago with no job done.
 func (c *Coordinator) expireMembers() (silent []Member) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -168,7 +168,7 @@ func (c *Coordinator) expireMembers() (silent []Member) {
 	return silent
 }
 
-// present reports whether a job may wait for this worker. An unknown one gets time to answer the first ping. The caller holds c.mu.
+// present reports whether a worker counts as alive. Just after the coordinator starts, unknown workers do too. The caller holds c.mu.
 func (c *Coordinator) present(worker string) bool {
 	if m := c.members[worker]; m != nil {
 		return !m.banned && awake.Since(m.lastHeard) < c.Timeout
@@ -206,12 +206,12 @@ func (c *Coordinator) Members() (all []Member) {
 type group struct {
 	file    string // holds the worker's key, so that later runs in the same folder go to the same worker
 	jobs    int
-	worker  string        // empty until one has claimed a job
-	first   *dispatch     // while there is no worker, the one job that is offered to all; the others wait
-	changed chan struct{} // closed and replaced by assign
+	worker  string        // the key of the worker that runs the group's jobs; empty until a job is claimed
+	first   *dispatch     // while the group has no worker, its only job in the queue; the others wait
+	changed chan struct{} // closed and replaced whenever the group's worker is set, to wake waiting jobs
 }
 
-// assign gives the group to a worker, or to none if that is "", and wakes the jobs that wait.
+// assign sets the worker that runs the group's jobs, or clears it if worker is "", and wakes the jobs that wait.
 func (g *group) assign(worker string) {
 	if worker != g.worker {
 		_ = os.WriteFile(g.file, []byte(worker), 0o644) // on failure, a later run only shares fewer replies
@@ -220,8 +220,8 @@ func (g *group) assign(worker string) {
 	g.worker, g.first, g.changed = worker, nil, make(chan struct{})
 }
 
-// sharingScope adds the random id of a folder of replies to scope. That keeps apart the replies of two folders, or of one
-// folder before and after it was emptied, on a worker that serves both.
+// sharingScope returns the name of a worker's reply cache: a digest of scope and a random id kept in repliesDir. The id keeps a
+// worker from mixing the replies of two folders, or of one folder before and after it was emptied.
 func sharingScope(repliesDir, scope string) (string, error) {
 	file := filepath.Join(repliesDir, "workers", "id")
 	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
@@ -238,7 +238,7 @@ func sharingScope(repliesDir, scope string) (string, error) {
 
 func hexDigest(texts ...string) string { return strings.TrimPrefix(digest.Of(texts...), "sha256:") }
 
-// enterGroup counts one more job in the group of a sharing scope, which it creates if need be.
+// enterGroup adds a job to the [group] of jobs that share the reply cache named scope, and creates the group if need be.
 func (c *Coordinator) enterGroup(repliesDir, scope string) *group {
 	file := filepath.Join(repliesDir, "workers", scope)
 	earlier, _ := os.ReadFile(file) // missing, unless the group has had a worker before
@@ -258,7 +258,7 @@ func (c *Coordinator) leaveGroup(g *group, d *dispatch) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if g.first == d {
-		g.assign(g.worker) // another of the group's jobs must go first
+		g.assign(g.worker) // wake the group's other jobs, so that one is enqueued in d's place
 	}
 	g.jobs--
 	if g.jobs == 0 {
@@ -266,7 +266,7 @@ func (c *Coordinator) leaveGroup(g *group, d *dispatch) {
 	}
 }
 
-// route returns the consumer for which to enqueue a job, or "" while the job must wait. changed closes when that may have changed.
+// route returns the queue consumer that should get a job, or "" while the job must wait. changed closes when the answer may change.
 func (c *Coordinator) route(d *dispatch) (consumer string, changed <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -22,10 +22,10 @@ import (
 // An objectWriter writes the content of an object: a module, an image's layer or a tree of files, named by its digest.
 type objectWriter func(io.Writer) error
 
-// treeDir is the folder in a tree's archive that holds its files. The archive's aboutFile is their manifest.
+// treeDir is the folder that holds the files in the archive of a folder. The archive's about.json is their manifest.
 const treeDir = "files"
 
-// treeWriter returns a writer for the tree that stage puts into an empty folder. If manifest is nil, that folder is scanned.
+// treeWriter returns a function that archives the files that stage puts into an empty folder. A nil manifest is computed from them.
 func (c *Coordinator) treeWriter(stage func(dst string) error, manifest workspace.Manifest) objectWriter {
 	return func(w io.Writer) error {
 		dir, err := c.scratch.Make()
@@ -53,7 +53,7 @@ func (c *Coordinator) treeWriter(stage func(dst string) error, manifest workspac
 	}
 }
 
-// upload stores an object, once for all the workers that ask for it at the same time. They notice a failure when they look again.
+// upload puts an object into a role's store, once for all concurrent requests. After a failure, workers find it still missing.
 func (c *Coordinator) upload(r Role, name string, write objectWriter) {
 	_, err, _ := c.uploads.Do(string(r)+name, func() (any, error) { return nil, storeObject(c.ctx, c.js, r, name, write) })
 	if err != nil && c.ctx.Err() == nil {
@@ -70,7 +70,7 @@ func storeObject(ctx context.Context, js jetstream.JetStream, r Role, name strin
 	if err != nil {
 		return err
 	}
-	// Put would trust the metadata that is in the object's place, and delete the chunks that it names, which may be another's.
+	// Purge the old metadata first. Put would delete the chunks that it names, and forged metadata could name another object's.
 	if err := stream.Purge(ctx, jetstream.WithPurgeSubject(metaSubject(bucketOf(r), name))); err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func storeObject(ctx context.Context, js jetstream.JetStream, r Role, name strin
 		return err
 	}
 	return pipe(func(w io.Writer) error {
-		chunks := bufio.NewWriterSize(w, chunkBytes) // Put makes a chunk of each read, however short
+		chunks := bufio.NewWriterSize(w, chunkBytes) // unbuffered, Put would store each short read as a chunk
 		return errors.Join(compress(chunks, write), chunks.Flush())
 	}, func(content io.Reader) error {
 		_, err := store.Put(ctx, jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkBytes}}, content)
@@ -100,7 +100,7 @@ type object struct {
 	stream jetstream.Stream
 }
 
-// findObject returns errNoObject if the object's metadata is missing, damaged, or a copy of another object's.
+// findObject looks up an object in a role's store. It returns errNoObject if the metadata is missing, damaged or another object's.
 func findObject(ctx context.Context, js jetstream.JetStream, r Role, name string) (*object, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
@@ -141,7 +141,7 @@ func (o *object) copyTo(ctx context.Context, w io.Writer) error {
 	return nil
 }
 
-// readObject passes the decompressed object to read. If that fails, it has the coordinator repair the object for the job's next holder.
+// readObject passes a downloaded object to read. On failure it asks the coordinator to repair the object, for the job's next worker.
 func (l *lease) readObject(name string, read func(io.Reader) error) error {
 	o, err := l.awaitObject(name)
 	if err != nil {

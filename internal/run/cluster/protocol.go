@@ -37,7 +37,7 @@ const (
 	chunkBytes = 512 << 10
 )
 
-// In these subjects, worker is a worker's public key. The server lets each worker use only the subjects with its own key.
+// These functions name the NATS subjects. worker is a worker's public key, and a worker may use only the subjects with its own key.
 
 func joinSubject(r Role) string { return "cavesson.join." + string(r) }
 func heartbeatSubject(r Role, worker string) string {
@@ -70,7 +70,7 @@ func bucketOf(r Role) string {
 
 func bucketStream(r Role) string { return "OBJ_" + bucketOf(r) }
 
-// permissions lists all that a worker may do: take jobs from the queue, read its role's object store, and talk in its own name.
+// permissions lists all that a worker may do: take jobs from the queue, read its role's object store, and use its own subjects.
 func permissions(r Role, worker string) jwt.Permissions {
 	store := bucketStream(r)
 	publish := []string{
@@ -79,7 +79,7 @@ func permissions(r Role, worker string) jwt.Permissions {
 	}
 	for _, consumer := range []string{queueStream + "." + string(r), queueStream + "." + worker} {
 		publish = append(publish, "$JS.API.CONSUMER.INFO."+consumer, "$JS.API.CONSUMER.MSG.NEXT."+consumer,
-			"$JS.ACK."+consumer+".>", "$JS.ACK.*.*."+consumer+".>") // the second form has a domain and an account
+			"$JS.ACK."+consumer+".>", "$JS.ACK.*.*."+consumer+".>") // newer ack subjects add a JetStream domain and an account
 	}
 	return jwt.Permissions{Pub: allow(publish...), Sub: allow(inboxOf(worker)+".>", dropSubject(worker), pingSubject)}
 }
@@ -118,7 +118,7 @@ type request struct {
 	chunk []byte
 }
 
-// A spend holds the totals since the start of a lease, so that a lost or repeated report does no harm.
+// A spend is a worker's report of model usage. It holds totals since the lease began, so a lost or repeated report does no harm.
 type spend struct {
 	Usage, Paid budget.Usage
 	// Counted is the part of Paid that a coordinator, perhaps one from before a restart, has acknowledged.

@@ -27,13 +27,13 @@ import (
 type Machine struct {
 	Catalog *model.Catalog
 	BaseURL string
-	// Agents are those that the operator named. Any other agent with an adapter is looked for on PATH.
+	// Agents are those named by the worker's --agent flags. Any other agent with an adapter is looked for on PATH.
 	Agents []agent.Agent
 	// Builder loads modules. Its Backend and Hide also apply to every fence.
 	Builder build.Builder
 }
 
-// A runner runs jobs on this machine, and caches what they have in common. Only image layers and compiled code outlast it, on disk.
+// A runner runs jobs on a worker, and caches the files and modules that they share. Only image layers and compiled code persist on disk.
 type runner struct {
 	Machine
 	about   trial.Machine
@@ -45,7 +45,7 @@ type runner struct {
 	trees        *lru[fileTree]
 	modules      *lru[*build.Harness]
 	replies      *lru[replyDir]
-	agentDigests *lru[string] // by the JSON of the agentSpec
+	agentDigests *lru[string] // the digests of installed agents, by the JSON of their agentSpec
 }
 
 // Work probes this machine's fence, and then runs jobs until ctx ends or the machine proves unable to run them.
@@ -86,7 +86,7 @@ func newRunner(ctx context.Context, own Machine) (*runner, error) {
 
 func (r *runner) close() error { return errors.Join(r.images.Close(), r.scratch.Close()) }
 
-// A jobRun is one job on a runner. What it takes from the caches stays there until inUse ends.
+// A jobRun is one job on a runner. The cache entries that it uses are not evicted until the context inUse ends.
 type jobRun struct {
 	*runner
 	lease *lease
@@ -95,7 +95,7 @@ type jobRun struct {
 
 // run is the [jobFunc] of a real worker.
 func (r *runner) run(l *lease, j *job, inDir, outDir string) (_ *outcome, err error) {
-	inUse, done := context.WithCancel(context.Background()) // the lease can end while the job's fence still uses cached files
+	inUse, done := context.WithCancel(context.Background()) // not the lease's context, which can end while the fence uses cached files
 	defer done()
 	j.Sandbox.Backend, j.Sandbox.Hide = r.Builder.Backend, r.Builder.Hide
 	var changes workspace.Changes
@@ -152,7 +152,7 @@ func (r jobRun) runEpisode(j *job, before workspace.Changes, outDir string) (*ou
 		o.Error = fmt.Sprintf("%.2000s", c.Secrets.Redact(err.Error()))
 	}
 	r.lease.charge(o.Episode.Usage, o.Episode.Paid)
-	o.Episode.FinalText = "" // it may be long, and the change set holds it too
+	o.Episode.FinalText = "" // the text may be long, and the change set holds it too
 	secret.Clean(&o.Episode, func(text string) string { return fmt.Sprintf("%.8000s", c.Secrets.Redact(text)) })
 	return o, nil
 }
@@ -198,7 +198,7 @@ func (r jobRun) episodeConfig(j *job, before workspace.Changes) (c episode.Confi
 	return c, err
 }
 
-// openModels sets c's models with this machine's keys, and its secrets.
+// openModels sets c's Model, Aliases and Secrets, using this machine's own API keys.
 func (r *runner) openModels(c *episode.Config, e *episodeJob) (err error) {
 	if c.Model, err = r.Catalog.Open(e.Model, e.Main, r.BaseURL); err != nil {
 		return err
@@ -256,7 +256,7 @@ func (r jobRun) solution(name string) (agent.Agent, error) {
 	return agent.Solution(dir), tree.copyTo(dir)
 }
 
-// agentDigest returns a's digest. That of an installed agent is cached, since it takes reading the whole program.
+// agentDigest returns a's digest. For an installed agent the digest is cached, since computing it reads the whole program.
 func (r jobRun) agentDigest(a agent.Agent, spec agentSpec) (string, error) {
 	if a.Install == nil || spec.Solution != "" {
 		return a.Digest()

@@ -31,7 +31,7 @@ type WorkerConfig struct {
 	// Note, if set, is called from any goroutine with a line for the operator.
 	Note func(line string)
 
-	version string // only tests set this
+	version string // overrides Cavesson's version, in tests
 }
 
 // A jobFunc runs one job. It reads any change set from inDir, and writes its files to outDir. After an error the job is given back.
@@ -43,7 +43,7 @@ type fatalError struct{ error }
 type worker struct {
 	WorkerConfig
 	key    string // the public key by which the server and the coordinators know this worker
-	dir    string // for temporary files
+	dir    string
 	runJob jobFunc
 	conn   *nats.Conn
 	js     jetstream.JetStream
@@ -94,7 +94,7 @@ func serve(ctx context.Context, config WorkerConfig, dir string, runJob jobFunc)
 			working.Go(func() { w.work(ctx, m, freeSlot) })
 		}
 	}
-	w.leave() // this comes first, so that the jobs which it gives back go to others
+	w.leave() // announce the exit first, so that the jobs given back go to other workers
 	working.Wait()
 	_ = w.conn.FlushTimeout(time.Second) // on failure, the coordinator finds out from the worker's silence
 	return context.Cause(ctx)
@@ -158,7 +158,7 @@ func (w *worker) connect(ctx context.Context, own *credential) (err error) {
 
 func (w *worker) onPing(*nats.Msg) {
 	w.lastPing.set()
-	if !w.lastHeartbeat.within(100 * time.Millisecond) { // every coordinator hears each heartbeat
+	if !w.lastHeartbeat.within(100 * time.Millisecond) { // one heartbeat answers the pings of all coordinators
 		w.heartbeat()
 	}
 }
@@ -227,7 +227,7 @@ func (w *worker) poll(ctx context.Context, consumers map[string]jetstream.Consum
 	for _, name := range []string{w.key, string(w.Invite.Role)} {
 		if consumers[name] == nil && w.conn.IsConnected() {
 			limited, cancel := context.WithTimeout(ctx, 2*time.Second)
-			consumers[name], _ = w.js.Consumer(limited, queueStream, name) // it fails until a coordinator has made the consumer
+			consumers[name], _ = w.js.Consumer(limited, queueStream, name) // nil until a coordinator has created the consumer
 			cancel()
 		}
 		if consumers[name] == nil || !w.conn.IsConnected() {

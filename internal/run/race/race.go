@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// minRound is the fewest slots in a round. It keeps several jobs busy even with two candidates left.
+	// minRound is the fewest slots (one repetition of one task) in a round. It keeps several trials running even with two candidates.
 	minRound = 8
-	// A later round adds 1/growth to the slots played so far. Judging all slots after each round then takes linear time overall.
+	// A later round is 1/growth the size of all earlier rounds together, so rescoring everything after each takes linear time overall.
 	growth = 8
 	// margin is how many standard errors behind the leader a candidate must be to be dropped.
 	margin = 2
@@ -23,13 +23,13 @@ type Cell struct{ Candidate, Task, Rep int }
 // A Race schedules trials in rounds of slots. A slot is one repetition of one task, which every remaining candidate plays.
 // The rounds depend only on the seed and the rewards, and more repetitions only add to them. It is not safe for concurrent use.
 type Race struct {
-	order    []int // the tasks, shuffled
+	order    []int // the tasks' indices, in the random order in which they are run
 	position []int // each task's index in order
-	slots    int   // how many the whole plan has
+	slots    int   // the number of tasks times the number of repetitions
 
-	scheduled int         // how many slots Next has returned
+	scheduled int         // how many (task, repetition) pairs Next has scheduled so far
 	remaining []int       // the candidates that have not been dropped, in ascending order
-	rewards   [][]float64 // by candidate and slot; NaN for a trial with no reward
+	rewards   [][]float64 // by candidate, in the order scheduled; NaN for a trial with no reward
 	low, high float64     // the lowest and highest of all rewards
 }
 
@@ -83,7 +83,7 @@ func (r *Race) Dropped(candidate int) (afterTrials int, ok bool) {
 	return len(r.rewards[candidate]), true
 }
 
-// Play runs a whole race over known results, and returns how many trials it used. reward returns false for a trial in error.
+// Play simulates a whole race on known results, and returns how many trials it used. reward returns false for a trial in error.
 func (r *Race) Play(reward func(Cell) (float64, bool)) (trials int) {
 	for round := r.Next(); len(round) > 0; round = r.Next() {
 		trials += len(round)
@@ -130,8 +130,8 @@ func (r *Race) Winner() int {
 	return winner
 }
 
-// dropStragglers drops the candidates that are clearly behind the leader, either over all their trials or over those that were
-// graded. Otherwise one error, which gets a very low score, could widen the standard error enough to save a candidate.
+// dropStragglers drops the candidates that are clearly behind the leader, either over all trials or over the graded ones alone.
+// Without the second test, one error's very low score could widen the standard error enough to save a candidate.
 func (r *Race) dropStragglers() {
 	leader, score := r.rewards[r.Winner()], r.scorer()
 	r.remaining = slices.DeleteFunc(r.remaining, func(c int) bool {
@@ -147,7 +147,7 @@ func (r *Race) dropStragglers() {
 	})
 }
 
-// A deficit sums a candidate's differences from the leader, slot by slot. Its standard error is that of a sign-flip test, which
+// A deficit sums how far a candidate is behind the leader, trial by trial. Its standard error is that of a sign-flip test, which
 // works at any scale of rewards, and does not fall to zero when a few differences happen to be equal.
 type deficit struct{ sum, squares float64 }
 

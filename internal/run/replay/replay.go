@@ -1,5 +1,4 @@
-// Package replay fires a trace's events at a harness again, with no agent and no model, and compares what it does with
-// what was recorded.
+// Package replay fires a trace's events at a harness again, with no agent or model, and compares its actions with the recorded ones.
 package replay
 
 import (
@@ -33,7 +32,7 @@ type Report struct {
 	// Events counts the events that were replayed, including any that differs.
 	Events int   `json:"events"`
 	Fuel   int64 `json:"fuel"`
-	// FuelCompared is true if the fuel had to match too, because the module and the metering are the recorded ones.
+	// FuelCompared is true if the fuel (the metered work) had to match too, as it must with the same module and version of metering.
 	FuelCompared bool        `json:"fuel_compared"`
 	Difference   *Difference `json:"difference"`
 }
@@ -43,7 +42,7 @@ type Difference struct {
 	Line int      `json:"line"` // the event's line in the trace
 	Hook abi.Hook `json:"hook"`
 	Turn uint32   `json:"turn"`
-	// What is "tools", "effect", "decision" or "fuel".
+	// What names the part that differs: "tools", "effect", "decision" or "fuel".
 	What     string `json:"what"`
 	Recorded any    `json:"recorded"`
 	Replayed any    `json:"replayed"`
@@ -117,7 +116,7 @@ func loadRecorded(ctx context.Context, b *build.Builder, dir string, header *tra
 	return h, err
 }
 
-// findModule looks for the run's copy of a module in the folders above dir. The deepest episode, a step's attempt, is 8 below its run.
+// findModule returns the run's copy of a module. It searches 8 folders up from dir, the depth of the most deeply nested episode.
 func findModule(dir, digest string) (string, error) {
 	for range 8 {
 		dir += "/.." // filepath.Join would drop the last element, which is wrong if that is a link
@@ -168,7 +167,7 @@ func Run(ctx context.Context, from *trace.Reader, m *host.Module) (_ Report, err
 		}
 		p.report.Events++
 		if p.trace.err != nil {
-			break // a damaged trace is not the harness's difference
+			break // report a damaged trace as an error, not as a difference
 		}
 		if d, ok := errors.AsType[*Difference](err); ok {
 			d.Line, d.Hook, d.Turn = line, e.Hook, e.Turn
@@ -224,7 +223,7 @@ func (p *player) compare(want, got *trace.Record) error {
 	return nil
 }
 
-// effect answers a call with the recorded reply, if the trace has the same call next.
+// effect answers the harness's call of an effect with the recorded reply. It returns a [*Difference] if the trace has another call.
 func (p *player) effect(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
 	want := p.trace.peek()
 	switch {
@@ -251,8 +250,7 @@ func faultOrDecision(r *trace.Record) any {
 	return r.Decision
 }
 
-// encode returns the parts of a decision that must match. For another module, that is all but the notes, and an empty part
-// equals a missing one.
+// encode serialises a decision for comparison. For a module other than the recorded one, it omits notes and treats empty as missing.
 func (p *player) encode(d *abi.Decision) []byte {
 	if p.sameModule {
 		return d.Append(nil)
@@ -290,7 +288,7 @@ func (c *cursor) take() *trace.Record {
 	return r
 }
 
-// nextEvent skips prompts and asides, and returns the next event. It returns nil at the trace's end, and after an error.
+// nextEvent returns the trace's next hook event, skipping Prompt and Aside records. It returns nil at the end, and after an error.
 func (c *cursor) nextEvent() *abi.Event {
 	r := c.take()
 	for r.Event == nil && r.End == nil && c.err == nil {

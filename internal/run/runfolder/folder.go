@@ -21,7 +21,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// What a run's folder holds.
+// These are the names of the files and folders in a run's folder.
 const (
 	planFile    = "run.json"
 	probeFile   = "probe.json"
@@ -31,16 +31,15 @@ const (
 	memoriesDir = "memories"
 	trialsDir   = "trials"
 	oracleDir   = "oracle"
-	triesDir    = "tries"   // the tries that ended in error, and were made again
-	runningDir  = "running" // the trials under way, each of which moves to trials/ whole
+	triesDir    = "tries"   // a trial's earlier tries, which ended in error
+	runningDir  = "running" // the trials under way; each folder is renamed into trials/ when it is done
 )
 
-// These folders are shared by all the runs of an eval or an evolution. A run by itself holds its own.
+// In an eval or an evolution, all the runs share one copy of these folders. A single run has its own.
 const (
 	LearningDir = "learning"
 	RepliesDir  = "replies"
-	// AnsweredDir holds an empty file for each model that has answered at its address. A resumed run, or the next call of
-	// eval, can then tell an outage from a mistake in the set-up.
+	// AnsweredDir holds an empty file for each model that has ever answered, so that a later process can tell an outage from a bad set-up.
 	AnsweredDir = "answered"
 )
 
@@ -147,7 +146,7 @@ func place(dir, top, label, task string, rep int) string {
 	return filepath.Join(dir, top, escape(label), escape(task), strconv.Itoa(rep))
 }
 
-// escape makes a name one path part on any system. Different names give different parts.
+// escape encodes a name as one path element that is valid on any system. Different names give different results.
 func escape(name string) string {
 	const longest = 200
 	var b strings.Builder
@@ -168,8 +167,8 @@ func escape(name string) string {
 	return fmt.Sprintf("%s~%.16x", strings.ToValidUTF8(b.String()[:longest-33], ""), sha256.Sum256([]byte(name)))
 }
 
-// LastTry is the try from which a race counts an error as the lowest reward. Before that it waits for a real reward, so
-// that our own failure drops nobody. After it, a candidate that always causes errors cannot hold the race up for ever.
+// LastTry is the try from which a race scores a trial in error as the lowest reward. Earlier tries are repeated, so that Cavesson's
+// own failure drops no candidate. The limit keeps a candidate that always causes errors from stalling the race.
 const LastTry = 4
 
 // A Course is how far a race has got. It names candidates by their labels.
@@ -180,8 +179,7 @@ type Course struct {
 	Dropped map[string]bool
 }
 
-// FollowRace goes through a race round by round. settle must put the rewards of a round's trials into rewards, and
-// returns false to stop if it cannot.
+// FollowRace steps through a race. It calls settle for each round, which must fill in that round's rewards, or return false to stop.
 func (r *Record) FollowRace(settle func(round []race.Cell) bool, rewards map[race.Cell]float64) *Course {
 	field, c := race.New(len(r.Candidates), len(r.Tasks), r.Reps, r.Seed), &Course{Dropped: map[string]bool{}}
 	round := field.Next()
@@ -204,10 +202,10 @@ func (r *Record) FollowRace(settle func(round []race.Cell) bool, rewards map[rac
 	return c
 }
 
-// Course replays a raced run from its results.
+// Course works out how far a run with --race has got, from its stored results.
 func (f *Folder) Course() (*Course, error) { return f.CourseOf(&f.Record) }
 
-// CourseOf replays the run's results as a race of plan, which may have more repetitions than the run had.
+// CourseOf is like [Folder.Course], but for plan, which may have more repetitions than the stored run.
 func (f *Folder) CourseOf(plan *Record) (_ *Course, err error) {
 	rewards := map[race.Cell]float64{}
 	c := plan.FollowRace(func(round []race.Cell) bool {

@@ -16,7 +16,7 @@ import (
 // A ledger has a row for each try of each trial, with its state and what was paid for it.
 type ledger struct{ db *sql.DB }
 
-// Each commit is synced, since the spend of earlier tries and of learning is kept only here.
+// schema sets up the ledger. Each commit is synced, since the spend of earlier tries and of learning is kept nowhere else.
 const schema = `
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
@@ -52,7 +52,7 @@ func openLedger(path string) (*ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	// As a URL, so that a ? in the path is not taken for options.
+	// Pass the path as a URL, so that a ? in it is not taken for the start of options.
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: "_pragma=busy_timeout(10000)"}).String())
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func (l *ledger) addLearning(label string, u budget.Usage) error {
 	return err
 }
 
-// tries returns a trial's last try, or 0, and what was paid for them all.
+// tries returns the number of a trial's last try, or 0 if it has had none, and what was paid for all its tries.
 func (l *ledger) tries(label, task string, rep int) (last int, paid budget.Usage, err error) {
 	return l.sum("trials WHERE harness = ? AND task = ? AND rep = ?", label, task, rep)
 }
@@ -105,7 +105,7 @@ func (l *ledger) total() (budget.Usage, error) {
 	return paid, err
 }
 
-// sum totals rows, which is the part of a query after FROM. The cost is unknown if any row's is.
+// sum returns the highest try and the total usage of rows, the SQL that follows FROM. The cost is unknown if any row's cost is.
 func (l *ledger) sum(rows string, args ...any) (last int, u budget.Usage, err error) {
 	var cost, unknown int64
 	err = l.db.QueryRow(`SELECT ifnull(max(try), 0), ifnull(sum(model_calls), 0), ifnull(sum(input_tokens), 0), ifnull(sum(cached_tokens), 0),

@@ -15,22 +15,22 @@ import (
 )
 
 const (
-	// Bare stands for no harness, as its path, its name and its digest.
+	// Bare is the path, the name and the digest that stand for running the agent with no harness.
 	Bare = "none"
-	// ScriptedNotice goes with every score that a scripted model earned.
+	// ScriptedNotice is the warning that is printed with every score from a scripted model.
 	ScriptedNotice = "These scores come from a scripted model. They rank nothing."
-	// MaxTrials is far above any real run, and keeps a slip of the keyboard from starting an endless one.
+	// MaxTrials is the most trials in a run. It is far above any real run, and only guards against a mistyped number.
 	MaxTrials = 10_000_000
 )
 
 // Format is the version of the run folder.
 const Format = 1
 
-// A Record is run.json: the plan, and the digests of all that went in. It holds no secret.
+// A Record is the content of run.json: the plan, and the digests of all its inputs. It holds no secret.
 type Record struct {
 	Format    int       `json:"format"`
 	CreatedAt time.Time `json:"created_at,omitzero"`
-	// Candidates are the rows of the matrix. Each has Reps trials of each task.
+	// Candidates are the combinations of harness, agent and model. Each has Reps trials of each task.
 	Candidates []Candidate     `json:"candidates"`
 	Harnesses  []HarnessRecord `json:"harnesses"`
 	Agents     []AgentRecord   `json:"agents"`
@@ -47,7 +47,7 @@ type Record struct {
 	// Race says that candidates which fell behind were dropped, so their means are partial.
 	Race         bool `json:"race"`
 	ShareReplies bool `json:"share_replies"`
-	// Modes are the weaker modes that the operator asked for.
+	// Modes names the flags in use that weaken isolation or fidelity: task_network, host_environment and grade_in_place.
 	Modes    []string `json:"modes,omitempty"`
 	Audited  []string `json:"audited_commands,omitempty"`
 	Engine   string   `json:"engine"`
@@ -64,7 +64,7 @@ type Record struct {
 
 // A Candidate is a harness on one agent and one model.
 type Candidate struct {
-	// Label is unique in the run, and is what its results give as their harness.
+	// Label is the candidate's unique name in the run. Its results have this label in their harness field.
 	Label   string `json:"label"`
 	Harness string `json:"harness"`
 	Agent   string `json:"agent"`
@@ -85,7 +85,7 @@ type HarnessRecord struct {
 // An AgentRecord identifies an agent.
 type AgentRecord struct {
 	agent.Agent
-	// Identity changes with anything in the agent that could alter a result.
+	// Identity is a string that changes whenever the agent changes in a way that could alter a result.
 	Identity string `json:"identity"`
 }
 
@@ -100,16 +100,16 @@ type ModelRecord struct {
 	Price   *price.Price `json:"price"` // null if unknown
 }
 
-// A SandboxRecord is what the agent's fences, or the oracle's, were allowed. A limit that is zero is each task's own, or else the default.
+// A SandboxRecord stores the settings of the agent's fences or the oracle's. A zero limit means the task's own, or else the default.
 type SandboxRecord struct {
 	Limits limit.Limits `json:"limits"`
 	Hosts  egress.Rules `json:"allowed_hosts,omitempty"`
 	Env    []string     `json:"env,omitempty"`
-	// EnvDigest covers the values that are no secrets.
+	// EnvDigest is a digest of the variables' values, leaving out secrets.
 	EnvDigest string `json:"env_digest,omitempty"`
 }
 
-// RecordSandbox returns what a run stores of a config.
+// RecordSandbox returns the part of a fence's configuration that run.json stores.
 func RecordSandbox(t sandbox.Config) SandboxRecord {
 	return SandboxRecord{t.Limits, t.Hosts, t.Env.Names(), t.Env.Digest()}
 }
@@ -120,18 +120,17 @@ type TaskRecord struct {
 	Digest string `json:"digest"`
 	// Images are the digests of the images that the task runs in.
 	Images []string `json:"images,omitempty"`
-	// RewardFiles has, for each step, the only reward file that counts, or "" if either does. It is empty if the task was
-	// not checked.
+	// RewardFiles names, for each step, the reward file that counts, or "" if either may. It is empty if the oracle was not checked.
 	RewardFiles []string `json:"reward_files,omitempty"`
 }
 
-// Skipped is something that the operator named, and that a run leaves out.
+// Skipped is a task, or a pair of an agent and a model, that a run leaves out.
 type Skipped struct {
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
 }
 
-// A LearningRecord says what learn hooks were shown.
+// A LearningRecord says what the harnesses' learn hooks were shown of the training tasks.
 type LearningRecord struct {
 	Episodes    bool   `json:"episodes"`
 	Labels      bool   `json:"labels"`
@@ -139,12 +138,12 @@ type LearningRecord struct {
 	TasksDigest string `json:"tasks_digest"`
 }
 
-// A MemoryRecord is what a candidate learnt, or was given.
+// A MemoryRecord identifies the memory that a candidate's learn hook produced, or that --memory gave it.
 type MemoryRecord struct {
 	Label  string `json:"label"`
 	Digest string `json:"digest,omitempty"`
-	// HeldOut has, for each half of the training tasks, the memory that was learnt from the other. Trials of that half
-	// get it, so that none is scored on what it was taught. It is empty if the run has no such trial.
+	// HeldOut has, for each half of the training tasks, the digest of a memory learnt from the other half. A trial on a training task
+	// uses it, so as not to be scored on what it was taught. It is empty if the run has no such trial.
 	HeldOut []string `json:"without,omitempty"`
 	// Fault is set if the learn hook faulted. Each of the candidate's trials then has that fault.
 	Fault *host.Fault `json:"fault,omitempty"`
@@ -158,5 +157,5 @@ func (r *Record) MemoryOf(label string) *MemoryRecord {
 	return nil
 }
 
-// Planned returns the number of trials in the whole matrix.
+// Planned returns the number of planned trials: candidates times tasks times repetitions.
 func (r *Record) Planned() int { return len(r.Candidates) * len(r.Tasks) * r.Reps }

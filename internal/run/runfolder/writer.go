@@ -17,8 +17,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// A Writer holds a run's folder, and keeps every other process out of it. Each of its methods leaves the folder in a
-// state that a resume can go on from.
+// A Writer writes a run's folder, which it has locked against other writers. Each method leaves the folder fit to be resumed.
 type Writer struct {
 	Folder
 	ledger  *ledger // nil until Start
@@ -47,7 +46,7 @@ func CheckUnused(dir string) error {
 	return nil
 }
 
-// Lock makes dir if need be, and takes it. The caller calls Start next, and in the end Close.
+// Lock creates dir if need be, and locks it. The caller must call Start next, and Close at the end.
 func Lock(dir string) (*Writer, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, fmt.Errorf("making the run's folder: %w", err)
@@ -102,12 +101,12 @@ func SaveModule(dir, digest string, wasm []byte) error {
 	return files.Save(path, wasm)
 }
 
-// Close lets go of the folder.
+// Close closes the ledger and unlocks the folder.
 func (w *Writer) Close() error {
 	if w.ledger == nil {
 		return w.release()
 	}
-	_ = os.Remove(filepath.Join(w.Dir, runningDir)) // it stays if a trial could not be recorded
+	_ = os.Remove(filepath.Join(w.Dir, runningDir)) // fails, leaving the folder, if a trial could not be recorded
 	return errors.Join(w.ledger.close(), w.release())
 }
 
@@ -149,11 +148,11 @@ func (w *Writer) Commit(dir string, r *trial.Result) error {
 	if err := files.Move(dir, w.path(trialsDir, r)); err != nil {
 		return err
 	}
-	_ = os.Remove(dir + trial.SpareSuffix) // there may be none
+	_ = os.Remove(dir + trial.SpareSuffix) // the backup of the trial's spend may not exist
 	return w.FinishCommit(r)
 }
 
-// FinishCommit does the part of a commit that follows the move, which a kill may have cut off. It may be repeated.
+// FinishCommit removes a stored trial's journal, unless it is in error, and adds it to the ledger. It is safe to repeat after a kill.
 func (w *Writer) FinishCommit(r *trial.Result) error {
 	if r.Status != trial.Error {
 		_ = os.Remove(filepath.Join(w.path(trialsDir, r), trial.JournalFile)) // a journal that stays does no harm
@@ -174,7 +173,7 @@ func (w *Writer) SetAsideLastTry(r *trial.Result, dir string) (earlier trial.Ear
 		earlier.Played = last
 		err = reuseTry(old, aside, dir)
 	} else {
-		err = replaceWith(aside, old, files.Move) // aside has at most a copy of the result, from a resume that was killed
+		err = replaceWith(aside, old, files.Move) // overwrites at most a result copied by a killed resume
 	}
 	if err != nil {
 		return earlier, err
@@ -217,7 +216,7 @@ func (w *Writer) SalvageRunning(salvage func(dir string, last *trial.Checkpoint,
 	if err != nil {
 		return err
 	}
-	for _, e := range entries { // a folder sorts before its spare file, so that is still there to be read
+	for _, e := range entries { // a trial's folder sorts before its .spent file, so that file is read before it is removed
 		path := filepath.Join(running, e.Name())
 		var last *trial.Checkpoint
 		if e.IsDir() {

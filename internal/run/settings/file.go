@@ -19,12 +19,12 @@ import (
 )
 
 const (
-	// DefaultFile is read from the working folder, unless another file is named.
+	// DefaultFile is the settings file that is read from the working folder, unless another is named.
 	DefaultFile  = "cavesson.yaml"
 	maxFileBytes = 1 << 20
 )
 
-// A file is a settings file. One that is missing, and was not named, holds no settings.
+// A file is a parsed settings file. A missing default file counts as an empty one.
 type file struct {
 	*viper.Viper
 	path string
@@ -36,7 +36,7 @@ type file struct {
 // names, or else from [DefaultFile]. A key that is not in the list is an error.
 func (l List) Fill(flags *pflag.FlagSet, config string) error { return l.fill(flags, config, true) }
 
-// FillShared is Fill for a command that shares only a few settings with run, and passes over a file's other keys.
+// FillShared is like [List.Fill], but ignores keys that are not in the list. It is for a command that has only a few of run's flags.
 func (l List) FillShared(flags *pflag.FlagSet, config string) error {
 	return l.fill(flags, config, false)
 }
@@ -109,7 +109,7 @@ func (l List) checkKeys(f file) error {
 	return nil
 }
 
-// checkTrust refuses a value that could send a secret somewhere, if nobody named its file.
+// checkTrust refuses a value that could send a secret somewhere, unless the user named the file with --config or CAVESSON_CONFIG.
 func (l List) checkTrust(f file) error {
 	for _, s := range l {
 		if f.named || s.SendsSecret == nil || !f.IsSet(s.Name) {
@@ -123,8 +123,7 @@ func (l List) checkTrust(f file) error {
 	return nil
 }
 
-// fillFrom sets the flags that source has, and that no stronger source has given. Its paths count from dir. where names
-// a setting's place in the source, for errors.
+// fillFrom sets the flags that are still unset from source. Paths are relative to dir. where names a setting's origin, for errors.
 func (l List) fillFrom(flags *pflag.FlagSet, source *viper.Viper, dir string, where func(name string) string) error {
 	open := slices.DeleteFunc(slices.Clone(l), func(s Setting) bool { return !source.IsSet(s.Name) || l.isDecided(flags, s) })
 	for _, s := range open {
@@ -146,7 +145,7 @@ func (s Setting) setFrom(flags *pflag.FlagSet, source *viper.Viper, dir string) 
 		}
 	}
 	flag := flags.Lookup(s.Name)
-	if list, ok := flag.Value.(pflag.SliceValue); ok { // Set would split the values again, after they have been checked
+	if list, ok := flag.Value.(pflag.SliceValue); ok { // unlike Set, Replace does not split the checked values again
 		flag.Changed = true
 		return list.Replace(values)
 	}
@@ -161,7 +160,7 @@ func (s Setting) valuesIn(source *viper.Viper) (values []string, err error) {
 		return items, err
 	}
 	for _, item := range items {
-		fields, err := csv.NewReader(strings.NewReader(item)).Read() // as on the command line
+		fields, err := csv.NewReader(strings.NewReader(item)).Read() // split at commas, as pflag does on the command line
 		if err != nil && item != "" {
 			return nil, fmt.Errorf("%q is not a list: %w", item, err)
 		}
@@ -170,7 +169,7 @@ func (s Setting) valuesIn(source *viper.Viper) (values []string, err error) {
 	return values, nil
 }
 
-// isDecided reports whether s has been given, or another setting that makes the same choice.
+// isDecided reports whether s has been given, or another setting with the same [Setting.OneOf] has.
 func (l List) isDecided(flags *pflag.FlagSet, s Setting) bool {
 	return slices.ContainsFunc(l, func(other Setting) bool {
 		sameChoice := other.Name == s.Name || s.OneOf != "" && other.OneOf == s.OneOf
@@ -178,7 +177,7 @@ func (l List) isDecided(flags *pflag.FlagSet, s Setting) bool {
 	})
 }
 
-// itemsOf turns what YAML or a variable holds for a setting into texts. Unless list is set, there is exactly one.
+// itemsOf converts a setting's value from YAML or the environment to strings. Unless list is set, it returns exactly one.
 func itemsOf(held any, list bool) (values []string, err error) {
 	switch v := held.(type) {
 	case map[string]any, nil:
@@ -203,8 +202,8 @@ func itemsOf(held any, list bool) (values []string, err error) {
 	return []string{fmt.Sprint(held)}, nil
 }
 
-// LowerMaxTrials lowers s.MaxTrials to the lowest that any source sets. The cap guards against a slip, so no flag
-// overrides it: not even --config, which otherwise takes the place of the file in the working folder.
+// LowerMaxTrials sets s.MaxTrials to the lowest value in the flags, the environment and the settings files. The cap guards against a
+// typo, so no flag overrides it: cavesson.yaml counts even when --config names another file.
 func (s *Schedule) LowerMaxTrials(config string) error {
 	const name = "max-trials"
 	env := environment()

@@ -10,7 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 )
 
-// AgentChoices says, for a flag's help, what can name an agent.
+// AgentChoices lists the values that --agent takes, for use in help text.
 var AgentChoices = strings.Join(agent.Names(), ", ") + ", or a recipe's .yaml file"
 
 // Agents holds the flags that choose the agents and set them up.
@@ -82,7 +82,7 @@ func (f *Models) Catalog() (c *model.Catalog, err error) {
 	return c, nil
 }
 
-// Resolve returns the models, and the aliases by their names. keyless is for a process that will call none of them.
+// Resolve returns the models, and the aliases by name. If keyless is set, no API key is required, as the process calls no model.
 func (f *Models) Resolve(keyless bool) ([]*model.Model, map[string]*model.Model, error) {
 	catalog, err := f.Catalog()
 	if err != nil {

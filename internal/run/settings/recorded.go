@@ -10,7 +10,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
-// A record is run.json, in which [Setting.Recorded] finds a value.
 type record = runfolder.Record
 
 // Changes describes each setting that can alter a result, and that differs between a run and its resume.
@@ -27,10 +26,10 @@ func Changes(was, now *runfolder.Record) (changes []string) {
 			changes = append(changes, fmt.Sprintf("a value of %s has changed", name))
 		}
 	}
-	return slices.Compact(changes) // the weaker modes are recorded as one list
+	return slices.Compact(changes) // several flags report the same change, since run.json holds the modes as one list
 }
 
-// Conditions returns a text for each kind of [Setting.Difference]. Two runs differ in that way if their texts do.
+// Conditions maps each [Setting.Difference] to a string of the run's values for it, so that two runs can be compared key by key.
 func Conditions(r *runfolder.Record) map[string]string {
 	conditions := map[string]string{}
 	for _, s := range new(Run).List() {
@@ -41,7 +40,7 @@ func Conditions(r *runfolder.Record) map[string]string {
 	return conditions
 }
 
-// spellOut writes a recorded value exactly, but for the order in which a list's items were given.
+// spellOut converts a value from run.json to strings that can be compared. It sorts a list, so that the items' order does not matter.
 func spellOut(value any) []string {
 	if env, ok := value.(recordedEnv); ok {
 		return append(spellOut(env.names), env.digest)
@@ -66,7 +65,7 @@ type recordedEnv struct {
 
 func (e recordedEnv) String() string { return fmt.Sprint(e.names) }
 
-// recordedLimit finds one limit of both fences.
+// recordedLimit returns a [Setting.Recorded] function that reads one resource limit of the agent's fence and the oracle's.
 func recordedLimit(field func(limit.Limits) any) func(*record) any {
 	return func(r *record) any { return limitPair{field(r.AgentSandbox.Limits), field(r.OracleSandbox.Limits)} }
 }

@@ -83,13 +83,13 @@ func (r *Run) Effects() (granted []abi.Effect, err error) {
 	return slices.Compact(granted), nil
 }
 
-// A Schedule says how many trials a run makes, and how it goes through them.
+// A Schedule says how many trials a run has, and how they are run.
 type Schedule struct {
 	Reps, Jobs int
 	Seed       uint64
-	// MaxTrials, unless zero, refuses a larger plan.
+	// MaxTrials, unless zero, is the most trials that the plan may have.
 	MaxTrials int
-	// MaxCost, unless zero, limits all episodes together, those before a resume too.
+	// MaxCost, unless zero, limits the cost of all episodes together, including those before a resume.
 	MaxCost budget.USD
 	// Resume goes on with the run in the folder, if there is one.
 	Resume             bool
@@ -99,7 +99,7 @@ type Schedule struct {
 // List returns the settings of the schedule.
 func (s *Schedule) List() List {
 	return List{
-		{Name: "reps", Value: &s.Reps, Default: "1", Positive: true, // a resume may raise it
+		{Name: "reps", Value: &s.Reps, Default: "1", Positive: true, // no Recorded function, since a resume may raise --reps
 			Help: "trials for each candidate and task"},
 		{Name: "jobs", Value: &s.Jobs, Default: "4", Positive: true,
 			Help: "trials at once"},
@@ -139,7 +139,7 @@ func budgetList(b *budget.PerEpisode) List {
 	}
 }
 
-// dollars is a limit on cost.
+// dollars is a flag's value for a limit on cost, in US dollars.
 type dollars budget.USD
 
 func (d *dollars) Type() string   { return "dollars" }

@@ -96,7 +96,7 @@ func (f *Access) Resolve(limits limit.Limits) (c sandbox.Config, err error) {
 	return c, limits.Check()
 }
 
-// Limits returns the settings that limit a fence's resources. A run gives its two fences the same.
+// Limits returns the settings that limit a fence's resources. A run applies the same values to the agent's fence and the oracle's.
 func Limits(l *limit.Limits) List {
 	const difference = "set different resource limits"
 	usual := limit.Limits{}.WithDefaults()

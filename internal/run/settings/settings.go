@@ -1,5 +1,4 @@
-// Package settings declares the flags of a run, each once and with all its traits, and fills them from the environment
-// and from a settings file. docs/configuration.md describes them for users.
+// Package settings declares the flags of a run, and fills them from the environment and a settings file. See docs/configuration.md.
 package settings
 
 import (
@@ -17,42 +16,39 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/image"
 )
 
-// A Setting is one flag. Its name is also its key in a settings file and, after CAVESSON_ and in capitals, its
-// environment variable.
+// A Setting is one flag. Its name, such as max-cost, is also its key in a settings file, and gives its variable, CAVESSON_MAX_COST.
 type Setting struct {
 	Name string
-	// Value is where the flag's value goes: a [pflag.Value], or a pointer to a string, a bool, a number, a duration or a
-	// list of strings.
+	// Value receives the flag's value. It is a [pflag.Value], or a pointer to a string, bool, number, duration or slice of strings.
 	Value any
-	// Default is written as on the command line. A list has DefaultList in its place.
+	// Default is the default value, written as on the command line. A flag that takes a list uses DefaultList.
 	Default     string
 	DefaultList []string
 	Help        string
-	// Choices are what a shell offers for the flag, in place of files.
+	// Choices are the values that shell completion offers for the flag, in place of file names.
 	Choices []string
-	// KeepsCommas is for a list whose items may hold commas. It takes one item each time that the flag is given.
+	// KeepsCommas stops a list's values from being split at commas. Each use of the flag then adds one item.
 	KeepsCommas bool
 	// Positive refuses a number below 1.
 	Positive bool
-	// OneOf names a choice that several settings make in different ways. Only one of them may be given.
+	// OneOf names a group of mutually exclusive settings, such as --model and --models.
 	OneOf string
 
-	// Path is set if a value may hold a path. It returns the value with that path counted from dir, a settings file's folder.
+	// Path is set if a value may hold a path. It returns the value with that path resolved against dir, the settings file's folder.
 	Path func(value, dir string) string
-	// SendsSecret is set if a value could send a secret somewhere, and reports whether this one could. A file that merely
-	// lies in the working folder may not give such a value.
+	// SendsSecret, if set, reports whether a value could send a secret somewhere. A settings file may give such a value only if the
+	// user named that file, and not if it merely lies in the working folder.
 	SendsSecret func(value string) bool
 
 	// Recorded is set if the setting can alter a result, and finds its value in run.json. A resume may not change it.
 	Recorded func(*runfolder.Record) any
 	// RecordedAs names the recorded value in messages, if that is not simply the flag's value.
 	RecordedAs string
-	// Difference is set if runs that differ in the recorded value cannot be pooled. It completes compare's warning,
-	// which starts with "The runs".
+	// Difference is set if runs that differ in this setting cannot be pooled. It completes compare's warning "The runs ...".
 	Difference string
 }
 
-// Always is the [Setting.SendsSecret] of a setting all of whose values could.
+// Always is the [Setting.SendsSecret] for a setting whose every value could send a secret somewhere.
 func Always(string) bool { return true }
 
 // A List is the settings of a command, in the order of its help.
@@ -110,13 +106,13 @@ func (s Setting) register(flags *pflag.FlagSet) {
 		} else {
 			flags.StringSliceVar(to, s.Name, s.DefaultList, s.Help)
 		}
-		flags.Lookup(s.Name).DefValue = "[]" // a list's default is too long for the help
+		flags.Lookup(s.Name).DefValue = "[]" // keep a list's default out of the help, since it is too long
 	default:
 		panic(fmt.Sprintf("--%s cannot be stored in a %T", s.Name, s.Value))
 	}
 }
 
-// CheckChoices refuses two flags that make the same choice.
+// CheckChoices returns an error if two mutually exclusive flags are given. See [Setting.OneOf].
 func (l List) CheckChoices(flags *pflag.FlagSet) error {
 	madeBy := map[string]string{}
 	for _, s := range l {
@@ -147,10 +143,10 @@ func PlainPath(value, dir string) string {
 	if dir == "." || value == "" || filepath.IsAbs(value) {
 		return value
 	}
-	return dir + string(os.PathSeparator) + value // filepath.Join would cancel a ".." against a link
+	return dir + string(os.PathSeparator) + value // filepath.Join would wrongly cancel a ".." after a symbolic link
 }
 
-// ModelPath is the [Setting.Path] of a model, which holds a path if it is scripted/FILE, also after an alias's NAME=.
+// ModelPath is the [Setting.Path] of a model. It resolves the FILE in scripted/FILE and in NAME=scripted/FILE.
 func ModelPath(value, dir string) string {
 	before, path, scripted := strings.Cut(value, "scripted/")
 	if !scripted || before != "" && !strings.HasSuffix(before, "=") {
@@ -174,7 +170,7 @@ func harnessPath(value, dir string) string {
 	return PlainPath(value, dir)
 }
 
-// memoryPath takes HARNESS=FILE.
+// memoryPath is the [Setting.Path] of --memory, whose value is HARNESS=FILE.
 func memoryPath(value, dir string) string {
 	name, path, ok := strings.Cut(value, "=")
 	if !ok {
@@ -183,7 +179,7 @@ func memoryPath(value, dir string) string {
 	return name + "=" + PlainPath(path, dir)
 }
 
-// imagePath takes NAME=SOURCE, where the source is a path unless it names an image in a registry.
+// imagePath is the [Setting.Path] of --image, whose value is NAME=SOURCE. SOURCE is a path unless it names an image in a registry.
 func imagePath(value, dir string) string {
 	name, source, _ := strings.Cut(value, "=")
 	scheme, path, local := image.LocalSource(source, dir)

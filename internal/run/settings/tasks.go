@@ -14,17 +14,17 @@ type TaskChoice struct {
 	Tasks string
 	// Only names the tasks to keep. If it is empty, all are kept.
 	Only []string
-	// Split, unless empty, keeps only its tasks.
+	// Split, unless empty, keeps only the tasks in that split: train, validation or test.
 	Split     task.Split
 	SplitSeed uint64
-	// Sample, unless zero, keeps so many of the tasks that are left.
+	// Sample, unless zero, is how many tasks to pick at random from those that Only and Split keep.
 	Sample          int
 	SkipUnsupported bool
 	// CheckOracles tries each task's reference solution before anything is spent on it.
 	CheckOracles bool
-	// Forbidden are names that no task's public files may have.
+	// Forbidden lists file names that are not allowed among the files that a task shows the agent.
 	Forbidden []string
-	// Images maps an image's name, or *, to another source.
+	// Images maps an image's name, or * for every image, to the source to get it from instead.
 	Images map[string]string
 }
 
@@ -82,7 +82,7 @@ func parsePairs(flag string, pairs []string, form string) (map[string]string, er
 	return values, nil
 }
 
-// Learning says where harnesses get their memories.
+// Learning configures the harnesses' memories: what their learn hooks are trained on, or which saved memories they are given.
 type Learning struct {
 	// Episodes and Labels say what learn hooks are shown of the training tasks.
 	Episodes, Labels bool
@@ -90,10 +90,10 @@ type Learning struct {
 	Tasks string
 	Only  []string
 	Split task.Split
-	// Seed and ShareReplies are for the training episodes.
+	// Seed and ShareReplies are those of the [Schedule] for the training episodes.
 	Seed         uint64
 	ShareReplies bool
-	// Memories maps a harness's name to a file, which takes the place of its learning.
+	// Memories maps a harness's name to a file with a saved memory, which it uses in place of running its learn hook.
 	Memories map[string]string
 }
 
@@ -118,7 +118,7 @@ func (f *Learn) List() List {
 	}
 }
 
-// Resolve returns the learning for a run of these tasks on this schedule.
+// Resolve turns the flags into a [Learning]. Without --learn-from, the training tasks are the train split of tasks.
 func (f *Learn) Resolve(tasks TaskChoice, schedule Schedule) (l Learning, err error) {
 	l = Learning{Tasks: f.From, Seed: schedule.Seed, ShareReplies: schedule.ShareReplies}
 	if f.From == "" {
