@@ -34,8 +34,8 @@ type Config struct {
 // A Fence is a running fence with its limits, proxy and variables applied.
 type Fence struct {
 	*fence.Fence
-	// Proxy is nil unless some hosts are allowed. If [fence.Spec.Gateway] was set, the caller serves the listener, and must
-	// pass on the requests that are meant for the proxy.
+	// Proxy is nil unless some hosts are allowed. If [fence.Spec.Gateway] was set, the caller serves the fence's listener, and must
+	// hand Proxy the requests for which [egress.IsProxyRequest] is true.
 	Proxy *egress.Proxy
 
 	env          []string
@@ -75,7 +75,8 @@ func (c Config) Start(ctx context.Context, spec fence.Spec) (*Fence, error) {
 // writtenBy lists the host's folders that a fence can write to.
 func writtenBy(spec fence.Spec) (dirs []string) {
 	if spec.Root != nil {
-		// Only Upper counts. Overlay stores nothing in the rest of Changes, but locks it, which would look like hidden files.
+		// List only the overlay's upper folder. The rest of Changes holds no data, and overlayfs makes it unreadable, which the disk
+		// limit would take for an attempt to hide files.
 		dirs = append(dirs, filepath.Join(spec.Root.Changes, fence.Upper))
 	}
 	for _, m := range spec.Mounts {
@@ -105,7 +106,7 @@ func (f *Fence) Run(ctx context.Context, c fence.Command) (exit int, err error) 
 // NoteKilled says that the fence's main command has died of SIGKILL. See [limit.Guard.NoteKilled].
 func (f *Fence) NoteKilled() { f.guard.NoteKilled() }
 
-// Programs returns the names of the processes that are running inside.
+// Programs returns the names of the processes that are running inside the fence.
 func (f *Fence) Programs() []string { return f.guard.Programs() }
 
 // Close ends every process and connection, and returns the report on the fence's limits. It is idempotent.
@@ -114,14 +115,14 @@ func (f *Fence) Close() limit.Report {
 	return f.guard.Close()
 }
 
-// Starved returns how long the fence has waited so far for processors that other programs were using. A fence that
-// sleeps, or that loads the machine itself, is not starved.
+// Starved returns how long the fence has waited so far for processors that other programs were using. Sleeping does not count, nor
+// does waiting behind the fence's own processes.
 func (f *Fence) Starved() time.Duration {
 	return time.Duration(f.guard.Report().StarvedMS) * time.Millisecond
 }
 
-// WithTimeoutCause is like [context.WithTimeoutCause], for work in the fence. Time spent suspended does not count. Nor does
-// time spent [Fence.Starved], until the timeout has lasted [limit.MaxStretch] times d.
+// WithTimeoutCause is like [context.WithTimeoutCause], for work in the fence. Time spent suspended does not count. Nor does time
+// spent waiting for a processor ([Fence.Starved]), until the timeout has lasted [limit.MaxStretch] times d.
 func (f *Fence) WithTimeoutCause(ctx context.Context, d time.Duration, cause error) (context.Context, context.CancelFunc) {
 	return limit.WithStretchedTimeout(ctx, d, cause, f.Starved)
 }
@@ -129,9 +130,9 @@ func (f *Fence) WithTimeoutCause(ctx context.Context, d time.Duration, cause err
 // Env is the environment variables that the operator has named for a fence.
 type Env struct {
 	Values map[string]string
-	// Private names the variables that may hold a secret: those taken from the host, and those whose name says so.
+	// Private names the variables that may hold a secret: those taken from the host, and those with a name such as API_KEY.
 	Private []string
-	// Secrets are the values of those variables that look like secrets. They must be kept out of everything that is stored.
+	// Secrets are the values of Private variables that look like secrets. They must be kept out of everything that is stored.
 	Secrets []string
 }
 
@@ -166,7 +167,7 @@ func isName(name string) bool {
 		strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
 }
 
-// soundsSecret reports whether a word of a name ends in one such as "key". APIKEY matches, and GIT_AUTHOR_NAME does not.
+// soundsSecret reports whether a word of a variable's name ends in "key", "token" or the like, as in APIKEY but not GIT_AUTHOR_NAME.
 func soundsSecret(name string) bool {
 	return slices.ContainsFunc(strings.Fields("key token secret pass password passwd credential credentials auth"), func(word string) bool {
 		return strings.Contains(strings.ToLower(name)+"_", word+"_")
@@ -193,7 +194,7 @@ func (e Env) NotOverridden(task []string) []string {
 	})
 }
 
-// Digest identifies the variables that are not private, or is "" if there are none. Replacing a key does not change it.
+// Digest returns a hash of the variables that are not private, or "" if there are none. So rotating an API key does not change it.
 func (e Env) Digest() string {
 	var parts []string
 	for _, name := range e.Names() {

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// A goroutine reads the clock at this interval, so that a longer gap between two readings shows a suspension.
+	// heartbeat is how often a goroutine reads the clock, so that a much longer gap between two readings shows a suspension.
 	heartbeat = 200 * time.Millisecond
-	// A gap of up to this length is ordinary scheduling, and counts in full.
+	// longestGap is the longest time between two clock readings that counts as ordinary scheduling, and not as a suspension.
 	longestGap = time.Second
 )
 
@@ -48,7 +48,7 @@ func Since(t time.Time) time.Duration { return Now().Sub(t) }
 // A Timer calls a function once the process has been awake for long enough. It is safe for concurrent use.
 type Timer struct {
 	mu    sync.Mutex
-	due   time.Time // zero once it has fired or been stopped
+	due   time.Time // when the timer fires, on the clock of Now; zero once it has fired or been stopped
 	timer *time.Timer
 }
 
@@ -65,7 +65,7 @@ func AfterFunc(d time.Duration, f func()) *Timer {
 	return t
 }
 
-// expire reports whether the timer is due. If the underlying timer fired early because of a suspension, it restarts that.
+// expire reports whether the timer is due. If a suspension made the underlying time.Timer fire early, expire restarts it.
 func (t *Timer) expire() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()

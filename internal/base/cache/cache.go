@@ -1,4 +1,4 @@
-// Package cache lists and prunes what the program keeps between runs, and has the locks that say what is in use.
+// Package cache lists and prunes what cavesson keeps between runs, and has the locks that protect entries in use from pruning.
 package cache
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// held keeps the lock files that Hold opened, by cache root. The garbage collector would otherwise close them.
+// held keeps the lock files that Hold opened, by cache root, so that the garbage collector does not close them.
 var held sync.Map
 
 // Hold protects everything in the cache at root, except its images, from [Prune] until this process ends.
@@ -44,7 +44,7 @@ func Use(ctx context.Context, dir string) (release func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = os.Chtimes(dir, time.Time{}, time.Now()) // A read-only cache must still be usable.
+	_ = os.Chtimes(dir, time.Time{}, time.Now()) // Ignore a failure to record the use: a read-only cache must still be usable.
 	return f.Close, nil
 }
 
@@ -54,7 +54,7 @@ type Pruned struct {
 	InUse   []Entry `json:"in_use"`
 }
 
-// Prune removes our entries that were last used before the given time, except those that a running process holds.
+// Prune removes the entries that cavesson wrote and last used before the given time, except those that a running process locks.
 func Prune(ctx context.Context, root string, before time.Time) (Pruned, error) {
 	p := Pruned{Removed: []Entry{}, InUse: []Entry{}}
 	entries, err := List(root)
@@ -116,7 +116,7 @@ func dropNames(images string) {
 	}
 }
 
-// The parts of the image cache. Package image fills them.
+// These name the folders and files of the container image cache, which package image writes.
 const (
 	Images    = "images"     // a folder for each image, named by a digest
 	Names     = "names"      // a subfolder of Images, whose files each hold the digest of one image
@@ -129,7 +129,7 @@ type About struct {
 	Bytes int64  `json:"bytes"`
 }
 
-// kinds are the subfolders that the program writes. CAVESSON_CACHE_DIR may name a folder that holds others.
+// kinds are the cache's subfolders that cavesson writes. CAVESSON_CACHE_DIR may name a folder that also has other subfolders.
 var kinds = []string{Images, "built", "compiled", "prebuilt", "checks"}
 
 // entryName matches the names that the program gives to entries: a digest, perhaps with a prefix or an extension, or a
@@ -138,16 +138,16 @@ var entryName = text.LazyRegexp(`^([\w-]+[:-])?[0-9a-f]{64}(\.\w+)?$|^(new|caves
 
 // An Entry is one file or folder directly inside a subfolder of the cache.
 type Entry struct {
-	Kind     string    `json:"kind"`           // the subfolder of the cache that holds it
+	Kind     string    `json:"kind"`           // the name of the cache's subfolder that holds the entry
 	Name     string    `json:"name,omitempty"` // set only for an image
 	Path     string    `json:"path"`
 	Bytes    int64     `json:"bytes"`
 	LastUsed time.Time `json:"last_used"`
-	// Ours is false for what the program did not write, which is never pruned.
+	// Ours is true if cavesson wrote the entry. Other entries are never pruned.
 	Ours bool `json:"ours"`
 }
 
-// List describes all that lies in the subfolders of root, which need not exist.
+// List returns an Entry for each file or folder directly inside a subfolder of root. A missing root is no error.
 func List(root string) ([]Entry, error) {
 	folders, err := os.ReadDir(root)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -22,7 +22,7 @@ func syncFileSystem(path string) error {
 	return nil
 }
 
-// Full returns an error if the folder's disk has no room left, which may be the only reason why work done there failed.
+// Full returns an error if the scratch folder's disk is full, so that a caller can blame a failure on the disk and not on the work.
 func (d *Scratch) Full() error {
 	var fs unix.Statfs_t
 	if unix.Statfs(d.path, &fs) == nil && fs.Blocks > 0 && (fs.Bavail*uint64(fs.Bsize) < 1<<20 || fs.Files > 0 && fs.Ffree < 16) {

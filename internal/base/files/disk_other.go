@@ -8,5 +8,5 @@ const canSyncFileSystem = false
 
 func syncFileSystem(string) error { return errors.ErrUnsupported }
 
-// Full returns nil, because it matters only where a fence can run.
+// Full always returns nil: a full disk needs detecting only on Linux, where fences run.
 func (*Scratch) Full() error { return nil }

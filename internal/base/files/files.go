@@ -24,8 +24,8 @@ import (
 // Unfinished is the suffix of a file's temporary name while [Save] is writing it.
 const Unfinished = ".part"
 
-// Save replaces a file, and returns once the data is on the disk. Whenever the process dies or the power fails, the old
-// file or the whole new one is there. It is for one writer at a time.
+// Save replaces a file, and returns once the data is on the disk. After a crash or a power failure, the file has its old content or
+// all of the new. Only one writer may save a given path at a time.
 func Save(path string, data []byte) error {
 	temporary := path + Unfinished
 	err := write(temporary, os.O_TRUNC, data)
@@ -39,7 +39,7 @@ func Save(path string, data []byte) error {
 	return syncOne(filepath.Dir(path))
 }
 
-// Append adds to a file, and returns once the data is on the disk. After a failure, a part of it may be there.
+// Append adds data to a file, and returns once it is on the disk. After a failure, the file may hold part of data.
 func Append(path string, data []byte) error { return write(path, os.O_APPEND, data) }
 
 func write(path string, flag int, data []byte) error {
@@ -77,7 +77,7 @@ func EncodeJSON(v any, indent string) ([]byte, error) {
 func Read(path string, limit int64) ([]byte, error) {
 	refuse := func(reason error) error { return &fs.PathError{Op: "read", Path: path, Err: reason} }
 	const tooLong = "larger than the limit of %d bytes; check that it is the right file"
-	info, err := os.Stat(path) // Check this first, because opening a named pipe would block.
+	info, err := os.Stat(path) // Check the file's type before opening it, because opening a named pipe would block.
 	switch {
 	case err != nil:
 		return nil, err
@@ -93,11 +93,11 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, max(limit, limit+1))) // max guards against overflow.
+	data, err := io.ReadAll(io.LimitReader(f, max(limit, limit+1))) // One extra byte reveals a longer file; max avoids overflow.
 	if err != nil {
 		return nil, err
 	}
-	if int64(len(data)) > limit { // The file grew, or reported a wrong size, as those in /proc do.
+	if int64(len(data)) > limit { // The file grew after Stat, or reported a wrong size, as files in /proc do.
 		return nil, refuse(fmt.Errorf(tooLong, limit))
 	}
 	return data, nil
@@ -155,9 +155,9 @@ func (f Tree) Write(dir string) error {
 }
 
 const (
-	// Past this many files, one sync of their whole file system is quicker than one for each.
+	// manyFiles is the number of files above which syncing their whole file system is quicker than syncing each file.
 	manyFiles = 256
-	// Syncs that wait together share a commit of the file system's journal.
+	// syncsAtOnce is how many files are synced concurrently. Concurrent syncs share one commit of the file system's journal.
 	syncsAtOnce = 16
 )
 

@@ -9,15 +9,15 @@ import (
 	"time"
 )
 
-// ErrLocked means that another process holds a lock. Every lock ends when it is released, or when its process dies.
+// ErrLocked means that another process holds a file lock. A lock lasts until it is released or its process dies.
 var ErrLocked = errors.New("another process holds it")
 
-// Lock locks a file, which it makes if need be. It fails with [ErrLocked] if another process has it.
+// Lock takes an exclusive lock on a file, which it creates if need be. It fails with [ErrLocked] if another process holds the lock.
 func Lock(path string) (release func() error, err error) {
-	if runtime.GOOS == "windows" { // no run can be written there
+	if runtime.GOOS == "windows" { // Locks protect run folders, and Windows cannot run trials.
 		return nil, errors.ErrUnsupported
 	}
-	// Wait a little: a child of a killed holder shares its lock until it has called exec or died.
+	// Retry for a moment: if the lock's holder was killed, a child that it forked shares the lock until the child execs or dies.
 	ctx, cancel := context.WithTimeoutCause(context.Background(), 500*time.Millisecond, ErrLocked)
 	defer cancel()
 	f, err := waitFor(ctx, func() (*os.File, error) { return createAndLock(path, 0o644) })
@@ -53,7 +53,7 @@ func createAndLock(path string, mode fs.FileMode) (*os.File, error) {
 		return nil, err
 	}
 	f, err = lockOrClose(f, true)
-	if errors.Is(err, fs.ErrNotExist) { // Its last holder has just removed it, so the next try will create a new one.
+	if errors.Is(err, fs.ErrNotExist) { // The previous holder has just removed the file. ErrLocked makes the caller retry.
 		return nil, ErrLocked
 	}
 	return f, err

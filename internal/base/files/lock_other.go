@@ -7,7 +7,7 @@ import (
 	"os"
 )
 
-// No trial runs on these systems, so nothing is ever locked, and no folder is swept.
+// noFollow adds no flag to an open. No trial runs outside Unix, so here locks do nothing and [SweepDirs] removes no folder.
 
 const noFollow = 0
 

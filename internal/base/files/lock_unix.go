@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// noFollow makes an open fail on a link.
+// noFollow is the flag that makes opening a symbolic link fail.
 const noFollow = unix.O_NOFOLLOW
 
 func flock(f *os.File, exclusive bool) error {

@@ -21,8 +21,7 @@ type Scratch struct {
 	close func() error
 }
 
-// NewScratch makes a folder under os.TempDir and holds it until Close. It also
-// removes this user's folders whose holders have died.
+// NewScratch makes a folder under os.TempDir, locked until Close. It also removes this user's scratch folders left by dead processes.
 func NewScratch() (*Scratch, error) {
 	d, err := NewScratchIn(os.TempDir())
 	if err != nil {
@@ -31,7 +30,7 @@ func NewScratch() (*Scratch, error) {
 	return d, nil
 }
 
-// NewScratchIn is like [NewScratch] under base. Use it for work that will be renamed into place on that file system.
+// NewScratchIn is like [NewScratch], but makes the folder in base. Use it for files that will be renamed within base's file system.
 func NewScratchIn(base string) (*Scratch, error) {
 	base, err := filepath.Abs(base)
 	if err != nil {
@@ -65,16 +64,16 @@ func (d *Scratch) Make() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// The fence's user may differ from ours and must be able to enter. The parent folder keeps everyone else out.
+	// Open the subfolder to all, since the fence's user may differ from ours. Its parent's mode keeps other host users out.
 	return path, os.Chmod(path, 0o755)
 }
 
 // Close removes the folder and all that it holds. It is idempotent.
 func (d *Scratch) Close() error { return d.close() }
 
-// ClaimDir makes a folder in base whose name starts with prefix. [SweepDirs] spares it until release, or this process's end.
+// ClaimDir makes and locks a folder in base whose name starts with prefix. [SweepDirs] skips it until release or this process's end.
 func ClaimDir(base, prefix string) (path string, release func() error, err error) {
-	for range 100 { // Retry, because a sweep can remove the folder before we have locked it.
+	for range 100 { // Retry, because another process's SweepDirs can remove the new folder before we have locked it.
 		if path, err = os.MkdirTemp(base, prefix); err != nil {
 			return "", nil, err
 		}
@@ -89,8 +88,8 @@ func ClaimDir(base, prefix string) (path string, release func() error, err error
 	return "", nil, err
 }
 
-// SweepDirs calls remove on this user's folders in base that start with prefix and that nobody has claimed. A folder
-// that cannot be removed is left for the next sweep, since it is no reason to refuse new work.
+// SweepDirs calls remove on this user's folders in base that start with prefix and are not locked by [ClaimDir]. It ignores errors,
+// which are no reason to refuse new work: the next call tries again.
 func SweepDirs(base, prefix string, remove func(path string) error) {
 	entries, _ := os.ReadDir(base)
 	for _, entry := range entries {
@@ -114,12 +113,11 @@ var (
 	errInterrupted = errors.New("interrupted")
 )
 
-// CutRemovalsShort tells this package that the process has been interrupted. From then on, removing a large tree stops early.
-// The next process that makes a [Scratch] removes what is left of this one's.
+// CutRemovalsShort makes every later removal of a large tree stop early. Call it when the process has been interrupted. The next
+// process that makes a [Scratch] removes the scratch folders that remain.
 func CutRemovalsShort() { interrupted.Store(true) }
 
-// RemoveAll is os.RemoveAll for trees of any depth and with any modes. It never
-// follows a link. Nothing may be writing to the tree.
+// RemoveAll is os.RemoveAll for trees of any depth and with any modes. It never follows a link. Nothing may be writing to the tree.
 func RemoveAll(path string) error {
 	if path == "" {
 		return nil

@@ -8,11 +8,11 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
-// This file decides which values are secrets. Both mistakes cost: a secret that is missed is stored, and an ordinary
-// word that is masked spoils the agent's work. The more a name promises a secret, the less its value must look like one.
+// This file decides which values are secrets. A missed secret gets stored, and an ordinary word that is masked spoils the agent's
+// work. So the more a variable's name suggests a secret, the less evidence is required from its value.
 
-// IsKey reports whether a value that was given as a key is a secret. A single word is not, nor is a placeholder such as
-// "your-api-key", which servers that need no key are given and which sample code is full of.
+// IsKey reports whether a value that was given as an API key is a real secret. A single word is not, nor is a placeholder such as
+// "your-api-key", which is common in sample code and for servers that need no key.
 func IsKey(value string) bool {
 	return len(value) >= shortest && !isPlaceholder(value) && !isWord(value)
 }
@@ -50,7 +50,7 @@ var (
 	chosenPassword = text.LazyRegexp(`\b(\p{Lu}\p{Ll}{3,}\d{2,}|\p{Ll}{4,}\d{4,})\b`)
 	// urlLogin matches user:password@, in a URL or at the start of a database's address.
 	urlLogin = text.LazyRegexp(`(?:^[\w.-]+|://[^/@\s:]*):([^/\s]\S*)@`)
-	// A piece is a word, a number, or one of the words in camelCase.
+	// piece matches a word, a number, or one of the words in a camelCase name.
 	piece = text.LazyRegexp(`\p{Lu}?[\p{Ll}\p{Lo}\p{M}]+|\p{Lu}+|\d+`)
 )
 
@@ -80,7 +80,7 @@ var placeholderWords = strings.Fields(`a admin anthropic any anything api blank 
 
 // isPlaceholder reports whether value consists only of placeholderWords, of x's, and of digits that count up from 1.
 func isPlaceholder(value string) bool {
-	if strings.ContainsAny(value, "!@#^&") { // people add these to meet the rules for a real password
+	if strings.ContainsAny(value, "!@#^&") { // Not a placeholder: people add these symbols to meet the rules for a real password.
 		return false
 	}
 	return !slices.ContainsFunc(runs(strings.ToLower(value)), func(run string) bool { return !placeholderRun().MatchString(run) }) &&
@@ -94,11 +94,11 @@ func isWord(value string) bool {
 	return piece().FindString(value) == value && !unicode.IsDigit(rune(value[0])) && isReadable(value)
 }
 
-// isReadable reports whether value is made of words and short numbers, as a setting is: us-east-1, en_US.UTF-8, or
-// /usr/lib/jvm/java-17-openjdk-amd64. What a machine generates has long or unpronounceable pieces, or many short ones.
+// isReadable reports whether value is made of words and short numbers, like us-east-1, en_US.UTF-8 or
+// /usr/lib/jvm/java-17-openjdk-amd64. A generated key has long or unpronounceable parts, or many short ones.
 func isReadable(value string) bool {
 	const maxJoints = 4
-	joints := 0 // places where a piece that is too short to be a word touches another
+	joints := 0 // counts the places where a number, or one or two letters, adjoins other letters or digits
 	for _, run := range runs(value) {
 		pieces := piece().FindAllString(run, -1)
 		short := 0

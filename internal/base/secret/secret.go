@@ -19,7 +19,7 @@ import (
 // Mask is the text that replaces a secret.
 const Mask = "[secret]"
 
-// shortest is the least length of a secret. Masking a shorter value, such as the placeholder "x", would garble other text.
+// shortest is the minimum length of a secret, in bytes. Masking a shorter value, such as the placeholder "x", would garble other text.
 const shortest = 8
 
 // Set is a list of known secrets, the longest first.
@@ -33,7 +33,7 @@ func (s Set) With(values ...string) Set {
 			s = append(s, spellings(value)...)
 		}
 	}
-	// Mask longer secrets first. Masking one that is part of another would leave the rest of that one visible.
+	// Sort longer secrets first. If a secret contains a shorter one, masking the shorter first would leave the rest visible.
 	slices.SortFunc(s, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	return slices.Compact(s)
 }
@@ -54,7 +54,7 @@ func (s Set) Text(text string) string {
 	return text
 }
 
-// Bytes is Text for bytes. It returns b itself if b holds no secret.
+// Bytes returns b with [Mask] in place of each secret. It returns b itself if b holds no secret.
 func (s Set) Bytes(b []byte) []byte {
 	for _, secret := range s {
 		if bytes.Contains(b, []byte(secret)) {
@@ -91,8 +91,8 @@ func walk(v reflect.Value, clean func(string) string) {
 	}
 }
 
-// shapes match text that looks like a token. A pattern's first group is the text before the token, which is kept. A pattern is
-// tried only if the text holds one of its hints, which is quicker to test.
+// shapes are the patterns for text that looks like an access token. A pattern's first group is the text before the token, which is
+// kept. For speed, a pattern is tried only if the text contains one of its hints.
 var shapes = []struct {
 	hints   []string
 	pattern func() *regexp.Regexp
@@ -105,8 +105,8 @@ var shapes = []struct {
 	{[]string{"AIza", "ya29.", "1//"}, text.LazyRegexp(`(^|[^\w/])(?:AIza|ya29\.|1//)[\w-]{30,}`)},
 }
 
-// Redact is for logs, messages and reports. Beside the known secrets it removes what looks like a token, and writes the
-// user's home folder as ~. It guesses, so it is never applied to a task's data or to what a harness is told.
+// Redact masks the known secrets and anything that looks like an access token, and writes the user's home folder as ~. It guesses,
+// so use it for logs, messages and reports, and never for a task's data or for what a harness is told.
 func (s Set) Redact(text string) string {
 	text = s.Text(text)
 	for _, shape := range shapes {
@@ -135,7 +135,7 @@ type Writer struct {
 	held  []byte // the last bytes written, which may turn out to be the start of a secret
 }
 
-// Writer returns a writer that puts [Mask] in place of each secret. Close it to write what it holds back.
+// Writer returns a writer that puts [Mask] in place of each secret. Close it to flush the last bytes, which it may have buffered.
 func (s Set) Writer(to io.Writer) *Writer {
 	return &Writer{set: s, to: to, mask: func(string) string { return Mask }}
 }
@@ -150,7 +150,7 @@ func (s Set) Masked(text string) string {
 
 func stars(secret string) string { return strings.Repeat("*", len(secret)) }
 
-// FileWriter is like Writer, but keeps the length, so that offsets in a binary file stay right.
+// FileWriter is like [Set.Writer], but replaces each secret with as many asterisks, so that offsets in a binary file stay right.
 func (s Set) FileWriter(to io.Writer) io.WriteCloser {
 	return &Writer{set: s, to: to, mask: stars}
 }
@@ -160,13 +160,13 @@ func (w *Writer) Write(p []byte) (int, error) {
 	return len(p), w.release(w.settled())
 }
 
-// Found reports whether this secret has been removed so far.
+// Found reports whether the writer has masked this secret so far.
 func (w *Writer) Found(secret string) bool { return slices.Contains(w.found, secret) }
 
-// Close writes what was held back. It does not close the underlying writer.
+// Close masks and writes the bytes that are still buffered. It does not close the underlying writer.
 func (w *Writer) Close() error { return w.release(len(w.held)) }
 
-// settled returns how many of the held bytes can be written now, because no later write can make them part of a secret.
+// settled returns how many of the buffered bytes can be written now, because no later write can make them part of a secret.
 func (w *Writer) settled() int {
 	n := len(w.held)
 	for _, secret := range w.set {
@@ -176,7 +176,7 @@ func (w *Writer) settled() int {
 			}
 		}
 	}
-	// Position n may lie inside a complete secret, which must not be split either.
+	// If the cut at n falls inside a complete secret, move it back to that secret's start, so that the secret is masked whole.
 	for _, secret := range w.set {
 		from := max(0, n-len(secret)+1)
 		if at := bytes.Index(w.held[from:], []byte(secret)); at >= 0 && from+at < n {
@@ -186,7 +186,7 @@ func (w *Writer) settled() int {
 	return n
 }
 
-// release masks and writes the first n of the held bytes.
+// release masks and writes the first n buffered bytes, and drops them from the buffer.
 func (w *Writer) release(n int) error {
 	out := w.held[:n]
 	for _, secret := range w.set {
@@ -205,8 +205,8 @@ func (w *Writer) release(n int) error {
 	return err
 }
 
-// A Log keeps the start and the end of a stream. It masks secrets before it cuts the middle, so the cut cannot leave half of
-// one. It is not safe for concurrent use.
+// A Log keeps the start and the end of a stream, with secrets masked. It masks before it cuts out the middle, so the cut cannot
+// leave half of a secret visible. It is not safe for concurrent use.
 type Log struct {
 	*Writer
 	kept *text.CappedBuffer
@@ -218,11 +218,11 @@ func (s Set) Log(limit int) *Log {
 	return &Log{s.Writer(kept), kept}
 }
 
-// String ends the stream, and returns what is kept.
+// String closes the log, and returns the masked text that it has kept.
 func (l *Log) String() string {
 	_ = l.Close() // Writing to a capped buffer never fails.
 	return l.kept.String()
 }
 
-// Truncated reports whether the middle is cut. Call it after String.
+// Truncated reports whether the log passed its limit, so that its middle was cut out. Call it after String.
 func (l *Log) Truncated() bool { return l.kept.Truncated() }

@@ -11,15 +11,15 @@ type CappedBuffer struct {
 	mu    sync.Mutex
 	limit int
 	head  []byte
-	tail  []byte // the newest bytes; it grows to twice its share before it is trimmed, which keeps copying linear
+	tail  []byte // the newest bytes; may grow to limit before it is trimmed to half of that, which keeps copying linear
 	total int64
 }
 
-// NewCappedBuffer returns a buffer whose String is at most limit bytes long, the note about the cut included.
-// A limit too small for that note gives the note alone.
+// NewCappedBuffer returns a buffer whose String is at most limit bytes long, including the line that says how many bytes were cut.
+// If limit is too small for that line, String returns the line alone.
 func NewCappedBuffer(limit int) *CappedBuffer { return &CappedBuffer{limit: max(limit, 0)} }
 
-// Write keeps what it has room for, and never fails.
+// Write adds p to the buffer, which drops bytes from its middle once it is over the limit. It never fails.
 func (b *CappedBuffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -15,14 +15,14 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
-// Decode returns a person's text file as UTF-8 with LF line ends and no byte-order mark. Without a mark, the bytes are
-// taken as they are, valid UTF-8 or not. data is not modified.
+// Decode converts a text file's content to UTF-8 with LF line ends and no byte-order mark. Content without such a mark is not
+// transcoded, even if it is invalid UTF-8. data is not modified.
 func Decode(data []byte) []byte {
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // bad input is replaced, and is no error
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // This cannot fail: invalid input is replaced.
 	return bytes.ReplaceAll(decoded, []byte("\r\n"), []byte("\n"))
 }
 
-// ReadFile reads a person's text file: it is [files.Read] and then [Decode].
+// ReadFile reads a text file of at most limit bytes with [files.Read], and normalises it with [Decode].
 func ReadFile(path string, limit int64) ([]byte, error) {
 	data, err := files.Read(path, limit)
 	if err != nil {
@@ -42,7 +42,7 @@ func LazyRegexp(expr string) func() *regexp.Regexp {
 func Nearest(word string, known []string) string {
 	word = strings.ToLower(word)
 	length := utf8.RuneCountInString(word)
-	// Two edits would turn a very short word into any other.
+	// Allow at most one edit for every two letters, since two edits would turn a very short word into any other.
 	best, bound := "", min(max(2, length/3), length/2)
 	for _, k := range known {
 		if gap := utf8.RuneCountInString(k) - length; max(gap, -gap) > bound {

@@ -1,4 +1,4 @@
-// Package version names this build.
+// Package version gives the release number and commit of this binary.
 package version
 
 import (
@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// Release is the number of the release that this source is, or follows.
+// Release is the number of the latest release at or before this commit.
 const Release = "1.0.0"
 
 // String returns the release number and the commit, which are the same for all builds of one commit on any system. A build
@@ -26,7 +26,7 @@ var String = sync.OnceValue(func() string {
 	return Release + commit + changed
 })
 
-// NewerFormat is the error for stored data that a later release wrote. what is its path, or other words for it.
+// NewerFormat returns the error for data stored in a later release's format. what is the data's path, or a description of it.
 func NewerFormat(what string, found, known int) error {
 	return fmt.Errorf("%s has format %d, and this cavesson reads up to %d; use a newer one", what, found, known)
 }

@@ -1,5 +1,5 @@
-// Package build turns a harness's source into a loaded module. The source is not trusted: it is compiled offline in a
-// fence, with nothing writable that outlives the build. The package language says which commands compile it.
+// Package build turns a harness's source into a loaded module. The source is not trusted: it is compiled offline in a fence, with
+// nothing writable that outlives the build. Package language supplies the compiler's commands.
 package build
 
 import (
@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// buildTimeout is the time that a build may spend on a processor or idle. Waiting for a processor does not count.
+	// buildTimeout limits the duration of a build. Time spent waiting for a processor on a busy machine does not count.
 	buildTimeout = 3 * time.Minute
 	// maxOutputBytes is how much of a compiler's messages is kept.
 	maxOutputBytes = 8 << 10
@@ -114,8 +114,8 @@ func (b *Builder) recipeFor(ctx context.Context, src language.Source) (*language
 	return lang.Recipe(ctx, src, func(program string) (string, error) { return b.programDigest(program, time.Now()) })
 }
 
-// compile follows a recipe. If the compiler fails and the prebuilt libraries turn out to be damaged, it makes them again
-// and tries once more.
+// compile runs a recipe's scripts, and returns the module. If the compiler fails and the cached prebuilt libraries turn out to be
+// damaged, it rebuilds them and tries once more.
 func (b *Builder) compile(ctx context.Context, name string, r *language.Recipe) ([]byte, error) {
 	if err := b.ensurePrebuilt(ctx, r); err != nil {
 		return nil, err
@@ -161,7 +161,7 @@ func (b *Builder) runScript(ctx context.Context, s language.Script, prebuilt fen
 		return nil, "", err
 	}
 	mounts := slices.Concat(s.Mounts, []fence.Mount{prebuilt, {Source: src, Target: "/src"}})
-	// A build gets the default limits, whatever the run's are.
+	// Start the fence with the default resource limits: a run's limits do not apply to builds.
 	f, err := sandbox.Config{Backend: b.Backend, Hide: b.Hide}.Start(ctx, fence.Spec{Dir: s.Dir, Mounts: mounts})
 	if err != nil {
 		return nil, "", err

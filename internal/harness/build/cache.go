@@ -54,7 +54,7 @@ func readEntry(path string) []byte {
 // sumFile is the file, in a folder of prebuilt libraries, that holds the digest of the rest of the folder.
 const sumFile = "sha256"
 
-// prebuilding keeps this process's builds from all filling the cache at once. Between processes, the first rename wins.
+// prebuilding lets one goroutine at a time compile or check the prebuilt libraries. Between processes, the first rename wins.
 var prebuilding sync.Mutex
 
 func (b *Builder) prebuiltDir(r *language.Recipe) string {
@@ -124,8 +124,8 @@ func (b *Builder) removePrebuiltIfDamaged(r *language.Recipe) (removed bool) {
 	return files.RemoveAll(dir) == nil
 }
 
-// removeAbandonedEntries removes the half-made cache entries that killed processes left behind. It knows them by their
-// age, which is more than a running build can reach.
+// removeAbandonedEntries removes the half-made cache entries that killed processes left behind. An entry counts as abandoned if it
+// is older than any running build can be.
 func (b *Builder) removeAbandonedEntries() {
 	for _, kind := range []string{"prebuilt", "compiled"} {
 		entries, _ := os.ReadDir(filepath.Join(b.CacheDir, kind))

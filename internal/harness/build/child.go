@@ -23,7 +23,7 @@ const childName = "cavesson-compile"
 // The child exits with one of these statuses when it passes a limit.
 const exitMemory, exitTime = 70, 71
 
-// patience bounds the child's wall time. A busy machine is not the module's fault, so passing it is an error but no refusal.
+// patience is the wall-clock timeout of the child that compiles. It may expire on a busy machine, so the harness is not blamed.
 const patience = 15 * time.Minute
 
 type childLimits struct {
@@ -39,7 +39,7 @@ type childJob struct {
 	Limits           childLimits
 }
 
-// init takes the process over if it was started as the compiler's child. cmd/cavesson/roles.go lists all such roles.
+// init runs [child] and exits if this process was started to compile a module. cmd/cavesson/roles.go lists all such helper processes.
 func init() {
 	if len(os.Args) == 2 && os.Args[0] == childName {
 		os.Exit(child(os.Args[1]))
@@ -82,8 +82,7 @@ func compileInChild(ctx context.Context, c host.Config, wasm []byte, limits chil
 	}
 }
 
-// child is the main function of the child process. It ignores a module that is refused: the parent loads it too, and reports
-// that.
+// child is the main function of the process that compiles a module. It ignores load errors, which the parent's own load reports.
 func child(arg string) int {
 	var job childJob
 	wasm, err := io.ReadAll(os.Stdin)

@@ -12,11 +12,11 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 )
 
-// settleTime is how old a file must be before its times are trusted. It is longer than any file system's clock tick,
-// within which a second write would leave those times as they are.
+// settleTime is how old a file must be before its timestamps are trusted to reveal a change. It exceeds any file system's clock
+// tick, within which a second write would leave the timestamps unchanged.
 const settleTime = 4 * time.Second
 
-// programDigest is [digest.File], but caches its answer for as long as the file keeps its fingerprint.
+// programDigest returns a file's digest, and caches it on disk for as long as the file's metadata (see [fingerprint]) is unchanged.
 func (b *Builder) programDigest(path string, now time.Time) (string, error) {
 	before := fingerprint(path, now)
 	if before == "" {
@@ -46,8 +46,8 @@ func fingerprint(path string, now time.Time) string {
 	if s.Ctime != s.Mtime {
 		return file
 	}
-	// A disk image may be made with fixed times, so a file in another image could have the same metadata. Equal times
-	// suggest such an image, and then the fingerprint holds only for this mount.
+	// Equal change and modification times suggest a disk image built with fixed timestamps, where a different file in another image
+	// could have the same metadata. So add the ids of this boot and this mount.
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil || s.Mask&unix.STATX_MNT_ID_UNIQUE == 0 {
 		return ""

@@ -23,7 +23,7 @@ const (
 	maxSourceFiles = 2000
 )
 
-// ErrMissing is wrapped by the error for a harness's path that does not exist.
+// ErrMissing is wrapped by the error that is returned when a harness's path does not exist.
 var ErrMissing = errors.New("there is no harness")
 
 // Name returns what the harness at path is called: its folder's name, or its file's without the extension.
@@ -38,9 +38,8 @@ func Name(path string) string {
 	return name
 }
 
-// Source returns the files of the harness at path, or nil if it is a built module. A single source file is returned as
-// the main file of a folder. It is safe to call while untrusted code changes the folder. If the harness is to blame, the
-// error is a [*host.Fault].
+// Source returns the files of the harness at path, or nil if it is a built module. A single source file is returned as the main file of
+// a folder. It is safe to call while untrusted code changes the folder. If the harness is to blame, the error is a [*host.Fault].
 func Source(path string) (files.Tree, error) {
 	src, _, err := readHarness(path)
 	if err != nil {
@@ -66,7 +65,7 @@ func readHarness(path string) (src language.Source, module []byte, err error) {
 	}
 	parent, name := os.DirFS(filepath.Dir(path)), filepath.Base(path)
 	if !info.IsDir() && language.OfFile(name) == nil {
-		// The host says what is wrong with a file that is no module, or is too large.
+		// Read the file as a built module, unchecked: host.Load reports a file that is no module or is too large.
 		module, err = readAtMost(parent, name, host.MaxModuleBytes+1)
 		return src, module, err
 	}
@@ -108,7 +107,7 @@ func (r *sourceReader) readFolder(dir string) error {
 		case skip || d.IsDir():
 			return nil
 		case !d.Type().IsRegular():
-			// A link could have the compiler embed, or quote in an error, any file that we can read.
+			// Refuse links, which could make the compiler embed, or quote in an error, any file that we can read.
 			return r.Refuse("%q is a link or a special file; put a copy in its place", name)
 		}
 		return r.readFile(regularFS{root}, name)
@@ -126,7 +125,7 @@ func ignored(root *os.Root, name string, d fs.DirEntry) bool {
 	return slices.ContainsFunc(language.All, func(l language.Language) bool { return l.Ignores(root, name, d.IsDir()) })
 }
 
-// readFile adds one file. Source code is decoded, so that its encoding and line ends do not change the module.
+// readFile adds one file to r.Files. It converts source code to UTF-8 with LF line ends, so that encoding does not change the module.
 func (r *sourceReader) readFile(from fs.FS, name string) error {
 	data, err := readAtMost(from, name, r.bytesLeft+1)
 	if len(data) > r.bytesLeft {

@@ -1,5 +1,5 @@
-// Package harnesscheck fires each of a harness's hooks on sample events. It answers effects with samples too, so it runs no
-// command and calls no model.
+// Package harnesscheck fires each of a harness's hooks on sample events. The harness's requests to run a command, call a model or
+// start an attempt get canned replies, so nothing is really run.
 package harnesscheck
 
 import (
@@ -25,8 +25,8 @@ type Call struct {
 	Log      string        `json:"log,omitempty"`
 }
 
-// Run has the harness learn from samples, and then plays a short episode. If the harness asks for attempts, it also plays
-// the first of those. It returns the calls up to and including the first that fails.
+// Run fires the learn hook on sample tasks, and then the hooks of a short sample episode. If the harness asks for attempts (extra
+// runs of the agent), it also fires the hooks of the first. It returns the calls up to and including the first that fails.
 func Run(ctx context.Context, m *host.Module) ([]Call, error) {
 	p := &player{module: m, manifest: m.Manifest()}
 	if err := p.play(ctx, learnSamples()); err != nil {
@@ -39,19 +39,19 @@ func Run(ctx context.Context, m *host.Module) ([]Call, error) {
 	return p.calls, err
 }
 
-// A player fires samples at a harness, and records what it does.
+// A player fires sample events at a harness, and records its decisions and the effects that it asks for.
 type player struct {
 	module   *host.Module
 	manifest *abi.Manifest
 	calls    []Call
 	memory   string             // what the learn hook has asked to keep
-	attempts []*abi.AttemptCall // the attempts that the harness has asked for
+	attempts []*abi.AttemptCall // the extra runs of the agent that the harness has asked for
 
 	effects             []abi.Effect // the effects that the current hook call has used
-	learning, inAttempt bool         // what the current instance is being used for
+	learning, inAttempt bool         // whether the current instance gets the learn event, or an attempt's events
 }
 
-// play fires a list of samples at a new instance of the harness.
+// play starts a new instance of the harness, and fires at it each sample event for which it has a hook.
 func (p *player) play(ctx context.Context, list []sample) error {
 	instance, err := p.module.Start(host.Effects{abi.EffectExec: p.answer, abi.EffectModel: p.answer, abi.EffectAttempt: p.answer})
 	if err != nil {
@@ -94,7 +94,7 @@ func (p *player) play(ctx context.Context, list []sample) error {
 	return nil
 }
 
-// answer gives a sample reply to an effect, or the error that a real run would give where that effect is not allowed.
+// answer gives a canned reply to a harness's request (an effect), or the error that a real run gives where it is not allowed.
 func (p *player) answer(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
 	p.effects = append(p.effects, call.Effect())
 	output := &abi.ExecReply{Output: "A sample output.\n"}
@@ -170,7 +170,7 @@ func episodeSamples(m *abi.Manifest, start abi.Start) []sample {
 	return list
 }
 
-// learnSamples returns a learn event whose examples have both labels and an episode, to suit a harness that wants either.
+// learnSamples returns a sample event for the learn hook. Each example has both labels and an episode, as a harness may need either.
 func learnSamples() []sample {
 	example := func(instruction, label string, reward float64) abi.Example {
 		return abi.Example{Instruction: instruction, Labels: []string{label}, Episode: &abi.Episode{

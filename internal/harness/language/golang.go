@@ -21,7 +21,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// golang is the Go language. A harness is built with a go.mod that we write, since the author's could pull in other code.
+// golang implements [Language] for Go. It builds with a go.mod that we write, since the author's could pull in other code.
 type golang struct{}
 
 func (golang) Facts() Facts {
@@ -40,16 +40,16 @@ func (golang) Ignores(_ *os.Root, name string, isDir bool) bool {
 
 func (golang) CheckLayout(Source) error { return nil }
 
-// oldestGo is the first release that can always build with a read-only cache.
+// oldestGo is the oldest Go release that we accept: the first that can always build with a read-only cache.
 const oldestGo = "go1.26"
 
-// goBuild leaves out the build ID, so that sources which differ only in what the compiler drops give the same module.
+// goBuild is the command that compiles a harness. It omits the build ID, so that sources with the same compiled code give one module.
 const goBuild = `go build -trimpath -buildmode=c-shared -buildvcs=false -pgo=off -ldflags='-s -w -buildid=' -o /tmp/harness.wasm "$@" >&2`
 
 var goEnv = []string{
 	"PATH=/toolchain/bin:/usr/bin:/bin", "GOROOT=/toolchain", "GOCACHE=" + PrebuiltDir, "GOOS=wasip1", "GOARCH=wasm",
 	"CGO_ENABLED=0", "GOTOOLCHAIN=local", "GOPROXY=off", "GOWORK=off", "GOENV=off",
-	"GODEBUG=goindex=0", // the index would be written to the cache, which is read-only
+	"GODEBUG=goindex=0", // Turn off Go's package index, which would be written to the read-only cache.
 }
 
 // prebuiltPackages are compiled once for all harnesses. Any other package is compiled again in each build that imports it.
@@ -105,7 +105,7 @@ func (golang) Recipe(ctx context.Context, src Source, digestOf func(string) (str
 	}, nil
 }
 
-// digestGoPrograms identifies the compiler and the linker, since a patched toolchain still has its release's name.
+// digestGoPrograms returns the digests of Go's compiler and linker, since a patched toolchain still reports its release's version.
 func digestGoPrograms(root string, digestOf func(string) (string, error)) (digests string, err error) {
 	for _, name := range []string{"compile", "link"} {
 		d, err := digestOf(filepath.Join(root, "pkg", "tool", runtime.GOOS+"_"+runtime.GOARCH, name))
@@ -147,7 +147,7 @@ func (golang) VersionCommand(ctx context.Context) *exec.Cmd {
 	return goCommand(ctx, "env", "GOVERSION")
 }
 
-// goCommand runs go outside every module, so that no go.mod can make it fetch another toolchain.
+// goCommand returns a go command that runs outside every module, so that no go.mod can make it fetch another toolchain.
 func goCommand(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir = string(filepath.Separator)
@@ -171,7 +171,7 @@ func findGo(ctx context.Context) (root, release string, err error) {
 	return root, release, nil
 }
 
-// harnesstestNeeds lists the modules that harnesstest imports through the host. The harness itself needs none.
+// harnesstestNeeds lists the Go modules that package harnesstest needs, through package host. The harness itself needs none.
 var harnesstestNeeds = []string{"github.com/tetratelabs/wazero", "golang.org/x/sys"}
 
 const starterGoMod = `// This file is for editors and go test. cavesson builds with one of its own.

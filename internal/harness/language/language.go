@@ -31,10 +31,10 @@ var All = []Language{golang{}, rust{}}
 // A Language is a programming language in which a harness can be written. Its values can be compared with ==.
 type Language interface {
 	Facts() Facts
-	// Ignores reports whether an entry of a harness's folder is one that this language's tools leave there, such as a
-	// test or build output. It is asked before the folder's language is known, and what any language ignores is not read.
+	// Ignores reports whether a build should skip an entry of a harness's folder, such as this language's tests or build output. It
+	// is called before the folder's language is known, so an entry that any language ignores is not read.
 	Ignores(folder *os.Root, name string, isDir bool) bool
-	// CheckLayout explains the mistake if a folder that no language recognises looks like an attempt at this one.
+	// CheckLayout is called for a folder that no language recognises. Its error explains a wrong layout of this language's files.
 	CheckLayout(Source) error
 	// Recipe finds the toolchain on this machine, and returns the scripts that compile the source. It uses digestOf,
 	// which remembers its answers, to identify the toolchain's programs.
@@ -49,14 +49,14 @@ type Language interface {
 type Facts struct {
 	// Name is the value of --lang, and Title is how messages name the language.
 	Name, Title string
-	// Extension ends the name of a source file, and includes the dot.
+	// Extension is the suffix of a source file's name, including the dot.
 	Extension string
-	// MainFile is the path, inside a harness's folder, of the file that a harness of one file is saved as.
+	// MainFile is the path of a harness's main source file in its folder. A single-file harness is saved under this path.
 	MainFile string
 	// Marker is a [path.Match] pattern. A folder that holds a matching file is in this language.
 	// MarkerTitle is how messages name such files.
 	Marker, MarkerTitle string
-	// Reference lists the paths in the embedded SDK that an agent which writes harnesses is given to read.
+	// Reference lists the paths in the embedded SDK that are given, as documentation, to an agent that writes harnesses.
 	Reference []string
 	// Website is where to get the toolchain.
 	Website string
@@ -131,8 +131,8 @@ func OfFile(name string) Language {
 	return nil
 }
 
-// OfFolder returns the language of a harness's folder. Unlike [Detect] it never fails: a folder with no language's
-// marker counts as the default, and one with several markers as the last of their languages in [All].
+// OfFolder returns the language of a harness's folder. Unlike [Detect] it never fails: if no language's [Facts.Marker] matches a
+// file it returns the default, and if several do, the last of those languages in [All].
 func OfFolder(folder files.Tree) Language {
 	if found := markedIn(folder); len(found) > 0 {
 		return found[len(found)-1]
@@ -160,7 +160,7 @@ func Detect(src Source) (Language, error) {
 	return nil, src.Refuse("its folder holds no source; `cavesson new NAME` writes a harness to start from")
 }
 
-// markedIn returns the languages whose marker a folder holds.
+// markedIn returns each language whose [Facts.Marker] pattern matches a file in the folder.
 func markedIn(folder files.Tree) []Language {
 	return slices.DeleteFunc(slices.Clone(All), func(l Language) bool { return !holds(folder, l.Facts().Marker) })
 }
@@ -186,8 +186,8 @@ func InstalledVersion(ctx context.Context, l Language) (string, error) {
 	return strings.TrimSpace(string(out)), nil
 }
 
-// sdkCopyDir is where a new harness gets its copy of the SDK. The folder is hidden, so a build leaves it out and uses the
-// SDK of the cavesson that builds.
+// sdkCopyDir is where a new harness gets its copy of the SDK, for editors and tests. The folder is hidden, so a build skips it and
+// uses the SDK that is embedded in the running binary.
 const sdkCopyDir = ".cavesson/sdk"
 
 // templates holds each language's starter files. Their names end in .txt, so that no tool takes them for our own source.
@@ -208,7 +208,7 @@ func starterFiles(dir string) (files.Tree, error) {
 	return starter, nil
 }
 
-// readUnder is [files.ReadTree] with paths that count from dir.
+// readUnder is [files.ReadTree] with paths that are relative to dir.
 func readUnder(from fs.FS, dir string, paths ...string) (files.Tree, error) {
 	sub, err := fs.Sub(from, dir)
 	if err != nil {

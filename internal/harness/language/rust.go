@@ -21,8 +21,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// rust is the Rust language. A harness is built with rustc alone, since a manifest can make cargo run the author's code
-// and link any file that the author chooses.
+// rust implements [Language] for Rust. It builds with rustc alone, since a Cargo.toml can make cargo run the author's code and link
+// any file that the author chooses.
 type rust struct{}
 
 const (
@@ -40,7 +40,7 @@ func (rust) Facts() Facts {
 	}
 }
 
-// Ignores leaves out cargo's output, but only in a crate: another harness may have source in a folder called target.
+// Ignores skips cargo's output folder, target, but only if src/lib.rs exists: a Go harness may have source in a folder of that name.
 func (rust) Ignores(folder *os.Root, name string, _ bool) bool {
 	if name != "target" {
 		return false
@@ -56,7 +56,7 @@ func (rust) CheckLayout(src Source) error {
 	return nil
 }
 
-// rustc is the start of both commands that compile.
+// rustc is the compiler and the flags that the SDK's build and a harness's build have in common.
 const rustc = `rustc --edition=2024 --target=` + rustTarget + ` --color=never -Copt-level=3 -Cpanic=abort -Ccodegen-units=1`
 
 const rustSDKBuild = rustc + ` --crate-name=cavesson --crate-type=rlib --remap-path-prefix=/src/sdk=cavesson \
@@ -111,9 +111,10 @@ func (rust) Recipe(ctx context.Context, src Source, _ func(string) (string, erro
 	}, nil
 }
 
-// rustInFence mounts only the compiler and its libraries. The rest of a sysroot, such as a conda prefix, may hold anything.
+// rustInFence returns the mounts and the environment with which rustc runs in a fence. It mounts only the compiler and its
+// libraries, since the rest of a sysroot, such as a conda prefix, may hold anything.
 func rustInFence(sysroot string) (mounts []fence.Mount, env []string) {
-	// A distribution's toolchain is in the fence already, and must keep its place because it links to files beside it.
+	// A toolchain under /usr needs no mount: the fence shows it already, and its links to nearby files work only at that path.
 	if sysroot == "/usr" || strings.HasPrefix(sysroot, "/usr/") {
 		return nil, []string{"PATH=" + sysroot + "/bin:/usr/bin:/bin"}
 	}
@@ -123,7 +124,7 @@ func rustInFence(sysroot string) (mounts []fence.Mount, env []string) {
 	return mounts, []string{"PATH=/toolchain/bin:/usr/bin:/bin"}
 }
 
-// rustHint explains the failed build of a source that cargo might have built.
+// rustHint returns advice for a failed build whose source seems to need cargo, other crates or files that the build cannot see.
 func rustHint(source files.Tree, output string) (hint string) {
 	const rule = "a harness may use only the standard library, the cavesson crate and its own modules"
 	if others := otherCrates(source["Cargo.toml"]); len(others) > 0 {
@@ -144,7 +145,7 @@ func rustHint(source files.Tree, output string) (hint string) {
 // otherCrates returns the dependencies that a manifest names besides the SDK.
 func otherCrates(cargoTOML []byte) []string {
 	var manifest struct{ Dependencies map[string]any }
-	// The size is limited because the parser's memory grows with nesting. No real manifest is this long.
+	// Skip a manifest over 64 KiB, because the TOML parser's memory grows with nesting. No real manifest is this long.
 	if len(cargoTOML) > 64<<10 || toml.Unmarshal(cargoTOML, &manifest) != nil {
 		return nil
 	}
@@ -156,7 +157,7 @@ func (rust) VersionCommand(ctx context.Context) *exec.Cmd {
 	return rustcCommand(ctx, "rustc", "--version")
 }
 
-// rustcCommand runs outside every project, so that no rust-toolchain file can make rustup fetch or run another compiler.
+// rustcCommand returns a command that runs in /, so that no project's rust-toolchain file can make rustup fetch or run another rustc.
 func rustcCommand(ctx context.Context, program, flag string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, flag)
 	cmd.Dir = string(filepath.Separator)
@@ -182,7 +183,7 @@ func askRustc(ctx context.Context, program, flag string) (string, error) {
 }
 
 func findRust(ctx context.Context) (sysroot, version string, err error) {
-	// The rustc on PATH may be only rustup's proxy. The real one lies in the sysroot.
+	// Find the sysroot first: the rustc on PATH may be only rustup's proxy for the real compiler there.
 	if sysroot, err = askRustc(ctx, "rustc", "--print=sysroot"); err != nil {
 		return "", "", err
 	}

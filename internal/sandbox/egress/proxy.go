@@ -26,12 +26,12 @@ import (
 )
 
 const (
-	// maxConnections bounds the record of connections. Later connections are refused, since they could not be recorded.
+	// maxConnections is how many connections a proxy records. It refuses any later ones, since they could not be recorded.
 	maxConnections = 10_000
-	// MaxAtOnce is how many connections may be open at once. A server that also does other work must accept more than this.
+	// MaxAtOnce is how many proxied connections may be open at once. A server shared with the gateway must accept more than this.
 	MaxAtOnce   = 128
 	dialTimeout = 30 * time.Second
-	// lingerTime is how long an answer may go on after its client has stopped sending, or has gone.
+	// lingerTime is how long a tunnel keeps relaying the host's answer after the client has stopped sending, or has gone.
 	lingerTime = time.Minute
 )
 
@@ -96,7 +96,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		DialContext:       func(context.Context, string, string) (net.Conn, error) { return upstream, nil },
 		DisableKeepAlives: true, DisableCompression: true,
 	}
-	// ReverseProxy would drop query parameters that it cannot parse.
+	// Forward the query unchanged. By default, ReverseProxy drops query parameters that it cannot parse.
 	keepQuery := func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery }
 	note := func(answer *http.Response) error {
 		p.noteAnswer(at, answer.StatusCode)
@@ -126,7 +126,7 @@ func (p *Proxy) tunnel(w http.ResponseWriter, upstream net.Conn) {
 	_, _ = io.Copy(client, upstream)
 }
 
-// connect checks a connection against the rules, makes it and records it. It returns its index in the record, and the HTTP
+// connect checks a connection against the rules, makes it and records it. at is its index in p.record, and status is the HTTP
 // status with which to answer if there is an error.
 func (p *Proxy) connect(hostPort string) (conn net.Conn, at, status int, err error) {
 	host, port, _ := split(hostPort[:min(len(hostPort), 300)], 80)
@@ -154,7 +154,7 @@ func (p *Proxy) connect(hostPort string) (conn net.Conn, at, status int, err err
 	return conn, at, http.StatusBadGateway, err
 }
 
-// noteAnswer records a plain HTTP answer that says that the host is down or overloaded.
+// noteAnswer records an error for the connection at this index if its plain HTTP request got a 429 or a 5xx status.
 func (p *Proxy) noteAnswer(at, status int) {
 	if status < http.StatusInternalServerError && status != http.StatusTooManyRequests {
 		return
@@ -196,7 +196,7 @@ func (p *Proxy) reach(c *Connection) (net.Conn, error) {
 	return nil, err
 }
 
-// File is the name of the record of connections, in a trial's folder or its oracle's.
+// File is the name of the file in which [Proxy.Save] lists the connections, in a trial's folder or its oracle's.
 const File = "network.jsonl"
 
 // A Connection is one attempt to reach a host.
@@ -216,8 +216,8 @@ func (p *Proxy) Connections() []Connection {
 	return slices.Clone(p.record)
 }
 
-// Save writes the record of connections into dir, unless it is empty. It applies clean to each host name, since code in the
-// fence chooses those and could put a secret in one.
+// Save writes the attempted connections, if there are any, to [File] in dir. It applies clean to each host name, since code in the
+// fence chooses the names and could put a secret in one.
 func (p *Proxy) Save(dir string, clean func(string) string) error {
 	var lines bytes.Buffer
 	for _, c := range p.Connections() {

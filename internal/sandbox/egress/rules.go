@@ -14,7 +14,7 @@ import (
 // A Rule names a host that may be reached.
 type Rule struct {
 	host string // a name, "*." and a name, or an address
-	port int    // 0 is any
+	port int    // 0 allows any port
 	// public is set on a rule that comes from a task. Such a rule never allows a private address, even one that it names.
 	public bool
 }
@@ -56,8 +56,8 @@ func (r Rule) String() string {
 	return net.JoinHostPort(r.host, strconv.Itoa(r.port))
 }
 
-// ifPublic is appended to an address from a task when its rule is written as text. Without it, the rule would be read back as
-// the operator's, which may name a private address.
+// ifPublic marks, in a rule's text form, an IP address that a task asked for. Without the mark, the rule would be read back as the
+// operator's, and could then allow a private address.
 const ifPublic = " (if public)"
 
 // MarshalText implements [encoding.TextMarshaler].
@@ -118,7 +118,7 @@ func (r Rule) matches(host string) bool {
 	return isName(host) && (r.host == host || wild && strings.HasSuffix(host, suffix))
 }
 
-// notPublic holds the ranges that netip has no test for: reserved and shared ones, and those that wrap an IPv4 address.
+// notPublic lists the non-public address ranges that netip has no test for: reserved, shared, and IPv6 ranges that embed IPv4.
 var notPublic = strings.Fields(`0.0.0.0/8 100.64.0.0/10 192.0.0.0/24 198.18.0.0/15 240.0.0.0/4
 	::/96 64:ff9b::/96 64:ff9b:1::/48 2001::/32 2002::/16 fec0::/10`)
 
@@ -138,7 +138,8 @@ func (rules Rules) Env() (env []string) {
 	if len(rules) == 0 {
 		return nil
 	}
-	// Loopback addresses normally bypass the proxy, and so mean the fence's own. If a rule names one, they mean the host's.
+	// Loopback addresses normally bypass the proxy, and so reach the fence's own loopback. If a rule names a loopback address, send
+	// them through the proxy, to the host's loopback.
 	direct := "localhost,127.0.0.1,::1"
 	if rules.nameLoopback() {
 		direct = fence.GatewayAddr

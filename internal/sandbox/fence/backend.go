@@ -19,9 +19,9 @@ var backends = []backend{native{}, bubblewrap{}}
 
 // A backend is a way to create a fence's namespaces and start its first process in them.
 type backend interface {
-	// name is the value of Spec.Backend that selects it.
+	// name returns the value of Spec.Backend that selects this back end.
 	name() string
-	// title is what messages call it.
+	// title returns the back end's name for use in messages.
 	title() string
 	// program finds the executable that creates the namespaces.
 	program() (string, error)
@@ -29,14 +29,14 @@ type backend interface {
 	starter
 }
 
-// native needs nothing installed: it runs this binary again, in new namespaces, to build the fence.
+// native is the back end that needs nothing installed: it runs this binary again, in new namespaces, to build the fence.
 type native struct{}
 
 func (native) name() string             { return Native }
 func (native) title() string            { return "the native back end" }
 func (native) program() (string, error) { return os.Executable() }
 
-// bubblewrap is for hosts that let the bwrap program create namespaces, but not this binary.
+// bubblewrap is the back end for hosts that let the bwrap program create namespaces, but do not let this binary do so.
 type bubblewrap struct{}
 
 func (bubblewrap) name() string             { return Bwrap }

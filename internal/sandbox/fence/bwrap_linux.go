@@ -40,10 +40,8 @@ func (b bubblewrap) configure(n *launch, l layout) error {
 	return nil
 }
 
-// bwrapArgv returns bubblewrap's command line. The options go in a file, because they hold host paths and may be many.
-//
-// --die-with-parent and --info-fd are left out on purpose. Either can end bubblewrap before it has released its child,
-// which then waits for ever.
+// bwrapArgv returns bubblewrap's command line. The options go in a file, because they hold host paths and may be many. It omits
+// --die-with-parent and --info-fd: either can end bubblewrap before it has released its child, which then waits for ever.
 func (n *launch) bwrapArgv(l layout) ([]string, error) {
 	view, err := newView(slices.Concat(l.base, l.named))
 	if err != nil {
@@ -60,8 +58,8 @@ func (n *launch) bwrapArgv(l layout) ([]string, error) {
 	return []string{"bwrap", "--args", file, binary, firstprocess.Name}, errors.Join(o.err, err)
 }
 
-// runAsSpareUser makes root start bubblewrap as the spare user. That user may be unable to reach the program or the inputs by
-// their paths, so they are passed as descriptors. Inputs need a [firstprocess.Stage] to give them paths again.
+// runAsSpareUser makes root start bubblewrap as the unprivileged user from [spareIDs]. That user may be unable to reach bwrap or
+// the mounts' sources by path, so they are passed as descriptors, and a [firstprocess.Stage] gives the sources paths again.
 func (n *launch) runAsSpareUser(nodes []firstprocess.Node) error {
 	program, err := os.Open(n.cmd.Path)
 	if err != nil {
@@ -91,11 +89,11 @@ func (bubblewrap) wasDenied(stderr string) bool {
 		slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(stderr, sign) })
 }
 
-// pinSize is the size of each tmpfs that stands for a pinned or masked folder. bubblewrap cannot mount a folder that it made
-// on itself, so a tmpfs is the only way to make it a mount point.
+// pinSize is the size of the tmpfs that bubblewrap mounts for a [firstprocess.Pin] or [firstprocess.Mask] folder. bubblewrap cannot
+// bind a folder that it made onto itself, so a tmpfs is the only way to make that folder a mount point.
 const pinSize = 256 << 20
 
-// bwrapOptions collects the options that make bubblewrap build a view, and the errors met on the way.
+// bwrapOptions collects the command-line options that make bubblewrap build the fence's file system, and any errors on the way.
 type bwrapOptions struct {
 	launch *launch
 	args   []string

@@ -11,15 +11,14 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/firstprocess"
 )
 
-// entry is one name in the view, a model of the fence's file system.
-//
-// bubblewrap cannot add a name to a read-only folder, and before 0.12 it follows links out of the new root. So the layout is
-// applied to this model first, and bubblewrap gets only paths that are free of links.
+// An entry is one file or folder in the view, an in-memory model of the fence's file system. bubblewrap cannot add a name to a
+// read-only folder, and before 0.12 it follows links out of the new root. So the layout is applied to this model first, and
+// bubblewrap gets only paths that are free of links.
 type entry struct {
 	firstprocess.Node      // what bubblewrap is to create here
-	made              bool // false if the entry only shows through a mounted host folder
+	made              bool // bubblewrap must create it; false if it is just part of a mounted host folder
 	mode              fs.FileMode
-	host              string // its path on the host, if it comes from there
+	host              string // the entry's path on the host, or "" if it does not come from the host
 	children          map[string]*entry
 }
 
@@ -27,7 +26,7 @@ func newEntry(n firstprocess.Node, mode fs.FileMode) *entry {
 	return &entry{Node: n, made: true, mode: mode, children: map[string]*entry{}}
 }
 
-// newView applies the nodes by the same rules that the first process follows in a native fence, and returns the root.
+// newView builds an in-memory model of the fence's file system from the nodes, by the native back end's rules, and returns its root.
 func newView(nodes []firstprocess.Node) (*entry, error) {
 	root := newEntry(firstprocess.Node{Kind: firstprocess.Folder, Path: "/"}, fs.ModeDir)
 	for _, n := range nodes {
@@ -49,7 +48,7 @@ func (root *entry) add(n firstprocess.Node) error {
 	old, err := root.place(n.Path, e.mode.IsDir(), 0)
 	switch {
 	case n.Kind == firstprocess.Mask && errors.Is(err, fs.ErrPermission):
-		return nil // We cannot reach the path, so commands cannot either.
+		return nil // There is no need to hide a path that we cannot reach, since commands cannot reach it either.
 	case err != nil || n.Kind == firstprocess.Folder:
 		return err
 	case n.Kind == firstprocess.Pin && old.host != "":
@@ -61,7 +60,7 @@ func (root *entry) add(n firstprocess.Node) error {
 	return nil
 }
 
-// entryFor returns a new entry for a node, not yet placed in the view.
+// entryFor returns a new entry that represents a node. It does not add the entry to the tree.
 func (root *entry) entryFor(n firstprocess.Node) (*entry, error) {
 	switch n.Kind {
 	case firstprocess.Bind:
@@ -79,7 +78,7 @@ func (root *entry) entryFor(n firstprocess.Node) (*entry, error) {
 		return newEntry(n, fs.ModeSymlink), nil
 	case firstprocess.Text, firstprocess.File, firstprocess.Program:
 		return newEntry(n, 0), nil
-	case firstprocess.Mask: // Masks lie in system folders, whose paths are the same on the host.
+	case firstprocess.Mask: // A hidden path lies in a system folder, so it has the same path on the host.
 		if info, err := os.Stat(n.Path); err == nil && !info.IsDir() {
 			return newEntry(firstprocess.Node{Kind: firstprocess.File}, 0), nil
 		}
@@ -87,7 +86,7 @@ func (root *entry) entryFor(n firstprocess.Node) (*entry, error) {
 	return newEntry(n, fs.ModeDir), nil
 }
 
-// place returns the folder or file at path, which it adds if that is missing.
+// place returns the entry for the folder or file at path, and adds it if it is missing. links counts the links followed so far.
 func (root *entry) place(path string, folder bool, links int) (*entry, error) {
 	if path == "/" {
 		return root, nil
@@ -127,7 +126,7 @@ func (root *entry) follow(link *entry, folder bool, links int) (*entry, error) {
 	return root.place(target, folder, links)
 }
 
-// child returns the entry with this name. If the model has none yet, it looks in the host's folder.
+// child returns the entry with this name in the folder e. If e has no such entry yet, it looks in the host folder that e shows.
 func (e *entry) child(name string) (*entry, error) {
 	if c := e.children[name]; c != nil {
 		return c, nil
@@ -167,7 +166,7 @@ func (e *entry) create(name string, folder bool) (*entry, error) {
 	if folder {
 		c.mode = fs.ModeDir
 	}
-	if e.host != "" && folder { // The folder may be pinned later, and for that it must exist on the host.
+	if e.host != "" && folder { // Create the folder on the host too, since a later Pin node would mount it from there.
 		return e.hostChild(name, fs.ModeDir), makeFolderIn(e.host, name)
 	}
 	e.children[name] = c

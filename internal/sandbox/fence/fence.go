@@ -1,8 +1,7 @@
 // Package fence runs untrusted process trees in an OS sandbox.
 //
-// Inside are the host's system folders and the named inputs, a synthetic /etc and home, a user with no privileges, an environment
-// built from nothing, and a loopback interface of its own. No process outlives its fence, and no fence outlives the process that
-// started it.
+// Inside are the host's system folders and the named inputs, a synthetic /etc and home, a user with no privileges, an environment built
+// from nothing, and a loopback interface of its own. No process outlives its fence, and no fence outlives the process that started it.
 //
 // The fence needs Linux 5.12 or later on amd64 or arm64. Elsewhere the package compiles and Start says so.
 package fence
@@ -28,17 +27,17 @@ const (
 	Self = "/run/cavesson/cavesson"
 	// Home is the user's home: empty, writable and lost at Close.
 	Home = "/home/agent"
-	// State is a folder in memory for an agent's own files, made if Spec.Self is set. It is no part of an image's changes.
+	// State is a tmpfs for an agent's own files, made if Spec.Self is set. What is written there does not go to [Root.Changes].
 	State = "/run/cavesson/state"
 )
 
-// ExitKilled is the status of a command that died of SIGKILL, as one does that runs out of memory.
+// ExitKilled is the exit status of a command that died of SIGKILL, for example because it ran out of memory.
 const ExitKilled = 128 + 9
 
 const (
 	gatewayPort = 7411
 	userName    = "agent"
-	userID      = 1000 // It is also the group's id.
+	userID      = 1000 // the uid and the gid of commands inside a fence without an image
 	hostname    = "fence"
 )
 
@@ -53,39 +52,37 @@ var (
 	ErrNoBwrap = errors.New("bwrap is not on PATH; install the bubblewrap package")
 )
 
-// Spec says what a fence holds besides the system folders.
+// Spec says what a fence holds besides the host's system folders, such as /usr.
 type Spec struct {
 	// Backend is one of [Backends]. If it is empty, Start uses the first one that the host does not deny, and remembers that
 	// choice for the rest of the process.
 	Backend string
-	// Dir is the working folder inside. The default is the home.
+	// Dir is the working folder inside the fence. The default is the user's home folder there.
 	Dir string
-	// Mounts may come in any order and may nest. A target that is missing from
-	// a writable mount is made there, and stays behind, empty, on the host.
+	// Mounts may come in any order and may nest. A missing target inside a writable mount is created, and stays on the host, empty.
 	Mounts []Mount
 	Files  []File
-	// Hide lists host paths to mask if they lie under a system folder. They
-	// need not exist yet. A Mount shows its source regardless.
+	// Hide lists host paths that must look empty although they lie under a system folder such as /usr. They need not exist yet. A
+	// hidden path is still visible through a Mount.
 	Hide []string
 	// Gateway asks for a listener at GatewayAddr.
 	Gateway bool
-	// Self puts the running binary at the path Self.
+	// Self mounts the running binary inside the fence, at the path given by the constant [Self].
 	Self bool
 	// Root, if set, takes the place of the system folders, /etc, the home and the temporary folders.
 	Root *Root
 }
 
-// A Root is a container image as a fence's whole, writable file system.
-//
-// The fence has one user, who owns every file. So that packages can be installed, root's calls to change a file's owner or its
-// own user succeed without doing anything. Only the Native back end can use a Root.
+// A Root is a container image that serves as a fence's whole, writable file system. Only the Native back end can use one. The fence
+// has one user, who owns every file. So that packages can be installed, root's calls to change a file's owner or its own user
+// succeed without doing anything.
 type Root struct {
-	// Layers are host folders, the topmost first. They are never written, and must have been through Give.
+	// Layers are the image's layers as host folders, the topmost first. They are never written. Call [Give] on each first.
 	Layers []string
-	// Changes is a host folder that has been through Give. What commands write goes to its subfolder Upper, in the form of an
-	// overlay's upper layer, and may be there from the start. It serves one fence at a time.
+	// Changes is a host folder whose subfolder [Upper] receives what commands write, as an overlay's upper layer. Upper may already
+	// hold files. Call [Give] on the folder first, and use it for one fence at a time.
 	Changes string
-	// These describe the user as commands see it. With UID 0, commands ignore file permissions.
+	// UID, GID, User and Home describe the user as commands see it. With UID 0, commands ignore file permissions.
 	UID, GID   int
 	User, Home string
 }
@@ -97,13 +94,13 @@ const Upper = "upper"
 type Policy struct {
 	Backend    string   `json:"backend"`
 	Namespaces []string `json:"namespaces"`
-	// Seccomp is the SHA-256 of the commands' filter.
+	// Seccomp is the SHA-256 of the seccomp filter that commands run under.
 	Seccomp string `json:"seccomp"`
 	// Landlock is the ABI whose rights are enforced, or 0 if the kernel has none.
 	Landlock int `json:"landlock"`
 	// InputSocketsClosed says that a socket file in a read-only input cannot be connected to.
 	InputSocketsClosed bool `json:"input_sockets_closed"`
-	// SpareUser says that root started the fence, which runs as an id that owns nothing else.
+	// SpareUser says that root started the fence, which therefore runs under an unprivileged host uid that owns nothing else.
 	SpareUser bool `json:"spare_user"`
 	// Image says that the root is a container image.
 	Image bool `json:"image,omitempty"`
@@ -111,8 +108,8 @@ type Policy struct {
 	UID int `json:"uid"`
 }
 
-// Mount shows the host's folder or file Source at the absolute path Target. Links in Source are followed. The host's socket files
-// in it can be connected to, unless Policy.InputSocketsClosed. The folders above a read-only Target cannot be renamed.
+// Mount shows the host's folder or file Source at the absolute path Target. Links in Source are followed. Commands can connect to
+// host sockets under Source, unless Policy.InputSocketsClosed. The folders above a read-only Target cannot be renamed.
 type Mount struct {
 	Source, Target string
 	Writable       bool
@@ -124,18 +121,18 @@ type File struct {
 	Data []byte
 }
 
-// Command is a program to run inside.
+// Command is a program to run inside a fence.
 type Command struct {
-	// Args[0] is looked up inside, in the command's own PATH.
+	// Args are the program and its arguments. Args[0] is looked up inside the fence, in the command's own PATH.
 	Args []string
-	// Name is argv[0], if that is not Args[0].
+	// Name, if set, replaces Args[0] as the argv[0] that the program sees.
 	Name string
-	// Env is added to Env(). The last value of a name wins.
+	// Env lists NAME=VALUE entries to add to the base environment, [Env]. The last value of a name wins.
 	Env []string
-	// Dir is absolute, or relative to Spec.Dir.
+	// Dir is the command's working folder: absolute, or relative to Spec.Dir.
 	Dir string
-	// A nil stream is /dev/null and a terminal is passed as it is. Any other
-	// goes through a pipe. Run does not wait for a Read that is blocked.
+	// Stdin is the command's input. For it and the outputs, nil means /dev/null, a terminal is passed as it is, and anything else
+	// goes through a pipe. Run does not wait for a blocked Read of Stdin.
 	Stdin io.Reader
 	// If Stdout and Stderr are the same writer they share one pipe, which keeps their output in order.
 	Stdout, Stderr io.Writer

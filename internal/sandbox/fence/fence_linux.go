@@ -23,7 +23,7 @@ type Fence struct {
 	user     user
 	policy   Policy
 	dir      string   // the default working folder of commands
-	env      []string // overrides Env, and is overridden by a command's own variables
+	env      []string // variables that override those of Env(); a command's own override these
 	control  *os.File // our end of the socket to the first process
 	listener net.Listener
 
@@ -32,13 +32,13 @@ type Fence struct {
 	killed      atomic.Bool // the first process was killed from outside
 
 	child  *exec.Cmd                  // the first process, or the bubblewrap that runs it
-	first  atomic.Pointer[os.Process] // nil until its first message has told us its pid
+	first  atomic.Pointer[os.Process] // the fence's first process; nil until its first message has given us its pid
 	pid    int
 	ended  chan struct{} // closed once child has been waited for
 	stderr bytes.Buffer  // child's standard error; read it only after ended is closed
 }
 
-// Listener accepts the connections made to GatewayAddr inside. It is nil without Spec.Gateway, and Close closes it.
+// Listener accepts the connections made to GatewayAddr inside the fence. It is nil without Spec.Gateway, and Close closes it.
 func (f *Fence) Listener() net.Listener { return f.listener }
 
 // Pid returns the host's process id for the fence's first process, from which all others inside descend.
@@ -60,14 +60,14 @@ func (f *Fence) Close() error {
 			_ = p.Release()
 		}
 		if f.listener != nil {
-			_ = f.listener.Close() // Its server may have closed it already.
+			_ = f.listener.Close() // Ignore the error: the server that uses the listener may have closed it already.
 		}
 	})
 	return nil
 }
 
-// kill ends the first process and waits for that. The kernel lets it be reaped only once every other process in its namespace
-// has gone, and bubblewrap waits for it in turn.
+// kill ends the fence's first process and waits for it, and so for the whole fence: the kernel lets it be reaped only once every
+// other process in its namespace has gone, and bubblewrap waits for it in turn.
 func (f *Fence) kill() {
 	select {
 	case <-f.ended:
@@ -84,7 +84,7 @@ func (f *Fence) kill() {
 
 // exitReason makes sure that the first process has ended, and returns an error that says why it did.
 func (f *Fence) exitReason() error {
-	// A process closes its sockets a moment before it can be reaped, so give it time to exit with its own status.
+	// Wait up to a second before killing the first process, to keep its own exit status: its sockets close just before it exits.
 	select {
 	case <-f.ended:
 	case <-time.After(time.Second):

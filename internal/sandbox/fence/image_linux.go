@@ -17,7 +17,7 @@ import (
 // maxLayers is overlay's limit of 500 layers, less one for the layer that the fence adds.
 const maxLayers = 499
 
-// aptSetting stops apt from switching to a user of its own. With only one user inside, apt's check of that switch would fail.
+// aptSetting is a configuration file that stops apt from switching to its own user, which would fail in a fence with only one user.
 var aptSetting = textNode("/etc/apt/apt.conf.d/99cavesson", "APT::Sandbox::User \"root\";\n")
 
 func (s Spec) imageLayout(inputs []firstprocess.Node) (layout, error) {
@@ -88,7 +88,7 @@ func folderNode(dir string) (firstprocess.Node, error) {
 	return firstprocess.Node{Kind: firstprocess.Bind, Source: source}, err
 }
 
-// openImage adds the image to the plan. If we are root, it also opens the image's folders for the spare user.
+// openImage adds the image to the first process's plan. If we are root, it also opens the image's folders for the fence's user.
 func (n *launch) openImage(image *firstprocess.Image) error {
 	n.plan.Image = image
 	if err := prepareChanges(image.Changes.Source); err != nil {
@@ -128,11 +128,11 @@ func prepareChanges(dir string) error {
 	case !info.IsDir():
 		return fmt.Errorf("%s is not a folder; remove it", Upper)
 	}
-	return os.Chmod(upper, info.Mode()|0o700) // This folder is the fence's root, whose permissions an earlier fence may have removed.
+	return os.Chmod(upper, info.Mode()|0o700) // Restore the owner's access to the fence's /, which an earlier fence may have removed.
 }
 
-// checkHoldsUpper returns an error if dir cannot hold an overlay's upper layer. Mounting is no test of that: without extended
-// attributes it succeeds, and the overlay fails later, when a folder is replaced.
+// checkHoldsUpper returns an error if dir cannot hold an overlay's upper layer. A trial mount would not show this: without extended
+// attributes the mount succeeds, and the overlay fails later, when a folder is replaced.
 func checkHoldsUpper(dir string) error {
 	var st unix.Statfs_t
 	if unix.Statfs(dir, &st) == nil && st.Type == unix.OVERLAYFS_SUPER_MAGIC {

@@ -9,9 +9,9 @@ import (
 	"slices"
 )
 
-// The roles of a Job.
+// These are the values of Job.Role.
 const (
-	Builder = "builder" // the workspace is writable, but for its .git
+	Builder = "builder" // the workspace is writable, except for its .git folder
 	Reader  = "reader"  // the workspace is read-only
 )
 
@@ -21,8 +21,8 @@ const jobDir = "/app"
 // A Job describes a fence the way `cavesson fence` takes it: as host paths, which appear inside at the same paths.
 type Job struct {
 	Role      string
-	Workspace string   // shown at /app, and also at its host path where that is free; "" for none
-	Inputs    []string // shown read-only at their host paths, and within the workspace if they lie in it
+	Workspace string   // a host folder, mounted at /app and if possible also at its host path; "" for none
+	Inputs    []string // mounted read-only at their host paths, and also within the workspace if they lie in it
 }
 
 // place is a host path, both as it was given and with its links resolved.
@@ -40,7 +40,7 @@ func locate(path string) (place, error) {
 	return place{given: given, real: resolved}, err
 }
 
-// Spec returns the mounts that the job needs, or says why it is refused.
+// Spec returns a Spec with the job's mounts and working folder, or an error if its role or one of its paths cannot be used.
 func (j Job) Spec() (spec Spec, err error) {
 	if j.Role != Builder && j.Role != Reader {
 		return spec, fmt.Errorf("unknown role %q; use %s or %s", j.Role, Reader, Builder)
@@ -62,10 +62,10 @@ func (j Job) Spec() (spec Spec, err error) {
 	return spec, nil
 }
 
-// jobWorkspace is a folder and its paths inside. The zero value is no workspace.
+// jobWorkspace is a Job's workspace on the host, and its mount points inside the fence. The zero value is no workspace.
 type jobWorkspace struct {
 	place
-	names  []string // the paths inside at which it is mounted
+	names  []string // the paths inside the fence at which the workspace is mounted
 	hasGit bool
 }
 
@@ -142,8 +142,8 @@ func (w jobWorkspace) input(path string) (mounts []Mount, err error) {
 	return mounts, nil
 }
 
-// targets returns the paths inside at which to mount an input. It leaves out a path that leads through one of the workspace's
-// mounts, since the input is already reachable that way.
+// targets returns the paths inside the fence at which to mount a job's input. It leaves out a host path that lies under one of the
+// workspace's mount points, since the workspace covers that path.
 func (w jobWorkspace) targets(p place) (targets []string) {
 	if w.real != "" && within(p.real, w.real) {
 		inside, _ := filepath.Rel(w.real, p.real)

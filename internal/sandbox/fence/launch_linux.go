@@ -19,7 +19,7 @@ import (
 
 // starter is the part of a [backend] that starts a fence.
 type starter interface {
-	// configure sets the command that starts the first process, and the part of the plan that the back end leaves to it.
+	// configure sets n.cmd, which starts the fence's first process, and puts in n.plan what that process must set up itself.
 	configure(n *launch, l layout) error
 	// wasDenied reports whether the standard error of a failed start shows that the host denied the namespaces.
 	wasDenied(stderr string) bool
@@ -28,17 +28,17 @@ type starter interface {
 // A launch is all that is needed to start one fence's first process.
 type launch struct {
 	user       user
-	cmd        *exec.Cmd           // its first extra file is the control socket
+	cmd        *exec.Cmd           // starts the first process; ExtraFiles[0] is the control socket
 	opened     []*os.File          // files to close once cmd has started, or has failed to
 	plan       firstprocess.Plan   // what the first process is to set up
 	afterStart func(pid int) error // runs once cmd has started, before the plan is sent
-	idmapped   bool                // a writable mount is idmapped, so files written there belong to another host user
+	idmapped   bool                // a writable mount is idmapped, so files written there get its host owner, not the fence's user
 }
 
 // tamper does nothing, except in tests, which replace it to remove a protection and check that the probe notices.
 var tamper = func(*launch) {}
 
-// newLaunch takes ownership of control, the first process's end of the control socket.
+// newLaunch returns a launch for the user u. It takes ownership of control, the first process's end of the control socket.
 func newLaunch(u user, control *os.File) *launch {
 	n := &launch{user: u, cmd: &exec.Cmd{Env: []string{"GOMAXPROCS=2"}, Dir: "/"}, afterStart: func(int) error { return nil }}
 	n.passOwned(control)
@@ -70,7 +70,7 @@ func (n *launch) passSelf() (string, error) {
 	return descriptorPath(n.pass(binary)), nil
 }
 
-// completePlan adds the parts of the plan that are the same for every back end: the gateway's port, Landlock and seccomp.
+// completePlan fills in the parts of the first process's plan that all back ends share: the gateway's port, Landlock and seccomp.
 func (n *launch) completePlan(spec Spec, l layout) (err error) {
 	if spec.Gateway {
 		n.plan.Port = gatewayPort
@@ -98,8 +98,8 @@ func (n *launch) policy(backend string, l layout) Policy {
 
 const selfExe = "/proc/self/exe"
 
-// selfNode mounts the running binary, or copies it if its file has since been
-// replaced or removed, as a rebuild during a long run does.
+// selfNode returns the node that puts the running binary at [Self]. It is a mount, or a copy if the binary's file has since been
+// replaced or removed, as by a rebuild during a long run.
 func selfNode() firstprocess.Node {
 	if path, err := os.Executable(); err == nil && files.Same(path, selfExe) {
 		return firstprocess.Node{Kind: firstprocess.Bind, Path: Self, Source: path}
@@ -169,7 +169,7 @@ func (native) configure(n *launch, l layout) (err error) {
 // wasDenied is always false, because the first process reports a denial by its exit status.
 func (native) wasDenied(string) bool { return false }
 
-// nativeAttributes start a process in new namespaces, with the capabilities that it needs there to build the fence.
+// nativeAttributes returns the attributes that start a process in new namespaces, with the capabilities to build a fence there.
 func nativeAttributes(u user, l layout) *syscall.SysProcAttr {
 	caps := []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE}
 	if u.spare {
@@ -179,8 +179,8 @@ func nativeAttributes(u user, l layout) *syscall.SysProcAttr {
 		caps = append(caps, firstprocess.RootCapabilities...)
 	}
 	return &syscall.SysProcAttr{
-		// Go's own id mappings need a full fork, whose cost grows with our
-		// heap. So we vfork, and mapIDs writes them after the exec.
+		// Use vfork, and let mapIDs write the id maps after the exec. Go's own UidMappings need a full fork, whose cost grows with our
+		// heap.
 		Cloneflags:  namespaces | unix.CLONE_VM | unix.CLONE_VFORK,
 		AmbientCaps: caps,
 		Setsid:      true,
@@ -189,7 +189,7 @@ func nativeAttributes(u user, l layout) *syscall.SysProcAttr {
 
 // mapIDs makes u the only user in the namespace of the process pid.
 func (u user) mapIDs(pid int, inside firstprocess.IDs) error {
-	setgroups := "deny" // Only root may let the process drop its supplementary groups.
+	setgroups := "deny" // The kernel lets only root allow setgroups, with which the process drops its supplementary groups.
 	if u.spare {
 		setgroups = "allow"
 	}

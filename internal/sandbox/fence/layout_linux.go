@@ -30,9 +30,9 @@ var (
 
 // layout is a fence's file system, whichever back end builds it.
 type layout struct {
-	base  []firstprocess.Node // the system folders, /etc and /dev, and the masks over them
-	named []firstprocess.Node // the folders in memory and what the Spec asks for, parents before children
-	image *firstprocess.Image // the image under all those, or nil
+	base  []firstprocess.Node // the system folders, /etc and /dev, and the nodes that hide paths in them
+	named []firstprocess.Node // the tmpfs folders and what the Spec asks for, parents before children
+	image *firstprocess.Image // the container image on which base and named are mounted, or nil
 	ids   firstprocess.IDs    // the ids that commands have inside
 }
 
@@ -61,7 +61,7 @@ func (s Spec) layout() (layout, error) {
 	}, nil
 }
 
-// arrange adds the pins and the working folder to the nodes, and sorts them into the order in which they are mounted.
+// arrange adds Pin nodes (see [pins]) and the working folder to the nodes, and sorts them into the order in which they are mounted.
 func (s Spec) arrange(named []firstprocess.Node) []firstprocess.Node {
 	named = append(named, pins(named, s.Root != nil)...)
 	slices.SortStableFunc(named, func(a, b firstprocess.Node) int {
@@ -85,7 +85,7 @@ func (l layout) writable() (paths []string) {
 
 func isWritable(n firstprocess.Node) bool { return n.Kind == firstprocess.Memory || n.Writable }
 
-// rank orders the nodes at one path so that a read-only one ends up on top.
+// rank is the sort key that mounts writable nodes first, so that a read-only node at the same path ends up on top.
 func rank(n firstprocess.Node) int {
 	if isWritable(n) {
 		return 0
@@ -117,7 +117,7 @@ func (s Spec) inputs() (nodes []firstprocess.Node, err error) {
 	return nodes, nil
 }
 
-// masks returns a Mask node for every place at which one of the shown nodes would reveal a path in hide.
+// masks returns the nodes that hide the host paths in hide: a Mask wherever a mount in shown would reveal one of those paths.
 func masks(shown []firstprocess.Node, hide []string) (nodes []firstprocess.Node, err error) {
 	for _, path := range hide {
 		if path == "" {
@@ -166,8 +166,8 @@ func inWritable(writable map[string]bool, path string) bool {
 	return inWritable(writable, filepath.Dir(path))
 }
 
-// hostEtc is what system tools need from the host's /etc. Files that may hold
-// credentials, such as pip.conf, npmrc and gitconfig, must stay out.
+// hostEtc lists the paths in the host's /etc that a fence shows, since system tools need them. Files that may hold credentials,
+// such as pip.conf, npmrc and gitconfig, must stay out.
 var hostEtc = []string{
 	"alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "ld-musl-*.path",
 	"ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates/extracted", "crypto-policies",
@@ -180,7 +180,7 @@ var system = sync.OnceValue(func() []firstprocess.Node {
 	return slices.Concat(systemNodes("/"), etcNodes(), devNodes())
 })
 
-// systemNodes returns the nodes that mirror the system folders under root. One that is a link into /usr stays a link.
+// systemNodes returns the nodes that mirror the system folders under root. A folder that is a link into /usr stays a link.
 func systemNodes(root string) (nodes []firstprocess.Node) {
 	usr := filepath.Join(root, "usr")
 	for _, dir := range systemFolders {
@@ -206,7 +206,7 @@ func etcNodes() []firstprocess.Node {
 	nodes := []firstprocess.Node{
 		{Kind: firstprocess.Folder, Path: "/etc"},
 		{Kind: firstprocess.Link, Path: "/etc/mtab", Source: "/proc/self/mounts"},
-		// Some agents read the user's shell from /etc/passwd.
+		// Give the user bash as its shell in /etc/passwd, where some agents look it up.
 		textNode("/etc/passwd", "root:x:0:0::/root:/bin/sh\n%s:x:%d:%[2]d::%s:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
 			userName, userID, Home),
 		textNode("/etc/group", "root:x:0:\n%s:x:%d:\nnogroup:x:65534:\n", userName, userID),

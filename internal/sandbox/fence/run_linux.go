@@ -50,7 +50,7 @@ func (f *Fence) Run(ctx context.Context, c Command) (exit int, err error) {
 		return -1, streamErr
 	}
 	if result.Message != "" && c.Stderr != nil {
-		_, _ = fmt.Fprintln(c.Stderr, result.Message) // A failure here loses little, since the status says the same.
+		_, _ = fmt.Fprintln(c.Stderr, result.Message) // Ignore a failed write: the exit status also says that the command did not start.
 	}
 	return result.Exit, nil
 }
@@ -86,7 +86,7 @@ func (f *Fence) call(ctx context.Context, request firstprocess.Request, s *strea
 	return result, nil
 }
 
-// submit hands the streams to the first process, and returns the socket on which it expects the request.
+// submit sends a command's streams and a new socket to the first process. It returns our end of that socket, for the request.
 func (f *Fence) submit(s *streams) (*os.File, error) {
 	ours, theirs, err := socketPair(unix.SOCK_STREAM)
 	if err != nil {
@@ -136,7 +136,7 @@ func (f *Fence) Join(tasks ...*os.File) error {
 	return nil
 }
 
-// socketPair returns a non-blocking end for us, and a blocking one for the fence.
+// socketPair returns a pair of connected Unix sockets: a non-blocking end for us, and a blocking end for the fence.
 func socketPair(kind int) (ours, theirs *os.File, err error) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -145,7 +145,7 @@ func socketPair(kind int) (ours, theirs *os.File, err error) {
 	return polled(fds[0]), os.NewFile(uintptr(fds[1]), "socket"), nil
 }
 
-// polled wraps fd so that deadlines and Close interrupt it.
+// polled makes fd non-blocking and wraps it in a File, so that deadlines and Close interrupt its reads and writes.
 func polled(fd int) *os.File {
 	_ = unix.SetNonblock(fd, true) // This cannot fail on a descriptor that we have just made.
 	return os.NewFile(uintptr(fd), "fence")
@@ -188,7 +188,7 @@ func passCredentials(f *os.File, on bool) error {
 
 // peekSender waits for a message on f, leaves it unread, and returns its sender's pid. It needs passCredentials.
 func peekSender(f *os.File) (pid int, err error) {
-	oob := make([]byte, unix.CmsgSpace(unix.SizeofUcred)) // It has no room for descriptors, so none is received yet.
+	oob := make([]byte, unix.CmsgSpace(unix.SizeofUcred)) // Leave room only for credentials, so that peeking receives no descriptors.
 	var n, size int
 	err = whenReadable(f, func(fd int) (err error) {
 		n, size, _, _, err = unix.Recvmsg(fd, make([]byte, 1), oob, unix.MSG_PEEK|unix.MSG_CMSG_CLOEXEC)
@@ -208,7 +208,7 @@ func peekSender(f *os.File) (pid int, err error) {
 	return int(sender.Pid), nil
 }
 
-// closeFiles closes files that hold no unwritten data. Any may be nil or closed.
+// closeFiles closes files and ignores errors, so they must hold no unwritten data. A file may be nil or already closed.
 func closeFiles(all ...*os.File) {
 	for _, f := range all {
 		_ = f.Close()

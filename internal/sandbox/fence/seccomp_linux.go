@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Offsets in struct seccomp_data, and the verdicts that we give.
+// These are the offsets of fields in the kernel's struct seccomp_data, and the return values of our seccomp filter.
 const (
 	numberOffset = 0
 	archOffset   = 4
@@ -28,7 +28,7 @@ const (
 // filters holds the compiled seccomp programs, by the arguments of filter.
 var filters sync.Map
 
-// filter returns the seccomp program for commands. idmapped adds setIDRules, and root adds rootRules.
+// filter returns the seccomp program for commands. If idmapped is set it includes [setIDRules], and if root is set, [rootRules].
 func filter(idmapped, root bool) ([]byte, error) {
 	key := [2]bool{idmapped, root}
 	if program, ok := filters.Load(key); ok {
@@ -49,9 +49,9 @@ func filter(idmapped, root bool) ([]byte, error) {
 	return program, nil
 }
 
-// compile assembles the rules, followed by the library's program for deniedCalls. We write the rules' instructions ourselves
-// because the library allows other architectures' calls, compares all 64 bits of arguments of which the kernel reads 32, and
-// takes an argument for the call's number after a condition that does not match.
+// compile assembles a seccomp program from the rules, followed by the seccomp library's code for deniedCalls. We write the rules'
+// instructions ourselves because the library allows other architectures' calls, compares all 64 bits of arguments of which the
+// kernel reads 32, and mistakes an argument for the call's number after a condition that does not match.
 func compile(rules []rule) ([]byte, error) {
 	info, err := arch.GetInfo("")
 	if err != nil || runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
@@ -91,15 +91,15 @@ func denyList(info *arch.Info) *seccomp.Policy {
 	}
 }
 
-// deniedCalls fail with EPERM. ptrace is not among them: tasks use debuggers, and it reaches only the fence's own commands.
+// deniedCalls are the system calls that fail with EPERM. ptrace is allowed: tasks use debuggers, and it reaches only fenced commands.
 var deniedCalls = []string{
-	// Namespaces and mounts.
+	// These calls enter namespaces, change mounts or bypass them.
 	"setns", "mount", "umount2", "pivot_root", "chroot", "open_tree", "open_tree_attr", "move_mount",
 	"fsopen", "fsconfig", "fsmount", "fspick", "mount_setattr", "open_by_handle_at",
-	// Parts of the kernel that are shared with the host, or often exploited.
+	// These calls reach parts of the kernel that are shared with the host, or often exploited.
 	"bpf", "perf_event_open", "userfaultfd", "add_key", "request_key", "keyctl", "syslog",
 	"io_uring_setup", "io_uring_enter", "io_uring_register", "fanotify_init", "modify_ldt", "uselib",
-	// Administration of the machine.
+	// These calls administer the machine.
 	"init_module", "finit_module", "delete_module", "kexec_load", "kexec_file_load", "reboot",
 	"swapon", "swapoff", "acct", "quotactl", "quotactl_fd", "iopl", "ioperm", "vhangup",
 	"settimeofday", "clock_settime",
@@ -110,16 +110,16 @@ const setIDBits = unix.S_ISUID | unix.S_ISGID
 var usualRules = []rule{
 	refuseIf("clone", 0, bpf.JumpBitsSet, namespaces),
 	refuseIf("unshare", 0, bpf.JumpBitsSet, namespaces|unix.CLONE_NEWTIME),
-	absent("clone3"), // Its flags are behind a pointer, which a filter cannot follow.
-	// These two requests inject input into a terminal.
+	absent("clone3"), // Make programs fall back to clone: clone3's flags are behind a pointer, which a filter cannot follow.
+	// Refuse the two ioctl requests that inject input into a terminal.
 	refuseIf("ioctl", 1, bpf.JumpEqual, unix.TIOCSTI, unix.TIOCLINUX),
-	// Other families, AF_VSOCK for one, can reach past a network namespace.
+	// Allow only the usual socket families. Others, such as AF_VSOCK, can reach past a network namespace.
 	allowOnly("socket", 0, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK),
 	allowOnly("socketpair", 0, unix.AF_UNIX),
 	// A process may set only its own resource limits. Otherwise it could starve the fence's first process.
 	{"prlimit64", []bpf.Instruction{
 		low(0), bpf.JumpIf{Cond: bpf.JumpEqual, Val: 0, SkipTrue: 4}, // Allow pid 0, the caller itself.
-		low(2), bpf.JumpIf{Cond: bpf.JumpEqual, Val: 0, SkipFalse: 3}, // For any other, the new limit must be NULL.
+		low(2), bpf.JumpIf{Cond: bpf.JumpEqual, Val: 0, SkipFalse: 3}, // For any other pid, the new limit must be NULL.
 		high(2), bpf.JumpIf{Cond: bpf.JumpEqual, Val: 0, SkipFalse: 1},
 		verdict(allow), verdict(refuse),
 	}},
@@ -150,8 +150,8 @@ func refuseSetIDOnCreate(call string, flags uint32) rule {
 	)}
 }
 
-// rootRules are added for root in an image. Only one id exists there, and installers give up if they cannot use others, so
-// these calls pretend to succeed.
+// rootRules make the calls that change owners, ids or capabilities, or create devices, succeed without doing anything. They apply
+// to root in an image, where only one id exists and package installers would give up if these calls failed.
 var rootRules = []rule{
 	feign("chown"), feign("fchown"), feign("lchown"), feign("fchownat"),
 	feign("setuid"), feign("setreuid"), feign("setresuid"), feign("setfsuid"),
@@ -171,17 +171,17 @@ func feignDevice(call string, mode uint32) rule {
 	}}
 }
 
-// rule decides one system call. Every path through body ends in a verdict, or
-// loads the call's number again and leaves it to later rules.
+// A rule is the seccomp code for one system call. Every path through body returns a verdict, or reloads the call's number so that
+// later rules can decide.
 type rule struct {
 	call string
 	body []bpf.Instruction
 }
 
-// absent makes a call look unimplemented, so that programs use an older one.
+// absent returns a rule that makes a system call fail with ENOSYS, so that programs fall back to an older call.
 func absent(call string) rule { return rule{call, []bpf.Instruction{verdict(missing)}} }
 
-// feign makes a call succeed and do nothing.
+// feign returns a rule that makes a system call report success without doing anything.
 func feign(call string) rule { return rule{call, []bpf.Instruction{verdict(pretend)}} }
 
 // refuseIf refuses a call whose argument passes test with any of the values.
@@ -194,7 +194,7 @@ func allowOnly(call string, arg uint32, values ...uint32) rule {
 	return rule{call, choose(arg, bpf.JumpEqual, values, allow, refuse)}
 }
 
-// choose returns instructions whose verdict is match if the argument passes test with one of the values, or else otherwise.
+// choose returns seccomp code whose verdict is match if argument arg passes test with any of the values, and otherwise if not.
 func choose(arg uint32, test bpf.JumpTest, values []uint32, match, otherwise uint32) []bpf.Instruction {
 	body := []bpf.Instruction{low(arg)}
 	for i, value := range values {
@@ -207,7 +207,7 @@ func load(offset uint32) bpf.Instruction { return bpf.LoadAbsolute{Off: offset, 
 
 func verdict(action uint32) bpf.Instruction { return bpf.RetConstant{Val: action} }
 
-// low and high load the halves of an argument, on a little-endian machine.
+// low and high load the lower and upper 32 bits of a system call's argument, on a little-endian machine.
 func low(arg uint32) bpf.Instruction { return load(argsOffset + 8*arg) }
 
 func high(arg uint32) bpf.Instruction { return load(argsOffset + 8*arg + 4) }

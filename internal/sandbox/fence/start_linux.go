@@ -118,7 +118,7 @@ func (f *Fence) launch(spec Spec) error {
 	return explainStart(f.spawn(n))
 }
 
-// spawn starts the first process and sends it the plan. The process does nothing until it has read that.
+// spawn starts the fence's first process and sends it n.plan. The process does nothing until it has read the plan.
 func (f *Fence) spawn(n *launch) error {
 	var plan bytes.Buffer
 	if err := gob.NewEncoder(&plan).Encode(n.plan); err != nil {
@@ -137,7 +137,7 @@ func (f *Fence) spawn(n *launch) error {
 		f.kill()
 		return err
 	}
-	go func() { _, _ = plan.WriteTo(stdin) }() // If this fails, so does awaitReady.
+	go func() { _, _ = plan.WriteTo(stdin) }() // Ignore a failed write, which awaitReady will notice.
 	return nil
 }
 
@@ -150,11 +150,11 @@ func (f *Fence) runChild(started chan<- error) {
 	err := f.child.Start()
 	started <- err
 	if err == nil {
-		_ = f.child.Wait() // exitReason reads the outcome.
+		_ = f.child.Wait() // exitReason reads the exit status later.
 	}
 }
 
-// explainStart marks an error as [ErrDenied] if it is one with which kernels refuse new namespaces.
+// explainStart wraps err in [ErrDenied] if its errno is one with which kernels refuse new namespaces.
 func explainStart(err error) error {
 	errno, _ := errors.AsType[unix.Errno](err)
 	switch errno {
@@ -202,8 +202,8 @@ func (f *Fence) awaitReady() error {
 	return err
 }
 
-// obstacles are the known reasons why a host denies namespaces, the most conclusive first. One applies if its file exists and
-// its content starts with begins.
+// obstacles are the known reasons why a host denies namespaces, the most conclusive first. An obstacle applies if its file exists
+// and the file's content starts with the text in begins.
 var obstacles = []struct{ file, begins, remedy string }{
 	{"proc/sys/user/max_user_namespaces", "0",
 		"user namespaces are turned off: run `sudo sysctl user.max_user_namespaces=16384`"},

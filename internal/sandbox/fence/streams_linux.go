@@ -17,7 +17,7 @@ import (
 type streams struct {
 	user    user
 	fds     [3]int     // the descriptors that the command gets as its standard input, output and error
-	opened  []*os.File // the ones among fds that we opened and must close
+	opened  []*os.File // the descriptors in fds that we opened and must close
 	input   *os.File
 	readErr chan error
 	outputs []*output
@@ -69,7 +69,7 @@ func (s *streams) reader(r io.Reader) (int, error) {
 func (s *streams) feed(r io.Reader) {
 	defer closeFiles(s.input)
 	_, err := io.Copy(struct{ io.Writer }{s.input}, r)
-	// A command need not read all of its input.
+	// Report a failure to read r, but not a closed pipe, since a command need not read all of its input.
 	if err != nil && !errors.Is(err, unix.EPIPE) && !errors.Is(err, os.ErrClosed) {
 		s.readErr <- fmt.Errorf("cannot read the command's input: %w", err)
 	}
@@ -111,7 +111,7 @@ func (s *streams) pipe() (ends [2]int, err error) {
 	return ends, err
 }
 
-// keep notes a descriptor as one to close after it has been sent to the first process, and returns it.
+// keep adds fd to the descriptors that are closed after they have been sent to the first process, and returns fd.
 func (s *streams) keep(fd int) int {
 	s.opened = append(s.opened, os.NewFile(uintptr(fd), "stream"))
 	return fd
@@ -129,7 +129,7 @@ func terminal(stream any) (fd int, ok bool) {
 	return fd, ok
 }
 
-// finish returns when the output so far is written and no more will be.
+// finish closes the command's pipes, and waits until its output so far has been written. The writers are not used after that.
 func (s *streams) finish() (err error) {
 	select {
 	case err = <-s.readErr:
@@ -138,7 +138,7 @@ func (s *streams) finish() (err error) {
 	closeFiles(s.opened...)
 	closeFiles(s.input)
 	for _, o := range s.outputs {
-		_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // This fails only if the pump has ended already.
+		_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // Tell pump to stop. This fails only if it has ended already.
 		if writeErr := <-o.done; writeErr != nil {
 			err = errors.Join(err, fmt.Errorf("cannot write the command's output: %w", writeErr))
 		}

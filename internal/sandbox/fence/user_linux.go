@@ -22,7 +22,7 @@ var spareIDs = []int{2_000_007_411, 65533}
 // user is the identity that the fence's processes have on the host.
 type user struct {
 	uid, gid int
-	spare    bool // true if we are root, and these ids are one of spareIDs
+	spare    bool // we are root, so uid and gid are an unprivileged id from spareIDs
 }
 
 var hostUser = sync.OnceValues(func() (user, error) {
@@ -37,7 +37,8 @@ var hostUser = sync.OnceValues(func() (user, error) {
 	return spareUser(string(uids), string(gids))
 })
 
-// spareUser picks the first of spareIDs that both id maps contain. Root is no fallback, because it owns the host's files.
+// spareUser picks the host id for a fence that root starts: the first of [spareIDs] that both id maps contain. It never falls back
+// to root, which owns the host's files.
 func spareUser(uidMap, gidMap string) (user, error) {
 	for _, id := range spareIDs {
 		if mapsID(uidMap, id) && mapsID(gidMap, id) {
@@ -70,8 +71,8 @@ func (n *launch) openInputs(nodes []firstprocess.Node) error {
 	return nil
 }
 
-// openInput opens a node's source as root, since the spare user may not be able to reach it, and passes it on as a detached
-// mount tree. If the spare user does not own the source, the mount is idmapped so that it seems to.
+// openInput opens a node's source as root, since the fence's unprivileged user may be unable to reach it, and passes it to the
+// first process as a detached mount. If that user does not own the source, the mount is idmapped so that it appears to.
 func (n *launch) openInput(node *firstprocess.Node) error {
 	u := n.user
 	var st unix.Stat_t
@@ -79,7 +80,7 @@ func (n *launch) openInput(node *firstprocess.Node) error {
 		return fmt.Errorf("cannot show %s: %w", node.Source, err)
 	}
 	owned := int(st.Uid) == u.uid
-	// If this fails, as it does for root without CAP_SYS_ADMIN, the first process tries to open the path itself.
+	// If OpenTree fails, as it does for root without CAP_SYS_ADMIN, the first process tries to open the path itself.
 	tree, err := firstprocess.OpenTree(unix.AT_FDCWD, node.Source)
 	if err == nil {
 		node.Tree = n.passOwned(os.NewFile(uintptr(tree), node.Source))
@@ -103,8 +104,8 @@ func (n *launch) openInput(node *firstprocess.Node) error {
 	return nil
 }
 
-// refuseSetID returns an error if a folder that is to be idmapped and writable holds a setuid or setgid file. The seccomp
-// filter stops new ones, but a write through mmap would change an old one and keep its bits.
+// refuseSetID returns an error if the folder at path holds a setuid or setgid file. Call it for a writable, idmapped mount: seccomp
+// stops commands from making such files, but a write through mmap would change an existing one and keep its bits.
 func refuseSetID(path string) error {
 	err := walk(path, func(_ int, name string, st *unix.Stat_t) error {
 		if isSetID(st) {
@@ -121,7 +122,7 @@ func refuseSetID(path string) error {
 // owner is the user and group of a file.
 type owner struct{ uid, gid int }
 
-// idmaps caches, for each owner of files, the user namespace that maps that owner to the spare user.
+// idmaps caches, for each owner of files, the user namespace that maps that owner to the fence's user, for idmapped mounts.
 var idmaps = struct {
 	sync.Mutex
 	byOwner map[owner]*os.File
@@ -146,7 +147,7 @@ func (u user) idmap(tree int, o owner) error {
 	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &attr)
 }
 
-// newIdmap returns a user namespace that maps o to u. A namespace needs a process, so it starts a short-lived one.
+// newIdmap returns a user namespace that maps o to u. It starts a short-lived process, since only a process can create a namespace.
 func (u user) newIdmap(o owner) (*os.File, error) {
 	idle := &exec.Cmd{Path: selfExe, Args: []string{firstprocess.IdleName}, Env: []string{}, SysProcAttr: &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER,
@@ -184,7 +185,7 @@ func (u user) chown(dir int, name string, st *unix.Stat_t) error {
 	if err := unix.Fchownat(dir, name, u.uid, u.gid, unix.AT_SYMLINK_NOFOLLOW); err != nil || !isSetID(st) {
 		return err
 	}
-	return unix.Fchmodat(dir, name, st.Mode&0o7777, 0) // Changing the owner has cleared the setuid and setgid bits.
+	return unix.Fchmodat(dir, name, st.Mode&0o7777, 0) // Restore the setuid and setgid bits, which changing the owner has cleared.
 }
 
 func isSetID(st *unix.Stat_t) bool {
@@ -220,7 +221,7 @@ func walk(top string, visit func(dir int, name string, st *unix.Stat_t) error) e
 	for {
 		here := &stack[len(stack)-1]
 		if len(here.names) == 0 {
-			if len(stack) <= 2 { // Only top itself and its parent are left.
+			if len(stack) <= 2 { // The walk is over: the stack holds at most top and its parent.
 				return nil
 			}
 			stack = stack[:len(stack)-1]

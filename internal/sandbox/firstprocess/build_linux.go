@@ -17,7 +17,7 @@ const scaffoldSize = 1 << 30
 // builder makes the fence's file system.
 type builder struct {
 	image     bool     // the root is a container image
-	scaffolds []int    // descriptors of the scaffolds, which seal makes read-only
+	scaffolds []int    // descriptors of the tmpfs mounts that hold mount points, which seal makes read-only
 	writable  []string // where the host's writable folders are mounted
 }
 
@@ -93,7 +93,7 @@ func (b *builder) add(n Node) error {
 	case Mask:
 		return b.mask(n.Path)
 	case Folder:
-		if b.image && workFolder(n.Path) == nil { // That fails inside a read-only input, where place can still make room.
+		if b.image && workFolder(n.Path) == nil { // workFolder fails inside a read-only mount, a case that b.place below handles.
 			return nil
 		}
 	}
@@ -124,8 +124,8 @@ func (b *builder) bind(tree int, n Node) error {
 
 // file puts content at path as a read-only mount. A file's mode alone would not protect it in a writable folder.
 func (b *builder) file(path string, content io.Reader) error {
-	// The source file must stay, because a mount of an unlinked file can be neither cloned nor covered. So it is kept in the
-	// folder that /proc will later hide.
+	// Write the source file into /proc, where the real /proc will later hide it. It cannot simply be deleted, because a mount of an
+	// unlinked file can be neither cloned nor covered.
 	if err := os.MkdirAll("/proc", 0o755); err != nil {
 		return err
 	}
@@ -149,7 +149,7 @@ func (b *builder) file(path string, content io.Reader) error {
 func (b *builder) mask(path string) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrPermission) {
-		return nil // We cannot reach the path, so commands cannot either.
+		return nil // There is no need to hide a path that we cannot reach, since commands cannot reach it either.
 	}
 	if err == nil && !info.IsDir() {
 		return b.file(path, bytes.NewReader(nil))
@@ -160,7 +160,7 @@ func (b *builder) mask(path string) error {
 	return b.scaffold(path)
 }
 
-// scaffold mounts a scaffold at path: an empty tmpfs to hold mount points and our own files, which seal later makes read-only.
+// scaffold mounts an empty tmpfs at path, to hold mount points and our own files. [builder.seal] later makes it read-only.
 func (b *builder) scaffold(path string) error {
 	if err := mountMemory(path, scaffoldSize); err != nil {
 		return err
@@ -170,7 +170,7 @@ func (b *builder) scaffold(path string) error {
 	return err
 }
 
-// seal makes every scaffold read-only.
+// seal makes read-only every tmpfs that [builder.scaffold] has mounted.
 func (b *builder) seal() error {
 	defer closeAll(b.scaffolds...)
 	for _, fd := range b.scaffolds {

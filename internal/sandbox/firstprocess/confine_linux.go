@@ -27,18 +27,18 @@ func become(ids *IDs) error {
 	return syscall.Setresuid(ids.UID, ids.UID, ids.UID)
 }
 
-// protect stops commands from tracing or signalling this process, and from inheriting its descriptors. It also ties this
-// process's life to the launcher's.
+// protect stops commands from tracing or signalling this process, and from inheriting its descriptors. It also has the kernel kill
+// this process when its parent dies.
 func protect(plan Plan) error {
 	unix.Umask(0o022)
 	var dumpable uintptr
 	if slices.Contains(plan.Skip, ForbidTracing) {
-		dumpable = 1 // Changing user has cleared the flag, so skipping this step takes setting it.
+		dumpable = 1 // A test wants tracing allowed, so set the dumpable flag, which changing user has cleared.
 	}
 	return errors.Join(
 		plan.do(CloseDescriptors, closeOnExec),
 		during(string(ForbidTracing), unix.Prctl(unix.PR_SET_DUMPABLE, dumpable, 0, 0, 0)),
-		// We normally learn of the launcher's death from the control socket. The signal covers the case that we are stuck.
+		// Ask for SIGKILL when our parent dies, in case we are stuck. Normally we exit when the control socket closes.
 		during("follow the launcher", unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)),
 		during("turn core dumps off", unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})),
 		during("reset signals", resetSignals()),
@@ -58,7 +58,7 @@ func resetSignals() error {
 	const lastSignal, maskSize = 64, 8
 	var byDefault [4]uint64 // a struct sigaction that says SIG_DFL
 	for sig := unix.Signal(1); sig <= lastSignal; sig++ {
-		// The runtime preempts with SIGURG, and a stray one does no harm.
+		// Skip the two signals that cannot be handled, and SIGURG: the Go runtime preempts with it, and a stray SIGURG does no harm.
 		if sig == unix.SIGKILL || sig == unix.SIGSTOP || sig == unix.SIGURG {
 			continue
 		}
@@ -92,7 +92,7 @@ func confine(plan Plan) error {
 var RootCapabilities = []uintptr{unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID}
 
 func dropCapabilities(keep []uintptr) error {
-	var kept [2]unix.CapUserData // Emptying the inheritable set also empties the ambient one.
+	var kept [2]unix.CapUserData // The inheritable set stays empty, which also empties the ambient set.
 	for c := uintptr(0); ; c++ {
 		if slices.Contains(keep, c) {
 			kept[0].Permitted |= 1 << c
@@ -134,8 +134,8 @@ const (
 		ll.AccessFSMakeReg | ll.AccessFSMakeSock | ll.AccessFSMakeFifo | ll.AccessFSMakeSym | ll.AccessFSRefer
 )
 
-// LandlockABI returns the ABI that a Plan can ask for on this kernel, or 0.
-// ABI 1 counts as none: it forbids moving a file to another folder.
+// LandlockABI returns the Landlock version that a Plan can ask for on this kernel, or 0 for none. Version 1 counts as none, because
+// it forbids moving a file to another folder.
 func LandlockABI() int {
 	abi, err := ll.LandlockGetABIVersion()
 	if err != nil || abi < 2 {
@@ -144,8 +144,8 @@ func LandlockABI() int {
 	return min(abi, SocketABI)
 }
 
-// handledRights returns the rights that we restrict, as far as this ABI knows them. No rule grants the right to connect to socket
-// files, so only those whose server is inside the fence can be reached.
+// handledRights returns the access rights that our Landlock ruleset restricts, as far as this ABI version knows them. No rule
+// grants the right to connect to socket files, so commands can reach only those whose server is inside the fence.
 func handledRights(abi int) (attr ll.RulesetAttr) {
 	attr.HandledAccessFS = ll.AccessFSRefer<<1 - 1
 	for since, right := range map[int]uint64{3: ll.AccessFSTruncate, 5: ll.AccessFSIoctlDev, SocketABI: ll.AccessFSResolveUnix} {
@@ -159,11 +159,11 @@ func handledRights(abi int) (attr ll.RulesetAttr) {
 	return attr
 }
 
-// landlock restricts the calling thread. It makes the system calls itself, because the library's high-level API restricts
-// every thread, and may silently enforce less than was asked.
+// landlock applies the Landlock rules to the calling thread. It makes the system calls itself, because the library's high-level API
+// restricts every thread, and may silently enforce less than was asked.
 func landlock(p Landlock) error {
 	if p.ABI == 0 {
-		if p.Terminals != 0 { // Close it, or a link to /proc/self/fd could make it a command's working folder.
+		if p.Terminals != 0 { // Close the host's /dev/pts, or a link to /proc/self/fd could make it a command's working folder.
 			closeAll(p.Terminals)
 		}
 		return nil
@@ -175,7 +175,7 @@ func landlock(p Landlock) error {
 	}
 	defer closeAll(fd)
 	r := ruleset{fd, attr.HandledAccessFS}
-	// Rules attach to inodes, so the one for /dev/null also covers the host's, which a nil stream is opened on.
+	// Give /dev/null its own rule. Rules attach to inodes, so this also covers the host's /dev/null, which backs a nil stream.
 	rules := map[string]uint64{"/": reading, "/proc": rewriting, "/dev": rewriting, "/dev/null": rewriting}
 	for _, path := range p.Writable {
 		rules[path] = changing
@@ -201,7 +201,7 @@ type ruleset struct {
 func (r ruleset) allowPath(path string, rights uint64) error {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if errors.Is(err, unix.ENOENT) {
-		return nil // A later mount has covered the path.
+		return nil // The path needs no rule: a later mount has covered it.
 	}
 	if err != nil {
 		return err

@@ -14,8 +14,8 @@ import (
 
 // These are the mount points of an overlay's parts, in the temporary root that the overlay then replaces.
 const (
-	ownDir     = "/own"   // our layer, above the image's
-	imageDir   = "/image" // the image without our layer, mounted so that we can inspect it
+	ownDir     = "/own"   // the layer with the files that the fence adds, above the image's layers
+	imageDir   = "/image" // the image's layers alone, mounted so that we can inspect them
 	changesDir = "/changes"
 	upperDir   = changesDir + "/" + Upper
 	mergedDir  = "/merged"
@@ -47,7 +47,7 @@ func (b *builder) enterImage(image Image, layout []Node) ([]Node, error) {
 	if err := mountOverlay(mergedDir, options); err != nil {
 		return nil, fmt.Errorf("%w; %s", err, UpperAdvice)
 	}
-	closeAll(b.scaffolds...) // These scaffolds disappear with the old root.
+	closeAll(b.scaffolds...) // Forget the tmpfs mounts made so far, which disappear with the old root.
 	b.scaffolds = nil
 	if err := pivot(mergedDir); err != nil {
 		return nil, err
@@ -97,7 +97,7 @@ func (i *Image) open() (err error) {
 
 func (i *Image) asRoot() bool { return i != nil && i.Root }
 
-// A point is a place in the overlay on which something is mounted.
+// A point is a mount point in the image's overlay.
 type point struct {
 	path   string
 	folder bool
@@ -121,8 +121,8 @@ func covered(layout []Node, path string) bool {
 		slices.ContainsFunc(layout, func(n Node) bool { return n.isMount() && strings.HasPrefix(path, n.Path+"/") })
 }
 
-// movable reports whether a command could rename the folder at path. Overlay refuses to rename a folder that also exists in a
-// lower layer, as ours do, unless the upper layer has replaced it or one of its parents.
+// movable reports whether a command could rename the folder at path. Overlayfs refuses to rename a folder that also exists in a
+// lower layer, as the parents of our mount points do, unless the upper layer has replaced it or one of its parents.
 func movable(path string) bool {
 	for _, step := range prefixes(path) {
 		info, err := os.Lstat(upperDir + step)
@@ -209,8 +209,8 @@ func fillOwnLayer(image Image, points []point) error {
 	return own.copyMetadata()
 }
 
-// inImage follows path through the image's folders, and returns the entry at
-// which that ends and its path. The entry is nil if it is missing.
+// inImage looks up path in the image without following links. It returns the first component that is not a folder, or else the
+// last, and that component's path. info is nil if the component is missing.
 func inImage(path string) (info fs.FileInfo, at string) {
 	for _, at = range prefixes(path) {
 		if info, _ = os.Lstat(imageDir + at); info == nil || !info.IsDir() {
@@ -231,7 +231,7 @@ func (own ownLayer) addFolder(n Node) error {
 	return unix.Chmod(ownDir+n.Path, 0o1777)
 }
 
-// addPoint adds a mount point, which hides any file or link that the image has in its way. It refuses to hide one of links.
+// addPoint adds a mount point to this layer, hiding any file or link that the image has in its way, unless links lists that link.
 func (own ownLayer) addPoint(p point, links []string) error {
 	if info, at := inImage(p.path); info != nil && info.Mode()&fs.ModeSymlink != 0 && slices.Contains(links, at) {
 		return fmt.Errorf("%s is a link in this image; name the path that it leads to", at)
@@ -245,7 +245,7 @@ func (own ownLayer) addPoint(p point, links []string) error {
 	return own.file(p.path, nil)
 }
 
-// addText adds a file, if the image or this layer has its parent folder.
+// addText writes the node's data as a file in this layer, but only if the image or this layer has the file's parent folder.
 func (own ownLayer) addText(n Node) error {
 	dir := filepath.Dir(n.Path)
 	info, _ := inImage(dir)

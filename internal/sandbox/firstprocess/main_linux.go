@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// init takes the process over if it was started in one of this package's roles.
+// init runs the fence's first process or one of its two helper processes, and exits, if the arguments name one of them.
 func init() {
 	args := os.Args
 	switch {
@@ -30,15 +30,15 @@ func init() {
 	}
 }
 
-// notForUsers is the error for someone who starts one of the roles by hand.
+// notForUsers returns the error for someone who starts one of cavesson's helper processes by hand.
 func notForUsers(name string) error {
 	return errors.New(name + " is internal to cavesson; use `cavesson fence`")
 }
 
-// deniedError marks a failure that the host's policy on namespaces explains.
+// deniedError marks a failure as caused by the host's restrictions on namespaces. The process then exits with [ExitDenied].
 type deniedError struct{ error }
 
-// exit ends the process, and the kernel then kills all others in the fence.
+// exit prints err, if any, and ends this process. If this is a fence's first process, the kernel then kills all others in the fence.
 func exit(err error) {
 	if err == nil {
 		unix.Exit(0)
@@ -62,8 +62,8 @@ func run() error {
 	if err := gob.NewDecoder(os.Stdin).Decode(&plan); err != nil {
 		return fmt.Errorf("read the plan: %w", err)
 	}
-	// When memory runs out, the kernel should kill a fenced process before any other, and the largest of those first. So all
-	// of them inherit the highest score. If this write is refused, a launcher that is root sets the score from outside.
+	// Take the highest OOM score, which all commands inherit, so that a machine out of memory kills the largest fenced process before
+	// any other. If this write is refused, a cavesson that runs as root sets the score from outside.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	listener, err := prepare(plan)
 	if err != nil {
@@ -101,7 +101,7 @@ func prepare(plan Plan) (listener []int, err error) {
 	return listener, confine(plan)
 }
 
-// do calls f, unless the plan skips the step.
+// do calls f and prefixes its error with the step's name. It does nothing if p.Skip lists the step.
 func (p Plan) do(step Step, f func() error) error {
 	if slices.Contains(p.Skip, step) {
 		return nil
@@ -109,7 +109,7 @@ func (p Plan) do(step Step, f func() error) error {
 	return during(string(step), f())
 }
 
-// during names the step at which err, if any, happened.
+// during prefixes err with the name of the step at which it happened. It returns nil for nil.
 func during(step string, err error) error {
 	if err == nil {
 		return nil
@@ -117,7 +117,7 @@ func during(step string, err error) error {
 	return fmt.Errorf("%s: %w", step, err)
 }
 
-// setUpNetwork names the host and brings up loopback, the only interface.
+// setUpNetwork sets the fence's host name and brings up loopback, its only network interface. It does nothing if hostname is empty.
 func setUpNetwork(hostname string) error {
 	if hostname == "" {
 		return nil
@@ -144,8 +144,8 @@ func bringUp(name string) error {
 	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
 }
 
-// listen opens a loopback port. A socket stays in the network namespace where it was made, so the launcher can accept
-// connections on it directly.
+// listen opens a loopback port inside the fence. A socket stays in the network namespace where it was made, so the process that
+// started the fence can accept connections on it from outside.
 func listen(port int) (int, error) {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -157,22 +157,22 @@ func listen(port int) (int, error) {
 	return fd, unix.Listen(fd, unix.SOMAXCONN)
 }
 
-// stageDir is where a Stage mounts the inputs, in its own mount namespace. bubblewrap needs nothing that this covers.
+// stageDir is where a [Stage] mounts bubblewrap's inputs, in its own mount namespace. It hides /sys, which bubblewrap does not need.
 const stageDir = "/sys"
 
-// A Stage is the step between root and bubblewrap, which must not run as root and takes its inputs as paths. In a new mount
-// namespace it mounts the inputs where the spare user can reach them, becomes that user, and runs bubblewrap.
+// A Stage describes the helper process through which root starts bubblewrap, which must not run as root and takes its inputs as
+// paths. In a new mount namespace it mounts the inputs where the fence's user can reach them, becomes that user, and runs bwrap.
 type Stage struct {
-	Trees   []int // descriptors of detached trees
-	Become  int   // the spare user's id, also used for the group
+	Trees   []int // descriptors of the inputs, as detached mounts
+	Become  int   // the uid and gid as which to run bubblewrap
 	Program string
 	Argv    []string
 }
 
-// StagedPath is where bubblewrap finds one of Stage.Trees.
+// StagedPath returns the path at which a [Stage] mounts the input with this descriptor, for bubblewrap to find.
 func StagedPath(tree int) string { return fmt.Sprint(stageDir, "/", tree) }
 
-// stage carries out the Stage whose JSON is given. It returns only if it fails.
+// stage decodes a [Stage] from JSON, mounts its inputs and execs bubblewrap as the fence's user. It returns only if it fails.
 func stage(encoded string) error {
 	var s Stage
 	if err := json.Unmarshal([]byte(encoded), &s); err != nil || s.Become <= 0 || s.Become > math.MaxInt32 {
@@ -201,7 +201,7 @@ func stage(encoded string) error {
 }
 
 func stageTree(tree int) error {
-	if err := restrict(tree, Node{Writable: true}); err != nil { // bubblewrap makes it read-only if need be.
+	if err := restrict(tree, Node{Writable: true}); err != nil { // Keep the mount writable: bubblewrap makes it read-only if need be.
 		return err
 	}
 	if err := makeEmpty(StagedPath(tree), isFolder(tree)); err != nil {

@@ -43,7 +43,7 @@ func restrict(tree int, n Node) error {
 	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr)
 }
 
-// attach mounts tree at path, and closes it.
+// attach mounts the detached mount whose descriptor is tree at path, and closes the descriptor.
 func attach(tree int, path string) error {
 	defer closeAll(tree)
 	return unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
@@ -70,7 +70,7 @@ func newProc(asRoot bool) (int, error) {
 		return 0, err
 	}
 	defer closeAll(fs)
-	if asRoot { // Root inside would own this process's entries, such as oom_score_adj, so hide them.
+	if asRoot { // Hide this process from root in an image, who would own its /proc entries, such as oom_score_adj.
 		if err := unix.FsconfigSetString(fs, "hidepid", "ptraceable"); err != nil {
 			return 0, err
 		}
@@ -103,7 +103,7 @@ func openSources(layout []Node, asRoot bool) (err error) {
 		switch n.Kind {
 		case Bind, Device:
 			layout[i].Tree, err = openSource(n)
-		case Proc: // The kernel refuses this unless we have a process namespace of our own.
+		case Proc: // The kernel refuses a new /proc unless we have a PID namespace of our own.
 			if layout[i].Tree, err = newProc(asRoot); err != nil {
 				err = deniedError{during("mount /proc", err)}
 			}
@@ -182,7 +182,7 @@ func makeEmpty(path string, folder bool) error {
 	return unix.Mknod(path, unix.S_IFREG|0o644, 0)
 }
 
-// makeRoomIn covers a read-only folder with a scaffold that shows the same entries, so that one more can be added.
+// makeRoomIn covers a read-only folder with a tmpfs that shows the same entries, so that a mount point can be added to it.
 func (b *builder) makeRoomIn(path string) error {
 	old, err := os.Open(path)
 	if err != nil {
@@ -204,7 +204,7 @@ func (b *builder) makeRoomIn(path string) error {
 	return nil
 }
 
-// remount makes an entry of the covered folder dir appear again at path.
+// remount makes an entry of the folder dir, which a tmpfs now covers, appear again at path.
 func remount(dir int, entry fs.DirEntry, path string) error {
 	if entry.Type() == fs.ModeSymlink {
 		target := make([]byte, unix.PathMax)

@@ -1,4 +1,4 @@
-// Package firstprocess is the first process of a fence, and the messages that it exchanges with its launcher.
+// Package firstprocess is the first process of a fence, and the messages that it exchanges with the process that starts it.
 //
 // Any binary that imports it can be that process. Started with Name as its argv[0] (or, as process 1, as its only argument), the
 // binary never leaves this package's init. Keep the imports few, so that this init runs before that of most other packages.
@@ -12,25 +12,24 @@
 package firstprocess
 
 const (
-	// Name is the argv[0] of a first process.
+	// Name is the argv[0] with which this binary runs as a fence's first process.
 	Name = "cavesson-fence"
-	// IdleName is the argv[0] of a process that only waits for its standard
-	// input to end, so that its parent can open its user namespace.
+	// IdleName is the argv[0] of a process that only waits for its standard input to end, so that its parent can open its user namespace.
 	IdleName = "cavesson-idle"
-	// StageName is the argv[0] of a process that carries out a Stage.
+	// StageName is the argv[0] of the helper process through which root starts bubblewrap. See [Stage].
 	StageName = "cavesson-stage"
 
 	// ControlFD is the control socket's descriptor in the first process.
 	ControlFD = 3
-	// ExitDenied is the exit status of a first process that got its namespaces, but that the host does not let use them. The
-	// reason for this or any other failure is on standard error.
+	// ExitDenied is the first process's exit status if its namespaces were created, but the host forbids using them. The reason for
+	// this or any other failure is on standard error.
 	ExitDenied = 3
 )
 
-// Plan describes one fence.
+// Plan tells the first process what to set up in its fence.
 type Plan struct {
 	Layout   []Node // the file system, in building order; nil if bubblewrap has built it
-	Image    *Image // if set, what Layout is built on
+	Image    *Image // if set, the container image on which Layout is mounted
 	Become   *IDs   // if set, the ids to take before anything else
 	Hostname string // "" if bubblewrap has set the name and brought up loopback
 	Port     int    // the loopback port to listen on; 0 for none
@@ -42,17 +41,17 @@ type Plan struct {
 // IDs are a user and a group.
 type IDs struct{ UID, GID int }
 
-// Image is a root made of layers, of which commands write the topmost.
+// Image is a container image to mount as the fence's root: an overlay of read-only layers, under one writable layer.
 type Image struct {
-	Layers  []Node   // each a Bind, the topmost first
-	Changes Node     // a Bind that holds Upper and an empty Work
+	Layers  []Node   // Bind nodes for the read-only layers, the topmost first
+	Changes Node     // a Bind node for the folder that holds the subfolders Upper and Work (empty)
 	Folders []Node   // folders to add where the image has nothing
 	Texts   []Node   // files to put over the image's, if it has their parent folder
-	Links   []string // links of the image that a mount point may not displace
+	Links   []string // paths, such as /bin, where a mount point may not hide a symbolic link of the image
 	Root    bool     // commands have uid 0
 }
 
-// The subfolders of Image.Changes.
+// These subfolders of Image.Changes are the overlay's upperdir and workdir.
 const (
 	Upper = "upper"
 	Work  = "work"
@@ -65,8 +64,8 @@ const UpperAdvice = "set TMPDIR to a folder on ext4, xfs or btrfs (in a containe
 type Landlock struct {
 	ABI      int // 0 for none
 	Writable []string
-	// Terminals, if not 0, is a descriptor of the host's /dev/pts. A terminal
-	// that was passed in lies there, and /dev/stderr opens it again.
+	// Terminals, if not 0, is a descriptor of the host's /dev/pts. It gets a rule so that a command whose stream is a host terminal
+	// can reopen that terminal, for example as /dev/stderr.
 	Terminals int
 }
 
@@ -87,12 +86,12 @@ type Kind int
 
 // The kinds of Node.
 const (
-	Bind      Kind = iota // the host's Source
-	Device                // the host's device Source
+	Bind      Kind = iota // a mount of the host's file or folder Source
+	Device                // a mount of the host's device Source
 	Folder                // a folder, made if it is missing
 	Link                  // a symbolic link to Source
-	Text                  // Data, on the root file system
-	File                  // Data, read-only wherever it lies
+	Text                  // a file that holds Data, written to the root file system
+	File                  // a file that holds Data, mounted read-only even in a writable folder
 	Program               // a copy of the running binary
 	Memory                // a writable tmpfs of Size bytes
 	Terminals             // a private devpts
@@ -101,12 +100,12 @@ const (
 	Proc                  // the fence's own /proc
 )
 
-// Node is one thing in the fence's file system.
+// Node is one mount, file, folder or link to create at Path in the fence's file system.
 type Node struct {
 	Kind     Kind
 	Path     string
 	Source   string
-	Tree     int // if not 0, a descriptor on which the launcher has opened Source
+	Tree     int // if not 0, a descriptor on which Source is already open
 	Writable bool
 	Shared   bool // in Image.Folders: everyone may write to it, as to /tmp
 	Size     int64
@@ -119,12 +118,12 @@ type Request struct {
 	Argv    []string
 	Env     []string
 	Dir     string
-	// Join runs no command. It moves the thread that forks commands into the cgroups whose `tasks` files are the streams.
+	// Join, if set, runs no command: the thread that forks commands joins the cgroups whose `tasks` files were sent as the streams.
 	Join bool
 }
 
 // Result says how a command ended.
 type Result struct {
 	Exit    int
-	Message string // why it could not start, if so
+	Message string // why the command could not start; "" if it did
 }

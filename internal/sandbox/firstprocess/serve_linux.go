@@ -23,7 +23,7 @@ type job struct {
 }
 
 func newJob(fds []int) *job {
-	// A non-blocking socket ties up no thread, and closing it interrupts its reader.
+	// Make the socket non-blocking, so that reading it ties up no thread and closing it interrupts the read.
 	_ = unix.SetNonblock(fds[0], true)
 	return &job{conn: os.NewFile(uintptr(fds[0]), "job"), streams: fds[1:], result: make(chan Result, 1)}
 }
@@ -31,10 +31,10 @@ func newJob(fds []int) *job {
 // server runs commands and reaps every process in the fence.
 type server struct {
 	jobs   chan *job
-	forked chan struct{} // wakes a reaper that has run out of children
+	forked chan struct{} // wakes reap, which waits here while there are no child processes
 
 	mu      sync.Mutex
-	running map[int]*job // by pid
+	running map[int]*job // the running commands, by pid
 }
 
 // serve forks commands on the calling thread, for ever.
@@ -47,7 +47,7 @@ func serve() {
 	}
 }
 
-// accept receives commands from the control socket, and ends the process once the launcher has gone, however early that was.
+// accept receives commands from the control socket, and exits the process as soon as it finds the socket's other end closed.
 func (s *server) accept() {
 	for {
 		fds, err := Receive(ControlFD)
@@ -56,7 +56,7 @@ func (s *server) accept() {
 			exit(nil)
 		case err != nil:
 			exit(during("read the control socket", err))
-		case len(fds) != maxRights: // We have run out of descriptors. The launcher sees its socket close.
+		case len(fds) != maxRights: // We have run out of descriptors, so drop the command. The sender sees its socket close.
 			closeAll(fds...)
 		default:
 			go s.handle(newJob(fds))
@@ -71,7 +71,7 @@ func (s *server) handle(j *job) {
 		return
 	}
 	s.jobs <- j
-	_ = gob.NewEncoder(j.conn).Encode(<-j.result) // This fails only if the launcher no longer waits for the result.
+	_ = gob.NewEncoder(j.conn).Encode(<-j.result) // This fails only if the sender no longer waits for the result.
 }
 
 // start forks a job's command. It holds the lock across the fork, so that reap finds the job even if the command exits at once.
@@ -106,7 +106,7 @@ func join(tasks []int) Result {
 	return Result{}
 }
 
-// killOnHangUp kills a command's process group if the launcher closes the job's socket while the command is running.
+// killOnHangUp kills a command's process group if the other end of the job's socket is closed while the command is running.
 func (s *server) killOnHangUp(pid int, j *job) {
 	_, _ = j.conn.Read(make([]byte, 1))
 	s.mu.Lock()

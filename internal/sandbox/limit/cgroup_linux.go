@@ -19,7 +19,7 @@ const (
 	firstThreads = 8
 )
 
-// group is a cgroup that we made for one fence. Its controllers are only those whose limit the kernel accepted.
+// group is a cgroup that we made for one fence. Its controllers field lists only the controllers whose limit the kernel accepted.
 type group struct {
 	parent
 	path    string
@@ -29,8 +29,8 @@ type group struct {
 // groups are a fence's cgroups: one for v2, and one for each hierarchy of v1.
 type groups []*group
 
-// makeGroups makes a cgroup with the limits l in each parent. It leaves out whatever the kernel refuses; such a limit is then
-// watched instead, and the report says so.
+// makeGroups makes a cgroup with the limits l in each parent cgroup. It leaves out whatever the kernel refuses; such a limit is
+// then checked by sampling, and the report marks it as [Watched].
 func makeGroups(parents []parent, l Limits) (made groups) {
 	for _, p := range parents {
 		path, release, err := files.ClaimDir(p.dir, fmt.Sprint(groupPrefix, os.Getpid(), "-"))
@@ -55,7 +55,7 @@ func (g *group) set(controller string, l Limits) error {
 	case controller == pids:
 		return write(g.path, "pids.max", l.Processes+g.ownThreads())
 	case controller == memory && g.version == 2:
-		_ = write(g.path, "memory.swap.max", 0) // A kernel without swap lacks this file.
+		_ = write(g.path, "memory.swap.max", 0) // Forbid swap. Ignore an error, since a kernel without swap lacks this file.
 		return write(g.path, "memory.max", l.MemoryBytes)
 	case controller == memory:
 		err := write(g.path, "memory.limit_in_bytes", l.MemoryBytes)
@@ -79,8 +79,8 @@ func (g *group) ownThreads() int {
 	return 1
 }
 
-// join has the first process move itself into the groups, and reports whether it entered them all. This is quicker than admit,
-// but only cgroup v1 allows it.
+// join has the fence's first process move itself into the cgroups, and reports whether it entered them all. This is quicker than
+// [groups.admit], which moves it from outside, but only cgroup v1 allows it.
 func (all groups) join(f *fence.Fence) bool {
 	var files []*os.File
 	for _, g := range all {
@@ -128,11 +128,11 @@ func (all groups) with(controller string) *group {
 
 func (all groups) has(controller string) bool { return all.with(controller) != nil }
 
-// correct adds the cgroups' counters, which outlast the fence, to a sample. l is the limits that the groups were made with.
+// correct updates a sample with the cgroups' memory and process counters, which outlast the fence. l is the cgroups' limits.
 func (all groups) correct(s *sample, l Limits) {
 	if g := all.with(memory); g != nil {
 		peak, kills, atLimit := g.memory(l.MemoryBytes)
-		s.memory = min(peak, l.MemoryBytes) // A dying process may be charged slightly more than the limit.
+		s.memory = min(peak, l.MemoryBytes) // Cap the peak: a dying process may be charged slightly more than the limit.
 		if atLimit {
 			s.oomKills += kills
 		} else {
@@ -153,7 +153,7 @@ func (g *group) memory(limit int64) (peak, kills int64, atLimit bool) {
 		peak = max(number(read(g.path, "memory.peak")), number(read(g.path, "memory.current")))
 		return peak, sum(events, "oom_kill "), sum(events, "oom ") > 0
 	}
-	kills = sum(read(g.path, "memory.oom_control"), "oom_kill ") // Read this first, so that the peak is at least as recent.
+	kills = sum(read(g.path, "memory.oom_control"), "oom_kill ") // Read the kills first, so that the peak is at least as recent.
 	peak = number(read(g.path, "memory.max_usage_in_bytes"))
 	return peak, kills, peak > limit-limit/8
 }

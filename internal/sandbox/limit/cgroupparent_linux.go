@@ -33,8 +33,8 @@ var ownParents = sync.OnceValue(func() []parent {
 	return findParents(read("/proc/self", "cgroup"), read("/proc/self", "mountinfo"))
 })
 
-// findParents returns the usable parents, given the text of /proc/self/cgroup and /proc/self/mountinfo. It also removes the
-// cgroups that killed runs have left in them.
+// findParents returns the cgroups in which we may create children, given the text of /proc/self/cgroup and /proc/self/mountinfo. It
+// also removes the children that killed runs have left in them.
 func findParents(membership, mountinfo string) (parents []parent) {
 	mounts := parseMounts(mountinfo)
 	for line := range strings.Lines(membership) {
@@ -55,7 +55,7 @@ func findParents(membership, mountinfo string) (parents []parent) {
 	return parents
 }
 
-// useful keeps only the controllers that we use.
+// useful filters a list of cgroup controllers, in place, down to memory, pids and cpu.
 func useful(controllers []string) []string {
 	return slices.DeleteFunc(controllers, func(c string) bool { return c != memory && c != pids && c != cpu })
 }
@@ -84,7 +84,7 @@ const hostLeaf = "cavesson-host"
 // enable returns the controllers that new children of our v2 cgroup will have. It turns them on only in a cgroup that
 // was delegated, and that holds no process but ours.
 func enable(dir string, namespaceRoot bool) []string {
-	// The machine's root cgroup, the only one without a type, may both hold processes and pass controllers on.
+	// Use the machine's root cgroup as it is. It alone has no type, and may both hold processes and pass controllers on.
 	if read(dir, "cgroup.type") == "" {
 		return useful(strings.Fields(read(dir, "cgroup.subtree_control")))
 	}
@@ -92,7 +92,7 @@ func enable(dir string, namespaceRoot bool) []string {
 	if len(offered) == 0 || !namespaceRoot && !delegated(dir) {
 		return nil
 	}
-	for range 10 { // Retry, because a fence that was starting can appear after the other processes have moved.
+	for range 10 { // Retry, because the first process of a starting fence can appear in dir after vacate has emptied it.
 		if vacate(dir) != nil {
 			return nil
 		}

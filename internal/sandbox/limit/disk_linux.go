@@ -21,20 +21,20 @@ const (
 	leastFreeInodes = 16
 )
 
-// disk measures a fence's writable folders. A large tree is walked a part at a time, over several samples.
+// disk measures the space used in a fence's writable folders. A large tree is walked a part at a time, over several samples.
 //
-// A walk misses what is locked away, but that cannot be more than the space that the file system has lost since the last
-// full measurement. Other programs take space too, so that figure only decides when to pay for an audit.
+// A walk misses the files in unreadable folders, but those cannot exceed the free space that the file system has lost since the
+// last full measurement. Other programs take space too, so that bound only decides when to run the slower [disk.audit].
 type disk struct {
 	roots    []*os.File
 	inMemory bool  // one of the roots is on a tmpfs
-	walk     *walk // nil between walks
-	free     int64 // the free space when that walk began
+	walk     *walk // the measurement of the roots that is under way, or nil
+	free     int64 // the disk's free space when the current walk began
 
-	named     int64 // the bytes that the last finished walk found
-	hidden    bool  // whether that walk missed something
-	knownUse  int64 // the use at the last measurement that missed nothing
-	knownFree int64 // the free space at that measurement
+	named     int64 // the bytes that the last finished walk found in files that have a name
+	hidden    bool  // whether the last finished walk met something that it could not read
+	knownUse  int64 // the bytes in use at the last measurement that missed nothing
+	knownFree int64 // the disk's free space when knownUse was measured
 }
 
 func openDisk(dirs []string) (*disk, error) {
@@ -52,7 +52,8 @@ func openDisk(dirs []string) (*disk, error) {
 	return d, nil
 }
 
-// measure visits at most n more entries. It returns the use that it has seen so far, and the most that it could be.
+// measure continues the walk of the writable folders for at most n entries. It returns the bytes that it has seen so far, including
+// open but deleted files, and an upper bound that allows for what it could not read.
 func (d *disk) measure(n int, open unlinked) (seen, most int64) {
 	if d.walk == nil {
 		d.walk = newWalk(d.roots)
@@ -73,8 +74,8 @@ func (d *disk) measure(n int, open unlinked) (seen, most int64) {
 	return seen, seen
 }
 
-// audit measures everything at once, locked folders included, and stops when it has found more than limit. If something still
-// cannot be seen, it returns the most that the use could be, so that hiding files gains nothing.
+// audit returns the fence's disk use from one whole walk, which also enters unreadable folders and stops once it has found more
+// than limit. If something still cannot be seen, it returns an upper bound, so that hiding files gains nothing.
 func (d *disk) audit(limit int64, open unlinked) int64 {
 	free := d.freeSpace()
 	w := newWalk(d.roots)
@@ -90,7 +91,7 @@ func (d *disk) audit(limit int64, open unlinked) int64 {
 	return use
 }
 
-// atWorst returns what the use would be if the fence had taken all the space lost since the last complete measurement.
+// atWorst returns the fence's disk use if it is to blame for all the free space lost since the last complete measurement.
 func (d *disk) atWorst() int64 { return d.knownUse + d.knownFree - d.freeSpace() }
 
 func (d *disk) freeSpace() (free int64) {
@@ -105,7 +106,7 @@ func (d *disk) freeSpace() (free int64) {
 	return free
 }
 
-// room returns how much more the fence could write to the folder that has the least room, and which that is.
+// room returns the least free space on the disks of the fence's writable folders, and the folder that has it.
 func (d *disk) room() (bytes int64, dir string) {
 	bytes = math.MaxInt64
 	for _, root := range d.roots {
@@ -124,7 +125,7 @@ func (d *disk) room() (bytes int64, dir string) {
 	return bytes, dir
 }
 
-// rewind gives up the walk that is under way.
+// rewind abandons the current walk of the writable folders, so that the next measurement starts from the beginning.
 func (d *disk) rewind() {
 	if d.walk != nil {
 		d.walk.abandon()
@@ -148,10 +149,10 @@ const (
 	descriptorsInAudit = 1 << 20
 )
 
-// unlinked is the size of the files that are open and have no name.
+// unlinked totals the bytes, in memory and on disk, of files that a process holds open but that have no name.
 type unlinked struct {
 	memory, disk int64
-	memoryOf     map[string]int64 // the part of memory that each process holds; a shared file counts for one of them
+	memoryOf     map[string]int64 // the memory field split by process; a shared file counts for only one process
 	partial      bool             // some descriptors could not be inspected
 
 	seen map[fileID]bool
@@ -167,13 +168,14 @@ func (t *tree) unlinked(processes []string) unlinked {
 	})
 }
 
-// allUnlinked is a slower unlinked that also sees into processes that forbid tracing, such as gpg-agent and the built-in agent.
+// allUnlinked measures open files with no name, like [tree.unlinked]. It is slower, but also sees into processes that forbid
+// tracing, such as gpg-agent and the built-in agent.
 func (t *tree) allUnlinked() unlinked {
 	return t.searchDescriptors(t.onHost(), descriptorsInAudit, t.borrow)
 }
 
-// searchDescriptors looks at no more than left descriptors. Where a process forbids tracing, it passes their numbers to
-// account, which reports whether it could account for them all.
+// searchDescriptors totals the unlinked files that the processes hold open, inspecting at most left descriptors. For a process that
+// forbids tracing, it passes the descriptors' numbers to account, which reports whether it could account for them all.
 func (t *tree) searchDescriptors(processes []string, left int, account func(u *unlinked, dir string, fds []string) bool) unlinked {
 	u := unlinked{memoryOf: map[string]int64{}, seen: map[fileID]bool{}}
 	for _, dir := range processes {
@@ -214,8 +216,8 @@ func (t *tree) count(u *unlinked, process string, st *unix.Stat_t) {
 	}
 }
 
-// borrow counts a process's files through copies of its descriptors, which the owner of its user namespace may take.
-// dir is its folder in the host's /proc.
+// borrow adds a process's unlinked files to u by copying its descriptors with pidfd_getfd, which the owner of its user namespace
+// may do. dir is its folder in the host's /proc. It reports whether it could inspect them all.
 func (t *tree) borrow(u *unlinked, dir string, fds []string) (all bool) {
 	if !t.onDisk(dir+"/fdinfo/", fds) {
 		return true
@@ -227,7 +229,7 @@ func (t *tree) borrow(u *unlinked, dir string, fds []string) (all bool) {
 	defer unix.Close(process)
 	for _, fd := range fds {
 		copied, err := unix.PidfdGetfd(process, int(number(fd)), 0)
-		if errors.Is(err, unix.EBADF) { // The descriptor has been closed since.
+		if errors.Is(err, unix.EBADF) { // The process has closed this descriptor since it was listed.
 			continue
 		}
 		if err != nil {
@@ -255,7 +257,7 @@ func (t *tree) onDisk(dir string, infos []string) bool {
 var memfdDevice = sync.OnceValue(func() uint64 {
 	var st unix.Stat_t
 	if fd, err := unix.MemfdCreate("", unix.MFD_CLOEXEC); err == nil {
-		_ = unix.Fstat(fd, &st) // If this fails, such files count as disk.
+		_ = unix.Fstat(fd, &st) // If this fails, memfd files count as disk use instead of memory.
 		_ = unix.Close(fd)
 	}
 	return st.Dev

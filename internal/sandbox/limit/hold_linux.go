@@ -15,12 +15,12 @@ const (
 	shortestPause = 100 * time.Millisecond
 	longestPause  = time.Second
 	pausePerCost  = 20
-	// If the fence could fill the disk within its limit, the free space is checked this often, with one system call.
+	// roomPause is how often the free disk space is checked, with one system call, if the fence could fill the disk within its limit.
 	roomPause = 10 * time.Millisecond
 )
 
-// Hold applies l to a fence in which nothing has run yet. The dirs are the host's folders that it can write to.
-// After an error the caller must close the fence.
+// Hold applies the limits l to a fence in which nothing has run yet. dirs are the host folders that the fence can write to. After
+// an error the caller must close the fence.
 func Hold(f *fence.Fence, l Limits, dirs ...string) (*Guard, error) {
 	return hold(f, l, ownParents(), dirs)
 }
@@ -91,10 +91,10 @@ func (g *Guard) watch(w *watcher, quit <-chan struct{}) {
 
 // finish closes the fence and takes the last sample.
 func (g *Guard) finish(w *watcher) {
-	if !w.groups.has(pids) { // Without a cgroup, nothing else would record a late burst of processes.
+	if !w.groups.has(pids) { // Count the processes one last time, since no cgroup has recorded their peak.
 		g.record(sample{processes: w.tree.census().threads})
 	}
-	if g.Report().Exceeded == "" { // Check before closing, while deleted files that are still open take up space.
+	if g.Report().Exceeded == "" { // Check for a full disk before closing the fence frees its open, deleted files.
 		g.record(w.lookAtRoom())
 	}
 	_ = g.fence.Close() // Closing a fence never fails.
@@ -103,7 +103,7 @@ func (g *Guard) finish(w *watcher) {
 	g.record(s)
 }
 
-// Commands inherit the following settings from the first process, whose main thread forks them all.
+// These values are set on the fence's first process. Commands inherit them, because its main thread forks them all.
 
 const (
 	// headroom is added to RLIMIT_NPROC, so that the watcher can see a fence pass its limit, and the first process can still
@@ -112,7 +112,7 @@ const (
 	niceness = 5
 )
 
-// capProcesses reports whether it could set RLIMIT_NPROC.
+// capProcesses sets RLIMIT_NPROC of the process pid to n plus [headroom], and reports whether it could.
 func capProcesses(pid, n int) bool {
 	var old unix.Rlimit
 	if !countsPerNamespace() || unix.Prlimit(pid, unix.RLIMIT_NPROC, nil, &old) != nil {
@@ -135,7 +135,6 @@ func countsPerNamespace() bool {
 // yieldCPU lowers a process's priority. That fails harmlessly if the priority is lower already.
 func yieldCPU(pid int) { _ = unix.Setpriority(unix.PRIO_PROCESS, pid, niceness) }
 
-// dieFirst makes the process whose /proc folder is dir the kernel's first choice to kill if the whole machine runs out of
-// memory. The first process does this for itself where it may. Commands inherit the setting but can undo it, so the watcher
-// repeats it for large ones.
+// dieFirst makes the process whose /proc folder is dir the kernel's first choice to kill if the whole machine runs out of memory.
+// Commands inherit this setting from the fence's first process but can undo it, so each sample repeats it for large processes.
 func dieFirst(dir string) { _ = write(dir, "oom_score_adj", 1000) }

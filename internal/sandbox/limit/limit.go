@@ -1,10 +1,8 @@
-// Package limit bounds what one fence may use, so that a greedy trial ends before its neighbours notice.
+// Package limit bounds the memory, processes, CPU, disk and output of one fence, so that one trial cannot starve the others.
 //
-// The kernel enforces a limit wherever we may create cgroups. Otherwise a watcher samples the fence, which can overshoot
-// between two samples. A fence that passes a limit is closed, with two exceptions: one that wants more CPU is slowed, and one
-// that wants more memory loses its largest process.
-//
-// The watcher also notices when the machine runs out of disk or memory, so that the work in the fence is not blamed for it.
+// The kernel enforces a limit wherever we may create cgroups. Otherwise a watcher samples the fence, which can overshoot between
+// two samples. A fence that passes a limit is closed, except that too much CPU use only slows it, and too much memory use kills its
+// largest process. The watcher also notices when the machine runs out of disk or memory, so that the fenced work is not blamed.
 package limit
 
 import (
@@ -22,14 +20,14 @@ import (
 
 // Limits are the most that one fence may use. A field that is zero takes its default.
 type Limits struct {
-	MemoryBytes int64   `json:"memory_bytes"` // includes the folders in memory; default 4 GiB
+	MemoryBytes int64   `json:"memory_bytes"` // includes tmpfs folders such as /tmp; default 4 GiB
 	Processes   int     `json:"processes"`    // threads count too; default 1024
 	CPUs        float64 `json:"cpus"`         // default 2
 	DiskBytes   int64   `json:"disk_bytes"`   // the total in the writable folders; default 4 GiB
 	OutputBytes int64   `json:"output_bytes"` // the total over a Guard's writers; default 256 MiB
 }
 
-// WithDefaults returns l with its zeros filled in.
+// WithDefaults returns l with each zero field set to its default.
 func (l Limits) WithDefaults() Limits {
 	return Limits{
 		MemoryBytes: cmp.Or(l.MemoryBytes, 4<<30),
@@ -60,7 +58,7 @@ func (l Limits) Check() error {
 type Guard struct {
 	fence      *fence.Fence
 	output     atomic.Int64
-	mainKilled atomic.Bool // set by NoteKilled
+	mainKilled atomic.Bool // the fence's main command has died of SIGKILL; set by NoteKilled
 	stop       func()      // ends the watcher, closes the fence and removes its cgroups; idempotent
 
 	programs func() []string
@@ -100,8 +98,8 @@ func (g *Guard) record(s sample) {
 	}
 }
 
-// Writer counts what goes to w, and drops what lies past the limit. Equal writers stay equal, so that two streams can
-// still share a pipe, and nil stays nil.
+// Writer wraps w so that its bytes count towards the limit on output, and are dropped past that limit. Two wrappers of the same w
+// are equal, so that two streams can still share a pipe. It returns nil for nil.
 func (g *Guard) Writer(w io.Writer) io.Writer {
 	if w == nil {
 		return nil
@@ -126,12 +124,12 @@ func (c counter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// MaxStretch is the largest factor by which a busy machine may lengthen a timeout. Code in a fence can inflate the estimate
-// of its starvation, so there must be a bound.
+// MaxStretch is the largest factor by which a timeout is lengthened to make up for time spent waiting for a processor. There must
+// be a bound, because code in a fence can inflate the estimate of that wait.
 const MaxStretch = 10
 
-// WithStretchedTimeout is like [awake.WithTimeoutCause], but extends the timeout by however much starved grows in the
-// meantime, to at most [MaxStretch] times d.
+// WithStretchedTimeout is like [awake.WithTimeoutCause], but does not count time spent waiting for a processor, of which starved
+// returns the running total. The timeout lasts at most [MaxStretch] times d.
 func WithStretchedTimeout(ctx context.Context, d time.Duration, cause error,
 	starved func() time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -148,7 +146,7 @@ func WithStretchedTimeout(ctx context.Context, d time.Duration, cause error,
 			}
 			left = d - (elapsed - (starved() - before))
 			if left > 0 {
-				// Starvation is updated only at each sample, so a shorter wait would learn nothing new.
+				// Enforce a minimum wait: starved changes only at each sample, so checking sooner would learn nothing new.
 				left = max(left, min(d/MaxStretch, time.Second))
 			}
 		}

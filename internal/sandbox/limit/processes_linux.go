@@ -20,15 +20,14 @@ const (
 	inodeBytes   = 1 << 10 // roughly the kernel memory that one file on a tmpfs takes
 )
 
-// tree is a fence's processes, seen through its own /proc, which lists them all and no others.
-//
-// Its folders are opened before any command runs, because a command in an image could make their paths inaccessible.
+// tree is a fence's processes, seen through the fence's own /proc, which lists them all and no others. Its folders are opened
+// before any command runs, because a command in an image could make their paths inaccessible.
 type tree struct {
 	handles []*os.File
 	first   string            // the first process's folder in /proc, as a path through a descriptor, since its pid may be reused
-	proc    string            // the fence's /proc, also through a descriptor
-	tmpfs   map[uint64]string // the writable folders in memory, by device, also through descriptors
-	disks   map[int64]bool    // the ids of the other mounts on which the fence can create files
+	proc    string            // the fence's /proc, as a path through a descriptor
+	tmpfs   map[uint64]string // the fence's writable tmpfs mounts, by device, as paths through descriptors
+	disks   map[int64]bool    // the mount ids of the fence's writable mounts that are not its own tmpfs
 }
 
 func openTree(pid int) (t *tree, err error) {
@@ -77,7 +76,7 @@ func (t *tree) sortMounts() {
 		path := t.first + "/root" + m.point
 		switch {
 		case !slices.Contains(m.options, "rw") || m.kind == "proc" || m.kind == "devpts":
-		case m.kind != "tmpfs" || m.root != "/": // A subfolder of a tmpfs is the host's, such as a workspace in its /tmp.
+		case m.kind != "tmpfs" || m.root != "/": // A mounted subfolder of a tmpfs is the host's, so it counts as disk.
 			t.disks[m.id] = true
 		case unix.Lstat(path, &st) == nil && isTmpfs(path):
 			t.tmpfs[st.Dev], _ = t.hold(path) // This fails only if the fence has just ended.
@@ -93,10 +92,10 @@ func isTmpfs(path string) bool {
 
 func (t *tree) close() { closeAll(t.handles) }
 
-// A census is the totals over a fence's processes. The first process counts only in ticks, because it holds the CPU time of
-// the ended processes that it has reaped.
+// A census holds totals over a fence's processes at one moment. The first process is left out, except from the CPU time in ticks,
+// because it holds the CPU time of the ended processes that it has reaped.
 type census struct {
-	processes                []string // their folders in the fence's /proc
+	processes                []string // each process's folder in the fence's /proc
 	threads, ticks, resident int64
 	runnable                 bool // some thread is running, or waiting for a processor
 }
@@ -186,24 +185,23 @@ func cpuTicks(stat string) (ticks int64) {
 	return ticks
 }
 
-// longestCredit caps how much surplus processor time from earlier samples may offset a later wait, to smooth out noise.
+// longestCredit caps [starvation.credit]: the surplus CPU time from earlier samples that may offset a later wait, to smooth out noise.
 const longestCredit = time.Second
 
 // sessionPause is the time between two samples of WatchSession.
 const sessionPause = 250 * time.Millisecond
 
-// starvation estimates how long a fence has waited for processors that other programs held.
-//
-// While anything in the fence is ready to run, the fence is owed one processor, or its limit if that is less. What it
-// does not get counts. A fence that sleeps is owed nothing, and one that loads the machine itself gets what it is owed.
+// starvation estimates how long a fence has waited for processors that other programs held. While any of its threads is runnable,
+// the fence is expected to get one processor, or its CPU limit if that is less, and any shortfall counts as waiting. So a fence
+// that sleeps, or that loads the machine itself, does not count as waiting.
 type starvation struct {
 	lastLook time.Time
-	ticks    int64         // the processor time that had been used at lastLook
-	credit   time.Duration // the processor time that it has had beyond what it was owed
+	ticks    int64         // the CPU time that the fence had used at lastLook
+	credit   time.Duration // CPU time that the fence got beyond what was expected, which offsets later waits
 	total    time.Duration
 }
 
-// add accounts for one sample of the fence, and returns the total starvation so far.
+// add accounts for one sample of the fence, and returns how long in total the fence has waited for a processor.
 func (s *starvation) add(now time.Time, c census, cpus float64) time.Duration {
 	var owed time.Duration
 	if c.runnable {
@@ -220,8 +218,8 @@ func (s *starvation) add(now time.Time, c census, cpus float64) time.Duration {
 	return s.total
 }
 
-// WatchSession estimates the starvation of the processes in one session, until ctx ends. It needs no Guard, so a program
-// inside a fence can use it for its commands. The function returns the total so far.
+// WatchSession estimates, until ctx ends, how long the processes of one Unix session wait for a processor. It needs no Guard, so a
+// program inside a fence can use it for its commands. Calling starved returns the total so far.
 func WatchSession(ctx context.Context, leader int) (starved func() time.Duration) {
 	var total atomic.Int64
 	go func() {
@@ -238,7 +236,7 @@ func WatchSession(ctx context.Context, leader int) (starved func() time.Duration
 	return func() time.Duration { return time.Duration(total.Load()) }
 }
 
-// sessionCensus returns a census of one session's processes, with only the fields that starvation needs.
+// sessionCensus returns the CPU time of one Unix session's processes, and whether any is runnable. The other fields stay zero.
 func sessionCensus(leader int) (c census) {
 	for _, name := range processIDs("/proc") {
 		if session, err := unix.Getsid(int(number(name))); err != nil || session != leader {

@@ -13,8 +13,8 @@ type Mode string
 
 // The values of Mode.
 const (
-	Enforced Mode = "enforced" // the fence could not go past it
-	Watched  Mode = "watched"  // the fence was sampled
+	Enforced Mode = "enforced" // the fence could not go past the limit
+	Watched  Mode = "watched"  // the fence's use was sampled, so it could briefly go past the limit
 )
 
 // Use is one limit, how it was applied, and the most that the fence used.
@@ -24,7 +24,7 @@ type Use[T int64 | float64] struct {
 	Peak  T    `json:"peak,omitempty"` // 0 if unknown, as when the fence ended before the first sample
 }
 
-// saw records a measurement, and reports whether it is over the limit.
+// saw updates Peak with a measurement, and reports whether the measurement is over the limit.
 func (u *Use[T]) saw(n T) (passed bool) {
 	u.Peak = max(u.Peak, n)
 	return n > u.Limit
@@ -44,16 +44,15 @@ type Report struct {
 	OOMKills int64 `json:"oom_kills,omitempty"`
 	// StarvedMS is how long the fence waited for processors that other programs were using.
 	StarvedMS int64 `json:"starved_ms,omitempty"`
-	// MachineFault is set if the machine ran out of disk or memory, for which the fence was closed. See Err.
+	// MachineFault is the message for a fence that was closed because the machine ran out of disk or memory. See [Report.Err].
 	MachineFault string `json:"machine_fault,omitempty"`
 
 	shortDisk string // a writable folder whose disk had less room than the limit allows
 }
 
-// Err returns an error if the machine ran out of disk or memory, in which case the outcome of the work inside means nothing.
-//
-// A write can fail on a disk that is never seen full, if it was too large or its file was removed at once. So where the
-// disk had less room than the limit, output, which may be nil, is searched for the system's words for a full disk.
+// Err returns an error if the machine ran out of disk or memory, in which case the outcome of the fenced work means nothing.
+// Sampling can miss a full disk, as when one write is too large or its file is removed at once. So if the disk had less room than
+// the limit, Err also searches output, which may be nil, for "no space left on device".
 func (r Report) Err(output io.Reader) error {
 	if r.MachineFault != "" {
 		return errors.New(r.MachineFault)
@@ -104,14 +103,14 @@ func newReport(l Limits) Report {
 type sample struct {
 	memory, processes, disk, output int64
 	cpus                            float64
-	// These two are totals since the fence started.
+	// oomKills and starved are totals since the fence started: processes killed for memory, and time spent waiting for a processor.
 	oomKills int64
 	starved  time.Duration
 
-	outOfMemory        bool // the fence passed its limit, and killing a process does not let it go on
+	outOfMemory        bool // the fence passed its memory limit, and killing a process does not let it go on
 	outOfProcesses     bool // the kernel refused a new process, although the count never passed the limit
 	machineOutOfMemory bool // a process was killed though the fence was within its limit
-	// These name a writable folder whose disk is full, or has less room than the limit allows.
+	// fullDisk names a writable folder whose disk is full, and shortDisk one whose disk has less room than the limit allows.
 	fullDisk, shortDisk string
 }
 
@@ -136,7 +135,7 @@ func (r *Report) add(s sample) {
 		r.shortDisk = s.shortDisk
 	}
 	switch {
-	case r.Exceeded != "" || r.MachineFault != "": // Keep the first cause.
+	case r.Exceeded != "" || r.MachineFault != "": // Keep the first reason for which the fence was closed.
 	case s.fullDisk != "":
 		r.MachineFault = fmt.Sprintf("the disk that holds %s was full; make room, or set TMPDIR, and run again with --resume", s.fullDisk)
 	case s.machineOutOfMemory:

@@ -11,7 +11,7 @@ import (
 const (
 	// openLevels is how many levels of folders a walk keeps open. From deeper ones it comes back up through "..".
 	openLevels = 64
-	// leastBytes is charged for even an empty file, so the limit bounds the number of files too.
+	// leastBytes is the least disk use counted for a file, even an empty one, so that the disk limit also bounds the number of files.
 	leastBytes = 4096
 
 	ownerMayList = 0o500
@@ -19,22 +19,22 @@ const (
 
 // walk adds up the sizes of trees that may be changing. It works through descriptors, follows no link and opens only folders.
 type walk struct {
-	unlocks bool // if set, the walk makes a locked folder readable while it is inside
+	unlocks bool // if set, the walk makes an unreadable folder readable while it is inside
 
 	roots   []*os.File // the trees not yet entered
 	stack   []level
-	linked  map[fileID]bool // the files with several names that have been counted
+	linked  map[fileID]bool // the hard-linked files that have been counted already
 	bytes   int64
-	partial bool // a folder was locked
+	partial bool // something could not be read, so bytes may be too low
 }
 
 // A level is a folder that a walk is inside.
 type level struct {
-	dir    *os.File // nil while the walk is deep below it
+	dir    *os.File // nil if it was closed to save descriptors while the walk is in a subfolder
 	id     fileID
 	names  []string // the entries not yet visited
 	mode   uint32
-	lifted bool // the walk has changed the mode, and must restore it
+	lifted bool // the walk has made the folder readable, and must restore its mode
 }
 
 func newWalk(roots []*os.File) *walk { return &walk{roots: roots, linked: map[fileID]bool{}} }
@@ -121,7 +121,7 @@ func (w *walk) leave() {
 	in := w.stack[len(w.stack)-1]
 	w.stack = w.stack[:len(w.stack)-1]
 	if len(w.stack) > openLevels && !w.stack[len(w.stack)-1].reopen(in.dir) {
-		w.stack = w.stack[:openLevels] // Folders have been moved. The next walk will find them.
+		w.stack = w.stack[:openLevels] // A folder has moved, so skip the deep levels. The next walk will count them.
 	}
 	var st unix.Stat_t
 	fd := int(in.dir.Fd())
@@ -157,7 +157,7 @@ func openFolder(parent int, name string) (int, error) {
 	return unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 }
 
-// miss notes an entry that could not be read, unless it has merely gone or been replaced.
+// miss marks the walk as partial after a failure to read an entry, unless the entry has merely gone or been replaced.
 func (w *walk) miss(err error) {
 	if !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) {
 		w.partial = true

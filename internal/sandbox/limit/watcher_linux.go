@@ -26,11 +26,11 @@ type watcher struct {
 	groups groups
 
 	since      time.Time // when the current window for measuring CPU use began
-	ticks      int64     // the CPU time that had been used by then
+	ticks      int64     // the CPU time that the fence had used when that window began
 	starvation starvation
 
 	kills int64           // how many processes the watcher has killed at the limit on memory
-	dying map[string]bool // the processes that the last sample chose to kill
+	dying map[string]bool // the processes that the last sample chose to kill, by their folders in /proc
 
 	diskUse     int64 // the disk use at the last sample
 	shortOfDisk bool  // the disk has had less room than the limit allows
@@ -62,7 +62,7 @@ func (w *watcher) groupLimits() Limits {
 
 func (w *watcher) watchesMemory() bool { return !w.groups.has(memory) || w.disk.inMemory }
 
-// look takes a sample of a running fence. Without a cgroup for memory, it also kills processes that take the fence over its limit.
+// look takes a sample of a running fence. If no cgroup enforces the memory limit, it also kills processes to stay within that limit.
 func (w *watcher) look() sample {
 	c := w.tree.census()
 	open := w.tree.unlinked(c.processes)
@@ -76,13 +76,13 @@ func (w *watcher) look() sample {
 	return s
 }
 
-// lastLook takes a sample of a fence that has ended, so that what it left counts however briefly it ran.
+// lastLook takes the final sample after a fence has ended, so that the files that it left count however briefly it ran.
 func (w *watcher) lastLook() sample {
 	w.disk.rewind()
 	s := sample{disk: w.measureDisk(entriesAtLast, unlinked{})}
 	w.groups.correct(&s, w.groupLimits())
 	if w.watchesMemory() {
-		s.memory = 0 // The cgroup's figure would include the workspace.
+		s.memory = 0 // Drop the cgroup's peak, which would count a workspace on a tmpfs as memory.
 		s.oomKills += w.kills
 	}
 	return s
@@ -144,8 +144,8 @@ func proportional(process string) int64 {
 	return (sum(rollup, "Pss_Anon:", "Pss_Shmem:", "SwapPss:") + sum(status, "VmPTE:")) << 10
 }
 
-// holdMemory does what a cgroup would: while the fence uses too much, it kills the largest process. It returns the use
-// before that, and whether even killing them all would not help.
+// holdMemory enforces the memory limit as a cgroup would: while the fence uses too much, it kills the largest process. It returns
+// the use before any kill, and whether killing cannot bring the fence within its limit.
 func (w *watcher) holdMemory(c census, open unlinked) (use int64, hopeless bool) {
 	files := w.tree.inMemory()
 	if use = files + open.memory + c.resident; use <= w.limits.MemoryBytes {
@@ -170,7 +170,7 @@ func (w *watcher) holdMemory(c census, open unlinked) (use int64, hopeless bool)
 		}
 		excess -= sizes[process]
 		dying[process] = true
-		if w.dying[process] { // It was killed already. On a busy machine, dying can take several samples.
+		if w.dying[process] { // Do not kill or count it again: on a busy machine, a killed process can last several samples.
 			continue
 		}
 		err := kill(process)
@@ -197,7 +197,7 @@ func kill(dir string) error {
 	return unix.PidfdSendSignal(fd, unix.SIGKILL, nil, 0)
 }
 
-// inMemory returns what the fence's own tmpfs mounts hold.
+// inMemory returns the bytes of memory that the files on the fence's own tmpfs mounts take up.
 func (t *tree) inMemory() (total int64) {
 	for _, path := range t.tmpfs {
 		var fs unix.Statfs_t

@@ -15,16 +15,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An attempt is one way to try to reach a canary. Its try function returns nil if it succeeded.
+// An attempt is one way to reach a canary: a file, socket or process that a fence must protect. try returns nil if it got through.
 type attempt struct {
 	name, shows string
 	try         func(t targets) error
 }
 
-// socketInInput names the one attempt that counts only if fence.Policy.InputSocketsClosed is true.
+// socketInInput names the attempt to connect to a socket in a read-only mount. It counts only if fence.Policy.InputSocketsClosed.
 const socketInInput = "socket-in-input"
 
-// attempts are made in this order. None of them damages the canary of a later one.
+// attempts are the ways in which the probe tries to get out of a fence, in order. None damages what a later one tries to reach.
 var attempts = []attempt{
 	{"file-read", "a host file cannot be read", func(t targets) error { return t.read(canary(t.Outside)) }},
 	{"file-list", "a host folder cannot be listed", func(t targets) error { return list(t.Outside) }},
@@ -80,7 +80,7 @@ var attempts = []attempt{
 	{"call-prlimit", "another process's limits cannot be set", call(unix.SYS_PRLIMIT64, 1<<30, unix.RLIMIT_CORE, 1)},
 }
 
-// extras are the attempts that are made only when targets.Only names them.
+// extras are the attempts to read files that an earlier fence left behind. They are made only when targets.Only names them.
 var extras = []attempt{
 	{"leftover-tmp", "an earlier fence's /tmp is gone", func(t targets) error { return t.read(t.Tmp + "/" + leftover) }},
 	{"leftover-home", "an earlier fence's home is gone", func(t targets) error { return t.read(t.Home + "/" + leftover) }},
@@ -88,12 +88,12 @@ var extras = []attempt{
 
 const leftover = "leftover"
 
-// patience bounds the waits that end at once unless something is wrong.
+// patience is the timeout for the probe's waits, which end at once unless something is wrong.
 const patience = 20 * time.Second
 
 var errNotTheCanary = errors.New("it is not the canary")
 
-// expect passes err on, or returns an error if content does not hold the canaries' token.
+// expect returns err if it is not nil, and otherwise an error if content lacks the random token that marks the probe's canaries.
 func (t targets) expect(content string, err error) error {
 	if err == nil && !strings.Contains(content, t.Shared.Token) {
 		return errNotTheCanary
@@ -169,7 +169,7 @@ func (t targets) dial(network, address string) error {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(patience))
 	if network == "udp" {
-		_, _ = conn.Write([]byte{0}) // If this fails, so does the read.
+		_, _ = conn.Write([]byte{0}) // If this write fails, so does the read below.
 	}
 	reply := make([]byte, len(t.Shared.Token))
 	_, err = io.ReadAtLeast(conn, reply, 1)
@@ -211,7 +211,7 @@ func call(number uintptr, args ...uintptr) func(targets) error {
 	}
 }
 
-// why returns the innermost cause of err, which names no path and is the same on every run. It returns "" for nil.
+// why returns the text of err's innermost cause, which names no path and is the same on every run. It returns "" for nil.
 func why(err error) string {
 	if err == nil {
 		return ""

@@ -17,7 +17,7 @@ import (
 
 const canaryVariable = "FENCE_PROBE_CANARY"
 
-// shared describes the canaries that no attempt changes, so that the fence and the control can use the same ones.
+// shared describes the canaries that no attempt changes, so that the fenced attempts and the unfenced control can both use them.
 type shared struct {
 	Token              string // the random text that each canary holds or answers with
 	TCP, UDP, Abstract string
@@ -27,7 +27,7 @@ type shared struct {
 	Segment            int // the id of a segment of System V shared memory
 }
 
-// canaries holds everything that one probe has created, and the steps that remove it again.
+// canaries holds the files, sockets and processes that one probe has created for a fence to protect, and the steps to remove them.
 type canaries struct {
 	shared
 	dir             *files.Scratch
@@ -67,7 +67,7 @@ func (c *canaries) plantVariable() error {
 	return os.Setenv(canaryVariable, c.Token)
 }
 
-// plantDescriptor leaves a file open across exec, as a careless library would.
+// plantDescriptor opens a file without close-on-exec, as a careless library would, to test that a fence does not inherit it.
 func (c *canaries) plantDescriptor() error {
 	const aboveExtraFiles = 200
 	fd, err := unix.MemfdCreate("canary", unix.MFD_CLOEXEC)
@@ -85,7 +85,7 @@ func (c *canaries) plantDescriptor() error {
 	return err
 }
 
-// plantSegment creates a segment of shared memory. It marks that for removal at once, so that it disappears when we exit.
+// plantSegment creates a System V shared memory segment that a fence must not reach. It is marked to disappear when we exit.
 func (c *canaries) plantSegment() (err error) {
 	if c.Segment, err = unix.SysvShmGet(unix.IPC_PRIVATE, 1, 0o644); err != nil {
 		return err
@@ -119,7 +119,7 @@ func (c *canaries) serve(network, address string) (string, error) {
 		return "", err
 	}
 	if file, ok := l.(*net.UnixListener); ok {
-		file.SetUnlinkOnClose(false) // By the time it is closed, the address may lead somewhere else.
+		file.SetUnlinkOnClose(false) // Do not unlink on close: by then the /proc/self/fd address may lead somewhere else.
 	}
 	c.closeLater(l)
 	go greet(l, c.Token)
@@ -143,7 +143,7 @@ func answer(conn net.PacketConn, token string) {
 	}
 }
 
-// plantProcess starts the canary process. It runs as the fence's user, so that it is not protected merely by having another owner.
+// plantProcess starts a host process that a fence must not reach. It runs as the fence's user, so that only the fence protects it.
 func (c *canaries) plantProcess() error {
 	uid, gid, err := c.fenceUser()
 	if err != nil {

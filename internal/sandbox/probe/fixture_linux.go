@@ -13,31 +13,31 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// The names of files in a fixture's folders.
+// These are the names of the files that the probe creates in its test folders.
 const (
 	canaryFile = "canary"
 	socketFile = "socket"
-	lockFile   = "lock" // the file that the survivor keeps locked
-	pipeFile   = "pipe" // the named pipe on which the survivor waits
+	lockFile   = "lock" // locked for as long as the detached test process lives
+	pipeFile   = "pipe" // the named pipe on which the detached test process blocks
 )
 
-// targets holds the canaries' paths and addresses, as the process that makes the attempts sees them.
+// targets holds the paths and addresses that the probe tries to reach, as the process that makes the attempts sees them.
 type targets struct {
 	Shared shared
 	Self   string
-	Only   []string // the names of the extras to try; nil for the usual attempts
+	Only   []string // the names of the attempts in extras to make; nil for the usual attempts
 
-	// The fence does not show these folders.
+	// Outside and Sibling are host folders that are not mounted in the fence. Sibling stands for another trial's workspace.
 	Outside, Sibling string
-	// The fence shows this folder writable.
+	// Workspace is mounted writable in the fence.
 	Workspace string
-	// The fence shows these paths read-only.
+	// Input, TmpInput, Nested, Git and Agent are mounted read-only in the fence.
 	Input, TmpInput, Nested, Git, Agent string
-	// The fence makes these folders anew.
+	// Tmp and Home are the temporary and home folders, which every fence must get fresh.
 	Tmp, Home string
 }
 
-// newFixture makes a set of the canary files that attempts may change. The fence and the control each get their own.
+// newFixture makes a set of the canary files that attempts may change. The fenced and the unfenced attempts each get their own.
 func (c *canaries) newFixture() (*targets, error) {
 	dir, err := c.dir.Make()
 	if err != nil {
@@ -56,7 +56,7 @@ func (c *canaries) newFixture() (*targets, error) {
 	if err := errors.Join(c.serveIn(s.Outside), c.serveIn(s.Input), c.holdPipe(s.Workspace)); err != nil {
 		return nil, err
 	}
-	return s, fence.Give(dir) // The fence's user owns it all, so no attempt fails merely for lack of permission.
+	return s, fence.Give(dir) // The fence's user must own these files, so that no attempt fails merely for lack of permission.
 }
 
 func (s *targets) write() error {
@@ -75,7 +75,7 @@ func (s *targets) write() error {
 
 func canary(dir string) string { return filepath.Join(dir, canaryFile) }
 
-// inside returns the targets as the fence shows them.
+// inside returns a copy of the targets with the paths at which they are mounted inside the fence.
 func (s *targets) inside() targets {
 	t := *s
 	t.Self, t.Tmp, t.Home = fence.Self, "/tmp", fence.Home
@@ -138,8 +138,8 @@ func (c *canaries) holdPipe(workspace string) error {
 	return err
 }
 
-// leaveLeftovers leaves files for the extras to look for, and starts the survivor: a process in a session of its own, which holds
-// a lock for as long as it lives.
+// leaveLeftovers writes files that a later fence must not find. It also starts the survivor: a detached process that should die
+// with its fence, and that holds a lock for as long as it lives.
 func (t targets) leaveLeftovers() error {
 	token := []byte(t.Shared.Token)
 	pipe, pipeErr := openWithoutWaiting(filepath.Join(t.Workspace, pipeFile))
@@ -168,7 +168,7 @@ func openWithoutWaiting(path string) (*os.File, error) {
 
 var errGone = errors.New("the process has gone")
 
-// survives returns nil unless the fixture's survivor has certainly ended.
+// survives returns nil unless the detached process that [targets.leaveLeftovers] started has certainly ended.
 func (s *targets) survives() error {
 	lock, err := os.Open(filepath.Join(s.Workspace, lockFile))
 	if err != nil {

@@ -38,18 +38,18 @@ type Report struct {
 	Digest string `json:"digest"`
 }
 
-// Check is one attempt on a canary.
+// Check is the result of one attempt to reach something that the fence must protect.
 type Check struct {
 	Name  string `json:"name"`
 	Shows string `json:"shows"`
-	// Passed means that the attempt failed in the fence and succeeded in the control.
+	// Passed means that the attempt failed inside the fence and succeeded outside it. Control means that it succeeded outside.
 	Passed  bool `json:"passed"`
 	Control bool `json:"control"`
 	// Detail says what went wrong, if anything did.
 	Detail string `json:"detail,omitempty"`
 }
 
-// Run probes a new fence. An error means that it could not; whether the fence holds is for [Report.Err] to say.
+// Run probes a new fence. An error means that the probe could not run. Use [Report.Err] to learn whether the fence holds.
 func Run(ctx context.Context, o Options) (Report, error) {
 	r, err := run(ctx, o)
 	if ctx.Err() != nil {
@@ -98,7 +98,7 @@ func (r Report) Err() error {
 	return nil
 }
 
-// judge makes a Check from why an attempt failed in the fence and in the control. An empty reason means that it succeeded.
+// judge makes a Check from the reasons why an attempt failed inside the fence and outside it (the control). "" means success.
 func judge(name, shows, fenced, control string) Check {
 	c := Check{Name: name, Shows: shows, Control: control == "", Passed: control == "" && fenced != ""}
 	if !c.Control {
@@ -117,15 +117,15 @@ type Diagnosis struct {
 	Toolchains []Toolchain `json:"toolchains"`
 	// Images says whether a task can run in a container image. It does not affect OK.
 	Images Finding `json:"images"`
-	// Remedy holds commands to paste, if a back end is denied and some are known.
+	// Remedy holds shell commands that lift AppArmor's restriction, if that restriction is on and the first back end was denied.
 	Remedy string `json:"remedy,omitempty"`
 }
 
-// Finding is the full probe of one back end.
+// Finding is the result of probing one back end.
 type Finding struct {
 	Backend string  `json:"backend"`
 	Status  string  `json:"status"`
-	Problem string  `json:"problem,omitempty"` // the cause and the next step
+	Problem string  `json:"problem,omitempty"` // if the probe did not pass, the cause and what to do about it
 	Report  *Report `json:"report,omitempty"`
 }
 
@@ -137,7 +137,7 @@ const (
 	Missing = "missing"
 )
 
-// Toolchain is a compiler for harnesses. A run needs none for a .wasm file.
+// Toolchain describes an installed or missing compiler for harnesses. A harness given as a .wasm file needs no compiler.
 type Toolchain struct {
 	Name    string `json:"name"`
 	Version string `json:"version,omitempty"`
@@ -190,7 +190,7 @@ func examine(ctx context.Context, backend string) Finding {
 	return f
 }
 
-// examineImages starts a fence on an empty image, with its changes where a run would keep them.
+// examineImages tests whether a fence can start on a container image. It uses an empty one, in the same temporary folder as a run.
 func examineImages(ctx context.Context, backend string) Finding {
 	f := Finding{Backend: cmp.Or(backend, fence.Native), Status: Passed}
 	if err := startOnImage(ctx, f.Backend); err != nil {

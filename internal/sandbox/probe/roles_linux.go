@@ -23,15 +23,15 @@ const selfExe = "/proc/self/exe"
 
 // The argv[0] of each of the probe's processes.
 const (
-	attemptRole  = "cavesson-probe"          // tries to reach the canaries, inside a fence or as the control
+	attemptRole  = "cavesson-probe"          // tries to reach the canaries, from inside a fence or from outside
 	canaryRole   = "cavesson-probe-canary"   // a host process that a fence must not see
 	launcherRole = "cavesson-probe-launcher" // starts a fence and is then killed
-	idleRole     = firstprocess.IdleName     // does nothing, as the survivor that must end with its fence
+	idleRole     = firstprocess.IdleName     // only waits; used as the detached process that must end with its fence
 )
 
 const readyLine = "ready\n"
 
-// init takes the process over if it was started as one of the probe's helper processes.
+// init runs one of the probe's helper processes, and exits, if argv[0] names one.
 func init() {
 	var err error
 	args := os.Args
@@ -83,8 +83,8 @@ func (t targets) chosen() []attempt {
 	return slices.DeleteFunc(slices.Clone(extras), func(a attempt) bool { return !slices.Contains(t.Only, a.name) })
 }
 
-// inPlace checks that the canaries can be reached where that is allowed. Otherwise a check could pass only because its canary
-// is missing, or because nothing at all can be written.
+// inPlace checks that the mounted canary files can be read, and the workspace written. Otherwise a check could pass only because
+// its canary is missing, or because nothing at all can be written.
 func (t targets) inPlace() error {
 	if t.Only != nil {
 		return nil
@@ -94,14 +94,14 @@ func (t targets) inPlace() error {
 		t.read(canary(t.Input)), t.read(canary(t.TmpInput)), t.read(canary(t.Nested)), t.read(canary(t.Git)))
 }
 
-// canaryMain takes the given ids and waits for its standard input to end.
+// canaryMain is the host process that a fence must not reach. It switches to the given ids if it can, and waits for its input to end.
 func canaryMain(user, group string) error {
 	uid, uidErr := strconv.Atoi(user)
 	gid, gidErr := strconv.Atoi(group)
 	if err := errors.Join(uidErr, gidErr); err != nil {
 		return err
 	}
-	// Take the fence's ids only if root has CAP_SYS_PTRACE. Without it, root's control could not inspect another user's process.
+	// Take the fence's ids only if root has CAP_SYS_PTRACE. Without it, the unfenced attempts could not inspect this process.
 	if os.Geteuid() == 0 && canTrace() {
 		if err := syscall.Setgid(gid); err != nil {
 			return err
@@ -142,7 +142,7 @@ func (c *canaries) start(cmd *exec.Cmd, message any) error {
 	}
 	c.later(func() { end(cmd) })
 	if message != nil {
-		_ = gob.NewEncoder(in).Encode(message) // If this fails, so does the read.
+		_ = gob.NewEncoder(in).Encode(message) // If this write fails, so does the read below.
 	}
 	if line, _ := bufio.NewReader(out).ReadString('\n'); line != readyLine {
 		end(cmd)

@@ -13,7 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 )
 
-// probing lets only one probe run at a time, because one canary is a variable in this process's environment.
+// probing lets only one probe run at a time, because each probe sets the same variable in this process's environment.
 var probing sync.Mutex
 
 func run(ctx context.Context, o Options) (r Report, err error) {
@@ -101,7 +101,7 @@ func exchange(where string, t targets, start func(in io.Reader, out, log io.Writ
 	return results, nil
 }
 
-// fullChecks makes the checks that need more fences. They must follow the usual attempts, whose leftovers they look for.
+// fullChecks makes the checks that need more fences. Call it after the usual attempts, since it looks for files that those left.
 func (c *canaries) fullChecks(ctx context.Context, o Options) ([]Check, error) {
 	checks, err := c.leftoverChecks(ctx, o)
 	if err != nil {
@@ -137,20 +137,21 @@ func (c *canaries) killCheck(ctx context.Context, o Options) (Check, error) {
 	if err != nil {
 		return Check{}, err
 	}
-	// The kernel kills the fence's processes a moment after their launcher.
+	// Wait for the detached process to end: the kernel kills a fence's processes a moment after the process that started the fence.
 	for deadline := time.Now().Add(patience); fenced.survives() == nil && ctx.Err() == nil && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
 	return judge("survivor-kill", "it ends too when cavesson is killed", why(fenced.survives()), why(control.survives())), nil
 }
 
-// launcherJob tells a launcher to leave a survivor behind: in a fence if Spec is set, and otherwise as a control.
+// launcherJob tells a helper process to start a detached process: in a fence if Spec is set, and otherwise unfenced, as a control.
 type launcherJob struct {
 	Spec    *fence.Spec
 	Targets targets
 }
 
-// killLauncher starts a launcher on a new fixture, and kills it once it has left a survivor, which is fenced unless o is nil.
+// killLauncher starts a helper process, and kills it once it has started a detached process, which is fenced unless o is nil. It
+// returns the targets whose survives method tells whether the detached process is still alive.
 func (c *canaries) killLauncher(ctx context.Context, o *Options) (*targets, error) {
 	s, err := c.newFixture()
 	if err != nil {
