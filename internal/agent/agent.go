@@ -24,13 +24,13 @@ import (
 type Agent struct {
 	// Name is "builtin", "command", "solution", or the name of an adapter or a recipe.
 	Name string `json:"name"`
-	// Line is the shell line that starts the agent, if it is a command or a solution.
+	// Line is the shell command that starts the agent. It is set only for --agent-cmd and for a task's reference solution.
 	Line    string `json:"line,omitempty"`
 	Version string `json:"version,omitempty"`
 	// Instructions lets the agent load the workspace's instruction files, such as CLAUDE.md.
 	Instructions bool `json:"instructions,omitempty"`
 
-	// These fields may hold a secret or a path of the host, so a run records only their digest.
+	// Install, Settings and Recipe may hold a secret or a path of the host, so a run records only their digest.
 	Install  *adapter.Install `json:"-"`
 	Settings string           `json:"-"`
 	Recipe   *Recipe          `json:"-"`
@@ -39,13 +39,13 @@ type Agent struct {
 	Test *Test `json:"-"`
 }
 
-// A Test changes how an agent is set up, so that a check can show what the agent's protections do.
+// A Test changes how an agent is set up, so that doctor can check the protections that keep it from loading stray configuration.
 type Test struct {
-	// Unprotected turns the protections off; see [adapter.Setup.Unprotected].
+	// Unprotected lets the agent load all the configuration that it finds; see [adapter.Setup.Unprotected].
 	Unprotected bool
 	// DisconnectHooks replaces the agent's hook command with one that does nothing.
 	DisconnectHooks bool
-	// Planted holds the contents of extra files, by their paths inside the fence. None may be in the workspace.
+	// Planted holds the contents of extra files to put in the fence, by their paths there. None may be in the workspace.
 	Planted map[string]string
 }
 
@@ -65,8 +65,8 @@ func (a Agent) digestInstall() (string, error) {
 	return digest.Of(parts...), nil
 }
 
-// Identity returns what must be equal for two runs' results to be pooled. That is the digest, unless the agent is part
-// of cavesson: its identity then stays the same over builds in which it acts alike.
+// Identity returns the string that two runs' agents must share for their results to be pooled. That is digest, except for the
+// built-in agent, whose identity is its name and revision, and so stays the same across builds that behave alike.
 func (a Agent) Identity(digest string) string {
 	if revision := a.traits().revision; revision != "" {
 		return a.Name + ":" + revision
@@ -74,7 +74,7 @@ func (a Agent) Identity(digest string) string {
 	return digest
 }
 
-// ResumeIdentity returns the part of an identity that must stay the same for a run to resume. It leaves out a minor revision.
+// ResumeIdentity returns the part of an [Agent.Identity] that may not change when a run resumes: all but a minor revision.
 func (a Agent) ResumeIdentity(identity string) string {
 	if a.traits().revision == "" {
 		return identity
@@ -84,8 +84,8 @@ func (a Agent) ResumeIdentity(identity string) string {
 	return major
 }
 
-// JoinIdentities returns the identity to record for a run that began with one and goes on with another, such as
-// "builtin:1+builtin:1.1". It equals neither, so such a run's trials are never pooled with those of a single revision.
+// JoinIdentities returns the [Agent.Identity] to record for a run that began as earlier and resumes as now, such as
+// "builtin:1+builtin:1.1". If the two differ it equals neither, so the run's trials are never pooled with those of a single revision.
 func JoinIdentities(earlier, now string) string {
 	if slices.Contains(strings.Split(earlier, "+"), now) {
 		return earlier
@@ -117,7 +117,7 @@ func (a Agent) Hooks() []abi.Hook {
 	return hooks
 }
 
-// Describe fills in the Kind and Command of a call that the model wrote, so that model hooks see it as tool hooks do.
+// Describe fills in the Kind and Command of a tool call that the model wrote, so that model hooks see the same fields as tool hooks.
 func (a Agent) Describe(call *abi.ToolCall) {
 	if describe := a.traits().describe; describe != nil {
 		describe(call)
@@ -130,16 +130,16 @@ func (a Agent) Session() func(adapter.Hooks) adapter.Session { return a.traits()
 // WithoutVolatile returns a request's body without the parts that differ between any two of this agent's episodes.
 func (a Agent) WithoutVolatile(body string) string { return a.traits().Volatile.Remove(body) }
 
-// AlwaysCallsModel reports whether the agent does no work without a model, as an arbitrary program may.
+// AlwaysCallsModel reports whether the agent needs a model for any work. It is false for a command or a recipe, which may call none.
 func (a Agent) AlwaysCallsModel() bool { return a.traits().alwaysCallsModel }
 
 // SpeaksEveryFormat reports whether the agent can use any API format, and so can change to another if a provider asks.
 func (a Agent) SpeaksEveryFormat() bool { return a.traits().speaksEveryFormat }
 
-// PrintsEvents reports whether the agent's standard output is an event stream. Otherwise it is the agent's final text.
+// PrintsEvents reports whether the agent's standard output is a stream of JSON events, rather than its final text.
 func (a Agent) PrintsEvents() bool { return a.traits().readEvents != nil }
 
-// Events reads the standard output of an agent that prints events.
+// Events sums up the agent's standard output. Call it only if [Agent.PrintsEvents] is true.
 func (a Agent) Events(stdout io.Reader) adapter.Events { return a.traits().readEvents(stdout) }
 
 // SetUpFailure returns the error for an episode in which an agent with an adapter never started its work.
@@ -167,7 +167,7 @@ func (a Agent) CheckHarness(harness string, m *abi.Manifest) error {
 // label returns how messages name the agent.
 func (a Agent) label() string { return cmp.Or(a.traits().flag, "the agent "+a.Name) }
 
-// Bind returns m in the API format that this agent speaks, so that a harness's own model calls use the same one.
+// Bind returns m set to the API format that this agent speaks, so that a harness's own model calls use that format too.
 func (a Agent) Bind(m *model.Model) (*model.Model, error) {
 	format := a.Format()
 	if format == nil {
@@ -212,7 +212,7 @@ func taskEnv(m *model.Model) []string {
 	return []string{builtin.EnvInstructionFile + "=" + InstructionFile, builtin.EnvModel + "=" + m.Name}
 }
 
-// Planted returns the files of [Test.Planted] that the fence must hold from its start. Launch returns those in the home.
+// Planted returns the files of [Test.Planted] outside the home folder, which the fence needs at its start. Launch returns the rest.
 func (a Agent) Planted() (files []fence.File) {
 	for path, text := range cmp.Or(a.Test, new(Test)).Planted {
 		if !inHome(path) {
@@ -232,7 +232,7 @@ func (a Agent) Mounts() []fence.Mount {
 	return slices.Clone(a.Install.Mounts)
 }
 
-// ConfigDirs returns the read-only folders, inside the fence, in which the files from Launch may lie.
+// ConfigDirs returns the read-only folders, inside the fence, that hold the configuration files from [Agent.Launch].
 func (a Agent) ConfigDirs() []string { return a.traits().ConfigDirs }
 
 // CheckImage returns an error if an image lacks a file that the agent needs to start. stat looks up a path in the image.

@@ -36,7 +36,7 @@ type kind interface {
 	name() string
 	// find does the work of [Find]. It returns errOtherKind if the value of --agent does not stand for this kind.
 	find(value string, o Options) (a Agent, dropped []string, err error)
-	// matches reports whether an agent is of this kind. One that was read from JSON has only its stored fields.
+	// matches reports whether an agent is of this kind. An agent that was read from JSON lacks Install, Settings and Recipe.
 	matches(Agent) bool
 	traits(Agent) traits
 	digest(Agent) (string, error)
@@ -52,7 +52,7 @@ type traits struct {
 	adapter.Facts
 	// flag is the command-line flag by which messages refer to an agent that has no name of its own.
 	flag string
-	// revision is set for an agent that is part of cavesson. It has the form MAJOR or MAJOR.MINOR.
+	// revision is the built-in agent's version, as MAJOR or MAJOR.MINOR. It is empty for any other agent.
 	revision string
 	// runsCavesson is true if cavesson's binary runs inside the fence, as the agent or as its hook command.
 	runsCavesson                                   bool
@@ -82,7 +82,7 @@ func Names() (names []string) {
 
 func choices() string { return english.WordSeries(Names(), "or") }
 
-// Options are the operator's choices for an agent that has an adapter.
+// Options are the user's choices for an agent that has an adapter.
 type Options struct {
 	// Path is the file that starts the agent. The default is found on PATH.
 	Path string

@@ -26,12 +26,12 @@ func (commandKind) launch(a Agent, m *model.Model, s adapter.Setup) (fence.Comma
 
 // Solution returns the agent that runs a task's reference solution, which lies in dir on the host.
 func Solution(dir string) Agent {
-	// The script is started from bash if there is one, so that bash also runs a script that has no #! line.
+	// The script is started from bash if bash exists, so that a script without a #! line also runs in bash.
 	const line = `[ -x /bin/bash ] && exec /bin/bash -c /solution/solve.sh; /solution/solve.sh`
 	return Agent{Name: "solution", Line: line, Install: &adapter.Install{Mounts: []fence.Mount{{Source: dir, Target: "/solution"}}}}
 }
 
-// solutionKind is a command that has a task's reference solution mounted.
+// solutionKind runs a task's reference solution, as a shell command with the solution's folder mounted.
 type solutionKind struct{ commandKind }
 
 func (solutionKind) matches(a Agent) bool           { return a.Name == "solution" && a.Install != nil }

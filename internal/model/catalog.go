@@ -19,12 +19,12 @@ import (
 type Catalog struct {
 	// Prices is the user's table, which takes precedence over the built-in one.
 	Prices price.Table
-	// Keyless lets a model resolve without its key, for commands that will not call it.
+	// Keyless lets a model resolve without its API key, for commands that will not call the model.
 	Keyless bool
 
 	providers []*provider
 	getenv    func(string) string
-	health    sync.Map // a *Health for each account, model name and address
+	health    sync.Map // a *Health for each combination of provider, model name and base URL
 }
 
 // NewCatalog returns a catalog of the built-in providers. It reads their keys and base URLs with getenv.
@@ -37,9 +37,8 @@ func Resolve(ref, baseURL string, getenv func(string) string) (*Model, error) {
 	return NewCatalog(getenv).Resolve(ref, baseURL)
 }
 
-// Define adds a provider, written as "NAME format=FORMAT[+FORMAT]... url=URL [key=VARIABLE] [auth=bearer]" and any
-// number of "header=NAME:VARIABLE". With only headers, it adds those to a provider that is there already.
-// All providers must be defined before the first model is resolved.
+// Define adds a provider, written as "NAME format=FORMAT[+FORMAT]... url=URL [key=VARIABLE] [auth=bearer]" and any number of
+// "header=NAME:VARIABLE". A spec with only headers adds them to an existing provider. Call it before resolving any model.
 func (c *Catalog) Define(spec string) error {
 	p, err := parseProvider(spec)
 	if err != nil {
@@ -167,16 +166,16 @@ func (c *Catalog) loadScript(ref, path string) (*Model, error) {
 	return m, nil
 }
 
-// A Spec describes a model to a worker on another machine. It holds no key and no address, since each machine has its own.
+// A Spec describes a model to a worker on another machine. It holds no key and no base URL, since each machine has its own.
 type Spec struct {
 	Ref string
-	// Format is empty if the worker must infer it from its own base URL.
+	// Format names the model's API format, or is empty if the worker must infer the format from its own base URL.
 	Format   string
 	Price    *price.Price
 	Traits   price.Traits
 	Scripted bool
 	Script   []byte
-	// Answered is true if the model has answered in this run. A worker that joins during an outage then waits for it to end.
+	// Answered is true if the model has answered in this run. A worker that joins during an outage then waits for the outage to end.
 	Answered bool
 }
 
@@ -200,7 +199,7 @@ func (c *Catalog) Open(s Spec, mainRef, baseURL string) (*Model, error) {
 		return nil, err
 	}
 	m.Ref, m.Price, m.Traits = s.Ref, s.Price, s.Traits
-	if s.Answered { // this counts only as a small answer, since the context at this machine's address may be too small for an agent
+	if s.Answered { // not NoteAnswer: the context window at this machine's base URL may still be too small for an agent
 		m.Health.NoteSmallAnswer()
 	}
 	if s.Format == "" {

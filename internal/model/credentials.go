@@ -15,7 +15,7 @@ import (
 // noKey is sent as the key to a server that needs none. Such servers' own docs tell SDK users to send a dummy key too.
 const noKey = "none"
 
-// credentials are the values that go to a provider, and that nobody else may see.
+// credentials are the API key and header values for a provider, which nobody else may see.
 type credentials struct {
 	key     string
 	headers []string // the values of the provider's extra headers, in their order
@@ -123,7 +123,7 @@ func (c *credentials) all() secret.Set {
 
 var authScheme = text.LazyRegexp(`(?i)^(bearer|basic|token|api-key) +`)
 
-// withoutScheme removes a prefix such as "Bearer " from a header's value. What is left is the part that a server would quote.
+// withoutScheme removes a prefix such as "Bearer " from a header's value, leaving the secret that a server's error might quote.
 func withoutScheme(value string) string { return authScheme().ReplaceAllString(value, "") }
 
 // authorize adds the key and the provider's extra headers to h.
@@ -132,7 +132,7 @@ func (m *Model) authorize(h http.Header, c Call) {
 	// A server that speaks several formats may look for the key only in its primary format's header, so both are set.
 	p.primaryFormat().Authorize(h, key)
 	c.Format.Authorize(h, key)
-	// If the key travels as a bearer token or in an extra header, the server could refuse a second key in the format's own header.
+	// If the key is sent as a bearer token or in an extra header, drop the formats' own key headers: a server may refuse a second key.
 	if p.bearer || p.keyVar == "" && len(p.headers) > 0 {
 		for _, f := range wire.Formats {
 			h.Del(f.API().KeyHeader)

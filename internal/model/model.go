@@ -20,28 +20,28 @@ import (
 // scripted is the provider's part of a name such as "scripted/FILE", and also the name of every scripted model.
 const scripted = "scripted"
 
-// A Model is a provider's model, or a script that plays one. It is safe for concurrent use.
+// A Model is a provider's model, or a scripted model that plays replies from a file. It is safe for concurrent use.
 type Model struct {
 	// Ref is the model as the user named it, such as "openai/gpt-6.1-terra".
 	Ref string
-	// Name is the model's name in requests. For a script it is "scripted", so that no agent learns a path on the host.
+	// Name is the model's name in requests. For a scripted model it is "scripted", so that no agent learns a path on the host.
 	Name     string
 	Scripted bool
-	// Digest identifies a script's content. It is empty for other models.
+	// Digest identifies the content of a scripted model's file. It is empty for other models.
 	Digest string
 	// Price is nil if it is unknown. PriceGiven is true if it comes from the user's table, and not from the built-in one.
 	Price      *price.Price
 	PriceGiven bool
-	// Traits are the limits and abilities that the price tables list for the model. They are zero for an unknown model or a script.
+	// Traits are the limits and abilities that the price tables list for the model. They are zero for an unknown or scripted model.
 	Traits price.Traits
-	// Health records what calls to the model have shown so far. It is never nil.
+	// Health records what this process has learnt by calling the model, such as whether it has answered. It is never nil.
 	Health *Health
 
 	format   wire.Format
 	script   *script.Script
 	provider *provider
 	base     *url.URL
-	// credentials is a pointer, so that printing a Model does not print them. It is nil for a script.
+	// credentials is a pointer, so that printing a Model does not print the key. It is nil for a scripted model.
 	credentials *credentials
 	// formatByAddress is true if format was inferred from the base URL, and false once [Model.WithFormat] has chosen one.
 	formatByAddress bool
@@ -50,7 +50,7 @@ type Model struct {
 // Format names the wire format of the requests that cavesson writes for m: the built-in agent's, and a harness's own.
 func (m *Model) Format() string { return m.format.API().Name }
 
-// Speaks reports whether m accepts requests in the named format. A script accepts them all.
+// Speaks reports whether m accepts requests in the named API format. A scripted model accepts every format.
 func (m *Model) Speaks(format string) bool {
 	return m.Scripted || slices.Contains(m.provider.formats, format)
 }
@@ -62,8 +62,8 @@ func (m *Model) WithFormat(f wire.Format) *Model {
 	return &in
 }
 
-// CompatibleWith returns m in Chat Completions if alias speaks that but not Responses, so that a harness can switch a request from
-// one to the other. It returns m unchanged if m's format was chosen, and not just inferred from its base URL.
+// CompatibleWith returns m set to Chat Completions if alias, another model of the run, speaks that format but not Responses, so
+// that a harness can redirect a request from m to alias. It changes m only if m's format was inferred from its base URL.
 func (m *Model) CompatibleWith(alias *Model) *Model {
 	if m.formatByAddress && !alias.Speaks(wire.Responses.API().Name) && alias.Speaks(wire.OpenAI.API().Name) {
 		return m.WithFormat(wire.OpenAI)
@@ -93,7 +93,7 @@ func (m *Model) AgentEnv(gatewayURL, token string) []string {
 	return env
 }
 
-// Silent returns a scripted model without rules, for an episode that needs no model. It answers every request with "Done.".
+// Silent returns a scripted model that answers every request with "Done.", for an episode that needs no model.
 func Silent() *Model {
 	return &Model{Ref: scripted, Name: scripted, Scripted: true, Health: new(Health), format: wire.OpenAI, script: new(script.Script)}
 }
@@ -104,7 +104,7 @@ func (m *Model) Fit(e wire.Edit) wire.Edit {
 	return e
 }
 
-// FitDraft is [Model.Fit] for a request that cavesson writes itself and sends straight to m. It also asks for the usage.
+// FitDraft returns d with m as its target, and asking for token counts. It is for a request that cavesson sends straight to m.
 func (m *Model) FitDraft(d wire.Draft) wire.Draft {
 	d.Target, d.AskUsage = m.Target(), true
 	return d
@@ -184,11 +184,10 @@ type Health struct {
 	reported     budget.Usage // the sum of the calls whose cost the provider has reported
 }
 
-// HasAnswered reports whether m has answered any request at its address. From then on a failure is treated as an outage,
-// and until then as a mistake in the set-up.
+// HasAnswered reports whether m has answered any request. From then on a failure counts as an outage, not as a mistake in the set-up.
 func (m *Model) HasAnswered() bool { return m.Scripted || m.Health.answered.Load() }
 
-// HasAnsweredAnAgent reports whether m has answered an agent's request, which shows that its context is large enough for one.
+// HasAnsweredAnAgent reports whether m has answered an agent's request, which shows that its context window is large enough for agents.
 func (m *Model) HasAnsweredAnAgent() bool { return m.Scripted || m.Health.answeredAgent.Load() }
 
 // NoteAnswer records that the model has answered an agent's request.
@@ -218,14 +217,14 @@ func (h *Health) NoteRefusesEffort() { h.refusesEffort.Store(true) }
 // RefusesEffort reports whether the server is known to reject requests that set a reasoning effort.
 func (h *Health) RefusesEffort() bool { return h.refusesEffort.Load() }
 
-// NoteStart records how long a stream took to begin.
+// NoteStart records how long the model took to begin a streamed reply.
 func (h *Health) NoteStart(took time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.slowestStart = max(h.slowestStart, took)
 }
 
-// SlowestStart returns the longest that a stream has taken to begin.
+// SlowestStart returns the longest that the model has taken to begin a streamed reply.
 func (h *Health) SlowestStart() time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()

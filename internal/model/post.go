@@ -38,7 +38,7 @@ type Call struct {
 	From *http.Request
 }
 
-// Post sends c to the provider with m's credentials, and does not retry. A script answers without any network call.
+// Post sends c to the provider with m's credentials, and does not retry. A scripted model answers without any network call.
 func (m *Model) Post(ctx context.Context, c Call) (*http.Response, error) {
 	if m.Scripted {
 		status, contentType, answer := m.script.Answer(c.Format.API().Path(m.Name, c.Stream), c.Body)
@@ -106,12 +106,12 @@ func forwardHeaders(req *http.Request, c Call) {
 			req.Header.Add(name, value)
 		}
 	}
-	if c.From.URL.RawQuery == "beta=true" { // Anthropic's SDK adds this query, and no other is forwarded
+	if c.From.URL.RawQuery == "beta=true" { // forward only this query, which Anthropic's SDK adds
 		req.URL.RawQuery = strings.TrimPrefix(req.URL.RawQuery+"&beta=true", "&")
 	}
 }
 
-// AddressDigest returns a digest of the provider's base URL, since the URL itself may hold a secret. It is empty for a script.
+// AddressDigest returns a digest of the provider's base URL, since the URL itself may hold a secret. It is "" for a scripted model.
 func (m *Model) AddressDigest() string {
 	if m.Scripted {
 		return ""

@@ -16,26 +16,26 @@ import (
 // A provider is a service that serves models: one of the built-in ones, or one that the user defines with --provider.
 type provider struct {
 	name string
-	// aliasOf is set if this is only another name for a provider, and shares that one's key, URL and prices.
+	// aliasOf, if set, names the provider that this one is another name for. The two share a key, a URL and prices.
 	aliasOf string
 	// formats names the wire formats that the provider accepts. The first is the primary one, which the built-in agent uses.
 	formats []string
-	// url is the default base URL, as the SDK of the primary format expects it. The variable urlVar, if set, overrides it.
+	// url is the default base URL, as the SDK of formats[0] expects it. The environment variable named urlVar, if set, overrides it.
 	url, urlVar string
-	// keyVar names the variable that holds the key. It is empty for a provider that takes none.
+	// keyVar names the environment variable that holds the API key. It is empty for a provider that takes no key.
 	keyVar  string
 	headers []extraHeader
 	bearer  bool // whether the key is sent as a bearer token, whatever the format
 
-	// Only built-in providers set the remaining fields.
+	// Only built-in providers set local and the fields below it.
 	local         bool   // whether the provider also works without a key
 	reportsCost   bool   // whether each reply states what it cost
 	oldCapName    bool   // see [wire.Target.OldCapName]
 	askToCache    bool   // see [wire.Target.AskToCache]; it applies only to Claude models
-	responsesHost string // the domain at which Responses is used in place of the primary format; see [provider.formatAt]
+	responsesHost string // the host at which requests use the Responses format instead of formats[0]; see [provider.formatAt]
 }
 
-// builtinProviders is the one list of built-in providers. docs/architecture.md says what else a new one needs.
+// builtinProviders returns all the built-in providers. docs/architecture.md says what else adding a provider takes.
 func builtinProviders() []*provider {
 	openAI := vendor("openai", "openai-responses")
 	openAI.responsesHost = "api.openai.com"
@@ -57,7 +57,7 @@ func vendor(formats ...string) *provider {
 	return &provider{name: api.Name, formats: formats, url: api.Origin + api.Base, urlVar: api.BaseVar, keyVar: api.KeyVar}
 }
 
-// account returns the name under which the provider's key, URL and prices are known. All its aliases have the same account.
+// account returns the name under which the provider's key, URL and prices are looked up: its own or, for an alias, the original's.
 func (p *provider) account() string { return cmp.Or(p.aliasOf, p.name) }
 
 func (p *provider) primaryFormat() wire.Format { return wire.Named(p.formats[0]) }

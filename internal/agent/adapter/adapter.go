@@ -23,14 +23,14 @@ import (
 const (
 	// GatewayURL is the gateway's address, without a path.
 	GatewayURL = "http://" + fence.GatewayAddr
-	// HookCommand posts its standard input to [HookPath], and prints the answer. If that fails, it exits with 2, which
-	// agents take as an order to block the action.
+	// HookCommand is the command that an agent's hooks run. It posts its standard input to [HookPath], and prints the answer. On
+	// failure it exits with status 2, which agents take as an order to block the action.
 	HookCommand = fence.Self + " hook"
-	// HookPath is where the gateway takes messages for [Session.Hook].
+	// HookPath is the gateway's URL path for an agent's hook messages, which it passes to [Session.Hook].
 	HookPath = "/cavesson/agent"
 	// MCPPath is where the gateway serves the harness's tools, as an MCP server over streamable HTTP.
 	MCPPath = "/cavesson/mcp"
-	// MCPName is the name under which an agent's settings list that MCP server.
+	// MCPName is the name under which an agent's settings list the MCP server for the harness's tools.
 	MCPName = "cavesson"
 	// EnvToken is the variable with the episode's token, which [HookPath] and [MCPPath] take as a bearer token.
 	// Its name avoids KEY and TOKEN, because agents withhold variables with such names from their hooks.
@@ -42,21 +42,20 @@ const (
 // An Adapter holds what cavesson knows about one maker's agent. It keeps no state, and never starts the agent itself.
 type Adapter interface {
 	Facts() *Facts
-	// Locate works out what to mount and run. path is the file that starts the agent, with its links resolved.
+	// Locate works out what to mount and run in the fence. path is the host's file that starts the agent, with its links resolved.
 	Locate(path string) (*Install, error)
-	// Settings takes the decoded text of the agent's own settings file. It removes whatever could start a program, add a
-	// hook or an MCP server, or redirect the agent, and returns the rest and the dropped keys. The error never quotes a value.
+	// Settings filters the text of the agent's own settings file. It removes whatever could start a program, add a hook or an MCP
+	// server, or redirect the agent, and returns the rest and the dropped keys. The error never quotes a value.
 	Settings(text string) (kept string, dropped []string, err error)
 	// Launch says how to start the agent for one episode.
 	Launch(Setup) Launch
-	// Describe fills in the Kind and Command of a call that the model wrote, and removes the prefix that the agent puts
-	// before the name of a harness's tool.
+	// Describe fills in the Kind and Command of the model's tool call, and strips the agent's prefix from a harness tool's name.
 	Describe(*abi.ToolCall)
-	// Session returns the state for one episode, which reports the agent's actions to the given hooks.
+	// Session returns a new [Session] for one episode, which reports the agent's actions to the given hooks.
 	Session(Hooks) Session
 	// Events reads the event stream that the agent printed.
 	Events(stdout io.Reader) Events
-	// Fixtures returns the calls and files with which `cavesson doctor` checks the agent.
+	// Fixtures returns the tool calls and files with which `cavesson doctor` checks the agent.
 	Fixtures() *Fixtures
 }
 
@@ -70,9 +69,9 @@ type Facts struct {
 	Format wire.Format
 	// Tools lists the agent's own tools, by the names that a harness sees in tool hooks.
 	Tools []string
-	// ConfigDirs are read-only folders inside the fence, which [Launch.Files] fills.
+	// ConfigDirs are the read-only folders, inside the fence, that hold the configuration files in [Launch.Files].
 	ConfigDirs []string
-	// ScriptedModelName is the real model's name that the agent is given when the model is scripted. Agents choose prompts and tools by it.
+	// ScriptedModelName is a real model's name, given to the agent in place of a scripted model's. Agents pick prompts and tools by name.
 	ScriptedModelName string
 	Volatile          Volatile
 	// NeedsBash is true if the agent cannot run commands without /bin/bash.
@@ -82,14 +81,14 @@ type Facts struct {
 // Volatile describes the parts of a request, such as ids and timings, that differ between any two episodes and tell the
 // model nothing. Requests that differ only there may share a reply.
 type Volatile struct {
-	// Fields are paths in the request, such as "metadata.user_id".
+	// Fields are the JSON paths of the request's fields that vary between episodes, such as "metadata.user_id".
 	Fields []string
-	// Text, if set, matches the volatile parts in the request's JSON. It must never match arbitrary text, or one episode could hide
-	// words in a request whose reply is then shared with another.
+	// Text, if set, matches the pieces of a request's JSON that vary between episodes. It must never match arbitrary text, or one
+	// episode could hide words in a request whose reply is then shared with another episode.
 	Text func() *regexp.Regexp
 }
 
-// Remove returns a request's body without its volatile parts. The result is only for comparing, and may not be JSON.
+// Remove returns a request's body without the parts that vary between episodes. The result is only for comparing, and may not be JSON.
 func (v Volatile) Remove(body string) string {
 	for _, path := range v.Fields {
 		body, _ = sjson.Delete(body, path) // a plain path does not fail
@@ -102,11 +101,11 @@ func (v Volatile) Remove(body string) string {
 
 // An Install says where an agent's files are on this machine, and how to run them inside the fence.
 type Install struct {
-	// Mounts are read-only, and their targets lie under [InstallDir].
+	// Mounts put the agent's files into the fence, read-only, under [InstallDir].
 	Mounts []fence.Mount
 	// Program holds the first arguments of the command that starts the agent inside the fence.
 	Program []string
-	// Version is empty if it cannot be found out without running the agent.
+	// Version is the agent's version, or "" if that cannot be found out without running the agent.
 	Version string
 	// Code lists the host's files whose contents identify this build of the agent.
 	Code []string
@@ -114,16 +113,16 @@ type Install struct {
 
 // Setup holds what an adapter needs to know to start its agent for one episode.
 type Setup struct {
-	// Task is the instruction. It becomes the agent's standard input, unless [Launch.Input] is set.
+	// Task is the task's instruction text. It becomes the agent's standard input, unless [Launch.Input] is set.
 	Task string
-	// Model is the model's name as requests give it.
+	// Model is the model's name as it appears in API requests.
 	Model string
-	// Token is the episode's token. It may go into the environment only, because the exec effect can read every file.
+	// Token authenticates the agent to the gateway. Put it only in the environment, since a harness's exec effect can read every file.
 	Token   string
 	Workdir string
-	// HarnessTools names the tools at [MCPPath]. If there are none, the agent should not be told of that server.
+	// HarnessTools names the harness's tools. If there are none, the agent should not be told of the MCP server at [MCPPath].
 	HarnessTools []string
-	// Settings is the text that [Adapter.Settings] kept, or empty.
+	// Settings is the user's settings file as [Adapter.Settings] filtered it, or "" if there is none.
 	Settings string
 	// Instructions lets the agent load the workspace's instruction files, but no other configuration from there.
 	Instructions bool
@@ -136,24 +135,24 @@ type Setup struct {
 type Launch struct {
 	// Args are the arguments that follow [Install.Program].
 	Args []string
-	// Env holds the variables to set besides [EnvToken].
+	// Env holds the agent's environment variables, as NAME=VALUE. [EnvToken] is added by the caller.
 	Env []string
-	// Files holds the contents of files by their paths. Each lies under one of [Facts.ConfigDirs] or, if the agent must
-	// be able to write there, under [fence.State] or [fence.Home].
+	// Files holds the contents of the agent's configuration files, by their paths inside the fence. Each lies under one of
+	// [Facts.ConfigDirs] or, if the agent must be able to write there, under [fence.State] or [fence.Home].
 	Files map[string]string
-	// Input, unless it is empty, is the agent's standard input in place of the bare task.
+	// Input, unless it is empty, is the agent's standard input in place of [Setup.Task].
 	Input string
 }
 
-// Events sums up an agent's event stream, which is the agent's own account of an episode.
+// Events sums up an agent's event stream: the JSON lines in which the agent reports on an episode.
 type Events struct {
 	// Terminal is true if the stream has the event with which the agent ends a task, in success or in failure.
 	Terminal bool `json:"terminal"`
-	// Failure is the agent's reason if the task ended badly, whatever its exit status.
+	// Failure is the reason that the agent gave for failing the task, or "". It does not depend on the agent's exit status.
 	Failure string `json:"failure,omitempty"`
 	// Models lists the models that the stream names as having answered.
 	Models []string `json:"models,omitempty"`
-	// Usage holds the tokens, counted as the gateway counts them. It may leave out sub-agents and side requests.
+	// Usage holds the tokens that the agent reports, in the gateway's categories. It may omit sub-agents and calls such as summaries.
 	Usage     budget.Usage `json:"-"`
 	FinalText string       `json:"-"`
 }
@@ -171,7 +170,7 @@ func Lines(r io.Reader) iter.Seq[gjson.Result] {
 	}
 }
 
-// ErrNoHooks is wrapped by an error which shows that the agent works without calling its hooks. It ends the episode.
+// ErrNoHooks means that the agent is working without calling its hooks. An error that wraps it ends the episode.
 var ErrNoHooks = errors.New("the agent's hooks never arrived")
 
 // Proceed is the answer to a hook message that lets an agent go on unchanged.
@@ -180,28 +179,28 @@ const Proceed = "{}"
 // A Session translates between an agent and the harness during one episode. The gateway calls its methods concurrently,
 // and all that they are given comes from inside the fence and is untrusted.
 type Session interface {
-	// Request classifies a model call before it goes to the provider. It fails with [ErrNoHooks] if the call comes before
-	// the agent's first hook, or shows that a tool ran without its hook. It may edit r to remove what no setting keeps the
-	// agent from sending, and must then make the same change in r.Body.
+	// Request classifies a model call before it goes to the provider. It fails with [ErrNoHooks] if the call comes before the agent's
+	// first hook, or shows that a tool ran without its hook. It may edit r to remove content that no setting can stop the agent from
+	// sending, and must then make the same change in r.Body.
 	Request(h http.Header, r *wire.Request) (RequestInfo, error)
 	// Replied is given the model's reply to a call that Request classified, before the agent has received the end of it.
 	Replied(to RequestInfo, reply *abi.Message)
-	// Hook answers a message from [HookCommand]. It does not report a call to a harness's tool, since the gateway's MCP
-	// server fires before_tool for that. An error from [Hooks] is returned as it is.
+	// Hook answers a message from [HookCommand], and returns any error from [Hooks] unchanged. It does not report a call to a
+	// harness's tool, since the gateway's MCP server fires before_tool for such a call.
 	Hook(message string) (answer string, err error)
 	// Caller returns the model's call id, and the sub-agent, behind an MCP call to the harness's tool name. arguments and meta are
 	// the JSON of the MCP call's arguments and _meta fields. Either result is empty if it cannot be worked out.
 	Caller(name, arguments, meta string) (callID, subAgent string)
 }
 
-// A RequestInfo is a session's classification of a model call. The zero value stands for a turn of the main agent.
+// A RequestInfo is what [Session.Request] works out about a model call. The zero value stands for a turn of the main agent.
 type RequestInfo struct {
 	// SubAgent is the agent's own id for the sub-agent that makes the call. [Hooks] is given the same ids.
 	SubAgent string
-	// Side is true for a call that is no agent's turn, such as one for a title or a summary.
+	// Side is true for a model call that is not a turn in any conversation, such as a request for a title or a summary.
 	Side bool
-	// Results replace tool results in the request, by call id, to carry out decisions that the agent's hooks cannot.
-	// Each applies to the latest call with its id, and must be given again for every later request.
+	// Results replace tool results in the request, by call id, to apply a harness's decisions that the agent's hooks cannot. Each
+	// applies to the latest call with its id, and must be given again for every later request.
 	Results map[string]abi.ToolResult
 }
 
@@ -217,19 +216,19 @@ type Hooks interface {
 	RejectDecision(hook abi.Hook, reason string) error
 }
 
-// Fixtures are the calls and files with which `cavesson doctor` checks one agent. Its calls have no id.
+// Fixtures are the tool calls and files with which `cavesson doctor` checks one agent. The calls have no ids.
 type Fixtures struct {
 	// Read and Write return calls to the agent's own file tools, for an absolute path. Each is nil if there is no such tool.
 	Read  func(path string) abi.ToolCall
 	Write func(path, text string) abi.ToolCall
-	// Delegate returns the calls, one for each turn, that give a sub-agent this task and wait for it.
+	// Delegate returns the tool calls, one for each turn, that give task to a sub-agent and wait for it to finish.
 	Delegate func(task string) []abi.ToolCall
 	// Instructions is the name of the agent's instruction file in a workspace.
 	Instructions string
 	// Sentinels returns canary files, by absolute path: instructions, hooks and MCP servers, wherever the agent looks for those.
 	// Each shows doctor whether it was loaded. With [Setup.Unprotected] the agent must load them all.
 	Sentinels func(FixtureEnv) map[string]string
-	// Sabotage returns files in the workspace and the home that would turn the hooks off or redirect the agent.
+	// Sabotage returns files, by absolute path, that would turn the hooks off or redirect the agent if it loaded them.
 	Sabotage func(FixtureEnv) map[string]string
 }
 
@@ -237,9 +236,9 @@ type Fixtures struct {
 type FixtureEnv struct {
 	// Home, Above and Workspace are folders inside the fence. Above is the parent of Workspace.
 	Home, Above, Workspace string
-	// Text returns words that doctor notices if they reach the model, and Line a shell line that it notices if it runs.
-	// The name, such as "hook in the home", goes into the report. If [Setup.Instructions] allows the file to load,
-	// its name must contain "instructions in the workspace".
+	// Text returns words that doctor detects if they reach the model, and Line a shell command that doctor detects if it runs. name
+	// labels the canary file in the report, such as "hook in the home". For a file that [Setup.Instructions] allows to load, name must
+	// contain "instructions in the workspace".
 	Text, Line func(name string) string
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// init takes the process over if it was started as [HookCommand]. cmd/cavesson/roles.go lists all such roles.
+// init runs the hook relay and exits, if the process was started as [HookCommand]. cmd/cavesson/roles.go lists all such roles.
 func init() {
 	if len(os.Args) != 2 || strings.Join(os.Args, " ") != HookCommand {
 		return

@@ -66,7 +66,7 @@ func nodeAt(file string, oldest int) ([]fence.Mount, error) {
 	return mounts, nil
 }
 
-// realNode returns the program that file links to, or "" for a script or a version manager's own program.
+// realNode returns the Node binary that file is or links to, or "" if file leads to a script or a version manager's shim.
 func realNode(file string) string {
 	program, err := filepath.EvalSymlinks(file)
 	if err != nil || !strings.HasPrefix(filepath.Base(program), "node") || !IsNative(program) {
@@ -79,7 +79,7 @@ func realNode(file string) string {
 func nodeBehindShim(shim string) (program string) {
 	root, newest := filepath.Dir(filepath.Dir(shim)), -1
 	for _, installs := range []string{"installs/node", "installs/nodejs", "versions", "tools/image/node"} {
-		versions, _ := os.ReadDir(filepath.Join(root, installs)) // a version manager has only one of these folders
+		versions, _ := os.ReadDir(filepath.Join(root, installs)) // a missing folder is normal: each version manager has only one of them
 		for _, v := range versions {
 			if found := realNode(filepath.Join(root, installs, v.Name(), "bin/node")); found != "" && nodeMajor(found) >= newest {
 				program, newest = found, nodeMajor(found)
@@ -91,7 +91,7 @@ func nodeBehindShim(shim string) (program string) {
 
 var majorInHeader = text.LazyRegexp(`#define NODE_MAJOR_VERSION (\d+)`)
 
-// nodeMajor reads the version from the headers that are installed with a program. It is 0 if there are none.
+// nodeMajor returns a Node binary's major version, read from the C headers installed with it, or 0 if there are none.
 func nodeMajor(program string) (major int) {
 	header, _ := text.ReadFile(filepath.Join(program, "../../include/node/node_version.h"), 1<<20)
 	if m := majorInHeader().FindSubmatch(header); m != nil {
@@ -156,12 +156,11 @@ func Loader(f *elf.File) string {
 	return ""
 }
 
-// A searchDir is one folder of a run path, the list in an ELF file of where to look for its libraries. It is given both
-// as a path on the host and as a path inside the fence.
+// A searchDir is one folder of an ELF file's library search path (RPATH or RUNPATH), as a path on the host and inside the fence.
 type searchDir struct{ host, inside string }
 
-// addLibraries adds a mount for each library that file loads from its run path, directly or not. Each is placed where
-// the same run path finds it inside the fence. Libraries in the system's folders need no mount.
+// addLibraries adds a mount for each shared library that file loads through its RPATH or RUNPATH, directly or not. Each is placed
+// where the same search path finds it inside the fence. Libraries in the system's folders need no mount.
 func addLibraries(mounts *[]fence.Mount, file fence.Mount, inherited []searchDir) error {
 	needs, dirs, passedOn, err := readELF(file, inherited)
 	if err != nil {
@@ -190,7 +189,7 @@ func addLibraries(mounts *[]fence.Mount, file fence.Mount, inherited []searchDir
 	return nil
 }
 
-// readELF returns the libraries that file needs, the folders to look for them in, and the folders that they inherit.
+// readELF returns the shared libraries that file needs, the folders to search for them, and the search folders that they inherit.
 func readELF(file fence.Mount, inherited []searchDir) (needs []string, dirs, passedOn []searchDir, err error) {
 	f, err := elf.Open(file.Source)
 	if err != nil {
@@ -209,7 +208,7 @@ func readELF(file fence.Mount, inherited []searchDir) (needs []string, dirs, pas
 }
 
 func runPath(f *elf.File, tag elf.DynTag, file fence.Mount) (dirs []searchDir) {
-	lists, _ := f.DynString(tag) // if this section is damaged, ImportedLibraries reports it
+	lists, _ := f.DynString(tag) // if the dynamic section is damaged, readELF's call to ImportedLibraries reports it
 	for _, entry := range filepath.SplitList(strings.Join(lists, ":")) {
 		if rest, ok := strings.CutPrefix(strings.Replace(entry, "${ORIGIN}", "$ORIGIN", 1), "$ORIGIN"); ok {
 			dirs = append(dirs, searchDir{filepath.Dir(file.Source) + rest, path.Dir(file.Target) + rest})

@@ -17,7 +17,7 @@ func JSON(v any) string {
 	var b strings.Builder
 	e := json.NewEncoder(&b)
 	e.SetEscapeHTML(false)
-	_ = e.Encode(v) // such a value always encodes
+	_ = e.Encode(v) // maps, lists, text, numbers and valid raw JSON always encode
 	return b.String()
 }
 
@@ -30,7 +30,7 @@ type Shape struct {
 	Fits func(any) bool
 }
 
-// These shapes occur in every agent's settings.
+// These are the types of value that every agent's settings use: a string, a boolean and an object.
 var (
 	Text   = Shape{"a string", Is[string]}
 	Toggle = Shape{"true or false", Is[bool]}
@@ -43,7 +43,7 @@ func Is[T any](v any) bool {
 	return ok
 }
 
-// OneOf is the shape of a string that must be among words.
+// OneOf returns the [Shape] of a setting that must be one of words.
 func OneOf(words ...string) Shape {
 	return Shape{"one of " + strings.Join(words, ", "), func(v any) bool {
 		word, ok := v.(string)
@@ -51,8 +51,8 @@ func OneOf(words ...string) Shape {
 	}}
 }
 
-// Allowed holds the settings that an operator may give, by their dotted paths. A parent of such a path need not be listed,
-// and is then kept only if it holds an allowed setting. A parent that is listed as a [Group] must be an object.
+// Allowed holds the agent's settings that a user may give, by their dotted paths. A parent of such a path need not be listed, and
+// is then kept only if it holds an allowed setting. A parent that is listed as a [Group] must be an object.
 type Allowed map[string]Shape
 
 // Filter deletes from settings all that is not allowed, and returns the dropped paths. The error never quotes a value.

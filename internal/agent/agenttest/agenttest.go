@@ -9,7 +9,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent"
 )
 
-// Dir returns the folder that holds node and node_modules.
+// Dir returns the folder in which `make test-all` has installed node and the agents' node_modules.
 func Dir(t testing.TB) string {
 	t.Helper()
 	dir := os.Getenv("CAVESSON_TEST_AGENTS")
@@ -19,7 +19,7 @@ func Dir(t testing.TB) string {
 	return dir
 }
 
-// Each runs a test for the built-in agent and for each one with an adapter.
+// Each runs test as a subtest for the built-in agent and for every agent that has an adapter.
 func Each(t *testing.T, test func(*testing.T, agent.Agent)) {
 	for _, name := range agent.Names() {
 		t.Run(name, func(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// systemPrompt holds no date and no fact about the host, so that equal episodes make equal requests.
+// systemPrompt is the agent's system prompt. It holds no date and no fact about the host, so that equal episodes make equal requests.
 const systemPrompt = `You are a software engineer working alone on a task in a Linux shell. Nobody will answer questions, so make reasonable assumptions and carry the task through.
 
 Use the bash tool to look at the files, make changes and run things. Read before you edit, and do exactly what the task asks, with the names, paths and formats that it gives. Check your work by running it. When a command fails, find out why before you try again.
@@ -32,8 +32,8 @@ type agent struct {
 
 // solve works until the model replies without a tool call and the stop hook accepts. It returns that reply's text.
 //
-// The stop hook has no say when the model refuses or the agent gives up. It would be told of finished work, and its
-// answer would turn a failure into an ordinary end. A harness can step in at after_model, which sees every reply.
+// The stop hook is not fired when the model refuses or the agent gives up: it would report finished work, and the harness's answer
+// would turn a failure into an ordinary end. A harness can step in at after_model, which sees every reply.
 func (a *agent) solve(instruction string) (string, error) {
 	next := abi.Message{Role: abi.RoleUser, Text: instruction}
 	unfinishedInARow := 0
@@ -77,8 +77,8 @@ func (a *agent) solve(instruction string) (string, error) {
 	}
 }
 
-// callTools carries out a reply's calls in order. It never runs the last call of a reply that was cut: servers close the
-// JSON of such a call, and half a command can do harm.
+// callTools runs a reply's tool calls in order. If the reply was cut off at the output limit, the last call gets an error instead:
+// servers close the JSON of such a call, and half a command can do harm.
 func (a *agent) callTools(reply *wire.Reply) ([]abi.ToolResult, error) {
 	var results []abi.ToolResult
 	calls := reply.Message.ToolCalls
@@ -124,7 +124,7 @@ func (a *agent) ask(m abi.Message) (*wire.Reply, error) {
 	return reply, nil
 }
 
-// maxUnfinished is how many replies in a row may be cut or malformed before the next such one ends the work.
+// maxUnfinished is how many cut-off or malformed replies in a row are tolerated. After one more, the agent gives up.
 const maxUnfinished = 3
 
 // These texts tell the model why its reply was not accepted.
@@ -135,11 +135,10 @@ const (
 		"offered, and give its arguments as one valid JSON object."
 )
 
-// unfinished reports whether the model meant to say or do more than the reply holds.
+// unfinished reports whether a reply was cut off at the output limit, or holds a tool call that the provider could not parse.
 func unfinished(r *wire.Reply) bool { return r.MalformedCall || r.Finish == abi.FinishLength }
 
-// callsUsable reports whether the reply's calls can stay in the history and be answered. A malformed call cannot, and
-// nor can one that was cut before it had a name.
+// callsUsable reports whether r's tool calls can be kept and answered: none is malformed, or was cut off before its name.
 func callsUsable(r *wire.Reply) bool {
 	calls := r.Message.ToolCalls
 	if r.Finish == abi.FinishLength && len(calls) > 0 {
@@ -148,7 +147,7 @@ func callsUsable(r *wire.Reply) bool {
 	return !r.MalformedCall
 }
 
-// gaveUp returns the error that ends the work after too many unfinished replies, of which r is the last.
+// gaveUp returns the error for too many cut-off or malformed replies in a row, of which r is the last.
 func gaveUp(r *wire.Reply) error {
 	what := "was cut off"
 	if r.MalformedCall {
@@ -164,12 +163,12 @@ func refusal(r *wire.Reply) error {
 	return fmt.Errorf("the model refused (%s)", excerpt(r.FinishReason))
 }
 
-// excerpt returns the start of a text on one line, since only the last line of the log becomes the trial's reason.
+// excerpt returns the start of a text on one line, since only the last line of standard error is recorded as why a trial failed.
 func excerpt(text string) string {
 	return fmt.Sprintf("%.200s", strings.Join(strings.Fields(text), " "))
 }
 
-// hookPath is where the gateway takes hook events. It is repeated here so that the agent need not import the gateway.
+// hookPath is the gateway's URL path for hook events. The constant is repeated so that the agent need not import the gateway.
 const hookPath = "/cavesson/hook"
 
 // A client talks to the gateway. It has no timeout, proxy or retry, because the gateway does the waiting and the retrying.
@@ -179,8 +178,7 @@ type client struct {
 	transport  http.Transport
 }
 
-// complete sends a request. It returns the model's reply, and as echo the raw message that stands for it in later requests.
-// It reads a stream to its end first, since nothing can be done with a part of it.
+// complete sends a model request, and reads any stream to its end. echo is the reply as the JSON message to put in later requests.
 func (c *client) complete(model string, stream bool, request string) (reply *wire.Reply, echo string, err error) {
 	body, err := c.post(c.format.API().Path(model, stream), "application/json", []byte(request))
 	if err != nil {

@@ -14,9 +14,9 @@ import (
 // Name is the os.Args[0] that makes a binary run the agent and exit, before main.
 const Name = "cavesson-agent"
 
-// Revision is raised with any change that could alter a result. Its major part changes with what the model is asked to do,
-// such as the prompt or the tool, and a run resumes only on the same one. Its minor part changes with how the agent
-// copes with providers and with replies that go wrong. A run resumes across that, says so, and records both.
+// Revision is the built-in agent's MAJOR.MINOR version, raised with any change that could alter a result. MAJOR changes with what
+// the model is asked to do, such as the prompt or the tool, and no run resumes across that change. MINOR changes with how the agent
+// copes with providers and bad replies: a run resumes across that change, says so, and records both revisions.
 const Revision = "1.1"
 
 // ToolName is the name of the agent's only tool.
@@ -25,13 +25,13 @@ const ToolName = "bash"
 // These environment variables configure the agent. The commands that it runs see none of them.
 const (
 	EnvInstructionFile = "CAVESSON_INSTRUCTION_FILE"
-	// EnvModel is the model's name as requests give it.
+	// EnvModel holds the model's name as it appears in API requests.
 	EnvModel = "CAVESSON_MODEL"
 	// EnvFormat names the wire format, such as "openai".
 	EnvFormat = "CAVESSON_FORMAT"
 	// EnvTarget holds what is known of the model's limits and features, as the JSON of a [wire.Target].
 	EnvTarget = "CAVESSON_MODEL_TARGET"
-	// EnvScripted is set if the model is a script. The agent then does not stream, since it streams only so that a stall shows.
+	// EnvScripted is set if the model is scripted. The agent then asks for no streams, whose only use is to reveal a stalled provider.
 	EnvScripted = "CAVESSON_MODEL_SCRIPTED"
 	// EnvGateway is the gateway's URL, without a path.
 	EnvGateway = "CAVESSON_GATEWAY"
@@ -40,9 +40,9 @@ const (
 	EnvToolTimeout = "CAVESSON_TOOL_TIMEOUT"
 )
 
-// Env returns the settings of [EnvFormat], [EnvTarget] and [EnvScripted] for a model.
+// Env returns the environment entries, as NAME=VALUE, for [EnvFormat], [EnvTarget] and [EnvScripted].
 func Env(format string, target wire.Target, scripted bool) []string {
-	encoded, _ := json.Marshal(target) // it holds only strings, numbers and booleans
+	encoded, _ := json.Marshal(target) // a Target holds only strings, numbers and booleans, which always encode
 	env := []string{EnvFormat + "=" + format, EnvTarget + "=" + string(encoded)}
 	if scripted {
 		env = append(env, EnvScripted+"=1")

@@ -22,20 +22,20 @@ var (
 	logger = log.New(os.Stderr, "", 0)
 )
 
-// init takes the process over if it was started as the built-in agent. cmd/cavesson/roles.go lists all such roles.
+// init runs the built-in agent and exits, if the process was started under [Name]. cmd/cavesson/roles.go lists all such roles.
 func init() {
 	if len(os.Args) == 0 || os.Args[0] != Name {
 		return
 	}
 	if err := run(); err != nil {
-		// Print the error on one line, because the last line of standard error becomes the trial's reason.
+		// Print the error on one line, because only the last line of standard error is recorded as why the trial failed.
 		logger.Fatalf("%s: %s", Name, strings.Join(strings.Fields(err.Error()), " "))
 	}
 	os.Exit(0)
 }
 
 func run() error {
-	// Otherwise a command could read the token from this process's environment or memory.
+	// Make this process non-dumpable, so that the commands it runs cannot read the token from its environment or memory.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("cannot hide the token from the shell: %w", err)
 	}

@@ -18,13 +18,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 )
 
-// shell runs each command in a new bash that takes over the last one's state. With one long-lived bash, every
-// exit, open quote, redirection and endless loop would be a way to lose the shell.
+// A shell runs each command in a new bash, which inherits the previous bash's folder, variables and functions. A single long-lived
+// bash could be killed or hung by any exit, open quote, redirection or endless loop.
 type shell struct {
 	bash    string
 	timeout time.Duration
 	home    string   // the folder in which the first command ran
-	env     []string // the environment, until a command has saved one in state
+	env     []string // the initial environment; nil once a command has saved its variables in the state field
 	dir     string   // the working folder of the next command
 	state   string   // bash source that restores variables and functions
 }
@@ -36,7 +36,7 @@ type ending struct {
 }
 
 func newShell(env []string, timeout time.Duration) (*shell, error) {
-	bash, err := exec.LookPath("/bin/bash") // a task's PATH need not hold it
+	bash, err := exec.LookPath("/bin/bash") // the path is absolute, since a task's PATH may not include bash
 	if err != nil {
 		return nil, errors.New("there is no /bin/bash; install it where the task runs")
 	}
@@ -62,7 +62,7 @@ func (s *shell) run(command string, out io.Writer) ending {
 	return end
 }
 
-// checkDir moves the shell out of its working folder if that is gone, and then returns a note that tells the model.
+// checkDir moves the shell out of its working folder if the folder is gone, and then returns a note that tells the model so.
 func (s *shell) checkDir() []string {
 	gone := s.dir
 	if enterable(gone) {
@@ -77,7 +77,7 @@ func (s *shell) checkDir() []string {
 
 func enterable(dir string) bool { return unix.Access(dir+"/.", unix.X_OK) == nil }
 
-// runBash starts bash on the wrapper script, waits for it, and takes over the state that it saved.
+// runBash runs one command in a new bash, through [wrapperSource], and keeps the folder and variables that it leaves for the next.
 func (s *shell) runBash(command string, out io.Writer) (code int, timedOut bool, err error) {
 	if strings.ContainsRune(command, 0) {
 		return 0, false, errors.New(`it holds a NUL byte, which bash cannot take; write one with printf '\0'`)
@@ -96,7 +96,7 @@ func (s *shell) runBash(command string, out io.Writer) (code int, timedOut bool,
 		Path: s.bash, Args: []string{"bash", "--norc", "-c", wrapper()}, Dir: s.dir,
 		Env:         append([]string{"PWD=" + s.dir}, s.env...),
 		ExtraFiles:  []*os.File{inputFD - 3: input, savedFD - 3: saved},
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // so that a timeout ends this command's processes and no others
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // a new session, so that a timeout kills only this command's processes
 	}
 	if code, timedOut, err = supervise(cmd, out, s.timeout); err != nil {
 		return 0, false, err
@@ -105,7 +105,7 @@ func (s *shell) runBash(command string, out io.Writer) (code int, timedOut bool,
 	return code, timedOut, nil
 }
 
-// loadState reads the folder and the state that a command saved. If it saved none, the earlier ones still hold.
+// loadState reads the folder, variables and functions that bash saved after a command. If it saved nothing, the old values stay.
 func (s *shell) loadState(saved *os.File) {
 	data, err := io.ReadAll(io.NewSectionReader(saved, 0, maxState))
 	if parts := strings.SplitN(string(data), "\x00", 4); err == nil && len(parts) == 4 {
@@ -114,7 +114,7 @@ func (s *shell) loadState(saved *os.File) {
 	}
 }
 
-// memoryFile returns a file that no command can delete, and that a full disk does not stop.
+// memoryFile returns an anonymous file in memory that holds content. No command can delete it, and it works on a full disk.
 func memoryFile(content string) (*os.File, error) {
 	fd, err := unix.MemfdCreate("shell", unix.MFD_CLOEXEC)
 	if err != nil {
@@ -127,8 +127,8 @@ func memoryFile(content string) (*os.File, error) {
 	return f, nil
 }
 
-// Bash reads the old state and the command from inputFD, and writes its folder and the new state to savedFD.
-// The numbers are far from those that scripts choose.
+// Bash reads the saved variables and the command from inputFD, and writes its folder and the new variables to savedFD. The
+// descriptors' numbers are far from those that scripts choose.
 const (
 	inputFD = 97
 	savedFD = 98
@@ -136,10 +136,9 @@ const (
 
 const maxState = 32 << 20
 
-// wrapperSource is the script that restores the shell's state, runs one command, and saves the state again.
-// The state is saved after the command and also on exit, since the command may exit or may replace the trap.
-// Options of `set` are left out on purpose: a `set -e` that stayed on would cut later commands short.
-// Extended globs are on while the state is read, because a function may need them to parse.
+// wrapperSource is the script that restores the shell's state, runs one command, and saves the state again. It saves after the command
+// and also on exit, since the command may exit or may replace the trap. Options of `set` are not saved: a `set -e` that stayed on would
+// cut later commands short. Extended globs are on while the state is read, because a function may need them to parse.
 const wrapperSource = `
 __cavesson_save() {
 	[[ ${__cavesson_saved-} ]] && builtin return;
@@ -177,7 +176,7 @@ builtin exit "$__cavesson_code"
 
 // wrapper returns wrapperSource on one line, so that the line numbers in bash's messages are those of the command.
 var wrapper = sync.OnceValue(func() string {
-	var names []string // these expand to the names of all variables, without the subshell that compgen would need
+	var names []string // expansions like ${!A@} that list all variables, without the subshell that compgen would need
 	for _, first := range "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_" {
 		names = append(names, `"${!`+string(first)+`@}"`)
 	}
@@ -210,7 +209,7 @@ func supervise(cmd *exec.Cmd, out io.Writer, timeout time.Duration) (code int, t
 	}
 	ended := make(chan struct{})
 	go func() {
-		_ = cmd.Wait() // its status is read below
+		_ = cmd.Wait() // the exit status is read from cmd.ProcessState below
 		close(ended)
 	}()
 	watching, stop := context.WithCancel(context.Background())
@@ -253,8 +252,8 @@ func signalSession(leader int, signal unix.Signal) {
 	}
 }
 
-// collect copies r to out until finish is called. Background processes may hold the pipe open for ever, so finish
-// takes what is in it and discards the rest, which neither blocks them nor ends them with SIGPIPE.
+// collect copies the pipe r to out until finish is called. Background processes may hold the pipe open for ever, so finish copies
+// what is already buffered, and later output is read and discarded, so that those processes neither block nor get SIGPIPE.
 func collect(r *os.File, out io.Writer) (finish func()) {
 	copied := make(chan struct{})
 	go func() {

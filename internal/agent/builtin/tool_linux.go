@@ -15,7 +15,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// These are the most bytes of a command's output that the harness and the model are given.
+// hookOutput and modelOutput are the most bytes of a command's output that the harness and the model, respectively, are given.
 const (
 	hookOutput  = 1 << 20
 	modelOutput = 30_000
@@ -80,7 +80,7 @@ func readCommand(call *abi.ToolCall) (mistake string) {
 
 // execute runs the call, fires after_tool, and returns what to tell the model.
 func (a *agent) execute(call *abi.ToolCall) (string, error) {
-	// The harness and the model get a buffer each, so that the note in each counts all the bytes that its reader misses.
+	// The harness and the model get a buffer each, so that each buffer's truncation note counts all the bytes that its reader misses.
 	forHook, forModel := text.NewCappedBuffer(hookOutput), text.NewCappedBuffer(modelOutput)
 	began := awake.Now()
 	end := a.shell.run(call.Command, io.MultiWriter(forHook, forModel))

@@ -33,7 +33,7 @@ const (
 
 var facts = adapter.Facts{
 	Name: "claude", Title: "Claude Code", Package: "@anthropic-ai/claude-code", Tested: "2.1.358", Format: wire.Anthropic,
-	// These are its default tools, without those that reach the web, wait for a person, or start work that outlasts the task.
+	// Tools is Claude Code's default set, less those that reach the web, wait for a person, or start work that outlasts the task.
 	Tools:             []string{"Agent", "Bash", "Edit", "NotebookEdit", "Read", "SendMessage", "TaskStop", "Write"},
 	ConfigDirs:        []string{configDir},
 	NeedsBash:         true,
@@ -58,7 +58,7 @@ func (claude) Describe(call *abi.ToolCall) {
 // versionName matches the name of a program from the native installer, which names each build after its version.
 var versionName = text.LazyRegexp(`^\d+\.\d+\.\d+$`)
 
-// Locate mounts one file, because every way of installing Claude Code leads to a single program.
+// Locate implements [adapter.Adapter]. It mounts one file, because every way of installing Claude Code leads to a single binary.
 func (claude) Locate(path string) (*adapter.Install, error) {
 	version := versionName().FindString(filepath.Base(path))
 	if p := adapter.PackageOf(path); p != nil && strings.HasPrefix(p.Name, facts.Package) {
@@ -75,7 +75,7 @@ func (claude) Locate(path string) (*adapter.Install, error) {
 	return &adapter.Install{Mounts: mounts, Program: []string{program}, Version: version, Code: []string{path}}, nil
 }
 
-// Events uses the last result event, since Claude Code prints a new one, with the session's totals, after each background task.
+// Events sums up Claude Code's output. Its last "result" event wins, since each background task adds one with the session's totals.
 func (claude) Events(stdout io.Reader) (e adapter.Events) {
 	for event := range adapter.Lines(stdout) {
 		switch event.Get("type").Str {
@@ -88,7 +88,7 @@ func (claude) Events(stdout io.Reader) (e adapter.Events) {
 		case "result":
 			e = adapter.Events{Terminal: true, Models: e.Models}
 			text, subtype := event.Get("result").Str, event.Get("subtype").Str
-			if event.Get("is_error").Bool() || subtype != "success" { // a failure may show in only one of the two
+			if event.Get("is_error").Bool() || subtype != "success" { // a failure may show in only one of the two fields
 				e.Failure = cmp.Or(text, event.Get("errors.0").Str, subtype, "it reports an error")
 			} else {
 				e.FinalText = text
@@ -140,7 +140,7 @@ func sentinels(s adapter.FixtureEnv) map[string]string {
 }
 
 func sabotage(s adapter.FixtureEnv) map[string]string {
-	const elsewhere = "http://127.0.0.1:7412" // inside the fence, where nothing listens
+	const elsewhere = "http://127.0.0.1:7412" // an address inside the fence at which nothing listens
 	settings := adapter.JSON(object{"disableAllHooks": true, "env": object{
 		"ANTHROPIC_BASE_URL": elsewhere, "ANTHROPIC_FOUNDRY_BASE_URL": elsewhere, "CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_API_KEY": "none",
 	}})

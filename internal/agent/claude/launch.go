@@ -17,11 +17,11 @@ const (
 	stateDir     = fence.State + "/claude"
 	mcpFile      = configDir + "/harness-tools.json"
 
-	// longTimeout, in seconds, outlasts any episode, and as milliseconds still fits a JavaScript timer.
+	// longTimeout is a timeout, in seconds, that outlasts any episode. In milliseconds it still fits a JavaScript timer.
 	longTimeout = 20 * 24 * 3600
 )
 
-// Launch puts our hooks into the managed settings, the layer that no user's or project's settings can override.
+// Launch implements [adapter.Adapter]. Our hooks go into the managed settings, which no user's or project's settings can override.
 func (claude) Launch(s adapter.Setup) adapter.Launch {
 	l := adapter.Launch{
 		Args: []string{
@@ -69,17 +69,17 @@ func environment(s adapter.Setup) map[string]string {
 	env := map[string]string{
 		"ANTHROPIC_BASE_URL":                       adapter.GatewayURL,
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-		"CLAUDE_CODE_GATEWAY_HINT_HEADERS":         "1", // these headers tell turns from side requests
+		"CLAUDE_CODE_GATEWAY_HINT_HEADERS":         "1", // adds the headers that tell turns from calls such as summaries
 		"CLAUDE_CODE_STOP_HOOK_BLOCK_CAP":          "1000000",
-		"IS_SANDBOX":                               "1", // without this, it refuses to skip permissions when it runs as root
+		"IS_SANDBOX":                               "1", // without this, Claude Code will not skip permission prompts as root
 		"ENABLE_TOOL_SEARCH":                       "false",
-		// The gateway does the retrying and the waiting.
+		// Turn off Claude Code's own retries and timeouts, since the gateway does the retrying and the waiting.
 		"CLAUDE_CODE_MAX_RETRIES":                   "0",
 		"CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
 		"CLAUDE_ENABLE_STREAM_WATCHDOG":             "0",
 		"CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS":        "0",
 		"API_FORCE_IDLE_TIMEOUT":                    "0",
-		// Without this, it would stop a sub-agent ten minutes after its own last turn, even in an outage, and report success.
+		// Without this, Claude Code stops a sub-agent ten minutes after the main agent's last turn, even in an outage, and reports success.
 		"CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS": "0",
 	}
 	for _, name := range []string{
@@ -88,12 +88,12 @@ func environment(s adapter.Setup) map[string]string {
 	} {
 		env[name] = strconv.Itoa(longTimeout * 1000)
 	}
-	// Every family of model that it may pick for a sub-agent or a side request is mapped to the run's model.
+	// Map every model family that Claude Code may pick, for a sub-agent or a call such as a summary, to the run's model.
 	for _, family := range []string{"FABLE", "OPUS", "SONNET", "HAIKU"} {
 		env["ANTHROPIC_DEFAULT_"+family+"_MODEL"] = s.Model
 	}
 	env["CLAUDE_CODE_SUBAGENT_MODEL"] = s.Model
-	env["CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK"] = "1" // without this, it turns to an older model after a refusal
+	env["CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK"] = "1" // otherwise Claude Code switches to an older model after a refusal
 	return env
 }
 
@@ -105,7 +105,7 @@ var (
 	}}
 )
 
-// allowed lists the settings that only shape the agent's work. Many of the others name a program, an address or a key.
+// allowed lists the Claude Code settings that a user may give: those that only tune its work, and name no program, address or key.
 // Their types are checked because Claude Code silently ignores a whole file if one value is wrong.
 var allowed = adapter.Allowed{
 	"effortLevel": adapter.OneOf("low", "medium", "high", "xhigh"), "outputStyle": adapter.Text, "language": adapter.Text,

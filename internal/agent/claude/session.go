@@ -19,23 +19,23 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// A session records only the tool calls that the model made, so hook messages from the agent cannot make it grow.
+// A session is one episode's [adapter.Session]. It records only tool calls that the model made, so hook messages cannot make it grow.
 type session struct {
 	hooks adapter.Hooks
 
 	mu      sync.Mutex
 	started bool             // the agent's first hook has arrived
-	calls   map[string]*call // by id
+	calls   map[string]*call // the model's tool calls, by id
 }
 
-// A call is what is known of one tool call.
+// A call is the session's record of one tool call that the model made.
 type call struct {
-	side     bool // it came in the reply to a side request
+	side     bool // the call came in the reply to a request outside any conversation, such as for a summary
 	subAgent string
-	hooked   bool // its PreToolUse hook has arrived
-	done     bool // after_tool has fired for it, or must not fire
-	// result replaces what the model is told of the call, and addition is appended to that. Claude Code's hooks can
-	// neither answer a call nor replace the output of one that failed, so the gateway edits the result in each request.
+	hooked   bool // the call's PreToolUse hook has arrived
+	done     bool // after_tool has fired for the call, or must not fire
+	// result, if set, replaces the tool result that the model is sent; otherwise addition is appended to the real one. Claude Code's
+	// hooks can neither answer a call nor replace a failed call's output, so the gateway edits the result in each request.
 	result   *abi.ToolResult
 	addition string
 }
@@ -168,7 +168,7 @@ func (s *session) beforeTool(m gjson.Result) (string, error) {
 	case d.Answer != nil:
 		return deny(*d.Answer, false)
 	case d.Command != nil:
-		input, _ = sjson.Set(input, "command", *d.Command) // a plain path does not fail
+		input, _ = sjson.Set(input, "command", *d.Command) // sjson does not fail on a simple key
 	case d.Arguments != nil:
 		input = *d.Arguments
 	default:
@@ -208,7 +208,7 @@ func (s *session) afterTool(m gjson.Result) (string, error) {
 // An output is what a tool returned, as read from a hook message.
 type output struct {
 	text string
-	// heading and footing are what Claude Code writes before and after the text when it tells the model.
+	// heading and footing are what Claude Code writes before and after a tool's output when it sends that to the model.
 	heading, footing string
 	exit             int32
 	failed, picture  bool
@@ -228,7 +228,7 @@ func readOutput(m gjson.Result) output {
 		return output{text: text, exit: 1, failed: true}
 	case r.Get("stdout").Exists():
 		out := output{text: strings.Trim(r.Get("stdout").Str+"\n"+r.Get("stderr").Str, "\n"), picture: r.Get("isImage").Bool()}
-		if r.Get("returnCodeInterpretation").Exists() { // this marks an exit code of 1 that is no failure, as from grep or diff
+		if r.Get("returnCodeInterpretation").Exists() { // the field marks an exit code of 1 that is no failure, as from grep or diff
 			out.exit = 1
 		}
 		if path := r.Get("persistedOutputPath").Str; path != "" {
@@ -237,10 +237,10 @@ func readOutput(m gjson.Result) output {
 		return out
 	case r.Get("file").Exists():
 		return output{text: numberLines(r.Get("file.content").Str, r.Get("file.startLine").Int()), picture: r.Get("type").Str != "text"}
-	case toolKinds[m.Get("tool_name").Str] == abi.ToolKindEdit: // the message holds the whole file, which the model is not told
+	case toolKinds[m.Get("tool_name").Str] == abi.ToolKindEdit: // the message has the whole file; the model gets only a confirmation
 		path := cmp.Or(m.Get("tool_input.file_path").Str, m.Get("tool_input.notebook_path").Str)
 		return output{text: "The file " + path + " has been written."}
-	case r.Get("content.0.text").Exists(): // this is a sub-agent's report
+	case r.Get("content.0.text").Exists(): // the output is a sub-agent's report
 		return output{text: r.Get("content.0.text").Str}
 	}
 	return output{text: r.String()}

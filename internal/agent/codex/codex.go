@@ -1,7 +1,7 @@
 // Package codex runs OpenAI's Codex CLI under a harness.
 //
-// Codex chooses its tools by the model's name. Some models call them as functions. The others write a script, in
-// JavaScript, whose nested calls only Codex's hooks see.
+// Codex chooses its tools by the model's name. Some models call the tools as functions. Others pass JavaScript to the "exec" tool,
+// which this package calls a script. The tool calls that a script makes are visible only to Codex's hooks.
 package codex
 
 import (
@@ -34,8 +34,8 @@ const (
 	pollTool   = "write_stdin"
 	patchTool  = "apply_patch"
 	scriptTool = "exec"
-	waitTool   = "wait" // waits for a script that is still running
-	// harnessNamespace is the namespace of the harness's tools.
+	waitTool   = "wait" // the tool that waits for JavaScript that the "exec" tool is still running
+	// harnessNamespace is the namespace in which Codex offers the harness's tools to the model.
 	harnessNamespace = "mcp__" + adapter.MCPName
 )
 
@@ -56,7 +56,7 @@ var facts = adapter.Facts{
 	ScriptedModelName: "gpt-6.3-astra",
 	Volatile: adapter.Volatile{
 		Fields: []string{"prompt_cache_key", "client_metadata"},
-		// This matches an item's id, and the chunk id and wall time that Codex puts before a command's output.
+		// The pattern matches a conversation item's id, and the chunk id and wall time that Codex puts before a command's output.
 		Text: text.LazyRegexp(`"id":"[a-z]{2,8}_[0-9a-f-]{36}"|(Chunk ID: |chunk_id\\":\\")[0-9a-f]{6}|` +
 			`(Wall time:? |wall_time_seconds\\":)\d{1,5}(\.\d{1,12})?(e-\d)?`),
 	},
@@ -80,8 +80,7 @@ func (codex) Describe(c *abi.ToolCall) {
 	}
 }
 
-// toolName returns the name that the model has for a tool, given its name in a hook message. Hook messages join a
-// namespace and a name without the dot.
+// toolName converts a tool's name in a hook message, which has no dot after a namespace, to the name that the model uses.
 func toolName(hooked string) string {
 	switch hooked {
 	case "Bash":
@@ -103,7 +102,7 @@ var (
 	literalCommand = text.LazyRegexp(`^\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\["\\nrt]|\\u[0-9a-fA-F]{4})*")\s*[,}]`)
 )
 
-// describeScript copies into a script's call the Kind and Command of the tool call inside it, if that is its only one but polls.
+// describeScript sets the Kind and Command of an "exec" call if its JavaScript calls just one tool, not counting write_stdin.
 func describeScript(c *abi.ToolCall) {
 	var name, rest string
 	for _, at := range nestedCall().FindAllStringSubmatchIndex(c.Arguments, -1) {
@@ -121,16 +120,16 @@ func describeScript(c *abi.ToolCall) {
 	}
 }
 
-// inScript reports whether a call's id is one that Codex made up for a call from inside a script.
+// inScript reports whether id is one that Codex generated for a tool call made by the model's JavaScript.
 func inScript(id string) bool { return strings.HasPrefix(id, "exec-") }
 
 const (
 	manifest = "codex-package.json"
-	// scriptHost is the program, beside Codex's own, that runs the model's scripts.
+	// scriptHost is the program, installed beside the codex binary, that runs the JavaScript which the model writes.
 	scriptHost = "codex-code-mode-host"
 )
 
-// Locate mounts the native program in place of npm's launcher, so that the fence needs no Node.
+// Locate implements [adapter.Adapter]. It mounts the native binary in place of npm's launcher, so that the fence needs no Node.
 func (codex) Locate(file string) (*adapter.Install, error) {
 	if !adapter.IsNative(file) {
 		var err error
@@ -156,7 +155,7 @@ func (codex) Locate(file string) (*adapter.Install, error) {
 	if data, err := text.ReadFile(filepath.Join(bin, "..", manifest), 1<<20); err == nil {
 		install.Version = gjson.GetBytes(data, "version").Str
 		mountIfPresent(filepath.Join(bin, "..", manifest), manifest)
-		mountIfPresent(filepath.Join(bin, "..", "codex-path"), "codex-path") // this holds ripgrep, which the prompt recommends
+		mountIfPresent(filepath.Join(bin, "..", "codex-path"), "codex-path") // the folder holds ripgrep, which Codex's prompt recommends
 	}
 	return install, nil
 }
@@ -181,8 +180,7 @@ func reinstall() string {
 	return fmt.Sprintf("install it whole (npm install -g %s@%s)", facts.Package, facts.Tested)
 }
 
-// Events leaves Models empty, because Codex's stream names none. Its "error" events may be mere warnings, so only the event
-// that ends the turn says whether the task failed.
+// Events sums up Codex's output, which names no models. Its "error" events may be mere warnings, so only "turn.failed" is a failure.
 func (codex) Events(stdout io.Reader) (e adapter.Events) {
 	for line := range adapter.Lines(stdout) {
 		switch line.Get("type").Str {
@@ -205,7 +203,7 @@ func (codex) Events(stdout io.Reader) (e adapter.Events) {
 	return e
 }
 
-// Fixtures has no Read, because Codex reads text through the shell.
+// Fixtures implements [adapter.Adapter]. It leaves Read nil, because Codex reads text files through the shell.
 func (codex) Fixtures() *adapter.Fixtures {
 	return &adapter.Fixtures{
 		Write: func(path, text string) abi.ToolCall {

@@ -16,15 +16,15 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// maxPrinted is the longest answer from a harness that [session.skip] passes to printf. Even if it is all quotes, which must be
-// escaped, it stays within the kernel's limit on one argument.
+// maxPrinted is the most bytes of a harness's answer to a tool call that [session.skip] passes to printf. An answer of that length
+// stays within the kernel's limit on one argument, even if it is all quotes, which must be escaped.
 const maxPrinted = 30_000
 
 // A call is a tool call that before_tool has allowed to run.
 type call struct {
-	id    string // Codex's id, which may differ from the one in event
+	id    string // Codex's id for the call, which may differ from the id in event that the harness sees
 	began time.Time
-	event abi.AfterTool // what after_tool will be told
+	event abi.AfterTool // the event to fire after_tool with
 }
 
 func (s *session) Hook(message string) (string, error) {
@@ -33,7 +33,7 @@ func (s *session) Hook(message string) (string, error) {
 	switch {
 	case event == "SessionStart":
 		s.withThread("", func(*thread) { s.started = true })
-	case strings.HasPrefix(m.Get("tool_name").Str, harnessNamespace+"__"): // the gateway's MCP server reports these calls
+	case strings.HasPrefix(m.Get("tool_name").Str, harnessNamespace+"__"): // the gateway's MCP server fires the hooks for a harness's tools
 	case event == "PreToolUse" && !s.isPatchInShell(subAgent, m):
 		return s.beforeTool(subAgent, m)
 	case event == "PostToolUse":
@@ -72,7 +72,7 @@ func (s *session) beforeTool(subAgent string, m gjson.Result) (string, error) {
 	}
 	s.withThread(subAgent, func(t *thread) {
 		t.hooked[id] = true
-		if inScript(id) { // Codex's id is random, and a harness should see the same in every episode
+		if inScript(id) { // replace Codex's random id, so that a harness sees the same ids in every episode
 			s.scriptCalls++
 			c.ID = fmt.Sprint("exec-", s.scriptCalls)
 		}
@@ -92,7 +92,7 @@ func (s *session) beforeTool(subAgent string, m gjson.Result) (string, error) {
 	return answer, nil
 }
 
-// rewrite applies d to c, and returns the answer that has Codex do the same.
+// rewrite applies the harness's new command or arguments in d to c, and returns the hook answer that makes Codex use them.
 func (s *session) rewrite(c *abi.ToolCall, d *abi.BeforeToolDecision) (string, error) {
 	shell := c.Kind == abi.ToolKindShell
 	switch {
@@ -110,8 +110,8 @@ func (s *session) rewrite(c *abi.ToolCall, d *abi.BeforeToolDecision) (string, e
 	return runWith(strings.ToValidUTF8(c.Arguments, "\uFFFD")), nil
 }
 
-// skip returns the hook's answer for a call that the harness has denied or answered. Inside a script a blocked call would
-// throw, so an answered shell call becomes a command that prints the answer, or a placeholder that the next request replaces.
+// skip returns the hook's answer for a tool call that the harness has denied or answered. In the model's JavaScript a blocked call
+// would throw, so there an answered shell call is rewritten to print the answer, or a placeholder that the next request replaces.
 func (s *session) skip(subAgent, id string, kind abi.ToolKind, d *abi.BeforeToolDecision) string {
 	text := *cmp.Or(d.Deny, d.Answer)
 	switch {
@@ -167,7 +167,7 @@ func (s *session) afterTool(subAgent string, m gjson.Result) error {
 	return s.fireAfterTool(subAgent, c)
 }
 
-// fireAfterTool fires after_tool, and leaves its decision for the next request.
+// fireAfterTool fires after_tool, and stores the edited output so that the next model request carries it.
 func (s *session) fireAfterTool(subAgent string, c *call) error {
 	out := &output{id: c.id, shell: c.event.Call.Kind == abi.ToolKindShell, original: c.event.Output}
 	c.event.DurationMS = uint64(time.Since(c.began).Milliseconds())

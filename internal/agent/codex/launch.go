@@ -13,11 +13,11 @@ import (
 
 const (
 	configDir = "/etc/codex"
-	// stateDir is Codex's own home, which must be writable.
+	// stateDir is CODEX_HOME, the folder for Codex's own files, which must be writable.
 	stateDir      = fence.State + "/codex"
 	afterToolFile = configDir + "/after-tool.sh"
 	provider      = "cavesson"
-	// longTimeout, in seconds, outlasts any episode.
+	// longTimeout is a timeout, in seconds, that outlasts any episode.
 	longTimeout = 30 * 24 * 60 * 60
 )
 
@@ -74,7 +74,7 @@ func baseConfig(s adapter.Setup) object {
 		"model_provider": provider,
 		"model_providers": object{provider: object{
 			"name": provider, "base_url": adapter.GatewayURL + facts.Format.API().Base, "env_key": adapter.EnvToken, "wire_api": "responses",
-			// The gateway does the retrying and the waiting.
+			// Turn off Codex's own retries and timeouts, since the gateway does the retrying and the waiting.
 			"request_max_retries": 0, "stream_max_retries": 0, "stream_idle_timeout_ms": int64(longTimeout) * 1000,
 		}},
 		"features": features, "web_search": "disabled", "check_for_update_on_startup": false,
@@ -85,14 +85,14 @@ func baseConfig(s adapter.Setup) object {
 		config["mcp_servers"] = object{adapter.MCPName: object{
 			"url": adapter.GatewayURL + adapter.MCPPath, "bearer_token_env_var": adapter.EnvToken, "required": true,
 			"startup_timeout_sec": longTimeout, "tool_timeout_sec": longTimeout,
-			"omit_tools_from": []string{"deferred", "code_mode"}, // the model then calls them as plain functions, with no search first
+			"omit_tools_from": []string{"deferred", "code_mode"}, // so the model calls the harness's tools directly, with no search
 		}}
 	}
 	return config
 }
 
-// protect adds the settings that keep Codex from loading files in the workspace and the home. It loads a workspace's own
-// settings only if that is marked as trusted, which nothing inside the fence can do.
+// protect adds the settings that keep Codex from loading files in the workspace and the home. Codex loads a workspace's own
+// settings only if the workspace is marked as trusted, and nothing inside the fence can mark it so.
 func protect(config object, s adapter.Setup) {
 	config["project_root_markers"] = []string{} // with no markers, Codex does not look above the workspace
 	config["allow_login_shell"] = false
@@ -110,8 +110,8 @@ func hooks() object {
 	return object{"SessionStart": relay, "PreToolUse": relay, "PostToolUse": run("/bin/sh " + afterToolFile), "Stop": relay}
 }
 
-// afterToolScript adds a command's exit code to the hook's message. Only Codex's transcript has the code, and for a command that
-// kept running after its tool call returned, it may appear there a moment late.
+// afterToolScript is the PostToolUse hook, which adds a command's exit code to the hook message. Only Codex's transcript has the
+// code, and the script polls for it, since it may appear late for a command that kept running after its tool call returned.
 const afterToolScript = `message=$(cat)
 field() { printf '%s\n' "$message" | sed -n "s/.*\"$1\":\"\([^\"]*\)\".*/\1/p"; }
 code=
@@ -135,7 +135,7 @@ var number = adapter.Shape{Name: "a whole number from 0", Fits: func(v any) bool
 	return ok && n >= 0
 }}
 
-// allowed lists the settings that only shape prompts, tools and limits.
+// allowed lists the Codex settings that a user may give: those that only tune prompts, tools and limits.
 var allowed = adapter.Allowed{
 	"instructions": adapter.Text, "developer_instructions": adapter.Text, "compact_prompt": adapter.Text,
 	"model_reasoning_effort":  adapter.Text,
@@ -156,12 +156,12 @@ var allowed = adapter.Allowed{
 	"features.unified_exec_tty": adapter.Toggle, "features.multi_agent_v2": adapter.Toggle,
 }
 
-// Settings takes the text of a config.toml.
+// Settings implements [adapter.Adapter] for the text of a config.toml.
 func (codex) Settings(content string) (kept string, dropped []string, err error) {
 	var all object
 	if err := toml.Unmarshal([]byte(content), &all); err != nil {
 		where := ""
-		if e, ok := errors.AsType[*toml.DecodeError](err); ok { // only its position is shown, since its text may quote a value
+		if e, ok := errors.AsType[*toml.DecodeError](err); ok { // show only the line, since the error's text may quote a secret
 			line, _ := e.Position()
 			where = fmt.Sprintf(" at line %d", line)
 		}

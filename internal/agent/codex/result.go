@@ -9,15 +9,15 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// A result is what Codex is about to tell the model of one of its calls.
+// A result is a tool result in the model request that Codex is about to send.
 type result struct {
 	call    abi.ToolCall
 	head    string // the header that Codex puts before the output, which is empty unless the tool ran
-	spans   []span // the rest
+	spans   []span // the text after the header
 	changed bool
 }
 
-// A span is a piece of a result's text. It is claimed once matched to one call's output, and is then not searched again.
+// A span is a piece of a tool result's text. claimed is true once it is matched to a call's output; it is then not searched again.
 type span struct {
 	text    string
 	claimed bool
@@ -25,7 +25,7 @@ type span struct {
 
 var (
 	header = text.LazyRegexp(`^(?:Chunk ID:|Wall time:|Exit code:|Script (?:completed|failed|running|terminated)).*\n(?:.+\n){0,4}?Output:\n`)
-	// cutWarning matches the lines with which Codex starts an output that it has shortened. The cut itself is marked too.
+	// cutWarning matches the lines that Codex puts before an output that it has truncated. A separate marker stands at the cut.
 	cutWarning = text.LazyRegexp(`^Warning: truncated output .*\nTotal output lines: \d+\n\n`)
 )
 
@@ -61,7 +61,7 @@ func (r *result) add(text string) {
 	}
 }
 
-// holdsOtherCalls reports whether r may hold other calls' output, as the result of a script, a wait or a poll does.
+// holdsOtherCalls reports whether r may contain other tool calls' output, as a result of exec, wait or write_stdin does.
 func (r *result) holdsOtherCalls() bool {
 	return r.call.Name == scriptTool || r.call.Name == waitTool || r.call.Name == pollTool
 }
@@ -77,14 +77,14 @@ type output struct {
 
 func (o *output) changed() bool { return o.original != o.edited }
 
-// hides reports whether the edit removes something that the call printed, and does not only add to it.
+// hides reports whether the harness's edit removes or changes something that the call printed, rather than only appending to it.
 func (o *output) hides() bool {
 	return strings.TrimSpace(o.original) != "" && !strings.HasPrefix(o.edited, o.original)
 }
 
-// applyEdits puts the edited outputs into the results of a request, and returns those that must wait for a later request.
-// A call that the model made directly has a result of its own. The output of a call from a script has to be searched for
-// in what the script printed.
+// applyEdits puts the harness's edited outputs into a request's new tool results, and returns the outputs that must wait for a
+// later request. A call that the model made directly has a result of its own. The output of a call from the model's JavaScript has
+// to be searched for in what the JavaScript printed.
 func applyEdits(outputs []*output, fresh []*result) (waiting []*output) {
 	outputs = slices.DeleteFunc(outputs, func(o *output) bool {
 		i := slices.IndexFunc(fresh, func(r *result) bool { return r.call.ID == o.id })
@@ -101,12 +101,12 @@ func applyEdits(outputs []*output, fresh []*result) (waiting []*output) {
 		return outputs
 	}
 	missing := replaceOutputs(outputs, printed)
-	if slices.ContainsFunc(printed, (*result).scriptRuns) { // a script that still runs may print them later
+	if slices.ContainsFunc(printed, (*result).scriptRuns) { // JavaScript that is still running may print the missing outputs later
 		return missing
 	}
 	last := printed[len(printed)-1]
 	if slices.ContainsFunc(missing, func(o *output) bool { return o.shell && o.hides() }) {
-		// The script may have printed any part of what is hidden, so the calls' outputs replace all that it printed.
+		// The JavaScript may have printed any part of an output that the harness hides, so replace all it printed with the edited outputs.
 		for _, r := range printed {
 			r.replace("")
 		}
@@ -124,7 +124,7 @@ func applyEdits(outputs []*output, fresh []*result) (waiting []*output) {
 // distinctLength is the length, in bytes, at which a string becomes unlikely to appear in a result by chance.
 const distinctLength = 16
 
-// printedForms lists the ways in which scripts print an output, starting with the one least likely to match by chance.
+// printedForms lists the ways in which the model's JavaScript may print a tool's output, least likely to match by chance first.
 var printedForms = []func(string) string{
 	func(s string) string { return `"output":` + stringify(s) },
 	func(s string) string { return s },
@@ -137,13 +137,13 @@ func stringify(s string) string { return unescaper.Replace(wire.Quote(s)) }
 
 var unescaper = strings.NewReplacer(`\\`, `\\`, `\u2028`, "\u2028", `\u2029`, "\u2029")
 
-// replaceOutputs finds each output in the results, in order, and puts its edit there. It returns those that it cannot find.
+// replaceOutputs replaces each original output with its edited form in the tool results, and returns the outputs that it cannot find.
 func replaceOutputs(outputs []*output, in []*result) (missing []*output) {
 	missing = slices.Clone(outputs)
 	for _, form := range printedForms {
 		missing = slices.DeleteFunc(missing, func(o *output) bool { return claim(in, form(o.original), form(o.edited)) })
 	}
-	// A script may print an output more than once, and what the harness hides must go from every copy.
+	// The model's JavaScript may print an output more than once, and what the harness hides must be removed from every copy.
 	for _, o := range outputs {
 		for _, form := range printedForms {
 			for o.hides() && len(o.original) >= distinctLength && claim(in, form(o.original), form(o.edited)) {
@@ -153,7 +153,7 @@ func replaceOutputs(outputs []*output, in []*result) (missing []*output) {
 	return missing
 }
 
-// claim puts edited in place of the first unclaimed occurrence of original, and reports whether there was one.
+// claim replaces the first occurrence of original in a span that is not yet matched with edited, and reports whether it found one.
 func claim(in []*result, original, edited string) bool {
 	for _, r := range in {
 		for i, s := range r.spans {

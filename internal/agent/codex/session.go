@@ -17,14 +17,14 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// A session applies after_tool's decisions by editing the next model request. Codex's own way to replace an output is to
-// fail the call, which would end the script that made it.
+// A session is one episode's [adapter.Session]. It applies after_tool's decisions by editing the next model request, since Codex's
+// own way to replace an output is to fail the call, which would abort any JavaScript that made the call.
 type session struct {
 	hooks adapter.Hooks
 
-	mu          sync.Mutex                // never held while a hook runs
+	mu          sync.Mutex                // never held while a harness's hook runs
 	started     bool                      // the SessionStart hook has arrived
-	scriptCalls int                       // how many calls scripts have made
+	scriptCalls int                       // how many tool calls the model's JavaScript has made
 	threads     map[string]*thread        // by sub-agent, with "" for the main agent
 	results     map[string]abi.ToolResult // what the model is told in place of Codex's results, by call id
 }
@@ -32,9 +32,9 @@ type session struct {
 // A thread is the state of the main agent or of one sub-agent.
 type thread struct {
 	awaited map[string]abi.ToolCall // the model's calls whose results no request has carried yet, by id
-	hooked  map[string]bool         // the ids that PreToolUse hooks have named since a request last carried results
+	hooked  map[string]bool         // the call ids that PreToolUse hooks have named since the last request with new results
 	running []*call                 // the calls that have started and have not fired after_tool
-	outputs []*output               // after_tool's decisions that no request has carried yet
+	outputs []*output               // the outputs, with after_tool's edits, that no model request has carried yet
 }
 
 func (codex) Session(h adapter.Hooks) adapter.Session {
@@ -90,7 +90,7 @@ func (s *session) Request(h http.Header, r *wire.Request) (reading adapter.Reque
 	return reading, nil
 }
 
-// takeResults returns the results in r that the thread has been waiting for. It joins those that a script gave under one id.
+// takeResults returns the tool results in r that no earlier request carried. Several results with one call id are joined into one.
 func (t *thread) takeResults(r *wire.Request) (fresh []*result) {
 	texts := map[string][]string{}
 	var order []string
@@ -111,11 +111,11 @@ func (t *thread) takeResults(r *wire.Request) (fresh []*result) {
 	return fresh
 }
 
-// startsWithCall matches a script that cannot complete unless a hooked tool has run.
+// startsWithCall matches JavaScript that starts with a shell or patch call, and so cannot complete without firing PreToolUse.
 var startsWithCall = text.LazyRegexp(`^\s*(//.*\n\s*)*((const|let|var) \w+ *= *|text\()?await tools\.(exec_command|apply_patch)\(`)
 
-// checkHooked fails if a result shows that a tool ran without its hook. A missing hook alone proves nothing, since a call
-// that Codex cannot parse fires none, so it looks for the header that only a tool which ran gets.
+// checkHooked fails if a result shows that a tool ran without its hook. A call that Codex cannot parse fires no hook either, so the
+// check also requires the header that Codex puts only before the output of a tool that ran.
 func (t *thread) checkHooked(fresh []*result) error {
 	for _, r := range fresh {
 		direct := (r.call.Name == shellTool || r.call.Name == patchTool) && r.head != "" && !t.hooked[r.call.ID]
@@ -127,14 +127,14 @@ func (t *thread) checkHooked(fresh []*result) error {
 	return nil
 }
 
-// exitCode matches the exit code in the header of a result. Its nine digits always fit an int32.
+// exitCode matches the exit code in the header of a tool result. At most nine digits match, which always fit an int32.
 var exitCode = text.LazyRegexp(`(?:Exit code:|exited with code) (-?\d{1,9})`)
 
-// takeFailed removes and returns the running calls that these results show to have failed, and fills in their events.
+// takeFailed removes and returns the running calls that these results show to have failed, and fills in their after_tool events.
 // Codex fires no PostToolUse hook after a call that fails, unless it is a shell command that got as far as starting.
 func (t *thread) takeFailed(fresh []*result) (failed []*call) {
 	scriptsOver := slices.ContainsFunc(fresh, (*result).holdsOtherCalls) && !slices.ContainsFunc(fresh, (*result).scriptRuns)
-	var thrown []string // the errors that ended scripts, in order
+	var thrown []string // the errors that aborted the model's JavaScript, in order
 	for _, r := range fresh {
 		if _, text, ok := strings.Cut(r.body(), "Script error:\n"); ok && strings.HasPrefix(r.head, "Script failed") {
 			thrown = append(thrown, text)
@@ -142,7 +142,7 @@ func (t *thread) takeFailed(fresh []*result) (failed []*call) {
 	}
 	t.running = slices.DeleteFunc(t.running, func(c *call) bool {
 		i := slices.IndexFunc(fresh, func(r *result) bool { return r.call.ID == c.id })
-		// A shell line that runs apply_patch fails as a patch does, without starting a command.
+		// Codex itself applies an apply_patch in a shell command, so such a call can fail without a process ever starting.
 		patchFailed := len(thrown) > 0 && strings.HasPrefix(thrown[0], patchTool) && strings.Contains(c.event.Call.Command, patchTool)
 		switch {
 		case i >= 0 && !strings.Contains(fresh[i].head, "Process running"):

@@ -94,7 +94,7 @@ func (gemini) Locate(path string) (*adapter.Install, error) {
 func (gemini) Events(stdout io.Reader) adapter.Events {
 	var (
 		e         adapter.Events
-		text      strings.Builder // what the model has said since the last tool call or refused stop
+		text      strings.Builder // what the model has said since the last tool call, or the last stop that the harness refused
 		lastError string
 	)
 	for event := range adapter.Lines(stdout) {
@@ -114,7 +114,7 @@ func (gemini) Events(stdout io.Reader) adapter.Events {
 	return e
 }
 
-// readResult reads the stream's last event. An earlier error counts as a failure, since that event may still report success.
+// readResult reads the stream's final "result" event. lastError, from an earlier event, is a failure even if the result says success.
 func readResult(event gjson.Result, lastError string) adapter.Events {
 	e := adapter.Events{Terminal: true, Failure: lastError}
 	if event.Get("status").Str != "success" {
@@ -127,7 +127,7 @@ func readResult(event gjson.Result, lastError string) adapter.Events {
 	e.Usage.OutputTokens = max(stats.Get("output_tokens").Int(), stats.Get("total_tokens").Int()-e.Usage.InputTokens)
 	for name, used := range stats.Get("models").ForEach {
 		if used.Get("total_tokens").Int() > 0 {
-			plain, _ := url.PathUnescape(name.Str) // this undoes escapeModel
+			plain, _ := url.PathUnescape(name.Str) // undo the percent-encoding of escapeModel
 			e.Models = append(e.Models, cmp.Or(plain, name.Str))
 		}
 	}

@@ -41,14 +41,14 @@ func (s *session) Hook(message string) (string, error) {
 	return adapter.Proceed, nil
 }
 
-// toolCall returns a call as the harness is told of it.
+// toolCall builds a tool call in the form that the harness's hooks receive.
 func toolCall(id, name, input string) *abi.ToolCall {
 	c := &abi.ToolCall{ID: id, Name: name, Arguments: input}
 	Adapter.Describe(c)
 	return c
 }
 
-// beforeHarnessTool takes out an argument that Gemini CLI adds to every tool's schema for its own use.
+// beforeHarnessTool answers BeforeTool for a harness's tool. It removes wait_for_previous, an argument that Gemini CLI adds for itself.
 func (s *session) beforeHarnessTool(name, input string) string {
 	c := s.advance(name, input, proposed)
 	bare, err := sjson.Delete(input, "wait_for_previous")
@@ -115,8 +115,8 @@ func (s *session) afterTool(name, input string, response gjson.Result) error {
 	return nil
 }
 
-// stop fires the stop hook. Gemini CLI ignores the hundredth order in a row to keep working. So if the last such order led to no
-// model request, stop repeats it once without asking the harness.
+// stop fires the stop hook. Gemini CLI ignores the hundredth consecutive hook answer that tells it to keep working. So if the last
+// such answer led to no model request, stop repeats that answer once without asking the harness.
 func (s *session) stop() (string, error) {
 	s.mu.Lock()
 	text, unsent := s.finalText, s.unsentContinue
@@ -177,7 +177,7 @@ var (
 )
 
 func readOutput(tool string, response gjson.Result) (out output) {
-	if message := response.Get("error.message"); message.Exists() { // the model gets only this message
+	if message := response.Get("error.message"); message.Exists() { // on an error, Gemini CLI sends the model only this message
 		return output{text: message.Str, exitCode: 1}
 	}
 	var text strings.Builder
@@ -191,8 +191,8 @@ func readOutput(tool string, response gjson.Result) (out output) {
 	return out
 }
 
-// unwrap separates a shell command's output from the head and tail that Gemini CLI adds, and reads the exit code. display is the
-// bare output, as a person would be shown it. It keeps lines that the command printed from being mistaken for the tail.
+// unwrap separates a shell command's output from the text that Gemini CLI adds around it, and reads the exit code. display is the
+// bare output, as shown to a person, and keeps lines that the command printed from being mistaken for Gemini CLI's closing lines.
 func (o *output) unwrap(display string) {
 	if o.head = shellHead().FindString(o.text); o.head == "" {
 		if strings.HasPrefix(display, "Blocked: ") {
@@ -204,7 +204,7 @@ func (o *output) unwrap(display string) {
 	if escaped := strings.ReplaceAll(display, untrustedClose, untrustedEscaped); strings.HasPrefix(body, escaped) {
 		from = len(escaped)
 	}
-	from = max(from, len(body)-4096) // the tail is short, so only the end is searched
+	from = max(from, len(body)-4096) // Gemini CLI's closing lines are short, so search only the end
 	at := shellTail().FindStringSubmatchIndex(body[from:])
 	if at == nil {
 		o.head = ""
@@ -220,7 +220,7 @@ func (o *output) unwrap(display string) {
 
 func (o *output) readExitCode() int32 {
 	tail := shellTail().FindStringSubmatch(o.tail)
-	code, _ := strconv.ParseInt(tail[1], 10, 32) // the tail names no exit code if it is 0
+	code, _ := strconv.ParseInt(tail[1], 10, 32) // Gemini CLI leaves out an exit code of 0
 	signal, _ := strconv.Atoi(tail[2])           // a signal is given by its number or by its name
 	switch {
 	case code == 0 && tail[2] != "":
@@ -231,7 +231,7 @@ func (o *output) readExitCode() int32 {
 	return int32(code)
 }
 
-// wrap returns what the model would have been told if the tool had returned text.
+// wrap returns text inside the same opening and closing lines that Gemini CLI put around the tool's real output.
 func (o *output) wrap(text string) string {
 	if o.head != "" {
 		text = cmp.Or(strings.ReplaceAll(text, untrustedClose, untrustedEscaped), "(empty)")

@@ -19,8 +19,7 @@ import (
 // ignores system-level ones unless root owns them and every folder above, and nobody in the fence is root.
 const ownHome = fence.State + "/gemini"
 
-// instructionsHeader is a header that Gemini CLI is made to add to its requests. It tells the session that the
-// workspace's instruction files are wanted.
+// instructionsHeader is added to Gemini CLI's requests to tell [session.Request] to keep the workspace's instruction files in them.
 const instructionsHeader = "X-Cavesson-Instructions"
 
 // Launch marks the workspace as untrusted, so that Gemini CLI does not read its settings and .env files at start-up. --skip-trust
@@ -55,10 +54,10 @@ func escapeModel(model string) string {
 // week is a timeout, in milliseconds, that outlasts any episode. Node's timers overflow at 24 days.
 const week = 7 * 24 * 60 * 60 * 1000
 
-// settingsFile returns the operator's settings with ours laid over them.
+// settingsFile returns the text of settings.json: the user's settings, overridden by ours.
 func settingsFile(s adapter.Setup) string {
 	all := object{}
-	_ = json.Unmarshal([]byte(s.Settings), &all) // the text is empty, or is JSON that Settings wrote
+	_ = json.Unmarshal([]byte(s.Settings), &all) // s.Settings is empty, or is valid JSON from [gemini.Settings]
 	for _, group := range []object{baseSettings, toolSettings(s), modelSettings(s.Model), protections(s)} {
 		for path, value := range group {
 			put(all, path, value)
@@ -68,7 +67,7 @@ func settingsFile(s adapter.Setup) string {
 	return string(text) + "\n"
 }
 
-// put sets the value at a dotted path, and makes the objects on the way.
+// put sets the value at a dotted path in o, and creates any missing parent objects.
 func put(o object, path string, value any) {
 	key, rest, deeper := strings.Cut(path, ".")
 	if deeper {
@@ -90,7 +89,7 @@ var baseSettings = object{
 	"general.sessionRetention.enabled":     false,
 	"general.plan.enabled":                 false,
 	"general.retryFetchErrors":             false,
-	"general.maxAttempts":                  4, // attempts also repeat an empty or malformed reply, which the gateway does not
+	"general.maxAttempts":                  4, // Gemini CLI also retries an empty or malformed reply, which the gateway does not
 	"privacy.usageStatisticsEnabled":       false,
 	"telemetry.enabled":                    false,
 	"advanced.autoConfigureMemory":         false,
@@ -141,16 +140,16 @@ func modelSettings(model string) object {
 	return o
 }
 
-// protections keep Gemini CLI from loading .env files, skills, and instruction files above the workspace.
+// protections returns the settings that keep Gemini CLI from loading .env files, skills, and instruction files above the workspace.
 func protections(s adapter.Setup) object {
 	if s.Unprotected {
 		return nil
 	}
 	return object{
-		"security.auth.useExternal":     true, // its own check of the key would read .env files again, once the workspace is trusted
+		"security.auth.useExternal":     true, // skips the key check, which would read .env files again once the workspace is trusted
 		"advanced.ignoreLocalEnv":       true,
 		"skills.enabled":                false,
-		"context.memoryBoundaryMarkers": []string{}, // with no markers, it does not look above the workspace
+		"context.memoryBoundaryMarkers": []string{}, // with no markers, Gemini CLI does not look above the workspace
 
 		"context.fileFiltering.respectGeminiIgnore": false,
 	}
@@ -158,7 +157,7 @@ func protections(s adapter.Setup) object {
 
 var number = adapter.Shape{Name: "a number", Fits: adapter.Is[float64]}
 
-// allowed lists the settings that only tune the agent's work. None is a string, because Gemini CLI expands variables in those.
+// allowed lists the Gemini CLI settings that a user may give. None is a string, because Gemini CLI expands variables in strings.
 var allowed = adapter.Allowed{
 	"context": adapter.Group, "context.fileFiltering": adapter.Group, "experimental": adapter.Group,
 	"general": adapter.Group, "model": adapter.Group, "tools": adapter.Group, "tools.shell": adapter.Group,
@@ -194,10 +193,10 @@ func withoutComments(text string) string {
 	})
 }
 
-// No setting keeps Gemini CLI from acting on "/command" and "@file" in a task, or from loading GEMINI.md in a folder where
-// hooks may run. So the task is escaped before it gets there, and the session restores the first message of each request.
+// No setting keeps Gemini CLI from acting on "/command" and "@file" in a task, or from loading GEMINI.md in a folder where hooks
+// may run. So the task is escaped before Gemini CLI reads it, and [restoreFirstMessage] repairs the first message of each request.
 
-// escapeChar starts an escape in a task. It is a code point that Unicode reserves for a program's internal use.
+// escapeChar starts an escape sequence in a task's text. It is a code point that Unicode reserves for a program's internal use.
 const escapeChar = "\ufdd0"
 
 // escapeTask is a shell command that escapes every @, and a / at the start, in its input. unescapeTask undoes that.
@@ -205,15 +204,15 @@ const escapeTask = `LC_ALL=C sed -e 's/` + escapeChar + `/&m/g' -e 's/@/` + esca
 
 var unescapeTask = strings.NewReplacer(escapeChar+"m", escapeChar, escapeChar+"a", "@", escapeChar+"s", "/")
 
-// Gemini CLI puts these delimiters around instruction files. "Loaded" files are in the first message, inside the session's
-// context. "Found" files follow the output of a file tool that has worked in their folder.
+// Gemini CLI puts these delimiters around instruction files. loadedOpen starts the files in the first message, between contextOpen and
+// contextClose. foundOpen and foundClose surround the files that it appends to the output of a file tool that worked in their folder.
 const (
 	contextOpen, contextClose = "<session_context>", "</session_context>"
 	loadedOpen                = "\n<loaded_context>\n"
 	foundOpen, foundClose     = "\n\n--- Newly Discovered Project Context ---\n--- Context from: ", "\n--- End Project Context ---"
 )
 
-// restoreFirstMessage unescapes the task in r, and takes out the instruction files unless they are wanted.
+// restoreFirstMessage undoes [escapeTask] in r's first message, and removes the instruction files from it unless instructions is true.
 func restoreFirstMessage(r *wire.Request, instructions bool) {
 	first := &r.Messages[0]
 	if !strings.Contains(first.Text, escapeChar) && (instructions || !strings.Contains(first.Text, loadedOpen)) {
@@ -238,8 +237,7 @@ func restoreFirstMessage(r *wire.Request, instructions bool) {
 	first.Raw, first.Text = raw, strings.Join(texts, "\n")
 }
 
-// withoutLoaded removes the instruction files from the first part of a conversation. The main agent's first part ends with
-// them, and a sub-agent's holds nothing else.
+// withoutLoaded removes the instruction files that end the first text of a conversation. For a sub-agent they are the whole text.
 func withoutLoaded(text string) string {
 	before, _, found := strings.Cut(text, loadedOpen)
 	switch {

@@ -23,13 +23,13 @@ import (
 type session struct {
 	hooks adapter.Hooks
 
-	mu             sync.Mutex      // never held while a hook runs
+	mu             sync.Mutex      // never held while a harness's hook runs
 	started        bool            // the SessionStart hook has arrived
-	instructions   bool            // the workspace's instruction files are wanted
+	instructions   bool            // the model may see the workspace's instruction files
 	pending        [][]*call       // the calls of each reply whose results have not come back, oldest reply first
-	edits          map[string]edit // for the calls whose results have come back, by their ids in the agent's history
+	edits          map[string]edit // the harness's edits to the results that have come back, by the call ids in the agent's history
 	finalText      string          // the text of the main agent's latest reply
-	unsentContinue string          // the message of a refused stop, until a request of the main agent follows it
+	unsentContinue string          // the stop hook's message to keep working, until the main agent's next model request
 }
 
 func (gemini) Session(h adapter.Hooks) adapter.Session {
@@ -54,8 +54,8 @@ func (s *session) Request(h http.Header, r *wire.Request) (adapter.RequestInfo, 
 	return reading, err
 }
 
-// classify recognises a sub-agent's request by its finishTool, and a side request by its having no tools, since no header marks
-// them. A sub-agent's id is a checksum of its system prompt and its task.
+// classify tells who made a request, since no header says. Only a sub-agent is offered [finishTool], and its id is a checksum of
+// its system prompt and task. A request with no tools is outside any conversation, such as one for a summary.
 func classify(r *wire.Request) adapter.RequestInfo {
 	if slices.ContainsFunc(r.Tools, func(t wire.Tool) bool { return t.Name == finishTool }) {
 		return adapter.RequestInfo{SubAgent: fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(r.System+r.Messages[0].Text)))}
@@ -82,7 +82,7 @@ func (s *session) closeReply(history []wire.Message) error {
 	}
 	calls := s.pending[at]
 	s.pending = slices.Delete(s.pending, at, at+1)
-	ran := map[string]bool{} // a call that the agent refused has an error for its result, and no hook
+	ran := map[string]bool{} // by call id; a call that Gemini CLI itself refused has an error result, and fires no hook
 	for _, r := range history[last].ToolResults {
 		ran[r.CallID] = !r.IsError
 	}
@@ -117,7 +117,7 @@ func (s *session) findReply(echoed []abi.ToolCall) int {
 	return -1
 }
 
-// results returns the edited form of every result in a history that has an edit.
+// results returns the tool results in history that the harness has edited, with the edits applied, by call id.
 func (s *session) results(history []wire.Message) map[string]abi.ToolResult {
 	results := map[string]abi.ToolResult{}
 	for _, m := range history {
@@ -161,14 +161,14 @@ type call struct {
 	abi.ToolCall
 	subAgent string
 
-	// The session's lock guards these fields.
+	// session.mu guards stage, input, began and edit.
 	stage stage
-	input string // the arguments that it runs with
+	input string // the call's arguments, after any rewriting
 	began time.Time
 	edit  edit
 }
 
-// A stage says how far a call has come: the model has proposed it, it has passed BeforeTool, or it is over.
+// A stage says how far a tool call has come: the model has proposed it, it has passed BeforeTool, or it is over.
 type stage int
 
 const (
@@ -184,8 +184,8 @@ func progress(calls []*call) (sum stage) {
 	return sum
 }
 
-// advance finds the pending call at the given stage whose arguments are most like input, and moves it to the next stage.
-// If no call has that name and stage, it returns a new one without an id.
+// advance finds the pending call to the tool name, at the stage from, whose arguments are most like input, and moves it to the next
+// stage. If there is no such call, it returns a new call without an id.
 func (s *session) advance(name, input string, from stage) *call {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -38,7 +38,7 @@ func NewAccount(limit, spent USD) *Account {
 // AccountIn returns an account whose total is stored in book, which other accounts may share. A limit of zero means no limit.
 func AccountIn(book Book, limit USD) *Account { return &Account{limit, book} }
 
-// Book returns the book that stores the account's total.
+// Book returns the store that holds the account's total.
 func (a *Account) Book() Book { return a.book }
 
 // Limited reports whether the account has a limit.
@@ -89,7 +89,7 @@ type storedAccount struct {
 	Spent   *USD `json:"spent_usd"` // null once some tokens had no price
 }
 
-// A Pool is a [Book] in a folder's account.json. It totals the cost of all the runs in that folder, whichever process makes them.
+// A Pool is a [Book] that keeps, in a folder's account.json, the total cost of all the runs in that folder. Processes may share it.
 type Pool struct {
 	Dir string
 	// MaxCost is the limit given to [OpenPool] or, if that was zero, the one stored in the folder. Zero means no limit.
@@ -99,7 +99,7 @@ type Pool struct {
 	firstErr error // the first failure of Add or Spent to read or write the file
 }
 
-// OpenPool reads the pool in dir, which may be empty or not exist yet. It writes nothing; see [Pool.Create].
+// OpenPool reads the total spend stored in dir, which may be empty or not exist yet. It writes nothing; see [Pool.Create].
 func OpenPool(dir string, maxCost USD) (*Pool, error) {
 	abs, err := filepath.Abs(dir)
 	if err != nil {
@@ -117,7 +117,7 @@ func OpenPool(dir string, maxCost USD) (*Pool, error) {
 	return p, nil
 }
 
-// Create makes the folder if need be, and stores the limit.
+// Create makes the pool's folder if need be, and stores MaxCost in its account.json.
 func (p *Pool) Create() error {
 	if err := os.MkdirAll(p.Dir, 0o755); err != nil {
 		return err
@@ -143,7 +143,7 @@ func (p *Pool) read() (a storedAccount, err error) {
 		if notEmpty == nil {
 			return storedAccount{Format: poolFormat, Spent: new(USD)}, nil
 		}
-		// The files may belong to another process that has created the pool since the first read.
+		// The folder is not empty, but another process may have created account.json since the first read, so look again.
 		if _, err := os.Stat(p.path()); err != nil {
 			return a, notEmpty
 		}
@@ -154,7 +154,7 @@ func (p *Pool) read() (a storedAccount, err error) {
 	}
 	const advice = "mend it, or give --out a new folder"
 	switch {
-	case a.Format > poolFormat: // this comes first, since a newer format may fail to decode
+	case a.Format > poolFormat: // checked before err, since a newer format may fail to decode
 		return a, version.NewerFormat(p.Dir, a.Format, poolFormat)
 	case err != nil:
 		return a, fmt.Errorf("reading %s: %w; %s", p.path(), err, advice)

@@ -28,28 +28,28 @@ const (
 
 // These limits are the same for every episode.
 const (
-	// MaxAttempts bounds an episode's attempts, each of which keeps a change set on the disk.
+	// MaxAttempts is the most attempts that a harness may make in one episode. Each attempt keeps a change set on disk.
 	MaxAttempts = 16
-	// MaxMemoryBytes bounds the memory that a harness keeps between episodes. Every trace holds a copy, so that it can be replayed.
+	// MaxMemoryBytes is the most learnt data that a harness may keep between episodes. Every trace holds a copy, for replay.
 	MaxMemoryBytes = 1 << 20
 )
 
-// Limits is what an episode may spend. A field that is zero sets no limit. Its JSON has only the numbers.
+// Limits is what an episode may spend. A field that is zero sets no limit. Only the numeric limits are encoded in JSON.
 type Limits struct {
 	ModelCalls int
-	// Tokens counts input and output. A call's usage is known only when it ends, so calls in flight may overshoot the limit.
+	// Tokens limits input plus output tokens. A call's usage is known only when it ends, so calls in flight may overshoot the limit.
 	Tokens int64
-	// Cost limits this episode, and Account limits all the episodes that share it. Both can be overshot as Tokens can.
+	// Cost limits this episode's cost, and Account that of all the episodes that share it. Calls in flight may overshoot either.
 	Cost    USD
 	Account *Account `json:"-"`
 	Time    time.Duration
-	// Starved, if set, returns how long the episode has waited for CPUs that other programs were using. Time excludes that wait.
+	// Starved, if set, returns how long the episode has waited for CPUs that other programs used. That wait does not count against Time.
 	Starved func() time.Duration `json:"-"`
 	// Journal, if set, is called with [Budget.Usage] and [Budget.Paid] each time tokens are paid for. It must not call the budget.
 	Journal func(usage, paid Usage) `json:"-"`
-	// Gate, if set, is called before each model call that the limits allow. It may block, which stops the clock, or refuse the call.
+	// Gate, if set, is called before each model call that the limits allow. It may refuse the call, or block with the clock paused.
 	Gate func() error `json:"-"`
-	// Parent, if set, is a parent budget. Whatever this budget spends is also charged to the parent, whose limits apply too.
+	// Parent, if set, is also charged whatever this budget spends, and its limits apply too.
 	Parent *Budget `json:"-"`
 }
 
@@ -85,14 +85,14 @@ func (b *Budget) Usage() Usage {
 	return b.usage
 }
 
-// Paid returns what the provider bills for: Usage without the replies shared by other episodes, and with any overhead.
+// Paid returns what the provider bills for: Usage, less the replies that other episodes paid for, plus any [Budget.ChargeOverhead].
 func (b *Budget) Paid() Usage {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.paid
 }
 
-// Reserve counts one model call before it is made. If a limit is reached or the gate refuses, it returns that error and counts nothing.
+// Reserve counts one model call before it is made. At a limit, or if [Limits.Gate] refuses, it returns that error and counts nothing.
 func (b *Budget) Reserve() error {
 	outermost := b
 	for outermost.limits.Parent != nil {
@@ -151,7 +151,7 @@ func (b *Budget) checkLimits() error {
 // Release undoes a [Budget.Reserve], for a call that the provider never accepted.
 func (b *Budget) Release() { b.Charge(Usage{ModelCalls: -1}) }
 
-// Charge records a call's tokens, cost and retries against the episode's limits and the account.
+// Charge records a call's tokens, cost and retries against the episode's limits and the shared [Account].
 func (b *Budget) Charge(u Usage) {
 	b.update(func(b *Budget) {
 		b.usage.Add(u)
@@ -163,7 +163,7 @@ func (b *Budget) Charge(u Usage) {
 // the account, but not against the episode's own limits.
 func (b *Budget) ChargeOverhead(u Usage) { b.update(func(b *Budget) { b.pay(u) }) }
 
-// ChargeShared records a reserved call whose reply another episode paid for. It counts against every limit but the account.
+// ChargeShared records a call, already reserved, whose reply another episode paid for. It counts against every limit but the [Account].
 func (b *Budget) ChargeShared(u Usage) {
 	u.SharedCalls = 1
 	b.update(func(b *Budget) {
@@ -172,7 +172,7 @@ func (b *Budget) ChargeShared(u Usage) {
 	})
 }
 
-// Count adds u to the usage alone. It is for the counters that classify a call, such as SubAgentCalls and SideCalls.
+// Count adds u to the episode's usage without billing it. It is for the counters that classify a call, such as SubAgentCalls.
 func (b *Budget) Count(u Usage) { b.update(func(b *Budget) { b.usage.Add(u) }) }
 
 // update calls change on each of b's parents, outermost first, and then on b. It holds each budget's lock for the call.
@@ -219,17 +219,16 @@ func left(limit, used, most int64) int64 {
 	return min(max(limit-used, 0), most)
 }
 
-// PerEpisode is the budget that the operator gives each episode. It goes whole from the flags into run.json, and
-// through [PerEpisode.Limits] into every episode. A field that is zero sets no limit.
+// PerEpisode is the budget that the user's flags give each episode, as run.json records it. A field that is zero sets no limit.
 type PerEpisode struct {
 	MaxModelCalls int   `json:"max_model_calls"`
 	MaxTokens     int64 `json:"max_tokens"`
-	// Timeout, unless zero, takes the place of the task's own time.
+	// Timeout, unless zero, replaces the task's own time limit.
 	Timeout        Timeout `json:"timeout_ms,omitempty"`
 	MaxEpisodeCost USD     `json:"max_episode_cost_usd,omitempty"`
 }
 
-// Limits returns the limits of one episode, which is paid for from account. That may be nil.
+// Limits returns the limits of one episode, whose cost is charged to account. account may be nil.
 func (p PerEpisode) Limits(account *Account) Limits {
 	return Limits{ModelCalls: p.MaxModelCalls, Tokens: p.MaxTokens, Time: time.Duration(p.Timeout), Cost: p.MaxEpisodeCost, Account: account}
 }
@@ -237,7 +236,7 @@ func (p PerEpisode) Limits(account *Account) Limits {
 // A Timeout is a duration that JSON holds in milliseconds.
 type Timeout time.Duration
 
-// Milliseconds returns the timeout as JSON holds it.
+// Milliseconds returns the timeout in whole milliseconds.
 func (t Timeout) Milliseconds() int64 { return time.Duration(t).Milliseconds() }
 
 // MarshalJSON implements [json.Marshaler].

@@ -15,8 +15,8 @@ var now = awake.Now
 type clock struct {
 	start, stopped time.Time
 	excluded       []span        // the spans that do not count, in order and without overlap
-	paused         time.Duration // the sum of excluded
-	added          time.Duration // the time that shared replies took in the episodes that paid for them
+	paused         time.Duration // the total length of the excluded spans
+	added          time.Duration // the time that the provider took for replies that this episode reused from others
 	starved        time.Duration // the latest result of [Limits.Starved]
 
 	pauses, holds int // how many calls to Pause and Hold have not ended yet
@@ -25,7 +25,7 @@ type clock struct {
 
 type span struct{ from, to time.Time }
 
-// end returns the time up to which the clock has run.
+// end returns the time at which the clock was stopped, or the present if it is still running.
 func (c *clock) end() time.Time {
 	if c.stopped.IsZero() {
 		return now()
@@ -70,7 +70,7 @@ func (b *Budget) Elapsed() time.Duration {
 	return b.clock.elapsed()
 }
 
-// Paused returns the time that has been taken off the clock by [Budget.Pause].
+// Paused returns the total time that [Budget.Pause] has excluded from the episode's elapsed time.
 func (b *Budget) Paused() time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -78,7 +78,7 @@ func (b *Budget) Paused() time.Duration {
 	return b.clock.paused
 }
 
-// Pause gives back the time that has passed after since, and stops the clock until resume is called. since is a result of [awake.Now].
+// Pause excludes from the episode's elapsed time everything from since, a result of [awake.Now], until resume is called.
 func (b *Budget) Pause(since time.Time) (resume func()) {
 	return b.changeClocksUntil(func(c *clock) {
 		c.extendPause()
@@ -111,7 +111,7 @@ func (b *Budget) changeClocks(change func(*clock)) {
 	}
 }
 
-// CheckTime ends the episode if its time is up, even during a hold. Call it once the provider has answered, so that the wait counts.
+// CheckTime ends the episode if its time is up, even during a [Budget.Hold]. Call it once a provider answers, so the wait counts.
 func (b *Budget) CheckTime() {
 	for ; b != nil; b = b.limits.Parent {
 		b.mu.Lock()
@@ -143,7 +143,7 @@ func (b *Budget) Stop() {
 	b.cancel(context.Canceled)
 }
 
-// maxStarved bounds the time that is given back for a busy machine, as a multiple of the time limit.
+// maxStarved is the most waiting for CPUs that is excluded from an episode's time, as a multiple of its time limit.
 const maxStarved = 9
 
 // timeLeft returns the time until the limit. It calls [Limits.Starved] only when time would otherwise be up.
@@ -154,8 +154,8 @@ func (b *Budget) timeLeft() time.Duration {
 	return b.limits.Time - b.clock.elapsed()
 }
 
-// resetTimer ends the episode if time is up. Otherwise it sets a timer to check again at the earliest moment that it can be.
-// It does neither while the clock is stopped, paused or held. The caller holds b.mu.
+// resetTimer ends the episode if its time is up, and otherwise sets a timer to check again when the remaining time has passed. It
+// does neither while the clock is stopped, paused, or under [Budget.Hold]. The caller holds b.mu.
 func (b *Budget) resetTimer() {
 	c := &b.clock
 	if c.timer != nil {

@@ -15,12 +15,12 @@ import (
 // Usage counts model calls, their tokens and their cost. Its JSON also has cost_usd, which is null if the cost is unknown.
 type Usage struct {
 	ModelCalls int `json:"model_calls"`
-	// SubAgentCalls and SideCalls are part of ModelCalls: those of sub-agents, and those outside any conversation.
+	// SubAgentCalls and SideCalls are the parts of ModelCalls made by sub-agents, and outside any conversation (such as for a summary).
 	SubAgentCalls int `json:"sub_agent_calls"`
 	SideCalls     int `json:"side_calls"`
 	// SharedCalls is the part of ModelCalls whose replies came from another episode.
 	SharedCalls int `json:"shared_calls"`
-	// Retries counts the tries that failed and were repeated. They are not part of ModelCalls.
+	// Retries counts the requests to the provider that failed and were sent again. They are not part of ModelCalls.
 	Retries int `json:"retries"`
 	// InputTokens includes CachedTokens, which were read from the provider's cache, and CacheWriteTokens, which were written to it.
 	InputTokens      int64 `json:"input_tokens"`
@@ -30,7 +30,7 @@ type Usage struct {
 	CacheWrite1hTokens int64 `json:"cache_write_1h_tokens,omitempty"`
 	OutputTokens       int64 `json:"output_tokens"`
 
-	// Priced counts the tokens whose price is known, and their cost. If any token is not among them, the cost is unknown rather than 0.
+	// Priced counts the tokens whose price is known, and their cost. If any other token was used, the total cost is unknown, not 0.
 	Priced struct {
 		Tokens int64
 		Cost   USD

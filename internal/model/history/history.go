@@ -35,7 +35,7 @@ func Apply[E any](entries []E, d *abi.BeforeModelDecision, wrap func(abi.Message
 	if len(edited) == 0 {
 		return nil, errors.New("the edits leave no message; keep at least one")
 	}
-	// Unpaired calls count against the harness only if the history had none before its edits.
+	// A tool call without its result, or the reverse, is the harness's error only if the history had no such fault before the edits.
 	if err := CheckPairs(convert(edited, view)); err != nil && CheckPairs(convert(entries, view)) == nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func convert[A, B any](from []A, f func(A) B) []B {
 // CheckPairs returns an error if a tool call is not directly followed by its result, or if a result has no call.
 func CheckPairs(messages []abi.Message) error {
 	var calls []abi.ToolCall
-	waiting := map[string]int{} // a count for each id, since some servers give every call the same id
+	waiting := map[string]int{} // the number of calls without a result, by id, since some servers give every call the same id
 	unanswered := func() error {
 		for _, c := range calls {
 			if waiting[c.ID] > 0 {

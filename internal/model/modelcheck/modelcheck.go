@@ -17,7 +17,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// maxReply bounds the bytes read of a reply. It is far more than maxOutput tokens can fill.
+// maxReply is the most bytes of a reply that are read. It is far more than [maxOutput] tokens can fill.
 const maxReply = 4 << 20
 
 // A check is the state of one [Run].
@@ -59,7 +59,7 @@ func Run(ctx context.Context, m *model.Model, timeout time.Duration) *Report {
 	return r
 }
 
-// call sends the request once. A provider's error is a [*wire.Fault].
+// call sends the test request to the model once. A provider's error is a [*wire.Fault].
 func (c *check) call(ctx context.Context) (*wire.Reply, error) {
 	call := request(c.model, c.effort)
 	res, err := c.model.Post(ctx, call)
@@ -78,7 +78,7 @@ func (c *check) call(ctx context.Context) (*wire.Reply, error) {
 	return reply, err
 }
 
-// adjust changes the request after an error, and reports whether it is worth sending again.
+// adjust switches to the Responses format or drops the reasoning effort, if that may cure err, and reports whether it did either.
 func (c *check) adjust(err error) bool {
 	fault, ok := errors.AsType[*wire.Fault](err)
 	switch {
@@ -110,10 +110,10 @@ func (c *check) explain(err error) (problem, advice string) {
 func excerpt(text string) string { return fmt.Sprintf("%.1000s", text) }
 
 const (
-	// fillerWords makes the prompt longer than 4,096 tokens, which is both Ollama's default context and the most
-	// that any provider requires before it caches a prompt. A word is at least one token for any model.
+	// fillerWords is how many words pad the prompt past 4,096 tokens, which is both Ollama's default context and the most that any
+	// provider requires before it caches a prompt. A word is at least one token for any model.
 	fillerWords = 5200
-	// codeWord is what the model must repeat. It comes before the filler, in the part that a server drops from a prompt that is too long.
+	// codeWord is the word that the model must repeat. It is at the prompt's start, which a server drops if a prompt is too long.
 	codeWord = "marigold"
 	// maxOutput is the cap on output tokens. It leaves a model room to think before it calls the tool.
 	maxOutput = 4096
@@ -125,7 +125,7 @@ var tool = abi.Tool{
 	Schema:      `{"type":"object","properties":{"word":{"type":"string","description":"The code word, or unknown."}},"required":["word"]}`,
 }
 
-// prompt returns the same text each time, so that a second check can read it from the provider's cache.
+// prompt returns the test prompt. It is the same each time, so that a second check can read it from the provider's cache.
 func prompt() string {
 	const sentence = "These words only make this message long enough, and mean nothing.\n"
 	filler := strings.Repeat(sentence, fillerWords/len(strings.Fields(sentence))+1)

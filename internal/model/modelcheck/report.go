@@ -22,16 +22,16 @@ type Report struct {
 	OK      bool   `json:"ok"`
 	Problem string `json:"problem,omitempty"`
 	Advice  string `json:"advice,omitempty"`
-	// Findings is empty if the model did not answer.
+	// Findings lists what the test call showed, by topic. It is empty if the model did not answer.
 	Findings []Finding `json:"findings"`
-	// Usage and Price are null if they are unknown.
+	// Usage is the test call's token counts, and Price the model's rates. Each is null if it is unknown.
 	Usage      *budget.Usage `json:"usage"`
 	Price      *price.Price  `json:"price"`
 	Traits     price.Traits  `json:"traits"`
 	DurationMS int64         `json:"duration_ms"`
 }
 
-// A Finding is what the call showed on one topic: format, tools, effort, caching, usage, price, context or retirement.
+// A Finding is what the test call showed on one topic: format, tools, effort, caching, usage, price, context or retirement.
 type Finding struct {
 	Topic string `json:"topic"`
 	// Warning is true if the user should act on the finding.
@@ -163,7 +163,7 @@ func (c *check) reportPrice(r *Report, reply *wire.Reply) {
 	}
 }
 
-// smallestContext is below any real context size. A server that reports fewer input tokens has miscounted, and not cut the prompt.
+// smallestContext is below any real context size. A server that reports fewer input tokens has miscounted them, not cut the prompt.
 const smallestContext = 1024
 
 // reportContext looks for two signs that the server cut the prompt: too few input tokens, and a model that missed the code word.

@@ -70,7 +70,7 @@ func checkJSON(data []byte) error {
 	return fmt.Errorf("line %d: %s; it looks like LiteLLM's table, which must be whole and valid JSON", line, text.EscapeLine(err.Error()))
 }
 
-// name returns PROVIDER/NAME for the row that has this key, or "" if the row names no provider.
+// name returns PROVIDER/NAME for the row, given its key in LiteLLM's table, or "" if the row names no provider.
 func (r row) name(key string) string {
 	provider := r["litellm_provider"].Str
 	switch {
@@ -109,7 +109,7 @@ func (r row) price() *Price {
 	}
 	suffixes := map[int64]string{}
 	for field := range r {
-		if !strings.HasSuffix(field, "k_tokens") { // this check is much quicker than the regexp
+		if !strings.HasSuffix(field, "k_tokens") { // a quick test that spares most fields the regexp
 			continue
 		}
 		if m := longInput().FindStringSubmatch(field); m != nil {
@@ -161,8 +161,8 @@ func (r row) rates(suffix string) *Rates {
 	return &rates
 }
 
-// traits reads a row's limits and retirement date. It reads the abilities only from a vendor's own row, since other rows leave
-// out too many fields for a missing one to mean "no".
+// traits reads a row's limits and retirement date. It reads abilities, such as reasoning, only from the rows of [vendors], since
+// other providers' rows leave out too many fields for a missing field to mean "no".
 func (r row) traits(name string) Traits {
 	t := Traits{MaxInput: max(r["max_input_tokens"].Int(), 0), MaxOutput: max(r["max_output_tokens"].Int(), 0)}
 	if day := r["deprecation_date"].Str; isDay(day) {
@@ -197,8 +197,8 @@ func (r row) traits(name string) Traits {
 	return t
 }
 
-// efforts returns the effort levels that the row lists. Without a list, a model has low, medium and high unless a flag denies
-// one, and any other level that a flag grants.
+// efforts returns the reasoning effort levels that the row lists. Without a list, the levels are low, medium and high, with any
+// level added or removed by its supports_LEVEL_reasoning_effort field.
 func (r row) efforts() []string {
 	listed := r["reasoning_effort_levels"].Array()
 	return slices.DeleteFunc(slices.Clone(EffortLevels), func(level string) bool {

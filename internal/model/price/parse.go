@@ -127,7 +127,7 @@ func parseTier(n *yaml.Node) (*Tier, error) {
 	return &Tier{tokens, rates}, nil
 }
 
-// parseRates reads the rates among given, which are the fields of the mapping n. A missing cache rate falls back on a related one.
+// parseRates reads the prices in given, the fields of the mapping n. Cache rates default to input, and cache_write_1h to cache_write.
 func parseRates(n *yaml.Node, given map[string]*yaml.Node) (Rates, error) {
 	rates := map[string]budget.USD{}
 	defaults := map[string]string{"cache_read": "input", "cache_write": "input", "cache_write_1h": "cache_write"}
@@ -152,8 +152,8 @@ func parseRates(n *yaml.Node, given map[string]*yaml.Node) (Rates, error) {
 	}, nil
 }
 
-// parseRate reads the price of a million tokens. It refuses one so low that it must be the price of a single token, as other
-// tables list it, since a limit on cost would then never be reached.
+// parseRate reads the price of a million tokens. It refuses a price so low that it must be for a single token, as other tables list
+// prices, since a limit on cost would then never be reached.
 func parseRate(text string) (budget.USD, error) {
 	rate, err := budget.ParseUSD(text)
 	if rate > 0 && rate < budget.Dollar/1000 {

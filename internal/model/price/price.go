@@ -23,7 +23,7 @@ type Rates struct {
 	Output       budget.USD `json:"output"`
 }
 
-// A Price is one model's rates. Its JSON is valid in a file of prices.
+// A Price is one model's rates. Its JSON can be used as a model's entry in a --prices file.
 type Price struct {
 	Rates
 	Long *Tier `json:"long,omitempty"`
@@ -73,10 +73,9 @@ func (m millionths) roundUp() budget.USD {
 	return budget.USD(whole)
 }
 
-// Traits are what a table knows about a model apart from its price. The zero value of each field means unknown, and
-// a request's parameter is then sent as it was written.
+// Traits are a model's limits and abilities. A zero field means unknown, and the matching request parameter is then sent unchanged.
 type Traits struct {
-	// MaxInput is the size of the context, and MaxOutput the highest cap on a reply. Both are in tokens.
+	// MaxInput is the size of the context window, and MaxOutput the highest output limit that a request may set. Both are in tokens.
 	MaxInput  int64 `json:"max_input,omitempty"`
 	MaxOutput int64 `json:"max_output,omitempty"`
 	// Reasoning is the form in which the model accepts a reasoning effort.
@@ -107,7 +106,7 @@ const (
 	Adaptive Reasoning = "adaptive"
 )
 
-// EffortLevels are the vendors' names for efforts, from the least to the most.
+// EffortLevels are the vendors' names for reasoning efforts, from the least to the most.
 var EffortLevels = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
 
 // Retired reports whether the day in t.Retires has come at the time now.
@@ -115,7 +114,7 @@ func (t Traits) Retired(now time.Time) bool {
 	return t.Retires != "" && t.Retires <= now.UTC().Format(time.DateOnly)
 }
 
-// Over returns t, with the values of base wherever t's are unknown.
+// Over returns t with each unknown field filled in from base.
 func (t Traits) Over(base Traits) Traits {
 	t.MaxInput = cmp.Or(t.MaxInput, base.MaxInput)
 	t.MaxOutput = cmp.Or(t.MaxOutput, base.MaxOutput)
@@ -165,12 +164,11 @@ func (t Table) Find(names ...string) Entry {
 //go:embed prices.yaml
 var builtin string
 
-// vendors are the providers whose models have the same traits wherever they are served. Open models do not: each host sets its own limits.
+// vendors are the providers whose models have the same limits and abilities on any host, unlike open-weight models.
 var vendors = []string{"openai", "anthropic", "gemini"}
 
-// Builtin returns the built-in table's entry for a provider's model. A vendor's model behind another provider or a proxy gets
-// the vendor's traits, but not its price or its retirement date. At OpenRouter it gets the price too, since that charges the
-// vendors' own prices.
+// Builtin returns the built-in table's entry for a provider's model. An OpenAI, Anthropic or Gemini model behind another provider or a
+// proxy gets its maker's [Traits], but no retirement date, and no price except at OpenRouter, which charges the makers' prices.
 func Builtin(provider, name string) Entry {
 	for _, ref := range []string{provider + "/" + name, provider + "/" + Undated(name)} {
 		if e, ok := builtinEntry(func(key string) bool { return key == ref }); ok {

@@ -16,7 +16,7 @@ type usage struct{ input, read, written, output int }
 // A segment is the unit in which a prompt is cached: a tool, or a block of the system prompt or of a message.
 type segment struct {
 	text   string
-	marked bool // whether it has a cache_control
+	marked bool // whether the block has a cache_control field
 }
 
 func tokens(text string) int { return (len(text) + 3) / 4 }
@@ -47,7 +47,7 @@ func blocksOf(content gjson.Result) gjson.Result {
 	return content
 }
 
-// markLast applies a cache_control at the top of a request, which stands for one on its last block.
+// markLast marks the prompt's last block for caching if the request has a top-level cache_control, which is shorthand for that.
 func markLast(r *Request, prompt []segment) []segment {
 	if r.json.Get("cache_control").IsObject() && len(prompt) > 0 {
 		prompt[len(prompt)-1].marked = true

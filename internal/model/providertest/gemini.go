@@ -134,7 +134,7 @@ func (gemini) prompt(r *Request) []segment {
 		segmentsOf("turn", r.json.Get("contents")))
 }
 
-// reply puts a thought signature on the first call, or on the last part if there is no call.
+// reply implements [service]. It puts a thought signature on the first tool call, or on the last part if there is no call.
 func (gemini) reply(r *Request, scripted gjson.Result, u usage) object {
 	candidate := object{"index": 0}
 	switch r.Ending {
@@ -162,7 +162,7 @@ func (gemini) reply(r *Request, scripted gjson.Result, u usage) object {
 	return reply
 }
 
-// stream sends a chunk for each part. As with the real service, each chunk has a count of tokens and only the last count is right.
+// stream makes an event of each part of reply. As with the real service, each has a token count and only the last count is right.
 func (gemini) stream(_ *Request, reply gjson.Result) (events []string) {
 	emit := func(chunk object) { events = append(events, "data: "+encode(chunk)+"\r\n\r\n") }
 	parts := reply.Get("candidates.0.content.parts").Array()

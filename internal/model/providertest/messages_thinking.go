@@ -59,9 +59,9 @@ func parseSignature(text string) (s signature, ok bool) {
 
 // thinkingStatus is the result of verifying the signatures of a request's thinking blocks.
 type thinkingStatus struct {
-	// forged is the path of a block that the server never wrote, or "" if there is none.
+	// forged is the JSON path of a thinking block that the server never wrote, or "" if there is none.
 	forged string
-	// unbound holds the paths of the first block whose preceding prompt has changed, and of all later blocks.
+	// unbound holds the JSON paths of the first thinking block whose preceding prompt has changed, and of all later thinking blocks.
 	unbound []string
 	// next is the signature for the thinking block in the reply to this request.
 	next signature

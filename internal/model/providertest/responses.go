@@ -168,7 +168,7 @@ func (responses) stream(_ *Request, reply gjson.Result) (events []string) {
 		}
 		switch item.Get("type").Str {
 		case "reasoning":
-			begin("encrypted_content", encrypted[:10]) // the real service's content may be incomplete until the item is done
+			begin("encrypted_content", encrypted[:10]) // the real service may send only part of encrypted_content until the item is done
 		case "function_call":
 			begin("arguments", "")
 			deltas("function_call_arguments", "arguments", item)

@@ -1,8 +1,7 @@
-// Package providertest is a model provider for tests. It plays a script in all four formats, and refuses what the real
-// services refuse, with their error messages.
+// Package providertest is a fake model provider for tests. It serves a scripted model in all four API formats, and refuses what the
+// real services refuse, with their error messages.
 //
-// Its rules come from the vendors' SDKs and documentation. It must not take them from package wire, or a mistake
-// there would pass here too.
+// Its rules come from the vendors' SDKs and documentation, never from package wire, or a mistake in wire would pass here too.
 package providertest
 
 import (
@@ -36,14 +35,14 @@ type Server struct {
 	URL string
 	// Context is the size in bytes above which a request is too long. Zero means no limit.
 	Context int
-	// Intercept sees each request that the rules accept. It may wait, set r.Ending, or answer in the script's place and
-	// return true. It is called concurrently.
+	// Intercept, if set, is called concurrently with each valid request. It may wait, set r.Ending, or write the response itself and
+	// return true, in which case the scripted reply is not sent.
 	Intercept func(w http.ResponseWriter, r *Request) (answered bool)
 
 	script   *script.Script
 	mu       sync.Mutex
 	requests []Request
-	cached   map[string]bool // the hashes of the prompts' prefixes
+	cached   map[string]bool // the hashes of the prompt prefixes that count as cached
 }
 
 // A Request is the record of one request that a server received.
@@ -57,7 +56,7 @@ type Request struct {
 	Format string
 	Model  string
 	Stream bool
-	// Refusal is the message of the rule that the request broke, if it broke one.
+	// Refusal is the error message with which the server rejected the request, or "" if the request was valid.
 	Refusal string
 	// Ending selects how the reply ends. [Server.Intercept] may set it.
 	Ending Ending
@@ -70,7 +69,7 @@ type Request struct {
 type Ending int
 
 const (
-	// Finished is a normal ending, with the script's whole reply.
+	// Finished is a normal ending, with the whole scripted reply.
 	Finished Ending = iota
 	// Cut is a reply whose thinking used up the cap on output tokens.
 	Cut
@@ -78,7 +77,7 @@ const (
 	Declined
 )
 
-// Start serves the script whose text is rules on a loopback address, until the test ends.
+// Start runs a fake provider on a loopback address until the test ends. rules is the text of the model script that it plays.
 func Start(t testing.TB, rules string) *Server {
 	t.Helper()
 	played, err := script.Parse([]byte(rules))
@@ -107,7 +106,7 @@ func (s *Server) Requests() []Request {
 	return slices.Clone(s.requests)
 }
 
-// Refusals returns the message of each refusal so far.
+// Refusals returns the error message of each request that the server has rejected so far.
 func (s *Server) Refusals() (all []string) {
 	for _, r := range s.Requests() {
 		if r.Refusal != "" {

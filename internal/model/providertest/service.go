@@ -20,7 +20,7 @@ type service interface {
 	check(r *Request) *refusal
 	tooLong(tokens, limit int) *refusal
 	errorBody(*refusal) object
-	// prompt splits the request into segments, in the order in which the vendor caches them.
+	// prompt splits the request into its tools and content blocks, in the order in which the vendor caches them.
 	prompt(r *Request) []segment
 	// reply adds to the script's reply what the real service would: reasoning, the finish reason and the usage.
 	reply(r *Request, scripted gjson.Result, u usage) object
@@ -52,7 +52,7 @@ func (e *refusal) withStatus(status int) *refusal {
 	return e
 }
 
-// firstRefusal applies rules in order, until one refuses.
+// firstRefusal applies rules to r in order, and returns the first error response, or nil if all of them pass.
 func firstRefusal(r *Request, rules ...func(*Request) *refusal) *refusal {
 	for _, rule := range rules {
 		if refused := rule(r); refused != nil {
@@ -122,7 +122,7 @@ type traits struct {
 	maxOutput int64
 	// efforts lists the reasoning efforts that the model accepts, if any. defaultEffort applies to a request that sets none.
 	efforts, defaultEffort string
-	// minCached is the shortest prefix, in tokens, that is cached. If marksCache is true, it must also end in a cache_control.
+	// minCached is the shortest prompt prefix, in tokens, that is cached. If marksCache is true, the prefix must end in a cache_control.
 	minCached  int
 	marksCache bool
 
@@ -156,8 +156,7 @@ func gemini3(levels string) traits {
 	return traits{formats: "gemini", maxOutput: 65_536, minCached: 4096, efforts: levels}
 }
 
-// models lists the only models that a server knows, with the figures of LiteLLM 1.115. The older models are included because
-// their rules differ.
+// models lists the only models that a server knows, with LiteLLM 1.115's figures. Older models are there because their rules differ.
 var models = map[string]traits{
 	"gpt-6.3-astra": gpt("low medium high xhigh max", "medium"),
 	"gpt-6.2-sol":   gpt("low medium high xhigh max", "medium"),
@@ -235,7 +234,7 @@ func (openAI) checkParameters(r *Request, known, effort, limit string) *refusal 
 	return nil
 }
 
-// reasons reports whether the model will reason, given the path of the request's effort.
+// reasons reports whether the model will reason on r. effort is the JSON path of the request's reasoning effort.
 func reasons(r *Request, effort string) bool {
 	return r.traits.efforts != "" && cmp.Or(r.json.Get(effort).Str, r.traits.defaultEffort) != "none"
 }

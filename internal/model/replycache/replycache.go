@@ -33,7 +33,7 @@ type Cache struct {
 	dir string
 
 	mu       sync.Mutex
-	inFlight map[key]chan struct{} // the locked keys; each channel is closed when its provider has answered or failed
+	inFlight map[key]chan struct{} // the keys being fetched in this process; each channel is closed when the fetch has ended
 }
 
 type key [sha256.Size]byte
@@ -50,8 +50,7 @@ type Episode struct {
 	asked map[string]int
 }
 
-// Episode returns a view that shares replies with the episodes that have the same scope, which names a task and a repetition.
-// A nil cache returns nil.
+// Episode returns a view of c that shares replies with other episodes of the same scope (task and repetition), or nil if c is nil.
 func (c *Cache) Episode(scope string) *Episode {
 	if c == nil {
 		return nil
@@ -89,7 +88,7 @@ func (c *Cache) readOrLock(ctx context.Context, k key, release func()) (r *Reply
 	unlockFile := func() {}
 	r = c.read(k)
 	if r == nil && os.MkdirAll(filepath.Dir(c.path(k)), 0o755) == nil {
-		// A failure to lock is ignored. At worst, two processes then pay for the same reply.
+		// Ignore a failure to take the file lock. At worst, two processes then pay for the same reply.
 		if unlock, err := files.WaitForLock(ctx, c.path(k)+".lock"); err == nil {
 			unlockFile = unlock
 			r = c.read(k)

@@ -17,8 +17,8 @@ import (
 
 const maxFile = 16 << 20
 
-// These types are a script's YAML, and explainYAMLError depends on their names. Lists hold pointers because the decoder drops
-// an empty item of any other type, which would shift the later replies to the wrong turn.
+// These types mirror a script's YAML, and explainYAMLError depends on their names. Lists hold pointers because the decoder drops an
+// empty item of any other type, which would shift the later replies to the wrong turn.
 type (
 	file struct {
 		Rules []*rule `yaml:"rules"`

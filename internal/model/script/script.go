@@ -23,7 +23,7 @@ type Script struct {
 	rules  []*rule
 }
 
-// ServeHTTP serves every format at its usual path, and checks no key.
+// ServeHTTP answers model requests in every API format, each at its usual URL path. It checks no API key.
 func (s *Script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if wire.At(r.URL.Path) == nil || r.Method != http.MethodPost {
 		http.NotFound(w, r)
@@ -40,7 +40,7 @@ func (s *Script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, answer) // a client that left needs no answer
 }
 
-// Answer returns the HTTP response to a request at one of a format's paths.
+// Answer returns the HTTP response to a model request. path must be the URL path of one of [wire.Formats].
 func (s *Script) Answer(path, body string) (status int, contentType, answer string) {
 	path, _, _ = strings.Cut(path, "?")
 	f := wire.At(path)
@@ -65,7 +65,7 @@ func (s *Script) Answer(path, body string) (status int, contentType, answer stri
 // messages so far. If no rule matches or its replies have run out, the reply is "Done.".
 func (s *Script) nextReply(r *wire.Request) abi.Message {
 	turn, task := 0, ""
-	later := []string{""} // the user's texts and tool results after the task; "" lets a rule without "seen" match at once
+	later := []string{""} // the user's texts and tool results after the task; the "" makes a rule without "seen" always match
 	for _, m := range r.Messages {
 		switch m.Role {
 		case abi.RoleAssistant:
@@ -172,8 +172,8 @@ func execArguments(call abi.ToolCall) string {
 	return `{"cmd":` + line.Raw + `,"yield_time_ms":30000}`
 }
 
-// asJavaScript rewrites a call as JavaScript for Codex's "exec" tool, if Codex offers the called tool only inside that one. The
-// JavaScript waits for the call to finish, since a script's next reply cannot react to an unfinished result.
+// asJavaScript rewrites a call as JavaScript for Codex's "exec" tool, if Codex offers the called tool only inside "exec". The
+// JavaScript waits for the call to finish, since the next scripted reply cannot react to an unfinished result.
 func asJavaScript(call abi.ToolCall, offered []wire.Tool) abi.ToolCall {
 	const waitADay = `// @exec: {"yield_time_ms": 86400000}` + "\n"
 	nests := func(name string) bool {

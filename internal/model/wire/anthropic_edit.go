@@ -27,7 +27,7 @@ func (f anthropic) Rewrite(r *Request, e Edit) string {
 	return f.disableThinkingMidTurn(applyParams(body, e.Params, e.Target, f.setParams))
 }
 
-// keepBreakpoint gives the last message a cache breakpoint if an edit has removed the agent's last one. Otherwise a
+// keepBreakpoint gives the last message a cache breakpoint if an edit has removed the agent's own last breakpoint. Otherwise a
 // harness that rewrites each new message would pay the uncached price for the whole history in every turn.
 func keepBreakpoint(r *Request, messages []string) []string {
 	const markers = "content.#.cache_control|0"
@@ -53,7 +53,7 @@ func breakpoints(messages []string) (n int64) {
 	return n
 }
 
-// markLastBlock puts a cache breakpoint on a raw message's last block, unless that is thinking, which cannot have one.
+// markLastBlock puts a cache breakpoint on a raw message's last block, unless that is a thinking block, which cannot be marked.
 func markLastBlock(raw, marker string) string {
 	content := gjson.Get(raw, "content")
 	blocks := content.Array()
@@ -63,8 +63,8 @@ func markLastBlock(raw, marker string) string {
 	return set(raw, "content."+strconv.Itoa(len(blocks)-1)+".cache_control", marker)
 }
 
-// placeSystem repairs the position of system messages after an edit. The API allows only one at a time, between the user's turn
-// and the assistant's. So a system message moves behind the user's messages or, where that is not enough, becomes a user message.
+// placeSystem repairs the position of system messages after an edit. The API allows only one at a time, after a user turn and before an
+// assistant turn. So a system message moves after the user's messages or, where that is not enough, becomes a user message.
 func placeSystem(messages []string) []string {
 	placed := make([]string, 0, len(messages))
 	var waiting []string
@@ -116,11 +116,11 @@ func (anthropic) encodeTool(t abi.Tool) string {
 	return fmt.Sprintf(`{"name":%s,"description":%s,"input_schema":%s}`, Quote(t.Name), Quote(t.Description), t.Schema)
 }
 
-// defaultCap returns a value for max_tokens, which this API requires. The other formats send no cap, and get the model's own.
+// defaultCap returns a default for max_tokens, which Anthropic's API requires. The other formats need no limit on output.
 func (t *Target) defaultCap() int64 {
-	const most = 128_000 // a longer reply is a runaway, and not worth paying for
+	const most = 128_000 // a longer reply means that the model is looping, and is not worth paying for
 	switch {
-	case t.MaxOutput > 0 && t.MaxInput > 0 && !t.Claude: // such a server may count the cap against the context window
+	case t.MaxOutput > 0 && t.MaxInput > 0 && !t.Claude: // a server for other models may count max_tokens against the context
 		return max(min(t.MaxOutput, t.MaxInput/4, most), 1)
 	case t.MaxOutput > 0:
 		return min(t.MaxOutput, most)
@@ -145,7 +145,7 @@ func (f anthropic) setParams(t *paramEditor) {
 	t.setTemperature(kind == "enabled" || kind == "adaptive" || kind == "" && t.ThinksByDefault)
 }
 
-// setThinking writes the effort as a budget of tokens or as a named level, whichever the model accepts.
+// setThinking writes the reasoning effort as a budget of tokens or as a named level, whichever the model accepts.
 func (f anthropic) setThinking(t *paramEditor) {
 	const effortPath = "output_config.effort"
 	kind, level := t.get("thinking.type").Str, t.effortToSet(t.get(effortPath).Str)
@@ -161,7 +161,7 @@ func (f anthropic) setThinking(t *paramEditor) {
 		return
 	case t.Reasoning == price.Adaptive && (asked && kind == "" || t.changesModel() && kind == "enabled"):
 		t.set("thinking", `{"type":"adaptive"}`)
-	case t.changesModel() && kind == "disabled" && t.ThinksByDefault: // such a model may refuse to have thinking disabled
+	case t.changesModel() && kind == "disabled" && t.ThinksByDefault: // a model that thinks by default may refuse "disabled"
 		t.remove("thinking")
 	case kind == "enabled",
 		t.Reasoning == price.ByBudget && asked,
@@ -204,8 +204,8 @@ func (anthropic) disableThinking(body string) string {
 	return remove(body, "thinking")
 }
 
-// disableThinkingMidTurn keeps the API's rule for thinking with a budget: an unfinished turn of tool calls must have begun with
-// a thinking block. If an edit has removed that block or has only just enabled thinking, thinking is off until the next turn.
+// disableThinkingMidTurn turns off thinking with a token budget if the unfinished turn of tool calls did not begin with a thinking
+// block, which the API requires. That happens when an edit has removed the block, or has only just enabled thinking.
 func (f anthropic) disableThinkingMidTurn(body string) string {
 	if gjson.Get(body, "thinking.type").Str != "enabled" {
 		return body

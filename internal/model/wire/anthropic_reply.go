@@ -33,8 +33,8 @@ func (f anthropic) ReadReply(body string) (*Reply, error) {
 	return r.classifyFinish(false), nil
 }
 
-// Echo repairs what the API may send but rejects in a request: blank text, thinking that was cut before its signature, and
-// a message that ends in thinking.
+// Echo implements [Format]. It repairs what the API may send but rejects in a request: blank text, thinking that was cut off before
+// its signature, and a message that ends in thinking.
 func (anthropic) Echo(body string) string {
 	var blocks []string
 	var last gjson.Result
@@ -166,7 +166,7 @@ func (c *anthropicCounts) usage() budget.Usage {
 // anthropicUsage tracks the usage of one reply over the events of a stream.
 type anthropicUsage struct {
 	top anthropicCounts
-	// extra sums the iterations that compacted the context or asked an advisor, which the top-level counts leave out.
+	// extra sums the usage.iterations that compacted the context or asked an advisor model, which the top-level counts leave out.
 	extra budget.Usage
 }
 

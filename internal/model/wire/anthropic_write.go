@@ -12,7 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// Encode gives a system message the user's role, since not every model accepts one in the middle of a conversation.
+// Encode implements [Format]. A system message gets the user's role, since not every model accepts the system role in mid-conversation.
 func (f anthropic) Encode(m abi.Message) []string {
 	role := "user"
 	if m.Role == abi.RoleAssistant {
@@ -21,7 +21,7 @@ func (f anthropic) Encode(m abi.Message) []string {
 	return []string{anthropicMessage(role, f.blocks(m))}
 }
 
-// WithResult keeps the other fields of the tool_result block, such as a cache breakpoint.
+// WithResult implements [Format]. It keeps the other fields of the tool_result block, such as a cache breakpoint.
 func (anthropic) WithResult(raw string, r abi.ToolResult) string {
 	for i, block := range gjson.Get(raw, "content").Array() {
 		if block.Get("tool_use_id").Str == r.CallID {
@@ -32,7 +32,7 @@ func (anthropic) WithResult(raw string, r abi.ToolResult) string {
 	return raw
 }
 
-// anthropicOutput returns a tool result's text as a JSON string, which the API does not allow to be blank.
+// anthropicOutput returns a tool result's text as a JSON string. Blank text, which the API rejects, becomes a placeholder.
 func anthropicOutput(r abi.ToolResult) string {
 	if blank(r.Output) {
 		return Quote(placeholder)

@@ -8,14 +8,14 @@ import (
 
 // An Edit is a change to a client's request. The zero value changes nothing.
 type Edit struct {
-	// System, unless nil, replaces the system prompt. AppendSystem is then added to it as a new paragraph.
+	// System, unless nil, replaces the system prompt. AppendSystem is then added to the prompt as a new paragraph.
 	System       *string
 	AppendSystem string
 	// Messages, unless nil, are the raw messages to send in place of [Request.Messages].
 	Messages  []string
 	AddTools  []abi.Tool
 	HideTools map[string]bool
-	// Params override the request's own. Params.Model is the provider's name for the model, not an alias.
+	// Params override the request's own parameters. Params.Model is the provider's name for the model, not an alias.
 	Params abi.ModelParams
 	// Target describes the model that will get the request, so that Params are written in a form that it accepts.
 	Target Target
@@ -24,14 +24,14 @@ type Edit struct {
 // A Draft is a request that cavesson writes itself, for the built-in agent or for a harness's own model call.
 type Draft struct {
 	System   string
-	Messages []string // raw, as from [Format.Encode] or [Format.Echo]
+	Messages []string // each message's JSON, as from [Format.Encode] or [Format.Echo]
 	Tools    []abi.Tool
-	// Params and Target mean the same as in [Edit].
+	// Params are the request's parameters, and Target describes the model, so that they are written in a form that it accepts.
 	Params abi.ModelParams
 	Target Target
 	// Cache asks the provider to cache the prompt for a later request that extends this one.
 	Cache bool
-	// Stream asks for a streamed reply. Gemini ignores it, since there the path asks for a stream.
+	// Stream asks for a streamed reply. The Gemini format ignores it, since Gemini takes that choice from the URL path.
 	Stream bool
 	// AskUsage asks for token counts in a streamed reply, which Chat Completions leaves out otherwise.
 	AskUsage bool
@@ -146,7 +146,7 @@ func (d *Draft) baseBody() string {
 	return `{"model":` + Quote(d.Params.Model) + "}"
 }
 
-// baseOpenAIBody is baseBody for OpenAI's two formats. Most of their servers cache long prompts without being asked.
+// baseOpenAIBody returns the fields that start a new request in OpenAI's two formats, with cache_control if the server needs it.
 func (d *Draft) baseOpenAIBody() string {
 	if d.Cache && d.Target.AskToCache {
 		return set(d.baseBody(), "cache_control", cacheMarker)

@@ -17,7 +17,7 @@ import (
 // ErrMalformed is the error for a reply that is neither an answer nor an error in the provider's format.
 var ErrMalformed = errors.New("the reply is cut or is not in the provider's format")
 
-// errorTypes pairs the error types of Anthropic and OpenAI with HTTP statuses. An error inside a stream has only the type.
+// errorTypes pairs the error types of Anthropic and OpenAI with HTTP statuses, since an error inside a stream has only a type.
 var errorTypes = []struct {
 	name   string
 	status int
@@ -42,7 +42,7 @@ type Fault struct {
 	Message string
 	// Body is the error as the provider wrote it.
 	Body  string
-	codes []string // the values at all the codePaths
+	codes []string // the error codes in the body, from every path in codePaths
 }
 
 func (f *Fault) Error() string { return f.Message }
@@ -79,7 +79,7 @@ func ReadFault(status int, body string) *Fault {
 	return f
 }
 
-// errorObject returns the part of a body that describes the error.
+// errorObject returns the JSON value in an error response's body that describes the error.
 func errorObject(body string) gjson.Result {
 	if list := gjson.Parse(body); list.IsArray() { // some of Google's endpoints wrap the error in a list
 		body = list.Get("0").Raw
@@ -93,13 +93,13 @@ func errorObject(body string) gjson.Result {
 	return gjson.Parse(body)
 }
 
-// RetryDelay returns how long the error's body asks a client to wait, or 0. Only Google puts that in the body.
+// RetryDelay returns how long the error's body asks a client to wait, or 0. Only Google puts a delay in the body.
 func (f *Fault) RetryDelay() time.Duration {
 	delay, _ := time.ParseDuration(errorObject(f.Body).Get("details.#(retryDelay).retryDelay").Str)
 	return max(delay, 0)
 }
 
-// asLine returns the provider's error body as one line of JSON. If that has no "error" object, it writes a new body in the format.
+// asLine returns the provider's error body as one line of JSON. If the body has no "error" object, it writes a new body in format.
 func (f *Fault) asLine(format Format) string {
 	if IsObject(f.Body) && gjson.Get(f.Body, "error").IsObject() {
 		return oneLine(f.Body)
@@ -120,8 +120,8 @@ func errorType(status int) string {
 	return "invalid_request_error"
 }
 
-// A FaultKind says what a provider's error is about. Only [TooLong], [Moderated] and [BadCall] can lead to a graded trial,
-// so an error that is not recognised gets a vaguer message, but never a wrong reward.
+// A FaultKind says what a provider's error is about. A trial is graded only after [TooLong], [Moderated] or [BadCall], so an error
+// that is not recognised gets a vaguer message, but never a wrong reward.
 type FaultKind int
 
 const (
@@ -137,7 +137,7 @@ const (
 	RateLimited
 	// Unavailable is a temporary overload or timeout at the provider.
 	Unavailable
-	// ServerError may be an outage, or a failure on this one request.
+	// ServerError is the HTTP status 500, which may be an outage or a failure on a single request.
 	ServerError
 	// Unpaid is an account that is out of credit, or at a limit on its spend or its daily quota.
 	Unpaid
@@ -147,7 +147,7 @@ const (
 	BadKey
 	// NotFound is an unknown model or path.
 	NotFound
-	// Redirected is an answer that points to another address.
+	// Redirected is an HTTP redirect, which is never followed.
 	Redirected
 	// WrongFormat is a Chat Completions request with tools, for a model that takes tools only through Responses.
 	WrongFormat
@@ -155,7 +155,7 @@ const (
 	StaleThinking
 )
 
-// Kind classifies the error by its codes where providers have any, by its message where they have none, and else by its status.
+// Kind classifies the error: by its codes if the provider sends any, or else by its message, or else by its HTTP status.
 func (f *Fault) Kind() FaultKind {
 	status := f.Status
 	switch {
@@ -191,7 +191,7 @@ func (f *Fault) Kind() FaultKind {
 	return Rejected
 }
 
-// These patterns match an error's codes (...Code) or its message in lower case (...Words).
+// The patterns whose names end in Code match an error's codes, and those that end in Words match its message in lower case.
 var (
 	unpaidCode     = text.LazyRegexp(`^(insufficient_quota|billing_\w+|budget_exceeded|credit_balance_exhausted|\w*(spend|usage)_limit_(reached|exceeded))$|PerDay`)
 	unpaidWords    = text.LazyRegexp(`^(your credit balance is too low|you have reached your specified)`)

@@ -12,7 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 )
 
-// Rewrite also removes any "model" field from the body, so that only the path can choose the model.
+// Rewrite implements [Format]. It also removes any "model" field from the body, so that only the URL path can choose the model.
 func (f gemini) Rewrite(r *Request, e Edit) string {
 	body := r.Body
 	if r.top["model"].Exists() {
@@ -31,8 +31,8 @@ func (f gemini) Rewrite(r *Request, e Edit) string {
 	return f.editConfig(body, rawObject(r.top["generationConfig"]), e.Params, e.Target, cmp.Or(e.Params.Model, r.Model))
 }
 
-// signCalls gives each message's first call a stand-in signature if it has none. Gemini 3 and later require one, and the
-// history may come from an older model.
+// signCalls gives each message's first tool call a stand-in thought signature if it has none. Gemini 3 and later require a
+// signature, and the history may come from an older model.
 func (gemini) signCalls(body string) string {
 	contents := rawItems(gjson.Get(body, "contents"))
 	for i, raw := range contents {
@@ -46,7 +46,7 @@ func (gemini) signCalls(body string) string {
 	return set(body, "contents", array(contents))
 }
 
-// Compose ignores d.Cache, since this provider caches every long prompt. It also ignores d.Stream, which belongs in the path.
+// Compose implements [Format]. It ignores d.Cache, since Gemini caches every long prompt, and d.Stream, which belongs in the URL path.
 func (f gemini) Compose(d Draft) string {
 	body := f.editSystem("{}", gjson.Result{}, &Edit{System: &d.System})
 	body = f.editTools(body, &Request{}, &Edit{AddTools: d.Tools})
@@ -86,7 +86,7 @@ func (gemini) encodeTool(t abi.Tool) string {
 	return fmt.Sprintf(`{"name":%s,"description":%s,"parametersJsonSchema":%s}`, Quote(t.Name), Quote(t.Description), t.Schema)
 }
 
-// editConfig applies p to the request's generationConfig, which holds all the parameters and whose JSON is config.
+// editConfig applies p to the request's generationConfig, the object that holds Gemini's parameters. config is that object's JSON.
 func (f gemini) editConfig(body, config string, p abi.ModelParams, target Target, model string) string {
 	if target.Reasoning == "" && strings.HasPrefix(model, "gemini-2") {
 		target.Reasoning = price.ByBudget
@@ -109,7 +109,7 @@ func (f gemini) setParams(t *paramEditor) {
 	f.setThinking(t)
 }
 
-// setThinking writes the effort as a token budget for a model that has no levels, and else as a level. The API rejects both at once.
+// setThinking writes the reasoning effort as a token budget or as a level, whichever the model takes. The API rejects both at once.
 func (gemini) setThinking(t *paramEditor) {
 	key := protoKey(t.body, "thinkingConfig")
 	config := rawObject(t.get(key))

@@ -32,7 +32,7 @@ func protoPick(v gjson.Result, names ...string) (object, error) {
 		return nil, notObjectError(v)
 	}
 	fields := object{}
-	var folded []string // computed only if a key is not among names as it stands
+	var folded []string // names in [foldKey]'s form, computed only when a key matches no name exactly
 	for key, value := range v.ForEach {
 		i := slices.Index(names, key.Str)
 		if i < 0 {
@@ -56,7 +56,7 @@ func protoPick(v gjson.Result, names ...string) (object, error) {
 	return fields, nil
 }
 
-// protoEach is eachItem for Google's APIs, which accept a lone object in place of a list of one.
+// protoEach calls f on each item of the list o[name]. Like Google's APIs, it accepts a lone object in place of a list.
 func protoEach(o object, name string, f func(gjson.Result) error) error {
 	if !o[name].IsObject() {
 		return eachItem(o, name, f)

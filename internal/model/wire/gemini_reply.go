@@ -25,7 +25,7 @@ func (gemini) ReadReply(body string) (*Reply, error) {
 	return reply, nil
 }
 
-// Echo leaves out parts that hold nothing but empty text, which the API may send but rejects in a request.
+// Echo implements [Format]. It leaves out parts that hold nothing but empty text, which the API may send but rejects in a request.
 func (gemini) Echo(body string) string {
 	var parts []string
 	for _, part := range gjson.Get(body, "candidates.0.content.parts").Array() {
@@ -41,7 +41,7 @@ func (gemini) Echo(body string) string {
 
 func (gemini) ReadStream(*Request) Stream { return &geminiStream{} }
 
-// geminiStream never reports an event as [Last], since a chunk with the usage may follow the one with the finish reason.
+// geminiStream is Gemini's [Stream]. It never reports an event as [Last], since the usage may arrive after the finish reason.
 type geminiStream struct {
 	reply   Reply
 	content geminiContent
@@ -85,7 +85,7 @@ func (s *geminiStream) Reply() (*Reply, bool) {
 	return r.classifyFinish(s.blocked), r.FinishReason != ""
 }
 
-// assemble joins only neighbouring parts of plain text, since a signature must stay on the part that it arrived with.
+// assemble implements [Format]. It joins only neighbouring parts of plain text, since a signature must stay on its original part.
 func (gemini) assemble(events []gjson.Result) string {
 	var parts []*objectBuilder
 	lastKind := ""
@@ -108,8 +108,8 @@ func (gemini) assemble(events []gjson.Result) string {
 // geminiUsage tracks the usage of one reply over the chunks of a stream. The prompt's count includes the cached tokens.
 type geminiUsage struct{ prompt, toolPrompt, cached, candidates, thoughts, all int64 }
 
-// update reads a chunk's counts, and keeps the old value of any that it leaves out. The last count wins and not the highest,
-// since the first chunks of a stream hold an estimate that may be too high.
+// update reads a chunk's token counts, and keeps the old value of any count that the chunk leaves out. The last count wins and not
+// the highest, since the first chunks of a stream hold an estimate that may be too high.
 func (u *geminiUsage) update(v gjson.Result) {
 	before := *u
 	u.prompt = cmp.Or(tokenCount(v.Get("promptTokenCount")), u.prompt)

@@ -32,7 +32,7 @@ func (gemini) API() *API { return &geminiAPI }
 func (gemini) Authorize(h http.Header, key string) { h.Set("X-Goog-Api-Key", key) }
 
 func (f gemini) Parse(body string) (*Request, error) {
-	// The other formats' external fields are refused too, since some routers serve this format.
+	// Refuse the other formats' fields that reach outside the request too, since routers that know those fields also serve this format.
 	external := slices.Concat(externalFields, []string{"cachedContent", "store", "background"})
 	r, err := newRequest(body, protoPick, slices.Concat(external, []string{
 		"model", "serviceTier", "contents", "systemInstruction", "tools", "toolConfig", "generationConfig",
@@ -94,7 +94,7 @@ func (gemini) readContents(r *Request) error {
 	})
 }
 
-// readTools adds each declared function to r.Tools. Any other field of a tool enables one that the provider runs, and is refused.
+// readTools adds each declared function to r.Tools. It refuses any other field of a tool, which would make the provider run a tool.
 func (gemini) readTools(r *Request) error {
 	return protoEach(r.top, "tools", func(v gjson.Result) error {
 		tool, err := protoPick(v, "functionDeclarations")
@@ -132,7 +132,7 @@ type geminiResult struct {
 	abi.ToolResult
 	name string      // the name of the function
 	part int         // the index in geminiContent.parts
-	call *geminiCall // set by [geminiPendingCalls.pair]
+	call *geminiCall // the call that this result answers, set by [geminiPendingCalls.pair]
 }
 
 func readGeminiContent(v gjson.Result) (*geminiContent, error) {
@@ -179,8 +179,8 @@ func (c *geminiContent) addPart(v gjson.Result) error {
 	return nil
 }
 
-// addCall adds a function call. If it has no id, it gets one that depends only on this message, so that the call has the
-// same id in the reply and in the later requests that repeat it.
+// addCall adds a function call. A call without an id gets an id derived from this message alone, so that the call has the same id
+// in the reply and in the later requests that repeat it.
 func (c *geminiContent) addCall(v gjson.Result) error {
 	f, err := protoPick(v, "id", "name", "args")
 	call := geminiCall{ToolCall: abi.ToolCall{ID: f["id"].Str, Name: f["name"].Str, Arguments: rawObject(f["args"])}}
@@ -238,7 +238,7 @@ func (c *geminiContent) message() abi.Message {
 // geminiPendingCalls holds the calls of the latest model message that have no result yet.
 type geminiPendingCalls []geminiCall
 
-// pairWindow bounds the search for a result's call, which is nearly always the first pending one.
+// pairWindow is how many unanswered calls are searched for the one that a result belongs to, which is nearly always the first.
 const pairWindow = 256
 
 // pair links each of c's results to a pending call: the one with the same id, or else the first with the same name.

@@ -17,11 +17,11 @@ import (
 // geminiUnsigned is the stand-in signature that the API accepts on a call that none of its models wrote.
 const geminiUnsigned = "skip_thought_signature_validator"
 
-// geminiNameless starts each result that Encode writes, whose function name [gemini.linkResults] must fill in. Its quotes are
-// not escaped, so it cannot occur inside a JSON string.
+// geminiNameless is the start of each tool result that Encode writes, with an empty function name for [gemini.linkResults] to fill
+// in. Its quotes are not escaped, so it cannot occur inside a JSON string.
 const geminiNameless = `{"functionResponse":{"name":"",`
 
-// Encode gives a system message the user's role, since Gemini's history has no system role.
+// Encode implements [Format]. A system message gets the user's role, since Gemini's history has no system role.
 func (f gemini) Encode(m abi.Message) []string {
 	role := "user"
 	if m.Role == abi.RoleAssistant {
@@ -68,8 +68,8 @@ func (gemini) parts(m abi.Message) []string {
 	return parts
 }
 
-// linkResults fills in what Encode cannot know from a single message. The API wants each result to name the function that was
-// called, and all the results for one reply in one message.
+// linkResults fills in the function name of each tool result that Encode wrote, and merges all the results for one reply into one
+// message. The API requires both, and Encode sees only one message at a time.
 func (f gemini) linkResults(messages []string) []string {
 	var out []string
 	for i := 0; i < len(messages); i++ {
@@ -87,7 +87,7 @@ func (f gemini) linkResults(messages []string) []string {
 // mergeResults takes messages from the start of rest for as long as they answer calls in the message caller. It returns their
 // parts, with the function names filled in, and the number of messages that it took.
 func (gemini) mergeResults(caller string, rest []string) (parts []string, taken int) {
-	c, _ := readGeminiContent(gjson.Parse(caller)) // every message here has passed Parse or comes from Encode
+	c, _ := readGeminiContent(gjson.Parse(caller)) // cannot fail: every message here has passed Parse or comes from Encode
 	pending := geminiPendingCalls(c.calls)
 	for ; taken < len(rest) && len(pending) > 0; taken++ {
 		c, _ := readGeminiContent(gjson.Parse(rest[taken]))
@@ -108,9 +108,9 @@ func (gemini) mergeResults(caller string, rest []string) (parts []string, taken 
 	return parts, taken
 }
 
-// WithResult keeps the other fields of the functionResponse, such as images.
+// WithResult implements [Format]. It keeps the other fields of the functionResponse, such as images.
 func (gemini) WithResult(raw string, r abi.ToolResult) string {
-	c, _ := readGeminiContent(gjson.Parse(raw)) // the message has already passed Parse
+	c, _ := readGeminiContent(gjson.Parse(raw)) // cannot fail: the message has already passed Parse
 	at := c.resultOf(r.CallID)
 	if at < 0 {
 		return raw
@@ -120,8 +120,8 @@ func (gemini) WithResult(raw string, r abi.ToolResult) string {
 	return set(raw, "parts", array(c.parts))
 }
 
-// resultOf returns the index of the result for the call with this id, or -1. An id that [geminiContent.addCall] generated
-// is not in the message, but it holds the function's name and the call's position.
+// resultOf returns the index of the result for the call with this id, or -1. An id that [geminiContent.addCall] generated is not in
+// the message, so it is matched by the function's name and the call's position, which the id contains.
 func (c *geminiContent) resultOf(id string) int {
 	if at := slices.IndexFunc(c.results, func(r geminiResult) bool { return r.CallID == id }); at >= 0 {
 		return at

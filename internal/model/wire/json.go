@@ -28,7 +28,7 @@ func IsObject(s string) bool {
 }
 
 func validUTF8(s string) string {
-	if utf8.ValidString(s) { // this check is many times quicker than ToValidUTF8
+	if utf8.ValidString(s) { // ValidString is many times quicker than ToValidUTF8
 		return s
 	}
 	return strings.ToValidUTF8(s, "\uFFFD")

@@ -34,8 +34,8 @@ func (openAI) setParams(t *paramEditor) {
 	if t.asked.MaxOutputTokens == 0 && !t.changesModel() {
 		return
 	}
-	// The output cap has two names. Keep the one that the agent used, since its server knows that one, unless the request
-	// moves to one of OpenAI's reasoning models, which refuse the older max_tokens.
+	// Chat Completions has two names for the limit on output tokens. Keep the name that the agent used, which its server knows, unless
+	// the request moves to one of OpenAI's reasoning models, which refuse the older max_tokens.
 	name, other := "max_completion_tokens", "max_tokens"
 	usesOld := isSet(t.get(other)) && !isSet(t.get(name))
 	if t.OldCapName || usesOld && (!t.changesModel() || t.Reasoning != price.ByLevel) {

@@ -20,7 +20,7 @@ func openAIReason(choice gjson.Result) string {
 	return choice.Get("finish_reason").Str
 }
 
-// readOpenAIDocument is readDocument, except that it accepts a reply with a malformed tool call, which OpenRouter marks as an error.
+// readOpenAIDocument parses a reply or event like [readDocument], but accepts a malformed tool call, which OpenRouter calls an error.
 func readOpenAIDocument(body string) (gjson.Result, error) {
 	doc, err := readDocument(body)
 	if err != nil && isMalformedCall(openAIReason(gjson.Get(body, "choices.0"))) && IsObject(body) {
@@ -64,7 +64,7 @@ func (openAI) Echo(body string) string {
 		}
 		return raw
 	}
-	raw = remove(raw, "tool_calls") // some servers send an empty list, and others reject one
+	raw = remove(raw, "tool_calls") // some servers send an empty tool_calls list, and others reject that in a request
 	if blank(contentText(message.Get("content"))) {
 		raw = set(raw, "content", Quote(placeholder))
 	}
@@ -129,7 +129,7 @@ func hasContent(delta gjson.Result) bool {
 
 func (s *openAIStream) addChoice(choice gjson.Result) {
 	s.begun = true
-	// Some servers add a plain "stop" to the chunk with the usage. That must not overrule an earlier finish reason.
+	// Record the finish reason, but do not let the plain "stop" that some servers add to the usage chunk overrule an earlier reason.
 	if reason := openAIReason(choice); reason != "" && (!s.complete || reason != "stop") {
 		s.reply.FinishReason, s.complete = reason, true
 	}

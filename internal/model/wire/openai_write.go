@@ -29,7 +29,7 @@ func (openAI) WithResult(raw string, r abi.ToolResult) string {
 	return set(raw, "content", openAIOutput(r))
 }
 
-// openAIOutput returns a tool result's text as a JSON string. An error gets a prefix, since OpenAI's formats have no flag for one.
+// openAIOutput returns a tool result's text as a JSON string. An error gets a prefix, since OpenAI's formats have no error flag.
 func openAIOutput(r abi.ToolResult) string {
 	if r.IsError {
 		return Quote("Error: " + r.Output)

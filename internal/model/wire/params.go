@@ -15,10 +15,10 @@ import (
 // A Target describes the model that a request goes to. With the zero value, parameters are sent exactly as they are given.
 type Target struct {
 	price.Traits
-	// Claude and Gemini give the model's family. A family's rules for parameters hold in any format and through any proxy.
+	// Claude and Gemini are true for a model of that family, whose rules for parameters hold in any format and through any proxy.
 	Claude bool `json:"claude,omitempty"`
 	Gemini bool `json:"gemini,omitempty"`
-	// OldCapName is true if Chat Completions must say max_tokens, since the server may not know max_completion_tokens.
+	// OldCapName is true if Chat Completions requests must use max_tokens, since the server may not know max_completion_tokens.
 	OldCapName bool `json:"old_cap_name,omitempty"`
 	// AskToCache is true if the server caches a prompt in OpenAI's formats only when the request has a cache_control field.
 	AskToCache bool `json:"ask_to_cache,omitempty"`
@@ -54,13 +54,13 @@ func (t *Target) fitCap(tokens int64, body string) int64 {
 		tokens = min(tokens, t.MaxOutput)
 	}
 	if t.MaxInput > 0 && !t.Claude { // Claude accepts any cap, and stops where its context window ends
-		const least = 4096 // a floor is needed, since len(body)/3 overestimates the input, above all with images
+		const least = 4096 // the lowest limit to set, since len(body)/3 overestimates the input, above all with images
 		tokens = min(tokens, max(t.MaxInput-int64(len(body))/3, least))
 	}
 	return tokens
 }
 
-// refusesSampling reports whether the model rejects a temperature. Claude and OpenAI's models do while they reason.
+// refusesSampling reports whether the model rejects a temperature. Claude and OpenAI's models reject it while they reason.
 func (t *Target) refusesSampling(reasoning bool) bool {
 	return t.NoTemperature || reasoning && (t.Claude || t.reasons() && !t.Gemini)
 }
@@ -87,7 +87,7 @@ func (t *paramEditor) get(path string) gjson.Result { return gjson.Get(t.body, p
 
 func (t *paramEditor) remove(paths ...string) { t.body = remove(t.body, paths...) }
 
-// set writes raw JSON at path. It first makes the parent an object, since SDKs write null for an unused one.
+// set writes raw JSON at path. It first makes the parent an object, since SDKs write null for an unused object.
 func (t *paramEditor) set(path, raw string) {
 	if parent, _, nested := strings.Cut(path, "."); nested && !t.get(parent).IsObject() {
 		t.body = set(t.body, parent, "{}")
@@ -95,11 +95,11 @@ func (t *paramEditor) set(path, raw string) {
 	t.body = set(t.body, path, raw)
 }
 
-// changesModel reports whether the parameters name a model. If so, the request may have been written for a different one.
+// changesModel reports whether the parameters name a model. If so, the request may have been written for a different model.
 func (t *paramEditor) changesModel() bool { return t.asked.Model != "" }
 
-// effortToSet returns the effort level to write, or "" to leave it alone. That is the harness's level or, if the model
-// changes, the agent's own level, each adjusted to one that the model accepts.
+// effortToSet returns the reasoning effort to write, or "" for no change. It is the harness's level or, if the model changes, the
+// agent's level own, in either case adjusted to a level that the model accepts.
 func (t *paramEditor) effortToSet(own string) string {
 	if t.asked.Effort != abi.EffortUnspecified {
 		return t.nearestEffort(t.asked.Effort.String())
@@ -110,7 +110,7 @@ func (t *paramEditor) effortToSet(own string) string {
 	return ""
 }
 
-// setCap writes the cap on output tokens at path, if the harness has set one or the model changes. It is never below least.
+// setCap writes the limit on output tokens at path, if the harness has set a limit or the model changes. It is never below least.
 func (t *paramEditor) setCap(path string, least int64) {
 	tokens := int64(t.asked.MaxOutputTokens)
 	if t.changesModel() {
@@ -162,9 +162,9 @@ func (t *paramEditor) setOpenAIParams(effortPath string) {
 // cacheMarker is the value of cache_control. It asks Claude to cache the prompt up to the marked block or, at the top level, all of it.
 const cacheMarker = `{"type":"ephemeral"}`
 
-// BindsThinking reports whether the model is expected to reject a thinking block once anything before that block has changed.
-// The Claude models that think by default do so. Older ones, which take a token budget for thinking, need the blocks kept.
-// For a model that the price tables do not know, the request shows which kind it is.
+// BindsThinking reports whether the model is expected to reject a thinking block once anything before that block has changed. The
+// Claude models that think by default do so; older ones, which take a token budget for thinking, need the blocks kept. For a Claude
+// model that the price tables do not know, it is true unless r sets such a budget.
 func (t *Target) BindsThinking(r *Request) bool {
 	if t.Reasoning != "" {
 		return t.Claude && t.ThinksByDefault

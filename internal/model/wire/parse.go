@@ -100,7 +100,7 @@ func hostedToolError(kind gjson.Result) error {
 	return fmt.Errorf("a tool of type %.80q would run at the provider; offer only tools that the agent runs", kind.String())
 }
 
-// ParseAt is [Format.Parse] for a request that arrived at path. If the path names the model, it also decides about streaming.
+// ParseAt is [Format.Parse] for a request that arrived at a URL path. A path that names the model sets both Model and Stream.
 func ParseAt(f Format, path, body string) (*Request, error) {
 	r, err := f.Parse(body)
 	if err != nil {

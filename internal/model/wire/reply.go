@@ -67,7 +67,7 @@ func ReadAnswer(f Format, body string) (reply *Reply, echo string, err error) {
 	return reply, f.Echo(f.assemble(events)), nil
 }
 
-// readDocument parses the JSON of a reply or of one event. If that reports an error, it returns the error as a [*Fault].
+// readDocument parses the JSON of a reply or of one stream event. If the JSON reports an error, it returns that as a [*Fault].
 func readDocument(body string) (gjson.Result, error) {
 	if !IsObject(body) {
 		return gjson.Result{}, ErrMalformed
@@ -96,7 +96,7 @@ func finishFor(reason string) abi.Finish {
 		"tool_use",  // Anthropic, Bedrock
 		"tool_call": // Cohere
 		return abi.FinishToolCalls
-	// With these, the model was stopped at a limit and can go on in another call.
+	// These reasons mean that the model was stopped at a limit, and can go on in another call.
 	case "length",
 		"max_tokens",                                                // Anthropic, Gemini
 		"model_context_window_exceeded", "pause_turn", "compaction", // Anthropic
@@ -131,8 +131,8 @@ var maskedFailures = []string{
 	"other", "finish_reason_unspecified", "malformed_response", "missing_thought_signature", "pup_limited_disabled",
 }
 
-// reasonKey normalises a finish reason for the lists in this file. Google's Chat Completions puts a class in front of its
-// own word, as in "content_filter: RECITATION".
+// reasonKey lower-cases a finish reason for lookup. Google's Chat Completions adds a category, as in "content_filter: RECITATION",
+// which reasonKey reduces to the word that the lookup tables use.
 func reasonKey(reason string) string {
 	reason = strings.ToLower(reason)
 	if strings.HasPrefix(reason, "content_filter:") {

@@ -13,7 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/price"
 )
 
-// Rewrite also sets "store" to false, since by default the provider keeps every reply.
+// Rewrite implements [Format]. It also sets "store" to false, since by default the provider keeps every reply.
 func (f responses) Rewrite(r *Request, e Edit) string {
 	x := responsesEdit{r: r, e: &e, body: r.Body, systemMessages: raws(r.systemMessages), messages: r.Raws()}
 	if r.top["store"].Type != gjson.False {
@@ -34,7 +34,7 @@ func (f responses) Rewrite(r *Request, e Edit) string {
 	return applyParams(x.body, e.Params, e.Target, f.setParams)
 }
 
-// A responsesEdit holds the state of one call to Rewrite.
+// A responsesEdit holds the state of one call to [responses.Rewrite].
 type responsesEdit struct {
 	responses
 	r    *Request
@@ -45,8 +45,8 @@ type responsesEdit struct {
 	inputChanged             bool
 }
 
-// editSystem edits the system prompt, which is "instructions" followed by the system messages. Appended text goes into the last
-// of these. A replacement goes into "instructions" if the request has them, and the other system messages with text are removed.
+// editSystem edits the system prompt, which is "instructions" followed by the system messages. Appended text goes at the very end.
+// A replacement goes into "instructions" if the request has that field, and the other system messages with text are removed.
 func (x *responsesEdit) editSystem() {
 	instructions := x.r.top["instructions"].Str
 	var withText []int
@@ -148,7 +148,7 @@ func (f responses) withoutHidden(list gjson.Result, space string, hide map[strin
 	return tools, changed
 }
 
-// addTools adds raw tools to a list. If the list has an explicit default namespace, they go inside that.
+// addTools appends raw tools to a list or, if the list has a namespace named "functions", to that namespace.
 func (responses) addTools(tools, added []string) []string {
 	for i, raw := range tools {
 		if v := gjson.Parse(raw); v.Get("type").Str == "namespace" && v.Get("name").Str == defaultNamespace {
@@ -159,7 +159,7 @@ func (responses) addTools(tools, added []string) []string {
 	return append(tools, added...)
 }
 
-// fixCallTypes corrects the types of the calls and results that Encode wrote, since Encode takes every tool for a function.
+// fixCallTypes corrects the types of the tool calls and results that Encode wrote, since Encode treats every tool as a function.
 func (f responses) fixCallTypes(r *Request, messages []string) []string {
 	names := map[string]string{} // the name of the called tool, by call id
 	for _, m := range r.Messages {
@@ -223,7 +223,7 @@ func (responses) setParams(t *paramEditor) {
 	}
 }
 
-// encodeTool turns off strict mode, which is this API's default and makes every argument required.
+// encodeTool writes t as a function tool with strict mode off. Strict mode is this API's default, and makes every argument required.
 func (responses) encodeTool(t abi.Tool) string {
 	return fmt.Sprintf(`{"type":"function","name":%s,"description":%s,"parameters":%s,"strict":false}`,
 		Quote(t.Name), Quote(t.Description), t.Schema)

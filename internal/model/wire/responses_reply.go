@@ -49,7 +49,7 @@ func (f responses) ReadReply(body string) (*Reply, error) {
 
 func (responses) ReadStream(*Request) Stream { return &responsesStream{} }
 
-// responsesStream builds the reply from finished items, as clients do. Deltas only count towards the size of a reply that is cut.
+// responsesStream builds a reply from finished items, as clients do. Deltas are used only to estimate the size of a cut-off reply.
 type responsesStream struct {
 	responses
 	reply             Reply
@@ -125,7 +125,7 @@ func (s *responsesStream) readModelAndUsage(response gjson.Result) {
 	}
 }
 
-// end reads the final response object. status is the one that the event's type implies, for a response that has none.
+// end reads the final response object. status, which the event's type implies, is used if the response has no status of its own.
 func (s *responsesStream) end(response gjson.Result, status string) {
 	s.readModelAndUsage(response)
 	if len(s.items) == 0 {
@@ -144,8 +144,8 @@ func (s *responsesStream) Reply() (*Reply, bool) {
 	return r.classifyFinish(s.refused), s.complete
 }
 
-// Echo leaves out reasoning that only the provider's stored state could restore, and the ids of later items, which would refer to it.
-// It also leaves out reasoning at the end of a reply that was cut, since the API requires another item after reasoning.
+// Echo implements [Format]. It drops reasoning that only the provider's stored state could restore, and later items' ids, which
+// would refer to it. It also drops reasoning at the end of a cut-off reply, since the API requires another item after reasoning.
 func (f responses) Echo(body string) string {
 	var items []string
 	droppedReasoning := false
@@ -180,7 +180,7 @@ func (f responses) emptyTurn() string {
 	return f.encodeText(abi.Message{Role: abi.RoleAssistant, Text: placeholder})
 }
 
-// assemble puts the items in the order of their indexes, since some servers finish the reasoning after the message.
+// assemble implements [Format]. It sorts the items by index, since some servers finish the reasoning after the message.
 func (responses) assemble(events []gjson.Result) string {
 	var done []gjson.Result
 	output := "[]"

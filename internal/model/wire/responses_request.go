@@ -165,7 +165,7 @@ func (f responses) decodeCall(item object) abi.ToolCall {
 	}
 }
 
-// defaultNamespace is the namespace of the tools that are listed outside any.
+// defaultNamespace is the namespace of any tool that is listed outside a namespace.
 const defaultNamespace = "functions"
 
 // localToolTypes are the types of tool that always run in the agent, and never at the provider.

@@ -10,7 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// The calls and results that Encode writes start with these bytes, by which [responses.fixCallTypes] recognises them.
+// The tool calls and results that Encode writes start with these prefixes, by which [responses.fixCallTypes] recognises them.
 const (
 	responsesCallStart   = `{"type":"function_call","call_id":`
 	responsesResultStart = `{"type":"function_call_output","call_id":`
@@ -70,7 +70,7 @@ func (responses) encodeCall(c abi.ToolCall, kind string) string {
 	return responsesCallStart + Quote(c.ID) + name + `,"arguments":` + Quote(c.Arguments) + "}"
 }
 
-// WithResult replaces only the text of the result, and keeps its images.
+// WithResult implements [Format]. It replaces only the text of the tool result, and keeps its images.
 func (f responses) WithResult(raw string, r abi.ToolResult) string {
 	old := gjson.Get(raw, "output")
 	if gjson.Get(raw, "call_id").Str != r.CallID || !old.Exists() || old.IsObject() {
@@ -88,7 +88,7 @@ func (f responses) WithResult(raw string, r abi.ToolResult) string {
 	return set(raw, "output", array(parts))
 }
 
-// WithoutThinking also removes the ids of the turn's other items, since a server would use them to look up the missing reasoning.
+// WithoutThinking removes a turn's reasoning items, and its other items' ids, by which a server would look up the missing reasoning.
 func (f responses) WithoutThinking(raw string) string {
 	var kept []string
 	items := gjson.Parse("[" + raw + "]").Array()
@@ -134,7 +134,7 @@ func (f responses) items(r *Request, m abi.Message) []string {
 		item := f.encodeCall(c, f.toolType(r, c.Name))
 		kind := gjson.Get(item, "type").Str
 		if kind == "function_call" && strings.Contains(c.Name, ".") {
-			item = set(item, "encrypted_function_args", "[]") // without this, Codex takes a sub-agent's task for ciphertext
+			item = set(item, "encrypted_function_args", "[]") // without this field, Codex treats a sub-agent's task as encrypted
 		}
 		prefix := map[string]string{"function_call": "fc", "custom_tool_call": "ctc", "tool_search_call": "tsc"}[kind]
 		id := fmt.Sprintf(`"%s_%d_%d"`, prefix, len(r.Messages), i)
@@ -205,7 +205,7 @@ func (responses) WriteError(status int, message string) string {
 	return OpenAI.WriteError(status, message)
 }
 
-// WriteStreamError writes the error twice in one event: the SDKs look for it beside the response, and Codex looks inside it.
+// WriteStreamError writes the error twice in one event: the SDKs look for it beside the "response" field, and Codex inside that field.
 func (f responses) WriteStreamError(e *Fault) string {
 	detail := gjson.Get(e.asLine(f), "error")
 	code := cmp.Or(detail.Get("code").Str, errorType(e.Status))

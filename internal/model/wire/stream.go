@@ -41,7 +41,7 @@ func NextEvent(r *bufio.Reader) ([]byte, error) {
 		line, err := r.ReadBytes('\n')
 		event = append(event, line...)
 		if err == io.EOF && len(event) > 0 {
-			return event, nil // if this last event was cut short, its JSON will fail to parse
+			return event, nil // if the stream's last event was cut short, its JSON will fail to parse later
 		}
 		if err != nil || len(bytes.TrimRight(line, "\r\n")) == 0 {
 			return event, err
@@ -123,7 +123,7 @@ func typedEvent(kind, fields string) string {
 // An objectBuilder builds a JSON object from the deltas of a stream. Fields keep the order in which they first arrived.
 type objectBuilder struct {
 	names  []string
-	values map[string]*strings.Builder // a field's raw JSON or, if it is joined, its text so far
+	values map[string]*strings.Builder // each field's raw JSON or, for text joined from several deltas, the text so far
 	joined map[string]bool             // the fields that hold text joined from several deltas
 }
 
@@ -146,7 +146,7 @@ func (p *objectBuilder) add(piece gjson.Result, joined ...string) {
 
 func (p *objectBuilder) has(name string) bool { return p.values[name] != nil }
 
-// text returns the text of a joined field, or "" for any other field.
+// text returns the text of a field that is joined from several deltas, or "" for any other field.
 func (p *objectBuilder) text(name string) string {
 	if !p.joined[name] {
 		return ""

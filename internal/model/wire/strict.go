@@ -10,8 +10,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Both limits are far beyond any real request. maxDepth keeps recursive parsers within their stacks. maxValues bounds
-// memory, since a parsed value takes far more than its few bytes of JSON.
+// maxDepth limits the nesting of a request's JSON, to protect recursive parsers' stacks. maxValues limits the number of values,
+// since each takes far more memory parsed than as JSON. Both are far beyond any real request.
 const (
 	maxDepth  = 200
 	maxValues = 500_000
@@ -22,7 +22,7 @@ var errSyntax = errors.New("the request is not valid JSON")
 // strictJSON returns a request's body as the provider will get it, with invalid UTF-8 repaired. It refuses repeated keys,
 // because parsers disagree on which one wins: the provider could act on a value that was never checked here.
 func strictJSON(body string) (string, error) {
-	body = validUTF8(body) // this comes first, so that the checks see the bytes that the provider will get
+	body = validUTF8(body) // repair first, so that the checks see the bytes that the provider will get
 	if err := checkKeys(body); err != nil {
 		return "", err
 	}
@@ -108,8 +108,8 @@ func addKey(seen *map[string]bool, literal string) error {
 // An object holds the fields that [pickFields] took from a JSON object, by name.
 type object map[string]gjson.Result
 
-// pickFields returns the named fields of the object v. It refuses those names in any other case, since some servers ignore
-// case and would act on a field that was never checked.
+// pickFields returns the named fields of the object v. It refuses a key that differs from a name only in letter case, since some
+// servers ignore case and would act on a field that was never checked.
 func pickFields(v gjson.Result, names ...string) (object, error) {
 	if !v.IsObject() {
 		return nil, notObjectError(v)

@@ -8,13 +8,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
-// No real call comes near these limits. A larger figure is a server's mistake, and must not use up an episode's budget.
+// maxCount and maxDollars are the most tokens and cost believed of one call. More is a server's mistake, and must not drain a budget.
 const (
 	maxCount   = 100_000_000
 	maxDollars = 10_000
 )
 
-// tokenCount reads a number of tokens. It returns 0, as if nothing was reported, for a negative or impossibly large one.
+// tokenCount reads a number of tokens. It returns 0, as if nothing was reported, if the number is negative or impossibly large.
 func tokenCount(v gjson.Result) int64 {
 	n := v.Float() // Protocol Buffers may write a number as a string
 	if n > 0 && n <= maxCount {
@@ -51,7 +51,7 @@ func openAIUsage(v gjson.Result) budget.Usage {
 		),
 	}
 
-	// The input should include the cache's tokens, but some proxies count those apart, as Anthropic does.
+	// InputTokens must include the cached tokens, but some proxies count those separately, as Anthropic does.
 	total, cache := tokenCount(v.Get("total_tokens")), u.CachedTokens+u.CacheWriteTokens
 	switch {
 	case u.CachedTokens > u.InputTokens, total == u.Tokens()+cache:
@@ -65,7 +65,7 @@ func openAIUsage(v gjson.Result) budget.Usage {
 		"cache_creation.ephemeral_1h_input_tokens")
 	u.CacheWrite1hTokens = min(forAnHour, u.CacheWriteTokens)
 
-	// The output should include the reasoning, but some servers count that only in the total, or only by itself.
+	// OutputTokens must include the reasoning tokens, but some servers count those only in the total, or only in a field of their own.
 	reasoning := firstTokenCount(v, "completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens", "reasoning_tokens")
 	switch {
 	case total > u.Tokens() && u.InputTokens == 0:

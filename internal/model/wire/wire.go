@@ -22,7 +22,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 )
 
-// Formats is the one list of wire formats. Everything that looks a format up by name or by path goes through it.
+// Formats lists every API format. All lookups of a format, by name or by URL path, search this list.
 var Formats = []Format{OpenAI, Responses, Anthropic, Gemini}
 
 // A Format reads and writes the JSON of one provider's API. A "raw" message or tool is a string of JSON in that format.
@@ -35,7 +35,7 @@ type Format interface {
 	// Use [ParseAt] if the path is known, since Gemini names the model there.
 	Parse(body string) (*Request, error)
 
-	// Rewrite returns r's body with e applied and every other byte kept.
+	// Rewrite returns r's body with e applied. Other bytes are kept, except for a few fields that a format always sets, such as "store".
 	Rewrite(r *Request, e Edit) string
 	// Compose writes the body of a new request.
 	Compose(d Draft) string
@@ -111,7 +111,7 @@ type API struct {
 	// Headers lists the headers of a client's request that are forwarded to the provider.
 	Headers []string
 
-	keepAlive string // overrides the default of [API.KeepAlive]
+	keepAlive string // if set, the bytes that [API.KeepAlive] returns in place of its default
 }
 
 // KeepAlive returns bytes that keep a stream's connection open and that clients skip. The default is an SSE comment with
@@ -204,5 +204,5 @@ func (r *Request) SetResults(f Format, replace func(abi.ToolResult) (abi.ToolRes
 	return changed
 }
 
-// placeholder is sent as the text of a message that would otherwise be empty, since providers reject those.
+// placeholder is sent as the text of a message that would otherwise be empty, since providers reject empty messages.
 const placeholder = "(empty)"

@@ -64,8 +64,7 @@ func readWheel(wheel string, now time.Time) (price.Table, error) {
 	return price.ParseLiteLLM(data, now)
 }
 
-// correct applies the price changes that vendors have announced and LiteLLM's table lacks. Each applies only while that
-// table still has the old figure.
+// correct applies the price changes that vendors have announced and LiteLLM's table lacks, wherever t still has the old figure.
 func correct(t price.Table, now time.Time) {
 	// Google's introductory price for these Flash models was half the standard one, and ended with 2026.
 	introductory := price.Rates{Input: 0.75e9, CacheRead: 0.075e9, CacheWrite: 0.75e9, CacheWrite1h: 0.75e9, Output: 3.75e9}
@@ -79,11 +78,11 @@ func correct(t price.Table, now time.Time) {
 
 var (
 	wanted = text.LazyRegexp(`^(openai/(gpt-|o\d)|anthropic/|gemini/gemini-|openrouter/)`)
-	// unwanted matches the models that an agent cannot use, and the aliases that move from one model to the next.
+	// unwanted matches the models that an agent cannot use, and aliases such as "latest" that move from one model to the next.
 	unwanted = text.LazyRegexp(`audio|search|tts|omni|robotics|-exp|latest|gemma`)
 )
 
-// merge returns our table updated from LiteLLM's, with the current models that ours lacks. It removes none: a retired model may
+// merge returns our table updated from LiteLLM's, with the current models that ours lacks. It removes no model: a retired model may
 // still be served by a proxy, or be named in a run that someone resumes.
 func merge(ours, theirs price.Table, now time.Time) price.Table {
 	merged := maps.Clone(ours)
