@@ -34,3 +34,13 @@ func TestTheDigestLeavesOutTheHostsValues(t *testing.T) {
 		t.Error("the digest covers the wrong values")
 	}
 }
+
+func TestASecretIsKnownByItsNameHoweverItIsGiven(t *testing.T) {
+	const value = "hX7q29vLpz81"
+	for name, want := range map[string]bool{"DB_PW": true, "PASSWORD2": true, "SESSION_COOKIE": true, "GPG_PASSPHRASE": true, "COMMIT": false} {
+		e, err := ParseEnv([]string{name + "=" + value}, nil)
+		if err != nil || slices.Contains(e.Secrets, value) != want || (e.Digest() == "") != want {
+			t.Errorf("%s gave the secrets %q and the digest %q, %v", name, e.Secrets, e.Digest(), err)
+		}
+	}
+}

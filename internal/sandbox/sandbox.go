@@ -151,11 +151,12 @@ func ParseEnv(texts []string, lookup func(string) (string, bool)) (Env, error) {
 				return e, fmt.Errorf("%s is not set; set it, or write %[1]s=VALUE", name)
 			}
 		}
-		if !given || soundsSecret(name) {
+		private := !given || soundsSecret(name)
+		if private {
 			e.Private = append(e.Private, name)
-			if secret.InVariable(name, value) {
-				e.Secrets = append(e.Secrets, value)
-			}
+		}
+		if (private || secret.SuggestedBy(name)) && secret.InVariable(name, value) {
+			e.Secrets = append(e.Secrets, value)
 		}
 		e.Values[name] = value
 	}

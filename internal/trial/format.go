@@ -8,6 +8,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
+	"github.com/cavesson-dev/cavesson/internal/trace/audit"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
@@ -15,7 +16,7 @@ import (
 const (
 	ResultFile  = "result.json"
 	ReceiptFile = "receipt.json"
-	AuditFile   = "audit.json"
+	AuditFile   = audit.File
 )
 
 // Status says how a trial ended, and so whether it has a reward.

@@ -17,6 +17,9 @@ func IsKey(value string) bool {
 	return len(value) >= shortest && !isPlaceholder(value) && !isWord(value)
 }
 
+// SuggestedBy reports whether a variable's name has a word for a password or a key in it.
+func SuggestedBy(name string) bool { return hasWord(name, passwordWords) || hasWord(name, keyWords) }
+
 // InVariable reports whether the value of the variable with this name is a secret.
 func InVariable(name, value string) bool {
 	switch {
