@@ -61,7 +61,9 @@ func printTable(textColumns int, header []string, rows [][]string) {
 }
 
 // plural returns a count with its noun, as in "1 task" and "2 tasks".
-func plural(n int, noun string) string { return english.Plural(n, noun, noun+"s") }
+func plural(n int, noun string) string {
+	return fmt.Sprintf("%d %s", n, english.PluralWord(n, noun, noun+"s"))
+}
 
 // shortJSON returns a harness's decision, or a part of one, as one short line of JSON. An empty one reads "nothing".
 func shortJSON(v any) string {
