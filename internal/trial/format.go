@@ -3,6 +3,7 @@ package trial
 import (
 	"time"
 
+	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
@@ -85,6 +86,12 @@ type Result struct {
 	Usage budget.Usage `json:"usage"`
 	Paid  budget.Usage `json:"paid"`
 
+	// Episode identifies the trial's draw from the model: two trials with the same value are one and the same episode, in every step.
+	// It is empty if the trial could share with no other.
+	Episode string `json:"episode,omitempty"`
+	// From names the trial that this one shares its beginning with, or all of itself. It is nil if the trial shares nothing.
+	From *Origin `json:"from,omitempty"`
+
 	// ModelIsDown is true if the trial's error would end every other trial with this model too. It is not stored.
 	ModelIsDown bool `json:"-"`
 
@@ -101,6 +108,26 @@ type Result struct {
 	StartedAt time.Time `json:"started_at"`
 	EpisodeMS int64     `json:"episode_ms"`
 	GradingMS int64     `json:"grading_ms"`
+}
+
+// An Origin says which trial another came from, and where the two parted.
+type Origin struct {
+	// Harness is that trial's candidate, and Trial its folder, below the folder of the run, the evals or the evolution.
+	Harness string `json:"harness"`
+	Trial   string `json:"trial"`
+	// Whole is true if the two never parted. The place below is then the end of the last episode.
+	Whole bool `json:"whole"`
+	// Step and Attempt count from 1. They are 0 for a task without steps, and for the step's own episode.
+	Step    int      `json:"step,omitempty"`
+	Attempt int      `json:"attempt,omitempty"`
+	Turn    uint32   `json:"turn"`
+	Hook    abi.Hook `json:"hook"`
+	// Commands counts the commands whose results were taken from that trial, and which did not run again.
+	Commands int `json:"commands"`
+	// Strayed is true if a command that ran again printed something else, so that the two parted before the harness acted.
+	// Redraws counts the episodes that were then thrown away, because the harness did not act in them.
+	Strayed bool `json:"strayed,omitempty"`
+	Redraws int  `json:"redraws,omitempty"`
 }
 
 // Limits has a report for each fence that started.
@@ -133,6 +160,8 @@ type Receipt struct {
 	Probe   Probe       `json:"probe"`
 	Agent   FenceAccess `json:"agent"`
 	Oracle  FenceAccess `json:"oracle"`
+	// From is the result's. Where it says that an episode was taken whole, the fences and the probe are those of that trial.
+	From *Origin `json:"from,omitempty"`
 }
 
 // Digests identify a trial's inputs.
