@@ -10,7 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 	"github.com/cavesson-dev/cavesson/internal/trial"
-	"github.com/cavesson-dev/cavesson/internal/trial/episode"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 )
 
 // These limit what one call of a learn hook is shown. A batch has few episodes, so that the hook's budget allows a model call for each.
@@ -69,7 +69,7 @@ func episodeExample(s *runfolder.Folder, label, task string) (*abi.Episode, erro
 	dir := s.TrialDir(label, task, 1)
 	dirs := trial.EpisodeDirs(dir)
 	if r.Adopted != 0 { // the harness adopted an attempt, so that attempt's trace shows the work
-		dirs = append(dirs, episode.AttemptDir(dir, r.Adopted))
+		dirs = append(dirs, branch.AttemptDir(dir, r.Adopted))
 	}
 	for _, from := range dirs {
 		record, err := transcript.Open(from)

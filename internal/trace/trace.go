@@ -52,6 +52,8 @@ type Record struct {
 	// Fuel and Log are the fuel that a hook used and the text that it printed. They accompany a decision or a fault.
 	Fuel int64  `json:"fuel,omitempty"`
 	Log  string `json:"log,omitempty"`
+	// HookUS is how many microseconds of the episode's clock the hook's own code took, without its effects.
+	HookUS int64 `json:"hook_us,omitempty"`
 	// Exact is the ABI message in its binary encoding. It is present only if the message holds text that is not UTF-8,
 	// which JSON cannot represent.
 	Exact []byte `json:"exact,omitempty"`
@@ -104,6 +106,13 @@ type End struct {
 	Reason    string `json:"reason,omitempty"`
 	FinalText string `json:"final_text,omitempty"`
 }
+
+// These values of [End.By] matter to a trace's readers. The package episode has them all.
+const (
+	ByTime  = "time"
+	ByFault = "fault"
+	ByError = "error"
+)
 
 type message interface {
 	Append([]byte) []byte

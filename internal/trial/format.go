@@ -89,6 +89,9 @@ type Result struct {
 	// Episode identifies the trial's draw from the model: two trials with the same value are one and the same episode, in every step.
 	// It is empty if the trial could share with no other.
 	Episode string `json:"episode,omitempty"`
+	// Acts is a digest of all that the harness did to the trial: its effects, and its decisions but for their notes. It is empty if
+	// that was nothing.
+	Acts string `json:"acts,omitempty"`
 	// From names the trial that this one shares its beginning with, or all of itself. It is nil if the trial shares nothing.
 	From *Origin `json:"from,omitempty"`
 

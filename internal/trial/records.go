@@ -12,6 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trace/atif"
 	"github.com/cavesson-dev/cavesson/internal/trace/audit"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
@@ -32,7 +33,7 @@ func (t *Trial) writeRecords(dir string) error {
 	for i, attempt := range episode.AttemptDirs(dir) {
 		report := t.audit(attempt, audit.Input{Workdir: t.RootFS.Agent.Workdir, Commands: t.Audited})
 		audits = append(audits, report)
-		records[filepath.Join(episode.AttemptDir("", i+1), AuditFile)] = report
+		records[filepath.Join(branch.AttemptDir("", i+1), AuditFile)] = report
 	}
 	t.noteAudits(audits)
 	if t.isOver() {

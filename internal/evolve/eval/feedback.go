@@ -15,6 +15,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trace/audit"
 	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
 )
@@ -156,7 +157,7 @@ func (t Trial) transcript() *transcript.Transcript {
 	if err != nil || t.adopted == 0 {
 		return s
 	}
-	if attempt, err := transcript.Open(episode.AttemptDir(dir, t.adopted)); err == nil {
+	if attempt, err := transcript.Open(branch.AttemptDir(dir, t.adopted)); err == nil {
 		s.Entries = append(s.Entries, attempt.Entries...)
 	}
 	return s

@@ -20,6 +20,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trace"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 )
 
 const (
@@ -200,7 +201,7 @@ func (e *episode) attemptTask(ctx context.Context, c *abi.AttemptCall, copyDir s
 	from := copyDir
 	switch {
 	case c.From != 0:
-		from = AttemptDir(e.out, int(c.From))
+		from = branch.AttemptDir(e.out, int(c.From))
 	case e.firing == abi.HookStart && !e.harnessActed.Load(): // nothing has changed the workspace yet
 		return task, nil
 	default:
@@ -220,7 +221,7 @@ func (e *episode) newAttempt(c *abi.AttemptCall, task Task, number int) (*episod
 	config := e.Config
 	config.Task, config.Tester = task, check
 	config.Limits = budget.Limits{ModelCalls: int(c.MaxModelCalls), Time: min(cmp.Or(duration(c.TimeoutMS), most), most), Parent: e.budget}
-	inner := newEpisode(config, AttemptDir(e.out, number))
+	inner := newEpisode(config, branch.AttemptDir(e.out, number))
 	check.episode, inner.ownInstruction = inner, e.ownInstruction
 	inner.attempts = attempts{number: uint32(number), input: c.Input}
 	inner.harnessActed.Store(c.AppendTask != "")

@@ -12,6 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
@@ -19,15 +20,15 @@ import (
 const (
 	ByAgent      = "agent" // the agent exited, with any status
 	ByHarness    = "harness"
-	ByTime       = "time"
+	ByTime       = trace.ByTime
 	ByModelCalls = "model_calls"
 	ByTokens     = "tokens"
 	ByCost       = "cost"
 	ByHooks      = "hooks" // the agent worked without firing its hooks
 	BySetup      = "setup" // the task's set-up failed in a later step or in an inner episode
 	ByLimit      = "limit" // the fence passed its limit on memory, processes, disk or output
-	ByFault      = "fault"
-	ByError      = "error"
+	ByFault      = trace.ByFault
+	ByError      = trace.ByError
 )
 
 // Endings lists all the values of [Outcome.EndedBy].

@@ -25,6 +25,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trace"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 	"github.com/cavesson-dev/cavesson/internal/trial/containers"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
@@ -85,7 +86,7 @@ func Run(ctx context.Context, c Config, out string) (Outcome, error) {
 			journal(usage, paid)
 		}
 	}
-	for _, name := range []string{trace.File, attemptsDir} {
+	for _, name := range []string{trace.File, branch.AttemptsDir} {
 		if err := os.RemoveAll(filepath.Join(out, name)); err != nil {
 			return first, err
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trace"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 )
 
 func TestAFinishedEpisodeStoresItsWorkAndItsTrace(t *testing.T) {
@@ -206,8 +207,8 @@ func TestAnAdoptedAttemptBecomesTheEpisodesWork(t *testing.T) {
 	o := r.run(ByHarness)
 	r.same([]any{2, 2, 4, "given\ntwo\n"}, []any{o.Attempts, o.Adopted, o.Usage.ModelCalls, o.FinalText})
 	r.same(map[string]string{"two": ""}, changed(r.out))
-	r.same(map[string]string{"one": ""}, changed(AttemptDir(r.out, 1)))
-	r.same([]Part{{Dir: r.out}, {Dir: AttemptDir(r.out, 1), Attempt: 1}, {Dir: AttemptDir(r.out, 2), Attempt: 2}}, Parts([]string{r.out}))
+	r.same(map[string]string{"one": ""}, changed(branch.AttemptDir(r.out, 1)))
+	r.same([]Part{{Dir: r.out}, {Dir: branch.AttemptDir(r.out, 1), Attempt: 1}, {Dir: branch.AttemptDir(r.out, 2), Attempt: 2}}, Parts([]string{r.out}))
 }
 
 func TestLearnReturnsTheNewMemoryOrAFault(t *testing.T) {

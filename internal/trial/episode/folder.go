@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trace"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 )
 
 // The agent's logs in an episode's folder. An agent that prints an event stream has EventsFile in place of StdoutFile.
@@ -21,23 +21,16 @@ const (
 	EventsFile = "agent.events.jsonl"
 )
 
-const (
-	attemptsDir = "attempts"
-	earlyDir    = "before-tests" // the subfolder that holds the change set while tests run in the agent's fence
-)
-
-// AttemptDir returns the folder of an attempt (an inner episode that the harness ran) within its outer episode's folder, dir.
-func AttemptDir(dir string, number int) string {
-	return filepath.Join(dir, attemptsDir, strconv.Itoa(number))
-}
+// earlyDir is the subfolder that holds the change set while tests run in the agent's fence.
+const earlyDir = "before-tests"
 
 // AttemptDirs returns the folders of all the attempts (inner episodes that the harness ran) in an episode's folder, in order.
 func AttemptDirs(dir string) (dirs []string) {
 	for n := 1; ; n++ {
-		if _, err := os.Stat(AttemptDir(dir, n)); err != nil {
+		if _, err := os.Stat(branch.AttemptDir(dir, n)); err != nil {
 			return dirs
 		}
-		dirs = append(dirs, AttemptDir(dir, n))
+		dirs = append(dirs, branch.AttemptDir(dir, n))
 	}
 }
 
@@ -105,7 +98,7 @@ const captureGrace = 500 * time.Millisecond
 // storeChanges stores the change set: that of the inner episode which the harness adopted, one taken before the tests, or a new one.
 func (e *episode) storeChanges(ctx context.Context, o Outcome) error {
 	if o.Adopted != 0 {
-		return workspace.Move(AttemptDir(e.out, o.Adopted), e.out, o.FinalText)
+		return workspace.Move(branch.AttemptDir(e.out, o.Adopted), e.out, o.FinalText)
 	}
 	if e.earlyCapture == nil {
 		return e.captureWith(ctx, workspace.Options{FinalText: o.FinalText, Consume: true}, e.out) // the fence has ended for good
