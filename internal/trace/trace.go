@@ -14,6 +14,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/version"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 // File is the name of the trace file in a trial's folder.
@@ -54,6 +55,8 @@ type Record struct {
 	Log  string `json:"log,omitempty"`
 	// HookUS is how many microseconds of the episode's clock the hook's own code took, without its effects.
 	HookUS int64 `json:"hook_us,omitempty"`
+	// Usage is what the episode has used so far, as if it had run alone. An event, an effect's reply or the end has it if it has changed.
+	Usage *budget.Usage `json:"usage,omitempty"`
 	// Exact is the ABI message in its binary encoding. It is present only if the message holds text that is not UTF-8,
 	// which JSON cannot represent.
 	Exact []byte `json:"exact,omitempty"`
@@ -136,6 +139,10 @@ func (r *Record) message() message {
 
 // A Writer appends records to a file, each with one write. It is not safe for concurrent use.
 type Writer struct {
+	// Usage, if set, returns what the episode has used so far, for [Record.Usage].
+	Usage func() budget.Usage
+
+	used budget.Usage // as last written
 	file *os.File
 	line bytes.Buffer
 	err  error
@@ -151,6 +158,13 @@ func Create(path string) (*Writer, error) {
 func (w *Writer) Write(r Record) error {
 	if w.err != nil {
 		return w.err
+	}
+	if w.Usage != nil && (r.Event != nil || r.EffectReply != nil || r.End != nil) {
+		now := w.Usage()
+		now.SharedCalls = 0 // so that the record holds for any trial that it is copied to
+		if now != w.used {
+			w.used, r.Usage = now, &now
+		}
 	}
 	if err := w.write(&r); err != nil {
 		w.err = fmt.Errorf("writing the trace: %w", err)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial/branch"
@@ -72,6 +73,12 @@ func (p Part) String() string {
 func (e *episode) beginTrace() (err error) {
 	if e.trace, err = trace.Create(filepath.Join(e.out, trace.File)); err != nil {
 		return err
+	}
+	e.trace.Usage = func() budget.Usage {
+		if e.budget == nil { // the episode has ended before its clock started
+			return budget.Usage{}
+		}
+		return e.budget.Usage()
 	}
 	_ = e.trace.Write(trace.Record{Type: trace.TypeHeader, Header: trace.NewHeader(e.Harness)}) // Close reports a failed write
 	return nil
