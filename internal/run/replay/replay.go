@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,6 +18,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
@@ -48,8 +48,6 @@ type Difference struct {
 	Replayed any    `json:"replayed"`
 }
 
-func (*Difference) Error() string { return "the replay differs" }
-
 // ErrNoTrial means that a folder holds no trace.
 var ErrNoTrial = errors.New("name a trial's folder, such as RUN/trials/HARNESS/TASK/1")
 
@@ -71,32 +69,31 @@ func Trial(ctx context.Context, b *build.Builder, dir, with string) (all Report,
 }
 
 func replayEpisode(ctx context.Context, b *build.Builder, dir, with string) (Report, error) {
-	file, err := os.Open(filepath.Join(dir, trace.File))
-	if err != nil {
+	from, err := branch.OpenPlayer(dir)
+	if _, unopened := errors.AsType[*fs.PathError](err); unopened {
 		if _, noResult := os.Stat(filepath.Join(dir, trial.ResultFile)); noResult != nil || !errors.Is(err, fs.ErrNotExist) {
 			return Report{}, fmt.Errorf("%w; %w", err, ErrNoTrial)
 		}
 		return Report{}, fmt.Errorf("this trial's episode never began, and its %s says why; after a fault in learn, replay the batch's folder under learning/", trial.ResultFile)
 	}
-	defer file.Close()
-	from, err := trace.NewReader(file)
 	if err != nil {
 		return Report{}, err
 	}
+	defer from.Close()
 	var h *build.Harness
 	switch {
-	case with == runfolder.Bare || with == "" && from.Header.HarnessDigest == "":
-		return Run(ctx, from, nil)
+	case with == runfolder.Bare || with == "" && from.Header().HarnessDigest == "":
+		return check(ctx, from, nil)
 	case with != "":
 		h, err = b.Load(ctx, with)
 	default:
-		h, err = loadRecorded(ctx, b, dir, from.Header)
+		h, err = loadRecorded(ctx, b, dir, from.Header())
 	}
 	if err != nil {
 		return Report{}, err
 	}
 	defer h.Close()
-	return Run(ctx, from, h.Module)
+	return check(ctx, from, h.Module)
 }
 
 // loadRecorded loads the module that made a trace, with the limits that it had then.
@@ -131,171 +128,96 @@ func findModule(dir, digest string) (string, error) {
 	return "", fmt.Errorf("the trial's module is not at %s; leave the trial in its run's folder, or name the harness with --with", runfolder.ModuleFile("RUN", digest))
 }
 
-// errCutOff means that the episode ended during a recorded call, so the replayed call has nothing to be compared with.
-var errCutOff = errors.New("the recorded call never finished")
-
-// A player replays one trace. recorded is the manifest in the trace, and manifest that of the module which is being replayed.
-type player struct {
-	trace      cursor
-	instance   *host.Instance
-	recorded   *abi.Manifest
-	manifest   *abi.Manifest
-	sameModule bool // true if the module is the recorded one
+// A checker compares what a harness does with one trace. With the recorded module, everything must match. With another, only what
+// would reach the agent or the workspace counts: not notes, and not fuel.
+type checker struct {
+	*branch.Player
+	sameModule bool
 	report     Report
 }
 
-// Run replays a trace on m, which is nil for the bare agent. With the recorded module, everything must match. With
-// another, only what would reach the agent or the workspace counts: not notes, and not fuel.
-func Run(ctx context.Context, from *trace.Reader, m *host.Module) (_ Report, err error) {
-	h := from.Header
-	p := &player{trace: cursor{Reader: from}, recorded: orEmpty(h.Manifest), manifest: new(abi.Manifest), report: Report{Harness: "none"}}
+// check replays the player's trace on m, which is nil for the bare agent. Unlike [branch.Match], it gives the harness the recorded
+// clock and memory, and goes on through recorded errors.
+func check(ctx context.Context, p *branch.Player, m *host.Module) (Report, error) {
+	c := &checker{Player: p, report: Report{Harness: runfolder.Bare}}
 	if m != nil {
-		p.instance, err = m.Start(host.Effects{abi.EffectExec: p.effect, abi.EffectModel: p.effect, abi.EffectAttempt: p.effect})
-		if err != nil {
-			return p.report, err
-		}
-		defer p.instance.Close()
-		p.manifest, p.report.Harness = m.Manifest(), m.Name()
-		p.sameModule = m.Digest() == h.HarnessDigest
-		p.report.FuelCompared = p.sameModule && h.Metering == host.MeteringVersion && h.Format == trace.Format
+		h := p.Header()
+		c.report.Harness, c.sameModule = m.Name(), m.Digest() == h.HarnessDigest
+		c.report.FuelCompared = c.sameModule && h.Metering == host.MeteringVersion && h.Format == trace.Format
 	}
-	for e := p.trace.nextEvent(); e != nil; e = p.trace.nextEvent() {
-		line := p.trace.Line()
-		err := p.play(ctx, e)
-		if errors.Is(err, errCutOff) {
-			return p.report, nil
+	if err := p.Start(m); err != nil {
+		return c.report, err
+	}
+	for c.report.Difference == nil {
+		r, err := p.Next()
+		if err != nil || r.End != nil {
+			return c.report, err
 		}
-		p.report.Events++
-		if p.trace.err != nil {
-			break // report a damaged trace as an error, not as a difference
+		if r.Event == nil {
+			continue
 		}
-		if d, ok := errors.AsType[*Difference](err); ok {
-			d.Line, d.Hook, d.Turn = line, e.Hook, e.Turn
-			p.report.Difference = d
-			return p.report, nil
+		line := p.Line()
+		d, err := c.fire(ctx, r.Event)
+		if errors.Is(err, branch.ErrCutOff) {
+			break
 		}
 		if err != nil {
-			return p.report, err
+			return c.report, err
+		}
+		c.report.Events++
+		if d != nil {
+			d.Line, d.Hook, d.Turn = line, r.Event.Hook, r.Event.Turn
+			c.report.Difference = d
 		}
 	}
-	return p.report, p.trace.err
+	return c.report, nil
 }
 
-// play fires one event at the harness. It returns a [*Difference] if the harness does not do what the trace recorded.
-func (p *player) play(ctx context.Context, e *abi.Event) error {
-	if e.Hook == abi.HookStart && !slices.Equal(p.recorded.Tools, p.manifest.Tools) {
-		return &Difference{What: "tools", Recorded: p.recorded.Tools, Replayed: p.manifest.Tools}
+// fire fires one event at the harness. It returns nil if the harness does what the trace recorded.
+func (c *checker) fire(ctx context.Context, e *abi.Event) (*Difference, error) {
+	if recorded := orEmpty(c.Header().Manifest).Tools; e.Hook == abi.HookStart && !slices.Equal(recorded, c.Manifest.Tools) {
+		return &Difference{What: "tools", Recorded: recorded, Replayed: c.Manifest.Tools}, nil
 	}
-	called := slices.Contains(p.recorded.Hooks, e.Hook)
 	// A call that was stopped by the episode's end or by the wall-clock limit is not replayed, since it might never return.
-	if next := p.trace.peek(); called && (next.End != nil || next.Fault != nil && next.Fault.Kind == host.FaultTimeout) {
-		return errCutOff
+	if next := c.Recorded(e.Hook); next.End != nil || next.Fault != nil && next.Fault.Kind == host.FaultTimeout {
+		return nil, branch.ErrCutOff
 	}
-	got := trace.Record{Decision: new(abi.Decision)}
-	if p.instance != nil {
-		result, err := p.instance.Call(ctx, e)
-		got = trace.Record{Decision: result.Decision, Fuel: result.Fuel}
-		p.report.Fuel += result.Fuel
-		if err != nil && !errors.As(err, &got.Fault) {
-			return err
-		}
+	got, want, err := c.Fire(ctx, e)
+	if err != nil {
+		return nil, err
 	}
-	want := &trace.Record{Decision: new(abi.Decision)}
-	if called {
-		want = p.trace.take()
-	}
-	return p.compare(want, &got)
-}
-
-func (p *player) compare(want, got *trace.Record) error {
+	c.report.Fuel += got.Fuel
 	switch {
+	case got.EffectCall != nil && want.EffectCall == nil:
+		return &Difference{What: "effect", Replayed: got.EffectCall}, nil
 	case want.End != nil:
-		return errCutOff
+		return nil, branch.ErrCutOff
 	case want.EffectCall != nil:
-		return &Difference{What: "effect", Recorded: want.EffectCall, Replayed: faultOrDecision(got)}
-	case want.Fault != nil && got.Fault != nil && want.Fault.Kind == got.Fault.Kind:
-	case want.Decision == nil || got.Decision == nil || !bytes.Equal(p.encode(want.Decision), p.encode(got.Decision)):
-		return &Difference{What: "decision", Recorded: faultOrDecision(want), Replayed: faultOrDecision(got)}
+		return &Difference{What: "effect", Recorded: want.EffectCall, Replayed: payload(got)}, nil
+	case !c.sameOutcome(e.Hook, got, want):
+		return &Difference{What: "decision", Recorded: payload(want), Replayed: payload(got)}, nil
+	case c.report.FuelCompared && want.Fuel != got.Fuel:
+		return &Difference{What: "fuel", Recorded: want.Fuel, Replayed: got.Fuel}, nil
 	}
-	if p.report.FuelCompared && want.Fuel != got.Fuel {
-		return &Difference{What: "fuel", Recorded: want.Fuel, Replayed: got.Fuel}
-	}
-	return nil
+	return nil, nil
 }
 
-// effect answers the harness's call of an effect with the recorded reply. It returns a [*Difference] if the trace has another call.
-func (p *player) effect(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
-	want := p.trace.peek()
-	switch {
-	case want.EffectCall == nil:
-		return nil, &Difference{What: "effect", Replayed: call}
-	case !bytes.Equal(want.EffectCall.Append(nil), call.Append(nil)):
-		return nil, &Difference{What: "effect", Recorded: want.EffectCall, Replayed: call}
+func (c *checker) sameOutcome(hook abi.Hook, got, want *trace.Record) bool {
+	if got.Fault != nil && want.Fault != nil {
+		return got.Fault.Kind == want.Fault.Kind
 	}
-	p.trace.take()
-	next := p.trace.take()
-	switch {
-	case next.EffectReply != nil:
-		return next.EffectReply, nil
-	case next.End != nil:
-		return nil, errCutOff
-	}
-	return nil, &Difference{What: "effect", Replayed: call}
+	return c.SameAct(hook, got, want) && (!c.sameModule || bytes.Equal(got.Decision.Append(nil), want.Decision.Append(nil)))
 }
 
-func faultOrDecision(r *trace.Record) any {
-	if r.Fault != nil {
+// payload returns the effect's call, the fault or the decision that a record holds.
+func payload(r *trace.Record) any {
+	switch {
+	case r.EffectCall != nil:
+		return r.EffectCall
+	case r.Fault != nil:
 		return r.Fault
 	}
 	return r.Decision
 }
 
-// encode serialises a decision for comparison. For a module other than the recorded one, it omits notes and treats empty as missing.
-func (p *player) encode(d *abi.Decision) []byte {
-	if p.sameModule {
-		return d.Append(nil)
-	}
-	return (&abi.Decision{
-		End: d.End, Adopt: d.Adopt, Learn: orEmpty(d.Learn), Start: orEmpty(d.Start), Stop: orEmpty(d.Stop), BeforeModel: orEmpty(d.BeforeModel),
-		AfterModel: orEmpty(d.AfterModel), BeforeTool: orEmpty(d.BeforeTool), AfterTool: orEmpty(d.AfterTool),
-	}).Append(nil)
-}
-
 func orEmpty[T any](p *T) *T { return cmp.Or(p, new(T)) }
-
-// A cursor reads a trace with one record of lookahead. After an error it returns only empty records, and keeps the error in err.
-type cursor struct {
-	*trace.Reader
-	ahead *trace.Record
-	err   error
-}
-
-func (c *cursor) peek() *trace.Record {
-	if c.ahead == nil && c.err == nil {
-		if c.ahead, c.err = c.Next(); errors.Is(c.err, io.EOF) {
-			c.err = errors.New("the trace is cut short: it has no end record")
-		}
-	}
-	if c.err != nil {
-		return &trace.Record{}
-	}
-	return c.ahead
-}
-
-func (c *cursor) take() *trace.Record {
-	r := c.peek()
-	c.ahead = nil
-	return r
-}
-
-// nextEvent returns the trace's next hook event, skipping Prompt and Aside records. It returns nil at the end, and after an error.
-func (c *cursor) nextEvent() *abi.Event {
-	r := c.take()
-	for r.Event == nil && r.End == nil && c.err == nil {
-		if r.Prompt == nil && r.Aside == nil {
-			c.err = fmt.Errorf("line %d of the trace is out of place: a record of type %q follows no event", c.Line(), r.Type)
-		}
-		r = c.take()
-	}
-	return r.Event
-}
