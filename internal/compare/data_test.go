@@ -4,8 +4,10 @@ package compare
 
 import (
 	"math"
+	"math/bits"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -48,5 +50,44 @@ func TestTerminalBench(t *testing.T) {
 	t.Logf("the race picks the best for %d of %d seeds, with %d of 3200 trials on average and %d at most", right, seeds, used/seeds, most)
 	if right < seeds*95/100 || used > seeds*3200/5 {
 		t.Error("want at least 95% right with at most 20% of the trials")
+	}
+}
+
+// The race's rule was chosen without this table. Do not change the rule to fit it.
+func TestTerminalBenchInFives(t *testing.T) {
+	t.Parallel()
+	all, err := Load(filepath.Join(os.Getenv("CAVESSON_DATA"), "terminal-bench-1.csv"))
+	if err != nil {
+		t.Fatalf("%v; run `make test-data DATA=FOLDER`", err)
+	}
+	board := must(all.Analyze(Options{}))
+	const seeds = 200
+	var fields, right, used, dearest, leastRight float64 = 0, 0, 0, 0, 1
+	for chosen := range uint(1) << len(all.candidates) {
+		if bits.OnesCount(chosen) != 5 {
+			continue
+		}
+		field, means := *all, []float64(nil)
+		field.candidates = nil
+		for i, c := range all.candidates {
+			if chosen>>i&1 == 1 {
+				field.candidates, means = append(field.candidates, c), append(means, *rowOf(board, c.Label).Mean)
+			}
+		}
+		var fieldRight, fieldUsed float64
+		for seed := range uint64(seeds) {
+			r := must(field.race(seed))
+			fieldUsed += float64(r.TrialsUsed) / float64(r.TrialsTotal) / seeds
+			if slices.Max(means)-*rowOf(board, r.Winner).Mean <= 0.01+1e-9 {
+				fieldRight += 1.0 / seeds
+			}
+		}
+		fields, right, used = fields+1, right+fieldRight, used+fieldUsed
+		dearest, leastRight = max(dearest, fieldUsed), min(leastRight, fieldRight)
+	}
+	t.Logf("over %v fields, the race is within a point of the best %.1f%% of the time (at least %.1f%%), with %.1f%% of the trials (at most %.1f%%)",
+		fields, 100*right/fields, 100*leastRight, 100*used/fields, 100*dearest)
+	if fields != 56 || right/fields < 0.95 || used/fields > 0.25 {
+		t.Error("want 56 fields, and at least 95% right with at most 25% of the trials")
 	}
 }

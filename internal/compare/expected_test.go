@@ -52,10 +52,10 @@ func TestRaceCountsOnlyRealTrials(t *testing.T) {
 	const more = "2:0 3:0 4:0 5:0"
 	none := header + numbered("none", 0, 20, "1:0") + numbered("none", 0, 1, more)
 	a := analyze(Options{Race: true}, file(t, none+numbered("x", 0, 20, "1:0")+numbered("x", 0, 1, more)))
-	if r := a.Race; r.TrialsUsed != 48 || r.TrialsTotal != 48 || r.Unknown != 0 || r.Winner != "none" {
+	if r := a.Race; r.TrialsUsed != 44 || r.TrialsTotal != 48 || r.Unknown != 0 || r.Winner != "none" {
 		t.Errorf("%+v", r)
 	}
-	if !strings.HasPrefix(a.Verdict, "The race ends in a tie of none, x, using 48 of 48") {
+	if !strings.HasPrefix(a.Verdict, "The race ends in a tie of none, x, using 44 of 48") {
 		t.Error(a.Verdict)
 	}
 	r := analyze(Options{Race: true}, file(t, none+numbered("x", 0, 20, "1:1")+numbered("x", 0, 1, more))).Race

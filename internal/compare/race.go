@@ -73,7 +73,7 @@ func (t *Table) race(seed uint64) (*Race, error) {
 	for i, c := range t.candidates {
 		worst[i] = c.worstCells(usualRate)
 	}
-	r := race.New(len(t.candidates), len(t.tasks), slices.Max(reps), seed)
+	r := race.New(race.Latest, len(t.candidates), len(t.tasks), slices.Max(reps), seed)
 	r.Play(func(c race.Cell) (float64, bool) {
 		if c.Rep > reps[c.Task] { // A repetition beyond the task's count is unknown for all candidates, so it changes no standing.
 			return 0, false

@@ -4,15 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
-	"github.com/cavesson-dev/cavesson/internal/task"
+	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
@@ -33,7 +35,10 @@ func (e *Evolution) addToHistory(c *evolution.Candidate) (err error) {
 		if result, err = eval.Read(e.path(runsDir, trainingRun(c)), c.Label(), e.ReleaseOracleOutput); err != nil {
 			return err
 		}
-		c.Training, c.MemoryDigest = e.trainingOf(result), result.MemoryDigest
+		if c.Training, err = trainingOf(result); err != nil {
+			return err
+		}
+		c.MemoryDigest = result.MemoryDigest
 		about = fmt.Appendf(about, "\nOn the training tasks:\n%s", result.Feedback)
 	}
 	tree := files.Tree{"about.txt": about}
@@ -80,22 +85,45 @@ func linkTraces(t eval.Trial, to string) error {
 	return nil
 }
 
-func (e *Evolution) trainingOf(r *eval.Result) *evolution.Training {
+// trainingOf sums up a candidate's training run. Each task counts once in the mean, since a race plays some less often.
+func trainingOf(r *eval.Result) (*evolution.Training, error) {
 	if len(r.Trials) == 0 {
-		return nil
+		return nil, nil
+	}
+	planned, err := trialsToTheEnd(r.Run)
+	if err != nil {
+		return nil, err
 	}
 	rewards, means := map[string][]float64{}, map[string]float64{}
 	for _, t := range r.Trials {
 		rewards[t.Task] = append(rewards[t.Task], *t.Score)
 	}
-	for name, all := range rewards {
-		means[name] = stats.Mean(all)
+	var inOrder []float64 // A sum in a map's order could round differently each time.
+	for _, name := range slices.Sorted(maps.Keys(rewards)) {
+		means[name] = stats.Mean(rewards[name])
+		inOrder = append(inOrder, means[name])
 	}
-	whole := len(r.Trials) == e.taskCounts[task.Train]*e.Reps
 	return &evolution.Training{
-		Mean: *r.Score, Whole: whole, Tasks: means, Trials: len(r.Trials), Usage: r.Usage,
+		Mean: stats.Mean(inOrder), Whole: len(r.Trials) == planned, Tasks: means, Trials: len(r.Trials), Usage: r.Usage,
 		Doubtful: r.Doubtful, Discarded: r.DiscardedTries,
+	}, nil
+}
+
+// trialsToTheEnd returns how many trials a candidate has if it plays the run in dir to the end: all that a race did not pass over.
+func trialsToTheEnd(dir string) (int, error) {
+	stored, err := runfolder.Open(dir)
+	if err != nil {
+		return 0, err
 	}
+	planned := len(stored.Tasks) * stored.Reps
+	if !stored.Race {
+		return planned, nil
+	}
+	course, err := stored.Course()
+	if err != nil {
+		return 0, err
+	}
+	return planned - course.Skipped(), nil
 }
 
 // exportWinner writes the best candidate's source, module and memory to the folder named winner.

@@ -67,7 +67,7 @@ func (s *simulation) search() (incumbent int, evidence func(candidate int) []byt
 	for n := 1; n <= simulatedProposals; n++ {
 		pair, name := [2]int{incumbent, n}, evolution.Label(n)+"-train"
 		seed := s.runOptions(task.Train, name).Seed
-		field := race.New(2, simulatedTasks, simulatedReps, seed)
+		field := race.New(race.Latest, 2, simulatedTasks, simulatedReps, seed)
 		field.Play(func(c race.Cell) (float64, bool) {
 			return s.trial(task.Train, seed, pair[c.Candidate], c.Task, c.Rep), true
 		})

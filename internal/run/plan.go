@@ -145,6 +145,11 @@ func (p *Plan) record() runfolder.Record {
 		AgentSandbox:  runfolder.RecordSandbox(p.Sandboxes.Agent),
 		OracleSandbox: runfolder.RecordSandbox(p.Sandboxes.Oracle),
 	}
+	if p.earlier != nil {
+		r.RaceRule = p.earlier.RaceRule
+	} else if p.Race {
+		r.RaceRule = race.Latest
+	}
 	for _, c := range p.candidates {
 		r.Candidates = append(r.Candidates, c.Candidate)
 	}

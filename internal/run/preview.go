@@ -73,7 +73,7 @@ func (p *Plan) cellsLeft(record *runfolder.Record) (left []cell, err error) {
 	}
 	for c := range p.cells() {
 		label := p.candidates[c.Candidate].Label
-		if course.Over || course.Dropped[label] {
+		if course.Over || course.Dropped[label] || p.Race && course.Skips(c) {
 			continue
 		}
 		r, err := p.earlier.Result(label, p.tasks[c.Task].Name, c.Rep)

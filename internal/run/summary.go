@@ -100,6 +100,8 @@ func (s *Summary) addRace(c *runfolder.Course) {
 		row.Partial = row.Trials < each
 		if row.Dropped || c.Over {
 			s.Left -= each - row.Trials
+		} else {
+			s.Left -= c.Skipped()
 		}
 	}
 }

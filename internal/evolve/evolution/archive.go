@@ -44,7 +44,7 @@ func (s *State) Archive() []int {
 }
 
 // dominates reports whether c is as good as other in both reward and cost, and is either better in one or came earlier.
-// Costs are compared in tokens if either price is unknown.
+// Costs are compared by the trial, since races differ in length, and in tokens if either price is unknown.
 func (c *Candidate) dominates(other *Candidate) bool {
 	a, b := c.Training, other.Training
 	costA, costB := float64(a.Usage.Tokens()), float64(b.Usage.Tokens())
@@ -53,5 +53,6 @@ func (c *Candidate) dominates(other *Candidate) bool {
 			costA, costB = float64(x), float64(y)
 		}
 	}
+	costA, costB = costA/float64(max(1, a.Trials)), costB/float64(max(1, b.Trials))
 	return a.Mean >= b.Mean && costA <= costB && (a.Mean > b.Mean || costA < costB || c.Number < other.Number)
 }

@@ -13,34 +13,54 @@ const (
 	minRound = 8
 	// A later round is 1/growth the size of all earlier rounds together, so rescoring everything after each takes linear time overall.
 	growth = 8
-	// margin is how many standard errors behind the leader a candidate must be to be dropped.
-	margin = 2
 )
 
 // A Cell is one trial. Candidate and Task are indices, and Rep counts from 1.
 type Cell struct{ Candidate, Task, Rep int }
 
-// A Race schedules trials in rounds of slots. A slot is one repetition of one task, which every remaining candidate plays.
-// The rounds depend only on the seed and the rewards, and more repetitions only add to them. It is not safe for concurrent use.
+// A Race schedules trials in rounds of slots. A slot is one repetition of one task, which all remaining candidates play, or none.
+// The rounds depend only on the rule, the seed and the rewards, and more repetitions only add to them. It is not safe for concurrent use.
 type Race struct {
+	rule     Rule
 	order    []int // the tasks' indices, in the random order in which they are run
 	position []int // each task's index in order
 	slots    int   // the number of tasks times the number of repetitions
 
-	scheduled int         // how many (task, repetition) pairs Next has scheduled so far
+	places    []int       // for each slot reached so far, its index in a candidate's rewards, or skipped
+	played    int         // how many of those slots were scheduled
 	remaining []int       // the candidates that have not been dropped, in ascending order
 	rewards   [][]float64 // by candidate, in the order scheduled; NaN for a trial with no reward
-	low, high float64     // the lowest and highest of all rewards
+	all       extent      // of all rewards
+	tasks     []taskTally
 }
 
+// skipped is the place of a slot that nobody plays.
+const skipped = -1
+
+// An extent is the lowest and the highest of some rewards.
+type extent struct{ low, high float64 }
+
+var noRewards = extent{math.Inf(1), math.Inf(-1)}
+
+func (e *extent) add(reward float64) { e.low, e.high = min(e.low, reward), max(e.high, reward) }
+
+// A taskTally sums up one task's trials, those of dropped candidates too.
+type taskTally struct {
+	extent
+	unknown int // how many scheduled trials have no reward
+}
+
+// isUniform reports whether every trial of the task has one and the same reward, so that it has told nothing about the order.
+func (t taskTally) isUniform() bool { return t.unknown == 0 && t.low == t.high }
+
 // New starts a race.
-func New(candidates, tasks, reps int, seed uint64) *Race {
+func New(rule Rule, candidates, tasks, reps int, seed uint64) *Race {
 	r := &Race{
-		order: rand.New(rand.NewPCG(seed, 0)).Perm(tasks), position: make([]int, tasks), slots: tasks * reps,
-		rewards: make([][]float64, candidates), low: math.Inf(1), high: math.Inf(-1),
+		rule: rule, order: rand.New(rand.NewPCG(seed, 0)).Perm(tasks), position: make([]int, tasks), slots: tasks * reps,
+		rewards: make([][]float64, candidates), all: noRewards, tasks: make([]taskTally, tasks),
 	}
 	for i, task := range r.order {
-		r.position[task] = i
+		r.position[task], r.tasks[task].extent = i, noRewards
 	}
 	for c := range candidates {
 		r.remaining = append(r.remaining, c)
@@ -48,32 +68,55 @@ func New(candidates, tasks, reps int, seed uint64) *Race {
 	return r
 }
 
-// Next ends the current round and returns the trials of the next. It returns nil once the plan is used up, or all candidates
-// but one have been dropped. A race that began with one candidate plays the whole plan.
+// Next ends the current round and returns the trials of the next. It returns nil once the plan is used up, or the choice is made.
+// A race that began with one candidate plays the whole plan.
 func (r *Race) Next() (round []Cell) {
-	played := r.scheduled
-	if 0 < played && played < r.slots {
-		r.dropStragglers()
+	hasRivals := len(r.rewards) > 1
+	if hasRivals && r.played > 0 && len(r.places) < r.slots {
+		if decided := r.dropStragglers(); decided {
+			return nil
+		}
 	}
-	if len(r.remaining) == 1 && len(r.rewards) > 1 {
-		return nil
-	}
-	r.scheduled = min(r.slots, played+max(minRound, played/growth))
-	for slot := played; slot < r.scheduled; slot++ {
+	end := r.played + max(minRound, r.played/growth)
+	for slot := len(r.places); slot < r.slots && r.played < end; slot++ {
+		task, rep := r.order[slot%len(r.order)], slot/len(r.order)+1
+		// A uniform task still gets every other repetition, since its few trials so far may have agreed by chance.
+		if r.rule != TwoErrors && hasRivals && rep%2 == 0 && r.tasks[task].isUniform() {
+			r.places = append(r.places, skipped)
+			continue
+		}
 		for i := range r.remaining {
-			c := r.remaining[(i+slot)%len(r.remaining)] // the candidates take turns to go first
-			round = append(round, Cell{c, r.order[slot%len(r.order)], slot/len(r.order) + 1})
+			c := r.remaining[(i+r.played)%len(r.remaining)] // the candidates take turns to go first
+			round = append(round, Cell{c, task, rep})
 			r.rewards[c] = append(r.rewards[c], math.NaN())
 		}
+		r.places = append(r.places, r.played)
+		r.played++
+	}
+	for _, c := range round { // only now, so that a task which comes up twice in a round is judged by the rounds before
+		r.tasks[c.Task].unknown++
 	}
 	return round
 }
 
-// Record sets the reward, which must be finite, of a trial in the current round. Do not record a trial that ended in error.
+func (r *Race) slot(task, rep int) int { return (rep-1)*len(r.order) + r.position[task] }
+
+// Record sets the reward, which must be finite, of a trial in the current round. Record a trial once, and not if it ended in error.
 func (r *Race) Record(c Cell, reward float64) {
-	r.rewards[c.Candidate][(c.Rep-1)*len(r.order)+r.position[c.Task]] = reward
-	r.low, r.high = min(r.low, reward), max(r.high, reward)
+	r.rewards[c.Candidate][r.places[r.slot(c.Task, c.Rep)]] = reward
+	r.all.add(reward)
+	r.tasks[c.Task].add(reward)
+	r.tasks[c.Task].unknown--
 }
+
+// Skips reports whether the race has passed over a repetition of a task, which then no candidate plays.
+func (r *Race) Skips(task, rep int) bool {
+	slot := r.slot(task, rep)
+	return slot < len(r.places) && r.places[slot] == skipped
+}
+
+// Skipped counts the repetitions of tasks that the race has passed over.
+func (r *Race) Skipped() int { return len(r.places) - r.played }
 
 // Dropped reports whether a candidate has been dropped and, if so, how many trials it had been given.
 func (r *Race) Dropped(candidate int) (afterTrials int, ok bool) {
@@ -130,42 +173,14 @@ func (r *Race) Winner() int {
 	return winner
 }
 
-// dropStragglers drops the candidates that are clearly behind the leader, either over all trials or over the graded ones alone.
-// Without the second test, one error's very low score could widen the standard error enough to save a candidate.
-func (r *Race) dropStragglers() {
-	leader, score := r.rewards[r.Winner()], r.scorer()
-	r.remaining = slices.DeleteFunc(r.remaining, func(c int) bool {
-		var all, graded deficit
-		for slot, reward := range r.rewards[c] {
-			d := score(leader[slot]) - score(reward)
-			all.add(d)
-			if !math.IsNaN(reward) {
-				graded.add(d)
-			}
-		}
-		return all.isClear() || graded.isClear()
-	})
-}
-
-// A deficit sums how far a candidate is behind the leader, trial by trial. Its standard error is that of a sign-flip test, which
-// works at any scale of rewards, and does not fall to zero when a few differences happen to be equal.
-type deficit struct{ sum, squares float64 }
-
-func (f *deficit) add(d float64) {
-	f.sum += d
-	f.squares += float64(d * d) // the conversion prevents a fused multiply-add, so that every machine gets the same result
-}
-
-func (f deficit) isClear() bool { return f.sum > 0 && f.sum >= margin*math.Sqrt(f.squares) }
-
 // scorer returns a function that scales rewards exactly into -1 to 1, so that no sum overflows. An error scores 0, as a
 // harness's fault does, or the lowest reward seen if that is lower. So it helps no candidate.
 func (r *Race) scorer() func(reward float64) float64 {
-	if r.low > r.high { // no reward has been recorded
+	if r.all.low > r.all.high { // no reward has been recorded
 		return func(float64) float64 { return 0 }
 	}
-	floor := min(r.low, 0)
-	_, exp := math.Frexp(max(-r.low, r.high))
+	floor := min(r.all.low, 0)
+	_, exp := math.Frexp(max(-r.all.low, r.all.high))
 	return func(reward float64) float64 {
 		if math.IsNaN(reward) {
 			reward = floor

@@ -15,8 +15,6 @@ func (t table) reward(c Cell) (float64, bool) {
 	return v, !math.IsNaN(v)
 }
 
-func (t table) race(seed uint64) *Race { return New(len(t), len(t[0]), len(t[0][0]), seed) }
-
 func (t table) means() (means []float64) {
 	for _, tasks := range t {
 		sum := 0.0
@@ -62,43 +60,106 @@ func (s shape) table(seed uint64) table {
 	return t
 }
 
-// measure races 200 seeds. It returns how often the full table's best won, the mean share of trials used,
-// and the mean by which the winner fell short of the best.
-func measure(tableOf func(seed uint64) table) (right, used, loss float64) {
-	const seeds = 200
+// A family is a kind of rewards in a mixed field.
+type family int
+
+const (
+	passOrFail family = iota
+	graded            // the share of five tests that pass
+	shared            // pass or fail, where the candidates are one episode unless one acts
+)
+
+// table draws a field's size, its tasks' difficulty, how much tasks suit some candidates, and how far the candidates lie apart.
+func (f family) table(seed uint64) table {
+	rng := rand.New(rand.NewPCG(seed, 7))
+	pick := func(from ...float64) float64 { return from[rng.IntN(len(from))] }
+	chance := func(odds float64) float64 { return 1 / (1 + math.Exp(-odds)) }
+	passes := func(chance float64) float64 { return math.Ceil(chance - rng.Float64()) }
+
+	t, tasks, reps := make(table, int(pick(2, 3, 5, 8))), int(pick(30, 60, 100, 200)), int(pick(3, 5, 8))
+	variety, suiting, bias := pick(1, 2, 4), pick(0.1, 0.3, 0.6), pick(-0.5, 0, 0.5)
+	spread := pick(0.1, 0.2, 0.4) * math.Sqrt(3+variety*variety*(1+suiting*suiting)) // about 4, 8 or 15 points
+	acts, tests := 1.0, 1
+	switch f {
+	case graded:
+		tests = 5
+	case shared:
+		acts, spread = pick(0.04, 0.2, 0.5), 2*spread
+	}
+	skills := make([]float64, len(t))
+	for c := range skills {
+		skills[c] = spread * rng.NormFloat64()
+	}
+	for range tasks {
+		ease, common := variety*(rng.NormFloat64()+bias), make([]float64, reps)
+		for rep := range common {
+			common[rep] = passes(chance(ease))
+		}
+		for c, skill := range skills {
+			own, rewards := chance(skill+ease+suiting*variety*rng.NormFloat64()), slices.Clone(common)
+			for rep := range rewards {
+				if rng.Float64() < acts {
+					rewards[rep] = 0
+					for range tests {
+						rewards[rep] += passes(own) / float64(tests)
+					}
+				}
+			}
+			t[c] = append(t[c], rewards)
+		}
+	}
+	return t
+}
+
+// measure races a table for each seed. It returns how often the winner was within a point of the full table's best, and the mean share
+// of trials used.
+func measure(rule Rule, seeds int, tableOf func(seed uint64) table) (right, used float64) {
 	for seed := range uint64(seeds) {
 		t := tableOf(seed)
-		r, means := t.race(seed), t.means()
+		r, means := New(rule, len(t), len(t[0]), len(t[0][0]), seed), t.means()
 		used += float64(r.Play(t.reward)) / float64(len(t)*r.slots)
-		short := slices.Max(means) - means[r.Winner()]
-		loss += short
-		if short == 0 {
+		if slices.Max(means)-means[r.Winner()] <= (0.01+1e-9)*(r.all.high-r.all.low) {
 			right++
 		}
 	}
-	return right / seeds, used / seeds, loss / seeds
+	return right / float64(seeds), used / float64(seeds)
 }
 
-// With -v, this prints the figures of docs/reference/statistics.md.
+// With -v, this test and the next print the figures of docs/reference/statistics.md.
 func TestShapes(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name string
 		shape
 		right, used float64
 	}{
-		{"2 x 20", shape{2, 20, 5, 0.5, 0, false}, 0.95, 0.85},
+		{"2 x 20", shape{2, 20, 5, 0.5, 0, false}, 0.95, 0.65},
 		{"2 x 500", shape{2, 500, 5, 0.5, 0, false}, 0.95, 0.1},
-		{"8 x 80", shape{8, 80, 5, 0.5, 2, false}, 0.95, 0.25},
+		{"8 x 80", shape{8, 80, 5, 0.5, 2, false}, 0.95, 0.2},
 		{"30 x 20", shape{30, 20, 5, 0.5, 2, false}, 0.95, 0.4},
 		{"30 x 500", shape{30, 500, 5, 0.5, 2, false}, 0.95, 0.05},
 		{"continuous", shape{8, 80, 5, 0.5, 2, true}, 0.95, 0.15},
-		{"runners-up tied", shape{8, 80, 5, 0.5, 0, false}, 0.9, 0.5},
-		{"all tied", shape{8, 80, 5, 0, 0, false}, 0.8, 0.7},
+		{"close", shape{5, 80, 5, 0.1, 0.4, false}, 0.8, 0.5},
+		{"runners-up tied", shape{8, 80, 5, 0.5, 0, false}, 0.85, 0.35},
+		{"all tied", shape{8, 80, 5, 0, 0, false}, 0.75, 0.5},
 	} {
-		right, used, loss := measure(c.table)
-		t.Logf("%-16s best named %5.1f%%, trials used %4.1f%%, mean loss %.4f", c.name, 100*right, 100*used, loss)
+		right, used := measure(Latest, 200, c.table)
+		t.Logf("%-16s within a point %5.1f%%, trials used %4.1f%%", c.name, 100*right, 100*used)
 		if right < c.right || used > c.used {
 			t.Errorf("%s: want at least %v right with at most %v of the trials", c.name, c.right, c.used)
+		}
+	}
+}
+
+func TestMixedFields(t *testing.T) {
+	t.Parallel()
+	for f, name := range []string{passOrFail: "pass or fail", graded: "graded", shared: "shared"} {
+		right, used := measure(Latest, 1000, family(f).table)
+		rightBefore, usedBefore := measure(TwoErrors, 1000, family(f).table)
+		t.Logf("%-12s within a point %5.1f%%, trials used %4.1f%%; by the first rule %5.1f%% and %4.1f%%",
+			name, 100*right, 100*used, 100*rightBefore, 100*usedBefore)
+		if right < 0.94 || used > 0.8*usedBefore {
+			t.Errorf("%s: want about 95%% right, for much less than the first rule spends", name)
 		}
 	}
 }

@@ -74,7 +74,10 @@ func Open(dir string) (*Folder, error) {
 	if err := json.Unmarshal(data, &s.Record); err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", path, err)
 	}
-	if s.Format < 1 || s.Reps < 1 || len(s.Candidates) == 0 || s.Reps > MaxTrials || s.Planned() > MaxTrials {
+	if s.RaceRule > race.Latest {
+		return nil, fmt.Errorf("%s was raced by rule %d, which this cavesson does not know; use a newer one", dir, s.RaceRule)
+	}
+	if s.Format < 1 || s.RaceRule < 0 || s.Reps < 1 || len(s.Candidates) == 0 || s.Reps > MaxTrials || s.Planned() > MaxTrials {
 		return nil, fmt.Errorf("%s is not the plan of a run; name the folder that was given as --out", path)
 	}
 	return s, nil
@@ -169,61 +172,4 @@ func escape(name string) string {
 		return b.String()
 	}
 	return fmt.Sprintf("%s~%.16x", strings.ToValidUTF8(b.String()[:longest-33], ""), sha256.Sum256([]byte(name)))
-}
-
-// LastTry is the try from which a race scores a trial in error as the lowest reward. Earlier tries are repeated, so that Cavesson's
-// own failure drops no candidate. The limit keeps a candidate that always causes errors from stalling the race.
-const LastTry = 4
-
-// A Course is how far a race has got. It names candidates by their labels.
-type Course struct {
-	Over bool
-	// Leaders is empty until the race is over. More than one means a tie.
-	Leaders []string
-	Dropped map[string]bool
-}
-
-// FollowRace steps through a race. It calls settle for each round, which must fill in that round's rewards, or return false to stop.
-func (r *Record) FollowRace(settle func(round []race.Cell) bool, rewards map[race.Cell]float64) *Course {
-	field, c := race.New(len(r.Candidates), len(r.Tasks), r.Reps, r.Seed), &Course{Dropped: map[string]bool{}}
-	round := field.Next()
-	for ; len(round) > 0 && settle(round); round = field.Next() {
-		for _, at := range round {
-			if reward, ok := rewards[at]; ok {
-				field.Record(at, reward)
-			}
-		}
-	}
-	for i, candidate := range r.Candidates {
-		_, c.Dropped[candidate.Label] = field.Dropped(i)
-	}
-	c.Over = len(round) == 0
-	if c.Over && len(rewards) > 0 {
-		for _, i := range field.Leaders() {
-			c.Leaders = append(c.Leaders, r.Candidates[i].Label)
-		}
-	}
-	return c
-}
-
-// Course works out how far a run with --race has got, from its stored results.
-func (f *Folder) Course() (*Course, error) { return f.CourseOf(&f.Record) }
-
-// CourseOf is like [Folder.Course], but for plan, which may have more repetitions than the stored run.
-func (f *Folder) CourseOf(plan *Record) (_ *Course, err error) {
-	rewards := map[race.Cell]float64{}
-	c := plan.FollowRace(func(round []race.Cell) bool {
-		for _, c := range round {
-			var r *trial.Result
-			r, err = f.Result(plan.Candidates[c.Candidate].Label, plan.Tasks[c.Task].Name, c.Rep)
-			if r == nil || r.Reward == nil && r.Try < LastTry {
-				return false
-			}
-			if r.Reward != nil {
-				rewards[c] = r.CountedReward()
-			}
-		}
-		return true
-	}, rewards)
-	return c, err
 }

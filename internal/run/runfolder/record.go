@@ -9,6 +9,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
+	"github.com/cavesson-dev/cavesson/internal/run/race"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
@@ -46,8 +47,10 @@ type Record struct {
 	Seed     uint64          `json:"seed,string"`
 	Grant    []abi.Effect    `json:"grant"`
 	// Race says that candidates which fell behind were dropped, so their means are partial.
-	Race         bool `json:"race"`
-	ShareReplies bool `json:"share_replies"`
+	Race bool `json:"race"`
+	// RaceRule is the rule that the race began with, which a resume keeps.
+	RaceRule     race.Rule `json:"race_rule,omitempty"`
+	ShareReplies bool      `json:"share_replies"`
 	// Modes names the flags in use that weaken isolation or fidelity: task_network, host_environment and grade_in_place.
 	Modes    []string `json:"modes,omitempty"`
 	Audited  []string `json:"audited_commands,omitempty"`
