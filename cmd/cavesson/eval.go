@@ -47,7 +47,7 @@ Many calls can use one --out at once. They share one --max-cost, and with --shar
 			}
 			if flags.DryRun {
 				o.Out = ""
-				return dryRun(o.Options, flags.EstimateFrom, true)
+				return dryRun(cmd.Context(), o.Options, flags.EstimateFrom, true)
 			}
 			return flags.cluster.coordinate(cmd.Context(), &o.Options, func(*cluster.Coordinator) error {
 				return executeEval(cmd.Context(), o)

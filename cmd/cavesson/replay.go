@@ -1,23 +1,31 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/run/replay"
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
 )
 
 func replayCommand() *cobra.Command {
-	var with, engine string
+	var with, memory, engine string
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "replay TRIAL_DIR [--with HARNESS]",
-		Short: "Run a trial's hooks again from its trace, and compare; spends nothing",
-		Example: `  cavesson replay first-run/trials/second-look/fix-script/1
+		Use:   "replay TRIAL_DIR [--with HARNESS] | RUN --with HARNESS",
+		Short: "Run hooks again on recorded episodes, to see where a harness would act; spends nothing",
+		Long: `Run hooks again on recorded episodes, with no agent or model. It spends nothing, and runs no command.
+
+With a trial's folder, it finds the first event at which a harness does not do what was recorded, and then exits with 1.
+With the folder of a run, of eval's calls or of an evolution, it tells in how many episodes a harness would act, where and
+how, and what a real run of it would cost. It exits with 1 if the harness faults.`,
+		Example: `  cavesson replay first-run --with examples/harnesses/clip
+  cavesson replay first-run/trials/second-look/fix-script/1
   cavesson replay first-run/trials/none/noisy-build/1 --with examples/harnesses/clip`,
 		Args: exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -25,26 +33,39 @@ func replayCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			r, err := replay.Trial(cmd.Context(), &builder, args[0], with)
-			if errors.Is(err, replay.ErrNoTrial) {
-				return err
+			switch isRun := replay.HoldsRuns(args[0]); {
+			case isRun && with == "":
+				return errors.New("name the harness to replay on this run with --with, or name a trial's folder, such as RUN/trials/HARNESS/TASK/1")
+			case isRun:
+				return replayRuns(cmd.Context(), &builder, args[0], with, memory, asJSON)
+			case memory != "":
+				return errors.New("--memory is for a run's folder; a trial is replayed with the memory in its trace")
 			}
-			if err != nil {
-				return failed(err)
-			}
-			if err := printResult(r, asJSON, printReplay); err != nil {
-				return failed(err)
-			}
-			if r.Difference != nil {
-				return &exitError{status: exitFailed}
-			}
-			return nil
+			return replayTrial(cmd.Context(), &builder, args[0], with, asJSON)
 		},
 	}
-	cmd.Flags().StringVar(&with, "with", "", "find the first event at which this `harness` would have acted differently")
+	cmd.Flags().StringVar(&with, "with", "", "the `harness` to replay, or none; for a trial, in place of its own")
+	cmd.Flags().StringVar(&memory, "memory", "", "for a run, a `file` that holds what the harness has learnt")
 	settings.List{settings.Engine(&engine)}.Register(cmd.Flags())
 	jsonFlag(cmd, &asJSON)
 	return cmd
+}
+
+func replayTrial(ctx context.Context, builder *build.Builder, dir, with string, asJSON bool) error {
+	r, err := replay.Trial(ctx, builder, dir, with)
+	if errors.Is(err, replay.ErrNoTrial) {
+		return err
+	}
+	if err != nil {
+		return failed(err)
+	}
+	if err := printResult(r, asJSON, printReplay); err != nil {
+		return failed(err)
+	}
+	if r.Difference != nil {
+		return &exitError{status: exitFailed}
+	}
+	return nil
 }
 
 func printReplay(r replay.Report) {

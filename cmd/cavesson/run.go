@@ -42,7 +42,7 @@ Keys come from OPENAI_API_KEY, ANTHROPIC_API_KEY and the like, and never enter t
 			}
 			secrets = options.Secrets()
 			if flags.DryRun {
-				return dryRun(options, flags.EstimateFrom, flags.json)
+				return dryRun(cmd.Context(), options, flags.EstimateFrom, flags.json)
 			}
 			return flags.cluster.coordinate(cmd.Context(), &options, func(coordinator *cluster.Coordinator) error {
 				plan, err := run.NewPlan(cmd.Context(), options)

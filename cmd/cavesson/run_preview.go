@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -13,8 +14,8 @@ import (
 )
 
 // dryRun prints what a run would do, and starts nothing. estimateFrom, unless empty, is an earlier run to estimate the cost from.
-func dryRun(o run.Options, estimateFrom string, asJSON bool) error {
-	v, err := run.NewPreview(o, estimateFrom)
+func dryRun(ctx context.Context, o run.Options, estimateFrom string, asJSON bool) error {
+	v, err := run.NewPreview(ctx, o, estimateFrom)
 	if err != nil {
 		return err
 	}
@@ -45,7 +46,11 @@ func printPreview(v *run.Preview) {
 	}
 	printLimitsAndPermissions(&v.Record)
 	printEstimate(v)
-	fmt.Println("Nothing was started: no harness was built, and no image or oracle was tried.")
+	if v.Estimate != nil && v.Estimate.Unshared != nil {
+		fmt.Println("Nothing was started: the harnesses were only replayed, and no image or oracle was tried.")
+	} else {
+		fmt.Println("Nothing was started: no harness was built, and no image or oracle was tried.")
+	}
 }
 
 func printLimitsAndPermissions(r *runfolder.Record) {
@@ -66,7 +71,7 @@ func printLimitsAndPermissions(r *runfolder.Record) {
 	printIf(len(agent.Hosts)+len(agent.Env) > 0, "The agent gets the hosts %v and the variables %v.", agent.Hosts, agent.Env)
 	printIf(len(oracle.Hosts)+len(oracle.Env) > 0, "The tests get the hosts %v and the variables %v.", oracle.Hosts, oracle.Env)
 	printIf(len(r.Modes) > 0, "It uses the weaker modes %s.", strings.Join(r.Modes, ", "))
-	printIf(r.ShareReplies, "Replies are shared, which can make it cost less.")
+	printIf(r.ShareReplies && len(r.Candidates) > 1, "Candidates share an episode until they act differently.")
 	printIf(r.Race, "It is a race, which may need fewer trials.")
 }
 
@@ -76,12 +81,19 @@ func printEstimate(v *run.Preview) {
 		fmt.Println("For an estimate of the cost, name an earlier run that has results with --estimate-from.")
 		return
 	}
-	cost := "an unknown cost, since a model has no price"
-	if e.Cost != nil {
-		cost = e.Cost.String()
+	fmt.Printf("Estimate: %s.\n", describeSpend(e.Spend))
+	if e.Unshared != nil {
+		fmt.Printf("With nothing shared: %s.\n", describeSpend(*e.Unshared))
 	}
-	fmt.Printf("Estimate: %s model calls, %s tokens and %s.\n",
-		humanize.Comma(int64(e.ModelCalls+0.5)), humanize.Comma(int64(e.Tokens+0.5)), cost)
 	fmt.Printf("It goes by %s. Of the %d to run, %d have one of the same candidate and task.\n",
 		plural(e.From, "earlier trial"), len(v.Trials), e.Alike)
+}
+
+func describeSpend(s run.Spend) string {
+	cost := "an unknown cost, since a model has no price"
+	if s.Cost != nil {
+		cost = s.Cost.String()
+	}
+	calls := int64(s.ModelCalls + 0.5)
+	return fmt.Sprintf("%s model %s, %s tokens and %s", humanize.Comma(calls), either(calls == 1, "call", "calls"), humanize.Comma(int64(s.Tokens+0.5)), cost)
 }

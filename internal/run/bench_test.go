@@ -55,7 +55,7 @@ func BenchmarkPlan(b *testing.B) {
 		r.Reps = 10
 		b.Run(fmt.Sprint(trials), func(b *testing.B) {
 			for b.ReportAllocs(); b.Loop(); {
-				if v := must(NewPreview(r.Options, "")); len(v.Trials) != trials {
+				if v := must(NewPreview(b.Context(), r.Options, "")); len(v.Trials) != trials {
 					b.Fatal(len(v.Trials))
 				}
 			}

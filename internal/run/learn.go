@@ -157,7 +157,7 @@ func (l *learning) teach(ctx context.Context, p pass) (memory string, err error)
 		tasks = tasks[len(batch):]
 		dir := filepath.Join(l.dir, p.name, strconv.Itoa(n))
 		before := memory
-		if memory, err = readMemory(filepath.Join(dir, "memory")); err != nil {
+		if memory, err = ReadMemory(filepath.Join(dir, "memory")); err != nil {
 			memory, err = l.teachBatch(ctx, batch, before, dir)
 		}
 		if err != nil {

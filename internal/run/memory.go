@@ -122,7 +122,7 @@ func (p *Plan) readMemories() error {
 		if i < 0 {
 			return fmt.Errorf("--memory: no harness is named %q; use the name of its file or folder, such as %s", name, p.harnesses[len(p.harnesses)-1].name)
 		}
-		memory, err := readMemory(p.Learn.Memories[name])
+		memory, err := ReadMemory(p.Learn.Memories[name])
 		if err != nil {
 			return fmt.Errorf("--memory: %w", err)
 		}
@@ -131,8 +131,8 @@ func (p *Plan) readMemories() error {
 	return nil
 }
 
-// readMemory reads a file that a learn hook's output was saved to. It decodes nothing: only the harness knows what the bytes mean.
-func readMemory(path string) (string, error) {
+// ReadMemory reads a file that a learn hook's output was saved to. It decodes nothing: only the harness knows what the bytes mean.
+func ReadMemory(path string) (string, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return "", fmt.Errorf("%s is not a file; name one from a run's memories folder", path)
 	}
@@ -175,7 +175,7 @@ func (r *Run) settleMemories(ctx context.Context) error {
 	}
 	for _, m := range f.Memories {
 		for _, want := range slices.DeleteFunc(append([]string{m.Digest}, m.HeldOut...), func(d string) bool { return d == "" }) {
-			memory, err := readMemory(f.MemoryFile(want))
+			memory, err := ReadMemory(f.MemoryFile(want))
 			if err != nil || digest.Bytes([]byte(memory)) != want {
 				return fmt.Errorf("%s is not the memory that %s had; restore it, or give --out a new folder", f.MemoryFile(want), m.Label)
 			}

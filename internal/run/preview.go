@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,13 +9,11 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/model"
-	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// A Preview is what --dry-run prints. Nothing is built for it, so a harness that is given as source has no digest.
+// A Preview is what --dry-run prints. It is made before anything is built, so a harness that is given as source has no digest.
 type Preview struct {
 	runfolder.Record
 	Planned int `json:"planned"`
@@ -32,7 +31,8 @@ type PlannedTrial struct {
 }
 
 // NewPreview makes a dry run's read-only checks. It estimates the cost from the run folder earlier, or else from any run in o.Out.
-func NewPreview(o Options, earlier string) (*Preview, error) {
+// Only an estimate of what the candidates would share builds their harnesses.
+func NewPreview(ctx context.Context, o Options, earlier string) (*Preview, error) {
 	p := newPlan(o)
 	if earlier == "" && o.Out != "" && runfolder.HoldsRun(o.Out) {
 		earlier = o.Out
@@ -55,7 +55,7 @@ func NewPreview(o Options, earlier string) (*Preview, error) {
 		v.Trials = append(v.Trials, PlannedTrial{p.candidates[c.Candidate].Label, p.tasks[c.Task].Name, c.Rep})
 	}
 	if earlier != "" {
-		v.Estimate, err = p.estimate(earlier, left)
+		v.Estimate, err = p.estimate(ctx, earlier, left)
 	}
 	return v, err
 }
@@ -98,88 +98,4 @@ func (p *Plan) findHarnesses() error {
 		}
 	}
 	return nil
-}
-
-// An Estimate predicts the spend of planned trials from the most similar earlier ones. --share-replies and --race can spend less.
-type Estimate struct {
-	// From counts the earlier trials. Alike counts the planned trials for which an earlier one had the same candidate and task.
-	From  int `json:"from_trials"`
-	Alike int `json:"alike"`
-
-	ModelCalls float64 `json:"model_calls"`
-	Tokens     float64 `json:"tokens"`
-	// Cost uses the current prices. It is nil if some model's price is unknown.
-	Cost *budget.USD `json:"cost_usd"`
-}
-
-type usageSum struct {
-	trials int
-	usage  budget.Usage
-}
-
-// similarityKeys lists what an earlier trial may have in common with a planned one, the closest match first.
-func similarityKeys(label, agent, model, task string) [5][4]string {
-	return [5][4]string{{label, agent, model, task}, {"", agent, model, task}, {label, agent, model}, {"", agent, model}, {}}
-}
-
-func (p *Plan) estimate(dir string, cells []cell) (*Estimate, error) {
-	earlier, err := runfolder.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	e, samples := &Estimate{}, map[[4]string]usageSum{}
-	for r, err := range earlier.Results() {
-		if err != nil {
-			return nil, err
-		}
-		if r.Status == trial.Error { // a trial in error may have run only part of its episode
-			continue
-		}
-		e.From++
-		for _, key := range similarityKeys(r.Harness, r.Agent, r.Model, r.Task) {
-			s := samples[key]
-			s.usage.Add(r.Usage)
-			samples[key] = usageSum{s.trials + 1, s.usage}
-		}
-	}
-	if e.From == 0 {
-		return nil, nil
-	}
-	cost, known := 0.0, true
-	for _, c := range cells {
-		who := p.candidates[c.Candidate]
-		for i, key := range similarityKeys(who.Label, who.Agent, who.Model, p.tasks[c.Task].Name) {
-			s := samples[key]
-			if s.trials == 0 {
-				continue
-			}
-			if i == 0 {
-				e.Alike++
-			}
-			e.ModelCalls += float64(s.usage.ModelCalls) / float64(s.trials)
-			e.Tokens += float64(s.usage.Tokens()) / float64(s.trials)
-			known = known && who.model.Price != nil
-			if known {
-				cost += s.cost(who.model)
-			}
-			break
-		}
-	}
-	if cost >= 1<<62 {
-		return nil, fmt.Errorf("the usage in %s is too large to be true; estimate from another run", dir)
-	}
-	if known {
-		e.Cost = new(budget.USD(cost))
-	}
-	return e, nil
-}
-
-// cost returns the cost on m of an average trial. It prices the average model call, since rates can depend on a call's size.
-func (s usageSum) cost(m *model.Model) float64 {
-	u, calls := s.usage, int64(max(s.usage.ModelCalls, 1))
-	call := budget.Usage{
-		InputTokens: u.InputTokens / calls, CachedTokens: u.CachedTokens / calls, CacheWriteTokens: u.CacheWriteTokens / calls,
-		CacheWrite1hTokens: u.CacheWrite1hTokens / calls, OutputTokens: u.OutputTokens / calls,
-	}
-	return float64(m.Price.Cost(call)) * float64(calls) / float64(s.trials)
 }

@@ -93,7 +93,7 @@ func TestARaceDropsNobodyForOurOwnFailure(t *testing.T) {
 	}
 	r.serve = nil
 	s := r.run()
-	course, preview := must(must(runfolder.Open(r.Out)).Course()), must(NewPreview(r.Options, ""))
+	course, preview := must(must(runfolder.Open(r.Out)).Course()), must(NewPreview(t.Context(), r.Options, ""))
 	if s.Race.Winner != "puppet" || !slices.Equal(course.Leaders, []string{"puppet"}) || len(preview.Trials) > 0 {
 		t.Errorf("%+v; stored, %+v, with %d trials left", s.Race, course, len(preview.Trials))
 	}

@@ -1,4 +1,5 @@
-// Package replay fires a trace's events at a harness again, with no agent or model, and compares its actions with the recorded ones.
+// Package replay fires recorded events at a harness again, with no agent or model. [Trial] checks that a harness does what one trial
+// recorded. [Runs] forecasts where it would act in all the episodes of a run, and [Shares] what several harnesses would share.
 package replay
 
 import (
@@ -49,7 +50,7 @@ type Difference struct {
 }
 
 // ErrNoTrial means that a folder holds no trace.
-var ErrNoTrial = errors.New("name a trial's folder, such as RUN/trials/HARNESS/TASK/1")
+var ErrNoTrial = errors.New("name a trial's folder, such as RUN/trials/HARNESS/TASK/1, or a run's")
 
 // Trial replays the trial in dir, step by step and with each step's attempts, up to the first difference. It uses the harness
 // named by with or, if that is empty, the module that the trial's run has kept.

@@ -1,4 +1,4 @@
-package replay
+package replay_test
 
 import (
 	"context"
@@ -17,6 +17,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
+	"github.com/cavesson-dev/cavesson/internal/run/replay"
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -70,7 +71,7 @@ func TestReplay(t *testing.T) {
 	tasks["cut-off/task.toml"] = []byte("[agent]\ntimeout_sec = 2")
 	trials := record(t, "puppet", tasks)
 	for name, events := range map[string]int{"binary": 8, "effects": 1, "exec": 1, "fault": 5, "cut-off": 0} {
-		r, err := Trial(t.Context(), &b, trials+"/"+name+"/1", "")
+		r, err := replay.Trial(t.Context(), &b, trials+"/"+name+"/1", "")
 		if err != nil || r.Difference != nil || !r.FuelCompared || r.Events != events {
 			t.Errorf("%s: %+v, %+v, %v", name, r, r.Difference, err)
 		}
@@ -93,7 +94,7 @@ func TestReplay(t *testing.T) {
 		file := filepath.Join(trials, c.trial, "1", trace.File)
 		original := must(os.ReadFile(file))
 		must(0, os.WriteFile(file, regexp.MustCompile(c.pattern).ReplaceAll(original, []byte(c.replacement)), 0o644))
-		r, err := Trial(t.Context(), &b, filepath.Dir(file), "")
+		r, err := replay.Trial(t.Context(), &b, filepath.Dir(file), "")
 		got := "none"
 		if err != nil {
 			got = err.Error()
@@ -106,17 +107,17 @@ func TestReplay(t *testing.T) {
 		must(0, os.WriteFile(file, original, 0o644))
 	}
 
-	r, err := Trial(t.Context(), &b, trials+"/binary/1", "../../../examples/harnesses/briefing")
+	r, err := replay.Trial(t.Context(), &b, trials+"/binary/1", "../../../examples/harnesses/briefing")
 	if err != nil || r.Difference == nil || r.Difference.What != "effect" || r.Difference.Line != 2 || r.FuelCompared {
 		t.Errorf("with another harness: %+v, %v", r, err)
 	}
 
 	module := must(filepath.Glob(trials + "/../../modules/*"))[0]
 	must(0, os.WriteFile(module, must(b.Build(t.Context(), "../../../examples/harnesses/clip")), 0o644))
-	if _, err := Trial(t.Context(), &b, trials+"/binary/1", ""); !strings.Contains(fmt.Sprint(err), "is not the module") {
+	if _, err := replay.Trial(t.Context(), &b, trials+"/binary/1", ""); !strings.Contains(fmt.Sprint(err), "is not the module") {
 		t.Errorf("with a swapped module: %v", err)
 	}
-	if _, err := Trial(t.Context(), &b, trials, ""); !errors.Is(err, ErrNoTrial) {
+	if _, err := replay.Trial(t.Context(), &b, trials, ""); !errors.Is(err, replay.ErrNoTrial) {
 		t.Errorf("with no trace: %v", err)
 	}
 }
@@ -127,14 +128,14 @@ func TestEveryStepAndAttemptIsReplayed(t *testing.T) {
 		"t/task.toml": []byte("[[steps]]\nname = 'one'\n[[steps]]\nname = 'two'"), "t/tests/test.sh": []byte(passes),
 		"t/steps/one/instruction.md": []byte("nest"), "t/steps/two/instruction.md": []byte("nest"),
 	}) + "/t/1"
-	if r, err := Trial(t.Context(), &builder, dir, ""); err != nil || r.Difference != nil || r.Step != 2 || r.Attempt != 0 || r.Events != 4 {
+	if r, err := replay.Trial(t.Context(), &builder, dir, ""); err != nil || r.Difference != nil || r.Step != 2 || r.Attempt != 0 || r.Events != 4 {
 		t.Errorf("got %+v, %v", r, err)
 	}
 	for part, want := range map[string][2]int{"steps/1": {1, 0}, "steps/1/attempts/1": {1, 1}, ".": {2, 0}, "attempts/1": {2, 1}} {
 		file := filepath.Join(dir, part, trace.File)
 		original := must(os.ReadFile(file))
 		must(0, os.WriteFile(file, regexp.MustCompile(`"fuel":\d+}`).ReplaceAll(original, []byte(`"fuel":1}`)), 0o644))
-		if r, err := Trial(t.Context(), &builder, dir, ""); err != nil || r.Difference == nil || [2]int{r.Step, r.Attempt} != want {
+		if r, err := replay.Trial(t.Context(), &builder, dir, ""); err != nil || r.Difference == nil || [2]int{r.Step, r.Attempt} != want {
 			t.Errorf("with the fuel in %s changed: %+v, %v", part, r, err)
 		}
 		must(0, os.WriteFile(file, original, 0o644))
@@ -145,7 +146,7 @@ func TestATrialThatNeverBeganSaysSo(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	must(0, files.Tree{trial.ResultFile: nil}.Write(dir))
-	if _, err := Trial(t.Context(), &builder, dir, ""); !strings.Contains(fmt.Sprint(err), "never began") {
+	if _, err := replay.Trial(t.Context(), &builder, dir, ""); !strings.Contains(fmt.Sprint(err), "never began") {
 		t.Errorf("got %v", err)
 	}
 }
