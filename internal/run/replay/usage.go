@@ -66,10 +66,11 @@ func (m *meter) used(total budget.Usage, p *price.Price) (u budget.Usage, apport
 		return u, false
 	}
 	u = m.counted
-	// The tokens that missed the cache are at least the fresh ones. If there are more, they are taken to be spread evenly.
+	// The tokens that missed the cache are at least the fresh ones. If there are more, they are taken to be spread evenly over the calls.
 	allMissed := total.InputTokens - total.CachedTokens
-	missed := max(min(m.fresh, allMissed), share(allMissed, u.InputTokens, total.InputTokens))
-	u.CachedTokens = max(u.InputTokens-missed, 0)
+	missed := max(min(m.fresh, allMissed), share(allMissed, int64(u.ModelCalls), int64(total.ModelCalls)))
+	missed = min(missed, u.InputTokens)
+	u.CachedTokens = u.InputTokens - missed
 	u.CacheWriteTokens = share(total.CacheWriteTokens, missed, allMissed)
 	u.CacheWrite1hTokens = share(total.CacheWrite1hTokens, missed, allMissed)
 	cost, known := total.Cost()
