@@ -51,6 +51,7 @@ var promisedDocuments = map[string]any{
 	"evolve.Summary":   evolve.Summary{},
 	"compare.Analysis": compare.Analysis{},
 	"replay.Report":    replay.Report{},
+	"replay.Forecast":  replay.Forecast{},
 	"report.Summary":   report.Summary{},
 	"vet.Finding":      oraclecheck.Finding{},
 	"conform.Report":   agentcheck.Report{},
