@@ -16,6 +16,16 @@ const (
 	drainName = "cavesson-drain"
 )
 
+// A State is all that a shell carries from one command to the next. It may hold the values of any of the fence's variables. Its fields
+// are bytes because they need not be UTF-8, which JSON's strings must be.
+type State struct {
+	Dir []byte `json:"dir"`
+	// Script is bash source that restores the variables, functions, aliases and options.
+	Script []byte `json:"script,omitempty"`
+	// Env has the entries of the environment that Script does not hold.
+	Env [][]byte `json:"env,omitempty"`
+}
+
 // AfterStartUp returns a command that reads the image's start-up files, and then becomes c, with the variables that they
 // exported. The files neither see nor change the variables in c.Env, which hold an agent's token and settings.
 func AfterStartUp(c fence.Command) fence.Command {

@@ -26,12 +26,15 @@ type Shell struct {
 	env   []string // the environment of the next bash; once there is a state, only the variables that it cannot hold
 	dir   string   // the working folder of the next command
 	state string   // bash source that restores variables, functions, aliases and options
+
+	nextPID int // see [Shell.StartNextAt]; 0 for none
 }
 
 // An Ending says how a command ended.
 type Ending struct {
 	Code  int
 	Notes []string // remarks for the model, such as that the command timed out
+	PID   int      // the process id of the command's bash, or 0 if it did not start
 }
 
 // New returns a shell in the current folder, with the environment env. It starts no process.
@@ -47,8 +50,12 @@ func New(env []string, timeout time.Duration) (*Shell, error) {
 // since the model may be able to mend the cause.
 func (s *Shell) Run(command string, out io.Writer) Ending {
 	end := Ending{Notes: s.checkDir()}
-	code, timedOut, err := s.runCommand(command, out)
+	cmd := s.newBash(nil, "--norc", "-c", expand(loadScript))
+	code, timedOut, err := s.runCommand(cmd, command, out)
 	end.Code = code
+	if cmd.Process != nil {
+		end.PID = cmd.Process.Pid
+	}
 	switch {
 	case err != nil:
 		end.Code = 126
@@ -97,7 +104,8 @@ builtin exit "$__cavesson_code"
 // match its words.
 const loadScript = `IFS= read -r -d '' -u INPUT_FD __cavesson_run; eval "$__cavesson_run"`
 
-func (s *Shell) runCommand(command string, out io.Writer) (code int, timedOut bool, err error) {
+// runCommand has cmd, a bash that runs [loadScript], run one command.
+func (s *Shell) runCommand(cmd *exec.Cmd, command string, out io.Writer) (code int, timedOut bool, err error) {
 	if strings.ContainsRune(command, 0) {
 		return 0, false, errors.New(`it holds a NUL byte, which bash cannot take; write one with printf '\0'`)
 	}
@@ -106,7 +114,9 @@ func (s *Shell) runCommand(command string, out io.Writer) (code int, timedOut bo
 		return 0, false, err
 	}
 	defer func() { _ = input.Close() }()
-	return s.runAndSave(s.newBash(input, "--norc", "-c", expand(loadScript)), out, s.Timeout)
+	cmd.ExtraFiles[inputFD-3] = input
+	s.prepareNextPID()
+	return s.runAndSave(cmd, out, s.Timeout)
 }
 
 // Interactive returns an interactive bash with this shell's folder and state, which runs setUp before its first prompt. The caller

@@ -98,6 +98,23 @@ var placeholders = sync.OnceValue(func() *strings.Replacer {
 	)
 })
 
+// State returns what the next command would inherit.
+func (s *Shell) State() State {
+	state := State{Dir: []byte(s.dir), Script: []byte(s.state)}
+	for _, entry := range s.env {
+		state.Env = append(state.Env, []byte(entry))
+	}
+	return state
+}
+
+// Restore makes the next command inherit state, which may come from another shell.
+func (s *Shell) Restore(state State) {
+	s.dir, s.state, s.env = string(state.Dir), string(state.Script), nil
+	for _, entry := range state.Env {
+		s.env = append(s.env, string(entry))
+	}
+}
+
 // input returns the file from which [restoreState] reads the state and a command.
 func (s *Shell) input(command string) (*os.File, error) {
 	return memoryFile(s.records(command))

@@ -21,8 +21,9 @@ const (
 	// linger is how long output is still taken after a command has ended, such as that of a process substitution.
 	linger = 50 * time.Millisecond
 	// slowCommand is how long a command runs before its pipe is made to outlive this process, which the episode's end may kill
-	// in mid-command. Most commands end sooner, and so cost no extra process.
-	slowCommand = time.Second
+	// in mid-command. Most commands end sooner, and so cost no extra process. It is not a round figure, so that the extra
+	// process does not race for a process id with whatever follows `sleep 1`.
+	slowCommand = 750 * time.Millisecond
 )
 
 // supervise runs cmd, which must start a new session, until it ends or times out. Time for which the machine is
@@ -104,9 +105,13 @@ func collect(r *os.File, out io.Writer) (finish func()) {
 	keep := sync.OnceFunc(func() { KeepReading(r) })
 	slow := time.AfterFunc(slowCommand, keep)
 	return func() {
-		slow.Stop()
+		wasSlow := !slow.Stop()
 		_ = r.SetReadDeadline(time.Now().Add(linger))
 		if err := <-copied; err == nil { // every process has closed the pipe
+			if wasSlow {
+				keep() // This waits for the timer's call.
+				doneReading()
+			}
 			_ = r.Close()
 			return
 		}
@@ -115,6 +120,7 @@ func collect(r *os.File, out io.Writer) (finish func()) {
 		_, _ = io.CopyN(out, r, pending(r))
 		go func() {
 			_, _ = io.Copy(io.Discard, r)
+			doneReading()
 			_ = r.Close()
 		}()
 	}
