@@ -36,11 +36,13 @@ type running struct {
 
 	sides          []*Fence // the usual one, and then that of the tests if there is one
 	writableMounts []string
+	places         []Place     // see [Fence.Places]
 	mountPoints    []string    // where the inputs and the folders in memory are
 	proc           *os.File    // the fence's /proc; nil if it has one side
 	usualMounts    os.FileInfo // the mount namespace of the usual side
 
 	secondUser atomic.Pointer[string] // see [Policy.SecondUser]
+	usedIPC    atomic.Bool            // a command has made one of the ipcCalls
 
 	closing     sync.Once
 	closeCalled atomic.Bool

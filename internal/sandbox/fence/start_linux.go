@@ -126,6 +126,7 @@ func (f *Fence) launch(spec Spec) error {
 	}
 	f.policy = n.policy(f.backend.name(), l)
 	f.writableMounts = l.writableMounts()
+	f.places = l.places()
 	for _, node := range l.named {
 		if node.Kind != firstprocess.Folder {
 			f.mountPoints = append(f.mountPoints, node.Path)

@@ -7,6 +7,7 @@ type Chore struct {
 	Kind    ChoreKind
 	Folders []string      // for ListLinks
 	Files   []Replacement // for Replace
+	Bytes   int64         // for Transfer
 }
 
 // ChoreKind says what a [Chore] is, in words for an error message.
@@ -19,6 +20,8 @@ const (
 	Resume    ChoreKind = "resume the processes"
 	ListLinks ChoreKind = "list the symbolic links"
 	Replace   ChoreKind = "replace files"
+	// Transfer copies from the request's first stream to its second.
+	Transfer ChoreKind = "fill a file"
 )
 
 // A Replacement is a file, an empty folder or a symbolic link to put at an absolute path, or with Remove, nothing.

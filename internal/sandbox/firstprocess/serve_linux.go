@@ -72,6 +72,8 @@ func (s *server) handle(j *job) {
 		return
 	}
 	switch {
+	case j.Chore != nil && j.Chore.Kind == Transfer:
+		j.result <- resultOf(transfer(j.streams, j.Chore.Bytes))
 	case j.Chore != nil:
 		closeAll(j.streams...)
 		j.result <- doChore(*j.Chore)

@@ -150,18 +150,6 @@ func (t *tree) onHost() (processes []string) {
 	return processes
 }
 
-func (t *tree) programs() (programs []string) {
-	for _, name := range processIDs(t.proc) {
-		if name == "1" {
-			continue
-		}
-		if dir, status := livingThread(t.proc + "/" + name); strings.Contains(status, "\nRssAnon:") {
-			programs = append(programs, strings.TrimSuffix(read(dir, "comm"), "\n"))
-		}
-	}
-	return programs
-}
-
 // livingThread returns the /proc folder and the status of a living thread of the process. A main thread that has exited shows
 // neither memory nor files, although other threads may still be using them.
 func livingThread(process string) (dir, status string) {

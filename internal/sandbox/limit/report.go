@@ -50,7 +50,8 @@ type Report struct {
 	// NearlyFull is true if a disk had less room than the limit allows, and so little that it could have filled up between two samples.
 	NearlyFull bool `json:"nearly_full,omitempty"`
 
-	shortDisk string // a writable folder whose disk had less room than the limit allows
+	earlierKills int64  // the part of OOMKills that [Guard.Continue] has added
+	shortDisk    string // a writable folder whose disk had less room than the limit allows
 }
 
 // Err returns an error if the machine ran out of disk or memory, in which case the outcome of the fenced work means nothing.
@@ -129,7 +130,7 @@ type sample struct {
 func (r *Report) add(s sample) {
 	r.CPU.saw(s.cpus)
 	r.Memory.saw(s.memory)
-	r.OOMKills = max(r.OOMKills, s.oomKills)
+	r.OOMKills = max(r.OOMKills, r.earlierKills+s.oomKills)
 	r.StarvedMS = max(r.StarvedMS, s.starved.Milliseconds())
 	if s.outOfMemory {
 		r.exceed(size(r.Memory.Limit)+" of memory", "memory")

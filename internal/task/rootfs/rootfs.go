@@ -70,6 +70,8 @@ func (s *RootFS) EnvWith(more []string) []string { return slices.Concat(s.Env, m
 type Copy struct {
 	// Spec has the mounts, or the image root, that make the copy visible inside a fence.
 	Spec fence.Spec
+	// Restored lists the paths below [Copy.Dir] that a checkpoint has written or deleted since NewCopy.
+	Restored []string
 
 	rootFS *RootFS
 	dir    string
@@ -114,6 +116,14 @@ func (s *RootFS) NewCopy(ctx context.Context, dir, user string, changes workspac
 }
 
 func (c *Copy) upper() string { return filepath.Join(c.dir, fence.Upper) }
+
+// Dir returns the host's folder that receives what commands write: the workspace, or an image's upper layer.
+func (c *Copy) Dir() string {
+	if c.rootFS.Image != nil {
+		return c.upper()
+	}
+	return c.dir
+}
 
 // Home returns the path of the user's home folder inside the fence.
 func (c *Copy) Home() string {

@@ -45,8 +45,8 @@ func (e Change) checkStorage() error {
 	return nil
 }
 
-// readExtents returns a reader for the given extents of f, one after another.
-func readExtents(f *os.File, extents []Extent) io.Reader {
+// ReadExtents returns a reader for the given extents of f, one after another.
+func ReadExtents(f *os.File, extents []Extent) io.Reader {
 	parts := make([]io.Reader, len(extents))
 	for i, x := range extents {
 		parts[i] = io.NewSectionReader(f, x.Offset, x.Size)
@@ -54,7 +54,7 @@ func readExtents(f *os.File, extents []Extent) io.Reader {
 	return io.MultiReader(parts...)
 }
 
-// An extentWriter is the inverse of readExtents: it writes a stream of bytes back to the offsets of the extents.
+// An extentWriter is the inverse of ReadExtents: it writes a stream of bytes back to the offsets of the extents.
 type extentWriter struct {
 	to      io.WriterAt
 	extents []Extent // the extents that are not complete yet

@@ -150,10 +150,10 @@ func (s *storer) store(e *Change, number int) error {
 		s.holes += holes
 	} else {
 		e.Sparse = true
-		if e.Extents, err = extentsOf(f, e.Size); err != nil {
+		if e.Extents, err = ExtentsOf(f, e.Size); err != nil {
 			return err
 		}
-		content = readExtents(f, e.Extents)
+		content = ReadExtents(f, e.Extents)
 	}
 	if e.Sparse || !hasPlainPath(e.Path) {
 		e.Stored = Text(fmt.Sprint(s.numbered, "/", number))

@@ -22,6 +22,6 @@ func SharedInode(fs.FileInfo) (Inode, bool) { return Inode{}, false }
 
 func dataBytes(info fs.FileInfo) int64 { return info.Size() }
 
-func extentsOf(_ *os.File, size int64) ([]Extent, error) { return []Extent{{0, size}}, nil }
+func ExtentsOf(_ *os.File, size int64) ([]Extent, error) { return []Extent{{0, size}}, nil }
 
 func setTime(*os.File, string, int64) error { return nil }

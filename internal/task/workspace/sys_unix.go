@@ -37,8 +37,8 @@ func dataBytes(info fs.FileInfo) int64 {
 	return info.Size()
 }
 
-// extentsOf finds the data in the first size bytes of a file, without reading it.
-func extentsOf(f *os.File, size int64) (extents []Extent, err error) {
+// ExtentsOf finds the data in the first size bytes of a file, without reading it.
+func ExtentsOf(f *os.File, size int64) (extents []Extent, err error) {
 	for end := int64(0); end < size; {
 		start, err := f.Seek(end, unix.SEEK_DATA)
 		if errors.Is(err, unix.ENXIO) || err == nil && start >= size { // the rest is a hole

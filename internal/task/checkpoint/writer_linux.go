@@ -1,0 +1,146 @@
+package checkpoint
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
+)
+
+var errFull = fmt.Errorf("an episode's checkpoints may hold only %d MiB", maxStored>>20)
+
+// A writer adds files to a store, within its bound, and keeps secrets out of it.
+type writer struct {
+	store   store
+	secrets secret.Set
+	room    int64           // how many more bytes may be stored
+	stored  map[string]bool // the names that have been written
+	buffer  []byte
+}
+
+func (w *writer) holdsSecret(text string) bool {
+	return slices.ContainsFunc(w.secrets, func(secret string) bool { return strings.Contains(text, secret) })
+}
+
+// put stores size bytes under their digest, unless they are there.
+func (w *writer) put(name string, size int64, content io.Reader) error {
+	if w.stored[name] {
+		return nil
+	}
+	if size > w.room {
+		return errFull
+	}
+	if len(w.stored) == 0 {
+		if err := os.MkdirAll(string(w.store), 0o755); err != nil {
+			return err
+		}
+	}
+	if err := w.store.write(name, content); err != nil {
+		return err
+	}
+	const block = 4096 // Even the smallest file takes this much of a disk.
+	w.room -= max(size, block)
+	w.stored[name] = true
+	return nil
+}
+
+func (w *writer) putJSON(v any) (name string, err error) {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return "", err
+	}
+	if len(data) > maxListing {
+		return "", errors.New("too many files have changed")
+	}
+	if w.holdsSecret(string(data)) {
+		return "", fmt.Errorf("the fence's history: %w", errSecret)
+	}
+	name = fmt.Sprintf("%x", sha256.Sum256(data))
+	return name, w.put(name, int64(len(data)), bytes.NewReader(data))
+}
+
+// storeContent stores the data of the regular file n, which is in dir, and notes it in e. It reads all of the data before it writes
+// any, so that a secret never reaches the disk.
+func (w *writer) storeContent(ctx context.Context, dir *os.File, n *node, e *entry) error {
+	fd, err := openQuietly(int(dir.Fd()), n.name, 0)
+	if err != nil {
+		return os.NewSyscallError("open", err)
+	}
+	f := os.NewFile(uintptr(fd), n.name)
+	defer f.Close()
+	if err := checkUnchanged(fd, n); err != nil {
+		return err
+	}
+	e.Size = n.size
+	if e.Extents, err = workspace.ExtentsOf(f, n.size); err != nil {
+		return err
+	}
+	size := e.dataBytes()
+	switch {
+	case len(e.Extents) > maxExtents:
+		return errors.New("it has too many holes")
+	case n.allocated > 2*size+1<<20: // A restored file would take less of the limit on disk.
+		return errors.New("it has room reserved that holds no data")
+	case size == 0:
+		return nil
+	}
+	if e.Content, err = w.digest(ctx, workspace.ReadExtents(f, e.Extents)); err != nil {
+		return err
+	}
+	// The copy is hashed too. If a process has written to the file after all, what was copied has not been searched for secrets.
+	isNew, copied := !w.stored[e.Content], sha256.New()
+	if err := w.put(e.Content, size, io.TeeReader(workspace.ReadExtents(f, e.Extents), copied)); err != nil {
+		return err
+	}
+	if isNew && hex.EncodeToString(copied.Sum(nil)) != e.Content {
+		delete(w.stored, e.Content)
+		return errors.Join(errChanged, os.Remove(w.store.path(e.Content)))
+	}
+	return checkUnchanged(fd, n)
+}
+
+func checkUnchanged(fd int, n *node) error {
+	var st unix.Stat_t
+	if err := unix.Fstat(fd, &st); err != nil {
+		return os.NewSyscallError("fstat", err)
+	}
+	if stampOf(&st) != n.stamp {
+		return errChanged
+	}
+	return nil
+}
+
+// digest returns the name under which content is stored. It fails if content holds a secret.
+func (w *writer) digest(ctx context.Context, content io.Reader) (string, error) {
+	sum := sha256.New()
+	finder := w.secrets.Writer(sum) // This changes nothing unless it finds a secret.
+	for {
+		if err := context.Cause(ctx); err != nil {
+			return "", err
+		}
+		n, err := io.CopyBuffer(finder, io.LimitReader(content, 16<<20), w.buffer)
+		if err != nil {
+			return "", err
+		}
+		if n == 0 {
+			break
+		}
+	}
+	_ = finder.Close() // A hash takes every write.
+	if slices.ContainsFunc(w.secrets, finder.Found) {
+		return "", errSecret
+	}
+	return hex.EncodeToString(sum.Sum(nil)), nil
+}
