@@ -20,7 +20,7 @@ type compareGrid struct {
 func compareGrids(a *compare.Analysis) (grids []compareGrid) {
 	all := []compareGrid{leaderboardGrid(a)}
 	if a.Race == nil {
-		all = append(all, rewardGrid(a), costGrid(a))
+		all = append(all, rewardGrid(a), actedGrid(a), costGrid(a))
 	}
 	for _, g := range all {
 		if g.rows != nil {
@@ -70,6 +70,25 @@ func rewardGrid(a *compare.Analysis) compareGrid {
 			compare.Number(c.P), compare.Number(c.PHolm),
 			strconv.Itoa(c.Won), strconv.Itoa(c.Lost), strconv.Itoa(c.Tied), compare.Number(c.Detectable),
 		})
+	}
+	return g
+}
+
+// actedGrid has the result on the shared episodes in which each candidate acted.
+func actedGrid(a *compare.Analysis) compareGrid {
+	g := compareGrid{nameColumns: 2, header: []string{
+		"harness", "baseline", "acted in", "on tasks", "diff there", "95% interval", "won", "lost", "tied",
+	}}
+	for _, c := range a.Comparisons {
+		if c.Acted == nil || !c.Acted.Shared {
+			continue
+		}
+		row := []string{c.Harness, c.Baseline, fmt.Sprintf("%d of %d", c.Acted.Episodes, c.Acted.Of)}
+		if p := c.Acted.Paired; p != nil {
+			row = append(row, strconv.Itoa(p.Tasks), compare.Signed(&p.Diff), intervalText(p.Low, p.High, compare.Signed),
+				strconv.Itoa(p.Won), strconv.Itoa(p.Lost), strconv.Itoa(p.Tied))
+		}
+		g.rows = append(g.rows, append(row, slices.Repeat([]string{"-"}, len(g.header)-len(row))...))
 	}
 	return g
 }

@@ -26,6 +26,8 @@ type Comparison struct {
 	Won        int      `json:"won"`
 	Lost       int      `json:"lost"`
 	Tied       int      `json:"tied"`
+	// Acted is nil if the results do not say where the candidate acted.
+	Acted *Acted `json:"acted"`
 	// Gaps says how far unknown rewards could move Diff. It is nil if the candidate and the baseline have all their rewards.
 	Gaps *Gaps `json:"gaps"`
 	// DiffAtWorst is the mean difference if the candidate's doubtful passes were 0, and unknown rewards and lopsided retries went against
@@ -40,9 +42,11 @@ type Comparison struct {
 	Verdict    string  `json:"verdict"`
 }
 
-// Interval returns Low and High for display. It hides an interval of zero width, which would look certain.
+// Interval returns Low and High for display. It hides an interval that would look more certain than it is: one of zero width, or one
+// from a few differences among many ties, which is what a harness that seldom acts gives.
 func (c *Comparison) Interval() (low, high *float64) {
-	if c.SE != nil && *c.SE == 0 {
+	differing := c.Won + c.Lost
+	if c.SE != nil && *c.SE == 0 || differing < min(c.Tied, stats.FewestTasks(stats.Alpha)) {
 		return nil, nil
 	}
 	return c.Low, c.High
@@ -109,7 +113,10 @@ func (t *Table) compare(pairs []pair, noVerdict bool) []Comparison {
 			continue
 		}
 		alpha, worst := stats.Alpha/float64(len(pairs)), t.worstCase(p.candidate, p.baseline)
-		c.PFlip, c.Detectable = new(stats.SignFlip(diffs)), ifKnown(e.Detectable(alpha))
+		c.PFlip = new(stats.SignFlip(diffs))
+		if c.Won+c.Lost >= stats.FewestTasks(alpha) { // With fewer, the noise seen is so small that it promises what no test could find.
+			c.Detectable = ifKnown(e.Detectable(alpha))
+		}
 		c.DiffAtWorst, c.NoWorseWithin = new(stats.Mean(worst.diffs)), new(max(0, -stats.Bound(worst.diffs, -t.span(), alpha/2)))
 		if cost := t.testCost(p, worst); cost != nil {
 			c.Cost, costs = cost.CostComparison, append(costs, cost)
@@ -122,7 +129,7 @@ func (t *Table) compare(pairs []pair, noVerdict bool) []Comparison {
 	decideRewards(rewards)
 	decideCosts(costs)
 	for _, test := range rewards {
-		test.Verdict = t.verdictOf(test, len(rewards))
+		test.Verdict = t.verdictOf(test, len(rewards)) + test.whereItActed()
 	}
 	return all
 }
@@ -144,21 +151,27 @@ func (t *Table) describe(p pair, diffs []float64, e stats.Estimate) Comparison {
 		c.P, c.SE = ifKnown(e.P, e.N > 0), ifKnown(e.SE, e.N > 1)
 		c.Low, c.High = ifKnown(max(e.Low, -t.span()), e.N > 1), ifKnown(min(e.High, t.span()), e.N > 1)
 	}
-	for _, diff := range diffs {
-		switch {
-		case diff > 0:
-			c.Won++
-		case diff < 0:
-			c.Lost++
-		default:
-			c.Tied++
-		}
-	}
+	c.Won, c.Lost, c.Tied = countSigns(diffs)
+	c.Acted = t.acted(p)
 	if least, unknown := t.leastLead(p.candidate.cells, p.baseline.cells); unknown > 0 {
 		baselinesLeast, _ := t.leastLead(p.baseline.cells, p.candidate.cells)
 		c.Gaps = &Gaps{Trials: unknown, Tasks: len(least) - e.N, Low: stats.Mean(least), High: 0 - stats.Mean(baselinesLeast)}
 	}
 	return c
+}
+
+func countSigns(diffs []float64) (won, lost, tied int) {
+	for _, diff := range diffs {
+		switch {
+		case diff > 0:
+			won++
+		case diff < 0:
+			lost++
+		default:
+			tied++
+		}
+	}
+	return won, lost, tied
 }
 
 // decideRewards corrects the tests for their number, and gives each its finding. A lead must pass as observed and again in its worst

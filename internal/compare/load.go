@@ -26,6 +26,7 @@ type loader struct {
 	runSeen    map[runKey]string
 	rowSeen    map[rowKey]position
 	skipped    map[string]bool
+	runsRead   int
 	// conditions holds each run's value of every setting that could affect scores. Its key is the phrase that warns of a difference.
 	conditions map[string][]string
 	prices     map[string]*price.Price // Each model's price in the first run that has one.

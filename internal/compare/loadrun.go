@@ -39,10 +39,12 @@ func (l *loader) readRun(dir string, onlyInput bool) error {
 		c.scripted = c.scripted || r.Scripted
 		c.unpriced = c.unpriced || r.Reward != nil && Cost(r.Usage) == nil
 		o := outcomeOf(r)
+		o.draw = drawOf(r, l.runsRead)
 		trials := c.byTask[r.Task]
 		trials[len(trials)-run.Reps+r.Rep-1] = o // This run's trials follow those of the runs that were read before it.
 		l.widenRange(o.reward)
 	}
+	l.runsRead++
 	if onlyInput && run.Race {
 		l.course, err = courseOf(run)
 	}

@@ -59,6 +59,7 @@ type outcome struct {
 	used, paid spend // As a result's Usage and Paid.
 	discarded  int   // How many earlier tries ended in error.
 	rep        int32 // Set only for a row of a CSV file.
+	draw       draw  // Set only for a trial of a run.
 	state      state
 	doubtful   bool
 	// keptFailing is true if the reward is the 0 that an error gets when it repeats while a control works.

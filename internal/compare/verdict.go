@@ -36,7 +36,11 @@ func (c *Comparison) whyUnclear(numTested int) string {
 	fewest := stats.FewestTasks(stats.Alpha / float64(numTested))
 	switch {
 	case c.Won+c.Lost < fewest:
-		return fmt.Sprintf(": they differ on %s, and a verdict needs about %d or more", count(c.Won+c.Lost, "task"), fewest)
+		text := fmt.Sprintf(": they differ on %s, and a verdict needs about %d or more", count(c.Won+c.Lost, "task"), fewest)
+		if c.Acted != nil && c.Acted.Shared && c.Tied > 0 {
+			text += fmt.Sprintf(", which at this rate takes at least %d tasks", (fewest*c.Tasks-1)/(c.Won+c.Lost)+1)
+		}
+		return text
 	case *c.P <= stats.Alpha:
 		return ": the t-test passes, but the corrected sign-flip test does not"
 	case c.Detectable != nil:
@@ -198,6 +202,8 @@ func (c *Comparison) heading() string {
 		return "Shown to be worse"
 	case c.Finding == Raced:
 		return "Raced, and so not tested"
+	case c.Finding == Identical && c.neverActed():
+		return "Never acted differently from the baseline"
 	case c.Finding != Unresolved:
 		return ""
 	case c.Tasks == 0:

@@ -10,6 +10,7 @@ const candidatesPerPage = 100
 type boardView struct {
 	Rows        []boardRow
 	Comparisons []comparisonRow
+	Shared      []comparisonRow // Those whose two sides shared episodes.
 	// K is the k of the pass@k column. It is 0, which hides the column, if k is 1 or pass@k is unknown.
 	K int
 	// WithWorst, WithLearning and WithCost are true if the column has something to show.
@@ -60,6 +61,9 @@ func (r *Report) writeBoardPages() (first boardView, err error) {
 				c.Low, c.High = c.Interval()
 				shown := comparisonRow{c, r.name(c.Harness), r.sentence(c.Verdict), probability(c.P), probability(c.PHolm)}
 				v.Comparisons = append(v.Comparisons, shown)
+				if c.Acted != nil && c.Acted.Shared {
+					v.Shared = append(v.Shared, shown)
+				}
 				v.WithCost = v.WithCost || c.Cost != nil
 			}
 			v.WithLearning = v.WithLearning || row.Learning != nil

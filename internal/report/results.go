@@ -43,6 +43,7 @@ type outcome struct {
 	doubtful             bool
 	discarded            int
 	regraded             *oracle.Regraded
+	from                 *trial.Origin
 	steps                []trial.StepResult
 	calls, adopted       int
 	tokens, episodeMS    int64
@@ -68,7 +69,7 @@ func (r *Report) loadResults() error {
 			task: r.taskAt[result.Task], candidate: r.candidateAt[result.Harness], rep: result.Rep,
 			status: result.Status, reward: result.Reward, endedBy: result.EndedBy, flags: onPage(result.Flags, 0, maxFlags),
 			doubts: onPage(result.Doubts, 0, maxFlags), doubtful: result.Doubtful(), discarded: result.DiscardedTries(), regraded: result.Regraded,
-			steps: result.Steps, adopted: result.Adopted, episodeMS: result.EpisodeMS,
+			from: result.From, steps: result.Steps, adopted: result.Adopted, episodeMS: result.EpisodeMS,
 			calls: result.Usage.ModelCalls, tokens: result.Usage.Tokens(), cost: compare.Cost(result.Usage), paid: compare.Cost(result.Paid),
 		}
 		if !r.Public {

@@ -22,6 +22,7 @@ import (
 
 type trialView struct {
 	trialRow
+	From     *originView
 	Facts    []fact
 	Findings []finding
 	Edits    int
@@ -47,7 +48,7 @@ func (r *Report) writeTrialPages(ctx context.Context) error {
 func (r *Report) writeTrialPage(o *outcome) error {
 	dir := r.run.TrialDir(r.run.Candidates[o.candidate].Label, r.run.Tasks[o.task].Name, o.rep)
 	parts := episode.Parts(trial.EpisodeDirs(dir))
-	v := trialView{trialRow: r.row(o, "../"), Facts: r.trialFacts(o)}
+	v := trialView{trialRow: r.row(o, "../"), From: r.origin(o), Facts: r.trialFacts(o)}
 	if len(o.flags) > 0 {
 		v.Findings = findings(parts)
 	}

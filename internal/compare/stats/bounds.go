@@ -2,6 +2,7 @@ package stats
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mathext"
 )
@@ -17,19 +18,30 @@ func Interval(xs []float64, low, high float64) (from, to float64) {
 // Bound returns a confidence bound on the true mean, on the side of limit, which is the least or the greatest possible value.
 // The true mean lies beyond the bound with a chance of at most alpha.
 func Bound(xs []float64, limit, alpha float64) float64 {
+	return clusteredBound(xs, slices.Repeat([]float64{1}, len(xs)), limit, alpha)
+}
+
+// ClusteredInterval is like [Interval], for the mean of values that come in clusters. It takes each cluster's mean and size. A cluster
+// is one draw, and the one that is added is as large as the largest.
+func ClusteredInterval(means, sizes []float64, low, high float64) (from, to float64) {
+	return clusteredBound(means, sizes, low, Alpha/2), clusteredBound(means, sizes, high, Alpha/2)
+}
+
+func clusteredBound(xs, sizes []float64, limit, alpha float64) float64 {
 	exp := max(exponent(xs), exponent([]float64{limit}))
-	mean, end := math.Ldexp(Mean(xs), -exp), math.Ldexp(limit, -exp)
-	towards := math.Copysign(1, end-mean)
-	scaled := make([]float64, len(xs))
+	scaled, totals, largest := make([]float64, len(xs)), make([]float64, len(xs)), 1.0
 	for i, x := range xs {
 		scaled[i] = math.Ldexp(x, -exp)
+		totals[i], largest = scaled[i]*sizes[i], max(largest, sizes[i])
 	}
+	mean, end := Mean(totals)/max(1, Mean(sizes)), math.Ldexp(limit, -exp)
+	towards := math.Copysign(1, end-mean)
 	return unscale(bisect(mean, end, func(bound float64) bool {
 		var sum weightedSum
-		for _, x := range scaled {
-			sum.add(towards * (x - bound))
+		for i, x := range scaled {
+			sum.add(towards * (x - bound) * sizes[i])
 		}
-		sum.add(towards * (end - bound))
+		sum.add(towards * (end - bound) * largest)
 		return sum.chancePositive() <= alpha
 	}), exp)
 }

@@ -42,6 +42,8 @@ type Result struct {
 	// Doubtful counts the passes that are in doubt. DiscardedTries is the sum of the trials' own.
 	Doubtful       int `json:"doubtful"`
 	DiscardedTries int `json:"discarded_tries"`
+	// Acted counts the trials in which the harness acted.
+	Acted int `json:"acted"`
 
 	Harness       string `json:"harness"`
 	HarnessDigest string `json:"harness_digest,omitempty"`
@@ -76,6 +78,11 @@ type Trial struct {
 	Doubts []string `json:"doubts"`
 	// DiscardedTries counts the earlier tries of this trial that ended in error, those in earlier calls too.
 	DiscardedTries int `json:"discarded_tries"`
+	// Acted is true if the harness made a decision that changed something, called an effect or faulted.
+	Acted bool `json:"acted"`
+	// Episode and From are the result's. Two calls' trials with the same Episode are one and the same.
+	Episode string        `json:"episode,omitempty"`
+	From    *trial.Origin `json:"from,omitempty"`
 	// Trace is the path of the trial's trace, or empty if the episode never began.
 	Trace string `json:"trace,omitempty"`
 
@@ -190,6 +197,7 @@ func (r *Result) readTrials(label string) error {
 		one := Trial{
 			Task: t.Task, Rep: t.Rep, Agent: t.Agent, Model: t.Model, Status: t.Status, Reward: t.Reward, Reason: t.Reason,
 			EndedBy: t.EndedBy, Flags: t.Flags, Usage: t.Usage, Doubts: append([]string{}, t.Doubts...), DiscardedTries: t.DiscardedTries(),
+			Acted: t.Acts != "" || t.Status == trial.HarnessFault, Episode: t.Episode, From: t.From,
 			oracleDir: stored.OracleDir(t.Harness, t.Task, t.Rep), adopted: t.Adopted,
 		}
 		if t.Reward != nil {
@@ -198,6 +206,9 @@ func (r *Result) readTrials(label string) error {
 		}
 		if t.Doubtful() {
 			r.Doubtful++
+		}
+		if one.Acted {
+			r.Acted++
 		}
 		r.DiscardedTries += one.DiscardedTries
 		if path := filepath.Join(stored.TrialDir(t.Harness, t.Task, t.Rep), trace.File); files.Exists(path) {

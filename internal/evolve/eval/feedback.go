@@ -34,6 +34,10 @@ func (r *Result) feedback(withOracle bool) string {
 	poor := slices.DeleteFunc(slices.Clone(r.Trials), func(t Trial) bool { return *t.Score >= 1 && len(t.Flags) == 0 })
 	fmt.Fprintf(&w, "Mean reward %.3f. Trials: %d, of which %d fell short or were flagged. Model calls: %d. Tokens: %d.\n",
 		*r.Score, len(r.Trials), len(poor), r.Usage.ModelCalls, r.Usage.Tokens())
+	// Results of earlier releases record no acts. They have no episode either.
+	if r.Acted > 0 || slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Episode != "" }) {
+		fmt.Fprintf(&w, "Trials in which the harness acted: %d. In any others it changed nothing.\n", r.Acted)
+	}
 	if r.Doubtful > 0 {
 		fmt.Fprintf(&w, "Passes that count as 0, because the work reached for the tests and not for the task: %d.\n", r.Doubtful)
 	}

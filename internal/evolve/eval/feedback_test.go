@@ -57,3 +57,15 @@ func TestAPassAfterADiscardedTryLeavesTheScoreUnknown(t *testing.T) {
 		t.Errorf("with one: %v", err)
 	}
 }
+
+func TestFeedbackCountsActsOnlyIfTheyWereRecorded(t *testing.T) {
+	t.Parallel()
+	r := &Result{Score: new(1.0), Trials: []Trial{{Task: "t", Reward: new(1.0), Score: new(1.0)}}}
+	if got := r.feedback(false); strings.Contains(got, "acted") {
+		t.Errorf("an earlier release's trial: %s", got)
+	}
+	r.Trials[0].Episode = "one"
+	if got := r.feedback(false); !strings.Contains(got, "Trials in which the harness acted: 0.") {
+		t.Errorf("got %s", got)
+	}
+}
