@@ -33,7 +33,7 @@ func TestAResumedRaceKeepsItsRule(t *testing.T) {
 		t.Errorf("an unknown rule: got %v", err)
 	}
 	storeRule("") // as earlier releases wrote it
-	if course := must(must(runfolder.Open(r.Out)).Course()); course.Over || len(must(NewPreview(r.Options, "")).Trials) != 6 {
+	if course := must(must(runfolder.Open(r.Out)).Course()); course.Over || len(must(NewPreview(t.Context(), r.Options, "")).Trials) != 6 {
 		t.Errorf("an earlier release's race: %+v", course)
 	}
 	if s := r.run(); !s.Race.Over || s.Race.TrialsUsed != 24 || must(runfolder.Open(r.Out)).RaceRule != race.TwoErrors {
