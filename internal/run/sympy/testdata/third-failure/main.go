@@ -10,8 +10,8 @@ func init() {
 		if r.ExitCode == 0 {
 			return
 		}
-		failures[r.Call.Command]++
-		if failures[r.Call.Command] == 3 {
+		failures[r.Command]++
+		if failures[r.Command] == 3 {
 			r.Append("This command has now failed three times. Try another way.")
 		}
 	})
