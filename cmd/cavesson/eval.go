@@ -25,7 +25,7 @@ func evalCommand() *cobra.Command {
 		Long: `Score one candidate, and print one JSON object: score, status, feedback and trials.
 
 A candidate that does not build, is refused or faults is a result, with exit status 0. Any other status is our own failure.
-Many calls can use one --out at once. They share one --max-cost, and with --share-replies the model's replies.`,
+Many calls can use one --out at once. They share one --max-cost, and with --share-replies their episodes.`,
 		Example: `  cavesson eval candidate.go --tasks examples/tasks --split train \
       --model openai/gpt-6-luna --share-replies --max-cost 50 --out evals`,
 		Args: exactArgs(1),

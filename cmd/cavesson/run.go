@@ -33,7 +33,7 @@ Keys come from OPENAI_API_KEY, ANTHROPIC_API_KEY and the like, and never enter t
 		Example: `  cavesson run --harness none --harness examples/harnesses/second-look \
       --tasks examples/tasks --model openai/gpt-6-luna --reps 3 --out first-run
   cavesson run --config matrix.yaml --dry-run --estimate-from first-run
-  cavesson run --config matrix.yaml --share-replies --out second-run --resume`,
+  cavesson run --config matrix.yaml --out second-run --resume`,
 		Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := flags.resolve(cmd)
@@ -41,6 +41,7 @@ Keys come from OPENAI_API_KEY, ANTHROPIC_API_KEY and the like, and never enter t
 				return err
 			}
 			secrets = options.Secrets()
+			options.SharesByDefault = !cmd.Flags().Changed("share-replies")
 			if flags.DryRun {
 				return dryRun(cmd.Context(), options, flags.EstimateFrom, flags.json)
 			}
@@ -55,6 +56,9 @@ Keys come from OPENAI_API_KEY, ANTHROPIC_API_KEY and the like, and never enter t
 		},
 	}
 	flags.register(cmd)
+	// Only run shares unasked. Between the calls of eval, a second call for one harness would get the first one's trials again.
+	flags.Schedule.ShareReplies = true
+	cmd.Flags().Lookup("share-replies").DefValue = "true"
 	return cmd
 }
 

@@ -130,6 +130,9 @@ func (a Agent) Describe(call *abi.ToolCall) {
 // Session returns the function that makes an episode's [adapter.Session], or nil if the agent needs none.
 func (a Agent) Session() func(adapter.Hooks) adapter.Session { return a.traits().newSession }
 
+// UsesTape reports whether the agent gives an account of each command, and can take it back in place of running the command.
+func (a Agent) UsesTape() bool { return a.traits().usesTape }
+
 // WithoutVolatile returns a request's body without the parts that differ between any two of this agent's episodes.
 func (a Agent) WithoutVolatile(body string) string { return a.traits().Volatile.Remove(body) }
 

@@ -61,6 +61,7 @@ type traits struct {
 	// readsStartUp is true if it runs there only to read the start-up files, in an image that has bash.
 	readsStartUp                                   bool
 	toolHooks, alwaysCallsModel, speaksEveryFormat bool
+	usesTape                                       bool
 	solutionDir                                    string
 	adapter                                        adapter.Adapter
 	describe                                       func(*abi.ToolCall)

@@ -35,7 +35,7 @@ func (k builtinKind) traits(Agent) traits {
 	return traits{
 		Facts:    adapter.Facts{Tools: []string{k.tool}, NeedsBash: true},
 		revision: k.revision, runsCavesson: true, toolHooks: true, alwaysCallsModel: true, speaksEveryFormat: true,
-		describe: k.describe,
+		usesTape: true, describe: k.describe,
 	}
 }
 

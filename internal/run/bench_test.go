@@ -25,7 +25,7 @@ func BenchmarkTrial(b *testing.B) {
 			break
 		}
 		started := time.Now()
-		if result := must(run.runTrial(b.Context(), c)); result.Status != trial.Graded || *result.Reward != 1 {
+		if result := must(run.runTrial(b.Context(), c, nil)); result.Status != trial.Graded || *result.Reward != 1 {
 			b.Fatalf("got %+v", result)
 		}
 		ours += time.Since(started)

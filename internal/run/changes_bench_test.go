@@ -36,7 +36,7 @@ func BenchmarkManyFiles(b *testing.B) {
 			var ours, copying time.Duration
 			for rep := 1; b.Loop(); rep++ {
 				started := time.Now()
-				if result := must(run.runTrial(b.Context(), cell{Rep: rep})); result.Status != trial.Graded || *result.Reward != 1 {
+				if result := must(run.runTrial(b.Context(), cell{Rep: rep}, nil)); result.Status != trial.Graded || *result.Reward != 1 {
 					b.Fatalf("got %+v", result)
 				}
 				ours += time.Since(started)

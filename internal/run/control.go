@@ -100,8 +100,7 @@ func (r *Run) runControl(ctx context.Context, c control) (controlRun, error) {
 	}
 	book := &ledgerBook{Book: r.account.Book(), enter: func(u budget.Usage) error { return r.folder.AddControlSpend(t.Candidate.Label, u) }}
 	t.Episode.Limits.Account = budget.AccountIn(book, r.plan.MaxCost)
-	t.Throwaway, t.Episode.Shared = true, nil // a shared reply would not show that the provider works
-	t.Order.Key, t.Order.Replies, t.Order.Scope = "", "", ""
+	t.Throwaway, t.Order.Key = true, ""
 	if c.bare {
 		t.Episode.Harness, t.Episode.Memory, t.Order.Wasm = nil, "", nil
 	}

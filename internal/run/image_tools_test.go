@@ -100,7 +100,7 @@ func BenchmarkImageTrial(b *testing.B) {
 			for rep := 1; b.Loop(); rep++ {
 				for i := range took {
 					started := time.Now()
-					if result := must(run.runTrial(b.Context(), cell{Task: i, Rep: rep})); result.Status != trial.Graded || *result.Reward != 1 {
+					if result := must(run.runTrial(b.Context(), cell{Task: i, Rep: rep}, nil)); result.Status != trial.Graded || *result.Reward != 1 {
 						b.Fatalf("got %+v", result)
 					}
 					took[i] += time.Since(started)

@@ -93,18 +93,18 @@ func lookWhileAnotherTrialRuns(t *testing.T, r *rig, run *Run, script string) (c
 	}
 	neighbours := *run
 	neighbours.plan = &bare
-	must(neighbours.runTrial(t.Context(), cells[0]))
+	must(neighbours.runTrial(t.Context(), cells[0], nil))
 	calls := 0
 	r.serve = func(http.ResponseWriter, *http.Request) bool {
 		calls++
 		if calls == 2 {
-			must(run.runTrial(t.Context(), cells[2]))
+			must(run.runTrial(t.Context(), cells[2], nil))
 			out, _ := exec.Command("bash", "-c", script).Output()
 			control = string(out)
 		}
 		return false
 	}
-	must(neighbours.runTrial(t.Context(), cells[1]))
+	must(neighbours.runTrial(t.Context(), cells[1], nil))
 	return control
 }
 

@@ -57,7 +57,7 @@ type Services struct {
 	CheckProgress func(CheckStage)
 }
 
-// A Pool is what several runs in one folder share, even across processes: cached model replies, and the spend that MaxCost limits.
+// A Pool is what several runs in one folder share, even across processes: recorded episodes, and the spend that MaxCost limits.
 type Pool struct {
 	Dir  string
 	Book budget.Book

@@ -108,19 +108,28 @@ func (p *Plan) trialOf(t *task.Task, grader *oracle.Grader) *trial.Trial {
 	}
 }
 
-// cells yields the planned trials, interleaving the candidates so that a provider's slow period affects them equally. The candidates
-// take turns to go first, since the first meets a cold cache and pays for the replies that the others share.
+// cells yields the planned trials, interleaving the candidates so that a provider's slow period affects them equally.
 func (p *Plan) cells() iter.Seq[cell] {
 	return func(yield func(cell) bool) {
 		for slot := range p.Reps * len(p.tasks) {
 			t, rep := slot%len(p.tasks), slot/len(p.tasks)+1
+			first := p.firstCandidate(t, rep)
 			for i := range p.candidates {
-				if !yield(cell{Candidate: (i + t + rep - 1) % len(p.candidates), Task: t, Rep: rep}) {
+				if !yield(cell{Candidate: (first + i) % len(p.candidates), Task: t, Rep: rep}) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// firstCandidate returns who goes first on a task and repetition. Where episodes are shared, that is the bare agent, or else the first
+// candidate, so that each of the others pays from where it acts. Otherwise they take turns, since the first meets a cold cache.
+func (p *Plan) firstCandidate(task, rep int) int {
+	if !p.ShareReplies {
+		return (task + rep - 1) % len(p.candidates)
+	}
+	return max(slices.IndexFunc(p.candidates, func(c candidate) bool { return c.harness.Harness == nil }), 0)
 }
 
 // seed returns a trial's random seed. It depends on the task and the repetition but not the candidate, so comparisons are paired.

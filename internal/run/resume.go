@@ -25,6 +25,9 @@ func (p *Plan) findEarlier() (err error) {
 		return err
 	}
 	p.MaxCost, p.MaxTrials = cmp.Or(p.MaxCost, p.earlier.MaxCost), cmp.Or(p.MaxTrials, p.earlier.MaxTrials)
+	if p.SharesByDefault {
+		p.ShareReplies, p.Learn.ShareReplies = p.earlier.ShareReplies, p.earlier.ShareReplies
+	}
 	if p.earlier.MaxEpisodeCost == 0 {
 		return nil
 	}

@@ -7,12 +7,10 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/model/replycache"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
@@ -28,7 +26,7 @@ type Run struct {
 	gradingSlots chan struct{}
 	account      *budget.Account
 	pace         *gateway.RateCounter
-	replies      *replycache.Cache // nil unless replies are shared
+	settings     string            // see [Plan.settingsDigest]
 	memories     map[string]string // the output of learn hooks, by its digest
 	// lastChances holds the trials whose next failure is their zero. It changes only while no trial runs.
 	lastChances map[cell]*suspect
@@ -58,10 +56,8 @@ func (p *Plan) Create() (_ *Run, err error) {
 		return nil, errors.Join(err, r.scratch.Close())
 	}
 	r.grader = p.newGrader(r.scratch)
-	if p.ShareReplies {
-		r.replies = replycache.New(filepath.Join(p.topFolder(), runfolder.RepliesDir))
-	}
-	if err := inOrder(r.recover, r.openAccount); err != nil {
+	r.settings = p.settingsDigest()
+	if err := inOrder(r.recover, r.openAccount, r.keepModules); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	p.loadAnswers()
@@ -104,7 +100,7 @@ func (r *Run) Execute(ctx context.Context, done func(*trial.Result)) (*Summary, 
 	if ctx.Err() != nil {
 		return r.summary, context.Cause(ctx)
 	}
-	return r.summary, ledgerErr
+	return r.summary, errors.Join(ledgerErr, r.dropStores())
 }
 
 // learnAndRun prepares the candidates' memories, and then runs the trials. With --race, it returns how far the race got.

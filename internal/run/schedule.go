@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
@@ -52,67 +51,6 @@ func (r *Run) race(ctx context.Context, done func(*trial.Result)) (*runfolder.Co
 	return course, err
 }
 
-type trialEnd struct {
-	cell
-	try *try
-	err error
-}
-
-// runCells runs the given trials that have no reward yet, in order and several at once. It reports whether it ran them all.
-func (r *Run) runCells(ctx context.Context, cells iter.Seq[cell], done func(*trial.Result)) (ranAll bool, err error) {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	ends, running := make(chan trialEnd), 0
-	var recount <-chan time.Time // wakes the scheduler, since a worker that joins makes room for more trials
-	if r.plan.Executor != nil {
-		recount = time.Tick(100 * time.Millisecond)
-	}
-	ranAll = true
-	wait := func() {
-		var end trialEnd
-		select {
-		case end = <-ends:
-		case <-recount:
-			return
-		}
-		running--
-		r.throttle.adjust(r.pace.Limited())
-		switch {
-		case end.try != nil:
-			r.takeResult(end.cell, end.try)
-			done(end.try.Result)
-		case end.err == nil: // the trial never started on a worker
-			ranAll = false
-		case err == nil:
-			err = end.err
-			stop(err)
-		}
-	}
-
-	for c := range cells {
-		if _, counts := r.rewards[c]; counts {
-			continue
-		}
-		// Wait for room. While a model is down, also wait for the running trials, one of which may show that it is back.
-		for running >= r.maxRunning() || running > 0 && len(r.modelsDown) > 0 {
-			wait()
-		}
-		if !r.canGoOn(ctx) {
-			ranAll = false
-			break
-		}
-		running++
-		go func() {
-			try, err := r.runTrial(ctx, c)
-			ends <- trialEnd{c, try, err}
-		}()
-	}
-	for running > 0 {
-		wait()
-	}
-	return ranAll && ctx.Err() == nil, err
-}
-
 // takeResult adds a newly recorded trial to the totals, and updates whether its model counts as down.
 func (r *Run) takeResult(c cell, t *try) {
 	result := t.Result
@@ -122,6 +60,7 @@ func (r *Run) takeResult(c cell, t *try) {
 		delete(r.failed, c)
 		r.rewards[c] = result.CountedReward()
 		r.summary.add(c, result)
+		r.dropStore(c)
 	}
 	switch {
 	case result.ModelIsDown && !r.awaitsSecondOpinion(c):
@@ -148,19 +87,14 @@ func (r *Run) canGoOn(ctx context.Context) bool {
 	return ctx.Err() == nil && !r.account.LimitReached() && len(r.modelsDown) == 0
 }
 
-// maxRunning returns how many trials may be under way. A cluster gets more than its workers have slots, to keep their queue filled,
-// and more still if replies are shared, since one worker then takes all the candidates of a task.
+// maxRunning returns how many trials may be under way. A cluster gets more than its workers have slots, to keep their queue filled.
 func (r *Run) maxRunning() int {
 	p := r.plan
 	if p.Executor == nil {
 		return r.throttle.now
 	}
 	const most = 50_000
-	each := 2
-	if p.ShareReplies {
-		each += len(p.candidates) - 1
-	}
-	return min(p.Executor.Slots()*each+p.Jobs, most)
+	return min(p.Executor.Slots()*2+p.Jobs, most)
 }
 
 // A throttle limits how many trials run at once. The limit halves after a provider's rate limit, and otherwise grows by one per trial.

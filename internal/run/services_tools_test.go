@@ -157,7 +157,7 @@ func BenchmarkGrading(b *testing.B) {
 				if !b.Loop() {
 					break
 				}
-				if result := must(run.runTrial(b.Context(), c)); result.Reward == nil || *result.Reward != 1 {
+				if result := must(run.runTrial(b.Context(), c, nil)); result.Reward == nil || *result.Reward != 1 {
 					b.Fatalf("got %+v", result)
 				}
 			}

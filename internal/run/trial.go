@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
@@ -32,14 +30,10 @@ func (r *Run) newTrial(c cell) *trial.Trial {
 	t.Episode = r.episodeOf(who, r.account)
 	t.Episode.Seed = p.seed(c)
 	t.Episode.Memory = r.memories[t.Candidate.MemoryDigest]
-	t.Episode.Shared = r.replies.Episode(scope)
 	t.Episode.Scratch = r.scratch
 
 	key := digest.Of(r.folder.CreatedAt.Format(time.RFC3339Nano), who.Label, scope)
 	t.Order = trial.Order{Key: key, Engine: p.Builder.Engine, Main: p.Models[0]}
-	if p.ShareReplies {
-		t.Order.Replies, t.Order.Scope = filepath.Join(p.topFolder(), runfolder.RepliesDir), scope
-	}
 	if who.harness.Harness != nil {
 		t.Order.Wasm = who.harness.Wasm
 	}
@@ -78,9 +72,10 @@ func (t *try) machine() string {
 }
 
 // runTrial runs a trial's next try, and stores it. It returns nil, nil if the try never started, and an error if it cannot be stored.
-func (r *Run) runTrial(ctx context.Context, c cell) (*try, error) {
+// sharing may be nil.
+func (r *Run) runTrial(ctx context.Context, c cell, sharing *trial.Sharing) (*try, error) {
 	dir := r.folder.NewRunningDir()
-	stored, err := r.runAndCommit(ctx, c, dir)
+	stored, err := r.runAndCommit(ctx, c, sharing, dir)
 	if errors.Is(err, trial.ErrNotStarted) {
 		return nil, os.Remove(dir)
 	}
@@ -90,13 +85,19 @@ func (r *Run) runTrial(ctx context.Context, c cell) (*try, error) {
 	return stored, nil
 }
 
-func (r *Run) runAndCommit(ctx context.Context, c cell, dir string) (*try, error) {
+func (r *Run) runAndCommit(ctx context.Context, c cell, sharing *trial.Sharing, dir string) (*try, error) {
 	t := r.newTrial(c)
 	earlier, err := r.folder.SetAsideLastTry(&t.Result, dir)
 	if err != nil {
 		return nil, err
 	}
 	t.ResumeAfter(earlier)
+	if earlier.Discarded == 0 { // a new try is a new draw, or it would follow the failed one into its failure
+		t.Sharing = sharing
+	}
+	if sharing != nil && (t.Sharing == nil || earlier.Played != nil) { // it will not ask the store now, so nobody need wait for that
+		sharing.Placed()
+	}
 	t.Order.Resumed = r.plan.earlier != nil && earlier.Count > 0
 	if err := t.Run(ctx, dir, r.folder.OracleDir(t.Candidate.Label, t.Task.Name, t.Rep)); err != nil {
 		return nil, err

@@ -32,8 +32,6 @@ type Order struct {
 	Engine string
 	// Main is the run's first model. A worker's --base-url is for that model's provider.
 	Main *model.Model
-	// Replies, unless empty, is the folder of the cache of model replies. Episodes with the same Scope share its replies.
-	Replies, Scope string
 
 	// Started, if set, is called once a machine has accepted the episode, and before any model call.
 	Started func() error

@@ -24,15 +24,12 @@ import (
 func (t *Trial) gradingJob(oracleDir string) oracle.Job {
 	at, step := t.stepIndex(), t.step()
 	job := oracle.Job{
-		Verifier: step.Verifier, Grading: t.grading(), Exposed: t.ExposesTests(), Reward: t.Task.Reward, LogDir: oracleDir,
+		Verifier: step.Verifier, Grading: t.grading(), Exposed: t.ExposesTests(), Reward: t.Task.Reward, LogDir: t.logDir(oracleDir),
 		AgentRootFS: t.RootFS.Agent, TestsRootFS: t.RootFS.Tests[at], Sandbox: t.oracleSandbox(),
 		StageTests:  func(dst string) error { return t.Task.StageTests(at, dst) },
 		TestsDigest: digest.Of("tests", t.Task.Digest, strconv.Itoa(at)),
 		Unscored:    t.isUnscored(),
 		Options:     oracle.Options{Unguarded: t.Sandboxes.Modes.UnguardedReward},
-	}
-	if step.Name != "" {
-		job.LogDir = filepath.Join(oracleDir, StepsDir, strconv.Itoa(at+1))
 	}
 	if t.hasSetUp() {
 		job.Untouched = t.control(false)
@@ -56,6 +53,14 @@ func (t *Trial) gradingJob(oracleDir string) oracle.Job {
 		job.GuardInstruction = job.Instructions
 	}
 	return job
+}
+
+// logDir returns the folder for the output of the current step's tests.
+func (t *Trial) logDir(oracleDir string) string {
+	if t.step().Name == "" {
+		return oracleDir
+	}
+	return filepath.Join(oracleDir, StepsDir, strconv.Itoa(t.stepIndex()+1))
 }
 
 // isUnscored reports whether nothing depends on the current step's reward.

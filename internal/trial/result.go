@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
@@ -77,6 +79,9 @@ func (t *Trial) Salvage(dir string, c *Checkpoint, earlier EarlierTries) error {
 	if !t.isOver() {
 		r.fail(errKilled)
 	}
+	if err := removeTapes(dir); err != nil {
+		return err
+	}
 	return t.writeRecords(dir)
 }
 
@@ -113,6 +118,9 @@ func (t *Trial) applyOutcome(o episode.Outcome, worker Machine, err error) {
 	r.EndedBy, r.Reason = o.EndedBy, o.Reason
 	r.AgentExit, r.AgentFailed, r.Events = o.AgentExit, o.AgentFailed, o.Events
 	r.Attempts, r.Adopted = o.Attempts, o.Adopted
+	if o.Acts != "" {
+		r.Acts = digest.Of(r.Acts, strconv.Itoa(t.stepIndex()), o.Acts)
+	}
 	r.Limits.Agent = o.Limits
 	r.EpisodeMS += o.ElapsedMS
 	r.Usage.Add(o.Usage)
@@ -132,7 +140,7 @@ func (t *Trial) applyOutcome(o episode.Outcome, worker Machine, err error) {
 }
 
 // applyVerdict copies a step's verdict into the result and the receipt. It ends the trial unless another step follows.
-func (t *Trial) applyVerdict(took time.Duration, err error) {
+func (t *Trial) applyVerdict(tookMS int64, err error) {
 	r, v, step := &t.Result, t.verdict, t.step()
 	t.Receipt.Phase, t.Receipt.Oracle.Policy = PhaseGrading, v.Policy
 	r.Limits.Oracle, r.Grader = v.Limits, v.Grader
@@ -140,7 +148,7 @@ func (t *Trial) applyVerdict(took time.Duration, err error) {
 	if t.beside != nil {
 		r.Grading = task.BesideServices
 	}
-	r.GradingMS += took.Milliseconds()
+	r.GradingMS += tookMS
 	r.noteSecondUser(v.Policy)
 	if err != nil {
 		r.fail(err)

@@ -125,7 +125,7 @@ func (t *Trial) playAndTest(ctx context.Context, config episode.Config, dir, ora
 	}
 	verdict, testErr := tests.Verdict(ctx, dir)
 	if !timed.began.IsZero() {
-		t.Result.GradingMS += time.Since(timed.began).Milliseconds()
+		t.besideMS = time.Since(timed.began).Milliseconds()
 	}
 	t.beside = func() (oracle.Verdict, error) { return verdict, testErr }
 	return outcome, nil

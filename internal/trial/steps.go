@@ -50,7 +50,7 @@ func (t *Trial) setAsideLastStep(dir string) (workspace.Changes, error) {
 		return workspace.Changes{}, err
 	}
 	for _, e := range entries {
-		if e.Name() == StepsDir || e.Name() == JournalFile {
+		if isTrialsOwn(e.Name()) {
 			continue
 		}
 		if err := os.Rename(filepath.Join(dir, e.Name()), filepath.Join(aside, e.Name())); err != nil {
@@ -59,6 +59,9 @@ func (t *Trial) setAsideLastStep(dir string) (workspace.Changes, error) {
 	}
 	return workspace.Load(aside)
 }
+
+// isTrialsOwn reports whether a name in a trial's folder belongs to the whole trial, and not to its latest step.
+func isTrialsOwn(name string) bool { return name == StepsDir || name == JournalFile }
 
 func meetsMinReward(step *task.Step, v oracle.Verdict) bool {
 	for name, least := range step.MinReward {

@@ -46,6 +46,9 @@ type Trial struct {
 	Executor Executor
 	Order    Order
 
+	// Sharing is nil unless the trial may share episodes with others.
+	Sharing *Sharing
+
 	// Throwaway is true if the trial's folder will be removed, so that no journal, result or audit is written there.
 	Throwaway bool
 	// AdjustEpisode, if set, may change each step's episode before it runs.
@@ -65,6 +68,8 @@ type Trial struct {
 	leftRunning   bool                           // whether the latest episode left a process running
 	keepsServices bool                           // whether an earlier try has shown that the tests may need the agent's services
 	beside        func() (oracle.Verdict, error) // returns the verdict of tests that ran in the agent's fence; nil if none did
+	besideMS      int64                          // how long those tests took
+	stored        *storedEpisode                 // the latest step's episode in the store, or nil
 }
 
 // A Candidate identifies the harness under test, as the trial's result names it.
@@ -74,8 +79,8 @@ type Candidate struct {
 	LearnFault *host.Fault
 }
 
-// ErrNotStarted means that the run stopped before any worker accepted the trial. Nothing was spent.
-var ErrNotStarted = errors.New("no worker took it on")
+// ErrNotStarted means that the run stopped while the trial waited for a worker, or for a trial to share with. Nothing was spent.
+var ErrNotStarted = errors.New("the run stopped before it began")
 
 // Run runs and grades one step after another until the trial has a status, and writes its records into dir. The tests' output goes to
 // oracleDir, since it can give answers away. A trial's failure is recorded in its Result, so an error other than [ErrNotStarted] means
@@ -110,8 +115,7 @@ func (t *Trial) isOver() bool { return t.Result.Status != "" }
 // playWithJournal runs a step's episode and logs its progress, so that a crash loses neither its spend nor a finished episode.
 func (t *Trial) playWithJournal(ctx context.Context, dir, oracleDir string) error {
 	if t.Throwaway {
-		t.play(ctx, dir, oracleDir)
-		return nil
+		return t.play(ctx, dir, oracleDir)
 	}
 	j := &journal{dir: dir}
 	if t.stepIndex() > 0 { // record the earlier steps' spend now, in case this step never starts
@@ -120,8 +124,9 @@ func (t *Trial) playWithJournal(ctx context.Context, dir, oracleDir string) erro
 	t.Order.Started = func() error { return j.begin(t) }
 	t.Episode.Limits.Journal = j.spend
 
-	t.play(ctx, dir, oracleDir)
-
+	if err := t.play(ctx, dir, oracleDir); err != nil {
+		return err
+	}
 	runStopped := ctx.Err() != nil || t.Episode.Limits.Account.LimitReached()
 	if t.Executor != nil && !j.begun && runStopped {
 		return ErrNotStarted
@@ -129,26 +134,34 @@ func (t *Trial) playWithJournal(ctx context.Context, dir, oracleDir string) erro
 	return j.end(t)
 }
 
-// play runs the episode of the step under way, which leaves its trace and its change set in dir.
-func (t *Trial) play(ctx context.Context, dir, oracleDir string) {
+// play runs the episode of the step under way, which leaves its trace and its change set in dir. Its only error is [ErrNotStarted].
+func (t *Trial) play(ctx context.Context, dir, oracleDir string) error {
 	t.noteSandboxes()
-	t.beside = nil
+	t.beside, t.stored = nil, nil
 	config, err := t.prepareEpisode(dir)
 	if err != nil {
 		t.applyOutcome(episode.Outcome{}, Machine{}, err)
-		return
+		return nil
 	}
 	order := t.Order
 	if order.Key != "" {
 		order.Key += fmt.Sprint(" step ", t.stepIndex())
 	}
+	if t.Sharing != nil {
+		return t.playShared(ctx, config, dir, oracleDir, order)
+	}
+	t.Result.Episode = ""
+	t.applyOutcome(t.playOnce(ctx, config, dir, oracleDir, order))
+	return nil
+}
+
+func (t *Trial) playOnce(ctx context.Context, config episode.Config, dir, oracleDir string, order Order) (episode.Outcome, Machine, error) {
+	t.beside = nil
 	if t.grading().MayBeBeside() {
 		outcome, err := t.playAndTest(ctx, config, dir, oracleDir, order)
-		t.applyOutcome(outcome, Machine{}, err)
-		return
+		return outcome, Machine{}, err
 	}
-	outcome, worker, err := t.runEpisode(ctx, config, dir, order)
-	t.applyOutcome(outcome, worker, err)
+	return t.runEpisode(ctx, config, dir, order)
 }
 
 func (t *Trial) prepareEpisode(dir string) (episode.Config, error) {
@@ -168,7 +181,8 @@ func (t *Trial) prepareEpisode(dir string) (episode.Config, error) {
 
 // grade has the oracle grade the change set in dir. That ends the trial, unless another step follows. An error is the journal's.
 func (t *Trial) grade(ctx context.Context, dir, oracleDir string) error {
-	if t.GradingSlots != nil {
+	isGraded := t.stored != nil && t.stored.grade != nil
+	if t.GradingSlots != nil && !isGraded {
 		t.GradingSlots <- struct{}{}
 		defer func() { <-t.GradingSlots }()
 	}
@@ -191,7 +205,15 @@ func (t *Trial) grade(ctx context.Context, dir, oracleDir string) error {
 	if t.OnVerdict != nil {
 		t.OnVerdict(t.stepIndex(), t.verdict)
 	}
-	t.applyVerdict(time.Since(started), err)
+	tookMS := t.besideMS + time.Since(started).Milliseconds()
+	if isGraded {
+		tookMS = t.stored.grade.TookMS
+	}
+	if err == nil {
+		t.publishGrade(t.logDir(oracleDir), tookMS)
+	}
+	t.besideMS = 0
+	t.applyVerdict(tookMS, err)
 	return nil
 }
 
@@ -199,6 +221,9 @@ func (t *Trial) runTests(ctx context.Context, dir, oracleDir string) (err error)
 	t.verdict = oracle.Verdict{}
 	if t.changes, err = workspace.Load(dir); err != nil {
 		return err
+	}
+	if t.stored != nil && t.stored.grade != nil {
+		return t.copyGrade(t.logDir(oracleDir))
 	}
 	if t.beside != nil {
 		t.verdict, err = t.beside()

@@ -19,6 +19,7 @@ type agent struct {
 	model   string
 	target  wire.Target
 	stream  bool
+	hasTape bool
 	tool    tool
 	history []string // the conversation, as JSON messages in the API's format
 }

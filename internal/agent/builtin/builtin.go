@@ -66,6 +66,10 @@ const (
 	EnvTool = "CAVESSON_TOOL"
 	// EnvInImage is set in a task's image, whose start-up files the shell then reads. On the host's folders they would be the host's.
 	EnvInImage = "CAVESSON_IN_IMAGE"
+	// EnvTape is set if the episode has a tape; see [adapter.TapeCall]. EnvRestored is set if its first commands will be skipped, so that the
+	// shell's state comes from the tape, and not from the start-up files.
+	EnvTape     = "CAVESSON_TAPE"
+	EnvRestored = "CAVESSON_RESTORED"
 	// EnvToolTimeout is how long one command may run, as a Go duration. The default is 2 minutes.
 	EnvToolTimeout = "CAVESSON_TOOL_TIMEOUT"
 )

@@ -20,7 +20,7 @@ import (
 var (
 	// These are the environment variables that configure the agent.
 	required = []string{EnvInstructionFile, EnvModel, EnvFormat, EnvGateway, EnvToken}
-	optional = []string{EnvTarget, EnvScripted, EnvTool, EnvInImage, EnvToolTimeout}
+	optional = []string{EnvTarget, EnvScripted, EnvTool, EnvInImage, EnvTape, EnvRestored, EnvToolTimeout}
 
 	logger = log.New(os.Stderr, "", 0)
 )
@@ -86,14 +86,16 @@ func configure() (*agent, error) {
 		return nil, err
 	}
 	gateway := &client{url: os.Getenv(EnvGateway), token: os.Getenv(EnvToken), format: format}
-	return &agent{gateway: gateway, model: os.Getenv(EnvModel), target: target, stream: os.Getenv(EnvScripted) == "", tool: tool}, nil
+	a := &agent{gateway: gateway, model: os.Getenv(EnvModel), target: target, tool: tool}
+	a.stream, a.hasTape = os.Getenv(EnvScripted) == "", os.Getenv(EnvTape) != ""
+	return a, nil
 }
 
 // newShell returns the agent's shell, with more variables than ours. In an image it has read the start-up files, and printed is
 // what they printed.
 func newShell(timeout time.Duration, more ...string) (_ *shell.Shell, printed string, err error) {
 	sh, err := shell.New(append(shellEnv(), more...), timeout)
-	if err != nil || os.Getenv(EnvInImage) == "" {
+	if err != nil || os.Getenv(EnvInImage) == "" || os.Getenv(EnvRestored) != "" {
 		return sh, "", err
 	}
 	out := text.NewCappedBuffer(modelOutput)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/shell"
-	"github.com/cavesson-dev/cavesson/internal/base/awake"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
@@ -80,10 +79,12 @@ const notAnObject = "The arguments are not a JSON object; they may have been cut
 // execute runs the call, fires after_tool, and returns what to tell the model.
 func (a *agent) execute(call *abi.ToolCall) (string, error) {
 	// The harness and the model get a buffer each, so that each buffer's truncation note counts all the bytes that its reader misses.
-	forHook, forModel := text.NewCappedBuffer(hookOutput), text.NewCappedBuffer(modelOutput)
-	began := awake.Now()
-	end := a.tool.run(call.Arguments, io.MultiWriter(forHook, forModel))
-	took := awake.Since(began)
+	forHook := text.NewCappedBuffer(hookOutput)
+	done, err := a.runOnTape(call.Arguments, forHook)
+	if err != nil {
+		return "", err
+	}
+	forModel, end, took := done.Output, done.End, done.Took
 	logger.Printf("%.200q: exit code %d after %v", cmp.Or(call.Command, call.Arguments), end.Code, took.Round(time.Millisecond))
 	decision, err := a.gateway.fire(&abi.Event{Hook: abi.HookAfterTool, AfterTool: &abi.AfterTool{
 		Call: call, Output: forHook.String(), ExitCode: int32(end.Code), DurationMS: uint64(took.Milliseconds()),

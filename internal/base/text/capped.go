@@ -1,6 +1,7 @@
 package text
 
 import (
+	"encoding/json"
 	"fmt"
 	"sync"
 	"unicode/utf8"
@@ -64,3 +65,25 @@ func (b *CappedBuffer) String() string {
 }
 
 func cutNote(cut int64) string { return fmt.Sprintf("\n[... %d bytes cut ...]\n", cut) }
+
+// cappedJSON is the JSON form of a [CappedBuffer].
+type cappedJSON struct {
+	Limit      int
+	Head, Tail []byte
+	Total      int64
+}
+
+// MarshalJSON implements [json.Marshaler]. It keeps all of the buffer's state, so that more can be written to a decoded one.
+func (b *CappedBuffer) MarshalJSON() ([]byte, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return json.Marshal(cappedJSON{b.limit, b.head, b.tail, b.total})
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (b *CappedBuffer) UnmarshalJSON(data []byte) error {
+	var c cappedJSON
+	err := json.Unmarshal(data, &c)
+	b.limit, b.head, b.tail, b.total = c.Limit, c.Head, c.Tail, c.Total
+	return err
+}

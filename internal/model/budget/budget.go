@@ -53,6 +53,17 @@ type Limits struct {
 	Parent *Budget `json:"-"`
 }
 
+// After returns the limits for an episode that takes the place of some that were given up. Its Journal also counts what those paid.
+func (l Limits) After(earlier Usage) Limits {
+	if journal := l.Journal; journal != nil {
+		l.Journal = func(usage, paid Usage) {
+			paid.Add(earlier)
+			journal(usage, paid)
+		}
+	}
+	return l
+}
+
 // A Budget tracks what one episode has spent and has left. It is safe for concurrent use.
 type Budget struct {
 	limits Limits
@@ -172,7 +183,8 @@ func (b *Budget) ChargeShared(u Usage) {
 	})
 }
 
-// Count adds u to the episode's usage without billing it. It is for the counters that classify a call, such as SubAgentCalls.
+// Count adds u to the episode's usage without billing it. It is for the counters that classify a call, such as SubAgentCalls,
+// and for the calls of a shared attempt.
 func (b *Budget) Count(u Usage) { b.update(func(b *Budget) { b.usage.Add(u) }) }
 
 // update calls change on each of b's parents, outermost first, and then on b. It holds each budget's lock for the call.

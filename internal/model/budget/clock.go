@@ -16,7 +16,7 @@ type clock struct {
 	start, stopped time.Time
 	excluded       []span        // the spans that do not count, in order and without overlap
 	paused         time.Duration // the total length of the excluded spans
-	added          time.Duration // the time that the provider took for replies that this episode reused from others
+	added          time.Duration // see [Budget.Advance]
 	starved        time.Duration // the latest result of [Limits.Starved]
 
 	pauses, holds int // how many calls to Pause and Hold have not ended yet
@@ -122,15 +122,9 @@ func (b *Budget) CheckTime() {
 	}
 }
 
-// PauseForSharedReply stops the clock while the episode waits for a reply that it shares with another. done restarts the clock and adds
-// the time that the provider took for that reply, which may end the episode.
-func (b *Budget) PauseForSharedReply() (done func(took time.Duration)) {
-	resume := b.Pause(now())
-	return func(took time.Duration) {
-		b.changeClocks(func(c *clock) { c.added += took })
-		resume()
-	}
-}
+// Advance adds d, which may be negative, to the clock. It is for time that passed in another episode, whose work this one shares. It
+// may end the episode.
+func (b *Budget) Advance(d time.Duration) { b.changeClocks(func(c *clock) { c.added += d }) }
 
 // Stop stops the clock for good and cancels the context. Usage can still be charged.
 func (b *Budget) Stop() {

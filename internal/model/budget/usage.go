@@ -53,6 +53,12 @@ func (u *Usage) Add(v Usage) {
 	u.Priced.Cost = u.Priced.Cost.Plus(v.Priced.Cost)
 }
 
+// AsShared returns the usage of an episode that got all of u's replies from another.
+func (u Usage) AsShared() Usage {
+	u.SharedCalls, u.Retries = u.ModelCalls, 0
+	return u
+}
+
 // Since returns the difference between u and an earlier reading of the same usage.
 func (u Usage) Since(earlier Usage) Usage {
 	for i, n := range earlier.calls() {

@@ -15,7 +15,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/hostid"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
-	"github.com/cavesson-dev/cavesson/internal/model/replycache"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
@@ -121,20 +120,6 @@ func (r jobRun) module(spec *harnessSpec) (*host.Module, error) {
 		return nil, err
 	}
 	return h.Module, nil
-}
-
-// A replyDir is a worker's cache of model replies for one set of episodes that share them, and the cache's folder.
-type replyDir struct {
-	*replycache.Cache
-	dir string
-}
-
-func (r jobRun) sharedReplies(scope string) (*replycache.Episode, error) {
-	replies, err := r.replies.get(r.inUse, scope, func() (replyDir, error) {
-		dir, err := r.scratch.Make()
-		return replyDir{replycache.New(dir), dir}, err
-	})
-	return replies.Episode(scope), err
 }
 
 // An lru caches values that are costly to create. It keeps all that are in use, and the maxIdle most recently used of the rest.

@@ -131,10 +131,6 @@ func (c *Coordinator) Play(ctx context.Context, config episode.Config, out strin
 	if o.Resumed {
 		d.notBefore = awake.Now().Add(reconnectGrace)
 	}
-	if scope := d.job.Episode.Sharing; scope != "" {
-		d.group = c.enterGroup(o.Replies, scope)
-		defer c.leaveGroup(d.group, d)
-	}
 	d.onClaim = o.Started
 	d.spend.account, d.spend.journal = config.Limits.Account, config.Limits.Journal
 	d.limits = episodeLimits(config)
@@ -217,9 +213,6 @@ func (d *dispatch) describeEpisode(c episode.Config, o trial.Order) (j *episodeJ
 	}
 	if j.Agent, err = d.describeAgent(c.Agent); err != nil {
 		return nil, err
-	}
-	if o.Replies != "" {
-		j.Sharing, err = sharingScope(o.Replies, o.Scope)
 	}
 	return j, err
 }

@@ -44,7 +44,6 @@ type runner struct {
 	images       *image.Store
 	trees        *lru[fileTree]
 	modules      *lru[*build.Harness]
-	replies      *lru[replyDir]
 	agentDigests *lru[string] // the digests of installed agents, by the JSON of their agentSpec
 }
 
@@ -77,7 +76,6 @@ func newRunner(ctx context.Context, own Machine) (*runner, error) {
 		images:       &image.Store{Dir: own.Builder.CacheDir},
 		trees:        newLRU(64, func(t fileTree) { removeTemp(t.dir) }),
 		modules:      newLRU(32, func(h *build.Harness) { _ = h.Close() }),
-		replies:      newLRU(4096, func(r replyDir) { removeTemp(r.dir) }),
 		agentDigests: newLRU(1024, func(string) {}),
 	}
 	if r.about.Cavesson, err = digest.Self(); err != nil {
@@ -190,11 +188,6 @@ func (r jobRun) episodeConfig(j *job, before workspace.Changes) (c episode.Confi
 			return c, err
 		}
 		c.Task.Files = tree.copyTo
-	}
-	if e.Sharing != "" {
-		if c.Shared, err = r.sharedReplies(e.Sharing); err != nil {
-			return c, err
-		}
 	}
 	if e.Harness != nil {
 		c.Harness, err = r.module(e.Harness)

@@ -38,7 +38,8 @@ const (
 // In an eval or an evolution, all the runs share one copy of these folders. A single run has its own.
 const (
 	LearningDir = "learning"
-	RepliesDir  = "replies"
+	// BranchesDir holds the episodes that later trials may share.
+	BranchesDir = "branches"
 	// AnsweredDir holds an empty file for each model that has ever answered, so that a later process can tell an outage from a bad set-up.
 	AnsweredDir = "answered"
 )

@@ -94,6 +94,8 @@ type Schedule struct {
 	// Resume goes on with the run in the folder, if there is one.
 	Resume             bool
 	ShareReplies, Race bool
+	// SharesByDefault is true if ShareReplies is only the default, so that a resumed run keeps its own setting.
+	SharesByDefault bool
 }
 
 // List returns the settings of the schedule.
@@ -107,7 +109,7 @@ func (s *Schedule) List() List {
 			Help:     "the run's seed, from which each episode's follows",
 			Recorded: func(r *record) any { return r.Seed }},
 		{Name: "share-replies", Value: &s.ShareReplies,
-			Help:     "pay once for a reply that several candidates ask for",
+			Help:     "let candidates share an episode until they act differently, and pay for it once",
 			Recorded: func(r *record) any { return r.ShareReplies }},
 		{Name: "race", Value: &s.Race,
 			Help:     "stop spending on candidates that are clearly behind",

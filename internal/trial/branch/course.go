@@ -21,8 +21,7 @@ type Candidate struct {
 	Memory string
 }
 
-// A Course is what a candidate does on a recorded episode, for as long as that is what was recorded. It is plain data, which can be
-// sent between machines.
+// A Course is what a candidate does on a recorded episode, for as long as that is what was recorded.
 type Course struct {
 	// Calls has one entry for each event that the candidate meets as it was recorded, including the one at which it parts.
 	Calls []Call
@@ -39,12 +38,21 @@ type Course struct {
 	Hook abi.Hook
 }
 
+// Commands counts the recorded commands that have run by the end of the course, with those of its attempts.
+func (c *Course) Commands() int {
+	n := c.Reached.Tools + c.Reached.Execs
+	for _, attempt := range c.Attempts {
+		n += attempt.Commands()
+	}
+	return n
+}
+
 // A Call is one event as the candidate meets it, and what its hook adds to the trace.
 type Call struct {
 	// ElapsedMS and LeftMS are the event's clock, which runs on the time that this candidate's hooks take.
 	ElapsedMS, LeftMS uint64
 	// Result is the record of the hook's decision. It is nil if the candidate lacks the hook, or the call did not end.
-	Result *trace.Record `json:"-"`
+	Result *trace.Record
 }
 
 // A Position is a point in an episode, as a count of the commands that have run: the agent's tools, and the harness's exec effects.
@@ -74,7 +82,7 @@ type Parting struct {
 	Turn    uint32
 	Hook    abi.Hook
 	// Act is the candidate's effect call, decision or fault, if that is the cause. Recorded is what the trace has in its place.
-	Act, Recorded *trace.Record `json:"-"`
+	Act, Recorded *trace.Record
 	// Key is equal for the candidates that leave one episode at the same point in the same way.
 	Key string
 }

@@ -11,13 +11,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/model/replycache"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/limit"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
@@ -74,8 +74,11 @@ type Config struct {
 	Seed    uint64
 	Retry   gateway.RetryPolicy
 	Rates   *gateway.RateCounter
-	Shared  *replycache.Episode // the cache of model replies that episodes share, or nil
 	Sandbox sandbox.Config
+	// Taped has the episode leave a tape in its folder, so that others can follow it. Source, unless empty, is the folder of an episode
+	// with a tape, which this one follows for as long as its harness does what was recorded there.
+	Taped  bool
+	Source string
 	// Secrets are masked in logs: the providers' keys and the values forwarded to the agent, never the oracle's. Run adds its token.
 	Secrets secret.Set
 	Scratch *files.Scratch
@@ -130,6 +133,10 @@ type Outcome struct {
 	FinalText         string
 	// LeftRunning is true if a process was still running when the agent had ended, here or in the attempt that was adopted.
 	LeftRunning bool
+	// Acts is a digest of the harness's effects and decisions, without their notes. It is empty if the harness did nothing.
+	Acts string
+	// Followed is nil unless the episode had a [Config.Source].
+	Followed *branch.Report
 
 	// Phase is the last phase that the episode entered, or the one in which its harness faulted.
 	Phase string

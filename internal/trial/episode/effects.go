@@ -14,6 +14,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/base/awake"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
@@ -34,7 +35,7 @@ type effectFunc = func(context.Context, *abi.EffectCall) (*abi.EffectReply, erro
 // effects returns the implementations of the effects (exec, model and attempt) that the harness has been granted.
 func (e *episode) effects() host.Effects {
 	granted := host.Effects{}
-	for effect, f := range (host.Effects{abi.EffectExec: e.exec, abi.EffectModel: e.ask, abi.EffectAttempt: e.attempt}) {
+	for effect, f := range (host.Effects{abi.EffectExec: e.execOnTape, abi.EffectModel: e.ask, abi.EffectAttempt: e.attempt}) {
 		if slices.Contains(e.Grant, effect) {
 			granted[effect] = e.traced(f)
 		}
@@ -48,6 +49,9 @@ func (e *episode) traced(perform effectFunc) effectFunc {
 		if err := e.trace.Write(trace.Record{Type: trace.TypeEffectCall, EffectCall: call}); err != nil {
 			return nil, err
 		}
+		e.acts.add(call.Append(nil))
+		began := awake.Now()
+		defer func() { e.inEffects += awake.Since(began) }()
 		if e.firing == abi.HookLearn && call.Model == nil {
 			reply = refuse("learn has no workspace, so only the model effect works there")
 		} else if reply, err = perform(ctx, call); err != nil {
@@ -82,13 +86,8 @@ func duration(ms uint64) time.Duration {
 
 var errExecTimeout = errors.New("the command timed out")
 
-// exec is the exec effect: it runs a shell command in the agent's fence.
-func (e *episode) exec(ctx context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
-	c := call.Exec
-	if refusal := checkCommand(c); refusal != nil {
-		return refusal, nil
-	}
-	e.harnessActed.Store(true)
+// exec runs a harness's shell command in the agent's fence.
+func (e *episode) exec(ctx context.Context, c *abi.ExecCall) (*abi.EffectReply, error) {
 	limited, cancel := e.fence.WithTimeoutCause(ctx, cmp.Or(duration(c.TimeoutMS), defaultExecTimeout), errExecTimeout)
 	defer cancel()
 	output := e.Secrets.Log(maxOutput)
@@ -135,6 +134,12 @@ func (e *episode) attempt(ctx context.Context, call *abi.EffectCall) (*abi.Effec
 	if refusal := e.checkAttempt(c); refusal != nil {
 		return refusal, nil
 	}
+	began := e.budget.Elapsed()
+	source, course, whole := e.sharing.follower.Attempt(len(e.attempts.usable) + 1)
+	if whole != nil {
+		e.attempts.usable = append(e.attempts.usable, false)
+		return e.copyAttempt(source, course, whole)
+	}
 	copyDir, err := e.Scratch.Make()
 	if err != nil {
 		return nil, err
@@ -156,7 +161,15 @@ func (e *episode) attempt(ctx context.Context, call *abi.EffectCall) (*abi.Effec
 	if err := os.MkdirAll(inner.out, 0o755); err != nil {
 		return nil, err
 	}
+	if course != nil {
+		inner.follow(source, course)
+	}
 	o, err := inner.run(ctx)
+	e.acts.add([]byte(o.Acts))
+	if o.Followed != nil {
+		e.sharing.attempts.Skipped += o.Followed.Skipped
+		e.sharing.attempts.Strayed = e.sharing.attempts.Strayed || o.Followed.Strayed
+	}
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
@@ -168,14 +181,26 @@ func (e *episode) attempt(ctx context.Context, call *abi.EffectCall) (*abi.Effec
 	case o.TooLarge != "":
 		return refuse("attempt %d cannot be used: %s", number, o.TooLarge), nil
 	}
-	e.attempts.usable[number-1] = true
-	if o.LeftRunning {
-		e.attempts.leftRunning = append(e.attempts.leftRunning, number)
+	reply := &abi.EffectReply{Attempt: &abi.AttemptReply{
+		Number: uint32(number), FinalText: o.FinalText, EndedBy: o.EndedBy, Check: check.reply, ModelCalls: uint32(o.Usage.ModelCalls),
+	}}
+	if reply.Attempt.Files, err = listFiles(inner.out, e.Task.RootFS.Workdir); err != nil {
+		return nil, err
 	}
-	reply := &abi.AttemptReply{Number: uint32(number), FinalText: o.FinalText, EndedBy: o.EndedBy, Check: check.reply}
-	reply.ModelCalls = uint32(o.Usage.ModelCalls)
-	reply.Files, err = listFiles(inner.out, e.Task.RootFS.Workdir)
-	return &abi.EffectReply{Attempt: reply}, err
+	e.Secrets.Message(reply)
+	e.noteAttempt(branch.Attempt{
+		Number: number, Reply: reply.Append(nil), Took: e.budget.Elapsed() - began, Usage: o.Usage, Acts: o.Acts, LeftRunning: o.LeftRunning,
+	})
+	return reply, nil
+}
+
+// noteAttempt makes a finished attempt usable, and puts it on the tape.
+func (e *episode) noteAttempt(a branch.Attempt) {
+	e.attempts.usable[a.Number-1] = true
+	if a.LeftRunning {
+		e.attempts.leftRunning = append(e.attempts.leftRunning, a.Number)
+	}
+	e.sharing.tape.AddAttempt(a)
 }
 
 func (e *episode) checkAttempt(c *abi.AttemptCall) (refusal *abi.EffectReply) {
@@ -224,6 +249,7 @@ func (e *episode) newAttempt(c *abi.AttemptCall, task Task, number int) (*episod
 	inner := newEpisode(config, branch.AttemptDir(e.out, number))
 	check.episode, inner.ownInstruction = inner, e.ownInstruction
 	inner.attempts = attempts{number: uint32(number), input: c.Input}
+	inner.sharing.fromScratch = e.sharing.fromScratch
 	inner.harnessActed.Store(c.AppendTask != "")
 	return inner, check
 }
@@ -246,7 +272,7 @@ func (c *checker) Test(ctx context.Context, _ *sandbox.Fence, _ string, _ func()
 	call := *c.call
 	half := max(c.episode.Limits.Parent.Left().TimeMS/2, 1)
 	call.TimeoutMS = min(cmp.Or(call.TimeoutMS, uint64(defaultExecTimeout.Milliseconds())), half)
-	if reply, err := c.episode.exec(ctx, &abi.EffectCall{Exec: &call}); err == nil {
+	if reply, err := c.episode.exec(ctx, &call); err == nil {
 		c.reply = reply.Exec
 	}
 }

@@ -131,7 +131,7 @@ func (e *episode) outcome(cause error) (o Outcome, err error) {
 	o.Context = record.Context
 	o.Usage, o.Paid, o.ElapsedMS = e.budget.Usage(), e.budget.Paid(), e.budget.Elapsed().Milliseconds()
 	o.FinalText, o.Events = e.finalText(cause)
-	o.Attempts = len(e.attempts.usable)
+	o.Attempts, o.Acts = len(e.attempts.usable), e.acts.digest()
 
 	fault := e.faultOf(cause)
 	exit, exited := errors.AsType[agentExit](cause)

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
@@ -42,6 +43,7 @@ type episode struct {
 	// ownInstruction is the instruction as the task has it, without the text that a harness added for an inner episode.
 	ownInstruction string
 
+	outerCtx     context.Context // the caller's, which outlasts the episode
 	ctx          context.Context
 	end          context.CancelCauseFunc // ends the episode; the first call's cause decides the outcome
 	budget       *budget.Budget
@@ -54,46 +56,61 @@ type episode struct {
 	earlyCapture *error      // the result of storing the change set before tests ran in the fence; nil if no tests ran there
 	leftRunning  bool        // see [Outcome.LeftRunning]
 	harnessActed atomic.Bool // whether the harness did something that could keep the agent from starting
+	agentStarted atomic.Bool
+	sharing      sharing
 
 	stdout, stderr *secret.Log
 
 	visit func(inputs string) error // if set, it takes the place of runAgent; see [Visit]
 
-	mu       sync.Mutex // held while a hook runs, so that each hook's records stay together in the trace
-	trace    *trace.Writer
-	instance *host.Instance
-	firing   abi.Hook // the hook that is running
-	attempts attempts
+	mu        sync.Mutex // held while a hook runs, so that each hook's records stay together in the trace
+	trace     *trace.Writer
+	instance  *host.Instance
+	firing    abi.Hook      // the hook that is running
+	inEffects time.Duration // how long that hook has spent in effects
+	acts      acts
+	attempts  attempts
 }
 
 // Run runs an episode, and stores its trace, its agent's logs and its change set in out, an existing folder. An error is a
 // failure of cavesson, the machine or the provider, never of the harness or the agent. The outcome then still shows the spend.
 func Run(ctx context.Context, c Config, out string) (Outcome, error) {
-	if c.Agent.SpeaksEveryFormat() && c.Model.Health.NeedsResponses() {
-		c.Model = c.Model.WithFormat(wire.Responses)
-	}
-	first, err := newEpisode(c, out).run(ctx)
-	if !errors.Is(err, gateway.ErrNeedsResponses) {
-		return first, err
-	}
-
-	// Start the episode again in the Responses format, since a conversation cannot change format. The first start still counts as paid.
-	c.Model.Health.NoteNeedsResponses()
-	c.Model = c.Model.WithFormat(wire.Responses)
-	if journal := c.Limits.Journal; journal != nil {
-		c.Limits.Journal = func(usage, paid budget.Usage) {
-			paid.Add(first.Paid)
-			journal(usage, paid)
+	var course *branch.Course
+	if c.Source != "" {
+		var err error
+		if course, err = branch.Match(ctx, c.Source, c.Candidate()); err != nil {
+			return Outcome{}, fmt.Errorf("reading the episode to follow: %w", err)
 		}
 	}
-	for _, name := range []string{trace.File, branch.AttemptsDir} {
-		if err := os.RemoveAll(filepath.Join(out, name)); err != nil {
-			return first, err
+	var paid budget.Usage // by the starts that were given up
+	var switched, fromScratch bool
+	for {
+		if c.Agent.SpeaksEveryFormat() && c.Model.Health.NeedsResponses() {
+			c.Model = c.Model.WithFormat(wire.Responses)
+		}
+		e := newEpisode(c, out)
+		e.Limits, e.sharing.fromScratch = c.Limits.After(paid), fromScratch
+		if course != nil {
+			e.follow(c.Source, course)
+		}
+		o, err := e.run(ctx)
+		o.Paid.Add(paid)
+		paid = o.Paid
+		switch {
+		case errors.Is(err, gateway.ErrNeedsResponses) && !switched: // a conversation cannot change format, so it starts again
+			c.Model.Health.NoteNeedsResponses()
+			switched, fromScratch = true, false
+		case errors.Is(err, branch.ErrLost) && !fromScratch:
+			fromScratch = true
+		default:
+			return o, err
+		}
+		for _, name := range []string{trace.File, branch.AttemptsDir, branch.TapeDir} {
+			if err := os.RemoveAll(filepath.Join(out, name)); err != nil {
+				return o, err
+			}
 		}
 	}
-	second, err := newEpisode(c, out).run(ctx)
-	second.Paid.Add(first.Paid)
-	return second, err
 }
 
 func newEpisode(c Config, out string) *episode {
@@ -106,6 +123,7 @@ func newEpisode(c Config, out string) *episode {
 // run prepares the workspace, runs the agent, decides the episode's outcome, and stores its logs and its change set.
 func (e *episode) run(ctx context.Context) (o Outcome, err error) {
 	defer func() { o.Phase = e.phase }()
+	e.outerCtx = ctx
 	dir, err := e.Scratch.Make()
 	if err != nil {
 		return o, err
@@ -121,6 +139,12 @@ func (e *episode) run(ctx context.Context) (o Outcome, err error) {
 		return o, err
 	}
 	defer func() { err = errors.Join(err, e.trace.Close()) }() // Close also reports every failed write
+	if e.Taped {
+		if e.sharing.tape, err = branch.CreateTape(e.out, e.Sandbox.Env.Secrets); err != nil {
+			return o, err
+		}
+		defer e.sharing.tape.Close()
+	}
 
 	e.phase = PhaseFence
 	cause, failure := e.playWithContainers(ctx)
@@ -129,6 +153,10 @@ func (e *episode) run(ctx context.Context) (o Outcome, err error) {
 	if failure = errors.Join(failure, e.machineFailure(o)); failure != nil && ctx.Err() == nil {
 		o.EndedBy, o.Reason, o.Fault = ByError, failure.Error(), nil
 		err = failure
+	}
+	var lost error
+	if o.Followed, lost = e.followed(); lost != nil && err == nil {
+		return o, lost
 	}
 	end := &trace.End{By: o.EndedBy, Reason: e.Secrets.Redact(o.Reason), FinalText: o.FinalText}
 	_ = e.trace.Write(trace.Record{Type: trace.TypeEnd, End: end})
@@ -155,9 +183,11 @@ func (e *episode) prepareWorkspace(ctx context.Context, dir string) (err error) 
 	// Mask only the secrets that enter the fence, since no other can end up in the agent's files. The provider's key never enters.
 	e.fenceSecrets = secret.Set{}.With(e.Sandbox.Env.Secrets...).With(e.token)
 	if !e.Task.hasEarlierWork() {
-		e.fenceSecrets, err = e.root.Verify(ctx, e.fenceSecrets)
+		if e.fenceSecrets, err = e.root.Verify(ctx, e.fenceSecrets); err != nil {
+			return err
+		}
 	}
-	return err
+	return e.restoreBeforeStart(ctx)
 }
 
 // play starts the fence, the harness and the gateway, and runs the agent. It returns the cause of the episode's end, which is
@@ -184,6 +214,10 @@ func (e *episode) play(ctx context.Context) error {
 		return err
 	}
 	defer e.fence.Close()
+	defer e.stopRecording()
+	if err := e.prepareFence(ctx); err != nil {
+		return err
+	}
 	if e.Harness != nil {
 		if err := e.startHarness(); err != nil {
 			return err
@@ -196,9 +230,13 @@ func (e *episode) play(ctx context.Context) error {
 	limits := e.Limits
 	limits.Starved = e.fence.Starved
 	e.startClock(ctx, limits)
+	var tape gateway.Tape
+	if e.sharing.tape != nil || e.sharing.follower != nil {
+		tape = e
+	}
 	e.gateway = gateway.New(e.ctx, gateway.Config{
 		Model: e.Model, Aliases: e.Aliases, Token: e.token, Budget: e.budget, Episode: e, Retry: e.Retry,
-		Rates: e.Rates, Shared: e.Shared, WithoutVolatile: e.Agent.WithoutVolatile, CanChangeFormat: e.Agent.SpeaksEveryFormat(),
+		Rates: e.Rates, Tape: tape, WithoutVolatile: e.Agent.WithoutVolatile, CanChangeFormat: e.Agent.SpeaksEveryFormat(),
 		ToolHooks: e.Agent.ToolHooks(), Session: e.session(), AgentTools: e.Agent.Tools(),
 		Scrub: e.Secrets.Bytes, Proxy: e.fence.Proxy,
 	})
@@ -206,10 +244,12 @@ func (e *episode) play(ctx context.Context) error {
 	cause := e.runAgent(inputs)
 	e.end(cause) // has no effect if the budget, the harness or the gateway has already ended the episode
 	e.budget.Stop()
+	e.stopRecording()
 	e.containers.StopLog()
 	e.leftRunning = len(e.fence.Programs()) > 0
 
-	startsAgain := errors.Is(context.Cause(e.ctx), gateway.ErrNeedsResponses)
+	_, lost := e.followed()
+	startsAgain := lost != nil || errors.Is(context.Cause(e.ctx), branch.ErrLost) || errors.Is(context.Cause(e.ctx), gateway.ErrNeedsResponses)
 	if e.Tester != nil && ctx.Err() == nil && !startsAgain {
 		e.runTests(ctx) // before the gateway closes, since it proxies the connections of the agent's services
 	}
@@ -229,8 +269,10 @@ func (e *episode) runAgent(inputs string) error {
 	if e.visit != nil {
 		return e.visit(inputs)
 	}
-	if err := e.setUp(); err != nil {
-		return err
+	if e.sharing.restoring == nil { // a checkpoint holds what the set-up did
+		if err := e.setUp(); err != nil {
+			return err
+		}
 	}
 	e.phase = PhaseStart
 	instruction, err := e.fireStart()
@@ -238,11 +280,13 @@ func (e *episode) runAgent(inputs string) error {
 		return err
 	}
 	e.phase = PhaseAgent
+	e.beforeCommand()
 	command, err := e.agentCommand(instruction, inputs)
 	if err != nil {
 		return err
 	}
 	command.Stdout, command.Stderr = e.stdout, e.stderr
+	e.agentStarted.Store(true)
 	if !e.Agent.PrintsEvents() {
 		return e.runCommand(command)
 	}
@@ -270,7 +314,7 @@ func (e *episode) agentCommand(instruction, inputs string) (fence.Command, error
 	if err := e.placeFiles(inputs, agentFiles); err != nil {
 		return fence.Command{}, err
 	}
-	command.Env = append(e.env(), command.Env...)
+	command.Env = slices.Concat(e.env(), command.Env, e.tapeEnv())
 	return command, nil
 }
 

@@ -11,9 +11,11 @@ import (
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/base/awake"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 	"github.com/cavesson-dev/cavesson/internal/trace"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
@@ -81,15 +83,23 @@ func (e *episode) callHook(event *abi.Event) (*abi.Decision, error) {
 		return nil, e.ctx.Err()
 	}
 	e.firing = event.Hook
-	event.ElapsedMS, event.Left, event.Seed = uint64(e.budget.Elapsed().Milliseconds()), new(e.budget.Left()), e.Seed
-	if event.BeforeModel != nil {
-		e.describeCalls(event.BeforeModel.Messages...)
-	} else if event.AfterModel != nil && event.AfterModel.Reply != nil {
-		e.describeCalls(*event.AfterModel.Reply)
+	e.completeEvent(event)
+	recorded, err := e.sharing.follower.Meet(event)
+	if err != nil {
+		return nil, err
 	}
-	e.Secrets.Message(event)
+	if recorded {
+		e.budget.Advance(duration(event.ElapsedMS) - e.budget.Elapsed())
+	}
+	if e.ctx.Err() != nil {
+		return nil, e.ctx.Err()
+	}
 	if err := e.trace.Write(trace.Record{Type: trace.TypeEvent, Event: event}); err != nil {
 		return nil, err
+	}
+	e.acts.events++
+	if event.Hook == abi.HookStart && e.Harness != nil {
+		e.acts.add(branch.Act(nil, e.Harness.Manifest().Tools))
 	}
 	if !slices.Contains(e.hooks, event.Hook) {
 		return new(abi.Decision), nil
@@ -97,9 +107,14 @@ func (e *episode) callHook(event *abi.Event) (*abi.Decision, error) {
 	if e.StandIn != nil {
 		return e.StandIn.Decide(event), nil
 	}
+	began := awake.Now()
+	e.inEffects = 0
 	result, err := e.instance.Call(e.ctx, event)
 	record := trace.Record{Type: trace.TypeDecision, Decision: result.Decision, Fuel: result.Fuel, Log: e.Secrets.Redact(result.Log)}
+	record.HookUS = (awake.Since(began) - e.inEffects).Microseconds()
+	e.acts.add(branch.Act(result.Decision, nil))
 	if errors.As(err, &record.Fault) {
+		e.acts.add([]byte(trace.TypeFault))
 		record.Type = trace.TypeFault
 		record.Fault.Cause = e.Secrets.Redact(record.Fault.Cause)
 	} else if err != nil {
@@ -114,6 +129,17 @@ func (e *episode) callHook(event *abi.Event) (*abi.Decision, error) {
 	return result.Decision, err
 }
 
+// completeEvent adds what every event has, and removes secrets.
+func (e *episode) completeEvent(event *abi.Event) {
+	event.ElapsedMS, event.Left, event.Seed = uint64(e.budget.Elapsed().Milliseconds()), new(e.budget.Left()), e.Seed
+	if event.BeforeModel != nil {
+		e.describeCalls(event.BeforeModel.Messages...)
+	} else if event.AfterModel != nil && event.AfterModel.Reply != nil {
+		e.describeCalls(*event.AfterModel.Reply)
+	}
+	e.Secrets.Message(event)
+}
+
 // describeCalls fills in the kind and the command of each tool call, as the tool hooks show them.
 func (e *episode) describeCalls(messages ...abi.Message) {
 	for _, m := range messages {
@@ -123,13 +149,17 @@ func (e *episode) describeCalls(messages ...abi.Message) {
 	}
 }
 
-// fireStart fires the start hook, passes its decision to the gateway, and returns the instruction with the harness's edits.
-func (e *episode) fireStart() (string, error) {
-	decision, err := e.Fire(&abi.Event{Hook: abi.HookStart, Conversation: abi.MainConversation, Start: &abi.Start{
+func (e *episode) startEvent() *abi.Event {
+	return &abi.Event{Hook: abi.HookStart, Conversation: abi.MainConversation, Start: &abi.Start{
 		Instruction: e.Task.Instruction, Workdir: e.Task.RootFS.Workdir, Agent: e.Agent.Name, Hooks: e.Agent.Hooks(), Effects: e.Grant,
 		Tools: e.Agent.Tools(), CanDefineTools: e.Agent.ToolHooks(), Models: slices.Sorted(maps.Keys(e.Aliases)),
 		Memory: e.Memory, Attempt: e.attempts.number, AttemptInput: e.attempts.input,
-	}})
+	}}
+}
+
+// fireStart fires the start hook, passes its decision to the gateway, and returns the instruction with the harness's edits.
+func (e *episode) fireStart() (string, error) {
+	decision, err := e.Fire(e.startEvent())
 	if err != nil {
 		return "", err
 	}

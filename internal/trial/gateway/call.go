@@ -1,12 +1,7 @@
 package gateway
 
 import (
-	"bytes"
-	"context"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
@@ -14,7 +9,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/history"
-	"github.com/cavesson-dev/cavesson/internal/model/replycache"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
@@ -37,7 +31,7 @@ type call struct {
 	onReply func(*wire.Reply)
 	// number orders the calls of the agent's and sub-agents' conversations, from 1, for [abandonedCalls]. It is 0 for any other call.
 	number  int
-	keepRaw bool // whether to keep the provider's raw bytes for the reply cache
+	keepRaw bool // whether to keep the provider's raw bytes for the tape
 }
 
 // A result is a model's reply, or the provider's rejection of a request that the agent or the harness is to blame for.
@@ -174,55 +168,4 @@ func sideCall(m *model.Model, params abi.ModelParams, ask *abi.ModelCall) *call 
 		}
 	}
 	return c
-}
-
-// claimShared returns the cached reply that another episode got to the same call. If there is none, the caller must ask the provider
-// and then call publish with its last HTTP exchange.
-func (g *Gateway) claimShared(c *call) (r *result, publish func(*try), err error) {
-	if g.cfg.Shared == nil {
-		return nil, func(*try) {}, nil
-	}
-	waited := g.cfg.Budget.PauseForSharedReply()
-	reply, done, err := g.cfg.Shared.Claim(g.ctx, g.cacheKey(c)...)
-	if reply == nil {
-		waited(0) // no reply was shared, so the wait is not charged to the episode's clock
-		if err != nil {
-			return nil, nil, err
-		}
-		c.keepRaw = true
-		return nil, func(t *try) {
-			if t.err != nil {
-				done(nil)
-				return
-			}
-			done(&replycache.Reply{ContentType: t.response.header.Get("Content-Type"), Body: g.cfg.Scrub(t.raw.Bytes()), Took: t.took})
-		}, nil
-	}
-	waited(reply.Took)
-	if g.ctx.Err() != nil {
-		return nil, nil, context.Cause(g.ctx)
-	}
-	t := &try{}
-	header, body := http.Header{"Content-Type": {reply.ContentType}}, io.NopCloser(bytes.NewReader(reply.Body))
-	g.readResponse(c, t, &http.Response{StatusCode: http.StatusOK, Header: header, Body: body}, func() {})
-	if t.err != nil {
-		return nil, nil, outage(c.model, "a shared reply cannot be read (%s); remove the run's replies folder", g.describe(t.err))
-	}
-	g.cfg.Budget.ChargeShared(g.measure(c, t))
-	return &result{reply: t.reply, response: t.response}, nil, nil
-}
-
-// cacheKey lists everything that the provider would be sent, except for the parts that differ between any two episodes.
-func (g *Gateway) cacheKey(c *call) []string {
-	body := c.Body
-	if g.cfg.WithoutVolatile != nil && c.request != nil {
-		body = g.cfg.WithoutVolatile(body)
-	}
-	parts := []string{c.model.Ref, c.model.Digest, c.model.AddressDigest(), c.Format.API().Name, fmt.Sprint(c.Stream), body}
-	for _, name := range c.Format.API().Headers {
-		if c.From != nil {
-			parts = append(parts, fmt.Sprintf("%q", c.From.Header.Values(name)))
-		}
-	}
-	return parts
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/model/replycache"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 )
@@ -57,9 +56,9 @@ type Config struct {
 	AgentTools []string
 	Retry      RetryPolicy
 	Rates      *RateCounter
-	// Shared, unless nil, caches replies across episodes. WithoutVolatile, unless nil, removes from a request the parts
-	// that differ between any two episodes, so that equal requests get the same cache key.
-	Shared          *replycache.Episode
+	// Tape is nil unless the episode shares with others. WithoutVolatile, unless nil, removes from a request the parts that differ
+	// between any two episodes, so that equal requests get the same digest.
+	Tape            Tape
 	WithoutVolatile func(body string) string
 	// Proxy serves requests for other hosts. If it is nil, they are refused.
 	Proxy *egress.Proxy

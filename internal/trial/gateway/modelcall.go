@@ -212,8 +212,8 @@ func (g *Gateway) serveAside(req *agentRequest) (*result, error) {
 	return result, nil
 }
 
-// send gets the result of one model call, from the reply cache or the provider, and charges it to the budget. The error is the
-// budget's, an [*Outage], [ErrNeedsResponses], errHungUp, or the reason why the episode is over.
+// send gets the result of one model call, from the tape or the provider, and charges it to the budget. The error is the
+// budget's, an [*Outage], [ErrNeedsResponses], the tape's, errHungUp, or the reason why the episode is over.
 func (g *Gateway) send(c *call) (*result, error) {
 	g.cfg.Budget.CheckTime()
 	if g.ctx.Err() != nil {
@@ -222,7 +222,7 @@ func (g *Gateway) send(c *call) (*result, error) {
 	if err := g.cfg.Budget.Reserve(); err != nil {
 		return nil, err
 	}
-	shared, publish, err := g.claimShared(c)
+	shared, record, err := g.recordedReply(c)
 	if err != nil {
 		g.cfg.Budget.Release()
 		return nil, err
@@ -234,7 +234,6 @@ func (g *Gateway) send(c *call) (*result, error) {
 	}
 
 	t, err := g.callProvider(c)
-	publish(t)
 	if err != nil && t.cutOff { // the provider may bill a call that the episode's end has cut off
 		g.cfg.Budget.Charge(g.measure(c, t))
 		return nil, context.Cause(g.ctx)
@@ -248,6 +247,7 @@ func (g *Gateway) send(c *call) (*result, error) {
 		g.chargeOverhead(c, t)
 		return rejectionResult(t), nil
 	}
+	record(t)
 	g.cfg.Budget.Charge(g.measure(c, t))
 	c.onReply(t.reply)
 	return &result{reply: t.reply, response: t.response}, nil

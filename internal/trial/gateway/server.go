@@ -87,6 +87,8 @@ func (g *Gateway) handler(w http.ResponseWriter, r *http.Request, format wire.Fo
 	switch path := r.URL.Path; {
 	case path == HookPath && g.cfg.ToolHooks && g.session == nil:
 		return func(body []byte) error { return g.serveHook(w, body) }, maxHook
+	case path == adapter.TapePath && g.cfg.ToolHooks && g.session == nil && g.cfg.Tape != nil:
+		return func(body []byte) error { return g.serveTape(w, body) }, maxHook
 	case path == adapter.HookPath && g.session != nil:
 		return func(body []byte) error { return g.serveAgentHook(w, string(body)) }, maxRequest
 	case path == adapter.MCPPath && g.session != nil:

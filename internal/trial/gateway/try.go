@@ -29,7 +29,7 @@ type try struct {
 	// silentFor is how long the provider had sent no part of the reply when the exchange ended.
 	silentFor  time.Duration
 	retryAfter time.Duration
-	raw        bytes.Buffer // the provider's whole body, kept only for the reply cache
+	raw        bytes.Buffer // the provider's whole body, kept only for the tape
 }
 
 // fault returns the error that the provider reported, if that is how t failed.

@@ -1,0 +1,73 @@
+package branch
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
+	"github.com/cavesson-dev/cavesson/internal/trace"
+)
+
+// Copy makes the episode in the folder from c's own, in the folder to. c's course must have no parting. The copy gets the trace that
+// c would have written, with its own header, clock, notes and fuel, and it gets no tape.
+func Copy(from, to string, c Candidate, course *Course, secrets secret.Set) error {
+	err := files.CopyTree(from, to, TapeDir, AttemptsDir, trace.File)
+	if err != nil {
+		return err
+	}
+	for i, attempt := range course.Attempts {
+		if err := Copy(AttemptDir(from, i+1), AttemptDir(to, i+1), c, attempt, secrets); err != nil {
+			return err
+		}
+	}
+	file, err := os.Open(filepath.Join(from, trace.File))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	recorded, err := trace.NewReader(file)
+	if err != nil {
+		return err
+	}
+	own, err := trace.Create(filepath.Join(to, trace.File))
+	if err != nil {
+		return err
+	}
+	return errors.Join(rewriteTrace(recorded, own, c, course.Calls, secrets), own.Close())
+}
+
+// rewriteTrace copies a trace, with the results in calls in place of the recorded hooks'. Closing own reports any failed write.
+func rewriteTrace(recorded *trace.Reader, own *trace.Writer, c Candidate, calls []Call, secrets secret.Set) error {
+	_ = own.Write(trace.Record{Type: trace.TypeHeader, Header: trace.NewHeader(c.Module)})
+	var result *trace.Record // that of the latest event, which follows the event's effects
+	for {
+		r, err := recorded.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if result != nil && r.EffectCall == nil && r.EffectReply == nil {
+			result.Log = secrets.Redact(result.Log)
+			_ = own.Write(*result)
+			result = nil
+		}
+		if r.Event != nil {
+			if len(calls) == 0 {
+				return errors.New("the recorded trace has changed")
+			}
+			calls[0].setClock(r.Event)
+			if r.Event.Start != nil {
+				r.Event.Start.Memory = c.Memory
+			}
+			r.Exact, result, calls = nil, calls[0].Result, calls[1:]
+		}
+		if r.Decision == nil {
+			_ = own.Write(*r)
+		}
+	}
+}

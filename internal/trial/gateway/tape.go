@@ -1,0 +1,82 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
+)
+
+// A Tape records an episode for others to follow, and gives it what was recorded of the one that it follows. Its methods must be safe
+// for concurrent use.
+type Tape interface {
+	// RecordedReply returns the reply to the request with this digest, or nil if the provider must be asked. An error ends the episode.
+	RecordedReply(request string) (*branch.Reply, error)
+	RecordReply(branch.Reply)
+	// Command answers the built-in agent before and after each command.
+	Command(adapter.TapeCall) adapter.TapeAnswer
+}
+
+func (g *Gateway) serveTape(w http.ResponseWriter, body []byte) error {
+	var call adapter.TapeCall
+	if err := json.Unmarshal(body, &call); err != nil {
+		return refuse(http.StatusBadRequest, "the body is not an account of a command: %v", err)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(g.cfg.Tape.Command(call)) // an agent that has hung up needs no answer
+	return nil
+}
+
+// recordedReply returns the reply that the followed episode got to the same call, and charges it to the budget. If there is none, the
+// caller must ask the provider, and call record with an exchange that has succeeded.
+func (g *Gateway) recordedReply(c *call) (r *result, record func(*try), err error) {
+	if g.cfg.Tape == nil {
+		return nil, func(*try) {}, nil
+	}
+	request := g.requestDigest(c)
+	reply, err := g.cfg.Tape.RecordedReply(request)
+	if err != nil {
+		return nil, nil, err
+	}
+	if reply == nil {
+		c.keepRaw = true
+		return nil, func(t *try) {
+			kind := t.response.header.Get("Content-Type")
+			g.cfg.Tape.RecordReply(branch.Reply{Request: request, ContentType: kind, Body: g.cfg.Scrub(t.raw.Bytes()), Took: t.took})
+		}, nil
+	}
+	g.cfg.Budget.Advance(reply.Took)
+	if g.ctx.Err() != nil {
+		return nil, nil, context.Cause(g.ctx)
+	}
+	t := &try{}
+	header, body := http.Header{"Content-Type": {reply.ContentType}}, io.NopCloser(bytes.NewReader(reply.Body))
+	g.readResponse(c, t, &http.Response{StatusCode: http.StatusOK, Header: header, Body: body}, func() {})
+	if t.err != nil {
+		return nil, nil, outage(c.model, "a shared reply cannot be read (%s); remove the run's branches folder", g.describe(t.err))
+	}
+	g.cfg.Tape.RecordReply(*reply)
+	g.cfg.Budget.ChargeShared(g.measure(c, t))
+	return &result{reply: t.reply, response: t.response}, nil, nil
+}
+
+// requestDigest covers everything that the provider would be sent, except for the parts that differ between any two episodes.
+func (g *Gateway) requestDigest(c *call) string {
+	body := c.Body
+	if g.cfg.WithoutVolatile != nil && c.request != nil {
+		body = g.cfg.WithoutVolatile(body)
+	}
+	parts := []string{c.model.Ref, c.Format.API().Name, fmt.Sprint(c.Stream), body}
+	for _, name := range c.Format.API().Headers {
+		if c.From != nil {
+			parts = append(parts, fmt.Sprintf("%q", c.From.Header.Values(name)))
+		}
+	}
+	return digest.Of(parts...)
+}
