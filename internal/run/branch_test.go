@@ -185,13 +185,15 @@ func TestAnErrorIsNotInherited(t *testing.T) {
 		http.Error(w, `{"error":{"message":"something odd"}}`, http.StatusInternalServerError)
 		return true
 	}
-	must(r.create().Execute(t.Context(), func(*trial.Result) { mended.Store(true) }))
-	r.close()
+	if s := r.run(); s.Errors() != 1 || s.Left != 1 {
+		t.Errorf("the trial that waited should not be started on a model that is down: %+v", s)
+	}
 	r.expect(bare, "episode", trial.Error, -1, "something odd")
-	r.expectSharing("actor", "episode", 1, sharing{from: bare, hook: abi.HookBeforeModel, turn: 2, commands: 1, paid: 2})
 
+	mended.Store(true)
 	r.Resume = true
 	r.run()
+	r.expectSharing("actor", "episode", 1, sharing{from: bare, hook: abi.HookBeforeModel, turn: 2, commands: 1, paid: 2})
 	r.expectSharing(bare, "episode", 1, sharing{paid: 4}) // a new try is a new draw
 }
 

@@ -50,11 +50,11 @@ type Record struct {
 	Aside       *Aside           `json:"aside,omitempty"`
 	End         *End             `json:"end,omitempty"`
 
+	// HookUS is how many microseconds of the episode's clock the hook's own code took, without its effects.
+	HookUS int64 `json:"hook_us,omitempty"`
 	// Fuel and Log are the fuel that a hook used and the text that it printed. They accompany a decision or a fault.
 	Fuel int64  `json:"fuel,omitempty"`
 	Log  string `json:"log,omitempty"`
-	// HookUS is how many microseconds of the episode's clock the hook's own code took, without its effects.
-	HookUS int64 `json:"hook_us,omitempty"`
 	// Usage is what the episode has used so far, as if it had run alone. An event, an effect's reply or the end has it if it has changed.
 	Usage *budget.Usage `json:"usage,omitempty"`
 	// Exact is the ABI message in its binary encoding. It is present only if the message holds text that is not UTF-8,
