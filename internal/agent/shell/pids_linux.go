@@ -21,6 +21,8 @@ const (
 	maxSkipped = 1 << 20
 	// spareThreads is how many threads this process starts ahead of need.
 	spareThreads = 8
+	// maxProcessors is how many goroutines may run at once, so that those threads are enough.
+	maxProcessors = 2
 )
 
 // StartNextAt makes pid, the [Ending.PID] of a recorded command, the process id of the next command's bash. If the fence has already
@@ -44,6 +46,7 @@ var startSpareThreads = sync.OnceFunc(func() {
 	if self, err := os.FindProcess(os.Getpid()); err == nil { // The first use of a Process forks, to test the kernel.
 		_ = self.Release()
 	}
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), maxProcessors))
 	startThreads(spareThreads)
 })
 

@@ -43,6 +43,7 @@ type running struct {
 
 	secondUser atomic.Pointer[string] // see [Policy.SecondUser]
 	usedIPC    atomic.Bool            // a command has made one of the ipcCalls
+	links      atomic.Int64           // see [Fence.HardLinks]
 
 	closing     sync.Once
 	closeCalled atomic.Bool

@@ -43,7 +43,7 @@ func (f *Fence) Intercept(calls []string) (*intercept.Listener, error) {
 // startIntercepting gives the fence its seccomp listener. That must happen before any command runs, and for all the calls that anyone
 // will want, because the kernel allows a process one listener, whose filter cannot change.
 func (f *Fence) startIntercepting(ctx context.Context, spec Spec) error {
-	calls := slices.Concat(spec.Intercept, socketCalls, ipcCalls)
+	calls := slices.Concat(spec.Intercept, socketCalls, ipcCalls, linkCalls)
 	oneID := f.policy.Image && !f.policy.SeveralUsers
 	if oneID {
 		calls = append(calls, idCalls...)
@@ -75,6 +75,7 @@ func (f *Fence) startIntercepting(ctx context.Context, spec Spec) error {
 	}
 	f.serveOwn(socketCalls, f.onSocketCall)
 	f.serveOwn(ipcCalls, func(*intercept.Call) { f.usedIPC.Store(true) })
+	f.serveOwn(linkCalls, func(*intercept.Call) { f.links.Add(1) })
 	if f.policy.Image {
 		f.serveOwn(intercept.Renames, f.onRename)
 	}

@@ -15,6 +15,11 @@ import (
 // ipcCalls make objects that outlive their process and are not files: System V's, and POSIX message queues.
 var ipcCalls = []string{"shmget", "semget", "msgget", "ipc", "mq_open"}
 
+var linkCalls = []string{"link", "linkat"}
+
+// HardLinks returns how often commands have tried to make a hard link. The count is right if [Fence.CheckNoIPC] returns nil.
+func (f *Fence) HardLinks() int64 { return f.links.Load() }
+
 // Places returns the mounts in which commands can write, apart from an image's root.
 func (f *Fence) Places() []Place { return slices.Clone(f.places) }
 

@@ -93,7 +93,7 @@ func (r *describer) describe(dir *os.File, n *node) (_ *entry, err error) {
 	e := &entry{Mode: n.mode & 0o7777, Accessed: [2]int64{n.accessed.Sec, n.accessed.Nsec}, Modified: [2]int64{n.modified.Sec, n.modified.Nsec}}
 	path := fileattr.At(dir, n.name)
 	switch {
-	case n.is(unix.S_IFCHR) && n.stamp.device == 0 && r.layer:
+	case n.is(unix.S_IFCHR) && n.stamp.device == 0 && r.isLayer():
 		return &entry{Kind: whiteout}, nil
 	case n.is(unix.S_IFREG):
 		e.Kind = regular
@@ -141,13 +141,13 @@ func (r *describer) readAttrs(path string, n *node, e *entry) error {
 	wanted := 0
 	for _, name := range names {
 		switch {
-		case r.layer && name == opaqueName:
+		case r.isLayer() && name == opaqueName:
 			var value [1]byte
 			if _, err := unix.Lgetxattr(path, name, value[:]); err != nil {
 				return err
 			}
 			e.Opaque = value[0] == 'y'
-		case isLabel(name), r.layer && isOverlayNote(name):
+		case isLabel(name), r.isLayer() && isOverlayNote(name):
 		case name == string(fileattr.Capabilities) && !ids.Several():
 			return errors.New("it has capabilities")
 		default:

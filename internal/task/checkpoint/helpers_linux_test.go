@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -74,8 +75,8 @@ func must[T any](value T, err error) T {
 // dump prints all that a program can learn of some trees, except what a checkpoint does not promise.
 func dump(tops []string) {
 	firstNames := map[[2]uint64]string{}
-	var visit func(path string)
-	visit = func(path string) {
+	var visit func(top, path string)
+	visit = func(top, path string) {
 		var st unix.Stat_t
 		check(unix.Lstat(path, &st))
 		fmt.Printf("%q %o %d:%d %v", path, st.Mode, st.Uid, st.Gid, st.Mtim)
@@ -84,9 +85,12 @@ func dump(tops []string) {
 		for _, name := range slices.Sorted(slices.Values(names)) {
 			fmt.Printf(" %s=%q", name, buffer[:must(unix.Lgetxattr(path, name, buffer))])
 		}
+		var disk unix.Statfs_t
+		check(unix.Statfs(top, &disk))
 		if st.Mode&unix.S_IFMT != unix.S_IFDIR {
 			id := [2]uint64{st.Dev, st.Ino}
-			if firstNames[id] == "" {
+			// Overlay may give each name of a file its own number. There, only a change set shows which names belong together.
+			if firstNames[id] == "" && disk.Type != unix.OVERLAYFS_SUPER_MAGIC {
 				firstNames[id] = path
 			}
 			target, _ := os.Readlink(path)
@@ -99,16 +103,15 @@ func dump(tops []string) {
 		}
 		fmt.Println()
 		names = must(must(os.Open(path)).Readdirnames(-1))
-		var disk unix.Statfs_t
-		if check(unix.Statfs(path, &disk)); disk.Type != unix.TMPFS_MAGIC || strings.HasPrefix(path, "/app") {
+		if disk.Type != unix.TMPFS_MAGIC || strings.HasPrefix(path, "/app") {
 			slices.Sort(names)
 		}
 		for _, name := range names {
-			visit(path + "/" + name)
+			visit(top, path+"/"+name)
 		}
 	}
 	for _, top := range tops {
-		visit(top)
+		visit(top, top)
 	}
 }
 
@@ -176,6 +179,7 @@ type world struct {
 	fence    *sandbox.Fence
 	recorder *Recorder
 	dir      string
+	opening  time.Duration // how long NewRecorder took
 }
 
 // start starts a world, from a checkpoint unless that is nil.
@@ -189,7 +193,9 @@ func (s setting) start(t testing.TB, from *Checkpoint) *world {
 	spec.Self, spec.Mounts = true, append(spec.Mounts, s.mounts...)
 	w.fence = must(s.config.Start(t.Context(), spec))
 	t.Cleanup(func() { w.fence.Close() })
+	began := time.Now()
 	w.recorder = NewRecorder(w.dir, w.copy, w.fence, secret.Set{}.With(testSecret))
+	w.opening = time.Since(began)
 	t.Cleanup(w.recorder.Close)
 	if from != nil {
 		check(from.RestoreInFence(t.Context(), w.fence))

@@ -20,17 +20,19 @@ type place struct {
 	top      *os.File
 	target   string // its path inside the fence
 	inMemory bool
-	layer    bool // it is an overlay's upper layer
+	merged   *os.File // the fence's root if the place is its upper layer, or else nil
 	device   uint64
 	// hidesWrites is true on tmpfs, where a write through a memory mapping changes none of a file's times.
 	hidesWrites bool
 	watcher     *watcher
 
-	start    *node     // the names that a fresh fence has here; nil for a place in memory, which starts empty
-	last     *node     // the last scan
-	entries  int       // how many names the last scan met, even if it failed
-	nextScan time.Time // the earliest time for another scan
-	changes  *entry    // how last differs from start; nil if that has not been worked out
+	start     *node     // the names that a fresh fence has here; nil for a place in memory, which starts empty
+	last      *node     // the last scan
+	visited   int       // how many names the last scan read, even if it failed
+	hasLinks  bool      // last has a file with several names
+	linksMade int64     // the fence's count of hard links at the time of last
+	nextScan  time.Time // the earliest time for another scan
+	changes   *entry    // how last differs from start; nil if that has not been worked out
 }
 
 func newPlace(top *os.File, target string) (*place, error) {
@@ -48,6 +50,8 @@ func newPlace(top *os.File, target string) (*place, error) {
 	p.device, p.hidesWrites = st.Dev, disk.Type == unix.TMPFS_MAGIC
 	return p, nil
 }
+
+func (p *place) isLayer() bool { return p.merged != nil }
 
 func (p *place) fd() int { return int(p.top.Fd()) }
 
@@ -95,7 +99,7 @@ func openInFence(root *os.File, path string) (*os.File, error) {
 
 // markStart takes what the place holds now for what a fresh fence has, except at the paths that a checkpoint has restored.
 func (p *place) markStart(ctx context.Context, restored []string) error {
-	if err := p.scan(ctx); err != nil {
+	if err := p.scan(ctx, false); err != nil {
 		return err
 	}
 	p.start = p.last
@@ -116,12 +120,14 @@ func (p *place) markStart(ctx context.Context, restored []string) error {
 	return nil
 }
 
-// update scans the place again.
-func (p *place) update(ctx context.Context) error {
+// update scans the place again. linksMade is the fence's count of hard links. Even one that is gone by now may have changed a file.
+func (p *place) update(ctx context.Context, linksMade int64) error {
+	partial := p.last != nil && p.watcher.sawAll() && !p.hasLinks && linksMade == p.linksMade
 	p.changes = nil
-	if err := p.scan(ctx); err != nil {
+	if err := p.scan(ctx, partial); err != nil {
 		return err
 	}
+	p.linksMade = linksMade
 	p.watcher.reset()
 	p.joinHardLinks()
 	return nil
@@ -137,6 +143,7 @@ func (p *place) joinHardLinks() {
 			changed[n.stamp] = changed[n.stamp] || !n.original
 		}
 	})
+	p.hasLinks = len(shared) > 0
 	for _, n := range shared {
 		n.original = !changed[n.stamp]
 	}

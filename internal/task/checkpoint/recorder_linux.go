@@ -67,10 +67,9 @@ func (r *Recorder) open(c *rootfs.Copy) (err error) {
 		return err
 	}
 	r.places = []*place{files}
-	if c.Spec.Root != nil { // It has no watcher, since not every kernel reports a write through an overlay as one to its upper layer.
-		files.layer, files.target = true, ""
-	} else {
-		files.watcher = r.notifier.newWatcher()
+	files.watcher = r.notifier.newWatcher()
+	if c.Spec.Root != nil {
+		files.merged, files.target = r.root, ""
 	}
 	if err := files.markStart(context.Background(), c.Restored); err != nil {
 		return err
@@ -78,7 +77,7 @@ func (r *Recorder) open(c *rootfs.Copy) (err error) {
 	for _, mount := range r.fence.Places() {
 		if mount.Source == "" {
 			err = r.addMemory(mount)
-		} else if files.layer || mount.Target != path.Clean(c.Spec.Dir) {
+		} else if files.isLayer() || mount.Target != path.Clean(c.Spec.Dir) {
 			err = r.addVolume(mount)
 		}
 		if err != nil {
@@ -165,8 +164,8 @@ func (r *Recorder) scan(ctx context.Context) error {
 		if began.Before(p.nextScan) {
 			return errBackingOff
 		}
-		err := p.update(ctx)
-		if p.entries > manyEntries {
+		err := p.update(ctx, r.fence.HardLinks())
+		if p.visited > manyEntries {
 			p.nextScan = time.Now().Add(pausePerScan * time.Since(began))
 		}
 		if err != nil {
@@ -214,7 +213,7 @@ func (r *Recorder) storeListing(ctx context.Context) error {
 	if r.listing != "" {
 		return nil
 	}
-	l := listing{Image: r.places[0].layer, Files: r.places[0].changes, Memory: map[string]*entry{}}
+	l := listing{Image: r.places[0].isLayer(), Files: r.places[0].changes, Memory: map[string]*entry{}}
 	for _, p := range r.places[1:] {
 		l.Memory[p.target] = p.changes
 	}

@@ -1,6 +1,9 @@
 package checkpoint
 
 import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"reflect"
 	"strings"
@@ -24,7 +27,7 @@ const everyKind = `
 `
 
 const changeTaskFiles = `
-	echo more >>edit; rm gone; chmod 600 dir/a; tool xattr dir user.note $'\xff'; tool xattr one user.empty ''
+	echo more >>edit; rm gone; chmod 600 dir/a; ln dir/b linked; tool xattr dir user.note $'\xff'; tool xattr one user.empty ''
 	rm -r swap; mkdir swap; echo f >swap/f; mv old new; echo file >old
 `
 
@@ -32,9 +35,6 @@ func TestLikeDockerARestoredWorldIsTheSame(t *testing.T) {
 	everywhere(t, func(t *testing.T, s setting) {
 		w := s.start(t, nil)
 		w.run(`for dir in /tmp ~ /dev/shm ` + fence.State + ` /app; do cd $dir;` + everyKind + `done;` + changeTaskFiles)
-		if s.root.Image == nil { // Overlay gives such a link an inode number of its own, until it is mounted again.
-			w.run(`ln dir/b linked`)
-		}
 		if w.fence.Policy().SeveralUsers {
 			w.run(`chown -h 1000:65534 {/app,/dev/shm}/{z,link,one,socket} keep; chmod 4750 one`)
 		}
@@ -76,12 +76,17 @@ func TestEveryWriteIsNoticed(t *testing.T) {
 	everywhere(t, func(t *testing.T, s setting) {
 		w := s.start(t, nil)
 		w.run(`echo a >/dev/shm/m; echo a >m; touch /tmp ~; sleep 0.02`)
+		w.take()
 		for _, script := range []string{
 			`tool map m; tool map /dev/shm/m`,
 			`mkdir tmp; ln dir/a tmp/a; echo x >>tmp/a; rm -r tmp`,
+			`echo x >>dir/sub/c; mkdir -p dir/sub/d/e; echo x >dir/sub/d/e/f`,
+			`echo y >>dir/sub/d/e/f; chmod 700 old`,
+			`mv dir/sub away; echo z >>away/d/e/f; mv away dir/sub`,
+			`ln dir/sub/c old/c`,
+			`echo y >>old/c; rm old/c`,
 			`cp -p edit /tmp/was; echo -n EDIT >edit; touch -r /tmp/was edit`,
 		} {
-			w.take()
 			w.run(script)
 			w.branch()
 		}
@@ -93,12 +98,15 @@ func TestAFileFromTheTickOfAScanIsReadAgain(t *testing.T) {
 	t.Parallel()
 	p := must(openOnHost(t.TempDir(), ""))
 	defer p.top.Close()
+	notifier := newNotifier()
+	defer notifier.close()
+	p.watcher = notifier.newWatcher()
 	check(os.WriteFile(p.top.Name()+"/f", nil, 0o644))
 	for _, recent := range []bool{true, false} {
-		check(p.scan(t.Context()))
+		check(p.scan(t.Context(), false))
 		n := p.last.child("f")
 		n.recent, n.described = recent, &entry{}
-		check(p.scan(t.Context()))
+		check(p.scan(t.Context(), false))
 		if forgotten := p.last.child("f").described == nil; forgotten != recent {
 			t.Errorf("recent is %v, and forgotten %v", recent, forgotten)
 		}
@@ -107,6 +115,35 @@ func TestAFileFromTheTickOfAScanIsReadAgain(t *testing.T) {
 	if s := (scanner{began: changed}); !s.isRecent(changed) {
 		t.Error("a change in the tick of the scan is not recent")
 	}
+}
+
+func TestOnlyTheFoldersThatChangedAreScanned(t *testing.T) {
+	everywhere(t, func(t *testing.T, s setting) {
+		w := s.start(t, nil)
+		w.run(`mkdir many; touch many/{1..100}`)
+		w.take()
+		files := w.recorder.places[0]
+		before := files.visited
+		w.run(`echo more >>dir/sub/c`)
+		if w.take(); before < 100 || files.visited > 20 {
+			t.Errorf("the scans read %d and then %d names", before, files.visited)
+		}
+	})
+}
+
+// The kernel refuses a user more than so many watches.
+func TestChangesAreFoundWithoutWatches(t *testing.T) {
+	everywhere(t, func(t *testing.T, s setting) {
+		w := s.start(t, nil)
+		w.run(`echo a >/dev/shm/m; echo a >>dir/sub/c; touch /tmp ~; sleep 0.02`)
+		w.take()
+		w.recorder.notifier.close()
+		for _, p := range w.recorder.places {
+			p.watcher.blind = true
+		}
+		w.run(`tool map /dev/shm/m; echo b >>dir/sub/c`)
+		w.branch()
+	})
 }
 
 func TestOnlyWhatIsNewIsStored(t *testing.T) {
@@ -183,3 +220,37 @@ func TestRestoredMemoryCountsAsTheFences(t *testing.T) {
 		t.Errorf("the fence has used %d bytes of memory, want at least %d", peak, size)
 	}
 }
+
+// Random commands, with a checkpoint after some of them, and now and then a branch in which the rest go on.
+func TestRandomWorldsAreRestored(t *testing.T) {
+	commands := []string{
+		"echo $RANDOM >>%s", "mkdir -p %s", "rm -rf %s", "mv -T %s %s", "ln -T %s %s", "ln -sT /none %s", "cp -aT %s %s", "chmod +t %s", "touch -hc %s",
+		"mkfifo %s.pipe",
+	}
+	everywhere(t, func(t *testing.T, s setting) {
+		for seed := range uint64(*seeds) {
+			t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
+				random := rand.New(rand.NewPCG(seed, 0))
+				pick := func(from ...string) string { return from[random.IntN(len(from))] }
+				w := s.start(t, nil)
+				for step := range 30 {
+					script := ""
+					for range 4 {
+						command := pick(commands...)
+						for strings.Contains(command, "%s") {
+							path := pick("", "", "", "/dev/shm/") + pick("", "dir/", "dir/sub/", "old/") + pick("dir", "sub", "old", "a", "c", "keep")
+							command = strings.Replace(command, "%s", path, 1)
+						}
+						script += command + " || :; "
+					}
+					w.run(script)
+					if w.take(); step%6 == 5 {
+						w = w.branch()
+					}
+				}
+			})
+		}
+	})
+}
+
+var seeds = flag.Int("seeds", 1, "how many worlds TestRandomWorldsAreRestored tries")

@@ -41,9 +41,14 @@ type node struct {
 	described *entry
 	refusal   error
 
-	children []*node // in the order in which the folder lists them
-	byName   map[string]*node
-	gone     []string // at the start, the names that a restored checkpoint has deleted from the folder
+	// watch is a folder's watch descriptor. In an upper layer, mergedWatch is that of the folder as the fence sees it: not every kernel
+	// reports a write through an overlay to the layer, and only the layer hears of a folder that is copied up.
+	watch, mergedWatch int
+	quiet              bool    // there has been no event in the folder or below it
+	below              int     // how many nodes there are below the folder
+	children           []*node // in the order in which the folder lists them
+	byName             map[string]*node
+	gone               []string // at the start, the names that a restored checkpoint has deleted from the folder
 }
 
 // child returns the entry of a folder that has this name, or nil. n may be nil.
@@ -66,18 +71,23 @@ type scanner struct {
 	*place
 	ctx     context.Context
 	began   unix.Timespec // by the clock that stamps files
-	entries int
+	partial bool          // quiet folders are taken from the last scan
+	entries int           // how many nodes there are so far
 	buffer  []byte
 }
 
-// scan lists the place. What has not changed since the last scan keeps what was known of it.
-func (p *place) scan(ctx context.Context) error {
-	s := &scanner{place: p, ctx: ctx, buffer: make([]byte, 32<<10)}
+// scan lists the place. What has not changed since the last scan keeps what was known of it. If partial is true, scan trusts the watcher
+// to know the folders in which something has happened.
+func (p *place) scan(ctx context.Context, partial bool) error {
+	s := &scanner{place: p, ctx: ctx, partial: partial, buffer: make([]byte, 32<<10)}
+	if partial {
+		p.watcher.markQuiet(p.last)
+	}
+	p.visited = 0
 	if err := unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &s.began); err != nil {
 		return err
 	}
 	top, err := s.visit(p.fd(), ".", p.last, "", 0)
-	p.entries = s.entries
 	if err != nil {
 		return err
 	}
@@ -109,7 +119,13 @@ func (s *scanner) visit(dir int, name string, old *node, dirPath string, depth i
 	if !n.is(unix.S_IFDIR) {
 		return n, nil
 	}
-	return n, s.list(dir, n, old, dirPath+name+"/", depth+1)
+	if s.partial && old != nil && old.stamp == n.stamp && old.quiet {
+		return old, s.count(old.below)
+	}
+	before := s.entries
+	err := s.list(dir, n, old, dirPath+name+"/", depth+1)
+	n.below = s.entries - before
+	return n, err
 }
 
 // isRecent reports whether a file's change time is so late that the clock may not have moved on since.
@@ -130,7 +146,12 @@ func (s *scanner) list(parent int, n, old *node, path string, depth int) error {
 		return &fs.PathError{Op: "open", Path: path, Err: err}
 	}
 	defer unix.Close(dir)
-	written := s.watcher.add(dir)
+	n.watch = s.watcher.add(dir)
+	written := s.watcher.written[n.watch]
+	if s.merged != nil {
+		n.mergedWatch = s.watcher.addInFence(s.merged, path)
+		written = s.watcher.written[n.mergedWatch]
+	}
 	names, err := s.names(dir)
 	if err != nil {
 		return err
@@ -151,6 +172,14 @@ func (s *scanner) list(parent int, n, old *node, path string, depth int) error {
 
 var errTooMany = fmt.Errorf("there are more than %d files and folders", maxEntries)
 
+func (s *scanner) count(entries int) error {
+	s.entries += entries
+	if s.entries > maxEntries {
+		return errTooMany
+	}
+	return nil
+}
+
 func (s *scanner) names(dir int) (names []string, err error) {
 	for {
 		size, err := unix.Getdents(dir, s.buffer)
@@ -162,8 +191,9 @@ func (s *scanner) names(dir int) (names []string, err error) {
 		}
 		var count int
 		_, count, names = unix.ParseDirent(s.buffer[:size], -1, names)
-		if s.entries += count; s.entries > maxEntries {
-			return nil, errTooMany
+		s.visited += count
+		if err := s.count(count); err != nil {
+			return nil, err
 		}
 	}
 }
