@@ -39,7 +39,7 @@ type Row struct {
 	// Tokens is what the trials used. Learning is nil if the candidate spent nothing on it; Tokens, Cost and Paid leave it out.
 	Tokens   *int64                   `json:"tokens"`
 	Learning *runfolder.LearningSpend `json:"learning"`
-	// Cost is what the trials would have cost had they shared no cached model replies. Paid is the cost of the calls really made.
+	// Cost is what the trials would have cost had they shared nothing. Paid is the cost of the calls really made.
 	Cost     *budget.USD `json:"cost_usd"`
 	Paid     *budget.USD `json:"paid_usd"`
 	Scripted bool        `json:"scripted"`

@@ -23,7 +23,7 @@ const runsDir = evolution.RunsDir
 func trainingRun(c *evolution.Candidate) string { return c.Label() + "-train" }
 
 // runOptions returns the options for the named run of the numbered candidates. All training runs use one random seed, so they share
-// cached model replies and pay only for new ones. Every other run has its own seed.
+// episodes and pay only for what is new. Every other run has its own seed.
 func (e *Evolution) runOptions(split task.Split, name string, numbers ...int) run.Options {
 	o := e.Options.Options
 	o.Out, o.Resume = e.path(runsDir, name), true
@@ -91,7 +91,7 @@ func (e *Evolution) executeRun(ctx context.Context, split task.Split, o run.Opti
 	}
 	s, err := r.Execute(ctx, func(*trial.Result) {})
 	err = errors.Join(err, r.Close())
-	// Even a finished race is incomplete if it had errors: an outage hits only the candidate whose replies are not cached.
+	// Even a finished race is incomplete if it had errors: an outage hits only the candidate whose episodes are new.
 	complete := s.Errors() == 0 && (s.Left == 0 || s.Race != nil && s.Race.Over)
 	switch {
 	case err != nil || complete:
@@ -131,7 +131,7 @@ func (u ungradable) Error() string {
 }
 
 // runAgainstRival runs c together with c.Rival, the best candidate so far. If only c has errors, an outage may be the cause, since
-// the rival's replies are cached. So the rival runs one uncached trial, and c is [ungradable] only if that trial works and c then
+// the rival's episodes are shared. So the rival runs one fresh trial, and c is [ungradable] only if that trial works and c then
 // fails again.
 func (e *Evolution) runAgainstRival(ctx context.Context, split task.Split, name string, c *evolution.Candidate) (*run.Summary, error) {
 	s, runErr := e.runCandidates(ctx, split, name, c.Rival, c.Number)
@@ -178,7 +178,7 @@ func (e *Evolution) ownFailure(runErr error, c *evolution.Candidate) (first *fai
 	return first
 }
 
-// runControl tests whether the provider works, with one uncached trial of the candidate rival, on taskName or else on any task. It
+// runControl tests whether the provider works, with one fresh trial of the candidate rival, on taskName or else on any task. It
 // always starts a new run, because an earlier success says nothing about the present.
 func (e *Evolution) runControl(ctx context.Context, split task.Split, failedRun string, rival int, taskName string) error {
 	name := failedRun + "-control-1"

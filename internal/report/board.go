@@ -96,7 +96,7 @@ func (r *Report) boardRow(row compare.Row, rank int, baseline bool, s scale) boa
 	return v
 }
 
-// perTrial returns the mean spend of a trial, with its share of learning and with cached model replies at full price.
+// perTrial returns the mean spend of a trial, with its share of learning and with shared replies at full price.
 // It rounds up, so a small spend never shows as 0.
 func (c candidate) perTrial() (tokens int64, usd *budget.USD) {
 	share := func(total int64) int64 { return total/int64(c.trials) + min(total%int64(c.trials), 1) }

@@ -97,7 +97,7 @@ func (r *Report) runFacts() []fact {
 	return facts
 }
 
-// spendFacts describes the nominal spend, which counts cached model replies at full price, and the real spend if that differs.
+// spendFacts describes the nominal spend, which counts shared replies at full price, and the real spend if that differs.
 // Both include learning. The real spend also has the failed tries and the controls.
 func (r *Report) spendFacts() []fact {
 	if r.paid == r.nominal {

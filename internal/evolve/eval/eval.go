@@ -1,5 +1,5 @@
 // Package eval implements `cavesson eval`, which scores one candidate for a search loop outside Cavesson. Each call makes
-// a run of its own, inside a folder where all calls share their cached replies and their limit on cost.
+// a run of its own, inside a folder where all calls share their episodes and their limit on cost.
 package eval
 
 import (
