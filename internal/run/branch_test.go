@@ -199,7 +199,7 @@ func TestAnErrorIsNotInherited(t *testing.T) {
 
 func TestAResumedRunSharesWithWhatWasDone(t *testing.T) {
 	t.Parallel()
-	for name, damage := range map[string]string{"whole": "", "tape": "episode/tape/tape.gob.gz", "checkpoint": "episode/tape/checkpoints", "trace": "episode/trace.jsonl"} {
+	for name, damage := range map[string]string{"whole": "", "tape": "episode/tape/tape.gz", "checkpoint": "episode/tape/checkpoints", "trace": "episode/trace.jsonl"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newSharingRig(t, "actor")
@@ -272,7 +272,7 @@ func TestATapeHoldsNoSecret(t *testing.T) {
 }
 
 func unpackedTapes(dir string) (all string) {
-	for _, path := range must(filepath.Glob(filepath.Join(dir, runfolder.BranchesDir, "*", "*", "episode/tape/tape.gob.gz"))) {
+	for _, path := range must(filepath.Glob(filepath.Join(dir, runfolder.BranchesDir, "*", "*", "episode/tape/tape.gz"))) {
 		all += string(must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(path))))))))
 	}
 	return all

@@ -32,13 +32,14 @@ type Run struct {
 	lastChances map[cell]*suspect
 
 	// Only the goroutine that calls Execute may use the fields below.
-	rewards      map[cell]float64  // the reward of each trial that has one
-	failed       map[cell]*try     // the latest error of each trial that this process has tried
-	earlierTries map[cell]int      // how often earlier processes tried each trial that they left in error
-	modelsDown   map[string]string // for each model that is currently unreachable, the first error
-	firstRefused map[string]string // for each model that has never answered, the first harness whose trial it failed
-	summary      *Summary
-	throttle     throttle
+	rewards       map[cell]float64  // the reward of each trial that has one
+	failed        map[cell]*try     // the latest error of each trial that this process has tried
+	earlierTries  map[cell]int      // how often earlier processes tried each trial that they left in error
+	leftOnWorkers map[cell]bool     // the trials that a killed coordinator had under way, which workers may still be running
+	modelsDown    map[string]string // for each model that is currently unreachable, the first error
+	firstRefused  map[string]string // for each model that has never answered, the first harness whose trial it failed
+	summary       *Summary
+	throttle      throttle
 }
 
 // Create creates the run's folder, or recovers the earlier run in it for a resume. The caller closes the run.
@@ -46,7 +47,7 @@ func (p *Plan) Create() (_ *Run, err error) {
 	r := &Run{
 		plan: p, gradingSlots: make(chan struct{}, min(p.Jobs, 1<<20)), pace: new(gateway.RateCounter), memories: map[string]string{},
 		rewards: map[cell]float64{}, failed: map[cell]*try{}, earlierTries: map[cell]int{}, modelsDown: map[string]string{},
-		firstRefused: map[string]string{}, lastChances: map[cell]*suspect{},
+		firstRefused: map[string]string{}, lastChances: map[cell]*suspect{}, leftOnWorkers: map[cell]bool{},
 		summary: newSummary(p), throttle: throttle{most: p.Jobs, now: p.Jobs},
 	}
 	if r.scratch, err = files.NewScratch(); err != nil {

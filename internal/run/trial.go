@@ -157,6 +157,9 @@ func (r *Run) recover() error {
 			return err
 		}
 		r.countStored(c, &t.Result)
+		if r.plan.Executor != nil {
+			r.leftOnWorkers[c] = true
+		}
 		return r.commit(dir, &try{&t.Result, trial.Excused})
 	})
 }

@@ -44,9 +44,9 @@ func (r *Run) runCells(ctx context.Context, cells iter.Seq[cell], done func(*tri
 	if r.plan.Executor != nil {
 		b.recount = time.Tick(100 * time.Millisecond)
 	}
-	var last cell
-	var firstPlaced chan struct{} // closed once the first trial of the present task and repetition has its place in the store
-	for c := range cells {
+	// For each task and repetition, this is closed once its first trial, and any that was left on a worker, has its place in the store.
+	firstPlaced := map[cell]chan struct{}{}
+	for c := range r.leftOnWorkersFirst(cells) {
 		if _, counts := r.rewards[c]; counts {
 			continue
 		}
@@ -59,17 +59,31 @@ func (r *Run) runCells(ctx context.Context, cells iter.Seq[cell], done func(*tri
 		}
 		b.underWay++
 		b.running++
-		placed, after := make(chan struct{}), firstPlaced
-		if firstPlaced == nil || c.Task != last.Task || c.Rep != last.Rep {
-			firstPlaced, after = placed, nil
+		place := cell{Task: c.Task, Rep: c.Rep}
+		placed, after := make(chan struct{}), firstPlaced[place]
+		if after == nil || r.leftOnWorkers[c] {
+			firstPlaced[place] = placed
 		}
-		last = c
 		go b.run(c, after, sync.OnceFunc(func() { close(placed) }))
 	}
 	for b.underWay > 0 {
 		b.wait()
 	}
 	return b.ranAll && b.ctx.Err() == nil, b.err
+}
+
+// leftOnWorkersFirst moves the trials that workers may still be running to the front. Each must be taken over before its worker gives
+// up on it, and before a peer takes its place in the store and pays for the same episode again.
+func (r *Run) leftOnWorkersFirst(cells iter.Seq[cell]) iter.Seq[cell] {
+	return func(yield func(cell) bool) {
+		for _, left := range []bool{true, false} {
+			for c := range cells {
+				if r.leftOnWorkers[c] == left && !yield(c) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // hasRoom reports whether another trial may have a turn. While a model is down, none does until the running ones have ended, since one

@@ -128,7 +128,7 @@ func (t *Trial) playWithJournal(ctx context.Context, dir, oracleDir string) erro
 		return err
 	}
 	runStopped := ctx.Err() != nil || t.Episode.Limits.Account.LimitReached()
-	if t.Executor != nil && !j.begun && runStopped {
+	if t.Executor != nil && !j.begun && runStopped && t.Result.Status == Error { // a copy needs no worker, and has no journal
 		return ErrNotStarted
 	}
 	return j.end(t)

@@ -17,6 +17,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 	"github.com/cavesson-dev/cavesson/internal/trial/containers"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
@@ -49,6 +50,7 @@ var (
 		trace.File, episode.StdoutFile, episode.StderrFile, episode.EventsFile, egress.File, containers.LogFile,
 		workspace.IndexName, workspace.FilesName,
 	}
+	validActs     = text.LazyRegexp(`^sha256:[0-9a-f]{64}$`)
 	attemptPrefix = text.LazyRegexp(`^attempts(/[1-9][0-9]?(/|$)|$)`)
 
 	testLimits = archiveLimits{bytes: 64 << 20, entries: 4 + oracle.MaxKeptEntries, allows: func(name string) bool {
@@ -59,6 +61,9 @@ var (
 // episodeLimits returns the limits on the archive that a worker sends back. It may not hold a result, receipt or audit of its own.
 func episodeLimits(c episode.Config) archiveLimits {
 	bytes, entries := workspace.MaxChangeSet(c.Sandbox.Limits.WithDefaults().DiskBytes)
+	if c.Taped {
+		bytes, entries = bytes+branch.MaxTapeDirBytes, entries+branch.MaxTapeDirEntries
+	}
 	episodes := 1
 	if c.Harness != nil && slices.Contains(c.Harness.Manifest().Effects, abi.EffectAttempt) {
 		episodes += budget.MaxAttempts
@@ -68,7 +73,8 @@ func episodeLimits(c episode.Config) archiveLimits {
 		if episodes > 1 {
 			inner = name[len(attemptPrefix().FindString(name)):]
 		}
-		return name == aboutFile || inner == "" || slices.Contains(episodeFiles, inner) || strings.HasPrefix(inner, workspace.FilesName+"/")
+		return name == aboutFile || inner == "" || slices.Contains(episodeFiles, inner) || strings.HasPrefix(inner, workspace.FilesName+"/") ||
+			c.Taped && branch.IsTapeName(inner)
 	}
 	return archiveLimits{bytes: int64(episodes)*bytes + maxLogBytes, entries: episodes * (entries + len(episodeFiles) + 2), allows: allows}
 }
@@ -76,9 +82,13 @@ func episodeLimits(c episode.Config) archiveLimits {
 // acceptEpisode validates a worker's outcome and its files in dir against the episode's config, and moves the files to out.
 func (o *outcome) acceptEpisode(c episode.Config, dir, out, worker string) error {
 	e := o.Episode
+	if err := checkBranching(c, e); err != nil {
+		return violation{err}
+	}
 	if o.Error != "" {
 		// The rest of a failed episode's outcome cannot be checked, so only these fields are kept.
 		o.Episode = episode.Outcome{Limits: e.Limits, Policy: e.Policy, ElapsedMS: max(e.ElapsedMS, 0), ModelIsDown: e.ModelIsDown}
+		o.Episode.Acts, o.Episode.Followed = e.Acts, e.Followed
 		if slices.Contains(episode.Phases, e.Phase) {
 			o.Episode.Phase = e.Phase
 		}
@@ -88,6 +98,23 @@ func (o *outcome) acceptEpisode(c episode.Config, dir, out, worker string) error
 	secret.Clean(&o.Machine, text.EscapeLine)
 	o.Machine.Name = worker
 	return moveAll(dir, out)
+}
+
+// checkBranching checks what an outcome says of its harness's acts, and of the episode that it followed.
+func checkBranching(c episode.Config, e episode.Outcome) error {
+	if e.Acts != "" && !validActs().MatchString(e.Acts) {
+		return errors.New("its outcome has acts that are no digest")
+	}
+	f := e.Followed
+	if f == nil {
+		return nil
+	}
+	const most = 1 << 30
+	inRange := min(f.Start.Tools, f.Start.Execs) >= 0 && max(f.Start.Tools, f.Start.Execs, f.Skipped) < most
+	if c.Source == "" || !inRange || f.Skipped < f.Start.Tools+f.Start.Execs {
+		return errors.New("its outcome does not fit the episode that it was to follow")
+	}
+	return nil
 }
 
 // checkEpisode checks that the outcome of an episode that did not fail agrees with itself, its config and its files.
@@ -135,7 +162,7 @@ func checkFileKinds(dir string) error {
 			return violationf("it has a file in the place of an attempt")
 		}
 		for _, e := range entries {
-			if e.IsDir() != slices.Contains([]string{workspace.FilesName, "attempts", oracle.KeptDir}, e.Name()) {
+			if e.IsDir() != slices.Contains([]string{workspace.FilesName, "attempts", branch.TapeDir, oracle.KeptDir}, e.Name()) {
 				return violationf("its %s is not of the right kind", e.Name())
 			}
 		}

@@ -43,8 +43,11 @@ func compress(w io.Writer, fill func(io.Writer) error) error {
 
 func decompress(r io.Reader) io.Reader { return s2.NewReader(r, s2.ReaderMaxBlockSize(blockBytes)) }
 
-// pack writes a tar archive to w: about as the JSON in about.json, followed by the named files and folders of dir.
-func pack(w io.Writer, about any, dir string, parts ...string) error {
+// A part is a file or a folder in dir, which goes into an archive under its name.
+type part struct{ dir, name string }
+
+// pack writes a tar archive to w: about as the JSON in about.json, followed by the parts.
+func pack(w io.Writer, about any, parts ...part) error {
 	text, err := json.Marshal(about)
 	if err != nil {
 		return err
@@ -53,16 +56,16 @@ func pack(w io.Writer, about any, dir string, parts ...string) error {
 	if err := addFile(archive, aboutFile, int64(len(text)), bytes.NewReader(text)); err != nil {
 		return err
 	}
-	for _, part := range parts {
-		if err := addTree(archive, filepath.Clean(dir), part); err != nil {
+	for _, p := range parts {
+		if err := addTree(archive, filepath.Clean(p.dir), p.name); err != nil {
 			return err
 		}
 	}
 	return archive.Close()
 }
 
-func addTree(archive *tar.Writer, dir, part string) error {
-	return filepath.WalkDir(filepath.Join(dir, part), func(file string, d fs.DirEntry, err error) error {
+func addTree(archive *tar.Writer, dir, top string) error {
+	return filepath.WalkDir(filepath.Join(dir, top), func(file string, d fs.DirEntry, err error) error {
 		if err != nil || file == dir {
 			return err
 		}
@@ -95,12 +98,12 @@ func addFile(archive *tar.Writer, name string, size int64, r io.Reader) error {
 }
 
 // packFile is [pack] into a compressed file in tempDir. The caller closes the file.
-func packFile(tempDir string, about any, dir string, parts ...string) (*os.File, error) {
+func packFile(tempDir string, about any, parts ...part) (*os.File, error) {
 	file, err := os.Create(filepath.Join(tempDir, "archive"))
 	if err != nil {
 		return nil, err
 	}
-	if err := compress(file, func(w io.Writer) error { return pack(w, about, dir, parts...) }); err != nil {
+	if err := compress(file, func(w io.Writer) error { return pack(w, about, parts...) }); err != nil {
 		_ = file.Close()
 		return nil, err
 	}
@@ -190,7 +193,7 @@ func moveAll(from, to string) error {
 		if err := os.RemoveAll(target); err != nil {
 			return err
 		}
-		write := func(w io.Writer) error { return pack(w, nil, from, e.Name()) } // os.CopyFS would refuse names that are not UTF-8
+		write := func(w io.Writer) error { return pack(w, nil, part{from, e.Name()}) } // os.CopyFS would refuse names that are not UTF-8
 		if err := pipe(write, func(r io.Reader) error { return unpackTrusted(r, to, new(any)) }); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,7 +22,6 @@ import (
 	"github.com/nats-io/nkeys"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/cavesson-dev/cavesson/internal/base/awake"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/version"
 )
@@ -54,7 +54,7 @@ type Coordinator struct {
 	conn    *nats.Conn
 	js      jetstream.JetStream
 	uploads singleflight.Group
-	opened  time.Time
+	exports chan struct{} // a semaphore for [dispatch.stageSource], which may take much memory
 
 	ctx        context.Context
 	stop       context.CancelFunc
@@ -62,7 +62,6 @@ type Coordinator struct {
 
 	mu            sync.Mutex
 	members       map[string]*member // by public key
-	groups        map[string]*group  // the sets of jobs that share model replies, by group.file
 	notedRefusals map[string]bool
 	queueLost     chan struct{} // closed and replaced whenever the server may have lost the queue's contents
 }
@@ -79,8 +78,8 @@ func Open(ctx context.Context, config Config) (*Coordinator, error) {
 		return nil, err
 	}
 	c := &Coordinator{
-		Config: config, scratch: scratch, opened: awake.Now(),
-		members: map[string]*member{}, groups: map[string]*group{}, notedRefusals: map[string]bool{}, queueLost: make(chan struct{}),
+		Config: config, scratch: scratch, exports: make(chan struct{}, runtime.GOMAXPROCS(0)),
+		members: map[string]*member{}, notedRefusals: map[string]bool{}, queueLost: make(chan struct{}),
 	}
 	c.ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if err := c.start(ctx); err != nil {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
 // maxLosses is how many times workers may lose or fail a job before it ends in error, so that one job cannot crash every worker.
@@ -28,7 +27,7 @@ type dispatch struct {
 	job        *job
 	changesDir string                  // the folder of the change set to send with the job, or ""
 	objects    map[string]objectWriter // the modules, layers and folders that the job's worker may request, by name
-	group      *group                  // the jobs that share model replies with this job, or nil
+	source     *source                 // the stored episode to send with the job, or nil
 	preferred  string                  // the [Member.Name] of the worker to give the job to, if it is still connected
 	notBefore  time.Time               // the job is not enqueued before this, so that a worker from before a restart can report
 	onClaim    func() error            // if set, called whenever a worker takes the job; an error ends the job
@@ -65,9 +64,9 @@ func (d *dispatch) run(ctx context.Context) (*outcome, error) {
 	defer d.close(sub)
 	tick := time.Tick(min(d.c.Timeout/6, time.Second))
 	for err == nil && d.accepted == nil {
-		var routeChanged, queueLost <-chan struct{}
+		var queueLost <-chan struct{}
 		if d.holder == nil {
-			routeChanged, queueLost = d.enqueue()
+			queueLost = d.enqueue()
 		}
 		select {
 		case m := <-inbox:
@@ -78,7 +77,6 @@ func (d *dispatch) run(ctx context.Context) (*outcome, error) {
 			} else if d.holder == nil && d.spend.account.LimitReached() {
 				err = budget.ErrRunCost
 			}
-		case <-routeChanged:
 		case <-queueLost:
 			d.queuedFor = ""
 		case <-ctx.Done():
@@ -91,23 +89,23 @@ func (d *dispatch) run(ctx context.Context) (*outcome, error) {
 	return d.accepted, err
 }
 
-// enqueue puts the job's id into the queue for the right workers, unless it is there already. Call it again when either channel closes.
-func (d *dispatch) enqueue() (routeChanged, queueLost <-chan struct{}) {
+// enqueue puts the job's id into the queue for the right workers, unless it is there already. Call it again when queueLost closes.
+func (d *dispatch) enqueue() (queueLost <-chan struct{}) {
 	d.c.mu.Lock()
 	queueLost = d.c.queueLost
 	d.c.mu.Unlock()
 	if awake.Now().Before(d.notBefore) {
-		return nil, queueLost
+		return queueLost
 	}
-	consumer, routeChanged := d.c.route(d)
-	if consumer != "" && (consumer != d.queuedFor || time.Since(d.queuedAt) > queueMaxAge) {
+	consumer := d.c.route(d)
+	if consumer != d.queuedFor || time.Since(d.queuedAt) > queueMaxAge {
 		ctx, cancel := context.WithTimeout(d.c.ctx, 5*time.Second)
 		defer cancel()
 		if _, err := d.c.js.Publish(ctx, queueSubject(consumer), []byte(d.id)); err == nil { // on failure, the next tick tries again
 			d.queuedFor, d.queuedAt = consumer, time.Now()
 		}
 	}
-	return routeChanged, queueLost
+	return queueLost
 }
 
 // handle replies to one of a worker's requests about the job. An error ends the job.
@@ -118,7 +116,11 @@ func (d *dispatch) handle(m *nats.Msg) error {
 		return nil
 	}
 	a, err := d.answer(worker, &r)
-	if v, ok := errors.AsType[violation](err); ok {
+	if v, ok := errors.AsType[violation](err); ok && d.source != nil { // another worker made the source, and may be the one to blame
+		d.c.note("A trial runs again without the episode that it followed, after the %s %s returned it: %v", d.role, d.holder.Name, v)
+		d.dropSource()
+		a.Drop, err = true, d.lose(d.holder.Name+": "+v.Error())
+	} else if ok {
 		a.Refused = "the coordinator refuses what this worker sent: " + v.Error()
 		err = d.ban(v)
 	} else if err != nil {
@@ -175,20 +177,16 @@ func (d *dispatch) answer(worker string, r *request) (a answer, err error) {
 	return a, err
 }
 
-// grantLease gives the job's lease to a worker, if allowed. Once a [group] has a worker, only that worker may claim its jobs. A
-// request other than a claim is exempt: its sender is already running the job, as after the coordinator restarts.
+// grantLease gives the job's lease to a worker, unless it is banned. After a restart, the worker may be running the job already.
 func (d *dispatch) grantLease(worker string, r *request) (err error) {
 	d.c.mu.Lock()
-	m, g := d.c.admit(d.role, worker, r.Name), d.group
-	if m == nil || r.Op == opClaim && g != nil && g.worker != worker && g.first != d {
+	m := d.c.admit(d.role, worker, r.Name)
+	if m == nil {
 		d.c.mu.Unlock()
 		return nil
 	}
 	m.Busy++
 	m.lastHeard = awake.Now()
-	if g != nil && g.worker == "" {
-		g.assign(worker)
-	}
 	d.c.mu.Unlock()
 	d.holder = &holder{member: m, worker: worker, lease: r.Lease}
 	d.queuedFor = ""
@@ -209,11 +207,7 @@ func (d *dispatch) grantLease(worker string, r *request) (err error) {
 // readJob returns a chunk of the job's archive. It packs the archive on first use, so that jobs in the queue take no disk space.
 func (d *dispatch) readJob(offset int64) (a answer, err error) {
 	if d.input == nil {
-		var parts []string
-		if d.job.HasChanges {
-			parts = []string{workspace.IndexName, workspace.FilesName}
-		}
-		if d.input, err = packFile(d.dir, d.job, d.changesDir, parts...); err != nil {
+		if d.input, err = d.packInput(); err != nil {
 			return a, err
 		}
 	}
@@ -285,14 +279,12 @@ func (d *dispatch) ban(v violation) error {
 
 // lose takes the job from its worker, so that any worker may claim it. It returns an error once that has happened maxLosses times.
 func (d *dispatch) lose(why string) error {
-	d.c.mu.Lock()
-	if g := d.group; g != nil && g.worker == d.holder.worker {
-		g.assign("")
-	}
-	d.c.mu.Unlock()
 	d.release()
 	d.preferred = ""
 	d.losses++
+	if d.losses == maxLossesWithSource {
+		d.dropSource()
+	}
 	if d.losses == maxLosses {
 		return fmt.Errorf("it was lost on the cluster %d times; the last: %.500s", maxLosses, why)
 	}

@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/abi"
@@ -25,6 +27,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/image"
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
+	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
@@ -67,8 +70,10 @@ type episodeJob struct {
 	budget.Limits
 	// Gated is true if the run has a limit on cost, so that each model call needs the coordinator's permission.
 	Gated bool
-	// Sharing, unless empty, names the reply cache that this episode shares with others.
-	Sharing string
+
+	Taped bool
+	// Source, unless empty, is the digest of the trace of the episode to follow. Its files are in the archive's [sourceDir], if that exists.
+	Source string
 }
 
 type harnessSpec struct {
@@ -126,7 +131,7 @@ func (c *Coordinator) Play(ctx context.Context, config episode.Config, out strin
 	}
 	if o.Key != "" {
 		// Derive the id from the whole job, so that a restarted coordinator takes over a worker's running job only if it is identical.
-		d.id = hexDigest(o.Key, string(must(json.Marshal(d.job))))[:32]
+		d.id = strings.TrimPrefix(digest.Of(o.Key, string(must(json.Marshal(d.job)))), "sha256:")[:32]
 	}
 	if o.Resumed {
 		d.notBefore = awake.Now().Add(reconnectGrace)
@@ -197,6 +202,13 @@ func (d *dispatch) describeEpisode(c episode.Config, o trial.Order) (j *episodeJ
 		MCPServers: t.MCPServers, SkillsDir: t.SkillsDir,
 		Model: c.Model.Spec(), Aliases: map[string]model.Spec{}, Main: cmp.Or(o.Main, c.Model).Ref, Retry: c.Retry,
 		Memory: []byte(c.Memory), Grant: c.Grant, Seed: c.Seed, Limits: c.Limits, Gated: c.Limits.Account.Limited(),
+		Taped: c.Taped,
+	}
+	if c.Source != "" {
+		d.source = &source{dir: c.Source, candidate: c.Candidate()}
+		if j.Source, err = digest.File(filepath.Join(c.Source, trace.File)); err != nil {
+			return nil, err
+		}
 	}
 	for name, m := range c.Aliases {
 		j.Aliases[name] = m.Spec()

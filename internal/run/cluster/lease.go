@@ -111,7 +111,7 @@ func (l *lease) run(dir string, claimed answer, freeSlot func()) error {
 		l.failuresInARow.Add(1)
 		l.note("A trial ended in error: %s", o.Error)
 	}
-	file, err := packFile(dir, o, outDir, ".")
+	file, err := packFile(dir, o, part{outDir, "."})
 	if err != nil {
 		return err
 	}

@@ -2,12 +2,7 @@ package cluster
 
 import (
 	"cmp"
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +11,6 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
-	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 )
 
@@ -158,7 +152,7 @@ func (c *Coordinator) expireMembers() (silent []Member) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for worker, m := range c.members {
-		if m.Slots > 0 && !c.present(worker) {
+		if m.Slots > 0 && !c.present(m) {
 			m.Slots = 0
 			silent = append(silent, m.Member)
 		} else if m.Slots+m.Busy+m.Done == 0 && !m.banned && awake.Since(m.lastHeard) > 10*c.Timeout {
@@ -168,12 +162,9 @@ func (c *Coordinator) expireMembers() (silent []Member) {
 	return silent
 }
 
-// present reports whether a worker counts as alive. Just after the coordinator starts, unknown workers do too. The caller holds c.mu.
-func (c *Coordinator) present(worker string) bool {
-	if m := c.members[worker]; m != nil {
-		return !m.banned && awake.Since(m.lastHeard) < c.Timeout
-	}
-	return awake.Since(c.opened) < min(c.Timeout, reconnectGrace)
+// present reports whether a worker counts as alive. The caller holds c.mu.
+func (c *Coordinator) present(m *member) bool {
+	return !m.banned && awake.Since(m.lastHeard) < c.Timeout
 }
 
 // Slots implements [trial.Executor].
@@ -201,91 +192,16 @@ func (c *Coordinator) Members() (all []Member) {
 	return all
 }
 
-// A group is a set of jobs that may share model replies. A reply cache is local to a worker, so they all go to whichever
-// worker claims the first of them. The coordinator's mutex guards a group.
-type group struct {
-	file    string // holds the worker's key, so that later runs in the same folder go to the same worker
-	jobs    int
-	worker  string        // the key of the worker that runs the group's jobs; empty until a job is claimed
-	first   *dispatch     // while the group has no worker, its only job in the queue; the others wait
-	changed chan struct{} // closed and replaced whenever the group's worker is set, to wake waiting jobs
-}
-
-// assign sets the worker that runs the group's jobs, or clears it if worker is "", and wakes the jobs that wait.
-func (g *group) assign(worker string) {
-	if worker != g.worker {
-		_ = os.WriteFile(g.file, []byte(worker), 0o644) // on failure, a later run only shares fewer replies
-	}
-	close(g.changed)
-	g.worker, g.first, g.changed = worker, nil, make(chan struct{})
-}
-
-// sharingScope returns the name of a worker's reply cache: a digest of scope and a random id kept in repliesDir. The id keeps a
-// worker from mixing the replies of two folders, or of one folder before and after it was emptied.
-func sharingScope(repliesDir, scope string) (string, error) {
-	file := filepath.Join(repliesDir, "workers", "id")
-	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
-		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
-			return "", err
-		}
-		if err := writeSecret(file, rand.Text(), os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
-			return "", err
-		}
-	}
-	id, err := os.ReadFile(file)
-	return hexDigest(string(id), scope), err
-}
-
-func hexDigest(texts ...string) string { return strings.TrimPrefix(digest.Of(texts...), "sha256:") }
-
-// enterGroup adds a job to the [group] of jobs that share the reply cache named scope, and creates the group if need be.
-func (c *Coordinator) enterGroup(repliesDir, scope string) *group {
-	file := filepath.Join(repliesDir, "workers", scope)
-	earlier, _ := os.ReadFile(file) // missing, unless the group has had a worker before
+// route returns the queue consumer that should get a job.
+func (c *Coordinator) route(d *dispatch) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.groups[file] == nil {
-		c.groups[file] = &group{file: file, changed: make(chan struct{})}
-		if nkeys.IsValidPublicUserKey(string(earlier)) {
-			c.groups[file].worker = string(earlier)
-		}
-	}
-	c.groups[file].jobs++
-	return c.groups[file]
-}
-
-func (c *Coordinator) leaveGroup(g *group, d *dispatch) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if g.first == d {
-		g.assign(g.worker) // wake the group's other jobs, so that one is enqueued in d's place
-	}
-	g.jobs--
-	if g.jobs == 0 {
-		delete(c.groups, g.file)
-	}
-}
-
-// route returns the queue consumer that should get a job, or "" while the job must wait. changed closes when the answer may change.
-func (c *Coordinator) route(d *dispatch) (consumer string, changed <-chan struct{}) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if g := d.group; g != nil {
-		if g.worker != "" && !c.present(g.worker) {
-			g.assign("")
-		}
-		if g.worker == "" && (g.first == nil || g.first == d) {
-			g.first = d
-			return string(d.role), g.changed
-		}
-		return g.worker, g.changed
-	}
 	if d.preferred != "" {
 		for worker, m := range c.members {
-			if m.Name == d.preferred && m.Role == d.role && m.Slots > 0 && c.present(worker) {
-				return worker, nil
+			if m.Name == d.preferred && m.Role == d.role && m.Slots > 0 && c.present(m) {
+				return worker
 			}
 		}
 	}
-	return string(d.role), nil
+	return string(d.role)
 }

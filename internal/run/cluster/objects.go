@@ -49,7 +49,7 @@ func (c *Coordinator) treeWriter(stage func(dst string) error, manifest workspac
 		for i := range listed {
 			listed[i].Made = false // the worker copies the staged file, and need not generate it again
 		}
-		return pack(w, listed, dir, treeDir)
+		return pack(w, listed, part{dir, treeDir})
 	}
 }
 

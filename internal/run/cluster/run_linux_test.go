@@ -19,7 +19,6 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/price"
-	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/run/replay"
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/task/image/imagetest"
@@ -121,35 +120,6 @@ func TestAMemoryTravelsAndSolutionsGoToGraders(t *testing.T) {
 	}
 	if workers := r.c.Members(); workers[0].Done != 5 {
 		t.Errorf("the worker should have had one training episode and four trials: %+v", workers)
-	}
-}
-
-type freeBook struct{}
-
-func (freeBook) Add(budget.Usage)          {}
-func (freeBook) Spent() (budget.USD, bool) { return 0, true }
-
-func TestTrialsThatShareRepliesGoToOneWorker(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, "../testdata/trier").open()
-	r.ShareReplies, r.Reps = true, 3
-	r.task("a", "Work.", wantsDone)
-	r.task("b", "Work too.", wantsDone)
-	for _, name := range []string{"x", "y", "z"} {
-		r.join(RoleWorker, name)
-	}
-	waitUntil(t, func() bool { return r.c.Slots() == 6 })
-	first, summary := r.run()
-	r.Out, r.Pool = r.Out+"-again", &run.Pool{Dir: r.Out, Book: freeBook{}}
-	second, later := r.run()
-	for name, result := range first {
-		if twin := strings.Replace(name, "trier", "none", 1); result.Worker != first[twin].Worker || result.Worker != second[name].Worker {
-			t.Errorf("%s went to %s, then to %s, and %s to %s", name, result.Worker, second[name].Worker, twin, first[twin].Worker)
-		}
-	}
-	asked := r.requests["x"] + r.requests["y"] + r.requests["z"]
-	if summary.Usage.ModelCalls != 24 || summary.Paid.ModelCalls != 12 || later.Paid.ModelCalls != 0 || asked != 12 {
-		t.Errorf("used %+v, paid %+v and then %+v, in %d requests", summary.Usage, summary.Paid, later.Paid, asked)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/agent"
@@ -18,6 +19,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/image"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trial"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
@@ -108,7 +110,7 @@ func (r *runner) run(l *lease, j *job, inDir, outDir string) (_ *outcome, err er
 	if j.Test != nil {
 		return jobRun{r, l, inUse}.runTests(j, changes, outDir)
 	}
-	return jobRun{r, l, inUse}.runEpisode(j, changes, outDir)
+	return jobRun{r, l, inUse}.runEpisode(j, changes, inDir, outDir)
 }
 
 func (r jobRun) runTests(j *job, changes workspace.Changes, outDir string) (*outcome, error) {
@@ -140,10 +142,13 @@ func (r jobRun) runTests(j *job, changes workspace.Changes, outDir string) (*out
 	return o, nil
 }
 
-func (r jobRun) runEpisode(j *job, before workspace.Changes, outDir string) (*outcome, error) {
+func (r jobRun) runEpisode(j *job, before workspace.Changes, inDir, outDir string) (*outcome, error) {
 	c, err := r.episodeConfig(j, before)
 	if err != nil {
 		return nil, err
+	}
+	if source := filepath.Join(inDir, sourceDir); files.Exists(source) {
+		c.Source = source
 	}
 	o := &outcome{Machine: r.about}
 	if o.Machine.Agent, err = r.agentDigest(c.Agent, j.Episode.Agent); err != nil {
@@ -155,6 +160,11 @@ func (r jobRun) runEpisode(j *job, before workspace.Changes, outDir string) (*ou
 	r.lease.charge(o.Episode.Usage, o.Episode.Paid)
 	o.Episode.FinalText = "" // the text may be long, and the change set holds it too
 	secret.Clean(&o.Episode, func(text string) string { return fmt.Sprintf("%.8000s", c.Secrets.Redact(text)) })
+	for _, dir := range append(episode.AttemptDirs(outDir), outDir) {
+		if err := branch.FitTape(dir); err != nil {
+			return nil, err
+		}
+	}
 	return o, nil
 }
 
@@ -163,7 +173,7 @@ func (r jobRun) episodeConfig(j *job, before workspace.Changes) (c episode.Confi
 	e := j.Episode
 	c = episode.Config{
 		Memory: string(e.Memory), Grant: e.Grant, Seed: e.Seed, Limits: e.Limits, Retry: e.Retry,
-		Rates: &r.pace, Sandbox: j.Sandbox, Scratch: r.scratch,
+		Rates: &r.pace, Sandbox: j.Sandbox, Scratch: r.scratch, Taped: e.Taped,
 	}
 	c.Task = episode.Task{Instruction: e.Instruction, User: e.User, Env: e.Env, Setup: e.Setup, Ready: e.Ready, SetUpDone: e.SetUpDone}
 	c.Task.MCPServers, c.Task.SkillsDir = e.MCPServers, e.SkillsDir

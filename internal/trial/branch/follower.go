@@ -33,13 +33,13 @@ type Follower struct {
 }
 
 // Follow returns a follower of the episode in dir. If its tape cannot be read, the episode has strayed from the start. secrets are the
-// values that are forwarded into the fence.
-func Follow(dir string, course *Course, secrets []string, useCheckpoint bool) *Follower {
+// values that are forwarded into the fence. A checkpoint is used only if its [Mark] names machine.
+func Follow(dir string, course *Course, secrets []string, machine string, useCheckpoint bool) *Follower {
 	f := &Follower{dir: dir, course: course}
 	if err := f.load(secrets); err != nil {
 		f.tape, f.strayed = new(tape), true
-	} else if useCheckpoint {
-		f.start = f.tape.latestMark(course.Reached)
+	} else if m := f.tape.latestMark(course.Reached); useCheckpoint && m.Machine == machine {
+		f.start = m
 	}
 	return f
 }

@@ -65,6 +65,9 @@ type matcher struct {
 	limit   time.Duration // the episode's time limit
 }
 
+// maxEvents bounds the memory of a [Course], since a trace may come from a cluster's worker.
+const maxEvents = 250_000
+
 func (m *matcher) run(ctx context.Context) error {
 	for m.course.Parting == nil {
 		r, err := m.player.Next()
@@ -76,6 +79,8 @@ func (m *matcher) run(ctx context.Context) error {
 		case r.End != nil:
 			m.end(r.End)
 			return nil
+		case len(m.course.Calls) == maxEvents:
+			return fmt.Errorf("the trace has more than %d events", maxEvents)
 		case r.Event != nil:
 			if err := m.fire(ctx, r.Event); err != nil {
 				return err

@@ -2,10 +2,6 @@ package branch
 
 import (
 	"compress/gzip"
-	"encoding/gob"
-	"errors"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -15,11 +11,11 @@ import (
 )
 
 // TapeDir is the subfolder of an episode's folder that holds its tape: what a [Follower] needs beside the trace. It moves into the
-// [Store] when the episode ends. The store is only ever read by the binary that wrote it, so the format has no version.
+// [Store] when the episode ends. A tape is only ever read by the release that wrote it, so the format has no version.
 const TapeDir = "tape"
 
 const (
-	tapeFile       = "tape.gob.gz"
+	tapeFile       = "tape.gz"
 	checkpointsDir = "checkpoints"
 )
 
@@ -30,21 +26,21 @@ func CheckpointsDir(dir string) string { return filepath.Join(dir, TapeDir, chec
 type Reply struct {
 	Request     string // the request's digest
 	ContentType string
-	Body        []byte
+	Body        []byte `json:"-"`
 	// Took is how long the provider took to answer, not counting failed tries.
 	Took time.Duration
 }
 
 // An Exec is one finished exec effect. Reply is its encoded [abi.EffectReply].
 type Exec struct {
-	Reply []byte
+	Reply []byte `json:"-"`
 	Took  time.Duration
 }
 
 // An Attempt is one finished attempt effect. Reply is its encoded [abi.EffectReply].
 type Attempt struct {
 	Number      int
-	Reply       []byte
+	Reply       []byte `json:"-"`
 	Took        time.Duration
 	Usage       budget.Usage
 	Acts        string
@@ -55,27 +51,18 @@ type Attempt struct {
 type Mark struct {
 	Position
 	Name string
-}
-
-// A tapeRecord is one entry of a tape's file. One field is set.
-type tapeRecord struct {
-	Reply *Reply
-	// Tool is the built-in agent's account of one command, which only that agent reads. It is sealed, since it has the shell's variables.
-	Tool    []byte
-	Exec    *Exec
-	Attempt *Attempt
-	Mark    *Mark
+	// Machine identifies what the fence showed of its machine. Only where that is the same do the files make the same world.
+	Machine string
 }
 
 // A TapeWriter records an episode. It is safe for concurrent use, and its methods do nothing on a nil writer. A failure spoils the tape,
 // and never the episode: those who follow a spoilt tape only pay more.
 type TapeWriter struct {
-	mu      sync.Mutex
-	file    *os.File
-	packed  *gzip.Writer
-	encoder *gob.Encoder
-	seal    sealer
-	err     error
+	mu     sync.Mutex
+	file   *os.File
+	packed *gzip.Writer
+	seal   sealer
+	err    error
 }
 
 // CreateTape starts the tape of the episode in dir. secrets are the values that are forwarded into its fence.
@@ -92,7 +79,7 @@ func CreateTape(dir string, secrets []string) (*TapeWriter, error) {
 		return nil, err
 	}
 	packed, _ := gzip.NewWriterLevel(file, gzip.BestSpeed) // this fails only for an invalid level
-	return &TapeWriter{file: file, packed: packed, encoder: gob.NewEncoder(packed), seal: seal}, nil
+	return &TapeWriter{file: file, packed: packed, seal: seal}, nil
 }
 
 // AddReply records a model's reply.
@@ -121,7 +108,7 @@ func (w *TapeWriter) add(r tapeRecord) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.err == nil {
-		w.err = w.encoder.Encode(r)
+		w.err = r.write(w.packed)
 	}
 }
 
@@ -150,24 +137,9 @@ type tape struct {
 
 // readTape reads the tape of the episode in dir. Its tools are still sealed.
 func readTape(dir string) (*tape, error) {
-	file, err := os.Open(filepath.Join(dir, TapeDir, tapeFile))
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	packed, err := gzip.NewReader(file)
-	if err != nil {
-		return nil, err
-	}
 	t := &tape{replies: map[string][]Reply{}, attempts: map[int]*Attempt{}}
-	decoder := gob.NewDecoder(packed)
-	for {
-		var r tapeRecord
-		switch err := decoder.Decode(&r); {
-		case errors.Is(err, io.EOF):
-			return t, nil
-		case err != nil:
-			return nil, fmt.Errorf("the tape is damaged: %w", err)
+	return t, eachRecord(dir, func(r tapeRecord) {
+		switch {
 		case r.Reply != nil:
 			t.replies[r.Reply.Request] = append(t.replies[r.Reply.Request], *r.Reply)
 		case r.Exec != nil:
@@ -179,7 +151,7 @@ func readTape(dir string) (*tape, error) {
 		default:
 			t.tools = append(t.tools, r.Tool)
 		}
-	}
+	})
 }
 
 // latestMark returns the last checkpoint that is not after a position, or the zero Mark.
@@ -194,7 +166,12 @@ func (t *tape) latestMark(at Position) (latest Mark) {
 
 // LatestMark returns the last checkpoint of the episode in dir that is not after a position, or the zero Mark.
 func LatestMark(dir string, at Position) (Mark, error) {
-	t, err := readTape(dir)
+	var t tape // with the marks alone
+	err := eachRecord(dir, func(r tapeRecord) {
+		if r.Mark != nil {
+			t.marks = append(t.marks, *r.Mark)
+		}
+	})
 	if err != nil {
 		return Mark{}, err
 	}

@@ -29,6 +29,7 @@ type sharing struct {
 	// fromScratch is true once the episode has lost its way from a checkpoint, and so uses none.
 	fromScratch bool
 	restoring   *checkpoint.Checkpoint // the checkpoint that it starts from, or nil
+	machine     string                 // see [episode.machine]; it is set with the recorder
 	attempts    branch.Report          // how far its attempts have followed theirs
 
 	mu         sync.Mutex           // guards the fields below, and is held while a checkpoint is taken
@@ -55,7 +56,7 @@ func (c Config) FirstAct(ctx context.Context) (string, error) {
 
 // follow has the episode follow the one in dir.
 func (e *episode) follow(dir string, course *branch.Course) {
-	e.sharing.follower = branch.Follow(dir, course, e.Sandbox.Env.Secrets, !e.sharing.fromScratch)
+	e.sharing.follower = branch.Follow(dir, course, e.Sandbox.Env.Secrets, e.machine(), !e.sharing.fromScratch)
 }
 
 // restoreBeforeStart begins to restore the follower's checkpoint, if it has one.
@@ -83,6 +84,7 @@ func (e *episode) prepareFence(ctx context.Context) error {
 	s := &e.sharing
 	// A checkpoint holds nothing of a compose file's containers and volumes.
 	if s.tape != nil && e.Task.RootFS.Service == nil {
+		s.machine = e.machine()
 		s.recorder = checkpoint.NewRecorder(branch.CheckpointsDir(e.out), e.root, e.fence, e.fenceSecrets)
 	}
 	if s.restoring == nil {
@@ -111,7 +113,7 @@ func (e *episode) stopRecording() {
 
 func (e *episode) takeCheckpoint(ctx context.Context, at branch.Position) {
 	if name, err := e.sharing.recorder.Take(ctx); err == nil { // without one, a branch runs the commands again
-		e.sharing.tape.AddMark(branch.Mark{Position: at, Name: name})
+		e.sharing.tape.AddMark(branch.Mark{Position: at, Name: name, Machine: e.sharing.machine})
 	}
 }
 

@@ -2,7 +2,6 @@ package oracle
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"net"
@@ -189,12 +188,6 @@ func (r *testRun) lookForTools(ctx context.Context, f *sandbox.Fence, env []stri
 
 var programDirs = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
 
-// hostPatterns match the host's programs, and the folders that change when a library is installed or removed.
-var hostPatterns = []string{
-	"/usr/bin/*", "/usr/sbin/*", "/usr/local/bin/*", "/usr/local/sbin/*", "/usr/lib/*", "/usr/local/lib/*",
-	"/usr/lib/python*/*-packages", "/usr/local/lib/python*/*-packages", "/etc/ld.so.cache", "/bin/", "/lib/",
-}
-
 // hostTools are common programs and modules that tests use. No agent can install one in the host's system folders.
 var hostTools = []string{
 	"awk", "bash", "cargo", "cc", "clang", "cmake", "curl", "g++", "gcc", "git", "go", "java", "javac", "jq", "make", "node", "npm", "npx",
@@ -213,18 +206,4 @@ func absentTools(signs []Sign) (absent []string) {
 		}
 	}
 	return absent
-}
-
-// hostState returns a digest that changes when any matching file does. Machines made from the same image give the same digest.
-func hostState(patterns []string) string {
-	sum := sha256.New()
-	for _, pattern := range patterns {
-		names, _ := filepath.Glob(pattern) // the only error is for an invalid pattern
-		for _, name := range names {
-			if info, err := os.Stat(name); err == nil {
-				fmt.Fprintln(sum, name, info.Size(), uint32(info.Mode()), info.ModTime().UnixNano())
-			}
-		}
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil))
 }

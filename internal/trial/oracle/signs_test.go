@@ -57,29 +57,3 @@ func TestOnlyAPlainCallShowsThatTheTestsNeedATool(t *testing.T) {
 		}
 	}
 }
-
-func TestTheHostsStateFollowsItsPrograms(t *testing.T) {
-	dir := t.TempDir()
-	patterns, program := []string{dir + "/*"}, filepath.Join(dir, "make")
-	seen := []string{hostState(patterns)}
-	for i, change := range []func() error{
-		func() error { return os.WriteFile(program, []byte("works"), 0o755) },
-		func() error { return os.WriteFile(program, []byte("fails in silence"), 0o755) },
-		func() error { return os.Chmod(program, 0o644) },
-	} {
-		if err := change(); err != nil {
-			t.Fatal(err)
-		}
-		state := hostState(patterns)
-		if slices.Contains(seen, state) || state != hostState(patterns) {
-			t.Errorf("after change %d, the state is an earlier one, or is not steady", i)
-		}
-		seen = append(seen, state)
-	}
-}
-
-func BenchmarkHostState(b *testing.B) {
-	for b.Loop() {
-		hostState(hostPatterns)
-	}
-}

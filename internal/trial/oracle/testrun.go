@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/hoststate"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/confine"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
@@ -167,11 +168,11 @@ func (r *testRun) observe(limits *limit.Report, passed bool) Observed {
 	}
 	o.readMissing(r.path("verifier"))
 	o.readOutput(r.output+"\n"+r.Secrets.Redact(readLogs(r.path("verifier"))), r.exit)
-	if passed && len(o.Signs) == 0 && !r.job.IsControl { // nothing reads this after a clean pass, and hostState is slow
+	if passed && len(o.Signs) == 0 && !r.job.IsControl { // nothing reads this after a clean pass, and finding the host's state is slow
 		return Observed{}
 	}
 	if r.job.TestsRootFS.Image == nil {
-		o.Host, o.Absent = hostState(hostPatterns), absentTools(o.Signs)
+		o.Host, o.Absent = hoststate.Programs(), absentTools(o.Signs)
 	}
 	return o
 }
