@@ -18,12 +18,13 @@ import (
 
 // These bound what a Recorder stores. Past any of them, Take fails.
 const (
-	maxStored  = 1 << 30 // the bytes in one Recorder's folder
-	maxListing = 64 << 20
-	maxEntries = 250_000 // the files and folders in one of a fence's writable places
-	maxDepth   = 128
-	maxPath    = 4000 // a hard link is made by its whole path, which the kernel bounds
-	maxExtents = 10_000
+	maxStored   = 1 << 30       // the bytes in one Recorder's folder
+	maxRestored = 4 * maxStored // the bytes that one checkpoint restores, which may hold the same content many times
+	maxListing  = 64 << 20
+	maxEntries  = 250_000 // the files and folders in one of a fence's writable places
+	maxDepth    = 128
+	maxPath     = 4000 // a hard link is made by its whole path, which the kernel bounds
+	maxExtents  = 10_000
 )
 
 // format is raised whenever an older program would restore a newer checkpoint wrongly.

@@ -88,8 +88,10 @@ func (l listing) contents() map[string]int64 {
 	return sizes
 }
 
-// check makes sure that restoring the listing writes only below the folders that it is given, whoever made it.
+// check makes sure that restoring the listing writes only below the folders that it is given, and no more than [maxRestored] bytes,
+// whoever made it.
 func (l listing) check() error {
+	var bytes int64
 	for _, top := range l.tops() {
 		if top == nil || top.Name != "." || top.Kind != folder || !top.Kept {
 			return errors.New("its listing does not start with a folder")
@@ -97,8 +99,33 @@ func (l listing) check() error {
 		if err := top.check(0); err != nil {
 			return err
 		}
+		bytes += top.diskBytes()
+	}
+	if bytes > maxRestored {
+		return fmt.Errorf("its files take more than %d MiB", maxRestored>>20)
 	}
 	return nil
+}
+
+// block is the least room that any data takes on a disk.
+const block = 4096
+
+// diskBytes returns the room that the data at and below e takes once it is restored.
+func (e *entry) diskBytes() (bytes int64) {
+	inodes := map[int]int64{} // the most for any name of each file, since the first to be restored decides
+	e.each(func(e *entry) {
+		var own int64
+		for _, x := range e.Extents {
+			own += (x.Size + block - 1) / block * block
+		}
+		if e.Inode != 0 {
+			before := inodes[e.Inode]
+			inodes[e.Inode] = max(before, own)
+			own = max(own-before, 0)
+		}
+		bytes += own
+	})
+	return bytes
 }
 
 func (e *entry) check(depth int) error {
@@ -112,6 +139,13 @@ func (e *entry) check(depth int) error {
 	}
 	if err := e.Check(); err != nil {
 		return err
+	}
+	var end int64
+	for _, x := range e.Extents {
+		if x.Offset < end || x.Offset > e.Size || x.Size <= 0 || x.Size > min(e.Size-x.Offset, maxStored) {
+			return fmt.Errorf("the extents of %.200q are out of order, or outside the file", e.Name)
+		}
+		end = x.Offset + x.Size
 	}
 	names := slices.Clone(e.Deleted)
 	for _, below := range e.Entries {

@@ -139,6 +139,9 @@ func (r *Recorder) take(ctx context.Context) error {
 	if err := r.storeListing(ctx); err != nil {
 		return err
 	}
+	if err := r.checkStill(); err != nil {
+		return err
+	}
 	h := header{Format: format, Listing: r.listing, History: history}
 	if reflect.DeepEqual(h, r.last) {
 		return nil
@@ -193,6 +196,17 @@ func (r *Recorder) checkRestorable() error {
 	return workdir.Close()
 }
 
+// checkStill returns an error if something has written since the scan, which may then show a state that never existed.
+func (r *Recorder) checkStill() error {
+	if err := r.notifier.collect(); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(r.places, func(p *place) bool { return len(p.watcher.active) > 0 }) {
+		return errChanged
+	}
+	return nil
+}
+
 // storeListing stores the places' changes and their content, unless they are stored already.
 func (r *Recorder) storeListing(ctx context.Context) error {
 	for _, p := range r.places {
@@ -216,6 +230,9 @@ func (r *Recorder) storeListing(ctx context.Context) error {
 	l := listing{Image: r.places[0].isLayer(), Files: r.places[0].changes, Memory: map[string]*entry{}}
 	for _, p := range r.places[1:] {
 		l.Memory[p.target] = p.changes
+	}
+	if err := l.check(); err != nil {
+		return err
 	}
 	name, err := r.writer.putJSON(l)
 	if err != nil {

@@ -2,6 +2,8 @@ package checkpoint
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/base/hostid"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
 func (w *world) expectRefusal(want string) {
@@ -143,14 +146,20 @@ func TestExportAndDamage(t *testing.T) {
 
 func TestABadListingIsRefused(t *testing.T) {
 	t.Parallel()
+	var copies []*entry
+	for name := range strings.SplitSeq("abcde", "") {
+		copies = append(copies, &entry{Name: workspace.Text(name), Kind: regular, Size: maxStored, Extents: []workspace.Extent{{Size: maxStored}}})
+	}
 	for want, entries := range map[string][]*entry{
-		"":              {{Name: "fine", Kind: regular}},
-		"plain name":    {{Name: "../up", Kind: regular}},
-		"listed twice":  {{Name: "a", Kind: folder}, {Name: "a", Kind: symlink, Target: "/"}},
-		"both":          {{Name: "a", Kind: symlink, Target: "/", Entries: []*entry{{Name: "b", Kind: regular}}}},
-		"not a SHA-256": {{Name: "a", Kind: regular, Content: "../up"}},
-		"unknown kind":  {{Name: "a", Kind: "device"}},
-		"empty entry":   {nil},
+		"take more than":   copies,
+		"outside the file": {{Name: "a", Kind: regular, Size: 1, Extents: []workspace.Extent{{Offset: -1, Size: 2}}}},
+		"":                 {{Name: "fine", Kind: regular}},
+		"plain name":       {{Name: "../up", Kind: regular}},
+		"listed twice":     {{Name: "a", Kind: folder}, {Name: "a", Kind: symlink, Target: "/"}},
+		"both":             {{Name: "a", Kind: symlink, Target: "/", Entries: []*entry{{Name: "b", Kind: regular}}}},
+		"not a SHA-256":    {{Name: "a", Kind: regular, Content: "../up"}},
+		"unknown kind":     {{Name: "a", Kind: "device"}},
+		"empty entry":      {nil},
 	} {
 		w := &writer{store: store(t.TempDir()), room: maxStored, stored: map[string]bool{}}
 		files := must(w.putJSON(listing{Files: &entry{Name: ".", Kind: folder, Kept: true, Entries: entries}}))
@@ -159,4 +168,26 @@ func TestABadListingIsRefused(t *testing.T) {
 			t.Errorf("Open returned %v, want %q", err, want)
 		}
 	}
+}
+
+func TestAListingThatWouldFillMemoryIsRefused(t *testing.T) {
+	t.Parallel()
+	dir, data := t.TempDir(), `{"history":{"network":{"connections":[`+strings.Repeat("{},", 1<<20)+`{}]}}}`
+	name := fmt.Sprintf("%x", sha256.Sum256([]byte(data)))
+	check(store(dir).write(name, strings.NewReader(data)))
+	if _, err := Open(dir, name); err == nil || !strings.Contains(err.Error(), "too many") {
+		t.Errorf("Open returned %v", err)
+	}
+}
+
+func TestAWriteDuringATakeIsNoticed(t *testing.T) {
+	everywhere(t, func(t *testing.T, s setting) {
+		w := s.start(t, nil)
+		w.take()
+		check(w.recorder.checkStill())
+		w.run(`echo more >>dir/sub/c`)
+		if err := w.recorder.checkStill(); err == nil {
+			t.Error("the files seem to stand still")
+		}
+	})
 }

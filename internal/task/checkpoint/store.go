@@ -66,7 +66,19 @@ func (s store) readJSON(name string, v any) error {
 	if err := s.verify(name, min(size, maxListing), &data); err != nil {
 		return err
 	}
+	if err := checkJSONSize(data.Bytes()); err != nil {
+		return err
+	}
 	return json.Unmarshal(data.Bytes(), v)
+}
+
+// checkJSONSize bounds the memory that decoding takes, which for a list of empty objects is a hundred times its length.
+func checkJSONSize(data []byte) error {
+	const maxObjects, maxValues = 1_000_000, 10_000_000
+	if len(data) > maxListing || bytes.Count(data, []byte("{")) > maxObjects || bytes.Count(data, []byte(",")) > maxValues {
+		return errors.New("it lists too many files")
+	}
+	return nil
 }
 
 // write creates a file, and leaves none if it fails.

@@ -50,7 +50,6 @@ func (w *writer) put(name string, size int64, content io.Reader) error {
 	if err := w.store.write(name, content); err != nil {
 		return err
 	}
-	const block = 4096 // Even the smallest file takes this much of a disk.
 	w.room -= max(size, block)
 	w.stored[name] = true
 	return nil
@@ -61,8 +60,8 @@ func (w *writer) putJSON(v any) (name string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if len(data) > maxListing {
-		return "", errors.New("too many files have changed")
+	if err := checkJSONSize(data); err != nil {
+		return "", err
 	}
 	if w.holdsSecret(string(data)) {
 		return "", fmt.Errorf("the fence's history: %w", errSecret)
