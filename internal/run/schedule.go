@@ -45,7 +45,13 @@ func (r *Run) race(ctx context.Context, done func(*trial.Result)) (*runfolder.Co
 			return false
 		}
 		err = r.settleErrors(ctx, round)
-		return err == nil && !slices.ContainsFunc(round, needsRetry)
+		if err != nil || slices.ContainsFunc(round, needsRetry) {
+			return false
+		}
+		for _, c := range round { // a candidate that was dropped will never ask for these episodes
+			r.dropStore(c)
+		}
+		return true
 	}
 	course := r.folder.FollowRace(runRound, r.rewards)
 	return course, err
@@ -60,7 +66,9 @@ func (r *Run) takeResult(c cell, t *try) {
 		delete(r.failed, c)
 		r.rewards[c] = result.CountedReward()
 		r.summary.add(c, result)
-		r.dropStore(c)
+		if r.peersAreDone(c) {
+			r.dropStore(c)
+		}
 	}
 	switch {
 	case result.ModelIsDown && !r.awaitsSecondOpinion(c):

@@ -110,14 +110,17 @@ func (r *Run) withModule(ctx context.Context, digest string, use func(*host.Modu
 	return errors.Join(use(h.Module), h.Close())
 }
 
-// dropStore removes a trial's store once it and all its peers have their rewards. A pool keeps its stores for the runs to come.
-func (r *Run) dropStore(c cell) {
-	p := r.plan
-	lacksReward := func(peer int) bool {
+// peersAreDone reports whether a trial and all that could share with it have their rewards.
+func (r *Run) peersAreDone(c cell) bool {
+	return !slices.ContainsFunc(r.plan.peers(c), func(peer int) bool {
 		_, has := r.rewards[cell{Candidate: peer, Task: c.Task, Rep: c.Rep}]
 		return !has
-	}
-	if p.Pool == nil && p.shares(c) && !slices.ContainsFunc(p.peers(c), lacksReward) {
+	})
+}
+
+// dropStore removes a trial's store, which no other trial of this run needs. A pool keeps its stores for the runs to come.
+func (r *Run) dropStore(c cell) {
+	if r.plan.Pool == nil && r.plan.shares(c) {
 		_ = files.RemoveAll(r.storeOf(c).Dir) // dropStores tries again
 	}
 }
