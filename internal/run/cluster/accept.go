@@ -185,6 +185,8 @@ func (o *outcome) acceptVerdict(dir, logDir, worker string) error {
 // maxLeases limits how many of a job's leases a [spendCounter] remembers.
 const maxLeases = 100
 
+var errImplausibleSpend = violationf("it reported a spend that cannot be")
+
 // A spendCounter totals a job's model usage over all its leases, without double counting. account and journal may be nil.
 type spendCounter struct {
 	account *budget.Account
@@ -204,8 +206,8 @@ func (c *spendCounter) add(lease string, s *spend, holds bool) error {
 	if !known {
 		before = s.Counted // the coordinator from before a restart has already recorded this much
 	}
-	if !s.Usage.Plausible() || !s.Paid.Plausible() || !s.Counted.Plausible() {
-		return violationf("it reported a spend that cannot be")
+	if !s.Paid.Plausible() || !s.Counted.Plausible() {
+		return errImplausibleSpend
 	}
 	more := s.Paid.Since(before)
 	exceptCalls := more
@@ -214,7 +216,7 @@ func (c *spendCounter) add(lease string, s *spend, holds bool) error {
 		return nil // the totals have decreased, so this report is out of date
 	}
 	c.paidByLease[lease] = s.Paid
-	if holds {
+	if holds && s.Usage.Plausible() {
 		c.usage = s.Usage
 	}
 	c.paid.Add(more)
@@ -224,6 +226,9 @@ func (c *spendCounter) add(lease string, s *spend, holds bool) error {
 		if c.journal != nil {
 			c.journal(c.usage, c.paid)
 		}
+	}
+	if !s.Usage.Plausible() { // an honest worker can get that from its source's replies, so what it paid has been counted
+		return errImplausibleSpend
 	}
 	return nil
 }

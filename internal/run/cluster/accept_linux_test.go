@@ -10,6 +10,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
@@ -30,11 +31,14 @@ func TestABadOutcomeBansItsWorkerAndTheTrialGoesToAnother(t *testing.T) {
 		"not of the right kind": func(_ *lease, _ *outcome, out string) error {
 			return errors.Join(os.RemoveAll(out+"/"+episode.StderrFile), os.Mkdir(out+"/"+episode.StderrFile, 0o755))
 		},
-		"it has no trace":        func(_ *lease, _ *outcome, out string) error { return os.Remove(filepath.Join(out, "trace.jsonl")) },
-		"not that of an episode": edit(func(o *outcome) { o.Episode.EndedBy = "\x1b[2J" }),
-		"a fault that cannot be": edit(func(o *outcome) { o.Episode.EndedBy, o.Episode.Fault = episode.ByFault, new(host.Fault) }),
-		"does not fit its":       edit(func(o *outcome) { o.Episode.Adopted = 1 }),
-		"cannot be read":         edit(func(o *outcome) { o.Episode.Reason = strings.Repeat("x", maxOutcomeBytes) }),
+		"it has no trace":         func(_ *lease, _ *outcome, out string) error { return os.Remove(filepath.Join(out, "trace.jsonl")) },
+		"not that of an episode":  edit(func(o *outcome) { o.Episode.EndedBy = "\x1b[2J" }),
+		"a fault that cannot be":  edit(func(o *outcome) { o.Episode.EndedBy, o.Episode.Fault = episode.ByFault, new(host.Fault) }),
+		"does not fit its":        edit(func(o *outcome) { o.Episode.Adopted = 1 }),
+		`holds "tape"`:            write("tape/tape.gz", ""),
+		"acts that are no digest": edit(func(o *outcome) { o.Episode.Acts = "\x1b[2J" }),
+		"that it was to follow":   edit(func(o *outcome) { o.Error, o.Episode.Followed = "failed", new(branch.Report) }),
+		"cannot be read":          edit(func(o *outcome) { o.Episode.Reason = strings.Repeat("x", maxOutcomeBytes) }),
 		"a spend that cannot be": func(l *lease, _ *outcome, _ string) error {
 			l.charge(budget.Usage{}, budget.Usage{InputTokens: -1e6})
 			return nil

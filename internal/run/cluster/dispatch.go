@@ -41,6 +41,7 @@ type dispatch struct {
 	queuedAt  time.Time
 	holder    *holder // nil while no worker has the lease
 	losses    int
+	rejected  string // the worker and lease whose outcome was refused with no ban, and which must not get the job back
 	spend     spendCounter
 	accepted  *outcome
 }
@@ -119,6 +120,7 @@ func (d *dispatch) handle(m *nats.Msg) error {
 	if v, ok := errors.AsType[violation](err); ok && d.source != nil { // another worker made the source, and may be the one to blame
 		d.c.note("A trial runs again without the episode that it followed, after the %s %s returned it: %v", d.role, d.holder.Name, v)
 		d.dropSource()
+		d.rejected = worker + r.Lease
 		a.Drop, err = true, d.lose(d.holder.Name+": "+v.Error())
 	} else if ok {
 		a.Refused = "the coordinator refuses what this worker sent: " + v.Error()
@@ -144,7 +146,7 @@ func (d *dispatch) answer(worker string, r *request) (a answer, err error) {
 	if why := d.c.versionRefusal(r); why != "" {
 		return answer{Refused: why}, nil
 	}
-	if d.holder == nil && r.Op != opLeave && r.Op != opFail {
+	if d.holder == nil && r.Op != opLeave && r.Op != opFail && worker+r.Lease != d.rejected {
 		if err := d.grantLease(worker, r); err != nil {
 			return a, err
 		}
@@ -183,6 +185,9 @@ func (d *dispatch) grantLease(worker string, r *request) (err error) {
 	m := d.c.admit(d.role, worker, r.Name)
 	if m == nil {
 		d.c.mu.Unlock()
+		if r.Op == opClaim { // the worker has taken the job out of the queue
+			d.queuedFor = ""
+		}
 		return nil
 	}
 	m.Busy++

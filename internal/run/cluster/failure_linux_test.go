@@ -21,10 +21,14 @@ import (
 
 // blockSecondCall makes the named worker's second model call wait for release. It closes reached when that call arrives.
 func (r *rig) blockSecondCall(name string) (reached chan struct{}, release func()) {
+	return r.blockCall(name, 2)
+}
+
+func (r *rig) blockCall(name string, number int32) (reached chan struct{}, release func()) {
 	reached, released := make(chan struct{}), make(chan struct{})
 	var calls atomic.Int32
 	r.onRequest = func(who string) {
-		if who == name && calls.Add(1) == 2 {
+		if who == name && calls.Add(1) == number {
 			close(reached)
 			<-released
 		}

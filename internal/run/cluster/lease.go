@@ -37,15 +37,15 @@ type lease struct {
 	// unknownSince is when requests about this job began to find no listener although a coordinator is alive. It is otherwise unset.
 	unknownSince timestamp
 
-	mu      sync.Mutex
-	spend   spend
-	charged chan struct{} // signals that spend has changed
+	mu         sync.Mutex
+	spend      spend
+	mustReport chan struct{} // wakes [lease.renew]
 }
 
 // work claims the job whose id is in m, runs it and returns its outcome. It calls freeSlot once another job may start.
 func (w *worker) work(ctx context.Context, m jetstream.Msg, freeSlot func()) {
 	defer freeSlot()
-	l := &lease{worker: w, jobID: string(m.Data()), id: rand.Text(), charged: make(chan struct{}, 1)}
+	l := &lease{worker: w, jobID: string(m.Data()), id: rand.Text(), mustReport: make(chan struct{}, 1)}
 	if !validJobID().MatchString(l.jobID) { // a hostile worker can make the server put junk into the queue
 		_ = m.Ack()
 		return
@@ -216,7 +216,7 @@ func (l *lease) renew() {
 	for {
 		select {
 		case <-time.After(wait):
-		case <-l.charged:
+		case <-l.mustReport:
 		case <-l.ctx.Done():
 			return
 		}
@@ -232,13 +232,17 @@ func (l *lease) renew() {
 	}
 }
 
-// charge implements [budget.Limits.Journal]. It records the episode's total spend, and wakes [lease.renew] to report it.
+// charge implements [budget.Limits.Journal]. It records the episode's total spend, and has it reported.
 func (l *lease) charge(usage, paid budget.Usage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.spend.Usage, l.spend.Paid = usage, paid
+	l.reportSoon()
+}
+
+func (l *lease) reportSoon() {
 	select {
-	case l.charged <- struct{}{}:
+	case l.mustReport <- struct{}{}:
 	default:
 	}
 }

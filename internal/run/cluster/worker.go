@@ -142,6 +142,9 @@ func (w *worker) connect(ctx context.Context, own *credential) (err error) {
 		nats.ReconnectHandler(func(*nats.Conn) {
 			w.note("The server is back.")
 			w.heartbeat()
+			for l := range w.leases.Range { // before a restarted coordinator gives these jobs to others
+				l.(*lease).reportSoon()
+			}
 		}),
 		nats.ClosedHandler(func(c *nats.Conn) {
 			w.quit(fmt.Errorf("the server no longer takes this worker (%v); join again with the coordinator's present invite", c.LastError()))
