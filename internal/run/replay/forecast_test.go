@@ -106,7 +106,7 @@ func TestAHarnessFollowsTheCandidateThatItAgreesWithLongest(t *testing.T) {
 
 func TestTheEstimateIsWhatARunPays(t *testing.T) {
 	t.Parallel()
-	tasks := plays{"Quiet": {long, "true", long}, "Twice": {long, long, "echo spot", long, "echo late", long}}
+	tasks := plays{"Quiet": {long, "date +%N", long}, "Twice": {long, long, "echo spot", long, "echo late", long}}
 	earlier := tasks.options(t, bare, spotter)
 	execute(t, earlier)
 	o := tasks.options(t, bare, "testdata/idle", spotter, tweaked)

@@ -90,7 +90,8 @@ func readHistory(dir string) (*history, error) {
 	return h, nil
 }
 
-// findTrees names each trial's tree after the trial at its root, which may be in a run that was not read.
+// findTrees names each trial's tree after the trial at its root, which may be in a run that was not read. A trial that
+// strayed is a draw of its own, and so a root.
 func (c *cell) findTrees() {
 	byName := map[string]*recorded{}
 	for _, t := range c.trials {
@@ -101,17 +102,19 @@ func (c *cell) findTrees() {
 	for _, t := range c.trials {
 		root := t
 		for range c.trials { // a bound, since a damaged result could make a loop
-			if root.From == nil || byName[root.From.Trial] == nil {
+			if root.isRoot() || byName[root.From.Trial] == nil {
 				break
 			}
 			root = byName[root.From.Trial]
 		}
 		t.tree = root.dir
-		if root.From != nil {
+		if !root.isRoot() {
 			t.tree = root.From.Trial
 		}
 	}
 }
+
+func (t *recorded) isRoot() bool { return t.From == nil || t.From.Strayed }
 
 // names returns what another trial's [trial.Origin] may call this one: its folder below its run, or below the folder of several runs.
 func (t *recorded) names() []string {
