@@ -82,6 +82,7 @@ func shareLikenesses(harness, agent, model, task string) []likeness {
 type sample struct {
 	trials      int
 	usage, paid budget.Usage
+	paidAtMost  budget.Usage // what would be paid if only whole episodes were shared
 }
 
 type samples map[likeness]sample
@@ -92,6 +93,9 @@ func (all samples) add(keys []likeness, usage, paid budget.Usage) {
 		s.trials++
 		s.usage.Add(usage)
 		s.paid.Add(paid)
+		if paid.ModelCalls > 0 {
+			s.paidAtMost.Add(usage)
+		}
 		all[key] = s
 	}
 }
@@ -131,6 +135,9 @@ func (p *Plan) estimate(ctx context.Context, dir string, cells []cell) (*Estimat
 		n := float64(s.trials)
 		alone := amountOf(s.usage, at).scaled(amount{1, 1, 1}, amount{n, n, n})
 		share, _ := shares.closest(shareLikenesses(who.Harness, who.Agent, who.Model, task))
+		if !who.agent.UsesTape() { // its commands run again in a branch, which shares no more once one prints something else
+			share.paid = share.paidAtMost
+		}
 		unshared = unshared.plus(alone)
 		paid = paid.plus(alone.scaled(amountOf(share.paid, at), amountOf(share.usage, at)))
 	}

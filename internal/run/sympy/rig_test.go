@@ -75,6 +75,7 @@ func pushImage(t testing.TB) (ref string) {
 type outcome struct {
 	out  string
 	wall time.Duration
+	cpu  time.Duration // of the whole process tree
 	bill bill
 }
 
@@ -94,6 +95,7 @@ func (r *rig) cavesson(share bool, args ...string) outcome {
 		r.t.Fatalf("%q: %v\n%s\n%s", cmd.Args, err, stdout, &stderr)
 	}
 	o.wall, o.bill = time.Since(started), r.model.takeBill()
+	o.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	return o
 }
 

@@ -134,13 +134,14 @@ func sameAmount(a, b float64) bool { return math.Abs(a-b) < 1e-6 }
 func BenchmarkRecording(b *testing.B) {
 	r := newRig(b, chosenEpisodes(b))
 	r.warmUp()
-	wall, size, commands := map[bool]time.Duration{}, map[bool]float64{}, 0
+	wall, cpu, size, commands := map[bool]time.Duration{}, map[bool]time.Duration{}, map[bool]float64{}, 0
 	for b.Loop() {
 		for _, e := range r.model.episodes {
 			// In this order a machine that is slowing down, or speeding up, favours neither.
 			for _, share := range []bool{false, true, true, false} {
 				o := r.cavesson(share, "eval", "none", "--task", e.Task)
 				wall[share] += o.wall
+				cpu[share] += o.cpu
 				size[share] += megabytes(o.out)
 			}
 			commands += 2 * len(e.Turns)
@@ -150,6 +151,8 @@ func BenchmarkRecording(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(wall[false].Seconds()/trials, "s/trial")
 	b.ReportMetric(100*added.Seconds()/wall[false].Seconds(), "%added")
+	b.ReportMetric(cpu[false].Seconds()/trials, "cpu-s/trial")
+	b.ReportMetric(100*(cpu[true].Seconds()/cpu[false].Seconds()-1), "%added-cpu")
 	b.ReportMetric(1000*added.Seconds()/float64(commands), "added-ms/command")
 	b.ReportMetric((size[true]-size[false])/trials, "added-MB/trial")
 }
