@@ -78,7 +78,7 @@ func (s stall) finish() {
 
 func TestAClusterOutlivesAKillACutAndARestart(t *testing.T) {
 	t.Parallel()
-	const trials, line = 24, "cavesson run --harness none --harness %s --tasks tasks --model openai/m --reps 6 "
+	const trials, line = 24, "cavesson run --harness none --harness %s --tasks tasks --model openai/m --reps 6 --share-replies=false "
 	l := newLab(t)
 	alone := l.builder("alone")
 	alone.unplug()

@@ -269,7 +269,7 @@ func (l *lab) results(out string) (all []*trial.Result) {
 
 var (
 	// timings matches times and measurements. It matches fuel too, which varies because a harness is given the times.
-	timings = regexp.MustCompile(`,?\s*"(\w+_at|\w+_ms|mtime_ns|timestamp|peak|fuel)": ?("[^"]*"|[\d.e-]+)|after [\d.]+m?s`)
+	timings = regexp.MustCompile(`,?\s*"(\w+_at|\w+_ms|hook_us|mtime_ns|timestamp|peak|fuel)": ?("[^"]*"|[\d.e-]+)|after [\d.]+m?s`)
 	// providerAddress matches the provider's address, which a coordinator does not know.
 	providerAddress = regexp.MustCompile(`"address": "[^"]*"`)
 	// machineFiles matches the files that depend on where a run took place: the probe of the fence, the ledger, the record of
