@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 )
 
 // An episode is a line of sympy-episodes.jsonl.gz.
@@ -110,6 +111,7 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			done+1, must(json.Marshal(string(arguments))))
 	}
 	m.charge(body, next.dollars())
+	time.Sleep(*modelDelay)
 	w.Header().Set("Content-Type", "application/json")
 	fmt.Fprintf(w, `{"id": "1", "object": "chat.completion", "created": 1, "model": "recorded",
 		"choices": [{"index": 0, "finish_reason": %q, "message": {"role": "assistant", %s}}],

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -139,11 +140,12 @@ func (r *rig) totals(run string) map[string]totals {
 	return all
 }
 
-// megabytes returns the size of the files under dir.
+// megabytes returns the size of the files under dir. One with several hard links counts once.
 func megabytes(dir string) (sum float64) {
 	must(0, filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
-			sum += float64(must(entry.Info()).Size()) / 1e6
+			info := must(entry.Info())
+			sum += float64(info.Size()) / float64(info.Sys().(*syscall.Stat_t).Nlink) / 1e6
 		}
 		return err
 	}))

@@ -20,6 +20,7 @@ var (
 	maxEpisodes = flag.Int("episodes", 0, "play only so many episodes, the shortest first")
 	onlyTasks   = flag.String("tasks", "", "play only the episodes whose task's name ends in one of these, such as 20438,22914")
 	jobs        = flag.Int("jobs", 2, "trials at once")
+	modelDelay  = flag.Duration("model-delay", 0, "how long the model takes for each reply")
 )
 
 // A candidate is a harness, and a text that is in every request after its first act and in no other.
@@ -130,7 +131,8 @@ func (r *rig) compareSharing(field ...candidate) map[string]float64 {
 func sameAmount(a, b float64) bool { return math.Abs(a-b) < 1e-6 }
 
 // BenchmarkRecording measures what it costs a lone trial to be recorded for others to branch from. A run of one candidate records
-// nothing, so it uses eval. The model answers at once, which makes the share as large as it can be.
+// nothing, so it uses eval. By default the model answers at once, which makes the share as large as it can be: a checkpoint is
+// taken while the model is asked.
 func BenchmarkRecording(b *testing.B) {
 	r := newRig(b, chosenEpisodes(b))
 	r.warmUp()
