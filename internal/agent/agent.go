@@ -133,8 +133,8 @@ func (a Agent) Session() func(adapter.Hooks) adapter.Session { return a.traits()
 // UsesTape reports whether the agent gives an account of each command, and can take it back in place of running the command.
 func (a Agent) UsesTape() bool { return a.traits().usesTape }
 
-// WithoutVolatile returns a request's body without the parts that differ between any two of this agent's episodes.
-func (a Agent) WithoutVolatile(body string) string { return a.traits().Volatile.Remove(body) }
+// Volatile describes the parts of a request that differ between any two of this agent's episodes.
+func (a Agent) Volatile() adapter.Volatile { return a.traits().Volatile }
 
 // AlwaysCallsModel reports whether the agent needs a model for any work. It is false for a command or a recipe, which may call none.
 func (a Agent) AlwaysCallsModel() bool { return a.traits().alwaysCallsModel }

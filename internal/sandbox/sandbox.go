@@ -126,6 +126,9 @@ func (f *Fence) NoteKilled() { f.guard.NoteKilled() }
 // Programs returns the names of the processes that are running inside the fence.
 func (f *Fence) Programs() []string { return f.guard.Programs() }
 
+// RunsOnly is [limit.Guard.RunsOnly].
+func (f *Fence) RunsOnly(dir string) bool { return f.guard.RunsOnly(dir) }
+
 // Close ends every process and connection, and returns the report on the fence's limits. It is idempotent.
 func (f *Fence) Close() limit.Report {
 	f.stop()

@@ -9,6 +9,7 @@ import (
 	"iter"
 	"net/http"
 	"regexp"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -92,6 +93,24 @@ type Volatile struct {
 	// Text, if set, matches the pieces of a request's JSON that vary between episodes. It must never match arbitrary text, or one
 	// episode could hide words in a request whose reply is then shared with another episode.
 	Text func() *regexp.Regexp
+	// Names, if set, matches a text that names something inside the agent, such as a background task. A later call may use that name, so
+	// one episode's text never stands in for another's.
+	Names func() *regexp.Regexp
+	// IDs, if set, matches a tool's output where that gives out random ids, each as a group. They must be too long to occur by chance.
+	IDs func() *regexp.Regexp
+}
+
+// HasName reports whether a text, which may be JSON, matches [Volatile.Names] or has a path in the agent's own folder.
+func (v Volatile) HasName(text string) bool {
+	return strings.Contains(text, fence.State) || v.Names != nil && v.Names().MatchString(text)
+}
+
+// RemoveText returns JSON without the pieces that match [Volatile.Text].
+func (v Volatile) RemoveText(json string) string {
+	if v.Text == nil {
+		return json
+	}
+	return v.Text().ReplaceAllLiteralString(json, "")
 }
 
 // Remove returns a request's body without the parts that vary between episodes. The result is only for comparing, and may not be JSON.
@@ -99,10 +118,7 @@ func (v Volatile) Remove(body string) string {
 	for _, path := range v.Fields {
 		body, _ = sjson.Delete(body, path) // a plain path does not fail
 	}
-	if v.Text != nil {
-		body = v.Text().ReplaceAllLiteralString(body, "")
-	}
-	return body
+	return v.RemoveText(body)
 }
 
 // An Install says where an agent's files are on this machine, and how to run them inside the fence.
@@ -203,6 +219,12 @@ type Session interface {
 	// Caller returns the model's call id, and the sub-agent, behind an MCP call to the harness's tool name. arguments and meta are
 	// the JSON of the MCP call's arguments and _meta fields. Either result is empty if it cannot be worked out.
 	Caller(name, arguments, meta string) (callID, subAgent string)
+}
+
+// A StatefulSession is that of an agent which keeps more from a command than its result.
+type StatefulSession interface {
+	// State identifies what the agent has kept so far. known is false if that cannot be told.
+	State() (state string, known bool)
 }
 
 // A RequestInfo is what [Session.Request] works out about a model call. The zero value stands for a turn of the main agent.

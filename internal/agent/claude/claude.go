@@ -40,7 +40,13 @@ var facts = adapter.Facts{
 	SkillsDir:         configDir + "/.claude/skills",
 	NeedsBash:         true,
 	ScriptedModelName: "claude-opus-5-6",
-	Volatile:          adapter.Volatile{Fields: []string{"metadata.user_id"}},
+	Volatile: adapter.Volatile{
+		Fields: []string{"metadata.user_id"},
+		Text:   text.LazyRegexp(`Today's date is \d{4}-\d\d-\d\d|<duration_ms>\d{1,9}`),
+		Names:  text.LazyRegexp(`agentId|"run_in_background": ?true`),
+		// The path of a sub-agent's, a background task's or a long output's file has the session's id and its own.
+		IDs: text.LazyRegexp(stateDir + `/[\w./-]{1,500}?/([0-9a-f-]{36})/(?:tasks|tool-results)/(\w{9,40})\.`),
+	},
 }
 
 func (claude) Facts() *adapter.Facts { return &facts }

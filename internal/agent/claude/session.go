@@ -26,6 +26,7 @@ type session struct {
 	mu      sync.Mutex
 	started bool             // the agent's first hook has arrived
 	calls   map[string]*call // the model's tool calls, by id
+	workdir string           // the folder in which the next command starts
 }
 
 // A call is the session's record of one tool call that the model made.
@@ -91,6 +92,13 @@ func (s *session) Replied(to adapter.RequestInfo, reply *abi.Message) {
 	for _, c := range reply.ToolCalls {
 		s.calls[strings.Clone(c.ID)] = &call{side: to.Side, subAgent: to.SubAgent}
 	}
+}
+
+// State implements [adapter.StatefulSession]. Claude Code keeps a command's working folder, and none of its variables.
+func (s *session) State() (state string, known bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.workdir, s.workdir != ""
 }
 
 func (s *session) Caller(_, _, meta string) (callID, subAgent string) {
@@ -184,6 +192,9 @@ func (s *session) afterTool(m gjson.Result) (string, error) {
 	if was.done || toHarness { // a failed call fires both PostToolUse and PostToolUseFailure
 		return adapter.Proceed, nil
 	}
+	s.mu.Lock()
+	s.workdir = strings.Clone(m.Get("cwd").Str)
+	s.mu.Unlock()
 	out := readOutput(m)
 	d, err := s.hooks.AfterTool(m.Get("agent_id").Str, &abi.AfterTool{
 		Call: c, Output: out.text, ExitCode: out.exit, DurationMS: m.Get("duration_ms").Uint(),

@@ -24,6 +24,7 @@ type session struct {
 
 	mu          sync.Mutex                // never held while a harness's hook runs
 	started     bool                      // the SessionStart hook has arrived
+	hasStored   bool                      // the model's JavaScript may have stored a value for later
 	scriptCalls int                       // how many tool calls the model's JavaScript has made
 	threads     map[string]*thread        // by sub-agent, with "" for the main agent
 	results     map[string]abi.ToolResult // what the model is told in place of Codex's results, by call id
@@ -173,9 +174,19 @@ func (s *session) Replied(to adapter.RequestInfo, reply *abi.Message) {
 		for _, c := range reply.ToolCalls {
 			c = abi.ToolCall{ID: strings.Clone(c.ID), Name: strings.Clone(c.Name), Arguments: strings.Clone(c.Arguments)}
 			t.awaited[c.ID] = c
+			s.hasStored = s.hasStored || c.Name == scriptTool && callsStore().MatchString(c.Arguments)
 			delete(s.results, c.ID) // an earlier call may have had the same id
 		}
 	})
+}
+
+var callsStore = text.LazyRegexp(`(^|[^\w.])store\s*\(`)
+
+// State implements [adapter.StatefulSession].
+func (s *session) State() (state string, known bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return "", !s.hasStored
 }
 
 func (*session) Caller(_, _, meta string) (callID, subAgent string) {

@@ -46,7 +46,10 @@ var facts = adapter.Facts{
 	SkillsDir:         skillsDir,
 	NeedsBash:         true,
 	ScriptedModelName: "gemini-3.1-pro-preview",
-	Volatile:          adapter.Volatile{Text: text.LazyRegexp(`Process Group PGID: \d{1,7}`)},
+	Volatile: adapter.Volatile{
+		Text:  text.LazyRegexp(`Process Group PGID: \d{1,7}|Today's date is [A-Z][a-z]{2,5}day, [A-Z][a-z]{2,8} \d\d?, \d{4}`),
+		Names: text.LazyRegexp(`PIDs?:? \d|"is_background": ?true`),
+	},
 }
 
 func (gemini) Facts() *adapter.Facts { return &facts }

@@ -30,7 +30,7 @@ func hold(f *fence.Fence, l Limits, made groups, dirs []string) (*Guard, error) 
 	if !w.groups.join(f) {
 		w.groups = w.groups.admit(f.Pid())
 	}
-	g := &Guard{fence: f, report: newReport(l), programs: w.tree.programs}
+	g := &Guard{fence: f, report: newReport(l), programs: w.tree.programs, runsOnly: w.tree.runsOnly}
 	if w.groups.has(cpu) {
 		g.report.CPU.Mode = Enforced
 	}

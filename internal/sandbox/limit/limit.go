@@ -62,6 +62,7 @@ type Guard struct {
 	stop       func()      // ends the watcher, closes the fence and removes its cgroups; idempotent
 
 	programs func() []string
+	runsOnly func(dir string) bool
 
 	mu     sync.Mutex
 	report Report
@@ -86,6 +87,10 @@ func (g *Guard) NoteKilled() { g.mainKilled.Store(true) }
 
 // Programs returns the names of the fence's living processes, other than its first one. Call it only before Close.
 func (g *Guard) Programs() []string { return g.programs() }
+
+// RunsOnly reports whether every living process of the fence runs a program in its folder dir, or is an ancestor of one that does. In
+// doubt it returns false. Call it only before Close.
+func (g *Guard) RunsOnly(dir string) bool { return g.runsOnly(dir) }
 
 // record adds a sample to the report, and closes the fence if it has passed a limit or the machine has failed.
 func (g *Guard) record(s sample) {

@@ -30,6 +30,7 @@ type tapeRecord struct {
 	Exec    *Exec    `json:",omitempty"`
 	Attempt *Attempt `json:",omitempty"`
 	Mark    *Mark    `json:",omitempty"`
+	Note    *Note    `json:",omitempty"`
 	// Size counts the raw bytes that follow the record's line.
 	Size int
 }
@@ -43,6 +44,8 @@ func (r *tapeRecord) raw() *[]byte {
 		return &r.Exec.Reply
 	case r.Attempt != nil:
 		return &r.Attempt.Reply
+	case r.Note != nil:
+		return &r.Note.Body
 	}
 	return &r.Tool
 }

@@ -55,6 +55,12 @@ type Mark struct {
 	Machine string
 }
 
+// A Note is what is kept of an agent that runs its commands again: a message to the model, or a fingerprint of the world.
+type Note struct {
+	Key  string
+	Body []byte `json:"-"`
+}
+
 // A TapeWriter records an episode. It is safe for concurrent use, and its methods do nothing on a nil writer. A failure spoils the tape,
 // and never the episode: those who follow a spoilt tape only pay more.
 type TapeWriter struct {
@@ -101,6 +107,9 @@ func (w *TapeWriter) AddAttempt(a Attempt) { w.add(tapeRecord{Attempt: &a}) }
 // AddMark records a checkpoint.
 func (w *TapeWriter) AddMark(m Mark) { w.add(tapeRecord{Mark: &m}) }
 
+// AddNote records a note.
+func (w *TapeWriter) AddNote(n Note) { w.add(tapeRecord{Note: &n}) }
+
 func (w *TapeWriter) add(r tapeRecord) {
 	if w == nil {
 		return
@@ -133,11 +142,12 @@ type tape struct {
 	execs    []Exec
 	attempts map[int]*Attempt
 	marks    []Mark
+	notes    map[string][][]byte
 }
 
 // readTape reads the tape of the episode in dir. Its tools are still sealed.
 func readTape(dir string) (*tape, error) {
-	t := &tape{replies: map[string][]Reply{}, attempts: map[int]*Attempt{}}
+	t := &tape{replies: map[string][]Reply{}, attempts: map[int]*Attempt{}, notes: map[string][][]byte{}}
 	return t, eachRecord(dir, func(r tapeRecord) {
 		switch {
 		case r.Reply != nil:
@@ -148,6 +158,8 @@ func readTape(dir string) (*tape, error) {
 			t.attempts[r.Attempt.Number] = r.Attempt
 		case r.Mark != nil:
 			t.marks = append(t.marks, *r.Mark)
+		case r.Note != nil:
+			t.notes[r.Note.Key] = append(t.notes[r.Note.Key], r.Note.Body)
 		default:
 			t.tools = append(t.tools, r.Tool)
 		}

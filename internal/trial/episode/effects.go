@@ -92,14 +92,15 @@ func (e *episode) exec(ctx context.Context, c *abi.ExecCall) (*abi.EffectReply, 
 	defer cancel()
 	output := e.Secrets.Log(maxOutput)
 	exit, err := e.fence.Run(limited, fence.Command{
-		Args: []string{e.Task.RootFS.Shell(), "-c", "--", c.Command}, Env: e.env(),
+		Args: []string{e.Task.RootFS.Shell(), "-c", "--", e.gateway.ToLiveIDs(c.Command)}, Env: e.env(),
 		Stdin: strings.NewReader(c.Stdin), Stdout: output, Stderr: output,
 	})
 	timedOut := errors.Is(err, errExecTimeout)
 	if err != nil && !timedOut {
 		return nil, err
 	}
-	reply := &abi.ExecReply{Output: output.String(), ExitCode: int32(exit), TimedOut: timedOut, Truncated: output.Truncated()}
+	reply := &abi.ExecReply{ExitCode: int32(exit), TimedOut: timedOut, Truncated: output.Truncated()}
+	reply.Output = e.gateway.ToRecordedIDs(output.String())
 	return &abi.EffectReply{Exec: reply}, nil
 }
 

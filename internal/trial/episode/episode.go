@@ -236,8 +236,8 @@ func (e *episode) play(ctx context.Context) error {
 	}
 	e.gateway = gateway.New(e.ctx, gateway.Config{
 		Model: e.Model, Aliases: e.Aliases, Token: e.token, Budget: e.budget, Episode: e, Retry: e.Retry,
-		Rates: e.Rates, Tape: tape, WithoutVolatile: e.Agent.WithoutVolatile, CanChangeFormat: e.Agent.SpeaksEveryFormat(),
-		ToolHooks: e.Agent.ToolHooks(), Session: e.session(), AgentTools: e.Agent.Tools(),
+		Rates: e.Rates, Tape: tape, TapesMessages: !e.Agent.UsesTape(), Volatile: e.Agent.Volatile(),
+		CanChangeFormat: e.Agent.SpeaksEveryFormat(), ToolHooks: e.Agent.ToolHooks(), Session: e.session(), AgentTools: e.Agent.Tools(),
 		Scrub: e.Secrets.Bytes, Proxy: e.fence.Proxy,
 	})
 	e.gateway.Serve(e.fence.Listener())
@@ -281,6 +281,7 @@ func (e *episode) runAgent(inputs string) error {
 	}
 	e.phase = PhaseAgent
 	e.beforeCommand()
+	e.startFingerprints()
 	command, err := e.agentCommand(instruction, inputs)
 	if err != nil {
 		return err

@@ -61,8 +61,11 @@ func (e *episode) write(r trace.Record) {
 
 // Fire implements [gateway.Episode]. It ends the episode if the harness faults, asks to end it, or adopts an unusable attempt.
 func (e *episode) Fire(event *abi.Event) (*abi.Decision, error) {
+	e.awaitTurn(event)
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.completeEvent(event)
+	output := e.align(event)
 	d, err := e.callHook(event)
 	switch {
 	case err != nil:
@@ -71,19 +74,22 @@ func (e *episode) Fire(event *abi.Event) (*abi.Decision, error) {
 		e.end(&gateway.BadDecision{Hook: event.Hook, Reason: fmt.Sprintf("there is no attempt %d to adopt", d.Adopt)})
 	case d.End != nil:
 		e.end(harnessEnd{finalText: *d.End, adopted: int(d.Adopt)})
+	case output != nil: // the harness has been shown this output, so the model must be too
+		after := *cmp.Or(d.AfterTool, new(abi.AfterToolDecision))
+		after.Output = cmp.Or(after.Output, output)
+		return &abi.Decision{AfterTool: &after}, nil
 	default:
 		return d, nil
 	}
 	return nil, context.Cause(e.ctx)
 }
 
-// callHook completes an event and writes it to the trace. If the harness has the event's hook, it calls it and traces the result.
+// callHook writes an event to the trace. If the harness has the event's hook, it calls it and traces the result.
 func (e *episode) callHook(event *abi.Event) (*abi.Decision, error) {
 	if e.ctx.Err() != nil {
 		return nil, e.ctx.Err()
 	}
 	e.firing = event.Hook
-	e.completeEvent(event)
 	recorded, err := e.sharing.follower.Meet(event)
 	if err != nil {
 		return nil, err

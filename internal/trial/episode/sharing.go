@@ -32,10 +32,11 @@ type sharing struct {
 	machine     string                 // see [episode.machine]; it is set with the recorder
 	attempts    branch.Report          // how far its attempts have followed theirs
 
-	mu         sync.Mutex           // guards the fields below, and is held while a checkpoint is taken
-	recorder   *checkpoint.Recorder // nil if no checkpoint can be taken
-	at         branch.Position
-	stateIsOff bool // whether the latest tool's account lacks some of the tool's state
+	mu            sync.Mutex                // guards the fields below, and is held while a checkpoint is taken
+	recorder      *checkpoint.Recorder      // nil if no checkpoint can be taken
+	fingerprinter *checkpoint.Fingerprinter // takes the recorder's place once an agent with an adapter has started
+	at            branch.Position
+	stateIsOff    bool // whether the latest tool's account lacks some of the tool's state
 }
 
 // Candidate returns the harness and its memory, as an episode shows it.
@@ -108,6 +109,10 @@ func (e *episode) stopRecording() {
 	if s.recorder != nil {
 		s.recorder.Close()
 		s.recorder = nil
+	}
+	if s.fingerprinter != nil {
+		s.fingerprinter.Close()
+		s.fingerprinter = nil
 	}
 }
 

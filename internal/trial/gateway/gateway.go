@@ -56,10 +56,10 @@ type Config struct {
 	AgentTools []string
 	Retry      RetryPolicy
 	Rates      *RateCounter
-	// Tape is nil unless the episode shares with others. WithoutVolatile, unless nil, removes from a request the parts that differ
-	// between any two episodes, so that equal requests get the same digest.
-	Tape            Tape
-	WithoutVolatile func(body string) string
+	// Tape is nil unless the episode shares with others. TapesMessages is true if the agent keeps no account of its commands there.
+	Tape          Tape
+	TapesMessages bool
+	Volatile      adapter.Volatile
 	// Proxy serves requests for other hosts. If it is nil, they are refused.
 	Proxy *egress.Proxy
 	// Scrub removes known secrets from all that a provider sends. It may be nil.
@@ -82,6 +82,8 @@ type Gateway struct {
 	origins       origins
 	record        recorder
 	patches       resultPatches
+	ids           idPairs
+	retelling     retelling
 	thinking      thinkingGuard
 	session       adapter.Session // the agent's adapter, or nil if it has none
 	abandoned     abandonedCalls

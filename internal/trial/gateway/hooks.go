@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
@@ -63,6 +64,7 @@ func (h agentHooks) fire(subAgent string, call *abi.ToolCall, e *abi.Event) (*ab
 	}
 	o := h.origins.of(subAgent, call.ID)
 	e.Turn, e.Conversation, e.SubAgent = o.turn, o.conversation, o.sub
+	secret.Clean(e, h.ids.toRecorded)
 	return h.cfg.Episode.Fire(e)
 }
 
@@ -73,6 +75,7 @@ func (h agentHooks) BeforeTool(subAgent string, call *abi.ToolCall) (*abi.Before
 		return nil, err
 	}
 	d := cmp.Or(decision.BeforeTool, &abi.BeforeToolDecision{})
+	secret.Clean(d, h.ids.toLive)
 	switch s := h.steering.Load(); {
 	case d.Deny != nil || d.Answer != nil:
 		return d, nil
@@ -85,6 +88,7 @@ func (h agentHooks) BeforeTool(subAgent string, call *abi.ToolCall) (*abi.Before
 }
 
 func (h agentHooks) AfterTool(subAgent string, payload *abi.AfterTool) (*abi.AfterToolDecision, error) {
+	h.learnIDs("ids after "+payload.Call.ID, payload.Output)
 	d, err := h.fire(subAgent, payload.Call, &abi.Event{Hook: abi.HookAfterTool, AfterTool: payload})
 	if err != nil {
 		return nil, err

@@ -29,6 +29,7 @@ func (g *Gateway) serveModel(w http.ResponseWriter, r *http.Request, format wire
 		g.record.noteRefusal(err)
 		return err
 	}
+	g.retell(req)
 	if req.parsed.Stream {
 		req.out.keepAlive(format.API(), g.cfg.Retry.Quiet)
 	}
@@ -46,6 +47,7 @@ func (g *Gateway) serveModel(w http.ResponseWriter, r *http.Request, format wire
 	if g.session != nil && result.reply != nil {
 		g.session.Replied(req.reading, &result.reply.Message)
 	}
+	result.response.body = g.ids.replyToLive(result.response.body)
 	req.out.finish(req, result)
 	return nil
 }

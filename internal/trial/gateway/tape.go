@@ -19,8 +19,20 @@ type Tape interface {
 	// RecordedReply returns the reply to the request with this digest, or nil if the provider must be asked. An error ends the episode.
 	RecordedReply(request string) (*branch.Reply, error)
 	RecordReply(branch.Reply)
+	// RecordedMessages returns the raw messages that the model was sent at a place in a conversation. resultsStand is true if the tool
+	// results among them are known to be true of this episode too.
+	RecordedMessages(place string) (recorded [][]byte, resultsStand bool)
+	RecordMessage(place string, raw []byte)
 	// Command answers the built-in agent before and after each command.
 	Command(adapter.TapeCall) adapter.TapeAnswer
+}
+
+// AgentState is [adapter.StatefulSession.State], for an agent that has an adapter.
+func (g *Gateway) AgentState() (state string, known bool) {
+	if s, ok := g.session.(adapter.StatefulSession); ok {
+		return s.State()
+	}
+	return "", true
 }
 
 func (g *Gateway) serveTape(w http.ResponseWriter, body []byte) error {
@@ -69,8 +81,8 @@ func (g *Gateway) recordedReply(c *call) (r *result, record func(*try), err erro
 // requestDigest covers everything that the provider would be sent, except for the parts that differ between any two episodes.
 func (g *Gateway) requestDigest(c *call) string {
 	body := c.Body
-	if g.cfg.WithoutVolatile != nil && c.request != nil {
-		body = g.cfg.WithoutVolatile(body)
+	if c.request != nil {
+		body = g.cfg.Volatile.Remove(body)
 	}
 	parts := []string{c.model.Ref, c.Format.API().Name, fmt.Sprint(c.Stream), body}
 	for _, name := range c.Format.API().Headers {
