@@ -228,7 +228,3 @@ func TestACommandLineAgentBranchesAfterADuration(t *testing.T) {
 	r.expectSharing("actor", "duration", 1, sharing{from: bare, hook: abi.HookBeforeModel, turn: 3, paid: 1})
 	r.expectSharing("actor", "seed", 1, sharing{from: bare, strayed: true, hook: abi.HookBeforeModel, turn: 3, paid: 2})
 }
-
-func keep(r *rig) {
-	_ = os.CopyFS("/tmp/agents-out/t/"+strings.ReplaceAll(r.t.Name(), "/", "-"), os.DirFS(r.Out+"/trials"))
-	_ = os.WriteFile("/tmp/agents-out/t/"+strings.ReplaceAll(r.t.Name(), "/", "-")+".req", []byte(strings.Join(r.requests, "\n")), 0o644)
