@@ -59,9 +59,10 @@ var facts = adapter.Facts{
 	ScriptedModelName: "gpt-6.3-astra",
 	Volatile: adapter.Volatile{
 		Fields: []string{"prompt_cache_key", "client_metadata"},
-		// The pattern matches a conversation item's id, the date, and the chunk id and wall time that Codex puts before a command's output.
+		// The pattern matches a conversation item's id, the date, and the chunk id, time and size before a command's output.
 		Text: text.LazyRegexp(`"id":"[a-z]{2,8}_[0-9a-f-]{36}"|(Chunk ID: |chunk_id\\":\\")[0-9a-f]{6}|` +
-			`(Wall time:? |wall_time_seconds\\":)\d{1,5}(\.\d{1,12})?(e-\d)?|<current_date>\d{4}-\d\d-\d\d`),
+			`(Wall time:? |wall_time_seconds\\":)\d{1,5}(\.\d{1,20})?(e-\d)?|` +
+			`(Original token count: |original_token_count\\":)\d{1,7}|<current_date>\d{4}-\d\d-\d\d`),
 		Names: text.LazyRegexp(`session_id\\?":\d|(session|cell) ID \d`),
 	},
 }

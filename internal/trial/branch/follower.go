@@ -30,8 +30,8 @@ type Follower struct {
 	events  []*abi.Event // the recorded events that are yet to come
 	at      Position
 	strayed bool
-	// outputDiffered is true if the recorded output has stood in for another since the last before_model.
-	outputDiffered bool
+	// sameWorld is true if this turn's latest command has left the world as it was recorded. See [Follower.Align].
+	sameWorld bool
 }
 
 // Follow returns a follower of the episode in dir. If its tape cannot be read, the episode has strayed from the start. secrets are the

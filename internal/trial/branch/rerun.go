@@ -84,38 +84,44 @@ func (f *Follower) Align(e *abi.Event, world string) (output *string) {
 	e.Turn, e.Left = next.Turn, &left
 	switch {
 	case e.BeforeModel != nil && next.BeforeModel != nil:
-		e.BeforeModel.TokensUsed, f.outputDiffered = next.BeforeModel.TokensUsed, false
+		e.BeforeModel.TokensUsed, f.sameWorld = next.BeforeModel.TokensUsed, false
 	case e.BeforeTool != nil && next.BeforeTool != nil:
 		e.BeforeTool = next.BeforeTool
-	case e.AfterTool != nil && next.AfterTool != nil && e.AfterTool.ExitCode == next.AfterTool.ExitCode:
-		after, recorded := *e.AfterTool, next.AfterTool
-		e.AfterTool, after.Call = &after, cmp.Or(recorded.Call, after.Call)
-		if text.EqualButForReadings(after.Output, recorded.Output) {
-			f.outputDiffered = f.outputDiffered || after.Output != recorded.Output
-			return nil
-		}
-		worlds := f.tape.notes[WorldKey(len(f.course.Calls)-len(f.events))]
-		if world == "" || len(worlds) != 1 || string(worlds[0]) != world {
-			return nil
-		}
-		after.Output, f.outputDiffered = recorded.Output, true
-		if !slices.ContainsFunc(f.events, func(e *abi.Event) bool { return e.BeforeModel != nil }) {
-			return &recorded.Output
-		}
+		f.sameWorld = f.sameWorld && e.BeforeTool.Kind != abi.ToolKindShell
+	case e.AfterTool != nil && next.AfterTool != nil:
+		e.AfterTool = new(*e.AfterTool)
+		return f.alignResult(e.AfterTool, next.AfterTool, world)
 	}
 	return nil
+}
+
+func (f *Follower) alignResult(live, recorded *abi.AfterTool, world string) (output *string) {
+	live.Call = cmp.Or(recorded.Call, live.Call)
+	if live.Call.Kind != abi.ToolKindShell {
+		return nil
+	}
+	worlds := f.tape.notes[WorldKey(len(f.course.Calls)-len(f.events))]
+	f.sameWorld = world != "" && len(worlds) == 1 && string(worlds[0]) == world && live.ExitCode == recorded.ExitCode
+	if !f.sameWorld || text.EqualButForReadings(live.Output, recorded.Output) {
+		return nil
+	}
+	live.Output = recorded.Output
+	if slices.ContainsFunc(f.events, func(e *abi.Event) bool { return e.BeforeModel != nil }) {
+		return nil
+	}
+	return &recorded.Output
 }
 
 // WorldKey returns the key of the [Note] that has the fingerprint at an event, which so many others came before.
 func WorldKey(events int) string { return fmt.Sprint("world ", events) }
 
-// Messages returns the recorded messages at a place in a conversation. resultsStand is true if a command of this turn has printed
-// something else, and the harness was given the recorded output all the same.
+// Messages returns the recorded messages at a place in a conversation. resultsStand is true if this turn's commands have left the
+// world as it was recorded. It is false after the course's end, where a result may hold the candidate's act.
 func (f *Follower) Messages(place string) (recorded [][]byte, resultsStand bool) {
 	if f == nil {
 		return nil, false
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.tape.notes[place], f.outputDiffered && len(f.events) > 0
+	return f.tape.notes[place], f.sameWorld && len(f.events) > 0
 }

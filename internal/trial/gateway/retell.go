@@ -136,7 +136,9 @@ func (g *Gateway) compareMessages(live, recorded string, anyText bool) replaceme
 		return nil
 	}
 	v := g.cfg.Volatile
-	plain := func(s string) string { return gjson.Parse(v.RemoveText(s)).Str }
+	plain := func(s string) string { // Codex's results hold an output as JSON, with its line breaks escaped
+		return strings.ReplaceAll(gjson.Parse(v.RemoveText(s)).Str, `\n`, "\n")
+	}
 	made, seen, others := replacements{}, map[string]int{}, jsonString().FindAllString(recorded, -1)
 	for i, s := range jsonString().FindAllString(live, -1) {
 		other := others[i]
