@@ -20,7 +20,7 @@ var drainer struct {
 }
 
 // drainerPIDs is how many process ids starting the drainer takes. Its threads take fewer, but how many differs from run to run.
-const drainerPIDs = 16
+const drainerPIDs = 10
 
 // KeepReading has another process read f, and discard what it reads, from the moment that this process ends. f is a pipe or the
 // master of a terminal. Without a reader, a server that an agent left for the tests would die of its next line of log.
@@ -117,7 +117,7 @@ func sendFile(socket, f *os.File) (err error) {
 // drain is the role behind [KeepReading]. It collects files from the socket on its standard input until the sender has ended,
 // and then reads each to its end.
 func drain() {
-	startThreads(2)
+	startThreads(3)
 	_ = unix.Sendmsg(0, []byte{0}, nil, nil, unix.MSG_NOSIGNAL) // If the sender has ended, its files are still waiting.
 	var files []*os.File
 	rights := make([]byte, unix.CmsgSpace(4))

@@ -16,9 +16,9 @@ import (
 
 const (
 	// pidGap is how many ids are left unused before each command. In another run, what came before may then take that many more.
-	pidGap = 24
+	pidGap = drainerPIDs + 2
 	// maxSkipped bounds the ids that are used up at once, which takes a few microseconds for each.
-	maxSkipped = 1 << 20
+	maxSkipped = 1 << 18
 	// spareThreads is how many threads this process starts ahead of need.
 	spareThreads = 8
 	// maxProcessors is how many goroutines may run at once, so that those threads are enough.
@@ -74,13 +74,12 @@ func lastPID() int {
 
 // skipPIDsTo uses up ids until target is the last one given out. It gives up if the count stands still or wraps around.
 func skipPIDsTo(target int) {
-	const batch = 256 // Look at the count again this often, since other processes take ids too.
 	last := lastPID()
 	if target-last > maxSkipped {
 		return
 	}
 	for last < target {
-		for range min(target-last, batch) {
+		for range (target - last + 1) / 2 { // Go only half-way before looking again, since other processes take ids too.
 			skipPID()
 		}
 		before := last

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -58,7 +60,10 @@ func TestMain(m *testing.M) {
 		return
 	}
 	hostid.Enter()
+	top := must(files.NewScratch())
+	testImage.store.Dir = must(top.Make())
 	m.Run()
+	check(errors.Join(testImage.store.Close(), top.Close()))
 }
 
 func check(err error) {
@@ -127,7 +132,19 @@ func onHost(t testing.TB, names ...string) *rootfs.RootFS {
 	return &rootfs.RootFS{Workdir: "/app", Files: dir, Manifest: must(workspace.Scan(dir))}
 }
 
+// testImage is made by the first test that needs it, in a store that TestMain removes.
+var testImage struct {
+	once  sync.Once
+	store image.Store
+	image *image.Image
+}
+
 func inImage(t testing.TB) *rootfs.RootFS {
+	testImage.once.Do(func() { testImage.image = newImage(t) })
+	return &rootfs.RootFS{Workdir: "/app", Image: testImage.image}
+}
+
+func newImage(t testing.TB) *image.Image {
 	var app bytes.Buffer
 	w := tar.NewWriter(&app)
 	for _, dir := range []string{"", "dir", "dir/sub", "old", "swap"} {
@@ -140,9 +157,7 @@ func inImage(t testing.TB) *rootfs.RootFS {
 	check(w.Close())
 	dir := t.TempDir()
 	check(must(layout.Write(dir, empty.Index)).AppendImage(imagetest.New(t, v1.Config{}, must(os.ReadFile(imagetest.Tiny(t))), app.Bytes())))
-	store := &image.Store{Dir: scratch(t)}
-	t.Cleanup(func() { check(store.Close()) })
-	return &rootfs.RootFS{Workdir: "/app", Image: must(store.Get(t.Context(), &task.Image{Ref: "oci:" + dir}))}
+	return must(testImage.store.Get(t.Context(), &task.Image{Ref: "oci:" + dir}))
 }
 
 // scratch is like t.TempDir, for files of any mode.

@@ -180,13 +180,11 @@ func compare(n, start *node) *difference {
 		}
 		slices.Sort(d.deleted)
 	}
-	if d.isNone() && n.name != "." {
+	if n.original && len(d.below) == 0 && n.name != "." {
 		return nil
 	}
 	return d
 }
-
-func (d *difference) isNone() bool { return d.original && len(d.below) == 0 }
 
 // unread returns how many bytes of content must be read to describe d.
 func (d *difference) unread() (bytes int64) {

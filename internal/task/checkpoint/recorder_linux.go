@@ -23,8 +23,6 @@ const (
 	manyEntries = 20_000
 	// pausePerScan is how many times as long as such a scan took must pass before the next.
 	pausePerScan = 20
-	// longestTick is the longest that the clock which stamps files stands still.
-	longestTick = 10 * time.Millisecond
 )
 
 var errBackingOff = errors.New("there are too many files to look at after every command")
@@ -39,9 +37,7 @@ type Recorder struct {
 	root     *os.File // the fence's
 	workdir  string
 	notifier *notifier
-	// places has the workspace or the upper layer, and then the folders in memory. volumes are the host's other folders that commands can
-	// write to. They are not restored, so they must not change.
-	places, volumes []*place
+	places   []*place // the workspace or the upper layer, and then the folders in memory
 
 	listing string // the name of the listing of the places' changes, or "" if that has not been stored
 	last    header
@@ -78,7 +74,7 @@ func (r *Recorder) open(c *rootfs.Copy) (err error) {
 		if mount.Source == "" {
 			err = r.addMemory(mount)
 		} else if files.isLayer() || mount.Target != path.Clean(c.Spec.Dir) {
-			err = r.addVolume(mount)
+			err = fmt.Errorf("commands can write to a folder of the host's at %s", mount.Target)
 		}
 		if err != nil {
 			return err
@@ -95,17 +91,6 @@ func (r *Recorder) addMemory(mount fence.Place) error {
 	p.watcher = r.notifier.newWatcher()
 	r.places = append(r.places, p)
 	return nil
-}
-
-func (r *Recorder) addVolume(mount fence.Place) error {
-	p, err := openOnHost(mount.Source, mount.Target)
-	if err != nil {
-		return err
-	}
-	p.watcher = r.notifier.newWatcher()
-	r.volumes = append(r.volumes, p)
-	time.Sleep(longestTick) // Otherwise a file that was only just made would count as changed.
-	return p.markStart(context.Background(), nil)
 }
 
 // Take stores the fence's present state, and returns the name under which [Open] finds it. That is the same name as before if nothing
@@ -159,7 +144,7 @@ func (r *Recorder) scan(ctx context.Context) error {
 	if err := r.notifier.collect(); err != nil {
 		return err
 	}
-	for _, p := range slices.Concat(r.places, r.volumes) {
+	for _, p := range r.places {
 		began := time.Now()
 		if !p.needsScan() {
 			continue
@@ -180,11 +165,6 @@ func (r *Recorder) scan(ctx context.Context) error {
 
 // checkRestorable returns an error if a new fence would differ from this one, although it was given the places' files.
 func (r *Recorder) checkRestorable() error {
-	for _, p := range r.volumes {
-		if !compare(p.last, p.start).isNone() {
-			return fmt.Errorf("the volume at %s has changed", p.target)
-		}
-	}
 	// A fence that starts makes its working folder, and mends the rights to its root.
 	if r.places[0].last.mode&0o700 != 0o700 {
 		return errors.New("the top folder is closed to its owner")
@@ -246,10 +226,10 @@ func (r *Recorder) storeListing(ctx context.Context) error {
 func (r *Recorder) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, p := range slices.Concat(r.places, r.volumes) {
+	for _, p := range r.places {
 		_ = p.top.Close()
 	}
 	_ = r.root.Close()
 	r.notifier.close()
-	r.places, r.volumes, r.err = nil, nil, fence.ErrClosed
+	r.places, r.err = nil, fence.ErrClosed
 }

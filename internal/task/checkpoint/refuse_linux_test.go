@@ -71,14 +71,12 @@ func TestAWorkingFolderThatIsGoneIsRefused(t *testing.T) {
 	w.expectRefusal("/app")
 }
 
-func TestAChangedVolumeIsRefused(t *testing.T) {
+func TestAVolumeIsRefused(t *testing.T) {
 	t.Parallel()
 	volume := scratch(t)
 	check(fence.Give(volume))
 	w := setting{root: onHost(t), mounts: []fence.Mount{{Source: volume, Target: "/data", Writable: true}}}.start(t, nil)
-	w.take()
-	w.run(`: >/data/f`)
-	w.expectRefusal("volume at /data")
+	w.expectRefusal("at /data")
 }
 
 func TestATakeThatWasInterruptedLosesNothing(t *testing.T) {
