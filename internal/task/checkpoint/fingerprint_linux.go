@@ -57,7 +57,7 @@ func (f *Fingerprinter) Take(ctx context.Context) (string, error) {
 	}
 	f.room = maxFingerprinted
 	sum := sha256.New()
-	for _, p := range slices.Concat(r.places, r.volumes) {
+	for _, p := range r.places {
 		if err := f.addFolder(sum, p, p.top, p.last, p.start, p.target+"/"); err != nil {
 			return "", err
 		}
