@@ -90,7 +90,7 @@ lint: $(GOLANGCI) lint-rust lint-loops
 bench: $(BENCH_DEPS)
 	$(WITH_TOOLS) CGO_ENABLED=0 go test -p 1 -timeout 1h -tags tools -run '^$$' -bench . -benchtime 3s ./internal/run ./internal/sandbox ./internal/sandbox/fence ./internal/sandbox/limit ./internal/trial/gateway ./internal/trial/oracle ./internal/harness/build
 	CGO_ENABLED=0 go test -p 1 -timeout 1h -run '^$$' -bench . -benchtime 1x ./internal/compare ./internal/run/race ./internal/report ./internal/evolve \
-		./internal/run/replay ./internal/run/cluster ./cmd/cavesson
+		./internal/run/replay ./internal/run/cluster ./internal/task/checkpoint ./cmd/cavesson
 	CGO_ENABLED=0 go test -run '^$$' -bench . -benchtime 1x ./host
 	CGO_ENABLED=0 go -C bench test -run '^$$' -bench Hosts -benchtime 10s
 	$(WITH_TOOLS) go -C bench test -timeout 1h -tags peers -run '^$$' -bench 'FenceStart|TrialCost|LongEpisode' -benchtime 1x
