@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -135,7 +136,12 @@ func (r *rig) catalog(owner string) *model.Catalog {
 // open starts a coordinator, at the address of any earlier one.
 func (r *rig) open() *rig {
 	r.t.Helper()
-	c, err := Open(r.t.Context(), r.config)
+	var c *Coordinator
+	var err error
+	waitUntil(r.t, func() bool { // another test may have been given the port meanwhile
+		c, err = Open(r.t.Context(), r.config)
+		return !errors.Is(err, syscall.EADDRINUSE)
+	})
 	r.check(err)
 	r.c, r.Executor = c, c
 	r.config.Listen = c.server.Addr().(*net.TCPAddr).String()
