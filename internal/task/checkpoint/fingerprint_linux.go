@@ -124,7 +124,8 @@ func (f *Fingerprinter) contentOf(p *place, dir *os.File, n *node, path string) 
 	case f.sums[n.stamp] != "":
 		return f.sums[n.stamp], nil
 	}
-	if f.room -= n.size; f.room < 0 {
+	f.room -= n.size
+	if f.room < 0 {
 		return "", errors.New("too much has been written")
 	}
 	fd, err := openQuietly(int(dir.Fd()), n.name, 0)

@@ -125,7 +125,8 @@ func TestOnlyTheFoldersThatChangedAreScanned(t *testing.T) {
 		files := w.recorder.places[0]
 		before := files.visited
 		w.run(`echo more >>dir/sub/c`)
-		if w.take(); before < 100 || files.visited > 20 {
+		w.take()
+		if before < 100 || files.visited > 20 {
 			t.Errorf("the scans read %d and then %d names", before, files.visited)
 		}
 	})
@@ -244,7 +245,8 @@ func TestRandomWorldsAreRestored(t *testing.T) {
 						script += command + " || :; "
 					}
 					w.run(script)
-					if w.take(); step%6 == 5 {
+					w.take()
+					if step%6 == 5 {
 						w = w.branch()
 					}
 				}
