@@ -25,9 +25,12 @@ $(SYMPY)/layer.tar: $(SYMPY)/python/.installed
 	tar -cf "$@.part" -C "$(SYMPY)" --owner=0 --group=0 --mode=go=rX --exclude=python/include --exclude=python/share --exclude='*.a' python testbed
 	mv "$@.part" "$@"
 
-# docs/performance.md gives the method and the figures. SYMPY_FLAGS='-episodes 3' plays fewer.
-.PHONY: bench-sympy
-bench-sympy: $(SYMPY_DEPS)
-	@test -d "$(DATA)" || { echo "name the data's folder: make bench-sympy DATA=FOLDER" >&2; exit 2; }
-	CAVESSON_DATA="$$(cd "$(DATA)" && pwd)" CGO_ENABLED=0 \
-		go test ./internal/run/sympy -tags data -timeout 6h -v -run '^$$' -bench . -benchtime 1x $(SYMPY_FLAGS)
+# docs/performance.md and docs/reference/gateway.md give the methods and the figures. SYMPY_FLAGS='-episodes 3' plays fewer.
+.PHONY: bench-sympy bench-sympy-agents
+bench-sympy: SYMPY_BENCH := Sharing|Recording
+bench-sympy-agents: SYMPY_BENCH := Agents
+bench-sympy-agents: $(AGENTS)/.installed
+bench-sympy bench-sympy-agents: $(SYMPY_DEPS)
+	@test -d "$(DATA)" || { echo "name the data's folder: make $@ DATA=FOLDER" >&2; exit 2; }
+	$(WITH_TOOLS) CAVESSON_DATA="$$(cd "$(DATA)" && pwd)" CGO_ENABLED=0 \
+		go test ./internal/run/sympy -tags data -timeout 6h -v -run '^$$' -bench '$(SYMPY_BENCH)' -benchtime 1x $(SYMPY_FLAGS)

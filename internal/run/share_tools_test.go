@@ -155,6 +155,10 @@ func TestAgentsWithTheirOwnStateBranch(t *testing.T) {
 		if first := r.file(bare, "noise", "trace.jsonl"); !strings.Contains(first, "seed="+seed) || !strings.Contains(first, "took= "+took) {
 			t.Errorf("after the branch the model was told of %q and %q, which the first episode does not have", seed, took)
 		}
+		date := regexp.MustCompile(`20\d\d-\d\d-\d\d[.<]|day, \w+ \d+, 20\d\d`)
+		if first := r.requests[0]; len(date.FindAllString(first, -1)) != len(date.FindAllString(a.Volatile().Remove(first), -1))+1 {
+			t.Errorf("today's date should be left out of the key, and the request has %q", date.FindAllString(first, -1))
+		}
 		strayed := sharing{from: bare, strayed: true, hook: abi.HookStop, turn: 2, paid: 3}
 		r.expectSharing("actor", "temporary-name", 1, strayed)
 		r.expectSharing("actor", "seed-in-server", 1, strayed)
