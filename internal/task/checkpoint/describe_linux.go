@@ -93,7 +93,7 @@ func (r *describer) describe(dir *os.File, n *node) (_ *entry, err error) {
 	e := &entry{Mode: n.mode & 0o7777, Accessed: [2]int64{n.accessed.Sec, n.accessed.Nsec}, Modified: [2]int64{n.modified.Sec, n.modified.Nsec}}
 	path := fileattr.At(dir, n.name)
 	switch {
-	case n.is(unix.S_IFCHR) && n.stamp.device == 0 && r.isLayer():
+	case n.is(unix.S_IFCHR) && n.device == 0 && r.isLayer():
 		return &entry{Kind: whiteout}, nil
 	case n.is(unix.S_IFREG):
 		e.Kind = regular
