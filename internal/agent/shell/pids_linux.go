@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"bytes"
 	"os"
 	"runtime"
 	"strconv"
@@ -63,12 +64,32 @@ func startThreads(n int) {
 		})
 	}
 	ended.Wait()
+	// Go leaves it to another thread to start some of them. On a busy machine, that may not have had its turn yet.
+	const maxWaits = 1000
+	for range maxWaits {
+		if runningThreads() <= 1 {
+			return
+		}
+		_ = unix.Nanosleep(&unix.Timespec{Nsec: 100_000}, nil)
+	}
+}
+
+// runningThreads counts this process's threads that are not asleep, the calling one included.
+func runningThreads() (count int) {
+	threads, _ := os.ReadDir("/proc/self/task")
+	for _, thread := range threads {
+		stat, _ := os.ReadFile("/proc/self/task/" + thread.Name() + "/stat")
+		if state := stat[bytes.LastIndexByte(stat, ')')+1:]; !bytes.HasPrefix(state, []byte(" S")) {
+			count++
+		}
+	}
+	return count
 }
 
 // lastPID returns the id that was given out last in this process's namespace, or 0 if the kernel does not say.
 func lastPID() int {
 	load, _ := os.ReadFile("/proc/loadavg")
-	pid, _ := strconv.Atoi(strings.TrimSpace(string(load[strings.LastIndexByte(string(load), ' ')+1:])))
+	pid, _ := strconv.Atoi(strings.TrimSpace(string(load[bytes.LastIndexByte(load, ' ')+1:])))
 	return pid
 }
 
