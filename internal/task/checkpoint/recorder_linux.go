@@ -48,7 +48,7 @@ type Recorder struct {
 // though a checkpoint may have been restored. The caller closes the Recorder.
 func NewRecorder(dir string, c *rootfs.Copy, f *sandbox.Fence, secrets secret.Set) *Recorder {
 	r := &Recorder{fence: f, workdir: c.Spec.Dir, notifier: newNotifier()}
-	r.writer = &writer{store: store(dir), secrets: secrets, room: maxStored, stored: map[string]bool{}, buffer: make([]byte, 128<<10)}
+	r.writer = &writer{store: store(dir), source: store(c.RestoredFrom), secrets: secrets, room: maxStored, stored: map[string]bool{}}
 	r.err = r.open(c)
 	return r
 }

@@ -25,7 +25,8 @@ func TestLikeDockerWhatCannotBeRestoredIsRefused(t *testing.T) {
 	everywhere(t, func(t *testing.T, s setting) {
 		w := s.start(t, nil)
 		for _, c := range []struct{ script, want string }{
-			{`head -c 131065 /dev/zero >x/f; echo ` + testSecret + ` >>x/f`, "secret"},
+			{`echo ` + testSecret + ` >x/f`, "secret"},
+			{`head -c 1048570 /dev/zero >x/f; echo ` + testSecret + ` >>x/f`, "secret"},
 			{`: >x/` + testSecret, "secret"},
 			{`ln -s ` + testSecret + ` x/l`, "secret"},
 			{`tool xattr x user.a ` + testSecret, "secret"},

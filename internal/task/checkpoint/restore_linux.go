@@ -43,7 +43,7 @@ func (c *Checkpoint) restoreFiles(ctx context.Context, into *rootfs.Copy) error 
 	if err := b.build(c.listing.Files, p.hidesWrites); err != nil {
 		return err
 	}
-	into.Restored = b.touched
+	into.Restored, into.RestoredFrom = b.touched, string(c.store)
 	return nil
 }
 

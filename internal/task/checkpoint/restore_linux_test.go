@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/hostid"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
@@ -21,7 +22,7 @@ const everyKind = `
 	echo odd >$'\xff\n"%'; ln -s /etc/passwd link; ln -s $'\xfe' z/dangling; mkfifo pipe; tool socket socket
 	echo shared >one; ln one z/two; ln one 'a b/three'; ln pipe z/pipe
 	echo head >sparse; truncate -s 3M sparse; echo tail >>sparse; truncate -s 5M sparse; truncate -s 2M hole
-	head -c 200000 /dev/urandom >large
+	head -c 1100000 /dev/urandom >large
 	echo s >setid; chmod 6755 setid; chmod 1770 empty; chmod 444 z/x
 	touch -d '2001-02-03 04:05:06.123456789' z/a; touch -d 2400-01-01 nothing; touch -h -d 1999-01-01 link; chmod 555 z/y
 `
@@ -122,12 +123,12 @@ func TestOnlyTheFoldersThatChangedAreScanned(t *testing.T) {
 		w := s.start(t, nil)
 		w.run(`mkdir many; touch many/{1..100}`)
 		w.take()
-		files := w.recorder.places[0]
-		before := files.visited
+		place := w.recorder.places[0]
+		before := place.visited
 		w.run(`echo more >>dir/sub/c`)
 		w.take()
-		if before < 100 || files.visited > 20 {
-			t.Errorf("the scans read %d and then %d names", before, files.visited)
+		if before < 100 || place.visited > 20 {
+			t.Errorf("the scans read %d and then %d names", before, place.visited)
 		}
 	})
 }
@@ -161,6 +162,12 @@ func TestOnlyWhatIsNewIsStored(t *testing.T) {
 		all := strings.Join(stored(w.dir), "")
 		if strings.Count(all, "twice") != 1 || strings.Contains(all, "keep") {
 			t.Errorf("the store holds %s", all)
+		}
+		branch := s.start(t, first)
+		for content := range branch.take().listing.contents() {
+			if !files.Same(w.dir+"/"+content, branch.dir+"/"+content) {
+				t.Error("a branch has stored its source's content again")
+			}
 		}
 	})
 }

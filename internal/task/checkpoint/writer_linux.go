@@ -24,10 +24,11 @@ var errFull = fmt.Errorf("an episode's checkpoints may hold only %d MiB", maxSto
 // A writer adds files to a store, within its bound, and keeps secrets out of it.
 type writer struct {
 	store   store
+	source  store // that of the checkpoint from which the fence was restored, or ""
 	secrets secret.Set
 	room    int64           // how many more bytes may be stored
 	stored  map[string]bool // the names that have been written
-	buffer  []byte
+	buffer  []byte          // for a small file
 }
 
 func (w *writer) holdsSecret(text string) bool {
@@ -47,8 +48,11 @@ func (w *writer) put(name string, size int64, content io.Reader) error {
 			return err
 		}
 	}
-	if err := w.store.write(name, content); err != nil {
-		return err
+	// A branch starts with much of its source's content, which then takes no more room.
+	if w.source == "" || os.Link(w.source.path(name), w.store.path(name)) != nil {
+		if err := w.store.write(name, content); err != nil {
+			return err
+		}
 	}
 	w.room -= max(size, block)
 	w.stored[name] = true
@@ -95,19 +99,49 @@ func (w *writer) storeContent(ctx context.Context, dir *os.File, n *node, e *ent
 	case size == 0:
 		return nil
 	}
-	if e.Content, err = w.digest(ctx, workspace.ReadExtents(f, e.Extents)); err != nil {
-		return err
+	if size <= smallFile {
+		e.Content, err = w.putSmall(workspace.ReadExtents(f, e.Extents), size)
+	} else {
+		e.Content, err = w.putLarge(ctx, func() io.Reader { return workspace.ReadExtents(f, e.Extents) }, size)
 	}
-	// The copy is hashed too. If a process has written to the file after all, what was copied has not been searched for secrets.
-	isNew, copied := !w.stored[e.Content], sha256.New()
-	if err := w.put(e.Content, size, io.TeeReader(workspace.ReadExtents(f, e.Extents), copied)); err != nil {
+	if err != nil {
 		return err
-	}
-	if isNew && hex.EncodeToString(copied.Sum(nil)) != e.Content {
-		delete(w.stored, e.Content)
-		return errors.Join(errChanged, os.Remove(w.store.path(e.Content)))
 	}
 	return checkUnchanged(fd, n)
+}
+
+// smallFile is the most bytes that are read into memory at once.
+const smallFile = 1 << 20
+
+func (w *writer) putSmall(content io.Reader, size int64) (name string, err error) {
+	w.buffer = slices.Grow(w.buffer[:0], int(size))[:size]
+	if _, err := io.ReadFull(content, w.buffer); err != nil {
+		return "", err
+	}
+	if slices.ContainsFunc(w.secrets, func(secret string) bool { return bytes.Contains(w.buffer, []byte(secret)) }) {
+		return "", errSecret
+	}
+	name = fmt.Sprintf("%x", sha256.Sum256(w.buffer))
+	return name, w.put(name, size, bytes.NewReader(w.buffer))
+}
+
+// putLarge stores what each call of read returns.
+func (w *writer) putLarge(ctx context.Context, read func() io.Reader, size int64) (name string, err error) {
+	if name, err = w.digest(ctx, read()); err != nil {
+		return "", err
+	}
+	if w.stored[name] {
+		return name, nil
+	}
+	if err := w.put(name, size, read()); err != nil {
+		return "", err
+	}
+	// If a process has written to the file after all, what was copied has not been searched for secrets.
+	if err := w.store.verify(name, size, io.Discard); err != nil {
+		delete(w.stored, name)
+		return "", errors.Join(errChanged, os.Remove(w.store.path(name)))
+	}
+	return name, nil
 }
 
 func checkUnchanged(fd int, n *node) error {
@@ -129,7 +163,7 @@ func (w *writer) digest(ctx context.Context, content io.Reader) (string, error) 
 		if err := context.Cause(ctx); err != nil {
 			return "", err
 		}
-		n, err := io.CopyBuffer(finder, io.LimitReader(content, 16<<20), w.buffer)
+		n, err := io.Copy(finder, io.LimitReader(content, 16<<20))
 		if err != nil {
 			return "", err
 		}

@@ -70,8 +70,10 @@ func (s *RootFS) EnvWith(more []string) []string { return slices.Concat(s.Env, m
 type Copy struct {
 	// Spec has the mounts, or the image root, that make the copy visible inside a fence.
 	Spec fence.Spec
-	// Restored lists the paths below [Copy.Dir] that a checkpoint has written or deleted since NewCopy.
-	Restored []string
+	// Restored lists the paths below [Copy.Dir] that a checkpoint has written or deleted since NewCopy. RestoredFrom is that
+	// checkpoint's folder.
+	Restored     []string
+	RestoredFrom string
 
 	rootFS *RootFS
 	dir    string
