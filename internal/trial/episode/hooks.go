@@ -95,7 +95,7 @@ func (e *episode) callHook(event *abi.Event) (*abi.Decision, error) {
 		return nil, err
 	}
 	if recorded {
-		e.budget.Advance(duration(event.ElapsedMS) - e.budget.Elapsed())
+		e.PassTime(duration(event.ElapsedMS) - e.budget.Elapsed())
 	}
 	if e.ctx.Err() != nil {
 		return nil, e.ctx.Err()

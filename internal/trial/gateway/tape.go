@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
@@ -19,6 +20,8 @@ type Tape interface {
 	// RecordedReply returns the reply to the request with this digest, or nil if the provider must be asked. An error ends the episode.
 	RecordedReply(request string) (*branch.Reply, error)
 	RecordReply(branch.Reply)
+	// PassTime lets time that passed in the followed episode pass in this one. It may end the episode.
+	PassTime(time.Duration)
 	// RecordedMessages returns the raw messages that the model was sent at a place in a conversation. resultsStand is true if the tool
 	// results among them are known to be true of this episode too.
 	RecordedMessages(place string) (recorded [][]byte, resultsStand bool)
@@ -63,7 +66,7 @@ func (g *Gateway) recordedReply(c *call) (r *result, record func(*try), err erro
 			g.cfg.Tape.RecordReply(branch.Reply{Request: request, ContentType: kind, Body: g.cfg.Scrub(t.raw.Bytes()), Took: t.took})
 		}, nil
 	}
-	g.cfg.Budget.Advance(reply.Took)
+	g.cfg.Tape.PassTime(reply.Took)
 	if g.ctx.Err() != nil {
 		return nil, nil, context.Cause(g.ctx)
 	}
