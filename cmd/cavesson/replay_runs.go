@@ -61,7 +61,7 @@ func printForecast(f *replay.Forecast) {
 	fmt.Printf("%s would act in %d of %s, and %s.\n", name, f.Acts, plural(f.Episodes, "episode"),
 		either(f.Faults == 0, "has no fault", fmt.Sprint("faults in ", f.Faults)))
 	if f.Unknown > 0 {
-		fmt.Printf("In %d it faults, or leaves the recorded trials, before it has acted.\n", f.Unknown)
+		fmt.Printf("Whether it would act is unknown in %s, where it first faults or leaves the recorded trials.\n", plural(f.Unknown, "episode"))
 	}
 	if f.LeftOut > 0 {
 		fmt.Printf("Left out: %s in error or without an episode.\n", plural(f.LeftOut, "trial"))
@@ -92,9 +92,9 @@ func printForecastCost(f *replay.Forecast) {
 	}
 	var counts []string
 	for _, label := range slices.Sorted(maps.Keys(followed)) {
-		counts = append(counts, fmt.Sprintf("%s in %d", text.EscapeLine(label), followed[label]))
+		counts = append(counts, fmt.Sprintf("%s (%d)", text.EscapeLine(label), followed[label]))
 	}
-	fmt.Printf("It would follow %s, and to the end, at no cost, in %d.\n", strings.Join(counts, ", "), f.Free)
+	fmt.Printf("It would share the trials of %s. Of these, it would get %d whole, at no cost.\n", strings.Join(counts, ", "), f.Free)
 	fmt.Printf("Beside these trials it would pay for about %s.\n", describeUsage(f.Paid))
 	fmt.Printf("With nothing shared: about %s.\n", describeUsage(f.Unshared))
 	if f.Free+f.Faults < f.Episodes {
