@@ -78,7 +78,7 @@ func TestABranchGetsTheWorldThatTheModelWasToldOf(t *testing.T) {
 			[]string{"top=$PWD; cd $(mktemp -d); export DRAWN=$RANDOM; mark() { : > $top/done; }; echo $PWD/$DRAWN", "", `[ $PWD/$(bash -c 'echo $DRAWN') = {1} ] && mark`},
 			stopped(bare, 2, 1),
 		},
-		"server":       {[]string{"mktemp", server, "date +%T.%N; echo took 0.${RANDOM}s", "", "[ -f {1} ] && kill {2} && : > done"}, stopped(bare, 4, 1)},
+		"server":       {[]string{"mktemp", server, "echo $(date +%T.%N) started; echo took 0.${RANDOM}s", "", "[ -f {1} ] && kill {2} && : > done"}, stopped(bare, 4, 1)},
 		"server-ended": {[]string{server, "mktemp", "kill {1}; while [ -e /proc/{1} ]; do :; done; sleep 0.2", "", "[ -f {2} ] && : > done"}, stopped(bare, 4, 3)},
 		// The server keeps the name from being restored, so the model is told the new one, and pays from there.
 		"name-beside-a-server": {
