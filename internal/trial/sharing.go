@@ -85,7 +85,7 @@ func (t *Trial) playShared(ctx context.Context, config episode.Config, dir, orac
 // findSource walks down the store's tree as the harness's decisions lead. If it gets to an episode that the harness never parts from,
 // it copies that into dir. Otherwise it claims the place for this trial's own episode, and returns the one to branch from, if any.
 func (t *Trial) findSource(ctx context.Context, config episode.Config, dir string) (from *source, isCopy bool, err error) {
-	// Nobody can have got past the last step while its claim is held, so the trial that played it is the first to ask for this one.
+	// Keep the previous step's claim until this step's is taken. Those who copy that step wait for it, so they follow this trial here too.
 	if last := t.Sharing.claim; last != nil {
 		t.Sharing.claim = nil
 		defer last.Release()
@@ -196,9 +196,7 @@ func (t *Trial) adopt(from *source, order Order) {
 // noteBranch records where an episode that has run here came from. from and followed may be nil.
 func (t *Trial) noteBranch(from *source, followed *branch.Report, redraws int) {
 	if from == nil {
-		if earlier := t.Result.From; earlier != nil && earlier.Whole { // the earlier steps were copies
-			earlier.Whole, earlier.Step, earlier.Turn, earlier.Hook = false, t.stepIndex()+1, 0, abi.HookStart
-		}
+		t.noteOwnStep()
 		return
 	}
 	at := Origin{Turn: from.course.Turn, Hook: from.course.Hook, Strayed: true, Redraws: redraws}
@@ -209,6 +207,14 @@ func (t *Trial) noteBranch(from *source, followed *branch.Report, redraws int) {
 		at.Commands, at.Strayed = followed.Skipped, followed.Strayed
 	}
 	t.noteOrigin(from, at)
+}
+
+// noteOwnStep records that a trial whose earlier steps were copies has parted from their source at the start of this one.
+func (t *Trial) noteOwnStep() {
+	if at := t.Result.From; at != nil && at.Whole {
+		at.Whole, at.Step, at.Turn, at.Hook = false, t.stepIndex()+1, 0, abi.HookStart
+		t.Receipt.From = at
+	}
 }
 
 func (t *Trial) noteOrigin(from *source, at Origin) {

@@ -151,12 +151,13 @@ func (t *Trial) play(ctx context.Context, dir, oracleDir string) error {
 		return t.playShared(ctx, config, dir, oracleDir, order)
 	}
 	t.Result.Episode = ""
+	t.noteOwnStep()
 	t.applyOutcome(t.playOnce(ctx, config, dir, oracleDir, order))
 	return nil
 }
 
 func (t *Trial) playOnce(ctx context.Context, config episode.Config, dir, oracleDir string, order Order) (episode.Outcome, Machine, error) {
-	t.beside = nil
+	t.beside, t.besideMS = nil, 0
 	if t.grading().MayBeBeside() {
 		outcome, err := t.playAndTest(ctx, config, dir, oracleDir, order)
 		return outcome, Machine{}, err

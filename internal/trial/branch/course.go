@@ -81,14 +81,20 @@ type Parting struct {
 	Attempt int
 	Turn    uint32
 	Hook    abi.Hook
-	// Act is the candidate's effect call, decision or fault, if that is the cause. Recorded is what the trace has in its place.
+	// Act is the candidate's effect call, decision or fault, if that is the cause. Recorded is what the trace has in its place,
+	// or the recorded end, if that is the cause. Either may be nil.
 	Act, Recorded *trace.Record
 	// Key is equal for the candidates that leave one episode at the same point in the same way.
 	Key string
 }
 
-// IsOwnDoing reports whether the candidate's harness is why it parts. p may be nil.
-func (p *Parting) IsOwnDoing() bool { return p != nil && (p.Cause == Acts || p.Cause == Faults) }
+// IsAccident reports whether the parting is due to the machine or the provider, and says nothing of how the episode went: the recorded
+// episode ended in error, or a hook ran out of time, as any may on a busy machine.
+func (p *Parting) IsAccident() bool {
+	timedOut := func(r *trace.Record) bool { return r != nil && r.Fault != nil && r.Fault.Kind == host.FaultTimeout }
+	end := orEmpty(p.Recorded).End
+	return timedOut(p.Act) || timedOut(p.Recorded) || end != nil && end.By == trace.ByError
+}
 
 // Act returns the encoding of what a decision does to an episode, which leaves out its notes. It is empty if that is nothing. tools
 // are those of the harness's manifest at the start hook, and nil at any other.

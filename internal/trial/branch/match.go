@@ -94,10 +94,19 @@ func (m *matcher) run(ctx context.Context) error {
 func (m *matcher) end(end *trace.End) {
 	switch {
 	case end.By == trace.ByError || end.By == trace.ByFault:
-		m.part(Failure, nil, nil)
-	case end.By == trace.ByTime && -m.lag > m.limit/100:
-		m.part(Clock, nil, nil)
+		m.partBefore(end)
+	case end.By == trace.ByTime && m.lag.Abs() > m.limit/100:
+		m.partBefore(end)
 	}
+}
+
+// partBefore ends the course just before a recorded end that is not the candidate's.
+func (m *matcher) partBefore(end *trace.End) {
+	cause := Failure
+	if end.By == trace.ByTime {
+		cause = Clock
+	}
+	m.part(cause, nil, &trace.Record{Type: trace.TypeEnd, End: end})
 }
 
 // clockLag returns the lag in steps of a tenth of a second, so that harnesses of about the same speed read the very same clock.
@@ -137,11 +146,12 @@ func (m *matcher) fire(ctx context.Context, e *abi.Event) error {
 		m.part(Failure, nil, nil)
 		return nil
 	}
-	m.meet(e)
-	if m.clockLag() > 0 && e.Left.TimeMS == 0 {
+	// An event that comes too late is no part of the course, or the candidate would get the command that its time limit cuts short.
+	if lag := m.clockLag().Milliseconds(); lag > 0 && orEmpty(e.Left).TimeMS <= uint64(lag) {
 		m.part(Clock, nil, nil)
 		return nil
 	}
+	m.meet(e)
 	got, want, err := m.player.Fire(ctx, e)
 	if errors.Is(err, errParted) || errors.Is(err, ErrCutOff) {
 		return nil
@@ -159,7 +169,7 @@ func (m *matcher) fire(ctx context.Context, e *abi.Event) error {
 	case m.player.SameAct(e.Hook, got, want):
 		m.lag += time.Duration(got.HookUS-want.HookUS) * time.Microsecond
 	case want.End != nil && got.Decision != nil && len(Act(got.Decision, toolsAt(e.Hook, m.player.Manifest))) == 0:
-		m.part(Failure, nil, nil) // the recorded hook never returned
+		m.partBefore(want.End) // the recorded hook never returned
 	default:
 		m.part(Acts, got, want)
 	}
@@ -211,7 +221,7 @@ func (m *matcher) attempt(ctx context.Context) error {
 	return errParted
 }
 
-// part ends the course at its latest event. got and want are nil unless the candidate's act is the cause.
+// part ends the course at its latest event. got and want become the parting's Act and Recorded.
 func (m *matcher) part(cause Cause, got, want *trace.Record) {
 	c := m.course
 	key := []string{string(cause), strconv.Itoa(len(c.Calls)), strconv.Itoa(m.effects)}
