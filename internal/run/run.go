@@ -26,7 +26,7 @@ type Run struct {
 	gradingSlots chan struct{}
 	account      *budget.Account
 	pace         *gateway.RateCounter
-	settings     string            // see [Plan.settingsDigest]
+	settings     string            // see [Run.digestSettings]
 	memories     map[string]string // the output of learn hooks, by its digest
 	// lastChances holds the trials whose next failure is their zero. It changes only while no trial runs.
 	lastChances map[cell]*suspect
@@ -57,8 +57,7 @@ func (p *Plan) Create() (_ *Run, err error) {
 		return nil, errors.Join(err, r.scratch.Close())
 	}
 	r.grader = p.newGrader(r.scratch)
-	r.settings = p.settingsDigest()
-	if err := inOrder(r.recover, r.openAccount, r.keepModules); err != nil {
+	if err := inOrder(r.digestSettings, r.recover, r.openAccount, r.keepModules); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	p.loadAnswers()

@@ -14,6 +14,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
+	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 )
@@ -36,13 +37,32 @@ func (p *Plan) peers(c cell) (peers []int) {
 // shares reports whether a trial takes part in sharing. One that is alone in its run has nobody to record for.
 func (p *Plan) shares(c cell) bool { return p.ShareReplies && (p.Pool != nil || len(p.peers(c)) > 1) }
 
-// settingsDigest covers all the settings that can alter an episode or its grading, beside its task, its agent and its model.
-func (p *Plan) settingsDigest() string {
-	r := p.record()
-	encoded, _ := json.Marshal([]any{ // run.json holds the same values, so they encode
-		r.Cavesson, r.Aliases, r.Grant, r.Seed, r.Engine, r.Modes, r.PerEpisode, r.TimeoutMultiplier, r.AgentSandbox, r.OracleSandbox,
+// digestSettings digests all the settings that can alter an episode or its grading, beside its task, its agent and its model.
+func (r *Run) digestSettings() error {
+	p := r.plan
+	if !p.ShareReplies {
+		return nil
+	}
+	private, err := branch.SecretsDigest(slices.Concat(privateValues("agent", p.Sandboxes.Agent.Env), privateValues("oracle", p.Sandboxes.Oracle.Env)))
+	if err != nil {
+		return err
+	}
+	s := p.record()
+	encoded, err := json.Marshal([]any{
+		s.Cavesson, s.Aliases, s.Grant, s.Seed, s.Engine, s.Modes, s.PerEpisode, s.TimeoutMultiplier, s.AgentSandbox, s.OracleSandbox, private,
 	})
-	return digest.Bytes(encoded)
+	r.settings = digest.Bytes(encoded)
+	return err
+}
+
+// privateValues returns an entry for each variable of one side's fences that [sandbox.Env.Digest] leaves out.
+func privateValues(side string, env sandbox.Env) (entries []string) {
+	for name, value := range env.Values {
+		if slices.Contains(env.Private, name) || slices.Contains(env.Secrets, value) {
+			entries = append(entries, digest.Of(side, name, value))
+		}
+	}
+	return entries
 }
 
 // storeOf returns the store of the episodes that a trial may share.

@@ -15,18 +15,35 @@ import (
 // needs the very bytes, and bash quotes a value in ways that no mask foresees. Without secrets, the zero sealer changes nothing.
 type sealer struct{ aead cipher.AEAD }
 
-// sealers keeps the sealer for each list of secrets, since deriving a key is slow on purpose, to hinder the guessing of a weak secret.
-var sealers sync.Map
+// keys keeps the key for each list of secrets, since deriving one is slow on purpose, to hinder the guessing of a weak secret.
+var keys sync.Map
+
+func keyOf(secrets []string) ([]byte, error) {
+	password := digest.Of(slices.Sorted(slices.Values(secrets))...)
+	if known, ok := keys.Load(password); ok {
+		return known.([]byte), nil
+	}
+	key, err := pbkdf2.Key(sha256.New, password, []byte("cavesson's tape of an episode"), 600_000, 32)
+	if err == nil {
+		keys.Store(password, key)
+	}
+	return key, err
+}
+
+// SecretsDigest identifies a set of secrets, and is safe to store: it is as slow to guess them from it as from a tape. It is empty for none.
+func SecretsDigest(secrets []string) (string, error) {
+	if len(secrets) == 0 {
+		return "", nil
+	}
+	key, err := keyOf(secrets)
+	return digest.Bytes(key), err
+}
 
 func newSealer(secrets []string) (sealer, error) {
 	if len(secrets) == 0 {
 		return sealer{}, nil
 	}
-	password := digest.Of(slices.Sorted(slices.Values(secrets))...)
-	if known, ok := sealers.Load(password); ok {
-		return known.(sealer), nil
-	}
-	key, err := pbkdf2.Key(sha256.New, password, []byte("cavesson's tape of an episode"), 600_000, 32)
+	key, err := keyOf(secrets)
 	if err != nil {
 		return sealer{}, err
 	}
@@ -35,11 +52,7 @@ func newSealer(secrets []string) (sealer, error) {
 		return sealer{}, err
 	}
 	aead, err := cipher.NewGCMWithRandomNonce(block)
-	if err != nil {
-		return sealer{}, err
-	}
-	sealers.Store(password, sealer{aead})
-	return sealer{aead}, nil
+	return sealer{aead}, err
 }
 
 func (s sealer) seal(plain []byte) []byte {
