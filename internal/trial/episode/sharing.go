@@ -132,7 +132,7 @@ func (e *episode) copyAttempt(dir string, course *branch.Course, a *branch.Attem
 	own := *a
 	own.Took += course.Lag
 	e.budget.Count(a.Usage.AsShared())
-	e.budget.Advance(own.Took)
+	e.PassTime(own.Took)
 	e.acts.add([]byte(a.Acts))
 	e.sharing.attempts.Skipped += course.Commands()
 	e.noteAttempt(own)
