@@ -70,7 +70,8 @@ const (
 	Faults Cause = "faults" // its hook faults
 	// Clock means that its time is up earlier or later, since its hooks take more time or less.
 	Clock Cause = "clock"
-	// Failure means that what comes next in the record is never inherited: an error, an invalid decision or a provider's rejection.
+	// Failure means that what comes next in the record is never inherited: an error, an invalid decision or a provider's rejection
+	// other than a [BadCall].
 	Failure Cause = "failure"
 )
 

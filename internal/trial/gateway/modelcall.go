@@ -231,7 +231,9 @@ func (g *Gateway) send(c *call) (*result, error) {
 	}
 	if shared != nil {
 		g.abandoned.noteAnswered(c)
-		c.onReply(shared.reply)
+		if shared.reply != nil {
+			c.onReply(shared.reply)
+		}
 		return shared, nil
 	}
 
@@ -245,11 +247,11 @@ func (g *Gateway) send(c *call) (*result, error) {
 		return nil, err
 	}
 	g.abandoned.noteAnswered(c)
+	record(t)
 	if t.err != nil {
 		g.chargeOverhead(c, t)
 		return rejectionResult(t), nil
 	}
-	record(t)
 	g.cfg.Budget.Charge(g.measure(c, t))
 	c.onReply(t.reply)
 	return &result{reply: t.reply, response: t.response}, nil

@@ -9,8 +9,11 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/model/wire"
 	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 )
 
@@ -49,7 +52,7 @@ func (g *Gateway) serveTape(w http.ResponseWriter, body []byte) error {
 }
 
 // recordedReply returns the reply that the followed episode got to the same call, and charges it to the budget. If there is none, the
-// caller must ask the provider, and call record with an exchange that has succeeded.
+// caller must ask the provider, and call record with the last exchange.
 func (g *Gateway) recordedReply(c *call) (r *result, record func(*try), err error) {
 	if g.cfg.Tape == nil {
 		return nil, func(*try) {}, nil
@@ -61,17 +64,20 @@ func (g *Gateway) recordedReply(c *call) (r *result, record func(*try), err erro
 	}
 	if reply == nil {
 		c.keepRaw = true
-		return nil, func(t *try) {
-			kind := t.response.header.Get("Content-Type")
-			g.cfg.Tape.RecordReply(branch.Reply{Request: request, ContentType: kind, Body: g.cfg.Scrub(t.raw.Bytes()), Took: t.took})
-		}, nil
+		return nil, func(t *try) { g.recordReply(request, t) }, nil
 	}
 	g.cfg.Tape.PassTime(reply.Took)
 	if g.ctx.Err() != nil {
 		return nil, nil, context.Cause(g.ctx)
 	}
-	t := &try{}
 	header, body := http.Header{"Content-Type": {reply.ContentType}}, io.NopCloser(bytes.NewReader(reply.Body))
+	if bad := reply.BadCall; bad != nil {
+		g.cfg.Tape.RecordReply(*reply)
+		g.cfg.Budget.ChargeShared(budget.Usage{})
+		out := response{header: header}.withFault(&wire.Fault{Status: bad.Status, Body: string(reply.Body)})
+		return &result{rejected: &abi.Error{Kind: abi.ErrorKindInvalid, Message: bad.Message}, response: out}, nil, nil
+	}
+	t := &try{}
 	g.readResponse(c, t, &http.Response{StatusCode: http.StatusOK, Header: header, Body: body}, func() {})
 	if t.err != nil {
 		return nil, nil, outage(c.model, "a shared reply cannot be read (%s); remove the run's branches folder", g.describe(t.err))
@@ -79,6 +85,20 @@ func (g *Gateway) recordedReply(c *call) (r *result, record func(*try), err erro
 	g.cfg.Tape.RecordReply(*reply)
 	g.cfg.Budget.ChargeShared(g.measure(c, t))
 	return &result{reply: t.reply, response: t.response}, nil, nil
+}
+
+// recordReply puts an exchange on the tape if the model has answered in it, even with a tool call that the provider could not read.
+func (g *Gateway) recordReply(request string, t *try) {
+	reply := branch.Reply{Request: request, ContentType: t.response.header.Get("Content-Type"), Took: t.took}
+	switch fault := t.fault(); {
+	case t.err == nil:
+		reply.Body = g.cfg.Scrub(t.raw.Bytes())
+	case fault != nil && fault.Kind() == wire.BadCall:
+		reply.Body, reply.BadCall = []byte(fault.Body), &branch.BadCall{Status: fault.Status, Message: fault.Message}
+	default:
+		return
+	}
+	g.cfg.Tape.RecordReply(reply)
 }
 
 // requestDigest covers everything that the provider would be sent, except for the parts that differ between any two episodes.

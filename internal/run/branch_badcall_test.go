@@ -1,0 +1,30 @@
+package run
+
+import (
+	"net/http"
+	"sync/atomic"
+	"testing"
+
+	"github.com/cavesson-dev/cavesson/abi"
+)
+
+// The model writes one unreadable call. A candidate meets it too, whether it acts there or later.
+func TestAnUnreadableToolCallIsSharedLikeAnyReply(t *testing.T) {
+	t.Parallel()
+	r := newSharingRig(t, "actor")
+	r.Harnesses = append(r.Harnesses, writeHarness(t, "retry", `AfterModel(func(r *harness.ModelReply) { if r.Err != nil { r.Retry("") } })`))
+	r.task("task", lines("do stop", "mktemp", "[ -f {1} ] && : > done"), wantsDone)
+	obeys := r.serve
+	var calls atomic.Int32
+	r.serve = func(w http.ResponseWriter, req *http.Request) bool {
+		if calls.Add(1) != 2 {
+			return obeys(w, req)
+		}
+		http.Error(w, `{"error":{"message":"Failed to call a function.","code":"tool_use_failed"}}`, http.StatusBadRequest)
+		return true
+	}
+	r.run()
+	r.expectSharing(bare, "task", 0, sharing{paid: 3})
+	r.expectSharing("actor", "task", 0, sharing{from: bare, hook: abi.HookStop, turn: 3, commands: 1, paid: 1})
+	r.expectSharing("retry", "task", 1, sharing{from: bare, hook: abi.HookAfterModel, turn: 2, commands: 1, paid: 2})
+}
