@@ -243,6 +243,27 @@ func TestABranchThatStraysIsDrawnUntilTheCandidateActs(t *testing.T) {
 	}
 }
 
+// Half of the first starts get the other side of the coin. With the further starts, chance fails this about once in ten million runs.
+func TestACommandWithFewResultsRunsUntilItGivesTheRecordedOne(t *testing.T) {
+	t.Parallel()
+	r := newSharingRig(t, "actor")
+	r.Reps = 16
+	r.task("task", lines("stop", "sleep 600 > /dev/null 2>&1 & echo $((RANDOM % 2)) | tee coin", "", "[ $(<coin) = {1} ] && : > done"), wantsDone)
+	r.run()
+	strays := 0
+	for rep := 1; rep <= r.Reps; rep++ {
+		got := must(must(runfolder.Open(r.Out)).Result("actor", "task", rep))
+		if got.From.Strayed {
+			strays++
+		} else if *got.Reward != 1 || got.Paid.ModelCalls != 2 {
+			t.Errorf("got %+v", got)
+		}
+	}
+	if strays > 3 {
+		t.Errorf("%d of %d branches strayed", strays, r.Reps)
+	}
+}
+
 func TestTheTerminalAgentBranches(t *testing.T) {
 	t.Parallel()
 	r := newSharingRig(t, "actor")

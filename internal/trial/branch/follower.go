@@ -3,6 +3,7 @@ package branch
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -24,20 +25,23 @@ type Follower struct {
 	dir    string
 	course *Course
 	start  Mark // the checkpoint that the episode starts from, or zero
+	misses *Misses
 
 	mu      sync.Mutex
 	tape    *tape
 	events  []*abi.Event // the recorded events that are yet to come
 	at      Position
 	strayed bool
+	missed  bool // whether it has returned [ErrMissed]
 	// sameWorld is true if this turn's latest command has left the world as it was recorded. See [Follower.Align].
 	sameWorld bool
 }
 
 // Follow returns a follower of the episode in dir. If its tape cannot be read, the episode has strayed from the start. secrets are the
-// values that are forwarded into the fence. A checkpoint is used only if its [Mark] names machine.
-func Follow(dir string, course *Course, secrets []string, machine string, useCheckpoint bool) *Follower {
-	f := &Follower{dir: dir, course: course}
+// values that are forwarded into the fence. A checkpoint is used only if its [Mark] names machine. misses is shared by all the starts of
+// one episode.
+func Follow(dir string, course *Course, secrets []string, machine string, useCheckpoint bool, misses *Misses) *Follower {
+	f := &Follower{dir: dir, course: course, misses: misses}
 	if err := f.load(secrets); err != nil {
 		f.tape, f.strayed = new(tape), true
 	} else if m := f.tape.latestMark(course.Reached); useCheckpoint && m.Machine == machine {
@@ -96,11 +100,33 @@ func (f *Follower) Start() (m Mark, dir string) {
 
 // stray leaves the record for good. The caller holds f.mu.
 func (f *Follower) stray() error {
+	if f.missed {
+		return ErrMissed
+	}
 	if !f.at.Covers(f.start.Position) {
 		return ErrLost
 	}
 	f.strayed, f.events = true, nil
 	return nil
+}
+
+// miss is [Follower.stray] for a command that has given another result, unless the episode is to start again. The caller holds f.mu.
+func (f *Follower) miss(code int32, output string) error {
+	if !f.missed && f.at.Covers(f.start.Position) {
+		f.missed = f.misses.add(fmt.Sprintln(f.at, len(f.events), code, output))
+	}
+	return f.stray()
+}
+
+// missEvent leaves the record at an event that is not the recorded one. An agent without tool hooks shows its results only to the model.
+func (f *Follower) missEvent(e *abi.Event) error {
+	switch {
+	case e.AfterTool != nil:
+		return f.miss(e.AfterTool.ExitCode, e.AfterTool.Output)
+	case e.BeforeModel != nil:
+		return f.miss(0, fmt.Sprint(e.BeforeModel.Messages))
+	}
+	return f.stray()
 }
 
 // Meet compares a live event with the next recorded one. If they agree, it makes e the recorded one, with the course's clock, so that
@@ -120,7 +146,7 @@ func (f *Follower) Meet(e *abi.Event) (recorded bool, err error) {
 	}
 	skipped := e.AfterTool != nil && f.at.Tools < f.start.Tools
 	if !agree(*e, *next, skipped) {
-		return false, f.stray()
+		return false, f.missEvent(e)
 	}
 	if e.AfterTool != nil {
 		f.at.Tools++
@@ -206,7 +232,7 @@ func (f *Follower) MeetExec(live *abi.EffectReply) (*abi.EffectReply, error) {
 			got.Output = recorded.Exec.Output
 		}
 		if got != *recorded.Exec {
-			return live, f.stray()
+			return live, f.miss(got.ExitCode, got.Output)
 		}
 	}
 	f.at.Execs++
@@ -248,7 +274,7 @@ func (f *Follower) Report() (*Report, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var err error
-	if len(f.events) > 0 || !f.at.Covers(f.start.Position) {
+	if f.missed || len(f.events) > 0 || !f.at.Covers(f.start.Position) {
 		err = f.stray()
 	}
 	return &Report{Start: f.start.Position, Skipped: f.start.Tools + f.start.Execs, Strayed: f.strayed}, err

@@ -67,7 +67,7 @@ func TestACheckpointIsOnlyForItsOwnMachine(t *testing.T) {
 		t.Fatal(err)
 	}
 	for machine, want := range map[string]bool{"here": true, "elsewhere": false} {
-		account, skip := Follow(dir, &Course{Reached: at}, nil, machine, true).NextTool()
+		account, skip := Follow(dir, &Course{Reached: at}, nil, machine, true, new(Misses)).NextTool()
 		if string(account) != "account" || skip != want {
 			t.Errorf("%s: got %q, and skip is %v", machine, account, skip)
 		}

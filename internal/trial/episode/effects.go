@@ -250,7 +250,7 @@ func (e *episode) newAttempt(c *abi.AttemptCall, task Task, number int) (*episod
 	inner := newEpisode(config, branch.AttemptDir(e.out, number))
 	check.episode, inner.ownInstruction = inner, e.ownInstruction
 	inner.attempts = attempts{number: uint32(number), input: c.Input}
-	inner.sharing.fromScratch = e.sharing.fromScratch
+	inner.sharing.fromScratch, inner.sharing.misses = e.sharing.fromScratch, e.sharing.misses
 	inner.harnessActed.Store(c.AppendTask != "")
 	return inner, check
 }

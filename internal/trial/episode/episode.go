@@ -84,12 +84,14 @@ func Run(ctx context.Context, c Config, out string) (Outcome, error) {
 	}
 	var paid budget.Usage // by the starts that were given up
 	var switched, fromScratch bool
+	misses := new(branch.Misses)
 	for {
 		if c.Agent.SpeaksEveryFormat() && c.Model.Health.NeedsResponses() {
 			c.Model = c.Model.WithFormat(wire.Responses)
 		}
 		e := newEpisode(c, out)
-		e.Limits, e.sharing.fromScratch = c.Limits.After(paid), fromScratch
+		e.Limits = c.Limits.After(paid)
+		e.sharing.fromScratch, e.sharing.misses = fromScratch, misses
 		if course != nil {
 			e.follow(c.Source, course)
 		}
@@ -100,6 +102,7 @@ func Run(ctx context.Context, c Config, out string) (Outcome, error) {
 		case errors.Is(err, gateway.ErrNeedsResponses) && !switched: // a conversation cannot change format, so it starts again
 			c.Model.Health.NoteNeedsResponses()
 			switched, fromScratch = true, false
+		case errors.Is(err, branch.ErrMissed): // misses bounds how often
 		case errors.Is(err, branch.ErrLost) && !fromScratch:
 			fromScratch = true
 		default:

@@ -23,6 +23,7 @@ type sharing struct {
 	tape     *branch.TapeWriter // nil unless it records
 	// fromScratch is true once the episode has lost its way from a checkpoint, and so uses none.
 	fromScratch bool
+	misses      *branch.Misses
 	restoring   *checkpoint.Checkpoint // the checkpoint that it starts from, or nil
 	machine     string                 // see [episode.machine]; it is set with the recorder
 	attempts    branch.Report          // how far its attempts have followed theirs
@@ -52,7 +53,7 @@ func (c Config) FirstAct(ctx context.Context) (string, error) {
 
 // follow has the episode follow the one in dir.
 func (e *episode) follow(dir string, course *branch.Course) {
-	e.sharing.follower = branch.Follow(dir, course, e.Sandbox.Env.Secrets, e.machine(), !e.sharing.fromScratch)
+	e.sharing.follower = branch.Follow(dir, course, e.Sandbox.Env.Secrets, e.machine(), !e.sharing.fromScratch, e.sharing.misses)
 }
 
 // tapeEnv returns the variables that tell the built-in agent about the tape.
