@@ -71,7 +71,7 @@ const (
 	// Clock means that its time is up earlier or later, since its hooks take more time or less.
 	Clock Cause = "clock"
 	// Failure means that what comes next in the record is never inherited: an error, an invalid decision or a provider's rejection
-	// other than a [BadCall].
+	// other than a [ChanceRejection].
 	Failure Cause = "failure"
 )
 

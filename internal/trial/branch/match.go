@@ -64,7 +64,7 @@ type matcher struct {
 	effects int           // how many effects the present hook has called
 	limit   time.Duration // the episode's time limit
 
-	badCalls map[string]bool // their messages; nil until the tape has been read
+	chanceRejections map[string]bool // their messages; nil until the tape has been read
 }
 
 // maxEvents bounds the memory of a [Course], since a trace may come from a cluster's worker.
@@ -144,7 +144,7 @@ func (m *matcher) meet(e *abi.Event) {
 
 // fire fires one event at the candidate, and sets the course's Parting if it does not do what was recorded.
 func (m *matcher) fire(ctx context.Context, e *abi.Event) error {
-	if e.AfterModel != nil && e.AfterModel.Error != nil && !m.isBadCall(e.AfterModel.Error) {
+	if e.AfterModel != nil && e.AfterModel.Error != nil && !m.isChance(e.AfterModel.Error) {
 		m.part(Failure, nil, nil)
 		return nil
 	}

@@ -22,14 +22,14 @@ const (
 // CheckpointsDir returns the folder that holds the checkpoints of the episode in dir.
 func CheckpointsDir(dir string) string { return filepath.Join(dir, TapeDir, checkpointsDir) }
 
-// A Reply is a provider's complete response to one request: a successful one, or a [BadCall].
+// A Reply is a provider's complete response to one request: a successful one, or a [ChanceRejection].
 type Reply struct {
 	Request     string // the request's digest
 	ContentType string
 	Body        []byte `json:"-"`
 	// Took is how long the provider took to answer, not counting failed tries.
-	Took    time.Duration
-	BadCall *BadCall `json:",omitempty"`
+	Took            time.Duration
+	ChanceRejection *ChanceRejection `json:",omitempty"`
 }
 
 // An Exec is one finished exec effect. Reply is its encoded [abi.EffectReply].

@@ -71,11 +71,11 @@ func (g *Gateway) recordedReply(c *call) (r *result, record func(*try), err erro
 		return nil, nil, context.Cause(g.ctx)
 	}
 	header, body := http.Header{"Content-Type": {reply.ContentType}}, io.NopCloser(bytes.NewReader(reply.Body))
-	if bad := reply.BadCall; bad != nil {
+	if rejection := reply.ChanceRejection; rejection != nil {
 		g.cfg.Tape.RecordReply(*reply)
 		g.cfg.Budget.ChargeShared(budget.Usage{})
-		out := response{header: header}.withFault(&wire.Fault{Status: bad.Status, Body: string(reply.Body)})
-		return &result{rejected: &abi.Error{Kind: abi.ErrorKindInvalid, Message: bad.Message}, response: out}, nil, nil
+		out := response{header: header}.withFault(&wire.Fault{Status: rejection.Status, Body: string(reply.Body)})
+		return &result{rejected: &abi.Error{Kind: abi.ErrorKindInvalid, Message: rejection.Message}, response: out}, nil, nil
 	}
 	t := &try{}
 	g.readResponse(c, t, &http.Response{StatusCode: http.StatusOK, Header: header, Body: body}, func() {})
@@ -87,14 +87,14 @@ func (g *Gateway) recordedReply(c *call) (r *result, record func(*try), err erro
 	return &result{reply: t.reply, response: t.response}, nil, nil
 }
 
-// recordReply puts an exchange on the tape if the model has answered in it, even with a tool call that the provider could not read.
+// recordReply puts an exchange on the tape if it is a reply, or a [branch.ChanceRejection].
 func (g *Gateway) recordReply(request string, t *try) {
 	reply := branch.Reply{Request: request, ContentType: t.response.header.Get("Content-Type"), Took: t.took}
 	switch fault := t.fault(); {
 	case t.err == nil:
 		reply.Body = g.cfg.Scrub(t.raw.Bytes())
-	case fault != nil && fault.Kind() == wire.BadCall:
-		reply.Body, reply.BadCall = []byte(fault.Body), &branch.BadCall{Status: fault.Status, Message: fault.Message}
+	case fault != nil && (fault.Kind() == wire.BadCall || fault.Kind() == wire.Moderated):
+		reply.Body, reply.ChanceRejection = []byte(fault.Body), &branch.ChanceRejection{Status: fault.Status, Message: fault.Message}
 	default:
 		return
 	}

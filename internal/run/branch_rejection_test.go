@@ -28,3 +28,21 @@ func TestAnUnreadableToolCallIsSharedLikeAnyReply(t *testing.T) {
 	r.expectSharing("actor", "task", 0, sharing{from: bare, hook: abi.HookStop, turn: 3, commands: 1, paid: 1})
 	r.expectSharing("retry", "task", 1, sharing{from: bare, hook: abi.HookAfterModel, turn: 2, commands: 1, paid: 2})
 }
+
+func TestAModeratedRequestIsSharedToo(t *testing.T) {
+	t.Parallel()
+	r := newSharingRig(t, "actor")
+	r.task("task", lines("never", "mktemp", ": > done"), wantsDone)
+	obeys := r.serve
+	var calls atomic.Int32
+	r.serve = func(w http.ResponseWriter, req *http.Request) bool {
+		if calls.Add(1) != 2 {
+			return obeys(w, req)
+		}
+		http.Error(w, `{"error":{"message":"The prompt was filtered.","code":"content_filter"}}`, http.StatusBadRequest)
+		return true
+	}
+	r.run()
+	r.expectSharing(bare, "task", 0, sharing{paid: 2})
+	r.expectSharing("actor", "task", 0, sharing{from: bare, whole: true, hook: abi.HookAfterModel, turn: 2, commands: 1})
+}
