@@ -49,7 +49,7 @@ test-all: $(TOOL_DEPS) test-rust
 
 # The packages that share memory between goroutines.
 RACE_PACKAGES := ./internal/base/... ./internal/model/... ./internal/sandbox/... ./internal/agent/builtin ./internal/task/image \
-	./internal/trial/... ./internal/run/... ./internal/evolve/... ./internal/report ./host
+	./internal/trial/... ./internal/run ./internal/run/cluster ./internal/run/replay ./internal/run/runfolder ./internal/evolve/... ./internal/report ./host
 
 test-race:
 	CGO_ENABLED=1 go test $(OVERLAP) -race -timeout 20m $(RACE_PACKAGES)

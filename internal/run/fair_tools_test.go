@@ -82,6 +82,7 @@ func oneIf(holds bool) float64 {
 // The actor guards, and the twin asks for a check. Half of the tasks leave a server running, so that each of their branches strays.
 // The tools' luck has no seed, so the bounds are wide enough that chance passes them about once in 10,000 runs of this test.
 func TestBranchedAndFreshTrialsAreAlike(t *testing.T) {
+	t.Parallel()
 	r := newSharingRig(t, "actor", "twin")
 	r.prices = must(price.Parse([]byte("openai/m: {input: 1, output: 10}")))
 	r.answer((&gambler{Rand: rand.New(rand.NewPCG(1, 2))}).next)
