@@ -47,12 +47,17 @@ test-all: $(TOOL_DEPS) test-rust
 	CGO_ENABLED=1 go test -tags wasmtime -run 'WithoutOurLibraries|AnywhereInTheImage' ./internal/run
 	go -C bench test -run '^$$' -bench . -benchtime 1x
 
-# The packages that share memory between goroutines.
-RACE_PACKAGES := ./internal/base/... ./internal/model/... ./internal/sandbox/... ./internal/agent/builtin ./internal/task/image \
-	./internal/trial/... ./internal/run ./internal/run/cluster ./internal/run/replay ./internal/run/runfolder ./internal/evolve/... ./internal/report ./host
+# The packages that share memory between goroutines. The slowest come first, so that the others run beside them.
+RACE_PACKAGES := ./internal/run ./internal/run/cluster ./internal/evolve/... ./internal/run/replay ./internal/run/runfolder ./host \
+	./internal/base/... ./internal/model/... ./internal/sandbox/... ./internal/agent/builtin ./internal/task/image ./internal/trial/... ./internal/report
+
+# These files' tests are about what a fence or a grading decides, whose own packages are above. Each trial takes a second under the detector.
+RACE_SKIPPED := $(addprefix internal/run/,$(addsuffix _test.go,changes cheats confine doubts image named_reward screen services_cheats \
+	services_controls services_guess tampering users))
 
 test-race:
-	CGO_ENABLED=1 go test $(OVERLAP) -race -timeout 20m $(RACE_PACKAGES)
+	CGO_ENABLED=1 go test $(OVERLAP) -race -timeout 20m \
+		-skip "^($$(sed -n 's/^func \(Test[A-Za-z0-9]*\).*/\1/p' $(RACE_SKIPPED) | paste -sd'|'))$$" $(RACE_PACKAGES)
 
 # The part of test-all that differs between root and an ordinary user, who needs subordinate ids for it.
 test-fence: $(BWRAP)/bin/bwrap $(AGENTS)/.installed $(DEBIAN)/rootfs.tar $(DEBIAN_USERS)/rootfs.tar

@@ -273,6 +273,9 @@ func (k *Key) startServer(listen, dir string) (*server.Server, error) {
 	}
 	at := l.Addr().(*net.TCPAddr)
 	l.Close()
+	if strings.HasSuffix(listen, ":0") { // another program may take the port that was just tried, so let the server pick its own
+		at.Port = server.RANDOM_PORT
+	}
 	o := &server.Options{
 		Host: at.IP.String(), Port: at.Port, JetStream: true, StoreDir: dir, NoSigs: true, NoLog: true, AuthTimeout: 20,
 		TLS: true, TLSConfig: &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{certificate}}, TLSTimeout: 10,
