@@ -98,7 +98,13 @@ func (r *Recorder) addMemory(mount fence.Place) error {
 func (r *Recorder) Take(ctx context.Context) (name string, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := r.take(ctx); err != nil {
+	err = r.take(ctx)
+	// The kernel may report a command's last change only after it has ended, as when it frees a deleted folder late.
+	const rescans = 2
+	for i := 0; i < rescans && errors.Is(err, errChanged); i++ {
+		err = r.take(ctx)
+	}
+	if err != nil {
 		if r.writer.holdsSecret(err.Error()) {
 			err = errSecret
 		}
