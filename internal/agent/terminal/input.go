@@ -99,6 +99,12 @@ func (in Input) WithText(text string) Input {
 
 func abandonsLine(sent string) bool { return interrupts(sent) || sent == ctrlU }
 
+// isControlKey reports whether key names a key that neither types text nor ends a line, such as an arrow or Backspace.
+func isControlKey(key string) bool {
+	sent, named := keySequence(key, false)
+	return named && sent != "\r" && sent != "\n" && sent != " "
+}
+
 // interrupts reports whether sent is Escape, or a key that sends a signal: Ctrl-C, Ctrl-Z or Ctrl-\.
 func interrupts(sent string) bool {
 	return slices.Contains([]string{escape, "\x03", "\x1a", "\x1c"}, sent)

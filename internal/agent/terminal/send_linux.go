@@ -97,14 +97,17 @@ func (t *Terminal) typeIn(in Input) error {
 	}
 	// Some keys must be dealt with before the next arrives. Escape would be read as the start of another key's sequence, and
 	// Ctrl-C, Ctrl-Z and Ctrl-\ discard the input that waits. A program that has just been started may discard it too.
-	pause := in.Command != ""
+	// While a shell runs a command the terminal is in line mode, where the kernel, not the next prompt, acts on a key such as Backspace.
+	pause, entered := in.Command != "", false
 	for _, key := range in.Keys {
-		if pause {
+		if pause || entered && isControlKey(key) {
 			t.await(patience{most: Quiet, quiet: firstSettle})
+			entered = false
 		}
 		t.mu.Lock()
 		sent, _ := keySequence(key, t.screen.applicationKeys)
 		t.mu.Unlock()
+		entered = entered || strings.ContainsAny(sent, "\r\n")
 		if err := t.write(sent); err != nil {
 			return err
 		}

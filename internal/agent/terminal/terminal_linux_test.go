@@ -135,6 +135,7 @@ func TestAProgramThatReadsIsAnswered(t *testing.T) {
 	u.sees(line("quote'"), "open\nquote\n")
 	u.sees(keys("ech", "Tab", "recalled"), "$ echo recalled\n"+waiting)
 	u.finds(keys("Enter", "Up", "Backspace", "r", "Enter"), "\nrecaller\n")
+	u.finds(keys("sleep 0.05; echo slow", "Enter", "Up", "Backspace", "t", "Enter"), "\nslot\n")
 	u.sees(line(`read -rsd R -p $'\e[6n' place; echo "${place#*;}"`), "1\n")
 }
 
