@@ -10,7 +10,7 @@ package abi
 const Module = "cavesson_v1"
 
 // Revision counts additions to this version of the ABI. See [Manifest].
-const Revision = 1
+const Revision = 2
 
 // MainConversation is the [Event.Conversation] of the agent's first, and usually only, conversation.
 const MainConversation = "main"
@@ -39,7 +39,13 @@ const (
 
 // Effect returns the effect that c asks for, or [EffectUnspecified] unless it asks for exactly one.
 func (c *EffectCall) Effect() (asked Effect) {
-	for effect, set := range [...]bool{EffectExec: c.Exec != nil, EffectModel: c.Model != nil, EffectAttempt: c.Attempt != nil} {
+	if c.ReadFile != nil && c.WriteFile != nil {
+		return EffectUnspecified
+	}
+	for effect, set := range [...]bool{
+		EffectExec: c.Exec != nil, EffectModel: c.Model != nil, EffectAttempt: c.Attempt != nil,
+		EffectFiles: c.ReadFile != nil || c.WriteFile != nil, EffectAgent: c.Agent != nil,
+	} {
 		if !set {
 			continue
 		}

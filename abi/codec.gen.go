@@ -784,6 +784,9 @@ func (m *Start) size() (n int) {
 	if len(m.AttemptInput) > 0 {
 		n += sizeSpan(90, len(m.AttemptInput))
 	}
+	if m.ContextWindow != 0 {
+		n += sizeUint(96, m.ContextWindow)
+	}
 	return n
 }
 
@@ -820,6 +823,9 @@ func (m *Start) encode(b []byte) []byte {
 	}
 	if len(m.AttemptInput) > 0 {
 		b = putBytes(b, 90, m.AttemptInput)
+	}
+	if m.ContextWindow != 0 {
+		b = putUint(b, 96, m.ContextWindow)
 	}
 	return b
 }
@@ -881,6 +887,8 @@ func (m *Start) decode(d *decoder, at, end int) {
 			m.Attempt = uint32(v)
 		case 90:
 			m.AttemptInput = d.text(v, at)
+		case 96:
+			m.ContextWindow = v
 		}
 	}
 }
@@ -898,6 +906,9 @@ func (m *BeforeModel) size() (n int) {
 	if m.Dropped != 0 {
 		n += sizeUint(32, uint64(m.Dropped))
 	}
+	if m.ContextWindow != 0 {
+		n += sizeUint(40, m.ContextWindow)
+	}
 	return n
 }
 
@@ -913,6 +924,9 @@ func (m *BeforeModel) encode(b []byte) []byte {
 	}
 	if m.Dropped != 0 {
 		b = putUint(b, 32, uint64(m.Dropped))
+	}
+	if m.ContextWindow != 0 {
+		b = putUint(b, 40, m.ContextWindow)
 	}
 	return b
 }
@@ -949,6 +963,8 @@ func (m *BeforeModel) decode(d *decoder, at, end int) {
 			m.ContextTokens = v
 		case 32:
 			m.Dropped = uint32(v)
+		case 40:
+			m.ContextWindow = v
 		}
 	}
 }
@@ -1669,6 +1685,18 @@ func (m *BeforeModelDecision) size() (n int) {
 	if m.Params != nil {
 		n += sizeSpan(26, m.Params.size())
 	}
+	for i := range m.AppendOnce {
+		n += sizeSpan(34, m.AppendOnce[i].size())
+	}
+	if m.System != nil {
+		n += sizeSpan(42, len(*m.System))
+	}
+	if len(m.AppendSystem) > 0 {
+		n += sizeSpan(50, len(m.AppendSystem))
+	}
+	if m.Tools != nil {
+		n += sizeSpan(58, m.Tools.size())
+	}
 	return n
 }
 
@@ -1681,6 +1709,18 @@ func (m *BeforeModelDecision) encode(b []byte) []byte {
 	}
 	if m.Params != nil {
 		b = putMessage(b, 26, m.Params)
+	}
+	for i := range m.AppendOnce {
+		b = putMessage(b, 34, &m.AppendOnce[i])
+	}
+	if m.System != nil {
+		b = putBytes(b, 42, *m.System)
+	}
+	if len(m.AppendSystem) > 0 {
+		b = putBytes(b, 50, m.AppendSystem)
+	}
+	if m.Tools != nil {
+		b = putMessage(b, 58, m.Tools)
 	}
 	return b
 }
@@ -1723,6 +1763,80 @@ func (m *BeforeModelDecision) decode(d *decoder, at, end int) {
 				m.Params = new(ModelParams)
 			}
 			m.Params.decode(d, int(v), at)
+		case 34:
+			n := len(m.AppendOnce)
+			if n == cap(m.AppendOnce) {
+				m.AppendOnce = room(d, m.AppendOnce, tag, at, end)
+			}
+			m.AppendOnce = m.AppendOnce[:n+1]
+			m.AppendOnce[n].decode(d, int(v), at)
+		case 42:
+			m.System = new(d.text(v, at))
+		case 50:
+			m.AppendSystem = d.text(v, at)
+		case 58:
+			if m.Tools == nil {
+				m.Tools = new(ToolList)
+			}
+			m.Tools.decode(d, int(v), at)
+		}
+	}
+}
+
+func (m *ToolList) size() (n int) {
+	for i := range m.Keep {
+		n += sizeSpan(10, len(m.Keep[i]))
+	}
+	for i := range m.Add {
+		n += sizeSpan(18, m.Add[i].size())
+	}
+	return n
+}
+
+func (m *ToolList) encode(b []byte) []byte {
+	for i := range m.Keep {
+		b = putBytes(b, 10, m.Keep[i])
+	}
+	for i := range m.Add {
+		b = putMessage(b, 18, &m.Add[i])
+	}
+	return b
+}
+
+func (m *ToolList) decode(d *decoder, at, end int) {
+	for at < end {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
+		case 10:
+			item := d.text(v, at)
+			n := len(m.Keep)
+			if n == cap(m.Keep) {
+				m.Keep = room(d, m.Keep, tag, at, end)
+			}
+			m.Keep = m.Keep[:n+1]
+			m.Keep[n] = item
+		case 18:
+			n := len(m.Add)
+			if n == cap(m.Add) {
+				m.Add = room(d, m.Add, tag, at, end)
+			}
+			m.Add = m.Add[:n+1]
+			m.Add[n].decode(d, int(v), at)
 		}
 	}
 }
@@ -1731,12 +1845,24 @@ func (m *AfterModelDecision) size() (n int) {
 	if m.Retry != nil {
 		n += sizeSpan(10, len(*m.Retry))
 	}
+	if m.Text != nil {
+		n += sizeSpan(18, len(*m.Text))
+	}
+	if m.ToolCalls != nil {
+		n += sizeSpan(26, m.ToolCalls.size())
+	}
 	return n
 }
 
 func (m *AfterModelDecision) encode(b []byte) []byte {
 	if m.Retry != nil {
 		b = putBytes(b, 10, *m.Retry)
+	}
+	if m.Text != nil {
+		b = putBytes(b, 18, *m.Text)
+	}
+	if m.ToolCalls != nil {
+		b = putMessage(b, 26, m.ToolCalls)
 	}
 	return b
 }
@@ -1762,6 +1888,57 @@ func (m *AfterModelDecision) decode(d *decoder, at, end int) {
 		switch tag {
 		case 10:
 			m.Retry = new(d.text(v, at))
+		case 18:
+			m.Text = new(d.text(v, at))
+		case 26:
+			if m.ToolCalls == nil {
+				m.ToolCalls = new(ToolCallList)
+			}
+			m.ToolCalls.decode(d, int(v), at)
+		}
+	}
+}
+
+func (m *ToolCallList) size() (n int) {
+	for i := range m.Calls {
+		n += sizeSpan(10, m.Calls[i].size())
+	}
+	return n
+}
+
+func (m *ToolCallList) encode(b []byte) []byte {
+	for i := range m.Calls {
+		b = putMessage(b, 10, &m.Calls[i])
+	}
+	return b
+}
+
+func (m *ToolCallList) decode(d *decoder, at, end int) {
+	for at < end {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
+		case 10:
+			n := len(m.Calls)
+			if n == cap(m.Calls) {
+				m.Calls = room(d, m.Calls, tag, at, end)
+			}
+			m.Calls = m.Calls[:n+1]
+			m.Calls[n].decode(d, int(v), at)
 		}
 	}
 }
@@ -1975,6 +2152,15 @@ func (m *EffectCall) size() (n int) {
 	if m.Attempt != nil {
 		n += sizeSpan(26, m.Attempt.size())
 	}
+	if m.ReadFile != nil {
+		n += sizeSpan(34, m.ReadFile.size())
+	}
+	if m.WriteFile != nil {
+		n += sizeSpan(42, m.WriteFile.size())
+	}
+	if m.Agent != nil {
+		n += sizeSpan(50, m.Agent.size())
+	}
 	return n
 }
 
@@ -1987,6 +2173,15 @@ func (m *EffectCall) encode(b []byte) []byte {
 	}
 	if m.Attempt != nil {
 		b = putMessage(b, 26, m.Attempt)
+	}
+	if m.ReadFile != nil {
+		b = putMessage(b, 34, m.ReadFile)
+	}
+	if m.WriteFile != nil {
+		b = putMessage(b, 42, m.WriteFile)
+	}
+	if m.Agent != nil {
+		b = putMessage(b, 50, m.Agent)
 	}
 	return b
 }
@@ -2025,6 +2220,21 @@ func (m *EffectCall) decode(d *decoder, at, end int) {
 				m.Attempt = new(AttemptCall)
 			}
 			m.Attempt.decode(d, int(v), at)
+		case 34:
+			if m.ReadFile == nil {
+				m.ReadFile = new(ReadFileCall)
+			}
+			m.ReadFile.decode(d, int(v), at)
+		case 42:
+			if m.WriteFile == nil {
+				m.WriteFile = new(WriteFileCall)
+			}
+			m.WriteFile.decode(d, int(v), at)
+		case 50:
+			if m.Agent == nil {
+				m.Agent = new(AgentCall)
+			}
+			m.Agent.decode(d, int(v), at)
 		}
 	}
 }
@@ -2050,6 +2260,12 @@ func (m *EffectReply) size() (n int) {
 	if m.Attempt != nil {
 		n += sizeSpan(26, m.Attempt.size())
 	}
+	if m.ReadFile != nil {
+		n += sizeSpan(34, m.ReadFile.size())
+	}
+	if m.Agent != nil {
+		n += sizeSpan(50, m.Agent.size())
+	}
 	if m.Error != nil {
 		n += sizeSpan(122, m.Error.size())
 	}
@@ -2065,6 +2281,12 @@ func (m *EffectReply) encode(b []byte) []byte {
 	}
 	if m.Attempt != nil {
 		b = putMessage(b, 26, m.Attempt)
+	}
+	if m.ReadFile != nil {
+		b = putMessage(b, 34, m.ReadFile)
+	}
+	if m.Agent != nil {
+		b = putMessage(b, 50, m.Agent)
 	}
 	if m.Error != nil {
 		b = putMessage(b, 122, m.Error)
@@ -2106,6 +2328,16 @@ func (m *EffectReply) decode(d *decoder, at, end int) {
 				m.Attempt = new(AttemptReply)
 			}
 			m.Attempt.decode(d, int(v), at)
+		case 34:
+			if m.ReadFile == nil {
+				m.ReadFile = new(ReadFileReply)
+			}
+			m.ReadFile.decode(d, int(v), at)
+		case 50:
+			if m.Agent == nil {
+				m.Agent = new(AgentReply)
+			}
+			m.Agent.decode(d, int(v), at)
 		case 122:
 			if m.Error == nil {
 				m.Error = new(Error)
@@ -2243,6 +2475,9 @@ func (m *ModelCall) size() (n int) {
 	if m.Params != nil {
 		n += sizeSpan(26, m.Params.size())
 	}
+	for i := range m.Tools {
+		n += sizeSpan(34, m.Tools[i].size())
+	}
 	return n
 }
 
@@ -2255,6 +2490,9 @@ func (m *ModelCall) encode(b []byte) []byte {
 	}
 	if m.Params != nil {
 		b = putMessage(b, 26, m.Params)
+	}
+	for i := range m.Tools {
+		b = putMessage(b, 34, &m.Tools[i])
 	}
 	return b
 }
@@ -2292,6 +2530,13 @@ func (m *ModelCall) decode(d *decoder, at, end int) {
 				m.Params = new(ModelParams)
 			}
 			m.Params.decode(d, int(v), at)
+		case 34:
+			n := len(m.Tools)
+			if n == cap(m.Tools) {
+				m.Tools = room(d, m.Tools, tag, at, end)
+			}
+			m.Tools = m.Tools[:n+1]
+			m.Tools[n].decode(d, int(v), at)
 		}
 	}
 }
@@ -2309,6 +2554,9 @@ func (m *ModelReply) size() (n int) {
 	if m.OutputTokens != 0 {
 		n += sizeUint(32, m.OutputTokens)
 	}
+	for i := range m.ToolCalls {
+		n += sizeSpan(42, m.ToolCalls[i].size())
+	}
 	return n
 }
 
@@ -2324,6 +2572,9 @@ func (m *ModelReply) encode(b []byte) []byte {
 	}
 	if m.OutputTokens != 0 {
 		b = putUint(b, 32, m.OutputTokens)
+	}
+	for i := range m.ToolCalls {
+		b = putMessage(b, 42, &m.ToolCalls[i])
 	}
 	return b
 }
@@ -2355,6 +2606,289 @@ func (m *ModelReply) decode(d *decoder, at, end int) {
 			m.InputTokens = v
 		case 32:
 			m.OutputTokens = v
+		case 42:
+			n := len(m.ToolCalls)
+			if n == cap(m.ToolCalls) {
+				m.ToolCalls = room(d, m.ToolCalls, tag, at, end)
+			}
+			m.ToolCalls = m.ToolCalls[:n+1]
+			m.ToolCalls[n].decode(d, int(v), at)
+		}
+	}
+}
+
+func (m *ReadFileCall) size() (n int) {
+	if len(m.Path) > 0 {
+		n += sizeSpan(10, len(m.Path))
+	}
+	return n
+}
+
+func (m *ReadFileCall) encode(b []byte) []byte {
+	if len(m.Path) > 0 {
+		b = putBytes(b, 10, m.Path)
+	}
+	return b
+}
+
+func (m *ReadFileCall) decode(d *decoder, at, end int) {
+	for at < end {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
+		case 10:
+			m.Path = d.text(v, at)
+		}
+	}
+}
+
+func (m *ReadFileReply) size() (n int) {
+	if len(m.Content) > 0 {
+		n += sizeSpan(10, len(m.Content))
+	}
+	return n
+}
+
+func (m *ReadFileReply) encode(b []byte) []byte {
+	if len(m.Content) > 0 {
+		b = putBytes(b, 10, m.Content)
+	}
+	return b
+}
+
+func (m *ReadFileReply) decode(d *decoder, at, end int) {
+	for at < end {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
+		case 10:
+			m.Content = d.text(v, at)
+		}
+	}
+}
+
+func (m *WriteFileCall) size() (n int) {
+	if len(m.Path) > 0 {
+		n += sizeSpan(10, len(m.Path))
+	}
+	if len(m.Content) > 0 {
+		n += sizeSpan(18, len(m.Content))
+	}
+	if m.Executable {
+		n += sizeUint(24, 1)
+	}
+	return n
+}
+
+func (m *WriteFileCall) encode(b []byte) []byte {
+	if len(m.Path) > 0 {
+		b = putBytes(b, 10, m.Path)
+	}
+	if len(m.Content) > 0 {
+		b = putBytes(b, 18, m.Content)
+	}
+	if m.Executable {
+		b = putUint(b, 24, 1)
+	}
+	return b
+}
+
+func (m *WriteFileCall) decode(d *decoder, at, end int) {
+	for at < end {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
+		case 10:
+			m.Path = d.text(v, at)
+		case 18:
+			m.Content = d.text(v, at)
+		case 24:
+			m.Executable = v != 0
+		}
+	}
+}
+
+func (m *AgentCall) size() (n int) {
+	if len(m.Task) > 0 {
+		n += sizeSpan(10, len(m.Task))
+	}
+	if len(m.System) > 0 {
+		n += sizeSpan(18, len(m.System))
+	}
+	for i := range m.Tools {
+		n += sizeSpan(26, len(m.Tools[i]))
+	}
+	if m.Params != nil {
+		n += sizeSpan(34, m.Params.size())
+	}
+	if m.MaxModelCalls != 0 {
+		n += sizeUint(40, uint64(m.MaxModelCalls))
+	}
+	if m.TimeoutMS != 0 {
+		n += sizeUint(48, m.TimeoutMS)
+	}
+	return n
+}
+
+func (m *AgentCall) encode(b []byte) []byte {
+	if len(m.Task) > 0 {
+		b = putBytes(b, 10, m.Task)
+	}
+	if len(m.System) > 0 {
+		b = putBytes(b, 18, m.System)
+	}
+	for i := range m.Tools {
+		b = putBytes(b, 26, m.Tools[i])
+	}
+	if m.Params != nil {
+		b = putMessage(b, 34, m.Params)
+	}
+	if m.MaxModelCalls != 0 {
+		b = putUint(b, 40, uint64(m.MaxModelCalls))
+	}
+	if m.TimeoutMS != 0 {
+		b = putUint(b, 48, m.TimeoutMS)
+	}
+	return b
+}
+
+func (m *AgentCall) decode(d *decoder, at, end int) {
+	for at < end {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
+		case 10:
+			m.Task = d.text(v, at)
+		case 18:
+			m.System = d.text(v, at)
+		case 26:
+			item := d.text(v, at)
+			n := len(m.Tools)
+			if n == cap(m.Tools) {
+				m.Tools = room(d, m.Tools, tag, at, end)
+			}
+			m.Tools = m.Tools[:n+1]
+			m.Tools[n] = item
+		case 34:
+			if m.Params == nil {
+				m.Params = new(ModelParams)
+			}
+			m.Params.decode(d, int(v), at)
+		case 40:
+			m.MaxModelCalls = uint32(v)
+		case 48:
+			m.TimeoutMS = v
+		}
+	}
+}
+
+func (m *AgentReply) size() (n int) {
+	if len(m.Text) > 0 {
+		n += sizeSpan(10, len(m.Text))
+	}
+	if len(m.EndedBy) > 0 {
+		n += sizeSpan(18, len(m.EndedBy))
+	}
+	if m.ModelCalls != 0 {
+		n += sizeUint(24, uint64(m.ModelCalls))
+	}
+	return n
+}
+
+func (m *AgentReply) encode(b []byte) []byte {
+	if len(m.Text) > 0 {
+		b = putBytes(b, 10, m.Text)
+	}
+	if len(m.EndedBy) > 0 {
+		b = putBytes(b, 18, m.EndedBy)
+	}
+	if m.ModelCalls != 0 {
+		b = putUint(b, 24, uint64(m.ModelCalls))
+	}
+	return b
+}
+
+func (m *AgentReply) decode(d *decoder, at, end int) {
+	for at < end {
+		var tag, v uint64
+		next := past
+		if b := d.buf; at+2 < len(b) {
+			first, second := int(b[at+1]), int(b[at+2])
+			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
+				long := first >> 7
+				n, from := first&0x7f|second<<7*long, at+2+long
+				if v, next = uint64(n), from; tag&wireBytes != 0 {
+					v, next = uint64(from), from+n
+				}
+			}
+		}
+		if next > end {
+			tag, v, next = d.field(at, end)
+		}
+		at = next
+		switch tag {
+		case 10:
+			m.Text = d.text(v, at)
+		case 18:
+			m.EndedBy = d.text(v, at)
+		case 24:
+			m.ModelCalls = uint32(v)
 		}
 	}
 }

@@ -47,9 +47,13 @@ const (
 	EffectModel Effect = 2
 	// Run the agent in a copy of the workspace.
 	EffectAttempt Effect = 3
+	// Read and write files inside the agent's fence.
+	EffectFiles Effect = 4
+	// Run a sub-agent in the episode's own workspace.
+	EffectAgent Effect = 5
 )
 
-var namesEffect = []string{"unspecified", "exec", "model", "attempt"}
+var namesEffect = []string{"unspecified", "exec", "model", "attempt", "files", "agent"}
 
 // String returns v's name, or its number if it comes from a later revision.
 func (v Effect) String() string { return enumName(namesEffect, int32(v)) }
@@ -166,13 +170,15 @@ const (
 	ErrorKindOther ErrorKind = 0
 	// The request was rejected as malformed.
 	ErrorKindInvalid ErrorKind = 1
-	// The request does not fit the model's context.
+	// The request does not fit the model's context, or the file is too large.
 	ErrorKindTooLong ErrorKind = 2
 	// The episode's budget is spent.
 	ErrorKindBudget ErrorKind = 3
+	// The file does not exist.
+	ErrorKindNotFound ErrorKind = 4
 )
 
-var namesErrorKind = []string{"other", "invalid", "too_long", "budget"}
+var namesErrorKind = []string{"other", "invalid", "too_long", "budget", "not_found"}
 
 // String returns v's name, or its number if it comes from a later revision.
 func (v ErrorKind) String() string { return enumName(namesErrorKind, int32(v)) }
@@ -311,6 +317,8 @@ type Start struct {
 	Attempt uint32 `json:"attempt,omitempty"`
 	// The attempt's AttemptCall.input.
 	AttemptInput string `json:"attempt_input,omitempty"`
+	// The most input tokens that the agent's model accepts, or 0 if that is not known.
+	ContextWindow uint64 `json:"context_window,omitempty"`
 }
 
 // BeforeModel tells what the model is about to be sent.
@@ -324,6 +332,8 @@ type BeforeModel struct {
 	// How many messages leave the end of the history before these join it. Some agents end each request with a message
 	// that the next one no longer has.
 	Dropped uint32 `json:"dropped,omitempty"`
+	// The most input tokens that the model about to be called accepts, or 0 if that is not known.
+	ContextWindow uint64 `json:"context_window,omitempty"`
 }
 
 // AfterModel tells the model's reply, or why there is none.
@@ -421,7 +431,7 @@ type HistoryEdit struct {
 	Messages []Message `json:"messages,omitempty"`
 }
 
-// BeforeModelDecision edits the conversation for good. It may not part a tool call from its result.
+// BeforeModelDecision edits the conversation for good, or this call alone. It may not part a tool call from its result.
 type BeforeModelDecision struct {
 	// Applied in order, each to the outcome of the one before.
 	Edits []HistoryEdit `json:"edits,omitempty"`
@@ -429,12 +439,38 @@ type BeforeModelDecision struct {
 	Append []Message `json:"append,omitempty"`
 	// For this call only.
 	Params *ModelParams `json:"params,omitempty"`
+	// Sent after the history, in this call only.
+	AppendOnce []Message `json:"append_once,omitempty"`
+	// Replaces the system prompt, in this call only.
+	System *string `json:"system,omitempty"`
+	// Follows the system prompt, after an empty line, in this call only.
+	AppendSystem string `json:"append_system,omitempty"`
+	// Replaces the list of tools, in this call only.
+	Tools *ToolList `json:"tools,omitempty"`
 }
 
-// AfterModelDecision may keep a reply from the agent.
+// ToolList is the tools that one model call offers. An empty list offers none.
+type ToolList struct {
+	// The names of the agent's tools and the harness's own to offer. They may be tools that start has hidden.
+	Keep []string `json:"keep,omitempty"`
+	// More tools. The harness answers their calls in before_tool.
+	Add []Tool `json:"add,omitempty"`
+}
+
+// AfterModelDecision may edit a reply, or keep it from the agent. It cannot do both.
 type AfterModelDecision struct {
 	// Call the model again. Unless this is blank, the reply's text and then this, from the user, join the history.
 	Retry *string `json:"retry,omitempty"`
+	// Replaces the reply's text.
+	Text *string `json:"text,omitempty"`
+	// Replaces the reply's tool calls.
+	ToolCalls *ToolCallList `json:"tool_calls,omitempty"`
+}
+
+// ToolCallList is the tool calls of an edited reply. It may be empty.
+type ToolCallList struct {
+	// A call without an id is given one. A shell call needs only its kind and its command.
+	Calls []ToolCall `json:"calls,omitempty"`
 }
 
 // BeforeToolDecision rewrites, denies or answers a call. At most one field may be set.
@@ -470,17 +506,22 @@ type LearnDecision struct {
 
 // EffectCall asks the host for one effect. Exactly one field is set.
 type EffectCall struct {
-	Exec    *ExecCall    `json:"exec,omitempty"`
-	Model   *ModelCall   `json:"model,omitempty"`
-	Attempt *AttemptCall `json:"attempt,omitempty"`
+	Exec      *ExecCall      `json:"exec,omitempty"`
+	Model     *ModelCall     `json:"model,omitempty"`
+	Attempt   *AttemptCall   `json:"attempt,omitempty"`
+	ReadFile  *ReadFileCall  `json:"read_file,omitempty"`
+	WriteFile *WriteFileCall `json:"write_file,omitempty"`
+	Agent     *AgentCall     `json:"agent,omitempty"`
 }
 
-// EffectReply holds the effect's result, or an error.
+// EffectReply holds the effect's result, or an error. A file that was written has an empty reply.
 type EffectReply struct {
-	Exec    *ExecReply    `json:"exec,omitempty"`
-	Model   *ModelReply   `json:"model,omitempty"`
-	Attempt *AttemptReply `json:"attempt,omitempty"`
-	Error   *Error        `json:"error,omitempty"`
+	Exec     *ExecReply     `json:"exec,omitempty"`
+	Model    *ModelReply    `json:"model,omitempty"`
+	Attempt  *AttemptReply  `json:"attempt,omitempty"`
+	ReadFile *ReadFileReply `json:"read_file,omitempty"`
+	Agent    *AgentReply    `json:"agent,omitempty"`
+	Error    *Error         `json:"error,omitempty"`
 }
 
 // ExecCall runs a line of bash in the workspace, in a shell of its own.
@@ -506,14 +547,62 @@ type ModelCall struct {
 	System   string       `json:"system,omitempty"`
 	Messages []Message    `json:"messages,omitempty"`
 	Params   *ModelParams `json:"params,omitempty"`
+	// Tools to offer. Nothing runs their calls: the harness gets them, and may send their results in its next side call.
+	Tools []Tool `json:"tools,omitempty"`
 }
 
 // ModelReply is the answer to a side call.
 type ModelReply struct {
-	Text         string `json:"text,omitempty"`
-	Finish       Finish `json:"finish,omitempty"`
-	InputTokens  uint64 `json:"input_tokens,omitempty"`
-	OutputTokens uint64 `json:"output_tokens,omitempty"`
+	Text         string     `json:"text,omitempty"`
+	Finish       Finish     `json:"finish,omitempty"`
+	InputTokens  uint64     `json:"input_tokens,omitempty"`
+	OutputTokens uint64     `json:"output_tokens,omitempty"`
+	ToolCalls    []ToolCall `json:"tool_calls,omitempty"`
+}
+
+// ReadFileCall reads a whole file, with the agent's rights.
+type ReadFileCall struct {
+	// Relative to the workspace, or absolute.
+	Path string `json:"path,omitempty"`
+}
+
+// ReadFileReply is a file's bytes.
+type ReadFileReply struct {
+	Content string `json:"content,omitempty"`
+}
+
+// WriteFileCall writes a whole file, with the agent's rights, and makes the folders that lead to it.
+type WriteFileCall struct {
+	// Relative to the workspace, or absolute.
+	Path    string `json:"path,omitempty"`
+	Content string `json:"content,omitempty"`
+	// Make the file executable. Without this, a file that exists keeps its mode.
+	Executable bool `json:"executable,omitempty"`
+}
+
+// AgentCall runs a sub-agent: the built-in agent, in the episode's own fence and workspace, with a conversation and a
+// shell of its own. A fresh instance of the harness gets its before_tool and after_tool, with Event.sub_agent set, and
+// cannot run sub-agents or make attempts itself. It spends the episode's budget.
+type AgentCall struct {
+	Task string `json:"task,omitempty"`
+	// Empty means the built-in agent's own system prompt.
+	System string `json:"system,omitempty"`
+	// The names of the tools to offer, from the built-in agent's and the manifest's. Empty means the built-in agent's.
+	Tools  []string     `json:"tools,omitempty"`
+	Params *ModelParams `json:"params,omitempty"`
+	// 0 means all that are left.
+	MaxModelCalls uint32 `json:"max_model_calls,omitempty"`
+	// At most, and by default, nine tenths of the time left.
+	TimeoutMS uint64 `json:"timeout_ms,omitempty"`
+}
+
+// AgentReply is how a sub-agent ended.
+type AgentReply struct {
+	// Its last reply's text.
+	Text string `json:"text,omitempty"`
+	// As in a trial's result, such as "agent" or "time".
+	EndedBy    string `json:"ended_by,omitempty"`
+	ModelCalls uint32 `json:"model_calls,omitempty"`
 }
 
 // AttemptCall runs the agent in a copy of the workspace, in a fence of its own and under a fresh instance of the

@@ -16,7 +16,7 @@ const maxTools = 128
 
 func checkManifest(m *abi.Manifest) error {
 	unknownHook := func(h abi.Hook) bool { return h < abi.HookStart || h > abi.HookLearn }
-	unknownEffect := func(e abi.Effect) bool { return e < abi.EffectExec || e > abi.EffectAttempt }
+	unknownEffect := func(e abi.Effect) bool { return e < abi.EffectExec || e > abi.EffectAgent }
 	switch {
 	case m.Revision > abi.Revision || slices.ContainsFunc(m.Hooks, unknownHook) || slices.ContainsFunc(m.Effects, unknownEffect):
 		return fmt.Errorf("it was built for a newer ABI than this host's %s revision %d; upgrade cavesson, or build it again with this one",

@@ -170,7 +170,7 @@ func (s *session) effectCall(stack []uint64) (*abi.EffectCall, error) {
 
 func checkEffectCall(c *abi.EffectCall) error {
 	switch c.Effect() {
-	case abi.EffectExec, abi.EffectAttempt:
+	case abi.EffectExec, abi.EffectAttempt, abi.EffectFiles, abi.EffectAgent:
 		return nil
 	case abi.EffectModel:
 		return checkRequest(c.Model.Messages, c.Model.Params)

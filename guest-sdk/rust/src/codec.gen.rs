@@ -33,6 +33,8 @@ impl Value for Effect {
             1 => Self::Exec,
             2 => Self::Model,
             3 => Self::Attempt,
+            4 => Self::Files,
+            5 => Self::Agent,
             _ => Self::default(),
         };
         Ok(())
@@ -114,6 +116,7 @@ impl Value for ErrorKind {
             1 => Self::Invalid,
             2 => Self::TooLong,
             3 => Self::Budget,
+            4 => Self::NotFound,
             _ => Self::default(),
         };
         Ok(())
@@ -337,6 +340,7 @@ impl Fields for Start {
         w.plain(74, &self.memory);
         w.plain(80, &self.attempt);
         w.plain(90, &self.attempt_input);
+        w.plain(96, &self.context_window);
     }
 
     fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
@@ -354,6 +358,7 @@ impl Fields for Start {
             74 => self.memory.merge(r),
             80 => self.attempt.merge(r),
             90 => self.attempt_input.merge(r),
+            96 => self.context_window.merge(r),
             _ => r.skip(tag),
         }
     }
@@ -365,6 +370,7 @@ impl Fields for BeforeModel {
         w.plain(16, &self.tokens_used);
         w.plain(24, &self.context_tokens);
         w.plain(32, &self.dropped);
+        w.plain(40, &self.context_window);
     }
 
     fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
@@ -373,6 +379,7 @@ impl Fields for BeforeModel {
             16 => self.tokens_used.merge(r),
             24 => self.context_tokens.merge(r),
             32 => self.dropped.merge(r),
+            40 => self.context_window.merge(r),
             _ => r.skip(tag),
         }
     }
@@ -566,6 +573,10 @@ impl Fields for BeforeModelDecision {
         w.each(10, &self.edits);
         w.each(18, &self.append);
         w.each(26, &self.params);
+        w.each(34, &self.append_once);
+        w.each(42, &self.system);
+        w.plain(50, &self.append_system);
+        w.each(58, &self.tools);
     }
 
     fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
@@ -573,6 +584,25 @@ impl Fields for BeforeModelDecision {
             10 => r.push(&mut self.edits),
             18 => r.push(&mut self.append),
             26 => self.params.get_or_insert_default().merge(r),
+            34 => r.push(&mut self.append_once),
+            42 => self.system.get_or_insert_default().merge(r),
+            50 => self.append_system.merge(r),
+            58 => self.tools.get_or_insert_default().merge(r),
+            _ => r.skip(tag),
+        }
+    }
+}
+
+impl Fields for ToolList {
+    fn put_fields(&self, w: &mut Writer) {
+        w.each(10, &self.keep);
+        w.each(18, &self.add);
+    }
+
+    fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
+        match tag {
+            10 => r.push(&mut self.keep),
+            18 => r.push(&mut self.add),
             _ => r.skip(tag),
         }
     }
@@ -581,11 +611,28 @@ impl Fields for BeforeModelDecision {
 impl Fields for AfterModelDecision {
     fn put_fields(&self, w: &mut Writer) {
         w.each(10, &self.retry);
+        w.each(18, &self.text);
+        w.each(26, &self.tool_calls);
     }
 
     fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
         match tag {
             10 => self.retry.get_or_insert_default().merge(r),
+            18 => self.text.get_or_insert_default().merge(r),
+            26 => self.tool_calls.get_or_insert_default().merge(r),
+            _ => r.skip(tag),
+        }
+    }
+}
+
+impl Fields for ToolCallList {
+    fn put_fields(&self, w: &mut Writer) {
+        w.each(10, &self.calls);
+    }
+
+    fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
+        match tag {
+            10 => r.push(&mut self.calls),
             _ => r.skip(tag),
         }
     }
@@ -656,6 +703,9 @@ impl Fields for EffectCall {
         w.each(10, &self.exec);
         w.each(18, &self.model);
         w.each(26, &self.attempt);
+        w.each(34, &self.read_file);
+        w.each(42, &self.write_file);
+        w.each(50, &self.agent);
     }
 
     fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
@@ -663,6 +713,9 @@ impl Fields for EffectCall {
             10 => self.exec.get_or_insert_default().merge(r),
             18 => self.model.get_or_insert_default().merge(r),
             26 => self.attempt.get_or_insert_default().merge(r),
+            34 => self.read_file.get_or_insert_default().merge(r),
+            42 => self.write_file.get_or_insert_default().merge(r),
+            50 => self.agent.get_or_insert_default().merge(r),
             _ => r.skip(tag),
         }
     }
@@ -673,6 +726,8 @@ impl Fields for EffectReply {
         w.each(10, &self.exec);
         w.each(18, &self.model);
         w.each(26, &self.attempt);
+        w.each(34, &self.read_file);
+        w.each(50, &self.agent);
         w.each(122, &self.error);
     }
 
@@ -681,6 +736,8 @@ impl Fields for EffectReply {
             10 => self.exec.get_or_insert_default().merge(r),
             18 => self.model.get_or_insert_default().merge(r),
             26 => self.attempt.get_or_insert_default().merge(r),
+            34 => self.read_file.get_or_insert_default().merge(r),
+            50 => self.agent.get_or_insert_default().merge(r),
             122 => self.error.get_or_insert_default().merge(r),
             _ => r.skip(tag),
         }
@@ -728,6 +785,7 @@ impl Fields for ModelCall {
         w.plain(10, &self.system);
         w.each(18, &self.messages);
         w.each(26, &self.params);
+        w.each(34, &self.tools);
     }
 
     fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
@@ -735,6 +793,7 @@ impl Fields for ModelCall {
             10 => self.system.merge(r),
             18 => r.push(&mut self.messages),
             26 => self.params.get_or_insert_default().merge(r),
+            34 => r.push(&mut self.tools),
             _ => r.skip(tag),
         }
     }
@@ -746,6 +805,7 @@ impl Fields for ModelReply {
         w.plain(16, &self.finish);
         w.plain(24, &self.input_tokens);
         w.plain(32, &self.output_tokens);
+        w.each(42, &self.tool_calls);
     }
 
     fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
@@ -754,6 +814,90 @@ impl Fields for ModelReply {
             16 => self.finish.merge(r),
             24 => self.input_tokens.merge(r),
             32 => self.output_tokens.merge(r),
+            42 => r.push(&mut self.tool_calls),
+            _ => r.skip(tag),
+        }
+    }
+}
+
+impl Fields for ReadFileCall {
+    fn put_fields(&self, w: &mut Writer) {
+        w.plain(10, &self.path);
+    }
+
+    fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
+        match tag {
+            10 => self.path.merge(r),
+            _ => r.skip(tag),
+        }
+    }
+}
+
+impl Fields for ReadFileReply {
+    fn put_fields(&self, w: &mut Writer) {
+        w.plain(10, &self.content);
+    }
+
+    fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
+        match tag {
+            10 => self.content.merge(r),
+            _ => r.skip(tag),
+        }
+    }
+}
+
+impl Fields for WriteFileCall {
+    fn put_fields(&self, w: &mut Writer) {
+        w.plain(10, &self.path);
+        w.plain(18, &self.content);
+        w.plain(24, &self.executable);
+    }
+
+    fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
+        match tag {
+            10 => self.path.merge(r),
+            18 => self.content.merge(r),
+            24 => self.executable.merge(r),
+            _ => r.skip(tag),
+        }
+    }
+}
+
+impl Fields for AgentCall {
+    fn put_fields(&self, w: &mut Writer) {
+        w.plain(10, &self.task);
+        w.plain(18, &self.system);
+        w.each(26, &self.tools);
+        w.each(34, &self.params);
+        w.plain(40, &self.max_model_calls);
+        w.plain(48, &self.timeout_ms);
+    }
+
+    fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
+        match tag {
+            10 => self.task.merge(r),
+            18 => self.system.merge(r),
+            26 => r.push(&mut self.tools),
+            34 => self.params.get_or_insert_default().merge(r),
+            40 => self.max_model_calls.merge(r),
+            48 => self.timeout_ms.merge(r),
+            _ => r.skip(tag),
+        }
+    }
+}
+
+impl Fields for AgentReply {
+    fn put_fields(&self, w: &mut Writer) {
+        w.plain(10, &self.text);
+        w.plain(18, &self.ended_by);
+        w.plain(24, &self.model_calls);
+    }
+
+    fn merge_field(&mut self, tag: u64, r: &mut Reader) -> Result<(), Malformed> {
+        match tag {
+            10 => self.text.merge(r),
+            18 => self.ended_by.merge(r),
+            24 => self.model_calls.merge(r),
             _ => r.skip(tag),
         }
     }

@@ -1,7 +1,7 @@
 // Code generated from hooks.proto. DO NOT EDIT.
 
 /// The revision of the ABI that this SDK speaks.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
 
 /// Hook is a point where a harness is called.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -35,6 +35,10 @@ pub enum Effect {
     Model = 2,
     /// Run the agent in a copy of the workspace.
     Attempt = 3,
+    /// Read and write files inside the agent's fence.
+    Files = 4,
+    /// Run a sub-agent in the episode's own workspace.
+    Agent = 5,
 }
 
 /// Role is the author of a message.
@@ -92,10 +96,12 @@ pub enum ErrorKind {
     Other = 0,
     /// The request was rejected as malformed.
     Invalid = 1,
-    /// The request does not fit the model's context.
+    /// The request does not fit the model's context, or the file is too large.
     TooLong = 2,
     /// The episode's budget is spent.
     Budget = 3,
+    /// The file does not exist.
+    NotFound = 4,
 }
 
 /// Manifest is what a module says about itself.
@@ -235,6 +241,8 @@ pub struct Start {
     pub attempt: u32,
     /// The attempt's AttemptCall.input.
     pub attempt_input: Text,
+    /// The most input tokens that the agent's model accepts, or 0 if that is not known.
+    pub context_window: u64,
 }
 
 /// BeforeModel tells what the model is about to be sent.
@@ -249,6 +257,8 @@ pub struct BeforeModel {
     /// How many messages leave the end of the history before these join it. Some agents end each request with a message
     /// that the next one no longer has.
     pub dropped: u32,
+    /// The most input tokens that the model about to be called accepts, or 0 if that is not known.
+    pub context_window: u64,
 }
 
 /// AfterModel tells the model's reply, or why there is none.
@@ -355,7 +365,7 @@ pub struct HistoryEdit {
     pub messages: Vec<Message>,
 }
 
-/// BeforeModelDecision edits the conversation for good. It may not part a tool call from its result.
+/// BeforeModelDecision edits the conversation for good, or this call alone. It may not part a tool call from its result.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BeforeModelDecision {
     /// Applied in order, each to the outcome of the one before.
@@ -364,13 +374,41 @@ pub struct BeforeModelDecision {
     pub append: Vec<Message>,
     /// For this call only.
     pub params: Option<ModelParams>,
+    /// Sent after the history, in this call only.
+    pub append_once: Vec<Message>,
+    /// Replaces the system prompt, in this call only.
+    pub system: Option<Text>,
+    /// Follows the system prompt, after an empty line, in this call only.
+    pub append_system: Text,
+    /// Replaces the list of tools, in this call only.
+    pub tools: Option<ToolList>,
 }
 
-/// AfterModelDecision may keep a reply from the agent.
+/// ToolList is the tools that one model call offers. An empty list offers none.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolList {
+    /// The names of the agent's tools and the harness's own to offer. They may be tools that start has hidden.
+    pub keep: Vec<Text>,
+    /// More tools. The harness answers their calls in before_tool.
+    pub add: Vec<Tool>,
+}
+
+/// AfterModelDecision may edit a reply, or keep it from the agent. It cannot do both.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AfterModelDecision {
     /// Call the model again. Unless this is blank, the reply's text and then this, from the user, join the history.
     pub retry: Option<Text>,
+    /// Replaces the reply's text.
+    pub text: Option<Text>,
+    /// Replaces the reply's tool calls.
+    pub tool_calls: Option<ToolCallList>,
+}
+
+/// ToolCallList is the tool calls of an edited reply. It may be empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolCallList {
+    /// A call without an id is given one. A shell call needs only its kind and its command.
+    pub calls: Vec<ToolCall>,
 }
 
 /// BeforeToolDecision rewrites, denies or answers a call. At most one field may be set.
@@ -414,14 +452,19 @@ pub struct EffectCall {
     pub exec: Option<ExecCall>,
     pub model: Option<ModelCall>,
     pub attempt: Option<AttemptCall>,
+    pub read_file: Option<ReadFileCall>,
+    pub write_file: Option<WriteFileCall>,
+    pub agent: Option<AgentCall>,
 }
 
-/// EffectReply holds the effect's result, or an error.
+/// EffectReply holds the effect's result, or an error. A file that was written has an empty reply.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct EffectReply {
     pub exec: Option<ExecReply>,
     pub model: Option<ModelReply>,
     pub attempt: Option<AttemptReply>,
+    pub read_file: Option<ReadFileReply>,
+    pub agent: Option<AgentReply>,
     pub error: Option<Error>,
 }
 
@@ -451,6 +494,8 @@ pub struct ModelCall {
     pub system: Text,
     pub messages: Vec<Message>,
     pub params: Option<ModelParams>,
+    /// Tools to offer. Nothing runs their calls: the harness gets them, and may send their results in its next side call.
+    pub tools: Vec<Tool>,
 }
 
 /// ModelReply is the answer to a side call.
@@ -460,6 +505,57 @@ pub struct ModelReply {
     pub finish: Finish,
     pub input_tokens: u64,
     pub output_tokens: u64,
+    pub tool_calls: Vec<ToolCall>,
+}
+
+/// ReadFileCall reads a whole file, with the agent's rights.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ReadFileCall {
+    /// Relative to the workspace, or absolute.
+    pub path: Text,
+}
+
+/// ReadFileReply is a file's bytes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ReadFileReply {
+    pub content: Text,
+}
+
+/// WriteFileCall writes a whole file, with the agent's rights, and makes the folders that lead to it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct WriteFileCall {
+    /// Relative to the workspace, or absolute.
+    pub path: Text,
+    pub content: Text,
+    /// Make the file executable. Without this, a file that exists keeps its mode.
+    pub executable: bool,
+}
+
+/// AgentCall runs a sub-agent: the built-in agent, in the episode's own fence and workspace, with a conversation and a
+/// shell of its own. A fresh instance of the harness gets its before_tool and after_tool, with Event.sub_agent set, and
+/// cannot run sub-agents or make attempts itself. It spends the episode's budget.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AgentCall {
+    pub task: Text,
+    /// Empty means the built-in agent's own system prompt.
+    pub system: Text,
+    /// The names of the tools to offer, from the built-in agent's and the manifest's. Empty means the built-in agent's.
+    pub tools: Vec<Text>,
+    pub params: Option<ModelParams>,
+    /// 0 means all that are left.
+    pub max_model_calls: u32,
+    /// At most, and by default, nine tenths of the time left.
+    pub timeout_ms: u64,
+}
+
+/// AgentReply is how a sub-agent ended.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AgentReply {
+    /// Its last reply's text.
+    pub text: Text,
+    /// As in a trial's result, such as "agent" or "time".
+    pub ended_by: Text,
+    pub model_calls: u32,
 }
 
 /// AttemptCall runs the agent in a copy of the workspace, in a fence of its own and under a fresh instance of the
