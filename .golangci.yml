@@ -19,7 +19,7 @@ linters:
         host:
           list-mode: lax
           files: ["${config-path}/host/**", "!$test"]
-          allow: [github.com/cavesson-dev/cavesson/internal/base/digest]
+          allow: [github.com/cavesson-dev/cavesson/internal/base/digest, github.com/cavesson-dev/cavesson/internal/base/wasm]
           deny: [{pkg: github.com/cavesson-dev/cavesson/internal, desc: "host knows no agent, task or network"}]
         base:
           list-mode: lax

@@ -11,7 +11,7 @@ import (
 // Only a package at the module's root can embed files from several of its folders.
 //
 //go:embed go.mod go.sum abi/*.go guest-sdk/harness/*.go guest-sdk/harnesstest/*.go
-//go:embed host/*.go host/internal/*/*.go internal/base/digest/*.go internal/model/history/*.go
+//go:embed host/*.go host/internal/*/*.go internal/base/digest/*.go internal/base/wasm/*.go internal/base/wasm/script/*.go internal/model/history/*.go
 //go:embed docs/harnesses.md docs/abi.md docs/reference/limits.md
 //go:embed guest-sdk/rust/Cargo.toml guest-sdk/rust/src/*.rs
 //go:embed all:examples/tasks examples/*.yaml examples/agents examples/loops/*.py examples/loops/*.yaml examples/loops/seed

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
 )
 
 // sending fires e on a module that passes message to the named host function, and returns the resulting fault.

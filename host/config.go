@@ -8,7 +8,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/host/internal/engine"
 	"github.com/cavesson-dev/cavesson/host/internal/meter"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
 )
 
 // MeteringVersion changes whenever the same module would use a different amount of fuel. Compare fuel only within one version.

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
 )
 
 // engines lists the engines under test. The build tag "wasmtime" adds that one.

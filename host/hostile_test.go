@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
 )
 
 // A hostile module uses up a resource that an engine alone does not limit. Its twin, the control, does the same at a harmless size.

@@ -17,8 +17,8 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/engine"
 	"github.com/cavesson-dev/cavesson/host/internal/machine"
 	"github.com/cavesson-dev/cavesson/host/internal/meter"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
 )
 
 // Load checks and compiles a module, initialises it under the limits and saves its state. If the module is to blame, the error is a

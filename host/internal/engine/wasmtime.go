@@ -14,7 +14,7 @@ import (
 	"github.com/bytecodealliance/wasmtime-go/v48"
 
 	"github.com/cavesson-dev/cavesson/host/internal/meter"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
 )
 
 // wasmtimeEngine is shared by all modules, because every call in wasmtime-go takes a reference to the engine that only a finalizer

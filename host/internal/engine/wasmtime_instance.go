@@ -9,7 +9,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/host/internal/meter"
 	"github.com/cavesson-dev/cavesson/host/internal/snapshot"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
 )
 
 // A wasmtimeInstance is an [Instance] with a wasmtime store of its own, so that closing it frees everything that it used.

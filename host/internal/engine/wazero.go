@@ -13,7 +13,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/host/internal/meter"
 	"github.com/cavesson-dev/cavesson/host/internal/snapshot"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
 )
 
 // A wazeroModule is a [Module] with a wazero runtime of its own, so that closing it frees everything that it used.

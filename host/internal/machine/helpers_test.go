@@ -7,8 +7,8 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/engine"
 	"github.com/cavesson-dev/cavesson/host/internal/machine"
 	"github.com/cavesson-dev/cavesson/host/internal/meter"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm/wasmtest"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm/wasmtest"
 )
 
 // engines lists the engines under test. The build tag "wasmtime" adds that one.

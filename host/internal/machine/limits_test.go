@@ -7,8 +7,8 @@ import (
 
 	"github.com/cavesson-dev/cavesson/host/internal/machine"
 	"github.com/cavesson-dev/cavesson/host/internal/meter"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm/wasmtest"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm/wasmtest"
 )
 
 func TestAnEndlessLoopEnds(t *testing.T) {

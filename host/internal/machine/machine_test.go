@@ -10,8 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/cavesson-dev/cavesson/host/internal/machine"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm/wasmtest"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm/wasmtest"
 )
 
 func mix(_ int, stack []uint64) error {

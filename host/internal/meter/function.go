@@ -1,6 +1,6 @@
 package meter
 
-import "github.com/cavesson-dev/cavesson/host/internal/wasm"
+import "github.com/cavesson-dev/cavesson/internal/base/wasm"
 
 // A function holds the state for rewriting one function body, and is reused for the next.
 type function struct {

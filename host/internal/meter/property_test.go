@@ -7,8 +7,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/cavesson-dev/cavesson/host/internal/meter"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm/wasmtest"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm/wasmtest"
 )
 
 // programs is the number of random programs to try. The build tag "tools" raises it.

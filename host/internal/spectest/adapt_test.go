@@ -5,7 +5,7 @@ package spectest
 import (
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
 )
 
 const (

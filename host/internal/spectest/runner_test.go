@@ -14,7 +14,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/host/internal/machine"
 	"github.com/cavesson-dev/cavesson/host/internal/meter"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
 )
 
 const (

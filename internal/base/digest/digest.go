@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 )
 
@@ -68,3 +69,9 @@ var Self = sync.OnceValues(func() (string, error) {
 	}
 	return File(path)
 })
+
+// Valid reports whether s has the form of a digest, which makes its hexadecimal part safe as a file's name.
+func Valid(s string) bool {
+	sum, ok := strings.CutPrefix(s, "sha256:")
+	return ok && len(sum) == 2*sha256.Size && strings.Trim(sum, "0123456789abcdef") == ""
+}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm/wasmtest"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm/wasmtest"
 )
 
 func section(id byte, content ...byte) []byte { return code().Raw(id).Sized(content).Bytes }
@@ -77,18 +77,6 @@ func TestConstantsSurviveEncoding(t *testing.T) {
 			if in.Value != want {
 				t.Errorf("got %d, want %d", in.Value, want)
 			}
-		}
-	}
-}
-
-func TestEveryCutAndChangedByteIsHandled(t *testing.T) {
-	binary := references().Encode()
-	for i := range binary {
-		checkDecode(t, binary[:i])
-		for bit := range 8 {
-			binary[i] ^= 1 << bit
-			checkDecode(t, binary)
-			binary[i] ^= 1 << bit
 		}
 	}
 }

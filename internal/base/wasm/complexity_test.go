@@ -3,8 +3,8 @@ package wasm_test
 import (
 	"testing"
 
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm/wasmtest"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm/wasmtest"
 )
 
 func repeating(locals uint32, globals int, w *wasm.Writer) func(*wasm.Module, int) {

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
 )
 
 // These name what a module from [Program] exports besides "memory". The module imports one function, from i32 to i32.

@@ -3,7 +3,7 @@ package wasmtest
 import (
 	"math/rand/v2"
 
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
 )
 
 // The opcodes that package wasm has no name for.

@@ -1,4 +1,4 @@
-package wasm_test
+package meter_test
 
 import (
 	"bytes"
@@ -8,8 +8,8 @@ import (
 	"github.com/tetratelabs/wazero"
 
 	"github.com/cavesson-dev/cavesson/host/internal/meter"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm"
-	"github.com/cavesson-dev/cavesson/host/internal/wasm/wasmtest"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm/wasmtest"
 )
 
 func FuzzDecode(f *testing.F) {
@@ -79,6 +79,18 @@ func TestSeedsAreValid(t *testing.T) {
 	for i, binary := range seeds {
 		if _, err := wasm.Decode(binary); err != nil {
 			t.Errorf("module %d: %v", i, err)
+		}
+	}
+}
+
+func TestEveryCutAndChangedByteIsHandled(t *testing.T) {
+	binary := references().Encode()
+	for i := range binary {
+		checkDecode(t, binary[:i])
+		for bit := range 8 {
+			binary[i] ^= 1 << bit
+			checkDecode(t, binary)
+			binary[i] ^= 1 << bit
 		}
 	}
 }

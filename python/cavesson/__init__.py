@@ -1,0 +1,1 @@
+"""Cavesson: run untrusted agent harnesses, and say which is better."""
