@@ -39,9 +39,9 @@ test:
 # Installs what test-all needs.
 tools: $(TOOL_DEPS)
 
-# Adds Rust, wasmtime, bubblewrap, the real agents, Harbor, a Debian image and the slow tests.
+# Adds Rust, Python, wasmtime, bubblewrap, the real agents, Harbor, a Debian image and the slow tests.
 # docs/architecture.md says what it needs. wasmtime is slow to link, so only the tests that it can affect are built with it.
-test-all: $(TOOL_DEPS) test-rust
+test-all: $(TOOL_DEPS) test-rust test-python
 	$(WITH_TOOLS) CGO_ENABLED=0 go test $(OVERLAP) -timeout 30m -tags tools $$(go list -tags tools ./... | grep -v /cavesson/host)
 	$(WITH_TOOLS) CGO_ENABLED=1 go test -tags "tools wasmtime" ./host/...
 	CGO_ENABLED=1 go test -tags wasmtime -run 'WithoutOurLibraries|AnywhereInTheImage' ./internal/run
@@ -78,7 +78,7 @@ test-data: $(DATA_DEPS)
 		go test -tags "data wasmtime" -count 1 -v -run 'HumanEval$$|Spec|TerminalBench|RealEpisodes' \
 		./internal/run ./internal/run/sympy ./internal/compare ./internal/trace/audit ./host/internal/spectest
 
-lint: $(GOLANGCI) lint-rust lint-loops
+lint: $(GOLANGCI) lint-rust lint-python
 	CGO_ENABLED=1 go vet -tags "tools data wasmtime" ./...
 	go build -o $(PLAINGO) ./mk/plaingo
 	CGO_ENABLED=1 go vet -vettool $(PLAINGO) -tags "tools data wasmtime" ./... $(TEST_GUESTS)

@@ -1,4 +1,4 @@
-# GEPA, OpenEvolve and ShinkaEvolve, to test the adapters in examples/loops. Only what those tests import comes with them.
+# GEPA, OpenEvolve and ShinkaEvolve, to test the adapters and examples/loops. Only what those tests import comes with them.
 
 LOOPS_PACKAGES := gepa==0.1.4 openevolve==0.4.1 shinka-evolve==0.0.7 \
 	aiofiles==25.1.0 aiohappyeyeballs==2.7.1 aiohttp==3.14.5 aiosignal==1.4.0 annotated-types==0.8.0 anthropic==2.25.0 \
@@ -13,39 +13,8 @@ LOOPS_PACKAGES := gepa==0.1.4 openevolve==0.4.1 shinka-evolve==0.0.7 \
 LOOPS_CONDA := python=3.13 antlr-python-runtime=4.9.3
 LOOPS := $(abspath $(TOOLS))/loops-$(firstword $(shell echo $(LOOPS_PACKAGES) $(LOOPS_CONDA) | cksum))
 
-PYLINT_PACKAGES := ruff==0.17.8 mypy==2.5.0 ast-serialize==0.13.1 librt==0.17.0 mypy-extensions==1.2.0 pathspec==1.1.1 \
-	typing-extensions==4.16.0
-PYLINT_CONDA := python=3.13
-PYLINT := $(abspath $(TOOLS))/python-lint-$(firstword $(shell echo $(PYLINT_PACKAGES) $(PYLINT_CONDA) | cksum))
-
 TOOL_DEPS += $(LOOPS)/.installed
 export CAVESSON_TEST_LOOPS := $(LOOPS)/bin/python
 
-# Its arguments are the packages from conda-forge, and those from PyPI.
-define install-python
-@command -v micromamba >/dev/null || { echo "installing Python's packages needs micromamba on PATH; install it and try again" >&2; exit 1; }
-rm -rf "$(@D)"
-micromamba create --quiet --yes --prefix "$(@D)" --override-channels --channel conda-forge $(1) pip
-"$(@D)/bin/python" -m pip install --quiet --no-deps --no-compile --only-binary :all: --root-user-action ignore $(2)
-touch "$@"
-endef
-
 $(LOOPS)/.installed:
 	$(call install-python,$(LOOPS_CONDA),$(LOOPS_PACKAGES))
-
-$(PYLINT)/.installed:
-	$(call install-python,$(PYLINT_CONDA),$(PYLINT_PACKAGES))
-
-# mypy sees the adapters alone; the tests check them against the loops' packages.
-.PHONY: lint-loops
-lint-loops: $(PYLINT)/.installed
-	cd examples/loops && "$(PYLINT)/bin/ruff" check --no-cache . && "$(PYLINT)/bin/ruff" format --no-cache --check .
-	"$(PYLINT)/bin/mypy" --strict --ignore-missing-imports --cache-dir "$(PYLINT)/cache" examples/loops/*.py
-
-# The HumanEval importer copies these into each task.
-.PHONY: lint-templates
-lint: lint-templates
-lint-templates: $(PYLINT)/.installed
-	"$(PYLINT)/bin/ruff" check --no-cache --config examples/loops/ruff.toml internal/task/templates
-	"$(PYLINT)/bin/ruff" format --no-cache --config examples/loops/ruff.toml --check internal/task/templates
-	"$(PYLINT)/bin/mypy" --strict --cache-dir "$(PYLINT)/cache" internal/task/templates/humaneval/*.py

@@ -51,10 +51,3 @@ $(RUNNERS)/.installed:
 $(RUNNERS)/.compiled: $(RUNNERS)/.installed
 	"$(RUNNERS)/bin/python" -m compileall -qq -j 0 "$(RUNNERS)"/lib/python3.*/site-packages
 	touch "$@"
-
-.PHONY: lint-runners
-lint: lint-runners
-lint-runners: $(PYLINT)/.installed
-	"$(PYLINT)/bin/ruff" check --no-cache --config examples/loops/ruff.toml bench/runners
-	"$(PYLINT)/bin/ruff" format --no-cache --config examples/loops/ruff.toml --check bench/runners
-	"$(PYLINT)/bin/mypy" --strict --ignore-missing-imports --cache-dir "$(PYLINT)/cache" bench/runners/*.py

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from openevolve.evaluation_result import EvaluationResult
-
 import cavesson_eval
+from openevolve.evaluation_result import EvaluationResult
 
 
 def evaluate(program_path: str) -> EvaluationResult:

@@ -4,11 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from gepa.optimize_anything import EngineConfig, GEPAConfig, ReflectionConfig, optimize_anything
-from openai import OpenAI
-
 import cavesson_eval
+from gepa.optimize_anything import EngineConfig, GEPAConfig, ReflectionConfig, optimize_anything
 from gepa_adapter import Evaluator
+from openai import OpenAI
 
 
 def main() -> None:
