@@ -71,7 +71,9 @@ func checkDecision(e *abi.Event, d *abi.Decision) error {
 		}
 		return checkParams(d.Start.Params)
 	case d.BeforeModel != nil:
-		return checkHistory(d.BeforeModel)
+		return checkBeforeModel(d.BeforeModel)
+	case d.AfterModel != nil:
+		return checkAfterModel(e.AfterModel, d.AfterModel)
 	case d.BeforeTool != nil:
 		return checkToolDecision(e.BeforeTool, d.BeforeTool)
 	case d.Stop != nil && d.Stop.ContinueWith != nil && strings.TrimSpace(*d.Stop.ContinueWith) == "":
@@ -88,15 +90,6 @@ func checkLearning(e *abi.Learn, d *abi.Decision) error {
 		return fmt.Errorf("the memory has %d bytes, and the limit is %d; keep less", len(*d.Learn.Memory), e.MaxMemoryBytes)
 	}
 	return nil
-}
-
-func checkHistory(d *abi.BeforeModelDecision) error {
-	for _, edit := range d.Edits {
-		if err := checkMessages(edit.Messages); err != nil {
-			return err
-		}
-	}
-	return checkRequest(d.Append, d.Params)
 }
 
 func checkRequest(messages []abi.Message, params *abi.ModelParams) error {
@@ -120,10 +113,14 @@ func checkToolDecision(call *abi.ToolCall, d *abi.BeforeToolDecision) error {
 		return fmt.Errorf("%q is not a shell tool, so it has no command; rewrite its arguments instead", call.Name)
 	case d.Arguments != nil && call.Kind == abi.ToolKindShell:
 		return fmt.Errorf("%q is a shell tool; rewrite its command, not its arguments", call.Name)
-	case d.Arguments != nil && (!json.Valid([]byte(*d.Arguments)) || strings.TrimSpace(*d.Arguments)[0] != '{'):
+	case d.Arguments != nil && !isObject(*d.Arguments):
 		return errors.New("a tool's arguments must be a JSON object")
 	}
 	return nil
+}
+
+func isObject(text string) bool {
+	return json.Valid([]byte(text)) && strings.TrimSpace(text)[0] == '{'
 }
 
 func checkParams(p *abi.ModelParams) error {

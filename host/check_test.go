@@ -11,7 +11,7 @@ import (
 func sending(t *testing.T, e *abi.Event, name string, message []byte) error {
 	t.Helper()
 	const at = 100
-	manifest := (&abi.Manifest{Hooks: []abi.Hook{e.Hook}, Effects: []abi.Effect{abi.EffectExec, abi.EffectModel, abi.EffectAttempt}}).Append(nil)
+	manifest := (&abi.Manifest{Hooks: []abi.Hook{e.Hook}, Effects: allEffects}).Append(nil)
 	m := load(t, changed(tiny(code().I32(at).I32(int32(len(message))).Op(wasm.OpCall, fnRead).Op(wasm.OpReturn)), func(m *wasm.Module) {
 		m.Imports[fnRead].Name = name
 		if name == abi.ImportEffect {
@@ -48,13 +48,15 @@ func TestDecisionsAboutMemoryAndAttempts(t *testing.T) {
 
 func TestACallAsksForExactlyOneEffect(t *testing.T) {
 	exec, model, attempt := &abi.ExecCall{}, &abi.ModelCall{}, &abi.AttemptCall{}
-	for _, call := range []abi.EffectCall{{Exec: exec}, {Model: model}, {Attempt: attempt}} {
+	read, write, agent := &abi.ReadFileCall{}, &abi.WriteFileCall{}, &abi.AgentCall{}
+	for _, call := range []abi.EffectCall{{Exec: exec}, {Model: model}, {Attempt: attempt}, {ReadFile: read}, {WriteFile: write}, {Agent: agent}} {
 		if err := sending(t, task(""), abi.ImportEffect, call.Append(nil)); err != nil {
 			t.Errorf("%v alone: %v", call.Effect(), err)
 		}
 	}
 	for _, call := range []abi.EffectCall{
 		{}, {Exec: exec, Model: model}, {Exec: exec, Attempt: attempt}, {Model: model, Attempt: attempt}, {Exec: exec, Model: model, Attempt: attempt},
+		{ReadFile: read, WriteFile: write}, {Exec: exec, ReadFile: read}, {WriteFile: write, Agent: agent},
 	} {
 		wantFault(t, sending(t, task(""), abi.ImportEffect, call.Append(nil)), FaultEffect, "exactly one effect")
 	}

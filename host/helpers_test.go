@@ -83,7 +83,18 @@ func faulty(t testing.TB, c Config) *Module {
 
 func answerAll(context.Context, *abi.EffectCall) (*abi.EffectReply, error) { return nil, nil }
 
-var grantAll = Effects{abi.EffectExec: answerAll, abi.EffectModel: answerAll, abi.EffectAttempt: answerAll}
+var allEffects = []abi.Effect{abi.EffectExec, abi.EffectModel, abi.EffectAttempt, abi.EffectFiles, abi.EffectAgent}
+
+var grantAll = granting(answerAll)
+
+// granting returns every effect, each carried out by f.
+func granting(f func(context.Context, *abi.EffectCall) (*abi.EffectReply, error)) Effects {
+	granted := Effects{}
+	for _, effect := range allEffects {
+		granted[effect] = f
+	}
+	return granted
+}
 
 func start(t testing.TB, m *Module, granted Effects) *Instance {
 	t.Helper()

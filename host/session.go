@@ -3,7 +3,6 @@ package host
 import (
 	"bytes"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -130,8 +129,7 @@ func (s *session) effect(stack []uint64) error {
 	if err != nil {
 		return err
 	}
-	s.machine.StopClock()
-	reply, err := s.granted[call.Effect()](context.WithValue(s.ctx, inEffect{s}, true), call)
+	reply, err := s.carryOut(call)
 	if err != nil {
 		return hostError{err}
 	}
@@ -141,6 +139,14 @@ func (s *session) effect(stack []uint64) error {
 	s.pending = reply.Append(s.pending[:0])
 	stack[0] = uint64(len(s.pending))
 	return context.Cause(s.ctx)
+}
+
+func (s *session) carryOut(call *abi.EffectCall) (*abi.EffectReply, error) {
+	if err := checkEffectInput(call); err != nil {
+		return &abi.EffectReply{Error: &abi.Error{Kind: abi.ErrorKindInvalid, Message: err.Error()}}, nil
+	}
+	s.machine.StopClock()
+	return s.granted[call.Effect()](context.WithValue(s.ctx, inEffect{s}, true), call)
 }
 
 func (s *session) effectCall(stack []uint64) (*abi.EffectCall, error) {
@@ -166,16 +172,6 @@ func (s *session) effectCall(stack []uint64) (*abi.EffectCall, error) {
 		return nil, s.fault(FaultLimit, "used more than %d effects in one episode; use fewer", s.module.limits.Effects)
 	}
 	return call, nil
-}
-
-func checkEffectCall(c *abi.EffectCall) error {
-	switch c.Effect() {
-	case abi.EffectExec, abi.EffectAttempt, abi.EffectFiles, abi.EffectAgent:
-		return nil
-	case abi.EffectModel:
-		return checkRequest(c.Model.Messages, c.Model.Params)
-	}
-	return errors.New("it must ask for exactly one effect")
 }
 
 func title(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
