@@ -22,9 +22,22 @@ type exchange struct {
 	event   abi.Event
 	effect  *abi.EffectCall
 	reply   *abi.EffectReply
+	more    []effectStep // the effects that follow the first
 	want    abi.Decision
 	counted bool // the guest notes the event's common fields first
 	log     string
+}
+
+type effectStep struct {
+	call  *abi.EffectCall
+	reply *abi.EffectReply
+}
+
+func (x exchange) steps() []effectStep {
+	if x.effect == nil {
+		return nil
+	}
+	return append([]effectStep{{x.effect, x.reply}}, x.more...)
 }
 
 func shell(command string) abi.Event {
@@ -50,8 +63,8 @@ func conformanceScript() []exchange {
 	return []exchange{
 		{counted: true, event: abi.Event{Hook: abi.HookStart, Start: &abi.Start{
 			Instruction: "do it", Agent: "builtin", Tools: []string{"bash"}, CanDefineTools: true, Models: []string{"big", "small"},
-			Memory: "kept", Attempt: 2, AttemptInput: "input",
-		}}, want: abi.Decision{Notes: []string{"memory kept; attempt 2 input"}, Start: &abi.StartDecision{
+			Memory: "kept", Attempt: 2, AttemptInput: "input", ContextWindow: 200_000,
+		}}, want: abi.Decision{Notes: []string{"memory kept; attempt 2 input; window 200000"}, Start: &abi.StartDecision{
 			System: new("builtin"), AppendSystem: "one\n\ntwo", Task: new("task"), AppendTask: "big,small", HideTools: []string{"bash"},
 			Tools: []abi.Tool{{Name: "late"}}, Params: &abi.ModelParams{Temperature: new(0.5), MaxOutputTokens: 100},
 		}}},
@@ -108,15 +121,22 @@ func conformanceScript() []exchange {
 
 // conform plays the script on a fresh instance, and returns the fuel of each call.
 func conform(t *testing.T, m *Module) (fuel []int64) {
-	var now exchange
-	var asked *abi.EffectCall
+	var steps []effectStep
+	var asked []*abi.EffectCall
 	effect := func(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
-		asked = call
-		return now.reply, nil
+		asked = append(asked, call)
+		if len(asked) > len(steps) {
+			return nil, fmt.Errorf("an unexpected %v effect", call.Effect())
+		}
+		return steps[len(asked)-1].reply, nil
 	}
-	in, counted := start(t, m, Effects{abi.EffectExec: effect, abi.EffectModel: effect, abi.EffectAttempt: effect}), 0
-	for i, x := range slices.Concat(conformanceScript(), learningScript(), attemptScript()) {
-		now, asked = x, nil
+	in, counted := start(t, m, granting(effect)), 0
+	for i, x := range slices.Concat(conformanceScript(), learningScript(), attemptScript(), oneCallScript(), fileScript(), agentScript(), loopScript()) {
+		steps, asked = x.steps(), nil
+		var calls []*abi.EffectCall
+		for _, step := range steps {
+			calls = append(calls, step.call)
+		}
 		e := &x.event
 		e.Turn, e.ElapsedMS, e.Seed, e.Left = uint32(i), uint64(i*10), 1<<63, &abi.Budget{ModelCalls: 1, Tokens: 2, TimeMS: 3}
 		if x.counted {
@@ -125,7 +145,7 @@ func conform(t *testing.T, m *Module) (fuel []int64) {
 			x.want.Notes = append([]string{common}, x.want.Notes...)
 		}
 		r := call(t, in, e)
-		if diff := cmp.Diff([]any{&x.want, x.effect, x.log}, []any{r.Decision, asked, r.Log}); diff != "" {
+		if diff := cmp.Diff([]any{&x.want, calls, x.log}, []any{r.Decision, asked, r.Log}); diff != "" {
 			t.Errorf("event %d, %v (-want +got):\n%s", i, e.Hook, diff)
 		}
 		fuel = append(fuel, r.Fuel)
@@ -160,7 +180,7 @@ func TestConformance(t *testing.T) {
 
 func checkConformanceManifest(t *testing.T, got *abi.Manifest) {
 	want := &abi.Manifest{
-		Revision: abi.Revision, Name: "conformance", Effects: []abi.Effect{abi.EffectExec, abi.EffectModel, abi.EffectAttempt},
+		Revision: abi.Revision, Name: "conformance", Effects: allEffects,
 		Hooks: []abi.Hook{abi.HookStart, abi.HookBeforeModel, abi.HookAfterModel, abi.HookBeforeTool, abi.HookAfterTool, abi.HookStop, abi.HookLearn},
 		Tools: []abi.Tool{{Name: "echo", Description: "Echoes.", Schema: `{"type":"object"}`}},
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func init() {
-	guests["rust"] = func(t testing.TB) []byte { return rustGuest(t, "src/lib.rs") }
+	guests["rust"] = func(t testing.TB) []byte { return rustGuest(t, "") }
 }
 
 var rustBuilder = sync.OnceValues(func() (string, error) {
@@ -31,14 +31,14 @@ var rustBuilder = sync.OnceValues(func() (string, error) {
 })
 
 // rustGuest builds with cavesson's command line, so that the conformance kit tests the same compiler flags that authors get.
-func rustGuest(t testing.TB, file string) []byte {
+func rustGuest(t testing.TB, path string) []byte {
 	t.Helper()
 	cli, err := rustBuilder()
 	if err != nil {
 		t.Fatal(err)
 	}
 	out := filepath.Join(t.TempDir(), "guest.wasm")
-	cmd := exec.Command(cli, "build", "testdata/conformance-rust/"+file, "-o", out)
+	cmd := exec.Command(cli, "build", "testdata/conformance-rust/"+path, "-o", out)
 	cmd.Env = append(os.Environ(), "CAVESSON_CACHE_DIR="+filepath.Join(tempDir, "rust-cache"))
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)

@@ -15,6 +15,8 @@ const (
 	EffectExec    = abi.EffectExec    // [Exec] and [Run]
 	EffectModel   = abi.EffectModel   // [Ask] and [CallModel]
 	EffectAttempt = abi.EffectAttempt // [Attempt]
+	EffectFiles   = abi.EffectFiles   // [ReadFile], [WriteFile] and [WriteExecutable]
+	EffectAgent   = abi.EffectAgent   // [RunAgent]
 )
 
 // Command is a line of bash to run in the workspace, inside the agent's fence, in a shell of its own.
@@ -65,6 +67,9 @@ type ModelCall struct {
 	System   string
 	Messages []Message
 	Params   Params
+	// Tools are offered to the model. Nothing runs their calls: to go on, add [ModelResult.Message] and then [Results] to
+	// Messages, and call again.
+	Tools []Tool
 }
 
 // ModelResult is the answer to a side call.
@@ -72,6 +77,17 @@ type ModelResult struct {
 	Text                      string
 	Finish                    Finish
 	InputTokens, OutputTokens int
+	// ToolCalls are the model's calls to [ModelCall.Tools].
+	ToolCalls []Call
+}
+
+// Message returns the answer as a message for the next side call. Providers refuse an empty message, so an answer with neither
+// text nor tool calls gets the text "(no reply)".
+func (r ModelResult) Message() Message {
+	if strings.TrimSpace(r.Text) == "" && len(r.ToolCalls) == 0 {
+		return Assistant("(no reply)")
+	}
+	return Message{Role: RoleAssistant, Text: r.Text, ToolCalls: r.ToolCalls}
 }
 
 // Ask makes a side call with one message, and returns the answer's text. Its error is an [*Error].
@@ -82,9 +98,9 @@ func Ask(prompt string, images ...Image) (string, error) {
 
 // CallModel makes a side call. Its error is an [*Error].
 func CallModel(c ModelCall) (ModelResult, error) {
-	reply, err := perform(&abi.EffectCall{Model: &abi.ModelCall{System: c.System, Messages: c.Messages, Params: &c.Params}})
+	reply, err := perform(&abi.EffectCall{Model: &abi.ModelCall{System: c.System, Messages: c.Messages, Params: &c.Params, Tools: c.Tools}})
 	r := part(&reply.Model)
-	return ModelResult{r.Text, r.Finish, int(r.InputTokens), int(r.OutputTokens)}, err
+	return ModelResult{r.Text, r.Finish, int(r.InputTokens), int(r.OutputTokens), r.ToolCalls}, err
 }
 
 func perform(call *abi.EffectCall) (*abi.EffectReply, error) {

@@ -40,10 +40,11 @@ const (
 	FinishLength    = abi.FinishLength
 	FinishRefused   = abi.FinishRefused
 
-	ErrorOther   = abi.ErrorKindOther
-	ErrorInvalid = abi.ErrorKindInvalid
-	ErrorTooLong = abi.ErrorKindTooLong
-	ErrorBudget  = abi.ErrorKindBudget
+	ErrorOther    = abi.ErrorKindOther
+	ErrorInvalid  = abi.ErrorKindInvalid
+	ErrorTooLong  = abi.ErrorKindTooLong
+	ErrorBudget   = abi.ErrorKindBudget
+	ErrorNotFound = abi.ErrorKindNotFound
 )
 
 // User returns a message from the user.
@@ -53,6 +54,9 @@ func User(text string, images ...Image) Message {
 
 // Assistant returns a message from the model.
 func Assistant(text string) Message { return Message{Role: RoleAssistant, Text: text} }
+
+// Results returns the message that answers the tool calls of the message before it.
+func Results(results ...Result) Message { return Message{Role: RoleUser, ToolResults: results} }
 
 func mergeParams(to *Params, p Params) {
 	*to = Params{

@@ -19,6 +19,8 @@ type ModelRequest struct {
 	TokensUsed int
 	// ContextTokens is the input and output tokens of the last call: about the size of the context.
 	ContextTokens int
+	// ContextWindow is the most input tokens that the model accepts, or 0 if that is not known.
+	ContextWindow int
 
 	history *[]Message
 }
@@ -41,7 +43,8 @@ func historyOf(conversation string) *[]Message {
 
 func newModelRequest(base Event, b *abi.BeforeModel) *ModelRequest {
 	r := &ModelRequest{
-		Event: base, New: b.Messages, TokensUsed: int(b.TokensUsed), ContextTokens: int(b.ContextTokens), history: historyOf(base.Conversation),
+		Event: base, New: b.Messages, TokensUsed: int(b.TokensUsed), ContextTokens: int(b.ContextTokens),
+		ContextWindow: int(b.ContextWindow), history: historyOf(base.Conversation),
 	}
 	if b.Dropped > 0 { // clip, so that later appends do not overwrite dropped messages that a hook has kept
 		*r.history = slices.Clip((*r.history)[:max(0, len(*r.history)-int(b.Dropped))])
@@ -85,6 +88,29 @@ func (r *ModelRequest) Replace(from, to int, messages ...Message) {
 	r.keep(append(append(append(edited, history[:from]...), messages...), history[to:]...))
 }
 
+// AppendOnce sends a message from the user after the history, in this call only. It does not join Messages.
+func (r *ModelRequest) AppendOnce(text string, images ...Image) {
+	r.decide().AppendOnce = append(r.decide().AppendOnce, User(text, images...))
+}
+
+// AppendSystem adds a paragraph to the system prompt, in this call only. It costs the provider's prompt cache, which
+// [ModelRequest.AppendOnce] does not.
+func (r *ModelRequest) AppendSystem(text string) {
+	r.decide().AppendSystem = join(r.decide().AppendSystem, "\n\n", text)
+}
+
+// ReplaceSystem replaces the system prompt, in this call only. What [ModelRequest.AppendSystem] added stays.
+func (r *ModelRequest) ReplaceSystem(text string) { r.decide().System = &text }
+
+// SetTools replaces the list of tools, in this call only. keep names tools of the agent or of the harness, even hidden ones. add
+// defines more, whose calls a [BeforeTool] hook must answer. With neither, the model is offered no tools.
+func (r *ModelRequest) SetTools(keep []string, add ...Tool) {
+	if len(add) > 0 && !slices.Contains(manifest.Hooks, abi.HookBeforeTool) {
+		panic("a tool added for one call is answered in before_tool, so call harness.BeforeTool in init")
+	}
+	r.decide().Tools = &abi.ToolList{Keep: slices.Clone(keep), Add: slices.Clone(add)}
+}
+
 // SetParams changes how the model is called, for this call only.
 func (r *ModelRequest) SetParams(p Params) { mergeParams(part(&r.decide().Params), p) }
 
@@ -108,8 +134,23 @@ func newModelReply(base Event, a *abi.AfterModel) *ModelReply {
 }
 
 // Retry keeps the reply from the agent and calls the model again, which fires [BeforeModel] again too. Unless message
-// is blank, the reply's text and then the message join the history.
+// is blank, the reply's text and then the message join the history. A retry discards any edits of the reply.
 func (r *ModelReply) Retry(message string) {
 	text := part(&part(&r.decision.AfterModel).Retry)
-	*text = join(*text, "\n\n", message)
+	r.decision.AfterModel = &abi.AfterModelDecision{Retry: new(join(*text, "\n\n", message))}
+}
+
+// ReplaceText gives the agent this in place of the reply's text. It never undoes a retry. If Err is set there is no reply, and an
+// edit is a fault.
+func (r *ModelReply) ReplaceText(text string) {
+	if d := part(&r.decision.AfterModel); d.Retry == nil {
+		r.Text, d.Text = text, &text
+	}
+}
+
+// ReplaceToolCalls is like [ModelReply.ReplaceText] for the reply's tool calls. A call without an ID is given one. See [ShellCall].
+func (r *ModelReply) ReplaceToolCalls(calls ...Call) {
+	if d := part(&r.decision.AfterModel); d.Retry == nil {
+		r.ToolCalls, d.ToolCalls = calls, &abi.ToolCallList{Calls: slices.Clone(calls)}
+	}
 }

@@ -27,10 +27,15 @@ type Start struct {
 	Attempt int
 	// AttemptInput is that attempt's [AttemptCall.Input].
 	AttemptInput string
+	// ContextWindow is the most input tokens that the agent's model accepts, or 0 if that is not known.
+	ContextWindow int
 }
 
 func newStart(base Event, s *abi.Start) *Start {
-	return &Start{base, s.Instruction, s.Agent, s.Tools, s.CanDefineTools, s.Models, s.Workdir, s.Memory, int(s.Attempt), s.AttemptInput}
+	return &Start{
+		Event: base, Instruction: s.Instruction, Agent: s.Agent, Tools: s.Tools, CanDefineTools: s.CanDefineTools, Models: s.Models,
+		Workdir: s.Workdir, Memory: s.Memory, Attempt: int(s.Attempt), AttemptInput: s.AttemptInput, ContextWindow: int(s.ContextWindow),
+	}
 }
 
 func (s *Start) decide() *abi.StartDecision { return part(&s.decision.Start) }

@@ -26,6 +26,9 @@ const (
 	KindEdit  = abi.ToolKindEdit
 )
 
+// ShellCall returns a call to the agent's shell, whatever its name, for [ModelReply.ReplaceToolCalls].
+func ShellCall(command string) Call { return Call{Kind: KindShell, Command: command} }
+
 var answers = map[string]func(*ToolCall){}
 
 // DefineTool offers the model a tool. answer gets its calls, after any [BeforeTool] hooks, and must call

@@ -128,15 +128,15 @@ impl<S> Harness<S> {
 
     fn fire(&mut self, event: Event, told: abi::Event) -> Event {
         let state = &mut self.state;
+        let answers = self.manifest.hooks.contains(&Hook::BeforeTool);
         if let Some(told) = told.start {
-            let answers = self.manifest.hooks.contains(&Hook::BeforeTool);
             run(&mut self.on_start, state, Start::new(event, told, answers)).event
         } else if let Some(told) = told.before_model {
             let history = self
                 .histories
                 .entry(event.conversation.clone())
                 .or_default();
-            let request = ModelRequest::new(event, told, std::mem::take(history));
+            let request = ModelRequest::new(event, told, std::mem::take(history), answers);
             let request = run(&mut self.before_model, state, request);
             *history = request.history;
             request.event

@@ -51,10 +51,12 @@ mod tool;
 mod wire;
 
 pub use abi::{
-    AttemptCall, AttemptReply, Effect, Effort, Error, ErrorKind, Example, ExecCall, ExecReply,
-    Finish, Image, Message, ModelCall, ModelParams, Role, Tool, ToolKind,
+    AgentCall, AgentReply, AttemptCall, AttemptReply, Effect, Effort, Error, ErrorKind, Example,
+    ExecCall, ExecReply, Finish, Image, Message, ModelCall, ModelParams, Role, Tool, ToolKind,
 };
-pub use effect::{ask, attempt, call_model, exec, quote, run};
+pub use effect::{
+    ask, attempt, call_model, exec, quote, read_file, run, run_agent, write_executable, write_file,
+};
 pub use event::{Budget, Event};
 pub use guest::log;
 pub use harness::Harness;

@@ -1,7 +1,7 @@
 use std::mem;
 use std::ops::Range;
 
-use crate::{Effort, Error, Event, Finish, Message, ModelParams, Role, Text, abi};
+use crate::{Effort, Error, Event, Finish, Message, ModelParams, Role, Text, Tool, abi};
 
 impl Message {
     /// Returns a message from the user.
@@ -18,6 +18,14 @@ impl Message {
         Self {
             role: Role::Assistant,
             ..Self::user(text)
+        }
+    }
+
+    /// Returns the message that answers the tool calls of the message before it.
+    pub fn results(results: impl IntoIterator<Item = abi::ToolResult>) -> Self {
+        Self {
+            tool_results: Vec::from_iter(results),
+            ..Self::user("")
         }
     }
 }
@@ -46,12 +54,20 @@ pub struct ModelRequest {
     pub tokens_used: u64,
     /// The input and output tokens of the last call: about the size of the context.
     pub context_tokens: u64,
+    /// The most input tokens that the model accepts, or 0 if that is not known.
+    pub context_window: u64,
 
     pub(crate) history: Vec<Message>,
+    has_before_tool: bool,
 }
 
 impl ModelRequest {
-    pub(crate) fn new(event: Event, told: abi::BeforeModel, mut history: Vec<Message>) -> Self {
+    pub(crate) fn new(
+        event: Event,
+        told: abi::BeforeModel,
+        mut history: Vec<Message>,
+        has_before_tool: bool,
+    ) -> Self {
         history.truncate(history.len().saturating_sub(told.dropped as usize));
         history.extend_from_slice(&told.messages);
         Self {
@@ -59,7 +75,9 @@ impl ModelRequest {
             new: told.messages,
             tokens_used: told.tokens_used,
             context_tokens: told.context_tokens,
+            context_window: told.context_window,
             history,
+            has_before_tool,
         }
     }
 
@@ -107,6 +125,38 @@ impl ModelRequest {
         self.decide().edits.push(edit);
     }
 
+    /// Sends a message after the history, in this call only. It does not join the history.
+    pub fn append_once(&mut self, message: Message) {
+        self.decide().append_once.push(message);
+    }
+
+    /// Adds a paragraph to the system prompt, in this call only. It costs the provider's prompt
+    /// cache, which [`ModelRequest::append_once`] does not.
+    pub fn append_system(&mut self, text: impl Into<Text>) {
+        self.decide().append_system.push_paragraph(&text.into());
+    }
+
+    /// Replaces the system prompt, in this call only. What [`ModelRequest::append_system`] added
+    /// stays.
+    pub fn replace_system(&mut self, text: impl Into<Text>) {
+        self.decide().system = Some(text.into());
+    }
+
+    /// Replaces the list of tools, in this call only. With neither list, the model is offered none.
+    ///
+    /// `keep` names tools of the agent or of the harness, even hidden ones. `add` defines more,
+    /// whose calls a `before_tool` hook must answer.
+    #[track_caller]
+    pub fn set_tools(&mut self, keep: &[&str], add: impl IntoIterator<Item = Tool>) {
+        let add = Vec::from_iter(add);
+        assert!(
+            add.is_empty() || self.has_before_tool,
+            "a tool added for one call is answered in before_tool, so add that hook to the harness"
+        );
+        let keep = Vec::from_iter(keep.iter().map(Text::from));
+        self.decide().tools = Some(abi::ToolList { keep, add });
+    }
+
     /// Changes how the model is called, for this call only.
     pub fn set_params(&mut self, params: ModelParams) {
         self.decide().params.get_or_insert_default().update(params);
@@ -150,9 +200,34 @@ impl ModelReply {
 
     /// Keeps the reply from the agent and calls the model again, which fires `before_model` again
     /// too. Unless `message` is empty, the reply's text and then the message join the history.
+    /// A retry discards any edits of the reply.
     pub fn retry(&mut self, message: impl Into<Text>) {
-        let decision = self.event.decision.after_model.get_or_insert_default();
+        let decision = self.decide();
+        (decision.text, decision.tool_calls) = (None, None);
         let text = decision.retry.get_or_insert_default();
         text.push_paragraph(&message.into());
+    }
+
+    /// Gives the agent this in place of the reply's text. It never undoes a retry. If `error` is
+    /// set there is no reply, and an edit is a fault.
+    pub fn replace_text(&mut self, text: impl Into<Text>) {
+        if self.decide().retry.is_none() {
+            self.text = text.into();
+            self.decide().text = Some(self.text.clone());
+        }
+    }
+
+    /// Is like [`ModelReply::replace_text`] for the reply's tool calls. A call without an id is
+    /// given one. See [`abi::ToolCall::shell`].
+    pub fn replace_tool_calls(&mut self, calls: impl IntoIterator<Item = abi::ToolCall>) {
+        if self.decide().retry.is_none() {
+            self.tool_calls = Vec::from_iter(calls);
+            let calls = self.tool_calls.clone();
+            self.decide().tool_calls = Some(abi::ToolCallList { calls });
+        }
+    }
+
+    fn decide(&mut self) -> &mut abi::AfterModelDecision {
+        self.event.decision.after_model.get_or_insert_default()
     }
 }

@@ -22,6 +22,8 @@ pub struct Start {
     pub attempt: u32,
     /// That attempt's [`AttemptCall::input`](crate::AttemptCall::input).
     pub attempt_input: Text,
+    /// The most input tokens that the agent's model accepts, or 0 if that is not known.
+    pub context_window: u64,
 
     has_before_tool: bool,
 }
@@ -39,6 +41,7 @@ impl Start {
             memory: told.memory,
             attempt: told.attempt,
             attempt_input: told.attempt_input,
+            context_window: told.context_window,
             has_before_tool,
         }
     }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{Event, Text, Tool, abi};
+use crate::{Event, Text, Tool, ToolKind, abi};
 
 impl Tool {
     /// Describes a tool. `schema` is a JSON Schema of type "object", or empty for no arguments.
@@ -13,6 +13,27 @@ impl Tool {
             name: name.into(),
             description: description.into(),
             schema: schema.into(),
+        }
+    }
+}
+
+impl abi::ToolCall {
+    /// Returns a call to the agent's shell, whatever its name, for
+    /// [`ModelReply::replace_tool_calls`](crate::ModelReply::replace_tool_calls).
+    pub fn shell(command: impl Into<Text>) -> Self {
+        Self {
+            kind: ToolKind::Shell,
+            command: command.into(),
+            ..Self::default()
+        }
+    }
+
+    /// Returns the result that answers this call, for [`Message::results`](crate::Message::results).
+    pub fn result(&self, output: impl Into<Text>) -> abi::ToolResult {
+        abi::ToolResult {
+            call_id: self.id.clone(),
+            output: output.into(),
+            is_error: false,
         }
     }
 }

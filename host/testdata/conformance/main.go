@@ -23,13 +23,13 @@ func note(e *harness.Event) {
 
 func init() {
 	harness.Name("conformance")
-	harness.Needs(harness.EffectExec, harness.EffectModel, harness.EffectAttempt)
+	harness.Needs(harness.EffectExec, harness.EffectModel, harness.EffectAttempt, harness.EffectFiles, harness.EffectAgent)
 	harness.DefineTool(harness.Tool{Name: "echo", Description: "Echoes.", Schema: `{"type":"object"}`},
 		func(c *harness.ToolCall) { c.Answer(c.Arguments) })
 
 	harness.OnStart(func(s *harness.Start) {
 		note(&s.Event)
-		s.Note(fmt.Sprintf("memory %s; attempt %d %s", s.Memory, s.Attempt, s.AttemptInput))
+		s.Note(fmt.Sprintf("memory %s; attempt %d %s; window %d", s.Memory, s.Attempt, s.AttemptInput, s.ContextWindow))
 		instruction = s.Instruction
 		s.ReplaceSystem(s.Agent)
 		s.AppendSystem("one")
@@ -50,6 +50,11 @@ func init() {
 			r.SetParams(harness.Params{Model: "small", Effort: harness.EffortHigh})
 		case "replace":
 			r.Replace(0, 2, harness.User("summary"))
+		case "once":
+			once(r)
+		case "no tools":
+			r.ReplaceSystem("")
+			r.SetTools(nil)
 		}
 		var texts []string
 		for _, m := range r.Messages {
@@ -64,6 +69,8 @@ func init() {
 			r.Retry("")
 		} else if r.Finish == harness.FinishLength {
 			r.Retry(fmt.Sprintf("shorter than %s, %d calls, %d %d", r.Text, len(r.ToolCalls), r.InputTokens, r.OutputTokens))
+		} else {
+			edit(r)
 		}
 	})
 
@@ -114,6 +121,24 @@ func beforeTool(c *harness.ToolCall) {
 		a, _ := harness.Attempt(harness.AttemptCall{})
 		c.Adopt(a)
 		c.End("mine")
+	case "copy":
+		c.Answer(copyFile())
+	case "install":
+		_ = harness.WriteExecutable("bin/tool", []byte("#!/bin/sh"))
+	case "no path":
+		_, err := harness.ReadFile("")
+		c.Answer(describe(err))
+	case "agent":
+		c.Answer(agent(harness.AgentCall{
+			Task: "look", System: "be brief", Tools: []string{"bash", "echo"}, Params: harness.Params{Model: "small"},
+			MaxModelCalls: 5, Timeout: 3 * time.Second,
+		}))
+	case "plain agent":
+		c.Answer(agent(harness.AgentCall{Task: "look"}))
+	case "no task":
+		c.Answer(agent(harness.AgentCall{Task: " "}))
+	case "loop":
+		c.Answer(loop())
 	case "random":
 		c.Answer(fmt.Sprint(harness.Rand().Uint64()))
 	case "print":

@@ -2,6 +2,8 @@
 
 use cavesson::*;
 
+mod revision2;
+
 export!(harness);
 
 #[derive(Default)]
@@ -17,6 +19,8 @@ fn harness() -> Harness<State> {
         .needs(Effect::Exec)
         .needs(Effect::Model)
         .needs(Effect::Attempt)
+        .needs(Effect::Files)
+        .needs(Effect::Agent)
         .on_start(start)
         .before_model(before_model)
         .after_model(after_model)
@@ -49,8 +53,8 @@ fn commas<'a>(texts: impl Iterator<Item = &'a Text>) -> String {
 fn start(state: &mut State, s: &mut Start) {
     note(state, &mut s.event);
     s.event.note(format!(
-        "memory {}; attempt {} {}",
-        s.memory, s.attempt, s.attempt_input
+        "memory {}; attempt {} {}; window {}",
+        s.memory, s.attempt, s.attempt_input, s.context_window
     ));
     state.instruction = s.instruction.clone();
     s.replace_system(s.agent.clone());
@@ -79,6 +83,11 @@ fn before_model(state: &mut State, r: &mut ModelRequest) {
             r.set_effort(Effort::High);
         }
         b"replace" => r.replace(0..2, [Message::user("summary")]),
+        b"once" => revision2::once(r),
+        b"no tools" => {
+            r.replace_system("");
+            r.set_tools(&[], []);
+        }
         _ => {}
     }
     let texts = commas(r.messages().iter().map(|m| &m.text));
@@ -102,6 +111,8 @@ fn after_model(state: &mut State, r: &mut ModelReply) {
             r.input_tokens,
             r.output_tokens
         ));
+    } else {
+        revision2::edit(r);
     }
 }
 
@@ -118,6 +129,23 @@ fn before_tool(_: &mut State, t: &mut ToolCall) {
             t.event.adopt(&attempt(AttemptCall::default()).unwrap());
             t.event.end("mine");
         }
+        b"copy" => t.answer(revision2::copy().unwrap_or_else(revision2::describe)),
+        b"install" => write_executable("bin/tool", "#!/bin/sh").unwrap(),
+        b"no path" => t.answer(revision2::describe(read_file("").unwrap_err())),
+        b"agent" => t.answer(revision2::agent(AgentCall {
+            task: "look".into(),
+            system: "be brief".into(),
+            tools: vec!["bash".into(), "echo".into()],
+            params: Some(ModelParams {
+                model: "small".into(),
+                ..Default::default()
+            }),
+            max_model_calls: 5,
+            timeout_ms: 3000,
+        })),
+        b"plain agent" => t.answer(revision2::agent(AgentCall::new("look"))),
+        b"no task" => t.answer(revision2::agent(AgentCall::new(" "))),
+        b"loop" => t.answer(revision2::tool_loop()),
         b"random" => {
             let n = t.event.random();
             t.answer(n.to_string());
