@@ -25,6 +25,9 @@ import (
 	// /run/cavesson/confine runs the agent's code for a test script, out of reach of the tests.
 	_ "github.com/cavesson-dev/cavesson/internal/sandbox/confine"
 
+	// cavesson-file reads or writes one file inside a fence, for a harness's files effect.
+	_ "github.com/cavesson-dev/cavesson/internal/sandbox/wholefile"
+
 	// cavesson-login reads an image's start-up files, and then becomes another maker's agent.
 	// cavesson-drain reads the output of what a built-in agent left running, once that agent has ended.
 	_ "github.com/cavesson-dev/cavesson/internal/agent/shell"

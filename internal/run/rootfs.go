@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
@@ -77,11 +78,19 @@ func (p *Plan) checkImage(ctx context.Context, t *task.Task, root *rootfs.RootFS
 			return unrunnableError{fmt.Errorf("task %s: %w", t.Name, err)}
 		}
 	}
+	if slices.Contains(p.Grant, abi.EffectAgent) && agent.Builtin.CheckImage(root.Stat) != nil {
+		const why = "its image has no /bin/bash, in which a harness's sub-agent runs commands; add bash to the image, or do not grant agent"
+		return unrunnableError{fmt.Errorf("task %s: %s", t.Name, why)}
+	}
 	if err := p.checkInstalls(t, root); err != nil {
 		return fmt.Errorf("task %s: %w", t.Name, err)
 	}
 	needsLibraries := func(a agent.Agent) bool { return a.NeedsLibraries(root.Shell()) }
-	if p.Executor == nil && slices.ContainsFunc(p.Agents, needsLibraries) {
+	inFence := p.Agents
+	if slices.Contains(p.Grant, abi.EffectAgent) || slices.Contains(p.Grant, abi.EffectFiles) { // these run cavesson there, as that agent does
+		inFence = []agent.Agent{agent.Builtin}
+	}
+	if p.Executor == nil && slices.ContainsFunc(inFence, needsLibraries) {
 		loads, err := root.LoadsSelf(ctx, p.Sandboxes.Backend)
 		if err != nil {
 			return fmt.Errorf("task %s: %w", t.Name, err)

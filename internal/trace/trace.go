@@ -34,6 +34,7 @@ const (
 	TypeFault       = "fault"
 	TypePrompt      = "prompt"
 	TypeAside       = "aside"
+	TypeSubAgent    = "sub_agent"
 	TypeEnd         = "end"
 )
 
@@ -49,13 +50,16 @@ type Record struct {
 	Prompt      *Prompt          `json:"prompt,omitempty"`
 	Aside       *Aside           `json:"aside,omitempty"`
 	End         *End             `json:"end,omitempty"`
+	// SubAgent is a record of a sub-agent that the harness is running. See [InSubAgent].
+	SubAgent *Record `json:"sub_agent,omitempty"`
 
 	// HookUS is how many microseconds of the episode's clock the hook's own code took, without its effects.
 	HookUS int64 `json:"hook_us,omitempty"`
 	// Fuel and Log are the fuel that a hook used and the text that it printed. They accompany a decision or a fault.
 	Fuel int64  `json:"fuel,omitempty"`
 	Log  string `json:"log,omitempty"`
-	// Usage is what the episode has used so far, as if it had run alone. An event, an effect's reply or the end has it if it has changed.
+	// Usage is what the episode has used so far, as if it had run alone. An event, an effect's reply, a sub-agent's record
+	// or the end has it if it has changed.
 	Usage *budget.Usage `json:"usage,omitempty"`
 	// Exact is the ABI message in its binary encoding. It is present only if the message holds text that is not UTF-8,
 	// which JSON cannot represent.
@@ -133,6 +137,8 @@ func (r *Record) message() message {
 		return r.EffectReply
 	case r.Decision != nil:
 		return r.Decision
+	case r.SubAgent != nil:
+		return r.SubAgent.message()
 	}
 	return nil
 }
@@ -159,7 +165,7 @@ func (w *Writer) Write(r Record) error {
 	if w.err != nil {
 		return w.err
 	}
-	if w.Usage != nil && (r.Event != nil || r.EffectReply != nil || r.End != nil) {
+	if w.Usage != nil && (r.Event != nil || r.EffectReply != nil || r.SubAgent != nil || r.End != nil) {
 		now := w.Usage()
 		now.SharedCalls = 0 // so that the record holds for any trial that it is copied to
 		if now != w.used {

@@ -70,6 +70,9 @@ const (
 	// shell's state comes from the tape, and not from the start-up files.
 	EnvTape     = "CAVESSON_TAPE"
 	EnvRestored = "CAVESSON_RESTORED"
+	// EnvSubAgent is set for a harness's sub-agent. Its task then comes on standard input, as a JSON string. When that input ends, it kills
+	// the command that it is running, and exits.
+	EnvSubAgent = "CAVESSON_SUB_AGENT"
 	// EnvToolTimeout is how long one command may run, as a Go duration. The default is 2 minutes.
 	EnvToolTimeout = "CAVESSON_TOOL_TIMEOUT"
 )

@@ -20,7 +20,7 @@ import (
 var (
 	// These are the environment variables that configure the agent.
 	required = []string{EnvInstructionFile, EnvModel, EnvFormat, EnvGateway, EnvToken}
-	optional = []string{EnvTarget, EnvScripted, EnvTool, EnvInImage, EnvTape, EnvRestored, EnvToolTimeout}
+	optional = []string{EnvTarget, EnvScripted, EnvTool, EnvInImage, EnvTape, EnvRestored, EnvSubAgent, EnvToolTimeout}
 
 	logger = log.New(os.Stderr, "", 0)
 )
@@ -38,19 +38,24 @@ func init() {
 }
 
 func run() error {
+	for _, name := range required {
+		if os.Getenv(name) == "" {
+			return fmt.Errorf("%s is not set; start this agent through cavesson run", name)
+		}
+	}
 	// Make this process non-dumpable, so that the commands it runs cannot read the token from its environment or memory.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("cannot hide the token from the shell: %w", err)
+	}
+	task, err := readTask()
+	if err != nil {
+		return err
 	}
 	a, err := configure()
 	if err != nil {
 		return err
 	}
-	instruction, err := os.ReadFile(os.Getenv(EnvInstructionFile))
-	if err != nil {
-		return fmt.Errorf("%s: %w", EnvInstructionFile, err)
-	}
-	final, err := a.solve(string(instruction))
+	final, err := a.solve(task)
 	if err != nil {
 		return err
 	}
@@ -60,11 +65,6 @@ func run() error {
 
 // configure builds the agent from its environment variables.
 func configure() (*agent, error) {
-	for _, name := range required {
-		if os.Getenv(name) == "" {
-			return nil, fmt.Errorf("%s is not set; start this agent through cavesson run", name)
-		}
-	}
 	format := wire.Named(os.Getenv(EnvFormat))
 	if format == nil {
 		return nil, fmt.Errorf("%s is %q; set it to one of %s", EnvFormat, os.Getenv(EnvFormat), strings.Join(wire.Names(), ", "))

@@ -39,11 +39,12 @@ func supervise(cmd *exec.Cmd, out io.Writer, timeout time.Duration) (code int, t
 	if cmd.Stderr == nil {
 		cmd.Stderr = w
 	}
-	err = cmd.Start()
+	done, err := startForeground(cmd)
 	_ = w.Close()
 	if err != nil {
 		return 0, false, err
 	}
+	defer done()
 	ended := make(chan struct{})
 	go func() {
 		_ = cmd.Wait() // the exit status is read from cmd.ProcessState below

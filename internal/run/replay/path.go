@@ -77,7 +77,9 @@ type watcher struct {
 func (w *watcher) see(attempt int, r *trace.Record) {
 	w.records++
 	w.meter.see(attempt, r)
-	if e := r.Event; e != nil {
+	if r.SubAgent != nil { // what a sub-agent's instance does is placed at the hook that started it
+		r = r.SubAgent
+	} else if e := r.Event; e != nil {
 		w.events[attempt] = Act{Step: w.step, Attempt: attempt, Hook: e.Hook, Turn: e.Turn, Command: excerpt(commandOf(e))}
 		if e.Start != nil {
 			w.agentHooks = e.Start.Hooks
@@ -116,7 +118,7 @@ func (w *watcher) part(parting *branch.Parting, lastStep bool) (goesOn bool) {
 			}
 		}
 		ends := orEmpty(parting.Act.Decision).End != nil
-		return !ends || parting.Attempt != 0 || !lastStep
+		return !ends || parting.Attempt != 0 || parting.InSubAgent || !lastStep
 	}
 	return true
 }

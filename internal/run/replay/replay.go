@@ -149,21 +149,28 @@ func check(ctx context.Context, p *branch.Player, m *host.Module) (Report, error
 	if err := p.Start(m); err != nil {
 		return c.report, err
 	}
+	p.OnSubAgent = c.subAgent
+	err := c.play(ctx)
+	return c.report, err
+}
+
+// play fires the player's events up to its end, or to the first difference.
+func (c *checker) play(ctx context.Context) error {
 	for c.report.Difference == nil {
-		r, err := p.Next()
+		r, err := c.Next()
 		if err != nil || r.End != nil {
-			return c.report, err
+			return err
 		}
 		if r.Event == nil {
 			continue
 		}
-		line := p.Line()
+		line := c.Line()
 		d, err := c.fire(ctx, r.Event)
-		if errors.Is(err, branch.ErrCutOff) {
+		if errors.Is(err, branch.ErrCutOff) || errors.Is(err, errDiffers) {
 			break
 		}
 		if err != nil {
-			return c.report, err
+			return err
 		}
 		c.report.Events++
 		if d != nil {
@@ -171,7 +178,22 @@ func check(ctx context.Context, p *branch.Player, m *host.Module) (Report, error
 			c.report.Difference = d
 		}
 	}
-	return c.report, nil
+	return nil
+}
+
+// errDiffers stops a hook in whose sub-agent a difference has been found.
+var errDiffers = errors.New("the sub-agent's instance differs from the record")
+
+// subAgent is the player's OnSubAgent.
+func (c *checker) subAgent(ctx context.Context, sub *branch.Player) error {
+	outer := c.Player
+	c.Player = sub
+	err := c.play(ctx)
+	c.Player = outer
+	if err == nil && c.report.Difference != nil {
+		return errDiffers
+	}
+	return err
 }
 
 // fire fires one event at the harness. It returns nil if the harness does what the trace recorded.

@@ -42,8 +42,8 @@ func (r *Run) List() List {
 		},
 		r.Tasks.List(), r.Agents.List(), r.Models.List(),
 		List{
-			{Name: "grant", Value: &r.Grant, Choices: []string{"exec", "model", "attempt"},
-				Help:     "the `effects` that harnesses may use: exec, model, attempt",
+			{Name: "grant", Value: &r.Grant, Choices: []string{"exec", "model", "attempt", "files", "agent"},
+				Help:     "the `effects` that harnesses may use: exec, model, attempt, files, agent",
 				Recorded: func(r *record) any { return r.Grant }, Difference: "granted different effects"},
 		},
 		r.Learn.List(), r.Schedule.List(), budgetList(&r.Budget), r.Sandboxes.List(),
@@ -71,11 +71,11 @@ func Engine(to *string) Setting {
 
 // Effects returns the granted effects, sorted and each once.
 func (r *Run) Effects() (granted []abi.Effect, err error) {
-	known := []abi.Effect{abi.EffectExec, abi.EffectModel, abi.EffectAttempt}
+	known := []abi.Effect{abi.EffectExec, abi.EffectModel, abi.EffectAttempt, abi.EffectFiles, abi.EffectAgent}
 	for _, name := range r.Grant {
 		i := slices.IndexFunc(known, func(e abi.Effect) bool { return e.String() == strings.TrimSpace(name) })
 		if i < 0 {
-			return nil, fmt.Errorf("--grant: unknown effect %q; the effects are exec, model and attempt", name)
+			return nil, fmt.Errorf("--grant: unknown effect %q; the effects are exec, model, attempt, files and agent", name)
 		}
 		granted = append(granted, known[i])
 	}

@@ -42,19 +42,26 @@ func Copy(from, to string, c Candidate, course *Course, secrets secret.Set) erro
 // rewriteTrace copies a trace, with the results in calls in place of the recorded hooks'. Closing own reports any failed write.
 func rewriteTrace(recorded *trace.Reader, own *trace.Writer, c Candidate, calls []Call, secrets secret.Set) error {
 	_ = own.Write(trace.Record{Type: trace.TypeHeader, Header: trace.NewHeader(c.Module)})
-	var result *trace.Record // that of the latest event, which follows the event's effects
+	var ownResult, subAgentResult *trace.Record // those of the latest events, which follow the events' effects
 	for {
-		r, err := recorded.Next()
+		line, err := recorded.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		if result != nil && r.EffectCall == nil && r.EffectReply == nil {
-			result.Log = secrets.Redact(result.Log)
-			_ = own.Write(*result)
-			result = nil
+		r, result := line, &ownResult
+		if line.SubAgent != nil {
+			r, result = line.SubAgent, &subAgentResult
+		}
+		if due := *result; due != nil && r.EffectCall == nil && r.EffectReply == nil {
+			due.Log = secrets.Redact(due.Log)
+			if line.SubAgent != nil {
+				due = trace.InSubAgent(*due)
+			}
+			_ = own.Write(*due)
+			*result = nil
 		}
 		if r.Event != nil {
 			if len(calls) == 0 {
@@ -64,10 +71,10 @@ func rewriteTrace(recorded *trace.Reader, own *trace.Writer, c Candidate, calls 
 			if r.Event.Start != nil {
 				r.Event.Start.Memory = c.Memory
 			}
-			r.Exact, result, calls = nil, calls[0].Result, calls[1:]
+			line.Exact, *result, calls = nil, calls[0].Result, calls[1:]
 		}
 		if r.Decision == nil {
-			_ = own.Write(*r)
+			_ = own.Write(*line)
 		}
 	}
 }

@@ -55,8 +55,12 @@ type Call struct {
 	Result *trace.Record
 }
 
-// A Position is a point in an episode, as a count of the commands that have run: the agent's tools, and the harness's exec effects.
+// A Position is a point in an episode, as a count of the commands that have run: the agent's tools, and the harness's effects in the
+// fence, which are exec, files and agent.
 type Position struct{ Tools, Execs int }
+
+// countsAsTool reports whether an event adds one to a [Position]'s Tools. The commands of a harness's sub-agent are part of its effect.
+func countsAsTool(e *abi.Event) bool { return e.AfterTool != nil && !trace.IsOfSubAgent(e) }
 
 // Covers reports whether p is at or after q.
 func (p Position) Covers(q Position) bool { return p.Tools >= q.Tools && p.Execs >= q.Execs }
@@ -80,8 +84,10 @@ type Parting struct {
 	Cause Cause
 	// Attempt, unless 0, is the number of the attempt in which it lies.
 	Attempt int
-	Turn    uint32
-	Hook    abi.Hook
+	// InSubAgent is true if it lies in a sub-agent that the harness ran.
+	InSubAgent bool
+	Turn       uint32
+	Hook       abi.Hook
 	// Act is the candidate's effect call, decision or fault, if that is the cause. Recorded is what the trace has in its place,
 	// or the recorded end, if that is the cause. Either may be nil.
 	Act, Recorded *trace.Record

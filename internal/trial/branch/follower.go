@@ -2,6 +2,7 @@ package branch
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -77,7 +78,7 @@ func (f *Follower) load(secrets []string) (err error) {
 		if err != nil {
 			return err
 		}
-		if r.Event != nil {
+		if r = cmp.Or(r.SubAgent, r); r.Event != nil {
 			f.course.Calls[len(f.events)].setClock(r.Event)
 			f.events = append(f.events, r.Event)
 		}
@@ -144,11 +145,11 @@ func (f *Follower) Meet(e *abi.Event) (recorded bool, err error) {
 	if e.Start != nil && next.Start != nil {
 		next.Start.Memory = e.Start.Memory
 	}
-	skipped := e.AfterTool != nil && f.at.Tools < f.start.Tools
+	skipped := countsAsTool(e) && f.at.Tools < f.start.Tools
 	if !agree(*e, *next, skipped) {
 		return false, f.missEvent(e)
 	}
-	if e.AfterTool != nil {
+	if countsAsTool(e) {
 		f.at.Tools++
 	}
 	*e, f.events = *next, f.events[1:]
@@ -204,7 +205,7 @@ func (f *Follower) NextTool() (account []byte, skip bool) {
 	return f.tape.tools[f.at.Tools], f.at.Tools < f.start.Tools
 }
 
-// NextExec is like [Follower.NextTool], for the harness's next exec effect. Unless it returns nil, call [Follower.MeetExec] next.
+// NextExec is like [Follower.NextTool], for the harness's next [Exec]. Unless it returns nil, call [Follower.MeetExec] next.
 func (f *Follower) NextExec() (recorded *Exec, skip bool) {
 	if f == nil {
 		return nil, false
@@ -223,20 +224,23 @@ func (f *Follower) MeetExec(live *abi.EffectReply) (*abi.EffectReply, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	recorded := new(abi.EffectReply)
-	if err := recorded.Decode(f.tape.execs[f.at.Execs].Reply); err != nil || recorded.Exec == nil {
+	if err := recorded.Decode(f.tape.execs[f.at.Execs].Reply); err != nil {
 		return live, f.stray()
 	}
-	if live != nil {
-		got := *orEmpty(live.Exec)
-		if text.EqualButForReadings(got.Output, recorded.Exec.Output) {
-			got.Output = recorded.Exec.Output
-		}
-		if got != *recorded.Exec {
-			return live, f.miss(got.ExitCode, got.Output)
-		}
+	if live != nil && !agreeOnReply(*live, *recorded) {
+		return live, f.miss(0, string(live.Append(nil)))
 	}
 	f.at.Execs++
 	return recorded, nil
+}
+
+// agreeOnReply reports whether two replies differ only in the readings, such as times, in a command's output.
+func agreeOnReply(live, recorded abi.EffectReply) bool {
+	if live.Exec != nil && recorded.Exec != nil && text.EqualButForReadings(live.Exec.Output, recorded.Exec.Output) {
+		live.Exec = new(*live.Exec)
+		live.Exec.Output = recorded.Exec.Output
+	}
+	return bytes.Equal(live.Append(nil), recorded.Append(nil))
 }
 
 // Attempt returns the folder and the course of the recorded attempt with this number, or a nil course if the attempt is the episode's

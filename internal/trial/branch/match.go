@@ -42,7 +42,7 @@ func Watch(ctx context.Context, dir string, c Candidate, watch Watcher) (*Course
 	}
 	defer player.Close()
 	m := &matcher{Candidate: c, dir: dir, player: player, watch: watch, course: new(Course)}
-	player.OnEffect = m.effect
+	player.OnEffect, player.OnSubAgent = m.effect, m.subAgent
 	if err := player.Start(c.Module); err != nil {
 		return nil, err
 	}
@@ -136,7 +136,7 @@ func (m *matcher) meet(e *abi.Event) {
 	}
 	c := m.course
 	c.Calls, c.Turn, c.Hook = append(c.Calls, Call{ElapsedMS: e.ElapsedMS, LeftMS: e.Left.TimeMS}), e.Turn, e.Hook
-	if e.AfterTool != nil {
+	if countsAsTool(e) {
 		c.Reached.Tools++
 	}
 	m.effects = 0
@@ -154,6 +154,7 @@ func (m *matcher) fire(ctx context.Context, e *abi.Event) error {
 		return nil
 	}
 	m.meet(e)
+	call := len(m.course.Calls) - 1 // a sub-agent's events may follow it
 	got, want, err := m.player.Fire(ctx, e)
 	if errors.Is(err, errParted) || errors.Is(err, ErrCutOff) {
 		return nil
@@ -162,7 +163,7 @@ func (m *matcher) fire(ctx context.Context, e *abi.Event) error {
 		return err
 	}
 	if got.Type != "" && got.EffectCall == nil {
-		m.course.Calls[len(m.course.Calls)-1].Result = got
+		m.course.Calls[call].Result = got
 	}
 	m.watch(0, got)
 	switch {
@@ -191,11 +192,11 @@ func (m *matcher) effect(ctx context.Context, call *abi.EffectCall, next *trace.
 	switch {
 	case reply == nil:
 		return nil
+	case reply.Exec != nil || reply.Agent != nil || call.Effect() == abi.EffectFiles: // a file's error is a fact of the workspace
+		m.course.Reached.Execs++
 	case reply.Error != nil && reply.Error.Kind != abi.ErrorKindBudget && call.Exec == nil:
 		m.part(Failure, nil, nil)
 		return errParted
-	case reply.Exec != nil:
-		m.course.Reached.Execs++
 	}
 	m.watch(0, next)
 	return nil

@@ -25,9 +25,13 @@ type Player struct {
 	// OnEffect, if set, is called when the harness repeats a recorded call of an effect, before it gets the recorded reply. next holds
 	// that reply, or the end if the episode ended first. An error stops the hook, and [Player.Fire] returns it.
 	OnEffect func(ctx context.Context, call *abi.EffectCall, next *trace.Record) error
+	// OnSubAgent, if set, is called before OnEffect for an effect that ran a sub-agent. sub plays that sub-agent's records, up to its own
+	// end, to a fresh instance. It needs no Start or Close. An error stops the hook, as OnEffect's does.
+	OnSubAgent func(ctx context.Context, sub *Player) error
 
 	file     *os.File
 	trace    cursor
+	module   *host.Module
 	instance *host.Instance
 
 	inEffects time.Duration   // how long the present hook has spent in effects
@@ -51,7 +55,7 @@ func OpenPlayer(dir string) (*Player, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &Player{Manifest: new(abi.Manifest), file: file, trace: cursor{Reader: reader}}, nil
+	return &Player{Manifest: new(abi.Manifest), file: file, trace: cursor{Reader: reader, next: reader.Next}}, nil
 }
 
 // Start starts an instance of m, which is nil for the bare agent.
@@ -59,13 +63,13 @@ func (p *Player) Start(m *host.Module) (err error) {
 	if m == nil {
 		return nil
 	}
-	p.Manifest = m.Manifest()
+	p.module, p.Manifest = m, m.Manifest()
 	p.instance, err = m.Start(everyEffect(p.effect))
 	return err
 }
 
 func everyEffect(f func(context.Context, *abi.EffectCall) (*abi.EffectReply, error)) host.Effects {
-	return host.Effects{abi.EffectExec: f, abi.EffectModel: f, abi.EffectAttempt: f}
+	return host.Effects{abi.EffectExec: f, abi.EffectModel: f, abi.EffectAttempt: f, abi.EffectFiles: f, abi.EffectAgent: f}
 }
 
 // Close frees the instance and the trace.
@@ -153,6 +157,11 @@ func (p *Player) effect(ctx context.Context, call *abi.EffectCall) (*abi.EffectR
 		return nil, errParted
 	}
 	p.trace.take()
+	if p.trace.peek().SubAgent != nil {
+		if err := p.playSubAgent(ctx); err != nil {
+			return nil, err
+		}
+	}
 	next := p.trace.peek()
 	switch {
 	case p.trace.err != nil:
@@ -181,13 +190,14 @@ func (p *Player) SameAct(hook abi.Hook, got, want *trace.Record) bool {
 // A cursor reads a trace with one record of lookahead. After an error it returns only empty records, and keeps the error in err.
 type cursor struct {
 	*trace.Reader
+	next  func() (*trace.Record, error) // the reader's Next, or the next of a sub-agent's records
 	ahead *trace.Record
 	err   error
 }
 
 func (c *cursor) peek() *trace.Record {
 	if c.ahead == nil && c.err == nil {
-		if c.ahead, c.err = c.Next(); errors.Is(c.err, io.EOF) {
+		if c.ahead, c.err = c.next(); errors.Is(c.err, io.EOF) {
 			c.err = errors.New("the trace is cut short: it has no end record")
 		}
 	}

@@ -32,7 +32,7 @@ type Reply struct {
 	ChanceRejection *ChanceRejection `json:",omitempty"`
 }
 
-// An Exec is one finished exec effect. Reply is its encoded [abi.EffectReply].
+// An Exec is one finished effect in the fence: exec, files or agent. Reply is its encoded [abi.EffectReply].
 type Exec struct {
 	Reply []byte `json:"-"`
 	Took  time.Duration
@@ -99,7 +99,7 @@ func (w *TapeWriter) AddTool(account []byte) {
 	}
 }
 
-// AddExec records the next exec effect.
+// AddExec records the next effect in the fence.
 func (w *TapeWriter) AddExec(e Exec) { w.add(tapeRecord{Exec: &e}) }
 
 // AddAttempt records an attempt effect.

@@ -84,14 +84,23 @@ func (e *episode) beforeCommand() {
 	defer e.sharing.mu.Unlock()
 }
 
-// afterCommand counts a command with count. If the command left no process running, it starts on a checkpoint, which is then taken
-// while the model is asked.
-func (e *episode) afterCommand(count func(*sharing)) {
+// stopCheckpoints waits for any checkpoint that is being taken, and lets no other follow. Call it before a sub-agent starts: its commands
+// are not on the tape, so an episode that follows this one must get to them with the files as they were, and run them.
+func (e *episode) stopCheckpoints() {
+	e.beforeCommand()
+	e.sharing.mu.Lock()
+	defer e.sharing.mu.Unlock()
+	e.sharing.hadSubAgent = true
+}
+
+// afterCommand counts a command with count. If the command may have changed files and left no process running, it starts on a checkpoint,
+// which is then taken while the model is asked.
+func (e *episode) afterCommand(changesFiles bool, count func(*sharing)) {
 	s := &e.sharing
 	s.mu.Lock()
 	count(s)
 	start, _ := s.follower.Start()
-	if s.recorder == nil || s.stateIsOff || start.Covers(s.at) || !e.isQuiet() {
+	if !changesFiles || s.recorder == nil || s.stateIsOff || s.hadSubAgent || start.Covers(s.at) || !e.isQuiet() {
 		s.mu.Unlock()
 		return
 	}

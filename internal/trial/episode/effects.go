@@ -32,33 +32,41 @@ const (
 
 type effectFunc = func(context.Context, *abi.EffectCall) (*abi.EffectReply, error)
 
-// effects returns the implementations of the effects (exec, model and attempt) that the harness has been granted.
-func (e *episode) effects() host.Effects {
+// effects returns the implementations of the effects that the harness has been granted, for its instance in s.
+func (e *episode) effects(s *scope) host.Effects {
 	granted := host.Effects{}
-	for effect, f := range (host.Effects{abi.EffectExec: e.execOnTape, abi.EffectModel: e.ask, abi.EffectAttempt: e.attempt}) {
+	for effect, f := range (host.Effects{
+		abi.EffectExec: e.execOnTape, abi.EffectModel: s.ask, abi.EffectAttempt: e.attempt, abi.EffectFiles: e.fileOnTape,
+		abi.EffectAgent: e.runSubAgent,
+	}) {
 		if slices.Contains(e.Grant, effect) {
-			granted[effect] = e.traced(f)
+			granted[effect] = e.traced(s, f)
 		}
 	}
 	return granted
 }
 
 // traced wraps an effect so that its call and its reply are written to the trace. It runs inside a hook, so e.mu is held.
-func (e *episode) traced(perform effectFunc) effectFunc {
+func (e *episode) traced(s *scope, perform effectFunc) effectFunc {
 	return func(ctx context.Context, call *abi.EffectCall) (reply *abi.EffectReply, err error) {
-		if err := e.trace.Write(trace.Record{Type: trace.TypeEffectCall, EffectCall: call}); err != nil {
+		if err := e.record(s, trace.Record{Type: trace.TypeEffectCall, EffectCall: call}); err != nil {
 			return nil, err
 		}
 		e.acts.add(call.Append(nil))
 		began := awake.Now()
-		defer func() { e.inEffects += awake.Since(began) }()
-		if e.firing == abi.HookLearn && call.Model == nil {
+		defer func() { s.inEffects += awake.Since(began) }()
+		switch {
+		case s.firing == abi.HookLearn && call.Model == nil:
 			reply = refuse("learn has no workspace, so only the model effect works there")
-		} else if reply, err = perform(ctx, call); err != nil {
-			return nil, err
+		case s.isSubAgent && (call.Agent != nil || call.Attempt != nil):
+			reply = refuse("a sub-agent's instance cannot run sub-agents or make attempts; look at whether the event is a sub-agent's")
+		default:
+			if reply, err = perform(ctx, call); err != nil {
+				return nil, err
+			}
 		}
 		e.Secrets.Message(reply)
-		return reply, e.trace.Write(trace.Record{Type: trace.TypeEffectReply, EffectReply: reply})
+		return reply, e.record(s, trace.Record{Type: trace.TypeEffectReply, EffectReply: reply})
 	}
 }
 
@@ -67,8 +75,8 @@ func refuse(format string, args ...any) *abi.EffectReply {
 	return &abi.EffectReply{Error: &abi.Error{Kind: abi.ErrorKindInvalid, Message: fmt.Sprintf(format, args...)}}
 }
 
-func (e *episode) ask(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
-	reply, failure, err := e.gateway.Ask(call.Model)
+func (s *scope) ask(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
+	reply, failure, err := s.gateway.Ask(call.Model)
 	return &abi.EffectReply{Model: reply, Error: failure}, err
 }
 
@@ -123,11 +131,11 @@ func (a *attempts) isUsable(number uint32) bool {
 	return int64(number) <= int64(len(a.usable)) && a.usable[number-1]
 }
 
-// An attemptFault is a harness's fault inside an attempt, an inner episode that a hook started. It has no Unwrap method, or the trace
+// An innerFault is a harness's fault inside an attempt or a sub-agent, which a hook started. It has no Unwrap method, or the trace
 // would record the fault for the calling hook, where a replay could not reproduce it.
-type attemptFault struct{ fault *host.Fault }
+type innerFault struct{ fault *host.Fault }
 
-func (a attemptFault) Error() string { return a.fault.Error() }
+func (f innerFault) Error() string { return f.fault.Error() }
 
 // attempt is the attempt effect: it runs an inner episode on a copy of the workspace, out of this episode's budget.
 func (e *episode) attempt(ctx context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
@@ -178,7 +186,7 @@ func (e *episode) attempt(ctx context.Context, call *abi.EffectCall) (*abi.Effec
 		return nil, err
 	case o.Fault != nil:
 		o.Fault.Cause += fmt.Sprintf(" (in attempt %d)", number)
-		return nil, attemptFault{o.Fault}
+		return nil, innerFault{o.Fault}
 	case o.TooLarge != "":
 		return refuse("attempt %d cannot be used: %s", number, o.TooLarge), nil
 	}
@@ -205,17 +213,30 @@ func (e *episode) noteAttempt(a branch.Attempt) {
 }
 
 func (e *episode) checkAttempt(c *abi.AttemptCall) (refusal *abi.EffectReply) {
-	switch spent := e.budget.CheckLimits(); {
+	switch {
 	case e.attempts.number != 0:
 		return refuse("an attempt cannot make attempts; look at its number in the start hook")
 	case len(e.attempts.usable) == budget.MaxAttempts:
 		return refuse("an episode can make at most %d attempts", budget.MaxAttempts)
 	case c.From != 0 && !e.attempts.isUsable(c.From):
 		return refuse("there is no attempt %d to go on from", c.From)
-	case spent != nil && !errors.Is(spent, budget.ErrRunCost): // past --max-cost, let the next model call end the trial in error
-		return &abi.EffectReply{Error: &abi.Error{Kind: abi.ErrorKindBudget, Message: spent.Error()}}
 	}
-	return checkCommand(c.Check)
+	return cmp.Or(e.refuseIfSpent(), checkCommand(c.Check))
+}
+
+// refuseIfSpent returns the reply to an effect that needs a model call, if the episode has none left.
+func (e *episode) refuseIfSpent() *abi.EffectReply {
+	spent := e.budget.CheckLimits()
+	if spent == nil || errors.Is(spent, budget.ErrRunCost) { // past --max-cost, let the next model call end the trial in error
+		return nil
+	}
+	return &abi.EffectReply{Error: &abi.Error{Kind: abi.ErrorKindBudget, Message: spent.Error()}}
+}
+
+// innerLimits returns the limits of an attempt or a sub-agent. It gets at most 90% of the time left, so the harness can use its result.
+func (e *episode) innerLimits(modelCalls uint32, timeoutMS uint64) budget.Limits {
+	most := max(duration(e.budget.Left().TimeMS)/10*9, 1)
+	return budget.Limits{ModelCalls: int(modelCalls), Time: min(cmp.Or(duration(timeoutMS), most), most), Parent: e.budget}
 }
 
 // attemptTask returns the task for an attempt (an inner episode). If it starts from this episode's changes, they go into copyDir.
@@ -240,13 +261,12 @@ func (e *episode) attemptTask(ctx context.Context, c *abi.AttemptCall, copyDir s
 	return task, err
 }
 
-// newAttempt returns an inner episode for the attempt effect. It gets at most 90% of the time left, so the harness can use its result.
+// newAttempt returns an inner episode for the attempt effect.
 func (e *episode) newAttempt(c *abi.AttemptCall, task Task, number int) (*episode, *checker) {
 	check := &checker{call: c.Check}
-	most := max(duration(e.budget.Left().TimeMS)/10*9, 1)
 	config := e.Config
 	config.Task, config.Tester = task, check
-	config.Limits = budget.Limits{ModelCalls: int(c.MaxModelCalls), Time: min(cmp.Or(duration(c.TimeoutMS), most), most), Parent: e.budget}
+	config.Limits = e.innerLimits(c.MaxModelCalls, c.TimeoutMS)
 	inner := newEpisode(config, branch.AttemptDir(e.out, number))
 	check.episode, inner.ownInstruction = inner, e.ownInstruction
 	inner.attempts = attempts{number: uint32(number), input: c.Input}

@@ -175,7 +175,7 @@ func (e *episode) faultOf(cause error) *host.Fault {
 		why := "made an invalid decision: " + text.EscapeLine(bad.Reason)
 		return &host.Fault{Harness: e.harnessName(), Hook: bad.Hook, Kind: host.FaultDecision, Cause: why}
 	}
-	if inner, ok := errors.AsType[attemptFault](cause); ok {
+	if inner, ok := errors.AsType[innerFault](cause); ok {
 		return inner.fault
 	}
 	fault, _ := errors.AsType[*host.Fault](cause)

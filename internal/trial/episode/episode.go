@@ -3,6 +3,7 @@
 package episode
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -37,6 +38,7 @@ const maxOutput = 1 << 20
 // An episode holds the state of one run of the agent. It implements [gateway.Episode].
 type episode struct {
 	Config
+	scope        // of the episode itself
 	out   string // the folder for the trace, the logs and the change set
 	token string // what the agent is given in place of the provider's key
 	phase string
@@ -44,14 +46,10 @@ type episode struct {
 	ownInstruction string
 
 	outerCtx     context.Context // the caller's, which outlasts the episode
-	ctx          context.Context
-	end          context.CancelCauseFunc // ends the episode; the first call's cause decides the outcome
-	budget       *budget.Budget
-	root         *rootfs.Copy // the episode's own copy of the task's file system
-	fenceSecrets secret.Set   // the secrets that enter the fence, which are masked in the change set
+	root         *rootfs.Copy    // the episode's own copy of the task's file system
+	fenceSecrets secret.Set      // the secrets that enter the fence, which are masked in the change set
 	fence        *sandbox.Fence
 	containers   *containers.Group
-	gateway      *gateway.Gateway
 	hooks        []abi.Hook  // the hooks that the harness has
 	earlyCapture *error      // the result of storing the change set before tests ran in the fence; nil if no tests ran there
 	leftRunning  bool        // see [Outcome.LeftRunning]
@@ -65,11 +63,24 @@ type episode struct {
 
 	mu        sync.Mutex // held while a hook runs, so that each hook's records stay together in the trace
 	trace     *trace.Writer
-	instance  *host.Instance
-	firing    abi.Hook      // the hook that is running
-	inEffects time.Duration // how long that hook has spent in effects
 	acts      acts
 	attempts  attempts
+	subAgents subAgents
+	bytesRead int // by the files effect
+}
+
+// A scope is an agent with its instance of the harness, and what the two may spend. An episode has one, and so has each sub-agent that
+// its harness runs.
+type scope struct {
+	isSubAgent bool
+	ctx        context.Context
+	end        context.CancelCauseFunc // ends ctx; the first call's cause decides the outcome
+	budget     *budget.Budget
+	gateway    *gateway.Gateway
+	instance   *host.Instance
+	firing     abi.Hook      // the hook that is running
+	turn       uint32        // that hook's turn
+	inEffects  time.Duration // how long that hook has spent in effects
 }
 
 // Run runs an episode, and stores its trace, its agent's logs and its change set in out, an existing folder. An error is a
@@ -118,7 +129,8 @@ func Run(ctx context.Context, c Config, out string) (Outcome, error) {
 
 func newEpisode(c Config, out string) *episode {
 	e := &episode{Config: c, token: "cavesson-" + rand.Text(), phase: PhaseWorkspace, out: out, ownInstruction: c.Task.Instruction}
-	e.Secrets = c.Secrets.With(e.token)
+	e.subAgents.token = "cavesson-" + rand.Text()
+	e.Secrets = c.Secrets.With(e.token, e.subAgents.token)
 	e.stdout, e.stderr = e.Secrets.Log(maxOutput), e.Secrets.Log(maxOutput)
 	return e
 }
@@ -184,7 +196,7 @@ func (e *episode) prepareWorkspace(ctx context.Context, dir string) (err error) 
 		return err
 	}
 	// Mask only the secrets that enter the fence, since no other can end up in the agent's files. The provider's key never enters.
-	e.fenceSecrets = secret.Set{}.With(e.Sandbox.Env.Secrets...).With(e.token)
+	e.fenceSecrets = secret.Set{}.With(e.Sandbox.Env.Secrets...).With(e.token, e.subAgents.token)
 	if !e.Task.hasEarlierWork() {
 		if e.fenceSecrets, err = e.root.Verify(ctx, e.fenceSecrets); err != nil {
 			return err
@@ -222,7 +234,7 @@ func (e *episode) play(ctx context.Context) error {
 		return err
 	}
 	if e.Harness != nil {
-		if err := e.startHarness(); err != nil {
+		if err := e.startHarness(&e.scope); err != nil {
 			return err
 		}
 		defer e.instance.Close()
@@ -234,7 +246,7 @@ func (e *episode) play(ctx context.Context) error {
 	limits.Starved = e.fence.Starved
 	e.startClock(ctx, limits)
 	var tape gateway.Tape
-	if e.sharing.tape != nil || e.sharing.follower != nil {
+	if e.hasTape() {
 		tape = e
 	}
 	e.gateway = gateway.New(e.ctx, gateway.Config{
@@ -323,8 +335,10 @@ func (e *episode) agentCommand(instruction, inputs string) (fence.Command, error
 }
 
 // runCommand runs a command in the fence, and returns its exit status as an [agentExit], even if that is 0.
-func (e *episode) runCommand(command fence.Command) error {
-	exit, err := e.fence.Run(e.ctx, command)
+func (e *episode) runCommand(command fence.Command) error { return e.runCommandUntil(e.ctx, command) }
+
+func (e *episode) runCommandUntil(ctx context.Context, command fence.Command) error {
+	exit, err := e.fence.Run(ctx, command)
 	if err != nil {
 		return err
 	}
@@ -346,12 +360,21 @@ func (e *episode) rootCause(ctx context.Context) error {
 	if errors.Is(cause, budget.ErrTime) && e.phase == PhaseFence {
 		return setUpFailure("the task's set-up used up the agent's time; raise --timeout, or the task's agent.timeout_sec")
 	}
-	if errors.As(cause, new(agentExit)) || errors.Is(cause, budget.ErrTime) || errors.Is(cause, budget.ErrCalls) {
-		if err := e.gateway.CheckAbandoned(ctx); err != nil {
-			return err
-		}
+	if !mayHideOutage(cause) {
+		return cause
+	}
+	if err := e.gateway.CheckAbandoned(ctx); err != nil {
+		return err
+	}
+	if sub := e.subAgents.cutOff; sub != nil {
+		return cmp.Or(sub.CheckAbandoned(ctx), cause)
 	}
 	return cause
+}
+
+// mayHideOutage reports whether an agent could have come to this end only because the provider is down.
+func mayHideOutage(cause error) bool {
+	return errors.As(cause, new(agentExit)) || errors.Is(cause, budget.ErrTime) || errors.Is(cause, budget.ErrCalls)
 }
 
 // machineFailure returns an error if the machine failed the episode, as with a full disk, however the episode seemed to end.

@@ -19,8 +19,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
-func (e *episode) startHarness() (err error) {
-	if e.instance, err = e.Harness.Start(e.effects()); err != nil {
+func (e *episode) startHarness(s *scope) (err error) {
+	if s.instance, err = e.Harness.Start(e.effects(s)); err != nil {
 		return fmt.Errorf("starting the harness: %v", err) // %v, since a wrapped *host.Fault would be scored as this episode's
 	}
 	e.hooks = e.Harness.Manifest().Hooks
@@ -59,6 +59,14 @@ func (e *episode) write(r trace.Record) {
 	}
 }
 
+// record adds a record of the scope s to the trace. A hook is running, so e.mu is held.
+func (e *episode) record(s *scope, r trace.Record) error {
+	if s.isSubAgent {
+		r = *trace.InSubAgent(r)
+	}
+	return e.trace.Write(r)
+}
+
 // Fire implements [gateway.Episode]. It ends the episode if the harness faults, asks to end it, or adopts an unusable attempt.
 func (e *episode) Fire(event *abi.Event) (*abi.Decision, error) {
 	e.awaitTurn(event)
@@ -66,7 +74,7 @@ func (e *episode) Fire(event *abi.Event) (*abi.Decision, error) {
 	defer e.mu.Unlock()
 	e.completeEvent(event)
 	output := e.align(event)
-	d, err := e.callHook(event)
+	d, err := e.callHook(&e.scope, event)
 	switch {
 	case err != nil:
 		e.end(err)
@@ -75,32 +83,30 @@ func (e *episode) Fire(event *abi.Event) (*abi.Decision, error) {
 	case d.End != nil:
 		e.end(harnessEnd{finalText: *d.End, adopted: int(d.Adopt)})
 	case output != nil: // the harness has been shown this output, so the model must be too
-		after := *cmp.Or(d.AfterTool, new(abi.AfterToolDecision))
-		after.Output = cmp.Or(after.Output, output)
-		return &abi.Decision{AfterTool: &after}, nil
+		return withOutput(d, output), nil
 	default:
 		return d, nil
 	}
 	return nil, context.Cause(e.ctx)
 }
 
-// callHook writes an event to the trace. If the harness has the event's hook, it calls it and traces the result.
-func (e *episode) callHook(event *abi.Event) (*abi.Decision, error) {
-	if e.ctx.Err() != nil {
-		return nil, e.ctx.Err()
+// callHook writes an event to the trace. If the harness has the event's hook, it calls it on the instance in s, and traces the result.
+func (e *episode) callHook(s *scope, event *abi.Event) (*abi.Decision, error) {
+	if s.ctx.Err() != nil {
+		return nil, s.ctx.Err()
 	}
-	e.firing = event.Hook
+	s.firing, s.turn = event.Hook, event.Turn
 	recorded, err := e.sharing.follower.Meet(event)
 	if err != nil {
 		return nil, err
 	}
 	if recorded {
-		e.PassTime(duration(event.ElapsedMS) - e.budget.Elapsed())
+		e.passTime(s, duration(event.ElapsedMS)-e.budget.Elapsed())
 	}
-	if e.ctx.Err() != nil {
-		return nil, e.ctx.Err()
+	if s.ctx.Err() != nil {
+		return nil, s.ctx.Err()
 	}
-	if err := e.trace.Write(trace.Record{Type: trace.TypeEvent, Event: event}); err != nil {
+	if err := e.record(s, trace.Record{Type: trace.TypeEvent, Event: event}); err != nil {
 		return nil, err
 	}
 	e.acts.events++
@@ -114,10 +120,10 @@ func (e *episode) callHook(event *abi.Event) (*abi.Decision, error) {
 		return e.StandIn.Decide(event), nil
 	}
 	began := awake.Now()
-	e.inEffects = 0
-	result, err := e.instance.Call(e.ctx, event)
+	s.inEffects = 0
+	result, err := s.instance.Call(s.ctx, event)
 	record := trace.Record{Type: trace.TypeDecision, Decision: result.Decision, Fuel: result.Fuel, Log: e.Secrets.Redact(result.Log)}
-	record.HookUS = (awake.Since(began) - e.inEffects).Microseconds()
+	record.HookUS = (awake.Since(began) - s.inEffects).Microseconds()
 	e.acts.add(branch.Act(result.Decision, nil))
 	if errors.As(err, &record.Fault) {
 		e.acts.add([]byte(trace.TypeFault))
@@ -129,7 +135,7 @@ func (e *episode) callHook(event *abi.Event) (*abi.Decision, error) {
 		}
 		return nil, err
 	}
-	if err := e.trace.Write(record); err != nil {
+	if err := e.record(s, record); err != nil {
 		return nil, err
 	}
 	return result.Decision, err
@@ -202,7 +208,7 @@ func Learn(ctx context.Context, c Config, batch []abi.Example, out string) (memo
 			err = closeErr // replaces err, or a failed disk could be scored as the harness's fault
 		}
 	}()
-	if err := e.startHarness(); err != nil {
+	if err := e.startHarness(&e.scope); err != nil {
 		return "", err
 	}
 	defer e.instance.Close()

@@ -33,6 +33,7 @@ type sharing struct {
 	fingerprinter *checkpoint.Fingerprinter // takes the recorder's place once an agent with an adapter has started
 	at            branch.Position
 	stateIsOff    bool // whether the latest tool's account lacks some of the tool's state
+	hadSubAgent   bool // see [episode.stopCheckpoints]
 }
 
 // Candidate returns the harness and its memory, as an episode shows it.
@@ -56,13 +57,14 @@ func (e *episode) follow(dir string, course *branch.Course) {
 	e.sharing.follower = branch.Follow(dir, course, e.Sandbox.Env.Secrets, e.machine(), !e.sharing.fromScratch, e.sharing.misses)
 }
 
+func (e *episode) hasTape() bool { return e.sharing.tape != nil || e.sharing.follower != nil }
+
 // tapeEnv returns the variables that tell the built-in agent about the tape.
 func (e *episode) tapeEnv() (env []string) {
-	s := &e.sharing
-	if !e.Agent.UsesTape() || s.tape == nil && s.follower == nil {
+	if !e.Agent.UsesTape() || !e.hasTape() {
 		return nil
 	}
-	if start, _ := s.follower.Start(); start.Tools > 0 {
+	if start, _ := e.sharing.follower.Start(); start.Tools > 0 {
 		env = append(env, builtin.EnvRestored+"=1")
 	}
 	return append(env, builtin.EnvTape+"=1")
@@ -76,7 +78,7 @@ func (e *episode) Command(call adapter.TapeCall) adapter.TapeAnswer {
 		return adapter.TapeAnswer{Account: account, Skip: skip}
 	}
 	e.sharing.tape.AddTool(call.Account)
-	e.afterCommand(func(s *sharing) {
+	e.afterCommand(true, func(s *sharing) {
 		s.at.Tools++
 		s.stateIsOff = !call.Resumable
 	})
@@ -91,19 +93,28 @@ func (e *episode) RecordedReply(request string) (*branch.Reply, error) {
 // RecordReply implements [gateway.Tape].
 func (e *episode) RecordReply(r branch.Reply) { e.sharing.tape.AddReply(r) }
 
-// execOnTape is the exec effect. It skips or checks a command that the followed episode has run, and records what the harness gets.
-func (e *episode) execOnTape(ctx context.Context, call *abi.EffectCall) (reply *abi.EffectReply, err error) {
+// execOnTape is the exec effect.
+func (e *episode) execOnTape(ctx context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
 	if refusal := checkCommand(call.Exec); refusal != nil {
 		return refusal, nil
 	}
 	e.harnessActed.Store(true)
+	return e.onTape(true, func() (*abi.EffectReply, error) { return e.exec(ctx, call.Exec) })
+}
+
+// onTape calls perform, which carries out an effect in the fence. It skips or checks one that the followed episode has had, and records
+// what the harness gets. If the effect may change files, a checkpoint follows it.
+func (e *episode) onTape(changesFiles bool, perform func() (*abi.EffectReply, error)) (reply *abi.EffectReply, err error) {
 	e.beforeCommand()
 	began := e.budget.Elapsed()
 	recorded, skip := e.sharing.follower.NextExec()
 	if skip {
 		e.budget.Advance(recorded.Took)
-	} else if reply, err = e.exec(ctx, call.Exec); err != nil {
-		return nil, err
+	} else {
+		if reply, err = perform(); err != nil {
+			return nil, err
+		}
+		e.Secrets.Message(reply)
 	}
 	if recorded != nil {
 		if reply, err = e.sharing.follower.MeetExec(reply); err != nil {
@@ -111,7 +122,7 @@ func (e *episode) execOnTape(ctx context.Context, call *abi.EffectCall) (reply *
 		}
 	}
 	e.sharing.tape.AddExec(branch.Exec{Reply: reply.Append(nil), Took: e.budget.Elapsed() - began})
-	e.afterCommand(func(s *sharing) { s.at.Execs++ })
+	e.afterCommand(changesFiles, func(s *sharing) { s.at.Execs++ })
 	return reply, nil
 }
 

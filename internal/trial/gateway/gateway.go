@@ -76,6 +76,7 @@ type Gateway struct {
 
 	steering      atomic.Pointer[steering]
 	task          atomic.Pointer[taskEdit]
+	delegate      atomic.Pointer[Gateway] // see [Gateway.Delegate]
 	turns         atomic.Uint32
 	refusedStops  atomic.Uint32
 	conversations conversations

@@ -52,6 +52,9 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		return
 	}
+	if g.serveDelegated(w, r) {
+		return
+	}
 	format := wire.At(r.URL.Path)
 	err := errOver
 	if g.enter() {
