@@ -161,6 +161,7 @@ func (c *Catalog) loadScript(ref, path string) (*Model, error) {
 	}
 	m := Silent()
 	m.Ref, m.Digest, m.script = ref, s.Digest, s
+	m.Traits.MaxInput = s.ContextWindow
 	m.Price = c.Prices.Find(scripted).Price
 	m.PriceGiven = m.Price != nil
 	return m, nil

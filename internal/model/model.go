@@ -32,7 +32,8 @@ type Model struct {
 	// Price is nil if it is unknown. PriceGiven is true if it comes from the user's table, and not from the built-in one.
 	Price      *price.Price
 	PriceGiven bool
-	// Traits are the limits and abilities that the price tables list for the model. They are zero for an unknown or scripted model.
+	// Traits are the limits and abilities that the price tables list for the model. They are zero for an unknown model.
+	// A scripted model has only the context window that its file states.
 	Traits price.Traits
 	// Health records what this process has learnt by calling the model, such as whether it has answered. It is never nil.
 	Health *Health
@@ -78,6 +79,9 @@ func (m *Model) Priced(u budget.Usage) budget.Usage {
 	}
 	return u.WithCost(m.Price.Cost(u))
 }
+
+// ContextWindow returns the most input tokens that m accepts, or 0 if that is not known.
+func (m *Model) ContextWindow() uint64 { return uint64(max(m.Traits.MaxInput, 0)) }
 
 // ReportsCost is true if m's provider states the cost of each call, so that a limit on cost needs no price.
 func (m *Model) ReportsCost() bool { return !m.Scripted && m.provider.reportsCost }

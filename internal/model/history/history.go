@@ -17,8 +17,15 @@ const maxEdits = 10_000
 
 // Apply returns the history after the edits and appended messages of d. It does not modify entries. An entry is whatever the
 // caller stores for a message: wrap makes an entry from a message that the harness wrote, and view returns an entry's message.
+// The messages for one call only are checked, and do not join the history.
 func Apply[E any](entries []E, d *abi.BeforeModelDecision, wrap func(abi.Message) E, view func(E) abi.Message) ([]E, error) {
-	if d == nil || len(d.Edits)+len(d.Append) == 0 {
+	if d == nil {
+		return entries, nil
+	}
+	if err := CheckPairs(d.AppendOnce); err != nil {
+		return nil, fmt.Errorf("among the messages for this call only, %w", err)
+	}
+	if len(d.Edits)+len(d.Append) == 0 {
 		return entries, nil
 	}
 	if len(d.Edits) > maxEdits {
@@ -100,6 +107,24 @@ func Params(p abi.ModelParams, over *abi.ModelParams) abi.ModelParams {
 		Temperature:     cmp.Or(over.Temperature, p.Temperature),
 		MaxOutputTokens: cmp.Or(over.MaxOutputTokens, p.MaxOutputTokens),
 	}
+}
+
+// Reply returns a model's reply after a harness's after_model decision, which may be nil. A call without an id is given one that
+// depends only on the turn and its position.
+func Reply(reply abi.Message, d *abi.AfterModelDecision, turn uint32) abi.Message {
+	if d == nil {
+		return reply
+	}
+	if d.Text != nil {
+		reply.Text = *d.Text
+	}
+	if d.ToolCalls != nil {
+		reply.ToolCalls = slices.Clone(d.ToolCalls.Calls)
+		for i, c := range reply.ToolCalls {
+			reply.ToolCalls[i].ID = cmp.Or(c.ID, fmt.Sprintf("h%05d%03d", turn, i+1)) // Mistral accepts only nine letters and digits
+		}
+	}
+	return reply
 }
 
 // Output returns a tool's output after a harness's after_tool decision. Appended text starts on a line of its own.

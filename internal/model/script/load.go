@@ -21,7 +21,8 @@ const maxFile = 16 << 20
 // empty item of any other type, which would shift the later replies to the wrong turn.
 type (
 	file struct {
-		Rules []*rule `yaml:"rules"`
+		Rules         []*rule `yaml:"rules"`
+		ContextWindow int64   `yaml:"context_window"`
 	}
 	rule struct {
 		Task    string   `yaml:"task"`
@@ -68,12 +69,15 @@ func Parse(data []byte) (*Script, error) {
 	if !errors.Is(dec.Decode(new(yaml.Node)), io.EOF) {
 		return nil, errors.New("there is text after the first document; put all rules in one list")
 	}
+	if f.ContextWindow < 0 {
+		return nil, errors.New(`"context_window" is negative; give a number of tokens, or leave it out`)
+	}
 	for i, r := range f.Rules {
 		if err := r.prepare(); err != nil {
 			return nil, fmt.Errorf("rule %d: %w", i+1, err)
 		}
 	}
-	return &Script{Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(data)), Source: data, rules: f.Rules}, nil
+	return &Script{Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(data)), Source: data, ContextWindow: f.ContextWindow, rules: f.Rules}, nil
 }
 
 func (r *rule) prepare() error {
@@ -139,7 +143,8 @@ func explainYAMLError(err error) error {
 		return errors.New(text.EscapeLine(strings.TrimPrefix(err.Error(), "yaml: ")))
 	}
 	keys := map[string][]string{
-		"file": {"rules"}, "rule": {"task", "system", "seen", "replies"}, "reply": {"text", "bash", "calls"}, "call": {"name", "arguments"},
+		"file": {"rules", "context_window"}, "rule": {"task", "system", "seen", "replies"},
+		"reply": {"text", "bash", "calls"}, "call": {"name", "arguments"},
 	}
 	first := mismatch.Errors[0]
 	if m := unknownKey().FindStringSubmatch(first); m != nil {
@@ -153,6 +158,8 @@ func explainYAMLError(err error) error {
 		return errors.New(text.EscapeLine(first))
 	case m[2] != "":
 		return fmt.Errorf("%s: expected a list", m[1])
+	case m[3] == "int64":
+		return fmt.Errorf("%s: expected a whole number, such as 200000", m[1])
 	case m[3] == "string":
 		return fmt.Errorf("%s: expected text; put it in quotes", m[1])
 	default:

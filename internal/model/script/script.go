@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/model/agenttool"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
@@ -20,7 +19,9 @@ type Script struct {
 	// Source is the script's text, as UTF-8 with LF line ends. Digest is "sha256:" and the hash of that text.
 	Source []byte
 	Digest string
-	rules  []*rule
+	// ContextWindow is the size of the context that harnesses are told, in tokens, or 0. Longer requests are still answered.
+	ContextWindow int64
+	rules         []*rule
 }
 
 // ServeHTTP answers model requests in every API format, each at its usual URL path. It checks no API key.
@@ -116,7 +117,7 @@ func (r *rule) matches(system, task string, later []string) bool {
 func (r *reply) message(rule, turn int, offered []wire.Tool) abi.Message {
 	m := abi.Message{Role: abi.RoleAssistant}
 	add := func(name, arguments string) {
-		call := adaptCall(abi.ToolCall{Name: name, Arguments: arguments}, offered)
+		call := agenttool.Adapt(abi.ToolCall{Name: name, Arguments: arguments}, offered)
 		call.ID = fmt.Sprintf("call_%d_%d_%d", rule, turn+1, len(m.ToolCalls)+1)
 		m.ToolCalls = append(m.ToolCalls, call)
 	}
@@ -130,76 +131,4 @@ func (r *reply) message(rule, turn int, offered []wire.Tool) abi.Message {
 		add(c.Name, c.encoded)
 	}
 	return m
-}
-
-// shellTools are the names under which agents offer a tool that takes the same arguments as "bash".
-var shellTools = []string{"Bash", "run_shell_command"}
-
-// adaptCall turns a call to "bash", or to a harness's tool, into a call to the tool that this agent offers for the same job,
-// so that one script works with every agent.
-func adaptCall(call abi.ToolCall, offered []wire.Tool) abi.ToolCall {
-	if slices.ContainsFunc(offered, func(t wire.Tool) bool { return t.Name == call.Name }) {
-		return call
-	}
-	for _, t := range offered {
-		switch {
-		case call.Name == "bash" && slices.Contains(shellTools, t.Name), servesOverMCP(t.Name, call.Name):
-			call.Name = t.Name
-			return call
-		case call.Name == "bash" && t.Name == "terminal":
-			call.Name, call.Arguments = t.Name, terminalArguments(call)
-			return call
-		case call.Name == "bash" && t.Name == "exec_command":
-			call.Name, call.Arguments = t.Name, execArguments(call)
-			return call
-		}
-	}
-	return asJavaScript(call, offered)
-}
-
-// servesOverMCP reports whether offered is an agent's name for the MCP server's tool named tool. Codex puts such a tool in a
-// namespace, and turns its hyphens into underscores.
-func servesOverMCP(offered, tool string) bool {
-	if _, name, spaced := strings.Cut(offered, "."); spaced {
-		return strings.HasPrefix(offered, "mcp_") && name == strings.ReplaceAll(tool, "-", "_")
-	}
-	return strings.HasPrefix(offered, "mcp_") && strings.HasSuffix(offered, "_"+tool)
-}
-
-// terminalArguments converts the arguments of a "bash" call for the terminal agent, so that it waits for the command's end.
-func terminalArguments(call abi.ToolCall) string {
-	line := gjson.Get(call.Arguments, "command")
-	if line.Type != gjson.String {
-		return call.Arguments // a script may play invalid arguments on purpose
-	}
-	return `{"command":` + line.Raw + `,"wait":86400}`
-}
-
-// execArguments converts the arguments of a "bash" call for Codex's exec_command, with the longest wait that Codex allows.
-func execArguments(call abi.ToolCall) string {
-	line := gjson.Get(call.Arguments, "command")
-	if line.Type != gjson.String {
-		return call.Arguments // a script may play invalid arguments on purpose
-	}
-	return `{"cmd":` + line.Raw + `,"yield_time_ms":30000}`
-}
-
-// asJavaScript rewrites a call as JavaScript for Codex's "exec" tool, if Codex offers the called tool only inside "exec". The
-// JavaScript waits for the call to finish, since the next scripted reply cannot react to an unfinished result.
-func asJavaScript(call abi.ToolCall, offered []wire.Tool) abi.ToolCall {
-	const waitADay = `// @exec: {"yield_time_ms": 86400000}` + "\n"
-	nests := func(name string) bool {
-		return slices.ContainsFunc(offered, func(t wire.Tool) bool { return t.Name == "exec" && strings.Contains(t.Raw, "{ "+name+"(") })
-	}
-	switch name := strings.ReplaceAll(call.Name, ".", "__"); {
-	case name == "bash" && nests("exec_command"):
-		call.Name, call.Arguments = "exec", waitADay+"let r = await tools.exec_command("+execArguments(call)+");\ntext(r);\n"+
-			"while (r.session_id) text(r = await tools.write_stdin({session_id: r.session_id}));"
-	case nests(name):
-		if !wire.IsObject(call.Arguments) {
-			call.Arguments = wire.Quote(call.Arguments)
-		}
-		call.Name, call.Arguments = "exec", waitADay+"text(await tools."+name+"("+call.Arguments+"));"
-	}
-	return call
 }

@@ -18,49 +18,18 @@ func (f anthropic) Rewrite(r *Request, e Edit) string {
 	if e.changesSystem() {
 		body = setOrRemove(body, "system", editSystem(r.top["system"], &e))
 	}
-	if e.Messages != nil {
-		body = set(body, "messages", array(placeSystem(keepBreakpoint(r, e.Messages))))
+	messages, changed := e.messagesAfter(r)
+	if changed {
+		messages = keepBreakpoint(r, messages)
+		if len(e.Once) > 0 {
+			body, messages = endCacheAt(body, messages)
+		}
+		body = set(body, "messages", array(placeSystem(slices.Concat(messages, e.Once))))
 	}
-	if e.Messages == nil && e.Params == (abi.ModelParams{}) {
+	if !changed && e.Params == (abi.ModelParams{}) {
 		return body
 	}
 	return f.disableThinkingMidTurn(applyParams(body, e.Params, e.Target, f.setParams))
-}
-
-// keepBreakpoint gives the last message a cache breakpoint if an edit has removed the agent's own last breakpoint. Otherwise a
-// harness that rewrites each new message would pay the uncached price for the whole history in every turn.
-func keepBreakpoint(r *Request, messages []string) []string {
-	const markers = "content.#.cache_control|0"
-	last := len(messages) - 1
-	for _, own := range slices.Backward(r.Messages) {
-		marker := gjson.Get(own.Raw, markers)
-		if !marker.IsObject() {
-			continue
-		}
-		if last < 0 || slices.Contains(messages, own.Raw) || breakpoints(messages) >= breakpoints(r.Raws()) {
-			break
-		}
-		return append(slices.Clone(messages[:last]), markLastBlock(messages[last], marker.Raw))
-	}
-	return messages
-}
-
-// breakpoints counts the cache breakpoints in raw messages. The API allows at most four in a request.
-func breakpoints(messages []string) (n int64) {
-	for _, raw := range messages {
-		n += gjson.Get(raw, "content.#.cache_control|#").Int()
-	}
-	return n
-}
-
-// markLastBlock puts a cache breakpoint on a raw message's last block, unless that is a thinking block, which cannot be marked.
-func markLastBlock(raw, marker string) string {
-	content := gjson.Get(raw, "content")
-	blocks := content.Array()
-	if !content.IsArray() || len(blocks) == 0 || isThinking(blocks[len(blocks)-1]) {
-		return raw
-	}
-	return set(raw, "content."+strconv.Itoa(len(blocks)-1)+".cache_control", marker)
 }
 
 // placeSystem repairs the position of system messages after an edit. The API allows only one at a time, after a user turn and before an
@@ -110,6 +79,10 @@ func (f anthropic) Compose(d Draft) string {
 	}
 	body = set(body, "messages", array(d.Messages))
 	return f.disableThinkingMidTurn(applyParams(body, d.Params, d.Target, f.setParams))
+}
+
+func (anthropic) forbidCalls(body string) string {
+	return set(body, "tool_choice", `{"type":"none"}`)
 }
 
 func (anthropic) encodeTool(t abi.Tool) string {

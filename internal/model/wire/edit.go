@@ -12,7 +12,9 @@ type Edit struct {
 	System       *string
 	AppendSystem string
 	// Messages, unless nil, are the raw messages to send in place of [Request.Messages].
-	Messages  []string
+	Messages []string
+	// Once holds raw messages that follow the others, and that no later request will have. They are kept out of the prompt cache.
+	Once      []string
 	AddTools  []abi.Tool
 	HideTools map[string]bool
 	// Params override the request's own parameters. Params.Model is the provider's name for the model, not an alias.
@@ -40,6 +42,34 @@ type Draft struct {
 // Unstreamed removes the fields that ask for a stream from a request's body, in any format.
 func Unstreamed(body string) string { return remove(body, "stream", "stream_options") }
 
+// WithIdleTools returns the body of a request that has tool calls in its history and offers no tool, with a definition for each of
+// those tools and a ban on calling them. Some providers reject such a history otherwise. ok is false for any other request.
+func WithIdleTools(f Format, body string) (_ string, ok bool) {
+	r, err := f.Parse(body)
+	if err != nil || len(r.Tools) > 0 {
+		return "", false
+	}
+	var idle []abi.Tool
+	seen := map[string]bool{}
+	for _, m := range r.Messages {
+		for _, c := range m.ToolCalls {
+			if !seen[c.Name] {
+				idle = append(idle, abi.Tool{Name: c.Name, Description: "This tool is not available now."})
+			}
+			seen[c.Name] = true
+		}
+	}
+	return f.forbidCalls(f.Rewrite(r, Edit{AddTools: idle})), len(idle) > 0
+}
+
+// messagesAfter returns the raw messages that e sends, without [Edit.Once], and whether the request's list must be written again.
+func (e *Edit) messagesAfter(r *Request) (messages []string, changed bool) {
+	if e.Messages != nil {
+		return e.Messages, true
+	}
+	return r.Raws(), len(e.Once) > 0
+}
+
 // paragraphs joins two texts with an empty line, unless one of them is empty.
 func paragraphs(first, second string) string {
 	if first == "" || second == "" {
@@ -56,6 +86,15 @@ func (e *Edit) SystemAfter(system string) string {
 		system = *e.System
 	}
 	return paragraphs(system, e.AppendSystem)
+}
+
+// ThenSystem returns e with a further change to the system prompt: a replacement unless that is nil, and then a new paragraph.
+func (e Edit) ThenSystem(replacement *string, more string) Edit {
+	if replacement != nil {
+		e.System, e.AppendSystem = replacement, ""
+	}
+	e.AppendSystem = paragraphs(e.AppendSystem, more)
+	return e
 }
 
 // editSystem applies e to the content of a system prompt, which is a string or a list of parts. It returns the new JSON, or ""

@@ -22,8 +22,8 @@ func (f gemini) Rewrite(r *Request, e Edit) string {
 	if e.changesSystem() {
 		body = f.editSystem(body, r.top["systemInstruction"], &e)
 	}
-	if e.Messages != nil {
-		body = set(body, "contents", array(f.linkResults(e.Messages)))
+	if messages, changed := e.messagesAfter(r); changed {
+		body = set(body, "contents", array(f.linkResults(slices.Concat(messages, e.Once))))
 	}
 	if e.Params.Model != "" && e.Target.Reasoning == price.ByLevel {
 		body = f.signCalls(body)
@@ -80,6 +80,10 @@ func (f gemini) editTools(body string, r *Request, e *Edit) string {
 		}
 	}
 	return set(body, "tools", `[{"functionDeclarations":`+array(functions)+`}]`)
+}
+
+func (gemini) forbidCalls(body string) string {
+	return protoSet(body, "toolConfig", `{"functionCallingConfig":{"mode":"NONE"}}`)
 }
 
 func (gemini) encodeTool(t abi.Tool) string {

@@ -19,10 +19,12 @@ func (f openAI) Rewrite(r *Request, e Edit) string {
 		}
 		body = set(body, "stream_options.include_usage", "true")
 	}
-	if e.Messages != nil || e.changesSystem() {
-		messages := r.Raws()
-		if e.Messages != nil {
-			messages = f.fillThinking(e.Messages)
+	if messages, changed := e.messagesAfter(r); changed || e.changesSystem() {
+		if len(e.Once) > 0 && e.Target.AskToCache {
+			body, messages = endCacheAt(body, messages)
+		}
+		if changed {
+			messages = f.fillThinking(slices.Concat(messages, e.Once))
 		}
 		body = set(body, "messages", array(append(f.editSystemMessages(raws(r.systemMessages), &e), messages...)))
 	}
@@ -105,6 +107,10 @@ func (f openAI) Compose(d Draft) string {
 	body = d.withTools(body, f.encodeTool)
 	messages := append(f.editSystemMessages(nil, &Edit{System: &d.System}), f.fillThinking(d.Messages)...)
 	return applyParams(set(body, "messages", array(messages)), d.Params, d.Target, f.setParams)
+}
+
+func (openAI) forbidCalls(body string) string {
+	return set(body, "tool_choice", `"none"`)
 }
 
 func (openAI) encodeTool(t abi.Tool) string {

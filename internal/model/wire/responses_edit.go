@@ -19,8 +19,8 @@ func (f responses) Rewrite(r *Request, e Edit) string {
 	if r.top["store"].Type != gjson.False {
 		x.body = set(x.body, "store", "false")
 	}
-	if e.Messages != nil {
-		x.messages = f.fixCallTypes(r, e.Messages)
+	if messages, changed := e.messagesAfter(r); changed {
+		x.messages = f.fixCallTypes(r, slices.Concat(messages, e.Once))
 		x.inputChanged = true
 	}
 	x.editTools()
@@ -221,6 +221,10 @@ func (responses) setParams(t *paramEditor) {
 			t.remove("include." + strconv.Itoa(at))
 		}
 	}
+}
+
+func (responses) forbidCalls(body string) string {
+	return set(body, "tool_choice", `"none"`)
 }
 
 // encodeTool writes t as a function tool with strict mode off. Strict mode is this API's default, and makes every argument required.

@@ -1,14 +1,15 @@
 // Package wire reads and edits the JSON of the model providers' APIs. It never translates between formats, and whatever it does
 // not understand stays as it was written.
 //
-// Each format (anthropic, gemini, openai, responses) implements [Format] in four files named after it:
+// Each format (anthropic, gemini, openai, responses) implements [Format] in five files named after it:
 //
 //	NAME_request.go  describes the API, and checks and decodes a client's request
 //	NAME_edit.go     rewrites a request, or composes a new one
 //	NAME_reply.go    reads a provider's reply, whole or streamed
 //	NAME_write.go    encodes messages, and writes replies and errors as the provider would
+//	NAME_revise.go   changes what a reply says, and keeps its reasoning
 //
-// The files without a format's name are shared. To add a format, write those four files and list it in [Formats].
+// The files without a format's name are shared. To add a format, write those five files and list it in [Formats].
 package wire
 
 import (
@@ -55,6 +56,13 @@ type Format interface {
 	WithResult(raw string, r abi.ToolResult) string
 	// WithoutThinking returns a raw assistant message without its reasoning.
 	WithoutThinking(raw string) string
+	// Revise returns echo, a raw assistant message, with m's text and tool calls. It keeps the reasoning that the provider accepts
+	// before those. r is the request that echo answers, and may be empty.
+	Revise(r *Request, echo string, m abi.Message) string
+	// writeRevised answers r with a raw assistant message from Revise, and with reply's model, finish and usage. id is unique to it.
+	writeRevised(r *Request, id, raw string, reply *Reply) string
+	// forbidCalls returns a request's body with the field that lets the model call none of the tools.
+	forbidCalls(body string) string
 	// WriteReply answers r as the provider would, as a stream if r asks for one.
 	WriteReply(r *Request, reply *Reply) string
 	// AsStream converts the body of a reply that was not streamed into the events of a stream, with nothing lost.

@@ -1,4 +1,4 @@
-package script
+package agenttool
 
 import (
 	"strings"
@@ -8,7 +8,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-func TestFit(t *testing.T) {
+func TestAdapt(t *testing.T) {
 	t.Parallel()
 	const ls = `{"command":"ls"}`
 	named := func(names ...string) (tools []wire.Tool) {
@@ -36,7 +36,7 @@ func TestFit(t *testing.T) {
 		{"my-edit", "{}", named("mcp__cavesson.my_edit"), "mcp__cavesson.my_edit", "{}"},
 		{"edit", "{}", codeMode, "edit", "{}"},
 	} {
-		got := adaptCall(abi.ToolCall{Name: c.name, Arguments: c.arguments}, c.offered)
+		got := Adapt(abi.ToolCall{Name: c.name, Arguments: c.arguments}, c.offered)
 		if got.Name != c.tool || !strings.Contains(got.Arguments, c.holds) {
 			t.Errorf("%s among %v: got %+v", c.name, c.offered, got)
 		}
