@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 )
 
@@ -220,6 +221,9 @@ func harnessStep(e *transcript.Entry) *step {
 		s.Title = "Harness log"
 	case transcript.Ending:
 		s.Title, s.Edit, s.Unseen = "Final text", "ended the episode", false
+		if trace.IsSubAgentConversation(e.Conversation) {
+			s.Edit = "ended the sub-agent"
+		}
 	case transcript.Fault:
 		s.Title, s.Class, s.Unseen = "Harness fault", "harness bad", false
 		s.add("", e.Fault.Cause, nil)
@@ -256,6 +260,15 @@ func (s *step) effect(w *transcript.EffectCall) {
 	if c := w.Call.Attempt; c != nil {
 		s.add("Added to the task", c.AppendTask, nil).add("Input", c.Input, nil).factIf(c.From != 0, fmt.Sprintf("from attempt %d", c.From))
 	}
+	if c := w.Call.ReadFile; c != nil {
+		s.add("File read", c.Path, nil)
+	}
+	if c := w.Call.WriteFile; c != nil {
+		s.add("File written", c.Path, nil).factIf(c.Executable, "executable").file(c.Content)
+	}
+	if c := w.Call.Agent; c != nil {
+		s.add("Task", c.Task, nil).add("Tools", strings.Join(c.Tools, "\n"), nil)
+	}
 	switch r := w.Reply; {
 	case r == nil:
 		s.fact("the episode ended first")
@@ -268,6 +281,10 @@ func (s *step) effect(w *transcript.EffectCall) {
 		s.add("Reply", r.Model.Text, nil)
 	case r.Attempt != nil:
 		s.attempt(r.Attempt)
+	case r.ReadFile != nil:
+		s.file(r.ReadFile.Content)
+	case r.Agent != nil:
+		s.subAgent(r.Agent)
 	}
 }
 

@@ -3,8 +3,6 @@ package trace
 import (
 	"strconv"
 	"strings"
-
-	"github.com/cavesson-dev/cavesson/abi"
 )
 
 // A sub-agent that a harness runs has its records between the call of that effect and its reply, each inside a [Record.SubAgent]. They
@@ -19,7 +17,5 @@ const subAgentPrefix = "harness-"
 // SubAgentConversation names the conversation of a harness's sub-agent. number counts from 1.
 func SubAgentConversation(number int) string { return subAgentPrefix + strconv.Itoa(number) }
 
-// IsOfSubAgent reports whether an event is one of a harness's sub-agent.
-func IsOfSubAgent(e *abi.Event) bool {
-	return e.SubAgent && strings.HasPrefix(e.Conversation, subAgentPrefix)
-}
+// IsSubAgentConversation reports whether a conversation is that of a harness's sub-agent.
+func IsSubAgentConversation(name string) bool { return strings.HasPrefix(name, subAgentPrefix) }

@@ -33,6 +33,12 @@ func describe(r *trace.Record, tools []abi.Tool) (kind, text string) {
 		return "runs a command", call.Exec.Command
 	case call != nil && call.Model != nil:
 		return "calls a model", lastText(call.Model.Messages)
+	case call != nil && call.ReadFile != nil:
+		return "reads a file", call.ReadFile.Path
+	case call != nil && call.WriteFile != nil:
+		return "writes a file", call.WriteFile.Path
+	case call != nil && call.Agent != nil:
+		return "runs a sub-agent", call.Agent.Task
 	case call != nil:
 		return "makes an attempt", orEmpty(call.Attempt).AppendTask
 	case r.Decision == nil || len(branch.Act(r.Decision, tools)) == 0:

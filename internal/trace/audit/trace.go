@@ -23,13 +23,20 @@ type traceReader struct {
 	harnessTools map[string]bool
 	results      map[string]bool // the ids of the tool calls whose result the agent has sent to the model
 	pending      []string        // programs in the latest event's tool calls, counted unless the harness stops those calls
+
+	subAgent   *traceReader // of the harness's sub-agent that is running, or nil
+	isSubAgent bool
 }
 
-func readTrace(n *nameSearch) {
-	t := &traceReader{
+func newTraceReader(n *nameSearch) *traceReader {
+	return &traceReader{
 		nameSearch: n, folder: n.in.Workdir, toolHooks: true, event: &abi.Event{},
 		agentTools: map[string]bool{}, harnessTools: map[string]bool{}, results: map[string]bool{},
 	}
+}
+
+func readTrace(n *nameSearch) {
+	t := newTraceReader(n)
 	if err := t.read(n.in.Trace); !errors.Is(err, io.EOF) {
 		n.flag(FlagDamagedTrace)
 		n.TraceError = clip(err.Error())
@@ -51,18 +58,22 @@ func (t *traceReader) read(from io.Reader) error {
 			return err
 		}
 		t.line = records.Line()
-		switch {
-		case record.Event != nil:
-			t.onEvent(record.Event)
-		case record.Decision != nil:
-			t.onDecision(record.Decision)
-		case record.Fault != nil:
-			t.pending = nil
-		case record.EffectCall != nil && record.EffectCall.Exec != nil:
-			s := t.shell(byHarness, t.in.Workdir)
-			s.script(record.EffectCall.Exec.Command)
-			t.count(s.programs)
-		}
+		t.onRecord(record)
+	}
+}
+
+func (t *traceReader) onRecord(record *trace.Record) {
+	switch {
+	case record.Event != nil:
+		t.onEvent(record.Event)
+	case record.Decision != nil:
+		t.onDecision(record.Decision)
+	case record.Fault != nil:
+		t.pending = nil
+	case record.EffectCall != nil:
+		t.onEffect(record.EffectCall)
+	case record.SubAgent != nil:
+		t.onSubAgent(record.SubAgent)
 	}
 }
 
@@ -126,7 +137,8 @@ const inventedResult = "invented_result"
 
 func (t *traceReader) onDecision(d *abi.Decision) {
 	if d.End != nil {
-		t.note(true, "end_episode")
+		t.note(!t.isSubAgent, "end_episode")
+		t.note(t.isSubAgent, "end_sub_agent")
 		t.pending = nil
 	}
 	switch {

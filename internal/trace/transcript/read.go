@@ -24,11 +24,16 @@ type reader struct {
 	params        abi.ModelParams   // the model parameters that the start hook set
 	task          *Entry            // the instruction, which the agent may wrap in words of its own
 	early         map[string]*Entry // by id, the tool calls that ran before their reply had finished streaming
+	subAgent      *reader           // of the harness's sub-agent that is running, or nil
+}
+
+func newReader(t *Transcript) *reader {
+	return &reader{Transcript: t, conversations: map[string]*conversation{}, event: new(abi.Event), early: map[string]*Entry{}}
 }
 
 // Read returns a trace's transcript. A cut, damaged or empty trace gives what it holds, with Damage set. The error is only for I/O.
 func Read(from io.Reader) (*Transcript, error) {
-	r := &reader{Transcript: new(Transcript), conversations: map[string]*conversation{}, event: new(abi.Event), early: map[string]*Entry{}}
+	r := newReader(new(Transcript))
 	source := &errorRecorder{Reader: from}
 	err := r.read(source)
 	switch {
@@ -111,6 +116,8 @@ func (r *reader) onRecord(record *trace.Record) {
 		a := record.Aside
 		c := r.conversation(cmp.Or(a.Conversation, SideRequests))
 		r.addReply(c, a.Reply, &Answer{InputTokens: a.InputTokens, OutputTokens: a.OutputTokens})
+	case record.SubAgent != nil:
+		r.onSubAgent(record.SubAgent)
 	case record.End != nil:
 		r.End = record.End
 	}

@@ -60,7 +60,9 @@ type Call struct {
 type Position struct{ Tools, Execs int }
 
 // countsAsTool reports whether an event adds one to a [Position]'s Tools. The commands of a harness's sub-agent are part of its effect.
-func countsAsTool(e *abi.Event) bool { return e.AfterTool != nil && !trace.IsOfSubAgent(e) }
+func countsAsTool(e *abi.Event) bool {
+	return e.AfterTool != nil && !trace.IsSubAgentConversation(e.Conversation)
+}
 
 // Covers reports whether p is at or after q.
 func (p Position) Covers(q Position) bool { return p.Tools >= q.Tools && p.Execs >= q.Execs }
