@@ -94,6 +94,10 @@ func (s *session) Replied(to adapter.RequestInfo, reply *abi.Message) {
 	}
 }
 
+func (s *session) Answered(result abi.ToolResult) {
+	s.update(result.CallID, func(c *call) { c.done, c.result = true, &result })
+}
+
 // State implements [adapter.StatefulSession]. Claude Code keeps a command's working folder, and none of its variables.
 func (s *session) State() (state string, known bool) {
 	s.mu.Lock()

@@ -180,6 +180,10 @@ func (s *session) Replied(to adapter.RequestInfo, reply *abi.Message) {
 	})
 }
 
+func (s *session) Answered(result abi.ToolResult) {
+	s.withThread("", func(*thread) { s.results[result.CallID] = result })
+}
+
 var callsStore = text.LazyRegexp(`(^|[^\w.])store\s*\(`)
 
 // State implements [adapter.StatefulSession].

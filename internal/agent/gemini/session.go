@@ -145,6 +145,17 @@ func (s *session) Replied(to adapter.RequestInfo, reply *abi.Message) {
 	}
 }
 
+func (s *session) Answered(result abi.ToolResult) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range slices.Concat(s.pending...) {
+		if c.ID == result.CallID && c.stage == proposed {
+			c.stage = ended
+			c.edit = edit{AfterToolDecision: abi.AfterToolDecision{Output: &result.Output}, denied: result.IsError, answered: !result.IsError}
+		}
+	}
+}
+
 func (s *session) Caller(name, arguments, _ string) (callID, subAgent string) {
 	c := s.advance(mcpPrefix+name, arguments, begun)
 	return c.ID, c.subAgent

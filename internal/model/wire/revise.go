@@ -10,8 +10,6 @@ import (
 
 // ReviseAnswer returns the body of a reply to r that says m in place of what the model said. answer is the provider's body, whole or
 // streamed, and reply is what was read from it. The new body is a stream if r asks for one, and keeps the model's reasoning and usage.
-//
-// The new reply counts as finished, unless it still has the call at which the model was cut off, which an agent must not run.
 func ReviseAnswer(f Format, r *Request, answer string, reply *Reply, m abi.Message) (body string, _ *Reply, err error) {
 	_, echo, err := ReadAnswer(f, answer)
 	if err != nil {
@@ -21,14 +19,25 @@ func ReviseAnswer(f Format, r *Request, answer string, reply *Reply, m abi.Messa
 		m.Text = placeholder
 	}
 	revised := &Reply{Model: reply.Model, Message: m, Finish: finishOf(m), Usage: reply.Usage, Cost: reply.Cost, Size: reply.Size}
-	if calls := reply.Message.ToolCalls; len(calls) > 0 && (reply.Finish == abi.FinishLength || reply.MalformedCall) {
-		if slices.Contains(m.ToolCalls, calls[len(calls)-1]) {
-			revised.Finish = abi.FinishLength
-		}
+	if staysCut(reply, m) {
+		revised.Finish = abi.FinishLength
 	}
 	// A scripted model may give the same answer twice, and Claude Code joins messages that have the same id.
 	id := shortHash(fmt.Sprint(len(r.Messages), answer))
 	return f.writeRevised(r, id, f.Revise(r, echo, m), revised), revised, nil
+}
+
+// staysCut reports whether a reply that the model did not finish is still unfinished when it says m. An agent must not run half a
+// call, or take half a text for the final answer.
+func staysCut(reply *Reply, m abi.Message) bool {
+	calls := reply.Message.ToolCalls
+	switch {
+	case reply.Finish != abi.FinishLength && !reply.MalformedCall:
+		return false
+	case len(m.ToolCalls) == 0:
+		return true
+	}
+	return len(calls) > 0 && slices.Contains(m.ToolCalls, calls[len(calls)-1])
 }
 
 // finishOf returns the finish of a whole reply that says m.

@@ -72,7 +72,7 @@ type suite struct {
 }
 
 func (s *suite) scenarios() []*scenario {
-	all := slices.Concat(unusualTasks(), s.modelHooks())
+	all := slices.Concat(unusualTasks(), s.modelHooks(), []*scenario{s.singleCalls()})
 	if s.agent.ToolHooks() {
 		all = slices.Concat(all, s.toolHooks())
 	}

@@ -165,7 +165,7 @@ func (e *episode) startEvent() *abi.Event {
 	return &abi.Event{Hook: abi.HookStart, Conversation: abi.MainConversation, Start: &abi.Start{
 		Instruction: e.Task.Instruction, Workdir: e.Task.RootFS.Workdir, Agent: e.Agent.Name, Hooks: e.Agent.Hooks(), Effects: e.Grant,
 		Tools: e.Agent.Tools(), CanDefineTools: e.Agent.ToolHooks(), Models: slices.Sorted(maps.Keys(e.Aliases)),
-		Memory: e.Memory, Attempt: e.attempts.number, AttemptInput: e.attempts.input,
+		Memory: e.Memory, Attempt: e.attempts.number, AttemptInput: e.attempts.input, ContextWindow: e.Model.ContextWindow(),
 	}}
 }
 

@@ -1,14 +1,11 @@
 package gateway
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
 	"github.com/cavesson-dev/cavesson/internal/model"
-	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/model/history"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
@@ -16,19 +13,21 @@ import (
 type call struct {
 	model.Call
 	model *model.Model
-	// request is the agent's request. It, unedited and rebuild are nil for a harness's own model call and for a health check.
+	// request is the agent's request. It and unedited are nil for a harness's own model call and for a health check.
 	request *wire.Request
 	// unedited returns the body without the harness's edits, and whether that differs from Body.
 	unedited func() (body string, edited bool)
 	// controls returns the bodies of requests that are like this one, without what the agent or the harness may have spoiled it
 	// with. It is nil for a call that is itself a control or a health check.
 	controls func() []string
-	// rebuild builds the call again, without any thinking blocks that the model is now expected to reject.
+	// rebuild builds the call again, without any thinking blocks that the model is now expected to reject. It is nil for a health check.
 	rebuild func() *call
 	// withoutEffort returns the body without a reasoning effort. It is nil unless the harness set one that the model may refuse.
 	withoutEffort func() string
 	// onReply is called with a successful reply.
 	onReply func(*wire.Reply)
+	// prompt identifies the prompt of a harness's own model call.
+	prompt promptDigest
 	// number orders the calls of the agent's and sub-agents' conversations, from 1, for [abandonedCalls]. It is 0 for any other call.
 	number  int
 	keepRaw bool // whether to keep the provider's raw bytes for the tape
@@ -39,6 +38,8 @@ type result struct {
 	reply    *wire.Reply
 	rejected *abi.Error
 	response response
+	// answers are the harness's results for the reply's calls of tools that the agent does not know.
+	answers []abi.ToolResult
 }
 
 // hungUp returns a channel that is closed once the agent stops waiting. It is nil for a call that the agent did not make.
@@ -83,6 +84,7 @@ func (g *Gateway) newCall(req *agentRequest, m *model.Model, edit wire.Edit) *ca
 		if err != nil {
 			return "", false
 		}
+		bare.Messages = g.revisions.undo(req.format, original)
 		control, _ := g.thinking.dropStale(req.format, original, m, bare) // drops the thinking blocks that answered an edited prompt
 		unedited := req.format.Rewrite(original, control)
 		return unedited, unedited != body
@@ -100,72 +102,4 @@ func (g *Gateway) harnessTools(r *wire.Request) map[string]bool {
 		}
 	}
 	return found
-}
-
-// Ask makes the harness's own model call. It fires no hook, never ends the episode, and may be called from inside Fire. A failure that
-// the harness can handle is the [*abi.Error]. The last error is an [*Outage], a [*BadDecision] or [budget.ErrRunCost].
-func (g *Gateway) Ask(ask *abi.ModelCall) (*abi.ModelReply, *abi.Error, error) {
-	if !g.enter() {
-		return nil, &abi.Error{Kind: abi.ErrorKindBudget, Message: errOver.Error()}, nil
-	}
-	defer g.working.Done()
-	m, params, err := g.chooseModel(abi.HookUnspecified, history.Params(abi.ModelParams{}, ask.Params))
-	if err != nil {
-		return nil, nil, err
-	}
-	params.Model = m.Name
-	if err := checkSideCall(ask); err != nil {
-		return nil, &abi.Error{Kind: abi.ErrorKindInvalid, Message: err.Error()}, nil
-	}
-	r, err := g.send(sideCall(m, params, ask))
-	if errors.Is(err, ErrNeedsResponses) {
-		m.Health.NoteNeedsResponses()
-		r, err = g.send(sideCall(m, params, ask))
-	}
-	switch {
-	case errors.Is(err, budget.ErrRunCost): // the harness must not handle --max-cost, which would then lower this episode's reward
-		return nil, nil, err
-	case errors.As(err, new(budget.LimitError)):
-		return nil, &abi.Error{Kind: abi.ErrorKindBudget, Message: err.Error()}, nil
-	case err != nil && g.ctx.Err() != nil:
-		return nil, &abi.Error{Kind: abi.ErrorKindBudget, Message: errOver.Error()}, nil
-	case err != nil:
-		return nil, nil, err
-	case r.rejected != nil:
-		return nil, r.rejected, nil
-	}
-	reply := &abi.ModelReply{Text: r.reply.Message.Text, Finish: r.reply.Finish}
-	reply.InputTokens, reply.OutputTokens = uint64(r.reply.Usage.InputTokens), uint64(r.reply.Usage.OutputTokens)
-	return reply, nil, nil
-}
-
-func checkSideCall(ask *abi.ModelCall) error {
-	if len(ask.Messages) == 0 {
-		return errors.New("a model call needs at least one message")
-	}
-	return history.CheckPairs(ask.Messages)
-}
-
-func sideCall(m *model.Model, params abi.ModelParams, ask *abi.ModelCall) *call {
-	if m.Health.NeedsResponses() {
-		m = m.WithFormat(wire.Responses)
-	}
-	format := wire.Named(m.Format())
-	draft := wire.Draft{System: ask.System, Params: params, Stream: true}
-	for _, message := range ask.Messages {
-		draft.Messages = append(draft.Messages, format.Encode(message)...)
-	}
-	c := &call{model: m, Call: model.Call{Format: format, Body: format.Compose(m.FitDraft(draft)), Stream: true}}
-	c.onReply = func(*wire.Reply) {}
-	c.controls = func() []string { // the harness wrote all of this request, so its control shares only its size
-		messages := format.Encode(abi.Message{Role: abi.RoleUser, Text: filler(len(c.Body))})
-		return []string{format.Compose(m.FitDraft(wire.Draft{Messages: messages, Params: abi.ModelParams{Model: m.Name}, Stream: true}))}
-	}
-	if effortMayBeRefused(m, params) {
-		c.withoutEffort = func() string {
-			draft.Params.Effort = abi.EffortUnspecified
-			return format.Compose(m.FitDraft(draft))
-		}
-	}
-	return c
 }

@@ -161,9 +161,15 @@ func (h *editedHistory) unreported() *abi.BeforeModel {
 // add appends a message, unless it is blank. The harness sees it in the next before_model.
 func (h *editedHistory) add(role abi.Role, text string) {
 	if strings.TrimSpace(text) != "" {
-		h.entries = append(h.entries, entry{written: &abi.Message{Role: role, Text: text}})
-		h.edited = true
+		h.addMessages(abi.Message{Role: role, Text: text})
 	}
+}
+
+func (h *editedHistory) addMessages(messages ...abi.Message) {
+	for _, m := range messages {
+		h.entries = append(h.entries, entry{written: &m})
+	}
+	h.edited = true
 }
 
 // apply carries out d's edits. After an error the history must not be used again.

@@ -1,6 +1,6 @@
 // Package gateway is the HTTP server that is an agent's only way out of its fence. It checks the agent's model calls, runs
 // the harness's model hooks on them, charges them to the budget, and sends them to the provider with the real key.
-// modelcall.go follows one call from the agent to the provider and back.
+// modelcall.go follows one call from the agent through the hooks, and send.go from there to the provider and back.
 package gateway
 
 import (
@@ -86,6 +86,8 @@ type Gateway struct {
 	ids           idPairs
 	retelling     retelling
 	thinking      thinkingGuard
+	revisions     revisions
+	sideCalls     sideCalls
 	session       adapter.Session // the agent's adapter, or nil if it has none
 	abandoned     abandonedCalls
 

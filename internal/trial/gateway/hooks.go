@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"fmt"
 	"hash/maphash"
 	"io"
 	"net/http"
@@ -69,7 +68,10 @@ func (h agentHooks) fire(subAgent string, call *abi.ToolCall, e *abi.Event) (*ab
 }
 
 func (h agentHooks) BeforeTool(subAgent string, call *abi.ToolCall) (*abi.BeforeToolDecision, error) {
-	name := call.Name
+	name, offer := call.Name, h.origins.of(subAgent, call.ID).offer
+	if offer.forbids(name) { // no hook fires, or the SDKs would run a tool of the harness's
+		return &abi.BeforeToolDecision{Deny: new(notAvailable(name))}, nil
+	}
 	decision, err := h.fire(subAgent, call, &abi.Event{Hook: abi.HookBeforeTool, BeforeTool: call})
 	if err != nil {
 		return nil, err
@@ -79,10 +81,10 @@ func (h agentHooks) BeforeTool(subAgent string, call *abi.ToolCall) (*abi.Before
 	switch s := h.steering.Load(); {
 	case d.Deny != nil || d.Answer != nil:
 		return d, nil
-	case s.edit.HideTools[name]:
-		return &abi.BeforeToolDecision{Deny: new(fmt.Sprintf("The tool %q is not available.", name))}, nil
-	case s.defined[name]:
-		return nil, h.RejectDecision(abi.HookBeforeTool, fmt.Sprintf("%q is the harness's own tool; answer or deny each call to it", name))
+	case s.edit.HideTools[name] && !offer.allows(name):
+		return &abi.BeforeToolDecision{Deny: new(notAvailable(name))}, nil
+	case s.defined[name] || offer.adds(name):
+		return nil, h.end(badDecision(abi.HookBeforeTool, "%q is the harness's own tool; answer or deny each call to it", name))
 	}
 	return d, nil
 }
@@ -118,6 +120,7 @@ type origin struct {
 	turn         uint32
 	conversation string
 	sub          bool
+	offer        *offer // nil for a sub-agent's reply
 }
 
 // origins remembers which reply made each tool call, so that a tool event can name its turn and conversation.
@@ -154,7 +157,7 @@ func (s *origins) subAgent(id string) origin {
 	if s.subAgents[id] == "" {
 		s.subAgents[strings.Clone(id)] = "sub-" + strconv.Itoa(len(s.subAgents)+1)
 	}
-	return origin{s.latest.turn, s.subAgents[id], true}
+	return origin{turn: s.latest.turn, conversation: s.subAgents[id], sub: true}
 }
 
 // of returns the turn and conversation of a tool call. For an unknown call, it returns those of the main agent's latest reply.

@@ -1,7 +1,7 @@
 package gateway
 
 import (
-	"context"
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -46,6 +46,9 @@ func (g *Gateway) serveModel(w http.ResponseWriter, r *http.Request, format wire
 	}
 	if g.session != nil && result.reply != nil {
 		g.session.Replied(req.reading, &result.reply.Message)
+		for _, answer := range result.answers {
+			g.session.Answered(answer)
+		}
 	}
 	result.response.body = g.ids.replyToLive(result.response.body)
 	req.out.finish(req, result)
@@ -85,6 +88,7 @@ type turn struct {
 	number       uint32
 	conversation *conversation
 	takenBack    bool
+	offer        offer
 }
 
 // serveTurn serves a request of the main agent: before_model, the model call and after_model, repeated while the harness retries.
@@ -104,7 +108,7 @@ func (g *Gateway) serveTurn(req *agentRequest) (*result, error) {
 		if err != nil {
 			return nil, g.end(err)
 		}
-		again, err := t.afterModel(result)
+		again, err := t.afterModel(call, result)
 		if err != nil || !again {
 			return result, err
 		}
@@ -131,27 +135,35 @@ func (t *turn) beforeModel() (*call, error) {
 	}
 	payload := c.history.unreported()
 	payload.TokensUsed, payload.ContextTokens = uint64(t.cfg.Budget.Usage().Tokens()), c.contextTokens
+	payload.ContextWindow = t.contextWindow()
 	d, err := t.fire(&abi.Event{Hook: abi.HookBeforeModel, BeforeModel: payload})
 	if err != nil {
 		return nil, err
 	}
-	params := s.params
-	if d := d.BeforeModel; d != nil {
-		if err := c.history.apply(d); err != nil {
-			return nil, t.end(badDecision(abi.HookBeforeModel, "%v", err))
-		}
-		params = history.Params(params, d.Params)
-	}
-	return t.compose(s.edit, params)
+	return t.compose(s, cmp.Or(d.BeforeModel, new(abi.BeforeModelDecision)))
 }
 
-func (t *turn) compose(edit wire.Edit, params abi.ModelParams) (*call, error) {
+// compose returns the call with the decisions of start and then of before_model applied.
+func (t *turn) compose(s *steering, d *abi.BeforeModelDecision) (*call, error) {
+	if err := t.conversation.history.apply(d); err != nil {
+		return nil, t.end(badDecision(abi.HookBeforeModel, "%v", err))
+	}
+	params := history.Params(s.params, d.Params)
 	m, onWire, err := t.chooseModel(abi.HookBeforeModel, params)
 	if err != nil {
 		return nil, t.end(err)
 	}
 	if name := t.format.API().Name; !m.Speaks(name) { // reported as an Outage, since this is the user's mistake and not the harness's
 		return nil, t.end(outage(m, "the alias %q cannot take this agent's requests; give it a model that speaks %s", params.Model, name))
+	}
+	edit := s.edit.ThenSystem(d.System, d.AppendSystem)
+	if d.Tools != nil {
+		if edit, err = t.offerTools(edit, d.Tools); err != nil {
+			return nil, t.end(err)
+		}
+	}
+	for _, message := range d.AppendOnce {
+		edit.Once = append(edit.Once, t.format.Encode(message)...)
 	}
 	edit.Params, edit.Messages = onWire, t.conversation.history.render(t.format)
 	c := t.newCall(t.agentRequest, m, edit)
@@ -161,35 +173,49 @@ func (t *turn) compose(edit wire.Edit, params abi.ModelParams) (*call, error) {
 	return c, nil
 }
 
-// afterModel fires after_model, and reports whether the harness asks for a retry. It adds a retry's messages to the history.
-func (t *turn) afterModel(r *result) (again bool, err error) {
+// afterModel fires after_model, and makes r what the agent is to get. It reports whether the model must be called again instead.
+func (t *turn) afterModel(c *call, r *result) (again bool, err error) {
 	payload := &abi.AfterModel{Error: r.rejected}
 	if r.reply != nil {
 		payload.Reply, payload.Finish = new(r.reply.Message), r.reply.Finish
 		payload.Reply.ToolCalls = slices.Clone(payload.Reply.ToolCalls) // a copy, since Fire edits the calls
 		payload.InputTokens, payload.OutputTokens = uint64(r.reply.Usage.InputTokens), uint64(r.reply.Usage.OutputTokens)
-		t.origins.record(origin{turn: t.number, conversation: t.conversation.name}, r.reply.Message.ToolCalls)
 	}
-	d, err := t.fire(&abi.Event{Hook: abi.HookAfterModel, AfterModel: payload})
+	decision, err := t.fire(&abi.Event{Hook: abi.HookAfterModel, AfterModel: payload})
 	if err != nil {
 		return false, err
 	}
+	d := cmp.Or(decision.AfterModel, new(abi.AfterModelDecision))
+	if err := t.revise(c, r, payload.Reply, d); err != nil {
+		return false, err
+	}
+	if again = t.noteReply(r.reply, d.Retry); again || r.reply == nil {
+		return again, nil
+	}
+	t.origins.record(origin{turn: t.number, conversation: t.conversation.name, offer: new(t.offer)}, r.reply.Message.ToolCalls)
+	r.answers, err = t.answerUnknownTools(r.reply)
+	return false, err
+}
+
+// noteReply updates the conversation after a reply, which is nil for a rejection. It reports whether the model must be called again,
+// and then adds to the history what the model is to be told.
+func (t *turn) noteReply(reply *wire.Reply, retry *string) (again bool) {
 	c := t.conversation
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r.reply != nil {
-		c.contextTokens = uint64(r.reply.Usage.Tokens())
+	if reply != nil {
+		c.contextTokens = uint64(reply.Usage.Tokens())
 	}
-	if d.AfterModel == nil || d.AfterModel.Retry == nil {
-		return false, nil
+	if retry == nil {
+		return reply != nil && t.withholdForbidden(reply.Message)
 	}
-	if message := *d.AfterModel.Retry; strings.TrimSpace(message) != "" {
-		if r.reply != nil {
-			c.history.add(abi.RoleAssistant, r.reply.Message.Text)
+	if strings.TrimSpace(*retry) != "" {
+		if reply != nil {
+			c.history.add(abi.RoleAssistant, reply.Message.Text)
 		}
-		c.history.add(abi.RoleUser, message)
+		c.history.add(abi.RoleUser, *retry)
 	}
-	return true, nil
+	return true
 }
 
 // serveAside serves a sub-agent's request, or a one-off such as for a summary. No hook fires, and the only edit is to hide tools.
@@ -212,71 +238,4 @@ func (g *Gateway) serveAside(req *agentRequest) (*result, error) {
 		g.cfg.Episode.Aside(o.conversation, result.reply)
 	}
 	return result, nil
-}
-
-// send gets the result of one model call, from the tape or the provider, and charges it to the budget. The error is the
-// budget's, an [*Outage], [ErrNeedsResponses], the tape's, errHungUp, or the reason why the episode is over.
-func (g *Gateway) send(c *call) (*result, error) {
-	g.cfg.Budget.CheckTime()
-	if g.ctx.Err() != nil {
-		return nil, context.Cause(g.ctx)
-	}
-	if err := g.cfg.Budget.Reserve(); err != nil {
-		return nil, err
-	}
-	shared, record, err := g.recordedReply(c)
-	if err != nil {
-		g.cfg.Budget.Release()
-		return nil, err
-	}
-	if shared != nil {
-		g.abandoned.noteAnswered(c)
-		if shared.reply != nil {
-			c.onReply(shared.reply)
-		}
-		return shared, nil
-	}
-
-	t, err := g.callProvider(c)
-	if err != nil && t.cutOff { // the provider may bill a call that the episode's end has cut off
-		g.cfg.Budget.Charge(g.measure(c, t))
-		return nil, context.Cause(g.ctx)
-	}
-	if err != nil {
-		g.cfg.Budget.Release()
-		return nil, err
-	}
-	g.abandoned.noteAnswered(c)
-	record(t)
-	if t.err != nil {
-		g.chargeOverhead(c, t)
-		return rejectionResult(t), nil
-	}
-	g.cfg.Budget.Charge(g.measure(c, t))
-	c.onReply(t.reply)
-	return &result{reply: t.reply, response: t.response}, nil
-}
-
-// callProvider sends c, and returns the last HTTP exchange, which is never nil: a reply, or a rejection that the episode caused. It
-// works around a refusal to stream and a rejection of stale thinking blocks, each at most once, and may rebuild c in place for that.
-func (g *Gateway) callProvider(c *call) (*try, error) {
-	t, err := g.tryUntilAnswered(c)
-	rejected := func() bool { return err == nil && t.err != nil && !t.blamed }
-	if rejected() && c.Stream && t.fault().RefusesStreams() {
-		c.model.Health.NoteRefusesStreams() // from now on, this model is asked for unstreamed replies
-		g.countRetry()
-		t, err = g.tryUntilAnswered(c)
-	}
-	if rejected() && t.fault().Kind() == wire.StaleThinking && c.request != nil {
-		g.thinking.forget(c.model)
-		g.countRetry()
-		rebuilt := c.rebuild()
-		rebuilt.keepRaw = c.keepRaw
-		*c = *rebuilt
-		t, err = g.tryUntilAnswered(c)
-	}
-	if rejected() {
-		return g.attributeRejection(c, t)
-	}
-	return t, err
 }

@@ -25,6 +25,7 @@ type steering struct {
 	edit    wire.Edit
 	params  abi.ModelParams
 	defined map[string]bool // the names of the tools that the harness defines
+	tools   []abi.Tool      // their definitions
 	offered []abi.Tool      // the harness's tools that are not hidden
 	mcp     http.Handler    // serves the offered tools to an agent that has an adapter
 }
@@ -60,6 +61,11 @@ func (g *Gateway) Steer(d *abi.StartDecision) error {
 	return nil
 }
 
+// contextWindow returns that of the model which the agent's calls go to, unless before_model chooses another.
+func (g *Gateway) contextWindow() uint64 {
+	return cmp.Or(g.cfg.Aliases[g.steering.Load().params.Model], g.cfg.Model).ContextWindow()
+}
+
 // Tools names the harness's tools that the agent is offered, once Steer has returned.
 func (g *Gateway) Tools() (names []string) {
 	for _, t := range g.steering.Load().offered {
@@ -78,6 +84,7 @@ func (g *Gateway) define(s *steering, t abi.Tool) error {
 		return toolClash(t.Name)
 	}
 	s.defined[t.Name] = true
+	s.tools = append(s.tools, t)
 	if !s.edit.HideTools[t.Name] {
 		s.offered = append(s.offered, t)
 	}

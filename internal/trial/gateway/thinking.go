@@ -37,7 +37,7 @@ type thinkingGuard struct {
 func (tg *thinkingGuard) dropStale(f wire.Format, r *wire.Request, m *model.Model, edit wire.Edit) (_ wire.Edit, onReply func(*wire.Reply)) {
 	tg.mu.Lock()
 	defer tg.mu.Unlock()
-	if edit.Messages != nil || edit.Params.Model != "" || promptEdits(r, &edit) != "" {
+	if edit.Messages != nil || edit.Once != nil || edit.Params.Model != "" || promptEdits(r, &edit) != "" {
 		tg.distrustUnknown = true
 	}
 	if target := m.Target(); !tg.rejectedBy[m.Ref] && !target.BindsThinking(r) {
@@ -106,6 +106,9 @@ func (tg *thinkingGuard) filter(f wire.Format, r *wire.Request, edit *wire.Edit)
 		}
 		prompt.addMessage(m)
 	}
+	for _, raw := range edit.Once {
+		prompt.add(raw)
+	}
 	if !changed {
 		return nil, prompt
 	}
@@ -122,7 +125,7 @@ func promptEdits(r *wire.Request, e *wire.Edit) string {
 		fmt.Fprintf(&b, "append %q", e.AppendSystem)
 	}
 	for _, tool := range e.AddTools {
-		fmt.Fprintf(&b, "add %q", tool.Name)
+		fmt.Fprintf(&b, "add %q", tool)
 	}
 	for _, tool := range r.Tools {
 		if e.HideTools[tool.Name] {
