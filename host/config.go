@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/host/internal/engine"
@@ -43,11 +44,11 @@ type Limits struct {
 	StackBytes int `json:"stack_bytes"`
 	// MessageBytes bounds one decision or effect call. The default is 16 MiB.
 	MessageBytes int `json:"message_bytes"`
-	// TotalMessageBytes bounds all the decisions and effect calls of an instance. The default is 128 MiB.
+	// TotalMessageBytes bounds all the decisions and effect calls of an instance. The default is 4 GiB.
 	TotalMessageBytes int `json:"total_message_bytes"`
-	// LogBytes bounds what an instance prints. The default is 1 MiB.
+	// LogBytes bounds what an instance prints. The default is 32 MiB.
 	LogBytes int `json:"log_bytes"`
-	// Effects bounds the effects of an instance. The default is 1,000.
+	// Effects bounds the effects of an instance. The default is 250,000.
 	Effects int `json:"effects"`
 	// Timeout bounds the processor time of one call. It is the backstop to Fuel, and the only limit that depends on the
 	// machine. Time spent in effects, waiting for a processor or suspended does not count. The default is one minute.
@@ -64,9 +65,9 @@ func (l Limits) withDefaults() (Limits, error) {
 		Fuel:              cmp.Or(l.Fuel, 5e9),
 		StackBytes:        cmp.Or(l.StackBytes, 4<<20),
 		MessageBytes:      cmp.Or(l.MessageBytes, 16<<20),
-		TotalMessageBytes: cmp.Or(l.TotalMessageBytes, 128<<20),
-		LogBytes:          cmp.Or(l.LogBytes, 1<<20),
-		Effects:           cmp.Or(l.Effects, 1000),
+		TotalMessageBytes: cmp.Or(l.TotalMessageBytes, min(4<<30, math.MaxInt)),
+		LogBytes:          cmp.Or(l.LogBytes, 32<<20),
+		Effects:           cmp.Or(l.Effects, 250_000),
 		Timeout:           cmp.Or(l.Timeout, time.Minute),
 	}, nil
 }

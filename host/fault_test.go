@@ -27,7 +27,7 @@ func lineOf(t *testing.T, text string) int {
 func TestFaultsNameTheirCause(t *testing.T) {
 	fuel := map[string]int64{}
 	eachEngine(t, func(t *testing.T, engine string) {
-		m := faulty(t, Config{Name: "bad", Engine: engine, Limits: Limits{Fuel: 5e8}})
+		m := faulty(t, Config{Name: "bad", Engine: engine, Limits: Limits{Fuel: 5e8, LogBytes: 1 << 20, Effects: 1000}})
 		for _, c := range []struct {
 			task string
 			kind FaultKind

@@ -62,7 +62,7 @@ type Record struct {
 	// or the end has it if it has changed.
 	Usage *budget.Usage `json:"usage,omitempty"`
 	// Exact is the ABI message in its binary encoding. It is present only if the message holds text that is not UTF-8,
-	// which JSON cannot represent.
+	// which JSON cannot represent. A file's content is then only here.
 	Exact []byte `json:"exact,omitempty"`
 }
 
@@ -147,6 +147,8 @@ func (r *Record) message() message {
 type Writer struct {
 	// Usage, if set, returns what the episode has used so far, for [Record.Usage].
 	Usage func() budget.Usage
+	// Wrote, if set, is told each record and the length of its line. Write returns its error, and the trace can still be added to.
+	Wrote func(r *Record, lineBytes int) error
 
 	used budget.Usage // as last written
 	file *os.File
@@ -174,8 +176,12 @@ func (w *Writer) Write(r Record) error {
 	}
 	if err := w.write(&r); err != nil {
 		w.err = fmt.Errorf("writing the trace: %w", err)
+		return w.err
 	}
-	return w.err
+	if w.Wrote != nil {
+		return w.Wrote(&r, w.line.Len())
+	}
+	return nil
 }
 
 func (w *Writer) write(r *Record) error {
@@ -188,10 +194,26 @@ func (w *Writer) write(r *Record) error {
 	// encoding/json writes \ufffd for a byte that is not UTF-8. Encode such a record again, with the original bytes in Exact.
 	if m := r.message(); m != nil && r.Exact == nil && bytes.Contains(w.line.Bytes(), []byte(`\ufffd`)) {
 		r.Exact = m.Append([]byte{})
-		return w.write(r)
+		return w.write(withoutFileContent(*r))
 	}
 	_, err := w.file.Write(w.line.Bytes())
 	return err
+}
+
+// withoutFileContent returns r, which has [Record.Exact], without the readable copy of a file that was read or written. A binary file
+// would take four times its size there, and nobody could read it.
+func withoutFileContent(r Record) *Record {
+	switch {
+	case r.SubAgent != nil:
+		r.SubAgent = withoutFileContent(*r.SubAgent)
+	case r.EffectReply != nil && r.EffectReply.ReadFile != nil:
+		r.EffectReply = &abi.EffectReply{ReadFile: &abi.ReadFileReply{}}
+	case r.EffectCall != nil && r.EffectCall.WriteFile != nil:
+		call := *r.EffectCall.WriteFile
+		call.Content = ""
+		r.EffectCall = &abi.EffectCall{WriteFile: &call}
+	}
+	return &r
 }
 
 // Close closes the file. It also returns the first error of any write.

@@ -41,7 +41,7 @@ func violationf(format string, args ...any) error { return violation{fmt.Errorf(
 
 const (
 	// maxLogBytes limits an episode's traces and logs together, and maxOutcomeBytes the JSON of an [outcome].
-	maxLogBytes     = 4 << 30
+	maxLogBytes     = 10 << 30
 	maxOutcomeBytes = 256 << 10
 )
 

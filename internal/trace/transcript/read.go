@@ -65,18 +65,20 @@ func Open(dir string) (*Transcript, error) {
 // An errorRecorder remembers its reader's error, so that a failed read can be told from a damaged trace.
 type errorRecorder struct {
 	io.Reader
-	err error
+	err   error
+	bytes int64 // read so far
 }
 
 func (w *errorRecorder) Read(p []byte) (int, error) {
 	n, err := w.Reader.Read(p)
+	w.bytes += int64(n)
 	if err != nil && !errors.Is(err, io.EOF) {
 		w.err = err
 	}
 	return n, err
 }
 
-func (r *reader) read(from io.Reader) error {
+func (r *reader) read(from *errorRecorder) error {
 	records, err := trace.NewReader(from)
 	if err != nil {
 		return err
@@ -89,6 +91,9 @@ func (r *reader) read(from io.Reader) error {
 		record, err := records.Next()
 		if err != nil {
 			return err
+		}
+		if from.bytes > maxWholeBytes {
+			shorten(record)
 		}
 		r.onRecord(record)
 	}

@@ -2,6 +2,7 @@ package branch
 
 import (
 	"compress/gzip"
+	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -70,6 +71,7 @@ type TapeWriter struct {
 	packed *gzip.Writer
 	seal   sealer
 	err    error
+	size   int // the raw bytes of its records
 }
 
 // CreateTape starts the tape of the episode in dir. secrets are the values that are forwarded into its fence.
@@ -117,6 +119,10 @@ func (w *TapeWriter) add(r tapeRecord) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.size += len(*r.raw())
+	if w.size > maxTapeBytes { // no reader would take it, so it would only fill the disk
+		w.err = errors.New("the tape is too large")
+	}
 	if w.err == nil {
 		w.err = r.write(w.packed)
 	}

@@ -131,7 +131,7 @@ func (a *attempts) isUsable(number uint32) bool {
 	return int64(number) <= int64(len(a.usable)) && a.usable[number-1]
 }
 
-// An innerFault is a harness's fault inside an attempt or a sub-agent, which a hook started. It has no Unwrap method, or the trace
+// An innerFault is a harness's fault inside an attempt or a sub-agent, or for using up its [room]. It has no Unwrap method, or the trace
 // would record the fault for the calling hook, where a replay could not reproduce it.
 type innerFault struct{ fault *host.Fault }
 
@@ -268,7 +268,7 @@ func (e *episode) newAttempt(c *abi.AttemptCall, task Task, number int) (*episod
 	config.Task, config.Tester = task, check
 	config.Limits = e.innerLimits(c.MaxModelCalls, c.TimeoutMS)
 	inner := newEpisode(config, branch.AttemptDir(e.out, number))
-	check.episode, inner.ownInstruction = inner, e.ownInstruction
+	check.episode, inner.ownInstruction, inner.room = inner, e.ownInstruction, e.room
 	inner.attempts = attempts{number: uint32(number), input: c.Input}
 	inner.sharing.fromScratch, inner.sharing.misses = e.sharing.fromScratch, e.sharing.misses
 	inner.harnessActed.Store(c.AppendTask != "")

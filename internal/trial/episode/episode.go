@@ -66,7 +66,7 @@ type episode struct {
 	acts      acts
 	attempts  attempts
 	subAgents subAgents
-	bytesRead int // by the files effect
+	room      *room
 }
 
 // A scope is an agent with its instance of the harness, and what the two may spend. An episode has one, and so has each sub-agent that
@@ -129,6 +129,7 @@ func Run(ctx context.Context, c Config, out string) (Outcome, error) {
 
 func newEpisode(c Config, out string) *episode {
 	e := &episode{Config: c, token: "cavesson-" + rand.Text(), phase: PhaseWorkspace, out: out, ownInstruction: c.Task.Instruction}
+	e.room = newRoom()
 	e.subAgents.token = "cavesson-" + rand.Text()
 	e.Secrets = c.Secrets.With(e.token, e.subAgents.token)
 	e.stdout, e.stderr = e.Secrets.Log(maxOutput), e.Secrets.Log(maxOutput)

@@ -17,9 +17,6 @@ import (
 
 // This file has the files effect. A command in the fence does the work, so no path of a harness's is ever followed on the host.
 
-// maxReadBytes bounds all that an episode's harness reads, since the trace keeps every byte. The host bounds what it writes.
-const maxReadBytes = 256 << 20
-
 // fileOnTape is the files effect.
 func (e *episode) fileOnTape(ctx context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
 	reply, err := e.onTape(call.WriteFile != nil, func() (*abi.EffectReply, error) {
@@ -33,8 +30,6 @@ func (e *episode) fileOnTape(ctx context.Context, call *abi.EffectCall) (*abi.Ef
 	}
 	if call.WriteFile != nil {
 		e.harnessActed.Store(true)
-	} else if reply.ReadFile != nil {
-		e.bytesRead += len(reply.ReadFile.Content)
 	}
 	return reply, nil
 }
@@ -42,9 +37,6 @@ func (e *episode) fileOnTape(ctx context.Context, call *abi.EffectCall) (*abi.Ef
 func (e *episode) readFile(ctx context.Context, name string) (*abi.EffectReply, error) {
 	limit := e.Harness.Limits().MessageBytes
 	advice := fmt.Sprintf("the limit is %s, so read a part of it with exec", humanize.IBytes(uint64(limit)))
-	if left := max(maxReadBytes-e.bytesRead, 0); left < limit {
-		limit, advice = left, fmt.Sprintf("a harness may read %s in one episode, so read less", humanize.IBytes(maxReadBytes))
-	}
 	content := text.NewCappedBuffer(limit + 1)
 	failure, err := e.runFileCommand(ctx, "read", name, fence.Command{
 		Args: wholefile.ReadArgs(e.gateway.ToLiveIDs(name), limit), Stdout: content,

@@ -80,6 +80,7 @@ func (e *episode) beginTrace() (err error) {
 		}
 		return e.budget.Usage()
 	}
+	e.trace.Wrote = e.chargeRoom
 	_ = e.trace.Write(trace.Record{Type: trace.TypeHeader, Header: trace.NewHeader(e.Harness)}) // Close reports a failed write
 	return nil
 }

@@ -18,6 +18,14 @@ func init() {
 		case word == "Exec":
 			r, _ := harness.Exec("cat given; touch by-harness")
 			s.End(r.Output)
+		case word == "Hoard" && s.Attempt == 0:
+			for range 3 {
+				_, _ = harness.Attempt(harness.AttemptCall{})
+			}
+			s.End("")
+		case word == "Hoard":
+			_, _ = harness.Exec("yes | head -c 100000")
+			s.End("")
 		case word == "Attempt" && s.Attempt == 0:
 			_, _ = harness.Attempt(harness.AttemptCall{AppendTask: "first"})
 			second, _ := harness.Attempt(harness.AttemptCall{AppendTask: "second", Check: harness.Command{Line: "ls"}})
