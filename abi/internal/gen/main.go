@@ -1,4 +1,4 @@
-// Command gen writes the Go and Rust types and codecs for hooks.proto. Run it with `go generate ./abi`.
+// Command gen writes the Go, Rust and Python types and codecs for hooks.proto. Run it with `go generate ./abi`.
 package main
 
 import (
@@ -48,7 +48,10 @@ func generate(dir string) (map[string][]byte, error) {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return files, addRust(files, dir, compiled[0])
+	if err := addRust(files, dir, compiled[0]); err != nil {
+		return nil, err
+	}
+	return files, addPython(files, dir, compiled[0])
 }
 
 type printer struct{ strings.Builder }
