@@ -30,6 +30,9 @@ type Config struct {
 	// OnCacheMiss, if set with CacheDir, runs before a module is compiled, and its error is Load's. A compiler cannot be
 	// interrupted or held to a memory limit in-process, so a caller may fill the cache from a child process here.
 	OnCacheMiss func(context.Context) error
+	// Interpreter returns the interpreter with this digest, for a module that only names it, as those in a run folder do. It is
+	// not called if the process has that interpreter loaded. Without it, such a module is refused.
+	Interpreter func(digest string) ([]byte, error)
 	// Limits apply to the module's initialisation and to every instance.
 	Limits Limits
 }
@@ -39,8 +42,9 @@ type Limits struct {
 	// MemoryBytes bounds an instance's memory. The default is 256 MiB, and the most is 2 GiB.
 	MemoryBytes int `json:"memory_bytes"`
 	// Fuel bounds the work of one call, and of initialisation, at about one unit per instruction. The default, 5e9, is about a second.
+	// For Python it is 5e10.
 	Fuel int64 `json:"fuel"`
-	// StackBytes bounds the estimated size of the frames on the call stack. The default is 4 MiB.
+	// StackBytes bounds the estimated size of the frames on the call stack. The default is 4 MiB, and for Python 128 MiB.
 	StackBytes int `json:"stack_bytes"`
 	// MessageBytes bounds one decision or effect call. The default is 16 MiB.
 	MessageBytes int `json:"message_bytes"`

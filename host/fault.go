@@ -11,6 +11,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host/internal/crash"
 	"github.com/cavesson-dev/cavesson/host/internal/machine"
 	"github.com/cavesson-dev/cavesson/host/internal/wasi"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm/script"
 )
 
 // A Fault is something that a harness did wrong. Its text names the harness, the hook and the cause, on one line that
@@ -65,6 +66,7 @@ func (s *session) explain(err error) error {
 	limits := &s.module.limits
 	switch {
 	case errors.As(err, &outside):
+		s.located = true // if it is a fault, it is another instance's
 		return outside.error
 	case errors.As(err, &fault):
 		return err
@@ -90,6 +92,9 @@ func (s *session) explainCrash(err error) error {
 		report.Position = " at " + report.Position
 	}
 	var status wasi.Exit
+	if s.module.interpreter != nil && errors.As(err, &status) && s.answer != nil {
+		return s.explainException(status)
+	}
 	switch {
 	case s.machine.MemoryDenied():
 		return s.fault(FaultMemory, "ran out of memory%s (the limit is %s); keep less", report.Position, size(s.module.limits.MemoryBytes))
@@ -99,6 +104,39 @@ func (s *session) explainCrash(err error) error {
 		return s.fault(FaultExit, "exited with status %d; return instead, and use End to finish the episode", uint32(status))
 	}
 	return s.fault(FaultTrap, "trapped: %v", err)
+}
+
+// explainException returns the fault that an interpreter has described before it exited.
+func (s *session) explainException(status wasi.Exit) error {
+	s.located = true
+	switch status {
+	case script.ExitOutOfMemory:
+		return s.fault(FaultMemory, "ran out of memory%s (the limit is %s); keep less", s.answer, size(s.module.limits.MemoryBytes))
+	case script.ExitTooDeep:
+		return s.fault(FaultStack, "%s", s.answer)
+	}
+	return s.fault(FaultPanic, "%s", s.answer)
+}
+
+// locate adds the place in the source to a fault for which the host has stopped an interpreter. The instance is never used again.
+func (s *session) locate(err error) {
+	fault, ok := errors.AsType[*Fault](err)
+	if !ok || s.module.interpreter == nil || s.located {
+		return
+	}
+	const room = 64 << 10
+	log := s.wasi.Log
+	s.wasi.Log, s.wasi.LogRoom = nil, room
+	s.hook = abi.HookUnspecified                                                  // which allows no effect
+	_, _ = s.machine.Call(s.ctx, s.machine.Func(script.ExportLocate), s.stack[:]) // after a failure, the log has what could be printed
+	if position := crash.InPython(string(s.wasi.Log)); position != "" {
+		what, advice, hasAdvice := strings.Cut(fault.Cause, "; ")
+		fault.Cause = what + " at " + printable(position)
+		if hasAdvice {
+			fault.Cause += "; " + advice
+		}
+	}
+	s.wasi.Log = log
 }
 
 // printable shortens text that may come from a guest, and escapes it so that it is safe for a terminal.

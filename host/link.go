@@ -56,15 +56,19 @@ func checkExports(m *wasm.Module) error {
 		return fmt.Errorf("it does not export its memory as %q; see docs/abi.md", abi.ExportMemory)
 	}
 	for _, want := range []struct{ name, signature string }{{abi.ExportHook, "i>"}, {abi.ExportDescribe, ">"}, {abi.ExportInitialize, ">"}} {
-		e := findExport(m, want.name)
-		if e == nil && want.name == abi.ExportInitialize {
+		if findExport(m, want.name) == nil && want.name == abi.ExportInitialize {
 			continue
 		}
-		if e == nil || e.Kind != wasm.KindFunc || signature(m.TypeOf(e.Index)) != want.signature {
+		if !exportsFunc(m, want.name, want.signature) {
 			return fmt.Errorf("its export %s is missing or has the wrong type; see docs/abi.md", want.name)
 		}
 	}
 	return nil
+}
+
+func exportsFunc(m *wasm.Module, name, want string) bool {
+	e := findExport(m, name)
+	return e != nil && e.Kind == wasm.KindFunc && signature(m.TypeOf(e.Index)) == want
 }
 
 func findExport(m *wasm.Module, name string) *wasm.Export {

@@ -1,39 +1,57 @@
 package host
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/gob"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"sync"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host/internal/cache"
 	"github.com/cavesson-dev/cavesson/host/internal/engine"
 	"github.com/cavesson-dev/cavesson/host/internal/machine"
-	"github.com/cavesson-dev/cavesson/host/internal/meter"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/wasm"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm/script"
 )
 
 // Load checks and compiles a module, initialises it under the limits and saves its state. If the module is to blame, the error is a
 // [*Fault]. The caller closes the module.
+//
+// A harness written in Python is an interpreter with source code attached. A process compiles each interpreter once.
 func Load(ctx context.Context, binary []byte, c Config) (*Module, error) {
-	limits, err := c.Limits.withDefaults()
+	if s, ok := script.Parse(binary); ok {
+		return loadScript(ctx, s, c)
+	}
+	m, err := newModule(c)
 	if err != nil {
 		return nil, err
 	}
+	m.digest = digest.Bytes(binary)
+	p, err := m.compile(ctx, binary, c)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.initialise(ctx, p.Initialisers); err != nil {
+		m.program.Compiled.Close()
+		return nil, err
+	}
+	m.program.Data = nil // the snapshot has the data now, and this closure would keep the whole binary in memory
+	return m, nil
+}
+
+func newModule(c Config) (*Module, error) {
+	limits, err := c.Limits.withDefaults()
+	return &Module{name: cmp.Or(c.Name, "harness"), limits: limits, instances: map[*Instance]struct{}{}}, err
+}
+
+// compile gives the module its program, whose compiled code the caller closes.
+func (m *Module) compile(ctx context.Context, binary []byte, c Config) (*prepared, error) {
 	compiler, err := engine.ByName(c.Engine)
 	if err != nil {
 		return nil, err
 	}
-	m := &Module{name: cmp.Or(c.Name, "harness"), digest: digest.Bytes(binary), limits: limits, instances: map[*Instance]struct{}{}}
-	p, err := prepareOnce(c.CacheDir, m.digest, binary, uint32(limits.MemoryBytes/wasm.PageSize))
+	p, err := prepareOnce(c.CacheDir, m.digest, binary, uint32(m.limits.MemoryBytes/wasm.PageSize))
 	if err == nil {
 		m.imports, err = link(p.Imports, func(i uint32) wasm.FuncType { return p.Metered.Imports[i] })
 	}
@@ -56,15 +74,14 @@ func Load(ctx context.Context, binary []byte, c Config) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.program = machine.NewProgram(p.Metered, compiled)
-	m.program.Memory, m.program.Fuel = limits.MemoryBytes, limits.Fuel
-	m.program.Stack, m.program.Timeout = int64(limits.StackBytes), limits.Timeout
-	if err := m.initialise(ctx, p.Initialisers); err != nil {
-		compiled.Close()
-		return nil, err
-	}
-	m.program.Data = nil // the snapshot has the data now, and this closure would keep the whole binary in memory
-	return m, nil
+	m.useProgram(*machine.NewProgram(p.Metered, compiled))
+	return p, nil
+}
+
+// useProgram gives the module a copy of the program, with its own limits.
+func (m *Module) useProgram(p machine.Program) {
+	p.Memory, p.Fuel, p.Stack, p.Timeout = m.limits.MemoryBytes, m.limits.Fuel, int64(m.limits.StackBytes), m.limits.Timeout
+	m.program = &p
 }
 
 // compileOnce calls build with the cache folder for binary: the existing entry if it is intact, else a new folder, or "" for no cache.
@@ -101,12 +118,26 @@ func (m *Module) initialise(ctx context.Context, initialisers []string) error {
 		return err
 	}
 	defer s.machine.Close()
-	for _, name := range append(initialisers, abi.ExportDescribe) {
-		s.answer = nil
-		s.wasi.Begin(0, 0)
-		if _, err := s.run(ctx, s.machine.Func(name), abi.HookUnspecified); err != nil {
+	for _, name := range initialisers {
+		if err := s.initialise(ctx, name); err != nil {
 			return err
 		}
+	}
+	return m.describeAndSave(ctx, s, nil)
+}
+
+// initialise calls an export outside any hook.
+func (s *session) initialise(ctx context.Context, export string) error {
+	s.answer = nil
+	s.wasi.Begin(0, 0)
+	_, err := s.run(ctx, s.machine.Func(export), abi.HookUnspecified)
+	return err
+}
+
+// describeAndSave reads the manifest and takes the snapshot. base is the snapshot that the session started from, or nil.
+func (m *Module) describeAndSave(ctx context.Context, s *session, base *machine.Snapshot) (err error) {
+	if err := s.initialise(ctx, abi.ExportDescribe); err != nil {
+		return err
 	}
 	if err := m.manifest.Decode(s.answer); err != nil {
 		return m.refuse(fmt.Errorf("its manifest cannot be read: %w", err))
@@ -115,7 +146,7 @@ func (m *Module) initialise(ctx context.Context, initialisers []string) error {
 		return m.refuse(err)
 	}
 	m.manifestBytes, m.wasi = m.manifest.Append(nil), s.wasi.Fork(0)
-	if m.snapshot, err = s.machine.Save(); errors.Is(err, machine.ErrUnsaved) {
+	if m.snapshot, err = s.machine.Save(base); errors.Is(err, machine.ErrUnsaved) {
 		return m.refuse(err)
 	}
 	return err
@@ -123,85 +154,4 @@ func (m *Module) initialise(ctx context.Context, initialisers []string) error {
 
 func (m *Module) refuse(cause error) error {
 	return &Fault{Harness: m.name, Kind: FaultRefused, Cause: printable(cause.Error())}
-}
-
-const preparedFile = "module"
-
-// prepared is a module that has been validated and metered, but not compiled.
-type prepared struct {
-	Metered *meter.Module
-	Imports []wasm.Import
-	// Initialisers are the exports to call, in order, before the snapshot is taken.
-	Initialisers []string
-}
-
-func prepare(binary []byte, maxPages uint32) (*prepared, error) {
-	decoded, err := wasm.Decode(binary)
-	if err != nil {
-		return nil, err
-	}
-	if _, err = link(decoded.Imports, decoded.TypeOf); err != nil {
-		return nil, err
-	}
-	if err := checkExports(decoded); err != nil {
-		return nil, err
-	}
-	p := &prepared{Imports: slices.Clone(decoded.Imports)}
-	if decoded.Start != wasm.None {
-		p.Initialisers = append(p.Initialisers, meter.Start)
-	}
-	if findExport(decoded, abi.ExportInitialize) != nil {
-		p.Initialisers = append(p.Initialisers, abi.ExportInitialize)
-	}
-	p.Metered, err = meter.Rewrite(decoded, maxPages)
-	return p, err
-}
-
-// hostBuild identifies this executable in cache keys, since another build may check modules differently. It is empty if unknown.
-var hostBuild = sync.OnceValue(func() string {
-	path, _ := os.Executable() // on failure, the file's size and time still identify the build
-	info, err := os.Stat("/proc/self/exe")
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprint(path, info.Size(), info.ModTime().UnixNano(), MeteringVersion)
-})
-
-// prepareOnce validates and meters a module, and caches the result on disk unless the module is refused. That saves two thirds of
-// the time of a load whose native code is cached too.
-func prepareOnce(cacheDir, digest string, binary []byte, maxPages uint32) (*prepared, error) {
-	if cacheDir == "" || hostBuild() == "" {
-		return prepare(binary, maxPages)
-	}
-	entry, err := cache.Open(cacheDir, "prepared", fmt.Appendln(nil, hostBuild(), digest, maxPages))
-	if err != nil { // compileOnce opens the same cache, and reports the error
-		return prepare(binary, maxPages)
-	}
-	if entry.Whole() {
-		if p, err := readPrepared(entry.Dir); err == nil {
-			return p, nil
-		}
-	}
-	p, err := prepare(binary, maxPages)
-	if err == nil {
-		_ = entry.Fill(p.save) // a failure only makes the next load slower
-	}
-	return p, err
-}
-
-func readPrepared(dir string) (*prepared, error) {
-	data, err := os.ReadFile(filepath.Join(dir, preparedFile))
-	if err != nil {
-		return nil, err
-	}
-	p := new(prepared)
-	return p, gob.NewDecoder(bytes.NewReader(data)).Decode(p)
-}
-
-func (p *prepared) save(dir string) error {
-	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(p); err != nil || dir == "" {
-		return err
-	}
-	return os.WriteFile(filepath.Join(dir, preparedFile), data.Bytes(), 0o600)
 }

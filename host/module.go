@@ -25,7 +25,8 @@ type Module struct {
 	snapshot      *machine.Snapshot
 	wasi          wasi.State
 	manifest      abi.Manifest
-	manifestBytes []byte // the manifest's encoding
+	manifestBytes []byte       // the manifest's encoding
+	interpreter   *interpreter // nil, unless the module is source code; then it owns the compiled code
 
 	mu        sync.Mutex
 	instances map[*Instance]struct{}
@@ -35,7 +36,8 @@ type Module struct {
 // Name returns [Config.Name].
 func (m *Module) Name() string { return m.name }
 
-// Digest identifies the module's bytes: "sha256:" and their hash.
+// Digest identifies the module's bytes: "sha256:" and their hash. For a module that only names its interpreter, they are
+// the bytes of the whole module, with the interpreter.
 func (m *Module) Digest() string { return m.digest }
 
 // Limits returns the limits in force, defaults included.
@@ -103,9 +105,14 @@ func (m *Module) release(in *Instance) {
 }
 
 func (m *Module) freeIfIdle() {
-	if m.closed && len(m.instances) == 0 {
-		m.program.Compiled.Close()
-		m.snapshot.Image.Close()
-		m.program, m.snapshot = nil, nil
+	if !m.closed || len(m.instances) > 0 {
+		return
 	}
+	m.snapshot.Image.Close()
+	if m.interpreter != nil {
+		m.interpreter.release()
+	} else {
+		m.program.Compiled.Close()
+	}
+	m.program, m.snapshot = nil, nil
 }

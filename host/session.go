@@ -29,6 +29,7 @@ type session struct {
 	pending []byte // the encoded event or effect reply that the guest may read next
 	answer  []byte // the encoded decision or manifest from the guest, or nil if it has not written yet
 	stack   [1]uint64
+	located bool // its fault needs no place in the source added
 }
 
 func (m *Module) newSession(from *machine.Snapshot, granted Effects) (s *session, err error) {
@@ -63,6 +64,7 @@ func (s *session) run(ctx context.Context, f engine.Func, hook abi.Hook) (int64,
 	fuel, err := s.machine.Call(ctx, f, s.stack[:])
 	if err != nil {
 		err = s.explain(err)
+		s.locate(err)
 	}
 	s.ctx = nil
 	return fuel, err

@@ -14,12 +14,13 @@ type Report struct {
 	Position string // "main.go:31", or empty
 }
 
-type patterns struct{ goPanic, goFrame, rustPanic *regexp.Regexp }
+type patterns struct{ goPanic, goFrame, rustPanic, pythonFrame *regexp.Regexp }
 
 var compiled = sync.OnceValue(func() patterns {
 	return patterns{
-		goPanic: regexp.MustCompile(`(?s)(?:panic|fatal error): (.*?)\n(?:\[signal .*?\n)?\n(?:runtime stack:|goroutine \d+)`),
-		goFrame: regexp.MustCompile(`(?m)^(\S.*)\n\t(.+\.go):(\d+)`),
+		goPanic:     regexp.MustCompile(`(?s)(?:panic|fatal error): (.*?)\n(?:\[signal .*?\n)?\n(?:runtime stack:|goroutine \d+)`),
+		goFrame:     regexp.MustCompile(`(?m)^(\S.*)\n\t(.+\.go):(\d+)`),
+		pythonFrame: regexp.MustCompile(`(?m)^  File "/harness/(.+)", line (\d+) in `),
 		// This matches the last panic, since the harness may have logged a command's output that contains another.
 		rustPanic: regexp.MustCompile(`(?s).*panicked at ([^\n]+?:\d+):\d+:\n(.*)`),
 	}
@@ -60,6 +61,14 @@ func goPosition(frames [][]string) string {
 		if file, own := strings.CutPrefix(f[2], root+"/"); own && root != "" {
 			return file + ":" + f[3]
 		}
+	}
+	return ""
+}
+
+// InPython returns the position of the innermost frame in the harness's own folder, from a stack that CPython has dumped.
+func InPython(dump string) string {
+	if m := compiled().pythonFrame.FindStringSubmatch(dump); m != nil {
+		return m[1] + ":" + m[2]
 	}
 	return ""
 }

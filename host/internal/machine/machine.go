@@ -93,13 +93,18 @@ func (p *Program) Start(host Host, from *Snapshot) (*Machine, error) {
 	return m, nil
 }
 
-// Save returns the machine's state. The caller closes its image.
-func (m *Machine) Save() (*Snapshot, error) {
+// Save returns the machine's state. The caller closes its image. If the machine started from a snapshot, that may be given as base,
+// and must then outlive the new one.
+func (m *Machine) Save(base *Snapshot) (s *Snapshot, err error) {
 	if m.Global(meter.Unsaved).Get() != 0 {
 		return nil, ErrUnsaved
 	}
-	image, err := snapshot.Save(m.Memory())
-	s := &Snapshot{Image: image}
+	s = new(Snapshot)
+	if base == nil {
+		s.Image, err = snapshot.Save(m.Memory())
+	} else {
+		s.Image, err = snapshot.SaveChanges(base.Image, m.Memory())
+	}
 	for _, name := range m.program.Globals {
 		s.globals = append(s.globals, m.Global(name).Get())
 	}

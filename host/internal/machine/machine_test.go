@@ -50,7 +50,7 @@ func TestASnapshotGoesOnAsItsMachineWould(t *testing.T) {
 			p := compile(t, name, wasmtest.Program(seed), "")
 			m := start(t, p, mix, nil)
 			history(t, m)
-			s, err := m.Save()
+			s, err := m.Save(nil)
 			if errors.Is(err, machine.ErrUnsaved) {
 				unsaved++ // it set a table's entry
 				continue

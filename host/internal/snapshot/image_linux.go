@@ -13,6 +13,7 @@ type Image struct {
 	file  *os.File
 	size  int
 	spans []span
+	changes
 }
 
 // Save makes an image of memory.
@@ -52,12 +53,13 @@ func (im *Image) CopyTo(memory []byte) error {
 			return fmt.Errorf("restoring a snapshot: %w", err)
 		}
 	}
+	im.applyTo(memory)
 	return nil
 }
 
 // Close frees the image. Memories made from it stay valid.
 func (im *Image) Close() {
-	if im.file != nil {
+	if im.file != nil && !im.borrowed {
 		_ = im.file.Close() // safe to ignore, since no writes are buffered
 	}
 }
@@ -83,6 +85,7 @@ func (im *Image) NewMemory(most int) (*Memory, error) {
 		m.Free()
 		return nil, fmt.Errorf("mapping a snapshot: %w", err)
 	}
+	im.applyTo(reserved)
 	return m, nil
 }
 

@@ -19,6 +19,24 @@ const (
 	sourceSection      = "cavesson.source"
 )
 
+// An interpreter has the exports of a harness, and these.
+const (
+	// ExportLoad is cavesson_load(len). The source is pending. It runs once, before the manifest is asked for.
+	ExportLoad = "cavesson_load"
+	// ExportLocate is cavesson_locate(). The host calls it after it has stopped a call, and it prints that call's stack to the log.
+	ExportLocate = "cavesson_locate"
+)
+
+// When the source fails, an interpreter writes a text as its answer, and exits with one of these statuses.
+const (
+	// ExitRaised comes with the fault's cause: "raised KeyError at harness.py:3: ...".
+	ExitRaised = 1
+	// ExitOutOfMemory comes with the place alone: " at harness.py:3".
+	ExitOutOfMemory = 2
+	// ExitTooDeep is as ExitRaised, for recursion that went too deep.
+	ExitTooDeep = 3
+)
+
 // A Script is a harness's source, and the interpreter that runs it.
 type Script struct {
 	// InterpreterDigest is "sha256:" and the hash of the interpreter's bytes.
