@@ -1,0 +1,1 @@
+"""What runs a harness inside the interpreter, beside the SDK."""
