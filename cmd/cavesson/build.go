@@ -12,6 +12,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/harness/language"
+	"github.com/cavesson-dev/cavesson/internal/harness/python"
+	"github.com/cavesson-dev/cavesson/internal/task/image"
 )
 
 func buildCommand() *cobra.Command {
@@ -19,7 +21,7 @@ func buildCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "build HARNESS -o FILE.wasm",
-		Short:   "Compile a harness, offline and in a fence, and check that it loads",
+		Short:   "Make one module of a harness, offline, and check that it loads",
 		Example: "  cavesson build guard -o guard.wasm",
 		Args:    exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -38,13 +40,14 @@ func buildCommand() *cobra.Command {
 				return failed(err)
 			}
 			defer h.Close()
-			if err := os.WriteFile(out, h.Wasm, 0o644); err != nil {
+			module := h.Whole()
+			if err := os.WriteFile(out, module, 0o644); err != nil {
 				return failed(err)
 			}
 			if asJSON {
-				return failed(printJSON(map[string]any{"harness": h.Name(), "harness_digest": h.Digest(), "file": out, "bytes": len(h.Wasm)}))
+				return failed(printJSON(map[string]any{"harness": h.Name(), "harness_digest": h.Digest(), "file": out, "bytes": len(module)}))
 			}
-			fmt.Printf("Wrote %s: %d bytes, %s\n", text.EscapeLine(out), len(h.Wasm), h.Digest())
+			fmt.Printf("Wrote %s: %d bytes, %s\n", text.EscapeLine(out), len(module), h.Digest())
 			return nil
 		},
 	}
@@ -64,5 +67,9 @@ func newBuilder(engine string) (build.Builder, error) {
 	}
 	// Ignore a failure to lock the cache: the command may never use it, and any real use reports the error.
 	_ = cache.Hold(context.Background(), dir)
-	return build.Builder{CacheDir: dir, Engine: engine, Progress: os.Stderr}, nil
+	show := imageProgress(os.Stderr, canRedraw(os.Stderr))
+	download := func(verb string, done, total int64, finished bool) {
+		show(image.Progress{Verb: verb, Name: "Python " + python.Version, Done: done, Total: total, Finished: finished})
+	}
+	return build.Builder{CacheDir: dir, Engine: engine, Progress: os.Stderr, Download: download}, nil
 }

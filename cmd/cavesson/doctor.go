@@ -18,6 +18,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/hostid"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/language"
+	"github.com/cavesson-dev/cavesson/internal/harness/python"
 	"github.com/cavesson-dev/cavesson/internal/model/modelcheck"
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
@@ -122,7 +123,12 @@ func diagnoseMachine(ctx context.Context, backend string, asJSON bool) error {
 // findToolchains looks for the compiler of each language in which a harness can be written.
 func findToolchains(ctx context.Context) (found []probe.Toolchain) {
 	for _, l := range language.All {
-		version, err := language.InstalledVersion(ctx, l)
+		compiled, ok := l.(language.Compiled)
+		if !ok {
+			found = append(found, probe.Toolchain{Name: l.Facts().Title, Version: python.Version + ", which needs no toolchain"})
+			continue
+		}
+		version, err := language.InstalledVersion(ctx, compiled)
 		t := probe.Toolchain{Name: l.Facts().Title, Version: version}
 		if err != nil {
 			t.Problem = err.Error()

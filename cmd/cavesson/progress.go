@@ -175,6 +175,8 @@ func imageProgress(to *os.File, live bool) func(image.Progress) {
 
 func imageBar(p image.Progress) string {
 	switch {
+	case p.Total <= 0 && p.Done == 0:
+		return "..."
 	case p.Total <= 0:
 		return humanize.Bytes(uint64(p.Done))
 	case p.Steps:

@@ -82,8 +82,10 @@ func (e *Evolution) buildAndCheck(ctx context.Context, source files.Tree) (wasm 
 	if refusal, ok := errors.AsType[run.Refusal](e.CheckPermissions(h.Name(), h.Manifest(), false)); ok {
 		return nil, "", &host.Fault{Harness: h.Name(), Kind: host.FaultRefused, Cause: refusal.ForAuthor}
 	}
-	_, err = harnesscheck.Run(ctx, h.Module)
-	return h.Wasm, h.Digest(), err
+	if _, err := harnesscheck.Run(ctx, h.Module); err != nil {
+		return nil, "", err
+	}
+	return h.Wasm, h.Digest(), h.SaveInterpreter(e.Out)
 }
 
 // phraseWords is how many words in a row a candidate must share with a task to count as quoting it. So many seldom match by chance.

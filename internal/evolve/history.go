@@ -1,6 +1,7 @@
 package evolve
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -127,7 +128,7 @@ func trialsToTheEnd(dir string) (int, error) {
 }
 
 // exportWinner writes the best candidate's source, module and memory to the folder named winner.
-func (e *Evolution) exportWinner() error {
+func (e *Evolution) exportWinner(ctx context.Context) error {
 	winner := e.state.Candidates[e.state.Incumbent]
 	source, err := build.Source(e.sourceDir(winner.Number))
 	if err != nil {
@@ -135,7 +136,7 @@ func (e *Evolution) exportWinner() error {
 	}
 	tree := files.Tree{}
 	tree.Add("source", source)
-	if tree["winner.wasm"], err = os.ReadFile(e.moduleFile(winner.Number)); err != nil {
+	if tree["winner.wasm"], err = e.Builder.Build(ctx, e.moduleFile(winner.Number)); err != nil {
 		return err
 	}
 	if winner.MemoryDigest != "" {

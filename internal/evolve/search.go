@@ -192,7 +192,7 @@ func (e *Evolution) settle(c *evolution.Candidate, status evolution.Status, reas
 // use of the test split is recorded before its first trial, so that an interrupted test counts too.
 func (e *Evolution) conclude(ctx context.Context) error {
 	s, winner := e.state, e.state.Incumbent
-	if err := e.exportWinner(); err != nil || winner == 0 {
+	if err := e.exportWinner(ctx); err != nil || winner == 0 {
 		return err
 	}
 	if s.CurrentOpening() == nil {

@@ -102,7 +102,7 @@ func (r *Run) runControl(ctx context.Context, c control) (controlRun, error) {
 	t.Episode.Limits.Account = budget.AccountIn(book, r.plan.MaxCost)
 	t.Throwaway, t.Order.Key = true, ""
 	if c.bare {
-		t.Episode.Harness, t.Episode.Memory, t.Order.Wasm = nil, "", nil
+		t.Episode.Harness, t.Episode.Memory, t.Order.Harness = nil, "", nil
 	}
 	if err := t.Run(ctx, out, logs); err != nil {
 		return controlRun{}, err

@@ -199,7 +199,7 @@ func (p *Plan) takeFolder() (*runfolder.Writer, error) {
 		return nil, err
 	}
 	// Check the folder again under the lock: another process may have written to it while the harnesses were being built.
-	if err := inOrder(p.checkOut, p.checkResume, func() error { return p.storeIn(w) }); err != nil {
+	if err := inOrder(p.checkOut, p.checkResume, func() error { return p.storeIn(w) }, p.keepInterpreters); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
 	return w, nil
@@ -221,4 +221,17 @@ func (p *Plan) storeIn(w *runfolder.Writer) error {
 		}
 	}
 	return w.Start(record, probed, modules)
+}
+
+// keepInterpreters stores Python's interpreter once for the run, or for all the runs of its pool.
+func (p *Plan) keepInterpreters() error {
+	for _, h := range p.harnesses {
+		if h.Harness == nil {
+			continue
+		}
+		if err := h.SaveInterpreter(p.topFolder()); err != nil {
+			return err
+		}
+	}
+	return nil
 }

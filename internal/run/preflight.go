@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/builtin"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
@@ -189,6 +189,6 @@ func (p *Plan) probeImages(ctx context.Context) error {
 
 // needsFence reports whether anything is built, run or graded on this machine.
 func (p *Plan) needsFence() bool {
-	isSource := func(path string) bool { return path != runfolder.Bare && !strings.HasSuffix(path, ".wasm") }
+	isSource := func(path string) bool { return path != runfolder.Bare && build.IsCompiled(path) }
 	return p.Executor == nil || !p.Executor.Grades() || slices.ContainsFunc(p.Harnesses, isSource)
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
@@ -94,7 +94,7 @@ func (p *Plan) findHarnesses() error {
 			return fmt.Errorf("there is no harness at %s; name a folder, a source file or a .wasm, or none", h.path)
 		}
 		if filepath.Ext(h.path) == ".wasm" {
-			h.digest, _ = digest.File(h.path) // a real run reports a file that cannot be read
+			h.digest = build.Digest(h.path) // a real run reports a file that cannot be read
 		}
 	}
 	return nil

@@ -119,11 +119,7 @@ func (r *Run) withModule(ctx context.Context, digest string, use func(*host.Modu
 			return use(h.Module)
 		}
 	}
-	wasm, err := os.ReadFile(runfolder.ModuleFile(p.branchesDir(), digest))
-	if err != nil {
-		return err
-	}
-	h, err := p.Builder.LoadModule(ctx, host.Config{Name: "the source's harness"}, wasm)
+	h, err := p.Builder.LoadWith(ctx, host.Config{Name: "the source's harness"}, runfolder.ModuleFile(p.branchesDir(), digest))
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ func (r *Run) newTrial(c cell) *trial.Trial {
 	key := digest.Of(r.folder.CreatedAt.Format(time.RFC3339Nano), who.Label, scope)
 	t.Order = trial.Order{Key: key, Engine: p.Builder.Engine, Main: p.Models[0]}
 	if who.harness.Harness != nil {
-		t.Order.Wasm = who.harness.Wasm
+		t.Order.Harness = who.harness.Harness
 	}
 	if r.grader.RemoteTest == nil {
 		t.GradingSlots = r.gradingSlots

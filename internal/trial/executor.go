@@ -3,6 +3,7 @@ package trial
 import (
 	"context"
 
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 	"github.com/cavesson-dev/cavesson/internal/trial/oracle"
@@ -28,8 +29,9 @@ type Order struct {
 	// Trusted is true if the episode is part of grading. It may hold a reference solution, so only a grading machine may run it.
 	Trusted bool
 
-	Wasm   []byte
-	Engine string
+	// Harness is the episode's harness with its bytes, or nil.
+	Harness *build.Harness
+	Engine  string
 	// Main is the run's first model. A worker's --base-url is for that model's provider.
 	Main *model.Model
 

@@ -133,7 +133,7 @@ type About struct {
 }
 
 // kinds are the cache's subfolders that cavesson writes. CAVESSON_CACHE_DIR may name a folder that also has other subfolders.
-var kinds = []string{Images, "built", "compiled", "prebuilt", "checks", "logs"}
+var kinds = []string{Images, "built", "compiled", "prebuilt", "python", "checks", "logs"}
 
 // entryName matches the names that the program gives to entries: a digest, perhaps with a prefix or an extension, or a
 // temporary name left by interrupted work.

@@ -1,5 +1,6 @@
 // Package build turns a harness's source into a loaded module. The source is not trusted: it is compiled offline in a fence, with
-// nothing writable that outlives the build. Package language supplies the compiler's commands.
+// nothing writable that outlives the build. Package language supplies the compiler's commands. Source in Python is not
+// compiled at all, but attached to its interpreter.
 package build
 
 import (
@@ -15,6 +16,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm/script"
 	"github.com/cavesson-dev/cavesson/internal/harness/language"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
@@ -39,23 +41,33 @@ type Builder struct {
 	Hide    []string
 	// Progress, if set, receives a line before each slow step.
 	Progress io.Writer
+	// Download, if set, follows the download and the build of Python's interpreter. See [python.Cache.Progress].
+	Download func(verb string, done, total int64, finished bool)
 }
 
 // A Harness is a loaded module with its bytes.
 type Harness struct {
 	*host.Module
-	Wasm []byte
-	// Toolchain identifies the compiler, the SDK and the flags. It is empty for a module that was not built here.
+	// Wasm only names the Interpreter, if that is not nil. [Harness.Whole] joins the two.
+	Wasm        []byte
+	Interpreter *Interpreter
+	// Toolchain identifies the compiler or the interpreter, the SDK and the flags. It is empty for a module that was not built here.
 	Toolchain string
 }
 
 // Load builds the harness at path and loads it. If the harness is to blame, the error is a [*host.Fault].
 func (b *Builder) Load(ctx context.Context, path string) (*Harness, error) {
+	return b.LoadWith(ctx, host.Config{Name: Name(path)}, path)
+}
+
+// LoadWith is [Builder.Load] with the name and the limits in c.
+func (b *Builder) LoadWith(ctx context.Context, c host.Config, path string) (*Harness, error) {
 	wasm, toolchain, err := b.build(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	h, err := b.LoadModule(ctx, host.Config{Name: Name(path)}, wasm)
+	c.Interpreter = storedAbove(path)
+	h, err := b.LoadModule(ctx, c, wasm)
 	if err != nil {
 		return nil, err
 	}
@@ -64,34 +76,60 @@ func (b *Builder) Load(ctx context.Context, path string) (*Harness, error) {
 }
 
 // LoadModule loads a built harness, with the builder's engine and cache.
-func (b *Builder) LoadModule(ctx context.Context, c host.Config, wasm []byte) (*Harness, error) {
+func (b *Builder) LoadModule(ctx context.Context, c host.Config, wasm []byte) (h *Harness, err error) {
+	h, code := &Harness{Wasm: wasm}, wasm
+	if s, ok := script.Parse(wasm); ok {
+		if h.Interpreter, err = b.interpreterOf(ctx, c.Name, s, c.Interpreter); err != nil {
+			return nil, err
+		}
+		h.Wasm, code = s.Short(), h.Interpreter.Wasm
+		c.Interpreter = func(string) ([]byte, error) { return code, nil }
+	}
 	c.Engine = b.Engine
 	c.CacheDir = filepath.Join(b.CacheDir, "compiled")
 	c.OnCacheMiss = func(ctx context.Context) error {
 		b.removeAbandonedEntries()
-		return compileInChild(ctx, c, wasm, compileLimits)
+		if h.Interpreter != nil && b.Progress != nil {
+			_, _ = fmt.Fprintln(b.Progress, "Compiling Python for this machine, once...")
+		}
+		return compileInChild(ctx, c, code, compileLimits)
 	}
-	m, err := host.Load(ctx, wasm, c)
+	if h.Module, err = host.Load(ctx, h.Wasm, c); err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+// Build returns the harness at path as one module that needs no other file. It does not check a file that is not source code. If the
+// harness is to blame, the error is a [*host.Fault].
+func (b *Builder) Build(ctx context.Context, path string) ([]byte, error) {
+	module, _, err := b.build(ctx, path)
+	s, isScript := script.Parse(module)
+	if err != nil || !isScript {
+		return module, err
+	}
+	in, err := b.interpreterOf(ctx, Name(path), s, storedAbove(path))
 	if err != nil {
 		return nil, err
 	}
-	return &Harness{Module: m, Wasm: wasm}, nil
+	return slices.Concat(in.Wasm, s.Tail()), nil
 }
 
-// Build returns the module of the harness at path, or the file's own bytes if it is not source code. If the harness is
-// to blame, the error is a [*host.Fault].
-func (b *Builder) Build(ctx context.Context, path string) ([]byte, error) {
-	module, _, err := b.build(ctx, path)
-	return module, err
-}
-
-// build is [Builder.Build], and also returns the value for [Harness.Toolchain].
+// build returns the values for [Harness.Wasm] and [Harness.Toolchain].
 func (b *Builder) build(ctx context.Context, path string) (module []byte, toolchain string, err error) {
 	src, module, err := readHarness(path)
 	if err != nil || module != nil {
 		return module, "", err
 	}
-	r, err := b.recipeFor(ctx, src)
+	lang, err := language.Detect(src)
+	if err != nil {
+		return nil, "", err
+	}
+	compiled, ok := lang.(language.Compiled)
+	if !ok {
+		return b.attach(ctx, src)
+	}
+	r, err := compiled.Recipe(ctx, src, func(program string) (string, error) { return b.programDigest(program, time.Now()) })
 	if err != nil {
 		return nil, "", err
 	}
@@ -104,14 +142,6 @@ func (b *Builder) build(ctx context.Context, path string) (module []byte, toolch
 		writeEntry(entry, module)
 	}
 	return module, "sha256:" + r.Key, nil
-}
-
-func (b *Builder) recipeFor(ctx context.Context, src language.Source) (*language.Recipe, error) {
-	lang, err := language.Detect(src)
-	if err != nil {
-		return nil, err
-	}
-	return lang.Recipe(ctx, src, func(program string) (string, error) { return b.programDigest(program, time.Now()) })
 }
 
 // compile runs a recipe's scripts, and returns the module. If the compiler fails and the cached prebuilt libraries turn out to be

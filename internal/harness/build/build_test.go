@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/harness/language"
 )
@@ -132,7 +133,7 @@ func TestABuildCannotChangeWhatOtherBuildsUse(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := b.recipeFor(t.Context(), src)
+	r, err := language.OfFolder(src.Files).(language.Compiled).Recipe(t.Context(), src, digest.File)
 	if err != nil {
 		t.Fatal(err)
 	}

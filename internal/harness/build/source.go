@@ -13,8 +13,10 @@ import (
 	"syscall"
 
 	"github.com/cavesson-dev/cavesson/host"
+	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
+	"github.com/cavesson-dev/cavesson/internal/base/wasm/script"
 	"github.com/cavesson-dev/cavesson/internal/harness/language"
 )
 
@@ -49,6 +51,25 @@ func Source(path string) (files.Tree, error) {
 		return files.Tree{language.OfFile(src.SingleFile).Facts().MainFile: src.Files[src.SingleFile]}, nil
 	}
 	return src.Files, nil
+}
+
+// IsCompiled reports whether the harness at path is source for a compiler, which runs in a fence.
+func IsCompiled(path string) bool {
+	source, err := Source(path)
+	if err != nil || source == nil {
+		return false
+	}
+	_, compiled := language.OfFolder(source).(language.Compiled)
+	return compiled
+}
+
+// Digest returns the digest that the built module at path has when it is loaded, or "" if that cannot be told without loading it.
+func Digest(path string) string {
+	module, err := files.Read(path, host.MaxModuleBytes)
+	if s, isScript := script.Parse(module); err != nil || isScript && s.Interpreter == nil {
+		return ""
+	}
+	return digest.Bytes(module)
 }
 
 // readHarness reads a folder or a source file into src. Any other file is taken for a built module.

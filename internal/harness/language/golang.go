@@ -31,9 +31,9 @@ func (golang) Facts() Facts {
 	}
 }
 
-func (golang) Ignores(_ *os.Root, name string, isDir bool) bool {
+func (golang) Ignores(folder *os.Root, name string, isDir bool) bool {
 	if isDir {
-		return name == "vendor"
+		return name == "vendor" && !exists(folder, pythonMain)
 	}
 	return strings.HasSuffix(name, "_test.go")
 }

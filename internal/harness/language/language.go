@@ -1,7 +1,7 @@
 // Package language holds everything that differs between the languages in which a harness can be written: how its
 // source is recognised, how it is compiled, and what `cavesson new` writes.
 //
-// To add a language, implement [Language] in a new file, add it to [All], and put its starter files under templates.
+// To add a language, implement [Compiled] in a new file, add it to [All], and put its starter files under templates.
 // Its SDK must also be named in the go:embed lines of sdk.go, at the root of the module.
 package language
 
@@ -26,7 +26,7 @@ import (
 )
 
 // All lists the languages. The first is the default.
-var All = []Language{golang{}, rust{}}
+var All = []Language{golang{}, rust{}, python{}}
 
 // A Language is a programming language in which a harness can be written. Its values can be compared with ==.
 type Language interface {
@@ -36,11 +36,16 @@ type Language interface {
 	Ignores(folder *os.Root, name string, isDir bool) bool
 	// CheckLayout is called for a folder that no language recognises. Its error explains a wrong layout of this language's files.
 	CheckLayout(Source) error
+	// Scaffold returns the files of a new harness, with a copy of the SDK for editors and tests.
+	Scaffold() (files.Tree, error)
+}
+
+// A Compiled language needs a toolchain on this machine. Python, the only other, needs none.
+type Compiled interface {
+	Language
 	// Recipe finds the toolchain on this machine, and returns the scripts that compile the source. It uses digestOf,
 	// which remembers its answers, to identify the toolchain's programs.
 	Recipe(ctx context.Context, src Source, digestOf func(path string) (string, error)) (*Recipe, error)
-	// Scaffold returns the files of a new harness, with a copy of the SDK for editors and tests.
-	Scaffold() (files.Tree, error)
 	// VersionCommand returns a command that prints the installed toolchain's version, and downloads nothing.
 	VersionCommand(context.Context) *exec.Cmd
 }
@@ -165,6 +170,11 @@ func markedIn(folder files.Tree) []Language {
 	return slices.DeleteFunc(slices.Clone(All), func(l Language) bool { return !holds(folder, l.Facts().Marker) })
 }
 
+func exists(folder *os.Root, name string) bool {
+	_, err := folder.Lstat(name)
+	return err == nil
+}
+
 // holds reports whether any file of the folder matches any of the patterns.
 func holds(folder files.Tree, patterns ...string) bool {
 	for name := range folder {
@@ -178,7 +188,7 @@ func holds(folder files.Tree, patterns ...string) bool {
 }
 
 // InstalledVersion returns the version of a language's toolchain on this machine. Its error says how to install one.
-func InstalledVersion(ctx context.Context, l Language) (string, error) {
+func InstalledVersion(ctx context.Context, l Compiled) (string, error) {
 	out, err := l.VersionCommand(ctx).Output()
 	if err != nil {
 		return "", fmt.Errorf("%w; to build %s harnesses, install it from %s", err, l.Facts().Title, l.Facts().Website)

@@ -26,6 +26,7 @@ func TestFoldersOfNoOneLanguageAreRefused(t *testing.T) {
 	for want, folder := range map[string]files.Tree{
 		"holds both Go source and src/lib.rs": {"main.go": nil, "src/lib.rs": nil},
 		"has no src/lib.rs":                   {"src/main.rs": nil},
+		"has no harness.py":                   {"main.py": nil},
 		"holds no source":                     {"inner/main.go": nil},
 	} {
 		if _, err := Detect(Source{Files: folder}); err == nil || !strings.Contains(err.Error(), want) {
@@ -39,7 +40,7 @@ func TestAMissingToolchainSaysWhereToGetOne(t *testing.T) {
 		t.Fatalf("the control found %q: %v", version, err)
 	}
 	t.Setenv("PATH", t.TempDir())
-	for _, l := range All {
+	for _, l := range []Compiled{golang{}, rust{}} {
 		if _, err := InstalledVersion(t.Context(), l); err == nil || !strings.Contains(err.Error(), "install it from "+l.Facts().Website) {
 			t.Errorf("%s: got %v", l.Facts().Name, err)
 		}

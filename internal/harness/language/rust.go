@@ -42,11 +42,7 @@ func (rust) Facts() Facts {
 
 // Ignores skips cargo's output folder, target, but only if src/lib.rs exists: a Go harness may have source in a folder of that name.
 func (rust) Ignores(folder *os.Root, name string, _ bool) bool {
-	if name != "target" {
-		return false
-	}
-	_, err := folder.Lstat(rustRoot)
-	return err == nil
+	return name == "target" && exists(folder, rustRoot)
 }
 
 func (rust) CheckLayout(src Source) error {

@@ -101,25 +101,30 @@ func (r jobRun) module(spec *harnessSpec) (*host.Module, error) {
 		return nil, fatalError{err}
 	}
 	h, err := r.modules.get(r.inUse, fmt.Sprint(*spec), func() (*build.Harness, error) {
-		var wasm []byte
-		err := r.lease.readObject(spec.Module, func(object io.Reader) (err error) {
-			wasm, err = io.ReadAll(io.LimitReader(object, host.MaxModuleBytes+1))
-			return err
-		})
+		wasm, err := r.readModule(spec.Module)
 		if err != nil {
 			return nil, err
 		}
-		if digest.Bytes(wasm) != spec.Module {
-			return nil, errors.New("the module does not match its digest")
-		}
 		b := r.Builder
 		b.Engine = spec.Engine
-		return b.LoadModule(r.lease.ctx, host.Config{Name: spec.Name, Limits: spec.Limits}, wasm)
+		return b.LoadModule(r.lease.ctx, host.Config{Name: spec.Name, Limits: spec.Limits, Interpreter: r.readModule}, wasm)
 	})
 	if err != nil {
 		return nil, err
 	}
 	return h.Module, nil
+}
+
+// readModule downloads a harness's module, or an interpreter.
+func (r jobRun) readModule(name string) (wasm []byte, err error) {
+	err = r.lease.readObject(name, func(object io.Reader) (err error) {
+		wasm, err = io.ReadAll(io.LimitReader(object, host.MaxModuleBytes+1))
+		return err
+	})
+	if err == nil && digest.Bytes(wasm) != name {
+		return nil, errors.New("the module does not match its digest")
+	}
+	return wasm, err
 }
 
 // An lru caches values that are costly to create. It keeps all that are in use, and the maxIdle most recently used of the rest.

@@ -217,10 +217,10 @@ func (d *dispatch) describeEpisode(c episode.Config, o trial.Order) (j *episodeJ
 		j.Files = d.offer(t.FilesDigest, d.c.treeWriter(t.Files, nil))
 	}
 	if h := c.Harness; h != nil {
-		module := d.offer(h.Digest(), func(w io.Writer) error {
-			_, err := w.Write(o.Wasm)
-			return err
-		})
+		module := d.offerBytes(digest.Bytes(o.Harness.Wasm), o.Harness.Wasm)
+		if in := o.Harness.Interpreter; in != nil {
+			d.offerBytes(in.Digest, in.Wasm)
+		}
 		j.Harness = &harnessSpec{Name: h.Name(), Module: module, Engine: o.Engine, Limits: h.Limits()}
 	}
 	if j.Agent, err = d.describeAgent(c.Agent); err != nil {
@@ -270,6 +270,13 @@ func (d *dispatch) describeRootFS(root *rootfs.RootFS) (rootFSSpec, error) {
 func (d *dispatch) offer(name string, write objectWriter) string {
 	d.objects[name] = write
 	return name
+}
+
+func (d *dispatch) offerBytes(name string, content []byte) string {
+	return d.offer(name, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
 }
 
 // offerFiles lets the job's worker request a [workspace.Copy] of dir, or returns "" if that is empty. It sends a copy because dir

@@ -103,11 +103,7 @@ func loadRecorded(ctx context.Context, b *build.Builder, dir string, header *tra
 	if err != nil {
 		return nil, err
 	}
-	wasm, err := b.Build(ctx, file)
-	if err != nil {
-		return nil, err
-	}
-	h, err := b.LoadModule(ctx, host.Config{Name: header.Harness, Limits: *orEmpty(header.Limits)}, wasm)
+	h, err := b.LoadWith(ctx, host.Config{Name: header.Harness, Limits: *orEmpty(header.Limits)}, file)
 	if err == nil && h.Digest() != header.HarnessDigest {
 		return nil, errors.Join(fmt.Errorf("%s is not the module that the trial ran; restore it, or name a harness with --with", file), h.Close())
 	}

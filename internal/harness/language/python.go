@@ -1,0 +1,43 @@
+package language
+
+import (
+	"os"
+	"path"
+	"strings"
+
+	"github.com/cavesson-dev/cavesson/internal/base/files"
+)
+
+// python implements [Language] for Python. Nothing compiles it: its source is attached to the interpreter of package python.
+type python struct{}
+
+const pythonMain = "harness.py"
+
+func (python) Facts() Facts {
+	return Facts{
+		Name: "python", Title: "Python", Extension: ".py", MainFile: pythonMain, Marker: pythonMain, MarkerTitle: pythonMain,
+		Reference: []string{"python/cavesson/harness"},
+	}
+}
+
+// Ignores skips tests, caches and virtual environments, but only beside harness.py: a harness in another language may embed such files.
+func (python) Ignores(folder *os.Root, name string, isDir bool) bool {
+	base := path.Base(name)
+	switch {
+	case !exists(folder, pythonMain):
+		return false
+	case isDir:
+		return base == "__pycache__" || exists(folder, name+"/pyvenv.cfg")
+	}
+	isTest := strings.HasPrefix(base, "test_") && path.Ext(base) == ".py" || strings.HasSuffix(base, "_test.py")
+	return isTest || base == "conftest.py" || base == "pytest.ini"
+}
+
+func (python) CheckLayout(src Source) error {
+	if holds(src.Files, "*.py") {
+		return src.Refuse("its folder has no %s; give its main file that name, or name one .py file", pythonMain)
+	}
+	return nil
+}
+
+func (python) Scaffold() (files.Tree, error) { return starterFiles("python") }
