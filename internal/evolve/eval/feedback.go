@@ -12,6 +12,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
+	"github.com/cavesson-dev/cavesson/internal/trace"
 	"github.com/cavesson-dev/cavesson/internal/trace/audit"
 	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 	"github.com/cavesson-dev/cavesson/internal/trial"
@@ -120,7 +121,7 @@ func (w *feedbackWriter) conversation(s *transcript.Transcript) {
 		switch {
 		case e.Kind == transcript.Log || e.Kind == transcript.Note:
 			log = e.Text
-		case e.Kind == transcript.Message && task == "":
+		case e.Kind == transcript.Message && task == "" && !trace.IsSubAgentConversation(e.Conversation):
 			task = *cmp.Or(e.Original, &e.Text)
 		}
 		if e.Hook != 0 && e.Kind != transcript.Log && e.Kind != transcript.Note && e.Kind != transcript.Fault {
