@@ -71,9 +71,10 @@ func rewriteTrace(recorded *trace.Reader, own *trace.Writer, c Candidate, calls 
 			if r.Event.Start != nil {
 				r.Event.Start.Memory = c.Memory
 			}
-			line.Exact, *result, calls = nil, calls[0].Result, calls[1:]
+			*result, calls = calls[0].Result, calls[1:]
 		}
 		if r.Decision == nil {
+			line.Exact = nil // Write makes it anew
 			_ = own.Write(*line)
 		}
 	}

@@ -216,9 +216,8 @@ func (s *subAgent) outcome(ctx context.Context, cause error) (*abi.EffectReply, 
 		end.Reason = strings.TrimSuffix(end.Reason+": "+why, ": ")
 		failure := &abi.Error{Kind: cmp.Or(s.rejected, new(abi.Error)).Kind, Message: "the sub-agent did not finish: " + end.Reason}
 		return &abi.EffectReply{Error: failure}, end, nil
-	case exited:
-		end.Reason = ""
 	}
+	end.Reason = "" // the cause speaks of an episode, and By says as much
 	reply := &abi.AgentReply{Text: end.FinalText, EndedBy: end.By, ModelCalls: uint32(s.budget.Usage().ModelCalls)}
 	return &abi.EffectReply{Agent: reply}, end, nil
 }
