@@ -87,13 +87,21 @@ func (h *Harness) ask(_ context.Context, call *abi.EffectCall) (*abi.EffectReply
 	if err := history.CheckPairs(c.Messages); err != nil {
 		return invalid(err)
 	}
-	r, failure := h.Model(harness.ModelCall{System: c.System, Messages: c.Messages, Params: value(c.Params)})
+	r, failure := h.Model(harness.ModelCall{System: c.System, Messages: c.Messages, Params: value(c.Params), Tools: c.Tools})
 	if failure != nil {
 		return &abi.EffectReply{Error: failure}, nil
 	}
 	return &abi.EffectReply{Model: &abi.ModelReply{
-		Text: r.Text, Finish: cmp.Or(r.Finish, abi.FinishDone), InputTokens: uint64(r.InputTokens), OutputTokens: uint64(r.OutputTokens),
+		Text: r.Text, ToolCalls: r.ToolCalls, Finish: cmp.Or(r.Finish, finishOf(r.ToolCalls)),
+		InputTokens: uint64(r.InputTokens), OutputTokens: uint64(r.OutputTokens),
 	}}, nil
+}
+
+func finishOf(calls []abi.ToolCall) abi.Finish {
+	if len(calls) > 0 {
+		return abi.FinishToolCalls
+	}
+	return abi.FinishDone
 }
 
 const shellTool = "bash"
@@ -164,6 +172,8 @@ func (h *Harness) attempt(_ context.Context, call *abi.EffectCall) (*abi.EffectR
 
 func (h *Harness) checkAttempt(c *abi.AttemptCall) error {
 	switch {
+	case h.inSubAgent:
+		return errInSubAgent
 	case h.inAttempt:
 		return errors.New("an attempt cannot make attempts; look at its number in the start hook")
 	case h.attempts == maxAttempts:

@@ -12,7 +12,6 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/guest-sdk/harness"
 	"github.com/cavesson-dev/cavesson/host"
-	"github.com/cavesson-dev/cavesson/internal/model/history"
 )
 
 // Started is an episode's prompts, tools and model parameters after the start hook has run.
@@ -37,8 +36,8 @@ func (h *Harness) start(s *abi.Start) Started {
 	h.t.Helper()
 	manifest := h.module.Manifest()
 	s.Hooks = []abi.Hook{abi.HookStart, abi.HookBeforeModel, abi.HookAfterModel, abi.HookBeforeTool, abi.HookAfterTool, abi.HookStop}
-	s.Agent, s.Tools, s.CanDefineTools, s.Workdir = "builtin", []string{shellTool}, true, "/app"
-	s.Effects, s.Models, s.Memory = manifest.Effects, h.Models, h.Memory
+	s.Agent, s.Tools, s.CanDefineTools, s.Workdir = "builtin", []string{shellTool}, true, workdir
+	s.Effects, s.Models, s.Memory, s.ContextWindow = manifest.Effects, h.Models, h.Memory, uint64(h.ContextWindow)
 	d := value(h.must(&abi.Event{Hook: abi.HookStart, Start: s}).Start)
 	task := *cmp.Or(d.Task, &s.Instruction)
 	if d.AppendTask != "" {
@@ -55,27 +54,33 @@ type Request struct {
 	// Messages is the whole history.
 	Messages []harness.Message
 	Params   harness.Params
+	// Once is the messages that follow the history in this call only.
+	Once []harness.Message
+	// System is the harness's part of the system prompt for this call only, as in [Started].
+	System string
+	// Tools names the tools that this call offers.
+	Tools []string
 }
 
 // BeforeModel adds messages to the conversation and fires before_model. An edit that a run would refuse, such as one that separates
 // a tool call from its result, fails the test.
 func (h *Harness) BeforeModel(messages ...harness.Message) Request {
 	h.t.Helper()
-	d := h.must(&abi.Event{Hook: abi.HookBeforeModel, BeforeModel: &abi.BeforeModel{
-		Messages: messages, TokensUsed: uint64(h.TokensUsed), ContextTokens: uint64(h.ContextTokens),
-	}}).BeforeModel
-	return Request{slices.Clone(h.conversations[h.Conversation].history), value(value(d).Params)}
+	d := value(h.must(&abi.Event{Hook: abi.HookBeforeModel, BeforeModel: &abi.BeforeModel{
+		Messages: messages, TokensUsed: uint64(h.TokensUsed), ContextTokens: uint64(h.ContextTokens), ContextWindow: uint64(h.ContextWindow),
+	}}).BeforeModel)
+	c := h.conversations[h.Conversation]
+	return Request{
+		Messages: slices.Clone(c.history), Params: value(d.Params), Once: d.AppendOnce,
+		System: join(value(d.System), "\n\n", d.AppendSystem), Tools: h.offered(c),
+	}
 }
 
 // AfterModel fires after_model on a reply, and reports whether the harness retries, and with what message. A reply that is not
-// retried joins the history only if the test passes it to [Harness.BeforeModel].
+// retried joins the history only if the test passes it, or [Harness.Reply], to [Harness.BeforeModel].
 func (h *Harness) AfterModel(reply harness.Message) (message string, retried bool) {
 	h.t.Helper()
-	finish := abi.FinishDone
-	if len(reply.ToolCalls) > 0 {
-		finish = abi.FinishToolCalls
-	}
-	return h.afterModel(&abi.AfterModel{Reply: &reply, Finish: finish})
+	return h.afterModel(&abi.AfterModel{Reply: &reply, Finish: finishOf(reply.ToolCalls)})
 }
 
 // ModelError is [Harness.AfterModel] for a request that the provider rejected.
@@ -108,11 +113,15 @@ func (h *Harness) Shell(command string) Verdict {
 // BeforeTool fires before_tool. The test fails if the harness neither answers nor denies a call to a tool that it defined.
 func (h *Harness) BeforeTool(call harness.Call) Verdict {
 	h.t.Helper()
+	unavailable := fmt.Sprintf("The tool %q is not available.", call.Name)
+	if c := h.conversations[h.Conversation]; c != nil && c.tools != nil && h.withholds(c, call) {
+		return Verdict{Call: call, Denied: true, Output: unavailable} // a run fires no hook for a tool that this call's list left out
+	}
 	d := value(h.must(&abi.Event{Hook: abi.HookBeforeTool, BeforeTool: &call}).BeforeTool)
 	switch {
 	case d.Deny != nil || d.Answer != nil:
-	case slices.Contains(h.hidden, call.Name):
-		d.Deny = new(fmt.Sprintf("The tool %q is not available.", call.Name))
+	case h.withholds(h.conversations[h.Conversation], call):
+		d.Deny = &unavailable
 	case d.Command != nil:
 		call.Command, call.Arguments = *d.Command, Bash(*d.Command).Arguments
 	case d.Arguments != nil:
@@ -171,7 +180,9 @@ func (h *Harness) learn(e *abi.Event) (*abi.Decision, error) {
 	refuse := func(context.Context, *abi.EffectCall) (*abi.EffectReply, error) {
 		return invalid(errors.New("learn has no workspace, so only the model effect works there"))
 	}
-	instance, err := h.module.Start(host.Effects{abi.EffectExec: refuse, abi.EffectModel: h.ask, abi.EffectAttempt: refuse})
+	instance, err := h.module.Start(host.Effects{
+		abi.EffectExec: refuse, abi.EffectModel: h.ask, abi.EffectAttempt: refuse, abi.EffectFiles: refuse, abi.EffectAgent: refuse,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -182,82 +193,4 @@ func (h *Harness) learn(e *abi.Event) (*abi.Decision, error) {
 		h.Memory = *cmp.Or(value(d.Learn).Memory, &e.Learn.Memory)
 	}
 	return d, err
-}
-
-type conversation struct {
-	history []abi.Message
-	retried []abi.Message // the messages of a retry, which join the history at the next before_model
-}
-
-func (c *conversation) retry(reply, message string) {
-	if strings.TrimSpace(message) == "" {
-		return
-	}
-	if strings.TrimSpace(reply) != "" {
-		c.retried = append(c.retried, harness.Assistant(reply))
-	}
-	c.retried = append(c.retried, harness.User(message))
-}
-
-// carryOut applies a decision as a real run's gateway would, and refuses the same decisions.
-func (h *Harness) carryOut(e *abi.Event, d *abi.Decision) (err error) {
-	if d.End != nil {
-		return h.end(d)
-	}
-	c := h.conversations[e.Conversation]
-	switch e.Hook {
-	case abi.HookStart:
-		return h.steer(value(d.Start))
-	case abi.HookBeforeModel:
-		c.history = c.history[:max(0, len(c.history)-int(e.BeforeModel.Dropped))]
-		if c.history, err = history.Edit(append(c.history, e.BeforeModel.Messages...), d.BeforeModel); err != nil {
-			return err
-		}
-		return h.checkAlias(value(d.BeforeModel).Params)
-	case abi.HookAfterModel:
-		c.retry(value(e.AfterModel.Reply).Text, value(value(d.AfterModel).Retry))
-	case abi.HookBeforeTool:
-		name, d := e.BeforeTool.Name, value(d.BeforeTool)
-		if d.Deny == nil && d.Answer == nil && h.defines(name) && !slices.Contains(h.hidden, name) {
-			return fmt.Errorf("%q is the harness's own tool; answer or deny each call to it", name)
-		}
-	case abi.HookStop:
-		if value(d.Stop).ContinueWith != nil {
-			h.refused++
-		}
-	}
-	return nil
-}
-
-func (h *Harness) end(d *abi.Decision) error {
-	if d.Adopt > h.attempts {
-		return fmt.Errorf("there is no attempt %d to adopt; use the result of one that this episode made", d.Adopt)
-	}
-	h.Ended, h.FinalText, h.Adopted = true, *d.End, int(d.Adopt)
-	return nil
-}
-
-func (h *Harness) steer(d abi.StartDecision) error {
-	for _, tool := range d.Tools {
-		if h.defines(tool.Name) {
-			return fmt.Errorf("the tool %q is defined twice; define it once", tool.Name)
-		}
-		h.tools = append(h.tools, tool)
-	}
-	h.hidden = d.HideTools
-	if h.defines(shellTool) {
-		return fmt.Errorf("the agent already has a tool %q; choose another name, or answer its calls in before_tool", shellTool)
-	}
-	return h.checkAlias(d.Params)
-}
-
-func (h *Harness) defines(name string) bool {
-	return slices.ContainsFunc(h.tools, func(t abi.Tool) bool { return t.Name == name })
-}
-
-func (h *Harness) checkAlias(p *abi.ModelParams) error {
-	if alias := value(p).Model; alias != "" && !slices.Contains(h.Models, alias) {
-		return fmt.Errorf("%q is not a model alias; add it to Harness.Models", alias)
-	}
-	return nil
 }

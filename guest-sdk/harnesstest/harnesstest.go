@@ -38,6 +38,12 @@ type Harness struct {
 	Model func(harness.ModelCall) (harness.ModelResult, *harness.Error)
 	// Attempt answers the attempt effect. Its results are renumbered from 1, and an empty EndedBy becomes "agent".
 	Attempt func(harness.AttemptCall) (harness.AttemptResult, *harness.Error)
+	// Agent answers the agent effect. An empty EndedBy becomes "agent". See also [Harness.InSubAgent].
+	Agent func(harness.AgentCall) (harness.AgentResult, *harness.Error)
+	// Files is what the files effect reads and writes. A key is a clean path: relative for a file in the workspace, which is /app,
+	// and otherwise absolute. Executables collects the keys that were written as executable.
+	Files       map[string]string
+	Executables []string
 
 	// These fields are sent with every later event. Change them to simulate the episode's progress.
 	Elapsed       time.Duration
@@ -45,6 +51,7 @@ type Harness struct {
 	Seed          uint64
 	TokensUsed    int
 	ContextTokens int
+	ContextWindow int
 	Conversation  string
 	SubAgent      bool
 	// Models are the aliases that the harness may choose, as with --alias.
@@ -54,6 +61,8 @@ type Harness struct {
 
 	// Notes collects the notes that the harness has attached to its decisions so far.
 	Notes []string
+	// Reply is the reply of the latest [Harness.AfterModel] as the agent would get it, after the harness's edits.
+	Reply harness.Message
 	// Ended is true once the harness has ended the episode. FinalText is the text that it ended with.
 	Ended     bool
 	FinalText string
@@ -70,6 +79,7 @@ type Harness struct {
 	refused       uint32
 	attempts      uint32
 	inAttempt     bool
+	inSubAgent    bool
 }
 
 // New builds the package under test, once, and starts a fresh instance of it.
@@ -87,9 +97,12 @@ func Open(t testing.TB, path string) *Harness {
 	}
 	h := &Harness{
 		Seed: 1, Left: harness.Budget{ModelCalls: 200, Tokens: 20_000_000, Time: 30 * time.Minute}, Conversation: abi.MainConversation,
-		t: t, module: module, conversations: map[string]*conversation{}, tools: module.Manifest().Tools,
+		ContextWindow: 200_000,
+		t:             t, module: module, conversations: map[string]*conversation{}, tools: module.Manifest().Tools,
 	}
-	h.instance, err = module.Start(host.Effects{abi.EffectExec: h.exec, abi.EffectModel: h.ask, abi.EffectAttempt: h.attempt})
+	h.instance, err = module.Start(host.Effects{
+		abi.EffectExec: h.exec, abi.EffectModel: h.ask, abi.EffectAttempt: h.attempt, abi.EffectFiles: h.file, abi.EffectAgent: h.agent,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

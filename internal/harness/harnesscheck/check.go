@@ -1,5 +1,5 @@
-// Package harnesscheck fires each of a harness's hooks on sample events. The harness's requests to run a command, call a model or
-// start an attempt get canned replies, so nothing is really run.
+// Package harnesscheck fires each of a harness's hooks on sample events. The harness's requests to run a command, call a model and
+// the like (its effects) get canned replies, so nothing is really run.
 package harnesscheck
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/agent"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/history"
+	"github.com/cavesson-dev/cavesson/internal/trace"
 )
 
 // A Call records how one hook answered one sample event.
@@ -23,19 +24,31 @@ type Call struct {
 	Decision *abi.Decision `json:"decision"`
 	Fuel     int64         `json:"fuel"`
 	Log      string        `json:"log,omitempty"`
+	// Asked is a digest of the effect calls' contents, or empty if there were none.
+	Asked string `json:"-"`
 }
 
 // Run fires the learn hook on sample tasks, and then the hooks of a short sample episode. If the harness asks for attempts (extra
-// runs of the agent), it also fires the hooks of the first. It returns the calls up to and including the first that fails.
+// runs of the agent), it also fires the hooks of the first, and likewise for a sub-agent. It returns the calls up to and including
+// the first that fails.
 func Run(ctx context.Context, m *host.Module) ([]Call, error) {
-	p := &player{module: m, manifest: m.Manifest()}
+	p := &player{module: m, manifest: m.Manifest(), files: map[string]string{}}
 	if err := p.play(ctx, learnSamples()); err != nil {
 		return p.calls, err
 	}
-	if err := p.play(ctx, episodeSamples(p.manifest, abi.Start{Memory: p.memory})); err != nil || len(p.attempts) == 0 {
+	if err := p.play(ctx, episodeSamples(p.manifest, abi.Start{Memory: p.memory})); err != nil {
 		return p.calls, err
 	}
-	err := p.play(ctx, episodeSamples(p.manifest, abi.Start{Memory: p.memory, Attempt: 1, AttemptInput: p.attempts[0].Input}))
+	if len(p.attempts) > 0 {
+		start := abi.Start{Memory: p.memory, Attempt: 1, AttemptInput: p.attempts[0].Input}
+		if err := p.play(ctx, episodeSamples(p.manifest, start)); err != nil {
+			return p.calls, err
+		}
+	}
+	if !p.ranSubAgent {
+		return p.calls, nil
+	}
+	err := p.play(ctx, subAgentSamples(p.manifest))
 	return p.calls, err
 }
 
@@ -47,13 +60,19 @@ type player struct {
 	memory   string             // what the learn hook has asked to keep
 	attempts []*abi.AttemptCall // the extra runs of the agent that the harness has asked for
 
-	effects             []abi.Effect // the effects that the current hook call has used
-	learning, inAttempt bool         // whether the current instance gets the learn event, or an attempt's events
+	ranSubAgent  bool
+	files        map[string]string // what the harness has written, by absolute path
+	writtenBytes int
+
+	learning, inAttempt, inSubAgent bool         // whether the current instance gets the learn event, an attempt's events or a sub-agent's
+	modelCalls                      int          // by the current instance's effects
+	effects                         []abi.Effect // the effects that the current hook call has used
+	asked                           string       // for [Call.Asked]
 }
 
 // play starts a new instance of the harness, and fires at it each sample event for which it has a hook.
 func (p *player) play(ctx context.Context, list []sample) error {
-	instance, err := p.module.Start(host.Effects{abi.EffectExec: p.answer, abi.EffectModel: p.answer, abi.EffectAttempt: p.answer})
+	instance, err := p.module.Start(p.granted())
 	if err != nil {
 		return err
 	}
@@ -61,6 +80,7 @@ func (p *player) play(ctx context.Context, list []sample) error {
 	first := list[0].event
 	p.learning = first.Learn != nil
 	p.inAttempt = first.Start != nil && first.Start.Attempt != 0
+	p.inSubAgent, p.modelCalls = first.SubAgent, 0
 	var messages []abi.Message
 	for _, s := range list {
 		if !slices.Contains(p.manifest.Hooks, s.event.Hook) {
@@ -69,10 +89,10 @@ func (p *player) play(ctx context.Context, list []sample) error {
 		if p.inAttempt {
 			s.name += ", in an attempt"
 		}
-		p.effects = nil
+		p.effects, p.asked = nil, ""
 		result, err := instance.Call(ctx, s.event)
 		d := result.Decision
-		p.calls = append(p.calls, Call{s.event.Hook, s.name, p.effects, d, result.Fuel, result.Log})
+		p.calls = append(p.calls, Call{s.event.Hook, s.name, p.effects, d, result.Fuel, result.Log, p.asked})
 		if err != nil {
 			return err
 		}
@@ -80,7 +100,7 @@ func (p *player) play(ctx context.Context, list []sample) error {
 			cause := fmt.Sprintf("made an invalid decision: %v", why)
 			return &host.Fault{Harness: p.module.Name(), Hook: s.event.Hook, Kind: host.FaultDecision, Cause: cause}
 		}
-		if d.Adopt != 0 && (p.inAttempt || int64(d.Adopt) > int64(len(p.attempts))) {
+		if d.Adopt != 0 && (p.inAttempt || p.inSubAgent || int64(d.Adopt) > int64(len(p.attempts))) {
 			return invalid(fmt.Sprintf("there is no attempt %d to adopt", d.Adopt))
 		}
 		if e := s.event.BeforeModel; e != nil {
@@ -94,28 +114,9 @@ func (p *player) play(ctx context.Context, list []sample) error {
 	return nil
 }
 
-// answer gives a canned reply to a harness's request (an effect), or the error that a real run gives where it is not allowed.
-func (p *player) answer(_ context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
-	p.effects = append(p.effects, call.Effect())
-	output := &abi.ExecReply{Output: "A sample output.\n"}
-	switch {
-	case p.learning && call.Model == nil, call.Attempt != nil && (p.inAttempt || len(p.attempts) == budget.MaxAttempts):
-		return &abi.EffectReply{Error: &abi.Error{Kind: abi.ErrorKindInvalid, Message: "this effect does not work here"}}, nil
-	case call.Exec != nil:
-		return &abi.EffectReply{Exec: output}, nil
-	case call.Model != nil:
-		return &abi.EffectReply{Model: &abi.ModelReply{Text: "A sample answer.", Finish: abi.FinishDone, InputTokens: 100, OutputTokens: 10}}, nil
-	case call.Attempt.Check == nil:
-		output = nil
-	}
-	p.attempts = append(p.attempts, call.Attempt)
-	return &abi.EffectReply{Attempt: &abi.AttemptReply{
-		Number: uint32(len(p.attempts)), FinalText: final, EndedBy: "agent", Check: output, ModelCalls: 2,
-		Files: []abi.File{{Path: "notes.txt", Size: 10, Content: "A sample.\n"}},
-	}}, nil
-}
-
 const instruction, final = "Make the tests in this folder pass.", "The tests pass now."
+
+const workdir, contextWindow = "/app", 200_000
 
 type sample struct {
 	name  string
@@ -138,16 +139,16 @@ func episodeSamples(m *abi.Manifest, start abi.Start) []sample {
 		}
 		e.Turn, e.ElapsedMS = turn, uint64(len(list))*1000
 		e.Seed, e.Conversation = 1, abi.MainConversation
-		e.Left = &abi.Budget{ModelCalls: 100 - turn, Tokens: 1_000_000, TimeMS: 600_000 - e.ElapsedMS}
+		e.Left = &abi.Budget{ModelCalls: maxModelCalls - turn, Tokens: 1_000_000, TimeMS: 600_000 - e.ElapsedMS}
 		list = append(list, sample{name, &e})
 	}
 	add("a task", abi.Event{Hook: abi.HookStart, Start: &abi.Start{
 		Instruction: instruction, Agent: agent.Builtin.Name, Hooks: agent.Builtin.Hooks(), Effects: m.Effects,
-		Tools: agent.Builtin.Tools(), CanDefineTools: true, Workdir: "/app",
+		Tools: agent.Builtin.Tools(), CanDefineTools: true, Workdir: workdir, ContextWindow: contextWindow,
 		Memory: start.Memory, Attempt: start.Attempt, AttemptInput: start.AttemptInput,
 	}})
 	add("the first turn", abi.Event{Hook: abi.HookBeforeModel, BeforeModel: &abi.BeforeModel{
-		Messages: []abi.Message{{Role: abi.RoleUser, Text: instruction}},
+		Messages: []abi.Message{{Role: abi.RoleUser, Text: instruction}}, ContextWindow: contextWindow,
 	}})
 	add("a tool call", abi.Event{Hook: abi.HookAfterModel, AfterModel: &abi.AfterModel{
 		Reply: &asked, Finish: abi.FinishToolCalls, InputTokens: 300, OutputTokens: 30,
@@ -161,12 +162,23 @@ func episodeSamples(m *abi.Manifest, start abi.Start) []sample {
 		add(tool.Name+" with no arguments", abi.Event{Hook: abi.HookBeforeTool, BeforeTool: call})
 	}
 	add("the second turn", abi.Event{Hook: abi.HookBeforeModel, BeforeModel: &abi.BeforeModel{
-		Messages: []abi.Message{asked, told}, TokensUsed: 330, ContextTokens: 330,
+		Messages: []abi.Message{asked, told}, TokensUsed: 330, ContextTokens: 330, ContextWindow: contextWindow,
 	}})
 	add("a final answer", abi.Event{Hook: abi.HookAfterModel, AfterModel: &abi.AfterModel{
 		Reply: &abi.Message{Role: abi.RoleAssistant, Text: final}, Finish: abi.FinishDone, InputTokens: 5000, OutputTokens: 10,
 	}})
 	add("the first stop", abi.Event{Hook: abi.HookStop, Stop: &abi.Stop{FinalText: final}})
+	return list
+}
+
+// subAgentSamples returns the events of a sub-agent's instance, which gets no start: the shell call of the sample episode.
+func subAgentSamples(m *abi.Manifest) (list []sample) {
+	for _, s := range episodeSamples(m, abi.Start{}) {
+		if e := s.event; e.AfterTool != nil || e.BeforeTool != nil && e.BeforeTool.Kind == abi.ToolKindShell {
+			e.SubAgent, e.Conversation = true, trace.SubAgentConversation(1)
+			list = append(list, sample{s.name + ", in a sub-agent", e})
+		}
+	}
 	return list
 }
 
@@ -179,7 +191,7 @@ func learnSamples() []sample {
 		}}
 	}
 	return []sample{{"two training tasks", &abi.Event{
-		Hook: abi.HookLearn, Seed: 1, Left: &abi.Budget{ModelCalls: 100, Tokens: 1_000_000, TimeMS: 600_000},
+		Hook: abi.HookLearn, Seed: 1, Left: &abi.Budget{ModelCalls: maxModelCalls, Tokens: 1_000_000, TimeMS: 600_000},
 		Learn: &abi.Learn{MaxMemoryBytes: budget.MaxMemoryBytes, Examples: []abi.Example{
 			example("Make the tests of the parser pass.", "parser", 0), example("Rename the build script.", "build", 1),
 		}},

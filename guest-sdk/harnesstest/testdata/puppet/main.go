@@ -14,7 +14,7 @@ import (
 var count int
 
 func init() {
-	harness.Needs(harness.EffectExec, harness.EffectModel, harness.EffectAttempt)
+	harness.Needs(harness.EffectExec, harness.EffectModel, harness.EffectAttempt, harness.EffectFiles, harness.EffectAgent)
 	harness.DefineTool(harness.Tool{Name: "mute"}, func(*harness.ToolCall) {})
 
 	harness.OnStart(func(s *harness.Start) {
@@ -31,13 +31,30 @@ func init() {
 	})
 
 	harness.BeforeModel(func(r *harness.ModelRequest) {
+		switch r.Messages[len(r.Messages)-1].Text {
+		case "once":
+			r.AppendOnce(fmt.Sprint("window ", r.ContextWindow))
+			r.AppendSystem("brief")
+			r.SetTools([]string{"mute"}, harness.Tool{Name: "extra"})
+		case "keep unknown":
+			r.SetTools([]string{"unknown"})
+		case "add bash":
+			r.SetTools(nil, harness.Tool{Name: "bash"})
+		}
 		if r.Messages[0].Text == "part" {
 			r.Replace(1, 2)
 		}
 		r.Note(strconv.Itoa(len(r.Messages)))
 	})
 
-	harness.AfterModel(func(r *harness.ModelReply) { r.Retry("again") })
+	harness.AfterModel(func(r *harness.ModelReply) {
+		if r.Text != "edit" {
+			r.Retry("again")
+			return
+		}
+		r.ReplaceText("edited")
+		r.ReplaceToolCalls(harness.ShellCall("ls"))
+	})
 
 	harness.BeforeTool(func(c *harness.ToolCall) {
 		switch c.Command {
@@ -52,6 +69,20 @@ func init() {
 			_, _ = harness.Exec("ls")
 		case "ask":
 			_, _ = harness.Ask("why?")
+		case "copy":
+			content, err := harness.ReadFile("/app/./from")
+			if err != nil {
+				c.Answer(err.Error())
+				return
+			}
+			_ = harness.WriteExecutable("../bin/to", content)
+		case "agent":
+			r, err := harness.RunAgent(harness.AgentCall{Task: "look", Tools: []string{"mute"}})
+			_, unknown := harness.RunAgent(harness.AgentCall{Task: "look", Tools: []string{"unknown"}})
+			c.Answer(fmt.Sprintln(r.Text, r.EndedBy, isInvalid(err), isInvalid(unknown)))
+		case "side tools":
+			r, _ := harness.CallModel(harness.ModelCall{Messages: []harness.Message{harness.User("add")}, Tools: []harness.Tool{{Name: "sum"}}})
+			c.Answer(fmt.Sprint(r.ToolCalls[0].Name, " ", r.Finish))
 		case "probe":
 			c.Answer(refused())
 		case "attempts":
