@@ -18,6 +18,9 @@ var guests = map[string]func(testing.TB) []byte{
 	"go": func(t testing.TB) []byte { return goGuest(t, "conformance") },
 }
 
+// guestCaches holds a lasting folder for compiled code, for each guest that is too slow to compile in every run of the tests.
+var guestCaches = map[string]string{}
+
 type exchange struct {
 	event   abi.Event
 	effect  *abi.EffectCall
@@ -158,7 +161,7 @@ func TestConformance(t *testing.T) {
 		var first []int64
 		for _, engine := range engines {
 			t.Run(language+"/"+engine, func(t *testing.T) {
-				m := load(t, build(t), Config{Name: "kit", Engine: engine})
+				m := load(t, build(t), Config{Name: "kit", Engine: engine, CacheDir: guestCaches[language]})
 				checkConformanceManifest(t, m.Manifest())
 				for range 2 { // the second instance starts afresh
 					fuel := conform(t, m)
@@ -171,7 +174,11 @@ func TestConformance(t *testing.T) {
 				}
 				checkConformanceRandom(t, m)
 				_, err := start(t, m, grantAll).Call(t.Context(), new(shell("panic")))
-				wantFault(t, err, FaultPanic, "kit: before_tool panicked at ")
+				if language == "python" {
+					wantFault(t, err, FaultPanic, "kit: before_tool raised RuntimeError at harness.py:")
+				} else {
+					wantFault(t, err, FaultPanic, "kit: before_tool panicked at ")
+				}
 				wantFault(t, err, FaultPanic, ": on purpose")
 			})
 		}

@@ -3,11 +3,7 @@
 package host
 
 import (
-	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
 )
 
@@ -15,39 +11,9 @@ func init() {
 	guests["rust"] = func(t testing.TB) []byte { return rustGuest(t, "") }
 }
 
-var rustBuilder = sync.OnceValues(func() (string, error) {
-	// go test repeats a cached result until a file that the test itself looked at changes.
-	for _, pattern := range []string{"testdata/conformance-rust/*/*.rs", "../guest-sdk/rust/src/*.rs", "../internal/harness/build/*.go"} {
-		inputs, _ := filepath.Glob(pattern)
-		for _, input := range inputs {
-			_, _ = os.Stat(input)
-		}
-	}
-	cli := filepath.Join(tempDir, "cavesson")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", cli, "../cmd/cavesson").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, output)
-	}
-	return cli, nil
-})
-
-// rustGuest builds with cavesson's command line, so that the conformance kit tests the same compiler flags that authors get.
 func rustGuest(t testing.TB, path string) []byte {
 	t.Helper()
-	cli, err := rustBuilder()
-	if err != nil {
-		t.Fatal(err)
-	}
-	out := filepath.Join(t.TempDir(), "guest.wasm")
-	cmd := exec.Command(cli, "build", "testdata/conformance-rust/"+path, "-o", out)
-	cmd.Env = append(os.Environ(), "CAVESSON_CACHE_DIR="+filepath.Join(tempDir, "rust-cache"))
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-	binary, err := os.ReadFile(out)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return binary
+	return buildWithCommand(t, "testdata/conformance-rust/"+path, filepath.Join(tempDir, "rust-cache"))
 }
 
 func TestRustFaults(t *testing.T) {

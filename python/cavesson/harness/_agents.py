@@ -26,7 +26,7 @@ def agent(
     gets the sub-agent's before_tool and after_tool. The timeout is at most nine tenths of the time left.
     """
     call = abi.AgentCall(
-        _check.words("the sub-agent's task", task),
+        _check.text("the sub-agent's task", task),
         _check.text("system", system),
         () if tools is None else _tool_names(tools),
         _check.params(model, effort, temperature, max_output_tokens),
@@ -55,26 +55,26 @@ def attempt(
     *,
     append_task: str = "",
     input: str = "",
-    start_from: abi.AttemptReply | None = None,
+    start_from: abi.AttemptReply | int = 0,
     max_model_calls: int | None = None,
     timeout: float | None = None,
     check: str | None = None,
     check_stdin: str | bytes = "",
     check_timeout: float | None = None,
 ) -> abi.AttemptReply:
-    """Run the agent in a copy of the workspace, or of an earlier attempt's, on the episode's budget.
+    """Run the agent in a copy of the workspace, or of the attempt `start_from`, on the episode's budget.
 
     A fresh copy of the harness serves it, in which `Start.attempt` is not 0, `Start.attempt_input` is `input`, and
     this function fails. `check` is a command to run in the copy once the agent has ended. See `Event.adopt`.
     """
     if check is not None:
         _effects.check_declared("exec", "an attempt's check")
-    if start_from is not None:
-        _check.instance("start_from", start_from, abi.AttemptReply, "what an earlier harness.attempt returned")
+    if isinstance(start_from, abi.AttemptReply):
+        start_from = start_from.number
     call = abi.AttemptCall(
         _check.text("append_task", append_task),
         _check.text("input", input),
-        0 if start_from is None else start_from.number,
+        _check.count("start_from, unless it is an earlier attempt,", start_from or None),
         _check.count("max_model_calls", max_model_calls),
         _check.milliseconds("the timeout", timeout),
         None if check is None else _effects.exec_call(check, check_stdin, check_timeout),

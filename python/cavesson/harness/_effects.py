@@ -29,7 +29,8 @@ class ModelResult(abi.ModelReply):
     @property
     def message(self) -> abi.Message:
         """The answer as a message, to send back in the next call."""
-        return abi.Message("assistant", self.text, self.tool_calls)
+        blank = not self.tool_calls and not self.text.strip()  # providers refuse an empty message
+        return abi.Message("assistant", "(no reply)" if blank else self.text, self.tool_calls)
 
 
 def exec(command: str, *, stdin: str | bytes = "", timeout: float | None = None) -> abi.ExecReply:

@@ -38,7 +38,7 @@ def tool_call(name: str, arguments: Mapping[str, object] | None = None, *, id: s
 def encode_arguments(arguments: object) -> str:
     if not isinstance(arguments, Mapping):
         raise _check.wrong_type("a tool's arguments", "a dict", arguments, "pass the object itself, not its JSON")
-    return json.dumps(dict(arguments), ensure_ascii=False, allow_nan=False)
+    return json.dumps(dict(arguments), ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
 def check_message(message: object) -> abi.Message:

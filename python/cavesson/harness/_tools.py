@@ -48,9 +48,9 @@ class Tool:
         self._signature: Signature = Signature(function, typed=schema is None)
         self.description = self._signature.description if description is None else description
         self.schema = self._signature.schema if schema is None else dict(schema)
-        self._definition = abi.Tool(
-            self.name, _check.text("a tool's description", self.description), json.dumps(self.schema)
-        )
+        takes_nothing = self.schema == {"type": "object", "properties": {}}  # the ABI's empty schema
+        encoded = "" if takes_nothing else json.dumps(self.schema, ensure_ascii=False, separators=(",", ":"))
+        self._definition = abi.Tool(self.name, _check.text("a tool's description", self.description), encoded)
         _functions.prepare(function)
 
     def _run(self, call: abi.ToolCall, event: ToolCall | None) -> abi.ToolResult:
