@@ -14,7 +14,7 @@ import (
 //go:embed host/*.go host/internal/*/*.go internal/base/digest/*.go internal/base/wasm/*.go internal/base/wasm/script/*.go internal/model/history/*.go
 //go:embed docs/harnesses.md docs/abi.md docs/reference/limits.md
 //go:embed guest-sdk/rust/Cargo.toml guest-sdk/rust/src/*.rs
-//go:embed python/cavesson/*.py python/cavesson/abi/*.py python/cavesson/harness/*.py
+//go:embed python/cavesson/*.py python/cavesson/abi/*.py python/cavesson/harness/*.py python/cavesson/reference.md
 //go:embed all:examples/tasks examples/*.yaml examples/agents examples/loops/*.py examples/loops/*.yaml examples/loops/seed
 //go:embed examples/harnesses/*/main.go examples/harnesses/*/Cargo.toml examples/harnesses/*/src
 var source embed.FS

@@ -16,7 +16,7 @@ const pythonMain = "harness.py"
 func (python) Facts() Facts {
 	return Facts{
 		Name: "python", Title: "Python", Extension: ".py", MainFile: pythonMain, Marker: pythonMain, MarkerTitle: pythonMain,
-		Reference: []string{"python/cavesson/harness"},
+		Reference: []string{"python/cavesson/reference.md"},
 	}
 }
 
