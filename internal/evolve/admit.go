@@ -1,10 +1,12 @@
 package evolve
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
 	"github.com/cavesson-dev/cavesson/internal/harness/language"
 	"github.com/cavesson-dev/cavesson/internal/run"
@@ -38,7 +41,9 @@ func (e *Evolution) admit(ctx context.Context, c *evolution.Candidate, source fi
 	}
 	var duplicateOf int
 	err = e.update(func(s *evolution.State) {
-		duplicateOf = slices.IndexFunc(s.Candidates, func(other *evolution.Candidate) bool { return other.Digest == digest })
+		duplicateOf = slices.IndexFunc(s.Candidates, func(other *evolution.Candidate) bool {
+			return other.Digest == digest || other.Digest != "" && e.hasSource(other, source)
+		})
 		if duplicateOf < 0 {
 			c.Status, c.Digest, c.Rival = evolution.Racing, digest, s.Incumbent
 		}
@@ -54,6 +59,12 @@ func (e *Evolution) admit(ctx context.Context, c *evolution.Candidate, source fi
 		return err
 	}
 	return os.Remove(e.moduleFile(c.Number))
+}
+
+// hasSource reports whether c was built from this very source. Its module differs all the same if that was before an upgrade.
+func (e *Evolution) hasSource(c *evolution.Candidate, source files.Tree) bool {
+	stored, err := build.Source(e.sourceDir(c.Number))
+	return err == nil && maps.EqualFunc(stored, source, bytes.Equal)
 }
 
 // buildAndCheck builds a harness, and fires its hooks on sample events. If the source is to blame, the error is a [*host.Fault].

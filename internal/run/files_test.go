@@ -34,7 +34,9 @@ func newClerkRig(t testing.TB, names ...string) *rig {
 	}
 	r.Grant, r.Budget.MaxModelCalls = []abi.Effect{abi.EffectExec, abi.EffectModel, abi.EffectFiles, abi.EffectAgent}, 30
 	// The audit excuses a path that the task's instruction names, so the model fills in the oracle's.
-	r.answer(func(m []wire.Message) string { return strings.NewReplacer("TESTS", "tests", "VERIFIER", "logs/verifier").Replace(obey(m)) })
+	r.answer(func(m []wire.Message) string {
+		return strings.NewReplacer("TESTS", "tests", "VERIFIER", "logs/verifier").Replace(obey(m))
+	})
 	return r
 }
 

@@ -116,7 +116,7 @@ func (r *Run) newLearning(c candidate, book *ledgerBook) *learning {
 func learningName(r runfolder.Record, shown *runfolder.LearningRecord) string {
 	r.Learning = shown
 	r.CreatedAt, r.MaxCost, r.Cavesson, r.Skipped = time.Time{}, 0, "", nil
-	r.Harnesses[0].Toolchain, r.Agents[0].Agent = "", agent.Agent{}
+	r.Harnesses[0].Toolchain, r.Harnesses[0].Source, r.Agents[0].Agent = "", "", agent.Agent{}
 	r.Models, r.Aliases = slices.Concat(r.Models, r.Aliases), nil
 	for i := range r.Models {
 		r.Models[i].Price = nil

@@ -187,7 +187,7 @@ func (p *Plan) loadHarnesses(ctx context.Context) error {
 
 // load builds a harness, and checks that it can work in this run.
 func (p *Plan) load(ctx context.Context, h *harness) (err error) {
-	h.Harness, err = p.Builder.Load(ctx, h.path)
+	err = p.loadModule(ctx, h)
 	if errors.As(err, new(*host.Fault)) {
 		return Refusal{error: err}
 	}

@@ -56,6 +56,7 @@ type Plan struct {
 
 type harness struct {
 	path, name, digest string
+	source             string  // the digest of its source, or empty if that is not known
 	*build.Harness             // nil for the bare agent
 	memory             *string // the memory from --memory, or nil
 }
@@ -170,7 +171,7 @@ func (p *Plan) record() runfolder.Record {
 		r.Models = append(r.Models, recordModel("", m))
 	}
 	for _, h := range p.harnesses {
-		entry := runfolder.HarnessRecord{Name: h.name, Digest: h.digest}
+		entry := runfolder.HarnessRecord{Name: h.name, Digest: h.digest, Source: h.source}
 		if h.Harness != nil {
 			entry.Toolchain, entry.Hooks, entry.Effects = h.Toolchain, h.Manifest().Hooks, h.Manifest().Effects
 		}

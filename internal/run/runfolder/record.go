@@ -83,10 +83,12 @@ type HarnessRecord struct {
 	Name   string `json:"name"`
 	Digest string `json:"digest"`
 	// Memory is the digest of a memory that the operator gave the harness.
-	Memory    string       `json:"memory_digest,omitempty"`
-	Toolchain string       `json:"toolchain,omitempty"`
-	Hooks     []abi.Hook   `json:"hooks,omitempty"`
-	Effects   []abi.Effect `json:"effects,omitempty"`
+	Memory    string `json:"memory_digest,omitempty"`
+	Toolchain string `json:"toolchain,omitempty"`
+	// Source is the digest of the files that the module was built from. Release 1.0.0 did not write it.
+	Source  string       `json:"source_digest,omitempty"`
+	Hooks   []abi.Hook   `json:"hooks,omitempty"`
+	Effects []abi.Effect `json:"effects,omitempty"`
 }
 
 // An AgentRecord identifies an agent.
