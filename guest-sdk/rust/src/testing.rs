@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use crate::abi::{self, Decision, EffectCall, EffectReply};
 use crate::wire::Fields;
-use crate::{Error, ErrorKind, Example, Harness, Text, ToolKind};
+use crate::{Error, ErrorKind, Example, Harness, Message, Text, ToolKind};
 
 type Effects = Rc<RefCell<dyn FnMut(EffectCall) -> EffectReply>>;
 
@@ -22,6 +22,7 @@ thread_local! {
 enum Role {
     Episode,
     Attempt,
+    SubAgent,
     Learn,
 }
 
@@ -33,6 +34,9 @@ fn refusal(call: &EffectCall) -> Option<Error> {
         }
         Role::Attempt if call.attempt.is_some() => {
             "an attempt cannot make attempts; look at its number in the start hook"
+        }
+        Role::SubAgent if call.attempt.is_some() || call.agent.is_some() => {
+            "a sub-agent's instance cannot run sub-agents or make attempts"
         }
         _ => return None,
     };
@@ -63,6 +67,8 @@ pub struct Episode<S> {
     memory: Text,
     attempt: u32,
     attempt_input: Text,
+    in_sub_agent: bool,
+    context_window: u64,
     adopted: Option<u32>,
     refused: u32,
 }
@@ -75,6 +81,8 @@ impl<S> Episode<S> {
             memory: Text::default(),
             attempt: 0,
             attempt_input: Text::default(),
+            in_sub_agent: false,
+            context_window: 200_000,
             adopted: None,
             refused: 0,
         }
@@ -98,6 +106,19 @@ impl<S> Episode<S> {
         self
     }
 
+    /// Makes this the copy of the harness that serves a sub-agent of [`run_agent`](crate::run_agent).
+    /// As in a run, it should get only the tool hooks, and no `start`.
+    pub fn in_sub_agent(mut self) -> Self {
+        self.in_sub_agent = true;
+        self
+    }
+
+    /// Sets the size of the model's context that `start` and `before_model` are told.
+    pub fn context_window(mut self, tokens: u64) -> Self {
+        self.context_window = tokens;
+        self
+    }
+
     /// Returns the number of the attempt that the harness has adopted.
     pub fn adopted(&self) -> Option<u32> {
         self.adopted
@@ -109,10 +130,14 @@ impl<S> Episode<S> {
     }
 
     /// Sends any event. Its hook is the one whose field is set.
-    pub fn fire(&mut self, event: abi::Event) -> Decision {
+    pub fn fire(&mut self, mut event: abi::Event) -> Decision {
+        if self.in_sub_agent {
+            (event.sub_agent, event.conversation) = (true, "harness-1".into());
+        }
         EFFECTS.set(self.effects.clone());
         ROLE.set(match (&event.learn, self.attempt) {
             (Some(_), _) => Role::Learn,
+            (None, _) if self.in_sub_agent => Role::SubAgent,
             (None, 0) => Role::Episode,
             (None, _) => Role::Attempt,
         });
@@ -145,10 +170,47 @@ impl<S> Episode<S> {
             memory: self.memory.clone(),
             attempt: self.attempt,
             attempt_input: self.attempt_input.clone(),
+            context_window: self.context_window,
             ..Default::default()
         });
         let event = abi::Event { start, ..blank() };
         self.fire(event).start.unwrap_or_default()
+    }
+
+    /// Fires `before_model` with the messages that have joined the history since the last call.
+    pub fn before_model(
+        &mut self,
+        messages: impl IntoIterator<Item = Message>,
+    ) -> abi::BeforeModelDecision {
+        let before_model = Some(abi::BeforeModel {
+            messages: Vec::from_iter(messages),
+            context_window: self.context_window,
+            ..Default::default()
+        });
+        let event = abi::Event {
+            before_model,
+            ..blank()
+        };
+        self.fire(event).before_model.unwrap_or_default()
+    }
+
+    /// Fires `after_model` on a reply.
+    pub fn after_model(&mut self, reply: Message) -> abi::AfterModelDecision {
+        let finish = if reply.tool_calls.is_empty() {
+            abi::Finish::Done
+        } else {
+            abi::Finish::ToolCalls
+        };
+        let after_model = Some(abi::AfterModel {
+            reply: Some(reply),
+            finish,
+            ..Default::default()
+        });
+        let event = abi::Event {
+            after_model,
+            ..blank()
+        };
+        self.fire(event).after_model.unwrap_or_default()
     }
 
     /// Fires `before_tool` on a shell line.

@@ -100,3 +100,41 @@ fn a_late_tool_needs_a_hook_to_answer_it() {
     let harness = Harness::new(()).on_start(|_, start| start.define_tool(Tool::new("t", "", "")));
     Episode::new(harness).start("task");
 }
+
+#[test]
+fn a_later_function_sees_an_edited_reply() {
+    let harness = Harness::new(())
+        .after_model(|_, reply| reply.replace_text("a"))
+        .after_model(|_, reply| reply.replace_text(format!("{}b", reply.text)));
+    let decision = Episode::new(harness).after_model(Message::assistant("x"));
+    assert_eq!(decision.text, Some("ab".into()));
+}
+
+#[test]
+fn the_context_window_can_be_set() {
+    let harness = Harness::new(())
+        .before_model(|_, request| request.append_system(request.context_window.to_string()));
+    let mut episode = Episode::new(harness).context_window(8000);
+    assert_eq!(
+        episode.before_model([Message::user("a")]).append_system,
+        "8000"
+    );
+}
+
+#[test]
+fn a_sub_agent_cannot_run_sub_agents() {
+    let episode = || {
+        let harness = Harness::new(())
+            .needs(Effect::Agent)
+            .before_tool(|_, tool| {
+                let refused = cavesson::run_agent(abi::AgentCall::new("look")).is_err();
+                tool.answer(format!("{} {refused}", tool.event.sub_agent));
+            });
+        Episode::new(harness).effects(|_| abi::EffectReply::default())
+    };
+    assert_eq!(episode().shell("x").answer, Some("false false".into()));
+    assert_eq!(
+        episode().in_sub_agent().shell("x").answer,
+        Some("true true".into())
+    );
+}
