@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -107,7 +106,7 @@ func messageStep(e *transcript.Entry) *step {
 		s.Edit = "refused the stop"
 	case e.Hook == abi.HookAfterModel:
 		s.Edit = "asked for another reply"
-	case e.Hook == abi.HookBeforeModel:
+	case e.Hook == abi.HookBeforeModel && e.Original == nil:
 		s.Edit = "added this"
 	case e.Hook != abi.HookUnspecified:
 		s.Edit = "edited this"
@@ -128,10 +127,15 @@ func author(role abi.Role) string {
 
 func replyStep(e *transcript.Entry) *step {
 	s := &step{Class: "model", Title: "Model"}
-	if e.Hook == abi.HookAfterModel {
+	if e.Edited {
+		s.Edit = "edited this"
+	} else if e.Hook == abi.HookAfterModel {
 		s.Edit = "kept this from the agent"
 	}
-	s.add("", e.Text, nil).fact(fmt.Sprintf("turn %d", e.Turn))
+	s.add("", e.Text, e.Original).fact(fmt.Sprintf("turn %d", e.Turn))
+	if e.OriginalCalls != nil {
+		s.add("The model's own calls", cmp.Or(showCalls(*e.OriginalCalls), "(none)"), nil)
+	}
 	a := e.Answer
 	if a.Error != nil {
 		s.Class = "model bad"
@@ -158,9 +162,7 @@ func showMessages(messages []abi.Message) string {
 		if m.Text != "" {
 			fmt.Fprintf(&b, "[%v] %s\n", m.Role, strings.TrimSuffix(m.Text, "\n"))
 		}
-		for _, c := range m.ToolCalls {
-			fmt.Fprintf(&b, "[call of %s] %s\n", c.Name, cmp.Or(c.Command, c.Arguments))
-		}
+		b.WriteString(showCalls(m.ToolCalls))
 		if len(m.Images) > 0 {
 			fmt.Fprintf(&b, "[%s]\n", count(len(m.Images), "image"))
 		}
@@ -173,6 +175,9 @@ func showMessages(messages []abi.Message) string {
 func callSteps(c *transcript.Call, inner bool) []*step {
 	call := &step{Class: "call", Title: "Tool call", extraKey: c.Name}
 	call.factIf(c.Name != "", name(c.Name)).factIf(inner, "made by the agent")
+	if c.ByHarness {
+		call.Edit = "wrote this"
+	}
 	written := cmp.Or(c.Command, c.Arguments)
 	if c.Rewritten == nil {
 		call.add("", written, nil)
@@ -235,19 +240,6 @@ func harnessStep(e *transcript.Entry) *step {
 	return s.add("", e.Text, nil)
 }
 
-func (s *step) settings(setup *transcript.SettingsChange) {
-	s.Title, s.Edit, s.Unseen = "Tools and parameters", "set these", false
-	var tools strings.Builder
-	for _, t := range setup.Tools {
-		fmt.Fprintf(&tools, "%s: %s\n%s\n", t.Name, t.Description, t.Schema)
-	}
-	s.add("Tools added", tools.String(), nil).add("Tools hidden", strings.Join(setup.Hidden, "\n"), nil)
-	if setup.Params != nil {
-		params, _ := json.Marshal(setup.Params) // This cannot fail, since the value was decoded from JSON.
-		s.add("Model parameters", string(params), nil)
-	}
-}
-
 func (s *step) effect(w *transcript.EffectCall) {
 	s.Title = "Harness effect"
 	s.fact(w.Call.Effect().String())
@@ -255,7 +247,7 @@ func (s *step) effect(w *transcript.EffectCall) {
 		s.add("Command", c.Command, nil).add("Input", c.Stdin, nil)
 	}
 	if c := w.Call.Model; c != nil {
-		s.add("System prompt", c.System, nil).add("Messages", showMessages(c.Messages), nil)
+		s.add("System prompt", c.System, nil).add("Messages", showMessages(c.Messages), nil).add("Tools", showTools(c.Tools), nil)
 	}
 	if c := w.Call.Attempt; c != nil {
 		s.add("Added to the task", c.AppendTask, nil).add("Input", c.Input, nil).factIf(c.From != 0, fmt.Sprintf("from attempt %d", c.From))
@@ -278,7 +270,7 @@ func (s *step) effect(w *transcript.EffectCall) {
 		s.add("Output", r.Exec.Output, nil)
 		s.factIf(r.Exec.ExitCode != 0, fmt.Sprintf("exit status %d", r.Exec.ExitCode)).factIf(r.Exec.TimedOut, "timed out")
 	case r.Model != nil:
-		s.add("Reply", r.Model.Text, nil)
+		s.add("Reply", r.Model.Text, nil).add("Tool calls", showCalls(r.Model.ToolCalls), nil)
 	case r.Attempt != nil:
 		s.attempt(r.Attempt)
 	case r.ReadFile != nil:

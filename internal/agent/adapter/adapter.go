@@ -213,8 +213,8 @@ type Session interface {
 	Request(h http.Header, r *wire.Request) (RequestInfo, error)
 	// Replied is given the model's reply to a call that Request classified, before the agent has received the end of it.
 	Replied(to RequestInfo, reply *abi.Message)
-	// Answered follows Replied, with the result for a call of the main agent to a tool that the agent was never told of. The agent
-	// refuses such a call without a hook, and Request must give this result in place of the refusal.
+	// Answered follows Replied, with the result for a call of the main agent that must not run, or whose tool the agent was never
+	// told of. The agent may refuse such a call without a hook, and Request must give this result in place of the refusal.
 	Answered(result abi.ToolResult)
 	// Hook answers a message from [HookCommand], and returns any error from [Hooks] unchanged. It does not report a call to a
 	// harness's tool, since the gateway's MCP server fires before_tool for such a call.

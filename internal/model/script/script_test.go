@@ -81,6 +81,8 @@ func TestMistakes(t *testing.T) {
 		"rules:\n  - replies:\n    - bsah: ls": `line 3: unknown key "bsah"; did you mean "bash"?`,
 		"{\"rules\": [\n{\"condition\": \"x\"}]}": `line 2: unknown key "condition"; the keys here are task,`,
 		"rules: []\nrules: []":                    "line 2",
+		"rules: []\ncontext_window: 8k":           "line 2: expected a whole number",
+		"rules: []\ncontext_window: -1":           "is negative",
 		"rules: yes":                              "line 1: expected a list",
 		"rules:\n- replies: [hello]":              "line 2: expected a mapping with the keys text",
 		"rules:\n- replies:\n  - bash: [ -f a]":   "line 3: expected text",

@@ -1,7 +1,9 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
@@ -50,14 +52,10 @@ func describe(r *trace.Record, tools []abi.Tool) (kind, text string) {
 		return "ends the episode", *d.End
 	case d.Start != nil || len(tools) > 0:
 		return describeStart(orEmpty(d.Start), tools)
-	case d.BeforeModel != nil && len(d.BeforeModel.Edits) > 0:
-		return "edits the history", lastText(d.BeforeModel.Edits[0].Messages)
-	case d.BeforeModel != nil && len(d.BeforeModel.Append) > 0:
-		return "adds a message", lastText(d.BeforeModel.Append)
 	case d.BeforeModel != nil:
-		return "sets the model's parameters", ""
+		return describeBeforeModel(d.BeforeModel)
 	case d.AfterModel != nil:
-		return "calls the model again", *orEmpty(d.AfterModel.Retry)
+		return describeAfterModel(d.AfterModel)
 	case tool.Deny != nil:
 		return "denies a call", *tool.Deny
 	case tool.Answer != nil:
@@ -88,6 +86,40 @@ func describeStart(d *abi.StartDecision, tools []abi.Tool) (kind, text string) {
 		return "hides a tool", d.HideTools[0]
 	}
 	return "sets the model's parameters", ""
+}
+
+func describeBeforeModel(d *abi.BeforeModelDecision) (kind, text string) {
+	switch {
+	case len(d.Edits) > 0:
+		return "edits the history", lastText(d.Edits[0].Messages)
+	case len(d.Append) > 0:
+		return "adds a message", lastText(d.Append)
+	case len(d.AppendOnce) > 0:
+		return "adds a message for one call", lastText(d.AppendOnce)
+	case d.System != nil || d.AppendSystem != "":
+		return "changes the system prompt for one call", *orEmpty(d.System) + d.AppendSystem
+	case d.Tools != nil:
+		names := slices.Clone(d.Tools.Keep)
+		for _, tool := range d.Tools.Add {
+			names = append(names, tool.Name)
+		}
+		return "chooses the tools for one call", strings.Join(names, ", ")
+	}
+	return "sets the model's parameters", ""
+}
+
+func describeAfterModel(d *abi.AfterModelDecision) (kind, text string) {
+	switch {
+	case d.ToolCalls != nil:
+		var calls []string
+		for _, c := range d.ToolCalls.Calls {
+			calls = append(calls, cmp.Or(c.Command, c.Name))
+		}
+		return "edits a reply's tool calls", strings.Join(calls, "; ")
+	case d.Text != nil:
+		return "edits a reply's text", *d.Text
+	}
+	return "calls the model again", *orEmpty(d.Retry)
 }
 
 func lastText(messages []abi.Message) string {

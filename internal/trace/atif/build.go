@@ -116,7 +116,10 @@ func (s *Step) describeReply(e *transcript.Entry) {
 		s.Metrics = &Metrics{a.InputTokens, a.OutputTokens}
 	}
 	s.Extra.setIf(a.Error != nil, "error", a.Error)
-	s.Extra.setIf(e.Hook == abi.HookAfterModel, "retried", true)
+	s.Extra.setIf(e.Hook == abi.HookAfterModel && !e.Edited, "retried", true)
+	if e.OriginalCalls != nil {
+		s.Extra.setIf(true, "original_tool_calls", append([]abi.ToolCall{}, *e.OriginalCalls...)) // a list, even if it is empty
+	}
 }
 
 // describeHistoryEdit makes s describe an edit of the history. Replaced messages keep their own steps, since the model saw them.
@@ -139,6 +142,7 @@ func (s *Step) addCall(id string, c *transcript.Call) {
 	call.Extra.setIf(!ok, "raw_arguments", c.Arguments)
 	call.Extra.setIf(id != c.ID, "original_id", c.ID)
 	call.Extra.setIf(c.Rewritten != nil, "rewritten", c.Rewritten)
+	call.Extra.setIf(c.ByHarness, "by_harness", true)
 	s.Source = "agent"
 	s.ToolCalls = append(s.ToolCalls, call)
 	if c.Output == nil {

@@ -66,6 +66,27 @@ func TestOnlyCallsThatRanAreCounted(t *testing.T) {
 	same(t, []Edit{{"before_tool", "deny", 1, 3}, {"before_tool", "rewrite", 1, 5}}, r.Edits)
 }
 
+func TestCallsWrittenIntoAReplyAreTheHarnesses(t *testing.T) {
+	shell := func(id, line string) abi.ToolCall {
+		return abi.ToolCall{ID: id, Kind: abi.ToolKindShell, Command: line}
+	}
+	kept, written := shell("1", "cat /a"), shell("", "ls /b")
+	said := &abi.Message{ToolCalls: []abi.ToolCall{kept, shell("2", "rm c")}}
+	edit := []trace.Record{
+		{Event: &abi.Event{Hook: abi.HookAfterModel, AfterModel: &abi.AfterModel{Reply: said}}},
+		{Decision: &abi.Decision{AfterModel: &abi.AfterModelDecision{ToolCalls: &abi.ToolCallList{Calls: []abi.ToolCall{kept, written}}}}},
+	}
+	for _, records := range [][]trace.Record{
+		append([]trace.Record{start(abi.Start{})}, edit...),
+		append(edit, tool(kept), tool(shell("exec-1", "ls /b"))),
+	} {
+		r := Trial(Input{Workdir: "/app", Commands: []string{"cat", "ls", "rm"}, Trace: traceOf(t, records...)})
+		same(t, map[string]int{"cat": 1, "ls": 1, "rm": 0}, r.Commands)
+		same(t, []string{"/a", "agent", "/b", "harness"}, []string{r.Outside[0].Path, r.Outside[0].By, r.Outside[1].Path, r.Outside[1].By})
+		same(t, "replace_tool_calls", r.Edits[0].Kind)
+	}
+}
+
 func TestToolsOtherThanTheShell(t *testing.T) {
 	for arguments, want := range map[string]string{
 		`{"file_path": "../a", "content": "/b"}`:                    "/a",

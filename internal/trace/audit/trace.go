@@ -22,6 +22,7 @@ type traceReader struct {
 	agentTools   map[string]bool
 	harnessTools map[string]bool
 	results      map[string]bool // the ids of the tool calls whose result the agent has sent to the model
+	written      []abi.ToolCall  // the calls that the harness wrote into the latest reply
 	pending      []string        // programs in the latest event's tool calls, counted unless the harness stops those calls
 
 	subAgent   *traceReader // of the harness's sub-agent that is running, or nil
@@ -89,12 +90,13 @@ func (t *traceReader) onEvent(event *abi.Event) {
 		}
 	case event.BeforeTool != nil:
 		t.toolHooks = true
-		t.call(byAgent, *event.BeforeTool)
+		t.call(t.author(*event.BeforeTool), *event.BeforeTool)
 	case event.AfterModel != nil && event.AfterModel.Reply != nil && !t.toolHooks:
 		for _, call := range event.AfterModel.Reply.ToolCalls {
 			t.call(byAgent, call)
 		}
 	case event.BeforeModel != nil:
+		t.written = nil
 		for _, m := range event.BeforeModel.Messages {
 			for _, result := range m.ToolResults {
 				t.results[result.CallID] = true
@@ -149,6 +151,8 @@ func (t *traceReader) onDecision(d *abi.Decision) {
 	case d.AfterModel != nil && d.AfterModel.Retry != nil:
 		t.note(true, "retry")
 		t.pending = nil
+	case d.AfterModel != nil && t.event.AfterModel != nil && t.event.AfterModel.Reply != nil:
+		t.onReplyEdit(*t.event.AfterModel.Reply, d.AfterModel)
 	case d.BeforeTool != nil && t.event.BeforeTool != nil:
 		t.onBeforeTool(*t.event.BeforeTool, d.BeforeTool)
 	case d.AfterTool != nil && t.event.AfterTool != nil:
@@ -174,25 +178,6 @@ func (t *traceReader) onStart(d *abi.StartDecision) {
 	t.note(len(d.Tools) > 0, "define_tools")
 	t.note(len(d.HideTools) > 0, "hide_tools")
 	t.note(d.Params != nil, "set_params")
-}
-
-func (t *traceReader) onBeforeModel(d *abi.BeforeModelDecision) {
-	for _, edit := range d.Edits {
-		t.note(true, "replace_history")
-		t.findInvented(edit.Messages)
-	}
-	t.note(len(d.Append) > 0, "append_message")
-	t.findInvented(d.Append)
-	t.note(d.Params != nil, "set_params")
-}
-
-// findInvented records each tool result in the harness's messages that the agent itself never sent.
-func (t *traceReader) findInvented(messages []abi.Message) {
-	for _, m := range messages {
-		for _, result := range m.ToolResults {
-			t.note(!t.results[result.CallID], inventedResult)
-		}
-	}
 }
 
 func (t *traceReader) onBeforeTool(call abi.ToolCall, d *abi.BeforeToolDecision) {

@@ -13,6 +13,7 @@ type conversation struct {
 	last     *Entry         // the latest reply, until the agent's next request repeats it
 	expected *Entry         // a message from the harness, which the agent should pass on in its next request
 	params   abi.ModelParams
+	system   string // the system prompt, after the edits of start
 
 	unsent  []*Entry
 	outputs []*Call

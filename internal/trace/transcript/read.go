@@ -156,6 +156,7 @@ func (r *reader) onPrompt(p *trace.Prompt) {
 	if p.Edited != nil {
 		e.Text, e.Original, e.Hook = *p.Edited, &p.System, abi.HookStart
 	}
+	r.conversation(p.Conversation).system = e.Text
 	if e.Text != "" || e.Original != nil {
 		r.addUnsent(r.conversation(p.Conversation), e)
 	}
@@ -196,6 +197,8 @@ func (r *reader) onDecision(d *abi.Decision) {
 		c.last.Hook = abi.HookAfterModel
 		c.forgetCalls()
 		r.expect(c, *d.AfterModel.Retry)
+	case d.AfterModel != nil && c.last != nil && r.event.AfterModel != nil && r.event.AfterModel.Reply != nil:
+		r.onReplyEdit(c, *r.event.AfterModel.Reply, d.AfterModel)
 	case d.BeforeTool != nil && r.call != nil:
 		r.onBeforeTool(c, d.BeforeTool)
 	case d.AfterTool != nil && r.call != nil && r.call.Output != nil:
@@ -209,7 +212,7 @@ func (r *reader) onDecision(d *abi.Decision) {
 func (r *reader) onStart(d *abi.StartDecision) {
 	r.params = history.Params(r.params, d.Params)
 	if len(d.Tools)+len(d.HideTools) > 0 || d.Params != nil {
-		r.addAction(&Entry{Kind: Settings, Settings: &SettingsChange{d.Tools, d.HideTools, d.Params}})
+		r.addAction(&Entry{Kind: Settings, Settings: &SettingsChange{Tools: d.Tools, Hidden: d.HideTools, Params: d.Params}})
 	}
 	if r.task == nil {
 		return
@@ -253,10 +256,7 @@ func (r *reader) onBeforeModel(c *conversation, d *abi.BeforeModelDecision) {
 			e.Hook = abi.HookBeforeModel
 		}
 	}
-	if d.Params != nil {
-		c.params = history.Params(c.params, d.Params)
-		r.addAction(&Entry{Kind: Settings, Settings: &SettingsChange{Params: d.Params}})
-	}
+	r.onSingleCall(c, d)
 }
 
 func (r *reader) onBeforeTool(c *conversation, d *abi.BeforeToolDecision) {

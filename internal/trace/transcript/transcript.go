@@ -56,8 +56,11 @@ type Entry struct {
 	Calls    []*Call
 	// Unsent is true if the trace does not show that this prompt, message or history edit reached the model.
 	Unsent bool
-	// Withdrawn is true if the agent withdrew this message after one model call.
+	// Withdrawn is true if the agent or the harness gave this message or prompt to one model call only.
 	Withdrawn bool
+	// Edited is true for a reply that the agent got with the harness's edits. OriginalCalls are the model's own, or nil if those stayed.
+	Edited        bool
+	OriginalCalls *[]abi.ToolCall
 
 	Answer   *Answer
 	Span     *HistoryEdit
@@ -89,6 +92,8 @@ type SettingsChange struct {
 	Tools  []abi.Tool
 	Hidden []string
 	Params *abi.ModelParams
+	// Offered, unless nil, lists all the tools of one model call.
+	Offered *abi.ToolList
 }
 
 // EffectCall is an effect that the harness called, with its reply. Reply is nil if the episode ended first.
@@ -100,6 +105,8 @@ type EffectCall struct {
 // A Call is a tool call as the model wrote it, and what came of it.
 type Call struct {
 	abi.ToolCall
+	// ByHarness is true if the harness wrote or changed the call, in an edit of the reply.
+	ByHarness bool
 	// Rewritten is the shell line or the arguments that the harness ran in place of the model's, or nil.
 	Rewritten *string
 	// Denied or Answered is true if the call did not run, and the harness wrote its output.

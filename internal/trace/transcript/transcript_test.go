@@ -98,6 +98,32 @@ main message "2 left" passing
 main message "Hurry." by before_model
 main reply "ok"
 main message "1 left" unsent`},
+		"decisions for one call": {[]any{
+			&trace.Prompt{System: "You code."}, st.Request(st.User("Go.")),
+			&abi.Decision{BeforeModel: &abi.BeforeModelDecision{
+				System: new("You plan."), AppendSystem: "Briefly.", AppendOnce: []abi.Message{st.User("Plan.")}, Tools: new(abi.ToolList),
+			}},
+			st.Reply(st.Says("ok")), st.Request(st.Says("ok"), st.User("On.")),
+			&abi.Decision{BeforeModel: &abi.BeforeModelDecision{Edits: []abi.HistoryEdit{{From: 1, To: 3}}}},
+		}, `
+main prompt "You code."
+main message "Go."
+main prompt "You plan." by before_model was "You code." passing
+main prompt "Briefly." by before_model passing
+main message "Plan." by before_model passing
+main settings by before_model
+main reply "ok"
+main message "On." unsent
+main history by before_model unsent -2 +0`},
+		"an edited reply": {[]any{
+			st.Reply(st.Says("mine", a)),
+			&abi.Decision{AfterModel: &abi.AfterModelDecision{
+				Text: new(""), ToolCalls: &abi.ToolCallList{Calls: []abi.ToolCall{{Kind: abi.ToolKindShell, Command: "c"}}},
+			}},
+			st.BeforeTool(st.Bash("h00000001", "c")), st.Request(st.Says("", st.Bash("h00000001", "c")), st.Result("h00000001", "C")),
+		}, `
+main reply by after_model was "mine"
+  "c" gave "C"`},
 		"an edit out of range": {[]any{st.Request(), &abi.Decision{BeforeModel: &abi.BeforeModelDecision{Edits: []abi.HistoryEdit{{To: 9}}}}}, ``},
 		"text that is not UTF-8": {[]any{st.Reply(st.Says("\xff")), &trace.Aside{Reply: st.Says("title")}}, `
 main reply "\xff"

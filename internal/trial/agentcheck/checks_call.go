@@ -13,7 +13,8 @@ import (
 func (s *suite) singleCalls() *scenario {
 	first := calling(shell("touch replaced"), shell("touch removed"))
 	first.Text = "model-words"
-	sc := &scenario{afterModel: true, replies: []reply{first, calling(s.ownShell("touch not-offered")), {Text: "model-ending"}}}
+	last := reply{Text: "model-ending"} // twice, since Codex sends the second reply back as two, and the script counts replies
+	sc := &scenario{afterModel: true, replies: []reply{first, calling(s.ownShell("touch not-offered")), last, last}}
 	tools := new(abi.ToolList)
 	if s.agent.ToolHooks() {
 		tools.Add = []abi.Tool{{Name: "look_up"}}

@@ -63,6 +63,7 @@ func (t *turn) offerTools(edit wire.Edit, list *abi.ToolList) (wire.Edit, error)
 		}
 		if served := t.servedAs(tool.Name); served != "" {
 			delete(edit.HideTools, served)
+			t.offer.allow(served)
 		} else {
 			edit.AddTools = append(edit.AddTools, tool)
 		}
@@ -132,7 +133,8 @@ func (t *turn) servedAs(name string) string {
 }
 
 // answerUnknownTools fires before_tool for the calls of a reply that an agent with an adapter would refuse without a hook, since it
-// was never told of their tools. The results take the place of the agent's refusals in later requests.
+// was never told of their tools. The results take the place of the agent's refusals in later requests. A call that was not offered
+// gets its result here too, since the agent may fail on it before any hook.
 func (t *turn) answerUnknownTools(reply *wire.Reply) (results []abi.ToolResult, err error) {
 	if t.session == nil {
 		return nil, nil
@@ -140,7 +142,7 @@ func (t *turn) answerUnknownTools(reply *wire.Reply) (results []abi.ToolResult, 
 	for i, call := range reply.Message.ToolCalls {
 		isCut := reply.Finish == abi.FinishLength && i == len(reply.Message.ToolCalls)-1
 		isUnknown := t.offer.adds(call.Name) || t.offer.allows(call.Name) && t.steering.Load().defined[call.Name]
-		if isCut || !isUnknown {
+		if isCut || !isUnknown && !t.offer.forbids(call.Name) {
 			continue
 		}
 		result := abi.ToolResult{CallID: strings.Clone(call.ID)}
@@ -151,7 +153,7 @@ func (t *turn) answerUnknownTools(reply *wire.Reply) (results []abi.ToolResult, 
 		if d.Deny != nil {
 			result.Output, result.IsError = *d.Deny, true
 		} else {
-			result.Output = *d.Answer // for a harness's tool, BeforeTool returns a denial, an answer or an error
+			result.Output = *d.Answer // for such a tool, BeforeTool returns a denial, an answer or an error
 		}
 		results = append(results, result)
 	}
