@@ -71,7 +71,7 @@ func defineExports(l *Linker, handlers Code) {
 	const spareStack, stderr = 16 << 10, 2
 	l.Define(script.ExportLocate, ">",
 		SetStack(Int(l.Reserve(spareStack, 16)+spareStack)),
-		Call("_Py_DumpTraceback", Int(stderr), Call("PyThreadState_GetUnchecked")))
+		Call("_Py_DumpTraceback", Int(stderr), Call("PyGILState_GetThisThreadState")))
 }
 
 // defineBoot defines the exports that start CPython.
