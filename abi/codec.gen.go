@@ -60,7 +60,8 @@ func (m *Manifest) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -128,7 +129,8 @@ func (m *Tool) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -195,7 +197,8 @@ func (m *ToolCall) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -254,7 +257,8 @@ func (m *ToolResult) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -303,7 +307,8 @@ func (m *Image) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -368,7 +373,8 @@ func (m *Message) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -448,7 +454,8 @@ func (m *ModelParams) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -499,7 +506,8 @@ func (m *Error) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -552,7 +560,8 @@ func (m *Budget) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -684,7 +693,8 @@ func (m *Event) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -839,7 +849,8 @@ func (m *Start) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -940,7 +951,8 @@ func (m *BeforeModel) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1016,7 +1028,8 @@ func (m *AfterModel) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1087,7 +1100,8 @@ func (m *AfterTool) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1141,7 +1155,8 @@ func (m *Stop) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1194,7 +1209,8 @@ func (m *Learn) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1254,7 +1270,8 @@ func (m *Example) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1330,7 +1347,8 @@ func (m *Episode) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1453,7 +1471,8 @@ func (m *Decision) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1573,7 +1592,8 @@ func (m *StartDecision) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1650,7 +1670,8 @@ func (m *HistoryEdit) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1734,7 +1755,8 @@ func (m *BeforeModelDecision) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1812,7 +1834,8 @@ func (m *ToolList) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1876,7 +1899,8 @@ func (m *AfterModelDecision) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1922,7 +1946,8 @@ func (m *ToolCallList) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -1984,7 +2009,8 @@ func (m *BeforeToolDecision) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2035,7 +2061,8 @@ func (m *AfterToolDecision) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2076,7 +2103,8 @@ func (m *StopDecision) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2115,7 +2143,8 @@ func (m *LearnDecision) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2195,7 +2224,8 @@ func (m *EffectCall) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2303,7 +2333,8 @@ func (m *EffectReply) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2382,7 +2413,8 @@ func (m *ExecCall) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2443,7 +2475,8 @@ func (m *ExecReply) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2506,7 +2539,8 @@ func (m *ModelCall) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2588,7 +2622,8 @@ func (m *ModelReply) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2640,7 +2675,8 @@ func (m *ReadFileCall) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2679,7 +2715,8 @@ func (m *ReadFileReply) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2730,7 +2767,8 @@ func (m *WriteFileCall) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2803,7 +2841,8 @@ func (m *AgentCall) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2873,7 +2912,8 @@ func (m *AgentReply) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -2946,7 +2986,8 @@ func (m *AttemptCall) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -3028,7 +3069,8 @@ func (m *AttemptReply) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}
@@ -3103,7 +3145,8 @@ func (m *File) decode(d *decoder, at, end int) {
 			if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 				long := first >> 7
 				n, from := first&0x7f|second<<7*long, at+2+long
-				if v, next = uint64(n), from; tag&wireBytes != 0 {
+				v, next = uint64(n), from
+				if tag&wireBytes != 0 {
 					v, next = uint64(from), from+n
 				}
 			}

@@ -64,7 +64,8 @@ func (d *decoder) varint(at, end int) (v uint64, next int) {
 		if shift == 63 && c > 1 {
 			break
 		}
-		if v |= uint64(c&0x7f) << shift; c < 0x80 {
+		v |= uint64(c&0x7f) << shift
+		if c < 0x80 {
 			return v, at + 1
 		}
 	}
@@ -98,7 +99,8 @@ func room[T any](d *decoder, list []T, tag uint64, at, end int) []T {
 }
 
 func (d *decoder) count(n int) {
-	if d.items += n; d.items > maxItems {
+	d.items += n
+	if d.items > maxItems {
 		d.fail(errTooMany)
 	}
 }

@@ -91,6 +91,17 @@ func TestBudgetsLeaveRoomForTheTest(t *testing.T) {
 	}
 }
 
+func TestTheSameSourceIsADuplicateAfterAnUpgrade(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "") // The proposal is the seed's own source.
+	r.Resume, r.MaxTime = true, time.Nanosecond
+	s := must(r.try(t.Context()))
+	s.Candidates[0].Digest = "sha256:built-by-an-earlier-release"
+	must(0, s.Save(r.Out))
+	r.MaxTime = 0
+	r.expect("iterations", evolution.Seed, evolution.Duplicate)
+}
+
 func TestABudgetThatEndsTheSeedsRun(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, careful)

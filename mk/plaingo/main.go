@@ -16,14 +16,7 @@ var analyzer = &analysis.Analyzer{Name: "plaingo", Doc: "finds steps that are hi
 
 func main() { unitchecker.Main(analyzer) }
 
-// frozen lists the packages that these lint rules skip. They are compiled into released harnesses, so moving one of their lines would
-// change those modules' digests, and a run with a changed harness cannot be resumed.
-var frozen = []string{"github.com/cavesson-dev/cavesson/abi", "github.com/cavesson-dev/cavesson/examples/harnesses/lessons"}
-
 func run(pass *analysis.Pass) (any, error) {
-	if slices.Contains(frozen, pass.Pkg.Path()) {
-		return nil, nil
-	}
 	for _, file := range pass.Files {
 		for node := range ast.Preorder(file) {
 			switch node := node.(type) {

@@ -22,7 +22,8 @@ if b := d.buf; at+2 < len(b) {
 	if tag = uint64(b[at]); tag&0x85 == 0 && tag >= 8 && first&second < 0x80 {
 		long := first >> 7
 		n, from := first&0x7f|second<<7*long, at+2+long
-		if v, next = uint64(n), from; tag&wireBytes != 0 {
+		v, next = uint64(n), from
+		if tag&wireBytes != 0 {
 			v, next = uint64(from), from+n
 		}
 	}

@@ -36,9 +36,12 @@ func learn(l *harness.Learn) {
 			continue
 		}
 		lesson, err := harness.Ask(request + "\n\n" + render(e.Episode.Messages))
-		if line := oneLine(e.Instruction, taskBytes) + "\t" + oneLine(lesson, lessonBytes) + "\n"; err != nil {
+		if err != nil {
 			l.Note("no lesson: " + err.Error())
-		} else if len(memory)+len(line) <= l.MaxMemoryBytes {
+			continue
+		}
+		line := oneLine(e.Instruction, taskBytes) + "\t" + oneLine(lesson, lessonBytes) + "\n"
+		if len(memory)+len(line) <= l.MaxMemoryBytes {
 			memory += line
 		}
 	}
