@@ -144,7 +144,7 @@ func (s *sideCalls) restore(m *model.Model, message abi.Message, prompt promptDi
 	case at < 0:
 		return format.Encode(message)
 	case replies[at].text != message.Text:
-		return []string{format.Revise(new(wire.Request), replies[at].echo, message)}
+		return []string{format.Revise(new(wire.Request), replies[at].echo, withObjectArguments(message))}
 	}
 	return []string{replies[at].echo}
 }

@@ -19,6 +19,18 @@ func does(word string) bool {
 	return strings.Contains(plan, " "+word+" ") || strings.Contains(plan, " "+name+":"+word+" ")
 }
 
+// loop makes side calls until the model calls no tool.
+func loop() {
+	call := harness.ModelCall{Messages: []harness.Message{harness.User("side\nls")}, Tools: []harness.Tool{{Name: "look"}}}
+	for {
+		r, err := harness.CallModel(call)
+		if err != nil || len(r.ToolCalls) == 0 {
+			return
+		}
+		call.Messages = append(call.Messages, r.Message(), harness.Results(harness.Result{CallID: r.ToolCalls[0].ID, Output: "seen"}))
+	}
+}
+
 func init() {
 	harness.Needs(harness.EffectExec, harness.EffectModel, harness.EffectAttempt)
 	harness.OnStart(func(s *harness.Start) {
@@ -40,6 +52,21 @@ func init() {
 		}
 		if does("ask") && r.Turn == 2 {
 			_, _ = harness.Ask("Is all well?")
+		}
+		if does("once") && r.Turn == 1 {
+			r.AppendOnce("Only now.")
+			r.SetTools(nil, harness.Tool{Name: "other"})
+		}
+		if does("loop") && r.Turn == 1 {
+			loop()
+		}
+	})
+	harness.AfterModel(func(r *harness.ModelReply) {
+		if does("edit") && r.Turn == 1 {
+			r.ReplaceToolCalls(harness.ShellCall("echo $RANDOM | tee drawn"))
+		}
+		if does("reword") && r.Turn == 1 {
+			r.ReplaceText(name)
 		}
 	})
 	harness.BeforeTool(func(c *harness.ToolCall) {

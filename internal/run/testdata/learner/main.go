@@ -22,6 +22,9 @@ func init() {
 				answer, _ := harness.Ask("reflect")
 				_, err := harness.Exec("true")
 				line += answer + err.Error()
+			case "tools":
+				r, _ := harness.CallModel(harness.ModelCall{Messages: []harness.Message{harness.User("win")}, Tools: []harness.Tool{{Name: "bash"}}})
+				line += r.ToolCalls[0].Arguments
 			case "hoard":
 				line = strings.Repeat("x", l.MaxMemoryBytes)
 			}
