@@ -103,6 +103,8 @@ const (
 	exitNotFound      agentExit = 127
 )
 
+func (e agentExit) neverStarted() bool { return e == exitNotExecutable || e == exitNotFound }
+
 // neverWorked reports whether the agent failed before the model, the harness or an earlier step had acted. Only the way in
 // which the agent is installed or started can be to blame for that.
 func (e *episode) neverWorked(cause error, r gateway.Record, spent budget.Usage) bool {
@@ -116,7 +118,7 @@ func (e *episode) neverWorked(cause error, r gateway.Record, spent budget.Usage)
 	case e.Agent.AlwaysCallsModel():
 		return true
 	}
-	return exit == exitNotExecutable || exit == exitNotFound || r.Failure != "" // a command may do its work without a model
+	return exit.neverStarted() || r.Failure != "" // a command may do its work without a model
 }
 
 // setUpAdvice returns the error for an agent that failed before its first model call: the reason, and what the user should check.

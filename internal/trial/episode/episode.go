@@ -3,7 +3,6 @@
 package episode
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -368,7 +367,9 @@ func (e *episode) rootCause(ctx context.Context) error {
 		return err
 	}
 	if sub := e.subAgents.cutOff; sub != nil {
-		return cmp.Or(sub.CheckAbandoned(ctx), cause)
+		if err := sub.CheckAbandoned(ctx); err != nil {
+			return err
+		}
 	}
 	return cause
 }

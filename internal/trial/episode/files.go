@@ -82,7 +82,7 @@ func (e *episode) runFileCommand(ctx context.Context, verb, name string, c fence
 		return failed(abi.ErrorKindTooLong, why)
 	case exit == wholefile.ExitRefused:
 		return failed(abi.ErrorKindInvalid, why)
-	case e.isUntouched():
+	case agentExit(exit).neverStarted() && e.isUntouched():
 		return nil, fmt.Errorf("the files effect does not work in this fence: its command ended with status %d: %s", exit, why)
 	default:
 		return failed(abi.ErrorKindOther, strings.TrimSuffix(fmt.Sprintf("its command ended with status %d: %s", exit, why), ": "))

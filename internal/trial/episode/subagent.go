@@ -1,7 +1,6 @@
 package episode
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -56,14 +55,16 @@ type subAgent struct {
 
 // runSubAgent is the agent effect.
 func (e *episode) runSubAgent(ctx context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
-	c := call.Agent
+	c := new(*call.Agent)
+	c.Task = strings.ToValidUTF8(c.Task, "\ufffd") // as a request has it, where a control must find it
 	settings, refusal := e.checkSubAgent(c)
 	if refusal != nil {
 		return refusal, nil
 	}
 	s := &subAgent{episode: e, call: c, model: e.Model, settings: settings, stderr: e.Secrets.Log(4096)}
 	if alias := settings.Params.Model; alias != "" { // the agent is started for that model, which may speak another format
-		if s.model, settings.Params.Model = e.Aliases[alias], ""; s.model == nil {
+		s.model, settings.Params.Model = e.Aliases[alias], ""
+		if s.model == nil {
 			return nil, &gateway.BadDecision{Reason: fmt.Sprintf("%.80q is not a model alias; this run has %q", alias, slices.Sorted(maps.Keys(e.Aliases)))}
 		}
 	}
@@ -74,7 +75,7 @@ func (e *episode) runSubAgent(ctx context.Context, call *abi.EffectCall) (*abi.E
 	e.stopCheckpoints()
 
 	cause := s.run(ctx)
-	if untouched && errors.As(cause, new(agentExit)) && !s.prompted {
+	if exit, _ := errors.AsType[agentExit](cause); untouched && exit.neverStarted() {
 		cause = fmt.Errorf("a sub-agent cannot start in this fence: %s", e.lastLine(s.stderr))
 	}
 	reply, end, err := s.outcome(ctx, cause)
@@ -139,7 +140,9 @@ func (s *subAgent) run(ctx context.Context) (cause error) {
 	if ctx.Err() != nil {
 		e.subAgents.cutOff = s.gateway
 	} else if mayHideOutage(cause) {
-		return cmp.Or(s.gateway.CheckAbandoned(ctx), cause)
+		if err := s.gateway.CheckAbandoned(ctx); err != nil {
+			return err
+		}
 	}
 	return cause
 }
@@ -214,7 +217,10 @@ func (s *subAgent) outcome(ctx context.Context, cause error) (*abi.EffectReply, 
 	case exited && exit != 0:
 		why := strings.TrimPrefix(e.lastLine(s.stderr), builtin.Name+": ")
 		end.Reason = strings.TrimSuffix(end.Reason+": "+why, ": ")
-		failure := &abi.Error{Kind: cmp.Or(s.rejected, new(abi.Error)).Kind, Message: "the sub-agent did not finish: " + end.Reason}
+		failure := &abi.Error{Message: "the sub-agent did not finish: " + end.Reason}
+		if s.rejected != nil {
+			failure.Kind = s.rejected.Kind
+		}
 		return &abi.EffectReply{Error: failure}, end, nil
 	}
 	end.Reason = "" // the cause speaks of an episode, and By says as much

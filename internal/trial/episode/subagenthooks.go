@@ -56,7 +56,8 @@ func (s *subAgent) Fire(event *abi.Event) (*abi.Decision, error) {
 
 func (s *subAgent) noteReply(m *abi.AfterModel) {
 	s.budget.Count(budget.Usage{SubAgentCalls: 1})
-	if s.rejected = m.Error; m.Reply == nil {
+	s.rejected = m.Error
+	if m.Reply == nil {
 		return
 	}
 	a := &trace.Aside{Conversation: s.conversation, Reply: *m.Reply, InputTokens: int64(m.InputTokens), OutputTokens: int64(m.OutputTokens)}
