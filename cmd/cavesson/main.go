@@ -108,7 +108,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(explainFlag)
 	root.AddCommand(newCommand(), buildCommand(), checkCommand(), runCommand(), evalCommand(), evolveCommand(),
 		compareCommand(), reportCommand(), replayCommand(), tasksCommand(), fenceCommand(), cacheCommand(), doctorCommand(),
-		workerCommand(), clusterCommand(), examplesCommand(), sdkCommand(), versionCommand())
+		workerCommand(), clusterCommand(), examplesCommand(), sdkCommand(), testServerCommand(), versionCommand())
 	finishHelp(root)
 	refuseRepeats(root)
 	return root

@@ -79,8 +79,8 @@ func (h *Harness) steer(d abi.StartDecision) error {
 		h.tools = append(h.tools, tool)
 	}
 	h.hidden = d.HideTools
-	if h.defines(shellTool) {
-		return fmt.Errorf("the agent already has a tool %q; choose another name, or answer its calls in before_tool", shellTool)
+	if i := slices.IndexFunc(h.AgentTools, h.defines); i >= 0 {
+		return fmt.Errorf("the agent already has a tool %q; choose another name, or answer its calls in before_tool", h.AgentTools[i])
 	}
 	return h.checkAlias(d.Params)
 }
@@ -91,12 +91,12 @@ func (h *Harness) defines(name string) bool {
 
 func (h *Harness) checkToolList(list abi.ToolList) error {
 	for _, name := range list.Keep {
-		if name != shellTool && !h.defines(name) {
+		if !slices.Contains(h.AgentTools, name) && !h.defines(name) {
 			return fmt.Errorf("it keeps the tool %q, which is neither the agent's nor the harness's; add it instead", name)
 		}
 	}
 	for _, tool := range list.Add {
-		if tool.Name == shellTool || h.defines(tool.Name) {
+		if slices.Contains(h.AgentTools, tool.Name) || h.defines(tool.Name) {
 			return fmt.Errorf("it adds the tool %q, which exists already; keep it instead", tool.Name)
 		}
 	}
@@ -108,7 +108,7 @@ func (h *Harness) offered(c *conversation) []string {
 	if c.tools != nil {
 		return slices.Concat(c.tools.Keep, toolNames(c.tools.Add))
 	}
-	all := append([]string{shellTool}, toolNames(h.tools)...)
+	all := slices.Concat(h.AgentTools, toolNames(h.tools))
 	return slices.DeleteFunc(all, func(name string) bool { return slices.Contains(h.hidden, name) })
 }
 

@@ -36,7 +36,7 @@ func (h *Harness) start(s *abi.Start) Started {
 	h.t.Helper()
 	manifest := h.module.Manifest()
 	s.Hooks = []abi.Hook{abi.HookStart, abi.HookBeforeModel, abi.HookAfterModel, abi.HookBeforeTool, abi.HookAfterTool, abi.HookStop}
-	s.Agent, s.Tools, s.CanDefineTools, s.Workdir = "builtin", []string{shellTool}, true, workdir
+	s.Agent, s.Tools, s.CanDefineTools, s.Workdir = "builtin", h.AgentTools, true, workdir
 	s.Effects, s.Models, s.Memory, s.ContextWindow = manifest.Effects, h.Models, h.Memory, uint64(h.ContextWindow)
 	d := value(h.must(&abi.Event{Hook: abi.HookStart, Start: s}).Start)
 	task := *cmp.Or(d.Task, &s.Instruction)

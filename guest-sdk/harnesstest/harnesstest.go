@@ -54,6 +54,8 @@ type Harness struct {
 	ContextWindow int
 	Conversation  string
 	SubAgent      bool
+	// AgentTools names the agent's own tools. The default is "bash" alone.
+	AgentTools []string
 	// Models are the aliases that the harness may choose, as with --alias.
 	Models []string
 	// Memory is sent with the start and learn events. [Harness.Learn] changes it.
@@ -69,7 +71,7 @@ type Harness struct {
 	// Adopted is the number of the attempt whose work the harness chose as the episode's result, or 0.
 	Adopted int
 
-	t             testing.TB
+	t             Test
 	module        *host.Module
 	instance      *host.Instance
 	conversations map[string]*conversation
@@ -95,11 +97,27 @@ func Open(t testing.TB, path string) *Harness {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return Attach(t, module)
+}
+
+// Test is the part of [testing.TB] that a [Harness] uses. Fatal must not return.
+type Test interface {
+	Helper()
+	Fatal(args ...any)
+	Logf(format string, args ...any)
+	Context() context.Context
+	Cleanup(func())
+}
+
+// Attach is [New] for a module that is loaded already.
+func Attach(t Test, module *host.Module) *Harness {
+	t.Helper()
 	h := &Harness{
 		Seed: 1, Left: harness.Budget{ModelCalls: 200, Tokens: 20_000_000, Time: 30 * time.Minute}, Conversation: abi.MainConversation,
-		ContextWindow: 200_000,
-		t:             t, module: module, conversations: map[string]*conversation{}, tools: module.Manifest().Tools,
+		ContextWindow: 200_000, AgentTools: []string{shellTool},
+		t: t, module: module, conversations: map[string]*conversation{}, tools: module.Manifest().Tools,
 	}
+	var err error
 	h.instance, err = module.Start(host.Effects{
 		abi.EffectExec: h.exec, abi.EffectModel: h.ask, abi.EffectAttempt: h.attempt, abi.EffectFiles: h.file, abi.EffectAgent: h.agent,
 	})

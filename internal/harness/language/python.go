@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/harness/sdk"
 )
 
 // python implements [Language] for Python. Nothing compiles it: its source is attached to the interpreter of package python.
@@ -40,4 +41,15 @@ func (python) CheckLayout(src Source) error {
 	return nil
 }
 
-func (python) Scaffold() (files.Tree, error) { return starterFiles("python") }
+func (python) Scaffold() (files.Tree, error) {
+	tree, err := starterFiles("python")
+	if err != nil {
+		return nil, err
+	}
+	sdkFiles, err := readUnder(sdk.Source, "python/cavesson", "__init__.py", "_binary.py", "abi", "harness", "testing")
+	if err != nil {
+		return nil, err
+	}
+	tree.Add(sdkCopyDir+"/cavesson", sdkFiles)
+	return tree, nil
+}

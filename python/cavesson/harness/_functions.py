@@ -29,10 +29,15 @@ def finish(returned: object) -> object:
         return returned
     import asyncio
 
-    # An async hook may run an async tool through run_tool. Loops do not nest, so the outer one waits meanwhile.
     outer = asyncio._get_running_loop()
+    task = asyncio.current_task(outer) if outer else None
+    if outer is None or task is None:
+        return asyncio.run(returned)
+    # An async hook is running an async tool through run_tool. Loops do not nest, so the hook's steps aside meanwhile.
+    asyncio._leave_task(outer, task)
     asyncio._set_running_loop(None)
     try:
         return asyncio.run(returned)
     finally:
         asyncio._set_running_loop(outer)
+        asyncio._enter_task(outer, task)
