@@ -15,10 +15,13 @@ func (s *suite) singleCalls() *scenario {
 	first.Text = "model-words"
 	last := reply{Text: "model-ending"} // twice, since Codex sends the second reply back as two, and the script counts replies
 	sc := &scenario{afterModel: true, replies: []reply{first, calling(s.ownShell("touch not-offered")), last, last}}
-	tools := new(abi.ToolList)
+	tools, harnessTools := new(abi.ToolList), []string{"look_usual", "look_hidden", "look_added"}
 	if s.agent.ToolHooks() {
-		tools.Add = []abi.Tool{{Name: "look_up"}}
-		sc.replies[1].Calls = append(sc.replies[1].Calls, call{"look_up", `{"word":"one"}`})
+		sc.start = &abi.StartDecision{Tools: []abi.Tool{{Name: "look_usual"}, {Name: "look_hidden"}}, HideTools: []string{"look_hidden"}}
+		tools.Keep, tools.Add = []string{"look_usual", "look_hidden"}, []abi.Tool{{Name: "look_added"}}
+		for _, name := range harnessTools {
+			sc.replies[1].Calls = append(sc.replies[1].Calls, call{name, "{}"})
+		}
 	}
 	sc.decide = func(e *abi.Event) *abi.Decision {
 		switch {
@@ -27,8 +30,8 @@ func (s *suite) singleCalls() *scenario {
 			return &abi.Decision{BeforeModel: &abi.BeforeModelDecision{AppendOnce: once, AppendSystem: "once-system"}}
 		case e.BeforeModel != nil && e.Turn == 2:
 			return &abi.Decision{BeforeModel: &abi.BeforeModelDecision{Tools: tools}}
-		case e.BeforeTool != nil && e.BeforeTool.Name == "look_up":
-			return &abi.Decision{BeforeTool: &abi.BeforeToolDecision{Answer: new("looked-up")}}
+		case e.BeforeTool != nil && slices.Contains(harnessTools, e.BeforeTool.Name):
+			return &abi.Decision{BeforeTool: &abi.BeforeToolDecision{Answer: new("answer of " + e.BeforeTool.Name)}}
 		case e.AfterModel != nil && e.AfterModel.Reply != nil:
 			return &abi.Decision{AfterModel: editReply(e.AfterModel.Reply)}
 		}
@@ -41,11 +44,12 @@ func (s *suite) singleCalls() *scenario {
 			}
 		}},
 		{"before_model-tools", "before_model chooses the tools of one call, and no other runs", func(o *outcome) {
-			o.expect(len(o.request(1).Tools) == len(tools.Add) && len(o.last().Tools) == len(o.first().Tools), "other tools were offered")
+			listed := len(tools.Keep) + len(tools.Add)
+			o.expect(len(o.request(1).Tools) == listed && len(o.last().Tools) == len(o.first().Tools), "other tools were offered")
 			o.expect(!o.made("not-offered"), "a tool that was not offered ran")
 			o.expectResult("is not available")
-			if s.agent.ToolHooks() {
-				o.expectOrdinaryResult("looked-up")
+			for _, name := range harnessTools[:listed] {
+				o.expectOrdinaryResult("answer of " + name)
 			}
 		}},
 		{"after_model-edit", "after_model edits a reply's text and calls", func(o *outcome) {

@@ -90,16 +90,17 @@ func (t *turn) historyHasCall(id string) bool {
 // on, so a control has to take it out again. Otherwise a harness that spoils a reply would get an error in place of its zero.
 type revisions struct {
 	mu        sync.Mutex
-	originals map[messagesHash]abi.Message // by the hash of the edited reply
+	originals map[messagesHash][]abi.Message // by the hash of the edited reply, which several may share
 }
 
 func (v *revisions) add(edited, original abi.Message) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.originals == nil {
-		v.originals = map[messagesHash]abi.Message{}
+		v.originals = map[messagesHash][]abi.Message{}
 	}
-	v.originals[messagesHash{}.extend(&edited)] = withObjectArguments(original)
+	key := messagesHash{}.extend(&edited)
+	v.originals[key] = append(v.originals[key], withObjectArguments(original))
 }
 
 // undo returns r's raw messages with the model's own replies in place of the edited ones, or nil if r has none. The results that
@@ -107,16 +108,17 @@ func (v *revisions) add(edited, original abi.Message) {
 func (v *revisions) undo(f wire.Format, r *wire.Request) (messages []string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	found := false
+	used := map[messagesHash]int{}
 	for rest := r.Messages; len(rest) > 0; {
 		m := rest[0]
 		rest = rest[1:]
-		original, isEdited := v.originals[messagesHash{}.extend(&m.Message)]
-		if !isEdited {
+		key := messagesHash{}.extend(&m.Message)
+		if used[key] == len(v.originals[key]) {
 			messages = append(messages, m.Raw)
 			continue
 		}
-		found = true
+		original := v.originals[key][used[key]]
+		used[key]++
 		var outputs []string
 		for ; len(rest) > 0 && len(rest[0].ToolResults) > 0; rest = rest[1:] {
 			for _, result := range rest[0].ToolResults {
@@ -128,7 +130,7 @@ func (v *revisions) undo(f wire.Format, r *wire.Request) (messages []string) {
 			messages = append(messages, f.Encode(responseTo(original, strings.Join(outputs, "\n")))...)
 		}
 	}
-	if !found {
+	if len(used) == 0 {
 		return nil
 	}
 	return messages

@@ -98,7 +98,8 @@ func TestARejectionOfAnEditIsTheEpisodesOwn(t *testing.T) {
 	for name, spoil := range map[string]func(*loop){
 		"a reply's call": func(l *loop) { l.turn(nil, withCalls(abi.ToolCall{ID: poison, Name: poison})) },
 		"one call": func(l *loop) {
-			l.turn(nil, nil)
+			l.turn(nil, withCalls()) // two edited replies that read the same, for the control to undo
+			l.turn(nil, withCalls())
 			l.decide = func(*abi.Event) *abi.Decision {
 				return &abi.Decision{BeforeModel: &abi.BeforeModelDecision{
 					AppendOnce: []abi.Message{user(poison)}, AppendSystem: poison, Tools: &abi.ToolList{Add: []abi.Tool{{Name: poison}}},
