@@ -61,6 +61,18 @@ func (r *rig) expectNotes(task string, want ...string) {
 	}
 }
 
+func TestFilesThatAreReadAreNotTheFencesOutput(t *testing.T) {
+	t.Parallel()
+	r := newClerkRig(t, clerk)
+	r.Sandboxes.Agent.Limits.OutputBytes = 100_000
+	for name, order := range map[string]string{"read": "#copy large copy", "printed": "#exec cat large"} {
+		r.task(name, order, passesIf("true"), "environment/large", strings.Repeat("x", 200_000))
+	}
+	r.run()
+	r.expectNotes("read", "copied")
+	r.expect(clerk, "printed", trial.Graded, 1, "of output") // the control
+}
+
 func TestAHarnessReadsAndWritesFiles(t *testing.T) {
 	t.Parallel()
 	r := newClerkRig(t, clerk)

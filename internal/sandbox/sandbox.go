@@ -107,10 +107,16 @@ func writtenBy(spec fence.Spec) (dirs []string) {
 // Run is [fence.Fence.Run] with the configured variables, which the command's own override, and with its output counted
 // against the limit. If the fence was closed because the machine ran out of disk or memory, the error says so.
 func (f *Fence) Run(ctx context.Context, c fence.Command) (exit int, err error) {
-	c.Env = slices.Concat(f.env, c.Env)
 	if f.countsOutput {
 		c.Stdout, c.Stderr = f.guard.Writer(c.Stdout), f.guard.Writer(c.Stderr)
 	}
+	return f.RunUncounted(ctx, c)
+}
+
+// RunUncounted is like [Fence.Run], but the output does not count against the limit. It is for our own programs, whose output is data
+// that the caller bounds.
+func (f *Fence) RunUncounted(ctx context.Context, c fence.Command) (exit int, err error) {
+	c.Env = slices.Concat(f.env, c.Env)
 	exit, err = f.Fence.Run(ctx, c)
 	if errors.Is(err, fence.ErrClosed) {
 		if fault := f.guard.Report().Err(nil); fault != nil {

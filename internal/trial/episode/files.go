@@ -70,7 +70,7 @@ func (e *episode) runFileCommand(ctx context.Context, verb, name string, c fence
 	if path.IsAbs(name) {
 		c.Dir = "/" // the workspace may be gone
 	}
-	exit, err := e.fence.Run(limited, c)
+	exit, err := e.fence.RunUncounted(limited, c)
 	switch why := e.lastLine(complaint); {
 	case errors.Is(err, errExecTimeout):
 		return failed(abi.ErrorKindOther, "that took more than a minute")
