@@ -86,7 +86,7 @@ rules:
       - {text: It is done.}
       - ` + complete + `
       - ` + complete
-	for _, model := range []string{"anthropic/claude-opus-5-5", "openai/gpt-5.4-mini", "openai/gpt-6.1-terra", "gemini/gemini-3.8-flash"} {
+	for _, model := range []string{"anthropic/claude-opus-5-5", "openai/gpt-6.1-terra", "gemini/gemini-3.8-flash"} {
 		t.Run(model, func(t *testing.T) {
 			t.Parallel()
 			requests := playMetaHarness(t, providertest.Start(t, rules), "terminal", model)

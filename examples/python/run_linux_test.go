@@ -6,7 +6,6 @@ package python
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -79,26 +78,31 @@ func results(t *testing.T, run string) (trials []trial.Result) {
 func TestTheDemoScoresAsInGo(t *testing.T) {
 	t.Parallel()
 	dir := newProject(t, nil)
-	rewards := func(folder string) map[string]float64 {
-		args := []string{"run", "--harness", "none", "--grant", "exec", "--tasks", "examples/tasks", "--model", "scripted/examples/demo-model.yaml", "--out", folder}
+	demo := func(folder string) map[string]trial.Result {
+		args := []string{"run", "--harness", "none", "--grant", "exec", "--tasks", "examples/tasks", "--model", "scripted/examples/demo-model.yaml"}
 		for _, name := range []string{"briefing", "second-look", "clip"} {
 			args = append(args, "--harness", "examples/"+folder+"/"+name)
 		}
-		cavesson(t, dir, nil, args...)
-		byTrial := map[string]float64{}
+		cavesson(t, dir, nil, append(args, "--out", folder)...)
+		trials := map[string]trial.Result{}
 		for _, r := range results(t, filepath.Join(dir, folder)) {
-			byTrial[r.Harness+" on "+r.Task] = *r.Reward
+			trials[r.Harness+" on "+r.Task] = r
 		}
-		return byTrial
+		return trials
 	}
-	inGo, inPython := rewards("harnesses"), rewards("python")
-	if !maps.Equal(inGo, inPython) {
-		t.Errorf("in Go the rewards are\n%v\nand in Python\n%v", inGo, inPython)
+	inGo, inPython := demo("harnesses"), demo("python")
+	for name, want := range inGo {
+		if got, ok := inPython[name]; !ok || *got.Reward != *want.Reward || got.Usage.ModelCalls != want.Usage.ModelCalls {
+			t.Errorf("%s in Python is\n%+v\nand in Go\n%+v", name, got, want)
+		}
 	}
-	for harness, task := range map[string]string{"briefing": "count-statuses", "second-look": "merge-lists", "clip": "noisy-build"} {
-		if inPython[harness+" on "+task] <= inPython["none on "+task] {
+	for harness, task := range map[string]string{"briefing": "count-statuses", "second-look": "merge-lists"} {
+		if *inPython[harness+" on "+task].Reward <= *inPython["none on "+task].Reward {
 			t.Errorf("%s does not help on %s", harness, task)
 		}
+	}
+	if inPython["clip on noisy-build"].Usage.InputTokens*2 > inPython["none on noisy-build"].Usage.InputTokens {
+		t.Error("clip does not halve the tokens of noisy-build")
 	}
 }
 

@@ -8,6 +8,7 @@ from cavesson import harness
 harness.needs("files")
 
 PAGE = 200  # lines
+LONGEST = 1_000_000  # characters
 
 
 @harness.tool
@@ -38,6 +39,8 @@ def replace_text(path: str, old: str, new: str) -> str:
         old: The file must hold this exactly once, white space included.
     """
     text = read(path)
+    if "[secret]" in text:  # the host may have masked a key, which writing the text back would destroy
+        raise harness.ToolError("the file may hold a secret; use the shell")
     at = text.find(old)
     if not old or at < 0:
         raise harness.ToolError("the file does not hold old; view it, and copy the text exactly")
@@ -56,6 +59,6 @@ def read(path: str) -> str:
         text = harness.read_text(path)
     except harness.EffectError as error:
         raise harness.ToolError(error.message) from error
-    if "\0" in text:
-        raise harness.ToolError("the file is binary; use the shell")
+    if "\0" in text or len(text) > LONGEST:
+        raise harness.ToolError("the file is binary or very long; use the shell")
     return text

@@ -32,6 +32,7 @@ Mark each of these as done or still to do:
 If all are done, call task_complete again."""
 
 MEDIA_TYPES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
+LARGEST_IMAGE = 15_000_000  # bytes; a side call may have 16 MiB
 MOST_CUT_REPLIES = 3  # in a row
 
 
@@ -112,8 +113,8 @@ def image_read(file_path: str, image_read_instruction: str) -> str:
         raise harness.ToolError(f"The name must end in one of {', '.join(MEDIA_TYPES)}. Convert the file to PNG first.")
     try:
         data = harness.read_file(file_path)
-        if not data:
-            raise harness.ToolError(f"{file_path} is empty.")
+        if not 0 < len(data) <= LARGEST_IMAGE:
+            raise harness.ToolError(f"The file has {len(data)} bytes, and an image may have 1 to {LARGEST_IMAGE}.")
         answer = harness.ask(image_read_instruction, images=[harness.Image(f"image/{media_type}", data)])
     except harness.EffectError as error:
         raise harness.ToolError(error.message) from error
