@@ -41,7 +41,7 @@ func evolveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "evolve --from HARNESS --tasks DIR --out DIR",
 		Short: "Have an agent propose harnesses, keep the best, and test it on tasks that it never saw",
-		Example: `  cavesson evolve --from examples/harnesses/clip --tasks my-tasks --model openai/gpt-6-luna --reps 2 \
+		Example: `  cavesson evolve --from examples/python/clip --tasks my-tasks --model openai/gpt-6-luna --reps 2 \
       --proposer claude --proposer-model anthropic/claude-sonnet-5-5 --iterations 20 --max-cost 100 --out evolution`,
 		Args: exactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -15,7 +15,7 @@ func examplesCommand() *cobra.Command {
 		Use:   "examples",
 		Short: "Write the example harnesses, tasks and scripted models, in a new folder",
 		Example: `  cavesson examples
-  cavesson run --harness none --harness examples/harnesses/second-look --tasks examples/tasks \
+  cavesson run --harness none --harness examples/python/second-look --tasks examples/tasks \
       --model scripted/examples/demo-model.yaml --out first-run`,
 		Args: exactArgs(0),
 		RunE: func(*cobra.Command, []string) error {

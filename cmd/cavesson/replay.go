@@ -24,9 +24,9 @@ func replayCommand() *cobra.Command {
 With a trial's folder, it finds the first event at which a harness does not do what was recorded, and then exits with 1.
 With the folder of a run, of eval's calls or of an evolution, it tells in how many episodes a harness would act, where and
 how, and what a real run of it would cost. It exits with 1 if the harness faults.`,
-		Example: `  cavesson replay first-run --with examples/harnesses/clip
+		Example: `  cavesson replay first-run --with examples/python/clip
   cavesson replay first-run/trials/second-look/fix-script/1
-  cavesson replay first-run/trials/none/noisy-build/1 --with examples/harnesses/clip`,
+  cavesson replay first-run/trials/none/noisy-build/1 --with examples/python/clip`,
 		Args: exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			builder, err := newBuilder(engine)

@@ -30,7 +30,7 @@ func runCommand() *cobra.Command {
 
 Each flag can also be set as CAVESSON_FLAG_NAME, or under its name in cavesson.yaml.
 Keys come from OPENAI_API_KEY, ANTHROPIC_API_KEY and the like, and never enter the fence.`,
-		Example: `  cavesson run --harness none --harness examples/harnesses/second-look \
+		Example: `  cavesson run --harness none --harness examples/python/second-look \
       --tasks examples/tasks --model openai/gpt-6-luna --reps 3 --out first-run
   cavesson run --config matrix.yaml --dry-run --estimate-from first-run
   cavesson run --config matrix.yaml --out second-run --resume`,

@@ -45,21 +45,40 @@ func build(to, pkg string) error {
 	return nil
 }
 
-// Without the tag tools, the other pages' blocks are only parsed.
+// The pages lead with Python, whose interpreter is a download. So without the tag tools, their blocks are only parsed, and the README is
+// followed in Go.
 func TestEveryBlock(t *testing.T) {
 	t.Parallel()
 	recipes, err := txtar.ParseFile("testdata/recipes.txtar")
 	check(t, err)
 	pl, env := planner{recipes, map[string]int{}}, commonEnv(t)
 	for _, p := range manual(t) {
-		if steps := pl.plan(t, p); len(steps) > 0 && (withTools || p.name == "README.md") {
-			t.Run(strings.TrimPrefix(p.name, "docs/"), func(t *testing.T) {
+		run := func(name string, steps []step) {
+			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				follow(t, p.name, newUserEnv(t, env, string(recipes.Comment)), steps)
 			})
 		}
+		steps := pl.plan(t, p)
+		if withTools && len(steps) > 0 {
+			run(strings.TrimPrefix(p.name, "docs/"), steps)
+		}
+		if p.name == "README.md" {
+			run("README.md in Go", inGo(steps))
+		}
 	}
 	pl.checkAllUsed(t)
+}
+
+// inGo returns the steps of a reader who chooses Go for the new harness.
+func inGo(steps []step) (changed []step) {
+	for _, s := range steps {
+		if s.lang != "python" {
+			s.text = strings.ReplaceAll(s.text, "--lang python", "--lang go")
+			changed = append(changed, s)
+		}
+	}
+	return changed
 }
 
 // follow runs a page's blocks in order. A text block must match the output of its recipe, or else of the block before it.

@@ -33,10 +33,11 @@ var notRun = map[string]string{
 
 // usual has the recipes for blocks that have none of their own.
 var usual = map[string]string{
-	"sh":   `. "$BLOCK"`,
-	"go":   `check_go "$BLOCK"`,
-	"rust": `cp "$BLOCK" sample.rs; cavesson check sample.rs`,
-	"wat":  `wat2wasm "$BLOCK" -o sample.wasm; cavesson check sample.wasm`,
+	"sh":     `. "$BLOCK"`,
+	"python": `check_python "$BLOCK"`,
+	"go":     `check_go "$BLOCK"`,
+	"rust":   `cp "$BLOCK" sample.rs; cavesson check sample.rs`,
+	"wat":    `wat2wasm "$BLOCK" -o sample.wasm; cavesson check sample.wasm`,
 }
 
 var (

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/harness/python"
 	"github.com/cavesson-dev/cavesson/internal/model/providertest"
 	"github.com/cavesson-dev/cavesson/internal/model/script"
 )
@@ -34,6 +35,7 @@ func commonEnv(t *testing.T) []string {
 		"OPENAI_API_KEY=made-up", "ANTHROPIC_API_KEY=made-up", "GEMINI_API_KEY=made-up", "HTTP_PROXY=" + server.URL,
 		"OPENAI_BASE_URL=" + server.URL + "/v1", "ANTHROPIC_BASE_URL=" + server.URL, "GOOGLE_GEMINI_BASE_URL=" + server.URL,
 		"NO_PROXY=127.0.0.1", "PROPOSER=" + serve(t, "testdata/proposer.yaml").URL + "/v1",
+		"CAVESSON_TEST_PYTHON=" + os.Getenv("CAVESSON_TEST_PYTHON"), python.WheelVariable + "=" + os.Getenv(python.WheelVariable),
 		"STRICT=" + serveStrictly(t).URL, "STRICT_KEY=" + providertest.Key,
 	}
 }

@@ -70,7 +70,7 @@ def shorten_history(request: harness.ModelRequest) -> None:
         if not state.overflowed:
             return
         replacement = [
-            harness.user(f"The log of your work so far is lost. The terminal last showed:\n{screen[-1000:]}")
+            harness.user(f"The log of your work is lost. The terminal last showed:\n{screen[-1000:]}")
         ]
     request.replace(state.task, len(messages), replacement)
 
