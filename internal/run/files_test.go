@@ -1,6 +1,8 @@
 package run
 
 import (
+	"archive/tar"
+	"bytes"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -10,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
@@ -143,7 +147,13 @@ func TestTheNewEffectsNeedTheirGrantsAndAShellForSubAgents(t *testing.T) {
 		}
 	}
 	r.Harnesses, r.Agents, r.Grant = []string{bare}, []agent.Agent{agent.Command("true")}, all
-	r.task("task", "Work.", passesIf("true"), "environment/Dockerfile", "FROM "+pushed(t, imagetest.Tiny(t))+"\nRUN rm /bin/bash\n")
+	var whiteout bytes.Buffer
+	layer := tar.NewWriter(&whiteout)
+	must(0, layer.WriteHeader(&tar.Header{Name: "usr/bin/.wh.bash"}))
+	must(0, layer.Close())
+	noBash := imagetest.New(t, v1.Config{}, must(os.ReadFile(imagetest.Tiny(t))), whiteout.Bytes())
+	ref := imagetest.Push(t, imagetest.Registry(t), "no-bash", noBash) + "@" + must(noBash.Digest()).String()
+	r.task("task", "Work.", passesIf("true"), "task.toml", inImage(ref))
 	if _, err := r.plan(); !strings.Contains(fmt.Sprint(err), "add bash to the image, or do not grant agent") {
 		t.Errorf("got %v", err)
 	}
