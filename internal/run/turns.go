@@ -32,8 +32,9 @@ type batch struct {
 
 type trialEnd struct {
 	cell
-	try *try
-	err error
+	try     *try
+	err     error
+	sharing *trial.Sharing // nil if the trial shares nothing
 }
 
 // runCells runs the given trials that have no reward yet, in order and several at once. It reports whether it ran them all.
@@ -97,16 +98,12 @@ func (b *batch) run(c cell, after <-chan struct{}, placed func()) {
 	sharing := b.sharingOf(c, placed, b.idle)
 	if sharing == nil {
 		placed()
-	} else {
-		// Release it last, so that those who wait are not let loose on a model that this trial has found to be down.
-		defer sharing.Release()
-		if after != nil {
-			<-after
-		}
+	} else if after != nil {
+		<-after
 	}
 	try, err := b.runTrial(b.ctx, c, sharing)
 	placed()
-	b.ends <- trialEnd{c, try, err}
+	b.ends <- trialEnd{c, try, err, sharing}
 }
 
 // idle is [trial.Sharing.Idle].
@@ -125,6 +122,11 @@ func (b *batch) wait() {
 		b.underWay--
 		b.running--
 		b.takeEnd(end)
+		// Release the episode after takeEnd, so that those who wait are not let loose on a model that this trial has found to be down,
+		// and before the next trial starts, which would otherwise wait for it and lose its turn to a later one.
+		if end.sharing != nil {
+			end.sharing.Release()
+		}
 	case <-b.pauses:
 		b.running--
 	case answer := <-b.wakes:
