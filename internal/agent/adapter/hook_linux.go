@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"os"
 	"strings"
+
+	"github.com/cavesson-dev/cavesson/internal/base/exit"
 )
 
 // init runs the hook relay and exits, if the process was started as [HookCommand]. cmd/cavesson/roles.go lists all such roles.
@@ -18,7 +20,7 @@ func init() {
 		fmt.Fprintln(os.Stderr, "the harness's hook failed:", err)
 		os.Exit(2)
 	}
-	os.Exit(0)
+	exit.Success()
 }
 
 // relay posts standard input to the gateway's hook endpoint, and prints the answer. It uses no proxy, and has no timeout or

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cavesson-dev/cavesson/internal/agent/shell"
+	"github.com/cavesson-dev/cavesson/internal/base/exit"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
@@ -34,7 +35,7 @@ func init() {
 		// Print the error on one line, because only the last line of standard error is recorded as why the trial failed.
 		logger.Fatalf("%s: %s", Name, strings.Join(strings.Fields(err.Error()), " "))
 	}
-	os.Exit(0)
+	exit.Success()
 }
 
 func run() error {

@@ -8,6 +8,8 @@ import (
 	"path"
 	"strconv"
 	"syscall"
+
+	"github.com/cavesson-dev/cavesson/internal/base/exit"
 )
 
 // init runs the program and exits, if the process was started under [Name]. cmd/cavesson/roles.go lists all such roles.
@@ -24,7 +26,7 @@ func init() {
 		err = read(name, limit)
 	}
 	if err == nil {
-		os.Exit(0)
+		exit.Success()
 	}
 	if withPath, ok := errors.AsType[*fs.PathError](err); ok {
 		err = withPath.Err // the caller knows the path
