@@ -99,7 +99,7 @@ func (e *episode) runOn(t *testing.T, m *model.Model) (stdout, stderr string, er
 	}
 	var out, log bytes.Buffer
 	cmd := &exec.Cmd{Path: must(os.Executable()), Args: []string{Name}, Dir: dir, Stdout: &out, Stderr: &log, Env: []string{
-		"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0", api.KeyVar + "=" + token, EnvInstructionFile + "=" + instruction,
+		"PATH=" + os.Getenv("PATH"), api.KeyVar + "=" + token, EnvInstructionFile + "=" + instruction,
 		EnvModel + "=" + m.Name, EnvGateway + "=http://" + l.Addr().String(), EnvToken + "=" + token, EnvTool + "=" + e.tool,
 	}}
 	cmd.Env = append(cmd.Env, Env(m.Format(), m.Target(), m.Scripted)...)
@@ -165,7 +165,8 @@ func TestTerminalHooks(t *testing.T) {
     - {name: terminal, arguments: {keys: [touch, Space, denied, Enter]}}
     - {name: terminal, arguments: {keys: [rewrite, Enter], wait: 60}}
     - {name: terminal, arguments: {keys: [C-c]}}
-    - {name: terminal, arguments: {keystrokes: ls}}`
+    - {name: terminal, arguments: {keystrokes: ls}}
+  - bash: exit` // No fence ends the shell here, and it would outlive the test.
 		var seen []string
 		e.decide = func(event *abi.Event) (d abi.Decision) {
 			switch call := event.BeforeTool; {
@@ -185,7 +186,7 @@ func TestTerminalHooks(t *testing.T) {
 		if !strings.HasPrefix(got[4], "Error: The call is not valid") {
 			t.Errorf("got %q", got[4])
 		}
-		if diff := gocmp.Diff([]string{"echo one; (exit 3)", "touch denied", "rewrite"}, seen); diff != "" {
+		if diff := gocmp.Diff([]string{"echo one; (exit 3)", "touch denied", "rewrite", "exit"}, seen); diff != "" {
 			t.Error(diff)
 		}
 	})
