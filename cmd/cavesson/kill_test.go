@@ -4,6 +4,7 @@ package main
 
 import (
 	"database/sql"
+	"flag"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -30,7 +31,13 @@ import (
 // own and no parent.
 const stubborn = `trap '' HUP INT TERM; (setsid sleep 300 &); sleep 300 & echo litter >litter; `
 
-func TestKillsLeaveNothing(t *testing.T) { killRepeatedly(t, 20) }
+// The tag tools raises both defaults.
+var (
+	kills   = flag.Int("kills", 20, "how many processes TestKillsLeaveNothing kills")
+	resumes = flag.Int("resumes", 15, "how many times TestKillsLoseNoTrial kills its run and resumes it")
+)
+
+func TestKillsLeaveNothing(t *testing.T) { killRepeatedly(t, *kills) }
 
 // killRepeatedly kills `run` and `fence` in turn. Half of the kills come in the first 15 ms, and the others at any moment. It
 // must not run in parallel with other tests, whose processes would be marked too.
@@ -188,7 +195,7 @@ func (v *victims) leftovers() []string {
 	return paths
 }
 
-func TestKillsLoseNoTrial(t *testing.T) { killAndResume(t, 15) }
+func TestKillsLoseNoTrial(t *testing.T) { killAndResume(t, *resumes) }
 
 // killAndResume kills a run at random moments, one time in five with Ctrl-C, and resumes it. Whenever the run finishes before
 // its kill, --reps is raised so that there is more to do.

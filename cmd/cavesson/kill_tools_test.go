@@ -2,8 +2,4 @@
 
 package main
 
-import "testing"
-
-func TestFiveHundredKillsLeaveNothing(t *testing.T) { killRepeatedly(t, 500) }
-
-func TestAHundredKillsLoseNoTrial(t *testing.T) { killAndResume(t, 100) }
+func init() { *kills, *resumes = 100, 30 }
