@@ -97,7 +97,7 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "cavesson",
 		Short: "Run untrusted agent harnesses and say which one is better",
-		Example: `  cavesson new guard
+		Example: `  cavesson new guard --lang python
   cavesson examples
   cavesson run --harness none --harness guard --tasks examples/tasks --model scripted/examples/demo-model.yaml --out first-run
   cavesson compare first-run`,

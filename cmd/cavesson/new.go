@@ -25,7 +25,7 @@ func newCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "new NAME",
 		Short:   "Write a harness to start from, in a new folder",
-		Example: "  cavesson new guard && cavesson check guard",
+		Example: "  cavesson new guard --lang python && cavesson check guard",
 		Args:    exactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if _, err := language.Named(lang); err != nil {
