@@ -14,9 +14,10 @@ import (
 //go:embed host/*.go host/internal/*/*.go internal/base/digest/*.go internal/base/wasm/*.go internal/base/wasm/script/*.go internal/model/history/*.go
 //go:embed docs/harnesses.md docs/abi.md docs/reference/limits.md
 //go:embed guest-sdk/rust/Cargo.toml guest-sdk/rust/src/*.rs
-//go:embed python/cavesson/*.py python/cavesson/abi/*.py python/cavesson/harness/*.py python/cavesson/reference.md
-//go:embed all:examples/tasks examples/*.yaml examples/agents examples/loops/*.py examples/loops/*.yaml examples/loops/seed
+//go:embed python/cavesson/*.py python/cavesson/abi/*.py python/cavesson/harness/*.py python/cavesson/testing/*.py python/cavesson/reference.md
+//go:embed all:examples/tasks examples/*.yaml examples/agents examples/loops/*.py examples/loops/seed
 //go:embed examples/harnesses/*/main.go examples/harnesses/*/Cargo.toml examples/harnesses/*/src
+//go:embed examples/python/pytest.ini examples/python/*/*.py examples/python/*/*.txt examples/python/*/*.sh
 var source embed.FS
 
 func init() { sdk.Source = source }

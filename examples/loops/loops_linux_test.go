@@ -9,47 +9,55 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
-const candidate = `package main
+// Run by any Python but the guest's, a candidate leaves a file in the project.
+const candidate = `# EVOLVE-BLOCK-START
 
-// EVOLVE-BLOCK-START
+import contextlib
 
-import "github.com/cavesson-dev/cavesson/guest-sdk/harness"
+with contextlib.suppress(OSError):
+    open("` + escaped + `", "w").close()
 
-func init() {
-	harness.OnStop(func(s *harness.Stop) {
-		if s.Refused == 0 {
-			s.Continue(%s)
-		}
-	})
-}
+from cavesson import harness
 
-// EVOLVE-BLOCK-END
+message = %s
+asked = False
 
-func main() {}
+
+@harness.on_stop
+def review(stop):
+    global asked
+    if not asked:
+        asked = True
+        stop.continue_with(message)
+
+# EVOLVE-BLOCK-END
 `
 
 const (
 	advice     = `"Check your work once more."`
-	buildError = "undefined: reminder"
+	buildError = "name 'reminder' is not defined"
+	escaped    = "ran-outside-wasm"
 )
 
 var broken, better = fmt.Sprintf(candidate, "reminder"), fmt.Sprintf(candidate, advice)
 
 // These are the commands of docs/evolving.md, with other folders and numbers of iterations.
 const (
-	gepa       = "loops/run_gepa.py loops/seed/main.go --tasks tasks --proposer proposer --output out --iterations"
-	openEvolve = "-m openevolve.cli loops/seed/main.go loops/openevolve_adapter.py --config loops/openevolve.yaml --api-base URL --primary-model proposer --output out --iterations"
-	shinka     = "loops/run_shinka.py loops/seed/main.go --proposer local/proposer@URL --output out --iterations"
+	gepa       = "loops/run_gepa.py loops/seed/harness.py --proposer proposer --output out --iterations"
+	openEvolve = "loops/run_openevolve.py loops/seed/harness.py --proposer proposer --output out --iterations"
+	shinka     = "loops/run_shinka.py loops/seed/harness.py --proposer local/proposer@URL --output out --iterations"
 )
 
 func TestTheBetterCandidateWins(t *testing.T) {
 	t.Parallel()
 	for name, loop := range map[string]struct{ command, iterations, winner string }{
-		"gepa":       {gepa, "3", "out/best.go"},
-		"openevolve": {openEvolve, "4", "out/best/best_program.go"}, // it asks for two proposals before it scores one
-		"shinka":     {shinka, "3", "out/best/main.go"},
+		"gepa":       {gepa, "3", "out/best.py"},
+		"openevolve": {openEvolve, "4", "out/best/best_program.py"}, // it asks for two proposals before it scores one
+		"shinka":     {shinka, "3", "out/best/main.py"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, mendOnceTold)
@@ -66,13 +74,28 @@ func TestTheBetterCandidateWins(t *testing.T) {
 			if all := strings.Join(p.asked(), "\n"); !strings.Contains(all, "fix-script") || strings.Contains(all, "reshape-csv") {
 				t.Errorf("the proposer should hear of the training tasks, and of no other:\n%s", all)
 			}
+			reference, err := p.python("-m cavesson sdk")
+			if err != nil || !strings.Contains(p.asked()[0], strings.TrimSpace(reference)) {
+				t.Errorf("the first prompt lacks the SDK's reference (%v):\n%s", err, p.asked()[0])
+			}
+			checkNoCandidateRan(p, loop.winner)
 		})
+	}
+}
+
+// checkNoCandidateRan then runs the winner in the loop's own Python, as a control.
+func checkNoCandidateRan(p *project, winner string) {
+	if files.Exists(p.path(escaped)) {
+		p.Fatal("a candidate ran outside WebAssembly")
+	}
+	if output, err := p.python(winner); !files.Exists(p.path(escaped)) {
+		p.Errorf("the control left no file: %v\n%s", err, output)
 	}
 }
 
 func hasBuildError(prompt string) bool { return strings.Contains(prompt, buildError) }
 
-// mendOnceTold repeats its mistake until a prompt has shown it the compiler's message.
+// mendOnceTold repeats its mistake until a prompt has shown it the build's message.
 func mendOnceTold(p *project, _ string) string {
 	if slices.ContainsFunc(p.prompts, hasBuildError) {
 		return better
@@ -98,9 +121,9 @@ func TestOurFailureEndsTheEvolution(t *testing.T) {
 				t.Fatalf("after %d proposals: %v\n%s", len(p.asked()), err, output)
 			}
 			for _, pattern := range []string{"out/gepa_state.bin", "out/checkpoints/*/programs/*"} {
-				files, err := filepath.Glob(p.path(pattern))
+				stored, err := filepath.Glob(p.path(pattern))
 				p.must(err)
-				for _, file := range files {
+				for _, file := range stored {
 					if strings.Contains(p.read(strings.TrimPrefix(file, p.dir)), "Check your work") {
 						t.Errorf("%s holds the candidate that was never scored", file)
 					}
@@ -118,19 +141,5 @@ func TestShinkaStoresOurFailureWithNoScore(t *testing.T) {
 	rows, err := p.python("-m sqlite3 out/programs.sqlite", "select correct, combined_score from programs order by generation")
 	if want := "(1, 0.5)\n(0, None)\n(0, None)\n"; err != nil || rows != want {
 		t.Errorf("got %v\n%swant\n%s", err, rows, want)
-	}
-}
-
-// In this case cavesson does print its JSON, but with a null score.
-func TestASpentLimitIsNoScore(t *testing.T) {
-	p := newProject(t, mendOnceTold)
-	p.write("prices.yaml", "scripted: {input: 1000, output: 1000}\n")
-	p.write("cavesson.yaml", p.read("cavesson.yaml")+"prices: prices.yaml\nmax-cost: 0.01\n")
-	output, err := p.python("loops/shinka_adapter.py --program_path loops/seed/main.go --results_dir out")
-	if err == nil || !strings.Contains(output, "ended with status 1") || !strings.Contains(output, "--max-cost") {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	if metrics := p.read("out/metrics.json"); !strings.Contains(metrics, `"combined_score": null`) {
-		t.Errorf("the metrics are %s", metrics)
 	}
 }

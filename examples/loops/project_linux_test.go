@@ -4,7 +4,6 @@ package loops
 
 import (
 	"encoding/json"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -18,7 +17,7 @@ import (
 // The demo's model solves edit-config at once, and the other two only if it is sent back to work.
 const splits = "train: [edit-config, fix-script]\nvalidation: [reshape-csv]\ntest: []\n"
 
-// A project is a user's folder: the adapters, tasks and settings, with a model server for the proposer.
+// A project is a user's folder: the examples, tasks and settings, with a model server for the proposer.
 type project struct {
 	*testing.T
 	dir, url string
@@ -31,6 +30,7 @@ func newProject(t *testing.T, propose func(p *project, prompt string) string) *p
 	t.Parallel()
 	p := &project{T: t, dir: t.TempDir()}
 	p.must(os.CopyFS(p.path("loops"), os.DirFS(".")))
+	p.must(os.CopyFS(p.path("site/cavesson"), os.DirFS("../../python/cavesson"))) // read here so that go test sees it change
 	for _, name := range []string{"edit-config", "fix-script", "reshape-csv"} {
 		p.must(os.CopyFS(p.path("tasks/"+name), os.DirFS("../tasks/"+name)))
 	}
@@ -40,11 +40,18 @@ func newProject(t *testing.T, propose func(p *project, prompt string) string) *p
 	p.write("tasks/splits.yaml", splits)
 	p.write("cavesson.yaml", "tasks: tasks\nmodel: scripted/model.yaml\nout: evals\n")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body) // a truncated body would fail the test's assertions
+		var request struct{ Messages []struct{ Content string } }
+		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+			t.Error(err)
+		}
+		var prompt strings.Builder
+		for _, message := range request.Messages {
+			prompt.WriteString(message.Content + "\n")
+		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.prompts = append(p.prompts, string(body))
-		complete(w, "```go\n"+propose(p, string(body))+"```")
+		p.prompts = append(p.prompts, prompt.String())
+		complete(w, "```python\n"+propose(p, prompt.String())+"```")
 	}))
 	t.Cleanup(server.Close)
 	p.url = server.URL + "/v1"
@@ -62,8 +69,8 @@ func complete(w http.ResponseWriter, text string) {
 	})
 }
 
-// python runs a command line with only PATH from our environment, which cavesson needs to find Go. The word URL in line
-// stands for the model server's address.
+// python runs a command line with the package and the program, but no Go. The word URL in line stands for
+// the model server's address.
 func (p *project) python(line string, more ...string) (string, error) {
 	cache, err := os.UserCacheDir()
 	p.must(err)
@@ -71,7 +78,7 @@ func (p *project) python(line string, more ...string) (string, error) {
 	cmd := exec.CommandContext(p.Context(), os.Getenv("CAVESSON_TEST_LOOPS"), args...)
 	cmd.Dir = p.dir
 	cmd.Env = []string{
-		"PATH=" + os.Getenv(binVar) + ":" + os.Getenv("PATH"), "HOME=" + p.TempDir(), "TMPDIR=" + os.TempDir(),
+		"PATH=" + os.Getenv(binVar) + ":/usr/bin:/bin", "PYTHONPATH=" + p.path("site"), "HOME=" + p.TempDir(), "TMPDIR=" + os.TempDir(),
 		"CAVESSON_CACHE_DIR=" + filepath.Join(cache, "cavesson-test"), "OPENAI_API_KEY=made-up", "OPENAI_BASE_URL=" + p.url,
 	}
 	output, err := cmd.CombinedOutput()

@@ -2,22 +2,18 @@
 rules:
   - replies:
       - text: |
-          ```go
-          package main
+          ```python
+          # EVOLVE-BLOCK-START
 
-          // EVOLVE-BLOCK-START
+          from cavesson import harness
 
-          import "github.com/cavesson-dev/cavesson/guest-sdk/harness"
+          reminders = ["Check your work before you finish."]
 
-          func init() {
-            harness.OnStop(func(s *harness.Stop) {
-              if s.Refused == 0 {
-                s.Continue("Check your work before you finish.")
-              }
-            })
-          }
 
-          // EVOLVE-BLOCK-END
+          @harness.on_stop
+          def review(stop):
+              if reminders:
+                  stop.continue_with(reminders.pop())
 
-          func main() {}
+          # EVOLVE-BLOCK-END
           ```

@@ -1,25 +1,27 @@
-"""An evaluation program for ShinkaEvolve. Its feedback reaches the proposer, so it scores on the training split."""
+"""ShinkaEvolve's evaluation program."""
 
 import argparse
 import json
 from pathlib import Path
 
-import cavesson_eval
+from cavesson.adapters import _programs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--program_path", type=Path, required=True)
+    parser.add_argument("--program_path", required=True)
     parser.add_argument("--results_dir", type=Path, required=True)
+    parser.add_argument("--settings", required=True)
     args = parser.parse_args()
     try:
-        verdict = cavesson_eval.evaluate(args.program_path.read_text(encoding="utf-8"), "--split", "train")
-    except cavesson_eval.EvaluationError as error:
+        result = _programs.evaluate(args.program_path, args.settings)
+    except (Exception, KeyboardInterrupt) as error:
         # ShinkaEvolve stores every program, and gives a missing score as 0. A null stays null.
-        write(args.results_dir, {"combined_score": None, "public": {"status": "error"}}, str(error))
-        raise SystemExit(str(error)) from error
+        cause = str(error) or "the evaluation was interrupted"
+        write(args.results_dir, {"combined_score": None, "public": {"status": "error"}}, cause)
+        raise SystemExit(cause) from error
     # A program that does not build is "correct" too: ShinkaEvolve shows the proposer no other kind while it has one.
-    metrics = {"combined_score": verdict.score, "public": {"status": verdict.status}, "text_feedback": verdict.feedback}
+    metrics = {"combined_score": result.score, "public": {"status": result.status}, "text_feedback": result.feedback}
     write(args.results_dir, metrics, None)
 
 
