@@ -14,7 +14,7 @@ build:
 
 include mk/*.mk
 
-WITH_TOOLS = PATH="$(TOOL_PATH)$$PATH"
+WITH_TOOLS = PATH="$(TOOL_PATH)$$PATH" CAVESSON_PYTHON_WHEEL="$(PYTHON_WHEEL)"
 
 # Many slow tests wait for a timeout or a process, so more of them run at once than a small machine has cores.
 OVERLAP ?= -p 3 -parallel 4

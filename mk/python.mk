@@ -11,7 +11,13 @@ PYLINT_PACKAGES := ruff==0.17.8 mypy==2.5.0 ast-serialize==0.13.1 librt==0.17.0 
 PYLINT_CONDA := python=3.13
 PYLINT := $(abspath $(TOOLS))/python-lint-$(firstword $(shell echo $(PYLINT_PACKAGES) $(PYLINT_CONDA) | cksum))
 
-TOOL_DEPS += $(PYTEST)/.installed
+# What the interpreter is made from, for the tests that have no network.
+PYTHON_PIN := $(shell sed -n 's/.*"sha256:\(.\{12\}\).*/\1/p' internal/harness/python/wheel.go)
+PYTHON_WHEEL := $(abspath $(TOOLS))/python-wheel-$(PYTHON_PIN)/python.whl
+
+TOOL_DEPS += $(PYTEST)/.installed $(PYTHON_WHEEL)
+DATA_DEPS += $(PYTHON_WHEEL)
+BENCH_DEPS += $(PYTHON_WHEEL)
 export CAVESSON_TEST_PYTHON := $(PYTEST)/bin/python
 
 # install-python makes an environment in the target's folder. Its arguments are the packages from conda-forge, and those from PyPI.
@@ -29,11 +35,19 @@ $(PYTEST)/.installed:
 $(PYLINT)/.installed:
 	$(call install-python,$(PYLINT_CONDA),$(PYLINT_PACKAGES))
 
+$(PYTHON_WHEEL):
+	mkdir -p "$(@D)"
+	CGO_ENABLED=0 go run ./mk/interpreter -wheel "$(@D)"
+
 .PHONY: test-python lint-python
 
-# To run some tests only: make test-python PYTEST_ARGS='-k client'.
-test-python: build $(PYTEST)/.installed
-	cd python && CAVESSON_BINARY="$(abspath bin/cavesson)" "$(PYTEST)/bin/python" -m pytest -q -p no:cacheprovider $(PYTEST_ARGS)
+# The cache that the Go tests use too.
+WITH_TEST_CACHE = $(WITH_TOOLS) CAVESSON_CACHE_DIR="$${XDG_CACHE_HOME:-$$HOME/.cache}/cavesson-test"
+
+# The first step prepares and compiles the interpreter, once for all tests. PYTEST_ARGS='-k client' runs only some.
+test-python: build $(PYTEST)/.installed $(PYTHON_WHEEL)
+	$(WITH_TEST_CACHE) bin/cavesson check examples/loops/seed
+	cd python && $(WITH_TEST_CACHE) CAVESSON_BINARY="$(abspath bin/cavesson)" "$(PYTEST)/bin/python" -m pytest -q -p no:cacheprovider $(PYTEST_ARGS)
 
 RUFF_FLAGS = --no-cache --config python/pyproject.toml
 MYPY = "$(PYLINT)/bin/mypy" --config-file python/pyproject.toml --cache-dir "$(PYLINT)/cache" --python-executable "$(PYTEST)/bin/python"
@@ -42,4 +56,5 @@ lint-python: $(PYLINT)/.installed $(PYTEST)/.installed
 	"$(PYLINT)/bin/ruff" check $(RUFF_FLAGS) .
 	"$(PYLINT)/bin/ruff" format $(RUFF_FLAGS) --check .
 	$(MYPY) python/cavesson examples/loops/*.py internal/task/templates/humaneval/*.py
+	$(MYPY) --python-version 3.14 --platform wasi internal/harness/python/runtime
 	$(MYPY) --ignore-missing-imports bench/runners/*.py

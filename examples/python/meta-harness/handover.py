@@ -69,9 +69,7 @@ def shorten_history(request: harness.ModelRequest) -> None:
         request.note(f"no handover: {error}")
         if not state.overflowed:
             return
-        replacement = [
-            harness.user(f"The log of your work is lost. The terminal last showed:\n{screen[-1000:]}")
-        ]
+        replacement = [harness.user(f"The log of your work is lost. The terminal last showed:\n{screen[-1000:]}")]
     request.replace(state.task, len(messages), replacement)
 
 

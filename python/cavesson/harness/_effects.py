@@ -139,7 +139,7 @@ def perform(effect: abi.Effect, call: abi.EffectCall) -> abi.EffectReply:
             "move this call into an @harness.on_start function"
         )
     check_declared(effect, "this call")
-    import _cavesson  # type: ignore[import-not-found]  # only the guest has it
+    import _cavesson  # only the guest has it
 
     reply = abi.EffectReply.decode(_cavesson.effect(call.encode()))
     if reply.error is not None:

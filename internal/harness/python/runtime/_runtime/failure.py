@@ -76,7 +76,11 @@ def frames(start: TracebackType | None) -> list[tuple[str, int]]:
 def next_step(error: BaseException) -> str:
     """Returns advice, or "" for an error whose own message has it."""
     files = [file for file, _ in frames(error.__traceback__)]
-    if not files or files[-1].startswith(("/lib/cavesson/", "/lib/_runtime/")) and not isinstance(error, SyntaxError | RecursionError):
+    if (
+        not files
+        or files[-1].startswith(("/lib/cavesson/", "/lib/_runtime/"))
+        and not isinstance(error, SyntaxError | RecursionError)
+    ):
         return ""
     if isinstance(error, SyntaxError):
         return f"write it as Python {sys.version_info.major}.{sys.version_info.minor} expects"
@@ -103,4 +107,7 @@ def advise_on_import(name: str) -> str:
         return "this part of the standard library needs native code that a harness lacks, so do without it"
     if package in sys.modules:
         return "check its name"
-    return "use the standard library, or copy a pure-Python package into the harness's folder with `pip install --target FOLDER NAME`"
+    return (
+        "use the standard library, or copy a pure-Python package into the harness's folder "
+        "with `pip install --target FOLDER NAME`"
+    )

@@ -16,9 +16,10 @@ from . import folder
 
 # These cost nothing to import in a harness, and their memory is shared between all instances.
 PRELOADED = """
-    __future__ ast base64 bisect collections contextlib copy csv dataclasses datetime difflib enum fnmatch functools hashlib
-    heapq importlib.resources inspect itertools json logging math pathlib random re shlex statistics string textwrap
-    traceback typing unicodedata cavesson.harness._signature encodings.ascii encodings.latin_1 encodings.utf_8_sig
+    __future__ ast base64 bisect collections contextlib copy csv dataclasses datetime difflib enum fnmatch functools
+    hashlib heapq importlib.resources inspect itertools json logging math pathlib random re shlex statistics string
+    textwrap traceback typing unicodedata cavesson.harness._signature encodings.ascii encodings.latin_1
+    encodings.utf_8_sig
 """
 
 # glue.go calls the functions at these places in the list.
@@ -38,7 +39,7 @@ class Log(io.RawIOBase):
 
 def prepare() -> None:
     """Runs once, when the interpreter is built."""
-    sys.stdout = sys.stderr = io.TextIOWrapper(Log(), "utf-8", "backslashreplace", write_through=True)  # type: ignore[type-var]
+    sys.stdout = sys.stderr = io.TextIOWrapper(Log(), "utf-8", "backslashreplace", write_through=True)
     sys.stdin = io.StringIO()
     folder.install()
     for name in PRELOADED.split():
@@ -69,9 +70,10 @@ def notice_seeding() -> None:
 
 
 def share_objects() -> None:
-    """Stops Python from counting references to what exists now. Each count that changed would copy a page into the instance."""
-    seen, todo = set(), gc.get_objects()
-    kept = []
+    """Stops Python from counting references to what exists now. A changed count would copy a page into the instance."""
+    seen: set[int] = set()
+    kept: list[object] = []
+    todo = gc.get_objects()
     while todo:
         value = todo.pop()
         if id(value) in seen or value is todo or value is kept or value is seen or isinstance(value, FrameType):
