@@ -41,7 +41,7 @@ tools: $(TOOL_DEPS)
 
 # Adds Rust, Python, wasmtime, bubblewrap, the real agents, Harbor, a Debian image and the slow tests.
 # docs/architecture.md says what it needs. wasmtime is slow to link, so only the tests that it can affect are built with it.
-test-all: $(TOOL_DEPS) test-rust test-python
+test-all: $(TOOL_DEPS) test-rust test-python test-python-examples
 	$(WITH_TOOLS) CGO_ENABLED=0 go test $(OVERLAP) -timeout 30m -tags tools $$(go list -tags tools ./... | grep -v /cavesson/host)
 	$(WITH_TOOLS) CGO_ENABLED=1 go test -tags "tools wasmtime" ./host/...
 	CGO_ENABLED=1 go test -tags wasmtime -run 'WithoutOurLibraries|AnywhereInTheImage' ./internal/run

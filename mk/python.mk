@@ -39,7 +39,7 @@ $(PYTHON_WHEEL):
 	mkdir -p "$(@D)"
 	CGO_ENABLED=0 go run ./mk/interpreter -wheel "$(@D)"
 
-.PHONY: test-python lint-python
+.PHONY: test-python test-python-examples lint-python
 
 # The cache that the Go tests use too.
 WITH_TEST_CACHE = $(WITH_TOOLS) CAVESSON_CACHE_DIR="$${XDG_CACHE_HOME:-$$HOME/.cache}/cavesson-test"
@@ -49,6 +49,9 @@ test-python: build $(PYTEST)/.installed $(PYTHON_WHEEL)
 	$(WITH_TEST_CACHE) bin/cavesson check examples/loops/seed
 	cd python && $(WITH_TEST_CACHE) CAVESSON_BINARY="$(abspath bin/cavesson)" "$(PYTEST)/bin/python" -m pytest -q -p no:cacheprovider $(PYTEST_ARGS)
 
+test-python-examples: build $(PYTEST)/.installed $(PYTHON_WHEEL)
+	$(WITH_TEST_CACHE) CAVESSON_BINARY="$(abspath bin/cavesson)" PYTHONPATH=python "$(PYTEST)/bin/python" -B -m pytest -q -p no:cacheprovider examples/python
+
 RUFF_FLAGS = --no-cache --config python/pyproject.toml
 MYPY = "$(PYLINT)/bin/mypy" --config-file python/pyproject.toml --cache-dir "$(PYLINT)/cache" --python-executable "$(PYTEST)/bin/python"
 
@@ -56,5 +59,6 @@ lint-python: $(PYLINT)/.installed $(PYTEST)/.installed
 	"$(PYLINT)/bin/ruff" check $(RUFF_FLAGS) .
 	"$(PYLINT)/bin/ruff" format $(RUFF_FLAGS) --check .
 	$(MYPY) python/cavesson examples/loops/*.py internal/task/templates/humaneval/*.py
+	for example in examples/python/*/; do $(MYPY) --exclude test_ "$$example" || exit; done
 	$(MYPY) --python-version 3.14 --platform wasi internal/harness/python/runtime
 	$(MYPY) --ignore-missing-imports bench/runners/*.py
