@@ -60,6 +60,16 @@ def test_each_handler_sees_the_changes_of_the_one_before(puppet):
     assert puppet("e.continue_with('a')", "e.continue_with('b')").stop() == "a\n\nb"
 
 
+def test_the_agent_may_have_other_tools(puppet):
+    h = puppet("e.note(e.tools[0])")
+    h.start(tools=["terminal"])
+    h.files["first"] = "e.set_tools(['terminal'])"
+    assert h.before_model("task").tools == h.notes == ["terminal"]
+    h.files["first"] = "e.set_tools(['bash'])"
+    with pytest.raises(Fault, match="neither the agent's nor the harness's"):
+        h.before_model("more")
+
+
 def test_a_denied_call_reaches_no_later_handler(puppet):
     h = puppet("if e.command == 'rm': e.deny('no')", "e.note(e.command)")
     assert h.shell("rm").denied and not h.shell("ls").denied
@@ -183,6 +193,7 @@ FIRE = {
         ("error", "e.replace_text('x')", "check reply.error first"),
         ("start", "e.append_system(harness.exec('ls'))", "pass its .output"),
         ("start", "harness.exec('ls').stdout", "has no 'stdout'; use one of .*output"),
+        ("start", "async def f(): await harness.exec('ls')\nreturned = f()", "remove await"),
         ("start", "harness.exec(['ls'])", "harness.quote"),
         ("start", "harness.exec('ls', timeout=0)", "leave it out for the default"),
         ("start", "harness.agent('go')", r'add harness.needs\("agent"\)'),

@@ -23,6 +23,8 @@ def folder(tmp_path):
 def test_pytest_passes_in_a_new_harness_and_never_imports_it(folder, installed):
     main = folder / "harness.py"
     main.write_text(main.read_text() + TRAP)
+    (folder / "tests").mkdir()
+    (folder / "tests" / "test_more.py").write_text((folder / "test_harness.py").read_text())
     (folder / "vendored").mkdir()
     (folder / "vendored" / "test_vendored.py").write_text(TRAP)
     env = {**os.environ, "CAVESSON_BINARY": _binary.find(), "PYTHONPATH": ""}
@@ -31,7 +33,7 @@ def test_pytest_passes_in_a_new_harness_and_never_imports_it(folder, installed):
         (folder / ".cavesson/sdk/cavesson/__init__.py").write_text(TRAP)
     command = [sys.executable, "-m", "pytest", "-q", "--doctest-modules"]
     ran = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
-    assert ran.returncode == 0 and "2 passed" in ran.stdout, ran.stdout + ran.stderr
+    assert ran.returncode == 0 and "4 passed" in ran.stdout, ran.stdout + ran.stderr
 
 
 def test_an_edited_harness_is_loaded_again(folder):

@@ -7,7 +7,7 @@ SOURCE = '''
 import asyncio, dataclasses
 from typing import Annotated, NotRequired, TypedDict
 
-harness.needs("model", "agent")
+harness.needs("model", "agent", "files")
 type Lines = list[int]
 
 class Where(TypedDict):
@@ -24,6 +24,8 @@ async def look(where: Where):
     await asyncio.sleep(0)
     if where["path"] == "gone":
         raise harness.ToolError("No such file.")
+    if where["path"] == "unread":
+        harness.read_file("unread")
     return Found(where["path"])
 
 @harness.tool(name="finish", description="End.")
@@ -92,6 +94,8 @@ def test_a_failed_call_goes_to_the_model_and_the_episode_goes_on(h):
     assert "where.path is missing" in h.call_tool("look", where={}).output
     gone = h.call_tool("look", where={"path": "gone"})
     assert (gone.denied, gone.output) == (True, "No such file.")
+    unread = h.call_tool("look", where={"path": "unread"})
+    assert (unread.denied, unread.output) == (True, 'cannot read "unread": no such file')
     found = h.call_tool("look", where={"path": "é"})
     assert (found.answered, found.output) == (True, '{"path": "é"}')
 
@@ -103,7 +107,7 @@ def test_hooks_see_a_call_before_its_tool_does(h):
 
 
 def test_a_tool_that_forgets_to_return_is_a_fault(h):
-    with pytest.raises(Fault, match=r"forgetful \(case\d+.py:28\) returned None; return the text"):
+    with pytest.raises(Fault, match=r"forgetful \(case\d+.py:30\) returned None; return the text"):
         h.call_tool("forgetful")
     assert "never returned" in h.log
 

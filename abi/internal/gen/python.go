@@ -72,10 +72,10 @@ func pythonDoc(p *printer, indent string, d protoreflect.Descriptor) {
 	}
 }
 
-// isDecision reports whether m is a decision, which the SDK fills in step by step. Authors see the other messages,
-// so those are frozen.
+// isDecision reports whether m is a decision or a part of one, which only the SDK fills in. Authors see the other
+// messages, so those are frozen.
 func isDecision(m protoreflect.Descriptor) bool {
-	return strings.HasSuffix(string(m.Name()), "Decision")
+	return strings.HasSuffix(string(m.Name()), "Decision") || m.Name() == "HistoryEdit"
 }
 
 func isLazy(f protoreflect.FieldDescriptor) bool {

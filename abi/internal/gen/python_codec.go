@@ -58,8 +58,8 @@ func pythonWriter(f protoreflect.FieldDescriptor, value string) string {
 	return fmt.Sprintf("wire.%s(%s, %s)", function, pythonTag(f), value)
 }
 
-// pythonDecoderHead reads a tag and the number or length after it. The usual case is inline: a byte for each, and
-// a wire type that is not of fixed width.
+// pythonDecoderHead reads a tag and the number or length after it. The usual cases are inline: a tag of one byte,
+// a wire type that is not of fixed width, and a value of up to three bytes.
 const pythonDecoderHead = `
     @staticmethod
     def decode(data: bytes) -> %[1]s:
@@ -68,10 +68,18 @@ const pythonDecoderHead = `
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
+                at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
             else:
-                at += 2`
+                value, at = wire.read_varint(data, at + 1)`
 
 func pythonDecoder(p *printer, m protoreflect.MessageDescriptor) {
 	p.line(pythonDecoderHead, m.Name())
@@ -92,6 +100,8 @@ func pythonDecoder(p *printer, m protoreflect.MessageDescriptor) {
 			branch(tag(f), "wire.add(fields, %q, %s)", name, value)
 		case isLazy(f):
 			branch(tag(f), `fields["_%s"] = %s`, name, pythonSpan)
+		case f.Kind() == protoreflect.BytesKind && !isPythonBytes(f):
+			branch(tag(f), pythonText, name, pythonSpan)
 		default:
 			branch(tag(f), "fields[%q] = %s", name, value)
 		}
@@ -99,6 +109,13 @@ func pythonDecoder(p *printer, m protoreflect.MessageDescriptor) {
 	p.line("            elif tag & 7 == 2:\n                at += value")
 	p.line("        if at > end:\n            raise wire.malformed()\n        return message")
 }
+
+// pythonText reads a field of text. Naming an error handler doubles the time for short text, so that is the second try.
+const pythonText = `span = %[2]s
+                try:
+                    fields[%[1]q] = span.decode()
+                except UnicodeDecodeError:
+                    fields[%[1]q] = span.decode("utf-8", "surrogateescape")`
 
 // pythonSpan is the bytes of the length-delimited field being read. It moves past them.
 const pythonSpan = "data[at:(at := at + value)]"

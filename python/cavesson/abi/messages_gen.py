@@ -85,14 +85,26 @@ class Manifest(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 8:
                 fields["revision"] = value
             elif tag == 18:
-                fields["name"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["name"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["name"] = span.decode("utf-8", "surrogateescape")
             elif tag == 26:
                 wire.add_packed(fields, "hooks", HOOK_NAMES, data[at:(at := at + value)])
             elif tag == 24:
@@ -140,16 +152,36 @@ class Tool(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["name"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["name"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["name"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
-                fields["description"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["description"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["description"] = span.decode("utf-8", "surrogateescape")
             elif tag == 26:
-                fields["schema"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["schema"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["schema"] = span.decode("utf-8", "surrogateescape")
             elif tag & 7 == 2:
                 at += value
         if at > end:
@@ -193,20 +225,44 @@ class ToolCall(wire.WithArguments):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["id"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["id"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["id"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
-                fields["name"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["name"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["name"] = span.decode("utf-8", "surrogateescape")
             elif tag == 26:
-                fields["raw_arguments"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["raw_arguments"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["raw_arguments"] = span.decode("utf-8", "surrogateescape")
             elif tag == 32:
                 fields["kind"] = TOOLKIND_NAMES[value if value < 4 else 0]
             elif tag == 42:
-                fields["command"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["command"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["command"] = span.decode("utf-8", "surrogateescape")
             elif tag & 7 == 2:
                 at += value
         if at > end:
@@ -242,14 +298,30 @@ class ToolResult(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["call_id"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["call_id"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["call_id"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
-                fields["output"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["output"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["output"] = span.decode("utf-8", "surrogateescape")
             elif tag == 24:
                 fields["is_error"] = value != 0
             elif tag & 7 == 2:
@@ -285,12 +357,24 @@ class Image(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["media_type"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["media_type"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["media_type"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
                 fields["data"] = data[at:(at := at + value)]
             elif tag & 7 == 2:
@@ -344,14 +428,26 @@ class Message(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 8:
                 fields["role"] = ROLE_NAMES[value if value < 4 else 0]
             elif tag == 18:
-                fields["text"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["text"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["text"] = span.decode("utf-8", "surrogateescape")
             elif tag == 26:
                 fields.setdefault("_tool_calls", []).append(data[at:(at := at + value)])
             elif tag == 34:
@@ -397,12 +493,24 @@ class ModelParams(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["model"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["model"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["model"] = span.decode("utf-8", "surrogateescape")
             elif tag == 16:
                 fields["effort"] = EFFORT_NAMES[value if value < 4 else 0]
             elif tag == 25:
@@ -441,14 +549,26 @@ class Error(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 8:
                 fields["kind"] = ERRORKIND_NAMES[value if value < 5 else 0]
             elif tag == 18:
-                fields["message"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["message"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["message"] = span.decode("utf-8", "surrogateescape")
             elif tag & 7 == 2:
                 at += value
         if at > end:
@@ -484,10 +604,18 @@ class Budget(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 8:
                 fields["model_calls"] = value
             elif tag == 16:
@@ -599,10 +727,18 @@ class Event(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 8:
                 fields["hook"] = HOOK_NAMES[value if value < 8 else 0]
             elif tag == 16:
@@ -614,7 +750,11 @@ class Event(wire.Frozen):
             elif tag == 40:
                 fields["seed"] = value
             elif tag == 50:
-                fields["conversation"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["conversation"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["conversation"] = span.decode("utf-8", "surrogateescape")
             elif tag == 56:
                 fields["sub_agent"] = value != 0
             elif tag == 130:
@@ -704,14 +844,30 @@ class Start(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["instruction"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["instruction"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["instruction"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
-                fields["agent"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["agent"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["agent"] = span.decode("utf-8", "surrogateescape")
             elif tag == 26:
                 wire.add_packed(fields, "hooks", HOOK_NAMES, data[at:(at := at + value)])
             elif tag == 24:
@@ -727,13 +883,25 @@ class Start(wire.Frozen):
             elif tag == 58:
                 wire.add(fields, "models", data[at:(at := at + value)].decode("utf-8", "surrogateescape"))
             elif tag == 66:
-                fields["workdir"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["workdir"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["workdir"] = span.decode("utf-8", "surrogateescape")
             elif tag == 74:
-                fields["memory"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["memory"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["memory"] = span.decode("utf-8", "surrogateescape")
             elif tag == 80:
                 fields["attempt"] = value
             elif tag == 90:
-                fields["attempt_input"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["attempt_input"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["attempt_input"] = span.decode("utf-8", "surrogateescape")
             elif tag == 96:
                 fields["context_window"] = value
             elif tag & 7 == 2:
@@ -785,10 +953,18 @@ class BeforeModel(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
                 fields.setdefault("_messages", []).append(data[at:(at := at + value)])
             elif tag == 16:
@@ -848,10 +1024,18 @@ class AfterModel(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
                 fields["_reply"] = data[at:(at := at + value)]
             elif tag == 16:
@@ -905,14 +1089,26 @@ class AfterTool(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
                 fields["_call"] = data[at:(at := at + value)]
             elif tag == 18:
-                fields["output"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["output"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["output"] = span.decode("utf-8", "surrogateescape")
             elif tag == 24:
                 fields["exit_code"] = value if value < 1 << 63 else value - (1 << 64)
             elif tag == 32:
@@ -950,12 +1146,24 @@ class Stop(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["final_text"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["final_text"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["final_text"] = span.decode("utf-8", "surrogateescape")
             elif tag == 16:
                 fields["refused"] = value
             elif tag & 7 == 2:
@@ -998,14 +1206,26 @@ class Learn(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
                 fields.setdefault("_examples", []).append(data[at:(at := at + value)])
             elif tag == 18:
-                fields["memory"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["memory"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["memory"] = span.decode("utf-8", "surrogateescape")
             elif tag == 24:
                 fields["max_memory_bytes"] = value
             elif tag & 7 == 2:
@@ -1049,12 +1269,24 @@ class Example(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["instruction"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["instruction"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["instruction"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
                 wire.add(fields, "labels", data[at:(at := at + value)].decode("utf-8", "surrogateescape"))
             elif tag == 26:
@@ -1106,20 +1338,36 @@ class Episode(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
                 fields.setdefault("_messages", []).append(data[at:(at := at + value)])
             elif tag == 18:
-                fields["final_text"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["final_text"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["final_text"] = span.decode("utf-8", "surrogateescape")
             elif tag == 25:
                 fields["reward"] = wire.read_double(value)
             elif tag == 34:
                 wire.add(fields, "notes", data[at:(at := at + value)].decode("utf-8", "surrogateescape"))
             elif tag == 42:
-                fields["ended_by"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["ended_by"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["ended_by"] = span.decode("utf-8", "surrogateescape")
             elif tag & 7 == 2:
                 at += value
         if at > end:
@@ -1188,14 +1436,26 @@ class Decision(wire.Record):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
                 wire.add(fields, "notes", data[at:(at := at + value)].decode("utf-8", "surrogateescape"))
             elif tag == 18:
-                fields["end"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["end"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["end"] = span.decode("utf-8", "surrogateescape")
             elif tag == 24:
                 fields["adopt"] = value
             elif tag == 130:
@@ -1269,18 +1529,42 @@ class StartDecision(wire.Record):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["system"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["system"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["system"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
-                fields["append_system"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["append_system"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["append_system"] = span.decode("utf-8", "surrogateescape")
             elif tag == 26:
-                fields["task"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["task"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["task"] = span.decode("utf-8", "surrogateescape")
             elif tag == 34:
-                fields["append_task"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["append_task"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["append_task"] = span.decode("utf-8", "surrogateescape")
             elif tag == 42:
                 wire.add(fields, "tools", Tool.decode(data[at:(at := at + value)]))
             elif tag == 50:
@@ -1294,19 +1578,18 @@ class StartDecision(wire.Record):
         return message
 
 
-class HistoryEdit(wire.Frozen):
+class HistoryEdit(wire.Record):
     """HistoryEdit replaces the messages from index `from` up to, but not including, index `to`."""
 
     _fields = ("from_", "to", "messages",)
     from_: int = 0
     to: int = 0
+    messages: Sequence[Message] = wire.EMPTY
 
-    def __init__(self, from_: int = 0, to: int = 0, messages: Iterable[Message] = wire.EMPTY) -> None:
-        self.__dict__.update(from_=from_, to=to, messages=wire.FrozenList(messages))
-
-    @cached_property
-    def messages(self) -> list[Message]:
-        return wire.FrozenList(map(Message.decode, self.__dict__.pop("_messages", ())))
+    def __init__(self, from_: int = 0, to: int = 0, messages: Sequence[Message] = wire.EMPTY) -> None:
+        self.from_ = from_
+        self.to = to
+        self.messages = messages
 
     def encode(self) -> bytes:
         out = b""
@@ -1325,16 +1608,24 @@ class HistoryEdit(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 8:
                 fields["from_"] = value
             elif tag == 16:
                 fields["to"] = value
             elif tag == 26:
-                fields.setdefault("_messages", []).append(data[at:(at := at + value)])
+                wire.add(fields, "messages", Message.decode(data[at:(at := at + value)]))
             elif tag & 7 == 2:
                 at += value
         if at > end:
@@ -1395,10 +1686,18 @@ class BeforeModelDecision(wire.Record):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
                 wire.add(fields, "edits", HistoryEdit.decode(data[at:(at := at + value)]))
             elif tag == 18:
@@ -1408,9 +1707,17 @@ class BeforeModelDecision(wire.Record):
             elif tag == 34:
                 wire.add(fields, "append_once", Message.decode(data[at:(at := at + value)]))
             elif tag == 42:
-                fields["system"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["system"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["system"] = span.decode("utf-8", "surrogateescape")
             elif tag == 50:
-                fields["append_system"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["append_system"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["append_system"] = span.decode("utf-8", "surrogateescape")
             elif tag == 58:
                 fields["tools"] = ToolList.decode(data[at:(at := at + value)])
             elif tag & 7 == 2:
@@ -1450,10 +1757,18 @@ class ToolList(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
                 wire.add(fields, "keep", data[at:(at := at + value)].decode("utf-8", "surrogateescape"))
             elif tag == 18:
@@ -1498,14 +1813,30 @@ class AfterModelDecision(wire.Record):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["retry"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["retry"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["retry"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
-                fields["text"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["text"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["text"] = span.decode("utf-8", "surrogateescape")
             elif tag == 26:
                 fields["tool_calls"] = ToolCallList.decode(data[at:(at := at + value)])
             elif tag & 7 == 2:
@@ -1541,10 +1872,18 @@ class ToolCallList(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
                 fields.setdefault("_calls", []).append(data[at:(at := at + value)])
             elif tag & 7 == 2:
@@ -1592,18 +1931,42 @@ class BeforeToolDecision(wire.Record):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["command"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["command"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["command"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
-                fields["arguments"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["arguments"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["arguments"] = span.decode("utf-8", "surrogateescape")
             elif tag == 26:
-                fields["deny"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["deny"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["deny"] = span.decode("utf-8", "surrogateescape")
             elif tag == 34:
-                fields["answer"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["answer"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["answer"] = span.decode("utf-8", "surrogateescape")
             elif tag & 7 == 2:
                 at += value
         if at > end:
@@ -1638,14 +2001,30 @@ class AfterToolDecision(wire.Record):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["output"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["output"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["output"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
-                fields["append"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["append"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["append"] = span.decode("utf-8", "surrogateescape")
             elif tag & 7 == 2:
                 at += value
         if at > end:
@@ -1676,12 +2055,24 @@ class StopDecision(wire.Record):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["continue_with"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["continue_with"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["continue_with"] = span.decode("utf-8", "surrogateescape")
             elif tag & 7 == 2:
                 at += value
         if at > end:
@@ -1712,12 +2103,24 @@ class LearnDecision(wire.Record):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["memory"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["memory"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["memory"] = span.decode("utf-8", "surrogateescape")
             elif tag & 7 == 2:
                 at += value
         if at > end:
@@ -1786,10 +2189,18 @@ class EffectCall(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
                 fields["_exec"] = data[at:(at := at + value)]
             elif tag == 18:
@@ -1870,10 +2281,18 @@ class EffectReply(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
                 fields["_exec"] = data[at:(at := at + value)]
             elif tag == 18:
@@ -1922,14 +2341,30 @@ class ExecCall(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["command"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["command"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["command"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
-                fields["stdin"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["stdin"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["stdin"] = span.decode("utf-8", "surrogateescape")
             elif tag == 24:
                 fields["timeout_ms"] = value
             elif tag & 7 == 2:
@@ -1972,12 +2407,24 @@ class ExecReply(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["output"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["output"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["output"] = span.decode("utf-8", "surrogateescape")
             elif tag == 16:
                 fields["exit_code"] = value if value < 1 << 63 else value - (1 << 64)
             elif tag == 24:
@@ -2033,12 +2480,24 @@ class ModelCall(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["system"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["system"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["system"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
                 fields.setdefault("_messages", []).append(data[at:(at := at + value)])
             elif tag == 26:
@@ -2089,12 +2548,24 @@ class ModelReply(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["text"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["text"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["text"] = span.decode("utf-8", "surrogateescape")
             elif tag == 16:
                 fields["finish"] = FINISH_NAMES[value if value < 5 else 0]
             elif tag == 24:
@@ -2133,12 +2604,24 @@ class ReadFileCall(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["path"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["path"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["path"] = span.decode("utf-8", "surrogateescape")
             elif tag & 7 == 2:
                 at += value
         if at > end:
@@ -2168,10 +2651,18 @@ class ReadFileReply(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
                 fields["content"] = data[at:(at := at + value)]
             elif tag & 7 == 2:
@@ -2211,12 +2702,24 @@ class WriteFileCall(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["path"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["path"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["path"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
                 fields["content"] = data[at:(at := at + value)]
             elif tag == 24:
@@ -2273,14 +2776,30 @@ class AgentCall(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["task"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["task"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["task"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
-                fields["system"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["system"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["system"] = span.decode("utf-8", "surrogateescape")
             elif tag == 26:
                 wire.add(fields, "tools", data[at:(at := at + value)].decode("utf-8", "surrogateescape"))
             elif tag == 34:
@@ -2326,14 +2845,30 @@ class AgentReply(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["text"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["text"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["text"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
-                fields["ended_by"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["ended_by"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["ended_by"] = span.decode("utf-8", "surrogateescape")
             elif tag == 24:
                 fields["model_calls"] = value
             elif tag & 7 == 2:
@@ -2390,14 +2925,30 @@ class AttemptCall(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["append_task"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["append_task"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["append_task"] = span.decode("utf-8", "surrogateescape")
             elif tag == 18:
-                fields["input"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["input"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["input"] = span.decode("utf-8", "surrogateescape")
             elif tag == 24:
                 fields["from_"] = value
             elif tag == 32:
@@ -2461,16 +3012,32 @@ class AttemptReply(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 8:
                 fields["number"] = value
             elif tag == 18:
-                fields["final_text"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["final_text"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["final_text"] = span.decode("utf-8", "surrogateescape")
             elif tag == 26:
-                fields["ended_by"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["ended_by"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["ended_by"] = span.decode("utf-8", "surrogateescape")
             elif tag == 34:
                 fields.setdefault("_files", []).append(data[at:(at := at + value)])
             elif tag == 42:
@@ -2517,18 +3084,34 @@ class File(wire.Frozen):
         at, end = 0, len(data)
         while at < end:
             tag, value = data[at], data[at + 1]
-            if tag & 133 or value > 127:
-                tag, value, at = wire.long_field(data, at)
-            else:
+            if tag & 133:
+                tag, value, at = wire.odd_field(data, at)
+            elif value < 128:
                 at += 2
+            elif (high := data[at + 2]) < 128:
+                value += high * 128 - 128
+                at += 3
+            elif (highest := data[at + 3]) < 128:
+                value += highest * 16384 + high * 128 - 16512
+                at += 4
+            else:
+                value, at = wire.read_varint(data, at + 1)
             if tag == 10:
-                fields["path"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["path"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["path"] = span.decode("utf-8", "surrogateescape")
             elif tag == 16:
                 fields["deleted"] = value != 0
             elif tag == 24:
                 fields["size"] = value
             elif tag == 34:
-                fields["content"] = data[at:(at := at + value)].decode("utf-8", "surrogateescape")
+                span = data[at:(at := at + value)]
+                try:
+                    fields["content"] = span.decode()
+                except UnicodeDecodeError:
+                    fields["content"] = span.decode("utf-8", "surrogateescape")
             elif tag & 7 == 2:
                 at += value
         if at > end:

@@ -121,27 +121,30 @@ def to_bytes(value: str) -> bytes:
         return value.translate(dict.fromkeys(strays, 0xFFFD)).encode("utf-8", "surrogateescape")
 
 
+_BYTES = [bytes([value]) for value in range(256)]
+
+
 def number(tag: bytes, value: int) -> bytes:
     """Encode a tag and a varint."""
-    value &= 0xFFFF_FFFF_FFFF_FFFF
+    if value < 0:
+        value += 1 << 64
     while value > 127:
-        tag += b"%c" % (value & 127 | 128)
+        tag += _BYTES[value & 127 | 128]
         value >>= 7
-    return b"%b%c" % (tag, value)
+    return tag + _BYTES[value]
 
 
 def span(tag: bytes, data: bytes) -> bytes:
     """Encode a length-delimited field."""
     size = len(data)
-    if size < 128:
-        return b"%b%c%b" % (tag, size, data)
-    if size < 16384:
-        return b"%b%c%c%b" % (tag, size & 127 | 128, size >> 7, data)
-    return number(tag, size) + data
+    return b"".join((tag, _BYTES[size], data)) if size < 128 else number(tag, size) + data
 
 
 def text(tag: bytes, value: str) -> bytes:
-    return span(tag, to_bytes(value))
+    try:
+        return span(tag, value.encode())
+    except UnicodeEncodeError:
+        return span(tag, to_bytes(value))
 
 
 def double(tag: bytes, value: float) -> bytes:
@@ -158,18 +161,15 @@ def read_varint(data: bytes, at: int) -> tuple[int, int]:
     if value < 128:
         return value, at + 1
     value -= 128
-    shift = 7
+    weight = 128  # the interpreter has fast paths for multiplication, and none for shifts
     while (byte := data[at := at + 1]) > 127:
-        value += byte - 128 << shift
-        shift += 7
-    return value + (byte << shift), at + 1
+        value += (byte - 128) * weight
+        weight *= 128
+    return value + byte * weight, at + 1
 
 
-def long_field(data: bytes, at: int) -> tuple[int, int, int]:
-    """Return the tag at `at`, the number or length that follows it, and where that ends."""
-    tag = data[at]
-    if not tag & 133 and (high := data[at + 2]) < 128:  # a short tag, and a value of two bytes
-        return tag, data[at + 1] - 128 + high * 128, at + 3
+def odd_field(data: bytes, at: int) -> tuple[int, int, int]:
+    """Read a field whose tag is long or whose width is fixed. Return its tag, its number or length, and their end."""
     tag, at = read_varint(data, at)
     if not tag & 5:
         return tag, *read_varint(data, at)

@@ -24,7 +24,8 @@ from ..abi import ToolCall as Call
 from ..abi import ToolKind as Kind
 from ..abi import ToolResult as Result
 from ._agents import agent, attempt
-from ._effects import EffectError, ModelResult, ask, call_model, exec, quote, read_file, read_text, write_file
+from ._effects import ModelResult, ask, call_model, exec, quote, read_file, read_text, write_file
+from ._errors import EffectError, ToolError
 from ._event import MAIN_CONVERSATION, Budget, Event
 from ._hooks import after_model, after_tool, before_model, before_tool, name, needs, on_learn, on_start, on_stop
 from ._messages import assistant, shell_call, tool_call, user
@@ -32,7 +33,7 @@ from ._model_events import ModelReply, ModelRequest
 from ._start import Start
 from ._stop import Learn, Stop
 from ._tool_events import ToolCall, ToolResult
-from ._tools import Tool, ToolError, run_tool, tool
+from ._tools import Tool, run_tool, tool
 
 __all__ = [
     "MAIN_CONVERSATION",

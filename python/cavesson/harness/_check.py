@@ -74,6 +74,8 @@ def choice(what: str, value: object, choices: Iterable[T]) -> T:
 
 
 def items(what: str, values: object) -> list[object]:
+    if type(values) is list or type(values) is tuple:  # the check below is slow
+        return list(values)
     if isinstance(values, (str, bytes, dict)) or not isinstance(values, Iterable):
         raise wrong_type(what, "a list", values, "put it in [ ]")
     return list(values)

@@ -87,8 +87,12 @@ def fire(encoded: bytes) -> bytes:
     except AttributeError as error:
         _list_attributes(error)
         raise
+    except TypeError as error:
+        if "can't be awaited" in str(error):
+            error.args = (f"{error}; remove await, since no function or method of the SDK is async",)
+        raise
 
-    decision = b"" if event._decision is None else event._decision.encode()
+    decision: bytes = event._decision
     return decision if event._part is None else decision + wire.span(_TAGS[hook], event._part.encode())
 
 

@@ -8,19 +8,7 @@ from collections.abc import Iterable
 from .. import abi
 from ..abi import wire
 from . import _check, _messages, _state, _tools
-
-
-class EffectError(Exception):
-    """The host could not carry out an effect. `kind` says why. If a hook does not catch it, the harness faults."""
-
-    def __init__(self, kind: abi.ErrorKind, message: str) -> None:
-        super().__init__(message)
-        self.kind: abi.ErrorKind = kind
-        self.message = message
-
-
-class FileNotFound(EffectError, FileNotFoundError):
-    """The EffectError of kind "not_found". It can also be caught as Python's own."""
+from ._errors import EffectError, FileNotFound
 
 
 class ModelResult(abi.ModelReply):

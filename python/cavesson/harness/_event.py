@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import Any, ClassVar, Final, NamedTuple, NoReturn
 
 from .. import abi
+from ..abi import wire
 from . import _check, _state
 
 MAIN_CONVERSATION: Final = "main"
 """The name of the agent's first, and usually only, conversation."""
+
+_NOTE_TAG = abi.Decision(notes=[""]).encode()[:-1]
 
 
 class Budget(NamedTuple):
@@ -24,7 +27,7 @@ class Event:
 
     __slots__ = ("_encoded", "_decoded", "_told", "_part", "_decision")
 
-    _new_part: ClassVar[type]
+    _part_type: ClassVar[type]
     """The type of this hook's part of a decision."""
     _setters: ClassVar[dict[str, str]] = {}
     """For each field that a hook can change, the call that does so."""
@@ -34,7 +37,7 @@ class Event:
         self._decoded: abi.Event | None = None
         self._told = told  # this hook's part of the event
         self._part: Any = None
-        self._decision: abi.Decision | None = None  # without the hook's part
+        self._decision = b""  # without the hook's part; of two values for a field, the later one counts
 
     def __init_subclass__(cls) -> None:
         # A __setattr__ would do this too, but it would slow down every hook.
@@ -59,15 +62,13 @@ class Event:
         if _state.event is not self:
             self._refuse_late()
         if self._part is None:
-            self._part = self._new_part()
+            self._part = wire.blank(self._part_type)
         return self._part
 
-    def _decide_common(self) -> abi.Decision:
+    def _add_to_decision(self, fields: bytes) -> None:
         if _state.event is not self:
             self._refuse_late()
-        if self._decision is None:
-            self._decision = abi.Decision()
-        return self._decision
+        self._decision += fields
 
     def _refuse_late(self) -> NoReturn:
         raise RuntimeError(
@@ -108,12 +109,11 @@ class Event:
 
     def note(self, text: str) -> None:
         """Add a line to the trace. The model never sees it."""
-        decision = self._decide_common()
-        decision.notes = [*decision.notes, _check.text("a note", text)]
+        self._add_to_decision(wire.text(_NOTE_TAG, _check.text("a note", text)))
 
     def end(self, final_text: str = "") -> None:
         """Finish the episode when the hook returns, with this final text. The work so far is graded."""
-        self._decide_common().end = _check.text("the final text", final_text)
+        self._add_to_decision(abi.Decision(end=_check.text("the final text", final_text)).encode())
 
     def adopt(self, attempt: abi.AttemptReply) -> None:
         """Finish the episode, and have an attempt's workspace and final text graded in place of its own.
@@ -121,8 +121,7 @@ class Event:
         Calling `end` afterwards changes only the text.
         """
         _check.instance("the attempt to adopt", attempt, abi.AttemptReply, "what harness.attempt returned")
-        decision = self._decide_common()
-        decision.adopt, decision.end = attempt.number, attempt.final_text
+        self._add_to_decision(abi.Decision(end=attempt.final_text, adopt=attempt.number).encode())
 
 
 def _public_names(cls: type, *, fields: bool) -> list[str]:

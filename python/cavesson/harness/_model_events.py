@@ -19,7 +19,7 @@ class History:
 
     def messages(self) -> list[abi.Message]:
         if self.unread:
-            messages = list(self.known)
+            messages = [*self.known]
             for told in self.unread:
                 if told.dropped:
                     del messages[-told.dropped :]
@@ -34,7 +34,7 @@ class ModelRequest(Event):
     __slots__ = ("_history",)
     _told: abi.BeforeModel
     _history: History
-    _new_part = abi.BeforeModelDecision
+    _part_type = abi.BeforeModelDecision
     _setters = {"messages": "replace(start, stop, messages) or append(message)"}
 
     @property
@@ -75,7 +75,8 @@ class ModelRequest(Event):
         It may not part a tool call from its result, and it costs the provider's prompt cache from there on.
         """
         part: abi.BeforeModelDecision = self._decide()
-        history, replacement = self.messages, _messages.check_messages(messages)
+        history = self._history.messages()
+        replacement = [] if messages == () else _messages.check_messages(messages)
         first, last = _position(start, len(history)), _position(stop, len(history))
         if not 0 <= first <= last <= len(history):
             raise IndexError(
@@ -145,7 +146,7 @@ class ModelReply(Event):
 
     __slots__ = ()
     _told: abi.AfterModel
-    _new_part = abi.AfterModelDecision
+    _part_type = abi.AfterModelDecision
     _setters = {"text": "replace_text(text)", "tool_calls": "replace_tool_calls(calls)"}
 
     @property

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _functions, _schema
+from ._errors import ToolError
 from ._tool_events import ToolCall
-from ._tools import ToolError
 
 
 class Signature:

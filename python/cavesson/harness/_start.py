@@ -12,7 +12,7 @@ class Start(Event):
 
     __slots__ = ()
     _told: abi.Start
-    _new_part = abi.StartDecision
+    _part_type = abi.StartDecision
     _setters = {"instruction": "replace_task(text) or append_task(text)", "tools": "hide_tool or define_tool"}
 
     @property

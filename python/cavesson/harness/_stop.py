@@ -13,7 +13,7 @@ class Stop(Event):
 
     __slots__ = ()
     _told: abi.Stop
-    _new_part = abi.StopDecision
+    _part_type = abi.StopDecision
     _setters = {"final_text": "end(final_text)"}
 
     @property
@@ -37,7 +37,7 @@ class Learn(Event):
 
     __slots__ = ()
     _told: abi.Learn
-    _new_part = abi.LearnDecision
+    _part_type = abi.LearnDecision
     _setters = {"memory": "keep(text)"}
 
     @property

@@ -54,7 +54,7 @@ class ToolCall(_ToolEvent):
 
     __slots__ = ()
     _told: abi.ToolCall
-    _new_part = abi.BeforeToolDecision
+    _part_type = abi.BeforeToolDecision
     _setters = {"command": "rewrite(command)", "arguments": "rewrite_arguments(arguments)"}
 
     @property
@@ -107,7 +107,7 @@ class ToolResult(_ToolEvent):
 
     __slots__ = ()
     _told: abi.AfterTool
-    _new_part = abi.AfterToolDecision
+    _part_type = abi.AfterToolDecision
     _setters = {"output": "replace(output) or append(text)"}
 
     @property

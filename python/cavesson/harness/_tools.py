@@ -9,16 +9,13 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from .. import abi
 from . import _check, _functions, _state
+from ._errors import EffectError, ToolError
 from ._tool_events import ToolCall
 
 if TYPE_CHECKING:
     from ._signature import Signature
 
 F = TypeVar("F", bound=Callable[..., object])
-
-
-class ToolError(Exception):
-    """Raise this in a tool to tell the model that its call failed. Any other exception is the harness's fault."""
 
 
 class Tool:
@@ -57,7 +54,7 @@ class Tool:
         try:
             arguments = self._signature.bind(call.raw_arguments, event)
             returned = _functions.finish(self._function(**arguments))
-        except ToolError as error:
+        except (ToolError, EffectError) as error:
             return abi.ToolResult(call.id, str(error), is_error=True)
         if event is not None and event._settled():
             return abi.ToolResult(call.id)

@@ -19,7 +19,7 @@ _instance_numbers = itertools.count(1)
 
 
 class Harness:
-    """A fresh instance of the harness at `path`, which is by default the folder of the test's own file.
+    """A fresh instance of the harness at `path`: by default the test's own folder, or the parent of a `tests` folder.
 
     Each method fires a hook as the built-in agent would, and returns what a run would go on with. What a run would
     refuse raises `Fault`. With `in_sub_agent`, it is the instance that serves a sub-agent, and gets only tool hooks.
@@ -61,7 +61,7 @@ class Harness:
         """The number of the attempt that the harness chose to have graded, or 0."""
 
         if path is None:
-            path = os.path.dirname(sys._getframe(1).f_code.co_filename)
+            path = os.path.dirname(sys._getframe(1).f_code.co_filename).removesuffix(os.sep + "tests")
         self._server, self._number = _server.server(), next(_instance_numbers)
         _server.raise_error(self._request({"open": os.path.abspath(path), "sub_agent": in_sub_agent}))
         weakref.finalize(self, self._server.to_close.append, self._number)
