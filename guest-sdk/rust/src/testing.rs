@@ -130,7 +130,8 @@ impl<S> Episode<S> {
     }
 
     /// Sends any event. Its hook is the one whose field is set.
-    pub fn fire(&mut self, mut event: abi::Event) -> Decision {
+    pub fn fire(&mut self, event: abi::Event) -> Decision {
+        let mut event = event;
         if self.in_sub_agent {
             (event.sub_agent, event.conversation) = (true, "harness-1".into());
         }
