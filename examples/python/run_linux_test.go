@@ -75,13 +75,14 @@ func results(t *testing.T, run string) (trials []trial.Result) {
 	return trials
 }
 
+// It runs one task of the demo for each harness: one on which that harness makes a difference.
 func TestTheDemoScoresAsInGo(t *testing.T) {
 	t.Parallel()
 	dir := newProject(t, nil)
 	demo := func(folder string) map[string]trial.Result {
 		args := []string{"run", "--harness", "none", "--grant", "exec", "--tasks", "examples/tasks", "--model", "scripted/examples/demo-model.yaml"}
-		for _, name := range []string{"briefing", "second-look", "clip"} {
-			args = append(args, "--harness", "examples/"+folder+"/"+name)
+		for name, task := range map[string]string{"briefing": "count-statuses", "second-look": "merge-lists", "clip": "noisy-build"} {
+			args = append(args, "--harness", "examples/"+folder+"/"+name, "--task", task)
 		}
 		cavesson(t, dir, nil, append(args, "--out", folder)...)
 		trials := map[string]trial.Result{}
