@@ -103,6 +103,13 @@ def test_odd_text_neither_crashes_nor_changes(puppet):
     assert puppet(r"e.replace(e.output + '\ud800')").after_tool("cat", "\udcff\0") == "\udcff\0\ufffd"
 
 
+def test_what_a_harness_prints_cannot_steer_the_terminal(puppet, capsys):
+    h = puppet(r"print('\x1b[2J')")
+    h.stop()
+    assert h.log == "stop printed: \x1b[2J\n"
+    assert capsys.readouterr().out == "stop printed: \\x1b[2J\n"
+
+
 def test_files_are_read_and_written_as_bytes(puppet):
     h = puppet("harness.write_file('/app/bin/b', harness.read_file('a')[::-1], executable=True)")
     h.files["a"] = b"\xff\x00"

@@ -177,7 +177,7 @@ class Harness:
 
         if log := b64decode(response.get("log", "")).decode(errors="replace"):
             self.log += log
-            print(log, end="")
+            print(_as_text(log), end="")
         for path, content in (response["files"] or {}).items():
             if content != sent.get(path):
                 self.files[path] = b64decode(content)
@@ -202,6 +202,11 @@ class Harness:
                     raise
                 response = self._server.exchange({"reply": _base64(reply)})
         return response
+
+
+def _as_text(log: str) -> str:
+    """Escape what a terminal would take as a command."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in log)
 
 
 def _base64(data: bytes | str) -> str:
