@@ -18,9 +18,6 @@ var guests = map[string]func(testing.TB) []byte{
 	"go": func(t testing.TB) []byte { return goGuest(t, "conformance") },
 }
 
-// guestCaches holds a lasting folder for compiled code, for each guest that is too slow to compile in every run of the tests.
-var guestCaches = map[string]string{}
-
 type exchange struct {
 	event   abi.Event
 	effect  *abi.EffectCall
@@ -161,7 +158,7 @@ func TestConformance(t *testing.T) {
 		var first []int64
 		for _, engine := range engines {
 			t.Run(language+"/"+engine, func(t *testing.T) {
-				m := load(t, build(t), Config{Name: "kit", Engine: engine, CacheDir: guestCaches[language]})
+				m := load(t, build(t), Config{Name: "kit", Engine: engine})
 				checkConformanceManifest(t, m.Manifest())
 				for range 2 { // the second instance starts afresh
 					fuel := conform(t, m)

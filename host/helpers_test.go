@@ -20,6 +20,16 @@ var engines = []string{"wazero"}
 
 var tempDir string
 
+// sharedCache is the cache that all packages' tests share. It outlives them, because under the race detector each Go guest takes many
+// seconds to compile, and so does Python's interpreter without it.
+var sharedCache = func() string {
+	user, err := os.UserCacheDir()
+	if err != nil {
+		panic(err)
+	}
+	return filepath.Join(user, "cavesson-test")
+}()
+
 func TestMain(m *testing.M) {
 	var err error
 	if tempDir, err = os.MkdirTemp("", "host-test"); err != nil {
@@ -62,7 +72,7 @@ func goGuest(t testing.TB, name string, flags ...string) []byte {
 func load(t testing.TB, binary []byte, c Config) *Module {
 	t.Helper()
 	if c.CacheDir == "" {
-		c.CacheDir = filepath.Join(tempDir, "cache")
+		c.CacheDir = filepath.Join(sharedCache, "compiled")
 	}
 	m, err := Load(context.Background(), binary, c)
 	if err != nil {

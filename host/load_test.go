@@ -45,7 +45,7 @@ func TestEachMistakeHasItsMessage(t *testing.T) {
 		`start with "cavesson:" are the h`: changed(tiny(code()), func(m *wasm.Module) { m.Exports = append(m.Exports, wasm.Export{Name: "cavesson:fuel"}) }),
 	} {
 		t.Run(want, func(t *testing.T) {
-			wantFault(t, play(binary, Config{CacheDir: filepath.Join(tempDir, "cache")}), FaultRefused, want)
+			wantFault(t, play(binary, Config{CacheDir: filepath.Join(sharedCache, "compiled")}), FaultRefused, want)
 		})
 	}
 }
