@@ -89,7 +89,7 @@ func compileOnce(ctx context.Context, c Config, binary []byte, build func(dir st
 	if c.CacheDir == "" {
 		return build("")
 	}
-	entry, err := cache.Open(c.CacheDir, cmp.Or(c.Engine, engine.Default), binary)
+	entry, err := cache.Open(c.CacheDir, engine.CacheName(c.Engine), binary)
 	if err != nil {
 		return nil, err
 	}
