@@ -88,7 +88,8 @@ func checkNoCandidateRan(p *project, winner string) {
 	if files.Exists(p.path(escaped)) {
 		p.Fatal("a candidate ran outside WebAssembly")
 	}
-	if output, err := p.python(winner); !files.Exists(p.path(escaped)) {
+	output, err := p.python(winner)
+	if !files.Exists(p.path(escaped)) {
 		p.Errorf("the control left no file: %v\n%s", err, output)
 	}
 }
