@@ -42,7 +42,7 @@ type Limits struct {
 	// MemoryBytes bounds an instance's memory. The default is 256 MiB, and the most is 2 GiB.
 	MemoryBytes int `json:"memory_bytes"`
 	// Fuel bounds the work of one call, and of initialisation, at about one unit per instruction. The default, 5e9, is about a second.
-	// For Python it is 5e10.
+	// For Python it is 2.5e11.
 	Fuel int64 `json:"fuel"`
 	// StackBytes bounds the estimated size of the frames on the call stack. The default is 4 MiB, and for Python 128 MiB.
 	StackBytes int `json:"stack_bytes"`

@@ -38,7 +38,7 @@ var interpreters = struct {
 // loadScript is [Load] for a harness that is source code for an interpreter.
 func loadScript(ctx context.Context, s script.Script, c Config) (*Module, error) {
 	// An interpreter takes many instructions, and large frames, for each step of the source.
-	c.Limits.Fuel, c.Limits.StackBytes = cmp.Or(c.Limits.Fuel, 5e10), cmp.Or(c.Limits.StackBytes, 128<<20)
+	c.Limits.Fuel, c.Limits.StackBytes = cmp.Or(c.Limits.Fuel, 2.5e11), cmp.Or(c.Limits.StackBytes, 128<<20)
 	m, err := newModule(c)
 	if err != nil {
 		return nil, err
