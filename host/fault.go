@@ -131,6 +131,9 @@ func (s *session) locate(err error) {
 	_, _ = s.machine.Call(s.ctx, s.machine.Func(script.ExportLocate), s.stack[:]) // after a failure, the log has what could be printed
 	if position := crash.InPython(string(s.wasi.Log)); position != "" {
 		what, advice, hasAdvice := strings.Cut(fault.Cause, "; ")
+		if strings.Contains(what, ",") {
+			what += ","
+		}
 		fault.Cause = what + " at " + printable(position)
 		if hasAdvice {
 			fault.Cause += "; " + advice

@@ -38,9 +38,11 @@ func transcripts(t *testing.T, dir string, env ...string) {
 			script.Vars = append(script.Vars, env...)
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "unpack": unpack},
+		Cmds: scriptCommands,
 	})
 }
+
+var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "unpack": unpack}
 
 // sharedCacheDir returns a cache that outlives the tests, so that a harness is not built and compiled again in each one.
 func sharedCacheDir(t testing.TB) string {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
@@ -112,11 +113,7 @@ func (e *Evolution) proposerEpisode(ctx context.Context, c *evolution.Candidate,
 	if root.Manifest, err = workspace.Scan(root.Files); err != nil {
 		return config, err
 	}
-	paths := []string{"docs"}
-	for _, l := range language.All {
-		paths = append(paths, l.Facts().Reference...)
-	}
-	reference, err := files.ReadTree(sdk.Source, paths...)
+	reference, err := files.ReadTree(sdk.Source, append([]string{"docs"}, e.sdkReference()...)...)
 	if err != nil {
 		return config, err
 	}
@@ -137,6 +134,9 @@ func (e *Evolution) proposerEpisode(ctx context.Context, c *evolution.Candidate,
 	}, nil
 }
 
+// sdkReference returns the paths that document the SDK of the seed's language, which every candidate must keep to.
+func (e *Evolution) sdkReference() []string { return language.OfFolder(e.seedSource).Facts().Reference }
+
 func (e *Evolution) proposerInstruction(c *evolution.Candidate) string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -144,7 +144,7 @@ func (e *Evolution) proposerInstruction(c *evolution.Candidate) string {
 	if len(e.Grant) > 0 {
 		granted = fmt.Sprint(e.Grant)
 	}
-	instruction := fmt.Sprintf(prompt, evolution.Label(*c.Parent), granted, evolution.Label(e.state.Incumbent))
+	instruction := fmt.Sprintf(prompt, evolution.Label(*c.Parent), granted, strings.Join(e.sdkReference(), " and "), evolution.Label(e.state.Incumbent))
 	if e.Learn.On() {
 		instruction += fmt.Sprintf("\nThe harness may have a learn hook (see Memory in /reference/docs/harnesses.md). "+
 			"It is shown episodes: %t. It is shown labels: %t.\n", e.Learn.Episodes, e.Learn.Labels)

@@ -59,4 +59,6 @@ class LibraryImporter:
         exec(code, module.__dict__)
 
 
+# Warnings and tracebacks skip the frames of a file with this name.
+LibraryImporter.exec_module.__code__ = LibraryImporter.exec_module.__code__.replace(co_filename="<frozen importlib._bootstrap>")
 sys.meta_path.append(LibraryImporter())
