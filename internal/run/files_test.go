@@ -86,7 +86,8 @@ func TestAHarnessReadsAndWritesFiles(t *testing.T) {
 	r.task("bytes", lines("#copy in.png deep/er/out.png", "#look deep/er/out.png"), passesIf("cmp in.png deep/er/out.png"), "environment/in.png", string(picture))
 	r.task("modes", lines("#program run echo ran", "echo longer > old; chmod 640 old; ln -s old link", "#write link new", "#write /tmp/note there", "cp /tmp/note ."),
 		passesIf(`[ "$(./run) $(cat old note) $(stat -c %a old)" = "ran newthere 640" ] && [ -L link ]`))
-	r.task("secret", lines("Go.", "echo $DEPLOY > kept", "#read kept"), passesIf("true"))
+	r.task("secret", lines("Go.", "echo $DEPLOY > kept", "#read kept", "#copy kept kept", "#copy kept other", "#copy other other",
+		`[ "$(<kept) $(<other)" = "$DEPLOY [secret]" ] && : > whole; rm kept`), passesIf("[ -e whole ]"))
 	r.task("mistakes", lines("#read missing", "mkfifo pipe; truncate -s 1G huge; : > locked; chmod 0 locked", "#read locked/below", "#read .", "#read pipe",
 		"#write pipe x", "#read /dev/zero", "#read huge", "#read locked", "#write /usr/x x", "#write folder/ x", "rm pipe huge locked"), passesIf("[ ! -e folder ]"))
 	r.run()
@@ -100,7 +101,7 @@ func TestAHarnessReadsAndWritesFiles(t *testing.T) {
 	if size := len(r.file(clerk, "bytes", "trace.jsonl")); size > 6*len(picture) { // it went by four times, in base64
 		t.Errorf("the trace has %d bytes", size)
 	}
-	r.expectNotes("secret", "[secret]\n")
+	r.expectNotes("secret", "[secret]\n", `invalid: cannot write "kept": it holds a secret`, "copied", "copied")
 	r.expectNotes("mistakes", `not_found: cannot read "missing": no such file`, "not_found", `invalid: cannot read ".": it is a folder`,
 		`invalid: cannot read "pipe": it is a pipe`, `invalid: cannot write "pipe": it is a pipe`, `invalid: cannot read "/dev/zero": it is a device`,
 		`too_long: cannot read "huge": it is too large; the limit is 16 MiB`, `invalid: cannot read "locked": permission denied`,

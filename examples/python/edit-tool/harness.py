@@ -39,8 +39,6 @@ def replace_text(path: str, old: str, new: str) -> str:
         old: The file must hold this exactly once, white space included.
     """
     text = read(path)
-    if "[secret]" in text:  # the host may have masked a key, which writing the text back would destroy
-        raise harness.ToolError("the file may hold a secret; use the shell")
     at = text.find(old)
     if not old or at < 0:
         raise harness.ToolError("the file does not hold old; view it, and copy the text exactly")

@@ -22,7 +22,7 @@ def test_replaces_a_string_and_keeps_every_other_byte():
 
 @pytest.mark.parametrize(
     ("content", "reason"),
-    [("10", "does not hold"), ("30 30", "more than once"), ("30\0", "binary"), ("30 [secret]", "a secret")],
+    [("10", "does not hold"), ("30 30", "more than once"), ("30\0", "binary")],
 )
 def test_refuses_an_unsafe_edit(content, reason):
     h = Harness()

@@ -51,6 +51,7 @@ func TestAPythonFaultNamesTheHookThePlaceAndTheNextStep(t *testing.T) {
 	}{
 		{onStop("x = (1"), host.FaultPanic, "init raised SyntaxError at harness.py:4: '(' was never closed", "Python 3.14"},
 		{"1/0", host.FaultPanic, "init raised ZeroDivisionError at harness.py:1", "correct that line"},
+		{"if 1: pass\n" + strings.Repeat("elif 1: pass\n", 5000), host.FaultPanic, "too complex", "split the longest"},
 		{"x = 1", host.FaultPanic, "registers no hook", "@harness.on_start"},
 		{"\nwhile True: pass", host.FaultFuel, "init ran out of fuel (200000000 for each call) at harness.py:2", "endless loop"},
 		{onStop(`{}["a"]`), host.FaultPanic, "stop raised KeyError at harness.py:4: 'a'", "catch the exception"},

@@ -82,6 +82,13 @@ func defineBoot(l *Linker, handlers Code) {
 	}
 	initialise := If(Call("Py_InitializeFromInitConfig", Local(config)), Trap())
 
+	// Some memory is set aside until a MemoryError, or there would be none for its traceback.
+	const spareBytes = 1 << 20
+	spare := Int(l.Reserve(4, 4))
+	for _, raise := range []string{"PyErr_NoMemory", "_PyErr_NoMemory"} {
+		l.Precede(raise, Call("free", Load(spare, 0)), Store(spare, 0, Int(0)))
+	}
+
 	l.Define(exportRun, "i>",
 		Set(1, Call("receive", Local(0))),
 		If(Call("PyRun_SimpleString", Call("PyBytes_AsString", Local(1))), Trap()),
@@ -89,6 +96,7 @@ func defineBoot(l *Linker, handlers Code) {
 	// The second half of CPython's start imports modules, so the source that teaches it where they are runs between the halves.
 	l.Define(exportBoot, "i>",
 		StartLibraries(),
+		Store(spare, 0, Call("malloc", Int(spareBytes))),
 		Set(config, Call("PyInitConfig_Create")),
 		set("site_import", 0), set("write_bytecode", 0), set("module_search_paths_set", 1), set("utf8_mode", 1),
 		set("use_hash_seed", 1), set("hash_seed", 0),

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/wholefile"
@@ -51,6 +52,17 @@ func (e *episode) readFile(ctx context.Context, name string) (*abi.EffectReply, 
 }
 
 func (e *episode) writeFile(ctx context.Context, c *abi.WriteFileCall) (*abi.EffectReply, error) {
+	// A harness reads secrets masked. If it edited such a file, the mask would take the secret's place.
+	if len(e.Secrets) > 0 && strings.Contains(c.Content, secret.Mask) {
+		old, err := e.readFile(ctx, c.Path)
+		if err != nil {
+			return nil, err
+		}
+		if old.ReadFile != nil && e.Secrets.Text(old.ReadFile.Content) != old.ReadFile.Content {
+			message := fmt.Sprintf("cannot write %.200q: it holds a secret, which %s would replace; edit it with a command", c.Path, secret.Mask)
+			return &abi.EffectReply{Error: &abi.Error{Kind: abi.ErrorKindInvalid, Message: message}}, nil
+		}
+	}
 	failure, err := e.runFileCommand(ctx, "write", c.Path, fence.Command{
 		Args: wholefile.WriteArgs(e.gateway.ToLiveIDs(c.Path), c.Executable), Stdin: strings.NewReader(e.gateway.ToLiveIDs(c.Content)),
 	})

@@ -45,6 +45,19 @@ func (l *Linker) Replace(name string, body ...Code) {
 	old.replacement = l.assemble(old.signature, body...)
 }
 
+// Precede makes a library's function run these statements before its own.
+func (l *Linker) Precede(name string, statements ...Code) {
+	old := l.find(name)
+	original := *old
+	l.Replace(name, func(a *assembler) {
+		a.emit(statements)
+		for i := range old.signature.Params {
+			a.Op(wasm.OpLocalGet, uint32(i))
+		}
+		a.call(&original)
+	})
+}
+
 func (l *Linker) assemble(signature wasm.FuncType, body ...Code) *function {
 	a := &assembler{linker: l, calls: &library{}}
 	a.emit(body)

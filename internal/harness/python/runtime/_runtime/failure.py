@@ -14,10 +14,7 @@ RAISED, OUT_OF_MEMORY, TOO_DEEP = 1, 2, 3
 
 LONGEST_MESSAGE = 500
 
-# Freed after a MemoryError, to leave room for the report.
-spare_memory = [bytes(1 << 20)]
-
-NO_NETWORK = "a harness has no network, so call a model with harness.model, or run a command with harness.exec"
+NO_NETWORK = "a harness has no network, so call a model with harness.ask, or run a command with harness.exec"
 NO_PROCESSES = "a harness cannot start a process, so run the command with harness.exec"
 NO_THREADS = "a harness has one thread, so call the function directly"
 ADVICE_FOR_LIBRARY = {
@@ -36,10 +33,9 @@ ADVICE_FOR_MISSING = {
 
 
 def report(error: BaseException) -> NoReturn:
-    spare_memory.clear()
     sys.setrecursionlimit(1000)
     place = own_position(error)
-    if isinstance(error, MemoryError):
+    if isinstance(error, MemoryError) and not error.args:  # the parser's has a message
         stop(OUT_OF_MEMORY, place)
     if isinstance(error, SystemExit):
         stop(RAISED, f"exited{place}; return instead, and use the event's end method to finish the episode")
@@ -75,17 +71,15 @@ def frames(start: TracebackType | None) -> list[tuple[str, int]]:
 
 def next_step(error: BaseException) -> str:
     """Returns advice, or "" for an error whose own message has it."""
-    files = [file for file, _ in frames(error.__traceback__)]
-    if (
-        not files
-        or files[-1].startswith(("/lib/cavesson/", "/lib/_runtime/"))
-        and not isinstance(error, SyntaxError | RecursionError)
-    ):
-        return ""
     if isinstance(error, SyntaxError):
         return f"write it as Python {sys.version_info.major}.{sys.version_info.minor} expects"
     if isinstance(error, RecursionError):
         return "look for endless recursion, or use a loop"
+    if isinstance(error, MemoryError):
+        return "split the longest expression or chain of elif"
+    files = [file for file, _ in frames(error.__traceback__)]
+    if not files or files[-1].startswith(("/lib/cavesson/", "/lib/_runtime/")):
+        return ""
     if isinstance(error, ImportError | AttributeError) and error.name in ADVICE_FOR_MISSING:
         return ADVICE_FOR_MISSING[error.name]
     if isinstance(error, ModuleNotFoundError) and error.name:

@@ -71,20 +71,21 @@ def notice_seeding() -> None:
 
 def share_objects() -> None:
     """Stops Python from counting references to what exists now. A changed count would copy a page into the instance."""
-    seen: set[int] = set()
-    kept: list[object] = []
-    todo = gc.get_objects()
-    while todo:
-        value = todo.pop()
-        if id(value) in seen or value is todo or value is kept or value is seen or isinstance(value, FrameType):
-            continue
-        seen.add(id(value))
-        kept.append(value)
-        todo += gc.get_referents(value)
-        if isinstance(value, CodeType):
-            todo.append(value.co_consts)
-    for value in kept:
-        _cavesson.make_immortal(value)
+    for value in gc.get_objects():
+        share(value)
+
+
+def share(value: object) -> None:
+    if isinstance(value, FrameType):
+        return
+    _cavesson.make_immortal(value)
+    parts = gc.get_referents(value)
+    if isinstance(value, CodeType):
+        parts += value.co_consts, value.co_names
+    for part in parts:
+        # What the collector tracks has its own turn.
+        if not gc.is_tracked(part) and not sys._is_immortal(part):
+            share(part)
 
 
 def load(source: bytes) -> bytes:
