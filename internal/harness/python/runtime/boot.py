@@ -60,5 +60,7 @@ class LibraryImporter:
 
 
 # Warnings and tracebacks skip the frames of a file with this name.
-LibraryImporter.exec_module.__code__ = LibraryImporter.exec_module.__code__.replace(co_filename="<frozen importlib._bootstrap>")
+LibraryImporter.exec_module.__code__ = LibraryImporter.exec_module.__code__.replace(
+    co_filename="<frozen importlib._bootstrap>"
+)
 sys.meta_path.append(LibraryImporter())
