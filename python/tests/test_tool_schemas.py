@@ -149,6 +149,8 @@ def test_a_method_and_a_partial_function_are_tools_too():
         (lambda: taking(Tree), "Tree contains itself"),
         (lambda: taking("Later"), "define it at the top level, above the tool"),
         (lambda: harness.Tool(lambda x: x, name="f"), "has no type; write one"),
+        (lambda: harness.Tool(lambda self: self, name="f"), "is a method; register it from an instance"),
+        (lambda: harness.Tool(functools.cache(taking)), r"taking \(test_tool_schemas.py:\d+\) has no type"),
         (lambda: harness.Tool(lambda *x: x, name="f"), "make x of .* a plain parameter"),
         (lambda: harness.Tool(lambda: ""), "pass name="),
         (lambda: harness.Tool(repr, schema='{"type": "object"}'), "must be a dict"),

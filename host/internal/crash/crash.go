@@ -4,6 +4,7 @@ package crash
 import (
 	"path"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 )
@@ -65,10 +66,29 @@ func goPosition(frames [][]string) string {
 	return ""
 }
 
-// InPython returns the position of the innermost frame in the harness's own folder, from a stack that CPython has dumped.
+// InPython returns the position of the innermost frame in the harness's own folder, from a stack that CPython has dumped. If that is in
+// a subfolder, which may be someone else's package, the nearest caller at the top of the folder follows.
 func InPython(dump string) string {
-	if m := compiled().pythonFrame.FindStringSubmatch(dump); m != nil {
-		return m[1] + ":" + m[2]
+	position := ""
+	for _, m := range compiled().pythonFrame.FindAllStringSubmatch(dump, -1) {
+		place := unescapePython(m[1]) + ":" + m[2]
+		atTop := !strings.Contains(m[1], "/")
+		switch {
+		case atTop && position == "":
+			return place
+		case atTop:
+			return position + ", called from " + place
+		case position == "":
+			position = place
+		}
 	}
-	return ""
+	return position
+}
+
+// unescapePython restores the characters beyond ASCII in a name that CPython has dumped. Its \xe9 is a character, not a byte.
+func unescapePython(name string) string {
+	if restored, err := strconv.Unquote(`"` + strings.ReplaceAll(name, `\x`, `\u00`) + `"`); err == nil {
+		return restored
+	}
+	return name
 }

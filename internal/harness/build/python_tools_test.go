@@ -60,7 +60,23 @@ func TestAPythonFaultNamesTheHookThePlaceAndTheNextStep(t *testing.T) {
 		{onStop("import requests"), host.FaultPanic, "at harness.py:4: No module named 'requests'", "pip install --target"},
 		{onStop("import fast._core"), host.FaultPanic, "at harness.py:4: No module named 'fast._core'", "native module"},
 		{onStop("import ctypes"), host.FaultPanic, "at harness.py:4: No module named 'ctypes'", "needs native code"},
-		{onStop("open('/etc/passwd')"), host.FaultPanic, "stop raised FileNotFoundError at harness.py:4", "harness.read_file"},
+		{onStop("open('/etc/passwd')"), host.FaultPanic, "stop raised WorkspaceError at harness.py:4", "harness.read_file"},
+		{onStop("open('fast/none')"), host.FaultPanic, "stop raised FileNotFoundError at harness.py:4", "check its name"},
+		{onStop("import os", "os.path.exists('setup.py')"), host.FaultPanic, "at harness.py:5: a harness cannot look at 'setup.py'", "harness.exec"},
+		{onStop("import glob", "glob.glob('*.py')"), host.FaultPanic, "stop raised WorkspaceError at harness.py:5", "Path(__file__).parent"},
+		{onStop("import pathlib", "pathlib.Path('a').resolve()"), host.FaultPanic, "stop raised WorkspaceError at harness.py:5", "start.workdir"},
+		{onStop("pass") + "def before_tool(call): 'Is a before_tool.'", host.FaultPanic, "before_tool (harness.py:5) would never run", "@harness.before_tool"},
+		{onStop("import web", "web.get()"), host.FaultPanic, "stop raised OSError at harness.py:5: no answer", "no network"},
+		{onStop("import web", "web.wait()"), host.FaultFuel, "at web/données.py:2, called from harness.py:5", "endless loop"},
+		{onStop("from fast._stubs import x"), host.FaultPanic, "stop raised ImportError at harness.py:4", "native module"},
+		{onStop("raise ExceptionGroup('', [TimeoutError('late')])"), host.FaultPanic, "stop raised TimeoutError at harness.py:4: late", "correct that line"},
+		{onStop("raise ValueError('語' * 999)"), host.FaultPanic, "stop raised ValueError at harness.py:4", "correct that line"},
+		{onStop("import os", "os.environ['KEY']"), host.FaultPanic, "stop raised KeyError at harness.py:5", "no environment"},
+		{"from . import helper", host.FaultPanic, "init raised ImportError at harness.py:1", "`import helper`"},
+		{"import harness\nharness.on_stop", host.FaultPanic, "init raised AttributeError at harness.py:2", "from cavesson import harness"},
+		{"import test_runner", host.FaultPanic, "init raised ModuleNotFoundError at harness.py:1", "taken for a test"},
+		{"x = '\xe9'", host.FaultPanic, "init raised SyntaxError at harness.py:1", "save the file as UTF-8"},
+		{"x\x00", host.FaultPanic, "null bytes", "save harness.py as UTF-8"},
 		{onStop("open('helper.py', 'w')"), host.FaultPanic, "stop raised PermissionError at harness.py:4", "harness.write_file"},
 		{onStop("import socket", "socket.socket()"), host.FaultPanic, "stop raised OSError at harness.py:5", "no network"},
 		{onStop("import subprocess", "subprocess.run('ls')"), host.FaultPanic, "at harness.py:5", "harness.exec"},
@@ -76,7 +92,9 @@ func TestAPythonFaultNamesTheHookThePlaceAndTheNextStep(t *testing.T) {
 		{onStop("global a", "a = None", "while True: a = [a, bytes(999)]"), host.FaultMemory, "stop ran out of memory at harness.py:6", "keep less"},
 	} {
 		dir := folder(t, "harness.py", c.source, "helper.py", "def fail():\n    raise ValueError\n",
-			"fast/__init__.py", "", "fast/_core.cpython-314-x86_64-linux-gnu.so", "\x7fELF")
+			"fast/__init__.py", "", "fast/_core.cpython-314-x86_64-linux-gnu.so", "\x7fELF", "fast/_stubs/__init__.pyi", "", "fast/_stubs.abi2.so", "",
+			"web-1.dist-info/RECORD", "web/__init__.py,,\r\n", "web/données.py", "def wait():\n    while True: pass",
+			"web/__init__.py", "import socket\nfrom .données import wait\ndef get():\n    try: socket.socket()\n    except OSError: raise OSError('no answer')")
 		limits := host.Limits{LogBytes: 1 << 20}
 		if c.kind == host.FaultFuel {
 			limits.Fuel = 2e8
@@ -128,12 +146,23 @@ func TestAPythonFolderHoldsModulesDataAndPackages(t *testing.T) {
 			"import helper, pkg.inner",
 			"print(helper.NAME, pkg.inner.NAME, importlib.metadata.version('pkg'), importlib.resources.read_text('pkg', 'words.txt'),",
 			"    repr((here / 'html/prompt.md').read_text()), json.load(open('config.json')), open('config.json', 'rb').read(1),",
-			"    [p.name for p in here.rglob('*.md')], sorted(os.listdir()), __import__('html').escape('<'))"), "\n", "\r\n"),
+			"    [p.name for p in here.rglob('*.md')], sorted(os.listdir(here)), __import__('html').escape('<'))"), "\n", "\r\n"),
 		"helper.py", "NAME = 'é'", "html/prompt.md", "\ufeffone\r\ntwo", "config.json", "\ufeff[1]",
 		"vendor/pkg/__init__.py", "", "vendor/pkg/inner.py", "from . import __name__ as NAME", "vendor/pkg/words.txt", "words",
 		"vendor/pkg-1.2.dist-info/METADATA", "Name: pkg\nVersion: 1.2\n",
 		"test_harness.py", "", "conftest.py", "", "__pycache__/helper.pyc", "", "env/pyvenv.cfg", "",
 	), `é pkg 1.2 words 'one\ntwo' [1] b'\xef' ['prompt.md'] ['config.json', 'harness.py', 'helper.py', 'html', 'unique.txt', 'vendor'] &lt;`)
+
+	// None of these means the workspace, or is a hook that lacks its decorator. The byte-order marks overrule any other encoding.
+	wantPrinted(t, folder(t, "harness.py", "\ufeff# coding: latin-1\n"+onStop(
+		"import glob, mimetypes, pathlib",
+		"print(on_stop(), early, glob.glob('data/*'), os.path.exists('data/none'), os.path.exists(__file__ + 'c'), os.path.exists(''),",
+		"    pathlib.Path('/app/../x').resolve(), os.path.relpath('a/b', 'a'), mimetypes.guess_type('a.png')[0], open('data/wide').read())",
+	)+"import os\nearly = os.path.exists('none')\ndef on_stop(): return 'é'\n"+
+		"@(lambda f: f)\n@harness.on_start\ndef on_start(start): pass\n@harness.after_tool\ndef after_tool(result): pass\n"+
+		"@harness.tool\ndef on_learn(): pass\n",
+		"data/wide", "\xff\xfe\xe9\x00",
+	), "é False ['data/wide'] False False False /x b image/png é")
 
 	_, err := stopOf(t, folder(t, "harness.py", onStop("pass"), "string.py", ""), host.Limits{}, 1)
 	if err == nil || !strings.Contains(err.Error(), "string.py has the name of a module of the standard library; rename it") {

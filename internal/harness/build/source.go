@@ -15,7 +15,6 @@ import (
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
-	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/base/wasm/script"
 	"github.com/cavesson-dev/cavesson/internal/harness/language"
 )
@@ -154,7 +153,7 @@ func (r *sourceReader) readFile(from fs.FS, name string) error {
 	}
 	r.bytesLeft -= len(data)
 	if language.OfFile(name) != nil {
-		data = text.Decode(data)
+		data = language.Decode(name, data)
 	}
 	r.Files[name] = data
 	return err

@@ -12,6 +12,8 @@ _IS_ASYNC = 0x80
 def describe(function: object) -> str:
     """Name a function with its file and line, for an error that has no frame of the author's."""
     name = getattr(function, "__name__", repr(function))
+    while hasattr(function, "__wrapped__"):  # a decorator's wrapper has another place, or none
+        function = function.__wrapped__
     code = getattr(function, "__code__", None)
     return f"{name} ({code.co_filename.rpartition('/')[2]}:{code.co_firstlineno})" if code else name
 

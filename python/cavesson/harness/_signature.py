@@ -43,6 +43,10 @@ class Signature:
         name, default = parameter.name, parameter.default
         if name in hints:
             annotation = hints[name]
+        elif name == "self":
+            raise TypeError(
+                f"the tool {self._where} is a method; register it from an instance, as in harness.tool(instance.method)"
+            )
         elif not typed:
             annotation = Any
         elif isinstance(default, (str, int, float)):

@@ -18,8 +18,8 @@ from . import folder
 PRELOADED = """
     __future__ ast base64 bisect collections contextlib copy csv dataclasses datetime difflib enum fnmatch functools
     hashlib heapq importlib.resources inspect itertools json logging math pathlib random re shlex statistics string
-    textwrap traceback typing unicodedata cavesson.harness._signature encodings.ascii encodings.latin_1
-    encodings.utf_8_sig
+    textwrap traceback typing unicodedata cavesson.harness._dispatch cavesson.harness._signature
+    encodings.ascii encodings.latin_1 encodings.utf_8_sig _runtime.slips
 """
 
 # glue.go calls the functions at these places in the list.
@@ -44,13 +44,11 @@ def prepare() -> None:
     folder.install()
     for name in PRELOADED.split():
         importlib.import_module(name)
-    from cavesson.harness import _dispatch
-
     from . import failure, loop
 
     loop.install()
     notice_seeding()
-    handlers.extend([load, lambda _: _dispatch.describe(), first_hook, failure.report])
+    handlers.extend([load, describe, first_hook, failure.report])
     _cavesson.set_handlers(handlers)
     gc.collect()
     share_objects()
@@ -89,11 +87,13 @@ def share(value: object) -> None:
 
 
 def load(source: bytes) -> bytes:
+    from . import slips
+
     files = sys.modules["__main__"].unpack(source)
     for name, content in files.items():
         folder.add(name, content)
     main = "harness.py" if "harness.py" in files else next(iter(files))
-    refuse_hidden_modules(main)
+    slips.refuse_hidden_modules(main)
     if main == "harness.py":
         sys.path.append(folder.ROOT)
     spec = importlib.util.spec_from_file_location("harness", f"{folder.ROOT}/{main}")
@@ -104,13 +104,14 @@ def load(source: bytes) -> bytes:
     return b""
 
 
-def refuse_hidden_modules(main: str) -> None:
-    """The library comes first here, so a module with one of its names could never be imported."""
-    for entry in folder.list_folder():
-        name = entry.removesuffix(".py")
-        is_module = entry != name or f"{folder.ROOT}/{entry}/__init__.py" in folder.files
-        if is_module and entry != main and name in sys.stdlib_module_names:
-            raise ImportError(f"{entry} has the name of a module of the standard library; rename it")
+def describe(_: None) -> bytes:
+    from cavesson.harness import _dispatch, _state
+
+    from . import slips
+
+    manifest = _dispatch.describe()
+    slips.refuse_undecorated_hooks([function for functions in _state.handlers.values() for function in functions])
+    return manifest
 
 
 def first_hook(event: bytes) -> bytes:
@@ -121,5 +122,6 @@ def first_hook(event: bytes) -> bytes:
 
     if not seeded_by_harness:
         random.seed(int.from_bytes(os.urandom(16)))
+    folder.in_episode = True
     handlers[HOOK] = _dispatch.fire
     return _dispatch.fire(event)
