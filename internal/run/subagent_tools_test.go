@@ -4,6 +4,8 @@ package run
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -30,6 +32,40 @@ func TestSubAgentsAndFilesUnderOtherMakersAgents(t *testing.T) {
 			t.Errorf("got %s", must(json.Marshal([]trial.Result{first, second})))
 		}
 	})
+}
+
+// Both harnesses offer the agent the same tool, and make the same call. But a sub-agent can have only a tool of the manifest's.
+func TestASubAgentIsNotSharedWithAHarnessThatCannotRunIt(t *testing.T) {
+	t.Parallel()
+	const source = `from cavesson import harness
+harness.needs("agent")
+
+@harness.tool(offered=OFFERED)
+def look() -> str:
+    """Look."""
+    return "Seen."
+
+@harness.on_start
+def start(s):
+    if not OFFERED:
+        s.define_tool(look)
+
+@harness.on_stop
+def stop(s):
+    harness.agent("Help.\n: > done", tools=["bash", "look"])
+`
+	r, dir := newClerkRig(t), t.TempDir()
+	r.ShareReplies, r.Jobs = true, 1
+	for _, h := range [][2]string{{"declares", "True"}, {"twin", "(True)"}, {"defines", "False"}} {
+		r.Harnesses = append(r.Harnesses, filepath.Join(dir, h[0]+".py"))
+		must(0, os.WriteFile(r.Harnesses[len(r.Harnesses)-1], []byte(strings.ReplaceAll(source, "OFFERED", h[1])), 0o644))
+	}
+	r.task("task", "Go.", wantsDone)
+	r.run()
+	if twin := r.expect("twin", "task", trial.Graded, 1, ""); twin.Paid.ModelCalls != 0 {
+		t.Errorf("the twin paid %+v", twin.Paid)
+	}
+	r.expect("defines", "task", trial.HarnessFault, 0, `a sub-agent cannot have the tool "look"`)
 }
 
 func TestFilesAndSubAgentsHaveTheAgentsUser(t *testing.T) {

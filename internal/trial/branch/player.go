@@ -152,7 +152,7 @@ func (p *Player) call(ctx context.Context, e *abi.Event) (*trace.Record, error) 
 func (p *Player) effect(ctx context.Context, call *abi.EffectCall) (*abi.EffectReply, error) {
 	began := awake.Now()
 	defer func() { p.inEffects += awake.Since(began) }()
-	if want := p.trace.peek(); want.EffectCall == nil || actKey(&trace.Record{EffectCall: call}, nil) != actKey(want, nil) {
+	if !p.isRecorded(call) {
 		p.newCall = call
 		return nil, errParted
 	}
@@ -179,6 +179,17 @@ func (p *Player) effect(ctx context.Context, call *abi.EffectCall) (*abi.EffectR
 		return nil, ErrCutOff
 	}
 	return p.trace.take().EffectReply, nil
+}
+
+// isRecorded reports whether the trace's next record is this call of an effect, with the same meaning.
+func (p *Player) isRecorded(call *abi.EffectCall) bool {
+	want := p.trace.peek()
+	if want.EffectCall == nil || !bytes.Equal(call.Append(nil), want.EffectCall.Append(nil)) {
+		return false
+	}
+	// A sub-agent's call only names its tools, which must be in the manifest. The start hook's [Act] does not show that: it is the same
+	// for a tool that the hook defines.
+	return call.Agent == nil || slices.Equal(p.Manifest.Tools, orEmpty(p.Header().Manifest).Tools)
 }
 
 // SameAct reports whether the two records that [Player.Fire] returned for a hook are decisions that do the same to an episode.
