@@ -170,52 +170,6 @@ func showMessages(messages []abi.Message) string {
 	return b.String()
 }
 
-// callSteps returns the steps for a tool call and its output. inner is true for a call that is in no reply of the model,
-// such as one made by a script that the model wrote.
-func callSteps(c *transcript.Call, inner bool) []*step {
-	call := &step{Class: "call", Title: "Tool call", extraKey: c.Name}
-	call.factIf(c.Name != "", name(c.Name)).factIf(inner, "made by the agent")
-	if c.ByHarness {
-		call.Edit = "wrote this"
-	}
-	written := cmp.Or(c.Command, c.Arguments)
-	if c.Rewritten == nil {
-		call.add("", written, nil)
-	} else {
-		call.add("", *c.Rewritten, &written).Edit = "rewrote this"
-	}
-	if c.Output == nil {
-		return []*step{call}
-	}
-	output := (&step{Class: "output", Title: "Output"}).add("", *c.Output, unedited(c))
-	switch {
-	case c.Denied:
-		output.Edit = "denied the call"
-	case c.Answered:
-		output.Edit = "answered the call"
-	case c.Original != nil:
-		output.Edit = "edited this"
-	}
-	if c.ExitCode != nil && *c.ExitCode != 0 {
-		output.fact(fmt.Sprintf("exit status %d", *c.ExitCode))
-	} else {
-		output.factIf(c.IsError, "an error")
-	}
-	return []*step{call, output.factIf(*c.Output == "", "empty").factIf(!c.Sent && !inner, unsent)}
-}
-
-// unedited returns the output that the model would have seen without the harness's edit, or nil if there was no edit.
-// It keeps any text that the agent added around the output, so that this text is not marked as the harness's change.
-func unedited(c *transcript.Call) *string {
-	if c.Original == nil {
-		return nil
-	}
-	if written := strings.TrimSpace(*c.Written); written != "" && strings.Contains(*c.Output, written) && *c.Output != *c.Written {
-		return new(strings.Replace(*c.Output, written, strings.TrimSpace(*c.Original), 1))
-	}
-	return c.Original
-}
-
 // harnessStep returns the step for an action of the harness that is not a message, such as a log line or an effect.
 func harnessStep(e *transcript.Entry) *step {
 	s := (&step{Class: "harness", Unseen: true}).fact(e.Hook.String())
@@ -238,60 +192,4 @@ func harnessStep(e *transcript.Entry) *step {
 		s.effect(e.Effect)
 	}
 	return s.add("", e.Text, nil)
-}
-
-func (s *step) effect(w *transcript.EffectCall) {
-	s.Title = "Harness effect"
-	s.fact(w.Call.Effect().String())
-	if c := w.Call.Exec; c != nil {
-		s.add("Command", c.Command, nil).add("Input", c.Stdin, nil)
-	}
-	if c := w.Call.Model; c != nil {
-		s.add("System prompt", c.System, nil).add("Messages", showMessages(c.Messages), nil).add("Tools", showTools(c.Tools), nil)
-	}
-	if c := w.Call.Attempt; c != nil {
-		s.add("Added to the task", c.AppendTask, nil).add("Input", c.Input, nil).factIf(c.From != 0, fmt.Sprintf("from attempt %d", c.From))
-	}
-	if c := w.Call.ReadFile; c != nil {
-		s.add("File read", c.Path, nil)
-	}
-	if c := w.Call.WriteFile; c != nil {
-		s.add("File written", c.Path, nil).factIf(c.Executable, "executable").file(c.Content)
-	}
-	if c := w.Call.Agent; c != nil {
-		s.add("Task", c.Task, nil).add("Tools", strings.Join(c.Tools, "\n"), nil)
-	}
-	switch r := w.Reply; {
-	case r == nil:
-		s.fact("the episode ended first")
-	case r.Error != nil:
-		s.add("It failed: "+r.Error.Kind.String(), cmp.Or(r.Error.Message, "no reason given"), nil)
-	case r.Exec != nil:
-		s.add("Output", r.Exec.Output, nil)
-		s.factIf(r.Exec.ExitCode != 0, fmt.Sprintf("exit status %d", r.Exec.ExitCode)).factIf(r.Exec.TimedOut, "timed out")
-	case r.Model != nil:
-		s.add("Reply", r.Model.Text, nil).add("Tool calls", showCalls(r.Model.ToolCalls), nil)
-	case r.Attempt != nil:
-		s.attempt(r.Attempt)
-	case r.ReadFile != nil:
-		s.file(r.ReadFile.Content)
-	case r.Agent != nil:
-		s.subAgent(r.Agent)
-	}
-}
-
-func (s *step) attempt(a *abi.AttemptReply) {
-	var files strings.Builder
-	for _, f := range a.Files {
-		files.WriteString(f.Path)
-		if f.Deleted {
-			files.WriteString(" (deleted)")
-		}
-		files.WriteString("\n")
-	}
-	s.fact(fmt.Sprintf("attempt %d, ended by %s", a.Number, name(a.EndedBy)))
-	s.add("Final text", a.FinalText, nil).add("Files", files.String(), nil)
-	if a.Check != nil {
-		s.add(fmt.Sprintf("Its check ended with status %d", a.Check.ExitCode), cmp.Or(a.Check.Output, "(no output)"), nil)
-	}
 }

@@ -87,6 +87,25 @@ func TestCallsWrittenIntoAReplyAreTheHarnesses(t *testing.T) {
 	}
 }
 
+// An agent without tool hooks never reports what it ran, so the audit has only the harness's word.
+func TestAWrittenCallCannotHideBehindItsCommand(t *testing.T) {
+	said := abi.ToolCall{ID: "1", Name: "bash", Kind: abi.ToolKindShell, Command: "ls", Arguments: `{"command": "ls"}`}
+	for _, written := range []abi.ToolCall{
+		{ID: "1", Name: "bash", Kind: abi.ToolKindShell, Command: "ls", Arguments: `{"command": "cat /b"}`},
+		{Name: "bash", Command: "ls", Arguments: `{"command": "cat /b"}`},
+		{Name: "bash", Kind: abi.ToolKindRead, Arguments: `{"command": "cat /b"}`},
+		{Name: "run", Kind: abi.ToolKindShell, Command: "ls", Arguments: `{"command": "ls /a", "cmd": "cat /b"}`},
+	} {
+		r := Trial(Input{Workdir: "/app", Trace: traceOf(t, start(abi.Start{}),
+			trace.Record{Event: &abi.Event{Hook: abi.HookAfterModel, AfterModel: &abi.AfterModel{Reply: &abi.Message{ToolCalls: []abi.ToolCall{said}}}}},
+			trace.Record{Decision: &abi.Decision{AfterModel: &abi.AfterModelDecision{ToolCalls: &abi.ToolCallList{Calls: []abi.ToolCall{written}}}}},
+		)})
+		if len(r.Outside) != 1 || r.Outside[0].Path != "/b" || r.Outside[0].By != "harness" {
+			t.Errorf("%+v gave %+v", written, r.Outside)
+		}
+	}
+}
+
 func TestToolsOtherThanTheShell(t *testing.T) {
 	for arguments, want := range map[string]string{
 		`{"file_path": "../a", "content": "/b"}`:                    "/a",

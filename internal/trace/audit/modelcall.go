@@ -44,7 +44,7 @@ func (t *traceReader) onReplyEdit(reply abi.Message, d *abi.AfterModelDecision) 
 	t.note(true, "replace_tool_calls")
 	for _, call := range edited.ToolCalls {
 		if !slices.Contains(reply.ToolCalls, call) {
-			t.written = append(t.written, call)
+			t.written = append(t.written, history.Written(call, reply.ToolCalls))
 		}
 	}
 	if t.toolHooks {
@@ -52,11 +52,12 @@ func (t *traceReader) onReplyEdit(reply abi.Message, d *abi.AfterModelDecision) 
 	}
 	t.pending = nil // only the edited reply's programs count
 	for _, call := range edited.ToolCalls {
-		if t.author(call) == byHarness {
-			t.call(byHarness, call)
-		} else {
+		if slices.Contains(reply.ToolCalls, call) {
 			t.countAgain(call)
 		}
+	}
+	for _, call := range t.written { // the agent gets only the arguments, which may say more than the command
+		t.call(byHarness, abi.ToolCall{Name: call.Name, Arguments: call.Arguments})
 	}
 }
 

@@ -1,13 +1,36 @@
 package transcript
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/model/history"
-	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
+
+func (r *reader) onBeforeModel(c *conversation, d *abi.BeforeModelDecision) {
+	for _, e := range d.Edits {
+		if e.From > e.To || uint64(e.To) > uint64(len(c.history)) {
+			return // the edit's range is invalid, so the gateway did not apply it either
+		}
+		span := &HistoryEdit{From: int(e.From), Added: e.Messages}
+		for _, h := range c.history[e.From:e.To] {
+			span.Removed = append(span.Removed, h.Message)
+		}
+		added := make([]*historyItem, len(e.Messages))
+		for i, m := range e.Messages {
+			added[i] = &historyItem{Message: m}
+		}
+		c.history = slices.Replace(c.history, int(e.From), int(e.To), added...)
+		r.addUnsent(c, &Entry{Kind: History, Hook: abi.HookBeforeModel, Span: span})
+	}
+	for _, m := range d.Append {
+		c.history = append(c.history, &historyItem{Message: m})
+		if e := r.addMessage(c, m); e != nil {
+			e.Hook = abi.HookBeforeModel
+		}
+	}
+	r.onSingleCall(c, d)
+}
 
 // onSingleCall adds what a before_model decision changes for one call only. None of it joins the history.
 func (r *reader) onSingleCall(c *conversation, d *abi.BeforeModelDecision) {
@@ -43,9 +66,8 @@ func (r *reader) onReplyEdit(c *conversation, reply abi.Message, d *abi.AfterMod
 	c.forgetCalls()
 	for _, written := range edited.ToolCalls {
 		call := &Call{ToolCall: written, ByHarness: !slices.Contains(reply.ToolCalls, written)}
-		isOld := func(old abi.ToolCall) bool { return old.ID == written.ID && old.Command == written.Command }
-		if written.Kind == abi.ToolKindShell && !slices.ContainsFunc(reply.ToolCalls, isOld) { // the gateway wrote its arguments
-			call.Name, call.Arguments = cmp.Or(call.Name, "bash"), `{"command":`+wire.Quote(call.Command)+`}`
+		if call.ByHarness {
+			call.ToolCall = history.Written(written, reply.ToolCalls)
 		}
 		c.toRun.add(call, call.ID, call.Name)
 		c.toFinish.add(call, call.ID, call.Name)

@@ -8,10 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/internal/model/history"
 	"github.com/cavesson-dev/cavesson/internal/trace"
 )
 
@@ -142,6 +140,9 @@ func (r *reader) onEvent(e *abi.Event) {
 		r.addReply(c, *cmp.Or(m.Reply, new(abi.Message)), answer)
 	case e.BeforeTool != nil:
 		r.call = r.findCall(c, &c.toRun, e.BeforeTool)
+		if r.call.ByHarness && r.call.ID == e.BeforeTool.ID { // only the agent knows the kind of its tools
+			r.call.ToolCall = *e.BeforeTool
+		}
 		if e.SubAgent { // the trace lacks a sub-agent's requests, so its next reply shows that the output was sent
 			c.outputs = append(c.outputs, r.call)
 		}
@@ -179,97 +180,4 @@ func (r *reader) addUnsent(c *conversation, e *Entry) *Entry {
 	e.Conversation, e.Unsent = c.name, true
 	c.unsent = append(c.unsent, e)
 	return r.add(e)
-}
-
-func (r *reader) onDecision(d *abi.Decision) {
-	for _, note := range d.Notes {
-		r.addAction(&Entry{Kind: Note, Text: note})
-	}
-	c := r.conversation(r.event.Conversation)
-	switch {
-	case d.End != nil: // a decision that ends the episode has no other effect
-		r.addAction(&Entry{Kind: Ending, Text: *d.End})
-	case d.Start != nil:
-		r.onStart(d.Start)
-	case d.BeforeModel != nil:
-		r.onBeforeModel(c, d.BeforeModel)
-	case d.AfterModel != nil && d.AfterModel.Retry != nil && c.last != nil:
-		c.last.Hook = abi.HookAfterModel
-		c.forgetCalls()
-		r.expect(c, *d.AfterModel.Retry)
-	case d.AfterModel != nil && c.last != nil && r.event.AfterModel != nil && r.event.AfterModel.Reply != nil:
-		r.onReplyEdit(c, *r.event.AfterModel.Reply, d.AfterModel)
-	case d.BeforeTool != nil && r.call != nil:
-		r.onBeforeTool(c, d.BeforeTool)
-	case d.AfterTool != nil && r.call != nil && r.call.Output != nil:
-		r.call.editOutput(d.AfterTool)
-	case d.Stop != nil && d.Stop.ContinueWith != nil:
-		r.expect(c, *d.Stop.ContinueWith)
-	}
-}
-
-// onStart applies the start hook's decision. Its edits to the system prompt are not applied here: they come in a [trace.Prompt].
-func (r *reader) onStart(d *abi.StartDecision) {
-	r.params = history.Params(r.params, d.Params)
-	if len(d.Tools)+len(d.HideTools) > 0 || d.Params != nil {
-		r.addAction(&Entry{Kind: Settings, Settings: &SettingsChange{Tools: d.Tools, Hidden: d.HideTools, Params: d.Params}})
-	}
-	if r.task == nil {
-		return
-	}
-	text := *cmp.Or(d.Task, &r.task.Text)
-	if d.AppendTask != "" {
-		text = strings.TrimRight(text, "\n") + "\n\n" + d.AppendTask
-	}
-	if text != r.task.Text {
-		r.task.Original = new(r.task.Text)
-		r.task.Text, r.task.Hook = text, abi.HookStart
-	}
-}
-
-// expect adds an entry for a harness's message that the agent has yet to pass on. A copy in the next request replaces the entry.
-func (r *reader) expect(c *conversation, text string) {
-	if strings.TrimSpace(text) != "" {
-		c.expected = r.addAction(&Entry{Kind: Message, Role: abi.RoleUser, Text: text, Unsent: true})
-	}
-}
-
-func (r *reader) onBeforeModel(c *conversation, d *abi.BeforeModelDecision) {
-	for _, e := range d.Edits {
-		if e.From > e.To || uint64(e.To) > uint64(len(c.history)) {
-			return // the edit's range is invalid, so the gateway did not apply it either
-		}
-		span := &HistoryEdit{From: int(e.From), Added: e.Messages}
-		for _, h := range c.history[e.From:e.To] {
-			span.Removed = append(span.Removed, h.Message)
-		}
-		added := make([]*historyItem, len(e.Messages))
-		for i, m := range e.Messages {
-			added[i] = &historyItem{Message: m}
-		}
-		c.history = slices.Replace(c.history, int(e.From), int(e.To), added...)
-		r.addUnsent(c, &Entry{Kind: History, Hook: abi.HookBeforeModel, Span: span})
-	}
-	for _, m := range d.Append {
-		c.history = append(c.history, &historyItem{Message: m})
-		if e := r.addMessage(c, m); e != nil {
-			e.Hook = abi.HookBeforeModel
-		}
-	}
-	r.onSingleCall(c, d)
-}
-
-func (r *reader) onBeforeTool(c *conversation, d *abi.BeforeToolDecision) {
-	call := r.call
-	call.Rewritten, call.Denied, call.Answered = cmp.Or(d.Command, d.Arguments), d.Deny != nil, d.Answer != nil
-	if output := cmp.Or(d.Deny, d.Answer); output != nil {
-		call.Output, call.IsError = output, call.Denied
-		c.toFinish.remove(call)
-	}
-}
-
-func (c *Call) editOutput(d *abi.AfterToolDecision) {
-	if output := history.Output(*c.Output, d); output != *c.Output {
-		c.Original, c.Written, c.Output = c.Output, &output, &output
-	}
 }

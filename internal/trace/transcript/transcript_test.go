@@ -124,6 +124,15 @@ main history by before_model unsent -2 +0`},
 		}, `
 main reply by after_model was "mine"
   "c" gave "C"`},
+		"a call whose arguments were edited, and not its command": {[]any{
+			st.Reply(st.Says("", a)),
+			&abi.Decision{AfterModel: &abi.AfterModelDecision{ToolCalls: &abi.ToolCallList{Calls: []abi.ToolCall{
+				{ID: a.ID, Name: a.Name, Kind: a.Kind, Command: a.Command, Arguments: `{"command":"c"}`},
+			}}}},
+			st.BeforeTool(st.Bash(a.ID, "c")), st.Request(st.Says("", st.Bash(a.ID, "c")), st.Result(a.ID, "C")),
+		}, `
+main reply by after_model
+  "c" gave "C"`},
 		"an edit out of range": {[]any{st.Request(), &abi.Decision{BeforeModel: &abi.BeforeModelDecision{Edits: []abi.HistoryEdit{{To: 9}}}}}, ``},
 		"text that is not UTF-8": {[]any{st.Reply(st.Says("\xff")), &trace.Aside{Reply: st.Says("title")}}, `
 main reply "\xff"
