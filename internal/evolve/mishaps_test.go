@@ -91,20 +91,9 @@ func TestBudgetsLeaveRoomForTheTest(t *testing.T) {
 	}
 }
 
-func TestTheSameSourceIsADuplicateAfterAnUpgrade(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, "") // The proposal is the seed's own source.
-	r.Resume, r.MaxTime = true, time.Nanosecond
-	s := must(r.try(t.Context()))
-	s.Candidates[0].Digest = "sha256:built-by-an-earlier-release"
-	must(0, s.Save(r.Out))
-	r.MaxTime = 0
-	r.expect("iterations", evolution.Seed, evolution.Duplicate)
-}
-
 func TestABudgetThatEndsTheSeedsRun(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, careful)
+	r := newRig(t, "") // The proposal is the seed's own source.
 	r.Resume, r.Jobs, r.Iterations = true, 1, 0
 	for want, change := range map[string]func(*Options){
 		"budget of cost is spent before the seed's own run is over; go on with --resume and a higher one": func(o *Options) { o.MaxCost = 1 },
@@ -117,9 +106,16 @@ func TestABudgetThatEndsTheSeedsRun(t *testing.T) {
 		}
 	}
 	r.MaxCost = budget.Dollar
-	if s := r.expect("iterations", evolution.Seed); !s.Candidates[0].Training.Whole || len(r.worker.requests) != 2 {
+	s := r.expect("iterations", evolution.Seed)
+	if !s.Candidates[0].Training.Whole || len(r.worker.requests) != 2 {
 		t.Errorf("got %+v after %d requests", s.Candidates[0].Training, len(r.worker.requests))
 	}
+
+	// The same source is a duplicate even after an upgrade, when it builds to another module.
+	s.Candidates[0].Digest = "sha256:built-by-an-earlier-release"
+	must(0, s.Save(r.Out))
+	r.Iterations = 1
+	r.expect("iterations", evolution.Seed, evolution.Duplicate)
 }
 
 func TestProposalsInFlight(t *testing.T) {
