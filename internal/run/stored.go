@@ -9,6 +9,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
+	"github.com/cavesson-dev/cavesson/internal/run/replay"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 )
 
@@ -76,15 +77,35 @@ func (p *Plan) presumeUnchanged(ctx context.Context, h *harness, was runfolder.H
 		return
 	}
 	file := runfolder.ModuleFile(p.earlier.Dir, was.Digest)
-	if !slices.EqualFunc(behaviour(ctx, stored.Module), behaviour(ctx, h.Module), bytes.Equal) {
+	if where := p.findDifference(ctx, was, stored.Module, h.Module); where != "" {
 		_ = stored.Close()
-		p.note("%s decides otherwise than the module that this run began with. To go on with that one, copy %s to %[1]s.wasm and pass it.", h.name, file)
+		p.note("%s decides otherwise than the module that this run began with, %s. To go on with that one, copy %s to %[1]s.wasm and pass it.",
+			h.name, where, file)
 		return
 	}
-	p.note("%s goes on with the module that this run began with, since the toolchain has changed. The run has no record of the source, "+
-		"so an edit made since then may go unnoticed, and has no effect.", h.name)
+	p.note("%s goes on with the module that this run began with, %s, since the toolchain has changed. A new build does the same on "+
+		"sample events and in the finished trials. But the run has no record of the source: if you have edited it since, "+
+		"these results are not of your edit, so start a new run.", h.name, file)
 	_ = h.Close()
 	h.Harness, h.source = stored, ""
+}
+
+// findDifference says where a new build does not do what the stored module does, or returns "" if that is nowhere to be seen.
+func (p *Plan) findDifference(ctx context.Context, was runfolder.HarnessRecord, stored, built *host.Module) (where string) {
+	if !slices.EqualFunc(behaviour(ctx, stored), behaviour(ctx, built), bytes.Equal) {
+		return "on the sample events of `cavesson check`"
+	}
+	for r, err := range p.earlier.Results() {
+		if err != nil || r.HarnessDigest != was.Digest { // the resume itself reports a damaged result
+			continue
+		}
+		// A trial says nothing if even the stored module no longer repeats it, as after a fault on a limit that has since been raised.
+		dir := p.earlier.TrialDir(r.Harness, r.Task, r.Rep)
+		if !replay.Repeats(ctx, built, dir) && replay.Repeats(ctx, stored, dir) {
+			return "in the trial " + dir
+		}
+	}
+	return ""
 }
 
 // behaviour returns, in encoded form, what a module declares and what it does on the sample events of `cavesson check`.

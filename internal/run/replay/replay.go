@@ -69,6 +69,22 @@ func Trial(ctx context.Context, b *build.Builder, dir, with string) (all Report,
 	return all, nil
 }
 
+// Repeats reports whether m does what was recorded throughout the trial in dir. It is false if a trace cannot be read.
+func Repeats(ctx context.Context, m *host.Module, dir string) bool {
+	for _, part := range episode.Parts(trial.EpisodeDirs(dir)) {
+		from, err := branch.OpenPlayer(part.Dir)
+		if err != nil {
+			return false
+		}
+		report, err := check(ctx, from, m)
+		from.Close()
+		if err != nil || report.Difference != nil {
+			return false
+		}
+	}
+	return true
+}
+
 func replayEpisode(ctx context.Context, b *build.Builder, dir, with string) (Report, error) {
 	from, err := branch.OpenPlayer(dir)
 	if _, unopened := errors.AsType[*fs.PathError](err); unopened {
