@@ -102,6 +102,8 @@ func (s *session) explainCrash(err error) error {
 		return s.fault(FaultPanic, "panicked%s: %s", report.Position, report.Message)
 	case errors.As(err, &status):
 		return s.fault(FaultExit, "exited with status %d; return instead, and use End to finish the episode", uint32(status))
+	case s.module.interpreter != nil && strings.Contains(err.Error(), "unreachable"): // how its libc refuses to block
+		return s.fault(FaultTrap, "trapped: %v; if it waits for a lock or a queue, remove the wait, since a harness has one thread", err)
 	}
 	return s.fault(FaultTrap, "trapped: %v", err)
 }

@@ -15,7 +15,11 @@ def describe(function: object) -> str:
     while hasattr(function, "__wrapped__"):  # a decorator's wrapper has another place, or none
         function = function.__wrapped__
     code = getattr(function, "__code__", None)
-    return f"{name} ({code.co_filename.rpartition('/')[2]}:{code.co_firstlineno})" if code else name
+    if not code:
+        return name
+    path = code.co_filename
+    file = path.removeprefix("/harness/") if path.startswith("/harness/") else path.rpartition("/")[2]
+    return f"{name} ({file}:{code.co_firstlineno})"
 
 
 def prepare(function: object) -> None:

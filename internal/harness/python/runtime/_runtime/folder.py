@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from types import FrameType
-from typing import IO, Any, Self
+from typing import IO, Any, NoReturn, Self
 
 ROOT = "/harness"
 
@@ -118,7 +118,7 @@ def open_file(
     opener: object = None,
 ) -> IO[Any]:
     if set(mode) & set("wax+"):
-        raise PermissionError(errno.EROFS, READ_ONLY, str(file))
+        refuse_change(file)
     data = read(file)
     content = io.BytesIO(data)
     content.name = os.fspath(file)
@@ -141,6 +141,11 @@ def may_access(path: Path, mode: int, **options: object) -> bool:
         return not mode & (os.W_OK if find(path) in folders else os.W_OK | os.X_OK)
     except FileNotFoundError:
         return False
+
+
+def refuse_change(path: Path, *arguments: object, **options: object) -> NoReturn:
+    """libc would say that the file does not exist, and Path.unlink(missing_ok=True) would take that for success."""
+    raise PermissionError(errno.EROFS, READ_ONLY, str(path))
 
 
 def list_folder(path: Path = ".") -> list[str]:
@@ -201,4 +206,5 @@ def install() -> None:
         vars(module).update(
             stat=status, lstat=status, listdir=list_folder, scandir=Scan, access=may_access, getcwd=working_folder
         )
+        vars(module).update(dict.fromkeys(("mkdir", "remove", "rename", "replace", "rmdir", "unlink"), refuse_change))
     SourceFileLoader.get_data = lambda self, path: read(path)  # type: ignore[method-assign]

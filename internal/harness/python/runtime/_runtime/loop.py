@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from . import folder
+
 
 class Loop(asyncio.BaseEventLoop):
     def __init__(self) -> None:
@@ -14,10 +16,19 @@ class Loop(asyncio.BaseEventLoop):
     def select(self, timeout: float | None) -> list[object]:
         """Is called when no task is ready. Only a timer can wake one."""
         if timeout is None:
-            raise RuntimeError("every task waits for something that cannot happen")
+            raise RuntimeError(
+                f"every task waits for something that cannot happen{self.waiting_at()}; "
+                "nothing runs between hooks, so remove that wait"
+            )
         if timeout > 0:
             time.sleep(timeout)
         return []
+
+    def waiting_at(self) -> str:
+        frames = [frame for task in asyncio.all_tasks(self) for frame in task.get_stack()]
+        own = [frame for frame in frames if folder.is_authors(frame.f_code.co_filename)]
+        places = sorted({f"{folder.relative(frame.f_code.co_filename)}:{frame.f_lineno}" for frame in own})
+        return ", at " + " and ".join(places[:3]) if places else ""
 
     def _process_events(self, events: object) -> None:
         pass
