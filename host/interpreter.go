@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -16,8 +17,11 @@ import (
 
 // An interpreter is compiled once in a process, and shared by all the harnesses that are source code for it.
 type interpreter struct {
-	key   interpreterKey
-	users int // guarded by interpreters.mu
+	key interpreterKey
+
+	// These are guarded by interpreters.mu.
+	users  int
+	recent []*Module // those that have a snapshot, the last one to be used last
 
 	loading chan struct{} // a semaphore, held while the fields below are filled
 	module  *Module
@@ -45,9 +49,10 @@ func loadScript(ctx context.Context, s script.Script, c Config) (*Module, error)
 	}
 	shared := useInterpreter(interpreterKey{s.InterpreterDigest, c.Engine, m.limits.MemoryBytes})
 	if err := m.interpret(ctx, shared, s, c); err != nil {
-		shared.release()
+		shared.release(m)
 		return nil, err
 	}
+	shared.keep(m)
 	return m, nil
 }
 
@@ -62,19 +67,14 @@ func (m *Module) interpret(ctx context.Context, shared *interpreter, s script.Sc
 	}
 	_, _ = whole.Write(s.Tail()) // Writing to a hash never fails.
 	base := shared.module
-	m.digest, m.imports, m.interpreter = digest.Sum(whole), base.imports, shared
+	m.digest, m.imports, m.interpreter, m.source = digest.Sum(whole), base.imports, shared, bytes.Clone(s.Source)
 	m.useProgram(*base.program)
 
-	session, err := m.newSession(base.snapshot, nil)
+	session, err := m.runSource(ctx)
 	if err != nil {
 		return err
 	}
 	defer session.machine.Close()
-	session.pending, session.stack[0] = s.Source, uint64(len(s.Source))
-	if err := session.initialise(ctx, script.ExportLoad); err != nil {
-		return err
-	}
-	session.pending = nil
 	return m.describeAndSave(ctx, session, base.snapshot)
 }
 
@@ -92,10 +92,11 @@ func useInterpreter(key interpreterKey) *interpreter {
 
 // release ends one harness's use of the interpreter. The last one to fall idle stays loaded, since an evolution closes each candidate
 // before it loads the next.
-func (in *interpreter) release() {
+func (in *interpreter) release(m *Module) {
 	interpreters.mu.Lock()
 	defer interpreters.mu.Unlock()
 	in.users--
+	in.forget(m)
 	for key, other := range interpreters.loaded {
 		if other.users > 0 || other == in && in.module != nil {
 			continue

@@ -2,6 +2,7 @@ package host
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -99,4 +100,26 @@ func TestAnInterpreterIsHeldToTheLimitsWhileItLocatesAFault(t *testing.T) {
 		whole := slices.Concat(m.Encode(), noting(nil, "one").Tail())
 		wantFault(t, play(whole, Config{Engine: engine, Limits: Limits{Fuel: 1e6}}), FaultTrap, "start trapped")
 	})
+}
+
+func TestOnlySomeHarnessesKeepTheirSnapshot(t *testing.T) {
+	interpreter := echoInterpreter(7, code())
+	modules := make([]*Module, 2*keptSnapshots)
+	for i := range modules {
+		modules[i] = load(t, slices.Concat(interpreter, noting(interpreter, fmt.Sprintf("%03d", i)).Tail()), Config{})
+	}
+	var group sync.WaitGroup
+	for range 3 {
+		group.Go(func() {
+			for i, m := range modules {
+				if got := call(t, start(t, m, nil), task("")).Decision.Notes; !slices.Equal(got, []string{fmt.Sprintf("%03d", i)}) {
+					t.Errorf("harness %d noted %q", i, got)
+				}
+			}
+		})
+	}
+	group.Wait()
+	if kept := slices.DeleteFunc(modules, func(m *Module) bool { return m.snapshot == nil }); len(kept) > keptSnapshots {
+		t.Errorf("%d have a snapshot", len(kept))
+	}
 }

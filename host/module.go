@@ -27,6 +27,8 @@ type Module struct {
 	manifest      abi.Manifest
 	manifestBytes []byte       // the manifest's encoding
 	interpreter   *interpreter // nil, unless the module is source code; then it owns the compiled code
+	source        []byte
+	snapshotMu    sync.Mutex // guards snapshot, which a module with an interpreter may drop and make again
 
 	mu        sync.Mutex
 	instances map[*Instance]struct{}
@@ -62,7 +64,7 @@ func (m *Module) Start(granted Effects) (*Instance, error) {
 		return nil, ErrClosed
 	}
 	// hold has marked the instance as busy, so a concurrent Close does not free it. The call to leave does that instead.
-	s, err := m.newSession(m.snapshot, granted)
+	s, err := m.startSession(granted)
 	if err == nil {
 		in.session, in.hook = s, s.machine.Func(abi.ExportHook)
 	}
@@ -108,11 +110,11 @@ func (m *Module) freeIfIdle() {
 	if !m.closed || len(m.instances) > 0 {
 		return
 	}
-	m.snapshot.Image.Close()
+	m.dropSnapshot()
 	if m.interpreter != nil {
-		m.interpreter.release()
+		m.interpreter.release(m)
 	} else {
 		m.program.Compiled.Close()
 	}
-	m.program, m.snapshot = nil, nil
+	m.program = nil
 }

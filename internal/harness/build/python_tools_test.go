@@ -223,3 +223,22 @@ func TestAPythonHarnessHasOneIdentityInBothForms(t *testing.T) {
 	_, err := b.Build(t.Context(), folder(t, "harness.py", "", "big.bin", strings.Repeat("x", 15<<20)))
 	wantRefusal(t, err, "MiB for Python")
 }
+
+func TestAPythonHarnessIsTheSameAfterManyOthers(t *testing.T) {
+	load := func(source string) *Harness {
+		h := must(testBuilder(t).Load(t.Context(), folder(t, "harness.py", source)))
+		t.Cleanup(func() { _ = h.Close() })
+		return h
+	}
+	first := load("import os, time\nloaded = time.time(), os.urandom(4)\n" + onStop("print(loaded, time.time(), id([]))"))
+	stop := func() host.Result {
+		return must(must(first.Start(nil)).Call(t.Context(), &abi.Event{Hook: abi.HookStop, Stop: &abi.Stop{}}))
+	}
+	before := stop()
+	for range 40 { // more than keep their snapshots
+		load(onStop("pass"))
+	}
+	if after := stop(); after.Log != before.Log || after.Fuel != before.Fuel {
+		t.Errorf("got %+v, and then %+v", before, after)
+	}
+}

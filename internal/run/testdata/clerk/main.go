@@ -30,7 +30,7 @@ func init() {
 		}
 	})
 	harness.AfterTool(func(r *harness.ToolResult) {
-		if strings.Contains(r.Call.Command, "only "+name) {
+		if strings.Contains(r.Command, "only "+name) {
 			r.Append("Seen.")
 		}
 	})
