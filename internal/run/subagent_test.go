@@ -95,6 +95,8 @@ func TestHowASubAgentEnds(t *testing.T) {
 	r.task("calls", lines(delegate(map[string]any{"MaxModelCalls": 1}, ": > first", ": > second"), ": > done"), passesIf("[ -e first -a ! -e second -a -e done ]"))
 	r.task("all-calls", lines(delegate(nil, ":", ":", ":", ":", ":"), ": > done"), passesIf("[ ! -e done ]"))
 	r.task("time", lines(delegate(map[string]any{"Timeout": time.Second}, "echo $$ > pid; sleep 600"), `while [ -s pid ] && grep -qs sleep /proc/[0-9]*/comm; do :; done; : > done`), wantsDone)
+	const freeze = `for p in /proc/[0-9]*; do grep -qa ^cavesson-agent $p/cmdline && kill -STOP ${p#/proc/}; done`
+	r.task("overtime", delegate(nil, freeze+"; sleep 4; : > late"), passesIf("[ ! -e late ]"), "task.toml", "[agent]\ntimeout_sec = 1\n")
 	r.task("mistakes", lines(delegate(map[string]any{"Tools": []string{"hammer"}}), `#agent {"Task": "Too long."}`), passesIf("true"))
 	r.task("fault", delegate(nil, "#no-such-order"), passesIf("true"))
 	r.task("alias", delegate(map[string]any{"Params": map[string]any{"model": "unknown"}}), passesIf("true"))
@@ -106,6 +108,7 @@ func TestHowASubAgentEnds(t *testing.T) {
 	r.expectNotes("all-calls", "model_calls after 4")
 	r.expect(clerk, "time", trial.Graded, 1, "")
 	r.expectNotes("time", "time after")
+	r.expect(clerk, "overtime", trial.Graded, 1, "time is up")
 	r.expectNotes("mistakes", `invalid: a sub-agent cannot have the tool "hammer"; choose from ["bash" "submit"]`, "too_long: the sub-agent did not finish")
 	r.expect(clerk, "fault", trial.HarnessFault, 0, "no such order (in sub-agent 1)")
 	r.expectNotes("fault")

@@ -187,7 +187,7 @@ func (s *subAgent) runProcess() error {
 	open, closer := io.Pipe()
 	defer closer.Close()
 	command.Stdin, command.Stderr = io.MultiReader(strings.NewReader(string(task)+"\n"), open), s.stderr
-	lasting, kill := context.WithCancel(context.WithoutCancel(s.ctx))
+	lasting, kill := context.WithCancel(e.ctx) // the grace must not outlast the episode's own time
 	defer kill()
 	defer context.AfterFunc(s.ctx, func() {
 		closer.Close()
