@@ -42,7 +42,7 @@ func Copy(from, to string, c Candidate, course *Course, secrets secret.Set) erro
 // rewriteTrace copies a trace, with the results in calls in place of the recorded hooks'. Closing own reports any failed write.
 func rewriteTrace(recorded *trace.Reader, own *trace.Writer, c Candidate, calls []Call, secrets secret.Set) error {
 	_ = own.Write(trace.Record{Type: trace.TypeHeader, Header: trace.NewHeader(c.Module)})
-	var ownResult, subAgentResult *trace.Record // those of the latest events, which follow the events' effects
+	var ownResult, subAgentResult *result // those of the latest events, which follow the events' effects
 	for {
 		line, err := recorded.Next()
 		if errors.Is(err, io.EOF) {
@@ -51,17 +51,18 @@ func rewriteTrace(recorded *trace.Reader, own *trace.Writer, c Candidate, calls 
 		if err != nil {
 			return err
 		}
-		r, result := line, &ownResult
+		r, pending := line, &ownResult
 		if line.SubAgent != nil {
-			r, result = line.SubAgent, &subAgentResult
+			r, pending = line.SubAgent, &subAgentResult
 		}
-		if due := *result; due != nil && r.EffectCall == nil && r.EffectReply == nil {
+		if *pending != nil && r.EffectCall == nil && r.EffectReply == nil {
+			due := (*pending).whole(r.Decision)
 			due.Log = secrets.Redact(due.Log)
 			if line.SubAgent != nil {
-				due = trace.InSubAgent(*due)
+				due = *trace.InSubAgent(due)
 			}
-			_ = own.Write(*due)
-			*result = nil
+			_ = own.Write(due)
+			*pending = nil
 		}
 		if r.Event != nil {
 			if len(calls) == 0 {
@@ -71,7 +72,7 @@ func rewriteTrace(recorded *trace.Reader, own *trace.Writer, c Candidate, calls 
 			if r.Event.Start != nil {
 				r.Event.Start.Memory = c.Memory
 			}
-			*result, calls = calls[0].Result, calls[1:]
+			*pending, calls = calls[0].result, calls[1:]
 		}
 		if r.Decision == nil {
 			line.Exact = nil // Write makes it anew

@@ -36,6 +36,8 @@ type Course struct {
 	// Turn and Hook are those of the last event in Calls.
 	Turn uint32
 	Hook abi.Hook
+
+	keptBytes int // see [maxKeptBytes]
 }
 
 // Commands counts the recorded commands that have run by the end of the course, with those of its attempts.
@@ -51,8 +53,8 @@ func (c *Course) Commands() int {
 type Call struct {
 	// ElapsedMS and LeftMS are the event's clock, which runs on the time that this candidate's hooks take.
 	ElapsedMS, LeftMS uint64
-	// Result is the record of the hook's decision. It is nil if the candidate lacks the hook, or the call did not end.
-	Result *trace.Record
+
+	result *result // nil if the candidate lacks the hook or parts there, or the call did not end
 }
 
 // A Position is a point in an episode, as a count of the commands that have run: the agent's tools, and the harness's effects in the

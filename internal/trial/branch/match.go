@@ -162,15 +162,15 @@ func (m *matcher) fire(ctx context.Context, e *abi.Event) error {
 	if err != nil {
 		return err
 	}
-	if got.Type != "" && got.EffectCall == nil {
-		m.course.Calls[call].Result = got
-	}
 	m.watch(0, got)
 	switch {
 	case got.Fault != nil:
 		m.part(Faults, got, want)
 	case m.player.SameAct(e.Hook, got, want):
 		m.lag += time.Duration(got.HookUS-want.HookUS) * time.Microsecond
+		if got.Type != "" {
+			return m.course.keep(call, got, want)
+		}
 	case want.End != nil && got.Decision != nil && len(Act(got.Decision, toolsAt(e.Hook, m.player.Manifest))) == 0:
 		m.partBefore(want.End) // the recorded hook never returned
 	default:
@@ -216,7 +216,7 @@ func (m *matcher) attempt(ctx context.Context) error {
 	m.course.Attempts = append(m.course.Attempts, inner)
 	m.lag += inner.Lag
 	if inner.Parting == nil {
-		return nil
+		return m.course.countKept(inner.keptBytes)
 	}
 	parting := *inner.Parting
 	parting.Attempt, parting.Key = number, digest.Of("attempt", strconv.Itoa(number), parting.Key)

@@ -3,6 +3,8 @@ package branch
 import (
 	"errors"
 	"path/filepath"
+	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,5 +85,21 @@ func TestOnlyErrorsAndTimeoutsOfHooksAreAccidents(t *testing.T) {
 		if p := matchBare(t, c.start, c.endedBy).Parting; p.IsAccident() != c.want {
 			t.Errorf("%s: got %+v", name, p)
 		}
+	}
+}
+
+func TestACourseKeepsOnlyWhatTheRecordLacks(t *testing.T) {
+	decide := func(notes ...string) *trace.Record {
+		return &trace.Record{Decision: &abi.Decision{Notes: notes, AfterTool: &abi.AfterToolDecision{Append: strings.Repeat("x", 1000)}}}
+	}
+	course, got, want := &Course{Calls: make([]Call, 1)}, decide("own"), decide("recorded")
+	if err := course.keep(0, got, want); err != nil || course.keptBytes > 2*noteBytes {
+		t.Errorf("it keeps %d bytes: %v", course.keptBytes, err)
+	}
+	if whole := course.Calls[0].result.whole(want.Decision); !reflect.DeepEqual(&whole, got) {
+		t.Errorf("the copy would have %+v", whole.Decision)
+	}
+	if err := course.keep(0, decide(make([]string, maxKeptBytes/noteBytes)...), want); err == nil {
+		t.Error("it follows with more notes than a course may hold")
 	}
 }
