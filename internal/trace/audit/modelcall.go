@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/model/agenttool"
 	"github.com/cavesson-dev/cavesson/internal/model/history"
 )
 
@@ -44,7 +45,7 @@ func (t *traceReader) onReplyEdit(reply abi.Message, d *abi.AfterModelDecision) 
 	t.note(true, "replace_tool_calls")
 	for _, call := range edited.ToolCalls {
 		if !slices.Contains(reply.ToolCalls, call) {
-			t.written = append(t.written, history.Written(call, reply.ToolCalls))
+			t.written = append(t.written, agenttool.Written(call, reply.ToolCalls))
 		}
 	}
 	if t.toolHooks {

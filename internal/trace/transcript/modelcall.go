@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/abi"
+	"github.com/cavesson-dev/cavesson/internal/model/agenttool"
 	"github.com/cavesson-dev/cavesson/internal/model/history"
 )
 
@@ -67,7 +68,7 @@ func (r *reader) onReplyEdit(c *conversation, reply abi.Message, d *abi.AfterMod
 	for _, written := range edited.ToolCalls {
 		call := &Call{ToolCall: written, ByHarness: !slices.Contains(reply.ToolCalls, written)}
 		if call.ByHarness {
-			call.ToolCall = history.Written(written, reply.ToolCalls)
+			call.ToolCall = agenttool.Written(written, reply.ToolCalls)
 		}
 		c.toRun.add(call, call.ID, call.Name)
 		c.toFinish.add(call, call.ID, call.Name)

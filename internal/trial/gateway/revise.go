@@ -62,7 +62,7 @@ func (t *turn) writeCall(call abi.ToolCall, shown, original []abi.ToolCall) (abi
 	case t.steering.Load().defined[call.Name]:
 		out.Name = cmp.Or(t.servedAs(call.Name), call.Name)
 	case t.offer.adds(call.Name):
-	case history.SetsCommand(call, shown):
+	case agenttool.SetsCommand(call, shown):
 		var ok bool
 		if out, ok = agenttool.WithCommand(out, call.Command, t.parsed.Tools); !ok {
 			return call, badDecision(abi.HookAfterModel, "this agent has no known shell tool; name one of %q, and give its arguments", t.toolNames())
