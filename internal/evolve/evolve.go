@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,7 +20,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
-	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
@@ -34,9 +32,14 @@ import (
 
 // Options configure an evolution.
 type Options struct {
-	// Harnesses must hold only the harness to start from. Out, MaxCost and MaxTrials apply to the evolution as a whole.
+	// Harnesses holds the seeds. The first is the baseline of the final test. Out, MaxCost and MaxTrials apply to the evolution as a whole.
 	run.Options
 	Proposer Proposer
+	Aim      evolution.Aim
+	// TestReps is how often the final test plays each task. Zero means as often as Reps.
+	TestReps int
+	// Watch, if it is not nil, is called each time that the evolution moves on. Calls are never concurrent.
+	Watch func(Progress)
 	// TestTasks, if it is set, is a folder of tasks that replaces the test split.
 	TestTasks string
 	// NoHoldout uses all of the tasks for training, for validation and for the final test.
@@ -73,6 +76,7 @@ type Evolution struct {
 	hidden      []string // The paths that no fence may see, collected from all three splits.
 	taskPhrases phraseSet
 
+	historyMu   sync.Mutex // Guards the history's folder.
 	challengeMu sync.Mutex // Validation runs go one at a time, so that each is against the latest best candidate.
 
 	mu           sync.Mutex // Guards the fields below, and the fields of each candidate.
@@ -247,17 +251,11 @@ func (e *Evolution) loadState(fresh *evolution.State) (*evolution.State, error) 
 	return stored, nil
 }
 
-// Outlook tells the user how many tasks each split has, and how precisely the final test will measure a gain.
-func (e *Evolution) Outlook() string {
-	const variance = 1.0 / 6 // The variance of one trial's pass or fail, if the tasks' pass rates are spread evenly.
-	n := e.taskCounts[task.Test]
-	margin := min(100, 196*math.Sqrt(2*variance/float64(n*e.Reps))) // Half of a 95% interval, in percentage points.
-	line := fmt.Sprintf("Tasks: %d to train on, %d to select on and %d to test on. With --reps %d, the test gives a gain to about ±%.0f points.",
-		e.taskCounts[task.Train], e.taskCounts[task.Validation], n, e.Reps, margin)
-	if fewest := stats.FewestTasks(stats.Alpha); n < fewest {
-		line += fmt.Sprintf(" With fewer than %d test tasks, no gain can be shown.", fewest)
-	}
-	return line
+// snapshot returns a copy of the state, for a reader that runs beside the search.
+func (e *Evolution) snapshot() *evolution.State {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.state.Clone()
 }
 
 // update applies a change to the state under the lock, adds the search time that has passed, and saves the state.

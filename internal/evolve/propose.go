@@ -2,12 +2,10 @@ package evolve
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
@@ -16,19 +14,13 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
-	"github.com/cavesson-dev/cavesson/internal/harness/language"
-	"github.com/cavesson-dev/cavesson/internal/harness/sdk"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/sandbox"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
-	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
-
-//go:embed prompt.txt
-var prompt string
 
 const (
 	checkTool     = "check_draft"
@@ -40,10 +32,6 @@ func (e *Evolution) propose(ctx context.Context, c *evolution.Candidate) error {
 	account := budget.AccountIn(e.pool, e.searchCostLimit())
 	if account.LimitReached() {
 		return spentBudget("cost")
-	}
-	// Reserve the candidate's training trials first, so as not to pay for a proposal that cannot be run.
-	if err := e.reserveTrials(task.Train, trainingRun(c), e.trialsNeeded(task.Train, 2)); err != nil {
-		return err
 	}
 	dir, err := e.scratch.Make()
 	if err != nil {
@@ -65,9 +53,8 @@ func (e *Evolution) propose(ctx context.Context, c *evolution.Candidate) error {
 		changes.Final = fmt.Sprintf("(The proposer did not finish: %s.) %s", e.Secrets().Redact(outcome.Reason), changes.Final)
 		e.note("%s: the proposer did not finish: %s", c.Label(), outcome.Reason)
 	}
-	if err := e.update(func(s *evolution.State) {
+	if err := e.update(func(*evolution.State) {
 		c.Hypothesis = text.EscapeBlock(fmt.Sprintf("%.*s", maxHypothesis, changes.Final))
-		delete(s.Trials, trainingRun(c)) // Release the reserved trials. The training run, if there is one, reserves them again.
 	}); err != nil {
 		return err
 	}
@@ -113,12 +100,8 @@ func (e *Evolution) proposerEpisode(ctx context.Context, c *evolution.Candidate,
 	if root.Manifest, err = workspace.Scan(root.Files); err != nil {
 		return config, err
 	}
-	reference, err := files.ReadTree(sdk.Source, append([]string{"docs"}, e.sdkReference()...)...)
+	inputs, err := e.proposerInputs(c, dir)
 	if err != nil {
-		return config, err
-	}
-	referenceDir := filepath.Join(dir, "reference")
-	if err := reference.Write(referenceDir); err != nil {
 		return config, err
 	}
 	if err := fence.Give(dir); err != nil {
@@ -130,29 +113,8 @@ func (e *Evolution) proposerEpisode(ctx context.Context, c *evolution.Candidate,
 		Agent: p.Agent, Model: p.Model, Limits: p.Limits, Secrets: secret.Set{}.With(p.Model.Secrets()...),
 		Seed: e.seedFor(c.Label()), Retry: e.Retry, Scratch: e.scratch, StandIn: e.draftChecker(ctx),
 		Sandbox: sandbox.Config{Backend: e.Sandboxes.Backend, Hide: e.hidden},
-		Inputs:  []fence.Mount{{Source: referenceDir, Target: "/reference"}, {Source: e.path(historyDir), Target: "/history"}},
+		Inputs:  inputs,
 	}, nil
-}
-
-// sdkReference returns the paths that document the SDK of the seed's language, which every candidate must keep to.
-func (e *Evolution) sdkReference() []string { return language.OfFolder(e.seedSource).Facts().Reference }
-
-func (e *Evolution) proposerInstruction(c *evolution.Candidate) string {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	granted := "none"
-	if len(e.Grant) > 0 {
-		granted = fmt.Sprint(e.Grant)
-	}
-	instruction := fmt.Sprintf(prompt, evolution.Label(*c.Parent), granted, strings.Join(e.sdkReference(), " and "), evolution.Label(e.state.Incumbent))
-	if e.Learn.On() {
-		instruction += fmt.Sprintf("\nThe harness may have a learn hook (see Memory in /reference/docs/harnesses.md). "+
-			"It is shown episodes: %t. It is shown labels: %t.\n", e.Learn.Episodes, e.Learn.Labels)
-	}
-	if e.Proposer.Guidance != "" {
-		instruction += "\n" + e.Proposer.Guidance
-	}
-	return instruction
 }
 
 // draftChecker returns hooks that give the proposer a tool to build and check its harness. The build runs in a fence of its own.

@@ -142,7 +142,9 @@ func (e *Evolution) advance(ctx context.Context, c *evolution.Candidate) (err er
 	for !c.Status.Settled() && err == nil {
 		switch c.Status {
 		case evolution.Proposing:
-			err = e.propose(ctx, c)
+			if err = e.updateHistory(); err == nil {
+				err = e.propose(ctx, c)
+			}
 		case evolution.Racing:
 			err = e.race(ctx, c)
 		default:
@@ -176,8 +178,15 @@ func (e *Evolution) settle(c *evolution.Candidate, status evolution.Status, reas
 	settled := *c
 	settled.Status, settled.Reason = status, e.Secrets().Redact(reason)
 	settled.Spent = e.spent()
-	if err := e.addToHistory(&settled); err != nil {
-		return fmt.Errorf("adding %s to the history: %w", c.Label(), err)
+	if status != evolution.Refused && status != evolution.Duplicate {
+		result, err := e.trainingResult(c)
+		if err != nil {
+			return err
+		}
+		if settled.Training, err = trainingOf(result); err != nil {
+			return err
+		}
+		settled.MemoryDigest = result.MemoryDigest
 	}
 	e.note("%s: %s", c.Label(), settled.Outcome())
 	return e.update(func(s *evolution.State) {
@@ -192,6 +201,9 @@ func (e *Evolution) settle(c *evolution.Candidate, status evolution.Status, reas
 // use of the test split is recorded before its first trial, so that an interrupted test counts too.
 func (e *Evolution) conclude(ctx context.Context) error {
 	s, winner := e.state, e.state.Incumbent
+	if err := e.updateHistory(); err != nil {
+		return err
+	}
 	if err := e.exportWinner(ctx); err != nil || winner == 0 {
 		return err
 	}

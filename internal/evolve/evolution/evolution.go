@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"strings"
 	"time"
@@ -50,6 +51,17 @@ func (s Status) Settled() bool {
 	return s != Proposing && s != Racing && s != Waiting && s != Challenging
 }
 
+// Origin says who wrote a candidate.
+type Origin string
+
+// The origins.
+const (
+	Given    Origin = "given"    // The user gave it with --from.
+	Proposed Origin = "proposed" // The proposer wrote it, to try an idea.
+	Mixed    Origin = "mixed"    // The search added changes to its parent, or took some out, by applying their diffs.
+	Merged   Origin = "merged"   // The proposer brought a change into its parent, since the diff did not apply.
+)
+
 // State is the content of evolution.json. It holds only decisions, since the trials are stored in the evolution's runs.
 type State struct {
 	Format int `json:"format"`
@@ -57,6 +69,7 @@ type State struct {
 	Identity  map[string]string `json:"identity"`
 	NoHoldout bool              `json:"no_holdout"`
 	Scripted  bool              `json:"scripted"`
+	Aim       Aim               `json:"aim"`
 	// Candidates are in the order of their numbers. The first is the seed, the harness that the search starts from.
 	Candidates []*Candidate `json:"candidates"`
 	Incumbent  int          `json:"incumbent"`
@@ -73,6 +86,18 @@ type Candidate struct {
 	Number int    `json:"number"`
 	Parent *int   `json:"parent"`
 	Status Status `json:"status"`
+	Origin Origin `json:"origin"`
+	// Changes lists all that sets the candidate apart from the first seed, in order. A change is the difference between a candidate and
+	// its parent, and has that candidate's number. A [Mixed] candidate has no change of its own.
+	Changes []int `json:"changes"`
+	// Merges is the change that a [Merged] candidate brings into its parent.
+	Merges int `json:"merges,omitempty"`
+	// Worth is what the candidate's own change adds to its parent, and Standing what the whole candidate adds to the first seed.
+	// Each is nil until there is evidence. Both draw on the validation tasks, so the proposer must not see them.
+	Worth    *Worth `json:"worth,omitempty"`
+	Standing *Worth `json:"standing,omitempty"`
+	// ValidationFault is the first fault or lasting error on a validation task. It may quote that task, so it is for the operator alone.
+	ValidationFault string `json:"validation_fault,omitempty"`
 	// Hypothesis is the final message of the agent that wrote the candidate, which explains its change.
 	Hypothesis string `json:"hypothesis,omitempty"`
 	Reason     string `json:"reason,omitempty"`
@@ -87,6 +112,9 @@ type Candidate struct {
 	// Spent is what the whole evolution had spent when the candidate got its final status.
 	Spent *budget.USD `json:"spent_usd,omitempty"`
 }
+
+// IsProbe reports whether the candidate is a mix that only served to gather evidence on its changes. Lists leave those out.
+func (c *Candidate) IsProbe() bool { return c.Origin == Mixed && c.Status != Promoted }
 
 // Label is the candidate's name in runs and folders.
 func (c *Candidate) Label() string { return Label(c.Number) }
@@ -198,6 +226,19 @@ func (s *State) check() error {
 	return nil
 }
 
+// Clone returns a copy that later changes to s do not reach. The search replaces what a candidate points to, and never edits it.
+func (s *State) Clone() *State {
+	clone := *s
+	clone.Trials, clone.Candidates, clone.Openings = maps.Clone(s.Trials), nil, []*Opening{}
+	for _, c := range s.Candidates {
+		clone.Candidates = append(clone.Candidates, new(*c))
+	}
+	for _, o := range s.Openings {
+		clone.Openings = append(clone.Openings, new(*o))
+	}
+	return &clone
+}
+
 // Save stores the state in dir.
 func (s *State) Save(dir string) error { return files.SaveJSON(filepath.Join(dir, stateFile), s) }
 
@@ -212,24 +253,4 @@ func (s *State) CurrentOpening() *Opening {
 		return s.Openings[n-1]
 	}
 	return nil
-}
-
-// Headline returns the evolution's result in plain words, and whether it is a gain on tasks that the search never saw.
-func (s *State) Headline() (verdict string, gain bool) {
-	if s.Incumbent == 0 {
-		return "No candidate beat the seed, so the test split was not opened.", false
-	}
-	opening := s.CurrentOpening()
-	if opening == nil || opening.Analysis == nil || len(opening.Analysis.Comparisons) == 0 {
-		return Label(s.Incumbent) + " leads, and has not been tested yet.", false
-	}
-	c := opening.Analysis.Comparisons[0]
-	if s.NoHoldout {
-		return "On the tasks that were searched on, which overstates any gain: " + c.Verdict, false
-	}
-	verdict = "On the test split: " + c.Verdict
-	if n := len(s.Openings); n > 1 {
-		verdict += fmt.Sprintf(" The test split has now been opened %d times, which makes a false gain more likely.", n)
-	}
-	return verdict, c.Finding == compare.Better
 }
