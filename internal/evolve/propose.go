@@ -75,25 +75,6 @@ func (e *Evolution) propose(ctx context.Context, c *evolution.Candidate) error {
 	return e.admit(ctx, c, source)
 }
 
-// runProposer runs the proposer's episode, and returns its changes. The folder out appears only once the episode has
-// finished. If out is there already, its changes are returned with an empty outcome, so that nothing is paid for twice.
-func runProposer(ctx context.Context, config episode.Config, out string) (o episode.Outcome, changes workspace.Changes, err error) {
-	if stored, err := workspace.Load(out); err == nil && stored.CheckFiles() == nil {
-		return o, stored, nil
-	}
-	err = replaceDir(out, out+".part", func(dir string) (err error) {
-		o, err = episode.Run(ctx, config, dir)
-		if err == nil && (o.AgentFailed || o.Fault != nil) && o.Usage.OutputTokens == 0 {
-			return errors.New(o.Reason) // Stop the search: a failure before any reply, such as a wrong key, would recur.
-		}
-		return err
-	})
-	if err == nil && o.TooLarge == "" {
-		changes, err = workspace.Load(out)
-	}
-	return o, changes, err
-}
-
 // proposerEpisode configures the episode in which the proposer writes a candidate. It puts the reference files in dir.
 func (e *Evolution) proposerEpisode(ctx context.Context, c *evolution.Candidate, dir string) (config episode.Config, err error) {
 	root := &rootfs.RootFS{Workdir: "/harness", Files: e.sourceDir(*c.Parent)}
