@@ -66,7 +66,11 @@ func (r *checkReport) check(ctx context.Context, builder *build.Builder, path st
 	}
 	defer h.Close()
 	r.Digest, r.Manifest = h.Digest(), h.Manifest()
-	r.Calls, err = harnesscheck.Run(ctx, h.Module)
+	memory, err := build.Memory(path)
+	if err != nil {
+		return err
+	}
+	r.Calls, err = harnesscheck.RunWith(ctx, h.Module, memory)
 	return err
 }
 

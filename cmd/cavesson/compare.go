@@ -92,35 +92,17 @@ func printComparisonMarkdown(a *compare.Analysis) error {
 		line(append(leftAligned, rightAligned...))
 		for _, row := range g.rows {
 			for i := range g.nameColumns {
-				row[i] = markdownText(row[i])
+				row[i] = text.EscapeMarkdown(row[i])
 			}
 			line(row)
 		}
 		b.WriteString("\n")
 	}
 	for _, sentence := range compareSentences(a) {
-		b.WriteString(markdownText(sentence) + "\n\n")
+		b.WriteString(text.EscapeMarkdown(sentence) + "\n\n")
 	}
 	_, err := fmt.Print(strings.TrimSuffix(b.String(), "\n"))
 	return err
-}
-
-// markdownText escapes every character that could start inline markup, a block or an automatic link.
-func markdownText(content string) string {
-	var b strings.Builder
-	content = strings.TrimSpace(text.EscapeLine(content))
-	leadingDigits := len(content) - len(strings.TrimLeft(content, "0123456789"))
-	for i, r := range content {
-		markup := strings.ContainsRune("\\`*_[]<>|~&#$@!", r)
-		blockMarker := i == leadingDigits && strings.ContainsRune("-+=.)", r) // as in "- item" and "12. item"
-		afterScheme := r == ':' && !strings.HasPrefix(content[i:], ": ")
-		afterWWW := r == '.' && strings.EqualFold(content[max(0, i-3):i], "www")
-		if markup || blockMarker || afterScheme || afterWWW {
-			b.WriteByte('\\')
-		}
-		b.WriteRune(r)
-	}
-	return b.String()
 }
 
 // compareSentences returns the lines that follow the tables. The last is the overall verdict.

@@ -29,6 +29,9 @@ func replayRuns(ctx context.Context, builder *build.Builder, dir, with, memoryFi
 		}
 		defer loaded.Close()
 		h.Module = loaded.Module
+		if h.Memory, err = build.Memory(with); err != nil {
+			return err
+		}
 	}
 	if memoryFile != "" {
 		if h.Module == nil || !slices.Contains(h.Module.Manifest().Hooks, abi.HookLearn) {

@@ -136,6 +136,9 @@ func (e *Evolution) preflight(ctx context.Context) (_ *evolution.State, err erro
 	if e.seedSource == nil {
 		return nil, errors.New("--from must name a harness's source, for the proposer to change; `cavesson new` writes one")
 	}
+	if err := e.checkSeedMemories(); err != nil {
+		return nil, err
+	}
 	if err := e.checkProposer(); err != nil {
 		return nil, err
 	}

@@ -7,12 +7,14 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
+	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/run/settings"
@@ -94,6 +96,9 @@ func (p *Plan) readyTraining(ctx context.Context) error {
 	learners := len(slices.DeleteFunc(slices.Clone(p.candidates), func(c candidate) bool { return !c.harness.learns() }))
 	for _, h := range p.harnesses {
 		if h.memory != nil && (h.Harness == nil || !slices.Contains(h.Manifest().Hooks, abi.HookLearn)) {
+			if _, given := p.Learn.Memories[h.name]; !given {
+				return fmt.Errorf("%s has no learn hook, and so no memory; remove %s", h.name, filepath.Join(h.path, build.WinnerMemory))
+			}
 			return fmt.Errorf("--memory: %s has no learn hook, and so no memory; leave that out", h.name)
 		}
 	}
@@ -116,6 +121,8 @@ func (p *Plan) readyTraining(ctx context.Context) error {
 	return nil
 }
 
+// readMemories gives each harness the memory that --memory names. Failing that, an evolution's winner gets its own, unless it is to
+// learn anew.
 func (p *Plan) readMemories() error {
 	for _, name := range slices.Sorted(maps.Keys(p.Learn.Memories)) {
 		i := slices.IndexFunc(p.harnesses, func(h *harness) bool { return h.name == name })
@@ -127,6 +134,20 @@ func (p *Plan) readMemories() error {
 			return fmt.Errorf("--memory: %w", err)
 		}
 		p.harnesses[i].memory = &memory
+	}
+	for _, h := range p.harnesses {
+		if h.memory != nil || h.path == runfolder.Bare {
+			continue
+		}
+		own, err := build.Memory(h.path)
+		switch {
+		case err != nil:
+			return err
+		case own != nil && p.Learn.On():
+			p.note("%s learns anew, since --learn is given. Leave that out to use the memory in its folder.", h.name)
+		default:
+			h.memory = own
+		}
 	}
 	return nil
 }

@@ -118,8 +118,11 @@ func (b *Builder) Build(ctx context.Context, path string) ([]byte, error) {
 // build returns the values for [Harness.Wasm] and [Harness.Toolchain].
 func (b *Builder) build(ctx context.Context, path string) (module []byte, toolchain string, err error) {
 	src, module, err := readHarness(path)
-	if err != nil || module != nil {
-		return module, "", err
+	if err != nil {
+		return nil, "", err
+	}
+	if module != nil {
+		return module, "", checkNotStale(path, module)
 	}
 	lang, err := language.Detect(src)
 	if err != nil {

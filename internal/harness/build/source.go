@@ -107,7 +107,7 @@ type sourceReader struct {
 }
 
 func (r *sourceReader) readFolder(dir string) error {
-	root, err := os.OpenRoot(dir)
+	root, err := openSource(dir)
 	if err != nil {
 		return err
 	}

@@ -27,10 +27,16 @@ type Call struct {
 // Run fires the learn hook on sample tasks, and then the hooks of a short sample episode. If the harness asks for attempts (extra
 // runs of the agent), it also fires the hooks of the first, and likewise for a sub-agent. It returns the calls up to and including
 // the first that fails.
-func Run(ctx context.Context, m *host.Module) ([]Call, error) {
+func Run(ctx context.Context, m *host.Module) ([]Call, error) { return RunWith(ctx, m, nil) }
+
+// RunWith is like [Run], but the episodes start with memory, unless that is nil, in place of what was learnt from the sample tasks.
+func RunWith(ctx context.Context, m *host.Module, memory *string) ([]Call, error) {
 	p := &player{module: m, manifest: m.Manifest(), files: map[string]string{}}
 	if err := p.play(ctx, learnSamples()); err != nil {
 		return p.calls, err
+	}
+	if memory != nil {
+		p.memory = *memory
 	}
 	if err := p.play(ctx, episodeSamples(p.manifest, abi.Start{Memory: p.memory})); err != nil {
 		return p.calls, err

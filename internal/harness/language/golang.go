@@ -28,6 +28,7 @@ func (golang) Facts() Facts {
 	return Facts{
 		Name: "go", Title: "Go", Extension: ".go", MainFile: "main.go", Marker: "*.go", MarkerTitle: "Go source",
 		Reference: []string{"guest-sdk/harness", "abi/types.gen.go"}, Website: "go.dev/dl",
+		TestCommand: "go test ./...", LoadTest: "main_test.go",
 	}
 }
 
@@ -120,11 +121,16 @@ func digestGoPrograms(root string, digestOf func(string) (string, error)) (diges
 // goModFor returns the go.mod with which a harness is built. It takes only the module's path from the author's go.mod,
 // so that imports of the harness's own folders work.
 func goModFor(harness files.Tree, goVersion string) []byte {
+	const text = "module %s\n\ngo %s\n\nrequire %s v0.0.0\n\nreplace %[3]s => ../sdk\n"
+	return fmt.Appendf(nil, text, goModulePath(harness), goVersion, sdk.Module)
+}
+
+func goModulePath(harness files.Tree) string {
 	name := modfile.ModulePath(harness["go.mod"])
 	if module.CheckImportPath(name) != nil || name == sdk.Module || name == "std" || name == "cmd" {
-		name = "harness"
+		return "harness"
 	}
-	return fmt.Appendf(nil, "module %s\n\ngo %s\n\nrequire %s v0.0.0\n\nreplace %[3]s => ../sdk\n", name, goVersion, sdk.Module)
+	return name
 }
 
 // goImportingPrebuilt returns a program whose build puts the SDK and prebuiltPackages into Go's cache.

@@ -65,6 +65,9 @@ type Facts struct {
 	Reference []string
 	// Website is where to get the toolchain.
 	Website string
+	// TestCommand runs a harness's tests in its folder. LoadTest names a file in templates/loads, with a test that only loads the
+	// harness. It is empty if tests are a part of the source.
+	TestCommand, LoadTest string
 }
 
 // A Source is the source code of one harness.

@@ -17,7 +17,7 @@ const pythonMain = "harness.py"
 func (python) Facts() Facts {
 	return Facts{
 		Name: "python", Title: "Python", Extension: ".py", MainFile: pythonMain, Marker: pythonMain, MarkerTitle: pythonMain,
-		Reference: []string{"python/cavesson/reference.md"},
+		Reference: []string{"python/cavesson/reference.md"}, TestCommand: "pytest", LoadTest: "test_harness.py",
 	}
 }
 
@@ -30,8 +30,11 @@ func (python) Ignores(folder *os.Root, name string, isDir bool) bool {
 	case isDir:
 		return base == "__pycache__" || exists(folder, name+"/pyvenv.cfg")
 	}
-	isTest := strings.HasPrefix(base, "test_") && path.Ext(base) == ".py" || strings.HasSuffix(base, "_test.py")
-	return isTest || base == "conftest.py" || base == "pytest.ini"
+	return isPythonTest(name) || base == "conftest.py" || base == "pytest.ini"
+}
+
+func isPythonTest(name string) bool {
+	return strings.HasPrefix(path.Base(name), "test_") && path.Ext(name) == ".py" || strings.HasSuffix(name, "_test.py")
 }
 
 func (python) CheckLayout(src Source) error {

@@ -36,7 +36,7 @@ const (
 func (rust) Facts() Facts {
 	return Facts{
 		Name: "rust", Title: "Rust", Extension: ".rs", MainFile: rustRoot, Marker: rustRoot, MarkerTitle: rustRoot,
-		Reference: []string{rustSDKDir + "/src"}, Website: "rustup.rs",
+		Reference: []string{rustSDKDir + "/src"}, Website: "rustup.rs", TestCommand: "cargo test",
 	}
 }
 
