@@ -73,6 +73,9 @@ type State struct {
 	// Candidates are in the order of their numbers. The first is the seed, the harness that the search starts from.
 	Candidates []*Candidate `json:"candidates"`
 	Incumbent  int          `json:"incumbent"`
+	// Round is the round that is under way, if any. Rounds counts those that are finished.
+	Round  *Round `json:"round,omitempty"`
+	Rounds int    `json:"rounds"`
 	// Trials maps each run's name to the trials that it used. A run that is under way counts all that it may need.
 	Trials    map[string]int `json:"trials"`
 	MaxTrials int            `json:"max_trials,omitempty"`
@@ -96,6 +99,13 @@ type Candidate struct {
 	// Each is nil until there is evidence. Both draw on the validation tasks, so the proposer must not see them.
 	Worth    *Worth `json:"worth,omitempty"`
 	Standing *Worth `json:"standing,omitempty"`
+	// Archived is true if the candidate may be drawn as a parent.
+	Archived bool `json:"archived,omitempty"`
+	// Ungradable is true if its trials kept ending in error where the seed's did not. No candidate that holds its change may lead.
+	Ungradable bool `json:"ungradable,omitempty"`
+	// CannotAdd and CannotRemove are true once a mix has failed to build for having its change put in, or taken out.
+	CannotAdd    bool `json:"cannot_add,omitempty"`
+	CannotRemove bool `json:"cannot_remove,omitempty"`
 	// ValidationFault is the first fault or lasting error on a validation task. It may quote that task, so it is for the operator alone.
 	ValidationFault string `json:"validation_fault,omitempty"`
 	// Hypothesis is the final message of the agent that wrote the candidate, which explains its change.
