@@ -95,6 +95,8 @@ type StandIn struct {
 	Decide func(*abi.Event) *abi.Decision
 	// Dir is set to the workspace's folder on the host before any hook fires. The agent can change its files at any time.
 	Dir string
+	// Pause is set before any hook fires. It stops the episode's clock until resume is called.
+	Pause func() (resume func())
 }
 
 // The phases of an episode, in order.

@@ -17,6 +17,7 @@ import (
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/agent/adapter"
+	"github.com/cavesson-dev/cavesson/internal/base/awake"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
@@ -240,6 +241,7 @@ func (e *episode) play(ctx context.Context) error {
 		defer e.instance.Close()
 	} else if e.StandIn != nil {
 		e.hooks = e.StandIn.Hooks
+		e.StandIn.Pause = func() func() { return e.budget.Pause(awake.Now()) }
 	}
 
 	limits := e.Limits
