@@ -76,7 +76,7 @@ test-data: $(DATA_DEPS)
 	@test -d "$(DATA)" || { echo "name the data's folder: make test-data DATA=FOLDER" >&2; exit 2; }
 	$(WITH_TOOLS) CAVESSON_DATA="$$(cd "$(DATA)" && pwd)" CGO_ENABLED=1 \
 		go test -tags "data wasmtime" -count 1 -v -run 'HumanEval$$|Spec|TerminalBench|RealEpisodes' \
-		./internal/run ./internal/run/sympy ./internal/compare ./internal/trace/audit ./host/internal/spectest
+		./internal/run ./internal/run/sympy ./internal/compare ./internal/evolve/planning ./internal/trace/audit ./host/internal/spectest
 
 lint: $(GOLANGCI) lint-rust lint-python
 	CGO_ENABLED=1 go vet -tags "tools data wasmtime" ./...

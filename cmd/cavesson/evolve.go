@@ -20,7 +20,7 @@ import (
 
 // notForEvolve are the flags of run that evolve refuses, because an evolution makes those choices itself.
 var notForEvolve = []string{
-	"harness", "race", "share-replies", "split", "sample", "agents", "models", "dry-run", "estimate-from", "learn-from", "memory",
+	"harness", "race", "share-replies", "split", "sample", "agents", "models", "estimate-from", "learn-from", "memory",
 }
 
 // evolveFlags are the flags of run, and those that only evolve has.
@@ -45,6 +45,9 @@ func evolveCommand() *cobra.Command {
 				return err
 			}
 			secrets = f.options.Secrets()
+			if f.DryRun {
+				return previewEvolution(cmd.Context(), f.options, f.json)
+			}
 			return f.cluster.coordinate(cmd.Context(), &f.options.Options, func(*cluster.Coordinator) error {
 				return executeEvolution(cmd.Context(), f.options, f.json)
 			})
@@ -91,6 +94,7 @@ func (f *evolveFlags) registerEvolution(cmd *cobra.Command) {
 	flags.Lookup("resume").Usage = "go on with the evolution in --out"
 	flags.Lookup("max-cost").Usage = "US dollars for the whole evolution, the proposer included"
 	flags.Lookup("max-trials").Usage = "trials for the whole evolution"
+	flags.Lookup("dry-run").Usage = "print what the final test could show and the likely trials, and start nothing"
 	for _, name := range notForEvolve {
 		flags.Lookup(name).Hidden = true
 	}
@@ -115,8 +119,8 @@ func (f *evolveFlags) resolveEvolution(cmd *cobra.Command) (err error) {
 	o.Harnesses = []string{f.from}
 	o.Race = false
 	switch {
-	case len(o.Agents) > 1 || len(o.Models) > 1 || o.Sample > 0 || f.DryRun || f.Learn.From != "" || len(o.Learn.Memories) > 0:
-		return errors.New("the settings hold a matrix, a sample, a dry run, learn-from or a memory; give an evolution a file without those")
+	case len(o.Agents) > 1 || len(o.Models) > 1 || o.Sample > 0 || f.Learn.From != "" || len(o.Learn.Memories) > 0:
+		return errors.New("the settings hold a matrix, a sample, learn-from or a memory; give an evolution a file without those")
 	case min(o.Iterations, o.InFlight, o.Proposer.Limits.ModelCalls) < 1 || o.InFlight > 64 || o.MaxTime < 0 || o.Proposer.Limits.Time <= 0:
 		return errors.New("--iterations, --in-flight (up to 64), --max-time and the proposer's limits must be more than 0")
 	case o.NoHoldout && o.TestTasks != "":
@@ -163,5 +167,6 @@ func (f *evolveFlags) resolveProposerModel() (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	catalog.Keyless = f.DryRun
 	return catalog.Resolve(cmp.Or(f.proposerModel, trialModel.Ref), baseURL)
 }

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -68,11 +69,13 @@ func (o *Options) Secrets() secret.Set {
 // An Evolution is ready to execute. It has passed its preflight checks, and holds the lock on its folder.
 type Evolution struct {
 	Options
+	dryRun      bool // It is true for a [Preview], which makes only the checks that write nothing.
 	pool        *budget.Pool
 	scratch     *files.Scratch
 	unlock      func() error
 	seedSource  files.Tree
 	taskCounts  map[task.Split]int
+	taskNames   []string // The tasks of all three splits.
 	hidden      []string // The paths that no fence may see, collected from all three splits.
 	taskPhrases phraseSet
 
@@ -84,19 +87,25 @@ type Evolution struct {
 	countedUntil time.Time // The time up to which state.ElapsedMS counts. It is zero while the search is not running.
 }
 
-// Open checks all that can be checked before anything is spent, and then locks the folder. The caller must call Close.
-func Open(ctx context.Context, o Options) (_ *Evolution, err error) {
-	e := &Evolution{Options: o, taskCounts: map[task.Split]int{}, taskPhrases: phraseSet{}}
+// check makes the checks that come before the folder is written. It also returns the state of a new evolution.
+func check(ctx context.Context, o Options, dryRun bool) (e *Evolution, fresh *evolution.State, err error) {
+	e = &Evolution{Options: o, dryRun: dryRun, taskCounts: map[task.Split]int{}, taskPhrases: phraseSet{}}
 	for _, tasks := range e.taskFolders() {
 		if err := run.GuardOut(o.Out, tasks); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	if e.pool, err = budget.OpenPool(o.Out, o.MaxCost); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	e.Out, e.MaxCost = e.pool.Dir, e.pool.MaxCost
-	fresh, err := e.preflight(ctx)
+	fresh, err = e.preflight(ctx)
+	return e, fresh, err
+}
+
+// Open checks all that can be checked before anything is spent, and then locks the folder. The caller must call Close.
+func Open(ctx context.Context, o Options) (*Evolution, error) {
+	e, fresh, err := check(ctx, o, false)
 	if err != nil {
 		return nil, err
 	}
@@ -140,6 +149,9 @@ func (e *Evolution) preflight(ctx context.Context) (_ *evolution.State, err erro
 		return nil, err
 	}
 	if err := e.checkProposer(); err != nil {
+		return nil, err
+	}
+	if err := e.checkNoSplitIsEmpty(); err != nil {
 		return nil, err
 	}
 	identity := map[string]string{"the seed": e.seedSource.Digest(), "--seed": fmt.Sprint(e.Seed), "--reps": fmt.Sprint(e.Reps)}
@@ -201,7 +213,7 @@ func (e *Evolution) checkSplit(ctx context.Context, split task.Split, seen map[s
 	if split == task.Train { // The starting harness needs checking only once, not for each split.
 		o.Harnesses = e.Harnesses
 	}
-	plan, err := run.NewPlan(ctx, o)
+	plan, err := e.planSplit(ctx, o)
 	if err != nil {
 		return "", err
 	}
@@ -214,6 +226,7 @@ func (e *Evolution) checkSplit(ctx context.Context, split task.Split, seen map[s
 		}
 		seen[visible] = split
 		parts = append(parts, t.Name, t.Digest)
+		e.taskNames = append(e.taskNames, t.Name)
 		if split == task.Train {
 			for _, step := range t.Steps {
 				e.taskPhrases.add(step.Instruction)
@@ -242,7 +255,9 @@ func (e *Evolution) loadState(fresh *evolution.State) (*evolution.State, error) 
 	}
 	var changes []error
 	for _, what := range slices.Sorted(maps.Keys(fresh.Identity)) {
-		if stored.Identity[what] != fresh.Identity[what] {
+		// A dry run cannot tell which tasks --skip-unsupported leaves out.
+		isUnknown := e.dryRun && e.SkipUnsupported && strings.HasSuffix(what, " split")
+		if stored.Identity[what] != fresh.Identity[what] && !isUnknown {
 			changes = append(changes, fmt.Errorf("  %s has changed", what))
 		}
 	}

@@ -41,10 +41,7 @@ func ParseSplit(name string) (Split, error) {
 // Splits assigns each of the named tasks to a split. dir is a task or a folder of tasks. If there is a splits.yaml beside the
 // tasks, it decides. Otherwise a task's split depends only on its name and the seed, so adding tasks never moves another one.
 func Splits(dir string, names []string, seed uint64) (map[string]Split, error) {
-	if folder(dir).looksLikeTask() {
-		dir = filepath.Join(dir, "..")
-	}
-	f := folder(dir)
+	f := splitsFolder(dir)
 	if f.has(splitsFile) {
 		return readSplitsFile(f, names)
 	}
@@ -53,10 +50,25 @@ func Splits(dir string, names []string, seed uint64) (map[string]Split, error) {
 	}
 	splits := map[string]Split{}
 	for _, name := range names {
-		sum := sha256.Sum256(fmt.Appendf(nil, "split %d %s", seed, norm.NFC.String(name)))
-		splits[name] = [...]Split{Train, Train, Validation, Test}[sum[0]%4]
+		splits[name] = SeededSplit(name, seed)
 	}
 	return splits, nil
+}
+
+// SeededSplit returns the split of the named task where there is no splits.yaml.
+func SeededSplit(name string, seed uint64) Split {
+	sum := sha256.Sum256(fmt.Appendf(nil, "split %d %s", seed, norm.NFC.String(name)))
+	return [...]Split{Train, Train, Validation, Test}[sum[0]%4]
+}
+
+// HasSplitsFile reports whether a splits.yaml decides the splits of dir, which is a task or a folder of tasks.
+func HasSplitsFile(dir string) bool { return splitsFolder(dir).has(splitsFile) }
+
+func splitsFolder(dir string) folder {
+	if folder(dir).looksLikeTask() {
+		return folder(filepath.Join(dir, ".."))
+	}
+	return folder(dir)
 }
 
 const splitsForm = "write the lists train, validation and test, as in `test: [one, two]`"
