@@ -3,204 +3,169 @@
 package main
 
 import (
-	"encoding/json"
+	"flag"
 	"fmt"
-	"io"
-	"maps"
-	"net/http"
-	"net/http/httptest"
+	"io/fs"
+	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/cavesson-dev/cavesson/internal/base/files"
-	"github.com/cavesson-dev/cavesson/internal/evolve"
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
-	"github.com/cavesson-dev/cavesson/internal/model/script"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/trace"
 )
 
-const (
-	evolvedSeed = `package main
-import "github.com/cavesson-dev/cavesson/guest-sdk/harness"
-func init() { harness.OnStart(func(s *harness.Start) { s.AppendSystem("Hurry.") }) }
-func main() {}`
-	evolvedScript = `rules:
-- {task: Improve the harness, replies: [{bash: "sed -i 's/Hurry/Take care/' main.go"}, {text: Care helps.}]}
-- {system: Take care., replies: [{bash: touch done}]}
-- {replies: [{text: No.}]}`
+// A whole night is -night-proposals 50 -night-kills 20 -timeout 1h.
+var (
+	nightProposals = flag.Int("night-proposals", 3, "how many proposals TestAnEvolutionPaysForNothingTwice makes")
+	nightKills     = flag.Int("night-kills", 8, "how often it kills the evolution")
+	nightInFlight  = flag.Int("night-in-flight", 1, "how many proposals it has under way at once")
+	nightSeed      = flag.Uint64("night-seed", 1, "the seed of its kills and outages")
 )
 
-// An evolver runs `evolve` against a model that answers only so many requests, and leaves the next ones waiting.
-type evolver struct {
-	*testing.T
-	dir, url string
-
-	mu                      sync.Mutex
-	answered, upTo, waiting int
-}
-
-func newEvolver(t *testing.T) *evolver {
-	e := &evolver{T: t, dir: t.TempDir()}
-	tree := files.Tree{"seed.go": []byte(evolvedSeed), "tasks/splits.yaml": []byte("train: [a, b]\nvalidation: [c]\ntest: [d, e, f, g, h, i]")}
-	for _, name := range strings.Split("abcdefghi", "") {
-		tree.Add("tasks/"+name, files.Tree{
-			"task.toml": nil, "instruction.md": []byte("Do " + name), "tests/test.sh": []byte("ls done | wc -l >/logs/verifier/reward.txt"),
-		})
-	}
-	played, err := script.Parse([]byte(evolvedScript))
-	e.must(err)
-	e.must(tree.Write(e.dir))
-	e.must(os.Mkdir(e.dir+"/temp", 0o755))
-	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		e.mu.Lock()
-		if e.answered < e.upTo {
-			defer e.mu.Unlock()
-			e.answered++
-			played.ServeHTTP(w, r)
-			return
-		}
-		e.waiting++
-		e.mu.Unlock()
-		_, _ = io.Copy(io.Discard, r.Body) // only then does the server notice that its client is gone
-		<-r.Context().Done()
-	}))
-	t.Cleanup(provider.Close)
-	e.url = provider.URL
-	return e
-}
-
-func (e *evolver) must(err error) {
-	e.Helper()
-	if err != nil {
-		e.Fatal(err)
-	}
-}
-
-func (e *evolver) command(out string, upTo int, args ...string) *exec.Cmd {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.upTo, e.waiting = upTo, 0
-	cmd := exec.CommandContext(e.Context(), "cavesson", append([]string{
-		"evolve", "--from", "seed.go", "--tasks", "tasks", "--model", "vllm/m", "--base-url", e.url + "/v1",
-		"--iterations", "1", "--jobs", "1", "--out", out, "--resume", "--json",
-	}, args...)...)
-	cmd.Dir, cmd.Stderr = e.dir, e.Output()
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + e.dir + "/temp", "HOME=" + e.dir + "/home", "CAVESSON_CACHE_DIR=" + sharedCacheDir(e)}
-	return cmd
-}
-
-// finish runs the evolution to its end. It returns the summary without its times, and the number of requests answered so far.
-func (e *evolver) finish(out string, args ...string) (s evolve.Summary, answered int) {
-	output, err := e.command(out, 1<<30, args...).Output()
-	e.must(err)
-	e.must(json.Unmarshal(output, &s))
-	s.Out, s.ElapsedMS = "", 0
-	for _, o := range s.Openings {
-		o.At = time.Time{}
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return s, e.answered
-}
-
-// kill starts the evolution, lets the model answer until it has answered upTo requests in all, and kills the process as soon
-// as moment returns true.
-func (e *evolver) kill(out string, upTo int, moment func() bool) {
-	cmd := e.command(out, upTo)
-	e.must(cmd.Start())
-	for deadline := time.Now().Add(3 * time.Minute); !moment(); time.Sleep(2 * time.Millisecond) {
-		if !alive(cmd.Process.Pid) || time.Now().After(deadline) {
-			e.Fatalf("the moment after request %d never came", upTo)
-		}
-	}
-	e.must(cmd.Process.Kill())
-	_ = cmd.Wait() // it was killed
-}
-
-// asking reports whether a request is waiting for an answer.
-func (e *evolver) asking() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.waiting > 0
-}
-
-// graded returns the text of each graded trial's result, by its path.
-func (e *evolver) graded(out string) map[string]string {
-	paths, err := filepath.Glob(filepath.Join(e.dir, out, "runs/*/trials/*/*/*/result.json"))
-	e.must(err)
-	results := map[string]string{}
-	for _, path := range paths {
-		text, err := os.ReadFile(path)
-		e.must(err)
-		if strings.Contains(string(text), `"graded"`) {
-			results[path] = string(text)
-		}
-	}
-	return results
-}
-
-func TestKillsLoseNothingOfAnEvolution(t *testing.T) {
+func TestAnEvolutionPaysForNothingTwice(t *testing.T) {
 	t.Parallel()
-	// These count the requests up to the end of each stage. The seed makes one in a trial, the proposer makes two, and its
-	// candidate makes two in a trial.
-	const seeded, proposed, raced, challenged, whole = 2, 2 + 2, 4 + 2*2, 8 + 1 + 2, 11 + 6*(1+2)
-	want, paid := newEvolver(t).finish("out")
-	if !want.Gain || paid != whole {
-		t.Fatalf("with no kill, %d requests gave %q", paid, want.Verdict)
+	flags := []string{"--iterations", fmt.Sprint(*nightProposals), "--in-flight", fmt.Sprint(*nightInFlight)}
+	calm, rough := newEvolver(t, flags...), newEvolver(t, flags...)
+	calm.provider.anySlot, rough.provider.anySlot = *nightInFlight > 1, *nightInFlight > 1
+	want := calm.finish()
+	if want.Incumbent == 0 || len(want.Openings) != 1 {
+		t.Fatalf("with no kill, it did not get to the final test: %s", want.Verdict)
+	}
+	if wasted := calm.wasted(); len(wasted) > 0 {
+		t.Fatalf("with no kill, the replies %v are in no finished episode", wasted)
 	}
 
-	e, finished := newEvolver(t), map[string]string{}
-	hasProposed := func() bool {
-		_, err := os.Stat(e.dir + "/out/candidates/c1/proposer")
-		return err == nil
+	random := rand.New(rand.NewPCG(*nightSeed, 0))
+	for _, at := range moments(random, calm.provider, *nightKills/2) {
+		rough.provider.outages[at] = 2
 	}
-	// Each kill falls between two episodes, so not one request may be repeated.
-	for _, at := range []struct {
-		request int
-		moment  func() bool
-	}{{seeded - 1, e.asking}, {proposed, hasProposed}, {proposed + 2, e.asking}, {raced + 1, e.asking}, {challenged + 3*(1+2), e.asking}} {
-		e.kill("out", at.request, at.moment)
-		now := e.graded("out")
-		maps.Copy(now, finished) // keep each result as it was first seen
-		finished = now
-	}
-	got, paid := e.finish("out")
-	if a, b := asJSON(got), asJSON(want); a != b || paid != whole {
-		t.Errorf("%d requests gave\n%s\nand with no kill, %d gave\n%s", paid, a, whole, b)
-	}
-	now := e.graded("out")
-	for path, was := range finished {
-		if now[path] != was {
-			t.Errorf("%s has been run again", path)
+	var inFlight []int // the replies that may have been on their way at a kill
+	for i, at := range moments(random, calm.provider, *nightKills) {
+		if i%2 == 0 {
+			rough.killAsking(at)
+		} else {
+			inFlight = append(inFlight, rough.killAfter(at, time.Duration(random.ExpFloat64()*float64(100*time.Millisecond)))...)
+		}
+		if i%8 == 2 || i%8 == 3 {
+			rough.outlastOutage()
 		}
 	}
-	if len(finished) < 2+4+2+6 {
-		t.Errorf("only %d trials were finished before the last kill", len(finished))
+	got := rough.finish()
+
+	wasted := rough.wasted()
+	t.Logf("%d replies with no kill; %d with kills and %d failed requests, of which %d were lost in flight",
+		calm.provider.answered, rough.provider.answered, rough.provider.failed, len(wasted))
+	if again := slices.DeleteFunc(slices.Clone(wasted), func(n int) bool { return slices.Contains(inFlight, n) }); len(again) > 0 {
+		t.Errorf("the replies %v were paid for and thrown away; the proposer's are %v", again, rough.provider.byProposer)
+	}
+	if counted := int(*got.Spent / replyCost); counted > rough.provider.answered || counted < rough.provider.answered-len(inFlight) {
+		t.Errorf("the account has %d replies, and the provider gave %d", counted, rough.provider.answered)
+	}
+	proposed := slices.DeleteFunc(slices.Clone(got.Candidates), func(c *evolution.Candidate) bool { return c.Hypothesis == "" || c.Origin == evolution.Merged })
+	if len(proposed) != *nightProposals {
+		t.Errorf("it made %d proposals", len(proposed))
+	}
+	for _, c := range got.Candidates {
+		if c.Status == evolution.Refused || c.Discarded() > 0 || c.ValidationFault != "" {
+			t.Errorf("%s is blamed: %s, %d discarded tries, %q", c.Label(), c.Outcome(), c.Discarded(), c.ValidationFault)
+		}
+	}
+	if *nightInFlight > 1 { // The order in which proposals end is then a matter of chance.
+		return
+	}
+	if diff := cmp.Diff(decisions(want.State), decisions(got.State)); diff != "" || got.Gain != want.Gain {
+		t.Errorf("the kills changed the result from %q to %q:\n%s", want.Verdict, got.Verdict, diff)
+	}
+	if kept := rough.provider.answered - len(wasted); kept != calm.provider.answered {
+		t.Errorf("its episodes have %d replies, and with no kill %d", kept, calm.provider.answered)
 	}
 }
 
-func asJSON(v any) string {
-	text, err := json.Marshal(v)
-	return fmt.Sprint(string(text), err)
+// replyCost is what each of a [nightProvider]'s replies costs.
+const replyCost = budget.Dollar / 1000
+
+// moments draws n points of an evolution like the one that p has served, in order, each as the number of replies so far. A quarter
+// fall among the proposer's replies, which are few.
+func moments(random *rand.Rand, p *nightProvider, n int) (at []int) {
+	last := p.answered - 1
+	if p.anySlot { // Another such evolution may be shorter.
+		last = last * 4 / 5
+	}
+	for len(at) < n {
+		point := 1 + random.IntN(last)
+		if len(at)%4 == 0 {
+			point = p.byProposer[random.IntN(len(p.byProposer))]
+		}
+		if point <= last && !slices.Contains(at, point) {
+			at = append(at, point)
+		}
+	}
+	slices.Sort(at)
+	return at
+}
+
+var replyPattern = regexp.MustCompile(`\(reply (\d+)\)`)
+
+// wasted returns the numbers of the provider's replies that are in no finished episode.
+func (e *evolver) wasted() (numbers []int) {
+	used := map[int]bool{}
+	e.must(filepath.WalkDir(e.out(), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && slices.Contains([]string{"tries", "branches", "history"}, entry.Name()) {
+			return fs.SkipDir
+		}
+		if err != nil || entry.Name() != trace.File {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		for _, match := range replyPattern.FindAllSubmatch(text, -1) {
+			n, _ := strconv.Atoi(string(match[1]))
+			used[n] = true
+		}
+		return err
+	}))
+	for n := 1; n <= e.provider.answered; n++ {
+		if !used[n] {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
+}
+
+// decisions returns a line for each candidate, with all that the search made of it, and one for the trials that it used.
+func decisions(s *evolution.State) (lines []string) {
+	for _, c := range s.Candidates {
+		hypothesis, _, _ := strings.Cut(c.Hypothesis, "(reply")
+		lines = append(lines, fmt.Sprintln(c.Label(), c.Origin, c.Changes, c.Digest, c.Outcome(), hypothesis, asJSON(c.Worth)))
+	}
+	return append(lines, fmt.Sprintln(s.Incumbent, s.Trials))
 }
 
 func TestAKillKeepsTheTimeThatWasSpent(t *testing.T) {
 	t.Parallel()
-	const seeded = 2
-	e := newEvolver(t)
-	e.kill("out", seeded, func() bool { // the proposer waits for its first answer
-		s, err := evolution.Read(e.dir + "/out")
+	e := newEvolver(t, "--iterations", "1")
+	e.provider.holdsProposer = true
+	cmd := e.start()
+	e.await(cmd, func() bool {
+		s, err := evolution.Read(e.out())
 		return err == nil && s != nil && s.ElapsedMS >= 4000
 	})
-	if s, paid := e.finish("out", "--max-time", "4s"); s.StoppedBy != "time" || paid != seeded {
-		t.Errorf("it stopped at its limit on %s, after %d requests", s.StoppedBy, paid)
+	e.kill(cmd)
+	e.provider.set(func(p *nightProvider) { p.holdsProposer = false })
+	if s := e.finish("--max-time", "4s"); s.StoppedBy != "time" || len(e.provider.byProposer) > 0 {
+		t.Errorf("it stopped at its limit on %s, and the proposer got the replies %v", s.StoppedBy, e.provider.byProposer)
 	}
 	// The control: with time left, it does go on.
-	if s, _ := e.finish("out", "--max-time", "1h"); !s.Gain {
-		t.Errorf("got %q", s.Verdict)
+	e.killAsking(e.provider.answered+1, "--max-time", "1h")
+	if len(e.provider.byProposer) == 0 {
+		t.Error("with time left, the proposer did not start")
 	}
 }

@@ -43,7 +43,7 @@ func (e *Evolution) propose(ctx context.Context, c *evolution.Candidate) error {
 		return err
 	}
 	config.Limits.Account = account
-	outcome, changes, err := runProposer(ctx, config, e.path("candidates", c.Label(), "proposer"))
+	outcome, changes, err := e.runProposer(ctx, config, e.path("candidates", c.Label(), "proposer"))
 	if errors.Is(err, budget.ErrRunCost) {
 		return spentBudget("cost")
 	} else if err != nil {

@@ -26,24 +26,36 @@ type proposerEnding struct {
 
 // runProposer runs the proposer's episode, and returns how it ended and its changes. The folder out appears only once the episode
 // has ended. If out is there already, both are read from it, so that nothing is paid for twice.
-func runProposer(ctx context.Context, config episode.Config, out string) (proposerEnding, workspace.Changes, error) {
-	if ending, changes, err := readProposer(out); err == nil {
-		return ending, changes, nil
-	}
-	err := replaceDir(out, out+".part", func(dir string) error {
-		o, err := episode.Run(ctx, config, dir)
-		if err != nil {
-			return err
-		}
-		if (o.AgentFailed || o.Fault != nil) && o.Usage.OutputTokens == 0 {
-			return errors.New(o.Reason) // Stop the search: a failure before any reply, such as a wrong key, would recur.
-		}
-		return files.SaveJSON(filepath.Join(dir, endingFile), proposerEnding{By: o.EndedBy, Reason: o.Reason, TooLarge: o.TooLarge})
-	})
+func (e *Evolution) runProposer(ctx context.Context, config episode.Config, out string) (proposerEnding, workspace.Changes, error) {
+	kept := out + ".unfinished"
+	ending, changes, err := readProposer(out)
 	if err != nil {
-		return proposerEnding{}, workspace.Changes{}, err
+		if err := replaceDir(out, out+".part", func(dir string) error { return e.playProposer(ctx, config, dir, kept) }); err != nil {
+			return proposerEnding{}, workspace.Changes{}, err
+		}
+		ending, changes, err = readProposer(out)
 	}
-	return readProposer(out)
+	return ending, changes, errors.Join(err, os.RemoveAll(kept))
+}
+
+// playProposer runs the proposer's episode into dir. It goes on from what an earlier start has left in the folder kept.
+func (e *Evolution) playProposer(ctx context.Context, config episode.Config, dir, kept string) error {
+	config, err := e.resumable(config, kept)
+	if err != nil {
+		return err
+	}
+	config.Limits = e.rememberingAnswers(config.Limits)
+	o, err := episode.Run(ctx, config, dir)
+	if err != nil {
+		if !episode.WasCutShort(ctx, err) && !config.Replies.HasGrown() { // Its replies may lead to this error on every resume.
+			config.Replies.Remove()
+		}
+		return err
+	}
+	if (o.AgentFailed || o.Fault != nil) && o.Usage.OutputTokens == 0 {
+		return errors.New(o.Reason) // Stop the search: a failure before any reply, such as a wrong key, would recur.
+	}
+	return files.SaveJSON(filepath.Join(dir, endingFile), proposerEnding{By: o.EndedBy, Reason: o.Reason, TooLarge: o.TooLarge})
 }
 
 // readProposer returns what a proposer's episode left in dir. There are no changes if they were too large to store.

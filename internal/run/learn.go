@@ -24,6 +24,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
+	"github.com/cavesson-dev/cavesson/internal/trial/replylog"
 )
 
 // learnTimeout limits one call of a learn hook, unless the operator gives --timeout.
@@ -182,15 +183,24 @@ func (l *learning) teachBatch(ctx context.Context, batch []abi.Example, memory, 
 		return "", err
 	}
 	config, earlier := l.config, l.book.paidSoFar()
-	config.Memory = memory
+	config.Memory, config.Replies = memory, replylog.Open(dir+".replies")
 	memory, err := episode.Learn(ctx, config, batch, dir)
 	if err != nil {
+		if !episode.WasCutShort(ctx, err) {
+			config.Replies.Remove()
+		}
 		return "", err
 	}
-	if err := files.SaveJSON(filepath.Join(dir, batchUsageFile), l.book.paidSoFar().Since(earlier)); err != nil {
+	used := l.book.paidSoFar().Since(earlier)
+	used.Add(config.Replies.Reused())
+	if err := files.SaveJSON(filepath.Join(dir, batchUsageFile), used); err != nil {
 		return "", err
 	}
-	return memory, files.Save(filepath.Join(dir, "memory"), []byte(memory))
+	if err := files.Save(filepath.Join(dir, "memory"), []byte(memory)); err != nil {
+		return "", err
+	}
+	config.Replies.Remove()
+	return memory, nil
 }
 
 // countBatch adds what the finished batch in dir used to the learning's usage.

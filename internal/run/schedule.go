@@ -4,14 +4,8 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/cavesson-dev/cavesson/internal/base/digest"
-	"github.com/cavesson-dev/cavesson/internal/base/files"
-	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
@@ -119,17 +113,10 @@ func (t *throttle) adjust(limited int64) {
 	}
 }
 
-// answeredFile returns the path of a marker file, which exists once m has answered an agent's request at its current base URL.
-func (p *Plan) answeredFile(m *model.Model) string {
-	return filepath.Join(p.topFolder(), runfolder.AnsweredDir, strings.TrimPrefix(digest.Of(m.Ref, m.AddressDigest()), "sha256:"))
-}
-
 // loadAnswers marks the models that answered an earlier process, so that their failures count as outages and not as a bad set-up.
 func (p *Plan) loadAnswers() {
 	for _, m := range p.allModels() {
-		if files.Exists(p.answeredFile(m)) {
-			m.Health.NoteAnswer()
-		}
+		runfolder.LoadAnswered(p.topFolder(), m)
 	}
 }
 
@@ -142,12 +129,9 @@ func (p *Plan) noteAnswer(ref string) {
 	}
 }
 
-// saveAnswers writes a marker file for each model that has answered. If that fails, a later process only gives up on an outage sooner.
+// saveAnswers stores which models have answered, for [Plan.loadAnswers].
 func (p *Plan) saveAnswers() {
 	for _, m := range p.allModels() {
-		if path := p.answeredFile(m); !m.Scripted && m.HasAnsweredAnAgent() && !files.Exists(path) {
-			_ = os.MkdirAll(filepath.Dir(path), 0o755)
-			_ = os.WriteFile(path, nil, 0o644)
-		}
+		runfolder.SaveAnswered(p.topFolder(), m)
 	}
 }

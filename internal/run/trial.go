@@ -13,6 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/trial"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
+	"github.com/cavesson-dev/cavesson/internal/trial/replylog"
 )
 
 // newTrial returns the first try of a planned trial (one candidate, task and repetition), ready to run.
@@ -71,6 +72,14 @@ func (t *try) machine() string {
 	return t.Worker
 }
 
+// needsNewDraw reports whether the try failed in a way that its own replies may have led to, so that the next must not get them.
+func (t *try) needsNewDraw() bool {
+	return t.Status == trial.Error && t.failure != trial.Excused && !t.ModelIsDown
+}
+
+// isSearch reports whether the run is part of an evolution's search, and so gives no verdict.
+func (p *Plan) isSearch() bool { return p.Pool != nil && p.Pool.RunsOwnControls }
+
 // runTrial runs a trial's next try, and stores it. It returns nil, nil if the try never started, and an error if it cannot be stored.
 // sharing may be nil.
 func (r *Run) runTrial(ctx context.Context, c cell, sharing *trial.Sharing) (*try, error) {
@@ -98,11 +107,18 @@ func (r *Run) runAndCommit(ctx context.Context, c cell, sharing *trial.Sharing, 
 	if sharing != nil && (t.Sharing == nil || earlier.Played != nil) { // it will not ask the store now, so nobody need wait for that
 		sharing.Placed()
 	}
+	t.Episode.Replies = replylog.Open(r.folder.RepliesFile(&t.Result))
 	t.Order.Resumed = r.plan.earlier != nil && earlier.Count > 0
 	if err := t.Run(ctx, dir, r.folder.OracleDir(t.Candidate.Label, t.Task.Name, t.Rep)); err != nil {
 		return nil, err
 	}
 	ended := &try{&t.Result, t.Failure(ctx, dir)}
+	if ended.ModelIsDown && r.plan.isSearch() { // the next try goes on with this episode, and a search must not hold it against anyone
+		ended.failure = trial.Excused
+	}
+	if ended.needsNewDraw() {
+		t.Episode.Replies.Remove()
+	}
 	if s := r.lastChances[c]; s != nil && r.plan.mayBeOwn(ended) && s.isToBlame(ended) {
 		if err := t.BlameCandidate(dir, r.evidence(s.control)); err != nil {
 			return nil, err

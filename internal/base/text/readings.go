@@ -1,6 +1,9 @@
 package text
 
-import "regexp"
+import (
+	"regexp"
+	"strings"
+)
 
 // A reading must stand by itself, since one within a word, such as backup-2026-01-02.tar, may be the name of something.
 const (
@@ -26,10 +29,33 @@ var readings = []struct {
 // EqualButForReadings reports whether two outputs of a command differ only in durations, times of day and objects' addresses, in places
 // where those are unlikely to name anything that a later command could use.
 func EqualButForReadings(a, b string) bool {
-	return a == b || withoutReadings(a) == withoutReadings(b)
+	return a == b || WithoutReadings(a) == WithoutReadings(b)
 }
 
-func withoutReadings(s string) string {
+// mayHoldReading reports whether a digit is followed by a colon, a space or the first byte of a unit, as in every reading. It spares
+// most lines the patterns, which are slow.
+func mayHoldReading(line string) bool {
+	for i := 1; i < len(line); i++ {
+		if '0' <= line[i-1] && line[i-1] <= '9' && strings.IndexByte(":xnums\xc2 ", line[i]) >= 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// WithoutReadings returns s with a placeholder for each reading that [EqualButForReadings] ignores.
+func WithoutReadings(s string) string {
+	var out strings.Builder
+	for line := range strings.Lines(s) {
+		if mayHoldReading(line) {
+			line = lineWithoutReadings(line)
+		}
+		out.WriteString(line)
+	}
+	return out.String()
+}
+
+func lineWithoutReadings(s string) string {
 	for _, r := range readings {
 		blank := "${1}\x00" + r.kind + "\x00${2}"
 		// Replace twice, because two adjacent matches share the separator between them.

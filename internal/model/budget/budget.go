@@ -177,6 +177,11 @@ func (b *Budget) ChargeOverhead(u Usage) { b.update(func(b *Budget) { b.pay(u) }
 // ChargeShared records a call, already reserved, whose reply another episode paid for. It counts against every limit but the [Account].
 func (b *Budget) ChargeShared(u Usage) {
 	u.SharedCalls = 1
+	b.ChargePrepaid(u)
+}
+
+// ChargePrepaid is like [Budget.ChargeShared], for a reply that this same episode paid for before it was cut short.
+func (b *Budget) ChargePrepaid(u Usage) {
 	b.update(func(b *Budget) {
 		b.usage.Add(u)
 		b.paid.ModelCalls--

@@ -33,6 +33,8 @@ const (
 	oracleDir   = "oracle"
 	triesDir    = "tries"   // a trial's earlier tries, which ended in error
 	runningDir  = "running" // the trials under way; each folder is renamed into trials/ when it is done
+	// repliesDir has the replies that unfinished trials have paid for. Release 1.0.0 used the name "replies" for those that it shared.
+	repliesDir = "unfinished"
 )
 
 // In an eval or an evolution, all the runs share one copy of these folders. A single run has its own.

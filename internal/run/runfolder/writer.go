@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/base/digest"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
@@ -106,6 +108,7 @@ func (w *Writer) Close() error {
 		return w.release()
 	}
 	_ = os.Remove(filepath.Join(w.Dir, runningDir)) // fails, leaving the folder, if a trial could not be recorded
+	_ = os.Remove(filepath.Join(w.Dir, repliesDir)) // fails if a trial was cut short
 	return errors.Join(w.ledger.close(), w.release())
 }
 
@@ -140,6 +143,12 @@ func (w *Writer) TotalPaid() (budget.Usage, error) { return w.ledger.total() }
 // NewRunningDir names a folder for a trial to run in, until [Writer.Commit] moves it into place.
 func (w *Writer) NewRunningDir() string { return filepath.Join(w.Dir, runningDir, rand.Text()) }
 
+// RepliesFile returns the path for the replies that the trial which r names has paid for, until it has a reward.
+func (w *Writer) RepliesFile(r *trial.Result) string {
+	name := digest.Of(r.Harness, r.Task, strconv.Itoa(r.Rep))
+	return filepath.Join(w.Dir, repliesDir, strings.TrimPrefix(name, "sha256:"))
+}
+
 // Commit syncs the files of a trial that is over, moves its folder into place, and then adds its row to the ledger.
 func (w *Writer) Commit(dir string, r *trial.Result) error {
 	written := []string{dir}
@@ -156,10 +165,11 @@ func (w *Writer) Commit(dir string, r *trial.Result) error {
 	return w.FinishCommit(r)
 }
 
-// FinishCommit removes a stored trial's journal, unless it is in error, and adds it to the ledger. It is safe to repeat after a kill.
+// FinishCommit removes a stored trial's journal and replies, unless it is in error, and adds it to the ledger. It is safe to repeat.
 func (w *Writer) FinishCommit(r *trial.Result) error {
 	if r.Status != trial.Error {
-		_ = os.Remove(filepath.Join(w.path(trialsDir, r), trial.JournalFile)) // a journal that stays does no harm
+		_ = os.Remove(filepath.Join(w.path(trialsDir, r), trial.JournalFile)) // a file that stays does no harm
+		_ = os.Remove(w.RepliesFile(r))
 	}
 	return w.ledger.add(r)
 }

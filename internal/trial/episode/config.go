@@ -19,6 +19,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 	"github.com/cavesson-dev/cavesson/internal/trial/branch"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
+	"github.com/cavesson-dev/cavesson/internal/trial/replylog"
 )
 
 // A Task is all that an episode is told about a task, or about one of its steps.
@@ -79,6 +80,8 @@ type Config struct {
 	// with a tape, which this one follows for as long as its harness does what was recorded there.
 	Taped  bool
 	Source string
+	// Replies, unless nil, keeps the replies that the episode pays for, and has those that it paid for before it was cut short.
+	Replies *replylog.Log
 	// Secrets are masked in logs: the providers' keys and the values forwarded to the agent, never the oracle's. Run adds its token.
 	Secrets secret.Set
 	Scratch *files.Scratch

@@ -2,6 +2,7 @@ package episode
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -167,6 +168,13 @@ func (e *episode) outcome(cause error) (o Outcome, err error) {
 		return o, e.setUpAdvice(cmp.Or(o.Reason, "the agent exited without a model call"))
 	}
 	return o, cause
+}
+
+// WasCutShort reports whether an episode that ran under ctx ended in err for a cause outside it: an interrupt, --max-cost, or a provider
+// that answers nothing. Its replies then cannot have led to the error.
+func WasCutShort(ctx context.Context, err error) bool {
+	outage, isOutage := errors.AsType[*gateway.Outage](err)
+	return ctx.Err() != nil || errors.Is(err, budget.ErrRunCost) || isOutage && outage.Total
 }
 
 // faultOf returns the harness's fault that cause stands for, or nil if the harness is not to blame.

@@ -255,7 +255,7 @@ func (e *episode) play(ctx context.Context) error {
 		Model: e.Model, Aliases: e.Aliases, Token: e.token, Budget: e.budget, Episode: e, Retry: e.Retry,
 		Rates: e.Rates, Tape: tape, TapesMessages: !e.Agent.UsesTape(), Volatile: e.Agent.Volatile(),
 		CanChangeFormat: e.Agent.SpeaksEveryFormat(), ToolHooks: e.Agent.ToolHooks(), Session: e.session(), AgentTools: e.Agent.Tools(),
-		Scrub: e.Secrets.Bytes, Proxy: e.fence.Proxy,
+		Scrub: e.Secrets.Bytes, Proxy: e.fence.Proxy, Replies: e.Replies, PassTime: e.PassTime,
 	})
 	e.gateway.Serve(e.fence.Listener())
 	cause := e.runAgent(inputs)

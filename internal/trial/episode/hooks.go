@@ -216,6 +216,7 @@ func Learn(ctx context.Context, c Config, batch []abi.Example, out string) (memo
 	defer e.budget.Stop()
 	e.gateway = gateway.New(e.ctx, gateway.Config{
 		Model: e.Model, Aliases: e.Aliases, Budget: e.budget, Episode: e, Retry: e.Retry, Rates: e.Rates, Scrub: e.Secrets.Bytes,
+		Replies: e.Replies,
 	})
 	payload := &abi.Learn{Examples: batch, Memory: c.Memory, MaxMemoryBytes: budget.MaxMemoryBytes}
 	d, err := e.Fire(&abi.Event{Hook: abi.HookLearn, Learn: payload})

@@ -11,7 +11,7 @@ import (
 // backgroundPoll is how often [episode.PassTime] looks whether the background work has ended.
 const backgroundPoll = 50 * time.Millisecond
 
-// PassTime implements [gateway.Tape]. While something runs in the background, it really waits: a build or a server that was starting had
+// PassTime is [gateway.Config.PassTime]. While something runs in the background, it really waits: a build or a server that was starting had
 // that time in the recorded episode, and would be behind without it. Otherwise it only moves the clock. d may be negative.
 func (e *episode) PassTime(d time.Duration) { e.passTime(&e.scope, d) }
 

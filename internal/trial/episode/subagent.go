@@ -156,10 +156,11 @@ func (s *subAgent) converse(ctx context.Context) error {
 	}
 	config := gateway.Config{
 		Model: s.model, Aliases: e.Aliases, Token: e.subAgents.token, Budget: s.budget, Episode: s, Retry: e.Retry, Rates: e.Rates,
-		CanChangeFormat: true, ToolHooks: true, Scrub: e.Secrets.Bytes,
+		CanChangeFormat: true, ToolHooks: true, Scrub: e.Secrets.Bytes, Replies: e.Replies,
+		PassTime: func(d time.Duration) { e.passTime(&s.scope, d) },
 	}
 	if e.hasTape() {
-		config.Tape = subAgentTape{e, s}
+		config.Tape = subAgentTape{e}
 	}
 	s.gateway = gateway.New(s.ctx, config)
 	defer s.gateway.Close()

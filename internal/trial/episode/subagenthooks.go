@@ -3,7 +3,6 @@ package episode
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/agent"
@@ -100,11 +99,6 @@ func withOutput(d *abi.Decision, output *string) *abi.Decision {
 }
 
 // A subAgentTape shares a sub-agent's replies through its episode's tape. Its commands are not on the tape: they always run.
-type subAgentTape struct {
-	*episode
-	subAgent *subAgent
-}
-
-func (t subAgentTape) PassTime(d time.Duration) { t.passTime(&t.subAgent.scope, d) }
+type subAgentTape struct{ *episode }
 
 func (subAgentTape) Command(adapter.TapeCall) adapter.TapeAnswer { return adapter.TapeAnswer{} }

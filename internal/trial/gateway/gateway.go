@@ -21,6 +21,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/egress"
+	"github.com/cavesson-dev/cavesson/internal/trial/replylog"
 )
 
 // Episode is the part of a running episode that the gateway calls. Its methods must be safe for concurrent use.
@@ -60,6 +61,10 @@ type Config struct {
 	Tape          Tape
 	TapesMessages bool
 	Volatile      adapter.Volatile
+	// Replies, unless nil, keeps the replies that the episode pays for, and has those that it paid for before it was cut short.
+	Replies *replylog.Log
+	// PassTime lets the time that a recorded reply took pass again. It may end the episode. If it is nil, only the budget's clock moves.
+	PassTime func(time.Duration)
 	// Proxy serves requests for other hosts. If it is nil, they are refused.
 	Proxy *egress.Proxy
 	// Scrub removes known secrets from all that a provider sends. It may be nil.
@@ -100,6 +105,9 @@ type Gateway struct {
 func New(ctx context.Context, cfg Config) *Gateway {
 	if cfg.Scrub == nil {
 		cfg.Scrub = func(b []byte) []byte { return b }
+	}
+	if cfg.PassTime == nil {
+		cfg.PassTime = cfg.Budget.Advance
 	}
 	cfg.Retry = cfg.Retry.withDefaults()
 	g := &Gateway{cfg: cfg, bodies: semaphore.NewWeighted(2 * maxRequest)}

@@ -7,7 +7,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/wire"
 )
 
-// send gets the result of one model call, from the tape or the provider, and charges it to the budget. The error is the
+// send gets the result of one model call, from a record or the provider, and charges it to the budget. The error is the
 // budget's, an [*Outage], [ErrNeedsResponses], the tape's, errHungUp, or the reason why the episode is over.
 func (g *Gateway) send(c *call) (*result, error) {
 	g.cfg.Budget.CheckTime()
@@ -17,18 +17,20 @@ func (g *Gateway) send(c *call) (*result, error) {
 	if err := g.cfg.Budget.Reserve(); err != nil {
 		return nil, err
 	}
-	shared, record, err := g.recordedReply(c)
+	request := g.identify(c) // before callProvider, which may rebuild c
+	recorded, err := g.recordedResult(c, request)
 	if err != nil {
 		g.cfg.Budget.Release()
 		return nil, err
 	}
-	if shared != nil {
+	if recorded != nil {
 		g.abandoned.noteAnswered(c)
-		if shared.reply != nil {
-			c.onReply(shared.reply)
+		if recorded.reply != nil {
+			c.onReply(recorded.reply)
 		}
-		return shared, nil
+		return recorded, nil
 	}
+	c.keepRaw = g.keepsReplies()
 
 	t, err := g.callProvider(c)
 	if err != nil && t.cutOff { // the provider may bill a call that the episode's end has cut off
@@ -40,12 +42,14 @@ func (g *Gateway) send(c *call) (*result, error) {
 		return nil, err
 	}
 	g.abandoned.noteAnswered(c)
-	record(t)
 	if t.err != nil {
+		g.recordRejection(request, t)
 		g.chargeOverhead(c, t)
 		return rejectionResult(t), nil
 	}
-	g.cfg.Budget.Charge(g.measure(c, t))
+	used := g.measure(c, t)
+	g.recordReply(request, t, used)
+	g.cfg.Budget.Charge(used)
 	c.onReply(t.reply)
 	return &result{reply: t.reply, response: t.response}, nil
 }
