@@ -63,7 +63,8 @@ func (e *Evolution) Outlook() (*Outlook, error) {
 	if s.Candidates[0].Status != evolution.Proposing {
 		o.Resumed = &Resumed{Spent: e.spent(), State: s}
 		for _, c := range s.Candidates {
-			if c.Origin == evolution.Proposed && c.Status != evolution.Proposing {
+			isProposal := c.Number > 0 && cmp.Or(c.Origin, evolution.Proposed) == evolution.Proposed
+			if isProposal && c.Status != evolution.Proposing {
 				o.Resumed.Proposals++
 			}
 		}
