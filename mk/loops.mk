@@ -18,3 +18,11 @@ export CAVESSON_TEST_LOOPS := $(LOOPS)/bin/python
 
 $(LOOPS)/.installed:
 	$(call install-python,$(LOOPS_CONDA),$(LOOPS_PACKAGES))
+
+.PHONY: bench-evolve
+
+# Measures our search, GEPA and OpenEvolve on simulated landscapes, and then the real command. docs/performance.md gives the method.
+bench-evolve: $(LOOPS)/.installed
+	@test -d "$(DATA)" || { echo "name the folder that holds terminal-bench-1.csv: make bench-evolve DATA=FOLDER" >&2; exit 2; }
+	CAVESSON_DATA="$$(cd "$(DATA)" && pwd)" CGO_ENABLED=0 \
+		go test -timeout 2h -tags "tools data" -run '^$$' -bench Share -benchtime 1x ./internal/evolve/landscape

@@ -58,7 +58,7 @@ MYPY = "$(PYLINT)/bin/mypy" --config-file python/pyproject.toml --cache-dir "$(P
 lint-python: $(PYLINT)/.installed $(PYTEST)/.installed
 	"$(PYLINT)/bin/ruff" check $(RUFF_FLAGS) .
 	"$(PYLINT)/bin/ruff" format $(RUFF_FLAGS) --check .
-	$(MYPY) python/cavesson examples/loops/*.py internal/task/templates/humaneval/*.py
+	$(MYPY) python/cavesson examples/loops/*.py internal/evolve/landscape/*.py internal/task/templates/humaneval/*.py
 	for example in examples/python/*/; do $(MYPY) --exclude test_ "$$example" || exit; done
 	$(MYPY) --python-version 3.14 --platform wasi internal/harness/python/runtime
 	$(MYPY) --ignore-missing-imports bench/runners/*.py

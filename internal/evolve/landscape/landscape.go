@@ -86,6 +86,16 @@ func (l *Landscape) TruthOn(tasks, changes []int) (reward, cost float64) {
 	return reward / float64(len(tasks)), cost / float64(len(tasks))
 }
 
+// Chance returns the pass rate on one task of the episodes in which exactly these changes act.
+func (l *Landscape) Chance(task int, acted []int) float64 {
+	acts := make([]float64, len(l.Changes))
+	for _, c := range acted {
+		acts[c] = 1
+	}
+	rate, _ := l.expect(task, acts)
+	return rate
+}
+
 // expect returns the pass rate and the mean cost on one task, if each change acts with the given chance. Gains mend the same
 // failures, so together they add less than their sum.
 func (l *Landscape) expect(taskIndex int, acts []float64) (rate, cost float64) {
