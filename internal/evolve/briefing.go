@@ -1,51 +1,111 @@
 package evolve
 
 import (
-	_ "embed"
+	"embed"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
+	"text/template"
+	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
+	"github.com/cavesson-dev/cavesson/internal/evolve/records"
+	"github.com/cavesson-dev/cavesson/internal/evolve/reference"
 	"github.com/cavesson-dev/cavesson/internal/harness/language"
-	"github.com/cavesson-dev/cavesson/internal/harness/sdk"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/sandbox/fence"
+	"github.com/cavesson-dev/cavesson/internal/trace/transcript"
 )
 
-//go:embed prompt.txt
-var prompt string
+//go:embed prompt.txt prompt_merge.txt
+var prompts embed.FS
+
+// The most bytes of a hypothesis and of a diff in a prompt. The proposer's files have the whole of each.
+const (
+	maxPromptHypothesis = 600
+	maxPromptDiff       = 16 << 10
+)
 
 // proposerInputs returns the read-only folders that the proposer of c sees. It writes those that are for this proposal alone in dir.
-func (e *Evolution) proposerInputs(_ *evolution.Candidate, dir string) ([]fence.Mount, error) {
-	reference, err := files.ReadTree(sdk.Source, append([]string{"docs"}, e.sdkReference()...)...)
+func (e *Evolution) proposerInputs(c *evolution.Candidate, dir string) ([]fence.Mount, error) {
+	manual, err := reference.Files(language.OfFolder(e.seedSource))
 	if err != nil {
 		return nil, err
 	}
-	referenceDir := filepath.Join(dir, "reference")
-	if err := reference.Write(referenceDir); err != nil {
-		return nil, err
-	}
-	return []fence.Mount{{Source: referenceDir, Target: "/reference"}, {Source: e.path(historyDir), Target: "/history"}}, nil
+	state, own := e.snapshot(), files.Tree{}
+	own.Add("reference", manual)
+	own.Add("overview", e.records.Overview(state, state.Candidates[*c.Parent]))
+	return []fence.Mount{
+		{Source: filepath.Join(dir, "reference"), Target: "/reference"},
+		{Source: filepath.Join(dir, "overview"), Target: "/overview"},
+		{Source: e.path(records.HistoryDir), Target: "/" + records.HistoryDir},
+		{Source: e.path(records.RecordsDir), Target: "/" + records.RecordsDir},
+	}, own.Write(dir)
 }
 
-// sdkReference returns the paths that document the SDK of the seed's language, which every candidate must keep to.
-func (e *Evolution) sdkReference() []string { return language.OfFolder(e.seedSource).Facts().Reference }
-
+// proposerInstruction returns the task of the proposer of c: to try an idea, or for a merge to bring in a change.
 func (e *Evolution) proposerInstruction(c *evolution.Candidate) string {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	granted := "none"
-	if len(e.Grant) > 0 {
-		granted = fmt.Sprint(e.Grant)
+	state, lang := e.snapshot(), language.OfFolder(e.seedSource).Facts()
+	parent, agent := state.Candidates[*c.Parent], e.Agents[0]
+	var held, aliases []string
+	for _, change := range parent.Changes {
+		held = append(held, evolution.Label(change)+":\n"+records.Hypothesis(state, change, maxPromptHypothesis))
 	}
-	instruction := fmt.Sprintf(prompt, evolution.Label(*c.Parent), granted, strings.Join(e.sdkReference(), " and "), evolution.Label(e.state.Incumbent))
-	if e.Learn.On() {
-		instruction += fmt.Sprintf("\nThe harness may have a learn hook (see Memory in /reference/docs/harnesses.md). "+
-			"It is shown episodes: %t. It is shown labels: %t.\n", e.Learn.Episodes, e.Learn.Labels)
+	for _, alias := range slices.Sorted(maps.Keys(e.Aliases)) {
+		aliases = append(aliases, fmt.Sprintf("%s (%s)", alias, e.Aliases[alias].Ref))
 	}
-	if e.Proposer.Guidance != "" {
-		instruction += "\n" + e.Proposer.Guidance
+	name, facts := "prompt.txt", map[string]any{
+		"Parent": parent.Label(), "Held": strings.Join(held, ""), "Dropped": records.Labels(records.Dropped(state)),
+		"Best": evolution.Label(state.Incumbent), "BestChanges": records.Labels(state.Candidates[state.Incumbent].Changes),
+		"Agent": strings.TrimSpace(agent.Name + " " + agent.Version), "Hooks": listOf(agent.Hooks()), "Model": e.Models[0].Ref,
+		"Aliases": listOf(aliases), "Grants": listOf(e.Grant), "Aim": e.Aim, "Learn": e.Learn, "Released": e.ReleaseOracleOutput,
+		"Budget": limitsText(e.Budget.Limits(nil)), "OwnTime": e.Budget.Timeout == 0, "OwnBudget": limitsText(e.Proposer.Limits),
+		"SDK": "/reference/" + strings.Join(lang.Reference, " and /reference/"), "Legend": transcript.TextLegend, "Guidance": e.Proposer.Guidance,
 	}
-	return instruction
+	if c.Origin == evolution.Merged {
+		change, err := records.ChangeDiff(e.Out, state.Candidates[c.Merges])
+		if err != nil {
+			change = "(It could not be read.)"
+		}
+		name = "prompt_merge.txt"
+		facts["Change"], facts["Diff"] = evolution.Label(c.Merges), transcript.Quote(change, maxPromptDiff)
+		facts["Hypothesis"] = records.Hypothesis(state, c.Merges, maxPromptDiff)
+	}
+	var b strings.Builder
+	if err := template.Must(template.New(name).Option("missingkey=error").ParseFS(prompts, name)).Execute(&b, facts); err != nil {
+		panic(err) // Only a mistake in the template can cause this.
+	}
+	return b.String()
+}
+
+func listOf[T any](items []T) string {
+	if len(items) == 0 {
+		return "none"
+	}
+	var words []string
+	for _, item := range items {
+		words = append(words, fmt.Sprint(item))
+	}
+	return strings.Join(words, ", ")
+}
+
+// limitsText names the limits that are set, as in "50 model calls, 10m0s".
+func limitsText(l budget.Limits) string {
+	var set []string
+	if l.ModelCalls > 0 {
+		set = append(set, fmt.Sprint(l.ModelCalls, " model calls"))
+	}
+	if l.Tokens > 0 {
+		set = append(set, fmt.Sprint(l.Tokens, " tokens"))
+	}
+	if l.Cost > 0 {
+		set = append(set, fmt.Sprint(l.Cost))
+	}
+	if l.Time > 0 {
+		set = append(set, l.Time.Round(time.Second).String())
+	}
+	return listOf(set)
 }

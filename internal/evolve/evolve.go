@@ -22,6 +22,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
+	"github.com/cavesson-dev/cavesson/internal/evolve/records"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
@@ -78,6 +79,8 @@ type Evolution struct {
 	taskNames   []string // The tasks of all three splits.
 	hidden      []string // The paths that no fence may see, collected from all three splits.
 	taskPhrases phraseSet
+	training    *run.Plan // A plan of the training tasks that is never run. It keeps their images readable.
+	records     *records.Store
 
 	historyMu   sync.Mutex // Guards the history's folder.
 	challengeMu sync.Mutex // Validation runs go one at a time, so that each is against the latest best candidate.
@@ -128,11 +131,17 @@ func Open(ctx context.Context, o Options) (*Evolution, error) {
 	if e.scratch, err = files.NewScratch(); err != nil {
 		return nil, errors.Join(err, e.unlock())
 	}
+	if err := e.openRecords(ctx); err != nil {
+		return nil, errors.Join(err, e.scratch.Close(), e.unlock())
+	}
 	return e, nil
 }
 
 // Close removes the evolution's temporary files and unlocks its folder.
-func (e *Evolution) Close() error { return errors.Join(e.scratch.Close(), e.unlock()) }
+func (e *Evolution) Close() error {
+	e.training.Close()
+	return errors.Join(e.scratch.Close(), e.unlock())
+}
 
 // preflight checks the starting harness, the proposer, the tasks and any stored state. It returns the state of a new evolution.
 func (e *Evolution) preflight(ctx context.Context) (_ *evolution.State, err error) {

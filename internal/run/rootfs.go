@@ -31,6 +31,9 @@ func (p *Plan) findRootFSs(ctx context.Context) error {
 	return err
 }
 
+// AgentRootFS returns the file system that the agent of a chosen task starts in. It can be read until Close.
+func (p *Plan) AgentRootFS(t *task.Task) *rootfs.RootFS { return p.rootFS[t].Agent }
+
 // noteUnusedSettings warns of each --image that no task asked for, and of settings in the tasks that Cavesson ignores.
 func (p *Plan) noteUnusedSettings() {
 	for _, name := range p.images.Unused() {

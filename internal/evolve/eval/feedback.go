@@ -95,7 +95,7 @@ func (w *feedbackWriter) trial(t Trial, withOracle bool) {
 		w.conversation(s)
 	}
 	if withOracle {
-		w.field("the tests printed", t.oracleOutput(), logBytes)
+		w.field("the tests printed", t.OracleOutput(), logBytes)
 	}
 }
 
@@ -168,8 +168,8 @@ func (t Trial) transcript() *transcript.Transcript {
 	return s
 }
 
-// oracleOutput returns what the tests of the trial's last step printed.
-func (t Trial) oracleOutput() string {
+// OracleOutput returns what the tests of the trial's last step printed.
+func (t Trial) OracleOutput() string {
 	dir := t.oracleDir
 	for step := 1; files.Exists(filepath.Join(t.oracleDir, trial.StepsDir, fmt.Sprint(step))); step++ {
 		dir = filepath.Join(t.oracleDir, trial.StepsDir, fmt.Sprint(step))
