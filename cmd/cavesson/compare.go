@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -20,13 +19,15 @@ var compareFormats = map[string]func(*compare.Analysis) error{
 
 func compareCommand() *cobra.Command {
 	var o compare.Options
-	var format string
+	var format, split string
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "compare RUN_OR_CSV... [--baseline NAME] [--race --seed N]",
+		Use:   "compare RUN_OR_CSV... | EVALS | EVOLUTION [--baseline NAME] [--race --seed N]",
 		Short: "Say which candidates beat the baseline, and how sure that is; spends nothing",
 		Example: `  cavesson compare first-run
   cavesson compare monday tuesday --baseline second-look --format markdown
+  cavesson compare evals --split validation
+  cavesson compare evolution
   cavesson compare results.csv --race --seed 7 --json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			show := compareFormats[format]
@@ -42,20 +43,18 @@ func compareCommand() *cobra.Command {
 				return errors.New("--seed orders the tasks of a race; add --race, or leave it out")
 			case flags.Changed("baseline") && o.Baseline == "":
 				return errors.New("--baseline is empty; name a harness, or leave it out")
+			case split != "" && (len(args) > 1 || !compare.HoldsRuns(args[0])):
+				return errors.New("--split chooses among the runs in one folder of eval or of an evolution; leave it out")
 			}
-			table, err := compare.Load(args...)
-			if errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-			if err != nil {
-				return failed(err)
-			}
-			a, err := table.Analyze(o)
+			a, err := analyze(args, split, o)
 			if err != nil {
 				return err
 			}
 			if asJSON {
 				return failed(printJSON(a))
+			}
+			if format == "table" && compare.HoldsRuns(args[0]) {
+				a = abridge(a)
 			}
 			return failed(show(a))
 		},
@@ -65,6 +64,7 @@ func compareCommand() *cobra.Command {
 	flags.BoolVar(&o.Race, "race", false, "play the racing rule over the results, in place of a verdict")
 	flags.Uint64Var(&o.Seed, "seed", 1, "the seed that orders the race's tasks")
 	flags.StringVar(&format, "format", "table", "table, markdown or csv")
+	splitFlag(cmd, &split)
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }

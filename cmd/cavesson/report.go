@@ -13,10 +13,11 @@ func reportCommand() *cobra.Command {
 	var o report.Options
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "report RUN -o DIR",
+		Use:   "report RUN_OR_EVALS_OR_EVOLUTION -o DIR",
 		Short: "Write a run as static HTML: the scores, and each trial's conversation",
 		Example: `  cavesson report first-run -o report
   cavesson report first-run -o site --public
+  cavesson report evals -o site --split validation
   cavesson report evolution -o lineage`,
 		Args: exactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -38,6 +39,7 @@ func reportCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&o.Out, "out", "o", "", "a new or empty `folder`, or an earlier report, which is replaced")
 	cmd.Flags().StringVar(&o.Baseline, "baseline", "", "the harness or `label` to compare with (default none, or else the first)")
 	cmd.Flags().BoolVar(&o.Public, "public", false, "leave out conversations, reasons, digests and this machine's paths")
+	splitFlag(cmd, &o.Split)
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }

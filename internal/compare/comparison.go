@@ -110,6 +110,9 @@ func (t *Table) compare(pairs []pair, noVerdict bool) []Comparison {
 		c := &all[i]
 		if raced := p.raced() || noVerdict; raced || c.Tasks == 0 {
 			c.leaveUntested(raced)
+			if raced && t.searched && c.Tasks > 0 {
+				c.Verdict = fmt.Sprintf("%s gets no verdict against %s, since these tasks were searched on.", c.Harness, c.Baseline)
+			}
 			continue
 		}
 		alpha, worst := stats.Alpha/float64(len(pairs)), t.worstCase(p.candidate, p.baseline)

@@ -58,22 +58,32 @@ type runKey struct {
 	label   string
 }
 
-// Load reads and merges run folders and CSV files.
+// Load reads and merges run folders, folders of eval and CSV files.
 func Load(paths ...string) (*Table, error) {
 	l := newLoader()
-	for _, path := range paths {
-		info, err := os.Stat(path)
+	for left := paths; len(left) > 0; {
+		info, err := os.Stat(left[0])
 		if err != nil {
 			return nil, fmt.Errorf("%w; name a run's folder or a CSV file", err)
 		}
-		if info.IsDir() {
-			err = l.readRun(path, len(paths) == 1)
-		} else {
-			err = l.readCSV(path)
+		pool, rest, err := poolOf(left)
+		switch {
+		case err != nil:
+			return nil, err
+		case pool != nil:
+			err = l.readPool(pool)
+		case info.IsDir():
+			err = l.readRun(left[0], len(paths) == 1)
+		default:
+			err = l.readCSV(left[0])
 		}
 		if err != nil {
 			return nil, err
 		}
+		if len(left) == len(paths) && len(rest) == 0 {
+			l.pool = pool
+		}
+		left = rest
 	}
 	return l.finish()
 }

@@ -25,7 +25,7 @@ func (l *loader) readRun(dir string, onlyInput bool) error {
 	}
 	l.addPrices(run)
 	for _, planned := range run.Candidates {
-		if err := l.addLearning(byLabel[planned.Label], run); err != nil {
+		if err := l.addLearning(byLabel[planned.Label], run, planned); err != nil {
 			return err
 		}
 	}
@@ -34,21 +34,26 @@ func (l *loader) readRun(dir string, onlyInput bool) error {
 			return err
 		}
 		c := byLabel[r.Harness]
-		c.usage.Add(r.Usage)
-		c.paid.Add(r.Paid)
-		c.scripted = c.scripted || r.Scripted
-		c.unpriced = c.unpriced || r.Reward != nil && Cost(r.Usage) == nil
-		o := outcomeOf(r)
-		o.draw = drawOf(r, l.runsRead)
 		trials := c.byTask[r.Task]
-		trials[len(trials)-run.Reps+r.Rep-1] = o // This run's trials follow those of the runs that were read before it.
-		l.widenRange(o.reward)
+		trials[len(trials)-run.Reps+r.Rep-1] = l.addResult(c, r) // This run's trials follow those of the runs that were read before it.
 	}
 	l.runsRead++
 	if onlyInput && run.Race {
 		l.course, err = courseOf(run)
 	}
 	return err
+}
+
+// addResult adds a trial's spend to its candidate, and returns its outcome.
+func (l *loader) addResult(c *candidate, r *trial.Result) outcome {
+	c.usage.Add(r.Usage)
+	c.paid.Add(r.Paid)
+	c.scripted = c.scripted || r.Scripted
+	c.unpriced = c.unpriced || r.Reward != nil && Cost(r.Usage) == nil
+	o := outcomeOf(r)
+	o.draw = drawOf(r, l.runsRead)
+	l.widenRange(o.reward)
+	return o
 }
 
 func outcomeOf(r *trial.Result) outcome {
@@ -76,12 +81,11 @@ func (l *loader) addPrices(run *runfolder.Folder) {
 }
 
 // addLearning adds what a candidate spent on learning in a run. Runs are pooled only if they have the same memory, so it counts once.
-func (l *loader) addLearning(c *candidate, run *runfolder.Folder) error {
-	given := func(h runfolder.HarnessRecord) bool { return h.Name == c.Harness && h.Memory != "" }
-	if c.source == run.Dir && slices.ContainsFunc(run.Harnesses, given) {
+func (l *loader) addLearning(c *candidate, run *runfolder.Folder, planned runfolder.Candidate) error {
+	if c.source == run.Dir && harnessOf(run, planned).Memory != "" {
 		l.warnings.addf("%s was given its memory, so its cost leaves out what that took to learn.", c.Label)
 	}
-	spent, err := run.LearningSpend(c.Label)
+	spent, err := run.LearningSpend(planned.Label)
 	if err != nil || spent == nil {
 		return err
 	}
@@ -116,8 +120,8 @@ func (l *loader) addTasks(run *runfolder.Folder) error {
 	return nil
 }
 
-// addCandidates adds a run's candidates with every planned trial marked as missing, and returns them by label.
-func (l *loader) addCandidates(run *runfolder.Folder) (map[string]*candidate, error) {
+// addConditions notes and returns a run's value of each setting that could affect scores.
+func (l *loader) addConditions(run *runfolder.Folder) map[string]string {
 	conditions := settings.Conditions(&run.Record)
 	for phrase, value := range conditions {
 		l.conditions[phrase] = append(l.conditions[phrase], value)
@@ -127,17 +131,27 @@ func (l *loader) addCandidates(run *runfolder.Folder) (map[string]*candidate, er
 		phrase := "reached " + m.Name + " at different base URLs"
 		l.conditions[phrase] = append(l.conditions[phrase], m.Address)
 	}
-	digests, byLabel := map[string]string{}, map[string]*candidate{}
-	for _, h := range run.Harnesses {
-		digests[h.Name] = h.Digest
+	return conditions
+}
+
+// markRead refuses to read a candidate's trials in one run a second time.
+func (l *loader) markRead(run *runfolder.Folder, label string) error {
+	key := runKey{run.CreatedAt.UnixNano(), run.Seed, label}
+	if first, twice := l.runSeen[key]; twice {
+		return fmt.Errorf("%s and %s hold the same trials of %q; name only one of them", first, run.Dir, label)
 	}
+	l.runSeen[key] = run.Dir
+	return nil
+}
+
+// addCandidates adds a run's candidates with every planned trial marked as missing, and returns them by label.
+func (l *loader) addCandidates(run *runfolder.Folder) (map[string]*candidate, error) {
+	conditions, byLabel := l.addConditions(run), map[string]*candidate{}
 	for _, planned := range run.Candidates {
-		key := runKey{run.CreatedAt.UnixNano(), run.Seed, planned.Label}
-		if first, twice := l.runSeen[key]; twice {
-			return nil, fmt.Errorf("%s and %s hold the same trials of %q; name only one of them", first, run.Dir, planned.Label)
+		if err := l.markRead(run, planned.Label); err != nil {
+			return nil, err
 		}
-		l.runSeen[key] = run.Dir
-		setup, err := json.Marshal(append(setupOf(run, planned), digests[planned.Harness], conditions))
+		setup, err := json.Marshal(append(setupOf(run, planned), harnessOf(run, planned).Digest, conditions))
 		if err != nil {
 			return nil, err
 		}

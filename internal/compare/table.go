@@ -21,7 +21,10 @@ type Table struct {
 	csvReps    [][]int32 // For each task, the sorted repetition numbers that CSV files use for it.
 	course     *Course   // Set only if the sole input is a raced run.
 	repriced   bool      // Whether two runs gave one model different prices, so that their dollars cannot be compared.
-	warnings   warnings
+	pool       *Pool     // Set only if all the input is one pool.
+	// pooled is true if any input is a pool, and searched if an evolution chose some of the trials.
+	pooled, searched bool
+	warnings         warnings
 }
 
 // span returns the width of the rewards' range, and so the greatest possible difference.

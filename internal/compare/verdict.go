@@ -138,6 +138,8 @@ func (t *Table) verdict(a *Analysis) string {
 	switch {
 	case a.Race != nil:
 		return a.Race.verdict()
+	case t.searched:
+		return "An evolution searched on these tasks, and chose these trials by their results, so they get no verdict. Only its final test gives one."
 	case len(a.Comparisons) == 0:
 		return "There is one candidate, and nothing to compare it with."
 	case a.Course != nil:

@@ -15,9 +15,14 @@ func (w *warnings) addf(format string, args ...any) { *w = append(*w, fmt.Sprint
 func (t *Table) allWarnings(a *Analysis, pairs []pair) warnings {
 	w := append(warnings{}, t.warnings...)
 	w.addForRows(a)
+	if t.pooled {
+		w.addForPool(a, t.searched)
+	} else {
+		w.addForMissing(a)
+	}
 	for i, c := range a.Comparisons {
 		p := pairs[i]
-		if g := c.Gaps; g != nil && !p.raced() {
+		if g := c.Gaps; g != nil && !p.raced() && !t.pooled {
 			w.addf("With %s unknown, each from %g to %g, the difference of %s from %s could be anywhere from %s to %s.",
 				count(g.Trials, "reward"), t.low, t.high, c.Harness, c.Baseline, Signed(&g.Low), Signed(&g.High))
 		}
@@ -25,7 +30,9 @@ func (t *Table) allWarnings(a *Analysis, pairs []pair) warnings {
 			w.addf("%s has %s, against %d for %s. In the worst case, the excess counts as unknown rewards.",
 				c.Harness, count(p.candidate.retries, "discarded try"), p.baseline.retries, c.Baseline)
 		}
-		w.addForUnevenReps(p, t.tasks)
+		if !t.pooled {
+			w.addForUnevenReps(p, t.tasks)
+		}
 		if !p.fromCSV() && p.candidate.agentAndModel() != p.baseline.agentAndModel() {
 			w.addf("%s and %s differ in agent or model, so their difference is not the harness's alone.", c.Harness, c.Baseline)
 		}
@@ -43,13 +50,12 @@ func (t *Table) allWarnings(a *Analysis, pairs []pair) warnings {
 	return w
 }
 
-// addForRows warns of the candidates that have doubtful passes, errors or missing trials, or that are compared with nothing.
+// addForRows warns of the candidates that have doubtful passes or errors, or that are compared with nothing.
 func (w *warnings) addForRows(a *Analysis) {
 	paired := map[string]bool{}
 	for _, c := range a.Comparisons {
 		paired[c.Harness], paired[c.Baseline] = true, true
 	}
-	var partial []string
 	for _, r := range a.Leaderboard {
 		if r.Doubtful != nil && *r.Doubtful > 0 {
 			w.addf("%s has %s; cavesson report shows why.", r.Harness, count(*r.Doubtful, "doubtful pass"))
@@ -57,6 +63,33 @@ func (w *warnings) addForRows(a *Analysis) {
 		if r.Errors > 0 {
 			w.addf("%s has %s in error, with no reward.", r.Harness, count(r.Errors, "trial"))
 		}
+		if !paired[r.Harness] && len(a.Leaderboard) > 1 {
+			w.addf("%s is compared with nothing, since its agent and model have no pair with %s.", r.Harness, a.Baseline)
+		}
+	}
+}
+
+// addForPool says once what is true of most candidates of a search, which may be hundreds.
+func (w *warnings) addForPool(a *Analysis, searched bool) {
+	var partial []string
+	for _, r := range a.Leaderboard {
+		if r.Missing > 0 {
+			partial = append(partial, r.Harness)
+		}
+	}
+	if partial != nil {
+		w.addf("These lack trials of some of the %s, so their means cannot be set side by side: %s. Each difference is on the tasks that both sides have.",
+			count(len(a.Tasks), "task"), list(partial))
+	}
+	if !searched && len(a.Winners)+len(a.CostWinners) > 0 {
+		w.addf("If a loop tuned or chose these candidates on these tasks, their lead is overstated. Confirm it on tasks that the loop never saw.")
+	}
+}
+
+// addForMissing warns of each candidate that has missing trials.
+func (w *warnings) addForMissing(a *Analysis) {
+	var partial []string
+	for _, r := range a.Leaderboard {
 		var unscored []string
 		for i, mean := range r.TaskMeans {
 			if mean == nil {
@@ -71,9 +104,6 @@ func (w *warnings) addForRows(a *Analysis) {
 				r.Harness, count(r.Missing, "trial"), len(unscored), len(a.Tasks), list(unscored))
 		case r.Missing > 0:
 			w.addf("%s is missing %s.", r.Harness, count(r.Missing, "trial"))
-		}
-		if !paired[r.Harness] && len(a.Leaderboard) > 1 {
-			w.addf("%s is compared with nothing, since its agent and model have no pair with %s.", r.Harness, a.Baseline)
 		}
 	}
 	if partial != nil {

@@ -19,6 +19,7 @@ const (
 // A chart is a scatter plot of the candidates' mean rewards against their spend, in dollars if every price is known.
 type chart struct {
 	InDollars bool
+	InPoints  bool // Whether the heights are differences in reward, in percentage points.
 	X, Y      []tick
 	Points    []*point
 	LeftOut   int // How many candidates are not drawn, since there are more than maxPoints.
@@ -60,6 +61,9 @@ func (r *Report) chart() *chart {
 // layOut scales the axes to fit the points, positions the points, and adds the tick marks.
 func (c *chart) layOut() {
 	across, up := scale{}, scale{0, 1}
+	if c.InPoints {
+		up = scale{0, 5}
+	}
 	for _, p := range c.Points {
 		across, up = across.with(new(p.x*1.1)), up.with(&p.y)
 	}

@@ -146,7 +146,7 @@ func (f *outFolder) create(name string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(f.dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 }
 
-// write adds a file to the report, at most one folder deep. Its name must never contain text from the run, which is untrusted.
+// write adds a file to the report. Its name must never contain text from the run, which is untrusted.
 func (f *outFolder) write(name string, data []byte) error {
 	if err := f.addToList(name, len(data)); err != nil {
 		return err
@@ -159,11 +159,15 @@ func (f *outFolder) write(name string, data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// addToList records in listFile, and counts, a file that is about to be written. It first records and makes a new parent folder.
+// addToList records in listFile, and counts, a file that is about to be written. It first records and makes any new folder above it.
 func (f *outFolder) addToList(name string, size int) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if dir, _, nested := strings.Cut(name, "/"); nested && !f.madeDirs[dir] {
+	for end, c := range name {
+		dir := name[:end]
+		if c != '/' || f.madeDirs[dir] {
+			continue
+		}
 		if _, err := f.list.WriteString(dir + "/\n"); err != nil {
 			return err
 		}

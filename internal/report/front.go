@@ -41,6 +41,7 @@ func (r *Report) writeFrontPage() (err error) {
 	if v.Board, err = r.writeBoardPages(); err != nil {
 		return err
 	}
+	r.board = v.Board
 	if v.Grid, err = r.writeGridPages(); err != nil {
 		return err
 	}
@@ -48,19 +49,25 @@ func (r *Report) writeFrontPage() (err error) {
 		return err
 	}
 	title := "Harness comparison"
-	if dir, err := filepath.Abs(r.Run); err == nil && !r.Public {
+	if r.subfolder != "" {
+		title = partTitles[r.subfolder]
+	} else if dir, err := filepath.Abs(r.Run); err == nil && !r.Public {
 		title = name(filepath.Base(dir))
 	}
 	return r.writePage("index.html", "front", title, v)
 }
 
 func (r *Report) about() string {
-	trials := count(r.run.Planned(), "trial")
-	if len(r.trials) < r.run.Planned() {
+	trials := count(r.stored.Planned(), "trial")
+	if len(r.trials) < r.stored.Planned() {
 		trials = commas(len(r.trials)) + " of " + trials
 	}
+	reps := count(r.run.Reps, "repetition")
+	if r.stored.Planned() < r.run.Planned() {
+		reps = "up to " + reps
+	}
 	return fmt.Sprintf("%s × %s × %s · %s · %s", count(len(r.candidates), "candidate"), count(len(r.byTask), "task"),
-		count(r.run.Reps, "repetition"), trials, r.run.CreatedAt.UTC().Format("2 January 2006"))
+		reps, trials, r.run.CreatedAt.UTC().Format("2 January 2006"))
 }
 
 func (r *Report) runFacts() []fact {

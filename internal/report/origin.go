@@ -22,7 +22,7 @@ func (r *Report) origin(o *outcome) *originView {
 	}
 	v := &originView{Trial: fmt.Sprintf("%s (%s)", r.name(from.Harness), oneLine(from.Trial, 300))}
 	if source := r.sourceOf(o); source != nil {
-		v.Trial, v.Page = fmt.Sprintf("%s #%d", r.name(from.Harness), source.rep), source.id()+".html"
+		v.Trial, v.Page = fmt.Sprintf("%s #%d", r.name(r.run.Candidates[source.candidate].Label), source.rep), source.id()+".html"
 	}
 	if from.Whole {
 		v.Lead, v.Rest = "This is the same episode as", ", since the two harnesses never did anything different in it."
@@ -42,14 +42,15 @@ func (r *Report) origin(o *outcome) *originView {
 	return v
 }
 
-// sourceOf returns the trial that o came from, or nil if that belongs to another run, as it can in an evolution.
+// sourceOf returns the trial that o came from, or nil if that is not in this report.
 func (r *Report) sourceOf(o *outcome) *outcome {
-	dir, err := filepath.Abs(r.run.TrialDir(o.from.Harness, r.run.Tasks[o.task].Name, o.rep))
-	if err != nil || !strings.HasSuffix(filepath.ToSlash(dir), "/"+o.from.Trial) {
-		return nil
-	}
-	for _, other := range r.byTask[o.task] {
-		if other.rep == o.rep && r.run.Candidates[other.candidate].Label == o.from.Harness {
+	for candidate, c := range r.run.Candidates {
+		other := r.find(o.task, candidate, o.rep)
+		if other == nil || other.rep != o.rep {
+			continue
+		}
+		dir, err := filepath.Abs(r.stored.TrialDir(c.Label, r.run.Tasks[o.task].Name, o.rep))
+		if err == nil && strings.HasSuffix(filepath.ToSlash(dir), "/"+o.from.Trial) {
 			return other
 		}
 	}

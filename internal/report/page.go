@@ -5,6 +5,7 @@ import (
 	"embed"
 	"fmt"
 	"html/template"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,7 @@ var templates = sync.OnceValue(func() *template.Template {
 type page struct {
 	Title, Notice string
 	Root          string // The relative path from the page to the report's top folder.
+	Home          string // The same to the top of the evolution's report that this one is a part of, or else Root.
 	Script        bool   // Whether the page's Content-Security-Policy allows scripts.
 	Body          any
 }
@@ -41,10 +43,18 @@ type page struct {
 func (r *Report) writePage(file, layout, title string, body any) error {
 	var out bytes.Buffer
 	p := page{Title: title, Notice: r.analysis.Notice, Root: strings.Repeat("../", strings.Count(file, "/")), Script: layout == "pair", Body: body}
+	p.Home = p.Root
+	if r.subfolder != "" {
+		p.Home += "../"
+	}
 	if err := templates().ExecuteTemplate(&out, layout, p); err != nil {
 		return err
 	}
-	return r.folder.write(file, out.Bytes())
+	return r.writeFile(file, out.Bytes())
+}
+
+func (r *Report) writeFile(name string, data []byte) error {
+	return r.folder.write(path.Join(r.subfolder, name), data)
 }
 
 // fragment renders a template to HTML that can go into a page or into a trial's script.
@@ -59,7 +69,7 @@ func (r *Report) writeAsset(name string) error {
 	if err != nil {
 		return err
 	}
-	return r.folder.write(name, data)
+	return r.writeFile(name, data)
 }
 
 type fact struct{ Name, Value string }

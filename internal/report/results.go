@@ -61,7 +61,7 @@ const maxFlags = 32
 
 func (r *Report) loadResults() error {
 	r.indexPlan()
-	for result, err := range r.run.Results() {
+	for result, err := range r.stored.Results() {
 		if err != nil {
 			return err
 		}
@@ -82,7 +82,7 @@ func (r *Report) loadResults() error {
 		r.candidates[o.candidate].usage.Add(result.Usage)
 	}
 	for _, row := range r.analysis.Leaderboard {
-		controls, err := r.run.PaidForControls(row.Harness)
+		controls, err := r.stored.PaidForControls(row.Harness)
 		if err != nil {
 			return err
 		}

@@ -46,7 +46,7 @@ func (r *Report) writeTrialPages(ctx context.Context) error {
 }
 
 func (r *Report) writeTrialPage(o *outcome) error {
-	dir := r.run.TrialDir(r.run.Candidates[o.candidate].Label, r.run.Tasks[o.task].Name, o.rep)
+	dir := r.stored.TrialDir(r.run.Candidates[o.candidate].Label, r.run.Tasks[o.task].Name, o.rep)
 	parts := episode.Parts(trial.EpisodeDirs(dir))
 	v := trialView{trialRow: r.row(o, "../"), From: r.origin(o), Facts: r.trialFacts(o)}
 	if len(o.flags) > 0 {
@@ -139,7 +139,7 @@ func (r *Report) writeTrialScript(o *outcome, v trialView) error {
 		return err
 	}
 	out.WriteString(");\n")
-	return r.folder.write("trials/"+o.id()+".js", out.Bytes())
+	return r.writeFile("trials/"+o.id()+".js", out.Bytes())
 }
 
 func (r *Report) trialFacts(o *outcome) []fact {

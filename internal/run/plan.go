@@ -146,7 +146,7 @@ func recordModel(alias string, m *model.Model) runfolder.ModelRecord {
 // record returns the plan as run.json holds it.
 func (p *Plan) record() runfolder.Record {
 	r := runfolder.Record{
-		Format: runfolder.Format, CreatedAt: time.Now().UTC(), Cavesson: p.local.Cavesson,
+		Format: runfolder.Format, CreatedAt: time.Now().UTC(), Cavesson: p.local.Cavesson, Split: p.Split,
 		Skipped: p.Skipped, Learning: p.recordLearning(), Grant: append([]abi.Effect{}, p.Grant...), Audited: p.Audited,
 		Reps: p.Reps, Seed: p.Seed, Race: p.Race, ShareReplies: p.ShareReplies, MaxCost: p.MaxCost, MaxTrials: p.MaxTrials,
 		Engine: cmp.Or(p.Builder.Engine, "wazero"), Metering: host.MeteringVersion,

@@ -40,6 +40,8 @@ type Record struct {
 	Aliases    []ModelRecord   `json:"aliases,omitempty"`
 	Tasks      []TaskRecord    `json:"tasks"`
 	Skipped    []Skipped       `json:"skipped,omitempty"`
+	// Split is the value of --split. Release 1.0.0 did not write it.
+	Split task.Split `json:"split,omitempty"`
 	// Learning is nil without --learn. Memories gets an entry as each candidate's memory is made, before the first trial.
 	Learning *LearningRecord `json:"learning,omitempty"`
 	Memories []MemoryRecord  `json:"memories,omitempty"`
