@@ -24,7 +24,7 @@ const (
 )
 
 // runFolders are the subfolders of a run or an evolution. No report may go there, since an evolution's proposing agent reads some.
-var runFolders = []string{"trials", "oracle", "running", "modules", "history", "candidates", "runs", "winner"}
+var runFolders = []string{"trials", "oracle", "running", "modules", "history", "records", "candidates", "runs", "winner"}
 
 // An outFolder is the folder that a report is written to.
 type outFolder struct {
