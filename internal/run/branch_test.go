@@ -194,7 +194,7 @@ func TestAnErrorIsNotInherited(t *testing.T) {
 	r.Resume = true
 	r.run()
 	r.expectSharing("actor", "episode", 1, sharing{from: bare, hook: abi.HookBeforeModel, turn: 2, commands: 1, paid: 2})
-	r.expectSharing(bare, "episode", 1, sharing{paid: 4}) // a new try is a new draw
+	r.expectSharing(bare, "episode", 1, sharing{paid: 3}) // a new try follows nobody, and keeps the one reply that it paid for
 }
 
 func TestAResumedRunSharesWithWhatWasDone(t *testing.T) {

@@ -114,7 +114,7 @@ func TestLearningGoesOnAfterAnOutageOrTheLimitOnCost(t *testing.T) {
 	}
 	r.close()
 	r.serve, r.requests = nil, nil
-	if s := r.run(); len(r.requests) != 1 || s.Paid.ModelCalls != 7 || !strings.Contains(r.finalText("learner", "held"), "a thought") { // one of them is the outage's probe
+	if s := r.run(); len(r.requests) != 1 || s.Paid.ModelCalls != 6 || !strings.Contains(r.finalText("learner", "held"), "a thought") { // one of them is the outage's probe
 		t.Errorf("after %d more requests: %+v", len(r.requests), s.Paid)
 	}
 }

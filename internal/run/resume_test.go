@@ -37,7 +37,7 @@ func TestResumeRunsOnlyWhatIsMissingOrInError(t *testing.T) {
 	nominal, _ := b.Usage.Cost()
 	paid, _ := b.Paid.Cost()
 	total, _ := s.Paid.Cost()
-	if len(r.requests) != 13 || total != 130*cent || s.Left != 0 || s.Harnesses[0].Trials != 6 || b.Try != 2 || nominal != 20*cent || paid != 30*cent {
+	if len(r.requests) != 12 || total != 120*cent || s.Left != 0 || s.Harnesses[0].Trials != 6 || b.Try != 2 || nominal != 20*cent || paid != 20*cent {
 		t.Errorf("%d requests, %+v, and b: %+v", len(r.requests), s, b)
 	}
 	if b.DiscardedTries() != 0 {
