@@ -42,11 +42,14 @@ func TestAWorkerAndAGraderServeRunEvalAndEvolve(t *testing.T) {
 	hub.start("cavesson replay %s/trials/clip/even/1", result.Run).exits(0)
 
 	var evolution evolve.Summary
-	l.write(".", map[string]string{"idle.yaml": "rules: []"})
+	l.write(".", map[string]string{"idle.yaml": "rules: [{replies: [{calls: [{name: try_draft, arguments: {tasks: [even]}}]}]}]"})
 	hub.start("cavesson evolve --from %s"+spread+"--out evolution --proposer-model scripted/idle.yaml --no-holdout --iterations 1 --json",
 		l.example("clip")).exits(0).prints(&evolution)
 	if seed := evolution.Candidates[0].Training; seed.Mean != 0.5 || model.calls.Load() != 3*2*callsEach {
 		t.Errorf("the seed has %+v, after %d calls in all", seed, model.calls.Load())
+	}
+	if tried := l.results("evolution/runs/c1-draft-1"); len(tried) != 1 || tried[0].Reward == nil {
+		t.Errorf("the proposer's draft has the trials %+v", tried)
 	}
 
 	// The oracle must not reach the worker. That it is found on the grader shows that the search works.

@@ -80,6 +80,8 @@ func (f *evolveFlags) registerEvolution(cmd *cobra.Command) {
 			Help: "model calls for each proposal"},
 		{Name: "proposer-timeout", Value: &o.Proposer.Limits.Time, Default: "30m",
 			Help: "time for each proposal"},
+		{Name: "proposer-max-trials", Value: &o.Proposer.MaxTrials, Default: "6",
+			Help: "trials in which each proposal may try its drafts; 0 for none"},
 		{Name: "guidance", Value: &f.guidance, Path: settings.PlainPath,
 			Help: "a `file` whose text is added to the proposer's task"},
 		{Name: "test-tasks", Value: &o.TestTasks, Path: settings.PlainPath,
@@ -123,6 +125,8 @@ func (f *evolveFlags) resolveEvolution(cmd *cobra.Command) (err error) {
 		return errors.New("the settings hold a matrix, a sample, learn-from or a memory; give an evolution a file without those")
 	case min(o.Iterations, o.InFlight, o.Proposer.Limits.ModelCalls) < 1 || o.InFlight > 64 || o.MaxTime < 0 || o.Proposer.Limits.Time <= 0:
 		return errors.New("--iterations, --in-flight (up to 64), --max-time and the proposer's limits must be more than 0")
+	case o.Proposer.MaxTrials < 0:
+		return errors.New("--proposer-max-trials may not be negative; give 0 to let the proposer run no trials")
 	case o.NoHoldout && o.TestTasks != "":
 		return errors.New("give --no-holdout or --test-tasks, not both")
 	}

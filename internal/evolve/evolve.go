@@ -60,6 +60,8 @@ type Proposer struct {
 	Model    *model.Model
 	Guidance string        // The user's own text, which is added to the proposer's instruction.
 	Limits   budget.Limits // The budget for one proposal.
+	// MaxTrials is how many trials each proposal may spend on its drafts. Zero takes that tool away.
+	MaxTrials int
 }
 
 // Secrets returns the run's secrets together with the key of the proposer's model.

@@ -7,8 +7,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/cavesson-dev/cavesson/abi"
-	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
@@ -22,12 +20,11 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-const (
-	checkTool     = "check_draft"
-	maxHypothesis = 4000 // The most characters of the proposer's final text that are kept.
-)
+// maxHypothesis is the most characters of the proposer's final text that are kept.
+const maxHypothesis = 4000
 
 // propose has the proposer edit a copy of the parent's source, in a fence with no network, and then stores and builds the result.
+// After an error, such as an outage or a spent budget, the candidate is still to be proposed, so no iteration is lost.
 func (e *Evolution) propose(ctx context.Context, c *evolution.Candidate) error {
 	account := budget.AccountIn(e.pool, e.searchCostLimit())
 	if account.LimitReached() {
@@ -43,23 +40,19 @@ func (e *Evolution) propose(ctx context.Context, c *evolution.Candidate) error {
 		return err
 	}
 	config.Limits.Account = account
-	outcome, changes, err := e.runProposer(ctx, config, e.path("candidates", c.Label(), "proposer"))
+	ending, changes, err := e.runProposer(ctx, config, e.path("candidates", c.Label(), "proposer"))
 	if errors.Is(err, budget.ErrRunCost) {
 		return spentBudget("cost")
 	} else if err != nil {
 		return fmt.Errorf("the proposer: %w; --resume tries again", err)
-	}
-	if outcome.Reason != "" {
-		changes.Final = fmt.Sprintf("(The proposer did not finish: %s.) %s", e.Secrets().Redact(outcome.Reason), changes.Final)
-		e.note("%s: the proposer did not finish: %s", c.Label(), outcome.Reason)
 	}
 	if err := e.update(func(*evolution.State) {
 		c.Hypothesis = text.EscapeBlock(fmt.Sprintf("%.*s", maxHypothesis, changes.Final))
 	}); err != nil {
 		return err
 	}
-	if outcome.TooLarge != "" {
-		return e.settle(c, evolution.Refused, outcome.TooLarge)
+	if ending.TooLarge != "" {
+		return e.settle(c, evolution.Refused, ending.TooLarge)
 	}
 	draft := filepath.Join(dir, "harness")
 	if err := os.Mkdir(draft, 0o755); err != nil {
@@ -69,10 +62,31 @@ func (e *Evolution) propose(ctx context.Context, c *evolution.Candidate) error {
 		return err
 	}
 	source, err := build.Source(draft)
-	if err != nil { // The folder holds only what the proposer left, so the candidate is to blame.
+	switch {
+	case ending.Reason != "":
+		return e.refuseUnfinished(c, ending, source)
+	case err != nil: // The folder holds only what the proposer left, so the candidate is to blame.
 		return e.settle(c, evolution.Refused, err.Error())
 	}
 	return e.admit(ctx, c, source)
+}
+
+// refuseUnfinished settles a candidate whose proposer did not finish. Half an edit is not worth a trial, but a later proposer may
+// complete it, so its source is kept. source is nil if it could not be read.
+func (e *Evolution) refuseUnfinished(c *evolution.Candidate, ending proposerEnding, source files.Tree) error {
+	if source != nil {
+		if err := replaceDir(e.sourceDir(c.Number), e.sourceDir(c.Number)+".part", source.Write); err != nil {
+			return err
+		}
+	}
+	why := ending.Reason
+	switch ending.By {
+	case episode.ByModelCalls:
+		why = "it used up --proposer-max-model-calls"
+	case episode.ByTime:
+		why = "it used up --proposer-timeout"
+	}
+	return e.settle(c, evolution.Refused, "the proposer did not finish: "+why)
 }
 
 // proposerEpisode configures the episode in which the proposer writes a candidate. It puts the reference files in dir.
@@ -92,36 +106,8 @@ func (e *Evolution) proposerEpisode(ctx context.Context, c *evolution.Candidate,
 	return episode.Config{
 		Task:  episode.Task{Instruction: e.proposerInstruction(c), RootFS: root},
 		Agent: p.Agent, Model: p.Model, Limits: p.Limits, Secrets: secret.Set{}.With(p.Model.Secrets()...),
-		Seed: e.seedFor(c.Label()), Retry: e.Retry, Scratch: e.scratch, StandIn: e.draftChecker(ctx),
+		Seed: e.seedFor(c.Label()), Retry: e.Retry, Scratch: e.scratch, StandIn: e.proposerStandIn(ctx, c),
 		Sandbox: sandbox.Config{Backend: e.Sandboxes.Backend, Hide: e.hidden},
 		Inputs:  inputs,
 	}, nil
-}
-
-// draftChecker returns hooks that give the proposer a tool to build and check its harness. The build runs in a fence of its own.
-func (e *Evolution) draftChecker(ctx context.Context) *episode.StandIn {
-	s := &episode.StandIn{Hooks: []abi.Hook{abi.HookStart, abi.HookBeforeTool}}
-	s.Decide = func(event *abi.Event) *abi.Decision {
-		if event.Start != nil {
-			return &abi.Decision{Start: &abi.StartDecision{Tools: []abi.Tool{{
-				Name: checkTool, Schema: `{"type":"object","properties":{}}`,
-				Description: "Build the harness in the working folder, and fire its hooks on sample events.",
-			}}}}
-		}
-		if event.BeforeTool == nil || event.BeforeTool.Name != checkTool {
-			return new(abi.Decision)
-		}
-		source, err := build.Source(s.Dir)
-		if err == nil {
-			_, _, err = e.buildAndCheck(ctx, source)
-		}
-		answer := "It builds, and its hooks pass on the sample events."
-		if fault, ok := errors.AsType[*host.Fault](err); ok {
-			answer = fault.Error()
-		} else if err != nil {
-			answer = "The draft could not be checked."
-		}
-		return &abi.Decision{BeforeTool: &abi.BeforeToolDecision{Answer: &answer}}
-	}
-	return s
 }
