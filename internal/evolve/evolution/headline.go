@@ -117,8 +117,9 @@ func (t finalTest) onCost() string {
 		return " It is shown to be cheaper at no worse a reward."
 	case t.Cost == nil || t.Cost.Finding != compare.Cheaper:
 		return " It is not shown to be cheaper, so this is no gain."
-	case t.Finding != compare.Better && (t.NoWorseWithin == nil || *t.NoWorseWithin > compare.CostMargin):
-		return fmt.Sprintf(" It is cheaper, but not shown to be no worse within %.0f points, so this is no gain.", 100*compare.CostMargin)
+	case t.Finding != compare.Better && (t.Finding == compare.Worse || t.Finding == compare.Unresolved || *t.NoWorseWithin > compare.CostMargin):
+		return fmt.Sprintf(" It is cheaper, but not shown to be no worse within %.0f%% of the rewards' range, so this is no gain.",
+			100*compare.CostMargin)
 	}
 	return " It is cheaper in these trials, but they are too few to rule out a rare, very costly one, so this is no gain."
 }
