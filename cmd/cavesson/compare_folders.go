@@ -59,7 +59,7 @@ func loadFailure(err error) error {
 
 // abridge keeps what fits a screen or two of a search's many candidates: the leaders, the baselines and the first warnings.
 func abridge(whole *compare.Analysis) *compare.Analysis {
-	const most = 15
+	const most = 10
 	a, shown := *whole, map[string]bool{}
 	for _, row := range a.Leaderboard[:min(most, len(a.Leaderboard))] {
 		shown[row.Harness] = true
