@@ -79,7 +79,7 @@ func choosePair(all []played, parent *evolution.Candidate) (p pair, ok bool) {
 	// Trials of one repetition share their episode until a harness acts, so that where they part is no accident.
 	unlike := func(x played) int {
 		if x.trial.Rep == p.worse.trial.Rep {
-			return distance(x.Candidate, p.worse.Candidate) - 2
+			return distance(x.Candidate, p.worse.Candidate) - 3
 		}
 		return distance(x.Candidate, p.worse.Candidate)
 	}
@@ -89,12 +89,12 @@ func choosePair(all []played, parent *evolution.Candidate) (p pair, ok bool) {
 	return p, true
 }
 
-// distance is 0 for a candidate and itself, and otherwise counts the changes that only one of the two has.
+// distance is 0 for a candidate and itself, and otherwise 1 more than the number of changes that only one of the two has.
 func distance(a, b *evolution.Candidate) int {
 	if a.Number == b.Number {
 		return 0
 	}
-	return max(1, len(onlyIn(a, b))+len(onlyIn(b, a)))
+	return 1 + len(onlyIn(a, b)) + len(onlyIn(b, a))
 }
 
 func onlyIn(a, b *evolution.Candidate) []int {
