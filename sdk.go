@@ -12,7 +12,7 @@ import (
 //
 //go:embed go.mod go.sum abi/*.go guest-sdk/harness/*.go guest-sdk/harnesstest/*.go
 //go:embed host/*.go host/internal/*/*.go internal/base/digest/*.go internal/base/wasm/*.go internal/base/wasm/script/*.go internal/model/history/*.go
-//go:embed README.md docs/*.md docs/reference/*.md docs/reference/*.json abi/hooks.proto
+//go:embed README.md CHANGELOG.md docs/*.md docs/reference/*.md docs/reference/*.json abi/hooks.proto
 //go:embed guest-sdk/rust/Cargo.toml guest-sdk/rust/src/*.rs
 //go:embed python/cavesson/*.py python/cavesson/abi/*.py python/cavesson/harness/*.py python/cavesson/testing/*.py python/cavesson/reference.md
 //go:embed all:examples/tasks examples/*.yaml examples/agents examples/loops/*.py examples/loops/seed

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io/fs"
@@ -86,13 +87,14 @@ func (t *Task) changesIn(set workspace.Changes) (all []change) {
 }
 
 func (t *Task) describe(set workspace.Changes, c change, withDiff bool) string {
+	unchanged := fmt.Sprintf("[touched %.300q; its content is the same, and its mode is %o]\n", c.name, c.Mode)
 	switch {
 	case c.deleted:
 		return fmt.Sprintf("[deleted %.300q]\n", c.name)
 	case c.Kind != workspace.File:
 		return fmt.Sprintf("[made %.300q, a %s to %.300q]\n", c.name, c.Kind, c.Target)
 	case c.Kept:
-		return fmt.Sprintf("[touched %.300q; its content is the same, and its mode is %o]\n", c.name, c.Mode)
+		return unchanged
 	}
 	verb, old := "wrote", t.find(c.name)
 	if old.Exists {
@@ -109,6 +111,9 @@ func (t *Task) describe(set workspace.Changes, c change, withDiff bool) string {
 	before, ok := readText(old)
 	if !ok || c.Size > maxFileBytes {
 		return marker + transcript.Quote(string(after), maxFileDiffBytes)
+	}
+	if bytes.Equal(before, after) {
+		return unchanged
 	}
 	_, hunks, _ := strings.Cut(string(diff.Diff("old", before, "new", after)), "+++ new\n")
 	return marker + transcript.Quote(hunks, maxFileDiffBytes)

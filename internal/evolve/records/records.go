@@ -64,7 +64,7 @@ func (s *Store) Update(state *evolution.State) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.written == nil {
-		if err := s.prepare(); err != nil {
+		if err := s.prepare(state.Candidates[0]); err != nil {
 			return err
 		}
 		s.written = map[int]*entry{}
@@ -84,7 +84,7 @@ func (s *Store) Update(state *evolution.State) error {
 }
 
 // prepare takes back any oracle's output that only an earlier process was to release, and writes the tasks that are missing.
-func (s *Store) prepare() error {
+func (s *Store) prepare(seed *evolution.Candidate) error {
 	if !s.ReleaseOracleOutput {
 		if err := os.RemoveAll(s.path(testOutputDir)); err != nil {
 			return err
@@ -96,14 +96,7 @@ func (s *Store) prepare() error {
 				return err
 			}
 		}
-		for _, t := range s.Tasks {
-			if dir := filepath.Join(tasksDir, folderOf(t.Name)); !b.isPublished(dir) {
-				if err := t.publicFiles(min(maxTaskBytes, maxAllTasksBytes/int64(len(s.Tasks)))).Write(b.path(dir)); err != nil {
-					return fmt.Errorf("copying the task %s for the proposer: %w", t.Name, err)
-				}
-			}
-		}
-		return nil
+		return s.writeTasks(b, seed)
 	})
 }
 

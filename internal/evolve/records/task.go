@@ -2,7 +2,6 @@ package records
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"io/fs"
 	"path"
@@ -10,20 +9,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/cavesson-dev/cavesson/internal/base/fileattr"
-	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/task/rootfs"
 	"github.com/cavesson-dev/cavesson/internal/task/workspace"
 )
 
-// Limits on the copies of the tasks' files.
-const (
-	maxFileBytes     = 1 << 20
-	maxTaskBytes     = 4 << 20
-	maxAllTasksBytes = 256 << 20
-	maxTaskEntries   = 1000
-	maxPathBytes     = 1000
-)
+// maxFileBytes is the longest file that is copied or compared.
+const maxFileBytes = 1 << 20
 
 // A Task is a training task as its agent finds it. It has no way to the task's tests, solution or build context.
 type Task struct {
@@ -112,64 +104,6 @@ func readText(f rootfs.File) ([]byte, bool) {
 func isText(data []byte) bool {
 	head := data[:min(len(data), 8000)]
 	return bytes.IndexByte(head, 0) < 0 && len(bytes.ToValidUTF8(head, nil)) >= len(head)*3/4-utf8.UTFMax
-}
-
-// publicFiles returns the task's instructions, a list of its working folder, and copies of up to maxBytes of the text files there.
-func (t *Task) publicFiles(maxBytes int64) files.Tree {
-	tree := files.Tree{"instruction.md": []byte(t.instructions[0])}
-	for i, instruction := range t.instructions[1:] {
-		tree[fmt.Sprintf("instruction-step-%d.md", i+2)] = []byte(instruction)
-	}
-	var list strings.Builder
-	switch {
-	case t.root == nil:
-		list.WriteString("This task is set up when its episode starts, so only the transcripts show its files.\n")
-	case t.workdir == "/":
-		list.WriteString("The agent starts at the top of an image, so only the transcripts show its files.\n")
-	default:
-		fmt.Fprintf(&list, "The agent starts in %q, which holds:\n", t.workdir)
-		t.copyWorkdir(tree, &list, maxBytes)
-	}
-	tree["files.txt"] = []byte(list.String())
-	return tree
-}
-
-// copyWorkdir goes breadth first, so that the files near the top are those that fit. It only lists links, so none can lead anywhere.
-func (t *Task) copyWorkdir(tree files.Tree, list io.Writer, maxBytes int64) {
-	listed := 0
-	for queue := []string{""}; len(queue) > 0; queue = queue[1:] {
-		for _, base := range t.find(path.Join(t.workdir, queue[0])).Names() {
-			name := path.Join(queue[0], base)
-			f := t.find(path.Join(t.workdir, name))
-			if !f.Exists || isClutter(workspace.Text(base)) || len(name) > maxPathBytes {
-				continue
-			}
-			if listed++; listed > maxTaskEntries {
-				fmt.Fprintf(list, "The list stops here, at %d entries.\n", maxTaskEntries)
-				return
-			}
-			switch {
-			case f.Mode.IsDir():
-				fmt.Fprintf(list, "%q: a folder\n", name)
-				queue = append(queue, name)
-			case !f.Mode.IsRegular():
-				fmt.Fprintf(list, "%q: a link or a special file, not copied; its target: %q\n", name, f.Target())
-			case f.Size <= maxBytes && copyText(tree, name, f):
-				maxBytes -= f.Size
-				fmt.Fprintf(list, "%q: %d bytes\n", name, f.Size)
-			default:
-				fmt.Fprintf(list, "%q: %d bytes, not copied\n", name, f.Size)
-			}
-		}
-	}
-}
-
-func copyText(tree files.Tree, name string, f rootfs.File) bool {
-	data, ok := readText(f)
-	if ok {
-		tree["files/"+name] = data
-	}
-	return ok
 }
 
 // isClutter reports whether a path is in a folder that tools fill, and that says nothing of the work.

@@ -33,8 +33,8 @@ func load(t *testing.T, dir string, tree files.Tree) *Task {
 	return NewTask(loaded, must(rootfs.Finder{Store: store}.Find(t.Context(), loaded)).Agent)
 }
 
-func copied(t *Task, maxBytes int64) string {
-	names := slices.Sorted(maps.Keys(t.publicFiles(maxBytes)))
+func copied(t *Task, maxBytes int64, words ...string) string {
+	names := slices.Sorted(maps.Keys(t.publicFiles(maxBytes, words)))
 	return strings.Join(slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, "files/") }), " ")
 }
 
@@ -49,7 +49,10 @@ func TestAWorkspaceIsCopiedWithinItsLimitAndWithoutLinks(t *testing.T) {
 	if all, some := copied(public, 100), copied(public, 7); all != "files/a/deep.txt files/top.txt" || some != "files/top.txt" {
 		t.Errorf("got %q, and %q", all, some)
 	}
-	expect(t, string(public.publicFiles(7)["files.txt"]), `"link": a link`, `"a/deep.txt": 5 bytes, not copied`)
+	if got := copied(public, 7, "cat", "../../"+dir+"/tests/test.sh", "./a/deep.txt"); got != "files/a/deep.txt" {
+		t.Errorf("with a file that the agent named: got %q", got)
+	}
+	expect(t, string(public.publicFiles(7, nil)["files.txt"]), `"link": a link`, `"a/deep.txt": 5 bytes, not copied`)
 	if public.find("/app/link/deep.txt").Exists || public.find("/usr/bin/env").Exists {
 		t.Error("it follows a link, or leaves the workspace")
 	}
@@ -78,7 +81,7 @@ func TestOnlyWhatTheAgentCanReadOfAnImageIsCopied(t *testing.T) {
 		public := load(t, t.TempDir(), files.Tree{
 			"environment/Dockerfile": []byte("FROM " + base + "\nCOPY given /app/\n"), "environment/given": nil, "environment/only-in-the-context": nil,
 		})
-		if got := copied(public, 100); got != c.want {
+		if got := copied(public, 100, "roots", "closed/inner", "to-the-host"); got != c.want {
 			t.Errorf("%+v: got %q", c.config, got)
 		}
 	}

@@ -19,7 +19,7 @@ var always = []string{"docs/harnesses.md", "examples/harnesses", "examples/pytho
 
 // linkable is all else that a link may bring in. Users evolve on the example tasks, so neither those nor the scripts that solve them
 // are here.
-var linkable = []string{"README.md", "docs", "abi/hooks.proto", "python/cavesson/reference.md", "examples/agents"}
+var linkable = []string{"README.md", "CHANGELOG.md", "docs", "abi/hooks.proto", "python/cavesson/reference.md", "examples/agents"}
 
 // link matches a Markdown link or image, with its text, its path and any anchor.
 var link = text.LazyRegexp(`!?\[([^\[\]]*)\]\(([^()\s#:]+)(#[^()\s]*)?\)`)
