@@ -80,7 +80,7 @@ func TestThePrompts(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.Aliases, r.Grant = map[string]*model.Model{"cheap": {Ref: "openai/small"}}, []abi.Effect{abi.EffectExec}
-	r.Aim, r.Proposer.MaxTrials = evolution.Aim{LowestCost: true, MaxMeanCost: 0.25}, 4
+	r.Aim, r.Proposer.MaxTrials = evolution.Aim{LowestCost: true, MaxMeanCost: budget.Dollar / 4}, 4
 	r.Budget = budget.PerEpisode{MaxModelCalls: 33, MaxTokens: 5000}
 	e := &Evolution{Options: r.Options, seedSource: files.Tree{"harness.py": nil}, state: &evolution.State{Incumbent: 3, Candidates: []*evolution.Candidate{
 		{Status: evolution.Seed},
