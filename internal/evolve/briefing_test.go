@@ -31,7 +31,7 @@ func canariesSeen(t *testing.T, change func(*rig), bodies ...string) string {
 	}
 	must(0, tree.Write(r.Tasks))
 	const folders = " /history /records /overview /reference /harness"
-	const search = "(find" + folders + "; find" + folders + " -type f -exec cat {} +) | grep -aoE 'canary-[a-z]+(-[a-z]+)?' | sort -u\n"
+	const search = "(find" + folders + "; grep -Rah canary" + folders + ") | grep -aoE 'canary-[a-z]+(-[a-z]+)?' | sort -u\n"
 	proposals := 0
 	r.proposer.rules = func(request string) []any {
 		if !strings.Contains(request, "sort -u") { // This is the first request of a proposal.
