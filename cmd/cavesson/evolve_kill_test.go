@@ -50,12 +50,12 @@ func TestAnEvolutionPaysForNothingTwice(t *testing.T) {
 	}
 	var inFlight []int // the replies that may have been on their way at a kill
 	for i, at := range moments(random, calm.provider, *nightKills) {
-		if i%2 == 0 {
+		if i%2 == 0 || at == calm.provider.byProposer[0] {
 			rough.killAsking(at)
 		} else {
 			inFlight = append(inFlight, rough.killAfter(at, time.Duration(random.ExpFloat64()*float64(100*time.Millisecond)))...)
 		}
-		if i%8 == 2 || i%8 == 3 {
+		if i%8 == 3 || at == calm.provider.byProposer[0] {
 			rough.outlastOutage()
 		}
 	}
@@ -94,8 +94,9 @@ func TestAnEvolutionPaysForNothingTwice(t *testing.T) {
 const replyCost = budget.Dollar / 1000
 
 // moments draws n points of an evolution like the one that p has served, in order, each as the number of replies so far. A quarter
-// fall among the proposer's replies, which are few.
-func moments(random *rand.Rand, p *nightProvider, n int) (at []int) {
+// fall among the proposer's replies, which are few, and one follows its very first.
+func moments(random *rand.Rand, p *nightProvider, n int) []int {
+	at := []int{p.byProposer[0]}
 	last := p.answered - 1
 	if p.anySlot { // Another such evolution may be shorter.
 		last = last * 4 / 5

@@ -148,7 +148,7 @@ func work(r *wire.Request) abi.Message {
 	case task == nil || len(results) > 0 && !strings.Contains(results[0].Output, "took"):
 		return abi.Message{Role: abi.RoleAssistant, Text: "Done."}
 	case len(results) == 0:
-		return calling(r, "bash", printsADuration)
+		return running(r, printsADuration)
 	}
 	skill := 0
 	for _, hint := range hintPattern.FindAllStringSubmatch(r.Body, -1) {
@@ -156,12 +156,12 @@ func work(r *wire.Request) abi.Message {
 		skill += []int{-1, 1, 1, 0, 0, -1, 0}[n%7]
 	}
 	if difficulty, _ := strconv.Atoi(task[1]); skill > difficulty%10 {
-		return calling(r, "bash", "touch done")
+		return running(r, "touch done")
 	}
-	return calling(r, "bash", "rm -f done")
+	return running(r, "rm -f done")
 }
 
-// propose is the proposer's model. It reads the history, fills the next slot, and checks its draft.
+// propose is the proposer's model. It reads the history, fills the next slot, and checks and tries its draft.
 func (p *nightProvider) propose(r *wire.Request) abi.Message {
 	var results []abi.ToolResult
 	for _, m := range r.Messages {
@@ -169,23 +169,26 @@ func (p *nightProvider) propose(r *wire.Request) abi.Message {
 	}
 	switch len(results) {
 	case 0:
-		return calling(r, "bash", "ls /history; ls -l; cat /history/*.* /history/*/about.txt | cksum; "+printsADuration)
+		return running(r, "ls /history; ls -l; find /history /overview /records -type f | sort | xargs cat | cksum; "+printsADuration)
 	case 1:
 		slot := len(candidatePattern.FindAllString(results[0].Output, -1))
 		if p.anySlot {
 			slot = rand.N(hintSlots)
 		}
-		return calling(r, "bash", fmt.Sprintf("sed -i 's/^# slot %d$/HINTS.append(%d)/' harness.py", slot, slot))
+		return running(r, fmt.Sprintf("sed -i 's/^# slot %d$/HINTS.append(%d)/' harness.py", slot, slot))
 	case 2:
-		return calling(r, "check_draft", "")
+		return calling(r, "check_draft", "{}")
+	case 3:
+		return calling(r, "try_draft", `{"tasks":["t10"]}`)
 	}
 	return abi.Message{Role: abi.RoleAssistant, Text: "A hint should help."}
 }
 
-func calling(r *wire.Request, tool, command string) abi.Message {
-	call := abi.ToolCall{ID: fmt.Sprint("call_", len(r.Messages)), Name: tool, Arguments: "{}"}
-	if command != "" {
-		call.Arguments = `{"command":` + wire.Quote(command) + `}`
-	}
+func running(r *wire.Request, command string) abi.Message {
+	return calling(r, "bash", `{"command":`+wire.Quote(command)+`}`)
+}
+
+func calling(r *wire.Request, tool, arguments string) abi.Message {
+	call := abi.ToolCall{ID: fmt.Sprint("call_", len(r.Messages)), Name: tool, Arguments: arguments}
 	return abi.Message{Role: abi.RoleAssistant, ToolCalls: []abi.ToolCall{call}}
 }

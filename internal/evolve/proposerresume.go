@@ -31,7 +31,7 @@ const (
 // resumable returns config with the instruction, the inputs and the replies that are kept in dir. At a first start, it fills dir.
 func (e *Evolution) resumable(config episode.Config, dir string) (episode.Config, error) {
 	p := e.Proposer
-	settings := digest.Of(p.Agent.Name, p.Model.Ref, p.Guidance, fmt.Sprint(p.Limits.ModelCalls, p.Limits.Time, e.ReleaseOracleOutput))
+	settings := digest.Of(p.Agent.Name, p.Model.Ref, p.Guidance, fmt.Sprint(p.Limits.ModelCalls, p.Limits.Time, p.MaxTrials, e.ReleaseOracleOutput))
 	stored, _ := os.ReadFile(filepath.Join(dir, settingsFile)) // There is none at a first start.
 	if string(stored) != settings || !files.Exists(filepath.Join(dir, repliesFile)) {
 		if err := e.keepBriefing(dir, config, settings); err != nil {
