@@ -29,7 +29,8 @@ type evolveFlags struct {
 	options  evolve.Options // some flags set its fields directly, and resolveEvolution fills in the rest
 	proposer settings.Agents
 
-	from, proposerModel, proposerBaseURL, guidance string
+	from                                          []string
+	aim, proposerModel, proposerBaseURL, guidance string
 }
 
 func evolveCommand() *cobra.Command {
@@ -60,12 +61,18 @@ func evolveCommand() *cobra.Command {
 func (f *evolveFlags) registerEvolution(cmd *cobra.Command) {
 	o := &f.options
 	f.register(cmd, settings.List{
-		{Name: "from", Value: &f.from, Path: settings.PlainPath,
-			Help: "the `source` of the harness to start from"},
+		{Name: "from", Value: &f.from, KeepsCommas: true, Path: settings.PlainPath,
+			Help: "the `source` of the harness to start from; repeat it for more candidates, also with --resume"},
+		{Name: "aim", Value: &f.aim, Default: "reward", Choices: []string{"reward", "cost"},
+			Help: "the `aim`: reward for the best reward, or cost for the lowest cost at no worse a reward"},
+		{Name: "max-mean-cost", Value: &o.Aim.MaxMeanCost,
+			Help: "US dollars that the winner's trials may cost on average"},
+		{Name: "test-reps", Value: &o.TestReps,
+			Help: "repetitions of each task in the final test, if that is not --reps"},
 		{Name: "iterations", Value: &o.Iterations, Default: "10",
 			Help: "proposals in all"},
 		{Name: "in-flight", Value: &o.InFlight, Default: "1",
-			Help: "proposals under way at once, each with its own --jobs"},
+			Help: "proposals under way at once; trials get this many times --jobs"},
 		{Name: "max-time", Value: &o.MaxTime,
 			Help: "time for the search, which the final test follows"},
 		{Name: "proposer", Value: &f.proposer.Name, Default: agent.Builtin.Name, Path: settings.AgentPath, SendsSecret: agent.IsRecipe,
@@ -118,7 +125,7 @@ func (f *evolveFlags) resolveEvolution(cmd *cobra.Command) (err error) {
 	if err := requireFlags(cmd, "from"); err != nil {
 		return err
 	}
-	o.Harnesses = []string{f.from}
+	o.Harnesses, o.Aim.LowestCost = f.from, f.aim == "cost"
 	o.Race = false
 	switch {
 	case len(o.Agents) > 1 || len(o.Models) > 1 || o.Sample > 0 || f.Learn.From != "" || len(o.Learn.Memories) > 0:
@@ -127,6 +134,10 @@ func (f *evolveFlags) resolveEvolution(cmd *cobra.Command) (err error) {
 		return errors.New("--iterations, --in-flight (up to 64), --max-time and the proposer's limits must be more than 0")
 	case o.Proposer.MaxTrials < 0:
 		return errors.New("--proposer-max-trials may not be negative; give 0 to let the proposer run no trials")
+	case f.aim != "reward" && f.aim != "cost":
+		return fmt.Errorf("--aim: %.60q is no aim; use reward or cost", f.aim)
+	case o.TestReps < 0 || o.TestReps > 10_000 || o.Iterations > 100_000:
+		return errors.New("--test-reps must be from 1 to 10,000, and --iterations at most 100,000")
 	case o.NoHoldout && o.TestTasks != "":
 		return errors.New("give --no-holdout or --test-tasks, not both")
 	}

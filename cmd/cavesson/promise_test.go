@@ -194,6 +194,9 @@ func (a api) addFlags() {
 			if !f.Hidden {
 				a.add("flag %s --%s %s", cmd.CommandPath(), f.Name, f.Value.Type())
 			}
+			if !f.Hidden && f.Value.Type() == "stringArray" { // A flag that may be repeated still takes one string.
+				a.add("flag %s --%s string", cmd.CommandPath(), f.Name)
+			}
 			if f.Shorthand != "" {
 				a.add("flag %s -%s is --%s", cmd.CommandPath(), f.Shorthand, f.Name)
 			}

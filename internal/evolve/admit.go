@@ -27,7 +27,7 @@ const FlagTaskText = "task_text"
 
 // admit stores and builds a candidate's source, and sets its status to Racing, or else to Refused or Duplicate.
 func (e *Evolution) admit(ctx context.Context, c *evolution.Candidate, source files.Tree) error {
-	if err := replaceDir(e.sourceDir(c.Number), e.sourceDir(c.Number)+".part", source.Write); err != nil {
+	if err := e.storeSource(c.Number, source); err != nil {
 		return err
 	}
 	wasm, digest, err := e.buildAndCheck(ctx, source)
@@ -45,12 +45,9 @@ func (e *Evolution) admit(ctx context.Context, c *evolution.Candidate, source fi
 			return other.Digest == digest || other.Digest != "" && e.hasSource(other, source)
 		})
 		if duplicateOf < 0 {
-			c.Status, c.Digest, c.Rival = evolution.Racing, digest, s.Incumbent
+			c.Status, c.Digest = evolution.Racing, digest
 		}
-		c.Flags = nil
-		if e.taskPhrases.quotedIn(source) {
-			c.Flags = []string{FlagTaskText}
-		}
+		c.Flags = e.flagsOf(source)
 	})
 	if err != nil || duplicateOf < 0 {
 		return err
@@ -59,6 +56,17 @@ func (e *Evolution) admit(ctx context.Context, c *evolution.Candidate, source fi
 		return err
 	}
 	return os.Remove(e.moduleFile(c.Number))
+}
+
+func (e *Evolution) storeSource(number int, source files.Tree) error {
+	return replaceDir(e.sourceDir(number), e.sourceDir(number)+".part", source.Write)
+}
+
+func (e *Evolution) flagsOf(source files.Tree) []string {
+	if e.taskPhrases.quotedIn(source) {
+		return []string{FlagTaskText}
+	}
+	return nil
 }
 
 // hasSource reports whether c was built from this very source. Its module differs all the same if that was before an upgrade.

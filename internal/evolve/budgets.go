@@ -1,11 +1,14 @@
 package evolve
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/cavesson-dev/cavesson/internal/base/awake"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
+	"github.com/cavesson-dev/cavesson/internal/evolve/strategy"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
@@ -15,9 +18,12 @@ type spentBudget string
 
 func (s spentBudget) Error() string { return "the search's budget of " + string(s) + " is spent" }
 
-// trialsNeeded returns the most trials that a run of this many candidates on a split can take. For the training split, that includes
-// the episodes shown to a learn hook.
+// trialsNeeded returns the trials of this many candidates that each play all of a split. For the training split, that includes the
+// episodes shown to a learn hook.
 func (e *Evolution) trialsNeeded(split task.Split, candidates int) int {
+	if split == task.Test {
+		return candidates * e.taskCounts[split] * e.testReps()
+	}
 	trials := candidates * e.taskCounts[split] * e.Reps
 	if split == task.Train && e.Learn.Episodes {
 		trials += e.taskCounts[task.Train]
@@ -25,18 +31,59 @@ func (e *Evolution) trialsNeeded(split task.Split, candidates int) int {
 	return trials
 }
 
+func (e *Evolution) testReps() int { return cmp.Or(e.TestReps, e.Reps) }
+
+// A namedBudget is a limit of the search, with its name in a [spentBudget].
+type namedBudget struct {
+	strategy.Budget
+	name string
+}
+
+// budget returns the limit that has the fewest trials left. Dollars and time are turned into trials at the mean rate so far.
+func (e *Evolution) budget() namedBudget {
+	state, trials := e.snapshot(), e.trials.list()
+	var cost, took, paidFor float64
+	for _, t := range trials {
+		dollars, _ := t.usage.Cost() // The cost is known if there is a --max-cost, which is refused without prices.
+		cost += float64(dollars) / float64(len(trials))
+		took += float64(t.took) / float64(len(trials)) / float64(e.Jobs*e.InFlight)
+		// A shared trial counts a little too, since it takes time and room.
+		paidFor += max(1-float64(t.usage.SharedCalls)/float64(max(t.usage.ModelCalls, 1)), 0.1)
+	}
+	var limits []namedBudget
+	if e.MaxTrials > 0 {
+		total := e.MaxTrials - e.trialsNeeded(task.Test, 2) - e.trialsNeeded(task.Train, 0)
+		limits = append(limits, namedBudget{strategy.Budget{Used: float64(state.TrialsUsed()), Total: float64(total)}, "trials"})
+	}
+	// The strategy gets a little less than there is of the next two, so that dear trials at the end do not cut its last round short.
+	const nearlyAll = 0.98
+	if spent := e.spent(); e.MaxCost > 0 && cost > 0 && spent != nil {
+		limits = append(limits, namedBudget{strategy.Budget{Used: float64(*spent) / cost, Total: nearlyAll * float64(e.searchCostLimit()) / cost}, "cost"})
+	}
+	if limits == nil {
+		limits = append(limits, namedBudget{strategy.Budget{Used: paidFor, Total: float64(e.defaultTrials()), Default: true}, "iterations"})
+	}
+	if elapsed := time.Duration(state.ElapsedMS) * time.Millisecond; e.MaxTime > 0 && took > 0 {
+		limits = append(limits, namedBudget{strategy.Budget{Used: float64(elapsed) / took, Total: nearlyAll * float64(e.MaxTime) / took}, "time"})
+	}
+	return slices.MinFunc(limits, func(a, b namedBudget) int { return cmp.Compare(a.Left(), b.Left()) })
+}
+
+// defaultTrials returns how many trials the search may pay for if neither their number nor their cost is limited.
+func (e *Evolution) defaultTrials() int {
+	perCandidate := (e.taskCounts[task.Train] + 2*e.taskCounts[task.Validation]) * e.Reps
+	return e.taskCounts[task.Train]*e.Reps + (e.Iterations+len(e.otherSeeds))*perCandidate
+}
+
 // reserveTrials counts the named run's trials against --max-trials. It fails if too few would be left for the final test.
 func (e *Evolution) reserveTrials(split task.Split, name string, trials int) error {
 	var fits bool
 	err := e.update(func(s *evolution.State) {
-		total := trials - s.Trials[name]
-		for _, n := range s.Trials {
-			total += n
-		}
+		total := s.TrialsUsed() - s.Trials[name] + trials
 		if split != task.Test {
 			total += e.trialsNeeded(task.Test, 2)
 		}
-		fits = e.MaxTrials == 0 || total <= e.MaxTrials || s.Trials[name] == trials
+		fits = e.MaxTrials == 0 || total <= e.MaxTrials || s.Trials[name] >= trials
 		if fits {
 			s.Trials[name] = trials
 		}
@@ -66,11 +113,13 @@ func (e *Evolution) searchCostLimit() budget.USD {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	var reserve float64
-	for _, n := range []int{0, e.state.Incumbent} {
-		if t := e.state.Candidates[n].Training; t != nil {
-			cost, _ := t.Usage.Cost() // The cost is known, since --max-cost is refused without prices.
-			reserve += 1.5 * float64(cost) / float64(t.Trials) * float64(e.trialsNeeded(task.Test, 1))
+	if seed := e.state.Candidates[0].Training; seed != nil {
+		cost, _ := seed.Usage.Cost() // The cost is known, since --max-cost is refused without prices.
+		pair := 2.0
+		if leader := e.state.Candidates[e.state.Incumbent].Standing; leader != nil {
+			pair += max(leader.Cost.Mean, 0)
 		}
+		reserve = 1.5 * pair * float64(cost) / float64(seed.Trials) * float64(e.trialsNeeded(task.Test, 1))
 	}
 	return budget.USD(max(float64(e.MaxCost)-reserve, 1)) // At least 1, since zero would mean no limit.
 }

@@ -1,6 +1,7 @@
 // Package evolve has an agent propose harnesses, keeps the best one, and tests it on tasks that the search never saw.
 //
-// The loop is in search.go. The seed is the harness that it starts from, and the incumbent is the best candidate so far.
+// The loop is in search.go, and package strategy chooses its steps. The seed is the harness that it starts from, and the incumbent, or
+// leader, is the best candidate so far.
 // Each step saves its outcome in an [evolution.State], so an evolution can be resumed after a kill at any point.
 package evolve
 
@@ -23,7 +24,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/secret"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/evolve/records"
-	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/model"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/run"
@@ -77,15 +77,17 @@ type Evolution struct {
 	scratch     *files.Scratch
 	unlock      func() error
 	seedSource  files.Tree
+	otherSeeds  []files.Tree
 	taskCounts  map[task.Split]int
-	taskNames   []string // The tasks of all three splits.
+	taskNames   map[task.Split][]string
 	hidden      []string // The paths that no fence may see, collected from all three splits.
 	taskPhrases phraseSet
 	training    *run.Plan // A plan of the training tasks that is never run. It keeps their images readable.
 	records     *records.Store
 
-	historyMu   sync.Mutex // Guards the history's folder.
-	challengeMu sync.Mutex // Validation runs go one at a time, so that each is against the latest best candidate.
+	historyMu sync.Mutex // Guards the history's folder.
+	trials    trialLog
+	status    status
 
 	mu           sync.Mutex // Guards the fields below, and the fields of each candidate.
 	state        *evolution.State
@@ -94,7 +96,7 @@ type Evolution struct {
 
 // check makes the checks that come before the folder is written. It also returns the state of a new evolution.
 func check(ctx context.Context, o Options, dryRun bool) (e *Evolution, fresh *evolution.State, err error) {
-	e = &Evolution{Options: o, dryRun: dryRun, taskCounts: map[task.Split]int{}, taskPhrases: phraseSet{}}
+	e = &Evolution{Options: o, dryRun: dryRun, taskCounts: map[task.Split]int{}, taskNames: map[task.Split][]string{}, taskPhrases: phraseSet{}}
 	for _, tasks := range e.taskFolders() {
 		if err := run.GuardOut(o.Out, tasks); err != nil {
 			return nil, nil, err
@@ -147,14 +149,8 @@ func (e *Evolution) Close() error {
 
 // preflight checks the starting harness, the proposer, the tasks and any stored state. It returns the state of a new evolution.
 func (e *Evolution) preflight(ctx context.Context) (_ *evolution.State, err error) {
-	if e.checkProposerMaySee(e.Harnesses[0]) != nil {
-		return nil, errors.New("--from overlaps the tasks, --out or your home, and the proposer sees all of it; give the seed a folder of its own")
-	}
-	if e.seedSource, err = build.Source(e.Harnesses[0]); err != nil {
+	if err := e.readSeeds(); err != nil {
 		return nil, err
-	}
-	if e.seedSource == nil {
-		return nil, errors.New("--from must name a harness's source, for the proposer to change; `cavesson new` writes one")
 	}
 	if err := e.checkSeedMemories(); err != nil {
 		return nil, err
@@ -172,12 +168,15 @@ func (e *Evolution) preflight(ctx context.Context) (_ *evolution.State, err erro
 			return nil, fmt.Errorf("the %s split: %w", split, err)
 		}
 	}
+	if err := e.checkOtherSeeds(ctx); err != nil {
+		return nil, err
+	}
 	if least := e.trialsNeeded(task.Train, 1) + e.trialsNeeded(task.Test, 2); e.MaxTrials > 0 && e.MaxTrials < least {
 		return nil, fmt.Errorf("the seed's training and the final test alone take %d trials; raise --max-trials", least)
 	}
 	fresh := &evolution.State{
-		Format: evolution.Format, Identity: identity, NoHoldout: e.NoHoldout, Scripted: e.Models[0].Scripted, MaxTrials: e.MaxTrials,
-		Candidates: []*evolution.Candidate{{Status: evolution.Proposing}}, Trials: map[string]int{}, Openings: []*evolution.Opening{},
+		Format: evolution.Format, Identity: identity, NoHoldout: e.NoHoldout, Scripted: e.Models[0].Scripted, MaxTrials: e.MaxTrials, Aim: e.Aim,
+		Candidates: []*evolution.Candidate{{Status: evolution.Proposing, Origin: evolution.Given, Changes: []int{}}}, Trials: map[string]int{}, Openings: []*evolution.Opening{},
 	}
 	_, err = e.loadState(fresh)
 	return fresh, err
@@ -190,6 +189,9 @@ func (e *Evolution) checkProposer() (err error) {
 	}
 	if e.MaxCost > 0 && p.Model.Price == nil && !p.Model.ReportsCost() {
 		return fmt.Errorf("--max-cost needs the price of %s, which is unknown; pass it with --prices FILE", p.Model.Ref)
+	}
+	if m := e.Models[0]; e.Aim.MaxMeanCost > 0 && m.Price == nil && !m.ReportsCost() {
+		return fmt.Errorf("--max-mean-cost needs the price of %s, which is unknown; pass it with --prices FILE", m.Ref)
 	}
 	if err := sandbox.CheckKeys(p.Model.Secrets(), e.Sandboxes.Agent.Env, e.Sandboxes.Oracle.Env); err != nil {
 		return err
@@ -222,7 +224,7 @@ func (e *Evolution) checkSplit(ctx context.Context, split task.Split, seen map[s
 	o := e.runOptions(split, "preflight")
 	o.Harnesses, o.Note = []string{runfolder.Bare}, e.Note
 	if split == task.Train { // The starting harness needs checking only once, not for each split.
-		o.Harnesses = e.Harnesses
+		o.Harnesses = e.Harnesses[:1]
 	}
 	plan, err := e.planSplit(ctx, o)
 	if err != nil {
@@ -237,7 +239,7 @@ func (e *Evolution) checkSplit(ctx context.Context, split task.Split, seen map[s
 		}
 		seen[visible] = split
 		parts = append(parts, t.Name, t.Digest)
-		e.taskNames = append(e.taskNames, t.Name)
+		e.taskNames[split] = append(e.taskNames[split], t.Name)
 		if split == task.Train {
 			for _, step := range t.Steps {
 				e.taskPhrases.add(step.Instruction)
@@ -272,6 +274,12 @@ func (e *Evolution) loadState(fresh *evolution.State) (*evolution.State, error) 
 			changes = append(changes, fmt.Errorf("  %s has changed", what))
 		}
 	}
+	if stored.Identity["the seed"] != fresh.Identity["the seed"] {
+		changes = append(changes, errors.New("  (to add a candidate, keep the first --from as it was, and give a second)"))
+	}
+	if stored.Aim != fresh.Aim { // The verdict depends on the aim, which must not be picked once the test has been seen.
+		changes = append(changes, errors.New("  --aim or --max-mean-cost has changed"))
+	}
 	if changes != nil {
 		return nil, fmt.Errorf("the evolution in %s cannot be resumed:\n%w\nundo that, or give --out a new folder", e.Out, errors.Join(changes...))
 	}
@@ -287,8 +295,9 @@ func (e *Evolution) snapshot() *evolution.State {
 	return e.state.Clone()
 }
 
-// update applies a change to the state under the lock, adds the search time that has passed, and saves the state.
+// update applies a change to the state under the lock, adds the search time that has passed, saves the state and reports it.
 func (e *Evolution) update(change func(*evolution.State)) error {
+	defer e.report()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	change(e.state)

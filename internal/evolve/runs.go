@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
@@ -17,13 +16,21 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial"
 )
 
-// runsDir holds a run folder for each training, validation and test run.
+// runsDir holds a run for each candidate and split that it has played, and those of the final tests.
 const runsDir = evolution.RunsDir
 
-func trainingRun(c *evolution.Candidate) string { return c.Label() + "-train" }
+// runName returns the name of the run that takes a candidate's trials on a split. An evolution of format 1 may have a race under the
+// usual name, to which nothing can be added.
+func (e *Evolution) runName(c *evolution.Candidate, split task.Split) string {
+	name := c.Label() + "-" + string(split)
+	if stored, err := runfolder.Open(e.path(runsDir, name)); err == nil && stored.Race {
+		return name + "-more"
+	}
+	return name
+}
 
-// runOptions returns the options for the named run of the numbered candidates. All training runs use one random seed, so they share
-// episodes and pay only for what is new. Every other run has its own seed.
+// runOptions returns the options for the named run of the numbered candidates. All training runs use one random seed, and all validation
+// runs another, so they share episodes and pay only for what is new. Each final test has its own.
 func (e *Evolution) runOptions(split task.Split, name string, numbers ...int) run.Options {
 	o := e.Options.Options
 	o.Out, o.Resume = e.path(runsDir, name), true
@@ -34,7 +41,10 @@ func (e *Evolution) runOptions(split task.Split, name string, numbers ...int) ru
 	for _, n := range numbers {
 		o.Harnesses = append(o.Harnesses, e.moduleFile(n))
 	}
-	if split != task.Train {
+	switch split {
+	case task.Validation:
+		o.Seed = e.seedFor(string(split))
+	case task.Test:
 		o.Seed = e.seedFor(name)
 	}
 	o.Learn.Only, o.Learn.ShareReplies = e.Only, true
@@ -53,26 +63,71 @@ func (e *Evolution) seedFor(purpose string) uint64 {
 	return binary.LittleEndian.Uint64(sum[:])
 }
 
-// runCandidates starts or resumes the named run of the numbered candidates, and charges its trials to --max-trials.
-// It fails unless every trial that the run needs has a reward.
-func (e *Evolution) runCandidates(ctx context.Context, split task.Split, name string, numbers ...int) (*run.Summary, error) {
-	o := e.runOptions(split, name, numbers...)
-	o.Race = split == task.Train && len(numbers) > 1
-	if err := e.reserveTrials(split, name, e.trialsNeeded(split, len(numbers))); err != nil {
-		return nil, err
+// play adds to a candidate's run the slots that it has not played, and takes the run's trials as evidence. It fails unless each of them
+// has a reward.
+func (e *Evolution) play(ctx context.Context, c *evolution.Candidate, split task.Split, slots []evolution.Slot) error {
+	name := e.runName(c, split)
+	o := e.runOptions(split, name, c.Number)
+	o.Jobs *= e.InFlight
+	if stored, err := runfolder.Open(o.Out); err == nil {
+		o.Reps = stored.Reps // It may only grow.
 	}
-	s, err := e.executeRun(ctx, split, o)
+	wanted := e.trials.slotsIn(name)
+	had := len(wanted)
+	for _, slot := range slots {
+		wanted[slot], o.Reps = true, max(o.Reps, slot.Rep)
+	}
+	o.Slots = func(task string, rep int) bool { return wanted[evolution.Slot{Task: task, Rep: rep}] }
+	e.status.setDoing("%s plays %s", c.Label(), english.Plural(len(wanted)-had, splitWords[split]+" trial", ""))
+	if err := e.reserveLearning(c); err != nil {
+		return err
+	}
+	s, runErr := e.runCounted(ctx, split, o, len(wanted))
 	if s == nil {
+		return runErr
+	}
+	if err := e.readRun(name, split); err != nil {
+		return err
+	}
+	memory := e.memoryOf(c, split)
+	return errors.Join(runErr, e.update(func(state *evolution.State) {
+		c.Training = e.trials.trainingOf(c.Number, e.taskCounts[task.Train])
+		c.ValidationFault = cmp.Or(c.ValidationFault, e.trials.validationFaultOf(c.Number))
+		if memory != nil {
+			c.MemoryDigest = memory.Digest
+		} else if runErr == nil {
+			delete(state.Trials, learningOf(c)) // It has no learn hook.
+		}
+	}))
+}
+
+var splitWords = map[task.Split]string{task.Train: "training", task.Validation: "validation"}
+
+// learningOf is the key of [evolution.State.Trials] for the episodes that a candidate's learn hook is shown.
+func learningOf(c *evolution.Candidate) string { return c.Label() + "-learning" }
+
+// reserveLearning counts those episodes before the candidate's first trial.
+func (e *Evolution) reserveLearning(c *evolution.Candidate) error {
+	if !e.Learn.Episodes || e.trials.has(c.Number) {
+		return nil
+	}
+	return e.reserveTrials(task.Train, learningOf(c), e.taskCounts[task.Train])
+}
+
+// runCounted is [Evolution.executeRun] for a run of this many trials in all, which it charges to --max-trials.
+func (e *Evolution) runCounted(ctx context.Context, split task.Split, o run.Options, trials int) (*run.Summary, error) {
+	name := filepath.Base(o.Out)
+	had := e.snapshot().Trials[name]
+	if err := e.reserveTrials(split, name, trials); err != nil {
 		return nil, err
 	}
-	used := s.Planned - s.Left
-	if s.Race != nil {
-		used = s.Race.TrialsUsed
+	e.status.expect(trials - had)
+	s, err := e.executeRun(ctx, split, o)
+	e.status.expect(0)
+	if s != nil {
+		had = s.Planned - s.Left
 	}
-	if e.memoryOf(name, numbers[len(numbers)-1]) != nil {
-		used += e.trialsNeeded(split, 0) // Add the training episodes that the learn hook was shown.
-	}
-	return s, errors.Join(err, e.update(func(state *evolution.State) { state.Trials[name] = used }))
+	return s, errors.Join(err, e.update(func(state *evolution.State) { state.Trials[name] = had }))
 }
 
 // executeRun plans and executes a run. It returns an error unless the run is complete, and a summary if the run started at all.
@@ -89,12 +144,13 @@ func (e *Evolution) executeRun(ctx context.Context, split task.Split, o run.Opti
 	if err != nil {
 		return nil, err
 	}
-	s, err := r.Execute(ctx, func(*trial.Result) {})
+	s, err := r.Execute(ctx, func(*trial.Result) {
+		e.status.countTrial()
+		e.report()
+	})
 	err = errors.Join(err, r.Close())
-	// Even a finished race is incomplete if it had errors: an outage hits only the candidate whose episodes are new.
-	complete := s.Errors() == 0 && (s.Left == 0 || s.Race != nil && s.Race.Over)
 	switch {
-	case err != nil || complete:
+	case err != nil || s.Errors() == 0 && s.Left == 0:
 		return s, err
 	case s.MaxCostReached && split == task.Test:
 		return s, errors.New("--max-cost was reached during the final test; go on with --resume and a higher one")
@@ -113,86 +169,11 @@ func (t *trialErrors) Error() string {
 	return fmt.Sprintf("trials of the run %s ended in error; --resume tries again. The first: %s", t.run, t.first)
 }
 
-// memoryOf returns the named run's record of what a candidate learnt, or nil if it has none.
-func (e *Evolution) memoryOf(name string, number int) *runfolder.MemoryRecord {
-	stored, err := runfolder.Open(e.path(runsDir, name))
+// memoryOf returns the record of what a candidate learnt for its run on a split, or nil if it has none.
+func (e *Evolution) memoryOf(c *evolution.Candidate, split task.Split) *runfolder.MemoryRecord {
+	stored, err := runfolder.Open(e.path(runsDir, e.runName(c, split)))
 	if err != nil {
 		return nil
 	}
-	return stored.MemoryOf(evolution.Label(number))
-}
-
-// ungradable is the error for a candidate that causes its own trials to end in error, for example with a request that
-// the provider always fails on. Its value is the first trial's reason.
-type ungradable string
-
-func (u ungradable) Error() string {
-	return "it keeps ending in error where the incumbent does not: " + string(u)
-}
-
-// runAgainstRival runs c together with c.Rival, the best candidate so far. If only c has errors, an outage may be the cause, since
-// the rival's episodes are shared. So the rival runs one fresh trial, and c is [ungradable] only if that trial works and c then
-// fails again.
-func (e *Evolution) runAgainstRival(ctx context.Context, split task.Split, name string, c *evolution.Candidate) (*run.Summary, error) {
-	s, runErr := e.runCandidates(ctx, split, name, c.Rival, c.Number)
-	failure := e.ownFailure(runErr, c)
-	if failure == nil || ctx.Err() != nil {
-		return s, runErr
-	}
-	if err := e.runControl(ctx, split, name, c.Rival, failure.task); errors.As(err, new(*trialErrors)) {
-		return nil, runErr
-	} else if err != nil {
-		return nil, err
-	}
-	s, runErr = e.runCandidates(ctx, split, name, c.Rival, c.Number)
-	if failure := e.ownFailure(runErr, c); failure != nil && ctx.Err() == nil {
-		return nil, ungradable(failure.reason)
-	}
-	return s, runErr
-}
-
-// A failure is a trial that ended in error. Its task is empty if the error came while the candidate was learning.
-type failure struct{ task, reason string }
-
-// ownFailure returns the first failure behind a run's error if all of the failures are the candidate's, and otherwise nil.
-func (e *Evolution) ownFailure(runErr error, c *evolution.Candidate) (first *failure) {
-	if learning, ok := errors.AsType[*run.LearningError](runErr); ok && learning.Label == c.Label() {
-		return &failure{reason: learning.Error()}
-	}
-	failed, ok := errors.AsType[*trialErrors](runErr)
-	if !ok {
-		return nil
-	}
-	stored, err := runfolder.Open(e.path(runsDir, failed.run))
-	if err != nil {
-		return nil
-	}
-	for r, err := range stored.Results() {
-		if err != nil || r.Status == trial.Error && r.Harness != c.Label() {
-			return nil
-		}
-		if r.Status == trial.Error && first == nil {
-			first = &failure{r.Task, r.Reason}
-		}
-	}
-	return first
-}
-
-// runControl tests whether the provider works, with one fresh trial of the candidate rival, on taskName or else on any task. It
-// always starts a new run, because an earlier success says nothing about the present.
-func (e *Evolution) runControl(ctx context.Context, split task.Split, failedRun string, rival int, taskName string) error {
-	name := failedRun + "-control-1"
-	for n := 2; files.Exists(e.path(runsDir, name)); n++ {
-		name = fmt.Sprint(failedRun, "-control-", n)
-	}
-	o := e.runOptions(split, name, rival)
-	o.ShareReplies, o.Reps, o.Sample = false, 1, 1
-	if taskName != "" {
-		o.Only = []string{taskName}
-	}
-	if err := e.reserveTrials(split, name, 1); err != nil {
-		return err
-	}
-	_, err := e.executeRun(ctx, split, o)
-	return err
+	return stored.MemoryOf(c.Label())
 }

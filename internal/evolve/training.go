@@ -1,57 +1,33 @@
 package evolve
 
 import (
-	"maps"
-	"slices"
+	"cmp"
 
-	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
+	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// trainingOf sums up a candidate's training run. Each task counts once in the mean, since a race plays some less often.
-func trainingOf(r *eval.Result) (*evolution.Training, error) {
-	if len(r.Trials) == 0 {
-		return nil, nil
+// trainingRun is the usual name of a candidate's training run; see [Evolution.runName].
+func trainingRun(c *evolution.Candidate) string { return c.Label() + "-train" }
+
+// trainingResult returns all of a candidate's trials on the training tasks so far. A mix may have none, and yet have a memory.
+func (e *Evolution) trainingResult(c *evolution.Candidate) (*eval.Result, error) {
+	var dirs []string
+	for _, name := range slices.Compact([]string{trainingRun(c), e.runName(c, task.Train)}) {
+		if dir := e.path(runsDir, name); runfolder.HoldsRun(dir) {
+			dirs = append(dirs, dir)
+		}
 	}
-	planned, err := trialsToTheEnd(r.Run)
+	result, err := eval.Read(dirs, c.Label(), e.ReleaseOracleOutput)
+	if err != nil || result.Memory != "" || c.MemoryDigest == "" {
+		return result, err
+	}
+	validation, err := runfolder.Open(e.path(runsDir, e.runName(c, task.Validation)))
 	if err != nil {
 		return nil, err
 	}
-	rewards, means := map[string][]float64{}, map[string]float64{}
-	for _, t := range r.Trials {
-		rewards[t.Task] = append(rewards[t.Task], *t.Score)
-	}
-	var inOrder []float64 // A sum in a map's order could round differently each time.
-	for _, name := range slices.Sorted(maps.Keys(rewards)) {
-		means[name] = stats.Mean(rewards[name])
-		inOrder = append(inOrder, means[name])
-	}
-	return &evolution.Training{
-		Mean: stats.Mean(inOrder), Whole: len(r.Trials) == planned, Tasks: means, Trials: len(r.Trials), Usage: r.Usage,
-		Doubtful: r.Doubtful, Discarded: r.DiscardedTries,
-	}, nil
-}
-
-// trialsToTheEnd returns how many trials a candidate has if it plays the run in dir to the end: all that a race did not pass over.
-func trialsToTheEnd(dir string) (int, error) {
-	stored, err := runfolder.Open(dir)
-	if err != nil {
-		return 0, err
-	}
-	planned := len(stored.Tasks) * stored.Reps
-	if !stored.Race {
-		return planned, nil
-	}
-	course, err := stored.Course()
-	if err != nil {
-		return 0, err
-	}
-	return planned - course.Skipped(), nil
-}
-
-// trainingResult returns all of a candidate's trials on the training tasks so far.
-func (e *Evolution) trainingResult(c *evolution.Candidate) (*eval.Result, error) {
-	return eval.Read(e.path(runsDir, trainingRun(c)), c.Label(), e.ReleaseOracleOutput)
+	result.MemoryDigest, result.Memory = c.MemoryDigest, validation.MemoryFile(c.MemoryDigest)
+	return result, nil
 }

@@ -195,7 +195,7 @@ func (p *proposerHooks) playAndReport(ctx context.Context, h *build.Harness, run
 		} else if err != nil {
 			trouble = p.explain(ctx, err)
 		}
-		result, err := eval.Read(dir, p.candidate.Label(), false)
+		result, err := eval.Read([]string{dir}, p.candidate.Label(), false)
 		if err != nil {
 			return "", err
 		}

@@ -23,6 +23,8 @@ type Options struct {
 	Matrix
 	settings.TaskChoice
 	settings.Schedule
+	// Slots, if it is not nil, says which repetitions of which tasks to run. It must accept all that a resumed run has a reward for.
+	Slots     func(task string, rep int) bool
 	Learn     settings.Learning
 	Budget    budget.PerEpisode
 	Sandboxes trial.Sandboxes

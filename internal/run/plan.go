@@ -81,7 +81,15 @@ func (p *Plan) Chosen() []*task.Task { return p.tasks }
 func (p *Plan) Hidden() []string { return p.hide }
 
 // Trials returns the number of planned trials. With --race, fewer may run.
-func (p *Plan) Trials() int { return len(p.candidates) * len(p.tasks) * p.Reps }
+func (p *Plan) Trials() (n int) {
+	if p.Slots == nil {
+		return len(p.candidates) * len(p.tasks) * p.Reps
+	}
+	for range p.cells() {
+		n++
+	}
+	return n
+}
 
 func (p *Plan) note(format string, args ...any) {
 	if p.Note != nil {
@@ -114,6 +122,9 @@ func (p *Plan) cells() iter.Seq[cell] {
 	return func(yield func(cell) bool) {
 		for slot := range p.Reps * len(p.tasks) {
 			t, rep := slot%len(p.tasks), slot/len(p.tasks)+1
+			if p.Slots != nil && !p.Slots(p.tasks[t].Name, rep) {
+				continue
+			}
 			first := p.firstCandidate(t, rep)
 			for i := range p.candidates {
 				if !yield(cell{Candidate: (first + i) % len(p.candidates), Task: t, Rep: rep}) {

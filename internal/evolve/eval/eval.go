@@ -165,16 +165,21 @@ func (r *Result) execute(ctx context.Context, plan *run.Plan, o Options) error {
 	return retried
 }
 
-// Read returns the result of the labelled candidate in a stored run. It leaves out the trials that have no reward.
-func Read(dir, label string, releaseOracleOutput bool) (*Result, error) {
-	r := &Result{Harness: label, Run: dir}
-	if err := r.readTrials(label); err != nil {
-		return nil, err
+// Read returns the result of the labelled candidate in some stored runs, or in none. It leaves out the trials that have no reward.
+func Read(dirs []string, label string, releaseOracleOutput bool) (*Result, error) {
+	r := &Result{Harness: label}
+	for _, r.Run = range dirs {
+		if err := r.readTrials(label); err != nil {
+			return nil, err
+		}
 	}
 	r.Trials = slices.DeleteFunc(r.Trials, func(t Trial) bool { return t.Reward == nil })
+	var scores []float64
 	for _, t := range r.Trials {
 		r.Usage.Add(t.Usage)
+		scores = append(scores, *t.Score)
 	}
+	r.Score = new(oracle.Mean(scores))
 	r.Feedback = r.feedback(releaseOracleOutput)
 	return r, nil
 }

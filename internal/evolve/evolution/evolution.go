@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ import (
 
 const (
 	// Format is the version of evolution.json.
-	Format    = 1
+	Format    = 2
 	stateFile = "evolution.json"
 )
 
@@ -30,26 +31,22 @@ type Status string
 
 // The statuses of a candidate that is still under way, in order.
 const (
-	Proposing   Status = "proposing"
-	Racing      Status = "racing"
-	Waiting     Status = "waiting" // The candidate won or tied on the training tasks, and waits for its validation run.
-	Challenging Status = "challenging"
+	Proposing Status = "proposing"
+	Racing    Status = "racing" // The candidate is built, and has its first look at the training tasks.
 )
 
-// The final statuses of a candidate.
+// The statuses of a candidate that has been tried, or will not be. The last three follow the evidence, so they can change.
 const (
 	Seed        Status = "seed"
-	Refused     Status = "refused" // The candidate did not build, faulted on sample events or in learning, or cannot be graded.
+	Refused     Status = "refused" // The candidate was left unfinished, did not build, faulted on sample events or in learning, or cannot be graded.
 	Duplicate   Status = "duplicate"
-	Lost        Status = "lost"         // The candidate fell behind on the training tasks.
-	NotPromoted Status = "not_promoted" // The candidate did not beat the best so far on the validation tasks.
-	Promoted    Status = "promoted"
+	Lost        Status = "lost"         // Its change clearly lowers the reward.
+	NotPromoted Status = "not_promoted" // Its change has not earned a place in the best candidate.
+	Promoted    Status = "promoted"     // Its change is in the best candidate. A mix is promoted if it is the best, or was so and has a child.
 )
 
-// Settled reports whether nothing more will be done with the candidate.
-func (s Status) Settled() bool {
-	return s != Proposing && s != Racing && s != Waiting && s != Challenging
-}
+// Settled reports whether a candidate is past its first look.
+func (s Status) Settled() bool { return s != Proposing && s != Racing }
 
 // Origin says who wrote a candidate.
 type Origin string
@@ -80,6 +77,8 @@ type State struct {
 	Trials    map[string]int `json:"trials"`
 	MaxTrials int            `json:"max_trials,omitempty"`
 	ElapsedMS int64          `json:"elapsed_ms"`
+	// Ended is nil while the search has more to do.
+	Ended *Ending `json:"ended,omitempty"`
 	// Openings are the uses of the test split, oldest first.
 	Openings []*Opening `json:"openings"`
 }
@@ -115,11 +114,11 @@ type Candidate struct {
 	// MemoryDigest is the digest of what the candidate learnt from the training tasks.
 	MemoryDigest string   `json:"memory_digest,omitempty"`
 	Flags        []string `json:"flags,omitempty"`
-	// Rival is the number of the candidate that this one last ran against, which was the best at the time.
+	// Rival is the number of the candidate that this one last played the validation tasks against, or else its parent's.
 	Rival      int         `json:"rival"`
 	Training   *Training   `json:"training,omitempty"`
 	Validation *Validation `json:"validation,omitempty"`
-	// Spent is what the whole evolution had spent when the candidate got its final status.
+	// Spent is what the whole evolution had spent when the candidate was settled.
 	Spent *budget.USD `json:"spent_usd,omitempty"`
 }
 
@@ -154,8 +153,8 @@ func (c *Candidate) Discarded() int {
 // Label returns the name of the candidate with this number.
 func Label(number int) string { return fmt.Sprint("c", number) }
 
-// Training holds a candidate's mean rewards on the training tasks, with each doubtful pass as 0. Whole is false if a race stopped
-// before the last trial.
+// Training holds a candidate's mean rewards on the training tasks, with each doubtful pass as 0. Whole is false if it has not played
+// every task.
 type Training struct {
 	Mean   float64            `json:"mean"`
 	Whole  bool               `json:"whole"`
@@ -167,7 +166,7 @@ type Training struct {
 	Discarded int `json:"discarded_tries"`
 }
 
-// Validation holds the mean rewards, in one run on the validation tasks, of a candidate and of the best candidate before it.
+// Validation holds the mean rewards of a candidate and of its rival, on the validation tasks that both have played.
 // Each doubtful pass counts as 0.
 type Validation struct {
 	Mean  float64 `json:"mean"`
@@ -175,17 +174,14 @@ type Validation struct {
 	// Doubtful and Discarded are the candidate's, as in [Training].
 	Doubtful  int `json:"doubtful"`
 	Discarded int `json:"discarded_tries"`
-	// RestsOnRetries is true if the candidate leads only by trials that were made again more often than its rival's.
-	RestsOnRetries bool `json:"rests_on_retries,omitempty"`
 }
-
-// Won reports whether the candidate beat its rival. The margin keeps a rounding error from promoting a candidate.
-func (v *Validation) Won() bool { return v.Mean > v.Rival+1e-9 && !v.RestsOnRetries }
 
 // An Opening is one use of the test split, to compare a winner with the starting harness.
 type Opening struct {
 	Winner int       `json:"winner"`
 	At     time.Time `json:"at"`
+	// Reps is how often each task is played. In format 1 it is 0, which stands for --reps.
+	Reps int `json:"reps,omitempty"`
 	// Analysis is nil until the test run has finished.
 	Analysis *compare.Analysis `json:"analysis"`
 }
@@ -210,20 +206,24 @@ func Read(dir string) (*State, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", path, err)
 	}
+	s.migrate()
 	if err := s.renewAnalyses(dir); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// check makes sure that every candidate number in the state is a valid index of Candidates.
+// check makes sure that every candidate number in the state is a valid index of Candidates, and that parents come first.
 func (s *State) check() error {
 	numbers := []int{s.Incumbent}
 	for i, c := range s.Candidates {
-		if c == nil || c.Number != i || (c.Parent == nil) != (i == 0) {
+		if c == nil || c.Number != i || (c.Parent == nil) != (i == 0) || i > 0 && *c.Parent >= i || slices.Contains(c.Changes, 0) {
 			return fmt.Errorf("candidate %d is out of place", i)
 		}
-		numbers = append(numbers, c.Rival, *cmp.Or(c.Parent, new(0)))
+		numbers = append(append(numbers, c.Rival, c.Merges, *cmp.Or(c.Parent, new(0))), c.Changes...)
+	}
+	for _, arm := range cmp.Or(s.Round, new(Round)).Arms {
+		numbers = append(append(numbers, arm.Base), arm.Toggles...)
 	}
 	for _, o := range s.Openings {
 		numbers = append(numbers, cmp.Or(o, &Opening{Winner: -1}).Winner)
@@ -234,6 +234,24 @@ func (s *State) check() error {
 		}
 	}
 	return nil
+}
+
+// Archive returns the numbers of the candidates that can be parents: the best so far, and those that may yet prove as good.
+func (s *State) Archive() (numbers []int) {
+	for _, c := range s.Candidates {
+		if c.Archived || c.Number == s.Incumbent {
+			numbers = append(numbers, c.Number)
+		}
+	}
+	return numbers
+}
+
+// TrialsUsed returns how many trials count toward --max-trials.
+func (s *State) TrialsUsed() (total int) {
+	for _, n := range s.Trials {
+		total += n
+	}
+	return total
 }
 
 // Clone returns a copy that later changes to s do not reach. The search replaces what a candidate points to, and never edits it.

@@ -1,0 +1,22 @@
+package evolution
+
+import "github.com/cavesson-dev/cavesson/internal/model/budget"
+
+// An Ending records that the search is over, and what it had been given. A limit of zero is none.
+type Ending struct {
+	// By names the budget that ended the proposals: iterations, trials, cost or time.
+	By         string     `json:"by"`
+	Iterations int        `json:"iterations"`
+	MaxTrials  int        `json:"max_trials,omitempty"`
+	MaxCost    budget.USD `json:"max_cost_usd,omitempty"`
+	MaxTimeMS  int64      `json:"max_time_ms,omitempty"`
+	Candidates int        `json:"candidates"`
+}
+
+// HasMoreThan reports whether a search with e's limits and candidates has anything that one with those of was had not.
+func (e *Ending) HasMoreThan(was *Ending) bool {
+	return e.Iterations > was.Iterations || e.Candidates > was.Candidates ||
+		isRaised(was.MaxTrials, e.MaxTrials) || isRaised(was.MaxCost, e.MaxCost) || isRaised(was.MaxTimeMS, e.MaxTimeMS)
+}
+
+func isRaised[T ~int | ~int64](was, now T) bool { return was != 0 && (now == 0 || now > was) }
