@@ -94,9 +94,10 @@ func tiny(number int) []byte {
 		"\x0b" + sized("\x01\x00\x41\x00\x0b", sized(manifest))) // data
 }
 
-// addTiny adds a minimal module as a candidate, and takes it through every step that follows a build.
+// addTiny adds a minimal module as a proposal that has been built.
 func addTiny(b *testing.B, e *Evolution) {
-	c := &evolution.Candidate{Number: len(e.state.Candidates), Parent: new(0), Status: evolution.Racing, Rival: e.state.Incumbent}
+	n := len(e.state.Candidates)
+	c := &evolution.Candidate{Number: n, Parent: new(0), Origin: evolution.Proposed, Changes: []int{n}, Status: evolution.Racing}
 	h := must(e.Builder.LoadModule(b.Context(), host.Config{Name: c.Label()}, tiny(c.Number)))
 	must(harnesscheck.Run(b.Context(), h.Module))
 	c.Digest = h.Digest()
@@ -104,7 +105,6 @@ func addTiny(b *testing.B, e *Evolution) {
 	must(0, os.MkdirAll(filepath.Dir(e.moduleFile(c.Number)), 0o755))
 	must(0, os.WriteFile(e.moduleFile(c.Number), h.Wasm, 0o644))
 	must(0, e.update(func(s *evolution.State) { s.Candidates = append(s.Candidates, c) }))
-	must(0, e.advance(b.Context(), c))
 }
 
 func reportFootprint(b *testing.B, candidates int) {
@@ -133,7 +133,7 @@ func BenchmarkCandidates(b *testing.B) {
 			for range batch - 1 {
 				addTiny(b, e)
 			}
-			must(0, e.runProposals(b.Context()))
+			must(0, e.search(b.Context()))
 			r.worker.forget()
 			r.proposer.forget()
 			if e.Iterations == batch || e.Iterations%100 == 0 {

@@ -227,22 +227,6 @@ func TestWhatTheOperatorReleases(t *testing.T) {
 	}
 }
 
-func TestTheArchive(t *testing.T) {
-	t.Parallel()
-	s := &evolution.State{Incumbent: 1}
-	for i, c := range []struct {
-		a, b   float64
-		tokens int64
-	}{{0, 0, 10}, {1, 0.5, 50}, {0, 1, 60}, {0.5, 0.5, 60}, {0.5, 0.5, 20}, {0.5, 0.5, 20}} {
-		s.Candidates = append(s.Candidates, &evolution.Candidate{Number: i, Training: &evolution.Training{
-			Mean: (c.a + c.b) / 2, Whole: true, Tasks: map[string]float64{"a": c.a, "b": c.b}, Usage: budget.Usage{InputTokens: c.tokens},
-		}})
-	}
-	if got := s.Archive(); !slices.Equal(got, []int{0, 1, 2, 4}) {
-		t.Errorf("got %v", got)
-	}
-}
-
 func TestEveryRunHidesTheTestTasks(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, careful)

@@ -21,7 +21,7 @@ func TestACandidateLearnsOnceAndKeepsItsMemory(t *testing.T) {
 	r.Learn.Episodes, r.Learn.Tasks, r.Learn.Split = true, r.Tasks, "train"
 	s := r.expect("iterations", evolution.Seed, evolution.Promoted)
 	lessons := must(filepath.Glob(filepath.Join(r.Out, "learning", "*", "episodes")))
-	if !s.Gain || len(lessons) != 1 || s.Trials["c1-train"] != 2*2+2 || s.Candidates[1].MemoryDigest == "" {
+	if !s.Gain || len(lessons) != 1 || s.Trials["c1-learning"] != 2 || s.Candidates[1].MemoryDigest == "" {
 		t.Errorf("%s, after the lessons %v and the trials %v", s.Verdict, lessons, s.Trials)
 	}
 	if got := must(os.ReadFile(filepath.Join(r.Out, "winner", "memory"))); string(got) != "Take care." {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/evolve/planning"
@@ -61,20 +62,17 @@ func (e *Evolution) Outlook() (*Outlook, error) {
 	s := e.snapshot()
 	o := &Outlook{Aim: e.Aim, MaxTrials: e.MaxTrials, MaxCost: e.MaxCost}
 	if s.Candidates[0].Status != evolution.Proposing {
-		o.Resumed = &Resumed{Spent: e.spent(), State: s}
+		o.Resumed = &Resumed{Trials: s.TrialsUsed(), Spent: e.spent(), State: s}
 		for _, c := range s.Candidates {
 			isProposal := c.Number > 0 && cmp.Or(c.Origin, evolution.Proposed) == evolution.Proposed
 			if isProposal && c.Status != evolution.Proposing {
 				o.Resumed.Proposals++
 			}
 		}
-		for _, n := range s.Trials {
-			o.Resumed.Trials += n
-		}
 	}
 	setup := planning.Setup{
 		Tasks: planning.Counts{Train: e.taskCounts[task.Train], Validation: e.taskCounts[task.Validation], Test: e.taskCounts[task.Test]},
-		Reps:  e.Reps, TestReps: cmp.Or(e.TestReps, e.Reps), Iterations: e.Iterations, LowestCost: e.Aim.LowestCost, NoHoldout: e.NoHoldout,
+		Reps:  e.Reps, TestReps: e.testReps(), Iterations: e.Iterations, LowestCost: e.Aim.LowestCost, NoHoldout: e.NoHoldout,
 		Begun: o.Resumed != nil, Tested: len(s.Openings) > 0,
 	}
 	setup.Trials = e.likelyTrials(setup)
@@ -89,7 +87,7 @@ func (e *Evolution) Outlook() (*Outlook, error) {
 // likelyTrials returns what the evolution will play, unless a limit on cost or time decides that.
 func (e *Evolution) likelyTrials(s planning.Setup) planning.Trials {
 	t := planning.Trials{Seed: e.trialsNeeded(task.Train, 1), Test: 2 * s.Tasks.Test * s.TestReps}
-	t.Search = e.Iterations * (s.Tasks.Train + 2*s.Tasks.Validation) * e.Reps
+	t.Search = e.defaultTrials() - s.Tasks.Train*e.Reps
 	if e.MaxTrials > 0 {
 		t.Search = max(0, e.MaxTrials-t.Seed-t.Test)
 	}
@@ -101,7 +99,7 @@ func (e *Evolution) division() (*planning.Division, error) {
 	if e.NoHoldout || e.TestTasks != "" {
 		return nil, nil
 	}
-	d := &planning.Division{Chosen: e.taskNames}
+	d := &planning.Division{Chosen: slices.Concat(e.taskNames[task.Train], e.taskNames[task.Validation], e.taskNames[task.Test])}
 	if !task.HasSplitsFile(e.Tasks) {
 		return d, nil
 	}

@@ -4,14 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"os"
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/evolve/merge"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/harness/language"
-	"github.com/cavesson-dev/cavesson/internal/run"
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
@@ -59,7 +61,7 @@ func (e *Evolution) checkOtherSeeds(ctx context.Context) error {
 	for _, path := range e.Harnesses[1:] {
 		o := e.runOptions(task.Train, "preflight")
 		o.Harnesses, o.Sample = []string{path}, 1
-		plan, err := run.NewPlan(ctx, o)
+		plan, err := e.planSplit(ctx, o)
 		if err != nil {
 			return fmt.Errorf("--from %s: %w", path, err)
 		}
