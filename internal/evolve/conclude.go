@@ -1,5 +1,14 @@
 package evolve
 
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
+	"github.com/cavesson-dev/cavesson/internal/task"
+)
+
 // conclude compares the best candidate with the first seed on the test split, and exports it before and after that.
 func (e *Evolution) conclude(ctx context.Context) error {
 	if err := e.updateHistory(); err != nil {

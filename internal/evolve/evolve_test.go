@@ -157,7 +157,9 @@ func (r *rig) expect(stoppedBy string, want ...evolution.Status) *Summary {
 	}
 	var got []evolution.Status
 	for _, c := range s.Candidates {
-		got = append(got, c.Status)
+		if !c.IsProbe() {
+			got = append(got, c.Status)
+		}
 	}
 	if !slices.Equal(got, want) || s.StoppedBy != stoppedBy {
 		r.t.Fatalf("want %v, stopped by %s; got %s", want, stoppedBy, must(json.MarshalIndent(s, "", " ")))

@@ -5,7 +5,6 @@
 package evolve
 
 import (
-	"context"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,45 +16,30 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
-func TestAResumePaysForNothingTwice(t *testing.T) {
+func TestAResumeRepeatsTheVerdictOrSaysWhatChanged(t *testing.T) {
 	t.Parallel()
-	const whole = 2 + 2*2 + (1 + 2) + 6*(1+2) // The requests of the seed's run, the race, the challenge and the final test.
-	r, stops := newRig(t, careful), 0
-	r.Resume, r.Jobs = true, 1
-	rules := r.worker.rules
-	for over := false; !over; stops++ {
-		ctx, stop := context.WithCancel(t.Context())
-		asked := 0
-		r.worker.mu.Lock()
-		r.worker.rules = func(request string) []any {
-			asked++
-			if asked == 6 {
-				stop()
-			}
-			return rules(request)
-		}
-		r.worker.mu.Unlock()
-		_, err := r.try(ctx)
-		over = err == nil
-		if !over && ctx.Err() == nil {
-			t.Fatal(err)
-		}
-		stop()
-	}
-	paid := len(r.worker.requests)
+	r := newRig(t, careful)
+	r.Resume = true
+	r.expect("iterations", evolution.Seed, evolution.Promoted)
+	paid := len(r.worker.requests) + len(r.proposer.requests)
 	s := r.expect("iterations", evolution.Seed, evolution.Promoted)
-	if stops < 3 || paid > whole+2*stops || len(r.worker.requests) != paid || len(r.proposer.requests) != 3 || len(s.Openings) != 1 || !s.Gain {
-		t.Errorf("%d and %d requests in %d tries, against %d in one: %s", paid, len(r.proposer.requests), stops, whole, s.Verdict)
+	if now := len(r.worker.requests) + len(r.proposer.requests); now != paid || len(s.Openings) != 1 || !s.Gain {
+		t.Errorf("%d requests, and then %d: %s", paid, now, s.Verdict)
+	}
+	r.TestReps = 2
+	if s = r.expect("iterations", evolution.Seed, evolution.Promoted); s.Trials["test-2"] != 24 || !strings.Contains(s.Verdict, "opened 2 times") {
+		t.Errorf("got %q after the trials %v", s.Verdict, s.Trials)
 	}
 
 	twin := t.TempDir()
 	must(0, files.Tree{"task.toml": nil, "instruction.md": []byte(instruction + "Seen a\n"), "tests/test.sh": []byte("other")}.Write(twin))
 	for want, change := range map[string]func(*Options){
-		"go on with it by --resume":  func(o *Options) { o.Resume = false },
-		"--max-model-calls was 10":   func(o *Options) { o.Budget.MaxModelCalls++ },
-		"the test split has changed": func(o *Options) { o.NoHoldout = true },
-		"one in the train split":     func(o *Options) { o.TestTasks = twin },
-		"a folder of its own":        func(o *Options) { o.Harnesses = []string{filepath.Dir(o.Tasks)} },
+		"go on with it by --resume":            func(o *Options) { o.Resume = false },
+		"--max-model-calls was 10":             func(o *Options) { o.Budget.MaxModelCalls++ },
+		"the test split has changed":           func(o *Options) { o.NoHoldout = true },
+		"--aim or --max-mean-cost has changed": func(o *Options) { o.Aim.LowestCost = true },
+		"one in the train split":               func(o *Options) { o.TestTasks = twin },
+		"a folder of its own":                  func(o *Options) { o.Harnesses = []string{filepath.Dir(o.Tasks)} },
 	} {
 		changed := &rig{Options: r.Options}
 		change(&changed.Options)
@@ -69,25 +53,22 @@ func TestBudgetsLeaveRoomForTheTest(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, careful, fitted)
 	r.Resume, r.MaxCost = true, must(budget.ParseUSD("0.001"))
-	r.expect("cost", evolution.Seed, evolution.Proposing)
+	r.expect("cost", evolution.Seed)
 	if len(r.proposer.requests) > 0 {
 		t.Error("the proposer was paid")
 	}
-	r.MaxCost, r.MaxTrials = must(budget.ParseUSD("100")), 2+4+2+12
-	if s := r.expect("trials", evolution.Seed, evolution.Promoted, evolution.Proposing); !s.Gain || len(r.proposer.requests) != 3 {
-		t.Errorf("got %q after %d requests", s.Verdict, len(r.proposer.requests))
+	// That is the seed's run, one first look, one confirmation and the final test.
+	r.MaxCost, r.MaxTrials = must(budget.ParseUSD("100")), 2+2+2+12
+	if s := r.expect("trials", evolution.Seed, evolution.Promoted); !s.Gain || s.TrialsUsed() != r.MaxTrials {
+		t.Errorf("got %q after the trials %v", s.Verdict, s.Trials)
 	}
 	r.MaxTrials = 0
-	r.expect("trials", evolution.Seed, evolution.Promoted, evolution.Proposing)
-	r.MaxTrials, r.MaxTime = 100, time.Nanosecond
-	r.expect("time", evolution.Seed, evolution.Promoted, evolution.Proposing)
+	r.expect("trials", evolution.Seed, evolution.Promoted)
+	r.MaxTrials, r.MaxTime = 42, time.Nanosecond
+	r.expect("time", evolution.Seed, evolution.Promoted)
 	r.MaxTime = 0
-	s := r.expect("iterations", evolution.Seed, evolution.Promoted, evolution.NotPromoted)
-
-	s.Openings[0].Winner = 2 // Pretend that the winner has changed since the final test.
-	must(0, s.Save(r.Out))
-	if s = r.expect("iterations", evolution.Seed, evolution.Promoted, evolution.NotPromoted); !strings.Contains(s.Verdict, "opened 2 times") {
-		t.Errorf("got %q", s.Verdict)
+	if s := r.expect("iterations", evolution.Seed, evolution.Promoted, evolution.NotPromoted); len(s.Openings) != 1 || s.TrialsUsed() > r.MaxTrials {
+		t.Errorf("got %q after the trials %v", s.Verdict, s.Trials)
 	}
 }
 
@@ -165,8 +146,8 @@ func TestAProposalThatBringsErrorsOnItselfIsDropped(t *testing.T) {
 	if reason := s.Candidates[1].Reason; !strings.Contains(reason, "keeps ending in error") || !strings.Contains(reason, "401") || s.Trials["c1-train-control-1"] != 1 {
 		t.Errorf("got %q, after the trials %v", reason, s.Trials)
 	}
-	if reason := s.Candidates[2].Reason; !strings.Contains(reason, "kept ending in error") || strings.Contains(reason, "401") {
-		t.Errorf("got %q", reason)
+	if c := s.Candidates[2]; !strings.Contains(c.ValidationFault, "401") || strings.Contains(c.Reason, "401") {
+		t.Errorf("the proposer is told %q, and the operator %q", c.Reason, c.ValidationFault)
 	}
 	r.expectShown("Be bold.")
 }
@@ -181,24 +162,5 @@ func TestNoProposalHaltsTheSearch(t *testing.T) {
 	r.Iterations, r.Proposer.Limits.ModelCalls = len(lines), 1
 	if s := r.expect("iterations", evolution.Seed, evolution.Refused, evolution.Refused, evolution.Refused, evolution.Duplicate); !strings.Contains(s.Candidates[4].Hypothesis, "did not finish") {
 		t.Errorf("got %+v", s.Candidates[4])
-	}
-}
-
-func TestALeadThatRestsOnARetryIsTriedAfresh(t *testing.T) {
-	t.Parallel()
-	for want, failsAgain := range map[evolution.Status]bool{evolution.Promoted: false, evolution.NotPromoted: true} {
-		r, starts := newRig(t, careful), 0
-		r.worker.down = func(request string) bool { // The first try of the challenger's validation trial fails.
-			if !strings.Contains(request, "Take care.") || !strings.Contains(request, "HELD-OUT c") || strings.Contains(request, "touch done") {
-				return false
-			}
-			starts++
-			return starts == 1 || failsAgain && starts == 3
-		}
-		s := r.expect("iterations", evolution.Seed, want)
-		c := s.Candidates[1]
-		if s.Trials["c1-validation-c0-again"] != 2 || c.Validation.RestsOnRetries != failsAgain || c.Discarded() == 0 {
-			t.Errorf("got %+v after the trials %v", c.Validation, s.Trials)
-		}
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/evolve/strategy"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
-	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
 // A Summary describes an evolution that has stopped.
@@ -178,4 +177,3 @@ func (e *Evolution) settle(c *evolution.Candidate, status evolution.Status, reas
 	spent := e.spent()
 	return e.update(func(*evolution.State) { c.Status, c.Reason, c.Spent = status, e.Secrets().Redact(reason), spent })
 }
-

@@ -1,7 +1,7 @@
 package evolve
 
 import (
-	"cmp"
+	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"

@@ -51,6 +51,27 @@ func (s *Search) exploration(best evolution.Arm, size int) *evolution.Round {
 	return &evolution.Round{Split: split, Arms: arms[:], Slots: s.drawSlots(split, size, arms[:])}
 }
 
+// lastChance returns validation trials for the likeliest proposal whose change has had none, if it could be the best. A small budget
+// may have had no room for a round on it.
+func (s *Search) lastChance(best evolution.Arm) *evolution.Round {
+	validated := map[int]bool{}
+	for n, c := range s.all {
+		for _, change := range c.Changes {
+			validated[change] = validated[change] || s.counts[countKey{n, task.Validation}] > 0
+		}
+	}
+	likeliest, most := 0, settled
+	for _, change := range s.changes() {
+		if validated[change] {
+			continue
+		}
+		if doubt := s.doubt(s.versionOf(best), s.version(change)); doubt > most {
+			likeliest, most = change, doubt
+		}
+	}
+	return s.confirmation(evolution.Arm{Base: likeliest}) // The seed needs none.
+}
+
 // spread returns two mixes of the best version, such that each change in doubt is in just one of them. Which one is drawn anew in each
 // round, so that the changes can be told apart, and each trial is evidence on all of them.
 func (s *Search) spread(questions []question, first question) [2]evolution.Arm {

@@ -56,14 +56,13 @@ func (s *Search) confirmation(arm evolution.Arm) *evolution.Round {
 	if len(arm.Toggles) == 0 && s.mayLead(arm.Base) {
 		return nil
 	}
-	size, arms := s.confirmationSize(), []evolution.Arm{arm}
-	if s.counts[countKey{s.leader, task.Validation}] < size { // Only the seed leads so. It goes first, for the other to follow.
-		arms = []evolution.Arm{{Base: s.leader}, arm}
-	}
-	if s.Budget.affords(size*len(arms)) < size*len(arms) {
+	size := s.confirmationSize()
+	if s.Budget.affords(2*size) < 2*size {
 		return nil
 	}
-	return &evolution.Round{Split: task.Validation, Arms: arms, Slots: s.drawSlots(task.Validation, size, []evolution.Arm{arm})}
+	// The leader may have played some of the slots already. It goes first, so that the other can follow its episodes.
+	slots := s.drawSlots(task.Validation, size, []evolution.Arm{arm})
+	return &evolution.Round{Split: task.Validation, Arms: []evolution.Arm{{Base: s.leader}, arm}, Slots: slots}
 }
 
 func (s *Search) weight(split task.Split, name string) float64 {

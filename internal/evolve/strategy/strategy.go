@@ -125,7 +125,10 @@ func (s *Search) nextWhileDeciding() Step {
 			return Step{Round: round}
 		}
 	}
-	return Step{Round: s.confirmation(best)}
+	if round := s.confirmation(best); round != nil {
+		return Step{Round: round}
+	}
+	return Step{Round: s.lastChance(best)}
 }
 
 // write asks for a candidate. First its parent plays some training tasks if it has not, so that the proposer has its episodes to read.
