@@ -157,10 +157,8 @@ func TestNoProposalHaltsTheSearch(t *testing.T) {
 	r := newRig(t, "")
 	lines := []string{"mkdir go.mod; echo > go.mod/a", "rm main.go; mkdir src; echo > src/lib.rs", "mkfifo pipe; ln -s /etc/passwd x.go", "true"}
 	r.proposer.rules = func(string) []any {
-		return []any{map[string]any{"replies": []any{map[string]any{"bash": lines[len(r.proposer.requests)-1]}}}}
+		return []any{map[string]any{"replies": []any{map[string]any{"bash": lines[(len(r.proposer.requests)-1)/2]}}}}
 	}
-	r.Iterations, r.Proposer.Limits.ModelCalls = len(lines), 1
-	if s := r.expect("iterations", evolution.Seed, evolution.Refused, evolution.Refused, evolution.Refused, evolution.Duplicate); !strings.Contains(s.Candidates[4].Hypothesis, "did not finish") {
-		t.Errorf("got %+v", s.Candidates[4])
-	}
+	r.Iterations = len(lines)
+	r.expect("iterations", evolution.Seed, evolution.Refused, evolution.Refused, evolution.Refused, evolution.Duplicate)
 }

@@ -55,7 +55,7 @@ func (r *rig) proposeOnce(ctx context.Context) (*evolution.State, error) {
 	must(0, e.runSeed(ctx))
 	must(0, e.updateHistory())
 	if len(e.state.Candidates) == 1 {
-		e.state.Candidates = append(e.state.Candidates, &evolution.Candidate{Number: 1, Parent: new(0), Status: evolution.Proposing, Origin: evolution.Proposed})
+		e.state.Candidates = append(e.state.Candidates, &evolution.Candidate{Number: 1, Parent: new(0), Status: evolution.Proposing, Origin: evolution.Proposed, Changes: []int{1}})
 	}
 	err := e.propose(ctx, e.state.Candidates[1])
 	return e.state, err
