@@ -6,13 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/evolve/draft"
@@ -27,15 +25,6 @@ const (
 	defaultDraftTasks = 3  // How many tasks try_draft picks if it is given none.
 	maxListedTasks    = 50 // How many training tasks its answer to a wrong name lists.
 )
-
-// A draftRun is a run of one draft on the first repetition of some training tasks. The runs of a proposal are numbered from 1.
-type draftRun struct {
-	number int
-	digest string
-	tasks  []string
-	// trials is what the run counts as: its tasks, and any training episodes that the draft's learn hook is shown.
-	trials int
-}
 
 // tryDraft answers try_draft. A task that this very draft has played before, even in an earlier process, is not played again.
 func (p *proposerHooks) tryDraft(ctx context.Context, arguments string) (string, error) {
@@ -101,82 +90,6 @@ func (e *Evolution) readDraftTasks(arguments string) (tasks []string, mistake st
 	return slices.Compact(slices.Sorted(slices.Values(call.Tasks))), ""
 }
 
-func (p *proposerHooks) runName(number int) string {
-	return fmt.Sprint(p.candidate.Label(), "-draft-", number)
-}
-
-// storedRuns returns the proposal's runs so far, those from before a kill too.
-func (p *proposerHooks) storedRuns() (runs []draftRun, err error) {
-	counted := p.e.snapshot().Trials
-	for number := 1; runfolder.HoldsRun(p.e.path(runsDir, p.runName(number))); number++ {
-		stored, err := runfolder.Open(p.e.path(runsDir, p.runName(number)))
-		if err != nil {
-			return nil, err
-		}
-		r := draftRun{number: number, digest: stored.Harnesses[0].Digest, trials: counted[p.runName(number)]}
-		for _, t := range stored.Tasks {
-			r.tasks = append(r.tasks, t.Name)
-		}
-		runs = append(runs, r)
-	}
-	return runs, nil
-}
-
-// trialsLeft returns what is left of --proposer-max-trials after the latest run that this episode has come to. Leaving out the later
-// ones lets a proposer that is resumed after a kill get the answers that it got before.
-func (p *proposerHooks) trialsLeft(runs []draftRun) int {
-	latest := slices.Max(append(slices.Collect(maps.Keys(p.outcomes)), 0))
-	return max(p.e.Proposer.MaxTrials-trialsOf(runs[:min(latest, len(runs))]), 0)
-}
-
-func trialsOf(runs []draftRun) (trials int) {
-	for _, r := range runs {
-		trials += r.trials
-	}
-	return trials
-}
-
-// nextRun returns a new run of those tasks that no stored run has for this draft. It may have none.
-func (p *proposerHooks) nextRun(h *build.Harness, tasks []string, runs []draftRun) draftRun {
-	next := draftRun{number: len(runs) + 1, digest: h.Digest(), tasks: slices.Clone(tasks)}
-	mustLearn := p.e.Learn.Episodes && slices.Contains(h.Manifest().Hooks, abi.HookLearn)
-	for _, r := range runs {
-		if r.digest == next.digest {
-			next.tasks = slices.DeleteFunc(next.tasks, func(name string) bool { return slices.Contains(r.tasks, name) })
-			mustLearn = false
-		}
-	}
-	next.trials = len(next.tasks)
-	if mustLearn {
-		next.trials += p.e.taskCounts[task.Train]
-	}
-	return next
-}
-
-// reserve counts a new run's trials against the proposal's limit and the evolution's, or else says why the run may not start.
-func (p *proposerHooks) reserve(next draftRun, earlier []draftRun) (refusal string, err error) {
-	left := p.trialsLeft(earlier)
-	if next.trials <= left { // A resumed proposer that goes another way has also spent the trials that it has not come to again.
-		left = max(p.e.Proposer.MaxTrials-trialsOf(earlier), 0)
-	}
-	if next.trials > left {
-		refusal = fmt.Sprintf("Nothing was run: that takes %d trials, and you have %d left.", next.trials, left)
-		if learning := next.trials - len(next.tasks); learning > 0 {
-			refusal += fmt.Sprintf(" The draft's learn hook alone needs %d, one for each training task.", learning)
-		}
-		return refusal, nil
-	}
-	// Ask first for the finished candidate's own training trials too, since it would be wasted if its drafts had used them up.
-	name := p.runName(next.number)
-	err = p.e.reserveTrials(task.Train, name, next.trials+p.e.taskCounts[task.Train])
-	if errors.As(err, new(spentBudget)) {
-		return "Nothing was run: the evolution has too few trials left. Go on with " + checkTool + ".", nil
-	} else if err != nil {
-		return "", err
-	}
-	return "", p.e.reserveTrials(task.Train, name, next.trials)
-}
-
 // playAndReport finishes the draft's runs that hold any of the report's tasks, and returns the report's text.
 func (p *proposerHooks) playAndReport(ctx context.Context, h *build.Harness, runs []draftRun, report draft.Trials) (string, error) {
 	isWanted := func(name string) bool { return slices.Contains(report.Tasks, name) }
@@ -189,11 +102,13 @@ func (p *proposerHooks) playAndReport(ctx context.Context, h *build.Harness, run
 			p.outcomes[r.number] = p.play(ctx, h, r)
 		}
 		dir := p.e.path(runsDir, p.runName(r.number))
-		if err := p.outcomes[r.number]; !runfolder.HoldsRun(dir) {
+		outcome := p.outcomes[r.number]
+		if !runfolder.HoldsRun(dir) {
 			delete(p.outcomes, r.number)
-			return p.neverStarted(r, err)
-		} else if err != nil {
-			trouble = p.explain(ctx, err)
+			return p.neverStarted(r, outcome)
+		}
+		if outcome != nil {
+			trouble = p.explain(ctx, outcome)
 		}
 		result, err := eval.Read([]string{dir}, p.candidate.Label(), false)
 		if err != nil {
@@ -201,8 +116,16 @@ func (p *proposerHooks) playAndReport(ctx context.Context, h *build.Harness, run
 		}
 		report.Played = append(report.Played, slices.DeleteFunc(result.Trials, func(t eval.Trial) bool { return !isWanted(t.Task) })...)
 	}
-	transcripts, err := report.Transcripts()
+	transcripts, err := report.Transcripts(p.transcriptBytes())
 	return fmt.Sprintf("%s%sTrials that you have left: %d.\n%s", report.Rewards(), trouble, p.trialsLeft(runs), transcripts), err
+}
+
+// transcriptBytes returns how much of the transcripts the proposer's agent passes on whole.
+func (p *proposerHooks) transcriptBytes() int {
+	if p.e.Proposer.Agent.Name == "codex" { // It cuts the middle out of a tool's answer of more than about 10 KB.
+		return 8000
+	}
+	return 24_000
 }
 
 // play starts or resumes a run. The draft has the candidate's name, so that the candidate need not learn again if it is the same module.

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
@@ -113,15 +115,18 @@ func (c *Check) verdict() string {
 	}
 	all := fmt.Sprintf("the %d recorded training episodes of %s", len(c.episodes), c.parent)
 	faults, differing := len(c.where(func(e reviewed) bool { return e.Fault != nil })), len(c.where(reviewed.differs))
+	hasSureFault := slices.ContainsFunc(c.episodes, func(e reviewed) bool { return e.Fault != nil && !e.AfterSample })
 	switch {
 	case len(c.episodes) == 0:
 		return "It builds, and has no fault on the sample events. No recorded episode was replayed, so what it does is not known."
-	case faults > 0:
+	case hasSureFault:
 		return fmt.Sprintf("It builds, but it FAULTS in %d of %s. A trial with a fault scores 0, so mend that.", faults, all)
 	case calls > 0 && blocked == calls:
 		return fmt.Sprintf("It builds, but it lets NO command run: it blocks all %d tool calls in %s. The agent could do no work.", calls, all)
 	case blocked > calls/2:
 		return fmt.Sprintf("It builds, but it blocks MOST commands: %d of the %d tool calls in %s.", blocked, calls, all)
+	case faults > 0:
+		return fmt.Sprintf("It builds, but it MAY FAULT: it did in %d of %s, after a made-up reply to one of its effects.", faults, all)
 	case differing == 0 && !c.learns:
 		return fmt.Sprintf("It builds, but your change NEVER acts: in each of %s it does just what that did, so it would score the same.", all)
 	}
@@ -157,7 +162,7 @@ func (c *Check) writeDifferences(b *strings.Builder, kind string, episodes []rev
 		}
 	}
 	for _, kind := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintf(b, "  In all, it %s: %d times.\n", kind, counts[kind])
+		fmt.Fprintf(b, "  In all, it %s %s.\n", kind, english.Plural(counts[kind], "time", ""))
 	}
 	for _, e := range differing[:min(len(differing), maxExamples)] {
 		fmt.Fprintf(b, "- %s: first %s, it %s", nameOf(e.Trial), placeOf(e.First), e.First.Kind)
@@ -171,7 +176,9 @@ func (c *Check) writeDifferences(b *strings.Builder, kind string, episodes []rev
 	}
 }
 
-func nameOf(t eval.Trial) string { return fmt.Sprintf("%s (repetition %d)", text.EscapeLine(t.Task), t.Rep) }
+func nameOf(t eval.Trial) string {
+	return fmt.Sprintf("%s (repetition %d)", text.EscapeLine(t.Task), t.Rep)
+}
 
 func placeOf(a *replay.Act) string {
 	place := fmt.Sprintf("at %v", a.Hook)

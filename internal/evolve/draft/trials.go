@@ -14,11 +14,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
-// These keep the text about a draft's trials within what every agent accepts from a tool.
-const (
-	transcriptBytes = 24_000 // for all the trials together
-	quoteBytes      = 1000
-)
+// quoteBytes is the most that a transcript shows of one command or output.
+const quoteBytes = 1000
 
 // Trials are the results of a draft on the first repetition of some training tasks.
 type Trials struct {
@@ -86,15 +83,15 @@ func (r Trials) isParents(t *eval.Trial) bool {
 	return t.Episode != "" && slices.ContainsFunc(r.Parent.Trials, func(p eval.Trial) bool { return p.Episode == t.Episode })
 }
 
-// Transcripts returns the transcript of each trial, cut to fit.
-func (r Trials) Transcripts() (string, error) {
+// Transcripts returns the transcript of each trial, cut to about maxBytes in all.
+func (r Trials) Transcripts(maxBytes int) (string, error) {
 	var b strings.Builder
 	for _, name := range r.Tasks {
 		t := r.trialOf(name)
 		if t == nil || t.Trace == "" {
 			continue
 		}
-		room := transcriptBytes / len(r.Played)
+		room := maxBytes / len(r.Played)
 		var oracle string
 		if r.WithOracle {
 			oracle = "[the tests printed]\n" + transcript.Quote(t.OracleOutput(), room/4)
