@@ -65,7 +65,7 @@ func (f *evolveFlags) registerEvolution(cmd *cobra.Command) {
 			Help: "the `source` of the harness to start from; repeat it for more candidates, also with --resume"},
 		{Name: "aim", Value: &f.aim, Default: "reward", Choices: []string{"reward", "cost"},
 			Help: "the `aim`: reward for the best reward, or cost for the lowest cost at no worse a reward"},
-		{Name: "max-mean-cost", Value: &o.Aim.MaxMeanCost,
+		{Name: "max-mean-cost", Value: settings.Dollars(&o.Aim.MaxMeanCost),
 			Help: "US dollars that the winner's trials may cost on average"},
 		{Name: "test-reps", Value: &o.TestReps,
 			Help: "repetitions of each task in the final test, if that is not --reps"},

@@ -118,7 +118,7 @@ func (s *Schedule) List() List {
 			Help: "go on with the run in --out: run only what is missing or in error"},
 		{Name: "max-trials", Value: &s.MaxTrials, Positive: true,
 			Help: "refuse a plan with more trials; the lowest from any source holds"},
-		{Name: "max-cost", Value: (*dollars)(&s.MaxCost),
+		{Name: "max-cost", Value: Dollars(&s.MaxCost),
 			Help: "US dollars for the whole run"},
 	}
 }
@@ -132,7 +132,7 @@ func budgetList(b *budget.PerEpisode) List {
 		{Name: "max-tokens", Value: &b.MaxTokens, Default: "20000000", Positive: true,
 			Help:     "input and output tokens for each episode",
 			Recorded: func(r *record) any { return r.MaxTokens }, Difference: difference},
-		{Name: "max-episode-cost", Value: (*dollars)(&b.MaxEpisodeCost),
+		{Name: "max-episode-cost", Value: Dollars(&b.MaxEpisodeCost),
 			Help:     "US dollars for each episode",
 			Recorded: func(r *record) any { return r.MaxEpisodeCost }, Difference: difference},
 		{Name: "timeout", Value: (*time.Duration)(&b.Timeout),
@@ -140,6 +140,9 @@ func budgetList(b *budget.PerEpisode) List {
 			Recorded: func(r *record) any { return r.Timeout.Milliseconds() }, RecordedAs: "--timeout, in ms,", Difference: difference},
 	}
 }
+
+// Dollars returns the [Setting.Value] for an amount in US dollars.
+func Dollars(to *budget.USD) any { return (*dollars)(to) }
 
 // dollars is a flag's value for a limit on cost, in US dollars.
 type dollars budget.USD
