@@ -36,6 +36,7 @@ func TestTheProposerSurvivesAFullContext(t *testing.T) {
 			r.Resume = true
 			e := must(Open(t.Context(), r.Options))
 			defer e.Close()
+			must(0, e.updateHistory())
 			config := must(e.proposerEpisode(t.Context(), c, must(e.scratch.Make())))
 			config.StandIn = nil
 			if o := must(episode.Run(t.Context(), config, t.TempDir())); !strings.Contains(o.Reason, "too long") {

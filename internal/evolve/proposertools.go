@@ -12,7 +12,6 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/evolve/pacing"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
-	"github.com/cavesson-dev/cavesson/internal/run/runfolder"
 	"github.com/cavesson-dev/cavesson/internal/trial/episode"
 )
 
@@ -153,9 +152,6 @@ func (p *proposerHooks) loadDraft(ctx context.Context) (*build.Harness, error) {
 func (p *proposerHooks) parentsTrials() (*eval.Result, error) {
 	candidates := p.e.snapshot().Candidates
 	for c := candidates[*p.candidate.Parent]; ; c = candidates[*c.Parent] {
-		if c.Parent != nil && !runfolder.HoldsRun(p.e.path(runsDir, trainingRun(c))) {
-			continue
-		}
 		if result, err := p.e.trainingResult(c); err != nil || len(result.Trials) > 0 || c.Parent == nil {
 			return result, err
 		}
