@@ -50,6 +50,9 @@ func (p *evolveProgress) updateAt(now time.Time, next evolve.Progress) {
 	defer p.mu.Unlock()
 	isNewPhase := next.Phase != p.latest.Phase
 	p.latest = next
+	if isNewPhase && next.Phase == evolve.Testing { // The test shares no episode and waits for no proposer, so its pace is its own.
+		p.pace = pace{}
+	}
 	p.pace.add(now, next.Trials)
 	if p.stopped {
 		return
@@ -110,14 +113,14 @@ func (p *evolveProgress) standing() []string {
 
 func phaseTitle(p evolve.Progress) string {
 	switch p.Phase {
-	case evolve.Seeding:
-		return "Measuring the seed"
 	case evolve.Searching:
 		return "Searching"
 	case evolve.Deciding:
 		return "Settling the changes in doubt"
+	case evolve.Testing:
+		return "Testing " + evolution.Label(p.State.Incumbent) + " against the seed"
 	}
-	return "Testing " + evolution.Label(p.State.Incumbent) + " against the seed"
+	return "Measuring the seed"
 }
 
 func budgetsUsed(p evolve.Progress) string {
