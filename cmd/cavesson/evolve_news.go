@@ -36,8 +36,9 @@ func newsOfChange(was, c *evolution.Candidate) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s, from %s: %s", c.Label(), evolution.Label(*c.Parent), describeChange(c)))
 	}
 	// A change that is near the lead can gain and lose it often, so tell only of its first result, and of its end.
-	isOut := c.Status == evolution.Refused || c.Status == evolution.Lost
-	if c.Status == was.Status || !c.Status.Settled() || was.Status.Settled() && !isOut {
+	isFirstResult := hasResult(c) && !hasResult(was)
+	isNewlyOut := hasResult(c) && c.Status != was.Status && (c.Status == evolution.Refused || c.Status == evolution.Lost)
+	if !isFirstResult && !isNewlyOut {
 		return lines
 	}
 	line := c.Label() + ": " + c.Outcome()
@@ -45,6 +46,11 @@ func newsOfChange(was, c *evolution.Candidate) (lines []string) {
 		line += fmt.Sprintf("; so far %v", c.Worth)
 	}
 	return append(lines, line)
+}
+
+// hasResult reports whether a candidate's first trials have been weighed, or it will have none.
+func hasResult(c *evolution.Candidate) bool {
+	return c.Status == evolution.Refused || c.Status == evolution.Duplicate || c.Status.Settled() && c.Worth != nil
 }
 
 // describeChange says in a short line what a candidate's own change is meant to do.
@@ -103,7 +109,7 @@ func changeLines(s *evolution.State, limit int, withDropped bool) (lines []strin
 }
 
 func changeLine(c *evolution.Candidate, prospect evolution.Prospect) string {
-	worth := either(c.Status.Settled(), strings.ReplaceAll(string(c.Status), "_", " "), "being measured")
+	worth := either(hasResult(c), string(c.Status), "being measured")
 	if w := c.Worth; w != nil {
 		worth = fmt.Sprintf("%12s pts, cost %s", w.Reward.Points(), w.Cost.Percent())
 	}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/evolve"
 	"github.com/cavesson-dev/cavesson/internal/evolve/planning"
@@ -43,13 +41,7 @@ func announceOutlook(o *evolve.Outlook) {
 }
 
 func outlookLines(o *evolve.Outlook) []string {
-	t := o.Trials
-	trials := fmt.Sprintf("Trials: about %s, of which %s for the seed, %s for %s and %s for the final test.",
-		comma(t.Total()), comma(t.Seed), comma(t.Search), plural(o.Iterations, "proposal"), comma(t.Test))
-	if o.MaxCost > 0 {
-		trials += fmt.Sprintf(" --max-cost %v decides how many there really are%s.", o.MaxCost, either(o.MaxTrials > 0, " if it comes first", ""))
-	}
-	lines := []string{o.Summary, trials}
+	lines := []string{o.Summary, o.Budget}
 	if r := o.Resumed; r != nil {
 		line := fmt.Sprintf("Resuming after %s and about %s", plural(r.Proposals, "proposal"), plural(r.Trials, "trial"))
 		if r.Spent != nil && *r.Spent > 0 {
@@ -75,5 +67,3 @@ func splitsFileOf(o *evolve.Outlook) string {
 	}
 	return ""
 }
-
-func comma(n int) string { return humanize.Comma(int64(n)) }

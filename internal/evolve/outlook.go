@@ -64,8 +64,7 @@ func (e *Evolution) Outlook() (*Outlook, error) {
 	if s.Candidates[0].Status != evolution.Proposing {
 		o.Resumed = &Resumed{Trials: s.TrialsUsed(), Spent: e.spent(), State: s}
 		for _, c := range s.Candidates {
-			isProposal := c.Number > 0 && cmp.Or(c.Origin, evolution.Proposed) == evolution.Proposed
-			if isProposal && c.Status != evolution.Proposing {
+			if c.Origin == evolution.Proposed && c.Status != evolution.Proposing {
 				o.Resumed.Proposals++
 			}
 		}
@@ -73,7 +72,11 @@ func (e *Evolution) Outlook() (*Outlook, error) {
 	setup := planning.Setup{
 		Tasks: planning.Counts{Train: e.taskCounts[task.Train], Validation: e.taskCounts[task.Validation], Test: e.taskCounts[task.Test]},
 		Reps:  e.Reps, TestReps: e.testReps(), Iterations: e.Iterations, LowestCost: e.Aim.LowestCost, NoHoldout: e.NoHoldout,
-		Begun: o.Resumed != nil, Tested: len(s.Openings) > 0,
+		MaxTrials: e.MaxTrials, MaxCost: e.MaxCost, Begun: o.Resumed != nil, Tested: len(s.Openings) > 0,
+	}
+	if seed := s.Candidates[0].Training; seed != nil && seed.Trials > 0 {
+		cost, _ := seed.Usage.Cost() // Only --max-cost needs this, and that is refused without prices.
+		setup.TrialCost = cost / budget.USD(seed.Trials)
 	}
 	setup.Trials = e.likelyTrials(setup)
 	var err error

@@ -51,6 +51,8 @@ func (e *Evolution) report() {
 	}
 	if p.Phase != Testing {
 		p.TrialsToCome += int(max(min(e.budget().Left(), 1e9), 0)) + e.trialsNeeded(task.Test, 2)
+	} else if p.State.Trials[evolution.TestRun(len(p.State.Openings))] == 0 { // The test's trials are not counted yet.
+		p.TrialsToCome = e.trialsNeeded(task.Test, 2)
 	}
 	e.Watch(p)
 }

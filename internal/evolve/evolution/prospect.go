@@ -26,7 +26,7 @@ func (s *State) ProspectOf(c *Candidate) Prospect {
 		return Kept
 	case !c.Status.Settled():
 		return InDoubt
-	case c.Worth == nil || c.Status != Promoted && c.Status != NotPromoted || !s.Aim.mayGainBy(c.Worth):
+	case c.Ungradable || c.Status != Promoted && c.Status != NotPromoted || c.Worth != nil && !s.Aim.mayGainBy(c.Worth):
 		return Dropped
 	}
 	return InDoubt

@@ -78,7 +78,7 @@ func (s Setup) tasksNeeded(reps int) int {
 func (s Setup) moreTasks() Advice {
 	const someReps = 5
 	tasks := s.tasksNeeded(s.TestReps)
-	text := fmt.Sprintf("With %s test tasks, the test %s.", humanize.Comma(int64(tasks)), s.describe(tasks, s.TestReps))
+	text := fmt.Sprintf("With %s test tasks, the test %s.", comma(tasks), s.describe(tasks, s.TestReps))
 	if s.TestReps < someReps {
 		text += fmt.Sprintf(" With --test-reps %d, %d are enough.", someReps, s.tasksNeeded(someReps))
 	}
@@ -90,10 +90,11 @@ func (s Setup) moreTasks() Advice {
 }
 
 func (s Setup) outcome(tasks, reps int) string {
-	trials := func(tasks, reps int) string { return humanize.Comma(int64(2 * tasks * reps)) }
 	return fmt.Sprintf("takes %s test trials in place of %s. The test then %s.",
-		trials(tasks, reps), trials(s.Tasks.Test, s.TestReps), s.describe(tasks, reps))
+		comma(2*tasks*reps), comma(2*s.Tasks.Test*s.TestReps), s.describe(tasks, reps))
 }
+
+func comma(n int) string { return humanize.Comma(int64(n)) }
 
 // String returns the advice as a sentence or two, without the text of a splits file.
 func (a Advice) String() string {

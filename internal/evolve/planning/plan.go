@@ -10,6 +10,7 @@ import (
 
 	"github.com/cavesson-dev/cavesson/internal/compare"
 	"github.com/cavesson-dev/cavesson/internal/compare/stats"
+	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
 // Counts holds the number of tasks in each split.
@@ -32,6 +33,9 @@ type Setup struct {
 	NoHoldout  bool
 	// Trials is what the evolution is likely to play.
 	Trials Trials
+	// MaxTrials and MaxCost are zero if there is no such limit. TrialCost is the mean cost of the seed's trials, or zero until that is known.
+	MaxTrials          int
+	MaxCost, TrialCost budget.USD
 	// Division is nil if the tasks cannot be divided anew, as when the test has a folder of its own.
 	Division *Division
 	// Begun is true for a stored evolution, whose tasks cannot change. Tested is true if it has opened the test split.
@@ -60,8 +64,9 @@ type Plan struct {
 	Shows *float64 `json:"shows"`
 	// Hopeless is true if the test is unlikely to confirm what an evolution usually finds.
 	Hopeless bool `json:"hopeless"`
-	// Summary states the figures above in words.
+	// Summary says in words what the test could show, and Budget how many trials there will be.
 	Summary  string   `json:"summary"`
+	Budget   string   `json:"budget"`
 	Warnings []string `json:"warnings"`
 	Advice   []Advice `json:"advice"`
 }
@@ -80,8 +85,6 @@ const (
 	hopefulGain = 0.2
 	// fewestValidationTasks is the least with which a change that only fits the training tasks is likely to stand out.
 	fewestValidationTasks = 8
-	// fewestTrialsEach is the least for each proposal. It measures a change's worth with a standard error of about 10 points.
-	fewestTrialsEach = 32
 )
 
 // New makes the plan for a setup.
@@ -132,21 +135,6 @@ func (s Setup) whyHopeless() string {
 			points(compare.CostMargin))
 	}
 	return fmt.Sprintf("A gain of %s is a large one, so the test is unlikely to confirm what the search finds.", points(hopefulGain))
-}
-
-func (s Setup) judgeBudget(p *Plan) {
-	each := s.Trials.Search / max(1, s.Iterations)
-	if each >= fewestTrialsEach {
-		return
-	}
-	p.Warnings = append(p.Warnings, fmt.Sprintf("The search has about %s for each proposal, which is too few to choose by. It needs about %d.",
-		english.Plural(each, "trial", ""), fewestTrialsEach))
-	needed := s.Trials.Seed + s.Iterations*fewestTrialsEach + s.Trials.Test
-	advice := Advice{Flags: fmt.Sprint("--max-trials ", needed), Text: fmt.Sprintf("gives each proposal %d trials.", fewestTrialsEach)}
-	if fewer := s.Trials.Search / fewestTrialsEach; fewer > 0 && !s.Begun {
-		advice.Text += fmt.Sprintf(" So does --iterations %d with --max-trials %d.", fewer, s.Trials.Total())
-	}
-	p.Advice = append(p.Advice, advice)
 }
 
 // shows returns the figure of [Plan.Shows] for a test of this size, or 1 if it can hardly show anything.
