@@ -75,7 +75,7 @@ func printSafely(format string, args ...any) {
 	fmt.Println(safeLine(fmt.Sprintf(format, args...)))
 }
 
-// printCandidates prints the closing table, which leaves out the mixes that never led.
+// printCandidates prints the closing table, which leaves out the mixes that only served to gather evidence.
 func printCandidates(s *evolution.State) {
 	var rows [][]string
 	for _, c := range s.Candidates {

@@ -56,7 +56,7 @@ func TestAdviceIsGivenOnlyWhereItCanBeFollowed(t *testing.T) {
 		s := setupOf(72, 36, 36)
 		c.edit(&s)
 		p := New(s)
-		if all := fmt.Sprint(p.Summary, p.Warnings, p.Advice); !strings.Contains(all, c.says) || strings.Contains(all, c.avoids) {
+		if all := fmt.Sprint(p.Summary, p.Budget, p.Warnings, p.Advice); !strings.Contains(all, c.says) || strings.Contains(all, c.avoids) {
 			t.Errorf("%s: %s", name, all)
 		}
 	}
