@@ -15,6 +15,9 @@ type prior struct {
 	mix          float64 // of how far a mix is from the sum of its changes
 }
 
+// oneTask is the standard deviation of a change's effect on the task that it moves most. In a split of a few tasks, that is much of the mean.
+const oneTask = 0.5
+
 // equations are the normal equations of a weighted regression of an outcome on the effects, with the tasks' own levels taken out.
 type equations struct {
 	matrix  *mat.SymDense
@@ -73,8 +76,12 @@ func (p prior) precision(d *design, number int) [][]float64 {
 	case evolution.Merged: // Its own change is only what the proposer did beyond the merge.
 		common, perTask = common/4, perTask/4
 	}
-	validation := common + perTask/float64(d.taskCounts[task.Validation])
-	training := common + perTask/float64(d.taskCounts[task.Train]) + p.trainingOnly*p.trainingOnly
+	ofSplit := func(split task.Split) float64 {
+		tasks := float64(d.taskCounts[split])
+		return perTask/tasks + (oneTask/tasks)*(oneTask/tasks)
+	}
+	validation := common + ofSplit(task.Validation)
+	training := common + ofSplit(task.Train) + p.trainingOnly*p.trainingOnly
 	determinant := validation*training - common*common
 	return [][]float64{{training / determinant, -common / determinant}, {-common / determinant, validation / determinant}}
 }

@@ -15,9 +15,9 @@ import (
 // Rewards here are shares of their range, and costs are shares of the first seed's.
 const (
 	// upkeep is what a change must add to earn its place.
-	upkeep = 0.008
+	upkeep = 0.004
 	// caution is how many standard deviations are taken off a gain, so that a surer candidate wins a close call.
-	caution = 0.3
+	caution = 0.2
 	// worseBy is how far a reward may seem to be below the seed's, and still count as no worse.
 	worseBy = 0.01
 	// breach weighs the amount by which a limit is broken. It is steep, so that a candidate within the limit nearly always wins.
