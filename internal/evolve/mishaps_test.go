@@ -67,7 +67,7 @@ func TestBudgetsLeaveRoomForTheTest(t *testing.T) {
 	r.MaxTrials, r.MaxTime = 42, time.Nanosecond
 	r.expect("time", evolution.Seed, evolution.Promoted)
 	r.MaxTime = 0
-	if s := r.expect("iterations", evolution.Seed, evolution.Promoted, evolution.NotPromoted); len(s.Openings) != 1 || s.TrialsUsed() > r.MaxTrials {
+	if s := r.expect("iterations", evolution.Seed, evolution.Promoted, evolution.Lost); len(s.Openings) != 1 || s.TrialsUsed() > r.MaxTrials {
 		t.Errorf("got %q after the trials %v", s.Verdict, s.Trials)
 	}
 }

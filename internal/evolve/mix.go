@@ -11,6 +11,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evidence"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
+	"github.com/cavesson-dev/cavesson/internal/evolve/merge"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 )
 
@@ -44,7 +45,7 @@ func (m *mixer) mix(arm evolution.Arm) files.Tree {
 		if slices.Contains(m.state.Candidates[arm.Base].Changes, change) {
 			before, after = after, before
 		}
-		next, applies := applyFiles(source, before, after)
+		next, applies := merge.Apply(source, before, after)
 		if !applies || maps.EqualFunc(next, source, bytes.Equal) {
 			return nil
 		}

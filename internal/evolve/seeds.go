@@ -11,6 +11,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
+	"github.com/cavesson-dev/cavesson/internal/evolve/merge"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/harness/language"
 	"github.com/cavesson-dev/cavesson/internal/task"
@@ -156,7 +157,7 @@ func (e *Evolution) mostLike(source files.Tree) (nearest int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		if distance := len(differingFiles(other, source)); distance < least || distance == least && c.Number == e.state.Incumbent {
+		if distance := merge.Distance(other, source); distance < least || distance == least && c.Number == e.state.Incumbent {
 			nearest, least = c.Number, distance
 		}
 	}

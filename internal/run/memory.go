@@ -69,7 +69,7 @@ func (p *Plan) chooseTraining() error {
 		t.Exclude = nil // it names tasks of the other folder
 	}
 	t.Schedule = settings.Schedule{Reps: 1, Jobs: p.Jobs, Seed: p.Learn.Seed, MaxCost: p.MaxCost, Resume: true, ShareReplies: p.Learn.ShareReplies}
-	t.Learn = settings.Learning{}
+	t.Learn, t.Slots = settings.Learning{}, nil
 	t.tasks, t.spareTasks, t.Skipped, t.earlier = nil, nil, nil, nil
 	t.hide = append(p.hide, t.Tasks)
 	if err := inOrder(t.checkAgents, t.chooseTasks); err != nil {
