@@ -213,7 +213,8 @@ func (l *loader) readPool(p *Pool) error {
 		}
 	}
 	l.warnings = append(l.warnings, p.warnings...)
-	l.pooled, l.searched = true, l.searched || p.searched
+	l.searched = l.searched || p.searched
+	l.pooled = l.pooled || p.searched || len(p.runs) > 1
 	return nil
 }
 

@@ -22,7 +22,7 @@ type Table struct {
 	course     *Course   // Set only if the sole input is a raced run.
 	repriced   bool      // Whether two runs gave one model different prices, so that their dollars cannot be compared.
 	pool       *Pool     // Set only if all the input is one pool.
-	// pooled is true if any input is a pool, and searched if an evolution chose some of the trials.
+	// pooled is true if any input is the many runs of a search, and searched if an evolution chose some of the trials.
 	pooled, searched bool
 	warnings         warnings
 }

@@ -67,8 +67,8 @@ func (e *Evolution) describeBest(ctx context.Context, s *evolution.State) (*winn
 
 // readMemory returns what a candidate learnt, from whichever of its runs holds that.
 func (e *Evolution) readMemory(c *evolution.Candidate) (memory []byte, err error) {
-	for _, split := range []task.Split{task.Train, task.Validation} {
-		stored := runfolder.Folder{Dir: e.path(runsDir, c.Label()+"-"+string(split))}
+	for _, name := range []string{trainingRun(c), e.runName(c, task.Train), e.runName(c, task.Validation)} {
+		stored := runfolder.Folder{Dir: e.path(runsDir, name)}
 		if memory, err = os.ReadFile(stored.MemoryFile(c.MemoryDigest)); err == nil {
 			break
 		}

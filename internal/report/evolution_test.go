@@ -45,6 +45,9 @@ func storeEvolution(t *testing.T) string {
 		storeIn(t, dir, label+"-train", "", plan([]string{label}, tasks, 1), nil)
 		put(t, filepath.Join(dir, "candidates", label, "source", "harness.py"), []byte("# PRIVATE "+label+"\n"))
 	}
+	draft := plan([]string{"draft"}, tasks, 1)
+	draft.Split = "train"
+	storeIn(t, dir, "c2-draft-1", "", draft, nil)
 	storeIn(t, dir, "test-1", "", plan([]string{"c0", "c1"}, tasks, 1), func(r *trial.Result, _ string) []byte {
 		if r.Harness == "c0" {
 			r.Reward = new(0.0)
@@ -83,8 +86,8 @@ func TestAnEvolutionShowsItsChangesAndTrials(t *testing.T) {
 		}
 	}
 	for name, page := range pages {
-		if strings.Contains(page, "<img") || strings.Contains(page, "\u202e") || strings.Contains(page, ">c3<") {
-			t.Errorf("%s has markup of the proposer's, or lists a probe", name)
+		if strings.Contains(page, "<img") || strings.Contains(page, "\u202e") || strings.Contains(page, ">c3<") || strings.Contains(page, "If a loop") {
+			t.Errorf("%s has markup of the proposer's, lists a probe, or doubts the final test", name)
 		}
 	}
 	for name, page := range contents(t, write(t, Options{Run: dir, Out: out, Public: true})) {

@@ -26,7 +26,7 @@ func standingChart(s *evolution.State, rows []candidateRow) *chart {
 	}
 	c.InDollars = spent > 0
 	for _, row := range rows {
-		p := &point{x: float64(row.Number), Title: row.Label(), Partial: row.Status != evolution.Promoted && row.Number > 0}
+		p := &point{x: float64(row.Number), Title: row.Label(), Partial: !row.Kept && row.Number != 0 && row.Number != s.Incumbent}
 		if !c.InPoints {
 			p.y = row.Training.Mean
 			p.Title += ": " + compare.Number(&p.y)
@@ -34,9 +34,7 @@ func standingChart(s *evolution.State, rows []candidateRow) *chart {
 			p.y = 100 * row.Standing.Reward.Mean
 			p.Title += ": " + row.Standing.Reward.Points()
 		}
-		if row.Number == 0 || row.Number == s.Incumbent {
-			p.Label = row.Label()
-		}
+		p.Label = row.Label()
 		if c.InDollars {
 			p.x = float64(spent) / float64(budget.Dollar) // A candidate that is still under way goes at the end.
 			if row.Spent != nil {
@@ -46,5 +44,12 @@ func standingChart(s *evolution.State, rows []candidateRow) *chart {
 		c.Points = append(c.Points, p)
 	}
 	c.layOut()
+	if crowded(c.Points) {
+		for i, row := range rows {
+			if row.Number != 0 && row.Number != s.Incumbent {
+				c.Points[i].Label = ""
+			}
+		}
+	}
 	return c
 }

@@ -38,8 +38,8 @@ func (s *State) Fate(c *Candidate) string {
 		return string(c.Status)
 	case c.Status == Lost:
 		return "dropped: worse than its parent"
-	case c.Status == Promoted:
-		return "dropped after it had led"
+	case s.Ended == nil:
+		return "not kept so far"
 	}
 	return "dropped: did not earn its place"
 }

@@ -45,7 +45,7 @@ func (s *State) Compare(dir, split string) (*compare.Analysis, error) {
 }
 
 // Load reads the trials of the evolution in dir on a split. Those of the test split are the final test's. Those of the others leave out
-// probes and controls. If split is empty, it is one of those others.
+// probes, drafts and controls. If split is empty, it is one of those others.
 func (s *State) Load(dir, split string) (*compare.Table, error) {
 	if split != string(task.Test) {
 		return compare.LoadFolder(dir, compare.Selection{Split: split, Searched: true, Keep: s.isOfSearch})
@@ -66,8 +66,8 @@ func SeedIn(table *compare.Table) string {
 }
 
 func (s *State) isOfSearch(run *runfolder.Folder) bool {
-	name := filepath.Base(run.Dir)
-	label, _, _ := strings.Cut(name, "-")
+	label, kind, _ := strings.Cut(filepath.Base(run.Dir), "-")
+	isOnSplit := strings.HasPrefix(kind, string(task.Train)) || strings.HasPrefix(kind, string(task.Validation))
 	isListed := func(c *Candidate) bool { return c.Label() == label && (!c.IsProbe() || c.Number == s.Incumbent) }
-	return slices.ContainsFunc(s.Candidates, isListed) && !strings.Contains(name, "-control-")
+	return slices.ContainsFunc(s.Candidates, isListed) && isOnSplit && !strings.Contains(kind, "-control-")
 }
