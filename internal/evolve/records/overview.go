@@ -20,7 +20,10 @@ func (s *Store) candidateList(state *evolution.State, parent *evolution.Candidat
 	fmt.Fprintf(&b, "Tried, and not in the best: %s.\n", Labels(Dropped(state)))
 	fmt.Fprintf(&b, "A change has the name of the candidate that made it, and its diff is /%s/NAME.diff.\n", changesDir)
 	b.WriteString("promoted: it has been the best. lost: clearly worse than its parent. not_promoted: neither, so far.\n")
-	for _, c := range s.listed(state)[1:] {
+	for _, c := range s.listed(state) {
+		if c.Parent == nil {
+			continue
+		}
 		fmt.Fprintf(&b, "\n%s: %s; from %s", c.Label(), c.Status, evolution.Label(*c.Parent))
 		if trials := s.trialsOf(c); len(trials) > 0 {
 			acted := slices.DeleteFunc(slices.Clone(trials), func(t eval.Trial) bool { return !t.Acted && t.Episode != "" })

@@ -25,14 +25,14 @@ func must[T any](v T, err error) T {
 
 // A rig is an evolution on the tasks a and b, whose trials are stored traces.
 type rig struct {
-	t      *testing.T
+	t      testing.TB
 	out    string
 	state  *evolution.State
 	trials map[int][]eval.Trial
 	read   []int // The candidates whose trials were asked for.
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t testing.TB) *rig {
 	r := &rig{t: t, out: t.TempDir(), state: new(evolution.State), trials: map[int][]eval.Trial{}}
 	r.add(&evolution.Candidate{Status: evolution.Seed})
 	return r

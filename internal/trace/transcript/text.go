@@ -38,7 +38,8 @@ func joinWithin(parts []string, maxBytes int) string {
 		if first > len(parts)-last {
 			next = last - 1
 		}
-		if size += len(parts[next]); size > maxBytes {
+		size += len(parts[next])
+		if size > maxBytes {
 			gap := fmt.Sprintf("[%d entries left out here]\n", last-first)
 			return strings.Join(parts[:first], "") + gap + strings.Join(parts[last:], "")
 		}
