@@ -19,7 +19,7 @@ func (s *Store) candidateList(state *evolution.State, parent *evolution.Candidat
 	fmt.Fprintf(&b, "The best so far is %s. Its changes: %s.\n", evolution.Label(state.Incumbent), Labels(state.Candidates[state.Incumbent].Changes))
 	fmt.Fprintf(&b, "Tried, and not in the best: %s.\n", Labels(Dropped(state)))
 	fmt.Fprintf(&b, "A change has the name of the candidate that made it, and its diff is /%s/NAME.diff.\n", changesDir)
-	b.WriteString("promoted: it has been the best. lost: clearly worse than its parent. not_promoted: neither, so far.\n")
+	b.WriteString("promoted: its change is in the best. lost: its change clearly does harm. not_promoted: neither, so far.\n")
 	for _, c := range s.listed(state) {
 		if c.Parent == nil {
 			continue

@@ -124,7 +124,12 @@ func (s *Store) update(state *evolution.State, c *evolution.Candidate) (err erro
 // remove takes a mix out of the history, if it was there before it became a probe.
 func (s *Store) remove(c *evolution.Candidate) error {
 	delete(s.written, c.Number)
-	return os.RemoveAll(s.path(HistoryDir, c.Label()))
+	dir := s.path(HistoryDir, c.Label())
+	if !files.Exists(dir) {
+		return nil
+	}
+	// The batch is deleted afterwards. Moving the folder there keeps a kill from leaving half of it.
+	return s.publish(func(b *batch) error { return os.Rename(dir, b.path("removed")) })
 }
 
 func wasPlayed(c *evolution.Candidate) bool {

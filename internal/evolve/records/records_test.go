@@ -116,6 +116,12 @@ func TestAnUpdateWritesOnlyWhatHasChanged(t *testing.T) {
 	expect(t, r.file("history/c1/about.txt"), "status: lost\n")
 	expect(t, r.file("history/c2/about.txt"), "The hypothesis of c1:\n| It hurries.")
 	expect(t, r.file("records/episodes/c1/b/rep-1-reward-0.txt"), "| make all\n")
+
+	mix.Status = evolution.NotPromoted
+	must(0, s.Update(r.state))
+	if got := r.list("history"); got != "c0 c1" {
+		t.Errorf("after the mix became a probe again: %s", got)
+	}
 }
 
 func TestANewProcessMendsWhatItFinds(t *testing.T) {
