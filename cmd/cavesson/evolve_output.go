@@ -20,7 +20,6 @@ import (
 
 func executeEvolution(ctx context.Context, o evolve.Options, asJSON bool) error {
 	progress := &evolveProgress{board: board{to: os.Stderr}}
-	o.Watch = progress.update
 	e, err := evolve.Open(ctx, o)
 	if err != nil {
 		return err
@@ -31,6 +30,13 @@ func executeEvolution(ctx context.Context, o evolve.Options, asJSON bool) error 
 	}
 	announceOutlook(outlook)
 	progress.start(outlook)
+	revise := sync.OnceFunc(func() { reviseOutlook(e, outlook) })
+	e.Watch = func(p evolve.Progress) {
+		if p.State.Candidates[0].Training != nil {
+			revise()
+		}
+		progress.update(p)
+	}
 
 	// An interrupt is answered at once, since a second one ends the process without waiting for the trials to stop.
 	sayHowToResume := sync.OnceFunc(func() {

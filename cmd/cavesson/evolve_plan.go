@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/evolve"
@@ -37,6 +38,25 @@ func announceOutlook(o *evolve.Outlook) {
 	}
 	if splitsFileOf(o) != "" {
 		note("--dry-run prints that splits.yaml, and spends nothing.")
+	}
+}
+
+// reviseOutlook tells what --max-cost buys, once the seed has shown what a trial costs. It prints only what the first outlook did not.
+func reviseOutlook(e *evolve.Evolution, first *evolve.Outlook) {
+	revised, err := e.Outlook()
+	if err != nil || revised.Budget == first.Budget { // The first outlook has read the same files, and the search does not need this one.
+		return
+	}
+	note(revised.Budget)
+	for _, warning := range revised.Warnings {
+		if !slices.Contains(first.Warnings, warning) {
+			note("Warning: " + warning)
+		}
+	}
+	for _, advice := range revised.Advice {
+		if strings.HasPrefix(advice.Flags, "--max-cost") {
+			note("  On a resume, " + advice.String())
+		}
 	}
 }
 

@@ -40,6 +40,8 @@ func (s *State) Headline() (verdict string, gain bool) {
 func (s *State) seedStays() string {
 	verdict := "No candidate beat the seed"
 	switch {
+	case len(s.Candidates) == 1:
+		verdict = "No candidate has been tried"
 	case s.Aim.LowestCost:
 		verdict += " on cost at no worse a reward"
 	case s.Aim.MaxMeanCost > 0:

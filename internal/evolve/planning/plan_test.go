@@ -49,8 +49,8 @@ func TestAdviceIsGivenOnlyWhereItCanBeFollowed(t *testing.T) {
 		"cost":             {func(s *Setup) { s.LowestCost, s.TestReps = true, 4 }, "no worse within 5 points", "true gain"},
 		"few to select on": {func(s *Setup) { s.Tasks.Train, s.Tasks.Validation = 105, 3 }, "With 3 validation tasks", "--max-trials"},
 		"few trials":       {func(s *Setup) { s.Trials.Search = 100 }, "--max-trials 504 gives each proposal 32 trials. So does --iterations 3", "hardly"},
-		"cost unknown":     {func(s *Setup) { s.Trials.Search, s.MaxCost = 100, 252*budget.Dollar }, "if a trial costs up to $0.50", "--max-trials"},
-		"cost too low":     {func(s *Setup) { s.MaxCost, s.TrialCost = 250*budget.Dollar, budget.Dollar }, "--max-cost 505 gives", "--max-trials 504"},
+		"cost unknown":     {func(s *Setup) { s.Trials.Search, s.MaxCost = 100, 288*budget.Dollar }, "if a trial costs up to $0.50", "--max-trials"},
+		"cost too low":     {func(s *Setup) { s.MaxCost, s.TrialCost = 250*budget.Dollar, budget.Dollar }, "--max-cost 577 gives", "--max-trials 504"},
 		"tiny":             {func(s *Setup) { *s = setupOf(1, 1, 1) }, "no gain can be shown", "--split-seed"},
 	} {
 		s := setupOf(72, 36, 36)
