@@ -46,12 +46,12 @@ func TestGainsAddUp(t *testing.T) {
 		}
 		return []any{map[string]any{"replies": []any{map[string]any{"bash": edit}}}}
 	}
-	words := []byte("WORD = 'DELTA'\n")
+	words := []byte("WORD = 'DELTA'\n" + strings.Repeat("WORD += ''\n", 20))
 	for i, seed := range []files.Tree{
 		{"harness.py": []byte(advises("Work."))},
 		{"harness.py": []byte(advises("Work.") + adds("first", `"ALPHA"`))},
 		{"harness.py": []byte(advises("BETA"))},
-		{"harness.py": []byte(advises("GAMMA"))},                   // It edits the same line as the one before.
+		{"harness.py": []byte(advises("GAMMA"))},                    // It edits the same line as the one before.
 		{"harness.py": []byte(advises("Work.")), "words.py": words}, // It does nothing, but the next cannot do without it.
 		{"harness.py": []byte("import words\n" + advises("Work.") + adds("last", "words.WORD")), "words.py": words},
 	} {

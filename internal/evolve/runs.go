@@ -121,12 +121,12 @@ func (e *Evolution) reserveLearning(c *evolution.Candidate) error {
 func (e *Evolution) runCounted(ctx context.Context, split task.Split, o run.Options, trials int) (*run.Summary, error) {
 	name := filepath.Base(o.Out)
 	had := e.snapshot().Trials[name]
+	e.status.setUnfinished(name, trials-had)
+	defer e.status.setUnfinished(name, 0)
 	if err := e.reserveTrials(split, name, trials); err != nil {
 		return nil, err
 	}
-	e.status.expect(trials - had)
 	s, err := e.executeRun(ctx, split, o)
-	e.status.expect(0)
 	if s != nil {
 		had = s.Planned - s.Left
 	}
@@ -147,8 +147,14 @@ func (e *Evolution) executeRun(ctx context.Context, split task.Split, o run.Opti
 	if err != nil {
 		return nil, err
 	}
-	s, err := r.Execute(ctx, func(*trial.Result) {
-		e.status.countTrial()
+	name, unfinished := filepath.Base(o.Out), plan.Trials()-r.Done()
+	e.status.setUnfinished(name, unfinished)
+	defer e.status.setUnfinished(name, 0)
+	s, err := r.Execute(ctx, func(result *trial.Result) {
+		if result.Reward != nil {
+			unfinished--
+		}
+		e.status.setUnfinished(name, unfinished)
 		e.report()
 	})
 	err = errors.Join(err, r.Close())
@@ -162,7 +168,7 @@ func (e *Evolution) executeRun(ctx context.Context, split task.Split, o run.Opti
 	case s.Stopped != "": // The model is down, which is not a candidate's fault.
 		return s, fmt.Errorf("%s; --resume tries again", s.Stopped)
 	}
-	return s, &trialErrors{filepath.Base(o.Out), s.FirstError}
+	return s, &trialErrors{name, s.FirstError}
 }
 
 // trialErrors is the error for a run in which some trials ended in error.

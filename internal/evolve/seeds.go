@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 
@@ -100,14 +99,13 @@ func (e *Evolution) runSeed(ctx context.Context) error {
 
 func isSeed(arm evolution.Arm) bool { return arm.Base == 0 && len(arm.Toggles) == 0 }
 
-// addSeeds makes a candidate of each further --from that is none yet. Its parent is the candidate whose source is most like its own, so
-// that an edit of the winner is a small change.
+// addSeeds makes a candidate of each further --from that is none yet.
 func (e *Evolution) addSeeds(ctx context.Context) error {
 	for i, source := range e.otherSeeds {
 		if slices.ContainsFunc(e.state.Candidates, func(c *evolution.Candidate) bool { return e.hasSource(c, source) }) {
 			continue
 		}
-		parent, err := e.mostLike(source)
+		parent, err := e.parentFor(source)
 		if err != nil {
 			return err
 		}
@@ -146,9 +144,10 @@ func (e *Evolution) admitGiven(ctx context.Context) error {
 	return nil
 }
 
-// mostLike returns the built candidate whose source differs least from this one. The leader wins a tie.
-func (e *Evolution) mostLike(source files.Tree) (nearest int, err error) {
-	least := math.MaxInt
+// parentFor returns the built candidate whose source differs least from this one, if that is less than half as much as the first seed's
+// does. Otherwise it returns the first seed, since two seeds that merely look alike are no edit of each other. The leader wins a tie.
+func (e *Evolution) parentFor(source files.Tree) (nearest int, err error) {
+	least := (merge.Distance(e.seedSource, source) + 1) / 2
 	for _, c := range e.state.Candidates {
 		if c.Digest == "" || c.Status == evolution.Refused || c.Ungradable {
 			continue

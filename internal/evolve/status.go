@@ -11,10 +11,10 @@ import (
 
 // A status is the part of [Progress] that the state does not hold.
 type status struct {
-	mu       sync.Mutex
-	phase    Phase
-	doing    string
-	expected int // the trials that are counted in the state, and have yet to finish
+	mu         sync.Mutex
+	phase      Phase
+	doing      string
+	unfinished map[string]int // for each run, the trials that the state counts, and that have yet to finish
 
 	watching sync.Mutex // keeps the calls of Watch apart, and in order
 }
@@ -26,8 +26,15 @@ func (s *status) change(apply func()) {
 }
 
 func (s *status) setPhase(phase Phase) { s.change(func() { s.phase = phase }) }
-func (s *status) expect(trials int)    { s.change(func() { s.expected = trials }) }
-func (s *status) countTrial()          { s.change(func() { s.expected = max(s.expected-1, 0) }) }
+
+func (s *status) setUnfinished(run string, trials int) {
+	s.change(func() {
+		if s.unfinished == nil {
+			s.unfinished = map[string]int{}
+		}
+		s.unfinished[run] = max(trials, 0)
+	})
+}
 
 func (s *status) setDoing(format string, args ...any) {
 	s.change(func() { s.doing = fmt.Sprintf(format, args...) })
@@ -41,7 +48,12 @@ func (e *Evolution) report() {
 	e.status.watching.Lock()
 	defer e.status.watching.Unlock()
 	p := Progress{State: e.snapshot(), Iterations: e.Iterations, MaxTrials: e.MaxTrials, Spent: e.spent(), MaxCost: e.MaxCost, MaxTime: e.MaxTime}
-	e.status.change(func() { p.Phase, p.Doing, p.TrialsToCome = e.status.phase, e.status.doing, e.status.expected })
+	e.status.change(func() {
+		p.Phase, p.Doing = e.status.phase, e.status.doing
+		for _, trials := range e.status.unfinished {
+			p.TrialsToCome += trials
+		}
+	})
 	p.Trials = max(p.State.TrialsUsed()-p.TrialsToCome, 0)
 	p.Elapsed = time.Duration(p.State.ElapsedMS) * time.Millisecond
 	for _, c := range p.State.Candidates {

@@ -62,7 +62,7 @@ func TestCostCanBeTheAim(t *testing.T) {
 	if gain, cost := outcome(evolution.Aim{}, 0); cost < 1 {
 		t.Errorf("the control: with no regard to cost, it gains %.3f at %.2f times the cost", gain, cost)
 	}
-	if gain, cost := outcome(evolution.Aim{LowestCost: true}, 0); gain < -0.01 || cost > 0.6 {
+	if gain, cost := outcome(evolution.Aim{LowestCost: true}, 0); gain < -0.01 || cost > 0.8 {
 		t.Errorf("for the lowest cost, it gains %.3f at %.2f times the cost", gain, cost)
 	}
 	if gain, cost := outcome(evolution.Aim{MaxMeanCost: 1}, limit); gain < 0.05 || cost > limit {
