@@ -98,6 +98,9 @@ func (m *merger) replace(start, end int, added []block) bool {
 			m.becomes[j] = nil
 		}
 	}
+	if m.declarations && !slices.ContainsFunc(m.before[start:end], func(b block) bool { return !pythonImport.MatchString(b.text()) }) {
+		return m.insert(start, added) // Two rewritings of an import can stand side by side.
+	}
 	if slices.Contains(partners, none) {
 		return m.replaceAgain(start, end, added)
 	}

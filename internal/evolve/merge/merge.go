@@ -18,9 +18,9 @@ const maxBytes = 1 << 20
 // Apply returns the tree to with the change from before to after, or false if they conflict. Swapping before and after takes a
 // change out. The result may share file contents with the arguments, which are not modified.
 //
-// Insertions at one place are all kept, those of to first, and identical edits count once. Imports follow their use: one
-// that is still needed stays, or is brought along. Two edits conflict if they touch the same line or the same binary file,
-// or if together they would change what a top-level name means without failing the build.
+// Insertions at one place are all kept, those of to first, and identical edits count once. Imports and declared effects follow
+// their use: one that is still needed stays, or is brought along. Two edits conflict if they touch the same line or the same
+// binary file, or if together they would change what a top-level name means without failing the build.
 func Apply(to, before, after files.Tree) (files.Tree, bool) {
 	result := files.Tree{}
 	for name := range names(to, before, after) {
@@ -90,6 +90,7 @@ func mergeFile(name string, to, before, after []byte) ([]byte, bool) {
 	if !ok {
 		return nil, false
 	}
+	text = keepEffects(path.Ext(name), text, string(to), string(after))
 	if !bytes.HasSuffix(to, []byte("\n")) && !bytes.HasSuffix(after, []byte("\n")) {
 		text = strings.TrimSuffix(text, "\n")
 	}

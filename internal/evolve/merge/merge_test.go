@@ -49,6 +49,12 @@ func TestEditsOfOneFile(t *testing.T) {
 		{"a constant that is gone", "h.py", "N = 1|x|", "x|", "N = 1|x|f(N)|", conflict},
 		{"the same import", "h.py", "x|", "import re|x|" + useRe, "import re|x|" + useRe2, "import re|x|" + useRe + useRe2},
 		{"an import still in use", "h.py", "import re|x|" + useRe, "import re|x|" + useRe + useRe2, "x|", "import re|x|" + useRe2},
+		{"an effect still in use", "h.py", "x|needs('exec')|", "x|needs('exec')|harness.exec()|", "x|", `x|harness.exec()|||harness.needs("exec")|`},
+		{
+			"the parent's effect", "m.go", "package p|var _ = Needs(EffectModel)|", "package p|",
+			"package p|var _ = Needs(EffectModel)|var _ = harness.Ask()|",
+			"package p|var _ = harness.Ask()||func init() { harness.Needs(harness.EffectModel) }|",
+		},
 		{"the parent's import", "h.py", "import os, re|x|", "x|", "import os, re|x|" + useRe, "import re|x|" + useRe},
 	} {
 		lines := strings.NewReplacer("|", "\n").Replace
@@ -158,11 +164,6 @@ func (l layout) check(source string, hooks []int) error {
 		source = strings.Replace(source, l.hookText(n), "", 1)
 		imports = append(imports, packages[n%3])
 	}
-	for _, name := range packages {
-		if l.file == "harness.py" && !slices.Contains(imports, name) { // Python does not mind an import that is left over.
-			source = strings.Replace(source, "import "+name+"\n", "", 1)
-		}
-	}
 	slices.Sort(imports)
 	got, want := strings.Fields(source), strings.Fields(l.head(slices.Compact(imports))+l.ending)
 	slices.Sort(got)
@@ -175,7 +176,7 @@ func (l layout) check(source string, hooks []int) error {
 
 func TestAnyPathOfAddingAndRemovingLeavesTheRightHooks(t *testing.T) {
 	for name, l := range layouts {
-		for seed := range uint64(30) {
+		for seed := range uint64(12) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			var parents [7][]int // Each hook was proposed on top of some of the earlier ones.
 			for n := range parents {

@@ -54,7 +54,9 @@ func mergePython(to, before, after string) (string, bool) {
 		}
 	}
 	slices.Sort(lost)
-	return merged.withImports(slices.Compact(lost)), true
+	// An import that neither version used is there for its side effects, or for another file. The SDK stays too.
+	isUnused := func(name string) bool { return name != "harness" && !merged.uses[name] && (t.uses[name] || a.uses[name]) }
+	return merged.withImports(slices.Compact(lost), isUnused), true
 }
 
 type definitionKind int
@@ -135,9 +137,13 @@ func (f *pythonFile) addImports(start, list string) {
 	}
 }
 
-// withImports returns the file's text with more import statements.
-func (f *pythonFile) withImports(statements []string) string {
-	above, below := join(f.blocks[:f.importsAt]), join(f.blocks[f.importsAt:])
+// withImports returns the file's text with more import statements, and without those that import just one unused name.
+func (f *pythonFile) withImports(statements []string, isUnused func(name string) bool) string {
+	unused := map[string]bool{}
+	for name, d := range f.definitions {
+		unused[d.meaning+"\n"] = d.kind == imported && isUnused(name)
+	}
+	rest := slices.DeleteFunc(slices.Clone(f.blocks[f.importsAt:]), func(b block) bool { return unused[b.text()] })
 	blanks := f.blocks[f.importsAt][0].blanks
-	return above + blanks + strings.Join(statements, "") + strings.TrimPrefix(below, blanks)
+	return join(f.blocks[:f.importsAt]) + blanks + strings.Join(statements, "") + strings.TrimPrefix(join(rest), rest[0][0].blanks)
 }
