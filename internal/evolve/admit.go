@@ -16,6 +16,7 @@ import (
 	"github.com/cavesson-dev/cavesson/host"
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
+	"github.com/cavesson-dev/cavesson/internal/evolve/merge"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 	"github.com/cavesson-dev/cavesson/internal/harness/harnesscheck"
 	"github.com/cavesson-dev/cavesson/internal/harness/language"
@@ -42,7 +43,7 @@ func (e *Evolution) admit(ctx context.Context, c *evolution.Candidate, source fi
 	var duplicateOf int
 	err = e.update(func(s *evolution.State) {
 		duplicateOf = slices.IndexFunc(s.Candidates, func(other *evolution.Candidate) bool {
-			return other.Digest == digest || other.Digest != "" && e.hasSource(other, source)
+			return other.Digest == digest || other.Digest != "" && e.hasProgram(other, source)
 		})
 		if duplicateOf < 0 {
 			c.Status, c.Digest = evolution.Racing, digest
@@ -73,6 +74,12 @@ func (e *Evolution) flagsOf(source files.Tree) []string {
 func (e *Evolution) hasSource(c *evolution.Candidate, source files.Tree) bool {
 	stored, err := build.Source(e.sourceDir(c.Number))
 	return err == nil && maps.EqualFunc(stored, source, bytes.Equal)
+}
+
+// hasProgram is hasSource but for Python's comments and blank lines, which are part of a module and change nothing that it does.
+func (e *Evolution) hasProgram(c *evolution.Candidate, source files.Tree) bool {
+	stored, err := build.Source(e.sourceDir(c.Number))
+	return err == nil && merge.SameProgram(stored, source)
 }
 
 // buildAndCheck builds a harness, and fires its hooks on sample events. If the source is to blame, the error is a [*host.Fault].
