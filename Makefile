@@ -19,6 +19,9 @@ WITH_TOOLS = PATH="$(TOOL_PATH)$$PATH" CAVESSON_PYTHON_WHEEL="$(PYTHON_WHEEL)"
 # Many slow tests wait for a timeout or a process, so more of them run at once than a small machine has cores.
 OVERLAP ?= -p 3 -parallel 4
 
+# Go starts packages in the order given. Started last, these would leave a core idle at the end.
+SLOWEST := ./internal/run ./cmd/cavesson
+
 # Compares the examples with the bare agent. It replaces only a run that lies in the default folder.
 demo: build
 	if [ -f demo-run/run.json ] && [ "$(DEMO_OUT)" = demo-run ]; then rm -rf demo-run; fi
@@ -34,7 +37,7 @@ demo-evolve: build
 
 # Needs only Go, on Linux.
 test:
-	CGO_ENABLED=0 go test ./...
+	CGO_ENABLED=0 go test $(SLOWEST) ./...
 
 # Installs what test-all needs.
 tools: $(TOOL_DEPS)
@@ -42,18 +45,21 @@ tools: $(TOOL_DEPS)
 # Adds Rust, Python, wasmtime, bubblewrap, the real agents, Harbor, a Debian image and the slow tests.
 # docs/architecture.md says what it needs. wasmtime is slow to link, so only the tests that it can affect are built with it.
 test-all: $(TOOL_DEPS) test-rust test-python test-python-examples
-	$(WITH_TOOLS) CGO_ENABLED=0 go test $(OVERLAP) -timeout 30m -tags tools $$(go list -tags tools ./... | grep -v /cavesson/host)
+	$(WITH_TOOLS) CGO_ENABLED=0 go test $(OVERLAP) -timeout 30m -tags tools $(SLOWEST) $$(go list -tags tools ./... | grep -v /cavesson/host)
 	$(WITH_TOOLS) CGO_ENABLED=1 go test -tags "tools wasmtime" ./host/...
 	CGO_ENABLED=1 go test -tags wasmtime -run 'WithoutOurLibraries|AnywhereInTheImage' ./internal/run
 	go -C bench test -run '^$$' -bench . -benchtime 1x
 
 # The packages that share memory between goroutines. The slowest come first, so that the others run beside them.
-RACE_PACKAGES := ./internal/run ./internal/run/cluster ./internal/evolve/... ./internal/run/replay ./internal/run/runfolder ./host \
+RACE_PACKAGES := ./internal/run ./internal/run/cluster ./internal/evolve ./internal/run/replay ./internal/run/runfolder ./host \
+	./internal/evolve/eval ./internal/evolve/records \
 	./internal/base/... ./internal/model/... ./internal/sandbox/... ./internal/agent/builtin ./internal/task/image ./internal/trial/... ./internal/report
 
-# These files' tests are about what a fence or a grading decides, whose own packages are above. Each trial takes a second under the detector.
+# These files' tests are about what a fence or a grading decides, whose own packages are above, or about what a run's settings
+# and records say. Each trial takes a second under the detector.
 RACE_SKIPPED := $(addprefix internal/run/,$(addsuffix _test.go,changes cheats confine doubts image named_reward screen services_cheats \
-	services_controls services_guess tampering users))
+	services_controls services_guess tampering users blame files isolation machine masking network oldprice outguard receipt redraw \
+	sandbox shell storekey taskcheck))
 
 test-race:
 	CGO_ENABLED=1 go test $(OVERLAP) -race -timeout 20m \
