@@ -26,3 +26,4 @@ bench-evolve: $(LOOPS)/.installed
 	@test -d "$(DATA)" || { echo "name the folder that holds terminal-bench-1.csv: make bench-evolve DATA=FOLDER" >&2; exit 2; }
 	CAVESSON_DATA="$$(cd "$(DATA)" && pwd)" CGO_ENABLED=0 \
 		go test -timeout 2h -tags "tools data" -run '^$$' -bench Share -benchtime 1x ./internal/evolve/landscape
+	$(WITH_TOOLS) CGO_ENABLED=0 go test -timeout 2h -tags tools -run '^$$' -bench Landscapes -benchtime 1x ./cmd/cavesson

@@ -18,6 +18,7 @@ PYTHON_WHEEL := $(abspath $(TOOLS))/python-wheel-$(PYTHON_PIN)/python.whl
 TOOL_DEPS += $(PYTEST)/.installed $(PYTHON_WHEEL)
 DATA_DEPS += $(PYTHON_WHEEL)
 BENCH_DEPS += $(PYTHON_WHEEL)
+bench-evolve: $(PYTHON_WHEEL)
 export CAVESSON_TEST_PYTHON := $(PYTEST)/bin/python
 
 # install-python makes an environment in the target's folder. Its arguments are the packages from conda-forge, and those from PyPI.

@@ -46,12 +46,13 @@ func measure(b *testing.B, s search, rates []float64, budget float64) {
 			}
 			share, standardError := one.share()
 			row += fmt.Sprintf("  %s %.0f±%.0f", kind.Name, 100*share, 100*standardError)
-			all.gains, all.offered, all.spent = append(all.gains, one.gains...), append(all.offered, one.offered...), append(all.spent, one.spent...)
+			all.include(one)
 		}
 		b.Log(row)
 		share, standardError := all.share()
 		b.ReportMetric(100*share, "%share")
 		b.ReportMetric(100*standardError, "%error")
+		b.ReportMetric(100*all.testGain/all.testOffered, "%share-on-test")
 		b.ReportMetric(100*mean(all.offered), "points-offered")
 		b.ReportMetric(mean(all.spent), "trials-spent")
 	}
