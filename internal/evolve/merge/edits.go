@@ -22,11 +22,19 @@ type merger struct {
 	isOld    []bool    // for each block of to, whether before has it too
 	becomes  []block   // for each block of to, its new version, or nil once it is removed
 	inserted [][]block // for each block of to, and for the end, what is inserted above it
+
+	declared map[string]bool // the declarations that to has added
 }
 
 func (m *merger) apply(after []block) ([]block, bool) {
 	m.partners = match(m.before, m.to, true)
 	m.isOld = takenBy(m.partners, len(m.to))
+	m.declared = map[string]bool{}
+	for j, b := range m.to {
+		if m.declarations && !m.isOld[j] {
+			m.declared[b.text()] = true
+		}
+	}
 	m.becomes, m.inserted = slices.Clone(m.to), make([][]block, len(m.to)+1)
 	start, afterStart := 0, 0
 	for i, j := range match(m.before, after, false) {
@@ -170,16 +178,8 @@ func (m *merger) newBlocksAt(i int) (first, last int) {
 
 // add inserts blocks above to[j], except for declarations that to has added as well.
 func (m *merger) add(j int, added []block) {
-	present := map[string]bool{}
-	if m.declarations && len(added) > 0 {
-		for k, b := range m.to {
-			if !m.isOld[k] {
-				present[b.text()] = true
-			}
-		}
-	}
 	for _, b := range added {
-		if !present[b.text()] {
+		if !m.declared[b.text()] {
 			m.inserted[j] = append(m.inserted[j], b)
 		}
 	}

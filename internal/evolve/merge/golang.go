@@ -95,7 +95,8 @@ func mergeGoImports(to, before, after *goFile, used map[string]bool) string {
 		for _, spec := range f.imports {
 			name := importedName(spec)
 			isUnused := f.qualifiers[name] && !used[name] // An import that its own file never names is there for its side effects.
-			if slices.Contains(before.imports, spec) && !(slices.Contains(to.imports, spec) && slices.Contains(after.imports, spec)) {
+			isInBoth := slices.Contains(to.imports, spec) && slices.Contains(after.imports, spec)
+			if slices.Contains(before.imports, spec) && !isInBoth {
 				removed = append(removed, spec)
 			} else if !isUnused {
 				imports = append(imports, spec)

@@ -129,7 +129,8 @@ func similarPairs(a, b []block, partners []int, taken []bool) []pair {
 			inA[strings.TrimSpace(l.text)] = none
 		}
 		for j := range b {
-			if comparisons += len(b[j]); comparisons > maxComparisons {
+			comparisons += len(b[j])
+			if comparisons > maxComparisons {
 				return nil
 			}
 			if taken[j] {

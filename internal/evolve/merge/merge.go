@@ -12,8 +12,11 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 )
 
-// maxBytes is the size above which a file is treated as binary, which bounds the time that a merge takes.
-const maxBytes = 1 << 20
+// A file beyond either of these limits is treated as binary, which bounds the time that a merge takes.
+const (
+	maxBytes = 1 << 20
+	maxLines = 10_000
+)
 
 // Apply returns the tree to with the change from before to after, or false if they conflict. Swapping before and after takes a
 // change out. The result may share file contents with the arguments, which are not modified.
@@ -119,7 +122,9 @@ func usesCRLF(data []byte) bool {
 	return 2*bytes.Count(data, []byte("\r\n")) > bytes.Count(data, []byte("\n"))
 }
 
-func isText(data []byte) bool { return len(data) <= maxBytes && bytes.IndexByte(data, 0) < 0 }
+func isText(data []byte) bool {
+	return len(data) <= maxBytes && bytes.Count(data, []byte("\n")) <= maxLines && bytes.IndexByte(data, 0) < 0
+}
 
 func has(tree files.Tree, name string) bool {
 	_, ok := tree[name]

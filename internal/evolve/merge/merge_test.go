@@ -201,3 +201,23 @@ func TestAnyPathOfAddingAndRemovingLeavesTheRightHooks(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkApply merges two versions that each edit every fourth line of a file.
+func BenchmarkApply(b *testing.B) {
+	for _, lines := range []int{100, maxLines} {
+		var versions [3]string
+		for n := range lines {
+			for v := range versions {
+				edited := v > 0 && n%4 == v
+				versions[v] += fmt.Sprintf("f(%d, %v)\n", n, edited)
+			}
+		}
+		b.Run(fmt.Sprint(lines), func(b *testing.B) {
+			for b.Loop() {
+				if applyTo("harness.py", versions[1], versions[0], versions[2]) == conflict {
+					b.Fatal("edits of different lines conflict")
+				}
+			}
+		})
+	}
+}

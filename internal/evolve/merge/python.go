@@ -55,7 +55,9 @@ func mergePython(to, before, after string) (string, bool) {
 	}
 	slices.Sort(lost)
 	// An import that neither version used is there for its side effects, or for another file. The SDK stays too.
-	isUnused := func(name string) bool { return name != "harness" && !merged.uses[name] && (t.uses[name] || a.uses[name]) }
+	isUnused := func(name string) bool {
+		return name != "harness" && !merged.uses[name] && (t.uses[name] || a.uses[name])
+	}
 	return merged.withImports(slices.Compact(lost), isUnused), true
 }
 
