@@ -13,9 +13,10 @@ type Ending struct {
 	Candidates int        `json:"candidates"`
 }
 
-// HasMoreThan reports whether a search with e's limits and candidates has anything that one with those of was had not.
+// HasMoreThan reports whether a search with e's limits and candidates has anything that one with those of was had not. More
+// iterations are of no use to one that another budget has ended.
 func (e *Ending) HasMoreThan(was *Ending) bool {
-	return e.Iterations > was.Iterations || e.Candidates > was.Candidates ||
+	return was.By == "iterations" && e.Iterations > was.Iterations || e.Candidates > was.Candidates ||
 		isRaised(was.MaxTrials, e.MaxTrials) || isRaised(was.MaxCost, e.MaxCost) || isRaised(was.MaxTimeMS, e.MaxTimeMS)
 }
 

@@ -1,5 +1,7 @@
 package evolution
 
+import "strings"
+
 // migrate brings a state of format 1 up to date. Its runs stay as they are, and count as evidence.
 func (s *State) migrate() {
 	if s.Format >= 2 {
@@ -15,9 +17,24 @@ func (s *State) migrate() {
 		isOver = isOver && c.Status.Settled()
 	}
 	s.Candidates[0].Origin = Given
-	// Format 1 did not say whether the search had ended. It had if the test split was opened, or if no candidate was under way, unless
-	// a resume asks for more proposals than there are.
-	if isOver || s.CurrentOpening() != nil {
-		s.Ended = &Ending{By: "iterations", Iterations: len(s.Candidates) - 1, MaxTrials: s.MaxTrials, Candidates: len(s.Candidates)}
+	// Format 1 did not say whether the search had ended. One that ran out of money or time needs no record, since it still has none.
+	ending := &Ending{Iterations: len(s.Candidates) - 1, MaxTrials: s.MaxTrials, Candidates: len(s.Candidates)}
+	switch {
+	case isOver: // It goes on if a resume asks for more proposals than there are.
+		ending.By, s.Ended = "iterations", ending
+	case s.CurrentOpening() != nil && !s.hadRoomForARun():
+		ending.By, s.Ended = "trials", ending
 	}
+}
+
+// hadRoomForARun reports whether --max-trials was sure to allow another race or validation of format 1. Its search ended when one did
+// not fit, and the trials that were left over must not reopen it.
+func (s *State) hadRoomForARun() bool {
+	largest := 2 * s.Trials["c0-train"]
+	for name, trials := range s.Trials {
+		if strings.Contains(name, "-validation-") {
+			largest = max(largest, trials)
+		}
+	}
+	return s.MaxTrials == 0 || s.TrialsUsed()+largest <= s.MaxTrials
 }
