@@ -18,6 +18,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/cavesson-dev/cavesson/internal/evolve"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 	"github.com/cavesson-dev/cavesson/internal/trace"
@@ -35,42 +36,41 @@ func TestAnEvolutionPaysForNothingTwice(t *testing.T) {
 	t.Parallel()
 	flags := []string{"--iterations", fmt.Sprint(*nightProposals), "--in-flight", fmt.Sprint(*nightInFlight)}
 	calm, rough := newEvolver(t, flags...), newEvolver(t, flags...)
-	calm.provider.anySlot, rough.provider.anySlot = *nightInFlight > 1, *nightInFlight > 1
-	want := calm.finish()
-	if want.Incumbent == 0 || len(want.Openings) != 1 {
-		t.Fatalf("with no kill, it did not get to the final test: %s", want.Verdict)
-	}
-	if wasted := calm.wasted(); len(wasted) > 0 {
-		t.Fatalf("with no kill, the replies %v are in no finished episode", wasted)
+	isRepeatable := *nightInFlight == 1 // Otherwise the order in which proposals end is a matter of chance.
+	rough.provider.anySlot = !isRepeatable
+	var awaitCalm func() evolve.Summary
+	if isRepeatable {
+		awaitCalm = calm.startToFinish()
 	}
 
 	random := rand.New(rand.NewPCG(*nightSeed, 0))
-	for _, at := range moments(random, calm.provider, *nightKills/2) {
+	for _, at := range moments(random, *nightKills/2) {
 		rough.provider.outages[at] = 2
 	}
 	var inFlight []int // the replies that may have been on their way at a kill
-	for i, at := range moments(random, calm.provider, *nightKills) {
-		if i%2 == 0 || at == calm.provider.byProposer[0] {
-			rough.killAsking(at)
+	for i, at := range moments(random, *nightKills-1) {
+		if i%2 == 0 || at == firstProposal {
+			inFlight = append(inFlight, rough.killAsking(at)...)
 		} else {
 			inFlight = append(inFlight, rough.killAfter(at, time.Duration(random.ExpFloat64()*float64(100*time.Millisecond)))...)
 		}
-		if i%8 == 3 || at == calm.provider.byProposer[0] {
+		if i%8 == 3 || at == firstProposal {
 			rough.outlastOutage()
 		}
 	}
+	rough.killTesting()
 	got := rough.finish()
 
 	wasted := rough.wasted()
-	t.Logf("%d replies with no kill; %d with kills and %d failed requests, of which %d were lost in flight",
-		calm.provider.answered, rough.provider.answered, rough.provider.failed, len(wasted))
+	t.Logf("%d candidates, %d trials, %d failed requests and %d replies, of which %d were lost in flight",
+		len(got.Candidates), got.TrialsUsed(), rough.provider.failed, rough.provider.answered, len(wasted))
 	if again := slices.DeleteFunc(slices.Clone(wasted), func(n int) bool { return slices.Contains(inFlight, n) }); len(again) > 0 {
 		t.Errorf("the replies %v were paid for and thrown away; the proposer's are %v", again, rough.provider.byProposer)
 	}
 	if counted := int(*got.Spent / replyCost); counted > rough.provider.answered || counted < rough.provider.answered-len(inFlight) {
 		t.Errorf("the account has %d replies, and the provider gave %d", counted, rough.provider.answered)
 	}
-	proposed := slices.DeleteFunc(slices.Clone(got.Candidates), func(c *evolution.Candidate) bool { return c.Hypothesis == "" || c.Origin == evolution.Merged })
+	proposed := slices.DeleteFunc(slices.Clone(got.Candidates), func(c *evolution.Candidate) bool { return c.Origin != evolution.Proposed })
 	if len(proposed) != *nightProposals {
 		t.Errorf("it made %d proposals", len(proposed))
 	}
@@ -79,9 +79,10 @@ func TestAnEvolutionPaysForNothingTwice(t *testing.T) {
 			t.Errorf("%s is blamed: %s, %d discarded tries, %q", c.Label(), c.Outcome(), c.Discarded(), c.ValidationFault)
 		}
 	}
-	if *nightInFlight > 1 { // The order in which proposals end is then a matter of chance.
+	if !isRepeatable {
 		return
 	}
+	want := awaitCalm()
 	if diff := cmp.Diff(decisions(want.State), decisions(got.State)); diff != "" || got.Gain != want.Gain {
 		t.Errorf("the kills changed the result from %q to %q:\n%s", want.Verdict, got.Verdict, diff)
 	}
@@ -93,20 +94,15 @@ func TestAnEvolutionPaysForNothingTwice(t *testing.T) {
 // replyCost is what each of a [nightProvider]'s replies costs.
 const replyCost = budget.Dollar / 1000
 
-// moments draws n points of an evolution like the one that p has served, in order, each as the number of replies so far. A quarter
-// fall among the proposer's replies, which are few, and one follows its very first.
-func moments(random *rand.Rand, p *nightProvider, n int) []int {
-	at := []int{p.byProposer[0]}
-	last := p.answered - 1
-	if p.anySlot { // Another such evolution may be shorter.
-		last = last * 4 / 5
-	}
+// firstProposal is the number of the proposer's first reply, which follows the seed's three trials.
+const firstProposal = 3*3 + 1
+
+// moments draws n points of the search, in order, each as the number of replies so far. One is [firstProposal].
+func moments(random *rand.Rand, n int) []int {
+	const perProposal = 20 // It takes at least this many replies, with its trials.
+	at := []int{firstProposal}
 	for len(at) < n {
-		point := 1 + random.IntN(last)
-		if len(at)%4 == 0 {
-			point = p.byProposer[random.IntN(len(p.byProposer))]
-		}
-		if point <= last && !slices.Contains(at, point) {
+		if point := 1 + random.IntN(firstProposal+perProposal**nightProposals); !slices.Contains(at, point) {
 			at = append(at, point)
 		}
 	}

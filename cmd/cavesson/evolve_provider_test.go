@@ -55,9 +55,10 @@ type nightProvider struct {
 	outages map[int]int
 	down    bool
 	failed  int
-	// Once it has given upTo answers, unless that is 0, it leaves all requests waiting. holdsProposer does that to the proposer's.
-	upTo, waiting int
-	holdsProposer bool
+	// Once it has given upTo answers, unless that is 0, it leaves all requests waiting. holdsProposer does that to the proposer's,
+	// and holdsTest to the last of each trial of one test task.
+	upTo, waiting            int
+	holdsProposer, holdsTest bool
 	// byProposer has the numbers of the proposer's replies.
 	byProposer []int
 }
@@ -70,7 +71,8 @@ func (p *nightProvider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	isProposer := request.Model == "proposer"
-	number, status := p.admit(isProposer)
+	endsTest := strings.Contains(request.Body, "Do task 41") && strings.Contains(request.Body, "rm -f done")
+	number, status := p.admit(isProposer, endsTest)
 	switch status {
 	case http.StatusOK:
 	case 0:
@@ -93,11 +95,11 @@ func (p *nightProvider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // admit returns a request's status, which is 0 if it must wait for ever, and the number of its reply if it gets one.
-func (p *nightProvider) admit(isProposer bool) (number, status int) {
+func (p *nightProvider) admit(isProposer, endsTest bool) (number, status int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case p.upTo > 0 && p.answered >= p.upTo || isProposer && p.holdsProposer:
+	case p.upTo > 0 && p.answered >= p.upTo || isProposer && p.holdsProposer || endsTest && p.holdsTest:
 		p.waiting++
 		return 0, 0
 	case p.down || p.outages[p.answered] > 0:

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http/httptest"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -72,12 +74,21 @@ func (e *evolver) start(flags ...string) *exec.Cmd {
 }
 
 // finish runs the evolution to its end.
-func (e *evolver) finish(flags ...string) (s evolve.Summary) {
-	e.Helper()
-	output, err := e.command(flags...).Output()
-	e.must(err)
-	e.must(json.Unmarshal(output, &s))
-	return s
+func (e *evolver) finish(flags ...string) evolve.Summary { return e.startToFinish(flags...)() }
+
+// startToFinish starts the evolution, and returns a function that waits for its end.
+func (e *evolver) startToFinish(flags ...string) func() evolve.Summary {
+	var output bytes.Buffer
+	cmd := e.command(flags...)
+	cmd.Stdout = &output
+	e.must(cmd.Start())
+	wait := sync.OnceValue(cmd.Wait)
+	e.Cleanup(func() { _ = wait() }) // If the test has failed first, its context has ended the process.
+	return func() (s evolve.Summary) {
+		e.must(wait())
+		e.must(json.Unmarshal(output.Bytes(), &s))
+		return s
+	}
 }
 
 // await returns as soon as the moment has come.
@@ -97,31 +108,52 @@ func (e *evolver) kill(cmd *exec.Cmd) {
 	fmt.Fprintf(e.Output(), "-- killed after %d replies\n", e.provider.answers())
 }
 
-// killAsking starts the evolution, and kills it once it has had this many replies and every episode waits for another.
-func (e *evolver) killAsking(replies int, flags ...string) {
+// killAsking starts the evolution, and kills it once it has had this many replies and waits for another. It returns the numbers of the
+// replies that may have been on their way to its other episodes.
+func (e *evolver) killAsking(replies int, flags ...string) (inFlight []int) {
 	e.Helper()
 	e.provider.set(func(p *nightProvider) { p.upTo, p.waiting = replies, 0 })
+	defer e.provider.set(func(p *nightProvider) { p.upTo = 0 })
 	cmd := e.start(flags...)
 	e.await(cmd, e.provider.isAsked)
-	if *nightInFlight > 1 { // The other episodes may still be reading their replies.
-		time.Sleep(time.Second)
-	}
 	e.kill(cmd)
-	e.provider.set(func(p *nightProvider) { p.upTo = 0 })
+	return e.lastReplies(mostEpisodes() - 1)
 }
 
 // killAfter starts the evolution, and kills it a while after it has had this many replies, whatever it is doing. It returns the
-// numbers of the replies that may have been on their way: the last one, or the last for each proposal under way.
+// numbers of the replies that may have been on their way.
 func (e *evolver) killAfter(replies int, delay time.Duration) (inFlight []int) {
 	e.Helper()
 	cmd := e.start()
 	e.await(cmd, func() bool { return e.provider.answers() >= replies })
 	time.Sleep(delay)
 	e.kill(cmd)
-	for i := range *nightInFlight {
-		inFlight = append(inFlight, e.provider.answers()-i)
+	return e.lastReplies(mostEpisodes())
+}
+
+// killTesting starts the evolution, and kills it in the middle of a trial of the final test, which runs alone.
+func (e *evolver) killTesting() {
+	e.Helper()
+	e.provider.set(func(p *nightProvider) { p.holdsTest, p.waiting = true, 0 })
+	defer e.provider.set(func(p *nightProvider) { p.holdsTest = false })
+	cmd := e.start()
+	e.await(cmd, e.provider.isAsked)
+	e.kill(cmd)
+}
+
+// mostEpisodes returns how many episodes may wait for a reply at once. With several proposals under way, as many trials run beside them.
+func mostEpisodes() int {
+	if *nightInFlight == 1 {
+		return 1
 	}
-	return inFlight
+	return 2 * *nightInFlight
+}
+
+func (e *evolver) lastReplies(n int) (numbers []int) {
+	for i := range n {
+		numbers = append(numbers, e.provider.answers()-i)
+	}
+	return numbers
 }
 
 // outlastOutage resumes the evolution while the provider is down, for longer than it waits.
