@@ -63,8 +63,8 @@ func (e *Evolution) proposerInstruction(c *evolution.Candidate) string {
 		"Agent": strings.TrimSpace(agent.Name + " " + agent.Version), "Hooks": listOf(agent.Hooks()), "Model": e.Models[0].Ref,
 		"Aliases": listOf(aliases), "Grants": listOf(e.Grant), "Aim": e.Aim, "Learn": e.Learn, "Released": e.ReleaseOracleOutput,
 		"Budget": limitsText(e.Budget.Limits(nil)), "OwnTime": e.Budget.Timeout == 0, "OwnBudget": limitsText(e.Proposer.Limits),
-		"CanTry": e.Proposer.MaxTrials > 0,
-		"SDK":    "/reference/" + strings.Join(lang.Reference, " and /reference/"), "Legend": transcript.TextLegend, "Guidance": e.Proposer.Guidance,
+		"CanTry": e.Proposer.MaxTrials > 0, "HasChanges": c.Number > 1,
+		"SDK": "/reference/" + strings.Join(lang.Reference, " and /reference/"), "Legend": transcript.TextLegend, "Guidance": e.Proposer.Guidance,
 	}
 	if c.Origin == evolution.Merged {
 		change, err := records.ChangeDiff(e.Out, state.Candidates[c.Merges])

@@ -27,7 +27,7 @@ type played struct {
 	trial eval.Trial
 }
 
-// A pair is two trials of one task with different rewards.
+// A pair is two trials with different rewards, of one task if there are such.
 type pair struct {
 	worse, better played
 	distance      int // Lower is more telling.
@@ -55,6 +55,7 @@ func (s *Store) contrasts(byTask map[string][]played, parent *evolution.Candidat
 		}
 	}
 	slices.SortStableFunc(pairs, func(a, b pair) int { return a.distance - b.distance })
+	pairs = s.pairsAcrossTasks(pairs, byTask, parent)
 	tree := files.Tree{}
 	for _, p := range pairs[:min(len(pairs), maxContrasts)] {
 		tree[contrastFile(p.worse.trial.Task)] = []byte(s.contrastText(p))
@@ -68,13 +69,13 @@ func choosePair(all []played, parent *evolution.Candidate) (p pair, ok bool) {
 	if len(all) == 0 {
 		return p, false
 	}
-	top := *slices.MaxFunc(all, func(a, b played) int { return cmp.Compare(*a.trial.Score, *b.trial.Score) }).trial.Score
+	top := *slices.MaxFunc(all, byScore).trial.Score
 	worse := slices.DeleteFunc(slices.Clone(all), func(x played) bool { return *x.trial.Score == top })
 	if len(worse) == 0 {
 		return p, false
 	}
 	p.worse = slices.MinFunc(worse, func(a, b played) int {
-		return cmp.Or(distance(a.Candidate, parent)-distance(b.Candidate, parent), cmp.Compare(*a.trial.Score, *b.trial.Score))
+		return cmp.Or(distance(a.Candidate, parent)-distance(b.Candidate, parent), byScore(a, b))
 	})
 	// Trials of one repetition share their episode until a harness acts, so that where they part is no accident.
 	unlike := func(x played) int {
@@ -111,17 +112,24 @@ func (s *Store) contrastText(p pair) string {
 		fmt.Fprintf(&b, "[%s: %s, %s]\n[all of it: /%s]\n", names[i], side.Label(), summary(side.trial), transcriptFile(side.Candidate, side.trial, steps[i][step]))
 		read = append(read, readTranscript(steps[i][step]))
 	}
-	if p.worse.Number == p.better.Number {
-		b.WriteString("[the harness is the same, so they differ by chance]\n")
-	} else {
+	isOneTask := p.worse.trial.Task == p.better.trial.Task
+	if p.worse.Number != p.better.Number {
 		fmt.Fprintf(&b, "[changes that only the worse has: %s; only the better: %s]\n",
 			Labels(onlyIn(p.worse.Candidate, p.better.Candidate)), Labels(onlyIn(p.better.Candidate, p.worse.Candidate)))
+	} else if isOneTask {
+		b.WriteString("[the harness is the same, so they differ by chance]\n")
 	}
-	shared := sharedReplies(read[0], read[1])
-	fmt.Fprintf(&b, "[they part at reply %d of the model; before that it made the same calls in both]\n", shared+1)
+	from := "its start"
+	if isOneTask {
+		shared := sharedReplies(read[0], read[1])
+		fmt.Fprintf(&b, "[they part at reply %d of the model; before that it made the same calls in both]\n", shared+1)
+		from, read[0], read[1] = "just before they part", fromReply(read[0], shared), fromReply(read[1], shared)
+	} else {
+		fmt.Fprintf(&b, "[no trial of this task did better, so the better is of %q, whose instruction and commands are most alike]\n", p.better.trial.Task)
+	}
 	for i, side := range sides {
-		fmt.Fprintf(&b, "\n[===== %s, from just before they part]\n", names[i])
-		b.WriteString(fromReply(read[i], shared).Text(maxContrastTextBytes, maxContrastSideBytes))
+		fmt.Fprintf(&b, "\n[===== %s, from %s]\n", names[i], from)
+		b.WriteString(read[i].Text(maxContrastTextBytes, maxContrastSideBytes))
 		b.WriteString(firstLines(s.task(side.trial.Task).changesText(steps[i][step].Dir), maxContrastDiffBytes))
 	}
 	return b.String()

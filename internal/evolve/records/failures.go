@@ -1,7 +1,6 @@
 package records
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,7 +17,10 @@ const maxFailures = 60
 func (s *Store) failures(byTask map[string][]played, parent *evolution.Candidate, contrasts files.Tree) string {
 	var firsts, others []string
 	for _, task := range s.Tasks {
-		for i, p := range failuresOfNearest(byTask[task.Name], parent) {
+		for i, p := range trialsOfNearest(byTask[task.Name], parent) {
+			if *p.trial.Score >= 1 {
+				break
+			}
 			lines := fmt.Sprintf("\n%s: %s, %s\n", folderOf(task.Name), p.Label(), summary(p.trial))
 			for _, part := range parts(p.trial) {
 				lines += fmt.Sprintf("  /%s\n", transcriptFile(p.Candidate, p.trial, part))
@@ -39,13 +41,13 @@ func (s *Store) failures(byTask map[string][]played, parent *evolution.Candidate
 		"Tasks with one: %d of %d. Trials: %d, of which %d are listed.\n%s", parent.Label(), len(firsts), len(s.Tasks), len(all), len(shown), strings.Join(shown, ""))
 }
 
-// failuresOfNearest picks, from one task's trials, those that fell short of the candidate most like the parent. The worst is first.
-func failuresOfNearest(all []played, parent *evolution.Candidate) []played {
+// trialsOfNearest picks, from one task's trials, those of the candidate most like the parent. The worst is first.
+func trialsOfNearest(all []played, parent *evolution.Candidate) []played {
 	if len(all) == 0 {
 		return nil
 	}
 	nearest := slices.MinFunc(all, func(a, b played) int { return distance(a.Candidate, parent) - distance(b.Candidate, parent) })
-	poor := slices.DeleteFunc(slices.Clone(all), func(p played) bool { return p.Number != nearest.Number || *p.trial.Score >= 1 })
-	slices.SortStableFunc(poor, func(a, b played) int { return cmp.Compare(*a.trial.Score, *b.trial.Score) })
-	return poor
+	own := slices.DeleteFunc(slices.Clone(all), func(p played) bool { return p.Number != nearest.Number })
+	slices.SortStableFunc(own, byScore)
+	return own
 }

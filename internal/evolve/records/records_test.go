@@ -177,6 +177,22 @@ func TestAReaderFindsEachCandidateWhole(t *testing.T) {
 	reader.Wait()
 }
 
+func TestAFailureWithNoBetterTrialIsSetBesideTheMostAlikePass(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.play(0, "a", 1, 1, "cargo build")
+	r.play(0, "b", 1, 0, "git rebase main")
+	r.play(0, "c", 1, 1, "git rebase main", "git status")
+	s := r.store()
+	s.Tasks = append(s.Tasks, &Task{Name: "c", instructions: []string{"Do c."}})
+	must(0, s.Update(r.state))
+	got := s.Overview(r.state, r.state.Candidates[0])
+	expect(t, string(got["contrasts/b.txt"]), `the better is of "c"`, "/records/episodes/c0/c/rep-1-reward-1.txt", "| git status\n")
+	if got["contrasts/a.txt"] != nil || got["contrasts/c.txt"] != nil {
+		t.Error("a task that passed has a contrast")
+	}
+}
+
 func TestTheOverview(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
