@@ -48,7 +48,8 @@ func (t *tally) share() (share, standardError float64) {
 	share = mean(t.gains) / mean(t.offered)
 	var squares float64
 	for i, gain := range t.gains {
-		squares += math.Pow(gain-share*t.offered[i], 2)
+		residual := gain - share*t.offered[i]
+		squares += residual * residual
 	}
 	n := float64(len(t.gains))
 	return share, math.Sqrt(squares/(n*(n-1))) / mean(t.offered)

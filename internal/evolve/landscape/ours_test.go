@@ -28,7 +28,7 @@ func newSimulation(p *landscape.Player, budget float64) *simulation {
 	}
 	for _, split := range []task.Split{task.Train, task.Validation} {
 		for _, t := range p.In(split) {
-			s.Inputs.Tasks[split] = append(s.Inputs.Tasks[split], strconv.Itoa(t))
+			s.Tasks[split] = append(s.Tasks[split], strconv.Itoa(t))
 		}
 	}
 	return s
@@ -38,7 +38,7 @@ func newSimulation(p *landscape.Player, budget float64) *simulation {
 func ours(p *landscape.Player, budget float64) (winner []int) { return newSimulation(p, budget).run() }
 
 func (s *simulation) run() (winner []int) {
-	for _, name := range s.Inputs.Tasks[task.Train] {
+	for _, name := range s.Tasks[task.Train] {
 		s.play(0, task.Train, evolution.Slot{Task: name, Rep: 1})
 	}
 	for {
