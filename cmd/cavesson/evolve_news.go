@@ -42,6 +42,12 @@ func newsOfChange(was, c *evolution.Candidate) (lines []string) {
 		return lines
 	}
 	line := c.Label() + ": " + c.Outcome()
+	if c.Status == evolution.NotPromoted && !c.Ungradable { // That is no verdict yet, since none leads before its validation trials.
+		line = c.Label() + ": its first trials are in"
+		if len(c.Flags) > 0 {
+			line += "; flagged " + strings.Join(c.Flags, ", ")
+		}
+	}
 	if c.Worth != nil {
 		line += fmt.Sprintf("; so far %v", c.Worth)
 	}

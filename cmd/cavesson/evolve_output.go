@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +68,7 @@ func printEvolution(s *evolve.Summary) {
 			printSafely("%s", describeValidationFault(c))
 		}
 	}
-	printSafely("The search stopped at its limit on %s.", s.StoppedBy)
+	printSafely("%s", cmp.Or(s.Advice, "The search stopped at its limit on "+s.StoppedBy+"."))
 	printSafely("%s", s.Verdict)
 	if s.Scripted {
 		fmt.Println(runfolder.ScriptedNotice)

@@ -49,11 +49,12 @@ func (p *evolveProgress) updateAt(now time.Time, next evolve.Progress) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	isNewPhase := next.Phase != p.latest.Phase
-	p.latest = next
-	if isNewPhase && next.Phase == evolve.Testing { // The test shares no episode and waits for no proposer, so its pace is its own.
+	// The seed's run and the test share no episode and wait for no proposer, so their pace is not the search's.
+	if isNewPhase && (p.latest.Phase == evolve.Seeding || next.Phase == evolve.Testing) {
 		p.pace = pace{}
 	}
-	p.pace.add(now, next.Trials)
+	p.latest = next
+	p.pace.add(now, next)
 	if p.stopped {
 		return
 	}
@@ -141,10 +142,12 @@ func budgetsUsed(p evolve.Progress) string {
 	return used
 }
 
-// likelyEnd returns a clause such as ", likely to end in 3h10m, at Sun 04:30". It is empty until the pace is known.
+// likelyEnd returns a clause such as ", likely to end in 3h10m, at Sun 04:30". It is empty until the pace is known,
+// which takes a finished proposal if more are to come.
 func (p *evolveProgress) likelyEnd(now time.Time) string {
 	each, known := p.pace.perTrial()
-	if !known {
+	awaitsProposer := p.latest.Phase == evolve.Seeding || p.latest.Phase == evolve.Searching && !p.pace.hasProposal()
+	if !known || awaitsProposer {
 		return ""
 	}
 	left := each * time.Duration(p.latest.TrialsToCome)
@@ -169,20 +172,23 @@ func roughly(d time.Duration) string {
 // A pace measures how long this process takes for a trial, with the proposer's time spread over the trials.
 type pace struct {
 	firstAt, lastAt time.Time
-	first, last     int
+	first, last     evolve.Progress
 }
 
-func (p *pace) add(now time.Time, trials int) {
+func (p *pace) add(now time.Time, progress evolve.Progress) {
 	if p.firstAt.IsZero() {
-		p.firstAt, p.first = now, trials
+		p.firstAt, p.first = now, progress
 	}
-	p.lastAt, p.last = now, trials
+	p.lastAt, p.last = now, progress
 }
+
+func (p *pace) hasProposal() bool { return p.last.Proposals > p.first.Proposals }
 
 func (p *pace) perTrial() (each time.Duration, known bool) {
 	const enough = 8 // The first few trials end together, or were stored already.
-	if p.last-p.first < enough {
+	trials := p.last.Trials - p.first.Trials
+	if trials < enough {
 		return 0, false
 	}
-	return p.lastAt.Sub(p.firstAt) / time.Duration(p.last-p.first), true
+	return p.lastAt.Sub(p.firstAt) / time.Duration(trials), true
 }

@@ -46,7 +46,7 @@ func logOfANight(t *testing.T, resumed *evolve.Resumed) (*evolveProgress, string
 	p.start(&evolve.Outlook{Plan: new(planning.Plan), Resumed: resumed})
 	for trials := range 2000 {
 		p.updateAt(start.Add(time.Duration(trials)*15*time.Second), evolve.Progress{
-			Phase: evolve.Searching, Doing: "c7 plays\x1b", State: midSearch(), Proposals: 4, Iterations: 10,
+			Phase: evolve.Searching, Doing: "c7 plays\x1b", State: midSearch(), Proposals: min(trials/100*4, 4), Iterations: 10,
 			Trials: trials, MaxTrials: 2000, TrialsToCome: 2000 - trials, Spent: new(budget.Dollar), MaxCost: 50 * budget.Dollar,
 		})
 	}
@@ -64,6 +64,7 @@ func TestALogTellsEachPieceOfNewsOnce(t *testing.T) {
 	_, resumedLog := logOfANight(t, &evolve.Resumed{State: midSearch()})
 	for _, news := range []string{
 		`c1, from c0: Check first. \x1b[2J [secret]`, "c3: lost; so far reward -20.0 ± 5.9 points", "c4: refused (syntax error)",
+		"c2: its first trials are in; so far reward +0.0",
 		`c2 failed on a validation task, which the proposer is not told: it\apanicked`, "c6 leads, with c1: reward +8.0 ± 5.9 points",
 	} {
 		if strings.Count(log, news) != 1 || strings.Contains(resumedLog, news) {
@@ -73,6 +74,9 @@ func TestALogTellsEachPieceOfNewsOnce(t *testing.T) {
 	const report = "[23:00] Searching: 4/10 proposals, 240/2000 trials, $1.00/$50.00, likely to end in 7h20m, at Tue 06:20.\n"
 	if !strings.Contains(log, report) || strings.Count(log, "\n") > 200 {
 		t.Errorf("the log has %d lines:\n%.2000s", strings.Count(log, "\n"), log)
+	}
+	if !strings.Contains(log, "[22:15] Searching: 0/10 proposals, 60/2000 trials, $1.00/$50.00.\n") {
+		t.Errorf("it should name no end before a proposal has been timed:\n%.2000s", log)
 	}
 	if strings.ContainsAny(log, "\x1b\x07") || strings.Contains(log, "sk-") || strings.Contains(log, "c5") {
 		t.Errorf("the log holds an escape, a part of the key, or the probe:\n%.2000s", log)

@@ -105,23 +105,38 @@ func (e *Evolution) spent() *budget.USD {
 	return nil
 }
 
-// searchCostLimit returns what the search may spend: --max-cost, less 1.5 times the likely cost of the final test.
+// searchCostLimit returns what the search may spend: --max-cost, less what is set aside for the final test.
 func (e *Evolution) searchCostLimit() budget.USD {
 	if e.MaxCost == 0 {
 		return 0
 	}
+	return max(e.MaxCost-e.testReserve(), 1) // At least 1, since zero would mean no limit.
+}
+
+// testReserve returns 1.5 times the likely cost of the final test.
+func (e *Evolution) testReserve() budget.USD {
+	pair := 2.0
+	e.mu.Lock()
+	if leader := e.state.Candidates[e.state.Incumbent].Standing; leader != nil {
+		pair += max(leader.Cost.Mean, 0)
+	}
+	e.mu.Unlock()
+	return budget.USD(1.5 * pair * float64(e.seedTrialCost()) * float64(e.trialsNeeded(task.Test, 1)))
+}
+
+// seedTrialCost returns the mean cost of the seed's training trials. It is zero if there are none yet, or if a price is unknown.
+func (e *Evolution) seedTrialCost() budget.USD {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	var reserve float64
-	if seed := e.state.Candidates[0].Training; seed != nil {
-		cost, _ := seed.Usage.Cost() // The cost is known, since --max-cost is refused without prices.
-		pair := 2.0
-		if leader := e.state.Candidates[e.state.Incumbent].Standing; leader != nil {
-			pair += max(leader.Cost.Mean, 0)
-		}
-		reserve = 1.5 * pair * float64(cost) / float64(seed.Trials) * float64(e.trialsNeeded(task.Test, 1))
+	seed := e.state.Candidates[0].Training
+	if seed == nil || seed.Trials == 0 {
+		return 0
 	}
-	return budget.USD(max(float64(e.MaxCost)-reserve, 1)) // At least 1, since zero would mean no limit.
+	cost, known := seed.Usage.Cost()
+	if !known {
+		return 0
+	}
+	return cost / budget.USD(seed.Trials)
 }
 
 // searchClock returns a time that stands still while the process is suspended or waits out an outage.

@@ -162,9 +162,9 @@ func (e *Evolution) preflight(ctx context.Context) (_ *evolution.State, err erro
 		return nil, err
 	}
 	identity := map[string]string{"the seed": e.seedSource.Digest(), "--seed": fmt.Sprint(e.Seed), "--reps": fmt.Sprint(e.Reps)}
-	seen := map[string]task.Split{}
+	seen, note := map[string]task.Split{}, onceEach(e.Note)
 	for _, split := range []task.Split{task.Train, task.Validation, task.Test} {
-		if identity["the "+string(split)+" split"], err = e.checkSplit(ctx, split, seen); err != nil {
+		if identity["the "+string(split)+" split"], err = e.checkSplit(ctx, split, seen, note); err != nil {
 			return nil, fmt.Errorf("the %s split: %w", split, err)
 		}
 	}
@@ -220,9 +220,9 @@ func (e *Evolution) checkProposerMaySee(path string) error {
 
 // checkSplit makes a run's preflight checks on one split, records in e what they found, and returns a digest of the
 // split's tasks. It refuses a duplicate of a task in another split, which it detects by adding each task to seen.
-func (e *Evolution) checkSplit(ctx context.Context, split task.Split, seen map[string]task.Split) (string, error) {
+func (e *Evolution) checkSplit(ctx context.Context, split task.Split, seen map[string]task.Split, note func(string)) (string, error) {
 	o := e.runOptions(split, "preflight")
-	o.Harnesses, o.Note = []string{runfolder.Bare}, e.Note
+	o.Harnesses, o.Note = []string{runfolder.Bare}, note
 	if split == task.Train { // The starting harness needs checking only once, not for each split.
 		o.Harnesses = e.Harnesses[:1]
 	}
@@ -319,6 +319,16 @@ func (e *Evolution) sourceDir(number int) string { return evolution.SourceDir(e.
 
 func (e *Evolution) moduleFile(number int) string {
 	return e.path("candidates", evolution.Label(number), evolution.Label(number)+".wasm")
+}
+
+// onceEach returns a function that passes each text to note only the first time, since the checks of the three splits have much in common.
+func onceEach(note func(string)) func(string) {
+	var told sync.Map
+	return func(text string) {
+		if _, wasTold := told.LoadOrStore(text, true); !wasTold && note != nil {
+			note(text)
+		}
+	}
 }
 
 func (e *Evolution) note(format string, args ...any) {

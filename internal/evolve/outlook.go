@@ -72,11 +72,7 @@ func (e *Evolution) Outlook() (*Outlook, error) {
 	setup := planning.Setup{
 		Tasks: planning.Counts{Train: e.taskCounts[task.Train], Validation: e.taskCounts[task.Validation], Test: e.taskCounts[task.Test]},
 		Reps:  e.Reps, TestReps: e.testReps(), Iterations: e.Iterations, LowestCost: e.Aim.LowestCost, NoHoldout: e.NoHoldout,
-		MaxTrials: e.MaxTrials, MaxCost: e.MaxCost, Begun: o.Resumed != nil, Tested: len(s.Openings) > 0,
-	}
-	if seed := s.Candidates[0].Training; seed != nil && seed.Trials > 0 {
-		cost, _ := seed.Usage.Cost() // Only --max-cost needs this, and that is refused without prices.
-		setup.TrialCost = cost / budget.USD(seed.Trials)
+		MaxTrials: e.MaxTrials, MaxCost: e.MaxCost, TrialCost: e.seedTrialCost(), Begun: o.Resumed != nil, Tested: len(s.Openings) > 0,
 	}
 	setup.Trials = e.likelyTrials(setup)
 	var err error

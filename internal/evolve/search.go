@@ -24,6 +24,8 @@ type Summary struct {
 	// StoppedBy names the budget that ended the proposals: iterations, trials, cost or time.
 	StoppedBy string      `json:"stopped_by"`
 	Spent     *budget.USD `json:"spent_usd"`
+	// Advice says why a budget left no room for any proposal, and what to pass. Otherwise it is empty.
+	Advice string `json:"advice,omitempty"`
 	// Archive holds the numbers of the candidates that can be drawn as parents.
 	Archive []int `json:"archive"`
 	*evolution.State
@@ -36,7 +38,7 @@ func (e *Evolution) Execute(ctx context.Context) (*Summary, error) {
 	if err == nil {
 		err = e.conclude(ctx)
 	}
-	s := &Summary{Out: e.Out, Spent: e.spent(), Archive: e.state.Archive(), State: e.state}
+	s := &Summary{Out: e.Out, Spent: e.spent(), Advice: e.whyNoProposal(), Archive: e.state.Archive(), State: e.state}
 	if e.state.Ended != nil {
 		s.StoppedBy = e.state.Ended.By
 	}

@@ -124,7 +124,7 @@ func (p *Plan) checkOracles(ctx context.Context) error {
 		}
 	}
 	if len(unknown) > 0 {
-		p.note("Checking the reference solutions of %d of the tasks, which is done once.", len(unknown))
+		p.note("Checking the tasks' reference solutions, which is done once for each task.")
 	}
 	if err := p.checkEach(ctx, unknown, checkDepth{tries: 1}, func(t *task.Task, f *oraclecheck.Finding) { findings[t] = f }); err != nil {
 		return err

@@ -8,12 +8,12 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
 )
 
-// fewestTrialsEach is the least for each proposal. It measures a change's worth with a standard error of about 10 points.
-const fewestTrialsEach = 32
+// FewestTrialsEach is the least for each proposal. It measures a change's worth with a standard error of about 10 points.
+const FewestTrialsEach = 32
 
 // judgeBudget says how many trials there will be, and warns if they are too few for the number of proposals.
 func (s Setup) judgeBudget(p *Plan) {
-	needed := s.Trials.Seed + s.Iterations*fewestTrialsEach + s.Trials.Test
+	needed := s.Trials.Seed + s.Iterations*FewestTrialsEach + s.Trials.Test
 	spare := s.Trials.Test / 2 // The search sets aside 1.5 times the likely cost of the test.
 	costDecides := false
 	if s.MaxCost > 0 && s.TrialCost > 0 {
@@ -40,16 +40,16 @@ func (s Setup) judgeBudget(p *Plan) {
 	}
 
 	each := t.Search / max(1, s.Iterations)
-	if each >= fewestTrialsEach {
+	if each >= FewestTrialsEach {
 		return
 	}
 	p.Warnings = append(p.Warnings, fmt.Sprintf("The search has about %s for each proposal, which is too few to choose by. It needs about %d.",
-		english.Plural(each, "trial", ""), fewestTrialsEach))
-	advice := Advice{Flags: fmt.Sprint("--max-trials ", needed), Text: fmt.Sprintf("gives each proposal %d trials.", fewestTrialsEach)}
+		english.Plural(each, "trial", ""), FewestTrialsEach))
+	advice := Advice{Flags: fmt.Sprint("--max-trials ", needed), Text: fmt.Sprintf("gives each proposal %d trials.", FewestTrialsEach)}
 	if costDecides {
 		advice.Flags = fmt.Sprint("--max-cost ", int(s.TrialCost*budget.USD(needed+spare)/budget.Dollar)+1)
 	}
-	if fewer := t.Search / fewestTrialsEach; fewer > 0 && !s.Begun {
+	if fewer := t.Search / FewestTrialsEach; fewer > 0 && !s.Begun {
 		advice.Text += fmt.Sprintf(" So does --iterations %d with --max-trials %d.", fewer, t.Total())
 	}
 	p.Advice = append(p.Advice, advice)

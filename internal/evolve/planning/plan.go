@@ -134,7 +134,7 @@ func (s Setup) whyHopeless() string {
 		return fmt.Sprintf("A saving counts only if the reward is shown to be no worse within %s, so the test is unlikely to confirm one.",
 			points(compare.CostMargin))
 	}
-	return fmt.Sprintf("A gain of %s is a large one, so the test is unlikely to confirm what the search finds.", points(hopefulGain))
+	return "The test could show only a very large gain, so it is unlikely to confirm what the search finds."
 }
 
 // shows returns the figure of [Plan.Shows] for a test of this size, or 1 if it can hardly show anything.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/internal/trace"
@@ -209,7 +210,22 @@ func (t *traceReader) onAfterTool(original string, d *abi.AfterToolDecision) {
 // keepsSome reports whether an edited output was cut from the original or wraps it, rather than being made up.
 func keepsSome(original, edited string) bool {
 	original, edited = strings.TrimSpace(original), strings.TrimSpace(edited)
-	return edited == "" || original != "" && (holdsAnEnd(edited, original) || holdsAnEnd(original, edited))
+	return edited == "" || original != "" && (holdsAnEnd(edited, original) || holdsAnEnd(original, edited) || isAbridged(original, edited))
+}
+
+// isAbridged reports whether edited has at least half of the original's words, in their order, and no other. A long word, such as a
+// hash, may have lost its end.
+func isAbridged(original, edited string) bool {
+	const shortestStart = 6
+	isBreak := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	kept, found, all := strings.FieldsFunc(edited, isBreak), 0, 0
+	for word := range strings.FieldsFuncSeq(original, isBreak) {
+		all++
+		if found < len(kept) && (word == kept[found] || len(kept[found]) >= shortestStart && strings.HasPrefix(word, kept[found])) {
+			found++
+		}
+	}
+	return found > 0 && found == len(kept) && 2*found >= all
 }
 
 func holdsAnEnd(text, other string) bool {
