@@ -66,7 +66,7 @@ func (p *proposerHooks) start() *abi.Decision {
 			Name:   tryTool,
 			Schema: `{"type":"object","properties":{"tasks":{"type":"array","items":{"type":"string"},"description":"Names of training tasks."}}}`,
 			Description: fmt.Sprintf("Run the real agent under the harness in the working folder, once on each of some training tasks. It gives "+
-				"each reward beside the parent's, and the transcripts. Without tasks it picks up to %d on which your change acts, failures "+
+				"each reward beside the parent's, the transcripts and what was changed. Without tasks it picks up to %d on which your change acts, failures "+
 				"first. You have %d trials in all, and your clock stops while they run. So few show how the agent responds to your change, "+
 				"and not whether the mean reward rises.", min(defaultDraftTasks, most), most),
 		})
@@ -124,15 +124,37 @@ func (p *proposerHooks) checkDraft(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer h.Close()
-	parent, err := p.parentsTrials()
-	if err != nil {
-		return "", err
-	}
-	check, err := draft.NewCheck(ctx, h.Module, parent)
+	check, err := p.check(ctx, h)
 	if err != nil {
 		return "", err
 	}
 	return check.String(), nil
+}
+
+// check replays the parent's recorded training episodes on a draft.
+func (p *proposerHooks) check(ctx context.Context, h *build.Harness) (*draft.Check, error) {
+	c, result, err := p.parentsTrials()
+	if err != nil {
+		return nil, err
+	}
+	stored, err := p.e.Builder.Load(ctx, p.e.moduleFile(c.Number))
+	if err != nil { // This is no fault of the draft's, so it must not be passed on as one.
+		return nil, fmt.Errorf("loading %s: %s", c.Label(), err.Error())
+	}
+	defer stored.Close()
+	parent := draft.Parent{Result: result, Module: stored.Module}
+	for _, t := range p.e.training.Chosen() {
+		parent.Tasks = append(parent.Tasks, t.Name)
+	}
+	for candidates := p.e.snapshot().Candidates; c.Parent != nil; {
+		c = candidates[*c.Parent]
+		earlier, err := p.e.trainingResult(c)
+		if err != nil {
+			return nil, err
+		}
+		parent.Ancestors = append(parent.Ancestors, earlier.Trials...)
+	}
+	return draft.NewCheck(ctx, h.Module, parent)
 }
 
 // loadDraft builds the working folder, in a fence of its own. If the source is to blame, the error is a [*host.Fault].
@@ -148,12 +170,12 @@ func (p *proposerHooks) loadDraft(ctx context.Context) (*build.Harness, error) {
 	return p.e.Builder.LoadModule(ctx, host.Config{Name: "harness"}, wasm)
 }
 
-// parentsTrials returns the training trials of the candidate's parent or, if that has played none, of its nearest ancestor that has.
-func (p *proposerHooks) parentsTrials() (*eval.Result, error) {
+// parentsTrials returns the candidate's parent and its training trials or, if it has played none, its nearest ancestor that has.
+func (p *proposerHooks) parentsTrials() (*evolution.Candidate, *eval.Result, error) {
 	candidates := p.e.snapshot().Candidates
 	for c := candidates[*p.candidate.Parent]; ; c = candidates[*c.Parent] {
 		if result, err := p.e.trainingResult(c); err != nil || len(result.Trials) > 0 || c.Parent == nil {
-			return result, err
+			return c, result, err
 		}
 	}
 }

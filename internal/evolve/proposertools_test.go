@@ -91,7 +91,11 @@ func TestCheckDraftShowsWhatADraftWouldDo(t *testing.T) {
 	expectIn(t, got[0], "It builds, but your change NEVER acts")
 	expectIn(t, got[2], "lets NO command run", `b (repetition 1): first at before_tool in turn 1, on "echo looked", it denies a call: "No."`)
 	expectIn(t, got[4], "FAULTS in 1 of the 2", "after_tool panicked at main.go:5: late")
-	expectIn(t, got[6], "It builds, and does something new in 2", "1 of the 1 failing", "1 of the 1 passing", `changes the system prompt: "Take care."`)
+	expectIn(t, got[6], "It builds, and does something new in 2", "1 of the 1 failing", "1 of the 1 passing", `changes the system prompt: "Take care."`,
+		"the replay cannot tell on which tasks it matters")
+	if strings.Contains(got[2], "cannot tell") {
+		t.Errorf("a draft that acts after the start was warned: %s", got[2])
+	}
 	expectIn(t, got[7], `There is no tool "try_draft"`)
 	if len(r.worker.requests) != 2*2 {
 		t.Errorf("the seed's run takes 4 requests, and %d were made", len(r.worker.requests))
@@ -113,7 +117,7 @@ func TestTryDraftRunsOnlyTrainingTasksWithinItsBudget(t *testing.T) {
 	if len(slices.Compact(slices.Clone(got[3:7]))) != 1 {
 		t.Errorf("the answers tell held-out tasks from unknown ones: %q", got[3:7])
 	}
-	expectIn(t, got[7], "b: reward 1; c0 had 0.\nTrials that you have left: 2.", "| echo carefully; touch done", "HARNESS start")
+	expectIn(t, got[7], "b: reward 1; c0 had 0.\nTrials that you have left: 2.", "| echo carefully; touch done", "HARNESS start", `[wrote "/app/done"`)
 	expectIn(t, got[8], "b: reward 1; c0 had 0.\na: reward 1; c0 had 1.\nTrials that you have left: 1.")
 	expectIn(t, got[10], "that takes 2 trials, and you have 1 left")
 	expectIn(t, got[11], "b: reward 0; c0 had 0. It is the very same episode")

@@ -38,7 +38,7 @@ func (p *proposerHooks) tryDraft(ctx context.Context, arguments string) (string,
 		return "", err
 	}
 	defer h.Close()
-	parent, err := p.parentsTrials()
+	_, parent, err := p.parentsTrials()
 	if err != nil {
 		return "", err
 	}
@@ -47,7 +47,7 @@ func (p *proposerHooks) tryDraft(ctx context.Context, arguments string) (string,
 		return "", err
 	}
 	if len(tasks) == 0 {
-		check, err := draft.NewCheck(ctx, h.Module, parent)
+		check, err := p.check(ctx, h)
 		if err != nil {
 			return "", err
 		}
@@ -62,7 +62,7 @@ func (p *proposerHooks) tryDraft(ctx context.Context, arguments string) (string,
 		}
 		runs = append(runs, next)
 	}
-	return p.playAndReport(ctx, h, runs, draft.Trials{Tasks: tasks, Parent: parent, WithOracle: p.e.ReleaseOracleOutput})
+	return p.playAndReport(ctx, h, runs, draft.Trials{Tasks: tasks, Parent: parent, Changes: p.e.records.Changes, WithOracle: p.e.ReleaseOracleOutput})
 }
 
 // readDraftTasks returns the tasks that try_draft's arguments name, or else what to tell the proposer. That is the same for a held-out

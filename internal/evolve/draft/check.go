@@ -7,13 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/cavesson-dev/cavesson/abi"
 	"github.com/cavesson-dev/cavesson/host"
@@ -29,6 +25,7 @@ const (
 	maxFaults      = 3
 	maxExamples    = 5 // of the failing episodes, and again of the passing ones
 	maxFaultLength = 600
+	maxNames       = 10 // in a list of tasks or episodes
 )
 
 var errTimeIsUp = errors.New("the check's time is up")
@@ -39,6 +36,7 @@ type Check struct {
 	learns   bool
 	recorded int // the episodes that there are, of which those that the limits allow were reviewed
 	episodes []reviewed
+	unseen   []string // the training tasks of which no episode was reviewed
 }
 
 type reviewed struct {
@@ -49,20 +47,27 @@ type reviewed struct {
 func passed(t eval.Trial) bool { return *t.Score >= 1 }
 
 // NewCheck replays m on the parent's trials. It spends nothing.
-func NewCheck(ctx context.Context, m *host.Module, parent *eval.Result) (*Check, error) {
-	trials := slices.DeleteFunc(slices.Clone(parent.Trials), func(t eval.Trial) bool { return t.Trace == "" })
-	slices.SortStableFunc(trials, func(s, t eval.Trial) int { return cmp.Compare(s.Rep, t.Rep) }) // A limit then leaves out repeats first.
-	c := &Check{parent: parent.Harness, learns: slices.Contains(m.Manifest().Hooks, abi.HookLearn), recorded: len(trials)}
+func NewCheck(ctx context.Context, m *host.Module, parent Parent) (*Check, error) {
+	trials := parent.recorded()
+	c := &Check{
+		parent: parent.Harness, learns: slices.Contains(m.Manifest().Hooks, abi.HookLearn),
+		recorded: len(trials), unseen: slices.Clone(parent.Tasks),
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, maxCheckTime, errTimeIsUp)
 	defer cancel()
 	for _, t := range trials[:min(len(trials), maxEpisodes)] {
-		review, err := replay.ReviewTrial(ctx, filepath.Dir(t.Trace), m)
+		review, err := parent.review(ctx, t, m)
 		if err != nil && errors.Is(context.Cause(ctx), errTimeIsUp) {
 			break
 		} else if err != nil {
 			return nil, err
 		}
+		if review == nil {
+			c.recorded--
+			continue
+		}
 		c.episodes = append(c.episodes, reviewed{t, review})
+		c.unseen = slices.DeleteFunc(c.unseen, func(task string) bool { return task == t.Task })
 	}
 	return c, nil
 }
@@ -93,15 +98,19 @@ func (c *Check) String() string {
 	if len(c.episodes) < c.recorded {
 		fmt.Fprintf(&b, "Only %d of the %d episodes were replayed, to keep the check short.\n", len(c.episodes), c.recorded)
 	}
+	if len(c.unseen) > 0 && len(c.episodes) > 0 {
+		fmt.Fprintf(&b, "No episode was replayed of these training tasks, so what it does on them is not known: %s.\n", text.EscapeLine(listOf(c.unseen)))
+	}
 	if c.learns {
 		fmt.Fprintf(&b, "Its learn hook was fired only on samples. In the replay it had the memory of %s, if any.\n", c.parent)
 	}
 	c.writeFaults(&b)
 	if len(c.where(func(e reviewed) bool { return e.First != nil })) > 0 {
-		c.writeDifferences(&b, "failing", c.where(func(e reviewed) bool { return !passed(e.Trial) }))
-		c.writeDifferences(&b, "passing", c.where(func(e reviewed) bool { return passed(e.Trial) }))
+		writeDifferences(&b, "failing", c.where(func(e reviewed) bool { return !passed(e.Trial) }))
+		writeDifferences(&b, "passing", c.where(func(e reviewed) bool { return passed(e.Trial) }))
 		b.WriteString("\nThe replay is exact up to an episode's first difference. After that a real episode would go another way, " +
 			"so this does not show what reward the draft would get.\n")
+		c.writeBlindSpots(&b)
 	} else if logged := c.where(func(e reviewed) bool { return e.Log != "" }); len(logged) > 0 {
 		fmt.Fprintf(&b, "In %s it logged %q.\n", nameOf(logged[0].Trial), logged[0].Log)
 	}
@@ -127,10 +136,23 @@ func (c *Check) verdict() string {
 		return fmt.Sprintf("It builds, but it blocks MOST commands: %d of the %d tool calls in %s.", blocked, calls, all)
 	case faults > 0:
 		return fmt.Sprintf("It builds, but it MAY FAULT: it did in %d of %s, after a made-up reply to one of its effects.", faults, all)
+	case differing == 0 && !c.learns && len(c.unseen) > 0:
+		return fmt.Sprintf("It builds, but your change does NOT act in any of %s, which cover only some of the training tasks.", all)
 	case differing == 0 && !c.learns:
 		return fmt.Sprintf("It builds, but your change NEVER acts: in each of %s it does just what that did, so it would score the same.", all)
 	}
 	return fmt.Sprintf("It builds, and does something new in %d of %s.", differing, all)
+}
+
+// writeBlindSpots warns of what the replay cannot show of a draft that differs.
+func (c *Check) writeBlindSpots(b *strings.Builder) {
+	if len(c.where(func(e reviewed) bool { return e.AfterSample })) > 0 {
+		b.WriteString("Your new effects were not run. They got made-up replies, so what the draft decides from a reply is made up too.\n")
+	}
+	if len(c.where(func(e reviewed) bool { return e.First != nil && e.First.Hook == abi.HookStart })) == len(c.episodes) {
+		b.WriteString("It differs from the start of every episode, so the replay cannot tell on which tasks it matters. " +
+			"If you try it, name tasks that have the failure that you mean to mend.\n")
+	}
 }
 
 // writeFaults gives an example of each of the first few different faults.
@@ -146,53 +168,4 @@ func (c *Check) writeFaults(b *strings.Builder) {
 			b.WriteString("  Before that, it was given a made-up reply to an effect that the record has no answer to.\n")
 		}
 	}
-}
-
-func (c *Check) writeDifferences(b *strings.Builder, kind string, episodes []reviewed) {
-	if len(episodes) == 0 {
-		fmt.Fprintf(b, "\nThere are no %s episodes.\n", kind)
-		return
-	}
-	differing := slices.DeleteFunc(slices.Clone(episodes), func(e reviewed) bool { return e.First == nil })
-	fmt.Fprintf(b, "\nIt differs in %d of the %d %s episodes.\n", len(differing), len(episodes), kind)
-	counts := map[string]int{}
-	for _, e := range differing {
-		for kind, n := range e.Kinds {
-			counts[kind] += n
-		}
-	}
-	for _, kind := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintf(b, "  In all, it %s %s.\n", kind, english.Plural(counts[kind], "time", ""))
-	}
-	for _, e := range differing[:min(len(differing), maxExamples)] {
-		fmt.Fprintf(b, "- %s: first %s, it %s", nameOf(e.Trial), placeOf(e.First), e.First.Kind)
-		if e.First.Text != "" {
-			fmt.Fprintf(b, ": %q", e.First.Text)
-		}
-		if e.Log != "" {
-			fmt.Fprintf(b, "; it logged %q", e.Log)
-		}
-		b.WriteString("\n")
-	}
-}
-
-func nameOf(t eval.Trial) string {
-	return fmt.Sprintf("%s (repetition %d)", text.EscapeLine(t.Task), t.Rep)
-}
-
-func placeOf(a *replay.Act) string {
-	place := fmt.Sprintf("at %v", a.Hook)
-	if a.Turn > 0 {
-		place += fmt.Sprint(" in turn ", a.Turn)
-	}
-	if a.Attempt > 0 {
-		place += fmt.Sprint(" of attempt ", a.Attempt)
-	}
-	if a.Step > 0 {
-		place += fmt.Sprint(" of step ", a.Step)
-	}
-	if a.Command != "" {
-		place += fmt.Sprintf(", on %q", a.Command)
-	}
-	return place
 }

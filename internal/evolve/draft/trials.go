@@ -23,6 +23,8 @@ type Trials struct {
 	// Played has a trial for each task that got a reward.
 	Played []eval.Trial
 	Parent *eval.Result
+	// Changes says what the episode in dir changed of a task's files, in about maxBytes.
+	Changes func(task, dir string, maxBytes int) string
 	// WithOracle adds what the tests printed.
 	WithOracle bool
 }
@@ -58,7 +60,7 @@ func (r Trials) parentsRewards(task string) string {
 		}
 	}
 	if len(others) > 0 {
-		same += ", and had " + strings.Join(others, ", ") + " in others"
+		same += ", and had " + strings.Join(others, ", ") + " in its other repetitions"
 	}
 	return r.Parent.Harness + " " + same
 }
@@ -83,7 +85,7 @@ func (r Trials) isParents(t *eval.Trial) bool {
 	return t.Episode != "" && slices.ContainsFunc(r.Parent.Trials, func(p eval.Trial) bool { return p.Episode == t.Episode })
 }
 
-// Transcripts returns the transcript of each trial, cut to about maxBytes in all.
+// Transcripts returns the transcript of each trial and what it changed, cut to about maxBytes in all.
 func (r Trials) Transcripts(maxBytes int) (string, error) {
 	var b strings.Builder
 	for _, name := range r.Tasks {
@@ -104,7 +106,8 @@ func (r Trials) Transcripts(maxBytes int) (string, error) {
 			}
 			share := (room - len(oracle)) / len(parts)
 			fmt.Fprintf(&b, "\n[%s]\n", strings.TrimSpace("the transcript of "+text.EscapeLine(name)+" "+part.String()))
-			b.WriteString(recorded.Text(min(quoteBytes, share/4), share))
+			changes := r.Changes(name, part.Dir, share/4)
+			b.WriteString(recorded.Text(min(quoteBytes, share/4), share-len(changes)) + changes)
 		}
 		b.WriteString(oracle)
 	}

@@ -29,6 +29,15 @@ type change struct {
 	deleted bool
 }
 
+// Changes says what the episode in dir changed of a training task's files, in about maxBytes.
+func (s *Store) Changes(task, dir string, maxBytes int) string {
+	all := s.task(task).changesText(dir)
+	if len(all) <= maxBytes {
+		return all
+	}
+	return all[:strings.LastIndexByte(all[:maxBytes], '\n')+1] + "[the rest of its changes are left out]\n"
+}
+
 // changesText says what the episode in dir changed: a marker for each file, with a diff while there is room.
 func (t *Task) changesText(dir string) string {
 	set, err := workspace.Load(dir)

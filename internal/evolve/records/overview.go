@@ -26,8 +26,7 @@ func (s *Store) candidateList(state *evolution.State, parent *evolution.Candidat
 		}
 		fmt.Fprintf(&b, "\n%s: %s; from %s", c.Label(), c.Status, evolution.Label(*c.Parent))
 		if trials := s.trialsOf(c); len(trials) > 0 {
-			acted := slices.DeleteFunc(slices.Clone(trials), func(t eval.Trial) bool { return !t.Acted && t.Episode != "" })
-			fmt.Fprintf(&b, "; the harness acted in %d of %d training trials", len(acted), len(trials))
+			fmt.Fprintf(&b, "; training trials: %d", len(trials))
 			b.WriteString(against(trials, s.trialsOf(state.Candidates[*c.Parent])))
 		}
 		if c.Origin == evolution.Mixed {
@@ -42,25 +41,32 @@ func (s *Store) candidateList(state *evolution.State, parent *evolution.Candidat
 	return b.String()
 }
 
-// against compares a candidate's trials with its parent's of the same task and repetition.
+// against compares a candidate's trials with its parent's of the same task and repetition. It sets apart those in which the two shared
+// one episode, since they say nothing of a change that had no occasion to act.
 func against(own, parents []eval.Trial) string {
 	type slot struct {
 		task string
 		rep  int
 	}
-	before, counts := map[slot]float64{}, map[int]int{}
+	before, counts, idle := map[slot]eval.Trial{}, map[int]int{}, 0
 	for _, t := range parents {
-		before[slot{t.Task, t.Rep}] = *t.Score
+		before[slot{t.Task, t.Rep}] = t
 	}
 	for _, t := range own {
-		if score, ok := before[slot{t.Task, t.Rep}]; ok {
-			counts[cmp.Compare(*t.Score, score)]++
+		if parent, ok := before[slot{t.Task, t.Rep}]; ok && t.Episode != "" && t.Episode == parent.Episode {
+			idle++
+		} else if ok {
+			counts[cmp.Compare(*t.Score, *parent.Score)]++
 		}
 	}
-	if len(counts) == 0 {
-		return ""
+	var s string
+	if len(counts) > 0 {
+		s = fmt.Sprintf("; against its parent, %d better, %d worse and %d the same", counts[1], counts[-1], counts[0])
 	}
-	return fmt.Sprintf("; against its parent, %d better, %d worse and %d the same", counts[1], counts[-1], counts[0])
+	if idle > 0 {
+		s += fmt.Sprintf("; its change did not act in %d, which were its parent's very episodes", idle)
+	}
+	return s
 }
 
 func (s *Store) trialsOf(c *evolution.Candidate) []eval.Trial {

@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -70,6 +71,29 @@ func describe(r *trace.Record, tools []abi.Tool) (kind, text string) {
 		return "refuses the stop", *orEmpty(d.Stop.ContinueWith)
 	}
 	return "acts", ""
+}
+
+// describeNewPart describes what a decision of several parts does besides those that the recorded one has too.
+func describeNewPart(d, recorded *abi.Decision) (kind, text string) {
+	return describe(&trace.Record{Decision: &abi.Decision{
+		Start: without(d.Start, recorded.Start), BeforeModel: without(d.BeforeModel, recorded.BeforeModel),
+		AfterModel: without(d.AfterModel, recorded.AfterModel), AfterTool: without(d.AfterTool, recorded.AfterTool),
+	}}, nil)
+}
+
+// without returns a copy of the struct m in which each field that equals other's is cleared. It returns nil for nil.
+func without[T any](m, other *T) *T {
+	if m == nil {
+		return nil
+	}
+	rest := new(*m)
+	fields, others := reflect.ValueOf(rest).Elem(), reflect.ValueOf(orEmpty(other)).Elem()
+	for i := range fields.NumField() {
+		if field := fields.Field(i); field.CanSet() && reflect.DeepEqual(field.Interface(), others.Field(i).Interface()) {
+			field.SetZero()
+		}
+	}
+	return rest
 }
 
 func describeStart(d *abi.StartDecision, tools []abi.Tool) (kind, text string) {

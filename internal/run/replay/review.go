@@ -16,9 +16,10 @@ import (
 // A Review says how a harness differs from the recorded one over a whole trial. Up to the first difference it is exact. After that
 // the harness is still shown the recorded events, though its real episode would have gone another way.
 type Review struct {
-	// First is the first difference, or nil if there is none. Kinds counts all the differences by their [Act.Kind].
-	First *Act
-	Kinds map[string]int
+	// First is the first difference, or nil if there is none. Next is the first of another [Act.Kind], such as the decision that
+	// follows from an effect. Kinds counts all the differences by their kind.
+	First, Next *Act
+	Kinds       map[string]int
 	// Fault ends the review. Its text is not cut short. AfterSample is true if the harness had by then been given a canned reply to an
 	// effect that the trial has no answer to.
 	Fault       *Act

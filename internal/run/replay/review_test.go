@@ -25,7 +25,7 @@ func TestAReviewGoesThroughEffectsAndAttempts(t *testing.T) {
 	if !cmp.Equal(other.Kinds, want) || other.Calls != 6 || other.Blocked != 2 {
 		t.Errorf("got %+v", other)
 	}
-	if r := review(briefing); r.First.Kind != "runs a command" || !r.AfterSample || r.Fault != nil {
+	if r := review(briefing); r.First.Kind != "runs a command" || r.Next == nil || r.Next.Kind == r.First.Kind || !r.AfterSample || r.Fault != nil {
 		t.Errorf("got %+v", r)
 	}
 }

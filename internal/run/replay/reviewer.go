@@ -209,13 +209,17 @@ func (r *reviewer) compare(got *abi.Decision) {
 		r.differs("leaves out an effect of the recorded harness", text)
 	case bytes.Equal(branch.Act(got, tools), branch.Act(want.Decision, recordedTools)):
 	case kind == "":
-		r.differs("does nothing where the recorded harness "+recordedKind, "")
+		r.differs("does nothing where the recorded harness "+recordedKind, recordedText)
 	case kind != recordedKind:
 		r.differs(kind, text)
 	case text != recordedText:
 		r.differs(kind, fromDifference(text, recordedText))
 	default: // describe gives only the first part of a decision, and a later one differs
-		r.differs("decides otherwise", fromDifference(asJSON(got, tools), asJSON(want.Decision, recordedTools)))
+		if kind, text := describeNewPart(got, orEmpty(want.Decision)); kind != "" {
+			r.differs(kind, text)
+		} else {
+			r.differs("decides otherwise", fromDifference(asJSON(got, tools), asJSON(want.Decision, recordedTools)))
+		}
 	}
 }
 
@@ -224,6 +228,9 @@ func (r *reviewer) differs(kind, text string) {
 	act := r.place
 	act.Kind, act.Text = kind, excerpt(text)
 	r.First = cmp.Or(r.First, &act)
+	if kind != r.First.Kind {
+		r.Next = cmp.Or(r.Next, &act)
+	}
 }
 
 func asJSON(d *abi.Decision, tools []abi.Tool) string {
