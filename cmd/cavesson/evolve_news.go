@@ -61,10 +61,7 @@ func hasResult(c *evolution.Candidate) bool {
 
 // describeChange says in a short line what a candidate's own change is meant to do.
 func describeChange(c *evolution.Candidate) string {
-	switch c.Origin {
-	case evolution.Given:
-		return "a seed that was given with --from"
-	case evolution.Merged:
+	if c.Origin == evolution.Merged {
 		return "the proposer's merge of " + evolution.Label(c.Merges)
 	}
 	return cmp.Or(excerpt(c.Hypothesis), "the proposer gave no hypothesis")

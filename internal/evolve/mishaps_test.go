@@ -13,6 +13,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/base/files"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/model/budget"
+	"github.com/cavesson-dev/cavesson/internal/task"
 	"github.com/cavesson-dev/cavesson/internal/trial/gateway"
 )
 
@@ -53,9 +54,9 @@ func TestBudgetsLeaveRoomForTheTest(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, careful, fitted)
 	r.Resume, r.MaxCost = true, must(budget.ParseUSD("0.001"))
-	r.expect("cost", evolution.Seed)
-	if len(r.proposer.requests) > 0 {
-		t.Error("the proposer was paid")
+	s := r.expect("cost", evolution.Seed)
+	if len(r.proposer.requests) > 0 || !strings.Contains(s.Advice, "no room for the 2 proposals") || !strings.Contains(s.Advice, "Resume with --max-cost 1,") {
+		t.Errorf("the proposer got %d requests, and the advice is %q", len(r.proposer.requests), s.Advice)
 	}
 	// That is the seed's run, one first look, one confirmation and the final test.
 	r.MaxCost, r.MaxTrials = must(budget.ParseUSD("100")), 2+2+2+12
@@ -69,6 +70,34 @@ func TestBudgetsLeaveRoomForTheTest(t *testing.T) {
 	r.MaxTime = 0
 	if s := r.expect("iterations", evolution.Seed, evolution.Promoted, evolution.Lost); len(s.Openings) != 1 || s.TrialsUsed() > r.MaxTrials {
 		t.Errorf("got %q after the trials %v", s.Verdict, s.Trials)
+	}
+}
+
+func TestAResumeAfterABudgetCutARoundOfTheSeedShort(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, careful)
+	r.Resume, r.MaxCost = true, must(budget.ParseUSD("0.001"))
+	s := r.expect("cost", evolution.Seed)
+	s.Round = &evolution.Round{Split: task.Train, Arms: []evolution.Arm{{}}, Slots: []evolution.Slot{{Task: "a", Rep: 2}}}
+	for _, s.Ended = range []*evolution.Ending{s.Ended, nil} { // It has no ending if it was killed.
+		must(0, s.Save(r.Out))
+		r.expect("cost", evolution.Seed)
+	}
+}
+
+func TestABudgetThatIsRaisedForTheFinalTestGoesToIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, careful, fitted)
+	r.Resume, r.MaxTrials = true, 2+2+2+12
+	r.worker.down = func(request string) bool { return strings.Contains(request, "HELD-OUT i") }
+	if _, err := r.try(t.Context()); err == nil {
+		t.Fatal("the test was finished")
+	}
+	r.worker.down, r.MaxTrials = nil, 100
+	for range 2 {
+		if s := r.expect("trials", evolution.Seed, evolution.Promoted); s.TrialsUsed() != 18 || s.CurrentOpening().Analysis == nil {
+			t.Errorf("got %q after the trials %v", s.Verdict, s.Trials)
+		}
 	}
 }
 

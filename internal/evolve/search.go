@@ -24,7 +24,7 @@ type Summary struct {
 	// StoppedBy names the budget that ended the proposals: iterations, trials, cost or time.
 	StoppedBy string      `json:"stopped_by"`
 	Spent     *budget.USD `json:"spent_usd"`
-	// Advice says why a budget left no room for any proposal, and what to pass. Otherwise it is empty.
+	// Advice says why a budget left no room for any proposal or for a given candidate, and what to pass. Otherwise it is empty.
 	Advice string `json:"advice,omitempty"`
 	// Archive holds the numbers of the candidates that can be drawn as parents.
 	Archive []int `json:"archive"`
@@ -38,7 +38,7 @@ func (e *Evolution) Execute(ctx context.Context) (*Summary, error) {
 	if err == nil {
 		err = e.conclude(ctx)
 	}
-	s := &Summary{Out: e.Out, Spent: e.spent(), Advice: e.whyNoProposal(), Archive: e.state.Archive(), State: e.state}
+	s := &Summary{Out: e.Out, Spent: e.spent(), Advice: e.whyNoRoom(), Archive: e.state.Archive(), State: e.state}
 	if e.state.Ended != nil {
 		s.StoppedBy = e.state.Ended.By
 	}
@@ -62,8 +62,17 @@ func (e *Evolution) search(ctx context.Context) error {
 	if err := e.addSeeds(ctx); err != nil {
 		return err
 	}
-	if e.state.Ended != nil && !e.ending("").HasMoreThan(e.state.Ended) {
-		return nil
+	if was := e.state.Ended; was != nil {
+		now := e.ending(was.By)
+		// A first limit may be higher than the default allowance. Format 1, which has no rounds, did not record its limit on cost.
+		hasFirstLimit := now.LimitsSpend() && !was.LimitsSpend() && e.state.Rounds > 0
+		if !now.HasMoreThan(was) && !hasFirstLimit {
+			return nil
+		}
+		// A budget that is raised in the middle of the final test is for that test, so the search must not spend it.
+		if o := e.state.CurrentOpening(); o != nil && o.Analysis == nil && !now.HasMoreToTry(was) {
+			return e.update(func(s *evolution.State) { s.Ended = now })
+		}
 	}
 	if err := e.update(func(s *evolution.State) { s.Ended = nil }); err != nil {
 		return err
@@ -144,7 +153,7 @@ func (e *Evolution) nextStep() (strategy.Step, *strategy.Search, error) {
 }
 
 func phaseOf(search *strategy.Search) Phase {
-	if search.Proposes() || slices.ContainsFunc(search.State.Candidates, isUnderWay) {
+	if all := search.State.Candidates; search.Proposes() || len(all) == 1 || slices.ContainsFunc(all, isUnderWay) {
 		return Searching
 	}
 	return Deciding

@@ -88,10 +88,14 @@ func (e *Evolution) runSeed(ctx context.Context) error {
 			slots = append(slots, evolution.Slot{Task: name, Rep: rep})
 		}
 	}
-	if round := e.state.Round; round != nil && round.Split == task.Train && slices.ContainsFunc(round.Arms, isSeed) {
-		slots = append(slots, round.Slots...) // Reopening the run may find finished trials of this round.
+	if round := e.state.Round; e.state.Ended == nil && round != nil && round.Split == task.Train && slices.ContainsFunc(round.Arms, isSeed) {
+		slots = append(slots, round.Slots...) // After a kill, reopening the run may find finished trials of this round.
 	}
-	if err := e.play(ctx, seed, task.Train, slots); err != nil || seed.Status == evolution.Seed {
+	err := e.play(ctx, seed, task.Train, slots)
+	if seed.Status == evolution.Seed && errors.As(err, new(spentBudget)) {
+		return nil // Only the round is unfinished. The search will meet the same limit, and end.
+	}
+	if err != nil || seed.Status == evolution.Seed {
 		return err
 	}
 	return e.settle(seed, evolution.Seed, "")
@@ -111,7 +115,7 @@ func (e *Evolution) addSeeds(ctx context.Context) error {
 		}
 		c := &evolution.Candidate{
 			Number: len(e.state.Candidates), Parent: &parent, Rival: parent, Origin: evolution.Given, Status: evolution.Proposing,
-			Hypothesis: "The user gave it, as " + text.EscapeLine(build.Name(e.Harnesses[i+1])) + ".",
+			Hypothesis: "The seed " + text.EscapeLine(build.Name(e.Harnesses[i+1])) + ", given with --from.",
 		}
 		c.Changes = e.state.ChangesOf(c)
 		if err := e.storeSource(c.Number, source); err != nil {

@@ -20,4 +20,12 @@ func (e *Ending) HasMoreThan(was *Ending) bool {
 		isRaised(was.MaxTrials, e.MaxTrials) || isRaised(was.MaxCost, e.MaxCost) || isRaised(was.MaxTimeMS, e.MaxTimeMS)
 }
 
+// HasMoreToTry reports whether e has more iterations or candidates than was.
+func (e *Ending) HasMoreToTry(was *Ending) bool {
+	return e.Iterations > was.Iterations || e.Candidates > was.Candidates
+}
+
+// LimitsSpend reports whether there is a limit on trials or cost. Without one, the search has a default allowance.
+func (e *Ending) LimitsSpend() bool { return e.MaxTrials != 0 || e.MaxCost != 0 }
+
 func isRaised[T ~int | ~int64](was, now T) bool { return was != 0 && (now == 0 || now > was) }
