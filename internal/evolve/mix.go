@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -20,10 +21,12 @@ type mixer struct {
 	out     string
 	state   *evolution.State
 	sources map[int]files.Tree
+	// mixed has the result of each base and list of toggles so far. The strategy tries many arms that begin alike, and merging is slow.
+	mixed map[string]files.Tree
 }
 
 func (e *Evolution) newMixer(state *evolution.State) *mixer {
-	return &mixer{out: e.Out, state: state, sources: map[int]files.Tree{}}
+	return &mixer{out: e.Out, state: state, sources: map[int]files.Tree{}, mixed: map[string]files.Tree{}}
 }
 
 // sourceOf returns a candidate's source, or nil if it cannot be read. Its change then cannot be mixed, and nothing else is lost.
@@ -36,22 +39,31 @@ func (m *mixer) sourceOf(number int) files.Tree {
 
 // mix returns an arm's source, or nil if one of its diffs does not apply or changes nothing.
 func (m *mixer) mix(arm evolution.Arm) files.Tree {
-	source := m.sourceOf(arm.Base)
-	for _, change := range m.state.ToggleOrder(arm) {
-		before, after := m.sourceOf(*m.state.Candidates[change].Parent), m.sourceOf(change)
-		if source == nil || before == nil || after == nil {
-			return nil
+	source, order := m.sourceOf(arm.Base), m.state.ToggleOrder(arm)
+	for i, change := range order {
+		key := fmt.Sprint(arm.Base, order[:i+1])
+		if _, known := m.mixed[key]; !known {
+			m.mixed[key] = m.toggle(source, change, slices.Contains(m.state.Candidates[arm.Base].Changes, change))
 		}
-		if slices.Contains(m.state.Candidates[arm.Base].Changes, change) {
-			before, after = after, before
-		}
-		next, applies := merge.Apply(source, before, after)
-		if !applies || maps.EqualFunc(next, source, bytes.Equal) {
-			return nil
-		}
-		source = next
+		source = m.mixed[key]
 	}
 	return source
+}
+
+// toggle returns source with a change added or taken out, or nil if that cannot be done or changes nothing.
+func (m *mixer) toggle(source files.Tree, change int, takeOut bool) files.Tree {
+	before, after := m.sourceOf(*m.state.Candidates[change].Parent), m.sourceOf(change)
+	if source == nil || before == nil || after == nil {
+		return nil
+	}
+	if takeOut {
+		before, after = after, before
+	}
+	next, applies := merge.Apply(source, before, after)
+	if !applies || maps.EqualFunc(next, source, bytes.Equal) {
+		return nil
+	}
+	return next
 }
 
 func (m *mixer) applies(arm evolution.Arm) bool { return m.mix(arm) != nil }
