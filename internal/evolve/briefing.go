@@ -63,7 +63,7 @@ func (e *Evolution) proposerInstruction(c *evolution.Candidate) string {
 		"Agent": strings.TrimSpace(agent.Name + " " + agent.Version), "Hooks": listOf(agent.Hooks()), "Model": e.Models[0].Ref,
 		"Aliases": listOf(aliases), "Grants": listOf(e.Grant), "Aim": e.Aim, "Learn": e.Learn, "Released": e.ReleaseOracleOutput,
 		"Budget": limitsText(e.Budget.Limits(nil)), "OwnTime": e.Budget.Timeout == 0, "OwnBudget": limitsText(e.Proposer.Limits),
-		"CanTry": e.Proposer.MaxTrials > 0, "HasChanges": c.Number > 1,
+		"CanTry": e.Proposer.MaxTrials > 0, "HasChanges": c.Number > 1, "FirstFailure": e.firstFailure(state, c),
 		"SDK": "/reference/" + strings.Join(lang.Reference, " and /reference/"), "Legend": transcript.TextLegend, "Guidance": e.Proposer.Guidance,
 	}
 	if c.Origin == evolution.Merged {
@@ -80,6 +80,21 @@ func (e *Evolution) proposerInstruction(c *evolution.Candidate) string {
 		panic(err) // Only a mistake in the template can cause this.
 	}
 	return b.String()
+}
+
+// firstFailure returns the entry of failures.txt, counted from 1, that the proposer of c is to begin with, or 0 to leave that to it.
+// Proposers that work at once see the same files, and would otherwise have the same idea.
+func (e *Evolution) firstFailure(state *evolution.State, c *evolution.Candidate) int {
+	if e.InFlight == 1 {
+		return 0
+	}
+	earlier := 0
+	for _, other := range state.Candidates {
+		if other.Origin == evolution.Proposed && other.Number < c.Number {
+			earlier++
+		}
+	}
+	return earlier%e.InFlight + 1
 }
 
 func listOf[T any](items []T) string {

@@ -106,4 +106,12 @@ func TestThePrompts(t *testing.T) {
 			}
 		}
 	}
+
+	e.state.Candidates[1].Origin = evolution.Proposed
+	next := &evolution.Candidate{Number: 4, Parent: new(3), Origin: evolution.Proposed}
+	alone := e.proposerInstruction(next)
+	e.InFlight = 3
+	if got := e.proposerInstruction(next); !strings.Contains(got, "begin with entry 2 of") || strings.Contains(alone, "begin with") {
+		t.Errorf("only proposers that work at once should get different starts:\n%s", got)
+	}
 }

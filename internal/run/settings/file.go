@@ -100,7 +100,7 @@ func (l List) checkKeys(f file) error {
 			if near := text.Nearest(key, known); near != "" {
 				return fmt.Errorf("%s: unknown key %q; did you mean %q?", f.path, key, near)
 			}
-			return fmt.Errorf("%s: unknown key %q; the keys are the names of the flags", f.path, key)
+			return fmt.Errorf("%s: unknown key %q; the keys are the names of this command's flags, so keep another's in a file for --config", f.path, key)
 		}
 		if f.Get(nested) == nil {
 			return fmt.Errorf("%s: %s has no value; give it one, or remove the line", f.path, key)
