@@ -78,7 +78,7 @@ func describeLeader(s *evolution.State) string {
 	c := s.Candidates[s.Incumbent]
 	line := c.Label() + " leads"
 	if len(c.Changes) > 1 || c.Origin == evolution.Mixed {
-		line += ", with " + labelsOf(c.Changes, "+")
+		line += ", with " + evolution.JoinLabels(c.Changes, "+")
 	}
 	if c.Standing != nil {
 		line += fmt.Sprintf(": %v against the seed", c.Standing)

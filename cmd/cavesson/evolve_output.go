@@ -115,7 +115,7 @@ func candidateRow(s *evolution.State, c *evolution.Candidate) []string {
 		parent, change = evolution.Label(*c.Parent), s.Fate(c)
 	}
 	if c.Origin == evolution.Mixed {
-		change = "a mix of " + labelsOf(c.Changes, "+")
+		change = "a mix of " + evolution.JoinLabels(c.Changes, "+")
 	}
 	if t := c.Training; t != nil {
 		training = either(t.Whole, "", "~") + compare.Number(&t.Mean)
@@ -127,14 +127,6 @@ func candidateRow(s *evolution.State, c *evolution.Candidate) []string {
 		c.Label(), parent, string(c.Status), change, strings.Join(c.Flags, " "), training, reward, cost, trials,
 		fmt.Sprint(c.Doubtful()), fmt.Sprint(c.Discarded()),
 	}
-}
-
-func labelsOf(numbers []int, separator string) string {
-	var labels []string
-	for _, n := range numbers {
-		labels = append(labels, evolution.Label(n))
-	}
-	return strings.Join(labels, separator)
 }
 
 // describeResultFolder says what the folder named winner holds. It calls that a winner only if it won the final test.

@@ -67,12 +67,12 @@ func (e *Evolution) proposerInstruction(c *evolution.Candidate) string {
 		"SDK": "/reference/" + strings.Join(lang.Reference, " and /reference/"), "Legend": transcript.TextLegend, "Guidance": e.Proposer.Guidance,
 	}
 	if c.Origin == evolution.Merged {
-		change, err := records.ChangeDiff(e.Out, state.Candidates[c.Merges])
+		change, err := evolution.Diff(e.Out, state.Candidates[c.Merges])
 		if err != nil {
-			change = "(It could not be read.)"
+			change = []byte("(It could not be read.)")
 		}
 		name = "prompt_merge.txt"
-		facts["Change"], facts["Diff"] = evolution.Label(c.Merges), transcript.Quote(change, maxPromptDiff)
+		facts["Change"], facts["Diff"] = evolution.Label(c.Merges), transcript.Quote(string(change), maxPromptDiff)
 		facts["Hypothesis"] = records.Hypothesis(state, c.Merges, maxPromptDiff)
 	}
 	var b strings.Builder

@@ -6,10 +6,12 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/cavesson-dev/cavesson/internal/base/files"
+	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
 )
 
@@ -40,8 +42,19 @@ func (s *State) Fate(c *Candidate) string {
 		return "dropped: worse than its parent"
 	case s.Ended == nil:
 		return "not kept so far"
+	case s.Aim == Aim{} && c.Worth != nil && c.Worth.Reward.Mean > c.Worth.Reward.Margin():
+		return "dropped: helps, but was not combined"
 	}
 	return "dropped: did not earn its place"
+}
+
+// JoinLabels names some candidates or changes, as in "c2+c5".
+func JoinLabels(numbers []int, separator string) string {
+	var labels []string
+	for _, n := range numbers {
+		labels = append(labels, Label(n))
+	}
+	return strings.Join(labels, separator)
 }
 
 // Points gives a difference in reward in percentage points, with its 95% interval.
@@ -78,8 +91,15 @@ func Diff(dir string, c *Candidate) ([]byte, error) {
 	slices.Sort(names)
 	var all []byte
 	for _, name := range slices.Compact(names) {
-		_, lines, _ := bytes.Cut(diff.Diff(nameIn(before, "a/", name), before[name], nameIn(after, "b/", name), after[name]), []byte("\n"))
-		all = append(all, lines...)
+		from, to := nameIn(before, "a/", name), nameIn(after, "b/", name)
+		switch {
+		case bytes.Equal(before[name], after[name]):
+		case slices.Contains(before[name], 0) || slices.Contains(after[name], 0):
+			all = fmt.Appendf(all, "Binary files %s and %s differ\n", from, to)
+		default:
+			_, lines, _ := bytes.Cut(diff.Diff(from, before[name], to, after[name]), []byte("\n"))
+			all = append(all, lines...)
+		}
 	}
 	return all, nil
 }
@@ -89,5 +109,5 @@ func nameIn(source files.Tree, prefix, name string) string {
 	if _, exists := source[name]; !exists {
 		return "/dev/null"
 	}
-	return prefix + name
+	return prefix + text.EscapeLine(name)
 }

@@ -1,17 +1,13 @@
 package records
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/rogpeppe/go-internal/diff"
-
 	"github.com/cavesson-dev/cavesson/internal/base/files"
-	"github.com/cavesson-dev/cavesson/internal/base/text"
 	"github.com/cavesson-dev/cavesson/internal/evolve/eval"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/harness/build"
@@ -44,8 +40,8 @@ func (s *Store) writeCandidate(b *batch, c *evolution.Candidate, about string, r
 		return err
 	}
 	if name := changeFile(c.Number); c.Parent != nil && c.Origin != evolution.Mixed && !b.isPublished(name) {
-		if change, err := ChangeDiff(s.Out, c); err == nil { // As above, a refused candidate may have no source.
-			if err := b.write(name, change); err != nil {
+		if change, err := evolution.Diff(s.Out, c); err == nil { // As above, a refused candidate may have no source.
+			if err := b.write(name, string(change)); err != nil {
 				return err
 			}
 		}
@@ -59,30 +55,6 @@ func (s *Store) writeCandidate(b *batch, c *evolution.Candidate, about string, r
 }
 
 func changeFile(number int) string { return filepath.Join(changesDir, evolution.Label(number)+".diff") }
-
-// ChangeDiff returns the unified diff from the source of c's parent to that of c, in the evolution in out.
-func ChangeDiff(out string, c *evolution.Candidate) (string, error) {
-	before, err := build.Source(evolution.SourceDir(out, *c.Parent))
-	if err != nil {
-		return "", err
-	}
-	after, err := build.Source(evolution.SourceDir(out, c.Number))
-	if err != nil {
-		return "", err
-	}
-	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
-	slices.Sort(names)
-	var b strings.Builder
-	for _, name := range slices.Compact(names) {
-		shown := text.EscapeLine(name)
-		if isText(before[name]) && isText(after[name]) {
-			b.Write(diff.Diff("a/"+shown, before[name], "b/"+shown, after[name]))
-		} else if !slices.Equal(before[name], after[name]) {
-			fmt.Fprintf(&b, "Binary files a/%s and b/%s differ\n", shown, shown)
-		}
-	}
-	return b.String(), nil
-}
 
 // about returns the start of a candidate's about.txt.
 func about(state *evolution.State, c *evolution.Candidate) string {
@@ -127,16 +99,7 @@ func Hypothesis(state *evolution.State, change, maxBytes int) string {
 }
 
 // Labels names some changes, as in "c2, c5".
-func Labels(changes []int) string {
-	if len(changes) == 0 {
-		return "none"
-	}
-	var labels []string
-	for _, change := range changes {
-		labels = append(labels, evolution.Label(change))
-	}
-	return strings.Join(labels, ", ")
-}
+func Labels(changes []int) string { return cmp.Or(evolution.JoinLabels(changes, ", "), "none") }
 
 // Dropped returns the changes that were played, and that the best candidate does not hold, either as they were or merged.
 func Dropped(state *evolution.State) (dropped []int) {
