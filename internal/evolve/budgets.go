@@ -63,7 +63,8 @@ func (e *Evolution) budget() namedBudget {
 	if limits == nil {
 		limits = append(limits, namedBudget{strategy.Budget{Used: paidFor, Total: float64(e.defaultTrials()), Default: true}, "iterations"})
 	}
-	if elapsed := time.Duration(state.ElapsedMS) * time.Millisecond; e.MaxTime > 0 && took > 0 {
+	if e.MaxTime > 0 && took > 0 {
+		elapsed := time.Duration(state.ElapsedMS) * time.Millisecond
 		limits = append(limits, namedBudget{strategy.Budget{Used: float64(elapsed) / took, Total: nearlyAll * float64(e.MaxTime) / took}, "time"})
 	}
 	return slices.MinFunc(limits, func(a, b namedBudget) int { return cmp.Compare(a.Left(), b.Left()) })
