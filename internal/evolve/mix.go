@@ -103,7 +103,7 @@ func (e *Evolution) buildMix(ctx context.Context, m *mixer, arm evolution.Arm) (
 	}
 	c = &evolution.Candidate{
 		Number: len(m.state.Candidates), Parent: &arm.Base, Rival: arm.Base, Origin: evolution.Mixed, Status: evolution.NotPromoted,
-		Changes: append([]int{}, evidence.Apart(m.state.Candidates[arm.Base].Changes, arm.Toggles)...), Flags: e.flagsOf(source), Spent: e.spent(),
+		Changes: evidence.Apart(m.state.Candidates[arm.Base].Changes, arm.Toggles), Flags: e.flagsOf(source), Spent: e.spent(),
 	}
 	wasm, c.Digest, err = e.buildAndCheck(ctx, source)
 	if errors.As(err, new(*host.Fault)) && ctx.Err() == nil {

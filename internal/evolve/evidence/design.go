@@ -1,8 +1,6 @@
 package evidence
 
 import (
-	"slices"
-
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
@@ -117,7 +115,7 @@ func (d *design) actRates() []float64 {
 // and not whether it happened here, because a change may act just when an episode is going badly.
 func (d *design) noiseWeights(s *slot, actRates []float64) *mat.SymDense {
 	const ownNoise = 0.02 // This keeps the matrix far from singular, even for two candidates with the same changes.
-	correlation := mat.NewSymDense(len(s.trials), nil)
+	correlation, isIndependent := mat.NewSymDense(len(s.trials), nil), true
 	for a, i := range s.trials {
 		correlation.SetSym(a, a, 1)
 		for b, j := range s.trials[:a] {
@@ -126,13 +124,18 @@ func (d *design) noiseWeights(s *slot, actRates []float64) *mat.SymDense {
 				same *= 1 - actRates[change]
 			}
 			correlation.SetSym(a, b, same)
+			isIndependent = isIndependent && same == 0
 		}
+	}
+	if isIndependent {
+		return correlation // It is its own inverse, which saves much of a fit's time.
 	}
 	return invert(correlation)
 }
 
 // Apart returns the changes that are in one of two ordered lists and not in the other, in order.
-func Apart(a, b []int) (apart []int) {
+func Apart(a, b []int) []int {
+	apart := make([]int, 0, len(a)+len(b))
 	for len(a) > 0 && len(b) > 0 {
 		switch {
 		case a[0] < b[0]:
@@ -143,7 +146,7 @@ func Apart(a, b []int) (apart []int) {
 			a, b = a[1:], b[1:]
 		}
 	}
-	return slices.Concat(apart, a, b)
+	return append(append(apart, a...), b...)
 }
 
 // termsOf returns the indices of the effects that add up to a version's on a split.

@@ -16,11 +16,12 @@ type simulation struct {
 	*landscape.Player
 	strategy.Inputs
 	proposal map[int]int // the landscape's change for each proposed candidate
+	played   map[evidence.Trial]bool
 	merges   int
 }
 
 func newSimulation(p *landscape.Player, budget float64) *simulation {
-	s := &simulation{Player: p, proposal: map[int]int{}}
+	s := &simulation{Player: p, proposal: map[int]int{}, played: map[evidence.Trial]bool{}}
 	s.Inputs = strategy.Inputs{
 		State: &evolution.State{Candidates: []*evolution.Candidate{{Status: evolution.Seed, Origin: evolution.Given, Digest: "built"}}},
 		Tasks: map[task.Split][]string{}, Budget: strategy.Budget{Total: budget},
@@ -90,10 +91,11 @@ func (s *simulation) playRound(round *evolution.Round) {
 }
 
 func (s *simulation) play(candidate int, split task.Split, slot evolution.Slot) {
-	isSame := func(t evidence.Trial) bool { return t.Candidate == candidate && t.Slot == slot }
-	if s.Spent >= s.Budget.Total || slices.ContainsFunc(s.Trials, isSame) {
+	key := evidence.Trial{Candidate: candidate, Slot: slot}
+	if s.Spent >= s.Budget.Total || s.played[key] {
 		return
 	}
+	s.played[key] = true
 	index, _ := strconv.Atoi(slot.Task)
 	played := s.Play(s.changesOf(s.State.Candidates[candidate].Changes), index, uint64(slot.Rep))
 	s.Trials = append(s.Trials, evidence.Trial{
