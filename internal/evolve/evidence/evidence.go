@@ -1,7 +1,7 @@
 // Package evidence estimates what each of an evolution's changes is worth, from all the trials so far.
 //
 // A candidate is a set of changes, and its reward on a task is taken to be the task's own level plus the effects of those changes.
-// So every trial of a candidate is evidence on each change in it. Cost is treated in the same way. docs/reference/search.md
+// So every trial of a candidate is evidence on each change in it. Effects on cost multiply. docs/reference/search.md
 // has the model, and the reasons for it.
 package evidence
 
@@ -46,7 +46,7 @@ func VersionOf(all []*evolution.Candidate, number int) Version {
 type Model struct {
 	Reward *Fit
 	// Cost is fitted when it is first asked for, since most decisions do not need it.
-	Cost func() *Fit
+	Cost func() *CostFit
 }
 
 // The priors were chosen on the landscapes of package landscape.
@@ -60,6 +60,6 @@ func New(candidates []*evolution.Candidate, trials []Trial, tasks map[task.Split
 	d := newDesign(candidates, trials, tasks)
 	return &Model{
 		Reward: d.fit(d.rewards(), rewardPrior),
-		Cost:   sync.OnceValue(func() *Fit { return d.fit(d.costs(), costPrior) }),
+		Cost:   sync.OnceValue(d.fitCost),
 	}
 }

@@ -121,15 +121,39 @@ func TestTheUnitsOfRewardAndCostDoNotMatter(t *testing.T) {
 	for _, unit := range []float64{1e-9, 100, 1e308} {
 		var scaled []Trial
 		for _, one := range plain {
-			one.Reward, one.Cost = (2*one.Reward-1)*unit, unit/2*float64(1+one.Candidate)
+			one.Reward, one.Cost = (2*one.Reward-1)*unit, min(unit, 1e12)*float64(1+one.Candidate)
 			scaled = append(scaled, one)
 		}
 		m := New(proposals(1), scaled, twenty)
 		if got := worth(m, 1); !(math.Abs(got.Mean-want.Mean) < 0.02) {
 			t.Errorf("in units of %g, the reward is %+v, want %+v", unit, got, want)
 		}
-		if got := m.Cost().Gain(Version{Changes: []int{1}}, Version{}).Mean / m.Cost().SeedLevel(); math.Abs(got-1) > 0.02 {
+		if got := math.Expm1(m.Cost().Gain(Version{Changes: []int{1}}, Version{}).Mean); !(math.Abs(got-1) < 0.02) {
 			t.Errorf("in units of %g, twice the cost adds %v", unit, got)
 		}
+	}
+}
+
+func TestCostsMultiplyAndDearEpisodesCountInFull(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	all := append(proposals(3), &evolution.Candidate{Number: 4, Parent: new(1), Origin: evolution.Mixed, Changes: []int{1, 2}, Digest: "built"})
+	var trials []Trial
+	for n, factor := range []float64{1, 0.08, 1.6, 1, 0.08 * 1.6} {
+		for i, one := range play(random, n, task.Validation, 1, 10, 0) {
+			one.Cost = 5 * factor
+			if n == 3 && one.Rep == 1+i%10 { // One episode in ten runs away, which nearly doubles the mean.
+				one.Cost *= 10
+			}
+			trials = append(trials, one)
+		}
+	}
+	cost := New(all, trials, twenty).Cost()
+	for n, want := range map[int]float64{1: 0.08, 3: 1.9, 4: 0.128} {
+		if got := math.Exp(cost.Gain(VersionOf(all, n), Version{}).Mean); math.Abs(got/want-1) > 0.1 {
+			t.Errorf("c%d costs %.3f times the seed, want %v", n, got, want)
+		}
+	}
+	if math.Abs(cost.Seed-5) > 0.3 {
+		t.Errorf("the seed costs %v", cost.Seed)
 	}
 }

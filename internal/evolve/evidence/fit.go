@@ -9,7 +9,7 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/task"
 )
 
-// A Fit is what is believed of the changes' effects on reward, or on cost. Its figures are in units of [Fit.Unit].
+// A Fit is what is believed of the changes' effects on reward, as shares of [Fit.Unit], or on the logarithm of cost.
 type Fit struct {
 	*design
 	outcome
@@ -18,7 +18,7 @@ type Fit struct {
 	noise      float64
 }
 
-// Unit returns the range of the rewards so far, or the mean of the costs.
+// Unit returns the range of the rewards so far.
 func (f *Fit) Unit() float64 { return f.unit }
 
 // Gain returns what one version adds to another on the validation tasks. The training trials count too, as far as effects on the two
@@ -41,22 +41,6 @@ func (f *Fit) Weight(split task.Split, name string) float64 {
 		return weight
 	}
 	return 1
-}
-
-// SeedLevel returns the first seed's mean over the tasks that anyone has played. It is meant for costs, which are not shifted.
-func (f *Fit) SeedLevel() (level float64) {
-	for _, t := range f.tasks {
-		var sum, count float64
-		for _, s := range t.slots {
-			for _, i := range s.trials {
-				effect := f.sum(f.difference(VersionOf(f.candidates, f.trials[i].Candidate), Version{}, t.split))
-				sum += f.values[i] - f.weights[t.taskKey]*effect
-				count++
-			}
-		}
-		level += sum / count / float64(len(f.tasks))
-	}
-	return level
 }
 
 // A signedTerm is an effect that is added, or subtracted.

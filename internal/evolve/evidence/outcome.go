@@ -6,7 +6,8 @@ import (
 	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 )
 
-// An outcome is the trials' rewards or their costs, scaled so that one prior suits any unit.
+// An outcome is what a regression explains: the trials' rewards, or the logarithms of their costs. It is
+// scaled so that one prior suits any unit.
 type outcome struct {
 	values []float64 // one for each trial, in units
 	unit   float64
@@ -42,27 +43,6 @@ func (d *design) rewards() outcome {
 	if len(d.tasks) > 0 {
 		o.noise = d.normalize(o.weights)
 	}
-	return o
-}
-
-// costs returns the costs, as shares of their mean. A change moves a dear task more than a cheap one.
-func (d *design) costs() outcome {
-	const usualVariance, leastWeight = 0.2, 0.01
-	o := outcome{unit: 1, weights: map[taskKey]float64{}, noise: usualVariance}
-	var costs []float64
-	for _, t := range d.trials {
-		costs = append(costs, t.Cost)
-	}
-	if mean := stats.Mean(costs); mean > 0 {
-		o.unit = mean
-	}
-	for _, cost := range costs {
-		o.values = append(o.values, cost/o.unit)
-	}
-	for _, t := range d.tasks {
-		o.weights[t.taskKey] = max(stats.Mean(d.distinctDraws(t, o.values)), leastWeight)
-	}
-	d.normalize(o.weights)
 	return o
 }
 

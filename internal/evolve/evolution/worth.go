@@ -20,7 +20,7 @@ type Estimate struct {
 // these figures, so only the final test can confirm them.
 type Worth struct {
 	Reward Estimate `json:"reward"`
-	// Cost is a share of what the first seed's trials cost: 0.25 is a quarter more. It counts tokens if a price is unknown.
+	// Cost is a share of what the trials cost without it: 0.25 is a quarter more. It counts tokens if a price is unknown.
 	Cost Estimate `json:"cost"`
 	// Trials counts the training and validation trials that were played with the change, or by the candidate.
 	Trials int `json:"trials"`

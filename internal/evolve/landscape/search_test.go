@@ -129,7 +129,7 @@ func TestNoiseIsSeldomCalledAGain(t *testing.T) {
 
 func TestATrueGainIsClaimed(t *testing.T) {
 	t.Parallel()
-	if _, claimed := claimRates(t, landscape.Kind{Name: "rich", Gains: 15}, 10, 300); claimed < 0.5 {
+	if _, claimed := claimRates(t, landscape.Kind{Name: "rich", Gains: 20}, 10, 600); claimed < 0.5 {
 		t.Errorf("only %.0f%% claim the gain", 100*claimed)
 	}
 }

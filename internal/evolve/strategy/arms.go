@@ -75,10 +75,5 @@ func (s *Search) wasMerged(change int) bool {
 func (s *Search) isWorthMerging(with evolution.Arm) bool {
 	own, leader := s.versionOf(with), s.version(s.leader)
 	own.Mix = leader.Mix
-	g := s.gain(own, leader)
-	doubt := g.reward.SD
-	if s.State.Aim.LowestCost {
-		doubt = g.cost.SD
-	}
-	return s.score(own)-doubt > s.score(leader)
+	return s.score(own)-s.spreadOf(s.gain(own, leader)) > s.score(leader)
 }

@@ -2,6 +2,7 @@ package strategy
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/cavesson-dev/cavesson/internal/compare"
@@ -12,12 +13,10 @@ import (
 
 // This file says which set of changes is the best, by the aim.
 
-// Rewards here are shares of their range, and costs are shares of the first seed's.
+// Rewards here are shares of their range, and costs are logarithms of a ratio, so 0.01 is a point or about 1%.
 const (
-	// upkeep is what a change must add to earn its place.
-	upkeep = 0.004
-	// caution is how many standard deviations are taken off a gain, so that a surer candidate wins a close call.
-	caution = 0.2
+	// A change earns its place if it adds upkeep, and caution standard deviations more. A higher bar drops more true gains than placebos.
+	upkeep, caution = 0.001, 0.15
 	// worseBy is how far a reward may seem to be below the seed's, and still count as no worse.
 	worseBy = 0.01
 	// breach weighs the amount by which a limit is broken. It is steep, so that a candidate within the limit nearly always wins.
@@ -32,22 +31,21 @@ type gain struct{ reward, cost evolution.Estimate }
 func (s *Search) gain(of, over evidence.Version) gain {
 	g := gain{reward: s.model.Reward.Gain(of, over)}
 	if s.weighsCost() {
-		cost := s.model.Cost().Gain(of, over)
-		g.cost = evolution.Estimate{Mean: cost.Mean / s.seedCost(), SD: cost.SD / s.seedCost()}
+		g.cost = s.model.Cost().Gain(of, over)
 	}
 	return g
 }
 
 // value returns how well a gain over the first seed meets the aim.
 func (s *Search) value(g gain) float64 {
-	value := g.reward.Mean - caution*g.reward.SD
+	value := g.reward.Mean
 	if s.State.Aim.LowestCost {
 		// The final test allows compare.CostMargin, so a reward that may well be lower than that is no use either.
 		shortfall := max(0, -worseBy-g.reward.Mean, -compare.CostMargin-(g.reward.Mean-g.reward.SD))
-		value = -g.cost.Mean - caution*g.cost.SD - breach*shortfall
+		value = -g.cost.Mean - breach*shortfall
 	}
 	if s.CostLimit > 0 {
-		limit := s.CostLimit/s.model.Cost().Unit()/s.seedCost() - 1
+		limit := math.Log(s.CostLimit / s.model.Cost().Seed)
 		value -= breach * max(0, g.cost.Mean+g.cost.SD-limit)
 	}
 	return value
@@ -60,11 +58,20 @@ func (s *Search) score(v evidence.Version) float64 {
 
 func (s *Search) upkeepOf(v evidence.Version) (sum float64) {
 	for _, change := range v.Changes {
-		if s.all[change].Origin != evolution.Merged {
-			sum += upkeep
+		if _, known := s.upkeeps[change]; !known && s.all[change].Origin != evolution.Merged {
+			s.upkeeps[change] = upkeep + caution*s.spreadOf(s.gain(evidence.Version{Changes: []int{change}}, evidence.Version{}))
 		}
+		sum += s.upkeeps[change]
 	}
 	return sum
+}
+
+// spreadOf returns the standard deviation of the part of a gain that the aim is about.
+func (s *Search) spreadOf(g gain) float64 {
+	if s.State.Aim.LowestCost {
+		return g.cost.SD
+	}
+	return g.reward.SD
 }
 
 // isSound reports whether a candidate was built, and neither it nor any change in it has failed to be graded.
@@ -79,19 +86,25 @@ func (s *Search) mayLead(number int) bool {
 	return number == 0 || s.isSound(number) && s.counts[countKey{number, task.Validation}] >= s.confirmationSize()
 }
 
-// findLeader returns the best candidate that may lead. The incumbent keeps its place in a tie.
+// findLeader returns the best candidate that may lead. The incumbent keeps its place in a tie. If it has had its final test, it keeps it
+// in a close call too, since each use of the test split weakens the next.
 func (s *Search) findLeader() int {
-	const tie = 1e-9
-	leader := 0
+	const tie, closeCall = 1e-9, 0.5 // The second is in standard deviations.
+	incumbent := 0
 	if s.mayLead(s.State.Incumbent) {
-		leader = s.State.Incumbent
+		incumbent = s.State.Incumbent
 	}
-	top := s.score(s.version(leader))
+	isTested := incumbent != 0 && s.State.CurrentOpening() != nil
+	leader, top := incumbent, s.score(s.version(incumbent))
 	for n := range s.all {
 		if !s.mayLead(n) {
 			continue
 		}
-		if score := s.score(s.version(n)); score > top+tie {
+		score := s.score(s.version(n))
+		if isTested {
+			score -= closeCall * s.spreadOf(s.gain(s.version(n), s.version(incumbent)))
+		}
+		if score > top+tie {
 			leader, top = n, score
 		}
 	}
@@ -146,8 +159,7 @@ func (s *Search) archive() (numbers []int) {
 		if n == s.leader {
 			numbers = append(numbers, n)
 		} else if n != 0 && c.Origin != evolution.Mixed && s.mayLead(n) && s.score(s.version(n)) > s.score(s.version(0)) {
-			g := s.gain(s.version(n), leader)
-			if s.score(s.version(n))+g.reward.SD+g.cost.SD >= s.score(leader) {
+			if s.score(s.version(n))+s.spreadOf(s.gain(s.version(n), leader)) >= s.score(leader) {
 				numbers = append(numbers, n)
 			}
 		}

@@ -72,12 +72,18 @@ func (s *Search) lastChance(best evolution.Arm) *evolution.Round {
 	return s.confirmation(evolution.Arm{Base: likeliest}) // The seed needs none.
 }
 
-// spread returns two mixes of the best version, such that each change in doubt is in just one of them. Which one is drawn anew in each
-// round, so that the changes can be told apart, and each trial is evidence on all of them.
+// spread returns two mixes of the best version, such that each of the most doubtful changes is in just one of them. Which one is drawn
+// anew in each round, so that the changes can be told apart, and each trial is evidence on all of them.
 func (s *Search) spread(questions []question, first question) [2]evolution.Arm {
+	// A change that is nearly decided is left as it is. It would add noise, and keep the two from sharing episodes.
+	const leastShare = 0.25
+	var most float64
+	for _, q := range questions {
+		most = max(most, q.doubt)
+	}
 	arms := first.arms
 	for _, q := range questions {
-		if q.change == 0 || q.change == first.change {
+		if q.change == 0 || q.change == first.change || q.doubt < leastShare*most {
 			continue
 		}
 		side := s.random.IntN(2)

@@ -30,7 +30,7 @@ func (b Budget) affords(trials int) int {
 // The sizes and shares below were chosen on the landscapes of package landscape.
 const (
 	// earlyShare is the part of the budget that is spent while proposals still come. A trial that is played later tells of more changes.
-	earlyShare = 0.45
+	earlyShare = 0.35
 	// proposalShare is the part of the budget after which no proposal starts, since there would be too little left to judge it.
 	proposalShare = 0.7
 	// fewestPerProposal is the fewest trials for each proposal, however many are asked for.

@@ -19,7 +19,7 @@ type playedKey struct {
 const (
 	// crowd is how many candidates play a slot before a new repetition is opened. Those in one slot share episodes, which is cheap, but
 	// they also share its luck.
-	crowd = 6
+	crowd = 12
 	// leastWeight is added to each task's weight, since a change may well mend a task that has always been failed.
 	leastWeight = 0.15
 )

@@ -1,8 +1,10 @@
 package strategy
 
 import (
+	"math"
 	"slices"
 
+	"github.com/cavesson-dev/cavesson/internal/compare/stats"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evidence"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
 	"github.com/cavesson-dev/cavesson/internal/task"
@@ -49,12 +51,11 @@ func (s *Search) worth(of, over evidence.Version, trials int) *evolution.Worth {
 	if trials == 0 {
 		return nil
 	}
-	scaled := func(e evolution.Estimate, by float64) evolution.Estimate {
-		return evolution.Estimate{Mean: e.Mean * by, SD: e.SD * by}
-	}
-	reward, cost := s.model.Reward, s.model.Cost()
+	reward, unit, cost := s.model.Reward.Gain(of, over), s.model.Reward.Unit(), s.model.Cost().Gain(of, over)
 	return &evolution.Worth{
-		Reward: scaled(reward.Gain(of, over), reward.Unit()), Cost: scaled(cost.Gain(of, over), 1/s.seedCost()), Trials: trials,
+		Reward: evolution.Estimate{Mean: stats.Finite(reward.Mean * unit), SD: stats.Finite(reward.SD * unit)},
+		Cost:   evolution.Estimate{Mean: stats.Finite(math.Expm1(cost.Mean)), SD: stats.Finite(math.Exp(cost.Mean) * cost.SD)},
+		Trials: trials,
 	}
 }
 

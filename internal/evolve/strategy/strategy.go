@@ -5,7 +5,6 @@ package strategy
 import (
 	"math/rand/v2"
 	"slices"
-	"sync"
 
 	"github.com/cavesson-dev/cavesson/internal/evolve/evidence"
 	"github.com/cavesson-dev/cavesson/internal/evolve/evolution"
@@ -49,8 +48,8 @@ type Search struct {
 	played map[playedKey][]int // the candidates that have played each slot
 	counts map[countKey]int    // how many trials each candidate has on each split
 
-	seedCost func() float64 // the first seed's mean cost, in the units of the model
-	leader   int
+	upkeeps map[int]float64 // by change, as far as they have been needed
+	leader  int
 }
 
 type countKey struct {
@@ -60,7 +59,7 @@ type countKey struct {
 
 // New weighs the evidence.
 func New(in Inputs) *Search {
-	s := &Search{Inputs: in, all: in.State.Candidates, played: map[playedKey][]int{}, counts: map[countKey]int{}}
+	s := &Search{Inputs: in, all: in.State.Candidates, played: map[playedKey][]int{}, counts: map[countKey]int{}, upkeeps: map[int]float64{}}
 	s.random = rand.New(rand.NewPCG(in.Seed, uint64(in.State.Rounds)<<32|uint64(len(s.all))))
 	s.model = evidence.New(s.all, in.Trials, map[task.Split]int{
 		task.Train: len(in.Tasks[task.Train]), task.Validation: len(in.Tasks[task.Validation]),
@@ -70,7 +69,6 @@ func New(in Inputs) *Search {
 		s.played[key] = append(s.played[key], t.Candidate)
 		s.counts[countKey{t.Candidate, t.Split}]++
 	}
-	s.seedCost = sync.OnceValue(func() float64 { return max(s.model.Cost().SeedLevel(), 0.01) })
 	s.leader = s.findLeader()
 	return s
 }
