@@ -57,7 +57,7 @@ func (e *Evolution) budget() namedBudget {
 	}
 	// The strategy gets a little less than there is of the next two, so that dear trials at the end do not cut its last round short.
 	const nearlyAll = 0.98
-	if spent := e.spent(); e.MaxCost > 0 && cost > 0 && spent != nil {
+	if spent := e.spent(); spent != nil && e.MaxCost > 0 && cost > 0 {
 		limits = append(limits, namedBudget{strategy.Budget{Used: float64(*spent) / cost, Total: nearlyAll * float64(e.searchCostLimit()) / cost}, "cost"})
 	}
 	if limits == nil {
