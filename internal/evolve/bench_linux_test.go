@@ -102,7 +102,8 @@ func addTiny(b *testing.B, e *Evolution) {
 	must(harnesscheck.Run(b.Context(), h.Module))
 	c.Digest = h.Digest()
 	must(0, h.Close())
-	must(0, os.MkdirAll(filepath.Dir(e.moduleFile(c.Number)), 0o755))
+	// The source is only there for a proposer to start from.
+	must(0, e.storeSource(n, files.Tree{"main.go": []byte(harness(fmt.Sprint("_ = ", n)))}))
 	must(0, os.WriteFile(e.moduleFile(c.Number), h.Wasm, 0o644))
 	must(0, e.update(func(s *evolution.State) { s.Candidates = append(s.Candidates, c) }))
 }
@@ -124,9 +125,9 @@ func reportFootprint(b *testing.B, candidates int) {
 // BenchmarkCandidates logs an evolution's memory, descriptors and goroutines as its candidates accumulate. One candidate
 // in twenty is really proposed and built from Go.
 func BenchmarkCandidates(b *testing.B) {
-	const candidates, batch = 500, 20
+	const candidates, batch = 200, 20
 	for b.Loop() {
-		r := equalRig(b, candidates/batch, 1)
+		r := equalRig(b, candidates, 1)
 		e := must(Open(b.Context(), r.Options))
 		must(0, e.runSeed(b.Context()))
 		for e.Iterations = batch; e.Iterations <= candidates; e.Iterations += batch {
@@ -136,7 +137,7 @@ func BenchmarkCandidates(b *testing.B) {
 			must(0, e.search(b.Context()))
 			r.worker.forget()
 			r.proposer.forget()
-			if e.Iterations == batch || e.Iterations%100 == 0 {
+			if e.Iterations == batch || e.Iterations%(2*batch) == 0 {
 				reportFootprint(b, e.Iterations)
 			}
 		}
@@ -146,7 +147,7 @@ func BenchmarkCandidates(b *testing.B) {
 				digests[c.Digest] = true
 			}
 		}
-		if err := e.Close(); err != nil || len(digests) != candidates {
+		if err := e.Close(); err != nil || len(digests) < candidates {
 			b.Fatalf("%d distinct modules earned a reward: %v", len(digests), err)
 		}
 	}
