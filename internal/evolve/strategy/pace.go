@@ -81,6 +81,17 @@ func (s *Search) isBehindPace() bool {
 	return !s.Budget.Default && float64(len(s.Trials)-s.counts[countKey{0, task.Train}]) < proposals*float64(fewest)
 }
 
+// leftToDecide returns how many trials may still go to the changes in doubt. The default allowance grows with the tasks, but it takes a
+// certain number of trials to tell changes apart, however few the tasks are.
+func (s *Search) leftToDecide() int {
+	const fewestPerChange = 32
+	b := s.Budget
+	if changes := len(s.changes()); b.Default && changes > 1 {
+		b.Total = max(b.Total, float64(fewestPerChange*changes))
+	}
+	return b.wholeTrialsLeft()
+}
+
 // lookSize returns how many training trials a new candidate plays.
 func (s *Search) lookSize() int {
 	size := max(min(s.perProposal()/3, math.MaxInt32), fewestToRead)

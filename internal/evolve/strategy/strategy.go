@@ -117,7 +117,7 @@ func (s *Search) nextWhileDeciding() Step {
 	if merge := s.merge(best); merge != nil && s.Budget.Left() > float64(4*s.batch()) {
 		return s.write(merge)
 	}
-	size := min(s.batch(), (s.Budget.wholeTrialsLeft()-2*s.confirmationSize())/2)
+	size := min(s.batch(), (s.leftToDecide()-2*s.confirmationSize())/2)
 	if size >= min(s.confirmationSize(), smallestRound) {
 		if round := s.exploration(best, size); round != nil {
 			return Step{Round: round}
